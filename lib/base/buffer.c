@@ -1,0 +1,79 @@
+#include "base/buffer.h"
+
+#include "base/memory.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void buffer_release(struct buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (struct buffer){0};
+}
+
+void buffer_grow(struct buffer *buffer, size_t extra)
+{
+    buffer->capacity = MAX(buffer->capacity + buffer->capacity / 2, buffer->size + extra + 96);
+    buffer->data = memory_resize(buffer->data, buffer->capacity);
+}
+
+void buffer_add_number(struct buffer *buffer, int64_t number)
+{
+    char digits[20];
+    size_t start = sizeof digits;
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+
+    do
+        digits[--start] = (char)('0' + rest % 10);
+    while ((rest /= 10) > 0);
+    if (number < 0)
+        digits[--start] = '-';
+    buffer_add(buffer, (struct span){digits + start, sizeof digits - start});
+}
+
+void buffer_add_hex(struct buffer *buffer, uint64_t number)
+{
+    char *digits = buffer_reserve(buffer, 16);
+
+    for (int i = 0; i < 16; i++)
+        digits[i] = "0123456789abcdef"[number >> (60 - 4 * i) & 15];
+    buffer->size += 16;
+}
+
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
+{
+    va_list again;
+    char *end = buffer_reserve(buffer, 64);
+    size_t room = buffer->capacity - buffer->size;
+
+    va_copy(again, arguments);
+    int size = vsnprintf(end, room, format, arguments);
+    assert(size >= 0);
+    if ((size_t)size >= room)
+        vsnprintf(buffer_reserve(buffer, (size_t)size), (size_t)size + 1, format, again);
+    va_end(again);
+    buffer->size += (size_t)size;
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vprintf(buffer, format, arguments);
+    va_end(arguments);
+}
+
+void buffer_drop(struct buffer *buffer, size_t count)
+{
+    buffer->size -= count;
+    if (count > 0)
+        memmove(buffer->data, buffer->data + count, buffer->size);
+}
+
+char *buffer_text(struct buffer *buffer)
+{
+    *buffer_reserve(buffer, 0) = '\0';
+    return buffer->data;
+}

@@ -1,0 +1,167 @@
+#include "base/file.h"
+
+#include "base/limit.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool file_write(int fd, struct span bytes)
+{
+    while (bytes.size > 0) {
+        ssize_t written = write(fd, bytes.data, bytes.size);
+        if (written >= 0)
+            bytes = span_after(bytes, (size_t)written);
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+bool file_read_at(int fd, void *to, size_t size, int64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pread(fd, (char *)to + done, size - done, offset + (int64_t)done);
+        if (count > 0) {
+            done += (size_t)count;
+        } else if (count == 0) {
+            errno = EIO;
+            return false;
+        } else if (errno != EINTR) {
+            return false;
+        }
+    }
+    return true;
+}
+
+ssize_t file_read_some(int fd, struct buffer *to, size_t most)
+{
+    ssize_t count = TEMP_FAILURE_RETRY(read(fd, buffer_reserve(to, most), most));
+
+    if (count > 0)
+        to->size += (size_t)count;
+    return count;
+}
+
+bool file_load(const char *path, struct buffer *to, struct error *error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t count = fd < 0 ? -1 : 1;
+
+    while (count > 0 && (int64_t)to->size <= limit_of(LIMIT_PARSED))
+        count = file_read_some(fd, to, 1 << 16);
+    file_close(&fd);
+    if (count < 0)
+        return error_system(error, "%s", path);
+    return limit_check(LIMIT_PARSED, (int64_t)to->size, error) || error_context(error, "%s", path);
+}
+
+bool file_sync_directory(int at, const char *path)
+{
+    int fd = openat(at, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool synced = fd >= 0 && fsync(fd) == 0;
+
+    file_close(&fd);
+    return synced;
+}
+
+bool file_make_directories(int at, const char *path, mode_t mode)
+{
+    struct stat status;
+
+    if (fstatat(at, path, &status, 0) == 0) {
+        errno = ENOTDIR;
+        return S_ISDIR(status.st_mode);
+    }
+    if (errno != ENOENT)
+        return false;
+    char *copy = span_copy(span_of(path));
+    const char *parent = dirname(copy);
+    bool made = strcmp(parent, path) != 0 && file_make_directories(at, parent, mode) &&
+                (mkdirat(at, path, mode) == 0 || errno == EEXIST) &&
+                file_sync_directory(at, parent);
+    free(copy);
+    return made;
+}
+
+bool file_rename_new(int from_at, const char *from, int to_at, const char *to)
+{
+    struct stat old, new;
+
+    if (renameat2(from_at, from, to_at, to, RENAME_NOREPLACE) == 0)
+        return true;
+    /* Some file systems lack the flag. There, a crash may have left both names for one file. */
+    if (errno == EINVAL && linkat(from_at, from, to_at, to, 0) == 0)
+        return unlinkat(from_at, from, 0) == 0;
+    if (errno != EEXIST)
+        return false;
+    if (fstatat(from_at, from, &old, AT_SYMLINK_NOFOLLOW) == 0 &&
+        fstatat(to_at, to, &new, AT_SYMLINK_NOFOLLOW) == 0 && old.st_dev == new.st_dev &&
+        old.st_ino == new.st_ino)
+        return unlinkat(from_at, from, 0) == 0;
+    errno = EEXIST;
+    return false;
+}
+
+void file_remove_directory(int at, const char *path)
+{
+    int fd = openat(at, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+
+    if (!directory) {
+        file_close(&fd);
+        return;
+    }
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        unlinkat(fd, entry->d_name, 0);
+    closedir(directory);
+    unlinkat(at, path, AT_REMOVEDIR);
+}
+
+int file_temporary(const char *directory)
+{
+    struct buffer path = {0};
+
+    buffer_printf(&path, "%s/.scratch-XXXXXX", directory);
+    int fd = mkostemp(buffer_text(&path), O_CLOEXEC);
+    if (fd >= 0)
+        unlink(path.data);
+    buffer_release(&path);
+    return fd;
+}
+
+void file_start_sync(int fd)
+{
+    sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
+const char *file_absolute(const char *base, const char *path, struct arena *arena)
+{
+    if (path[0] == '/')
+        return path;
+    while (path[0] == '.' && path[1] == '/')
+        path += 1 + strspn(path + 1, "/");
+    char *current = base ? NULL : getcwd(NULL, 0);
+    const char *from = base ? base : current ? current : ".";
+    const char *result = arena_printf(arena, "%s/%s", strcmp(from, "/") == 0 ? "" : from, path);
+    free(current);
+    return result;
+}
+
+void file_close(int *fd)
+{
+    int number = errno;
+
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = number;
+}

@@ -1,0 +1,46 @@
+/*
+ * Files, with every failure checked. Functions without a `struct error` leave the cause in errno.
+ * Every descriptor that they open is close-on-exec.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+#include <sys/types.h>
+
+/* Writes everything, waiting where the descriptor is not ready. */
+bool file_write(int fd, struct span bytes);
+
+/* Reads exactly `size` bytes. A file that is too short is EIO. */
+bool file_read_at(int fd, void *to, size_t size, int64_t offset);
+
+/* Appends up to `most` bytes with one read. Returns their count, 0 at the end, or -1. */
+ssize_t file_read_some(int fd, struct buffer *to, size_t most);
+
+/* Appends a whole file, which must not be past the limit `parsed`. */
+bool file_load(const char *path, struct buffer *to, struct error *error);
+
+/* Makes the names in a directory durable. `path` is relative to `at`, as for openat. */
+bool file_sync_directory(int at, const char *path);
+
+/* Makes a directory and any missing parents, durably. One that exists is left as it is. */
+bool file_make_directories(int at, const char *path, mode_t mode);
+
+/* Renames, or fails with EEXIST if the new name is taken. */
+bool file_rename_new(int from_at, const char *from, int to_at, const char *to);
+
+/* Removes a directory and the files in it. */
+void file_remove_directory(int at, const char *path);
+
+/* A file with no name, on the file system of `directory`. */
+int file_temporary(const char *directory);
+
+/* Starts writing a file's new pages to disk, so that the sync to come has less to wait for. */
+void file_start_sync(int fd);
+
+/* Makes a path absolute against `base`, or against the current directory if that is NULL. */
+const char *file_absolute(const char *base, const char *path, struct arena *arena);
+
+/* Closes *fd if it is open, and sets it to -1. errno is kept. */
+void file_close(int *fd);

@@ -1,0 +1,23 @@
+/* The sizes past which an input is refused. --limit NAME=VALUE changes one for this process. */
+#pragma once
+
+#include "base/error.h"
+
+enum limit {
+    LIMIT_BODY,
+    LIMIT_PARSED,
+    LIMIT_UNPACKED,
+    LIMIT_MEMBERS,
+    LIMIT_DEPTH,
+    LIMIT_BLOCKS,
+    LIMIT_HOPS,
+    LIMIT_RESERVE, /* the free space that new work leaves alone; 0 suits it to the disk */
+};
+
+int64_t limit_of(enum limit limit);
+
+/* Takes NAME=VALUE, where a size may end in K, M, G or T. */
+bool limit_set(const char *setting, struct error *error);
+
+/* Fails with STATUS_ATTENTION, naming the limit and how to raise it, if `amount` is past it. */
+bool limit_check(enum limit limit, int64_t amount, struct error *error);

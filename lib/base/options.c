@@ -1,0 +1,209 @@
+#include "base/options.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/pack.h"
+
+#include <assert.h>
+#include <getopt.h>
+
+enum { MOST_OPTIONS = 96, FIRST_LONG = 256, OPERAND = 1 };
+
+union field {
+    bool *flag;
+    const char **text;
+    struct words *list;
+    int64_t *number;
+    void *any;
+};
+
+static union field field_of(const struct option_row *row, void *values)
+{
+    return (union field){.any = (char *)values + row->offset};
+}
+
+void words_add(struct words *words, const char *word, struct arena *arena)
+{
+    if ((words->count & (words->count - 1)) == 0) {
+        const char **items = arena_new(arena, (2 * words->count + 2) * sizeof *items);
+        for (size_t i = 0; i < words->count; i++)
+            items[i] = words->items[i];
+        words->items = items;
+    }
+    words->items[words->count++] = word;
+}
+
+void options_clear(struct option_group group)
+{
+    for (const struct option_row *row = group.rows; row->name; row++) {
+        union field field = field_of(row, group.values);
+        if (row->kind == OPTION_FLAG)
+            *field.flag = false;
+        else if (row->kind == OPTION_TEXT)
+            *field.text = NULL;
+        else if (row->kind == OPTION_LIST)
+            *field.list = (struct words){0};
+        else
+            *field.number = UNSET;
+    }
+}
+
+static bool is_given(const struct option_row *row, void *values)
+{
+    union field field = field_of(row, values);
+
+    return row->kind == OPTION_FLAG   ? *field.flag
+           : row->kind == OPTION_TEXT ? *field.text != NULL
+           : row->kind == OPTION_LIST ? field.list->count > 0
+                                      : *field.number != UNSET;
+}
+
+const struct option_row *options_given(struct option_group group)
+{
+    for (const struct option_row *row = group.rows; row->name; row++)
+        if (is_given(row, group.values))
+            return row;
+    return NULL;
+}
+
+bool options_set(const struct option_row *row, void *values, const char *argument,
+                 struct arena *arena, struct error *error)
+{
+    union field field = field_of(row, values);
+    int least = row->kind == OPTION_POSITIVE;
+
+    switch (row->kind) {
+    case OPTION_FLAG:
+        *field.flag = true;
+        break;
+    case OPTION_TEXT:
+        *field.text = argument;
+        break;
+    case OPTION_LIST:
+        words_add(field.list, argument, arena);
+        break;
+    case OPTION_COUNT:
+    case OPTION_POSITIVE:
+        if (!span_to_count(span_of(argument), field.number) || *field.number < least ||
+            *field.number > INT32_MAX)
+            return error_set(error, STATUS_USAGE, "--%s: '%s' is not a whole number from %d to %d",
+                             row->name, argument, least, INT32_MAX);
+        break;
+    case OPTION_DURATION:
+        if (!clock_parse_duration(span_of(argument), field.number))
+            return error_set(error, STATUS_USAGE,
+                             "--%s: '%s' is not a duration like 500ms, 30s, 5m, 2h or 3d",
+                             row->name, argument);
+        break;
+    }
+    return true;
+}
+
+/* The groups' rows as getopt_long wants them. */
+struct index {
+    struct option longs[MOST_OPTIONS + 1];
+    struct option_group rows[MOST_OPTIONS];
+    char letters[2 * MOST_OPTIONS + 3];
+    int count;
+};
+
+static void index_groups(struct index *index, const struct option_group *groups)
+{
+    char *letter = stpcpy(index->letters, "-:");
+
+    for (; groups->rows; groups++) {
+        for (const struct option_row *row = groups->rows; row->name; row++, index->count++) {
+            assert(index->count < MOST_OPTIONS);
+            index->rows[index->count] = (struct option_group){row, groups->values};
+            index->longs[index->count] =
+                (struct option){row->name, row->kind != OPTION_FLAG, NULL,
+                                row->letter ? row->letter : FIRST_LONG + index->count};
+            if (row->letter)
+                *letter++ = row->letter;
+            if (row->letter && row->kind != OPTION_FLAG)
+                *letter++ = ':';
+        }
+    }
+}
+
+bool options_parse(const struct option_group *groups, int argc, char **argv,
+                   struct operands *operands, struct arena *arena, struct error *error)
+{
+    struct index index = {0};
+    int word = 1;
+
+    index_groups(&index, groups);
+    *operands = (struct operands){0};
+    optind = 0;
+    for (int code; (code = getopt_long(argc, argv, index.letters, index.longs, NULL)) != -1;
+         word = optind) {
+        int i = 0;
+        while (i < index.count && index.longs[i].val != code)
+            i++;
+        if (code == OPERAND)
+            words_add(&operands->words, optarg, arena);
+        else if (i == index.count)
+            return error_set(error, STATUS_USAGE, "%s: %s", argv[word],
+                             code == ':' ? "needs a value" : "no such option");
+        else if (!options_set(index.rows[i].rows, index.rows[i].values, optarg, arena, error))
+            return false;
+    }
+    if (optind > word)
+        operands->command = (struct words){(const char **)argv + optind, (size_t)(argc - optind)};
+    return true;
+}
+
+void options_print_help(const struct option_group *groups, FILE *to)
+{
+    for (; groups->rows; groups++) {
+        for (const struct option_row *row = groups->rows; row->name; row++) {
+            char letter[] = {'-', row->letter, ',', '\0'};
+            int width = fprintf(to, "  %-3s --%s %s", row->letter ? letter : "", row->name,
+                                row->argument ? row->argument : "");
+            fprintf(to, "%*s%s\n", MAX(28 - width, 1), "", row->help);
+        }
+    }
+}
+
+void options_pack(struct option_group group, struct buffer *to)
+{
+    for (const struct option_row *row = group.rows; row->name; row++) {
+        union field field = field_of(row, group.values);
+        if (!is_given(row, group.values))
+            continue;
+        struct words texts = row->kind == OPTION_LIST   ? *field.list
+                             : row->kind == OPTION_TEXT ? (struct words){field.text, 1}
+                                                        : (struct words){0};
+        pack_span(to, span_of(row->name));
+        pack_number(to, row->kind >= OPTION_COUNT ? *field.number : 0);
+        pack_number(to, (int64_t)texts.count);
+        for (size_t i = 0; i < texts.count; i++)
+            pack_span(to, span_of(texts.items[i]));
+    }
+}
+
+void options_unpack(struct option_group group, struct span packed, struct arena *arena)
+{
+    for (struct unpacker from = {.rest = packed}; from.rest.size > 0;) {
+        struct span name = unpack_span(&from);
+        int64_t number = unpack_number(&from);
+        struct words texts = {0};
+        const struct option_row *row = group.rows;
+
+        for (size_t count = unpack_upto(&from, from.rest.size); count > 0; count--)
+            words_add(&texts, arena_text(arena, unpack_span(&from)), arena);
+        while (row->name && !span_is(name, row->name))
+            row++;
+        if (!row->name)
+            continue;
+        union field field = field_of(row, group.values);
+        if (row->kind == OPTION_FLAG)
+            *field.flag = true;
+        else if (row->kind == OPTION_TEXT)
+            *field.text = texts.count ? texts.items[0] : NULL;
+        else if (row->kind == OPTION_LIST)
+            *field.list = texts;
+        else
+            *field.number = number;
+    }
+}

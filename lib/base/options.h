@@ -1,0 +1,70 @@
+/*
+ * Options as tables. One table says how its options are parsed, shown by --help and stored, and
+ * each row names the field of a struct that gets the value.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+#include <stdio.h>
+
+/* What a number is until its option is given. Text is NULL, a flag false and a list empty. */
+#define UNSET INT64_C(-1)
+
+enum option_kind {
+    OPTION_FLAG,     /* bool */
+    OPTION_TEXT,     /* const char * */
+    OPTION_LIST,     /* struct words: the option may be repeated */
+    OPTION_COUNT,    /* int64_t, from 0 */
+    OPTION_POSITIVE, /* int64_t, from 1 */
+    OPTION_DURATION, /* int64_t, in milliseconds */
+};
+
+struct words {
+    const char **items;
+    size_t count;
+};
+
+/* A table ends with a zeroed row. */
+struct option_row {
+    const char *name;
+    char letter;
+    enum option_kind kind;
+    size_t offset;
+    const char *argument;
+    const char *help;
+};
+
+/* A table and the struct that it fills. A list of groups ends with a zeroed one. */
+struct option_group {
+    const struct option_row *rows;
+    void *values;
+};
+
+struct operands {
+    struct words words;
+    struct words command; /* what follows "--", with a NULL after it; no items without a "--" */
+};
+
+void words_add(struct words *words, const char *word, struct arena *arena);
+
+/* Makes every option of a group one that was not given. */
+void options_clear(struct option_group group);
+
+/* The first option of a group that was given, or NULL. */
+const struct option_row *options_given(struct option_group group);
+
+/* Parses argv from its second word. Values point into argv or the arena. Fails as STATUS_USAGE. */
+bool options_parse(const struct option_group *groups, int argc, char **argv,
+                   struct operands *operands, struct arena *arena, struct error *error);
+
+/* Sets one option from its argument, which is NULL for a flag. */
+bool options_set(const struct option_row *row, void *values, const char *argument,
+                 struct arena *arena, struct error *error);
+
+void options_print_help(const struct option_group *groups, FILE *to);
+
+/* Appends the given options, by name. Unpacking sets just those, so that layers can be stacked. */
+void options_pack(struct option_group group, struct buffer *to);
+void options_unpack(struct option_group group, struct span packed, struct arena *arena);

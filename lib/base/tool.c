@@ -1,0 +1,109 @@
+#include "base/tool.h"
+
+#include "base/clock.h"
+#include "base/limit.h"
+#include "base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#define FIELD(name) offsetof(struct tool, name)
+
+static const struct option_row common_options[] = {
+    {"box", 'b', OPTION_TEXT, FIELD(box), "DIR", "the box (default: $SAGABOX)"},
+    {"quiet", 'q', OPTION_FLAG, FIELD(quiet), NULL, "print nothing on stdout"},
+    {"limit", 0, OPTION_LIST, FIELD(limits), "NAME=VALUE", "change a limit"},
+    {"trust", 0, OPTION_FLAG, FIELD(trust), NULL, "run commands from a box that others can write"},
+    {"help", 'h', OPTION_FLAG, FIELD(help), NULL, "show this help"},
+    {"version", 0, OPTION_FLAG, FIELD(version), NULL, "show the version"},
+    {0},
+};
+
+/* Were one of these closed, the next file opened would take its number and get our output. */
+static void open_standard_descriptors(void)
+{
+    struct pollfd standard[] = {{.fd = 0}, {.fd = 1}, {.fd = 2}};
+
+    poll(standard, COUNT_OF(standard), 0);
+    for (size_t i = 0; i < COUNT_OF(standard); i++)
+        if ((standard[i].revents & POLLNVAL) && open("/dev/null", O_RDONLY) < 0)
+            exit(STATUS_IO);
+}
+
+static void print_help(const struct tool *tool, const struct option_group *groups)
+{
+    const char *label = "usage:";
+
+    for (struct span rest = span_of(tool->usage); rest.size > 0; label = "") {
+        struct span line = span_cut(&rest, '\n');
+        printf("%-6s %.*s\n", label, SPAN_ARGS(line));
+    }
+    printf("\n%s\n\nOptions:\n", tool->purpose);
+    options_print_help(groups, stdout);
+    printf("\nExamples:\n");
+    for (struct span rest = span_of(tool->examples); rest.size > 0;) {
+        struct span line = span_cut(&rest, '\n');
+        printf("  %.*s\n", SPAN_ARGS(line));
+    }
+    printf("\nSee %s(1).\n", program_invocation_short_name);
+}
+
+void tool_start(struct tool *tool, int argc, char **argv)
+{
+    struct option_group groups[COUNT_OF(tool->groups) + 2] = {0};
+    struct error error;
+    size_t count = 0;
+
+    open_standard_descriptors();
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    for (; count < COUNT_OF(tool->groups) && tool->groups[count].rows; count++) {
+        groups[count] = tool->groups[count];
+        options_clear(groups[count]);
+    }
+    groups[count] = (struct option_group){common_options, tool};
+    if (!options_parse(groups, argc, argv, &tool->operands, &tool->arena, &error))
+        tool_usage_error("%s", error.text);
+    if (tool->help)
+        print_help(tool, groups);
+    else if (tool->version)
+        printf("%s (sagabox) %s\n", program_invocation_short_name, SAGABOX_VERSION);
+    if (tool->help || tool->version)
+        exit(tool_finish(STATUS_OK));
+    for (size_t i = 0; i < tool->limits.count; i++)
+        if (!limit_set(tool->limits.items[i], &error))
+            tool_fail(&error);
+    if (!clock_init(&error))
+        tool_fail(&error);
+}
+
+void tool_fail(const struct error *error)
+{
+    fflush(stdout);
+    error_notice("%s", error->text);
+    exit((int)error->status);
+}
+
+void tool_usage_error(const char *format, ...)
+{
+    struct buffer text = {0};
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    error_notice("%s; see %s --help", buffer_text(&text), program_invocation_short_name);
+    buffer_release(&text);
+    exit(STATUS_USAGE);
+}
+
+int tool_finish(enum status status)
+{
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
+        return (int)status;
+    error_notice("stdout: %s", strerror(errno));
+    return STATUS_IO;
+}

@@ -1,0 +1,79 @@
+/*
+ * Messages are stored in chunks: runs with consecutive ids that share a type and a source. A lone
+ * message is a run of one. A chunk never changes.
+ */
+#pragma once
+
+#include "journal/journal.h"
+#include "value/message.h"
+
+enum { CHUNK_MOST_MESSAGES = 1024 };
+
+struct chunk {
+    int64_t first;
+    int64_t n;
+    int64_t at;
+    struct span type;
+    int64_t input;
+    int64_t records;
+    int64_t blob; /* holds the bodies from byte `place`, unless it is 0 */
+    int64_t place;
+    struct span dropped; /* a bit for each duplicate, whose id is not used; or empty */
+    struct span head;
+    struct span entries;
+    struct span bodies;
+};
+
+/* What the messages of a chunk share. */
+struct chunk_head {
+    uint64_t nonce;
+    struct span props;
+    int64_t record; /* the first message's, or 0 */
+    int64_t hops;
+    bool columns;
+    int64_t delay;
+    struct span port; /* the queue that it is addressed to, or empty */
+    bool held;        /* its publisher sees to its deliveries: it is not routed */
+};
+
+void chunk_pack_head(struct buffer *to, const struct chunk_head *head);
+void chunk_unpack_head(const struct chunk *chunk, struct chunk_head *head);
+void chunk_pack_entry(struct buffer *entries, const struct message *message);
+
+/* The id that the next message will get. */
+int64_t chunk_next_id(struct journal *journal);
+void chunk_insert(struct journal *journal, const struct chunk *chunk);
+
+/* The chunk that holds a message, or the first after it. All but `bodies` goes in the arena. */
+bool chunk_find(struct journal *journal, int64_t id, struct chunk *chunk, struct arena *arena);
+
+static inline bool chunk_is_dropped(const struct chunk *chunk, int64_t index)
+{
+    return (size_t)index / 8 < chunk->dropped.size &&
+           (chunk->dropped.data[index / 8] >> index % 8 & 1);
+}
+
+/*
+ * `n` of a chunk's messages, from `index`. They point into the chunk and the arena. With `load`,
+ * bodies that are small are read now, together; any others are read when they are asked for.
+ */
+struct message *chunk_messages(struct journal *journal, const struct chunk *chunk, int64_t index,
+                               int64_t n, bool load, struct arena *arena);
+
+/* `n` stored messages of one chunk, loaded, with all they point to in the arena; or NULL. */
+struct message *messages_read(struct journal *journal, int64_t first, int64_t n,
+                              struct arena *arena);
+
+/*
+ * Blobs hold bodies outside the write lock, so that a large put delays nobody. One is part of the
+ * box once a chunk names it. Until then it belongs to this process, and goes when that does.
+ */
+int64_t blob_create(struct journal *journal, struct error *error); /* 0 on failure */
+bool blob_write(struct journal *journal, int64_t blob, int64_t offset, struct span bytes,
+                struct error *error);
+bool blob_sync(struct journal *journal, int64_t blob, int64_t size, struct error *error);
+void blob_discard(struct journal *journal, int64_t blob);
+struct body blob_body(struct journal *journal, int64_t blob, int64_t offset, int64_t size);
+
+/* Call it in the transaction that stores the blob's chunks, of which `first` is the first. */
+void blob_keep(struct journal *journal, int64_t blob, int64_t first);

@@ -1,0 +1,68 @@
+/*
+ * The journal is the only way to stored state. This header opens it and brackets its commits; the
+ * others in this folder each cover a table.
+ *
+ * A caller collects its changes in memory, then makes them between journal_begin and
+ * journal_commit, which hold the box's one write lock: nothing slow belongs between the two.
+ * Functions that only read may be called at any time.
+ *
+ * Failure sticks. After one, reads find nothing and writes do nothing, until journal_commit or
+ * journal_check reports it. So nothing that was decided on a failed read is ever committed.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+struct journal;
+
+enum journal_access {
+    JOURNAL_CREATE,   /* a missing box is made */
+    JOURNAL_EXISTING, /* a missing box reads as an empty one, and is not made */
+};
+
+/* The absolute path of `box`, else of $SAGABOX, else of the default box. */
+const char *journal_locate(const char *box, struct arena *arena, struct error *error);
+
+/* `box` is as for journal_locate. A box in a newer format is refused. */
+struct journal *journal_open(const char *box, enum journal_access access, struct error *error);
+
+/* Gives up what this process owns. NULL is allowed. */
+void journal_close(struct journal *journal);
+
+/* The box's name in news and envelopes: its path, with no links in it. */
+const char *journal_box(const struct journal *journal);
+
+/* Fails if someone other than this user or root can write the box, and so choose its commands. */
+bool journal_check_trust(struct journal *journal, struct error *error);
+
+/* Fails with STATUS_LATER if `size` more bytes would eat into the room kept for settling. */
+bool journal_check_room(struct journal *journal, int64_t size, struct error *error);
+
+/* Whether this is one of the box's own files, which the process must not open a second time. */
+bool journal_owns_file(struct journal *journal, const char *path);
+
+void journal_begin(struct journal *journal);
+
+/* True once everything since journal_begin is durable. Otherwise none of it happened. */
+bool journal_commit(struct journal *journal, struct error *error);
+void journal_rollback(struct journal *journal);
+
+/* When the last journal_begin got the lock: the time of all that its commit records. */
+int64_t journal_time(const struct journal *journal);
+
+/* Reads between these two see one state of the box. Keep them brief: they hold back the WAL. */
+void journal_begin_reading(struct journal *journal);
+void journal_end_reading(struct journal *journal);
+
+/* Whether all has gone well so far. */
+bool journal_check(struct journal *journal, struct error *error);
+
+/* Makes the journal fail with this error, unless it has failed already. */
+void journal_fail(struct journal *journal, const struct error *error);
+
+/*
+ * A descriptor that becomes readable when another process commits or ends, and stays so until
+ * this one next begins. -1 on failure. Closing one is slow, so only a tool that waits asks for it.
+ */
+int journal_watch(struct journal *journal, struct error *error);

@@ -1,0 +1,87 @@
+/* Queues, the routes that lead to them, and the versions of flows. Results go in the arena. */
+#pragma once
+
+#include "journal/journal.h"
+#include "journal/settings.h"
+
+enum queue_kind { QUEUE_SUBSCRIPTION, QUEUE_PORT, QUEUE_FLOW, QUEUE_BUILT_IN };
+
+/* The ids of the built-in queues, which have no rows of their own. */
+enum { QUEUE_UNROUTED = 1, QUEUE_REFUSED, QUEUE_SCRIPTS, QUEUE_FIRST_DECLARED = 16 };
+
+struct outage {
+    int64_t since; /* 0 while the destination is available */
+    int64_t probes;
+    int64_t probed; /* when the last probe failed */
+};
+
+struct queue {
+    int64_t id;
+    const char *name;
+    enum queue_kind kind;
+    int64_t start; /* the first message that was published after it was declared */
+    bool paused;
+    struct outage outage;
+    struct span declared; /* packed settings, from a flow's `port` line */
+    struct span bound;    /* packed settings, from a command line; they win */
+};
+
+const char *queue_kind_name(enum queue_kind kind);
+
+/* Fails with STATUS_USAGE, saying what a name may be. */
+bool queue_check_name(const char *name, struct error *error);
+
+bool queue_find(struct journal *journal, const char *name, struct queue *queue,
+                struct arena *arena);
+bool queue_get(struct journal *journal, int64_t id, struct queue *queue, struct arena *arena);
+
+/* Moves to the queue after queue->id, which starts at 0. The built-in ones come first. */
+bool queue_next(struct journal *journal, struct queue *queue, struct arena *arena);
+
+void queue_settings(const struct queue *queue, struct settings *settings, struct arena *arena);
+
+/* Stores a queue. One with no id is new, and is given its id and `start`. */
+void queue_save(struct journal *journal, struct queue *queue);
+void queue_save_outage(struct journal *journal, int64_t id, const struct outage *outage);
+
+enum route_role {
+    ROUTE_DELIVER, /* `key`, if any, orders the deliveries */
+    ROUTE_TAP,     /* the same, but the message still needs another route */
+    ROUTE_REPLY,   /* `key` finds the instance that waits for the message */
+};
+
+struct route {
+    int64_t queue;
+    enum route_role role;
+    const char *pattern; /* a type, or a glob of types */
+    const char *filter;  /* an expression, or NULL */
+    const char *key;     /* an expression, or NULL */
+};
+
+struct routes {
+    struct route *items;
+    size_t count;
+};
+
+void routes_add(struct routes *routes, struct route route, struct arena *arena);
+
+/* The routes that take a type, by queue. The box's own types go only where they are named. */
+struct routes routes_for_type(struct journal *journal, struct span type, struct arena *arena);
+struct routes routes_of_queue(struct journal *journal, int64_t queue, struct arena *arena);
+void routes_replace(struct journal *journal, int64_t queue, struct routes routes);
+
+/* Changes whenever a queue or a route does. */
+int64_t routes_generation(struct journal *journal);
+
+struct version {
+    int64_t queue;
+    int64_t number;
+    int64_t at;
+    const char *path; /* of the flow's file, absolute */
+    struct span source;
+};
+
+/* Number 0 asks for the newest. */
+bool version_get(struct journal *journal, int64_t queue, int64_t number, struct version *version,
+                 struct arena *arena);
+void version_add(struct journal *journal, const struct version *version);

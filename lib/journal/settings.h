@@ -1,0 +1,49 @@
+/* A queue's settings are the options that declared it. Each is unset until one gives it. */
+#pragma once
+
+#include "base/options.h"
+
+struct selection {
+    struct words types;
+    const char *where;
+    const char *order_by;
+    bool ordered;
+    bool tap;
+};
+
+/* How attempts are made and retried, for deliveries, steps and undos alike. */
+struct policy {
+    int64_t retry;
+    int64_t retry_delay;
+    int64_t retry_for;
+    int64_t timeout;
+    bool once;
+};
+
+struct port {
+    const char *to;
+    const char *backup;
+    const char *map;
+    bool overwrite;
+    bool envelopes;
+
+    /* No option gives these: they are where the two destinations were declared. */
+    const char *to_directory;
+    const char *backup_directory;
+};
+
+struct settings {
+    struct selection selection;
+    struct policy policy;
+    struct port port;
+};
+
+extern const struct option_row selection_options[];
+extern const struct option_row policy_options[];
+extern const struct option_row port_options[];
+
+void settings_clear(struct settings *settings);
+void settings_pack(struct settings *settings, struct buffer *to);
+
+/* Lays packed settings over these. Their text goes in the arena. */
+void settings_unpack(struct settings *settings, struct span packed, struct arena *arena);

@@ -1,0 +1,121 @@
+/*
+ * Work is a run of unsettled deliveries, or one instance. A settled delivery has no row.
+ *
+ * Work with a key has n = 1 and stands in that key's line, where only the oldest is not blocked.
+ * Only its owner changes running work. Text and bytes that are read go in the caller's arena.
+ */
+#pragma once
+
+#include "journal/journal.h"
+#include "journal/ref.h"
+
+/* These numbers are stored. */
+enum work_status {
+    WORK_READY,    /* `due` is 0 */
+    WORK_RETRYING, /* until `due` */
+    WORK_WAITING,  /* until `due`, or an instance until it has mail */
+    WORK_RUNNING,  /* claimed by `owner` */
+    WORK_LEASED,   /* went down a pipe; until `owner` has ended and `due` has come */
+    WORK_BLOCKED,  /* behind older work with its key */
+    WORK_PARKED,   /* unrouted, or a reply that nobody waits for; a reply until `due` */
+    WORK_MAILED,   /* a reply in an instance's mail */
+    WORK_SUSPENDED,
+    WORK_INTERRUPTED,
+    WORK_COMPLETED,
+    WORK_COMPENSATED,
+    WORK_TERMINATED,
+};
+
+/* So are these. */
+enum work_flag {
+    WORK_INSTANCE = 1 << 0,
+    WORK_REPLY = 1 << 1,      /* it only answers a `receive`, and activates nothing */
+    WORK_UNMATCHED = 1 << 2,  /* its filter or key faulted, so it has yet to be routed */
+    WORK_DOUBT = 1 << 3,      /* an attempt's outcome is unknown */
+    WORK_BACKUP = 1 << 4,     /* it has moved on to the port's backup destination */
+    WORK_ORPHANED = 1 << 5,   /* an instance whose runner died */
+    WORK_STALLED = 1 << 6,    /* its command could not be started; `reason` says why */
+    WORK_SPENT = 1 << 7,      /* an instance that has undone work: it can only be restarted */
+    WORK_CONFLICT = 1 << 8,   /* refused, since its key came before with another body */
+    WORK_RESUME = 1 << 9,     /* these are requests to an instance, which it reads next */
+    WORK_SKIP = 1 << 10,
+    WORK_COMPENSATE = 1 << 11,
+    WORK_WITH_DOUBT = 1 << 12, /* compensate --in-doubt */
+    WORK_WITH_FORCE = 1 << 13, /* compensate --force */
+};
+
+struct work {
+    int64_t ref; /* of its first message */
+    int64_t n;
+    enum work_status status;
+    int64_t due;
+    int64_t since; /* when it got this status */
+    int64_t owner;
+    unsigned flags;
+    int64_t attempts;   /* how many were started */
+    int64_t tries;      /* how many failures were charged */
+    int64_t lates;      /* how often in a row the other side was unavailable */
+    int64_t late;       /* since when */
+    int64_t company;    /* the most messages that may be in flight with it, itself counted; or 0 */
+    int64_t epoch;      /* changes when it becomes other work, so that its key does too */
+    int64_t substitute; /* the message whose body replaces its own, or 0 */
+    int64_t waiter;     /* the instance that waits for its outcome, or 0 */
+    int64_t version;    /* of an instance's flow */
+    int64_t undone;     /* how many of an instance's compensations ran */
+    struct span key;
+    struct span reason;
+    struct span stderr_tail;
+    /*
+     * An instance's saved state; a reply's keys; the options that a refused input was read with;
+     * or a delivery's destination, once it is prepared there.
+     */
+    struct span state;
+};
+
+static inline bool work_has_ended(enum work_status status)
+{
+    return status >= WORK_COMPLETED;
+}
+
+/* The work that covers a ref. */
+bool work_find(struct journal *journal, int64_t ref, struct work *work, struct arena *arena);
+
+/* A queue's first work that starts after the ref `after`, which may be 0. */
+bool work_next(struct journal *journal, int64_t queue, int64_t after, struct work *work,
+               struct arena *arena);
+
+/* The same among those with a status, by `due` then ref. It goes on from *work, zeroed at first. */
+bool work_next_with(struct journal *journal, int64_t queue, enum work_status status,
+                    struct work *work, struct arena *arena);
+
+/* How many messages have a status in a queue, and the oldest `since` among them. */
+int64_t work_count(struct journal *journal, int64_t queue, enum work_status status,
+                   int64_t *oldest);
+
+/* Whether an instance waits for some delivery in this queue. */
+bool work_is_awaited(struct journal *journal, int64_t queue);
+
+/* Gives work a status, from now. */
+void work_set(struct journal *journal, struct work *work, enum work_status status, int64_t due);
+
+/* Adds work at the end of its key's line: ready, waiting if it has a `due`, or blocked. */
+void work_enqueue(struct journal *journal, struct work *work);
+
+/* Adds or replaces a row as it is. Work that has ended must leave its line first. */
+void work_insert(struct journal *journal, const struct work *work);
+void work_update(struct journal *journal, const struct work *work);
+
+/* Stores just `state`, `flags`, `tries` and `company`, of an instance that this process runs. */
+void work_update_running(struct journal *journal, const struct work *work);
+
+/* Takes it out of its key's line, and lets the next go. The caller then updates or deletes it. */
+void work_leave_line(struct journal *journal, struct work *work);
+
+/* Settles it, and lets the next in its key's line go. */
+void work_delete(struct journal *journal, struct work *work);
+
+/* Cuts the row so that *work is `n` messages from `ref`; the rest stay in rows of their own. */
+void work_narrow(struct journal *journal, struct work *work, int64_t ref, int64_t n);
+
+/* Makes retries due that were set at a time which, by the clock, has not yet come. */
+void work_mend_retries(struct journal *journal, int64_t queue);

@@ -1,0 +1,28 @@
+/* A receipt is the right to settle one leased delivery, once. */
+#pragma once
+
+#include "journal/work.h"
+
+enum settlement { SETTLE_ACK, SETTLE_REJECT, SETTLE_RELEASE };
+
+struct receipt {
+    int64_t ref;
+    int64_t owner;
+    int64_t attempt;
+};
+
+void receipt_add(struct buffer *to, const struct receipt *receipt);
+bool receipt_parse(struct span text, struct receipt *receipt);
+
+/*
+ * In a transaction: whether a receipt still holds. If it is repeated or outdated, the error
+ * (STATUS_ATTENTION) says so.
+ */
+bool receipt_check(struct journal *journal, const struct receipt *receipt, struct error *error);
+
+/*
+ * In a transaction: settles the deliveries of `count` receipts; `reason` is a rejection's. Tells
+ * stderr of each receipt that does not hold, and gives their number.
+ */
+size_t receipts_settle(struct journal *journal, const struct receipt *receipts, size_t count,
+                       enum settlement settlement, struct span reason);

@@ -1,0 +1,68 @@
+/* A message as it is read. All that it points to belongs to whoever made it. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+enum format { FORMAT_BINARY, FORMAT_TEXT, FORMAT_JSON, FORMAT_XML };
+
+/* A body is in memory, or else it is too large for that and `read` fetches parts of it. */
+struct body {
+    int64_t size;
+    const char *bytes;
+    bool (*read)(const struct body *body, int64_t from, char *to, size_t size, struct error *error);
+    void *store; /* these three are for `read` */
+    int64_t blob;
+    int64_t offset;
+};
+
+struct message {
+    int64_t id;   /* 0 until it is stored */
+    int64_t time; /* when it was stored */
+    struct span type;
+    struct span key; /* of -k or --key-from, else empty */
+    enum format format;
+    bool columns; /* it is a CSV row, so its names match in any letter case */
+    struct body body;
+
+    /* Properties are JSON objects, or empty. Where both have a name, `own_props` wins. */
+    struct span shared_props; /* the same for its neighbours: file, path, those of -p */
+    struct span own_props;
+    /* These three are properties too, where they are not 0. */
+    int64_t input;
+    int64_t record;
+    int64_t records;
+
+    int64_t line;  /* where it began in its file, or 0 */
+    int64_t cause; /* the ref of the delivery or instance that published it, or 0 */
+    int64_t hops;
+    uint64_t nonce; /* with the id, tells it from every other message, in restored boxes too */
+};
+
+static inline struct body body_of(struct span bytes)
+{
+    return (struct body){.size = (int64_t)bytes.size, .bytes = bytes.data};
+}
+
+/* The bytes from `from` on, at most 256 KiB of them unless all are in memory. None at the end. */
+bool body_part(const struct body *body, int64_t from, struct buffer *scratch, struct span *part,
+               struct error *error);
+
+/* All of it, read into the arena if need be. Fails past the limit `parsed`. */
+bool body_load(const struct body *body, struct arena *arena, struct span *bytes,
+               struct error *error);
+
+/* Streams all of it to a descriptor, which errors call `name`. */
+bool body_write(const struct body *body, int fd, const char *name, struct error *error);
+
+/* A body that is `size` bytes of an open file, from `offset`. */
+struct body body_of_file(int fd, int64_t offset, int64_t size);
+
+/* Appends every property, as one JSON object with no name twice. */
+void message_add_props(const struct message *message, struct buffer *to);
+
+const char *format_name(enum format format);
+bool format_named(struct span name, enum format *format);
+
+/* json for a valid object or array, xml for an XML document, text for other UTF-8, else binary. */
+enum format format_detect(struct span bytes);

@@ -1,0 +1,67 @@
+-- The journal's tables in a SQLite box. sagabox-design(7) says how they work together.
+-- Times are milliseconds since 1970. A ref is (queue << 40) + message id.
+
+-- One row. `generation` changes with the routes; no new message gets an id below `floor`.
+CREATE TABLE box (generation INTEGER, floor INTEGER);
+INSERT INTO box VALUES (1, 1);
+
+-- Subscriptions, ports and flows. `declared` holds a flow's settings for a port, `bound` the
+-- user's. `start` is the id of the first message that was published after it was declared.
+CREATE TABLE queue (
+    id INTEGER PRIMARY KEY, name TEXT UNIQUE, kind INTEGER, start INTEGER, paused INTEGER,
+    outage INTEGER, probes INTEGER, probed INTEGER, declared BLOB, bound BLOB
+);
+
+-- Which queue wants which messages. `type` is '*' wherever `pattern` is a glob.
+CREATE TABLE route (
+    type TEXT, queue INTEGER, seq INTEGER, pattern TEXT, role INTEGER, filter TEXT, key TEXT,
+    PRIMARY KEY (type, queue, seq)
+) WITHOUT ROWID;
+
+-- The versions of each flow. `id` is (queue << 40) + version.
+CREATE TABLE flow (id INTEGER PRIMARY KEY, at INTEGER, path TEXT, source BLOB);
+
+-- Immutable runs of messages, with ids from `first`. `head` is what they share and `entries` the
+-- rest; their bodies stand end to end, in `bodies` or in a blob from byte `place`.
+CREATE TABLE chunk (
+    first INTEGER PRIMARY KEY, n INTEGER, at INTEGER, type TEXT, input INTEGER, records INTEGER,
+    blob INTEGER, place INTEGER, dropped BLOB, head BLOB, entries BLOB, bodies BLOB
+);
+
+-- Unsettled deliveries, as runs of n within one chunk, and instances.
+CREATE TABLE work (
+    ref INTEGER PRIMARY KEY, queue INTEGER, n INTEGER, status INTEGER, due INTEGER, since INTEGER,
+    owner INTEGER, flags INTEGER, attempts INTEGER, tries INTEGER, lates INTEGER, late INTEGER,
+    company INTEGER, epoch INTEGER, substitute INTEGER, waiter INTEGER, version INTEGER,
+    undone INTEGER, key BLOB, reason TEXT, stderr BLOB, state BLOB
+);
+CREATE INDEX work_due ON work (queue, status, due, ref);
+CREATE INDEX work_key ON work (queue, key, ref) WHERE key IS NOT NULL;
+CREATE INDEX work_awaited ON work (queue) WHERE waiter > 0;
+
+-- Look-ups by name: put keys, claimed files, waits, parked replies, scripts and their steps.
+CREATE TABLE name (
+    space INTEGER, key BLOB, ref INTEGER, seq INTEGER, at INTEGER, data BLOB,
+    PRIMARY KEY (space, key, ref, seq)
+) WITHOUT ROWID;
+
+-- What an instance waited for and has not yet read: a reply, or the outcome of a delivery.
+CREATE TABLE mail (
+    instance INTEGER, ref INTEGER, at INTEGER, kind INTEGER, ticket INTEGER, data BLOB,
+    PRIMARY KEY (instance, ref)
+) WITHOUT ROWID;
+
+-- Committed scopes that are not yet compensated. Parent 2 holds the steps that are in doubt.
+CREATE TABLE undo (
+    ref INTEGER, parent INTEGER, seq INTEGER, scope INTEGER, name TEXT, data BLOB,
+    PRIMARY KEY (ref, parent, seq)
+) WITHOUT ROWID;
+CREATE INDEX undo_doubt ON undo (ref) WHERE parent = 2;
+
+-- An instance's large values, written once so that its state stays small.
+CREATE TABLE stash (ref INTEGER, seq INTEGER, data BLOB, PRIMARY KEY (ref, seq));
+
+-- The audit trail: the events that one commit added for a run of n refs.
+CREATE TABLE log (
+    ref INTEGER, seq INTEGER, n INTEGER, events BLOB, PRIMARY KEY (ref, seq)
+) WITHOUT ROWID;

@@ -1,0 +1,80 @@
+# shellcheck shell=bash
+# Loaded by every test file: the tools on PATH, and a scratch folder and box for each test.
+
+bats_require_minimum_version 1.5.0
+export BATS_LIB_PATH=${BATS_LIB_PATH:-/usr/lib/bats}:/usr/lib/bats:/usr/local/lib/bats
+bats_load_library bats-support
+bats_load_library bats-assert
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+BUILD=$(cd "$ROOT" && realpath -m "${BUILD:-build}")
+PATH=$BUILD/bin:$PATH
+
+setup() {
+    scratch_box
+}
+
+teardown() {
+    stop_background
+}
+
+scratch_box() {
+    cd "$BATS_TEST_TMPDIR" || return
+    unset "${!SAGABOX_@}"
+    export SAGABOX=$PWD/box
+    background_pids=()
+    exec </dev/null
+}
+
+# background COMMAND...: starts it, to be killed when the test ends. Its id is $!.
+background() {
+    "$@" <&0 3>&- &
+    background_pids+=($!)
+}
+
+stop_background() {
+    local pid
+    for pid in "${background_pids[@]}"; do
+        # Once a child has been waited for, its id may be another process's.
+        [[ $(jobs -p) == *"$pid"* ]] || continue
+        kill -KILL "$pid" 2>/dev/null || true
+        wait "$pid" 2>/dev/null || true
+    done
+}
+
+# eventually COMMAND...: retries it for 20 seconds.
+eventually() {
+    local deadline=$((SECONDS + 20))
+    until "$@"; do
+        ((SECONDS < deadline)) || fail "timed out waiting for: $*" || return
+        sleep 0.01
+    done
+}
+
+# script NAME: writes stdin as an executable shell script.
+script() {
+    { echo '#!/bin/sh'; cat; } >"$1"
+    chmod +x "$1"
+}
+
+# has_lines FILE COUNT
+has_lines() {
+    [[ -f $1 ]] && (($(wc -l <"$1") == $2))
+}
+
+# assert_file FILE LINE...: it holds exactly these lines.
+assert_file() {
+    assert_equal "$(cat "$1")" "$(printf '%s\n' "${@:2}")"
+}
+
+# assert_stderr TEXT: the last `run --separate-stderr` said this.
+assert_stderr() {
+    # shellcheck disable=SC2154
+    [[ $stderr == *"$1"* ]] || fail "stderr lacks '$1': $stderr"
+}
+
+# need_samples SET: sets $samples to that folder of public sample files, or skips the test.
+need_samples() {
+    samples=${SAMPLES:-$ROOT/../shared/data}/$1
+    [[ -d $samples ]] || skip "no $1 samples; SAMPLES names their folder"
+}
