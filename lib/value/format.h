@@ -1,0 +1,44 @@
+/*
+ * Finds the format of a body that comes in pieces, cut anywhere, in constant memory. The order is
+ * sniffer_init, sniffer_feed for each piece, sniffer_finish, and then any questions. A sniffer owns
+ * nothing. JSON and XML may begin with a byte order mark, and a NUL makes a body binary.
+ */
+#pragma once
+
+#include "value/markup.h"
+#include "value/message.h"
+
+/* Its fields are its own. */
+struct sniffer {
+    int64_t offset;
+    int64_t bom_size;
+    const char *not_text; /* why not, or NULL; likewise below */
+    int64_t not_text_at;
+    const char *not_json;
+    int64_t not_json_at;
+    char first; /* the first byte that is not space, or 0 */
+    bool json_ended;
+    bool json_too_deep;
+    struct utf8_check utf8;
+    struct scan json;
+    struct markup xml;
+};
+
+void sniffer_init(struct sniffer *sniffer);
+void sniffer_feed(struct sniffer *sniffer, struct span piece);
+
+/* Gives what format_detect gives for the whole. What is nested too deeply is text. */
+enum format sniffer_finish(struct sniffer *sniffer);
+
+/* Fails with STATUS_ATTENTION if it was JSON or XML until it went past the limit `depth`. */
+bool sniffer_check_depth(const struct sniffer *sniffer, struct error *error);
+
+/*
+ * Whether the body can have this format: any JSON value is json, scalars too, and anything is
+ * binary. If not, the error says where and why: STATUS_MALFORMED, or STATUS_ATTENTION past the
+ * limit `depth`.
+ */
+bool sniffer_check(const struct sniffer *sniffer, enum format format, struct error *error);
+
+/* sniffer_check for a body that is in memory. */
+bool format_check(struct span bytes, enum format format, struct error *error);
