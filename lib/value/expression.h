@@ -35,7 +35,7 @@ struct span expression_source(const struct expression *expression);
 struct evaluation {
     struct arena *arena; /* for results, which may also point into the subject or a variable */
     const struct message *subject;
-    bool filter; /* a comparison with null does not match, instead of being a fault */
+    bool filter;           /* a comparison with null does not match, instead of being a fault */
     const char *directory; /* what a file's relative name is relative to */
     bool (*variable)(void *context, size_t slot, struct value *value, struct error *error);
     bool (*delivered)(void *context, struct span port);

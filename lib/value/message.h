@@ -61,6 +61,10 @@ struct body body_of_file(int fd, int64_t offset, int64_t size);
 /* Appends every property, as one JSON object with no name twice. */
 void message_add_props(const struct message *message, struct buffer *to);
 
+/* One property, as JSON that may be in the arena. False if the message lacks it. */
+bool message_find_prop(const struct message *message, struct span name, struct arena *arena,
+                       struct span *json);
+
 const char *format_name(enum format format);
 bool format_named(struct span name, enum format *format);
 

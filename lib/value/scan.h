@@ -20,16 +20,16 @@ enum scan_result {
 struct scan {
     int64_t offset;      /* bytes taken since scan_init; after a failure, where the culprit is */
     const char *problem; /* a constant, such as "expected ',' or ']'" */
+    int depth_limit;     /* the limit `depth`; add 1 for an envelope around a body */
 
     /* The rest is the scanner's own. */
     int state;
     int depth;
-    int depth_limit;
     int hex_digits;      /* that a \u still lacks */
     bool in_name;        /* the current string is a member's name */
     const char *letters; /* that true, false or null still lacks */
     struct utf8_check utf8;
-    bool is_object[SCAN_DEEPEST];
+    bool is_object[SCAN_DEEPEST + 1];
 };
 
 /* Cheap enough to call for every value. */

@@ -1,0 +1,151 @@
+#include "value/envelope.h"
+
+#include "value/base64.h"
+#include "value/format.h"
+#include "value/json.h"
+
+enum member { BOX, ID, TYPE, PROPS, FORMAT, COLUMNS, BODY, ATTEMPT, RECEIPT, MEMBERS };
+
+static const struct {
+    const char *name;
+    const char *starts; /* the bytes that its JSON may begin with */
+    const char *kind;
+} members[MEMBERS] = {
+    [BOX] = {"box", "\"", "a string"},
+    [ID] = {"id", "0123456789", "a whole number"},
+    [TYPE] = {"type", "\"", "a string"},
+    [PROPS] = {"props", "{", "an object"},
+    [FORMAT] = {"format", "\"", "\"json\", \"xml\", \"text\" or \"binary\""},
+    [COLUMNS] = {"columns", "tf", "true or false"},
+    [BODY] = {"body", NULL, NULL},
+    [ATTEMPT] = {"attempt", "0123456789", "a whole number"},
+    [RECEIPT] = {"receipt", "\"", "a string"},
+};
+
+static bool wrong_kind(enum member member, struct error *error)
+{
+    return error_set(error, STATUS_MALFORMED, "\"%s\" must be %s", members[member].name,
+                     members[member].kind);
+}
+
+/* The body lies one level down, and may itself be as deep as the limit allows. */
+static bool check_object(struct span text, struct error *error)
+{
+    struct scan scan;
+    size_t used;
+
+    if (!span_starts(text, SPAN("{")))
+        return error_set(error, STATUS_MALFORMED, "expected a JSON object");
+    scan_init(&scan);
+    scan.depth_limit++;
+    enum scan_result result = scan_feed(&scan, text, &used);
+    if (result == SCAN_MORE)
+        result = scan_finish(&scan);
+    if (result == SCAN_DONE)
+        return used == text.size || error_set(error, STATUS_MALFORMED, "more follows the object");
+    scan_error(&scan, error);
+    error->status = STATUS_MALFORMED;
+    return error_context(error, "byte %zu", used + 1);
+}
+
+/* Finds the JSON of each member. Apart from the body, a null one counts as absent. */
+static bool find_members(struct span text, struct span found[MEMBERS], struct error *error)
+{
+    struct span name, value;
+
+    text = json_trim(text);
+    if (!check_object(text, error))
+        return false;
+    for (size_t cursor = 0; json_next(text, &cursor, &name, &value);) {
+        enum member member = BOX;
+        while (member < MEMBERS && !json_string_is(name, span_of(members[member].name)))
+            member++;
+        if (member == MEMBERS)
+            continue;
+        if (member != BODY && value.data[0] == 'n')
+            value = (struct span){0};
+        else if (member != BODY && !strchr(members[member].starts, value.data[0]))
+            return wrong_kind(member, error);
+        found[member] = value;
+    }
+    return true;
+}
+
+static struct span string_of(struct span json, struct arena *arena)
+{
+    return json.size > 0 ? json_unquote(json, arena) : json;
+}
+
+static bool parse_count(const struct span found[MEMBERS], enum member member, int64_t *count,
+                        struct error *error)
+{
+    return found[member].size == 0 || span_to_count(found[member], count) ||
+           wrong_kind(member, error);
+}
+
+bool news_parse(struct span line, struct arena *arena, struct span *box, int64_t *id)
+{
+    struct span found[MEMBERS] = {0};
+    struct error ignored;
+
+    if (!find_members(line, found, &ignored) || !found[BOX].size || !found[TYPE].size ||
+        found[BODY].size || found[RECEIPT].size)
+        return false;
+    *box = json_unquote(found[BOX], arena);
+    return span_to_count(found[ID], id);
+}
+
+/* A filter such as jq may have replaced the body and left "format" as it was. */
+static bool parse_body(const struct span found[MEMBERS], struct arena *arena,
+                       struct message *message, struct error *error)
+{
+    struct span bytes = found[BODY];
+    bool is_string = bytes.data[0] == '"', stated = found[FORMAT].size > 0;
+
+    if (stated && !format_named(json_unquote(found[FORMAT], arena), &message->format))
+        return wrong_kind(FORMAT, error);
+    if (!is_string || (stated && message->format == FORMAT_JSON)) {
+        message->format = FORMAT_JSON;
+        message->columns = span_is(found[COLUMNS], "true") && bytes.data[0] == '{';
+    } else if (stated && message->format == FORMAT_BINARY) {
+        if (!base64_decode(json_unquote(bytes, arena), arena, &bytes))
+            return error_set(error, STATUS_MALFORMED,
+                             "a binary \"body\" must be base64; for text, set \"format\" to "
+                             "\"text\"");
+    } else {
+        struct error ignored;
+        bytes = json_unquote(bytes, arena);
+        if (!stated || !format_check(bytes, message->format, &ignored))
+            message->format = format_detect(bytes);
+    }
+    message->body = body_of(bytes);
+    return true;
+}
+
+static bool parse_envelope(struct span text, bool receipt_only, struct arena *arena,
+                           struct envelope *envelope, struct error *error)
+{
+    struct span found[MEMBERS] = {0};
+    enum member required = receipt_only ? RECEIPT : BODY;
+
+    if (!find_members(text, found, error))
+        return false;
+    if (found[required].size == 0)
+        return error_set(error, STATUS_MALFORMED, "it has no \"%s\"; mbox-sub prints envelopes",
+                         members[required].name);
+    *envelope = (struct envelope){
+        .box = string_of(found[BOX], arena),
+        .message = {.type = string_of(found[TYPE], arena), .own_props = found[PROPS]},
+        .receipt = string_of(found[RECEIPT], arena),
+    };
+    return parse_count(found, ID, &envelope->message.id, error) &&
+           parse_count(found, ATTEMPT, &envelope->attempt, error) &&
+           (receipt_only || parse_body(found, arena, &envelope->message, error));
+}
+
+bool envelope_parse(struct span text, bool receipt_only, struct arena *arena,
+                    struct envelope *envelope, struct error *error)
+{
+    return parse_envelope(text, receipt_only, arena, envelope, error) ||
+           error_context(error, "not an envelope");
+}

@@ -1,0 +1,156 @@
+#include "value/message.h"
+
+#include "base/file.h"
+#include "base/limit.h"
+#include "base/memory.h"
+#include "value/json.h"
+
+#include <inttypes.h>
+
+enum { LARGEST_PART = 256 * 1024 };
+
+static bool in_memory(const struct body *body)
+{
+    return body->bytes || body->size == 0;
+}
+
+bool body_part(const struct body *body, int64_t from, struct buffer *scratch, struct span *part,
+               struct error *error)
+{
+    size_t left = (size_t)MAX(body->size - from, 0);
+
+    if (left == 0 || in_memory(body)) {
+        *part = (struct span){left ? body->bytes + from : "", left};
+        return true;
+    }
+    size_t size = MIN(left, LARGEST_PART);
+    scratch->size = 0;
+    if (!body->read(body, from, buffer_reserve(scratch, size), size, error))
+        return false;
+    scratch->size = size;
+    *part = buffer_span(scratch);
+    return true;
+}
+
+bool body_load(const struct body *body, struct arena *arena, struct span *bytes,
+               struct error *error)
+{
+    size_t size = (size_t)body->size;
+
+    if (!limit_check(LIMIT_PARSED, body->size, error))
+        return false;
+    if (in_memory(body)) {
+        *bytes = (struct span){size ? body->bytes : "", size};
+        return true;
+    }
+    char *copy = arena_take(arena, size);
+    for (size_t from = 0; from < size; from += LARGEST_PART)
+        if (!body->read(body, (int64_t)from, copy + from, MIN(size - from, LARGEST_PART), error))
+            return false;
+    *bytes = (struct span){copy, size};
+    return true;
+}
+
+bool body_write(const struct body *body, int fd, const char *name, struct error *error)
+{
+    struct buffer scratch = {0};
+    struct span part = {0};
+    bool ok = true;
+
+    for (int64_t from = 0; ok && from < body->size; from += (int64_t)part.size)
+        ok = body_part(body, from, &scratch, &part, error) &&
+             (file_write(fd, part) || error_system(error, "%s", name));
+    buffer_release(&scratch);
+    return ok;
+}
+
+static bool read_file(const struct body *body, int64_t from, char *to, size_t size,
+                      struct error *error)
+{
+    return file_read_at((int)body->blob, to, size, body->offset + from) ||
+           error_system(error, "reading a body");
+}
+
+struct body body_of_file(int fd, int64_t offset, int64_t size)
+{
+    return (struct body){.size = size, .read = read_file, .blob = fd, .offset = offset};
+}
+
+/* The properties that are fields of a message. A stored property of the same name wins. */
+static const struct counter {
+    const char *name;
+    size_t offset;
+} counters[] = {
+    {"input", offsetof(struct message, input)},
+    {"record", offsetof(struct message, record)},
+    {"records", offsetof(struct message, records)},
+};
+
+static int64_t count_of(const struct message *message, const struct counter *counter)
+{
+    return *(const int64_t *)((const char *)message + counter->offset);
+}
+
+static bool find_stored(const struct message *message, struct span name, struct span *json)
+{
+    return json_find(message->own_props, name, json) ||
+           json_find(message->shared_props, name, json);
+}
+
+bool message_find_prop(const struct message *message, struct span name, struct arena *arena,
+                       struct span *json)
+{
+    if (find_stored(message, name, json))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(counters); i++) {
+        int64_t count = count_of(message, &counters[i]);
+        if (count != 0 && span_is(name, counters[i].name)) {
+            *json = span_of(arena_printf(arena, "%" PRId64, count));
+            return true;
+        }
+    }
+    return false;
+}
+
+static void add_comma(struct buffer *to)
+{
+    if (to->data[to->size - 1] != '{')
+        buffer_add_byte(to, ',');
+}
+
+/* Adds those members of `props` that a look-up by name would find. */
+static void add_stored(const struct message *message, struct span props, struct buffer *to)
+{
+    struct arena names = {0};
+    struct span name, value, found;
+
+    for (size_t cursor = 0; json_next(props, &cursor, &name, &value);) {
+        if (!find_stored(message, json_unquote(name, &names), &found) || found.data != value.data)
+            continue;
+        add_comma(to);
+        buffer_add(to, name);
+        buffer_add_byte(to, ':');
+        json_add_compact(to, value);
+    }
+    arena_release(&names);
+}
+
+void message_add_props(const struct message *message, struct buffer *to)
+{
+    struct span stored;
+
+    buffer_add_byte(to, '{');
+    if (message->shared_props.data != message->own_props.data)
+        add_stored(message, message->shared_props, to);
+    add_stored(message, message->own_props, to);
+    for (size_t i = 0; i < COUNT_OF(counters); i++) {
+        int64_t count = count_of(message, &counters[i]);
+        if (count == 0 || find_stored(message, span_of(counters[i].name), &stored))
+            continue;
+        add_comma(to);
+        json_add_string(to, span_of(counters[i].name));
+        buffer_add_byte(to, ':');
+        buffer_add_number(to, count);
+    }
+    buffer_add_byte(to, '}');
+}
