@@ -38,7 +38,7 @@ struct chunk_head {
 
 void chunk_pack_head(struct buffer *to, const struct chunk_head *head);
 void chunk_unpack_head(const struct chunk *chunk, struct chunk_head *head);
-void chunk_pack_entry(struct buffer *entries, const struct message *message);
+void chunk_pack_entry(struct buffer *entries, const struct message *message, int64_t size);
 
 /* The id that the next message will get. */
 int64_t chunk_next_id(struct journal *journal);
@@ -72,7 +72,7 @@ int64_t blob_create(struct journal *journal, struct error *error); /* 0 on failu
 bool blob_write(struct journal *journal, int64_t blob, int64_t offset, struct span bytes,
                 struct error *error);
 bool blob_sync(struct journal *journal, int64_t blob, int64_t size, struct error *error);
-void blob_discard(struct journal *journal, int64_t blob);
+void blob_discard(struct journal *journal, int64_t blob); /* it stays if a commit kept it */
 struct body blob_body(struct journal *journal, int64_t blob, int64_t offset, int64_t size);
 
 /* Call it in the transaction that stores the blob's chunks, of which `first` is the first. */

@@ -61,6 +61,9 @@ bool journal_check(struct journal *journal, struct error *error);
 /* Makes the journal fail with this error, unless it has failed already. */
 void journal_fail(struct journal *journal, const struct error *error);
 
+/* Makes it fail, saying that something stored cannot be understood. */
+void journal_damaged(struct journal *journal, const char *what);
+
 /*
  * A descriptor that becomes readable when another process commits or ends, and stays so until
  * this one next begins. -1 on failure. Closing one is slow, so only a tool that waits asks for it.

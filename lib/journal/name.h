@@ -12,6 +12,7 @@ enum name_space {
     NAME_SCRIPT,      /* a script's name -> its instance */
     NAME_SCRIPT_STEP, /* what a script has done, so that it is not done again */
     NAME_REPORTED,    /* what poison-check --new has shown */
+    NAME_BLOB,        /* a blob -> the first message whose body it holds */
 };
 
 struct name {

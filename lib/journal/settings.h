@@ -42,6 +42,9 @@ extern const struct option_row selection_options[];
 extern const struct option_row policy_options[];
 extern const struct option_row port_options[];
 
+/* The expression that orders its deliveries, or NULL. */
+const char *selection_key(const struct selection *selection);
+
 void settings_clear(struct settings *settings);
 void settings_pack(struct settings *settings, struct buffer *to);
 

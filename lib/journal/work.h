@@ -29,15 +29,15 @@ enum work_status {
 /* So are these. */
 enum work_flag {
     WORK_INSTANCE = 1 << 0,
-    WORK_REPLY = 1 << 1,      /* it only answers a `receive`, and activates nothing */
-    WORK_UNMATCHED = 1 << 2,  /* its filter or key faulted, so it has yet to be routed */
-    WORK_DOUBT = 1 << 3,      /* an attempt's outcome is unknown */
-    WORK_BACKUP = 1 << 4,     /* it has moved on to the port's backup destination */
-    WORK_ORPHANED = 1 << 5,   /* an instance whose runner died */
-    WORK_STALLED = 1 << 6,    /* its command could not be started; `reason` says why */
-    WORK_SPENT = 1 << 7,      /* an instance that has undone work: it can only be restarted */
-    WORK_CONFLICT = 1 << 8,   /* refused, since its key came before with another body */
-    WORK_RESUME = 1 << 9,     /* these are requests to an instance, which it reads next */
+    WORK_REPLY = 1 << 1,     /* it only answers a `receive`, and activates nothing */
+    WORK_UNMATCHED = 1 << 2, /* its filter or key faulted, so it has yet to be routed */
+    WORK_DOUBT = 1 << 3,     /* an attempt's outcome is unknown */
+    WORK_BACKUP = 1 << 4,    /* it has moved on to the port's backup destination */
+    WORK_ORPHANED = 1 << 5,  /* its runner died */
+    WORK_STALLED = 1 << 6,   /* its command could not be started; `reason` says why */
+    WORK_SPENT = 1 << 7,     /* an instance that has undone work: it can only be restarted */
+    WORK_CONFLICT = 1 << 8,  /* refused, since its key came before with another body */
+    WORK_RESUME = 1 << 9,    /* these are requests to an instance, which it reads next */
     WORK_SKIP = 1 << 10,
     WORK_COMPENSATE = 1 << 11,
     WORK_WITH_DOUBT = 1 << 12, /* compensate --in-doubt */
@@ -95,6 +95,9 @@ int64_t work_count(struct journal *journal, int64_t queue, enum work_status stat
 /* Whether an instance waits for some delivery in this queue. */
 bool work_is_awaited(struct journal *journal, int64_t queue);
 
+/* Whether an instance that has not ended runs this version of a flow. */
+bool work_has_version(struct journal *journal, int64_t queue, int64_t version);
+
 /* Gives work a status, from now. */
 void work_set(struct journal *journal, struct work *work, enum work_status status, int64_t due);
 
@@ -105,8 +108,11 @@ void work_enqueue(struct journal *journal, struct work *work);
 void work_insert(struct journal *journal, const struct work *work);
 void work_update(struct journal *journal, const struct work *work);
 
-/* Stores just `state`, `flags`, `tries` and `company`, of an instance that this process runs. */
+/* Stores just `state`, `flags`, `tries`, `company` and `undone`, of work that this process runs. */
 void work_update_running(struct journal *journal, const struct work *work);
+
+/* Makes this process the owner of running work whose own has died. */
+void work_take_over(struct journal *journal, struct work *work);
 
 /* Takes it out of its key's line, and lets the next go. The caller then updates or deletes it. */
 void work_leave_line(struct journal *journal, struct work *work);
@@ -119,3 +125,10 @@ void work_narrow(struct journal *journal, struct work *work, int64_t ref, int64_
 
 /* Makes retries due that were set at a time which, by the clock, has not yet come. */
 void work_mend_retries(struct journal *journal, int64_t queue);
+
+/* For a change of order: the first takes the keys from all but running work, and unblocks it. */
+void work_end_lines(struct journal *journal, int64_t queue);
+void work_join_line(struct journal *journal, struct work *work, struct span key);
+
+/* Marks which of a chunk's `n` messages, from `ref`, are or ever were in the ref's queue. */
+void work_mark_known(struct journal *journal, int64_t ref, int64_t n, bool *known);

@@ -34,6 +34,12 @@ struct draft {
 struct parcel *parcel_new(struct journal *journal);
 void parcel_free(struct parcel *parcel);
 
+/* Lets it use the room that is kept for settling, as what an attempt published may. */
+void parcel_use_reserve(struct parcel *parcel);
+
+/* The check of the limit `hops` that parcel_add makes. */
+bool parcel_check_hops(int64_t hops, struct error *error);
+
 /* Empties it. Unless it was committed, what it wrote is removed. */
 void parcel_reset(struct parcel *parcel);
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "journal/owner.h"
 #include "publish/parcel.h"
 
 /* Whether this process runs under an attempt in this box, so that its puts must be staged. */
@@ -14,3 +15,27 @@ bool stage_parcel(struct journal *journal, struct parcel *parcel, struct error *
 
 /* The `cause` and `hops` of what this process publishes at once, under a command; else zeros. */
 void stage_origin(struct journal *journal, int64_t *cause, int64_t *hops);
+
+/* For the runner: appends the environment's entry that lets a command stage, as NAME=VALUE. */
+void stage_add_variable(struct journal *journal, const struct attempt_id *attempt, int64_t cause,
+                        int64_t hops, struct buffer *to);
+
+/* What a closed attempt staged, in order. */
+struct staged {
+    char *folder; /* NULL if it staged nothing */
+    struct dirent **files;
+    int count;
+};
+
+bool staged_collect(struct journal *journal, const struct attempt_id *attempt,
+                    struct staged *staged, struct error *error);
+
+/* Calls `take` with each exported parcel. */
+bool staged_read(const struct staged *staged,
+                 bool (*take)(void *context, const struct body *exported, struct error *error),
+                 void *context, struct error *error);
+bool staged_import(const struct staged *staged, struct parcel *parcel, int64_t cause, int64_t hops,
+                   struct error *error);
+
+/* Removes the files. */
+void staged_release(struct staged *staged);

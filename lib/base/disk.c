@@ -1,0 +1,69 @@
+#include "base/disk.h"
+
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/inotify.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+bool disk_is_remote(int fd)
+{
+    struct statfs system;
+
+    if (fstatfs(fd, &system) != 0)
+        return false;
+    switch ((uint32_t)system.f_type) {
+    case NFS_SUPER_MAGIC:
+    case SMB_SUPER_MAGIC:
+    case SMB2_SUPER_MAGIC:
+    case CIFS_SUPER_MAGIC:
+    case CEPH_SUPER_MAGIC:
+    case AFS_SUPER_MAGIC:
+    case AFS_FS_MAGIC:
+    case CODA_SUPER_MAGIC:
+    case V9FS_MAGIC:
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool disk_lock_byte(int fd, int byte)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
+
+    return fcntl(fd, F_OFD_SETLK, &lock) == 0;
+}
+
+bool disk_byte_is_locked(int fd, int byte)
+{
+    struct flock lock = {.l_type = F_RDLCK, .l_start = byte, .l_len = 1};
+
+    return fcntl(fd, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+}
+
+int disk_listen(const char *path)
+{
+    int listener = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+
+    if (listener >= 0 && inotify_add_watch(listener, path, IN_ACCESS | IN_CLOSE_WRITE) < 0)
+        file_close(&listener);
+    return listener;
+}
+
+void disk_ring(int fd)
+{
+    char byte;
+
+    file_read_at(fd, &byte, 1, 0);
+}
+
+void disk_forget_rings(int listener)
+{
+    char events[4096];
+
+    while (read(listener, events, sizeof events) == sizeof events)
+        continue;
+}

@@ -1,0 +1,22 @@
+/* What only Linux can tell or do about a file system and its locks. */
+#pragma once
+
+#include <stdbool.h>
+
+bool disk_is_remote(int fd);
+
+/*
+ * Locks one byte of a file, without waiting. The lock belongs to this opening of the file, and
+ * goes when that is closed, however the process ends.
+ */
+bool disk_lock_byte(int fd, int byte);
+bool disk_byte_is_locked(int fd, int byte);
+
+/*
+ * A file can serve as a bell. disk_listen gives a descriptor that becomes readable when anyone
+ * rings it, or closes it after opening it for writing. Ringing writes nothing, but the file must
+ * not be empty.
+ */
+int disk_listen(const char *path);
+void disk_ring(int fd);
+void disk_forget_rings(int listener);

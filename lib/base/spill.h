@@ -1,0 +1,33 @@
+/* Bytes that are written once and then read, in memory while they are few and else in a file. */
+#pragma once
+
+#include "base/error.h"
+
+/* Zero it, and name the directory for its file. */
+struct spill {
+    const char *directory;
+    struct buffer tail; /* what is not in the file */
+    int64_t filed;      /* how much is */
+    bool has_file;
+    int fd;
+};
+
+static inline int64_t spill_size(const struct spill *spill)
+{
+    return spill->filed + (int64_t)spill->tail.size;
+}
+
+bool spill_add(struct spill *spill, struct span bytes, struct error *error);
+
+/* Moves the tail to the file, so that all of it is there. */
+bool spill_flush(struct spill *spill, struct error *error);
+
+/* Records keep their boundaries. */
+bool spill_add_record(struct spill *spill, struct span record, struct error *error);
+
+/* Reads the record at *offset, which then moves on. It is valid until either buffer changes. */
+bool spill_read_record(const struct spill *spill, int64_t *offset, struct buffer *scratch,
+                       struct span *record, struct error *error);
+
+void spill_truncate(struct spill *spill, int64_t size);
+void spill_release(struct spill *spill);

@@ -1,0 +1,211 @@
+#include "db/folder.h"
+
+#include "base/disk.h"
+#include "base/file.h"
+#include "base/limit.h"
+#include "base/memory.h"
+#include "base/random.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+/* A token's holder locks both bytes. Its heir locks only the second, so as not to seem alive. */
+enum { HOLDER_BYTE, HEIR_BYTE };
+
+static const char *const own_files[] = {"journal.db", "journal.db-wal", "journal.db-shm", "lock"};
+
+struct folder_name folder_name(const char *directory, int64_t id)
+{
+    struct folder_name name;
+
+    snprintf(name.text, sizeof name.text, "%s/%016" PRIx64, directory, (uint64_t)id);
+    return name;
+}
+
+bool folder_open(struct db_folder *folder, const char *path, bool create, struct error *error)
+{
+    enum { FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC };
+
+    *folder = (struct db_folder){.fd = open(path, FLAGS)};
+    if (folder->fd < 0 && errno == ENOENT) {
+        if (!create) {
+            folder->path = span_copy(span_of(path));
+            return true;
+        }
+        if (file_make_directories(AT_FDCWD, path, 0700))
+            folder->fd = open(path, FLAGS);
+    }
+    if (folder->fd < 0 || fstat(folder->fd, &folder->status) != 0 ||
+        !(folder->path = realpath(path, NULL)))
+        return error_system(error, "box %s", path);
+    if (disk_is_remote(folder->fd))
+        return error_set(error, STATUS_IO,
+                         "box %s: is on a network file system, where SQLite cannot keep it safe; "
+                         "put it on a local disk",
+                         path);
+    return true;
+}
+
+void folder_close(struct db_folder *folder)
+{
+    file_close(&folder->fd);
+    free(folder->path);
+    folder->path = NULL;
+}
+
+/* Root's files go to the box's owner, who would otherwise be locked out of the box. */
+static bool share(const struct db_folder *folder, int fd, mode_t all)
+{
+    mode_t mode = folder->status.st_mode;
+    mode_t sharers = S_IRWXU | (mode & S_IWGRP ? S_IRWXG : 0) | (mode & S_IWOTH ? S_IRWXO : 0);
+
+    if (geteuid() == 0 && folder->status.st_uid != 0 &&
+        fchown(fd, folder->status.st_uid, folder->status.st_gid) != 0)
+        return false;
+    return sharers == S_IRWXU || fchmod(fd, all & (sharers | (mode & S_ISGID))) == 0;
+}
+
+int folder_create_file(const struct db_folder *folder, const char *name, int flags)
+{
+    int fd = openat(folder->fd, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | flags, 0600);
+
+    if (fd >= 0 && !share(folder, fd, 0666))
+        file_close(&fd);
+    return fd;
+}
+
+bool folder_create_directory(const struct db_folder *folder, const char *name)
+{
+    if (mkdirat(folder->fd, name, 0700) != 0)
+        return errno == EEXIST;
+    int fd = openat(folder->fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    bool made = fd >= 0 && share(folder, fd, 0777 | S_ISGID);
+    file_close(&fd);
+    return made;
+}
+
+static bool check_writers(const struct db_folder *folder, const char *name, struct error *error)
+{
+    struct stat status;
+    const char *cause = NULL;
+
+    if (fstatat(folder->fd, name, &status, 0) != 0)
+        return true;
+    if (status.st_uid != 0 && status.st_uid != geteuid())
+        cause = "belongs to another user, who could make it run any command; run as that user";
+    else if (status.st_mode & (S_IWGRP | S_IWOTH))
+        cause = "can be written by other users, who could make it run any command; chmod go-w it";
+    if (!cause)
+        return true;
+    return error_set(error, STATUS_ATTENTION, "%s%s%s: %s, or give --trust", folder->path,
+                     *name == '.' ? "" : "/", *name == '.' ? "" : name, cause);
+}
+
+bool folder_check_trust(const struct db_folder *folder, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(own_files); i++)
+        if (!check_writers(folder, own_files[i], error))
+            return false;
+    return check_writers(folder, ".", error) && check_writers(folder, "run", error) &&
+           check_writers(folder, "blobs", error);
+}
+
+bool folder_check_room(const struct db_folder *folder, int64_t size, struct error *error)
+{
+    struct statvfs disk;
+
+    if (fstatvfs(folder->fd, &disk) != 0 || disk.f_blocks == 0)
+        return true;
+    int64_t spare = (int64_t)(disk.f_bavail * disk.f_frsize);
+    int64_t reserve = limit_of(LIMIT_RESERVE);
+    if (reserve == 0)
+        reserve = MIN((int64_t)(disk.f_blocks * disk.f_frsize / 8), 64 << 20);
+    if (spare - size >= reserve)
+        return true;
+    return error_set(error, STATUS_LATER,
+                     "box %s: short of disk space (%" PRId64 " KiB free, of which %" PRId64
+                     " are kept for settling); free some and try again",
+                     folder->path, spare >> 10, reserve >> 10);
+}
+
+bool folder_owns_file(const struct db_folder *folder, const char *path)
+{
+    struct stat theirs, ours;
+
+    if (stat(path, &theirs) != 0 || theirs.st_dev != folder->status.st_dev)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(own_files); i++)
+        if (fstatat(folder->fd, own_files[i], &ours, 0) == 0 && ours.st_ino == theirs.st_ino)
+            return true;
+    return false;
+}
+
+int token_create(const struct db_folder *folder, int64_t *id, struct error *error)
+{
+    for (;;) {
+        struct stat status;
+        *id = random_id();
+        int fd = folder_create_file(folder, folder_name("run", *id).text, O_EXCL);
+        bool held = fd >= 0 && disk_lock_byte(fd, HOLDER_BYTE) && disk_lock_byte(fd, HEIR_BYTE) &&
+                    fstat(fd, &status) == 0;
+        if (held && status.st_nlink > 0)
+            return fd;
+        /* Otherwise an heir took it for dead before it was locked, and has removed it or will. */
+        file_close(&fd);
+        if (!held && errno != EAGAIN) {
+            error_fill_system(error, "%s/run", folder->path);
+            return -1;
+        }
+    }
+}
+
+bool token_is_held(const struct db_folder *folder, int64_t id)
+{
+    int fd = openat(folder->fd, folder_name("run", id).text, O_RDONLY | O_CLOEXEC);
+    bool held = fd < 0 ? errno != ENOENT : disk_byte_is_locked(fd, HOLDER_BYTE);
+
+    file_close(&fd);
+    return held;
+}
+
+int token_inherit(const struct db_folder *folder, int64_t id)
+{
+    int fd = openat(folder->fd, folder_name("run", id).text, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+
+    if (fd >= 0 && !disk_lock_byte(fd, HEIR_BYTE))
+        file_close(&fd);
+    return fd;
+}
+
+void token_remove(const struct db_folder *folder, int64_t id, int *fd)
+{
+    unlinkat(folder->fd, folder_name("run", id).text, 0);
+    file_close(fd);
+}
+
+int64_t *token_list(const struct db_folder *folder, size_t *count)
+{
+    int fd = openat(folder->fd, "run", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    int64_t *ids = NULL;
+
+    *count = 0;
+    if (!directory) {
+        file_close(&fd);
+        return NULL;
+    }
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        char *end;
+        int64_t id = strtoll(entry->d_name, &end, 16);
+        if (id > 0 && !*end)
+            *APPEND(ids, *count) = id;
+    }
+    closedir(directory);
+    return ids;
+}

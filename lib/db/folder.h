@@ -1,0 +1,50 @@
+/*
+ * The directory of a box:
+ *
+ *     journal.db   the database, with SQLite's -wal and -shm files
+ *     lock         held around every write, and rung after it
+ *     blobs/ID     large bodies
+ *     run/ID       a token: a file that stays locked for as long as its process wants and lives
+ *
+ * Functions without a `struct error` leave the cause of a failure in errno.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/stat.h>
+
+struct db_folder {
+    char *path;
+    int fd; /* -1 if there is no such box */
+    struct stat status;
+};
+
+/* A file's name in the folder. */
+struct folder_name {
+    char text[64];
+};
+
+struct folder_name folder_name(const char *directory, int64_t id);
+
+bool folder_open(struct db_folder *folder, const char *path, bool create, struct error *error);
+void folder_close(struct db_folder *folder);
+
+/* What these two make is open to those who can write the folder, and to nobody else. */
+int folder_create_file(const struct db_folder *folder, const char *name, int flags);
+bool folder_create_directory(const struct db_folder *folder, const char *name);
+
+bool folder_check_trust(const struct db_folder *folder, struct error *error);
+bool folder_check_room(const struct db_folder *folder, int64_t size, struct error *error);
+bool folder_owns_file(const struct db_folder *folder, const char *path);
+
+/* Makes a token with a new id. It is held until the descriptor is closed. */
+int token_create(const struct db_folder *folder, int64_t *id, struct error *error);
+bool token_is_held(const struct db_folder *folder, int64_t id);
+
+/* Opens a token that nobody holds, as the only one to clear up after it; or gives -1. */
+int token_inherit(const struct db_folder *folder, int64_t id);
+void token_remove(const struct db_folder *folder, int64_t id, int *fd);
+
+/* The ids of all tokens. The caller frees them. */
+int64_t *token_list(const struct db_folder *folder, size_t *count);

@@ -1,0 +1,270 @@
+/*
+ * SQLite up to 3.51.2 can lose acknowledged commits if one restarts the WAL while another process
+ * begins a checkpoint. So every write and every checkpoint happens under one flock, and SQLite is
+ * never left to checkpoint by itself, neither after a commit nor on closing.
+ */
+#include "db/sqlite.h"
+
+#include "base/disk.h"
+#include "base/file.h"
+#include "base/memory.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum {
+    APPLICATION_ID = 0x53616761, /* "Saga" */
+    BUSY_MILLISECONDS = 60000,
+    FRAMES_WHILE_OPEN = 2000,
+    FRAMES_LEFT_BEHIND = 100, /* the next process to open the box reads them all */
+};
+
+static bool execute(struct db *db, const char *sql)
+{
+    return !db->failed && db_accept(db, sqlite3_exec(db->connection, sql, NULL, NULL, NULL));
+}
+
+static bool fail_system(struct db *db, const char *name)
+{
+    struct error error;
+
+    error_fill_system(&error, "%s/%s", db->folder.path, name);
+    db_fail(db, &error);
+    return false;
+}
+
+static bool open_lock(struct db *db)
+{
+    if (db->lock < 0)
+        db->lock = openat(db->folder.fd, "lock", O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    if (db->lock < 0 && errno == ENOENT)
+        db->lock = folder_create_file(&db->folder, "lock", 0);
+    return db->lock >= 0 || fail_system(db, "lock");
+}
+
+static bool lock(struct db *db)
+{
+    assert(!db->locked);
+    db->locked = db->in_memory ||
+                 (open_lock(db) &&
+                  (TEMP_FAILURE_RETRY(flock(db->lock, LOCK_EX)) == 0 || fail_system(db, "lock")));
+    return db->locked;
+}
+
+static void unlock(struct db *db)
+{
+    if (db->listener >= 0)
+        disk_forget_rings(db->listener);
+    if (db->locked && !db->in_memory)
+        flock(db->lock, LOCK_UN);
+    db->locked = false;
+}
+
+static int note_frames(void *context, sqlite3 *connection, const char *name, int frames)
+{
+    (void)connection, (void)name;
+    ((struct db *)context)->wal_frames = frames;
+    return SQLITE_OK;
+}
+
+static bool connect_to(struct db *db, const char *name, int flags)
+{
+    struct buffer path = {0};
+
+    buffer_printf(&path, "%s/%s", db->folder.path, name);
+    int code = sqlite3_open_v2(db->in_memory ? ":memory:" : buffer_text(&path), &db->connection,
+                               SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | flags, NULL);
+    buffer_release(&path);
+    return db_accept(db, code);
+}
+
+static bool make_tables(struct db *db, const struct db_schema *schema)
+{
+    char stamp[96];
+
+    snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d",
+             APPLICATION_ID, schema->version);
+    execute(db, "PRAGMA auto_vacuum = INCREMENTAL; BEGIN");
+    for (const char *const *sql = schema->statements; *sql; sql++)
+        execute(db, *sql);
+    return execute(db, stamp) && execute(db, "COMMIT");
+}
+
+static bool exists(const struct db *db)
+{
+    return db->folder.fd >= 0 &&
+           (faccessat(db->folder.fd, "journal.db", F_OK, 0) == 0 || errno != ENOENT);
+}
+
+/* It is built under another name, so that a box is either whole or not there. */
+static void create_files(struct db *db, const struct db_schema *schema)
+{
+    static const char draft[] = "journal.new";
+    int at = db->folder.fd, fd = -1;
+
+    if (!file_write(db->lock, SPAN("\n")) || !folder_create_directory(&db->folder, "run") ||
+        !folder_create_directory(&db->folder, "blobs") ||
+        (fd = folder_create_file(&db->folder, draft, O_TRUNC)) < 0)
+        fail_system(db, draft);
+    if (!db->failed && connect_to(db, draft, 0) &&
+        execute(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF") &&
+        make_tables(db, schema))
+        execute(db, "PRAGMA journal_mode = WAL");
+    sqlite3_close(db->connection);
+    db->connection = NULL;
+    if (!db->failed && (fsync(fd) != 0 || fsync(db->lock) != 0 ||
+                        renameat(at, draft, at, "journal.db") != 0 || fsync(at) != 0))
+        fail_system(db, draft);
+    file_close(&fd);
+}
+
+static void check_stamp(struct db *db, const struct db_schema *schema)
+{
+    int64_t version = db_only(db_query(db, "PRAGMA user_version", NO_ARGUMENTS));
+    struct error error;
+
+    if (db_only(db_query(db, "PRAGMA application_id", NO_ARGUMENTS)) != APPLICATION_ID)
+        error_fill(&error, STATUS_IO, "box %s: journal.db is damaged, or is not a sagabox journal",
+                   db->folder.path);
+    else if (version != schema->version)
+        error_fill(&error, STATUS_IO,
+                   "box %s: has format %d, and this sagabox reads up to format %d; upgrade sagabox",
+                   db->folder.path, (int)version, schema->version);
+    else
+        return;
+    db_fail(db, &error);
+}
+
+static void open_files(struct db *db, const struct db_schema *schema)
+{
+    if (db->failed || !connect_to(db, "journal.db", 0))
+        return;
+    sqlite3_db_config(db->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_db_config(db->connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_wal_hook(db->connection, note_frames, db); /* in place of automatic checkpoints */
+    sqlite3_busy_timeout(db->connection, BUSY_MILLISECONDS);
+    /* One transaction, so that the locks on the WAL are taken once. */
+    execute(db, "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -8000;"
+                "PRAGMA temp_store = MEMORY; BEGIN");
+    check_stamp(db, schema);
+    execute(db, "COMMIT");
+}
+
+struct db *db_open(const char *path, const struct db_schema *schema, bool create,
+                   struct error *error)
+{
+    struct db *db = memory_new(sizeof *db);
+
+    db->lock = db->listener = -1;
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    db->failed = !folder_open(&db->folder, path, create, &db->failure);
+    if (!db->failed && !exists(db)) {
+        db->in_memory = !create;
+        if (lock(db) && create && !exists(db))
+            create_files(db, schema);
+        else if (db->in_memory && connect_to(db, "", SQLITE_OPEN_CREATE))
+            make_tables(db, schema);
+        unlock(db);
+    }
+    if (!db->in_memory)
+        open_files(db, schema);
+    if (db_check(db, error))
+        return db;
+    db_close(db);
+    return NULL;
+}
+
+/* One that fails loses nothing, and a later one does its work. Readers are never waited for. */
+static void checkpoint(struct db *db, int mode)
+{
+    sqlite3_busy_timeout(db->connection, 0);
+    sqlite3_wal_checkpoint_v2(db->connection, NULL, mode, NULL, NULL);
+    sqlite3_busy_timeout(db->connection, BUSY_MILLISECONDS);
+}
+
+void db_close(struct db *db)
+{
+    if (db->locked)
+        db_rollback(db);
+    for (size_t i = 0; i < DB_MOST_STATEMENTS; i++)
+        sqlite3_finalize(db->cache[i].statement);
+    if (!db->failed && db->wal_frames > FRAMES_LEFT_BEHIND && lock(db)) {
+        checkpoint(db, SQLITE_CHECKPOINT_TRUNCATE);
+        unlock(db);
+    }
+    sqlite3_close(db->connection);
+    file_close(&db->lock);
+    file_close(&db->listener);
+    folder_close(&db->folder);
+    free(db);
+}
+
+const struct db_folder *db_folder(const struct db *db)
+{
+    return &db->folder;
+}
+
+void db_begin(struct db *db)
+{
+    if (!db->failed && lock(db))
+        db_run(db, "BEGIN IMMEDIATE", NO_ARGUMENTS);
+    db->changes = sqlite3_total_changes64(db->connection);
+}
+
+bool db_commit(struct db *db, struct error *error)
+{
+    db_run(db, "COMMIT", NO_ARGUMENTS);
+    if (!db->failed && !db->in_memory && sqlite3_total_changes64(db->connection) != db->changes) {
+        disk_ring(db->lock);
+        if (db->wal_frames > FRAMES_WHILE_OPEN)
+            checkpoint(db, SQLITE_CHECKPOINT_PASSIVE);
+    }
+    db_rollback(db);
+    return db_check(db, error);
+}
+
+/* After a full disk or an I/O error, SQLite may have rolled back already. */
+void db_rollback(struct db *db)
+{
+    if (!sqlite3_get_autocommit(db->connection))
+        db_accept(db, sqlite3_exec(db->connection, "ROLLBACK", NULL, NULL, NULL));
+    unlock(db);
+}
+
+void db_begin_reading(struct db *db)
+{
+    db_done(db_query(db, "BEGIN", NO_ARGUMENTS));
+}
+
+void db_end_reading(struct db *db)
+{
+    db_done(db_query(db, "COMMIT", NO_ARGUMENTS));
+}
+
+int db_watch(struct db *db, struct error *error)
+{
+    struct buffer path = {0};
+
+    buffer_printf(&path, "%s/lock", db->folder.path);
+    if (db->listener < 0)
+        db->listener = disk_listen(buffer_text(&path));
+    if (db->listener < 0)
+        error_fill_system(error, "cannot watch %s", buffer_text(&path));
+    buffer_release(&path);
+    return db->listener;
+}
+
+void db_verify(struct db *db, struct buffer *faults)
+{
+    for (struct db_rows *row = db_query(db, "PRAGMA integrity_check", NO_ARGUMENTS); row;
+         row = db_next(row)) {
+        struct span line = db_span(row);
+        if (!span_is(line, "ok"))
+            buffer_printf(faults, "%.*s\n", SPAN_ARGS(line));
+    }
+}

@@ -1,0 +1,23 @@
+/* What the journal's own files share. */
+#pragma once
+
+#include "db/blob.h"
+#include "db/db.h"
+#include "journal/journal.h"
+
+struct journal {
+    struct db *db;
+    const struct db_folder *folder;
+    struct blobs blobs;
+    int64_t time;
+    int64_t log_seq;
+    int64_t owner; /* 0 until owner_id is first called */
+    int token;
+    bool *slots; /* which places in the token hold an attempt */
+    size_t slot_count;
+};
+
+/* Removes a blob that no commit has kept. False if that cannot be told. */
+bool blob_remove_unless_kept(struct journal *journal, int64_t blob);
+
+void owner_resign(struct journal *journal);

@@ -1,0 +1,116 @@
+#include "journal/log.h"
+
+#include "base/memory.h"
+#include "base/pack.h"
+#include "journal/chunk.h"
+#include "journal/internal.h"
+
+#include <time.h>
+
+static const char *const names[] = {
+    [EVENT_DELIVERED] = "delivered",
+    [EVENT_FAILED] = "failed",
+    [EVENT_UNAVAILABLE] = "unavailable",
+    [EVENT_UNKNOWN] = "unknown",
+    [EVENT_ORPHANED] = "orphaned",
+    [EVENT_BACKUP] = "backup",
+    [EVENT_NACKED] = "nacked",
+    [EVENT_WITHDRAWN] = "withdrawn",
+    [EVENT_LEASED] = "leased",
+    [EVENT_RELEASED] = "released",
+    [EVENT_ADOPTED] = "adopted",
+    [EVENT_SUSPENDED] = "suspended",
+    [EVENT_STARTED] = "started",
+    [EVENT_STEP] = "step",
+    [EVENT_SENT] = "sent",
+    [EVENT_PUBLISHED] = "published",
+    [EVENT_WAITING] = "waiting",
+    [EVENT_RECEIVED] = "received",
+    [EVENT_COMMITTED] = "committed",
+    [EVENT_ROLLED_BACK] = "rollback",
+    [EVENT_FAULT] = "fault",
+    [EVENT_CAUGHT] = "caught",
+    [EVENT_IN_DOUBT] = "in-doubt",
+    [EVENT_UNDONE] = "undone",
+    [EVENT_HOLD] = "hold",
+    [EVENT_LOG] = "log",
+    [EVENT_INTERRUPTED] = "interrupted",
+    [EVENT_COMPLETED] = "completed",
+    [EVENT_COMPENSATED] = "compensated",
+    [EVENT_TERMINATED] = "terminated",
+    [EVENT_RESUMED] = "resumed",
+    [EVENT_SKIPPED] = "skipped",
+    [EVENT_RESTARTED] = "restarted",
+    [EVENT_REPLACED] = "replaced",
+    [EVENT_DISCARDED] = "discarded",
+    [EVENT_COMPENSATE] = "compensate",
+};
+
+const char *event_name(enum event_kind kind)
+{
+    return names[kind];
+}
+
+void event_pack(struct buffer *events, const struct event *event)
+{
+    pack_number(events, event->kind);
+    pack_number(events, event->at);
+    pack_number(events, event->point);
+    pack_number(events, event->message);
+    pack_span(events, event->scope);
+    pack_span(events, event->detail);
+}
+
+bool event_unpack(struct span *events, struct event *event)
+{
+    struct unpacker from = {.rest = *events};
+
+    event->kind = (enum event_kind)unpack_upto(&from, COUNT_OF(names) - 1);
+    event->at = unpack_number(&from);
+    event->point = unpack_number(&from);
+    event->message = unpack_number(&from);
+    event->scope = unpack_span(&from);
+    event->detail = unpack_span(&from);
+    *events = from.rest;
+    return !from.damaged;
+}
+
+void log_add(struct journal *journal, int64_t ref, int64_t n, struct span events)
+{
+    struct timespec time;
+
+    /* The real time, read under the write lock, orders entries with no counter to store. */
+    clock_gettime(CLOCK_REALTIME, &time);
+    journal->log_seq = MAX(journal->log_seq + 1, time.tv_sec * INT64_C(1000000000) + time.tv_nsec);
+    db_run(journal->db, "INSERT INTO log VALUES (?1, ?2, ?3, ?4)", INTEGER(ref),
+           INTEGER(journal->log_seq), INTEGER(n), BYTES(events));
+}
+
+void log_event(struct journal *journal, int64_t ref, int64_t n, enum event_kind kind,
+               struct span detail)
+{
+    struct buffer events = {0};
+
+    event_pack(&events, &(struct event){.kind = kind, .at = journal->time, .detail = detail});
+    log_add(journal, ref, n, buffer_span(&events));
+    buffer_release(&events);
+}
+
+bool log_next(struct journal *journal, int64_t ref, struct log_entry *entry, struct arena *arena)
+{
+    struct db_rows *row = db_query(
+        journal->db,
+        "SELECT ref, n, seq, events FROM log WHERE (ref, seq) > (?2, ?3) AND ref <= ?1 AND "
+        "ref + n > ?1 ORDER BY ref, seq LIMIT 1",
+        INTEGER(ref), INTEGER(entry->ref ? entry->ref : ref - CHUNK_MOST_MESSAGES),
+        INTEGER(entry->seq));
+
+    if (!row)
+        return false;
+    entry->ref = db_integer(row);
+    entry->n = db_integer(row);
+    entry->seq = db_integer(row);
+    entry->events = db_copy(row, arena);
+    db_done(row);
+    return true;
+}

@@ -1,0 +1,62 @@
+/*
+ * The one way in which an instance waits: for mail. Mail is a reply on a key that it waits on, or
+ * the outcome of a delivery whose `waiter` it is. Posting mail makes a waiting instance ready.
+ *
+ * A reply's work holds its keys, packed as spans, in `state`. It is offered to the oldest instance
+ * that waits on one of them, and else stays parked under all of them until one does.
+ */
+#pragma once
+
+#include "journal/work.h"
+
+/* These numbers are stored. */
+enum mail_kind {
+    MAIL_REPLY,     /* data: the key that it came on */
+    MAIL_ACK,       /* data: the destination's response */
+    MAIL_NACK,      /* data: the reason */
+    MAIL_DOUBT,     /* data: the reason */
+    MAIL_WITHDRAWN, /* it never left */
+};
+
+struct mail {
+    int64_t instance;
+    int64_t ref; /* of the reply's work, or of the delivery */
+    int64_t at;
+    enum mail_kind kind;
+    int64_t ticket; /* which of the instance's waits a reply is for */
+    struct span data;
+};
+
+void mail_post(struct journal *journal, const struct mail *mail);
+
+/* Moves to an instance's next mail after mail->ref, which starts at 0. */
+bool mail_next(struct journal *journal, struct mail *mail, struct arena *arena);
+
+/* Removes mail that was read. A reply is settled with it if it is `taken`, else offered again. */
+void mail_remove(struct journal *journal, const struct mail *mail, bool taken);
+
+/* Appends the key that joins a route's replies to the waits for them. */
+void mail_add_key(struct buffer *to, int64_t queue, const char *type, struct span expression,
+                  struct span value);
+
+struct wait {
+    int64_t instance;
+    int64_t ticket;
+    struct span key;
+    int64_t after; /* it has turned down the replies up to this ref */
+};
+
+void wait_begin(struct journal *journal, const struct wait *wait);
+void wait_end(struct journal *journal, const struct wait *wait);
+
+/* Stores a reply's work, which has no row yet, and offers it. */
+void reply_enqueue(struct journal *journal, struct work *work);
+
+/* Takes a reply's work out from under its keys. The caller then updates or deletes it. */
+void reply_unpark(struct journal *journal, struct work *work);
+
+/*
+ * Withdraws an awaited delivery and tells its waiter, unless it is on its way out at this moment.
+ * True if the waiter has, or now gets, its mail.
+ */
+bool delivery_withdraw(struct journal *journal, int64_t ref);

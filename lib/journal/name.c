@@ -1,0 +1,71 @@
+#include "journal/name.h"
+
+#include "journal/internal.h"
+
+static bool read_name(struct db_rows *row, struct name *name, struct arena *arena)
+{
+    name->ref = db_integer(row);
+    name->seq = db_integer(row);
+    name->at = db_integer(row);
+    name->data = db_copy(row, arena);
+    db_done(row);
+    return true;
+}
+
+bool name_next(struct journal *journal, struct name *name, struct arena *arena)
+{
+    struct db_rows *row =
+        db_query(journal->db,
+                 "SELECT ref, seq, at, data FROM name WHERE space = ?1 AND key = ?2 AND "
+                 "(ref, seq) > (?3, ?4) ORDER BY ref, seq LIMIT 1",
+                 INTEGER(name->space), BYTES(name->key), INTEGER(name->ref), INTEGER(name->seq));
+
+    return row && read_name(row, name, arena);
+}
+
+bool name_find(struct journal *journal, enum name_space space, struct span key, struct name *name,
+               struct arena *arena)
+{
+    *name = (struct name){.space = space, .key = key, .ref = INT64_MIN};
+    return name_next(journal, name, arena);
+}
+
+bool name_next_key(struct journal *journal, struct name *name, struct arena *arena)
+{
+    struct db_rows *row = db_query(journal->db,
+                                   "SELECT key, ref, seq, at, data FROM name WHERE space = ?1 AND "
+                                   "key > coalesce(?2, '') ORDER BY key, ref, seq LIMIT 1",
+                                   INTEGER(name->space), BYTES(name->key));
+
+    if (!row)
+        return false;
+    name->key = db_copy(row, arena);
+    return read_name(row, name, arena);
+}
+
+void name_put(struct journal *journal, const struct name *name)
+{
+    db_run(journal->db,
+           "INSERT INTO name VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (space, key, ref, seq) "
+           "DO UPDATE SET at = excluded.at, data = excluded.data",
+           INTEGER(name->space), BYTES(name->key), INTEGER(name->ref), INTEGER(name->seq),
+           INTEGER(journal->time), BYTES(name->data));
+}
+
+void name_delete(struct journal *journal, const struct name *name)
+{
+    db_run(journal->db, "DELETE FROM name WHERE space = ?1 AND key = ?2 AND ref = ?3 AND seq = ?4",
+           INTEGER(name->space), BYTES(name->key), INTEGER(name->ref), INTEGER(name->seq));
+}
+
+void name_delete_under(struct journal *journal, enum name_space space, struct span prefix)
+{
+    struct buffer end = {0};
+
+    buffer_add(&end, prefix);
+    while (end.size > 0 && ++end.data[end.size - 1] == 0)
+        end.size--;
+    db_run(journal->db, "DELETE FROM name WHERE space = ?1 AND key >= ?2 AND key < ?3",
+           INTEGER(space), BYTES(prefix), BYTES(buffer_span(&end)));
+    buffer_release(&end);
+}

@@ -1,0 +1,234 @@
+#include "journal/queue.h"
+
+#include "base/memory.h"
+#include "journal/chunk.h"
+#include "journal/internal.h"
+#include "journal/ref.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+
+#define OWN_PREFIX "sagabox."
+#define SELECT_QUEUE                                                                               \
+    "SELECT id, name, kind, start, paused, outage, probes, probed, declared, bound FROM queue "
+#define SELECT_ROUTE "SELECT queue, role, pattern, filter, key FROM route "
+
+enum { LONGEST_NAME = 128 };
+
+static const char *const built_in[] = {
+    [QUEUE_UNROUTED] = OWN_PREFIX "unrouted",
+    [QUEUE_REFUSED] = OWN_PREFIX "refused",
+    [QUEUE_SCRIPTS] = OWN_PREFIX "scripts",
+};
+
+const char *queue_kind_name(enum queue_kind kind)
+{
+    static const char *const names[] = {"subscription", "port", "flow", "built-in queue"};
+
+    return names[kind];
+}
+
+bool queue_check_name(const char *name, struct error *error)
+{
+    bool fits = isalpha((unsigned char)name[0]) && strlen(name) <= LONGEST_NAME;
+
+    for (const char *letter = name; fits && *letter; letter++)
+        fits = !strchr("/@ ", *letter) && !iscntrl((unsigned char)*letter);
+    if (!fits)
+        return error_set(error, STATUS_USAGE,
+                         "'%s': a name starts with a letter, has no '/', '@' or space, and has at "
+                         "most %d bytes",
+                         name, LONGEST_NAME);
+    if (span_starts(span_of(name), SPAN(OWN_PREFIX)))
+        return error_set(error, STATUS_USAGE,
+                         "'%s': names that start with '" OWN_PREFIX "' are the box's own; choose "
+                         "another, and give -t to take a type",
+                         name);
+    return true;
+}
+
+static bool read_queue(struct db_rows *row, struct queue *queue, struct arena *arena)
+{
+    if (!row)
+        return false;
+    queue->id = db_integer(row);
+    queue->name = db_text(row, arena);
+    queue->kind = (enum queue_kind)(db_integer(row) & 3);
+    queue->start = db_integer(row);
+    queue->paused = db_integer(row);
+    queue->outage.since = db_integer(row);
+    queue->outage.probes = db_integer(row);
+    queue->outage.probed = db_integer(row);
+    queue->declared = db_copy(row, arena);
+    queue->bound = db_copy(row, arena);
+    db_done(row);
+    return true;
+}
+
+bool queue_get(struct journal *journal, int64_t id, struct queue *queue, struct arena *arena)
+{
+    if (id > 0 && id < (int64_t)COUNT_OF(built_in)) {
+        *queue = (struct queue){.id = id, .name = built_in[id], .kind = QUEUE_BUILT_IN};
+        return true;
+    }
+    return read_queue(db_query(journal->db, SELECT_QUEUE "WHERE id = ?1", INTEGER(id)), queue,
+                      arena);
+}
+
+bool queue_find(struct journal *journal, const char *name, struct queue *queue, struct arena *arena)
+{
+    for (size_t id = 1; id < COUNT_OF(built_in); id++)
+        if (strcmp(name, built_in[id]) == 0)
+            return queue_get(journal, (int64_t)id, queue, arena);
+    return read_queue(db_query(journal->db, SELECT_QUEUE "WHERE name = ?1", TEXT(span_of(name))),
+                      queue, arena);
+}
+
+bool queue_next(struct journal *journal, struct queue *queue, struct arena *arena)
+{
+    if (queue->id + 1 < (int64_t)COUNT_OF(built_in))
+        return queue_get(journal, queue->id + 1, queue, arena);
+    return read_queue(
+        db_query(journal->db, SELECT_QUEUE "WHERE id > ?1 ORDER BY id LIMIT 1", INTEGER(queue->id)),
+        queue, arena);
+}
+
+void queue_settings(const struct queue *queue, struct settings *settings, struct arena *arena)
+{
+    settings_clear(settings);
+    settings_unpack(settings, queue->declared, arena);
+    settings_unpack(settings, queue->bound, arena);
+}
+
+static void next_generation(struct journal *journal)
+{
+    db_run(journal->db, "UPDATE box SET generation = generation + 1", NO_ARGUMENTS);
+}
+
+void queue_save(struct journal *journal, struct queue *queue)
+{
+    if (queue->id == 0) {
+        int64_t last = db_only(db_query(journal->db, "SELECT max(id) FROM queue", NO_ARGUMENTS));
+        queue->id = MAX(last + 1, QUEUE_FIRST_DECLARED);
+        queue->start = chunk_next_id(journal);
+        db_run(journal->db, "INSERT INTO queue (id, name, kind, start) VALUES (?1, ?2, ?3, ?4)",
+               INTEGER(queue->id), TEXT(span_of(queue->name)), INTEGER(queue->kind),
+               INTEGER(queue->start));
+    }
+    db_run(journal->db, "UPDATE queue SET paused = ?2, declared = ?3, bound = ?4 WHERE id = ?1",
+           INTEGER(queue->id), INTEGER(queue->paused), BYTES(queue->declared), BYTES(queue->bound));
+    next_generation(journal);
+}
+
+void queue_save_outage(struct journal *journal, int64_t id, const struct outage *outage)
+{
+    db_run(journal->db, "UPDATE queue SET outage = ?2, probes = ?3, probed = ?4 WHERE id = ?1",
+           INTEGER(id), INTEGER(outage->since), INTEGER(outage->probes), INTEGER(outage->probed));
+}
+
+void routes_add(struct routes *routes, struct route route, struct arena *arena)
+{
+    if ((routes->count & (routes->count - 1)) == 0) {
+        struct route *items = arena_take(arena, (2 * routes->count + 1) * sizeof *items);
+        for (size_t i = 0; i < routes->count; i++)
+            items[i] = routes->items[i];
+        routes->items = items;
+    }
+    routes->items[routes->count++] = route;
+}
+
+static struct routes read_routes(struct db_rows *row, struct arena *arena)
+{
+    struct routes routes = {0};
+
+    for (; row; row = db_next(row)) {
+        struct route route = {.queue = db_integer(row)};
+        route.role = (enum route_role)db_integer(row);
+        route.pattern = arena_text(arena, db_span(row));
+        route.filter = db_text(row, arena);
+        route.key = db_text(row, arena);
+        routes_add(&routes, route, arena);
+    }
+    return routes;
+}
+
+bool type_is_notice(struct span type)
+{
+    return span_starts(type, SPAN(OWN_PREFIX));
+}
+
+static bool takes(const char *pattern, const char *type)
+{
+    if (type_is_notice(span_of(type)) && !type_is_notice(span_of(pattern)))
+        return false;
+    return strcmp(pattern, type) == 0 || fnmatch(pattern, type, FNM_NOESCAPE) == 0;
+}
+
+struct routes routes_for_type(struct journal *journal, struct span type, struct arena *arena)
+{
+    const char *name = arena_text(arena, type);
+    struct routes routes = read_routes(
+        db_query(journal->db, SELECT_ROUTE "WHERE type IN (?1, '*') ORDER BY queue, seq",
+                 TEXT(type)),
+        arena);
+    size_t kept = 0;
+
+    for (size_t i = 0; i < routes.count; i++)
+        if (takes(routes.items[i].pattern, name))
+            routes.items[kept++] = routes.items[i];
+    routes.count = kept;
+    return routes;
+}
+
+struct routes routes_of_queue(struct journal *journal, int64_t queue, struct arena *arena)
+{
+    return read_routes(
+        db_query(journal->db, SELECT_ROUTE "WHERE queue = ?1 ORDER BY seq", INTEGER(queue)), arena);
+}
+
+void routes_replace(struct journal *journal, int64_t queue, struct routes routes)
+{
+    db_run(journal->db, "DELETE FROM route WHERE queue = ?1", INTEGER(queue));
+    for (size_t i = 0; i < routes.count; i++) {
+        const struct route *route = &routes.items[i];
+        const char *type = strpbrk(route->pattern, "*?[") ? "*" : route->pattern;
+        db_run(journal->db, "INSERT INTO route VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+               TEXT(span_of(type)), INTEGER(queue), INTEGER((int64_t)i),
+               TEXT(span_of(route->pattern)), INTEGER(route->role), TEXT(span_of(route->filter)),
+               TEXT(span_of(route->key)));
+    }
+    next_generation(journal);
+}
+
+int64_t routes_generation(struct journal *journal)
+{
+    return db_only(db_query(journal->db, "SELECT generation FROM box", NO_ARGUMENTS));
+}
+
+bool version_get(struct journal *journal, int64_t queue, int64_t number, struct version *version,
+                 struct arena *arena)
+{
+    struct db_rows *row = db_query(
+        journal->db,
+        "SELECT id, at, path, source FROM flow WHERE id BETWEEN ?1 AND ?2 ORDER BY id DESC LIMIT 1",
+        INTEGER(ref_make(queue, number)),
+        INTEGER(ref_make(queue, number ? number : REF_LAST_MESSAGE)));
+
+    if (!row)
+        return false;
+    version->queue = queue;
+    version->number = ref_message(db_integer(row));
+    version->at = db_integer(row);
+    version->path = arena_text(arena, db_span(row));
+    version->source = db_copy(row, arena);
+    db_done(row);
+    return true;
+}
+
+void version_add(struct journal *journal, const struct version *version)
+{
+    db_run(journal->db, "INSERT INTO flow VALUES (?1, ?2, ?3, ?4)",
+           INTEGER(ref_make(version->queue, version->number)), INTEGER(journal->time),
+           TEXT(span_of(version->path)), BYTES(version->source));
+    next_generation(journal);
+}

@@ -1,0 +1,72 @@
+#include "journal/undo.h"
+
+#include "journal/internal.h"
+
+void undo_insert(struct journal *journal, const struct undo *undo)
+{
+    db_run(journal->db, "INSERT INTO undo VALUES (?1, ?2, ?3, ?4, ?5, ?6)", INTEGER(undo->ref),
+           INTEGER(undo->parent), INTEGER(undo->seq), INTEGER(undo->scope), TEXT(undo->name),
+           BYTES(undo->data));
+}
+
+void undo_delete(struct journal *journal, const struct undo *undo)
+{
+    db_run(journal->db, "DELETE FROM undo WHERE ref = ?1 AND parent = ?2 AND seq = ?3",
+           INTEGER(undo->ref), INTEGER(undo->parent), INTEGER(undo->seq));
+}
+
+bool undo_previous(struct journal *journal, struct undo *undo, struct span name,
+                   struct arena *arena)
+{
+    struct db_rows *row =
+        db_query(journal->db,
+                 "SELECT seq, scope, name, data FROM undo WHERE ref = ?1 AND parent = ?2 AND "
+                 "seq < ?3 AND (?4 IS NULL OR name = ?4) ORDER BY seq DESC LIMIT 1",
+                 INTEGER(undo->ref), INTEGER(undo->parent), INTEGER(undo->seq), TEXT(name));
+
+    if (!row)
+        return false;
+    undo->seq = db_integer(row);
+    undo->scope = db_integer(row);
+    undo->name = db_copy(row, arena);
+    undo->data = db_copy(row, arena);
+    db_done(row);
+    return true;
+}
+
+int64_t undo_next_in_doubt(struct journal *journal, int64_t ref)
+{
+    _Static_assert(UNDO_DOUBT == 2, "the index undo_doubt and this query name it");
+    return db_only(db_query(journal->db,
+                            "SELECT ref FROM undo INDEXED BY undo_doubt WHERE parent = 2 AND "
+                            "ref > ?1 ORDER BY ref LIMIT 1",
+                            INTEGER(ref)));
+}
+
+void undo_forget(struct journal *journal, int64_t ref, bool keep_doubts)
+{
+    db_run(journal->db, "DELETE FROM undo WHERE ref = ?1 AND parent <> ?2", INTEGER(ref),
+           INTEGER(keep_doubts ? UNDO_DOUBT : -1));
+    if (undo_next_in_doubt(journal, ref - 1) != ref)
+        db_run(journal->db, "DELETE FROM stash WHERE ref = ?1", INTEGER(ref));
+}
+
+void stash_put(struct journal *journal, int64_t ref, int64_t seq, struct span data)
+{
+    db_run(journal->db, "INSERT INTO stash VALUES (?1, ?2, ?3)", INTEGER(ref), INTEGER(seq),
+           BYTES(data));
+}
+
+bool stash_get(struct journal *journal, int64_t ref, int64_t seq, struct span *data,
+               struct arena *arena)
+{
+    struct db_rows *row =
+        db_query(journal->db, "SELECT data FROM stash WHERE ref = ?1 AND seq = ?2", INTEGER(ref),
+                 INTEGER(seq));
+
+    if (!row)
+        return false;
+    *data = db_copy(row, arena);
+    db_done(row);
+    return true;
+}

@@ -1,0 +1,267 @@
+#include "journal/work.h"
+
+#include "journal/internal.h"
+
+#include <assert.h>
+
+#define SELECT_WORK                                                                                \
+    "SELECT ref, n, status, due, since, owner, flags, attempts, tries, lates, late, company, "     \
+    "epoch, substitute, waiter, version, undone, key, reason, stderr, state FROM work "
+
+#define WORK_VALUES(work)                                                                          \
+    INTEGER((work)->ref), INTEGER(ref_queue((work)->ref)), INTEGER((work)->n),                     \
+        INTEGER((work)->status), INTEGER((work)->due), INTEGER((work)->since),                     \
+        INTEGER((work)->owner), INTEGER((work)->flags), INTEGER((work)->attempts),                 \
+        INTEGER((work)->tries), INTEGER((work)->lates), INTEGER((work)->late),                     \
+        INTEGER((work)->company), INTEGER((work)->epoch), INTEGER((work)->substitute),             \
+        INTEGER((work)->waiter), INTEGER((work)->version), INTEGER((work)->undone),                \
+        BYTES((work)->key), TEXT((work)->reason), BYTES((work)->stderr_tail), BYTES((work)->state)
+
+static bool read_work(struct db_rows *row, struct work *work, struct arena *arena)
+{
+    if (!row)
+        return false;
+    work->ref = db_integer(row);
+    work->n = db_integer(row);
+    work->status = (enum work_status)((uint64_t)db_integer(row) % (WORK_TERMINATED + 1));
+    work->due = db_integer(row);
+    work->since = db_integer(row);
+    work->owner = db_integer(row);
+    work->flags = (unsigned)db_integer(row);
+    work->attempts = db_integer(row);
+    work->tries = db_integer(row);
+    work->lates = db_integer(row);
+    work->late = db_integer(row);
+    work->company = db_integer(row);
+    work->epoch = db_integer(row);
+    work->substitute = db_integer(row);
+    work->waiter = db_integer(row);
+    work->version = db_integer(row);
+    work->undone = db_integer(row);
+    work->key = db_copy(row, arena);
+    work->reason = db_copy(row, arena);
+    work->stderr_tail = db_copy(row, arena);
+    work->state = db_copy(row, arena);
+    db_done(row);
+    return true;
+}
+
+bool work_find(struct journal *journal, int64_t ref, struct work *work, struct arena *arena)
+{
+    return read_work(db_query(journal->db, SELECT_WORK "WHERE ref <= ?1 ORDER BY ref DESC LIMIT 1",
+                              INTEGER(ref)),
+                     work, arena) &&
+           ref < work->ref + work->n;
+}
+
+bool work_next(struct journal *journal, int64_t queue, int64_t after, struct work *work,
+               struct arena *arena)
+{
+    return read_work(
+        db_query(journal->db, SELECT_WORK "WHERE ref > ?1 AND ref < ?2 ORDER BY ref LIMIT 1",
+                 INTEGER(after ? after : ref_make(queue, 0)), INTEGER(ref_make(queue + 1, 0))),
+        work, arena);
+}
+
+bool work_next_with(struct journal *journal, int64_t queue, enum work_status status,
+                    struct work *work, struct arena *arena)
+{
+    /* SQLite would not seek on a row value that ends in the rowid, so there are two queries. */
+    struct db_rows *row = NULL;
+
+    if (work->ref)
+        row = db_query(journal->db,
+                       SELECT_WORK "INDEXED BY work_due WHERE queue = ?1 AND status = ?2 AND "
+                                   "due = ?3 AND ref > ?4 ORDER BY ref LIMIT 1",
+                       INTEGER(queue), INTEGER(status), INTEGER(work->due), INTEGER(work->ref));
+    if (!row)
+        row = db_query(journal->db,
+                       SELECT_WORK "WHERE queue = ?1 AND status = ?2 AND due > ?3 "
+                                   "ORDER BY due, ref LIMIT 1",
+                       INTEGER(queue), INTEGER(status), INTEGER(work->ref ? work->due : INT64_MIN));
+    return read_work(row, work, arena);
+}
+
+int64_t work_count(struct journal *journal, int64_t queue, enum work_status status, int64_t *oldest)
+{
+    struct db_rows *row = db_query(
+        journal->db, "SELECT min(since), sum(n) FROM work WHERE queue = ?1 AND status = ?2",
+        INTEGER(queue), INTEGER(status));
+
+    *oldest = row ? db_integer(row) : 0;
+    return db_only(row);
+}
+
+bool work_is_awaited(struct journal *journal, int64_t queue)
+{
+    return db_only(db_query(
+        journal->db, "SELECT 1 FROM work WHERE queue = ?1 AND waiter > 0 LIMIT 1", INTEGER(queue)));
+}
+
+bool work_has_version(struct journal *journal, int64_t queue, int64_t version)
+{
+    return db_only(db_query(
+        journal->db, "SELECT 1 FROM work WHERE queue = ?1 AND status < ?2 AND version = ?3 LIMIT 1",
+        INTEGER(queue), INTEGER(WORK_COMPLETED), INTEGER(version)));
+}
+
+void work_set(struct journal *journal, struct work *work, enum work_status status, int64_t due)
+{
+    work->status = status;
+    work->due = due;
+    work->since = journal->time;
+    work->owner = status == WORK_RUNNING || status == WORK_LEASED ? journal->owner : 0;
+}
+
+/* The oldest work with a key, or 0. */
+static int64_t head_of_line(struct journal *journal, int64_t queue, struct span key, int64_t but)
+{
+    return db_only(db_query(journal->db,
+                            "SELECT ref FROM work WHERE queue = ?1 AND key = ?2 AND ref <> ?3 "
+                            "ORDER BY ref LIMIT 1",
+                            INTEGER(queue), BYTES(key), INTEGER(but)));
+}
+
+void work_enqueue(struct journal *journal, struct work *work)
+{
+    bool blocked = work->key.size > 0 && head_of_line(journal, ref_queue(work->ref), work->key, 0);
+
+    work_set(journal, work,
+             blocked     ? WORK_BLOCKED
+             : work->due ? WORK_WAITING
+                         : WORK_READY,
+             work->due);
+    work_insert(journal, work);
+}
+
+void work_insert(struct journal *journal, const struct work *work)
+{
+    assert(work->n > 0 && (work->key.size == 0 || work->n == 1));
+    db_run(journal->db,
+           "INSERT INTO work VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, "
+           "?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22)",
+           WORK_VALUES(work));
+}
+
+/* The fence: no process changes work that another one runs. */
+static void expect_one(struct journal *journal, int64_t changed)
+{
+    struct error error;
+
+    if (changed == 1)
+        return;
+    error_fill(&error, STATUS_LATER, "box %s: another process has taken over this one's work",
+               journal_box(journal));
+    journal_fail(journal, &error);
+}
+
+void work_update(struct journal *journal, const struct work *work)
+{
+    expect_one(journal,
+               db_run(journal->db,
+                      "UPDATE work SET n = ?3, status = ?4, due = ?5, since = ?6, owner = ?7, "
+                      "flags = ?8, attempts = ?9, tries = ?10, lates = ?11, late = ?12, "
+                      "company = ?13, epoch = ?14, substitute = ?15, waiter = ?16, version = ?17, "
+                      "undone = ?18, key = ?19, reason = ?20, stderr = ?21, state = ?22 "
+                      "WHERE ref = ?1 AND (status <> ?23 OR owner = ?24)",
+                      WORK_VALUES(work), INTEGER(WORK_RUNNING), INTEGER(journal->owner)));
+}
+
+void work_update_running(struct journal *journal, const struct work *work)
+{
+    expect_one(journal, db_run(journal->db,
+                               "UPDATE work SET flags = ?2, tries = ?3, company = ?4, undone = ?5, "
+                               "state = ?6 WHERE ref = ?1 AND owner = ?7",
+                               INTEGER(work->ref), INTEGER(work->flags), INTEGER(work->tries),
+                               INTEGER(work->company), INTEGER(work->undone), BYTES(work->state),
+                               INTEGER(journal->owner)));
+}
+
+void work_take_over(struct journal *journal, struct work *work)
+{
+    expect_one(journal,
+               db_run(journal->db, "UPDATE work SET owner = ?3 WHERE ref = ?1 AND owner = ?2",
+                      INTEGER(work->ref), INTEGER(work->owner), INTEGER(journal->owner)));
+    work->owner = journal->owner;
+}
+
+void work_leave_line(struct journal *journal, struct work *work)
+{
+    bool was_head = work->status != WORK_BLOCKED && work->status != WORK_MAILED;
+
+    if (work->key.size > 0 && was_head)
+        db_run(journal->db,
+               "UPDATE work SET status = CASE WHEN due > 0 THEN ?3 ELSE ?4 END "
+               "WHERE ref = ?1 AND status = ?2",
+               INTEGER(head_of_line(journal, ref_queue(work->ref), work->key, work->ref)),
+               INTEGER(WORK_BLOCKED), INTEGER(WORK_WAITING), INTEGER(WORK_READY));
+    work->key = (struct span){0};
+}
+
+void work_delete(struct journal *journal, struct work *work)
+{
+    work_leave_line(journal, work);
+    expect_one(journal, db_run(journal->db,
+                               "DELETE FROM work WHERE ref = ?1 AND (status <> ?2 OR owner = ?3)",
+                               INTEGER(work->ref), INTEGER(WORK_RUNNING), INTEGER(journal->owner)));
+}
+
+void work_narrow(struct journal *journal, struct work *work, int64_t ref, int64_t n)
+{
+    struct work rest = *work;
+
+    assert(ref >= work->ref && n > 0 && ref + n <= work->ref + work->n);
+    if (n == work->n)
+        return;
+    rest.ref = ref + n;
+    rest.n = work->ref + work->n - rest.ref;
+    if (rest.n > 0)
+        work_insert(journal, &rest);
+    db_run(journal->db, "UPDATE work SET n = ?2 WHERE ref = ?1", INTEGER(work->ref),
+           INTEGER(ref > work->ref ? ref - work->ref : n));
+    work->n = n;
+    if (ref > work->ref) {
+        work->ref = ref;
+        work_insert(journal, work);
+    }
+}
+
+void work_mend_retries(struct journal *journal, int64_t queue)
+{
+    db_run(journal->db,
+           "UPDATE work SET due = ?3, since = ?3 WHERE queue = ?1 AND status = ?2 AND since > ?3",
+           INTEGER(queue), INTEGER(WORK_RETRYING), INTEGER(journal->time));
+}
+
+void work_end_lines(struct journal *journal, int64_t queue)
+{
+    db_run(journal->db,
+           "UPDATE work SET key = NULL, status = CASE WHEN status <> ?2 THEN status WHEN due > 0 "
+           "THEN ?3 ELSE ?4 END WHERE queue = ?1 AND key IS NOT NULL AND status <> ?5",
+           INTEGER(queue), INTEGER(WORK_BLOCKED), INTEGER(WORK_WAITING), INTEGER(WORK_READY),
+           INTEGER(WORK_RUNNING));
+}
+
+void work_join_line(struct journal *journal, struct work *work, struct span key)
+{
+    work->key = key;
+    if ((work->status == WORK_READY || work->status == WORK_WAITING ||
+         work->status == WORK_RETRYING) &&
+        head_of_line(journal, ref_queue(work->ref), key, work->ref))
+        work->status = WORK_BLOCKED;
+    work_update(journal, work);
+}
+
+void work_mark_known(struct journal *journal, int64_t ref, int64_t n, bool *known)
+{
+    for (struct db_rows *row = db_query(journal->db,
+                                        "SELECT ref, n FROM work WHERE ref >= ?1 AND ref < ?2 "
+                                        "UNION ALL "
+                                        "SELECT ref, n FROM log WHERE ref >= ?1 AND ref < ?2",
+                                        INTEGER(ref), INTEGER(ref + n));
+         row; row = db_next(row)) {
+        int64_t index = db_integer(row) - ref;
+        for (int64_t left = db_integer(row); left > 0 && index < n; left--)
+            known[index++] = true;
+    }
+}

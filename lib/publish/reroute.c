@@ -1,0 +1,114 @@
+#include "publish/reroute.h"
+
+#include "base/memory.h"
+#include "journal/queue.h"
+#include "publish/router.h"
+#include "value/expression.h"
+
+/* Routes the part of a chunk from `first` and before `end`, but for the messages in `skip`. */
+static void reroute(struct router *router, const struct chunk *chunk, int64_t first, int64_t end,
+                    bool *skip, struct alerts *alerts)
+{
+    struct buffer plan = {0};
+
+    for (int64_t i = 0; i < chunk->n; i++)
+        skip[i] |=
+            chunk->first + i < first || chunk->first + i >= end || chunk_is_dropped(chunk, i);
+    router_plan(router, chunk, &plan);
+    plan_store(router->journal, chunk, buffer_span(&plan), &(struct placement){skip, true, alerts});
+    buffer_release(&plan);
+}
+
+static void reroute_new(struct router *router, const struct chunk *chunk, int64_t first,
+                        int64_t end, bool *skip, struct alerts *alerts)
+{
+    work_mark_known(router->journal, ref_make(router->only, chunk->first), chunk->n, skip);
+    reroute(router, chunk, first, end, skip, alerts);
+}
+
+void reroute_unrouted(struct journal *journal, int64_t queue, struct alerts *alerts)
+{
+    struct router router = {.journal = journal, .only = queue};
+    struct arena arena = {0};
+    struct chunk chunk;
+    struct work work;
+    int64_t after = 0;
+
+    while (work_next(journal, QUEUE_UNROUTED, after, &work, &arena) &&
+           chunk_find(journal, ref_message(work.ref), &chunk, &arena)) {
+        bool skip[CHUNK_MOST_MESSAGES];
+        int64_t start = ref_make(QUEUE_UNROUTED, chunk.first);
+        memset(skip, true, sizeof skip);
+        do
+            memset(&skip[work.ref - start], false, (size_t)work.n);
+        while (work_next(journal, QUEUE_UNROUTED, work.ref, &work, &arena) &&
+               work.ref < start + chunk.n);
+        reroute_new(&router, &chunk, chunk.first, chunk.first + chunk.n, skip, alerts);
+        after = start + chunk.n - 1;
+        arena_reset(&arena);
+    }
+    router_release(&router);
+    arena_release(&arena);
+}
+
+void reroute_missed(struct journal *journal, int64_t queue, int64_t first, int64_t end,
+                    struct alerts *alerts)
+{
+    struct router router = {.journal = journal, .only = queue};
+    struct arena arena = {0};
+    struct chunk chunk;
+
+    for (; first < end && chunk_find(journal, first, &chunk, &arena) && chunk.first < end;
+         first = chunk.first + chunk.n) {
+        bool skip[CHUNK_MOST_MESSAGES] = {0};
+        work_mark_known(journal, ref_make(QUEUE_REFUSED, chunk.first), chunk.n, skip);
+        reroute_new(&router, &chunk, first, end, skip, alerts);
+        arena_reset(&arena);
+    }
+    router_release(&router);
+    arena_release(&arena);
+}
+
+void reroute_message(struct journal *journal, int64_t queue, int64_t id, struct alerts *alerts)
+{
+    struct router router = {.journal = journal, .only = queue};
+    bool skip[CHUNK_MOST_MESSAGES] = {0};
+    struct arena arena = {0};
+    struct chunk chunk;
+
+    if (chunk_find(journal, id, &chunk, &arena))
+        reroute(&router, &chunk, id, id + 1, skip, alerts);
+    router_release(&router);
+    arena_release(&arena);
+}
+
+void reroute_order(struct journal *journal, int64_t queue, const char *key, struct alerts *alerts)
+{
+    struct arena compiled = {0}, arena = {0};
+    struct error error;
+    const struct expression *expression =
+        key ? expression_compile(span_of(key), &compiled, &error) : NULL;
+    struct work work = {0};
+    struct span value;
+
+    work_end_lines(journal, queue);
+    for (; expression && work_next(journal, queue, work.ref, &work, &arena); arena_reset(&arena)) {
+        if (work.status == WORK_RUNNING || (work.flags & WORK_UNMATCHED))
+            continue;
+        work_narrow(journal, &work, work.ref, 1);
+        const struct message *message = messages_read(journal, ref_message(work.ref), 1, &arena);
+        if (!message)
+            break;
+        if (expression_key(expression, message, &arena, &value, &error)) {
+            work_join_line(journal, &work, router_line_key(value, &arena));
+        } else if (error.status != STATUS_ATTENTION) {
+            journal_fail(journal, &error);
+        } else if (work.status == WORK_READY && !work.waiter) {
+            work.flags |= WORK_UNMATCHED;
+            work.reason = span_of(arena_printf(&arena, "key '%s': %s", key, error.text));
+            suspend_work(journal, &work, alerts);
+        }
+    }
+    arena_release(&compiled);
+    arena_release(&arena);
+}

@@ -1,0 +1,81 @@
+/* The inside of a parcel: runs of messages, each of which will be a chunk. */
+#pragma once
+
+#include "base/spill.h"
+#include "publish/parcel.h"
+#include "publish/router.h"
+
+enum { DIGEST_SIZE = 16 };
+
+struct run {
+    struct chunk chunk;  /* `first` is an index in the parcel, and `place` one in its bodies */
+    int64_t size;        /* of its bodies */
+    int64_t input;       /* above 0, an id; below, the input began at index -1 - input */
+    int64_t part;        /* its index in the parcel's `records` */
+    struct span digests; /* of the bodies, if the messages have keys */
+    struct span refusal;
+    struct span refusal_options;
+};
+
+/* The run that is being added to. */
+struct open_run {
+    int64_t n;
+    int64_t place;
+    bool keyed;
+    int64_t records;
+    struct chunk_head head;
+    struct span type;
+    struct span refusal;
+    struct span refusal_options;
+    struct arena arena;
+    struct buffer entries;
+    struct buffer digests;
+};
+
+/* How far a parcel has been filled. */
+struct fill {
+    int64_t count;
+    int64_t size;
+    int64_t runs; /* bytes of their records */
+};
+
+struct parcel {
+    struct journal *journal;
+    uint64_t nonce;
+    bool may_use_reserve;
+    bool room_checked;
+
+    int64_t count;
+    struct open_run open;
+    struct spill runs;
+    int64_t input;
+    struct fill input_start;
+    int64_t *records;
+    size_t part_count;
+
+    /* The bodies stand end to end: `filed` bytes in the blob, then the tail. */
+    int64_t blob;
+    bool blob_kept; /* a stored chunk names it */
+    int64_t filed;
+    struct buffer tail;
+    int64_t size; /* of the bodies that have been added; a streamed one may follow */
+
+    struct router router;
+    struct spill plans;   /* a record for each run */
+    struct spill results; /* and once it is stored, another: its messages that went nowhere */
+    struct alerts alerts;
+    int64_t first;
+    struct buffer scratch;
+};
+
+bool parcel_seal_run(struct parcel *parcel, struct error *error);
+bool parcel_file_tail(struct parcel *parcel, struct error *error);
+
+/* parcel_add, without the limits. */
+bool parcel_append(struct parcel *parcel, const struct draft *draft, struct error *error);
+
+void run_pack(struct buffer *to, const struct run *run);
+bool run_unpack(struct span record, struct run *run);
+
+/* Reads the sealed run at *offset, with its bodies or blob. It is valid until the next call. */
+bool parcel_read_run(struct parcel *parcel, int64_t *offset, struct run *run, struct error *error);

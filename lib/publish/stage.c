@@ -1,0 +1,191 @@
+/*
+ * A put shows its file only while it holds the folder's lock and sees the attempt open. The runner
+ * closes the attempt before it takes that lock. So each put is either collected, or fails.
+ */
+#include "publish/stage.h"
+
+#include "base/file.h"
+#include "base/random.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define VARIABLE "SAGABOX_STAGE"
+
+struct origin {
+    struct attempt_id attempt;
+    int64_t cause;
+    int64_t hops;
+};
+
+void stage_add_variable(struct journal *journal, const struct attempt_id *attempt, int64_t cause,
+                        int64_t hops, struct buffer *to)
+{
+    const int64_t numbers[] = {attempt->owner, attempt->slot, attempt->serial, cause, hops};
+
+    buffer_add_text(to, VARIABLE "=");
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        buffer_add_number(to, numbers[i]);
+        buffer_add_byte(to, ':');
+    }
+    buffer_add_text(to, journal_box(journal));
+}
+
+static bool read_origin(struct journal *journal, struct origin *origin)
+{
+    int64_t *const numbers[] = {&origin->attempt.owner, &origin->attempt.slot,
+                                &origin->attempt.serial, &origin->cause, &origin->hops};
+    struct span rest = span_of(getenv(VARIABLE));
+
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        if (!span_to_count(span_cut(&rest, ':'), numbers[i]))
+            return false;
+    return span_is(rest, journal_box(journal));
+}
+
+bool stage_is_wanted(struct journal *journal)
+{
+    return read_origin(journal, &(struct origin){0});
+}
+
+void stage_origin(struct journal *journal, int64_t *cause, int64_t *hops)
+{
+    struct origin origin;
+
+    if (!read_origin(journal, &origin))
+        origin = (struct origin){0};
+    *cause = origin.cause;
+    *hops = origin.hops;
+}
+
+static int open_folder(const char *path)
+{
+    return open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static bool hand_over(struct journal *journal, const struct attempt_id *attempt, const char *path,
+                      struct parcel *parcel, struct error *error)
+{
+    int folder = mkdir(path, 0700) == 0 || errno == EEXIST ? open_folder(path) : -1;
+    char hidden[32], shown[64];
+    struct timespec time;
+
+    snprintf(hidden, sizeof hidden, ".%" PRIx64, (uint64_t)random_id());
+    int fd = folder < 0 ? -1 : openat(folder, hidden, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    bool ok = (fd >= 0 || error_system(error, "%s", path)) && parcel_export(parcel, fd, error) &&
+              (flock(folder, LOCK_EX) == 0 || error_system(error, "%s", path));
+
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    snprintf(shown, sizeof shown, "%020jd%09ld%s", (intmax_t)time.tv_sec, time.tv_nsec, hidden);
+    if (!attempt_is_open(journal, attempt))
+        ok = error_set(error, STATUS_ATTENTION,
+                       "the attempt that this runs under is over, so nothing was published; put "
+                       "before the command ends, or give --now");
+    ok = ok && (renameat(folder, hidden, folder, shown) == 0 || error_system(error, "%s", path));
+    if (!ok && unlinkat(folder, hidden, 0) == 0 && !attempt_is_open(journal, attempt))
+        rmdir(path);
+    file_close(&fd);
+    file_close(&folder);
+    return ok;
+}
+
+bool stage_parcel(struct journal *journal, struct parcel *parcel, struct error *error)
+{
+    struct origin origin = {0};
+    struct buffer path = {0};
+
+    read_origin(journal, &origin);
+    attempt_add_folder(journal, &origin.attempt, &path);
+    bool ok = hand_over(journal, &origin.attempt, buffer_text(&path), parcel, error);
+    buffer_release(&path);
+    return ok;
+}
+
+static int is_shown(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.';
+}
+
+bool staged_collect(struct journal *journal, const struct attempt_id *attempt,
+                    struct staged *staged, struct error *error)
+{
+    struct buffer path = {0};
+
+    *staged = (struct staged){0};
+    attempt_add_folder(journal, attempt, &path);
+    int folder = open_folder(buffer_text(&path));
+    bool ok = folder < 0 ? errno == ENOENT
+                         : flock(folder, LOCK_EX) == 0 &&
+                               (staged->count = scandirat(folder, ".", &staged->files, is_shown,
+                                                          alphasort)) >= 0;
+    if (!ok)
+        error_fill_system(error, "%s", path.data);
+    if (folder >= 0)
+        staged->folder = path.data;
+    else
+        buffer_release(&path);
+    file_close(&folder);
+    return ok;
+}
+
+bool staged_read(const struct staged *staged,
+                 bool (*take)(void *context, const struct body *exported, struct error *error),
+                 void *context, struct error *error)
+{
+    struct buffer path = {0};
+    struct stat status;
+    bool ok = true;
+
+    for (int i = 0; ok && i < staged->count; i++) {
+        path.size = 0;
+        buffer_printf(&path, "%s/%s", staged->folder, staged->files[i]->d_name);
+        int fd = open(buffer_text(&path), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+        if (fd >= 0 && fstat(fd, &status) == 0) {
+            struct body exported = body_of_file(fd, 0, status.st_size);
+            ok = take(context, &exported, error);
+        } else {
+            ok = error_system(error, "%s", path.data);
+        }
+        file_close(&fd);
+    }
+    buffer_release(&path);
+    return ok;
+}
+
+struct import {
+    struct parcel *parcel;
+    int64_t cause;
+    int64_t hops;
+};
+
+static bool import_one(void *context, const struct body *exported, struct error *error)
+{
+    const struct import *import = context;
+
+    return parcel_import(import->parcel, exported, import->cause, import->hops, error);
+}
+
+bool staged_import(const struct staged *staged, struct parcel *parcel, int64_t cause, int64_t hops,
+                   struct error *error)
+{
+    return staged_read(staged, import_one, &(struct import){parcel, cause, hops}, error);
+}
+
+void staged_release(struct staged *staged)
+{
+    if (staged->folder)
+        file_remove_directory(AT_FDCWD, staged->folder);
+    for (int i = 0; i < staged->count; i++)
+        free(staged->files[i]);
+    free(staged->files);
+    free(staged->folder);
+    *staged = (struct staged){0};
+}

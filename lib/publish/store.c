@@ -1,0 +1,248 @@
+/* Publishing a parcel that has been filled. */
+#include "publish/run.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/pack.h"
+#include "journal/name.h"
+#include "journal/queue.h"
+#include "value/envelope.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+/* Reads a run, as the chunk that it will be. */
+static bool read_run(struct parcel *parcel, int64_t *offset, int64_t at, struct run *run)
+{
+    struct error error;
+
+    if (*offset >= spill_size(&parcel->runs))
+        return false;
+    if (!parcel_read_run(parcel, offset, run, &error)) {
+        journal_fail(parcel->journal, &error);
+        return false;
+    }
+    run->chunk.first += parcel->first;
+    run->chunk.input = run->input < 0 ? parcel->first - 1 - run->input : run->input;
+    run->chunk.at = at;
+    return true;
+}
+
+static void keep(struct parcel *parcel, struct spill *spill, struct buffer *record)
+{
+    struct error error;
+
+    if (!spill_add_record(spill, buffer_span(record), &error))
+        journal_fail(parcel->journal, &error);
+    record->size = 0;
+}
+
+static struct span recall(struct parcel *parcel, const struct spill *spill, int64_t *offset,
+                          struct buffer *scratch)
+{
+    struct span record = {0};
+    struct error error;
+
+    if (journal_check(parcel->journal, &error) &&
+        spill_read_record(spill, offset, scratch, &record, &error))
+        return record;
+    journal_fail(parcel->journal, &error);
+    return (struct span){0};
+}
+
+static void plan(struct parcel *parcel, int64_t at)
+{
+    struct buffer record = {0};
+    struct run run;
+
+    spill_truncate(&parcel->plans, 0);
+    for (int64_t offset = 0; read_run(parcel, &offset, at, &run);) {
+        router_plan(&parcel->router, &run.chunk, &record);
+        keep(parcel, &parcel->plans, &record);
+    }
+    buffer_release(&record);
+}
+
+bool parcel_prepare(struct parcel *parcel, struct error *error)
+{
+    if (!parcel_seal_run(parcel, error))
+        return false;
+    if (parcel->count == 0)
+        return true;
+    if (parcel->blob && (!parcel_file_tail(parcel, error) ||
+                         !blob_sync(parcel->journal, parcel->blob, parcel->size, error)))
+        return false;
+    parcel->first = 1;
+    router_refresh(&parcel->router);
+    plan(parcel, clock_now());
+    return journal_check(parcel->journal, error);
+}
+
+/* A run's result lists its exceptions. Each is an index, what it is, and the id that it repeats. */
+enum exception { DUPLICATE, CONFLICT };
+
+static void check_key(struct journal *journal, const struct message *message, struct span digest,
+                      int64_t index, struct buffer *result, struct arena *arena)
+{
+    struct buffer key = {0};
+    struct name name;
+
+    pack_span(&key, message->type);
+    buffer_add(&key, message->key);
+    bool same = name_find(journal, NAME_PUT_KEY, buffer_span(&key), &name, arena);
+    int64_t first = same ? name.ref : 0;
+    while (same && !span_equal(name.data, digest))
+        same = name_next(journal, &name, arena);
+    if (first) {
+        pack_number(result, index);
+        pack_number(result, same ? DUPLICATE : CONFLICT);
+        pack_number(result, same ? name.ref : first);
+    }
+    if (!same)
+        name_put(journal, &(struct name){NAME_PUT_KEY, name.key, message->id, 0, 0, digest});
+    buffer_release(&key);
+}
+
+static void store_chunk(struct parcel *parcel, struct run *run, struct buffer *result)
+{
+    char dropped[CHUNK_MOST_MESSAGES / 8] = {0};
+    struct chunk *chunk = &run->chunk;
+    struct arena arena = {0};
+    int64_t left = chunk->n;
+
+    if (run->digests.size > 0 && run->refusal.size == 0) {
+        const struct message *messages =
+            chunk_messages(parcel->journal, chunk, 0, chunk->n, false, &arena);
+        for (int64_t i = 0; i < chunk->n; i++)
+            check_key(parcel->journal, &messages[i],
+                      (struct span){run->digests.data + i * DIGEST_SIZE, DIGEST_SIZE}, i, result,
+                      &arena);
+    }
+    for (struct unpacker from = {.rest = buffer_span(result)}; from.rest.size > 0;) {
+        size_t index = (size_t)unpack_number(&from);
+        if (unpack_number(&from) == DUPLICATE) {
+            dropped[index / 8] = (char)(dropped[index / 8] | 1 << index % 8);
+            chunk->dropped = (struct span){dropped, (size_t)(chunk->n + 7) / 8};
+            left--;
+        }
+        unpack_number(&from);
+    }
+    if (left > 0)
+        chunk_insert(parcel->journal, chunk);
+    if (left > 0 && parcel->blob && !parcel->blob_kept) {
+        blob_keep(parcel->journal, parcel->blob, chunk->first);
+        parcel->blob_kept = true;
+    }
+    chunk->dropped = (struct span){0};
+    arena_release(&arena);
+}
+
+static void refuse(struct parcel *parcel, int64_t id, struct work work)
+{
+    work.ref = ref_make(QUEUE_REFUSED, id);
+    work.n = 1;
+    work_insert(parcel->journal, &work);
+    suspend_work(parcel->journal, &work, &parcel->alerts);
+}
+
+static void store_work(struct parcel *parcel, const struct run *run, struct span plan,
+                       struct span result)
+{
+    bool skip[CHUNK_MOST_MESSAGES];
+    struct arena arena = {0};
+
+    if (result.size > 0)
+        memset(skip, false, sizeof skip);
+    for (struct unpacker from = {.rest = result}; from.rest.size > 0; arena_reset(&arena)) {
+        int64_t index = unpack_number(&from), kind = unpack_number(&from);
+        int64_t first = unpack_number(&from);
+        skip[index] = true;
+        if (kind != CONFLICT)
+            continue;
+        struct span key =
+            chunk_messages(parcel->journal, &run->chunk, index, 1, false, &arena)->key;
+        const char *reason = arena_printf(
+            &arena, "key '%.*s': conflict: message %" PRId64 " has this key and another body",
+            SPAN_ARGS(key), first);
+        refuse(parcel, run->chunk.first + index,
+               (struct work){.flags = WORK_CONFLICT, .reason = span_of(reason)});
+    }
+    if (run->refusal.size > 0)
+        refuse(parcel, run->chunk.first,
+               (struct work){.reason = run->refusal, .state = run->refusal_options});
+    plan_store(parcel->journal, &run->chunk, plan,
+               &(struct placement){result.size ? skip : NULL, false, &parcel->alerts});
+    arena_release(&arena);
+}
+
+void parcel_store(struct parcel *parcel)
+{
+    struct buffer plans = {0}, results = {0};
+    int64_t at = journal_time(parcel->journal), plan_offset = 0, result_offset = 0;
+    struct run run;
+
+    if (parcel->count == 0)
+        return;
+    parcel->first = chunk_next_id(parcel->journal);
+    parcel->blob_kept = false;
+    alerts_release(&parcel->alerts);
+    spill_truncate(&parcel->results, 0);
+    if (!router_refresh(&parcel->router) || parcel->router.needs_ids)
+        plan(parcel, at);
+    /* All chunks first: storing work may publish notices, whose ids must come after these. */
+    for (int64_t offset = 0; read_run(parcel, &offset, at, &run);) {
+        store_chunk(parcel, &run, &results);
+        keep(parcel, &parcel->results, &results);
+    }
+    for (int64_t offset = 0; read_run(parcel, &offset, at, &run);)
+        store_work(parcel, &run, recall(parcel, &parcel->plans, &plan_offset, &plans),
+                   recall(parcel, &parcel->results, &result_offset, &results));
+    buffer_release(&plans);
+    buffer_release(&results);
+}
+
+int64_t parcel_id(const struct parcel *parcel, int64_t index)
+{
+    return parcel->first + index;
+}
+
+static void add_news(struct parcel *parcel, const struct run *run, struct span result,
+                     struct buffer *news)
+{
+    struct unpacker from = {.rest = result};
+    int64_t exception = from.rest.size ? unpack_number(&from) : -1;
+    const char *box = journal_box(parcel->journal);
+
+    for (int64_t i = 0; i < run->chunk.n && run->refusal.size == 0; i++) {
+        if (i != exception) {
+            news_add(news, box, run->chunk.first + i, run->chunk.type, false);
+            continue;
+        }
+        int64_t kind = unpack_number(&from), first = unpack_number(&from);
+        if (kind == DUPLICATE)
+            news_add(news, box, first, run->chunk.type, true);
+        exception = from.rest.size ? unpack_number(&from) : -1;
+    }
+}
+
+bool parcel_announce(struct parcel *parcel, int fd, int64_t *suspended, struct error *error)
+{
+    struct buffer news = {0}, results = {0};
+    int64_t result_offset = 0;
+    bool written = true;
+    struct run run;
+
+    alerts_tell(&parcel->alerts);
+    *suspended += parcel->alerts.count;
+    for (int64_t offset = 0; fd >= 0 && written && read_run(parcel, &offset, 0, &run);) {
+        add_news(parcel, &run, recall(parcel, &parcel->results, &result_offset, &results), &news);
+        if (news.size > 32768 || offset == spill_size(&parcel->runs)) {
+            written = file_write(fd, buffer_span(&news));
+            news.size = 0;
+        }
+    }
+    bool ok = written || errno == EPIPE || error_system(error, "stdout");
+    buffer_release(&news);
+    buffer_release(&results);
+    return ok && journal_check(parcel->journal, error);
+}
