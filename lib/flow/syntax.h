@@ -80,6 +80,7 @@ struct statement {
     size_t id;
     size_t line;
     size_t offset;                  /* of its first word in the source */
+    size_t end;                     /* just after its last word; a block's body is not counted */
     const struct statement *parent; /* whose body, catches or compensation it is in */
     const struct statement *next;
     const struct statement *body;
@@ -116,7 +117,7 @@ struct flow {
     const struct port_line *ports;
     const struct worker_line *workers;
     const struct database_line *databases;
-    struct words variables;              /* their names, by slot */
+    struct words variables;              /* their names, by slot; each catch has its own $error */
     const struct statement **statements; /* by id; most are NULL */
     size_t statement_count;
 };
@@ -124,7 +125,7 @@ struct flow {
 /*
  * Parses and checks a flow; `file` is its name in diagnostics. Errors and warnings are appended to
  * `diagnostics`, each as file:line:column, the line and a caret. NULL if there is an error. The
- * flow lives in the arena, and points into `source`.
+ * flow lives in the arena.
  */
 const struct flow *flow_parse(const char *file, struct span source, struct arena *arena,
                               struct buffer *diagnostics);
