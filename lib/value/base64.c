@@ -33,7 +33,7 @@ bool base64_decode(struct span text, struct arena *arena, struct span *bytes)
     for (size_t i = 0; i < text.size; i++) {
         unsigned char byte = (unsigned char)text.data[i];
         if (digits[byte] >= 0 && padding == 0) {
-            group = group << 6 | (uint32_t)digits[byte];
+            group = group << 6 | (unsigned char)digits[byte];
             if (count++ % 4 > 0)
                 out[size++] = (char)(group >> (4 - count % 4) % 4 * 2);
         } else if (byte == '=') {

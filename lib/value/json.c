@@ -1,5 +1,6 @@
 #include "value/json.h"
 
+#include "value/keep.h"
 #include "value/scan.h"
 
 #include <stdlib.h>
@@ -50,12 +51,7 @@ static const char *skip_space(const char *at, const char *end)
 
 struct span json_trim(struct span json)
 {
-    json = utf8_skip_bom(json);
-    while (json.size > 0 && scan_is_space(json.data[0]))
-        json = span_after(json, 1);
-    while (json.size > 0 && scan_is_space(json.data[json.size - 1]))
-        json.size--;
-    return json;
+    return scan_trim(utf8_skip_bom(json));
 }
 
 void json_add_compact_piece(struct json_compactor *compactor, struct buffer *to, struct span piece)
@@ -141,9 +137,7 @@ struct span json_unquote(struct span json, struct arena *arena)
     if (!span_has(inside, '\\'))
         return inside;
     add_unescaped(&text, inside);
-    struct span characters = arena_copy(arena, buffer_span(&text));
-    buffer_release(&text);
-    return characters;
+    return keep_in_arena(&text, arena);
 }
 
 bool json_string_is(struct span json, struct span text)

@@ -123,21 +123,16 @@ static bool number_may_end(enum state state)
     return state == ZERO || state == WHOLE || state == FRACTION || state == EXPONENT;
 }
 
-static bool is_digit(char byte)
-{
-    return byte >= '0' && byte <= '9';
-}
-
 static enum state step_number(struct scan *scan, struct input *input, enum state state)
 {
     char byte = *input->at;
 
-    if (is_digit(byte)) {
+    if (scan_is_digit(byte)) {
         if (state == ZERO)
             return broken(scan, "a number with a leading zero");
         if (state == MINUS && byte == '0')
             return take(input, ZERO);
-        while (input->at < input->end && is_digit(*input->at))
+        while (input->at < input->end && scan_is_digit(*input->at))
             input->at++;
         return state <= WHOLE ? WHOLE : state <= FRACTION ? FRACTION : EXPONENT;
     }
@@ -159,7 +154,7 @@ static enum state step_value(struct scan *scan, struct input *input)
 
     if (byte == '"')
         return begin_string(scan, input, false);
-    if (is_digit(byte))
+    if (scan_is_digit(byte))
         return step_number(scan, input, MINUS);
     if (byte == '{' || byte == '[') {
         if (scan->depth == scan->depth_limit) {

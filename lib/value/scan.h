@@ -62,6 +62,21 @@ static inline bool scan_is_space(char byte)
     return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
 }
 
+static inline bool scan_is_digit(char byte)
+{
+    return byte >= '0' && byte <= '9';
+}
+
+/* Without the space at either end. */
+static inline struct span scan_trim(struct span text)
+{
+    while (text.size > 0 && scan_is_space(text.data[0]))
+        text = span_after(text, 1);
+    while (text.size > 0 && scan_is_space(text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
+
 /* The first byte that is a quote, a backslash, a control character or not ASCII; else `end`. */
 static inline const char *scan_plain(const char *at, const char *end)
 {
