@@ -1,0 +1,39 @@
+#include "intake/child.h"
+
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+bool child_start(struct child *child, struct process_plan plan, struct error *error)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return error_system(error, "cannot start %s", plan.argv[0]);
+    plan.out = ends[1];
+    child->output = ends[0];
+    bool started = process_start(&plan, &child->pid, error);
+    file_close(&ends[1]);
+    if (!started)
+        file_close(&child->output);
+    return started;
+}
+
+int child_wait(struct child *child)
+{
+    int status = process_wait(child->pid);
+
+    child->pid = 0;
+    return status;
+}
+
+void child_close(struct child *child)
+{
+    file_close(&child->output);
+    if (child->pid > 0) {
+        kill(child->pid, SIGKILL);
+        child_wait(child);
+    }
+}

@@ -1,0 +1,275 @@
+#include "intake/claims.h"
+
+#include "base/file.h"
+#include "base/random.h"
+#include "intake/ready.h"
+#include "intake/shift.h"
+#include "journal/name.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+struct claim {
+    const struct spool_file *file;
+    bool in_box;
+};
+
+struct batch {
+    struct spool *spool;
+    const char *id;
+    const char *folder;
+    int lock;
+    struct claim *claims;
+    size_t count;
+    struct shifts shifts;
+};
+
+static const char *claims_folder(struct spool *spool)
+{
+    return ready_path(spool, spool->directory, ".sagabox");
+}
+
+static struct span key_of(const struct batch *batch, const char *name)
+{
+    return span_of(arena_printf(&batch->spool->arena, "claim:%s/%s", batch->id, name));
+}
+
+static const char *marker_of(struct spool *spool, const char *name)
+{
+    return arena_printf(&spool->arena, "%s%s", name, spool->marker);
+}
+
+/* Fails with EWOULDBLOCK if a live run has it, and ENOENT if one has just finished it. */
+static bool lock_batch(struct batch *batch, const char *id)
+{
+    struct stat status;
+
+    batch->id = id;
+    batch->folder = ready_path(batch->spool, claims_folder(batch->spool), id);
+    batch->lock = open(batch->folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (batch->lock >= 0 && flock(batch->lock, LOCK_EX | LOCK_NB) == 0 &&
+        lstat(batch->folder, &status) == 0)
+        return true;
+    file_close(&batch->lock);
+    return false;
+}
+
+/* Until a new folder is locked, another run may take it for a dead one's. Then it starts over. */
+static bool create_batch(struct batch *batch, struct error *error)
+{
+    struct spool *spool = batch->spool;
+
+    for (;;) {
+        const char *id = arena_printf(&spool->arena, "%016" PRIx64, (uint64_t)random_id());
+        if (!file_make_directories(AT_FDCWD, ready_path(spool, claims_folder(spool), id), 0777))
+            return error_system(error, "%s: cannot claim its files", spool->options->directory);
+        if (lock_batch(batch, id))
+            return true;
+        if (errno != EWOULDBLOCK && errno != ENOENT)
+            return error_system(error, "%s", batch->folder);
+    }
+}
+
+/* The marker goes first, so that it is never left to vouch for the next file of that name. */
+static void claim_file(struct batch *batch, const struct spool_file *file)
+{
+    struct spool *spool = batch->spool;
+    const char *marker = spool->marker ? marker_of(spool, file->name) : NULL;
+    struct error cause;
+    bool marked = !marker || shift_file(&batch->shifts, spool->directory, batch->folder, marker);
+
+    if (marked && shift_file(&batch->shifts, spool->directory, batch->folder, file->name)) {
+        batch->claims[batch->count++] = (struct claim){file, false};
+        return;
+    }
+    error_fill_system(&cause, "%s: cannot claim it", file->name);
+    if (cause.status != STATUS_MISSING)
+        ready_shelve(spool, file, &cause);
+    if (marker && marked)
+        shift_file(&batch->shifts, batch->folder, spool->directory, marker);
+}
+
+/* If its name has been taken again it stays claimed, and the next run tries it there. */
+static void give_back(struct batch *batch, const char *name)
+{
+    struct spool *spool = batch->spool;
+
+    if (!shift_file(&batch->shifts, batch->folder, spool->directory, name))
+        error_notice("%s: stays in %s: %s", name, batch->folder, strerror(errno));
+    else if (spool->marker)
+        shift_file(&batch->shifts, batch->folder, spool->directory, marker_of(spool, name));
+}
+
+static bool dispose(struct batch *batch, const char *name)
+{
+    const char *done = batch->spool->options->done;
+
+    return done ? shift_to_done(&batch->shifts, batch->folder, done, name, batch->id)
+                : unlink(ready_path(batch->spool, batch->folder, name)) == 0;
+}
+
+/* The marker goes first, since one that is found alone is given back. */
+static void remove_file(struct batch *batch, const struct spool_file *file)
+{
+    struct spool *spool = batch->spool;
+    struct error cause;
+
+    if ((!spool->marker || dispose(batch, marker_of(spool, file->name)) || errno == ENOENT) &&
+        dispose(batch, file->name))
+        return;
+    error_fill(&cause, STATUS_IO,
+               "%s: is in the box, but cannot be %s %s: %s; later runs retry only that", file->name,
+               spool->options->done ? "moved to" : "removed from",
+               spool->options->done ? spool->options->done : batch->folder, strerror(errno));
+    ready_shelve(spool, file, &cause);
+}
+
+static bool record_claims(void *context)
+{
+    const struct batch *batch = context;
+
+    for (const struct claim *claim = batch->claims; claim < batch->claims + batch->count; claim++)
+        if (claim->in_box)
+            name_put(batch->spool->intake->journal,
+                     &(struct name){NAME_SOURCE, .key = key_of(batch, claim->file->name)});
+    return true;
+}
+
+static bool commit_claims(struct batch *batch, struct error *error)
+{
+    struct spool *spool = batch->spool;
+    struct rider rider = {.context = batch};
+
+    if (!shifts_sync(&batch->shifts, error))
+        return false;
+    for (struct claim *claim = batch->claims; claim < batch->claims + batch->count; claim++) {
+        const char *path = ready_path(spool, batch->folder, claim->file->name);
+        if (claim->in_box || ready_is_over(spool) || !ready_read(spool, claim->file, path))
+            continue;
+        claim->in_box = true;
+        rider.store = record_claims;
+    }
+    return intake_commit(spool->intake, spool->intake->parcel, &rider, error);
+}
+
+static bool forget_batch(struct batch *batch, struct error *error)
+{
+    struct journal *journal = batch->spool->intake->journal;
+
+    if (fsync(batch->lock) != 0)
+        return error_system(error, "%s", batch->folder);
+    journal_begin(journal);
+    name_delete_under(journal, NAME_SOURCE, key_of(batch, ""));
+    if (!journal_commit(journal, error))
+        return false;
+    rmdir(batch->folder);
+    return true;
+}
+
+/* After a failure the files stay claimed: only the box can say whether the commit happened. */
+static bool finish_batch(struct batch *batch, struct error *error)
+{
+    if (!commit_claims(batch, error))
+        return false;
+    for (const struct claim *claim = batch->claims; claim < batch->claims + batch->count; claim++) {
+        if (claim->in_box)
+            remove_file(batch, claim->file);
+        else
+            give_back(batch, claim->file->name);
+    }
+    return shifts_sync(&batch->shifts, error) &&
+           (!shift_prune(batch->folder, &batch->spool->arena) || forget_batch(batch, error));
+}
+
+static struct batch empty_batch(struct spool *spool)
+{
+    return (struct batch){spool, .lock = -1, .shifts.arena = &spool->arena};
+}
+
+bool claims_take(struct spool *spool, const struct spool_file *files, size_t count,
+                 struct error *error)
+{
+    struct batch batch = empty_batch(spool);
+
+    batch.claims = arena_take(&spool->arena, count * sizeof *batch.claims);
+    for (size_t i = 0; i < count; i++) {
+        if (!ready_check(spool, &files[i]))
+            continue;
+        if (batch.lock < 0 &&
+            !(journal_check_room(spool->intake->journal, 0, error) && create_batch(&batch, error)))
+            return false;
+        claim_file(&batch, &files[i]);
+    }
+    bool ok = batch.lock < 0 || finish_batch(&batch, error);
+    file_close(&batch.lock);
+    return ok;
+}
+
+/* A marker alone means that its run died before it could claim the file. */
+static void recover_marker(struct batch *batch, const char *name)
+{
+    struct spool *spool = batch->spool;
+    struct span path = span_of(ready_path(spool, batch->folder, name));
+
+    path.size -= strlen(spool->marker);
+    if (access(arena_text(&spool->arena, path), F_OK) != 0 &&
+        !shift_file(&batch->shifts, batch->folder, spool->directory, name) && errno == EEXIST)
+        unlink(path.data);
+}
+
+static void recover_file(struct batch *batch, const struct spool_file *file)
+{
+    struct spool *spool = batch->spool;
+    struct name name;
+
+    if (survey_is_marker(spool, file->name))
+        recover_marker(batch, file->name);
+    if (!survey_chooses(spool, file->name) || ready_is_shelved(spool, file))
+        return;
+    bool in_box = name_find(spool->intake->journal, NAME_SOURCE, key_of(batch, file->name), &name,
+                            &spool->arena);
+    batch->claims[batch->count++] = (struct claim){file, in_box};
+    /* The dead run may not have synced its rename. */
+    shifts_note(&batch->shifts, ready_path(spool, batch->folder, file->name));
+    if (in_box)
+        error_notice("%s: is in the box already; only its removal is left", file->name);
+}
+
+static bool recover_batch(struct spool *spool, const char *id, struct error *error)
+{
+    struct batch batch = empty_batch(spool);
+    struct survey survey = {0};
+
+    if (!lock_batch(&batch, id))
+        return errno == EWOULDBLOCK || errno == ENOENT || errno == ENOTDIR ||
+               error_system(error, "%s", batch.folder);
+    bool ok = survey_folder(spool, batch.folder, &survey, error);
+    batch.claims = arena_take(&spool->arena, survey.count * sizeof *batch.claims);
+    for (size_t i = 0; i < survey.count; i++)
+        recover_file(&batch, &survey.files[i]);
+    ok = ok && journal_check(spool->intake->journal, error) && finish_batch(&batch, error);
+    survey_release(&survey);
+    file_close(&batch.lock);
+    return ok;
+}
+
+bool claims_recover(struct spool *spool, struct error *error)
+{
+    /* Whoever can drop files here must not be able to point it elsewhere. */
+    int fd = open(claims_folder(spool), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    bool ok = true;
+
+    if (!folder) {
+        file_close(&fd);
+        return errno == ENOENT || error_system(error, "%s", claims_folder(spool));
+    }
+    for (const struct dirent *entry; ok && (entry = readdir(folder)); arena_reset(&spool->arena))
+        ok = entry->d_name[0] == '.' || recover_batch(spool, entry->d_name, error);
+    closedir(folder);
+    return ok;
+}

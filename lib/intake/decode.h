@@ -1,0 +1,23 @@
+/* The stage of --encoding: converts a stream to UTF-8, less any byte-order mark. */
+#pragma once
+
+#include "intake/stream.h"
+
+#include <iconv.h>
+
+struct decoder {
+    struct stream stream;
+    struct stream
+        *from; /* after a failure, it goes on from the first byte that was not converted */
+    const char *encoding;
+    iconv_t converter;
+    int64_t offset;
+};
+
+/* Fails with STATUS_USAGE unless iconv knows this encoding. */
+bool decoder_check_name(const char *encoding, struct error *error);
+
+/* Whether this succeeds or not, the caller closes the decoder. */
+bool decoder_open(struct decoder *decoder, struct stream *from, const char *encoding,
+                  struct error *error);
+void decoder_close(struct decoder *decoder);

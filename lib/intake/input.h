@@ -1,0 +1,36 @@
+/* One input, read through every stage into the intake's parcel: all of it, or none. */
+#pragma once
+
+#include "intake/intake.h"
+
+struct input {
+    const char *path; /* what messages and properties call it; NULL for stdin */
+    int fd;           /* stays the caller's */
+    bool consumed;    /* its source will not keep it, so whatever is refused must be stored */
+
+    /* Set by input_examine. */
+    bool regular;
+    int64_t size; /* if it is a regular file that is read from its start; else -1 */
+
+    /* When something that was refused is read again, in place of `fd`. */
+    const struct body *body;
+    const struct rereading *rereading;
+    const struct message *refused;
+};
+
+/* Opens a file for reading, unless it is the box's own. Errors call it `name`. -1 on failure. */
+int input_open(struct journal *journal, const char *path, const char *name, int flags,
+               struct error *error);
+
+bool input_examine(struct input *input, struct error *error);
+
+/* Fails if an input of this size is sure to be past a limit. The error does not name it. */
+bool input_check_size(const struct recipe *recipe, int64_t size, struct error *error);
+
+/*
+ * Adds its messages and its bad records to the parcel or, if it is damaged, just its own bytes to
+ * be suspended. Fails if it was not taken, and then the parcel is as it was before.
+ *
+ * Lines or envelopes that come down a pipe are committed as they arrive, and those stay.
+ */
+bool input_read(struct intake *intake, const struct input *input, struct error *error);

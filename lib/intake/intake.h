@@ -1,0 +1,54 @@
+/*
+ * Intake takes inputs into the box. Sources (files, a spool) hand it inputs; each goes through the
+ * stages of a recipe into one parcel, which a source commits when it sees fit.
+ *
+ * An input that cannot be taken is told to stderr and raises `status`, and the others go on. A
+ * function fails only if nothing more can be taken at all.
+ */
+#pragma once
+
+#include "intake/recipe.h"
+#include "publish/parcel.h"
+
+struct intake {
+    /* Set by the caller. */
+    struct journal *journal;
+    const struct recipe *recipe;
+    int news;    /* the descriptor that gets it, or -1 */
+    bool staged; /* a command's runner commits it */
+    bool acked;
+
+    /* Set by intake_start. */
+    struct parcel *parcel;
+    int64_t cause;
+    int64_t hops;
+    enum status status;
+};
+
+/* Checks the recipe's port. Whether this succeeds or not, the caller calls intake_release. */
+bool intake_start(struct intake *intake, struct error *error);
+void intake_release(struct intake *intake);
+
+/* Takes and commits these files, of which "-" is stdin. */
+bool intake_files(struct intake *intake, struct words paths, struct error *error);
+
+/* The rest is for sources. */
+
+/* Whether the parcel holds enough to be worth a commit of its own. */
+bool intake_is_due(const struct intake *intake);
+
+/* What a source commits along with a parcel. */
+struct rider {
+    /* Runs in the transaction, and may call it off by returning false. Or NULL. */
+    bool (*store)(void *context);
+    void *context;
+    int64_t first; /* set by the commit: the id of the parcel's first message, if it has one */
+};
+
+/* Commits or stages a parcel, announces it and empties it. `rider` may be NULL. */
+bool intake_commit(struct intake *intake, struct parcel *parcel, struct rider *rider,
+                   struct error *error);
+
+/* Tells stderr why an input was not taken, and raises the status. */
+void intake_complain(struct intake *intake, const struct error *error);
+void intake_raise(struct intake *intake, enum status status);

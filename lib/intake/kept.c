@@ -1,0 +1,105 @@
+#include "intake/kept.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/pack.h"
+#include "intake/ready.h"
+#include "journal/name.h"
+
+#include <fcntl.h>
+#include <sha2.h>
+#include <sys/file.h>
+
+/* Names are purged in time, so that of a file which is still there is renewed long before. */
+#define RENEWAL (30 * DAY)
+
+struct memories {
+    struct journal *journal;
+    struct name *names;
+    size_t count;
+};
+
+/*
+ * What is remembered is a stamp, which is quick to compare, and then the contents' digest. Only
+ * the ctime shows every change, but it also shows a chmod, so it cannot decide alone.
+ */
+static struct span stamp_of(const struct spool_file *file, struct arena *arena)
+{
+    struct buffer stamp = {0};
+
+    pack_number(&stamp, file->modified);
+    pack_number(&stamp, file->changed);
+    pack_number(&stamp, file->size);
+    struct span copy = arena_copy(arena, buffer_span(&stamp));
+    buffer_release(&stamp);
+    return copy;
+}
+
+static bool describe(const struct spool_file *file, const char *path, struct arena *arena,
+                     struct span *memory)
+{
+    struct span stamp = stamp_of(file, arena);
+    char *bytes = arena_take(arena, stamp.size + SHA256_DIGEST_STRING_LENGTH);
+
+    memcpy(bytes, stamp.data, stamp.size);
+    *memory = (struct span){bytes, stamp.size + SHA256_DIGEST_STRING_LENGTH};
+    return SHA256File(path, bytes + stamp.size) != NULL;
+}
+
+static bool is_same_file(struct span a, struct span b)
+{
+    return a.size > SHA256_DIGEST_STRING_LENGTH &&
+           unpack_number(&(struct unpacker){.rest = a}) ==
+               unpack_number(&(struct unpacker){.rest = b}) &&
+           span_equal(span_after(a, a.size - SHA256_DIGEST_STRING_LENGTH),
+                      span_after(b, b.size - SHA256_DIGEST_STRING_LENGTH));
+}
+
+/* Reads the file if it is new. True if *name is to be stored. */
+static bool consider(struct spool *spool, const struct spool_file *file, struct name *name)
+{
+    struct arena *arena = &spool->arena;
+    const char *path = ready_path(spool, spool->directory, file->name);
+    struct span key = span_of(arena_printf(arena, "kept:%s", path));
+    struct error cause;
+
+    if (!name_find(spool->intake->journal, NAME_SOURCE, key, name, arena))
+        *name = (struct name){NAME_SOURCE, .key = key};
+    struct span before = name->data;
+    if (span_starts(before, stamp_of(file, arena)))
+        return clock_now() - name->at > RENEWAL;
+    if (!ready_check(spool, file))
+        return false;
+    if (describe(file, path, arena, &name->data))
+        return is_same_file(before, name->data) || ready_read(spool, file, path);
+    error_fill_system(&cause, "%s", file->name);
+    ready_shelve(spool, file, &cause);
+    return false;
+}
+
+static bool remember(void *context)
+{
+    const struct memories *memories = context;
+
+    for (size_t i = 0; i < memories->count; i++)
+        name_put(memories->journal, &memories->names[i]);
+    return true;
+}
+
+bool kept_take(struct spool *spool, const struct spool_file *files, size_t count,
+               struct error *error)
+{
+    struct intake *intake = spool->intake;
+    struct memories memories = {intake->journal,
+                                arena_take(&spool->arena, count * sizeof *memories.names), 0};
+    int lock = open(spool->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool ok =
+        (lock >= 0 && flock(lock, LOCK_EX) == 0) || error_system(error, "%s", spool->directory);
+
+    for (size_t i = 0; ok && i < count && !ready_is_over(spool); i++)
+        memories.count += consider(spool, &files[i], &memories.names[memories.count]);
+    if (ok && memories.count > 0)
+        ok = intake_commit(intake, intake->parcel, &(struct rider){remember, &memories, 0}, error);
+    file_close(&lock);
+    return ok;
+}

@@ -1,0 +1,138 @@
+#include "intake/reading.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "intake/names.h"
+#include "intake/relay.h"
+#include "intake/split.h"
+#include "value/json.h"
+
+#include <stdlib.h>
+
+void reading_init(struct reading *reading, struct intake *intake, const struct input *input)
+{
+    const struct intake_options *options = &intake->recipe->options;
+
+    *reading = (struct reading){
+        .intake = intake,
+        .recipe = intake->recipe,
+        .input = input,
+        .parcel = intake->parcel,
+        .input_id = input->refused ? input->refused->input : 0,
+        .draft.message = {.type = span_of(options->type ? options->type : "message"),
+                          .key = span_of(options->key),
+                          .cause = intake->cause,
+                          .hops = intake->hops},
+        .draft.port = span_of(options->port),
+        .draft.delay = MAX(options->delay, 0),
+        .sniffer = memory_resize(NULL, sizeof *reading->sniffer),
+    };
+}
+
+void reading_release(struct reading *reading)
+{
+    relay_free(reading->relay);
+    buffer_release(&reading->props);
+    arena_release(&reading->arena);
+    buffer_release(&reading->scratch);
+    buffer_release(&reading->gathered);
+    free(reading->sniffer);
+}
+
+bool reading_has_input(const struct reading *reading)
+{
+    const struct intake_options *options = &reading->recipe->options;
+
+    if (reading->input->refused)
+        return reading->input->refused->input != 0;
+    return reading->input->path || options->split || options->unpack;
+}
+
+bool reading_is_one_record(const struct reading *reading)
+{
+    return reading->input->rereading && reading->input->rereading->record;
+}
+
+const char *reading_file_name(const struct reading *reading)
+{
+    return names_base(reading->member ? reading->member : reading->input->path);
+}
+
+static void add_prop(struct buffer *to, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    buffer_printf(to, "%c\"%s\":", to->size > 0 ? ',' : '{', name);
+    json_add_string(to, span_of(value));
+}
+
+void reading_begin_member(struct reading *reading, const char *member)
+{
+    const char *path = reading->input->path;
+    struct span given = reading->recipe->props;
+    struct buffer *props = &reading->props;
+
+    reading->member = member;
+    reading->records = 0;
+    props->size = 0;
+    add_prop(props, "file", reading_file_name(reading));
+    add_prop(props, "path", member ? member : path);
+    add_prop(props, "archive", member ? names_base(path) : NULL);
+    /* Of two properties with one name the last counts, so -p wins. */
+    if (props->size > 0)
+        buffer_add_byte(props, given.size > 0 ? ',' : '}');
+    if (given.size > 0)
+        buffer_add(props, span_after(given, props->size > 0));
+    reading->draft.message.shared_props = buffer_span(props);
+}
+
+bool reading_blame(const struct reading *reading, struct error *error)
+{
+    if (reading->member)
+        error_add_context(error, "member %s", reading->member);
+    return error_context(error, "%s", reading->input->path ? reading->input->path : "stdin");
+}
+
+void reading_begin_input(struct reading *reading)
+{
+    parcel_begin_input(reading->parcel, reading->input_id);
+    /* It was begun all the same, to mark where a roll-back goes to. */
+    if (!reading_has_input(reading))
+        parcel_end_input(reading->parcel);
+}
+
+bool reading_commit(struct reading *reading, struct error *error)
+{
+    struct rider rider = {0};
+    bool ok = relay_commit(reading, error) &&
+              intake_commit(reading->intake, reading->parcel, &rider, error);
+
+    if (reading->input_id == 0)
+        reading->input_id = rider.first;
+    reading_begin_input(reading);
+    return ok;
+}
+
+void reading_pack(const struct reading *reading, const struct record *record, struct buffer *to)
+{
+    struct rereading again = {reading->recipe->options, reading->input->path,
+                              .record = record != NULL};
+    struct intake_options *options = &again.options;
+    struct arena arena = {0};
+
+    if (record) {
+        /* What is kept of a record has been through these stages. */
+        again.member = reading->member;
+        options->unpack = options->envelopes = options->decimal_comma = false;
+        options->members = (struct words){0};
+        options->through = options->encoding = options->split = options->separator = NULL;
+        options->header_line = UNSET;
+        if (reading->splitter)
+            reading->splitter->read_again(reading, record, options);
+    } else if (options->through) {
+        const struct rereading *before = reading->input->rereading;
+        again.directory = before ? before->directory : file_absolute(NULL, "", &arena);
+    }
+    rereading_pack(&again, to);
+    arena_release(&arena);
+}

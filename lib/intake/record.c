@@ -1,0 +1,216 @@
+#include "intake/record.h"
+
+#include "base/limit.h"
+#include "intake/content.h"
+#include "intake/split.h"
+
+#include <inttypes.h>
+
+bool record_blame(int64_t line, struct error *error)
+{
+    return line > 0 && error_context(error, "line %" PRId64, line);
+}
+
+bool record_is_not_text(struct error *error)
+{
+    return error_set(error, STATUS_MALFORMED,
+                     "not UTF-8 text; --encoding NAME converts it, as in --encoding windows-1252");
+}
+
+void record_forget(struct reading *reading)
+{
+    reading->written = 0;
+    reading->gathered.size = 0;
+}
+
+static bool note_parcel(struct reading *reading, bool ok)
+{
+    reading->unsound |= !ok;
+    return ok;
+}
+
+static bool write_part(struct reading *reading, struct span part, struct error *error)
+{
+    /* Should this record fail, all that is not committed is rolled back with it. */
+    if (reading->written == 0 && reading->live && !reading_commit(reading, error))
+        return false;
+    if (reading->written == 0)
+        sniffer_init(reading->sniffer);
+    sniffer_feed(reading->sniffer, part);
+    reading->written += (int64_t)part.size;
+    return limit_check(LIMIT_BODY, reading->written, error) &&
+           note_parcel(reading, parcel_write(reading->parcel, part, error));
+}
+
+bool record_write(struct reading *reading, struct span part, int64_t line, struct error *error)
+{
+    /* What the parcel has been given cannot be taken back for --map's result. */
+    bool gather = reading->recipe->map != NULL;
+    int64_t size = reading->written + (int64_t)(reading->gathered.size + part.size);
+
+    if ((gather || (reading->splitter && !reading->live)) &&
+        !limit_check(LIMIT_PARSED, size, error))
+        return record_blame(line, error);
+    if (gather)
+        buffer_add(&reading->gathered, part);
+    return gather || write_part(reading, part, error) || record_blame(line, error);
+}
+
+/* Starts a record's draft, with all of its body. */
+static bool assemble(struct reading *reading, const struct record *record, struct draft *draft,
+                     struct error *error)
+{
+    struct message *message = &draft->message;
+
+    *draft = reading->draft;
+    message->body = body_of(record->bytes);
+    message->line = record->line;
+    message->columns = record->row.size > 0;
+    if (reading_has_input(reading))
+        message->record = reading->records + 1;
+    if (record->envelope)
+        content_from_envelope(reading, record->envelope, message);
+    if (reading_is_one_record(reading))
+        content_from_refused(reading, message);
+    if (reading->written == 0 && reading->gathered.size == 0)
+        return true;
+    if (!record_write(reading, record->bytes, record->line, error))
+        return false;
+    message->body = body_of(buffer_span(&reading->gathered));
+    return reading->written == 0 ||
+           note_parcel(reading, parcel_written(reading->parcel, &message->body, error));
+}
+
+/* Ends the sniffing of a body, which has had any parts that were written. */
+static enum format sniff(struct reading *reading, const struct body *body)
+{
+    if (reading->written == 0) {
+        sniffer_init(reading->sniffer);
+        sniffer_feed(reading->sniffer, (struct span){body->bytes, (size_t)body->size});
+    }
+    return sniffer_finish(reading->sniffer);
+}
+
+static bool store(struct reading *reading, const struct draft *draft, struct error *error)
+{
+    bool ok = limit_check(LIMIT_BODY, draft->message.body.size, error) &&
+              note_parcel(reading, reading->written > 0
+                                       ? parcel_add_written(reading->parcel, draft, error)
+                                       : parcel_add(reading->parcel, draft, error));
+
+    if (!ok)
+        return record_blame(draft->message.line, error);
+    reading->records++;
+    *(draft->refusal.size > 0 ? &reading->refused : &reading->published) += 1;
+    record_forget(reading);
+    return true;
+}
+
+static bool store_refused(struct reading *reading, struct draft *draft, const struct record *record,
+                          const struct error *reason, struct error *error)
+{
+    struct buffer options = {0};
+
+    reading_pack(reading, record, &options);
+    draft->message.key = draft->port = (struct span){0};
+    draft->refusal = span_of(reason->text);
+    draft->refusal_options = buffer_span(&options);
+    /* What is staged is not announced. */
+    if (reading->intake->staged) {
+        error_notice("%s", reason->text);
+        intake_raise(reading->intake, STATUS_ATTENTION);
+    }
+    bool ok = store(reading, draft, error);
+    buffer_release(&options);
+    return ok;
+}
+
+static bool refuse(struct reading *reading, const struct record *record, struct draft *draft,
+                   struct error *error)
+{
+    struct message *message = &draft->message;
+
+    record_blame(message->line, error);
+    error->status = STATUS_MALFORMED;
+    if (reading->recipe->options.strict)
+        return false;
+    struct error reason = *error;
+    reading_blame(reading, &reason);
+    if (record->row.size > 0) {
+        reading->scratch.size = 0;
+        buffer_add(&reading->scratch, record->header);
+        buffer_add(&reading->scratch, record->row);
+        message->body = body_of(buffer_span(&reading->scratch));
+        message->format = FORMAT_TEXT;
+        message->columns = false;
+    }
+    return store_refused(reading, draft, record, &reason, error);
+}
+
+bool record_refuse(struct reading *reading, const struct record *record, struct error *error)
+{
+    struct draft draft;
+
+    if (!assemble(reading, record, &draft, error))
+        return false;
+    draft.message.format = sniff(reading, &draft.message.body);
+    return refuse(reading, record, &draft, error);
+}
+
+bool record_refuse_input(struct reading *reading, struct stream *stream, const struct error *reason,
+                         struct error *error)
+{
+    struct draft draft = reading->draft;
+    struct span part;
+
+    do
+        if (!stream_next(stream, &part, error) ||
+            (part.size > 0 && !write_part(reading, part, error)))
+            return false;
+    while (part.size > 0);
+    draft.message.format = sniff(reading, &draft.message.body);
+    return store_refused(reading, &draft, NULL, reason, error);
+}
+
+static bool find_format(struct reading *reading, const struct record *record,
+                        struct message *message, struct error *error)
+{
+    const struct recipe *recipe = reading->recipe;
+
+    if (record->is_json)
+        message->format = FORMAT_JSON;
+    else if (!record->envelope)
+        message->format = sniff(reading, &message->body);
+    if (!recipe->insists)
+        return record->is_json || record->envelope || sniffer_check_depth(reading->sniffer, error);
+    if (record->is_json || record->envelope)
+        sniff(reading, &message->body);
+    if (!sniffer_check(reading->sniffer, recipe->format, error))
+        return false;
+    message->format = recipe->format;
+    return true;
+}
+
+bool record_add(struct reading *reading, const struct record *record, struct error *error)
+{
+    const struct recipe *recipe = reading->recipe;
+    struct draft draft;
+    struct message *message = &draft.message;
+
+    if (!assemble(reading, record, &draft, error))
+        return false;
+    bool good = find_format(reading, record, message, error) &&
+                (!reading->splitter || limit_check(LIMIT_PARSED, message->body.size, error));
+    if (message->format == FORMAT_BINARY && reading->splitter && !record->envelope &&
+        !(recipe->insists && recipe->format == FORMAT_BINARY)) {
+        good = record_is_not_text(error);
+        if (!reading->live)
+            return record_blame(message->line, error);
+    }
+    if (good && (!recipe->evaluates || content_evaluate(reading, message, error)))
+        return store(reading, &draft, error);
+    /* A line from a pipe has nowhere to be left, so past a limit it is suspended too. */
+    if (error->status == STATUS_MALFORMED || (error->status == STATUS_ATTENTION && reading->live))
+        return refuse(reading, record, &draft, error);
+    return record_blame(message->line, error);
+}

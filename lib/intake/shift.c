@@ -1,0 +1,119 @@
+#include "intake/shift.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "value/message.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *folder_of(const char *path, struct arena *arena)
+{
+    return arena_text(arena, (struct span){path, (size_t)(strrchr(path, '/') - path)});
+}
+
+void shifts_note(struct shifts *shifts, const char *path)
+{
+    const char *folder = folder_of(path, shifts->arena);
+
+    for (size_t i = 0; i < shifts->folders.count; i++)
+        if (strcmp(shifts->folders.items[i], folder) == 0)
+            return;
+    words_add(&shifts->folders, folder, shifts->arena);
+}
+
+bool shifts_sync(struct shifts *shifts, struct error *error)
+{
+    for (size_t i = 0; i < shifts->folders.count; i++)
+        if (!file_sync_directory(AT_FDCWD, shifts->folders.items[i]) && errno != ENOENT)
+            return error_system(error, "%s", shifts->folders.items[i]);
+    shifts->folders = (struct words){0};
+    return true;
+}
+
+/* The new name's folder is synced before the old one's, so the file always has one of them. */
+static bool move(struct shifts *shifts, const char *from, const char *to)
+{
+    if (!file_rename_new(AT_FDCWD, from, AT_FDCWD, to) &&
+        !(errno == ENOENT && file_make_directories(AT_FDCWD, folder_of(to, shifts->arena), 0777) &&
+          file_rename_new(AT_FDCWD, from, AT_FDCWD, to)))
+        return false;
+    shifts_note(shifts, to);
+    shifts_note(shifts, from);
+    return true;
+}
+
+bool shift_file(struct shifts *shifts, const char *from, const char *to, const char *name)
+{
+    return move(shifts, arena_printf(shifts->arena, "%s/%s", from, name),
+                arena_printf(shifts->arena, "%s/%s", to, name));
+}
+
+static bool copy_file(const char *from, const char *to)
+{
+    int source = open(from, O_RDONLY | O_NOFOLLOW | O_CLOEXEC), copy = -1;
+    struct stat status;
+    struct error ignored;
+    bool ok = source >= 0 && fstat(source, &status) == 0;
+
+    unlink(to);
+    if (ok) {
+        struct body body = body_of_file(source, 0, status.st_size);
+        copy = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, status.st_mode & 0666);
+        ok = copy >= 0 && body_write(&body, copy, to, &ignored) &&
+             futimens(copy, (struct timespec[]){status.st_atim, status.st_mtim}) == 0 &&
+             fsync(copy) == 0;
+    }
+    file_close(&source);
+    file_close(&copy);
+    return ok;
+}
+
+static bool move_to_free_name(struct shifts *shifts, const char *from, const char *to,
+                              const char *suffix)
+{
+    const char *name = strrchr(to, '/') + 1;
+    int most = (int)(name - to) + NAME_MAX - 1 - (int)strlen(suffix);
+
+    return move(shifts, from, to) ||
+           (errno == EEXIST &&
+            move(shifts, from, arena_printf(shifts->arena, "%.*s.%s", most, to, suffix)));
+}
+
+bool shift_to_done(struct shifts *shifts, const char *from, const char *to, const char *name,
+                   const char *suffix)
+{
+    const char *old = arena_printf(shifts->arena, "%s/%s", from, name);
+    const char *new = arena_printf(shifts->arena, "%s/%s", to, name);
+    const char *hidden = arena_printf(shifts->arena, "%s/.%s", to, suffix);
+
+    if (move_to_free_name(shifts, old, new, suffix))
+        return true;
+    /* A crash in between leaves a spare copy, and never none. */
+    return errno == EXDEV && copy_file(old, hidden) &&
+           (move_to_free_name(shifts, hidden, new, suffix) ||
+            (errno == EEXIST && unlink(hidden) == 0)) &&
+           file_sync_directory(AT_FDCWD, folder_of(new, shifts->arena)) && unlink(old) == 0;
+}
+
+bool shift_prune(const char *path, struct arena *arena)
+{
+    DIR *folder = opendir(path);
+    bool empty = folder != NULL;
+    struct stat status;
+
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        const char *inner = arena_printf(arena, "%s/%s", path, entry->d_name);
+        empty &= lstat(inner, &status) == 0 && S_ISDIR(status.st_mode) &&
+                 shift_prune(inner, arena) && rmdir(inner) == 0;
+    }
+    if (folder)
+        closedir(folder);
+    return empty;
+}

@@ -1,0 +1,27 @@
+/* Splitters cut a stream into records. A new one is a file of its own, and a row in split.c. */
+#pragma once
+
+#include "intake/record.h"
+
+struct splitter {
+    const char *name;
+    const char *extensions; /* by which --split auto picks it, with a space between them */
+    bool streams;           /* from a pipe, its records are committed as they arrive */
+    bool (*split)(struct reading *reading, struct stream *stream, struct error *error);
+    /* Sets the options with which a refused record is read again. */
+    void (*read_again)(const struct reading *reading, const struct record *record,
+                       struct intake_options *options);
+};
+
+extern const struct splitter splitter_of_envelopes;
+
+/* The splitter of --split HOW. Fails with STATUS_USAGE. */
+const struct splitter *splitter_named(const char *how, struct error *error);
+
+/* Reads the file or member at hand, with the recipe's splitter or else as one record. */
+bool split(struct reading *reading, struct stream *stream, struct error *error);
+
+bool split_lines(struct reading *reading, struct stream *stream, struct error *error);
+bool split_json(struct reading *reading, struct stream *stream, struct error *error);
+bool split_csv(struct reading *reading, struct stream *stream, struct error *error);
+bool split_envelopes(struct reading *reading, struct stream *stream, struct error *error);

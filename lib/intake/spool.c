@@ -1,0 +1,153 @@
+#include "intake/spool.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/watch.h"
+#include "intake/claims.h"
+#include "intake/kept.h"
+#include "intake/ready.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#define FIELD(name) offsetof(struct spool_options, name)
+#define RESCAN (5 * SECOND)
+
+enum { BATCH_FILES = 256, BATCH_BYTES = 16 << 20 };
+
+const struct option_row spool_option_rows[] = {
+    {"spool", 0, OPTION_TEXT, FIELD(directory), "DIR", "take the files in DIR, oldest first"},
+    {"glob", 0, OPTION_LIST, FIELD(globs), "GLOB", "only these files"},
+    {"recursive", 0, OPTION_FLAG, FIELD(recursive), NULL, "those in its folders too"},
+    {"marker", 0, OPTION_TEXT, FIELD(marker), "SUFFIX", "wait for NAME.SUFFIX"},
+    {"settle", 0, OPTION_DURATION, FIELD(settle), "D", "wait until unchanged this long (1s)"},
+    {"done", 0, OPTION_TEXT, FIELD(done), "DIR", "move files there instead of removing them"},
+    {"keep", 0, OPTION_FLAG, FIELD(keep), NULL, "leave files in place, and remember them"},
+    {"follow", 'f', OPTION_FLAG, FIELD(follow), NULL, "keep watching the spool"},
+    {"for", 0, OPTION_DURATION, FIELD(duration), "D", "stop after this long"},
+    {0},
+};
+
+static const char *bare_marker(const struct spool_options *options)
+{
+    return options->marker + (options->marker[0] == '.');
+}
+
+bool spool_check_options(struct spool_options *options, struct error *error)
+{
+    const struct option_row *given =
+        options_given((struct option_group){spool_option_rows, options});
+
+    if (given && !options->directory)
+        return error_set(error, STATUS_USAGE, "--%s needs --spool", given->name);
+    if (options->keep && options->done)
+        return error_set(error, STATUS_USAGE, "--keep and --done exclude each other");
+    if (options->marker && (!bare_marker(options)[0] || strchr(options->marker, '/')))
+        return error_set(error, STATUS_USAGE, "--marker: needs a suffix, such as ready");
+    return true;
+}
+
+static bool take_files(struct spool *spool, const struct survey *survey, struct error *error)
+{
+    for (size_t start = 0, end = 0; start < survey->count && !ready_is_over(spool); start = end) {
+        for (int64_t size = 0;
+             end < survey->count && end - start < BATCH_FILES && size < BATCH_BYTES;)
+            size += survey->files[end++].size;
+        arena_reset(&spool->arena);
+        if (!(spool->options->keep ? kept_take : claims_take)(spool, survey->files + start,
+                                                              end - start, error))
+            return false;
+    }
+    return true;
+}
+
+static void wait_until(const struct spool *spool, int watch, int64_t until)
+{
+    watch_wait(watch, MIN(until, spool->deadline) - clock_steady());
+}
+
+/* A run that will not look again waits first, so that the files still go oldest first. */
+static bool await_young_files(struct spool *spool, struct survey *survey, struct error *error)
+{
+    int64_t young = ready_time_to_settle(spool, survey->last_change);
+
+    if (spool->options->follow || young <= 0)
+        return true;
+    wait_until(spool, -1, clock_steady() + MIN(young, spool->settle + 1));
+    return survey_spool(spool, survey, error);
+}
+
+static bool take_ready_files(struct spool *spool, struct error *error)
+{
+    struct survey survey = {0};
+    bool ok = (spool->options->keep || claims_recover(spool, error)) &&
+              survey_spool(spool, &survey, error) && await_young_files(spool, &survey, error) &&
+              take_files(spool, &survey, error);
+
+    while (ok && survey.partial && !ready_is_over(spool)) {
+        survey_advance(&survey);
+        ok = survey_spool(spool, &survey, error) && take_files(spool, &survey, error);
+    }
+    survey_release(&survey);
+    arena_reset(&spool->arena);
+    return ok;
+}
+
+static bool find_folders(struct spool *spool, char *directory, struct error *error)
+{
+    const struct spool_options *options = spool->options;
+    const char *box = journal_box(spool->intake->journal);
+    struct stat own;
+
+    if (!realpath(options->directory, directory) || stat(directory, &own) != 0)
+        return error_system(error, "%s", options->directory);
+    if (!S_ISDIR(own.st_mode))
+        return error_set(error, STATUS_MISSING, "%s: is not a directory", options->directory);
+    if (options->done && !(file_make_directories(AT_FDCWD, options->done, 0777) &&
+                           stat(options->done, &spool->done) == 0))
+        return error_system(error, "%s", options->done);
+    if (stat(box, &spool->box) != 0)
+        return error_system(error, "%s", box);
+    if (span_starts(span_of(ready_path(spool, directory, "")), span_of(ready_path(spool, box, ""))))
+        return error_set(error, STATUS_USAGE, "%s: is part of the box", options->directory);
+    if (own.st_dev == spool->done.st_dev && own.st_ino == spool->done.st_ino)
+        return error_set(error, STATUS_USAGE, "--done %s: is the spool itself; use --keep",
+                         options->done);
+    return true;
+}
+
+bool spool_run(struct intake *intake, const struct spool_options *options, struct error *error)
+{
+    char directory[PATH_MAX];
+    struct buffer marker = {0};
+    struct spool spool = {
+        intake,
+        options,
+        directory,
+        .settle = options->settle != UNSET ? options->settle
+                  : options->marker        ? 0
+                                           : SECOND,
+        .deadline = options->duration == UNSET ? NEVER : clock_steady() + options->duration,
+        .watch = options->follow ? watch_open() : -1,
+    };
+
+    if (options->marker) {
+        buffer_printf(&marker, ".%s", bare_marker(options));
+        spool.marker = buffer_text(&marker);
+    }
+    watch_for_stop();
+    bool ok = find_folders(&spool, directory, error);
+    while (ok && !ready_is_over(&spool)) {
+        spool.wake = clock_steady() + RESCAN;
+        if (!(ok = take_ready_files(&spool, error)) || !options->follow)
+            break;
+        wait_until(&spool, spool.watch, spool.wake);
+    }
+    file_close(&spool.watch);
+    free(spool.shelved);
+    arena_release(&spool.arena);
+    buffer_release(&marker);
+    return ok;
+}

@@ -1,0 +1,151 @@
+#include "intake/stages.h"
+
+#include "base/file.h"
+#include "base/limit.h"
+#include "intake/decode.h"
+#include "intake/magic.h"
+#include "intake/names.h"
+#include "intake/split.h"
+#include "intake/through.h"
+#include "intake/unpack.h"
+
+#include <unistd.h>
+
+/* Zips that are one document. The helper knows more of them by what is inside. */
+static const char documents[] =
+    ".xlsx .xlsm .xlsb .docx .docm .pptx .pptm .odt .ods .odp .epub .jar";
+
+int stages_keep(struct reading *reading, struct stream *stream, struct error *error)
+{
+    struct journal *journal = reading->intake->journal;
+    int fd = file_temporary(journal_box(journal));
+    bool ok = fd >= 0 || error_system(error, "%s", journal_box(journal));
+    struct span part;
+
+    for (int64_t size = 0; ok && (ok = stream_next(stream, &part, error)) && part.size > 0;) {
+        size += (int64_t)part.size;
+        ok = limit_check(LIMIT_BODY, size, error) &&
+             journal_check_room(journal, (int64_t)part.size, error) &&
+             (file_write(fd, part) || error_system(error, "%s", journal_box(journal)));
+    }
+    if (!ok)
+        file_close(&fd);
+    return fd;
+}
+
+static bool seek_start(int fd, struct error *error)
+{
+    return lseek(fd, 0, SEEK_SET) == 0 || error_system(error, "cannot read it again");
+}
+
+bool stages_rewind(struct file_stream *file, struct error *error)
+{
+    stream_release(&file->stream);
+    *file = stream_of_file(file->fd);
+    return seek_start(file->fd, error);
+}
+
+static bool read_text(struct reading *reading, struct stream *stream, struct error *error)
+{
+    const char *encoding = reading->recipe->options.encoding;
+    struct decoder decoder;
+
+    if (!encoding)
+        return split(reading, stream, error);
+    bool ok =
+        decoder_open(&decoder, stream, encoding, error) && split(reading, &decoder.stream, error);
+    decoder_close(&decoder);
+    return ok;
+}
+
+/* The command reads a file, so that it and this process never wait for each other. */
+static bool read_through(struct reading *reading, struct stream *stream, int fd,
+                         struct error *error)
+{
+    int copy = fd < 0 ? stages_keep(reading, stream, error) : -1;
+    struct through through;
+
+    if (fd < 0 && (fd = copy) < 0)
+        return false;
+    bool ok = seek_start(fd, error) && through_start(&through, reading, fd, error);
+    if (ok) {
+        ok = read_text(reading, &through.stream, error);
+        through_close(&through);
+    }
+    file_close(&copy);
+    return ok;
+}
+
+static bool read_member(struct reading *reading, struct stream *stream, int fd, struct error *error)
+{
+    if (!(reading->recipe->options.through ? read_through(reading, stream, fd, error)
+                                           : read_text(reading, stream, error)))
+        return false;
+    if (reading_is_one_record(reading))
+        parcel_count_records(reading->parcel, reading->input->refused->records);
+    else if (!reading->live && !reading->recipe->options.envelopes && reading_has_input(reading))
+        parcel_count_records(reading->parcel, reading->records);
+    return true;
+}
+
+/* What Finder adds to a zip is no file of the user's. */
+static bool is_picked(const struct reading *reading)
+{
+    return !reading->member || (!span_starts(span_of(reading->member), SPAN("__MACOSX/")) &&
+                                names_match(&reading->recipe->options.members, reading->member));
+}
+
+static bool read_members(struct reading *reading, struct unpacking *archive, struct error *error)
+{
+    while (unpack_next(archive, error)) {
+        if (archive->entry == FRAME_END && reading->members == 0 &&
+            reading->recipe->options.members.count > 0)
+            return error_set(error, STATUS_MALFORMED, "no member matches --member");
+        if (archive->entry >= FRAME_END)
+            return true;
+        reading_begin_member(reading, archive->name);
+        bool picked = archive->entry != FRAME_FOLDER && is_picked(reading);
+        if (picked && archive->entry == FRAME_SPECIAL) {
+            error_fill(error, STATUS_OK, "passed over: it is a link or a device");
+            reading_blame(reading, error);
+            error_notice("%s", error->text);
+        } else if (picked) {
+            reading->members++;
+            if (!read_member(reading, &archive->stream, -1, error))
+                return false;
+        }
+        if (!unpack_skip(archive, error))
+            return false;
+        reading_begin_member(reading, NULL);
+    }
+    return false;
+}
+
+static bool read_archive(struct reading *reading, int fd, struct error *error)
+{
+    struct file_stream file = stream_of_file(fd);
+    struct unpacking archive;
+
+    if (!seek_start(fd, error) || !unpack_start(&archive, fd, reading_file_name(reading), error))
+        return false;
+    bool ok = read_members(reading, &archive, error), document = archive.entry == FRAME_DOCUMENT;
+    unpack_close(&archive);
+    if (ok && document)
+        ok = seek_start(fd, error) && read_member(reading, &file.stream, fd, error);
+    stream_release(&file.stream);
+    return ok;
+}
+
+bool stages_read(struct reading *reading, struct stream *stream, int fd, struct error *error)
+{
+    if (reading->recipe->options.unpack &&
+        !names_have_extension(reading_file_name(reading), documents)) {
+        if (!stream_want(stream, MAGIC_SIZE, error))
+            return false;
+        struct span start = stream_rest(stream);
+        start.size = start.size < MAGIC_SIZE ? start.size : MAGIC_SIZE;
+        if (magic_packing(start) != PACKING_NONE)
+            return read_archive(reading, fd, error);
+    }
+    return read_member(reading, stream, fd, error);
+}

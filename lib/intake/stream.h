@@ -1,0 +1,64 @@
+/*
+ * Bytes that are pulled through the stages of intake. Each stage is a struct that starts with a
+ * stream, and reads from the stage before it.
+ *
+ * A stream fails with STATUS_MALFORMED when its input is damaged, and with STATUS_ATTENTION past a
+ * limit. Its errors do not name the input: whoever began to read it adds that.
+ */
+#pragma once
+
+#include "value/message.h"
+
+enum {
+    STREAM_BLOCK = 1 << 17,  /* how much is read at a time */
+    STREAM_WINDOW = 1 << 20, /* a record that is longer goes on to the box in parts */
+};
+
+struct stream {
+    /* Appends to `buffer`, or sets `ended`, or both. */
+    bool (*more)(struct stream *stream, struct error *error);
+    struct buffer buffer;
+    size_t taken;
+    bool ended; /* there is no more than stream_rest */
+};
+
+/* What has been read and not yet taken. It stays where it is until the stream reads more. */
+static inline struct span stream_rest(const struct stream *stream)
+{
+    return span_after(buffer_span(&stream->buffer), stream->taken);
+}
+
+static inline void stream_take(struct stream *stream, size_t count)
+{
+    stream->taken += count;
+}
+
+/* Reads more, unless it has ended. */
+bool stream_fill(struct stream *stream, struct error *error);
+
+/* Reads until stream_rest has `size` bytes, or the stream has ended. */
+bool stream_want(struct stream *stream, size_t size, struct error *error);
+
+/* Takes all that has been read, reading first if that is nothing. It is empty only at the end. */
+bool stream_next(struct stream *stream, struct span *part, struct error *error);
+
+/* Takes a UTF-8 byte-order mark, if one comes next. It reads no more than it must to tell. */
+bool stream_skip_mark(struct stream *stream, struct error *error);
+
+void stream_release(struct stream *stream);
+
+/* What a descriptor gives from where it stands. The descriptor stays the caller's. */
+struct file_stream {
+    struct stream stream;
+    int fd;
+};
+
+struct file_stream stream_of_file(int fd);
+
+struct body_stream {
+    struct stream stream;
+    const struct body *body;
+    int64_t offset;
+};
+
+struct body_stream stream_of_body(const struct body *body);

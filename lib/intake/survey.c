@@ -1,0 +1,190 @@
+#include "intake/survey.h"
+
+#include "base/memory.h"
+#include "base/watch.h"
+#include "intake/names.h"
+#include "intake/ready.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+enum { MOST_FILES = 1 << 15 };
+
+struct walk {
+    struct spool *spool;
+    struct survey *survey;
+    bool choosy;
+    struct buffer path;
+    size_t root_size; /* where the relative name starts in `path` */
+};
+
+static int64_t nanoseconds(struct timespec time)
+{
+    const int64_t billion = 1000000000, most = INT64_MAX / billion - 1;
+
+    return MAX(MIN(time.tv_sec, most), -most) * billion + time.tv_nsec;
+}
+
+struct spool_file survey_describe(char *name, const struct stat *status)
+{
+    return (struct spool_file){name, status->st_ino, status->st_size, nanoseconds(status->st_mtim),
+                               nanoseconds(status->st_ctim)};
+}
+
+static int compare_ages(const void *first, const void *second)
+{
+    const struct spool_file *a = first, *b = second;
+
+    if (a->modified != b->modified)
+        return a->modified < b->modified ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+static void keep_oldest(struct survey *survey, size_t most)
+{
+    if (survey->count > 1)
+        qsort(survey->files, survey->count, sizeof *survey->files, compare_ages);
+    survey->partial |= survey->count > most;
+    while (survey->count > most)
+        free(survey->files[--survey->count].name);
+}
+
+bool survey_is_marker(const struct spool *spool, const char *name)
+{
+    size_t size = strlen(name), suffix = span_of(spool->marker).size;
+
+    return spool->marker && size > suffix && strcmp(name + size - suffix, spool->marker) == 0;
+}
+
+bool survey_chooses(const struct spool *spool, const char *name)
+{
+    const struct words *globs = &spool->options->globs;
+
+    if ((strchr(name, '/') && !spool->options->recursive) || survey_is_marker(spool, name) ||
+        names_have_extension(name, ".tmp .part .filepart"))
+        return false;
+    return names_match(globs, name);
+}
+
+static bool has_marker(struct walk *walk)
+{
+    size_t size = walk->path.size;
+    struct stat status;
+
+    buffer_add_text(&walk->path, walk->spool->marker);
+    bool found = lstat(buffer_text(&walk->path), &status) == 0 && S_ISREG(status.st_mode);
+    walk->path.size = size;
+    return found;
+}
+
+static void add_file(struct walk *walk, const struct stat *status)
+{
+    struct survey *survey = walk->survey;
+
+    if (walk->choosy && walk->spool->marker && !has_marker(walk))
+        return;
+    struct spool_file file = survey_describe(buffer_text(&walk->path) + walk->root_size, status);
+    if ((walk->choosy && !survey_chooses(walk->spool, file.name)) ||
+        (survey->after.name && compare_ages(&file, &survey->after) <= 0))
+        return;
+    survey->last_change = MAX(survey->last_change, file.changed);
+    file.name = span_copy(span_of(file.name));
+    *APPEND(survey->files, survey->count) = file;
+    if (survey->count == 2 * (size_t)MOST_FILES)
+        keep_oldest(survey, MOST_FILES);
+}
+
+static bool is_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool enters(const struct walk *walk, const struct stat *folder)
+{
+    const struct spool *spool = walk->spool;
+
+    return !walk->choosy || (spool->options->recursive && !is_same(folder, &spool->box) &&
+                             !is_same(folder, &spool->done));
+}
+
+static bool walk_folder(struct walk *walk, struct error *error);
+
+/* What has gone meanwhile was another run's. Trouble with one entry does not stop the rest. */
+static void visit(struct walk *walk, int folder, const char *name)
+{
+    struct stat status = {0};
+    struct error cause;
+    bool ok = fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ||
+              error_system(&cause, "%s", buffer_text(&walk->path));
+
+    if (ok && S_ISREG(status.st_mode))
+        add_file(walk, &status);
+    else if (ok && S_ISDIR(status.st_mode) && enters(walk, &status))
+        ok = walk_folder(walk, &cause);
+    if (!ok && cause.status != STATUS_MISSING &&
+        !ready_is_shelved(walk->spool, &(struct spool_file){.inode = status.st_ino}))
+        ready_shelve(walk->spool, &(struct spool_file){.inode = status.st_ino}, &cause);
+}
+
+static bool walk_folder(struct walk *walk, struct error *error)
+{
+    size_t size = walk->path.size;
+    const struct dirent *entry;
+
+    /* The watch comes first, so that no file falls between it and the listing. */
+    if (walk->choosy)
+        watch_folder(walk->spool->watch, buffer_text(&walk->path));
+    DIR *folder = opendir(buffer_text(&walk->path));
+    if (!folder)
+        return error_system(error, "%s", walk->path.data);
+    while (errno = 0, (entry = readdir(folder))) {
+        if (entry->d_name[0] == '.')
+            continue;
+        buffer_printf(&walk->path, "/%s", entry->d_name);
+        visit(walk, dirfd(folder), entry->d_name);
+        walk->path.size = size;
+    }
+    bool ok = errno == 0 || error_system(error, "%s", buffer_text(&walk->path));
+    closedir(folder);
+    return ok;
+}
+
+static bool walk_from(struct walk walk, const char *root, struct error *error)
+{
+    keep_oldest(walk.survey, 0);
+    walk.survey->partial = false;
+    buffer_add_text(&walk.path, root);
+    walk.root_size = walk.path.size + 1;
+    bool ok = walk_folder(&walk, error);
+    keep_oldest(walk.survey, MOST_FILES);
+    buffer_release(&walk.path);
+    return ok;
+}
+
+bool survey_spool(struct spool *spool, struct survey *survey, struct error *error)
+{
+    return walk_from((struct walk){spool, survey, .choosy = true}, spool->directory, error);
+}
+
+bool survey_folder(struct spool *spool, const char *path, struct survey *survey,
+                   struct error *error)
+{
+    return walk_from((struct walk){spool, survey, .choosy = false}, path, error);
+}
+
+void survey_advance(struct survey *survey)
+{
+    if (survey->count == 0)
+        return;
+    free(survey->after.name);
+    survey->after = survey->files[--survey->count];
+}
+
+void survey_release(struct survey *survey)
+{
+    keep_oldest(survey, 0);
+    free(survey->files);
+    free(survey->after.name);
+}
