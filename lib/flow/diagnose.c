@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "value/utf8.h"
 
 #include <locale.h>
 #include <stdlib.h>
@@ -66,14 +67,11 @@ void diagnose_warning(struct diagnosis *diagnosis, size_t at, const char *format
 /* Takes a character from *rest. Its width is negative if a terminal should not be given it. */
 static struct span take_character(struct span *rest, int *width)
 {
-    wchar_t wide;
-    size_t size = mbrtowc(&wide, rest->data, rest->size, &(mbstate_t){0});
-    bool valid = size > 0 && size <= rest->size;
-    struct span character = {rest->data, valid ? size : 1};
+    const char *start = rest->data;
+    int32_t character = utf8_take(rest);
 
-    *width = valid ? wcwidth(wide) : -1;
-    *rest = span_after(*rest, character.size);
-    return character;
+    *width = character > 0 ? wcwidth(character) : -1;
+    return (struct span){start, (size_t)(rest->data - start)};
 }
 
 /* The line, or its part near `at` if it is long, and a caret. Tabs are under tabs, so they match.
@@ -88,7 +86,7 @@ static void show_line(struct span line, const char *at, struct buffer *to)
         buffer_add_text(&caret, "   ");
     }
     while (at - line.data > MOST_SHOWN_BESIDE)
-        take_character(&line, &width);
+        utf8_take(&line);
     while (line.size > 0 && line.data - at < MOST_SHOWN_BESIDE) {
         struct span character = take_character(&line, &width);
         bool tab = span_is(character, "\t");
@@ -108,10 +106,9 @@ static void show(const struct diagnosis *diagnosis, struct diagnostic *item, str
     struct span rest = {source->text + start, source->size - start};
     const char *text = buffer_text(&item->text), *remedy = strstr(text, "; ");
     size_t column = 1;
-    int width;
 
     for (struct span before = {rest.data, item->at - start}; before.size > 0; column++)
-        take_character(&before, &width);
+        utf8_take(&before);
     error_add_printable(to, span_of(diagnosis->file));
     buffer_printf(to, ":%zu:%zu: %s: ", number, column, item->error ? "error" : "warning");
     error_add_printable(to, remedy ? (struct span){text, (size_t)(remedy - text)} : span_of(text));

@@ -1,5 +1,7 @@
 #include "flow/lex.h"
 
+#include "value/utf8.h"
+
 #include <ctype.h>
 
 enum { LONGEST_QUOTED = 40 };
@@ -87,10 +89,9 @@ struct span lex_peek_word(struct lexer *lexer)
 {
     struct span word = {lexer->text + lex_skip(lexer), 0};
 
-    while (!lex_ends_word(word.data[word.size]) &&
-           (word.size < LONGEST_QUOTED || (word.data[word.size] & 0xC0) == 0x80))
+    while (!lex_ends_word(word.data[word.size]) && word.size <= LONGEST_QUOTED)
         word.size++;
-    return word;
+    return utf8_prefix(word, LONGEST_QUOTED);
 }
 
 bool lex_take_keyword(struct lexer *lexer, const char *keyword)

@@ -1,9 +1,10 @@
 #include "flow/lex_source.h"
 
+#include "value/utf8.h"
+
 void lex_source_load(struct lex_source *source, struct span saved, struct arena *arena)
 {
-    const struct span mark = SPAN("\xEF\xBB\xBF");
-    size_t from = span_starts(saved, mark) ? mark.size : 0, size = 0, count = 1;
+    size_t from = saved.size - utf8_skip_bom(saved).size, size = 0, count = 1;
     char *text = arena_take(arena, saved.size + 1);
 
     for (size_t i = from; i < saved.size; i++)
