@@ -2,6 +2,45 @@
 #pragma once
 
 #include "journal/queue.h"
+#include "publish/suspend.h"
 
 /* Checks the expressions and destinations that are given, touching nothing. */
 bool declare_check(const struct settings *settings, struct error *error);
+
+struct declaration {
+    const char *name;
+    enum queue_kind kind;
+    struct settings settings; /* those that are given */
+    bool reset;               /* forget those that were given before */
+    bool from_start;
+
+    /* Results. */
+    struct queue queue;
+    bool is_new;
+};
+
+/*
+ * Makes the directories that destinations need, and fixes their relative paths against `directory`,
+ * or against the current one if that is NULL.
+ */
+bool declare_fix_paths(struct settings *settings, const char *directory, struct arena *arena,
+                       struct error *error);
+
+/* Finds a queue to be used as a `kind`. If there is none, queue->id is 0. */
+bool declare_find(struct journal *journal, const char *name, enum queue_kind kind,
+                  struct queue *queue, struct arena *arena, struct error *error);
+
+/* Declares a subscription or port, or updates its settings, as a command line asks. Commits. */
+bool declare_queue(struct journal *journal, struct declaration *declaration, int64_t *suspended,
+                   struct arena *arena, struct error *error);
+
+/*
+ * In a transaction: stores a queue whose `declared` or `bound` differs from `before`'s, and brings
+ * its routes and its backlog in line.
+ */
+void declare_store(struct journal *journal, const struct queue *before, struct queue *queue,
+                   struct alerts *alerts);
+
+/* The routes that a subscription's or port's settings call for. */
+struct routes declare_routes(const struct queue *queue, const struct settings *settings,
+                             struct arena *arena);

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/process.h"
 #include "journal/internal.h"
+#include "journal/work.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -77,6 +78,15 @@ static bool next_orphan(int token, int64_t *index, struct slot *slot)
     return false;
 }
 
+bool owner_was_killed(struct journal *journal, int64_t owner)
+{
+    int token = open_token(journal, owner);
+    bool left = token >= 0;
+
+    file_close(&token);
+    return left;
+}
+
 bool owner_has_orphans(struct journal *journal, int64_t owner)
 {
     int token = open_token(journal, owner);
@@ -126,8 +136,8 @@ void owners_sweep(struct journal *journal)
 
     for (size_t i = 0; i < count; i++) {
         int token = token_inherit(journal->folder, ids[i]);
-        if (token >= 0 && !owner_has_orphans(journal, ids[i]) &&
-            blob_remove_unless_kept(journal, ids[i])) {
+        if (token >= 0 && work_next_owner(journal, 0, ids[i] - 1) != ids[i] &&
+            !owner_has_orphans(journal, ids[i]) && blob_remove_unless_kept(journal, ids[i])) {
             remove_staged(journal, ids[i]);
             token_remove(journal->folder, ids[i], &token);
         }

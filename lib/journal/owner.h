@@ -15,6 +15,9 @@ bool owner_enrol(struct journal *journal, struct error *error);
 int64_t owner_id(const struct journal *journal);
 bool owner_lives(struct journal *journal, int64_t owner);
 
+/* Whether a dead owner left its token behind, as one that gave up on an error does not. */
+bool owner_was_killed(struct journal *journal, int64_t owner);
+
 /* Whether a command of a dead owner still runs. */
 bool owner_has_orphans(struct journal *journal, int64_t owner);
 
@@ -24,7 +27,7 @@ bool owner_has_orphans(struct journal *journal, int64_t owner);
  */
 bool owner_stop_orphans(struct journal *journal, int64_t owner, int64_t noticed, bool *warned);
 
-/* Clears away what dead owners have left, unless a command of theirs still runs. */
+/* Clears away what dead owners have left, once none of their work or commands still runs. */
 void owners_sweep(struct journal *journal);
 
 /* How long a command has between TERM and KILL, and to finish by itself when its runner stops. */

@@ -157,7 +157,7 @@ bool type_is_notice(struct span type)
     return span_starts(type, SPAN(OWN_PREFIX));
 }
 
-static bool takes(const char *pattern, const char *type)
+bool type_matches(const char *pattern, const char *type)
 {
     if (type_is_notice(span_of(type)) && !type_is_notice(span_of(pattern)))
         return false;
@@ -174,7 +174,7 @@ struct routes routes_for_type(struct journal *journal, struct span type, struct 
     size_t kept = 0;
 
     for (size_t i = 0; i < routes.count; i++)
-        if (takes(routes.items[i].pattern, name))
+        if (type_matches(routes.items[i].pattern, name))
             routes.items[kept++] = routes.items[i];
     routes.count = kept;
     return routes;

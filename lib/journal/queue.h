@@ -68,7 +68,10 @@ void routes_add(struct routes *routes, struct route route, struct arena *arena);
 /* Whether a type is one that the box itself publishes. */
 bool type_is_notice(struct span type);
 
-/* The routes that take a type, by queue. The box's own types go only where they are named. */
+/* Whether a route's pattern takes a type. Notices go only where they are named. */
+bool type_matches(const char *pattern, const char *type);
+
+/* The routes that take a type, by queue. */
 struct routes routes_for_type(struct journal *journal, struct span type, struct arena *arena);
 struct routes routes_of_queue(struct journal *journal, int64_t queue, struct arena *arena);
 void routes_replace(struct journal *journal, int64_t queue, struct routes routes);

@@ -1,6 +1,8 @@
 #include "journal/work.h"
 
+#include "journal/chunk.h"
 #include "journal/internal.h"
+#include "journal/queue.h"
 
 #include <assert.h>
 
@@ -44,6 +46,21 @@ static bool read_work(struct db_rows *row, struct work *work, struct arena *aren
     work->state = db_copy(row, arena);
     db_done(row);
     return true;
+}
+
+struct message *work_messages(struct journal *journal, const struct work *work, struct arena *arena)
+{
+    struct message *messages = messages_read(journal, ref_message(work->ref), work->n, arena);
+    const struct message *other =
+        work->substitute ? messages_read(journal, work->substitute, 1, arena) : messages;
+
+    if (!messages || !other) {
+        journal_damaged(journal, "the message of some work");
+        return NULL;
+    }
+    messages->body = other->body;
+    messages->format = other->format;
+    return messages;
 }
 
 bool work_find(struct journal *journal, int64_t ref, struct work *work, struct arena *arena)
@@ -90,6 +107,19 @@ int64_t work_count(struct journal *journal, int64_t queue, enum work_status stat
 
     *oldest = row ? db_integer(row) : 0;
     return db_only(row);
+}
+
+int64_t work_next_owner(struct journal *journal, int64_t queue, int64_t after)
+{
+    if (queue)
+        return db_only(db_query(journal->db,
+                                "SELECT min(owner) FROM work WHERE queue = ?1 AND status = ?2 AND "
+                                "owner > ?3",
+                                INTEGER(queue), INTEGER(WORK_RUNNING), INTEGER(after)));
+    return db_only(db_query(journal->db,
+                            "SELECT min(owner) FROM work WHERE status = ?2 AND owner > ?3 AND "
+                            "queue IN (SELECT id FROM queue UNION ALL SELECT ?1)",
+                            INTEGER(QUEUE_SCRIPTS), INTEGER(WORK_RUNNING), INTEGER(after)));
 }
 
 bool work_is_awaited(struct journal *journal, int64_t queue)
@@ -264,4 +294,21 @@ void work_mark_known(struct journal *journal, int64_t ref, int64_t n, bool *know
         for (int64_t left = db_integer(row); left > 0 && index < n; left--)
             known[index++] = true;
     }
+}
+
+void work_renew_leases(struct journal *journal, int64_t queue, int64_t due)
+{
+    db_run(journal->db, "UPDATE work SET due = ?4 WHERE queue = ?1 AND status = ?2 AND owner = ?3",
+           INTEGER(queue), INTEGER(WORK_LEASED), INTEGER(journal->owner), INTEGER(due));
+}
+
+struct work work_copy(const struct work *work, struct arena *arena)
+{
+    struct work copy = *work;
+    struct span *const spans[] = {&copy.key, &copy.reason, &copy.stderr_tail, &copy.state};
+
+    for (size_t i = 0; i < sizeof spans / sizeof *spans; i++)
+        if (spans[i]->size > 0)
+            *spans[i] = arena_copy(arena, *spans[i]);
+    return copy;
 }

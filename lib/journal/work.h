@@ -8,6 +8,7 @@
 
 #include "journal/journal.h"
 #include "journal/ref.h"
+#include "value/message.h"
 
 /* These numbers are stored. */
 enum work_status {
@@ -19,6 +20,7 @@ enum work_status {
     WORK_BLOCKED,  /* behind older work with its key */
     WORK_PARKED,   /* unrouted, or a reply that nobody waits for; a reply until `due` */
     WORK_MAILED,   /* a reply in an instance's mail */
+    WORK_STALLED,  /* its command could not be started; the next run tries again */
     WORK_SUSPENDED,
     WORK_INTERRUPTED,
     WORK_COMPLETED,
@@ -34,10 +36,10 @@ enum work_flag {
     WORK_DOUBT = 1 << 3,     /* an attempt's outcome is unknown */
     WORK_BACKUP = 1 << 4,    /* it has moved on to the port's backup destination */
     WORK_ORPHANED = 1 << 5,  /* its runner died */
-    WORK_STALLED = 1 << 6,   /* its command could not be started; `reason` says why */
-    WORK_SPENT = 1 << 7,     /* an instance that has undone work: it can only be restarted */
-    WORK_CONFLICT = 1 << 8,  /* refused, since its key came before with another body */
-    WORK_RESUME = 1 << 9,    /* these are requests to an instance, which it reads next */
+    WORK_SPENT = 1 << 6,     /* an instance that has undone work: it can only be restarted */
+    WORK_CONFLICT = 1 << 7,  /* refused, since its key came before with another body */
+    WORK_UNDOING = 1 << 8,   /* an instance that compensate(1) has begun on */
+    WORK_RESUME = 1 << 9,    /* the rest are requests to an instance, which it reads next */
     WORK_SKIP = 1 << 10,
     WORK_COMPENSATE = 1 << 11,
     WORK_WITH_DOUBT = 1 << 12, /* compensate --in-doubt */
@@ -77,6 +79,13 @@ static inline bool work_has_ended(enum work_status status)
     return status >= WORK_COMPLETED;
 }
 
+/* The messages of some work, as messages_read gives them, but with a substitute's body. */
+struct message *work_messages(struct journal *journal, const struct work *work,
+                              struct arena *arena);
+
+/* The same work, with its text and bytes in this arena. */
+struct work work_copy(const struct work *work, struct arena *arena);
+
 /* The work that covers a ref. */
 bool work_find(struct journal *journal, int64_t ref, struct work *work, struct arena *arena);
 
@@ -91,6 +100,9 @@ bool work_next_with(struct journal *journal, int64_t queue, enum work_status sta
 /* How many messages have a status in a queue, and the oldest `since` among them. */
 int64_t work_count(struct journal *journal, int64_t queue, enum work_status status,
                    int64_t *oldest);
+
+/* The next owner after `after` that runs work in a queue, or in any if that is 0; or else 0. */
+int64_t work_next_owner(struct journal *journal, int64_t queue, int64_t after);
 
 /* Whether an instance waits for some delivery in this queue. */
 bool work_is_awaited(struct journal *journal, int64_t queue);
@@ -122,6 +134,9 @@ void work_delete(struct journal *journal, struct work *work);
 
 /* Cuts the row so that *work is `n` messages from `ref`; the rest stay in rows of their own. */
 void work_narrow(struct journal *journal, struct work *work, int64_t ref, int64_t n);
+
+/* Moves the end of the leases that this process has given in a queue. */
+void work_renew_leases(struct journal *journal, int64_t queue, int64_t due);
 
 /* Makes retries due that were set at a time which, by the clock, has not yet come. */
 void work_mend_retries(struct journal *journal, int64_t queue);

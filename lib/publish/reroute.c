@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "journal/queue.h"
 #include "publish/router.h"
+#include "publish/settle.h"
 #include "value/expression.h"
 
 /* Routes the part of a chunk from `first` and before `end`, but for the messages in `skip`. */
@@ -110,5 +111,35 @@ void reroute_order(struct journal *journal, int64_t queue, const char *key, stru
         }
     }
     arena_release(&compiled);
+    arena_release(&arena);
+}
+
+void reroute_release(struct journal *journal, int64_t ref, int64_t waiter)
+{
+    struct work work = {.ref = ref, .n = 1, .waiter = waiter};
+    const struct message *message;
+    struct arena arena = {0};
+    struct settings settings;
+    struct queue port = {0};
+    struct error error;
+
+    queue_get(journal, ref_queue(ref), &port, &arena);
+    queue_settings(&port, &settings, &arena);
+    const char *key = selection_key(&settings.selection);
+    const struct expression *expression =
+        key ? expression_compile(span_of(key), &arena, &error) : NULL;
+    if (expression && (message = messages_read(journal, ref_message(ref), 1, &arena))) {
+        if (expression_key(expression, message, &arena, &work.key, &error))
+            work.key = router_line_key(work.key, &arena);
+        else
+            work = (struct work){
+                .ref = ref,
+                .n = 1,
+                .waiter = waiter,
+                .reason = span_of(arena_printf(&arena, "key '%s': %s", key, error.text))};
+    }
+    work_enqueue(journal, &work);
+    if (work.reason.size > 0)
+        settle_failed(journal, &work, NULL);
     arena_release(&arena);
 }

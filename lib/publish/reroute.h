@@ -15,3 +15,6 @@ void reroute_message(struct journal *journal, int64_t queue, int64_t id, struct 
 
 /* Puts a queue's backlog in the lines of a new key, which is an expression or NULL. */
 void reroute_order(struct journal *journal, int64_t queue, const char *key, struct alerts *alerts);
+
+/* Releases a held message to a port, for an instance that waits for the outcome. */
+void reroute_release(struct journal *journal, int64_t ref, int64_t waiter);

@@ -195,3 +195,19 @@ bool json_validate(struct span text, struct error *error)
         return check_problem("JSON", "a byte order mark", 0, error);
     return format_check(text, FORMAT_JSON, error);
 }
+
+bool body_detect(const struct body *body, enum format *format, struct error *error)
+{
+    struct buffer scratch = {0};
+    struct sniffer sniffer;
+    struct span part = {0};
+    bool ok = true;
+
+    sniffer_init(&sniffer);
+    for (int64_t from = 0; ok && from < body->size; from += (int64_t)part.size)
+        if ((ok = body_part(body, from, &scratch, &part, error)))
+            sniffer_feed(&sniffer, part);
+    *format = sniffer_finish(&sniffer);
+    buffer_release(&scratch);
+    return ok;
+}

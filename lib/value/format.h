@@ -42,3 +42,6 @@ bool sniffer_check(const struct sniffer *sniffer, enum format format, struct err
 
 /* sniffer_check for a body that is in memory. */
 bool format_check(struct span bytes, enum format format, struct error *error);
+
+/* format_detect for a body of any size. */
+bool body_detect(const struct body *body, enum format *format, struct error *error);

@@ -1,0 +1,105 @@
+#include "base/events.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+static int bell = -1;
+static unsigned patience_seconds;
+static atomic_int stop_signal, child_ended, alarm_set;
+
+static void note_signal(int number)
+{
+    int saved = errno;
+
+    if (number == SIGCHLD)
+        child_ended = 1;
+    else
+        stop_signal = number;
+    if (number != SIGCHLD && !atomic_exchange(&alarm_set, 1))
+        alarm(patience_seconds);
+    eventfd_write(bell, 1);
+    errno = saved;
+}
+
+bool signals_catch(int64_t patience, struct error *error)
+{
+    static const int numbers[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP};
+    struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART | SA_NOCLDSTOP};
+    struct sigaction before;
+    sigset_t caught;
+
+    patience_seconds = (unsigned)(patience / SECOND);
+    if (bell < 0)
+        bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (bell < 0)
+        return error_system(error, "cannot wait for signals");
+    sigemptyset(&caught);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        sigaction(numbers[i], &action, &before);
+        /* What nohup, or a shell's &, has turned off stays off. */
+        if (before.sa_handler == SIG_IGN && numbers[i] != SIGCHLD)
+            sigaction(numbers[i], &before, NULL);
+        sigaddset(&caught, numbers[i]);
+    }
+    sigprocmask(SIG_UNBLOCK, &caught, NULL);
+    return true;
+}
+
+struct signals signals_take(void)
+{
+    return (struct signals){atomic_exchange(&child_ended, 0), atomic_exchange(&stop_signal, 0)};
+}
+
+void events_add(struct events *events, struct watch *watch)
+{
+    *APPEND(events->watches, events->count) = watch;
+}
+
+/* The hole is closed by the next wait, so that the one under way keeps its places. */
+void events_remove(struct events *events, const struct watch *watch)
+{
+    for (size_t i = 0; i < events->count; i++)
+        if (events->watches[i] == watch)
+            events->watches[i] = NULL;
+}
+
+void events_release(struct events *events)
+{
+    free(events->watches);
+    free(events->polled);
+    *events = (struct events){0};
+}
+
+void events_wait(struct events *events, int64_t timeout)
+{
+    size_t count = 0;
+    eventfd_t rings;
+
+    events->polled = memory_resize(events->polled, (events->count + 1) * sizeof *events->polled);
+    for (size_t i = 0; i < events->count; i++) {
+        struct watch *watch = events->watches[i];
+        if (!watch)
+            continue;
+        events->watches[count] = watch;
+        events->polled[count++] =
+            (struct pollfd){.fd = watch->fd, .events = watch->for_writing ? POLLOUT : POLLIN};
+    }
+    events->count = count;
+    events->polled[count] = (struct pollfd){.fd = bell, .events = POLLIN};
+    if (poll(events->polled, count + 1, timeout == NEVER ? -1 : (int)MIN(MAX(timeout, 0), DAY)) <=
+        0)
+        return;
+    if (events->polled[count].revents)
+        eventfd_read(bell, &rings);
+    for (size_t i = 0; i < count; i++)
+        if (events->polled[i].revents && events->watches[i] && events->watches[i]->ready)
+            events->watches[i]->ready(events->watches[i]->context);
+}

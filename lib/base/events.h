@@ -1,0 +1,38 @@
+/* Waiting for descriptors and signals. A zeroed `struct events` watches nothing. */
+#pragma once
+
+#include "base/error.h"
+
+struct watch {
+    int fd;
+    bool for_writing;
+    void (*ready)(void *context); /* may be NULL, and may add and remove watches */
+    void *context;
+};
+
+struct events {
+    struct watch **watches;
+    size_t count;
+    struct pollfd *polled;
+};
+
+/* The watch stays its caller's, and must stay where it is. Removing one twice does nothing. */
+void events_add(struct events *events, struct watch *watch);
+void events_remove(struct events *events, const struct watch *watch);
+void events_release(struct events *events);
+
+/* Waits for at most `timeout`, which may be NEVER, and calls the watches that are ready. */
+void events_wait(struct events *events, int64_t timeout);
+
+/* What has come since signals_take was last called. */
+struct signals {
+    bool child;
+    int stop; /* SIGTERM, SIGINT or SIGHUP, or 0 */
+};
+
+/*
+ * From now on those signals are noted, and end events_wait. A process that is still there
+ * `patience` after one that asks it to stop is killed, since it may be stuck in a write.
+ */
+bool signals_catch(int64_t patience, struct error *error);
+struct signals signals_take(void);

@@ -1,0 +1,247 @@
+/* What becomes of deliveries once their attempt has ended. */
+#include "deliver/attempt.h"
+
+#include "base/memory.h"
+#include "base/pack.h"
+#include "deliver/verdict.h"
+#include "journal/label.h"
+#include "publish/settle.h"
+#include "value/json.h"
+
+#include <inttypes.h>
+
+/* A run of messages with one outcome. */
+struct result {
+    struct delivery_lane *lane;
+    struct journal *journal;
+    const struct sink *sink;
+    const struct outcome *outcome;
+    struct work work;
+    struct arena *arena;
+};
+
+static void print_outcome(struct delivery_lane *lane, const struct work *work, const char *word)
+{
+    struct loop *loop = lane->lane.loop;
+
+    for (int64_t i = 0; lane->options.prints_outcomes && i < work->n; i++) {
+        buffer_add_text(&loop->output, "{\"box\":");
+        json_add_string(&loop->output, span_of(journal_box(loop->journal)));
+        buffer_printf(&loop->output, ",\"id\":%" PRId64 ",\"port\":", ref_message(work->ref) + i);
+        json_add_string(&loop->output, span_of(lane->lane.name));
+        buffer_printf(&loop->output, ",\"outcome\":\"%s\"}\n", word);
+    }
+}
+
+static void give_up(struct delivery_lane *lane, struct work *work)
+{
+    struct loop *loop = lane->lane.loop;
+
+    work->company = 0;
+    print_outcome(lane, work, "nack");
+    settle_failed(loop->journal, work, &loop->alerts);
+}
+
+static bool has_backup(const struct delivery_lane *lane, const struct work *work)
+{
+    return lane->binding->backup.type && !(work->flags & WORK_BACKUP) && work->state.size == 0;
+}
+
+bool attempt_may_repeat(struct delivery_lane *lane, struct work *work, const struct sink *sink)
+{
+    const struct policy *policy = &lane->lane.policy;
+
+    work->flags &= ~(unsigned)WORK_ORPHANED;
+    if (!sink->type->exactly_once)
+        work->flags |= WORK_DOUBT;
+    if (policy->once && !sink->type->exactly_once)
+        work->reason =
+            SPAN("in doubt: its runner died during the attempt, and --once forbids another");
+    else if (work->tries > policy->retry && work->state.size == 0)
+        work->reason = SPAN("poison: the process that runs it keeps being killed; outcome unknown");
+    else
+        return true;
+    give_up(lane, work);
+    return false;
+}
+
+static void note_availability(const struct result *result, enum verdict_kind verdict)
+{
+    struct lane *lane = &result->lane->lane;
+    struct outage outage = lane->outage;
+    bool primary = !(result->work.flags & WORK_BACKUP);
+    int64_t now = journal_time(result->journal);
+
+    if (primary && verdict == VERDICT_DONE)
+        outage = (struct outage){0};
+    else if (primary && result->outcome->kind == OUTCOME_LATER && !result->outcome->short_of_room)
+        outage = (struct outage){outage.since ? outage.since : now,
+                                 outage.since ? outage.probes + lane->probing : 1, now};
+    /* Only an answer of "later" that leaves its message waiting makes the others wait. */
+    if (!primary || result->outcome->kind != OUTCOME_LATER || verdict != VERDICT_RETRY)
+        outage.probed = 0;
+    lane->probing = false;
+    if (memcmp(&outage, &lane->outage, sizeof outage) != 0)
+        queue_save_outage(result->journal, lane->queue, &outage);
+    lane->outage = outage;
+}
+
+static void succeed(struct result *result)
+{
+    const struct sink *sink = result->sink;
+    struct span response = {0};
+    struct error error;
+
+    if (result->work.waiter > 0 &&
+        !body_load(&result->outcome->output, result->arena, &response, &error))
+        journal_fail(result->journal, &error);
+    struct span detail = result->outcome->reason;
+    if (detail.size == 0 && sink->target)
+        detail = span_of(arena_printf(result->arena, "%s%s", sink->type->scheme, sink->target));
+    result->lane->lane.stalls = 0;
+    print_outcome(result->lane, &result->work, "ack");
+    settle_delivered(result->journal, &result->work, detail, response);
+}
+
+static void put_back(struct result *result, enum work_status status, int64_t due)
+{
+    work_set(result->journal, &result->work, status, due);
+    work_update(result->journal, &result->work);
+}
+
+/* Records a failed attempt, in the trail and in the work. */
+static void note_failure(struct result *result, const struct verdict *verdict,
+                         const struct account *account)
+{
+    struct lane *lane = &result->lane->lane;
+    const struct outcome *outcome = result->outcome;
+    struct work *work = &result->work;
+    struct buffer text = {0};
+
+    buffer_printf(&text, "attempt %" PRId64 ": ", MAX(account->attempts, 1));
+    outcome_describe(&text, outcome);
+    if (verdict->kind == VERDICT_RETRY) {
+        verdict_describe(&text, verdict, outcome, &lane->policy, account);
+        alerts_add(&lane->loop->alerts, 0, "%s: %s", label_of(result->journal, work, result->arena),
+                   buffer_text(&text));
+    }
+    if (verdict->company)
+        buffer_printf(&text, "; one of %" PRId64 " together, so not charged", outcome->company);
+    log_event(result->journal, work->ref, work->n, outcome_event(outcome), buffer_span(&text));
+    buffer_release(&text);
+    work->stderr_tail = outcome->stderr_tail;
+    work->reason = span_of(arena_printf(result->arena, "%s%.*s%s",
+                                        verdict->kind == VERDICT_DOUBT   ? "in doubt: "
+                                        : outcome->kind == OUTCOME_LATER ? "unavailable: "
+                                        : outcome->kind == OUTCOME_BAD   ? "bad message: "
+                                                                         : "",
+                                        SPAN_ARGS(outcome->reason),
+                                        account->doubt ? "; outcome unknown" : ""));
+}
+
+static void follow_failure(struct result *result, const struct verdict *verdict)
+{
+    struct delivery_lane *lane = result->lane;
+    struct work *work = &result->work;
+
+    if (verdict->kind == VERDICT_RETRY) {
+        print_outcome(lane, work, "retry");
+        put_back(result, WORK_RETRYING, journal_time(result->journal) + verdict->delay);
+    } else if (verdict->kind == VERDICT_AGAIN) {
+        lane->taken -= work->n;
+        work->company = verdict->company;
+        put_back(result, WORK_READY, 0);
+    } else if (verdict->kind == VERDICT_STALL) {
+        lane_stall(&lane->lane, result->outcome, result->outcome->status == 0);
+        put_back(result, WORK_STALLED, 0);
+    } else if (verdict->kind == VERDICT_EXHAUSTED && has_backup(lane, work)) {
+        log_event(result->journal, work->ref, work->n, EVENT_BACKUP, work->reason);
+        work->flags |= WORK_BACKUP;
+        work->tries = work->lates = work->late = 0;
+        put_back(result, WORK_READY, 0);
+    } else {
+        give_up(lane, work);
+    }
+}
+
+static void keep_prepared(struct result *result)
+{
+    struct buffer state = {0};
+
+    if (result->outcome->prepared.size > 0) {
+        pack_span(&state, span_of(result->sink->type->scheme));
+        buffer_add(&state, result->outcome->prepared);
+    }
+    result->work.state = arena_copy(result->arena, buffer_span(&state));
+    buffer_release(&state);
+}
+
+static void settle(struct result *result)
+{
+    struct lane *lane = &result->lane->lane;
+    struct work *work = &result->work;
+    struct outcome outcome = *result->outcome;
+    struct account account = {work->attempts, work->tries, work->lates, work->late,
+                              work->flags & WORK_DOUBT};
+
+    /* A full disk is nobody's fault, and no reason to wait once there is room. */
+    if (outcome.short_of_room)
+        outcome.kind = OUTCOME_STALLED;
+    struct verdict verdict =
+        verdict_of(&outcome, &lane->policy, journal_time(result->journal), &account);
+    work->attempts = account.attempts;
+    work->tries = account.tries;
+    work->lates = account.lates;
+    work->late = account.late;
+    work->flags = (work->flags & ~(unsigned)WORK_DOUBT) | (account.doubt ? WORK_DOUBT : 0);
+    keep_prepared(result);
+    if (outcome.kind == OUTCOME_PREPARED) {
+        work_update(result->journal, work);
+        attempt_add(result->lane, work);
+        return;
+    }
+    note_availability(result, verdict.kind);
+    if (verdict.kind == VERDICT_DONE) {
+        succeed(result);
+        return;
+    }
+    work->company = 0;
+    note_failure(result, &verdict, &account);
+    follow_failure(result, &verdict);
+}
+
+static void settle_work(struct result *result, struct work rest, const struct item *items)
+{
+    while (rest.n > 0) {
+        int64_t n = 1;
+        while (n < rest.n && items[n].outcome == items->outcome)
+            n++;
+        result->outcome = items->outcome;
+        result->work = rest;
+        work_narrow(result->journal, &result->work, rest.ref, n);
+        settle(result);
+        rest.ref += n;
+        rest.n -= n;
+        items += n;
+    }
+}
+
+void attempt_settle(struct delivery_lane *lane, struct attempt *attempt)
+{
+    struct loop *loop = lane->lane.loop;
+    struct batch *batch = &attempt->batch;
+    struct result result = {lane, loop->journal, batch->sink, .arena = &batch->arena};
+    const struct item *items = batch->items;
+
+    attempt->saved = true;
+    if (batch->count > 0 && items->outcome->fatal) {
+        error_fill(&loop->output_error, items->outcome->fatal, "%.*s",
+                   SPAN_ARGS(items->outcome->reason));
+        loop_stop(loop);
+    }
+    for (size_t i = 0; i < attempt->work_count; items += attempt->works[i++].n) {
+        lane_let_go(&lane->lane, &attempt->works[i]);
+        if (!batch->sink->leases)
+            settle_work(&result, attempt->works[i], items);
+    }
+}

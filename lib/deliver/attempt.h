@@ -1,0 +1,43 @@
+/* What the two halves of the delivery consumer share. */
+#pragma once
+
+#include "deliver/delivery.h"
+
+/* Work that is in flight together. The items of the batch are its messages, in order. */
+struct attempt {
+    struct batch batch;
+    struct work *works;
+    size_t work_count;
+    int64_t size; /* of the bodies that it holds in memory */
+    bool started;
+    bool prepared; /* the loop's parcel has what it published */
+    bool saved;
+};
+
+/* A port's sinks. Those that an attempt still uses outlive a change of settings. */
+struct binding {
+    struct span declared;
+    struct span bound;
+    struct sink primary;
+    struct sink backup;
+    const struct expression *map;
+};
+
+struct delivery_lane {
+    struct lane lane;
+    struct delivery_options options;
+    const struct binding *binding;
+    struct arena bindings;
+    struct attempt **attempts;
+    size_t attempt_count;
+    int64_t taken;
+};
+
+/* Adds running work to an attempt that has yet to start, or to a new one. */
+void attempt_add(struct delivery_lane *lane, const struct work *work);
+
+/* In a transaction: stores what an ended attempt's outcomes mean. */
+void attempt_settle(struct delivery_lane *lane, struct attempt *attempt);
+
+/* In a transaction: whether work whose runner died may be tried again. If not, it is settled. */
+bool attempt_may_repeat(struct delivery_lane *lane, struct work *work, const struct sink *sink);

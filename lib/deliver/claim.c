@@ -1,0 +1,197 @@
+#include "deliver/claim.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "deliver/verdict.h"
+#include "journal/log.h"
+#include "journal/mail.h"
+
+static bool first_with(struct lane *lane, enum work_status status, struct work *work,
+                       struct arena *arena)
+{
+    work->ref = 0;
+    return work_next_with(lane->loop->journal, lane->queue, status, work, arena);
+}
+
+/* The most messages of some work that may join those in flight. */
+static int64_t company_room(const struct loop *loop, const struct work *work)
+{
+    int64_t most = loop->wary ? loop->company : INT64_MAX;
+
+    return (work->company ? MIN(most, work->company) : most) - loop->held;
+}
+
+static bool has_room(struct loop *loop)
+{
+    struct error error;
+    bool was_short = loop->short_of_room;
+
+    if (loop->room_checked)
+        return !was_short;
+    loop->room_checked = true;
+    loop->short_of_room = !journal_check_room(loop->journal, 0, &error);
+    if (loop->short_of_room && !was_short)
+        alerts_add(&loop->alerts, 0, "%s", error.text);
+    return !loop->short_of_room;
+}
+
+/* True if the consumer took some of it. */
+static bool offer(struct lane *lane, struct work *work, int64_t most)
+{
+    struct loop *loop = lane->loop;
+    int64_t room = lane->consumer->room(lane, work), n = MIN(MIN(work->n, most), room);
+
+    if (n > 0 && company_room(loop, work) <= 0)
+        loop->making_way = true; /* else a stream of other work could keep this waiting for ever */
+    if (n <= 0 || loop->making_way || !has_room(loop))
+        return false;
+    work_narrow(loop->journal, work, work->ref, MIN(n, company_room(loop, work)));
+    lane->consumer->take(lane, work);
+    return true;
+}
+
+/* Offers work with a status, earliest first. False if some that is due was not taken. */
+static bool offer_all(struct lane *lane, enum work_status status, struct arena *arena)
+{
+    struct work work;
+
+    for (; first_with(lane, status, &work, arena); arena_reset(arena)) {
+        if (work.due > journal_time(lane->loop->journal)) {
+            lane->due = MIN(lane->due, work.due);
+            break;
+        }
+        if (!offer(lane, &work, INT64_MAX))
+            return false;
+    }
+    return true;
+}
+
+static void offer_only(struct lane *lane, struct arena *arena)
+{
+    struct work work;
+
+    if (!work_find(lane->loop->journal, lane->only, &work, arena) || work.status > WORK_WAITING)
+        return;
+    if (work.due > journal_time(lane->loop->journal))
+        lane->due = work.due;
+    else
+        offer(lane, &work, 1);
+}
+
+/* In an outage, one message goes for each delay: one that has not been tried, if there is one. */
+static void offer_probe(struct lane *lane, struct arena *arena)
+{
+    static const enum work_status order[] = {WORK_READY, WORK_WAITING, WORK_RETRYING};
+    struct journal *journal = lane->loop->journal;
+    struct outage *outage = &lane->outage;
+    int64_t now = journal_time(journal), allowed = 0;
+    struct work work;
+
+    if (outage->probed && outage->probed <= now)
+        allowed = outage->probed + policy_probe_delay(&lane->policy, outage->probes);
+    for (size_t i = 0; i < COUNT_OF(order) && lane->held == 0; i++) {
+        if (!first_with(lane, order[i], &work, arena))
+            continue;
+        if (MAX(work.due, allowed) > now) {
+            lane->due = MIN(lane->due, MAX(work.due, allowed));
+            continue;
+        }
+        /* It has been held up by the outage, though it has not been tried. */
+        if (!work.late)
+            work.late = MAX(outage->since, MAX(work.since, work.due));
+        lane->probing = offer(lane, &work, 1);
+        if (lane->probing) {
+            outage->probed = now;
+            queue_save_outage(journal, lane->queue, outage);
+        }
+        return;
+    }
+}
+
+void claim_due(struct lane *lane)
+{
+    struct journal *journal = lane->loop->journal;
+    struct arena arena = {0};
+    struct queue queue;
+
+    lane->due = NEVER;
+    if (lane->loop->stopping || lane_is_halted(lane) || lane->consumer->room(lane, NULL) <= 0)
+        return;
+    lane->wanted = !lane->only_awaited || work_is_awaited(journal, lane->queue);
+    if (lane->wanted && queue_get(journal, lane->queue, &queue, &arena) && !queue.paused) {
+        lane->outage = queue.outage;
+        if (lane->only)
+            offer_only(lane, &arena);
+        else if (queue.outage.since)
+            offer_probe(lane, &arena);
+        else if (offer_all(lane, WORK_RETRYING, &arena) && offer_all(lane, WORK_WAITING, &arena))
+            offer_all(lane, WORK_READY, &arena);
+    }
+    arena_release(&arena);
+}
+
+static void end_leases(struct lane *lane, struct arena *arena)
+{
+    struct journal *journal = lane->loop->journal;
+    int64_t now = journal_time(journal), living = 0;
+    struct work work = {0};
+
+    for (; work_next_with(journal, lane->queue, WORK_LEASED, &work, arena); arena_reset(arena)) {
+        if (work.due > now) {
+            lane->lapse = MIN(lane->lapse, work.due);
+            break;
+        }
+        if (work.owner == living || owner_lives(journal, work.owner)) {
+            living = work.owner;
+            continue;
+        }
+        struct work lapsed = work;
+        work_set(journal, &lapsed, WORK_READY, 0);
+        lapsed.lates++;
+        lapsed.late = lapsed.late ? lapsed.late : work.since;
+        work_update(journal, &lapsed);
+        log_event(journal, work.ref, work.n, EVENT_RELEASED, SPAN("its lease lapsed"));
+    }
+}
+
+static void end_parking(struct lane *lane, struct arena *arena)
+{
+    struct journal *journal = lane->loop->journal;
+    struct work work;
+
+    for (; first_with(lane, WORK_PARKED, &work, arena); arena_reset(arena)) {
+        if (work.due > journal_time(journal)) {
+            lane->lapse = MIN(lane->lapse, work.due);
+            break;
+        }
+        reply_unpark(journal, &work);
+        work.reason = SPAN("no instance has claimed this reply in 7 days");
+        suspend_work(journal, &work, &lane->loop->alerts);
+    }
+}
+
+void claim_tidy(struct lane *lane)
+{
+    struct arena arena = {0};
+
+    lane->lapse = NEVER;
+    end_leases(lane, &arena);
+    if (!lane->only)
+        end_parking(lane, &arena);
+    arena_release(&arena);
+}
+
+void claim_revive(struct lane *lane)
+{
+    struct journal *journal = lane->loop->journal;
+    struct arena arena = {0};
+    struct work work;
+
+    lane->stalls = 0;
+    work_mend_retries(journal, lane->queue);
+    for (; first_with(lane, WORK_STALLED, &work, &arena); arena_reset(&arena)) {
+        work_set(journal, &work, WORK_READY, 0);
+        work_update(journal, &work);
+    }
+    arena_release(&arena);
+}

@@ -1,0 +1,13 @@
+/* Finding the work that is due. For loop.c, in its transaction. */
+#pragma once
+
+#include "deliver/loop.h"
+
+/* Offers a lane's consumer what is due, and notes when more will be. */
+void claim_due(struct lane *lane);
+
+/* Makes ready what has come back by itself: lapsed leases; and suspends unclaimed replies. */
+void claim_tidy(struct lane *lane);
+
+/* Makes ready the work whose command could not be started, and retries from a clock gone back. */
+void claim_revive(struct lane *lane);

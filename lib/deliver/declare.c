@@ -1,0 +1,184 @@
+#include "deliver/declare.h"
+
+#include "journal/chunk.h"
+#include "publish/reroute.h"
+#include "sink/sink.h"
+#include "value/expression.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool check_expression(const char *option, const char *source, struct arena *arena,
+                             struct error *error)
+{
+    return !source || expression_compile(span_of(source), arena, error) ||
+           error_context(error, "%s", option);
+}
+
+bool declare_check(const struct settings *settings, struct error *error)
+{
+    const struct selection *selection = &settings->selection;
+    struct arena arena = {0};
+    struct sink sink;
+
+    for (size_t i = 0; i < selection->types.count; i++)
+        if (!*selection->types.items[i])
+            return error_set(error, STATUS_USAGE, "--type: a type cannot be empty");
+    if (selection->ordered && selection->order_by)
+        return error_set(error, STATUS_USAGE, "give --ordered or --order-by, not both");
+    bool ok = check_expression("--where", selection->where, &arena, error) &&
+              check_expression("--order-by", selection->order_by, &arena, error) &&
+              check_expression("--map", settings->port.map, &arena, error) &&
+              (!settings->port.to || sink_open(&sink, settings, false, &arena, error)) &&
+              (!settings->port.backup || sink_open(&sink, settings, true, &arena, error));
+    arena_release(&arena);
+    return ok;
+}
+
+static bool fix_paths(struct settings *settings, bool backup, const char *base, struct arena *arena,
+                      struct error *error)
+{
+    struct port *port = &settings->port;
+    const char **destination = backup ? &port->backup : &port->to;
+    const char **directory = backup ? &port->backup_directory : &port->to_directory;
+    struct sink sink;
+
+    if (!*destination)
+        return true;
+    *directory = base;
+    if (!sink_open(&sink, settings, backup, arena, error))
+        return false;
+    if (!sink.type->declare)
+        return true;
+    const char *target = sink.type->declare(&sink, arena, error);
+    if (!target)
+        return false;
+    *destination = arena_printf(arena, "%s%s", sink.type->scheme, target);
+    *directory = "/";
+    return true;
+}
+
+bool declare_fix_paths(struct settings *settings, const char *directory, struct arena *arena,
+                       struct error *error)
+{
+    if (!settings->port.to && !settings->port.backup)
+        return true;
+    char *current = directory ? NULL : getcwd(NULL, 0);
+    if (!directory && !current)
+        return error_system(error, "the current directory");
+    directory = arena_text(arena, span_of(directory ? directory : current));
+    free(current);
+    return fix_paths(settings, false, directory, arena, error) &&
+           fix_paths(settings, true, directory, arena, error);
+}
+
+bool declare_find(struct journal *journal, const char *name, enum queue_kind kind,
+                  struct queue *queue, struct arena *arena, struct error *error)
+{
+    struct settings settings;
+
+    if (!queue_check_name(name, error))
+        return false;
+    if (!queue_find(journal, name, queue, arena)) {
+        *queue = (struct queue){.name = name, .kind = kind};
+        return journal_check(journal, error);
+    }
+    queue_settings(queue, &settings, arena);
+    bool readable = kind == QUEUE_SUBSCRIPTION && queue->kind == QUEUE_PORT;
+    if (queue->kind == kind || (readable && !settings.port.to))
+        return true;
+    return error_set(error, STATUS_USAGE, "%s: is a %s%s, not a %s; choose another name", name,
+                     queue_kind_name(queue->kind), readable ? " with a destination" : "",
+                     queue_kind_name(kind));
+}
+
+struct routes declare_routes(const struct queue *queue, const struct settings *settings,
+                             struct arena *arena)
+{
+    const struct selection *selection = &settings->selection;
+    struct route route = {queue->id, selection->tap ? ROUTE_TAP : ROUTE_DELIVER, queue->name,
+                          selection->where, selection_key(selection)};
+    struct routes routes = {0};
+
+    if (selection->types.count == 0 && selection->where)
+        routes_add(&routes, route, arena);
+    for (size_t i = 0; i < selection->types.count; i++) {
+        route.pattern = selection->types.items[i];
+        routes_add(&routes, route, arena);
+    }
+    return routes;
+}
+
+void declare_store(struct journal *journal, const struct queue *before, struct queue *queue,
+                   struct alerts *alerts)
+{
+    struct settings old, new;
+    struct arena arena = {0};
+    bool is_new = queue->id == 0;
+
+    queue_settings(before, &old, &arena);
+    queue_settings(queue, &new, &arena);
+    queue_save(journal, queue);
+    routes_replace(journal, queue->id, declare_routes(queue, &new, &arena));
+
+    const char *key = selection_key(&new.selection);
+    if (!is_new && !span_is(span_of(selection_key(&old.selection)), key))
+        reroute_order(journal, queue->id, key, alerts);
+    /* Another destination knows nothing of the old one's outage. */
+    if (!is_new && !span_is(span_of(old.port.to), new.port.to))
+        queue_save_outage(journal, queue->id, &(struct outage){0});
+    if (!new.selection.tap)
+        reroute_unrouted(journal, queue->id, alerts);
+    arena_release(&arena);
+}
+
+/* Lays what is given over what the command line has given before. */
+static struct span merge(struct declaration *declaration, const struct queue *queue,
+                         struct arena *arena)
+{
+    struct buffer packed = {0};
+    struct settings merged;
+
+    settings_clear(&merged);
+    if (!declaration->reset)
+        settings_unpack(&merged, queue->bound, arena);
+    settings_pack(&declaration->settings, &packed);
+    settings_unpack(&merged, buffer_span(&packed), arena);
+    /* A port that a flow declares gets only what is addressed to it. */
+    if (merged.selection.types.count == 0 && queue->declared.size == 0)
+        words_add(&merged.selection.types, queue->name, arena);
+    packed.size = 0;
+    settings_pack(&merged, &packed);
+    struct span bound = arena_copy(arena, buffer_span(&packed));
+    buffer_release(&packed);
+    return bound;
+}
+
+bool declare_queue(struct journal *journal, struct declaration *declaration, int64_t *suspended,
+                   struct arena *arena, struct error *error)
+{
+    struct queue before, *queue = &declaration->queue;
+    struct alerts alerts = {0};
+
+    if (!declare_find(journal, declaration->name, declaration->kind, &before, arena, error) ||
+        !declare_fix_paths(&declaration->settings, NULL, arena, error))
+        return false;
+    journal_begin(journal);
+    if (!declare_find(journal, declaration->name, declaration->kind, &before, arena, error)) {
+        journal_rollback(journal);
+        return false;
+    }
+    *queue = before;
+    queue->bound = merge(declaration, queue, arena);
+    declaration->is_new = queue->id == 0;
+    if (declaration->is_new || !span_equal(queue->bound, before.bound))
+        declare_store(journal, &before, queue, &alerts);
+    if (declaration->from_start)
+        reroute_missed(journal, queue->id, 1, chunk_next_id(journal), &alerts);
+    bool ok = journal_commit(journal, error);
+    if (ok)
+        alerts_tell(&alerts);
+    *suspended += alerts.count;
+    alerts_release(&alerts);
+    return ok;
+}

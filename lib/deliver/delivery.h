@@ -1,0 +1,17 @@
+/* The consumer of subscriptions and ports: an attempt is a batch given to a sink. */
+#pragma once
+
+#include "deliver/loop.h"
+#include "sink/sink.h"
+
+struct delivery_options {
+    const struct sink *sink; /* mbox-sub's own; NULL for the port's destinations */
+    int64_t jobs;
+    int64_t most; /* messages to take in this run, or UNSET */
+    int64_t lease;
+    const char *publish; /* the type as which a command's output is published, or NULL */
+    bool prints_outcomes;
+};
+
+struct lane *delivery_add_lane(struct loop *loop, const struct queue *queue,
+                               const struct delivery_options *options);

@@ -1,0 +1,280 @@
+#include "deliver/loop.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "deliver/claim.h"
+#include "deliver/news.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    TIDY_EVERY = 250, /* under load; an idle loop tidies at each turn */
+    LOOK_FOR_ROOM = 2000,
+    REVIVE_EVERY = 60000,
+};
+
+#define PATIENCE (ATTEMPT_GRACE + 5 * ATTEMPT_KILL_DELAY)
+
+static void configure(struct loop *loop)
+{
+    int64_t generation = routes_generation(loop->journal);
+    struct arena arena = {0};
+    struct queue queue;
+
+    if (generation == loop->generation)
+        return;
+    if (loop->find_lanes)
+        loop->find_lanes(loop);
+    for (size_t i = 0; i < loop->lane_count; i++, arena_reset(&arena))
+        if (queue_get(loop->journal, loop->lanes[i]->queue, &queue, &arena))
+            loop->lanes[i]->consumer->configure(loop->lanes[i], &queue);
+    arena_release(&arena);
+    loop->generation = generation;
+}
+
+static void tidy(struct loop *loop)
+{
+    int64_t now = clock_steady();
+
+    loop->tidied = now;
+    loop->dying = false;
+    for (size_t i = 0; i < loop->lane_count; i++) {
+        struct lane *lane = loop->lanes[i];
+        lane->shared = false;
+        for (int64_t owner = 0; (owner = work_next_owner(loop->journal, lane->queue, owner));) {
+            enum owner_state state = reap_owner(&loop->reaper, loop->journal, owner);
+            lane->shared |= state == OWNER_ALIVE && owner != owner_id(loop->journal);
+            loop->dying |= state == OWNER_DYING;
+        }
+        if (!lane->revived || (loop->mode.follow && now >= lane->revived + REVIVE_EVERY)) {
+            claim_revive(lane);
+            lane->revived = now;
+        }
+        claim_tidy(lane);
+    }
+}
+
+static void claim(struct loop *loop)
+{
+    loop->making_way = loop->room_checked = false;
+    /* The lanes take turns to go first, since they may be after the same room. */
+    for (size_t i = 0; i < loop->lane_count; i++)
+        claim_due(loop->lanes[(i + loop->turns) % loop->lane_count]);
+    loop->turns++;
+    loop->short_of_room &= loop->room_checked;
+}
+
+static bool report(struct loop *loop, struct error *error)
+{
+    bool printed = file_write(STDOUT_FILENO, buffer_span(&loop->output)) || errno == EPIPE ||
+                   error_system(error, "stdout");
+
+    loop->output.size = 0;
+    alerts_tell(&loop->alerts);
+    printed = printed && parcel_announce(loop->parcel, loop->prints_news ? STDOUT_FILENO : -1,
+                                         &loop->alerts.count, error);
+    parcel_reset(loop->parcel);
+    return printed;
+}
+
+static bool turn(struct loop *loop, struct error *error)
+{
+    struct journal *journal = loop->journal;
+
+    loop->woken = false;
+    for (size_t i = 0; i < loop->lane_count; i++)
+        loop->lanes[i]->consumer->prepare(loop->lanes[i]);
+    if (!parcel_prepare(loop->parcel, error))
+        return false;
+    journal_begin(journal);
+    parcel_store(loop->parcel);
+    for (size_t i = 0; i < loop->lane_count; i++)
+        loop->lanes[i]->consumer->save(loop->lanes[i]);
+    configure(loop);
+    news_catch_up(loop->news);
+    if (loop->held == 0 || loop->dying || clock_steady() >= loop->tidied + TIDY_EVERY)
+        tidy(loop);
+    if (loop->is_done && loop->is_done(loop))
+        loop_stop(loop);
+    claim(loop);
+    if (!journal_commit(journal, error))
+        return false;
+
+    /* The report comes first: a command may print too, and must not seem to come before it. */
+    if (!report(loop, &loop->output_error))
+        loop_stop(loop);
+    for (size_t i = 0; i < loop->lane_count; i++)
+        loop->lanes[i]->consumer->start(loop->lanes[i]);
+    if (loop->reaper.has_reaped)
+        owners_sweep(journal);
+    loop->reaper.has_reaped = loop->woken = false;
+    return true;
+}
+
+/* What the lanes are waiting for. */
+struct prospect {
+    int64_t turn; /* by clock_steady */
+    int64_t due;  /* by clock_now, as is the next */
+    int64_t lapse;
+    bool relies; /* an instance waits for a delivery that another process is making */
+    bool halted; /* every lane has */
+    bool busy;
+};
+
+static struct prospect look_ahead(struct loop *loop)
+{
+    struct prospect ahead = {NEVER, NEVER, NEVER, false, loop->lane_count > 0, false};
+
+    for (size_t i = 0; i < loop->lane_count; i++) {
+        struct lane *lane = loop->lanes[i];
+        int64_t deadline = lane->consumer->deadline(lane);
+        ahead.turn = MIN(ahead.turn, deadline);
+        if (lane->shared)
+            ahead.turn = MIN(ahead.turn, loop->tidied + 4 * TIDY_EVERY);
+        if (loop->mode.follow && (lane->stalls > 0 || lane->due != NEVER))
+            ahead.turn = MIN(ahead.turn, lane->revived + REVIVE_EVERY);
+        ahead.due = MIN(ahead.due, lane->due);
+        ahead.lapse = MIN(ahead.lapse, lane->lapse);
+        ahead.relies |= lane->shared && lane->wanted && (lane->only_awaited || loop->is_done);
+        ahead.halted &= lane_is_halted(lane) || lane->only_awaited;
+        ahead.busy |= deadline == 0;
+    }
+    if (loop->dying)
+        ahead.turn = MIN(ahead.turn, loop->tidied + REAP_AGAIN);
+    if (loop->short_of_room)
+        ahead.turn = MIN(ahead.turn, loop->tidied + LOOK_FOR_ROOM);
+    return ahead;
+}
+
+static void ring(void *context)
+{
+    ((struct loop *)context)->woken = true;
+}
+
+static void take_signals(struct loop *loop)
+{
+    struct signals signals = signals_take();
+    int64_t now = clock_steady();
+
+    if (signals.stop) {
+        bool again = loop->signal != 0;
+        loop->signal = signals.stop;
+        loop_stop(loop);
+        if (again || signals.stop == SIGINT)
+            loop->kill_at = now;
+    }
+    if (!loop->stopping && now >= loop->stop_at)
+        loop_stop(loop);
+    if (loop->stopping && now >= loop->kill_at) {
+        host_stop_all(&loop->host);
+        loop->kill_at = NEVER;
+    }
+    host_tend(&loop->host, signals.child);
+}
+
+static int64_t steady_time_of(int64_t instant)
+{
+    return instant == NEVER ? NEVER : clock_steady() + (instant - clock_now());
+}
+
+/* Waits until there is reason for another turn. False if there will be none. */
+static bool await_turn(struct loop *loop)
+{
+    const struct run_mode *mode = &loop->mode;
+
+    for (bool waited = false;; waited = true) {
+        struct prospect ahead = look_ahead(loop);
+        bool idle = loop->held == 0 && !ahead.busy && !loop->woken;
+        bool active = !idle || loop->dying || ahead.relies || news_is_open(loop->news);
+        bool patient = mode->follow || (mode->wait && ahead.due != NEVER && !loop->short_of_room);
+        if (idle && (loop->stopping || (!active && (!patient || ahead.halted))))
+            return false;
+        if (!active && mode->fast_forward && ahead.due != NEVER && !waited)
+            clock_skip(MAX(ahead.due - clock_now(), 0));
+        if ((ahead.relies || (patient && (mode->follow || idle))) && !loop->bell.ready &&
+            !(mode->fast_forward && !mode->follow && !ahead.relies)) {
+            struct error error;
+            loop->bell = (struct watch){journal_watch(loop->journal, &error), false, ring, loop};
+            if (loop->bell.fd < 0)
+                journal_fail(loop->journal, &error);
+            events_add(&loop->host.events, &loop->bell);
+            return true; /* something may have been committed since the last turn */
+        }
+        int64_t turn_at = MIN(ahead.turn, steady_time_of(MIN(ahead.due, ahead.lapse)));
+        if (loop->woken)
+            turn_at = 0;
+        if (waited && turn_at <= clock_steady())
+            return true;
+        int64_t wake = MIN(MIN(turn_at, host_deadline(&loop->host)),
+                           loop->stopping ? loop->kill_at : loop->stop_at);
+        events_wait(&loop->host.events, wake == NEVER ? NEVER : wake - clock_steady());
+        take_signals(loop);
+    }
+}
+
+static void wind_up(struct loop *loop, bool failed)
+{
+    events_remove(&loop->host.events, &loop->bell);
+    for (size_t i = 0; i < loop->lane_count; i++)
+        loop->lanes[i]->consumer->dismiss(loop->lanes[i]);
+    if (failed)
+        host_stop_all(&loop->host);
+    while (loop->host.count > 0) {
+        int64_t wake = host_deadline(&loop->host);
+        events_wait(&loop->host.events, wake == NEVER ? NEVER : wake - clock_steady());
+        host_tend(&loop->host, signals_take().child);
+    }
+    for (size_t i = 0; i < loop->lane_count; i++) {
+        free(loop->lanes[i]->name);
+        loop->lanes[i]->consumer->release(loop->lanes[i]);
+    }
+    if (loop->alerts.count > 0)
+        loop_fail(loop, STATUS_ATTENTION);
+    if (loop->short_of_room)
+        loop_fail(loop, STATUS_LATER);
+    free(loop->lanes);
+    parcel_free(loop->parcel);
+    alerts_release(&loop->alerts);
+    reaper_release(&loop->reaper);
+    buffer_release(&loop->output);
+    buffer_release(&loop->last_stall);
+    host_release(&loop->host);
+}
+
+bool loop_run(struct loop *loop, struct error *error)
+{
+    loop->host.journal = loop->journal;
+    loop->parcel = parcel_new(loop->journal);
+    parcel_use_reserve(loop->parcel);
+    loop->stop_at = loop->mode.duration > 0 ? clock_steady() + loop->mode.duration : NEVER;
+    loop->news = loop->reads_news ? news_open(loop) : NULL;
+    owners_sweep(loop->journal);
+
+    bool ok = signals_catch(PATIENCE, error) && owner_enrol(loop->journal, error);
+    while (ok && (ok = turn(loop, error)) && await_turn(loop))
+        continue;
+    struct error news_error;
+    if (!news_close(loop->news, &news_error) && ok)
+        loop->output_error = news_error;
+    wind_up(loop, !ok);
+    if (ok && loop->output_error.status)
+        *error = loop->output_error;
+    return ok && !loop->output_error.status && journal_check(loop->journal, error);
+}
+
+int loop_exit(struct loop *loop, bool ok, const struct error *error)
+{
+    journal_close(loop->journal);
+    if (!ok)
+        error_notice("%s", error->text);
+    /* A shell stops its own loop only if its child dies of the interrupt. */
+    if (loop->signal == SIGINT) {
+        signal(SIGINT, SIG_DFL);
+        raise(SIGINT);
+    }
+    return (int)(ok ? loop->status : error->status);
+}

@@ -1,0 +1,135 @@
+/*
+ * The one loop of mbox-sub, mbox-send, scope-run and compensate. It works in turns:
+ *
+ *     prepare    each consumer works out what its finished attempts mean, with no lock
+ *     commit     one transaction publishes, settles and saves all that, and claims what is due
+ *     start      the attempts that it recorded begin, and news is printed
+ *     wait       for a command, a commit, news, a signal or a time
+ *
+ * A lane is one queue in the loop, and its consumer decides what an attempt at its work is.
+ */
+#pragma once
+
+#include "deliver/reap.h"
+#include "journal/queue.h"
+#include "publish/suspend.h"
+#include "sink/command.h"
+
+struct run_mode {
+    bool wait;
+    bool follow;
+    bool fast_forward;
+    int64_t duration;
+    int64_t jobs;
+};
+
+extern const struct option_row run_mode_options[];
+
+struct lane;
+
+struct consumer {
+    /* In a transaction: the queue's settings or versions may have changed. */
+    void (*configure)(struct lane *lane, const struct queue *queue);
+    void (*prepare)(struct lane *lane);
+    /* In the transaction, after the loop's parcel is stored. */
+    void (*save)(struct lane *lane);
+    /* How many messages of this work it could take now; of any work, if that is NULL. */
+    int64_t (*room)(struct lane *lane, const struct work *work);
+    /* Takes work that is due, and updates its row. What it keeps, it copies and loop_holds. */
+    void (*take)(struct lane *lane, struct work *work);
+    void (*start)(struct lane *lane);
+    /* When it next needs a turn, by clock_steady: 0 for now, or NEVER. */
+    int64_t (*deadline)(struct lane *lane);
+    /* The loop has ended, and its commands are about to be stopped. */
+    void (*dismiss)(struct lane *lane);
+    void (*release)(struct lane *lane);
+};
+
+/* The first member of a consumer's own struct. */
+struct lane {
+    const struct consumer *consumer;
+    struct loop *loop;
+    int64_t queue;
+    char *name;
+    int64_t start;        /* the queue's */
+    bool fresh;           /* this run declared it, so it also takes what stdin announces */
+    bool only_awaited;    /* it works only while an instance waits for one of its deliveries */
+    int64_t only;         /* the ref of the only work to take, or 0 */
+    struct policy policy; /* complete; the consumer's `configure` keeps it */
+    struct outage outage;
+    bool probing; /* what is in flight is a probe of the outage */
+
+    int64_t held;    /* messages in flight */
+    int64_t stalls;  /* commands in a row that could not be started */
+    int64_t revived; /* when those were last made ready, by clock_steady */
+    int64_t due;     /* when its next retry or timer is, by clock_now */
+    int64_t lapse;   /* and when its next lease or unclaimed reply runs out */
+    bool shared;     /* another live process runs some of its work */
+    bool wanted;     /* it is not `only_awaited`, or something is awaited */
+};
+
+struct loop {
+    /* The caller zeroes the rest, and sets these. */
+    struct journal *journal;
+    struct run_mode mode;
+    bool reads_news;  /* from stdin, if that is a pipe */
+    bool prints_news; /* of what it publishes */
+    /* Optional. In a transaction, whenever queues may have been declared. */
+    void (*find_lanes)(struct loop *loop);
+    /* Optional. In a transaction: whether the run has what it came for. */
+    bool (*is_done)(struct loop *loop);
+    void *context;
+
+    /* For consumers. */
+    struct host host;
+    struct parcel *parcel;
+    struct alerts alerts;
+    struct buffer output; /* for stdout, once it is true */
+    bool stopping;        /* no new attempt is to be recorded */
+    enum status status;
+    struct error output_error; /* what ends the run, though the box is well */
+
+    struct lane **lanes;
+    size_t lane_count;
+    size_t turns;
+    int64_t generation; /* of the queues, when the lanes were last configured */
+    int64_t held;
+    int64_t wary;    /* how many of those in flight have a `company` */
+    int64_t company; /* the least of them */
+    bool making_way; /* for work that needs fewer in flight */
+    bool room_checked;
+    bool short_of_room;
+    bool woken;
+    bool dying; /* a dead owner's commands are being stopped */
+    struct reaper reaper;
+    int64_t tidied; /* these three are by clock_steady */
+    int64_t stop_at;
+    int64_t kill_at;
+    int signal;
+    struct watch bell;
+    struct news *news;
+    struct buffer last_stall;
+};
+
+/* The loop then owns the lane. */
+void loop_add(struct loop *loop, struct lane *lane, const struct consumer *consumer,
+              const struct queue *queue);
+struct lane *loop_lane(const struct loop *loop, int64_t queue);
+
+/* Runs until the mode says to stop, and releases the lanes. loop->status says how it went. */
+bool loop_run(struct loop *loop, struct error *error);
+
+/* For main(), after loop_run: closes the journal, tells of an error, and gives the exit status. */
+int loop_exit(struct loop *loop, bool ok, const struct error *error);
+
+/* Counts work as in flight, or as that no more. Its `company` must be the same for both. */
+void lane_hold(struct lane *lane, const struct work *work);
+void lane_let_go(struct lane *lane, const struct work *work);
+
+/* A command could not be started. If that is `certain` to happen again, the lane halts at once. */
+void lane_stall(struct lane *lane, const struct outcome *outcome, bool certain);
+bool lane_is_halted(const struct lane *lane);
+
+/* Makes the run end with this status, unless it has a worse one. */
+void loop_fail(struct loop *loop, enum status status);
+void loop_stop(struct loop *loop);

@@ -1,0 +1,123 @@
+#include "scope/record.h"
+
+#include "base/pack.h"
+
+static void pack_data(const struct record *record, struct buffer *to)
+{
+    pack_number(to, record->home);
+    pack_span(to, record->doubt);
+    pack_span(to, record->step_key);
+    buffer_add(to, record->how);
+}
+
+static bool unpack_data(struct unpacker from, struct record *record)
+{
+    record->home = unpack_number(&from);
+    record->doubt = unpack_span(&from);
+    record->step_key = unpack_span(&from);
+    record->how = from.rest;
+    return !from.damaged;
+}
+
+void record_pack(const struct record *record, struct buffer *to)
+{
+    pack_number(to, record->parent);
+    pack_number(to, record->seq);
+    pack_number(to, record->scope);
+    pack_span(to, record->name);
+    pack_data(record, to);
+}
+
+bool record_unpack(struct span packed, struct record *record)
+{
+    struct unpacker from = {.rest = packed};
+
+    record->parent = unpack_number(&from);
+    record->seq = unpack_number(&from);
+    record->scope = unpack_number(&from);
+    record->name = unpack_span(&from);
+    return unpack_data(from, record);
+}
+
+void record_insert(struct journal *journal, const struct record *record)
+{
+    struct buffer data = {0};
+
+    pack_data(record, &data);
+    undo_insert(journal, &(struct undo){record->ref, record->parent, record->seq, record->scope,
+                                        record->name, buffer_span(&data)});
+    buffer_release(&data);
+}
+
+void record_delete(struct journal *journal, const struct record *record)
+{
+    undo_delete(journal,
+                &(struct undo){.ref = record->ref, .parent = record->parent, .seq = record->seq});
+}
+
+static bool previous(struct journal *journal, struct undo undo, struct span name,
+                     struct record *record, struct arena *arena)
+{
+    if (!undo_previous(journal, &undo, name, arena))
+        return false;
+    *record = (struct record){undo.ref, undo.parent, undo.seq, undo.scope, .name = undo.name};
+    if (!unpack_data((struct unpacker){.rest = undo.data}, record))
+        journal_damaged(journal, "the record of a scope");
+    return true;
+}
+
+bool record_next(struct journal *journal, struct unwinding *unwinding, struct record *record,
+                 struct arena *arena)
+{
+    struct record other;
+    bool found = false;
+
+    for (size_t i = 0; i < unwinding->scope_count; i++) {
+        struct undo from = {unwinding->ref, unwinding->scopes[i], .seq = unwinding->before};
+        if (previous(journal, from, unwinding->name, &other, arena) &&
+            other.seq > unwinding->hold && (!found || other.seq > record->seq)) {
+            *record = other;
+            found = true;
+        }
+    }
+    if (!found)
+        return false;
+    unwinding->before = record->seq;
+    /* Its own compensation would reach back past the point of no return. */
+    if (!record_is_spent(record, unwinding->hold))
+        record->how = (struct span){0};
+    return true;
+}
+
+bool record_walk(struct journal *journal, struct unwinding unwinding,
+                 bool (*visit)(void *context, const struct record *record), void *context)
+{
+    struct arena arena = {0};
+    struct record record;
+    bool going = true;
+
+    for (; going && record_next(journal, &unwinding, &record, &arena); arena_reset(&arena)) {
+        struct unwinding children = {record.ref, &record.scope, 1, {0}, INT64_MAX, unwinding.hold};
+        going = record.how.size > 0 ? visit(context, &record)
+                                    : record_walk(journal, children, visit, context);
+    }
+    arena_release(&arena);
+    return going;
+}
+
+bool doubt_next(struct journal *journal, int64_t ref, struct record *record, struct arena *arena)
+{
+    return previous(journal, (struct undo){ref, UNDO_DOUBT, .seq = record->seq}, (struct span){0},
+                    record, arena);
+}
+
+void doubt_confirm(struct journal *journal, const struct record *record)
+{
+    struct record confirmed = *record;
+
+    record_delete(journal, record);
+    confirmed.parent = record->home;
+    confirmed.doubt = (struct span){0};
+    if (record->how.size > 0)
+        record_insert(journal, &confirmed);
+}

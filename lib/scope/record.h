@@ -1,0 +1,60 @@
+/*
+ * The records of committed scopes, and which undo is next. Flows and scripts share this.
+ *
+ * A scope that commits leaves a record under its parent, if it has anything to undo: its own
+ * compensation, or else children with records. Undoing it deletes the record. A step whose outcome
+ * is unknown has not committed, so its record is under UNDO_DOUBT until a person decides.
+ */
+#pragma once
+
+#include "journal/undo.h"
+
+struct record {
+    int64_t ref;
+    int64_t parent;
+    int64_t seq;
+    int64_t scope;
+    struct span name;
+    int64_t home;         /* the parent that a step in doubt would have had */
+    struct span doubt;    /* why its outcome is unknown, or empty */
+    struct span step_key; /* of the step that it undoes */
+    struct span how;      /* the instance's own description of the undo; empty: by its children */
+};
+
+void record_pack(const struct record *record, struct buffer *to);
+bool record_unpack(struct span packed, struct record *record);
+void record_insert(struct journal *journal, const struct record *record);
+void record_delete(struct journal *journal, const struct record *record);
+
+/* Which records to undo: the children of some scopes, last committed first. */
+struct unwinding {
+    int64_t ref;
+    const int64_t *scopes;
+    size_t scope_count;
+    struct span name; /* only children with this name, unless it is empty */
+    int64_t before;   /* only those that committed before this seq; INT64_MAX at first */
+    int64_t hold;     /* nothing that began before this seq is undone */
+};
+
+/*
+ * The next record, whose seq becomes unwinding->before. If its `how` is empty, or the hold lies
+ * within it, `how` is given as empty: the caller unwinds its children, and may delete it.
+ */
+bool record_next(struct journal *journal, struct unwinding *unwinding, struct record *record,
+                 struct arena *arena);
+
+/* Whether a record whose children have been unwound is done with, and so is to be deleted. */
+static inline bool record_is_spent(const struct record *record, int64_t hold)
+{
+    return record->scope > hold;
+}
+
+/* Calls `visit` with each record that has a `how`, in order, until that returns false. */
+bool record_walk(struct journal *journal, struct unwinding unwinding,
+                 bool (*visit)(void *context, const struct record *record), void *context);
+
+/* Moves to an instance's next step in doubt, last first. record->seq starts at INT64_MAX. */
+bool doubt_next(struct journal *journal, int64_t ref, struct record *record, struct arena *arena);
+
+/* In a transaction: a person says that the step did happen, so it counts as committed. */
+void doubt_confirm(struct journal *journal, const struct record *record);

@@ -1,0 +1,319 @@
+#include "sink/command.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    READ_SIZE = 64 * 1024,
+    MOST_LAST_READS = 32, /* more than a pipe holds; a background child may never stop writing */
+    LOOK_AGAIN = 10,      /* no signal says that a whole process group has gone */
+};
+
+enum outcome_kind outcome_of_status(int status)
+{
+    switch (status) {
+    case 0:
+        return OUTCOME_OK;
+    case 65:
+        return OUTCOME_BAD;
+    case 75:
+        return OUTCOME_LATER;
+    case 126:
+    case 127:
+        return OUTCOME_STALLED;
+    default:
+        return status == 76 || (status > 128 && status <= 192) ? OUTCOME_UNKNOWN : OUTCOME_FAILED;
+    }
+}
+
+void command_condemn(struct command *command, enum outcome_kind kind, const char *format, ...)
+{
+    va_list arguments;
+
+    if (command->reason.size > 0)
+        return;
+    command->outcome.kind = kind;
+    va_start(arguments, format);
+    buffer_vprintf(&command->reason, format, arguments);
+    va_end(arguments);
+}
+
+void command_stop(struct command *command)
+{
+    if (command->stopping || command->pid == 0)
+        return;
+    command->stopping = true;
+    command->deadline = clock_steady() + ATTEMPT_KILL_DELAY;
+    kill(-command->pid, SIGTERM);
+    kill(-command->pid, SIGCONT);
+}
+
+static void close_stream(struct command *command, struct watch *stream)
+{
+    events_remove(&command->host->events, stream);
+    file_close(&stream->fd);
+}
+
+static void capture(struct command *command, struct span bytes)
+{
+    struct error error;
+
+    if (command->reason.size > 0)
+        return;
+    if (!limit_check(command->output_limit, spill_size(&command->captured) + (int64_t)bytes.size,
+                     &error)) {
+        command_condemn(command, OUTCOME_BAD, "its output is %s", error.text);
+        command_stop(command);
+    } else if (!spill_add(&command->captured, bytes, &error)) {
+        journal_fail(command->host->journal, &error);
+        command_condemn(command, OUTCOME_STOPPED, "%s", error.text);
+    }
+}
+
+static void pass_on(struct command *command, struct span bytes)
+{
+    file_write(STDERR_FILENO, bytes);
+    buffer_add(&command->tail, bytes);
+    if (command->tail.size > OUTCOME_MOST_STDERR)
+        buffer_drop(&command->tail, command->tail.size - OUTCOME_MOST_STDERR);
+}
+
+/* True if there may be more. */
+static bool read_stream(struct command *command, struct watch *stream)
+{
+    char bytes[READ_SIZE];
+    ssize_t count = stream->fd < 0 ? 0 : read(stream->fd, bytes, sizeof bytes);
+    struct span got = {bytes, (size_t)count};
+
+    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR))
+        close_stream(command, stream);
+    else if (count > 0 && stream == &command->err)
+        pass_on(command, got);
+    else if (count > 0 && command->output == OUTPUT_STREAM)
+        command->heard(command->context, got);
+    else if (count > 0)
+        capture(command, got);
+    return count > 0;
+}
+
+static void read_out(void *context)
+{
+    read_stream(context, &((struct command *)context)->out);
+}
+
+static void read_err(void *context)
+{
+    read_stream(context, &((struct command *)context)->err);
+}
+
+/* Gives the end that the command writes to, or -1. */
+static int open_stream(struct command *command, struct watch *stream, void (*ready)(void *))
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return -1;
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    *stream = (struct watch){.fd = ends[0], .ready = ready, .context = command};
+    events_add(&command->host->events, stream);
+    return ends[1];
+}
+
+static void judge(struct command *command)
+{
+    struct outcome *outcome = &command->outcome;
+
+    outcome->status = process_shell_status(command->wait_status);
+    if (command->reason.size > 0)
+        return;
+    outcome->kind = outcome_of_status(outcome->status);
+    if (command->stopping && !command->died_alone && outcome->kind != OUTCOME_OK)
+        outcome->kind = OUTCOME_STOPPED;
+    if (outcome->kind != OUTCOME_OK)
+        process_describe(&command->reason, command->wait_status);
+}
+
+static void finish(struct command *command)
+{
+    struct journal *journal = command->host->journal;
+    struct spill *captured = &command->captured;
+    struct error error;
+
+    for (int i = 0; i < MOST_LAST_READS && read_stream(command, &command->out); i++)
+        continue;
+    for (int i = 0; i < MOST_LAST_READS && read_stream(command, &command->err); i++)
+        continue;
+    close_stream(command, &command->out);
+    close_stream(command, &command->err);
+    if (command->pid != 0) {
+        process_wait(command->pid);
+        judge(command);
+    }
+    command->pid = 0;
+    attempt_close(journal, &command->attempt);
+    if ((command->stages &&
+         !staged_collect(journal, &command->attempt.id, &command->staged, &error)) ||
+        (captured->has_file && !spill_flush(captured, &error)))
+        journal_fail(journal, &error);
+    command->outcome.reason = buffer_span(&command->reason);
+    command->outcome.stderr_tail = buffer_span(&command->tail);
+    command->outcome.output =
+        captured->has_file
+            ? body_of_file(captured->fd, 0, captured->filed)
+            : body_of((struct span){buffer_text(&captured->tail), captured->tail.size});
+    command->ended(command->context);
+}
+
+static int open_output(struct command *command)
+{
+    switch (command->output) {
+    case OUTPUT_PASS:
+        return STDOUT_FILENO;
+    case OUTPUT_STDERR:
+        return STDERR_FILENO;
+    case OUTPUT_DISCARD:
+        return open("/dev/null", O_WRONLY | O_CLOEXEC);
+    default:
+        return open_stream(command, &command->out, read_out);
+    }
+}
+
+static void spawn(struct command *command)
+{
+    const char **environment = command_environment(command);
+    struct process_plan plan = {.argv = command->argv,
+                                .environment = environment,
+                                .directory = command->directory,
+                                .in = command->input,
+                                .out = open_output(command),
+                                .err = open_stream(command, &command->err, read_err),
+                                .own_group = true,
+                                .before = attempt_record,
+                                .context = &command->attempt};
+    struct error error;
+    bool started = plan.out >= 0 && plan.err >= 0
+                       ? process_start(&plan, &command->pid, &error)
+                       : error_system(&error, "cannot start %s", command->argv[0]);
+
+    if (!started) {
+        command->outcome.short_of_room = errno == ENOSPC || errno == EDQUOT;
+        command_condemn(command, errno == E2BIG ? OUTCOME_BAD : OUTCOME_STALLED, "%s", error.text);
+    }
+    if (plan.out > STDERR_FILENO)
+        close(plan.out);
+    file_close(&plan.err);
+    free(environment);
+}
+
+void command_start(struct host *host, struct command *command)
+{
+    command->host = host;
+    command->out.fd = command->err.fd = -1;
+    command->captured.directory = journal_box(host->journal);
+    command->attempt.once = command->once;
+    attempt_open(host->journal, &command->attempt);
+    if (command->reason.size == 0)
+        spawn(command);
+    if (command->pid == 0) {
+        finish(command);
+        return;
+    }
+    command->born = clock_steady();
+    command->deadline = command->timeout > 0 ? command->born + command->timeout : NEVER;
+    *APPEND(host->commands, host->count) = command;
+}
+
+/* It stays a zombie until `finish`, so that its number cannot become another group's. */
+static void notice_exit(struct command *command)
+{
+    siginfo_t info = {0};
+
+    if (waitid(P_PID, (id_t)command->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || !info.si_pid)
+        return;
+    command->exited = true;
+    command->wait_status =
+        info.si_code == CLD_EXITED ? W_EXITCODE(info.si_status, 0) : W_EXITCODE(0, info.si_status);
+    /* It did not finish, so its children are not in the background: they are still at work. */
+    if (!command->stopping && info.si_code != CLD_EXITED) {
+        command->died_alone = true;
+        command_stop(command);
+    }
+}
+
+static void meet_deadline(struct command *command)
+{
+    struct buffer limit = {0};
+
+    if (command->stopping) {
+        kill(-command->pid, SIGKILL);
+        command->deadline = NEVER;
+        return;
+    }
+    clock_add_duration(&limit, command->timeout);
+    command->outcome.timed_out = true;
+    command_condemn(command, OUTCOME_UNKNOWN, "timed out after %s", buffer_text(&limit));
+    buffer_release(&limit);
+    command_stop(command);
+}
+
+void host_tend(struct host *host, bool child_ended)
+{
+    for (size_t i = 0; i < host->count;) {
+        struct command *command = host->commands[i];
+        bool due = command->deadline <= clock_steady();
+        if (!command->exited && (child_ended || due))
+            notice_exit(command);
+        if (command->exited &&
+            (!command->stopping || !process_group_lives(command->pid, getsid(0), command->born))) {
+            host->commands[i] = host->commands[--host->count];
+            finish(command);
+            continue;
+        }
+        if (command->deadline <= clock_steady())
+            meet_deadline(command);
+        i++;
+    }
+}
+
+int64_t host_deadline(const struct host *host)
+{
+    int64_t deadline = NEVER;
+
+    for (size_t i = 0; i < host->count; i++) {
+        deadline = MIN(deadline, host->commands[i]->deadline);
+        if (host->commands[i]->exited)
+            deadline = MIN(deadline, clock_steady() + LOOK_AGAIN);
+    }
+    return deadline;
+}
+
+void host_stop_all(struct host *host)
+{
+    for (size_t i = 0; i < host->count; i++)
+        command_stop(host->commands[i]);
+}
+
+void host_release(struct host *host)
+{
+    events_release(&host->events);
+    free(host->commands);
+    free(host->inherited);
+}
+
+void command_release(struct command *command)
+{
+    staged_release(&command->staged);
+    spill_release(&command->captured);
+    buffer_release(&command->variables);
+    buffer_release(&command->tail);
+    buffer_release(&command->reason);
+}

@@ -1,0 +1,92 @@
+/*
+ * A sink is where deliveries go: a batch in, an outcome for each out. To add a destination, write
+ * a `struct sink_type` and list it in sink.c.
+ */
+#pragma once
+
+#include "journal/settings.h"
+#include "sink/command.h"
+
+struct item {
+    const struct message *message;
+    int64_t ref;
+    int64_t epoch;
+    int64_t attempt;
+    struct span prepared;          /* from an earlier outcome, if it is to be finished */
+    const struct outcome *outcome; /* a sink leaves alone an item that has one */
+};
+
+/* Appends the key that is the same on every repeat of a piece of work, and never another's. */
+void key_add(struct buffer *to, uint64_t nonce, int64_t ref, int64_t epoch);
+
+struct batch {
+    const struct sink *sink;
+    struct host *host;
+    struct item *items;
+    size_t count;
+    bool wants_response;
+    bool ended;              /* every item has its outcome */
+    struct command *command; /* if it runs one, in the arena */
+    struct arena arena;      /* for outcomes too */
+};
+
+/* Ends a batch. Items with no outcome get this one, which must last as long as the batch. */
+void batch_end(struct batch *batch, const struct outcome *outcome);
+PRINTF(3, 4)
+struct outcome *batch_outcome(struct batch *batch, enum outcome_kind kind, const char *format, ...);
+
+enum framing {
+    FRAMING_BODY,     /* byte for byte */
+    FRAMING_LINE,     /* a body on a line */
+    FRAMING_ENVELOPE, /* and a receipt, if the sink leases */
+};
+
+struct sink {
+    const struct sink_type *type;
+    const char *target; /* the destination, less its scheme */
+    const char *directory;
+    struct policy policy;
+    bool overwrite;
+    enum framing framing;
+    size_t batch; /* the most items in one */
+
+    /* For mbox-sub's own sinks. */
+    const char *const *argv;
+    bool batched; /* even one item goes as a batch does */
+    bool leases;
+    enum command_output output;
+
+    const void *compiled; /* the type's own */
+};
+
+struct sink_type {
+    const char *scheme;
+    size_t batch;
+    bool exactly_once; /* it can always tell whether an attempt happened */
+
+    /* Optional. Checks the target, touching nothing, and compiles it into the arena. */
+    bool (*open)(struct sink *sink, struct arena *arena, struct error *error);
+    /* Optional. Makes what a new port needs, and gives the target with its paths fixed. */
+    const char *(*declare)(const struct sink *sink, struct arena *arena, struct error *error);
+    /* Ends the batch, now or from the host's events. */
+    void (*start)(struct batch *batch);
+    /* Optional. Called once the outcomes are durable. */
+    void (*tidy)(struct batch *batch);
+};
+
+extern const struct sink_type exec_sink, file_sink, stdout_sink;
+
+/* For a port's destination or its backup. Fails with STATUS_USAGE or STATUS_MALFORMED. */
+bool sink_open(struct sink *sink, const struct settings *settings, bool backup, struct arena *arena,
+               struct error *error);
+
+/* A sink that can only finish what one with this scheme has prepared; or NULL. */
+const struct sink *sink_finisher(struct span scheme);
+
+/* Appends an item in a framing. Whenever `to` grows large, it is emptied into `fd`. */
+bool item_add(const struct item *item, enum framing framing, const char *box, struct span receipt,
+              struct buffer *to, int fd, struct error *error);
+
+/* Writes those of `count` items that have no outcome, in the sink's framing. */
+bool batch_write(struct batch *batch, const struct item *items, size_t count, int fd,
+                 struct error *error);

@@ -1,0 +1,26 @@
+/* Deliveries that go down mbox-sub's stdout. */
+#include "sink/sink.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void start(struct batch *batch)
+{
+    static const struct outcome written = {.kind = OUTCOME_OK};
+    struct error error;
+    struct stat status;
+    bool ok = batch_write(batch, batch->items, batch->count, STDOUT_FILENO, &error);
+
+    if (ok && !batch->sink->leases && fstat(STDOUT_FILENO, &status) == 0 &&
+        S_ISREG(status.st_mode) && fdatasync(STDOUT_FILENO) != 0)
+        ok = error_system(&error, "sync");
+    if (ok) {
+        batch_end(batch, &written);
+        return;
+    }
+    struct outcome *outcome = batch_outcome(batch, OUTCOME_STOPPED, "stdout: %s", error.text);
+    outcome->fatal = error.status == STATUS_LATER ? STATUS_LATER : STATUS_IO;
+    batch_end(batch, outcome);
+}
+
+const struct sink_type stdout_sink = {.scheme = "stdout", .batch = 16384, .start = start};
