@@ -186,6 +186,8 @@ help: did you mean 'out'?"
     refused '5:1 6:1 7:1' "did you mean 'delay'?" "did you mean 'end'?" "write 'set x = ...'"
     flow 'set $x = 1' 'run LANG=C sort' 'run ls $HOME'
     refused '4:5 5:5 6:8' 'has no $' 'run env LANG=VALUE' 'env("HOME")'
+    flow 'if $m.a = 1' './pay.sh now' 'end'
+    refused '4:9 5:1' "write '=='" "write 'run ./pay.sh'"
 }
 
 @test "one run reports several errors in order, and none that follows from another" {

@@ -12,7 +12,7 @@ draw() {
 
 # assert_edges EDGE...: after the flow's start, the drawing has exactly these, as FROM-TO.
 assert_edges() {
-    assert_equal "$(sed -n 's/^ *n\([0-9]*\) -> n\([0-9]*\).*/\1-\2/p' <<<"$output" | sort)" \
+    assert_equal "$(sed -n '/invis/d; s/^ *n\([0-9]*\) -> n\([0-9]*\).*/\1-\2/p' <<<"$output" | sort)" \
         "$(printf '%s\n' 2-4 "$@" | sort)"
 }
 
@@ -20,7 +20,7 @@ assert_edges() {
     draw 'run a $m.id # why' "run b \\" '    c'
     assert_edges 4-6 6-8 8-0
     assert_line --partial 'n6 [label="run a $m.id"]'
-    assert_line --partial 'n8 [label="run b c"]'
+    assert_line --partial 'n8 [label="run b\nc"]'
     [[ ! -e $SAGABOX ]]
 }
 

@@ -42,7 +42,7 @@ static const char *describe(struct draft *draft, const struct statement *scope)
                         scope->name ? scope->name : "");
 }
 
-#define WAITS "it waits, and an atomic scope cannot; move it out, or make that long-running"
+#define WAITS "it waits; move it out, or make the atomic scope long-running"
 
 /* Why an atomic scope cannot hold this, and the remedy; or NULL. */
 static const char *objection_of_atomic(const struct draft *draft, const struct statement *statement,

@@ -16,6 +16,7 @@ enum { FINISH = 0 };
 struct loose_end {
     size_t from;
     const char *label;
+    bool hidden; /* it only keeps what follows a loop below the loop's body */
 };
 
 /*
@@ -57,22 +58,29 @@ static void add_node(struct drawing *drawing, const struct statement *statement,
 /* Gives the new end's index, which is the base of what follows from it alone. */
 static size_t leave(struct drawing *drawing, const struct statement *from, const char *label)
 {
-    *APPEND(drawing->ends, drawing->end_count) = (struct loose_end){from->id, label};
+    *APPEND(drawing->ends, drawing->end_count) = (struct loose_end){from->id, label, false};
     return drawing->end_count - 1;
 }
 
-static void arrive(struct drawing *drawing, size_t base, size_t to, const char *looks)
+static void add_edges(struct drawing *drawing, size_t base, size_t to, const char *looks)
 {
     for (size_t i = base; i < drawing->end_count; i++) {
         const char *label = drawing->ends[i].label;
 
         buffer_printf(&drawing->edges, "    n%zu -> n%zu", drawing->ends[i].from, to);
-        if (label)
+        if (drawing->ends[i].hidden)
+            buffer_add_text(&drawing->edges, " [style=invis]");
+        else if (label)
             buffer_printf(&drawing->edges, " [label=\" %s\"]", label);
         if (looks)
             buffer_printf(&drawing->edges, " [%s]", looks);
         buffer_add_text(&drawing->edges, ";\n");
     }
+}
+
+static void arrive(struct drawing *drawing, size_t base, size_t to, const char *looks)
+{
+    add_edges(drawing, base, to, looks);
     drawing->end_count = base;
 }
 
@@ -205,7 +213,9 @@ static void draw_sequel(struct drawing *drawing, const struct statement *stateme
     case STATEMENT_WHILE:
     case STATEMENT_FOR:
         draw_body(drawing, statement, leave(drawing, statement, "each"));
-        arrive(drawing, base, statement->id, "constraint=false, color=gray50");
+        add_edges(drawing, base, statement->id, "constraint=false, color=gray50");
+        for (size_t i = base; i < drawing->end_count; i++)
+            drawing->ends[i].hidden = true;
         leave(drawing, statement, "done");
         break;
     case STATEMENT_PARALLEL:

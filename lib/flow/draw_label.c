@@ -18,7 +18,7 @@ static void add_escaped(struct buffer *to, int32_t character)
 void draw_label(struct buffer *to, struct span text)
 {
     struct span rest = utf8_prefix(text, LONGEST_LABEL);
-    bool cut = rest.size < text.size, space = false;
+    bool cut = rest.size < text.size, space = false, newline = false;
 
     buffer_add_byte(to, '"');
     for (size_t column = 0; rest.size > 0;) {
@@ -28,9 +28,10 @@ void draw_label(struct buffer *to, struct span text)
 
         if (continues || (character >= 0 && character <= ' ') || character == 0x7F) {
             space = true;
+            newline |= character == '\n';
             continue;
         }
-        if (column >= (space ? WRAP_COLUMN : LAST_COLUMN)) {
+        if (newline || column >= (space ? WRAP_COLUMN : LAST_COLUMN)) {
             buffer_add_text(to, "\\n");
             column = 0;
         } else if (space) {
@@ -39,7 +40,7 @@ void draw_label(struct buffer *to, struct span text)
         }
         add_escaped(to, character);
         column++;
-        space = false;
+        space = newline = false;
     }
     buffer_add_text(to, cut ? "...\"" : "\"");
 }

@@ -3,5 +3,5 @@
 
 #include "base/buffer.h"
 
-/* Appends it in quotes: escaped, wrapped, with its space evened out, and cut if it is very long. */
+/* Appends it in quotes: escaped, wrapped, without indentation, and cut if it is very long. */
 void draw_label(struct buffer *to, struct span text);

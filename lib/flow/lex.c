@@ -112,7 +112,7 @@ bool lex_take_byte(struct lexer *lexer, char byte)
     return true;
 }
 
-bool lex_next_statement(struct lexer *lexer)
+bool lex_skip_lines(struct lexer *lexer)
 {
     while (lex_take_byte(lexer, '\n'))
         continue;

@@ -28,7 +28,7 @@ bool lex_take_keyword(struct lexer *lexer, const char *keyword);
 bool lex_take_byte(struct lexer *lexer, char byte);
 
 /* Moves to the first word of the next line that has one. False at the end of the text. */
-bool lex_next_statement(struct lexer *lexer);
+bool lex_skip_lines(struct lexer *lexer);
 
 /* Whether this is one of the bytes in `set`. The NUL never is. */
 bool lex_is_one_of(char byte, const char *set);

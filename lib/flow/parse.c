@@ -2,6 +2,8 @@
 
 #include "flow/check.h"
 
+#include <assert.h>
+
 /* Gives the statement its place in the tree, and reads what follows its keyword. */
 static bool read_form(struct parser *parser, const struct form *form)
 {
@@ -20,6 +22,7 @@ static bool read_form(struct parser *parser, const struct form *form)
             return false;
         break;
     case SHAPE_DECLARATION:
+        assert(parser->block);
         if (parser->block->outer)
             parse_fail(parser, parser->start,
                        "a '%s' line cannot stand in a block; move it out of the '%s' of line %zu",
@@ -78,7 +81,7 @@ static void read_flow(struct parser *parser)
 
     flow->statement_count = 2 * parser->source.line_count + 2;
     flow->statements = arena_new(parser->arena, flow->statement_count * sizeof *flow->statements);
-    while (lex_next_statement(&parser->lexer)) {
+    while (lex_skip_lines(&parser->lexer)) {
         read_statement(parser);
         if (parser->abandoned || diagnose_is_full(&parser->draft.diagnosis))
             return;

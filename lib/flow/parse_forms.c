@@ -90,17 +90,20 @@ static const struct form *take_unknown(struct parser *parser, struct span name)
     const char *after = name.data + name.size + strspn(name.data + name.size, " \t");
     bool assigns = name.size > 0 && *after == '=';
     const struct form *form = assigns ? NULL : guess_form(word);
+    bool path = span_has(word, '/');
     const char *remedy = "sagabox-flow(5) lists the statements, and 'run' starts a command";
 
     if (form)
         remedy = arena_printf(parser->arena, "did you mean '%s'?", form->keyword);
     else if (assigns)
         remedy = arena_printf(parser->arena, "write 'set %.*s = ...'", SPAN_ARGS(name));
+    else if (path)
+        remedy = arena_printf(parser->arena, "write 'run %.*s'", SPAN_ARGS(word));
     if (form || parser->block)
         parse_fail(parser, parser->start, "unknown statement '%.*s'; %s", SPAN_ARGS(word), remedy);
     parser->lexer.at += word.size;
     parser->guessed = true;
-    parser->skipped |= !assigns;
+    parser->skipped |= !assigns && !path;
     return form;
 }
 

@@ -21,11 +21,11 @@ bool parse_expected(struct parser *parser, const char *what)
 
     if (found.size == 0)
         return parse_fail(parser, lex_taken_end(lexer),
-                          "expected %s before the line ends; write: %s", what, usage);
+                          "expected %s before the line ends; the form is: %s", what, usage);
     if (lex_continuation_size(found.data))
         return parse_fail(parser, lexer->at,
                           "blanks follow this backslash; remove them, so that the line continues");
-    return parse_fail(parser, lexer->at, "expected %s, found '%.*s'; write: %s", what,
+    return parse_fail(parser, lexer->at, "expected %s, found '%.*s'; the form is: %s", what,
                       SPAN_ARGS(found), usage);
 }
 
@@ -58,7 +58,7 @@ void parse_recover(struct parser *parser)
         lexer->at = parser->start;
         do
             lexer->at += strcspn(lexer->text + lexer->at, "\n");
-        while (lex_next_statement(lexer) && !at_keyword(lexer));
+        while (lex_skip_lines(lexer) && !at_keyword(lexer));
         parser->skipped = true;
     }
     buffer_add(&parser->draft.unread,

@@ -115,6 +115,8 @@ bool parse_expression(struct parser *parser, enum expression_role role,
     if (lex_at_line_end(&parser->lexer))
         return parse_expected(parser, "an expression");
     *expression = parse_expression_before(parser, role, parser->source.size);
+    if (*expression && role != EXPRESSION_KEY && lex_peek(&parser->lexer) == '=')
+        return parse_fail(parser, parser->lexer.at, "'=' does not compare; write '=='");
     return *expression != NULL;
 }
 

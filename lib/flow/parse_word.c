@@ -59,10 +59,11 @@ static bool take_braced(struct reading *reading)
 
     if (size == 0)
         return parse_unclosed(reading->parser, brace);
-    lexer->at = brace + 1 + strspn(lexer->text + brace + 1, " \t\n");
+    lexer->at = brace + 1;
+    lex_skip_lines(lexer);
     if (!take_expression(reading, brace + size))
         return false;
-    lexer->at += strspn(lexer->text + lexer->at, " \t\n");
+    lex_skip_lines(lexer);
     return lex_take_byte(lexer, '}') || parse_expected(reading->parser, "'}'");
 }
 
