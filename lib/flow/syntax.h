@@ -9,7 +9,7 @@
 
 enum statement_kind {
     STATEMENT_SET,          /* variable, value */
-    STATEMENT_RUN,          /* [variable], words, [value: stdin], [worker], policy, [compensation] */
+    STATEMENT_RUN,          /* [variable], words, [value: <], [worker], policy, [compensation] */
     STATEMENT_SEND,         /* value, name: port, [with], acked, [compensation] */
     STATEMENT_ASK,          /* variable, value, name: port, [with], [compensation] */
     STATEMENT_PUBLISH,      /* name: type, value, [with] */
