@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "deliver/now.h"
 #include "intake/input.h"
 #include "journal/queue.h"
 #include "publish/stage.h"
@@ -60,10 +61,14 @@ bool intake_is_due(const struct intake *intake)
     return parcel_count(intake->parcel) >= DUE_COUNT || parcel_size(intake->parcel) >= DUE_SIZE;
 }
 
-static bool follow_commit(struct intake *intake, struct parcel *parcel, struct error *error)
+static bool follow_commit(struct intake *intake, struct parcel *parcel, int64_t first,
+                          struct error *error)
 {
     int64_t suspended = 0, nacked = 0;
-    bool ok = parcel_announce(parcel, intake->news, &suspended, error);
+    bool ok = parcel_announce(parcel, intake->news, &suspended, error) &&
+              (!intake->acked || first == 0 ||
+               deliver_now(intake->journal, intake->recipe->options.port, first,
+                           parcel_count(parcel), &nacked, error));
 
     if (suspended + nacked > 0)
         intake_raise(intake, STATUS_ATTENTION);
@@ -85,7 +90,7 @@ static bool publish(struct intake *intake, struct parcel *parcel, struct rider *
     if (!journal_commit(intake->journal, error))
         return false;
     rider->first = parcel_count(parcel) > 0 ? parcel_id(parcel, 0) : 0;
-    return follow_commit(intake, parcel, error);
+    return follow_commit(intake, parcel, rider->first, error);
 }
 
 bool intake_commit(struct intake *intake, struct parcel *parcel, struct rider *rider,

@@ -1,10 +1,10 @@
 #include "intake/layout.h"
 
 #include "base/memory.h"
+#include "intake/cells.h"
 #include "intake/record.h"
 #include "intake/rows.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 enum { SAMPLED_ROWS = 64, LONGEST_PREAMBLE = 8 };
@@ -31,22 +31,6 @@ struct table {
     char separator;
 };
 
-/* A year is no sign of data: it often names a column. */
-static bool is_figure(struct span field)
-{
-    size_t digits = 0;
-
-    for (size_t i = 0; i < field.size; i++) {
-        if (isdigit((unsigned char)field.data[i]))
-            digits++;
-        else if (!span_has(SPAN("+-.,/: "), field.data[i]))
-            return false;
-    }
-    return digits > 0 &&
-           !(field.size == 4 &&
-             (span_starts(field, SPAN("19")) || span_starts(field, SPAN("20"))) && digits == 4);
-}
-
 static struct shape shape_of(const struct rows *rows, bool after_gap)
 {
     struct shape shape = {rows->line, rows->count, rows->extent, .faulty = rows->fault != NULL,
@@ -55,7 +39,7 @@ static struct shape shape_of(const struct rows *rows, bool after_gap)
     for (size_t i = 0; i < rows->extent; i++) {
         struct span field = rows_field(rows, i);
         shape.filled += rows_trim(field).size > 0;
-        shape.figures += is_figure(field);
+        shape.figures += cells_is_figure(field);
         shape.spaced |= i > 0 && span_starts(field, SPAN(" "));
     }
     return shape;

@@ -31,11 +31,13 @@ void reading_init(struct reading *reading, struct intake *intake, const struct i
 
 void reading_release(struct reading *reading)
 {
+    progress_clear(&reading->progress);
     relay_free(reading->relay);
     buffer_release(&reading->props);
     arena_release(&reading->arena);
     buffer_release(&reading->scratch);
     buffer_release(&reading->gathered);
+    free(reading->member);
     free(reading->sniffer);
 }
 
@@ -72,7 +74,8 @@ void reading_begin_member(struct reading *reading, const char *member)
     struct span given = reading->recipe->props;
     struct buffer *props = &reading->props;
 
-    reading->member = member;
+    free(reading->member);
+    reading->member = member ? span_copy(span_of(member)) : NULL;
     reading->records = 0;
     props->size = 0;
     add_prop(props, "file", reading_file_name(reading));

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "intake/input.h"
+#include "intake/progress.h"
 #include "intake/stream.h"
 #include "value/format.h"
 
@@ -20,10 +21,11 @@ struct reading {
     bool live;        /* it comes down a pipe, and is committed as it arrives */
     int64_t input_id; /* its `input`, if an earlier commit began it */
     struct relay *relay;
+    struct progress progress;
     int64_t published, refused, members;
 
     /* The file or member at hand. */
-    const char *member;
+    char *member;                    /* NULL outside an archive */
     const struct splitter *splitter; /* NULL: it is one message */
     char separator[2];               /* what the CSV splitter has found */
     struct draft draft;              /* what its messages have in common */

@@ -1,9 +1,10 @@
 #include "intake/ready.h"
 
+#include "base/arrival.h"
 #include "base/clock.h"
+#include "base/events.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/watch.h"
 
 #include <fcntl.h>
 
@@ -23,9 +24,11 @@ const char *ready_path(struct spool *spool, const char *folder, const char *name
     return arena_printf(&spool->arena, "%s/%s", folder, name);
 }
 
-bool ready_is_over(const struct spool *spool)
+bool ready_is_over(struct spool *spool)
 {
-    return watch_is_stopped() || clock_steady() >= spool->deadline;
+    if (signals_take().stop)
+        spool->deadline = 0;
+    return clock_steady() >= spool->deadline;
 }
 
 void ready_shelve(struct spool *spool, const struct spool_file *file, const struct error *cause)
@@ -85,7 +88,7 @@ static bool open_ready(struct spool *spool, const struct spool_file *file, const
             ready_shelve(spool, file, &cause);
         return false;
     }
-    enum writers writers = watch_writers(*fd);
+    enum writers writers = arrival_writers(*fd);
     if (writers == WRITERS_SOME || !is_unchanged(file, *fd))
         return put_off(spool, BUSY_PAUSE);
     if (writers == WRITERS_NONE || spool->marker || spool->options->settle != UNSET)

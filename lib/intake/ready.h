@@ -24,4 +24,4 @@ bool ready_is_shelved(struct spool *spool, const struct spool_file *file);
 const char *ready_path(struct spool *spool, const char *folder, const char *name);
 
 /* Whether the run has been signalled, or has had its time. */
-bool ready_is_over(const struct spool *spool);
+bool ready_is_over(struct spool *spool);

@@ -29,6 +29,13 @@ static bool note_parcel(struct reading *reading, bool ok)
     return ok;
 }
 
+/* A pipe that is followed has no end to make progress towards. */
+static void show_progress(struct reading *reading, int64_t bytes)
+{
+    if (!reading->live)
+        progress_add(&reading->progress, bytes, reading->input->path);
+}
+
 static bool write_part(struct reading *reading, struct span part, struct error *error)
 {
     /* Should this record fail, all that is not committed is rolled back with it. */
@@ -38,6 +45,7 @@ static bool write_part(struct reading *reading, struct span part, struct error *
         sniffer_init(reading->sniffer);
     sniffer_feed(reading->sniffer, part);
     reading->written += (int64_t)part.size;
+    show_progress(reading, (int64_t)part.size);
     return limit_check(LIMIT_BODY, reading->written, error) &&
            note_parcel(reading, parcel_write(reading->parcel, part, error));
 }
@@ -100,6 +108,7 @@ static bool store(struct reading *reading, const struct draft *draft, struct err
 
     if (!ok)
         return record_blame(draft->message.line, error);
+    show_progress(reading, reading->written > 0 ? 0 : draft->message.body.size);
     reading->records++;
     *(draft->refusal.size > 0 ? &reading->refused : &reading->published) += 1;
     record_forget(reading);

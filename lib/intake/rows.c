@@ -3,6 +3,7 @@
 
 #include "base/limit.h"
 #include "base/memory.h"
+#include "base/spill.h"
 #include "intake/record.h"
 
 enum { STRICT = CSV_STRICT | CSV_STRICT_FINI };
@@ -55,8 +56,11 @@ struct span rows_field(const struct rows *rows, size_t index)
 static void end_field(void *bytes, size_t size, void *context)
 {
     struct rows *rows = context;
+    struct span field = {bytes, size};
 
-    buffer_add(&rows->text, (struct span){bytes, size});
+    if (rows->spaced && rows->count > 0 && !rows->parser.quoted && span_starts(field, SPAN(" ")))
+        field = span_after(field, 1);
+    buffer_add(&rows->text, field);
     buffer_add(&rows->ends, (struct span){(const char *)&rows->text.size, sizeof(size_t)});
     rows->count++;
 }
@@ -100,25 +104,58 @@ bool rows_skip_to(struct rows *rows, int64_t line, struct error *error)
     return true;
 }
 
-/* A quote in the middle of a field with no quotes around it can only be itself, as in 12" pipe. */
-static bool is_plain_quote(const struct csv_parser *parser)
-{
-    return !parser->quoted &&
-           rows_trim((struct span){(const char *)parser->entry_buf, parser->entry_pos}).size > 0;
-}
-
+/* Strict mode stops at every quote that is out of place. Two kinds can mean only one thing. */
 static bool feed(struct rows *rows, struct span line)
 {
     struct csv_parser *parser = &rows->parser;
 
     for (;;) {
         line = span_after(line, csv_parse(parser, line.data, line.size, end_field, end_row, rows));
-        if (line.size == 0 || !is_plain_quote(parser))
+        if (line.size == 0 || parser->quoted)
             return line.size == 0;
-        csv_set_opts(parser, 0);
-        line = span_after(line, csv_parse(parser, line.data, 1, end_field, end_row, rows));
-        csv_set_opts(parser, STRICT);
+        if (rows_trim((struct span){(const char *)parser->entry_buf, parser->entry_pos}).size ==
+            0) {
+            /* After nothing but spaces, it opens the field. */
+            csv_fini(parser, NULL, NULL, NULL);
+        } else {
+            /* Inside a bare field it is itself, as in 12" pipe. */
+            csv_set_opts(parser, 0);
+            line = span_after(line, csv_parse(parser, line.data, 1, end_field, end_row, rows));
+            csv_set_opts(parser, STRICT);
+        }
     }
+}
+
+static bool fail_open_quote(const struct rows *rows, struct error *error)
+{
+    return error_set(error, STATUS_MALFORMED, "a quote is not closed") ||
+           record_blame(rows->line, error);
+}
+
+/*
+ * A long quoted field is most often a quote that is never closed, which must not cost the rest of
+ * the file in memory. So what follows waits on disk, until it is known to have another quote.
+ */
+static bool find_next_quote(struct rows *rows, size_t start, struct error *error)
+{
+    struct stream *stream = rows->stream;
+    struct spill spill = {.directory = rows->directory};
+    struct span part = span_after(stream_rest(stream), start);
+    int64_t size = 0;
+    bool ok = true;
+
+    for (; ok && !span_has(part, '"'); part = stream_rest(stream)) {
+        ok = (!stream->ended || fail_open_quote(rows, error)) &&
+             stream_next(stream, &part, error) &&
+             ((size += (int64_t)part.size) > limit_of(LIMIT_PARSED) ||
+              spill_add(&spill, part, error)) &&
+             stream_want(stream, 1, error);
+    }
+    ok = ok && (limit_check(LIMIT_PARSED, size, error) || record_blame(rows->line, error)) &&
+         (size == 0 ||
+          (spill_flush(&spill, error) && stream_put_back(stream, spill.fd, (size_t)size, error)));
+    spill_release(&spill);
+    return ok;
 }
 
 /* If a row's first line has its quotes in pairs, the fault is that line's alone. */
@@ -130,8 +167,7 @@ static bool survive_fault(struct rows *rows, struct span line, struct error *err
     for (size_t i = 0; rows->next_line == rows->line + 1 && i < line.size; i++)
         open ^= line.data[i] == '"';
     if (open)
-        return error_set(error, STATUS_MALFORMED, "a quote is not closed") ||
-               record_blame(rows->line, error);
+        return fail_open_quote(rows, error);
     csv_free(&rows->parser);
     start_parser(&rows->parser, separator);
     rows->fault = "a field has text outside its quotes";
@@ -141,13 +177,18 @@ static bool survive_fault(struct rows *rows, struct span line, struct error *err
 
 bool rows_next(struct rows *rows, struct error *error)
 {
-    size_t end = 0;
+    size_t end = 0, long_row = STREAM_WINDOW;
 
     rows->line = rows->next_line;
     rows->count = rows->text.size = rows->ends.size = 0;
     rows->fault = NULL;
     for (rows->complete = false; !rows->complete;) {
         size_t start = end;
+        if (start > long_row && rows->directory) {
+            if (!find_next_quote(rows, start, error))
+                return false;
+            long_row = 2 * stream_rest(rows->stream).size;
+        }
         if (!find_line_end(rows, &end, error))
             return false;
         rows->bytes = (struct span){stream_rest(rows->stream).data, end};

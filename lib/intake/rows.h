@@ -14,6 +14,10 @@ struct rows {
     size_t extent;     /* how many there are up to the last that is not blank */
     const char *fault; /* why its fields cannot be told, or NULL */
 
+    /* Where it may keep a file while it looks for a closing quote; or NULL. */
+    const char *directory;
+    bool spaced; /* a space after a separator is part of the separator */
+
     /* The rest is its own. */
     struct stream *stream;
     struct csv_parser parser;

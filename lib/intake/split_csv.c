@@ -2,12 +2,12 @@
 #include "intake/split.h"
 
 #include "base/memory.h"
+#include "intake/cells.h"
 #include "intake/layout.h"
 #include "intake/names.h"
 #include "intake/rows.h"
 #include "value/json.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -27,55 +27,11 @@ struct csv_split {
     struct arena arena;
 };
 
-static size_t count_digits(struct span text)
-{
-    size_t count = 0;
-
-    while (count < text.size && isdigit((unsigned char)text.data[count]))
-        count++;
-    return count;
-}
-
-/* The size of a mark between thousands: a point, or a space of one of three widths. */
-static size_t mark_size(struct span text)
-{
-    if (span_starts(text, SPAN(".")) || span_starts(text, SPAN(" ")))
-        return 1;
-    return span_starts(text, SPAN("\u00A0")) ? 2 : span_starts(text, SPAN("\u202F")) ? 3 : 0;
-}
-
-/* Appends 1.234,50 as "1234.50". For anything else, such as a date, it fails part of the way. */
-static bool add_decimal(struct buffer *to, struct span text)
-{
-    size_t sign = span_starts(text, SPAN("-")) || span_starts(text, SPAN("+"));
-    size_t digits = count_digits(span_after(text, sign));
-    bool grouped = digits > 0 && digits <= 3 && text.data[sign] != '0', spaced = false;
-
-    buffer_add_byte(to, '"');
-    buffer_add(to, (struct span){text.data, sign + digits});
-    text = span_after(text, sign + digits);
-    for (size_t mark; grouped && (mark = mark_size(text)) > 0; text = span_after(text, mark + 3)) {
-        if (count_digits(span_after(text, mark)) != 3)
-            return false;
-        spaced |= text.data[0] != '.';
-        buffer_add(to, (struct span){text.data + mark, 3});
-    }
-    if (text.size > 1 && text.data[0] == ',' &&
-        count_digits(span_after(text, 1)) + 1 == text.size) {
-        buffer_add_byte(to, '.');
-        buffer_add(to, span_after(text, 1));
-    } else if (text.size > 0 || spaced) {
-        return false; /* with spaces and no comma, it may be a telephone number */
-    }
-    buffer_add_byte(to, '"');
-    return digits > 0;
-}
-
 static void add_field(struct csv_split *split, struct span field)
 {
     size_t start = split->object.size;
 
-    if (split->reading->recipe->options.decimal_comma && add_decimal(&split->object, field))
+    if (split->reading->recipe->options.decimal_comma && cells_add_decimal(&split->object, field))
         return;
     split->object.size = start;
     json_add_string(&split->object, field);
@@ -125,6 +81,17 @@ static bool check_names(struct csv_split *split, struct error *error)
     return true;
 }
 
+/* Whether the header was typed with a space after each separator. */
+static bool is_spaced(const struct csv_split *split)
+{
+    size_t count = 0;
+
+    for (size_t i = 1; i < split->header.size; i++)
+        count += split->header.data[i - 1] == split->reading->separator[0] &&
+                 split->header.data[i] == ' ' && split->header.data[i - 1] != ' ';
+    return count > 0 && count + 1 >= split->extent;
+}
+
 static bool read_header(struct csv_split *split, struct error *error)
 {
     const struct rows *rows = &split->rows;
@@ -144,6 +111,7 @@ static bool read_header(struct csv_split *split, struct error *error)
         split->columns[i] = (struct column){arena_text(&split->arena, name),
                                             arena_copy(&split->arena, buffer_span(&split->object))};
     }
+    split->rows.spaced = is_spaced(split);
     return check_names(split, error);
 }
 
@@ -183,6 +151,24 @@ static bool build_object(struct csv_split *split, struct error *error)
     return true;
 }
 
+/* Only the user knows whether such a row is wanted, and --require is how they say. */
+static void warn_of_summary(struct csv_split *split)
+{
+    const struct reading *reading = split->reading;
+    const char *kind = cells_are_totals(&split->rows)                           ? "totals"
+                       : reading->records == 0 && cells_are_units(&split->rows) ? "units"
+                                                                                : NULL;
+    struct error notice;
+
+    if (!kind || reading->recipe->options.requires.count > 0)
+        return;
+    error_fill(&notice, STATUS_OK,
+               "is published, though it looks like a row of %s; --require can keep it out", kind);
+    record_blame(split->rows.line, &notice);
+    reading_blame(reading, &notice);
+    error_notice("%s", notice.text);
+}
+
 static bool read_table(struct csv_split *split, int64_t header_line, struct error *error)
 {
     struct rows *rows = &split->rows;
@@ -199,6 +185,8 @@ static bool read_table(struct csv_split *split, int64_t header_line, struct erro
             return true;
         struct record record = {.line = rows->line, .header = split->header, .row = rows->bytes};
         record.is_json = build_object(split, error);
+        if (record.is_json)
+            warn_of_summary(split);
         record.bytes = record.is_json ? buffer_span(&split->object) : rows->bytes;
         if (!(record.is_json ? record_add : record_refuse)(split->reading, &record, error))
             return false;
@@ -222,6 +210,7 @@ bool split_csv(struct reading *reading, struct stream *stream, struct error *err
         return false;
     reading->separator[0] = layout.separator;
     rows_init(&split.rows, stream, layout.separator);
+    split.rows.directory = journal_box(reading->intake->journal);
     bool ok = read_table(&split, layout.header_line, error);
     rows_release(&split.rows);
     buffer_release(&split.object);

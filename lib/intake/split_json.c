@@ -4,8 +4,6 @@
  */
 #include "intake/split.h"
 
-#include "base/memory.h"
-
 enum { SAMPLED_LINES = 10 };
 
 struct json_split {
@@ -76,6 +74,13 @@ static bool is_other_encoding(const struct scan *scan, struct span culprit)
            (culprit.size > 0 && utf8_take(&culprit) <= 0);
 }
 
+static void explain_scan(const struct scan *scan, struct error *error)
+{
+    scan_error(scan, error);
+    if (error->status == STATUS_MALFORMED)
+        error_add_context(error, "not JSON");
+}
+
 static bool fail_here(const struct json_split *split, const char *cause, struct error *error)
 {
     error_fill(error, STATUS_MALFORMED, "%s", cause);
@@ -109,7 +114,7 @@ static bool read_value(struct json_split *split, struct error *error)
     if (is_other_encoding(&split->scan, stream_rest(split->stream)))
         record_is_not_text(error);
     else
-        scan_error(&split->scan, error);
+        explain_scan(&split->scan, error);
     return record_blame(split->line, error);
 }
 
@@ -180,7 +185,7 @@ static bool read_line(struct json_split *split, struct error *error)
     if (window.size - rest.size > line.size)
         error_fill(error, STATUS_MALFORMED, "not JSON: the line ends inside a value");
     else
-        scan_error(&split->scan, error);
+        explain_scan(&split->scan, error);
     struct record record = {.bytes = take(split, line.size), .line = split->line};
     record.bytes.size -= line.data[line.size - 1] == '\r';
     return record_refuse(split->reading, &record, error);

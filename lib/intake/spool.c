@@ -1,9 +1,11 @@
 #include "intake/spool.h"
 
+#include "base/arrival.h"
 #include "base/clock.h"
+#include "base/disk.h"
+#include "base/events.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/watch.h"
 #include "intake/claims.h"
 #include "intake/kept.h"
 #include "intake/ready.h"
@@ -14,6 +16,7 @@
 
 #define FIELD(name) offsetof(struct spool_options, name)
 #define RESCAN (5 * SECOND)
+#define PATIENCE (10 * SECOND)
 
 enum { BATCH_FILES = 256, BATCH_BYTES = 16 << 20 };
 
@@ -63,9 +66,18 @@ static bool take_files(struct spool *spool, const struct survey *survey, struct 
     return true;
 }
 
-static void wait_until(const struct spool *spool, int watch, int64_t until)
+/* A signal ends the wait, and so does a file that arrives if the spool is followed. */
+static void wait_until(struct spool *spool, int64_t until)
 {
-    watch_wait(watch, MIN(until, spool->deadline) - clock_steady());
+    struct watch arrivals = {.fd = spool->listener};
+    struct events events = {0};
+
+    events_add(&events, &arrivals);
+    if (!ready_is_over(spool))
+        events_wait(&events, MIN(until, spool->deadline) - clock_steady());
+    events_release(&events);
+    if (spool->listener >= 0)
+        disk_forget_rings(spool->listener);
 }
 
 /* A run that will not look again waits first, so that the files still go oldest first. */
@@ -75,7 +87,9 @@ static bool await_young_files(struct spool *spool, struct survey *survey, struct
 
     if (spool->options->follow || young <= 0)
         return true;
-    wait_until(spool, -1, clock_steady() + MIN(young, spool->settle + 1));
+    for (int64_t until = clock_steady() + 1 + MIN(young, spool->settle + 1);
+         clock_steady() < until && !ready_is_over(spool);)
+        wait_until(spool, until);
     return survey_spool(spool, survey, error);
 }
 
@@ -130,22 +144,21 @@ bool spool_run(struct intake *intake, const struct spool_options *options, struc
                   : options->marker        ? 0
                                            : SECOND,
         .deadline = options->duration == UNSET ? NEVER : clock_steady() + options->duration,
-        .watch = options->follow ? watch_open() : -1,
+        .listener = options->follow ? arrival_listen() : -1,
     };
 
     if (options->marker) {
         buffer_printf(&marker, ".%s", bare_marker(options));
         spool.marker = buffer_text(&marker);
     }
-    watch_for_stop();
-    bool ok = find_folders(&spool, directory, error);
+    bool ok = signals_catch(PATIENCE, error) && find_folders(&spool, directory, error);
     while (ok && !ready_is_over(&spool)) {
         spool.wake = clock_steady() + RESCAN;
         if (!(ok = take_ready_files(&spool, error)) || !options->follow)
             break;
-        wait_until(&spool, spool.watch, spool.wake);
+        wait_until(&spool, spool.wake);
     }
-    file_close(&spool.watch);
+    file_close(&spool.listener);
     free(spool.shelved);
     arena_release(&spool.arena);
     buffer_release(&marker);

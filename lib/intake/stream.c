@@ -5,7 +5,11 @@
 #include "value/utf8.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <unistd.h>
+
+enum { MOST_CACHED = 256 << 20 };
 
 bool stream_fill(struct stream *stream, struct error *error)
 {
@@ -47,6 +51,20 @@ bool stream_skip_mark(struct stream *stream, struct error *error)
     return true;
 }
 
+bool stream_put_back(struct stream *stream, int fd, size_t size, struct error *error)
+{
+    struct span rest = stream_rest(stream);
+    struct buffer joined = {0};
+    bool ok = file_read_at(fd, buffer_reserve(&joined, size + rest.size), size, 0);
+
+    joined.size = size;
+    buffer_add(&joined, rest);
+    buffer_release(&stream->buffer);
+    stream->buffer = joined;
+    stream->taken = 0;
+    return ok || error_system(error, "reading a scratch file");
+}
+
 void stream_release(struct stream *stream)
 {
     buffer_release(&stream->buffer);
@@ -54,13 +72,21 @@ void stream_release(struct stream *stream)
 
 static bool read_file(struct stream *stream, struct error *error)
 {
-    int fd = ((struct file_stream *)stream)->fd;
+    struct file_stream *file = (struct file_stream *)stream;
+    int fd = file->fd;
     ssize_t count;
 
     while ((count = file_read_some(fd, &stream->buffer, STREAM_BLOCK)) < 0 && errno == EAGAIN)
         poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1);
+    if (count < 0)
+        return error_system(error, "cannot read it");
     stream->ended = count == 0;
-    return count >= 0 || error_system(error, "cannot read it");
+    /* A huge file is read once, and should not push the box out of the page cache. */
+    if ((file->cached += count) >= MOST_CACHED) {
+        posix_fadvise(fd, 0, lseek(fd, 0, SEEK_CUR), POSIX_FADV_DONTNEED);
+        file->cached = 0;
+    }
+    return true;
 }
 
 struct file_stream stream_of_file(int fd)

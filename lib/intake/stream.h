@@ -45,12 +45,16 @@ bool stream_next(struct stream *stream, struct span *part, struct error *error);
 /* Takes a UTF-8 byte-order mark, if one comes next. It reads no more than it must to tell. */
 bool stream_skip_mark(struct stream *stream, struct error *error);
 
+/* Puts the first `size` bytes of a file in front of stream_rest. */
+bool stream_put_back(struct stream *stream, int fd, size_t size, struct error *error);
+
 void stream_release(struct stream *stream);
 
 /* What a descriptor gives from where it stands. The descriptor stays the caller's. */
 struct file_stream {
     struct stream stream;
     int fd;
+    int64_t cached; /* how much has been read since the page cache was told to let go */
 };
 
 struct file_stream stream_of_file(int fd);

@@ -1,7 +1,7 @@
 #include "intake/survey.h"
 
+#include "base/arrival.h"
 #include "base/memory.h"
-#include "base/watch.h"
 #include "intake/names.h"
 #include "intake/ready.h"
 
@@ -133,9 +133,9 @@ static bool walk_folder(struct walk *walk, struct error *error)
     size_t size = walk->path.size;
     const struct dirent *entry;
 
-    /* The watch comes first, so that no file falls between it and the listing. */
+    /* Listening comes first, so that no file falls between it and the listing. */
     if (walk->choosy)
-        watch_folder(walk->spool->watch, buffer_text(&walk->path));
+        arrival_add_folder(walk->spool->listener, buffer_text(&walk->path));
     DIR *folder = opendir(buffer_text(&walk->path));
     if (!folder)
         return error_system(error, "%s", walk->path.data);

@@ -14,7 +14,7 @@ struct spool {
     int64_t settle;
     int64_t deadline; /* by clock_steady, as is `wake` */
     int64_t wake;     /* when a file that was not ready may be */
-    int watch;
+    int listener;
     struct stat box, done; /* two folders that are never part of a spool */
     struct shelved *shelved;
     size_t shelved_count;

@@ -1,0 +1,282 @@
+#!/usr/bin/env bats
+# mbox-put --spool: which files are taken, and that each is taken exactly once.
+# shellcheck disable=SC2016,SC2154
+
+load helper
+load intake
+
+# drop NAME...: makes files in the spool, each holding its own name.
+drop() {
+    for name; do
+        mkdir -p "$(dirname "in/$name")"
+        printf '%s' "$name" >"in/$name"
+    done
+}
+
+# poll STATUS ARG...
+poll() {
+    put "$1" --spool in --settle 0s "${@:2}"
+}
+
+# assert_left NAME...: these are all the files under the spool, claimed ones included.
+assert_left() {
+    assert_equal "$(find in ! -type d -printf '%P\n' | LC_ALL=C sort)" "$(printf '%s\n' "$@")"
+}
+
+# kill_at CALL N ARG...: polls, and is killed at the Nth such call. Fails if there are fewer.
+kill_at() {
+    ! traced -e "trace=$1" -e "inject=$1:signal=KILL:when=$2" \
+        mbox-put -q --spool in --settle 0s "${@:3}" 2>/dev/null
+}
+
+@test "files are taken oldest first, and removed" {
+    drop a b c
+    touch -d '2 hours ago' in/c
+    touch -d '1 hour ago' in/a
+    poll 0
+    assert_messages '[.body, .props.path]' '["c","c"]' '["a","a"]' '["b","b"]'
+    assert_equal "$(find in -mindepth 1)" in/.sagabox
+    poll 0
+    assert_output ''
+}
+
+@test "dot-files, unfinished files, links and folders are passed over" {
+    drop .hidden a.tmp b.part c.filepart d/e taken
+    ln -s ../elsewhere in/link
+    mkfifo in/pipe
+    echo x >elsewhere
+    poll 0
+    assert_messages .body taken
+    assert_left .hidden a.tmp b.part c.filepart d/e link pipe
+}
+
+@test "--glob and --recursive choose files, but never from the box or --done" {
+    drop a.csv a.txt d/b.csv .d/c.csv
+    poll 0 --recursive --glob '*.csv' --done in/old
+    poll 0 --recursive --glob '*.csv' --done in/old
+    assert_messages '.props | [.file, .path]' '["a.csv","a.csv"]' '["b.csv","d/b.csv"]'
+    assert_left .d/c.csv a.txt old/a.csv old/d/b.csv
+    poll 0 --recursive -b in/box
+    assert_equal "${#lines[@]}" 3
+}
+
+@test "a spool that is missing, or is the box or --done, is refused" {
+    poll 66
+    put 64 --spool box
+    mkdir in
+    poll 64 --done in/.
+}
+
+@test "a run waits once for a new file to settle" {
+    drop new
+    put 0 --spool in --settle 300ms --for 1ms
+    assert_no_messages
+    put 0 --spool in --settle 300ms
+    assert_messages .body new
+}
+
+@test "S1: killed at any point, the next run leaves exactly one message for each file" {
+    round=0
+    for call in mkdirat flock renameat2 fsync fdatasync unlink rmdir; do
+        for ((n = 1; ; n++)); do
+            drop "$((++round))" "d/$((++round))"
+            kill_at $call $n --recursive || break
+            mbox-put -q --spool in --settle 0s --recursive 2>/dev/null
+        done
+        assert [ $n -gt 1 ]
+    done
+    assert_equal "$(messages .props.file | sort -n)" "$(seq $round)"
+    assert_equal "$(find in/.sagabox -mindepth 1)" ''
+}
+
+@test "S1: the same holds with --marker and --done" {
+    round=0
+    for call in renameat2 fdatasync; do
+        for ((n = 1; ; n++)); do
+            drop "$((++round))" "$round.ok"
+            kill_at $call $n --marker ok --done old || break
+            mbox-put -q --spool in --marker ok --done old 2>/dev/null
+            assert_left
+        done
+    done
+    assert_equal "$(messages .body)" "$(seq $round)"
+    assert_equal "$(find old -type f | wc -l)" $((2 * round))
+}
+
+@test "the claim is durable before the commit, and the removal before it is forgotten" {
+    put 0 <<<first
+    drop a
+    traced -y -e trace=renameat2,fsync,fdatasync,unlink mbox-put -q --spool in --settle 0s
+    run sed -E -n -e 's/^renameat2.*/claim/p' -e 's/^fsync.*sagabox\/.*/sync/p' \
+        -e 's/^fdatasync.*-wal.*/commit/p' -e 's/^unlink.*\/a".*/remove/p' trace
+    assert_equal "$(uniq <<<"$output" | paste -s -d ' ')" 'claim sync commit remove sync commit'
+}
+
+@test "a dead run's claim is left to a run that would have chosen the file" {
+    drop a.csv
+    kill_at fdatasync 1 --glob '*.csv' -t table || fail 'it was not killed'
+    poll 0 --glob '*.xml' -t document
+    poll 0 --glob '*.csv' -t table
+    assert_messages .type table
+    assert_left
+}
+
+@test "a live run keeps its claims, however slow it is" {
+    drop slow
+    mkfifo gate
+    background mbox-put -q --spool in --settle 0s --through 'touch started; cat gate -'
+    eventually test -e started
+    drop quick
+    poll 0
+    assert_messages .body quick
+    : >gate
+    wait $!
+    assert_messages .body quick slow
+}
+
+@test "overlapping runs share a spool, and many files share a commit" {
+    mkdir in
+    for n in $(seq 1000); do echo "$n" >"in/$n"; done
+    pids=()
+    for n in 1 2 3; do
+        background mbox-put -q --spool in --settle 0s
+        pids+=($!)
+    done
+    traced -e trace=fsync,fdatasync mbox-put -q --spool in --settle 0s
+    for pid in "${pids[@]}"; do wait "$pid"; done
+    assert_equal "$(messages .props.file | sort -n)" "$(seq 1000)"
+    assert [ "$(wc -l <trace)" -lt 100 ]
+    assert_left
+}
+
+@test "F1: a file that is open for writing waits, however old it looks" {
+    mkdir in
+    exec 7>in/a
+    printf half >&7
+    touch -d 'last year' in/a
+    poll 0 7>&-
+    assert_no_messages
+    printf ' and half' >&7
+    exec 7>&-
+    poll 0
+    assert_messages .body 'half and half'
+}
+
+@test "where it cannot see whether a file is open, it needs --settle or --marker" {
+    drop a
+    traced -e trace=fcntl mbox-put -q --spool in --settle 0s
+    blind=(-e trace=fcntl -e "inject=fcntl:error=EACCES" -P "$(realpath in)/b")
+    drop b
+    run -1 traced "${blind[@]}" mbox-put --spool in
+    assert_output --partial 'b: cannot tell whether it is still being written'
+    assert_left b
+    traced "${blind[@]}" mbox-put -q --spool in --settle 0s
+    assert_messages .body a b
+}
+
+@test "F2: a file that failed and a new one of the same name are both accounted for" {
+    mkdir in
+    printf 'id\n"1\n' >in/orders.csv
+    poll 1 --split csv
+    printf 'id\n2\n' >in/orders.csv
+    poll 0 --split csv
+    assert_messages .body.id 2
+    assert_equal "$(refused_body)" $'id\n"1'
+    assert_left
+}
+
+@test "F4: a file that cannot be removed gives one message, and later runs retry the removal" {
+    drop d/a
+    mkdir old
+    echo 'in the way' >old/d
+    for _ in 1 2 3; do
+        poll 74 --recursive --done old
+        assert_stderr 'd/a: is in the box, but cannot be moved to old'
+    done
+    rm old/d
+    poll 0 --recursive --done old
+    assert_messages .body d/a
+    assert_file old/d/a d/a
+    assert_left
+}
+
+@test "a file past a limit is left where it was" {
+    drop long-name ok
+    poll 1 --limit body=5
+    assert_stderr "long-name: past the limit 'body'"
+    drop long-name.go
+    poll 1 --limit parsed=5 --split lines --marker go
+    assert_messages .body ok
+    assert_left long-name long-name.go
+}
+
+@test "a file that cannot go back, since its name is taken, is not lost" {
+    drop a
+    poll 75 --through 'printf newer >in/a; exit 75'
+    poll 0
+    assert_messages .body a newer
+    assert_left
+}
+
+@test "--marker waits for the marker, which goes with its file" {
+    drop a b b.ready c.ready
+    put 0 --spool in --marker .ready
+    assert_messages .body b
+    assert_left a c.ready
+}
+
+@test "--done never overwrites" {
+    for text in first second; do
+        mkdir -p in
+        echo $text >in/a
+        poll 0 --done old/2027
+    done
+    assert_file old/2027/a first
+    assert_file old/2027/a.* second
+}
+
+@test "--done copies to another file system" {
+    drop a
+    traced -e trace=renameat2 -e inject=renameat2:error=EXDEV:when=2 \
+        mbox-put -q --spool in --settle 0s --done old
+    assert_equal "$(ls -A old)" a
+    assert_file old/a a
+    assert_left
+}
+
+@test "--keep leaves a file, and takes it again only if it changes" {
+    drop a
+    poll 0 --keep
+    chmod 600 in/a
+    poll 0 --keep
+    assert_messages .body a
+    touch -r in/a stamp
+    printf b >in/a
+    touch -r stamp in/a
+    poll 0 --keep
+    poll 0 --keep
+    assert_messages .body a b
+    assert_left a
+}
+
+@test "-f takes files as they come, complains once, and ends cleanly on SIGTERM" {
+    drop long-name
+    background mbox-put -q --spool in -f --recursive --settle 50ms --limit parsed=5 \
+        --split lines 2>said
+    eventually test -s said
+    drop a
+    eventually has_messages 1
+    drop d/b
+    eventually has_messages 2
+    kill -TERM $!
+    wait $! || ended=$?
+    assert_equal "$ended" 1
+    assert has_lines said 1
+    assert_left long-name
+}
+
+@test "--for bounds -f" {
+    drop a
+    poll 0 -f --for 200ms
+    assert_messages .body a
+}
