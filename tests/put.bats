@@ -171,14 +171,22 @@ END
 
 @test "a --through command that fails suspends the input, whatever it printed" {
     echo secret >in
-    assert_damaged in 'in: the --through command failed: exit status 3' \
-        --through 'echo partial; exit 3' --split lines
+    assert_damaged in 'in: the --through command failed: exit status 3: no key' \
+        --through 'echo partial; echo no key >&2; exit 3' --split lines
+}
+
+@test "what a --through command leaves running holds up nothing" {
+    mkfifo gate
+    put 0 --through 'cat; cat gate 3>&- &' <<<body
+    : >gate
+    assert_messages '[.body]' '["body\n"]'
 }
 
 @test "a --through command that is missing or unavailable is not the input's fault" {
     echo secret >in
     put 1 --through no-such-command in
     put 75 --through 'exit 75' in
+    put 75 --through 'kill $$' in
     assert_no_messages
     assert_none_refused
 }

@@ -163,15 +163,13 @@ kill_at() {
 }
 
 @test "where it cannot see whether a file is open, it needs --settle or --marker" {
-    drop a
-    traced -e trace=fcntl mbox-put -q --spool in --settle 0s
-    blind=(-e trace=fcntl -e "inject=fcntl:error=EACCES" -P "$(realpath in)/b")
     drop b
+    blind=(-e trace=fcntl -e "inject=fcntl:error=EACCES" -P "$(realpath in)/b")
     run -1 traced "${blind[@]}" mbox-put --spool in
     assert_output --partial 'b: cannot tell whether it is still being written'
     assert_left b
     traced "${blind[@]}" mbox-put -q --spool in --settle 0s
-    assert_messages .body a b
+    assert_messages .body b
 }
 
 @test "F2: a file that failed and a new one of the same name are both accounted for" {

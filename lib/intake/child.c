@@ -4,12 +4,17 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 bool child_start(struct child *child, struct process_plan plan, struct error *error)
 {
+    struct sigaction action;
     int ends[2];
 
+    /* Were it ignored, as a parent can leave it, every command would seem to succeed. */
+    if (sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+        signal(SIGCHLD, SIG_DFL);
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_system(error, "cannot start %s", plan.argv[0]);
     plan.out = ends[1];
@@ -19,6 +24,14 @@ bool child_start(struct child *child, struct process_plan plan, struct error *er
     if (!started)
         file_close(&child->output);
     return started;
+}
+
+bool child_has_ended(const struct child *child)
+{
+    siginfo_t info = {0};
+
+    return waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+           info.si_pid != 0;
 }
 
 int child_wait(struct child *child)

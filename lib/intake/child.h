@@ -11,6 +11,9 @@ struct child {
 /* The plan's `out` is set here. */
 bool child_start(struct child *child, struct process_plan plan, struct error *error);
 
+/* Whether child_wait would return at once. */
+bool child_has_ended(const struct child *child);
+
 /* Waits for it, once its output has ended. Gives its status as waitpid does. */
 int child_wait(struct child *child);
 

@@ -167,16 +167,17 @@ static bool read_whole(struct reading *reading, struct error *error)
     struct file_stream file = stream_of_file(input->fd), copy = stream_of_file(-1);
     struct body_stream body = stream_of_body(input->body);
     struct stream *stream = input->body ? &body.stream : &file.stream;
-    bool ok;
+    bool ok = input_check_size(recipe, input->size, error);
 
-    if (!input_check_size(recipe, input->size, error))
-        ok = reading_blame(reading, error);
-    else if (input->size >= 0 || !(has_stages(recipe) || recipe->options.strict))
-        ok = read_all_or_none(reading, stream, input->size >= 0 ? input->fd : -1, error);
-    else if ((copy.fd = stages_keep(reading, stream, error)) < 0 || !stages_rewind(&copy, error))
-        ok = reading_blame(reading, error);
-    else
+    /* What can be found damaged must be read twice, and a pipe cannot be. */
+    if (ok && input->size < 0 && (has_stages(recipe) || recipe->options.strict))
+        ok = (copy.fd = stages_keep(reading, stream, error)) >= 0 && stages_rewind(&copy, error);
+    if (!ok)
+        reading_blame(reading, error);
+    else if (copy.fd >= 0)
         ok = read_all_or_none(reading, &copy.stream, copy.fd, error);
+    else
+        ok = read_all_or_none(reading, stream, input->size >= 0 ? input->fd : -1, error);
     stream_release(stream);
     stream_release(&copy.stream);
     file_close(&copy.fd);

@@ -115,21 +115,21 @@ static bool store(struct reading *reading, const struct draft *draft, struct err
     return true;
 }
 
-static bool store_refused(struct reading *reading, struct draft *draft, const struct record *record,
+static bool store_refused(struct reading *reading, struct draft draft, const struct record *record,
                           const struct error *reason, struct error *error)
 {
     struct buffer options = {0};
 
     reading_pack(reading, record, &options);
-    draft->message.key = draft->port = (struct span){0};
-    draft->refusal = span_of(reason->text);
-    draft->refusal_options = buffer_span(&options);
+    draft.message.key = draft.port = (struct span){0};
+    draft.refusal = span_of(reason->text);
+    draft.refusal_options = buffer_span(&options);
     /* What is staged is not announced. */
     if (reading->intake->staged) {
         error_notice("%s", reason->text);
         intake_raise(reading->intake, STATUS_ATTENTION);
     }
-    bool ok = store(reading, draft, error);
+    bool ok = store(reading, &draft, error);
     buffer_release(&options);
     return ok;
 }
@@ -153,7 +153,7 @@ static bool refuse(struct reading *reading, const struct record *record, struct 
         message->format = FORMAT_TEXT;
         message->columns = false;
     }
-    return store_refused(reading, draft, record, &reason, error);
+    return store_refused(reading, *draft, record, &reason, error);
 }
 
 bool record_refuse(struct reading *reading, const struct record *record, struct error *error)
@@ -178,7 +178,7 @@ bool record_refuse_input(struct reading *reading, struct stream *stream, const s
             return false;
     while (part.size > 0);
     draft.message.format = sniff(reading, &draft.message.body);
-    return store_refused(reading, &draft, NULL, reason, error);
+    return store_refused(reading, draft, NULL, reason, error);
 }
 
 static bool find_format(struct reading *reading, const struct record *record,

@@ -52,7 +52,7 @@ const struct splitter *splitter_named(const char *how, struct error *error)
     struct buffer names = {0};
 
     for (size_t i = 0; i < COUNT_OF(splitters); i++)
-        if (strcmp(how, splitters[i].name) == 0)
+        if (strncmp(how, splitters[i].name, strcspn(splitters[i].name, ":") + 1) == 0)
             return &splitters[i];
     for (size_t i = 0; i < COUNT_OF(splitters); i++)
         buffer_printf(&names, "%s%s", i > 0 ? ", " : "", splitters[i].name);

@@ -4,7 +4,7 @@
 #include "intake/record.h"
 
 struct splitter {
-    const char *name;
+    const char *name;       /* WORD, or WORD:ARGUMENT for one that takes an argument */
     const char *extensions; /* by which --split auto picks it, with a space between them */
     bool streams;           /* from a pipe, its records are committed as they arrive */
     bool (*split)(struct reading *reading, struct stream *stream, struct error *error);

@@ -194,19 +194,23 @@ static bool read_table(struct csv_split *split, int64_t header_line, struct erro
     return false;
 }
 
+static char usual_separator(const struct reading *reading)
+{
+    if (names_have_extension(reading_file_name(reading), ".tsv"))
+        return '\t';
+    return reading->recipe->options.decimal_comma ? ';' : ',';
+}
+
 bool split_csv(struct reading *reading, struct stream *stream, struct error *error)
 {
     const struct recipe *recipe = reading->recipe;
     struct layout layout = {recipe->separator, MAX(recipe->options.header_line, 0)};
     struct csv_split split = {.reading = reading};
-    char usual = names_have_extension(reading_file_name(reading), ".tsv") ? '\t'
-                 : recipe->options.decimal_comma                          ? ';'
-                                                                          : ',';
 
     /* Text in another encoding would only look like an unclear layout. */
     if (!stream_want(stream, STREAM_WINDOW, error) ||
         !check_text(stream_rest(stream), 1, !stream->ended, error) ||
-        !layout_find(&layout, stream, usual, error))
+        !layout_find(&layout, stream, usual_separator(reading), error))
         return false;
     reading->separator[0] = layout.separator;
     rows_init(&split.rows, stream, layout.separator);

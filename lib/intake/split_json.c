@@ -127,7 +127,8 @@ static bool read_elements(struct json_split *split, struct error *error)
         if (!read_value(split, error) || !skip_space(split, error))
             return false;
         more = comes_next(split, ',');
-        if (more && (take(split, 1), !skip_space(split, error)))
+        take(split, more);
+        if (!skip_space(split, error))
             return false;
     }
     if (stream_rest(split->stream).size == 0)

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/limit.h"
+#include "base/memory.h"
 #include "intake/decode.h"
 #include "intake/magic.h"
 #include "intake/names.h"
@@ -67,9 +68,10 @@ static bool read_through(struct reading *reading, struct stream *stream, int fd,
 
     if (fd < 0 && (fd = copy) < 0)
         return false;
-    bool ok = seek_start(fd, error) && through_start(&through, reading, fd, error);
+    bool ok = seek_start(fd, error);
     if (ok) {
-        ok = read_text(reading, &through.stream, error);
+        ok = through_start(&through, reading, fd, error) &&
+             read_text(reading, &through.stream, error);
         through_close(&through);
     }
     file_close(&copy);
@@ -143,7 +145,7 @@ bool stages_read(struct reading *reading, struct stream *stream, int fd, struct 
         if (!stream_want(stream, MAGIC_SIZE, error))
             return false;
         struct span start = stream_rest(stream);
-        start.size = start.size < MAGIC_SIZE ? start.size : MAGIC_SIZE;
+        start.size = MIN(start.size, (size_t)MAGIC_SIZE);
         if (magic_packing(start) != PACKING_NONE)
             return read_archive(reading, fd, error);
     }

@@ -7,9 +7,11 @@
 struct through {
     struct stream stream;
     struct child child;
+    int errors;         /* the command's stderr, or -1 once that has ended */
+    struct buffer said; /* the last of that, for the reason of a failure */
 };
 
-/* The command gets `fd` as its stdin. If this succeeds, the caller calls through_close. */
+/* The command gets `fd` as its stdin. Whether this succeeds or not, the caller closes it. */
 bool through_start(struct through *through, const struct reading *reading, int fd,
                    struct error *error);
 void through_close(struct through *through);
