@@ -58,10 +58,12 @@ load intake
 @test "F3: killed in the middle of 1,000 records, the next run gives exactly 1,000" {
     mkdir in
     seq -f "%g $(repeat x 300)" 1000 >in/records
-    run -137 traced -e trace=read -e inject=read:signal=KILL:when="$(
-        cp -r in copy && traced -e trace=read mbox-put -q -b dry --spool copy --settle 0s --split lines
-        grep -n '^read(.*, "1 x' trace | awk -F: '{ print $1 + 2 }'
-    )" mbox-put --spool in --settle 0s --split lines
+    # A rehearsal finds which read is the file's third, with most of its records in hand.
+    cp -r in copy
+    traced -e trace=read mbox-put -q -b rehearsal --spool copy --settle 0s --split lines
+    third=$(($(grep -n '^read(.*, "1 x' trace | cut -d: -f1) + 2))
+    run -137 traced -e trace=read -e inject=read:signal=KILL:when=$third \
+        mbox-put --spool in --settle 0s --split lines
     assert_no_messages
     assert [ ! -e in/records ]
     put 0 --spool in --settle 0s --split lines

@@ -25,8 +25,9 @@ assert_left() {
 
 # kill_at CALL N ARG...: polls, and is killed at the Nth such call. Fails if there are fewer.
 kill_at() {
-    ! traced -e "trace=$1" -e "inject=$1:signal=KILL:when=$2" \
+    traced -e "trace=$1" -e "inject=$1:signal=KILL:when=$2" \
         mbox-put -q --spool in --settle 0s "${@:3}" 2>/dev/null
+    (($? == 137))
 }
 
 @test "files are taken oldest first, and removed" {

@@ -27,7 +27,8 @@ overwrite() {
     for filter in gzip bzip2 xz zstd; do bsdtar --$filter -cf x.$filter a d; done
     for archive in x.* streamed.zip; do
         put 0 --unpack "./$archive"
-        assert_equal "$(mbox-sub all --ack | jq -r '[.body, .props["file", "path", "archive"]] | @tsv')" \
+        run mbox-sub all --ack
+        assert_equal "$(jq -r '[.body, .props["file", "path", "archive"]] | @tsv' <<<"$output")" \
             "$(printf 'one\ta\ta\t%s\ntwo\tb\td/b\t%s' "$archive" "$archive")"
     done
 }
