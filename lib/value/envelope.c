@@ -60,12 +60,13 @@ static bool add_body(const struct message *message, struct buffer *to, int fd, s
     struct json_compactor compactor = {0};
     struct buffer scratch = {0};
     struct span part;
+    bool may_have_bom = message->format == FORMAT_JSON || message->format == FORMAT_XML;
     bool ok = true;
 
     for (int64_t from = 0; ok && from < message->body.size;) {
         if (!(ok = body_part(&message->body, from, &scratch, &part, error)))
             break;
-        struct span rest = from == 0 && message->format == FORMAT_JSON ? utf8_skip_bom(part) : part;
+        struct span rest = from == 0 && may_have_bom ? utf8_skip_bom(part) : part;
         from += (int64_t)(part.size - rest.size + add_slice(message->format, rest, &compactor, to));
         ok = flush_if_large(to, fd, error);
     }

@@ -4,6 +4,7 @@
 #include "value/json.h"
 #include "value/keep.h"
 #include "value/operand.h"
+#include "value/utf8.h"
 
 struct value value_of_json(struct span json, struct arena *arena)
 {
@@ -42,6 +43,7 @@ bool value_open(struct value *value, struct arena *arena, struct error *error)
         *value = value_of_json(bytes, arena);
         value->columns = message->columns && value->kind == VALUE_OBJECT;
     } else {
+        bytes = message->format == FORMAT_XML ? utf8_skip_bom(bytes) : bytes;
         bytes.size -= bytes.size > 0 && bytes.data[bytes.size - 1] == '\n';
         *value = value_of_text(bytes);
     }
