@@ -18,6 +18,7 @@ all: $(TOOLS) $(HELPERS)
 units: $(UNITS)
 
 $(BUILD)/libexec/sagabox/unpack: LIBS = -larchive -lz
+$(BUILD)/libexec/sagabox/pack: LIBS = -larchive
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)

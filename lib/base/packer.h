@@ -1,0 +1,47 @@
+/*
+ * Writes a zip or a tar through the helper program `pack`, so that only those who write one load
+ * libarchive. Members are streamed, and the calls block. Their order is packer_start, then for
+ * each member packer_begin and packer_write, then packer_finish; and always packer_close.
+ *
+ * The file stays its caller's, who syncs it and gives it its name. After a failure it holds
+ * nothing of use. A full disk is STATUS_LATER. SIGPIPE must be ignored, as tool_start leaves it.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+struct packer {
+    pid_t pid; /* 0 once it has been waited for */
+    int input, complaints;
+    struct buffer unsent;
+    int64_t owed; /* bytes of the member at hand */
+};
+
+/* The extension that gives a file's name its format, as in ".tar.gz"; else NULL, STATUS_USAGE. */
+const char *packer_format(const char *file_name, struct error *error);
+
+/* Fails with STATUS_MALFORMED if a member's name is empty, holds a NUL or could leave a folder. */
+bool packer_check_member(struct span name, struct error *error);
+
+/* Writes to `fd`, in the format that `file_name` calls for. */
+bool packer_start(struct packer *packer, const char *file_name, int fd, struct error *error);
+
+/* Begins a member, whose name is UTF-8 and whose mtime is `time`. Exactly `size` bytes follow. */
+bool packer_begin(struct packer *packer, struct span name, int64_t size, int64_t time,
+                  struct error *error);
+bool packer_write(struct packer *packer, struct span bytes, struct error *error);
+
+/* Both of those, for a member that is in memory. */
+bool packer_add(struct packer *packer, struct span name, struct span bytes, int64_t time,
+                struct error *error);
+
+/* Once this succeeds, the whole archive has been written. */
+bool packer_finish(struct packer *packer, struct error *error);
+void packer_close(struct packer *packer);
+
+/* What the helper reads: this, the name and the bytes, for each member; last, one with no name. */
+struct packer_header {
+    int64_t name_size, size, time;
+};
