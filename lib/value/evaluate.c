@@ -4,6 +4,8 @@
 #include "value/operation.h"
 #include "value/tree.h"
 
+#include <assert.h>
+
 bool expression_missing(const struct expression *operand, const struct evaluation *evaluation,
                         struct value *result, struct error *error)
 {
@@ -188,6 +190,7 @@ bool expression_evaluate(const struct expression *expression, const struct evalu
         return evaluation->subject ||
                error_set(error, STATUS_ATTENTION, "there is no message at hand");
     case EXPRESSION_VARIABLE:
+        assert(evaluation->variable);
         return evaluation->variable(evaluation->context, expression->slot, result, error);
     case EXPRESSION_PATH:
         return path_evaluate(expression, evaluation, result, error);
@@ -220,7 +223,7 @@ bool expression_key(const struct expression *expression, const struct message *m
                     struct arena *arena, struct span *key, struct error *error)
 {
     struct evaluation evaluation = {.arena = arena, .subject = message};
-    struct value value;
+    struct value value = {0};
 
     return expression_evaluate(expression, &evaluation, &value, error) &&
            (value_to_key(value, arena, key, error) || expression_blame(expression, error));
