@@ -13,6 +13,8 @@ enum name_space {
     NAME_SCRIPT_STEP, /* what a script has done, so that it is not done again */
     NAME_REPORTED,    /* what poison-check --new has shown */
     NAME_BLOB,        /* a blob -> the first message whose body it holds */
+    NAME_CAUSE,       /* neighbouring refs -> a chunk with a message that one of them published */
+    NAME_SENT,        /* an instance's scope -> a delivery that it made, for delivered() */
 };
 
 struct name {

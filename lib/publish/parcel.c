@@ -48,7 +48,7 @@ void parcel_reset(struct parcel *parcel)
         blob_discard(parcel->journal, parcel->blob);
     parcel->blob = parcel->input = 0;
     parcel->part_count = 0;
-    parcel->room_checked = false;
+    parcel->room_checked = parcel->has_causes = false;
     parcel->input_start = (struct fill){0};
     truncate_to(parcel, parcel->input_start);
     spill_truncate(&parcel->plans, 0);
@@ -242,6 +242,7 @@ static bool add_entry(struct parcel *parcel, const struct draft *draft, struct e
     if (parcel->open.keyed && !add_digest(parcel, error))
         return false;
     chunk_pack_entry(&parcel->open.entries, &draft->message, size);
+    parcel->has_causes |= draft->message.cause != 0;
     parcel->open.n++;
     parcel->count++;
     parcel->size += size;

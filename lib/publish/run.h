@@ -44,6 +44,7 @@ struct parcel {
     uint64_t nonce;
     bool may_use_reserve;
     bool room_checked;
+    bool has_causes; /* else its chunks need not be gone through for the index of causes */
 
     int64_t count;
     struct open_run open;

@@ -1,0 +1,116 @@
+#include "base/memory.h"
+#include "base/tool.h"
+#include "repair/refs.h"
+#include "report/listing.h"
+
+static struct arguments {
+    bool json, metrics;
+    const char *where, *state, *in;
+    struct words types;
+} given;
+
+#define FIELD(name) offsetof(struct arguments, name)
+
+static const struct option_row options[] = {
+    {"json", 0, OPTION_FLAG, FIELD(json), NULL, "print JSON Lines"},
+    {"metrics", 0, OPTION_FLAG, FIELD(metrics), NULL, "print Prometheus's text format"},
+    {"where", 0, OPTION_TEXT, FIELD(where), "EXPR",
+     "only messages, or instances of them, that match"},
+    {"type", 't', OPTION_LIST, FIELD(types), "TYPE", "only those of this type, or glob"},
+    {"state", 0, OPTION_TEXT, FIELD(state), "STATE", "only instances in this state"},
+    {"in", 0, OPTION_TEXT, FIELD(in), "FLOW", "only instances of this flow"},
+    {0},
+};
+
+static struct tool tool = {
+    .usage = "mbox-ls [--json | --metrics]\n"
+             "mbox-ls [--json] subs | flows\n"
+             "mbox-ls [--json] messages [-t TYPE]... [--where EXPR]\n"
+             "mbox-ls [--json] instances [--in FLOW] [--state STATE] [--where EXPR]\n"
+             "mbox-ls body REF...\n",
+    .purpose = "Show what is in the box: flowing, waiting and stuck.",
+    .examples = "mbox-ls\n"
+                "mbox-ls messages --where '.id == 4471'\n"
+                "mbox-ls instances --state waiting --json\n"
+                "mbox-ls body 17 >order.json\n",
+    .groups = {{options, &given}},
+};
+
+static const struct subject {
+    const char *name;
+    void (*print)(const struct listing *listing); /* NULL for bodies */
+} subjects[] = {
+    {"subs", listing_subs},           {"flows", listing_flows}, {"messages", listing_messages},
+    {"instances", listing_instances}, {"body", NULL},
+};
+
+/* Takes the subject from the operands, which leaves the REFs. */
+static struct subject take_subject(void)
+{
+    struct words *words = &tool.operands.words;
+
+    if (words->count == 0)
+        return (struct subject){NULL, given.metrics ? listing_metrics : listing_glance};
+    words->count--;
+    const char *name = *words->items++;
+    for (size_t i = 0; i < COUNT_OF(subjects); i++)
+        if (strcmp(name, subjects[i].name) == 0)
+            return subjects[i];
+    tool_usage_error("%s: not one of subs, flows, messages, instances and body", name);
+}
+
+static void check_arguments(struct subject subject)
+{
+    if (given.metrics && (subject.name || given.json))
+        tool_usage_error("--metrics stands alone");
+    if (!subject.print && (!refs_are_given(&tool.operands) || given.json))
+        tool_usage_error("body takes a REF, like 17, and prints its bytes as they are");
+    if (subject.print && refs_are_given(&tool.operands))
+        tool_usage_error("only body takes a REF; mbox-trace tells the story of one");
+    if ((given.state || given.in) && subject.print != listing_instances)
+        tool_usage_error("--state and --in are for instances");
+    if ((given.where || given.types.count > 0) && subject.print != listing_instances &&
+        subject.print != listing_messages)
+        tool_usage_error("--where and --type are for messages and instances");
+}
+
+static bool print(struct listing *listing, struct subject subject, struct error *error)
+{
+    struct queue flow = {0};
+    struct refs refs = {0};
+
+    if (given.in &&
+        !(queue_find(listing->journal, given.in, &flow, &tool.arena) && flow.kind >= QUEUE_FLOW))
+        return journal_check(listing->journal, error) &&
+               error_set(error, STATUS_MISSING, "%s: no flow has this name", given.in);
+    listing->queue = flow.id;
+    if (subject.print)
+        subject.print(listing);
+    bool ok = refs_read(listing->journal, &tool.operands, &refs, error);
+    for (size_t i = 0; ok && i < refs.count; i++)
+        listing_body(listing, refs.items[i]);
+    refs_release(&refs);
+    return ok && journal_check(listing->journal, error);
+}
+
+int main(int argc, char **argv)
+{
+    struct error error;
+
+    tool_start(&tool, argc, argv);
+    struct subject subject = take_subject();
+    check_arguments(subject);
+    struct screen screen = screen_open(given.json, tool.quiet);
+    struct listing listing = {.screen = &screen, .types = given.types, .state = STATES};
+    if ((given.state && !state_parse(given.state, &listing.state, &error)) ||
+        (given.where &&
+         !(listing.where = expression_compile(span_of(given.where), &tool.arena, &error))) ||
+        !(listing.journal = journal_open(tool.box, JOURNAL_EXISTING, &error)))
+        tool_fail(&error);
+    bool ok = print(&listing, subject, &error);
+    ok = screen_close(&screen, &error) && ok;
+    journal_close(listing.journal);
+    if (!ok)
+        tool_fail(&error);
+    return tool_finish(STATUS_OK);
+}

@@ -1,0 +1,66 @@
+#include "base/tool.h"
+#include "report/trace.h"
+
+static struct arguments {
+    bool json, html;
+    const char *where;
+    struct words types;
+} given;
+
+#define FIELD(name) offsetof(struct arguments, name)
+
+static const struct option_row options[] = {
+    {"where", 0, OPTION_TEXT, FIELD(where), "EXPR", "trace the messages that match"},
+    {"type", 't', OPTION_LIST, FIELD(types), "TYPE", "trace the messages of this type, or glob"},
+    {"json", 0, OPTION_FLAG, FIELD(json), NULL, "print JSON Lines"},
+    {"html", 0, OPTION_FLAG, FIELD(html), NULL, "write one self-contained page"},
+    {0},
+};
+
+static struct tool tool = {
+    .usage = "mbox-trace [--json | --html] REF...\n"
+             "mbox-trace [--json | --html] [-t TYPE]... --where EXPR\n",
+    .purpose = "Tell the whole story of a message (17), a delivery (17@billing) or an instance "
+               "(order/17).",
+    .examples = "mbox-trace order/17\n"
+                "mbox-trace --where '.id == 4471'\n"
+                "mbox-trace --html 17 >trace.html\n",
+    .groups = {{options, &given}},
+};
+
+static bool choose(const struct listing *listing, struct refs *refs, struct error *error)
+{
+    if (refs_are_given(&tool.operands))
+        return refs_read(listing->journal, &tool.operands, refs, error);
+    trace_find(listing, refs);
+    return journal_check(listing->journal, error) &&
+           (refs->count > 0 || error_set(error, STATUS_MISSING, "%s: no message in the box matches",
+                                         given.where ? given.where : given.types.items[0]));
+}
+
+int main(int argc, char **argv)
+{
+    struct refs refs = {0};
+    struct error error;
+
+    tool_start(&tool, argc, argv);
+    if (refs_are_given(&tool.operands) == (given.where || given.types.count > 0))
+        tool_usage_error("give either a REF, like 17, 17@billing or order/17, or --where");
+    if (given.json && given.html)
+        tool_usage_error("give only one of --json and --html");
+    struct screen screen = screen_open(given.json, tool.quiet);
+    struct listing listing = {.screen = &screen, .types = given.types};
+    if ((given.where &&
+         !(listing.where = expression_compile(span_of(given.where), &tool.arena, &error))) ||
+        !(listing.journal = journal_open(tool.box, JOURNAL_EXISTING, &error)))
+        tool_fail(&error);
+    bool ok = choose(&listing, &refs, &error);
+    if (ok)
+        trace_print(listing.journal, &refs, given.html, &screen);
+    ok = screen_close(&screen, &error) && ok && journal_check(listing.journal, &error);
+    refs_release(&refs);
+    journal_close(listing.journal);
+    if (!ok)
+        tool_fail(&error);
+    return tool_finish(STATUS_OK);
+}

@@ -1,0 +1,12 @@
+/* Choosing retained messages by their content. */
+#pragma once
+
+#include "journal/journal.h"
+#include "value/expression.h"
+
+/*
+ * Whether a filter takes a message. A box holds messages of every shape, so one that the filter
+ * faults on just does not match. A body that cannot be read is the journal's failure.
+ */
+bool choice_matches(struct journal *journal, const struct expression *filter,
+                    const struct message *message, struct arena *arena);

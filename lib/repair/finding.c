@@ -1,0 +1,198 @@
+#include "repair/finding.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "journal/mail.h"
+#include "journal/owner.h"
+#include "journal/tally.h"
+
+#include <inttypes.h>
+
+enum { LAPSES_THAT_MATTER = 2, BACKLOG_SAMPLE = 16 };
+
+const char *finding_kind_name(enum finding_kind kind)
+{
+    static const char *const names[FINDING_KINDS] = {
+        "delivery", "input",    "instance", "in-doubt", "interrupted", "stalled",
+        "unrouted", "orphaned", "lease",    "reply",    "backlog",     "silence"};
+
+    return names[kind];
+}
+
+bool finding_is_abandoned(struct journal *journal, const struct work *work)
+{
+    return (work->status == WORK_RUNNING ||
+            (work->status == WORK_LEASED && work->due <= clock_now())) &&
+           !owner_lives(journal, work->owner);
+}
+
+static bool conclude(struct finding *finding, enum finding_kind kind, struct span reason)
+{
+    finding->kind = kind;
+    finding->reason = reason.size > 0 ? reason : SPAN("no reason was given");
+    return true;
+}
+
+static bool has_lasted(const struct finding *finding, int64_t duration)
+{
+    return duration == 0 || clock_now() - finding->since >= duration;
+}
+
+static bool of_lease(struct journal *journal, struct finding *finding, int64_t grace,
+                     struct arena *arena)
+{
+    const struct work *work = &finding->work;
+    int64_t lapses = work->lates + finding_is_abandoned(journal, work);
+
+    /* `lates` also counts the probes of an unavailable destination. */
+    if ((work->flags & (WORK_INSTANCE | WORK_ORPHANED)) ||
+        span_starts(work->reason, SPAN("unavailable")) || lapses < LAPSES_THAT_MATTER)
+        return false;
+    finding->since = work->late;
+    return has_lasted(finding, grace) &&
+           conclude(finding, FINDING_LEASE,
+                    span_of(arena_printf(arena,
+                                         "its lease has lapsed %" PRId64
+                                         " times: it goes down a pipe, and nothing settles it",
+                                         lapses)));
+}
+
+static bool of_parked(struct shelf *shelf, struct finding *finding, int64_t grace,
+                      struct arena *arena)
+{
+    bool unrouted = finding->queue->id == QUEUE_UNROUTED;
+
+    if (!unrouted)
+        finding->since = MAX(finding->since, finding->work.late);
+    if (!has_lasted(finding, grace))
+        return false;
+    const struct message *message = shelf_get(shelf, ref_message(finding->work.ref));
+    return conclude(finding, unrouted ? FINDING_UNROUTED : FINDING_REPLY,
+                    span_of(arena_printf(arena, "%s (type %.*s)",
+                                         unrouted ? "unrouted: no subscription matches"
+                                                  : "no instance has claimed this reply",
+                                         SPAN_ARGS(message ? message->type : SPAN("?")))));
+}
+
+static bool of_running(struct journal *journal, struct finding *finding, int64_t grace)
+{
+    if (!finding_is_abandoned(journal, &finding->work))
+        return false;
+    /* Nothing ever comes back for a script by itself. */
+    if (finding->queue->id == QUEUE_SCRIPTS)
+        return conclude(finding, FINDING_INTERRUPTED, SPAN("the process that ran it is gone"));
+    return has_lasted(finding, grace) &&
+           conclude(finding, FINDING_ORPHANED,
+                    SPAN("orphaned: the process that ran it is gone, and none has taken over"));
+}
+
+bool finding_of_work(struct shelf *shelf, struct finding *finding, int64_t grace,
+                     struct arena *arena)
+{
+    const struct work *work = &finding->work;
+
+    finding->since = work->since;
+    switch (work->status) {
+    case WORK_SUSPENDED:
+        return conclude(finding,
+                        work->flags & WORK_INSTANCE           ? FINDING_INSTANCE
+                        : finding->queue->id == QUEUE_REFUSED ? FINDING_INPUT
+                                                              : FINDING_DELIVERY,
+                        work->reason);
+    case WORK_STALLED:
+        return conclude(finding, FINDING_STALLED, work->reason);
+    case WORK_INTERRUPTED:
+        return conclude(finding, FINDING_INTERRUPTED, work->reason);
+    case WORK_PARKED:
+        return of_parked(shelf, finding, grace, arena);
+    case WORK_RUNNING:
+        return of_running(shelf->journal, finding, grace);
+    case WORK_READY:
+    case WORK_LEASED:
+        return of_lease(shelf->journal, finding, grace, arena);
+    default:
+        return false;
+    }
+}
+
+void finding_of_doubt(struct journal *journal, struct finding *finding, const struct record *record,
+                      struct arena *arena)
+{
+    struct log_entry entry = {0};
+    struct arena scratch = {0};
+    struct event event;
+
+    finding->since = finding->work.since;
+    for (; log_next(journal, record->ref, &entry, &scratch); arena_reset(&scratch))
+        while (entry.events.size > 0 && event_unpack(&entry.events, &event))
+            if (event.kind == EVENT_IN_DOUBT)
+                finding->since = event.at;
+    arena_release(&scratch);
+    finding->step = record->seq;
+    conclude(finding, FINDING_DOUBT,
+             span_of(arena_printf(arena, "step '%.*s' is in doubt: %.*s", SPAN_ARGS(record->name),
+                                  SPAN_ARGS(record->doubt))));
+}
+
+/* Since when some work could have been done. */
+static int64_t due_since(struct journal *journal, const struct work *work, struct arena *arena)
+{
+    struct mail mail = {.instance = work->ref};
+
+    if (work->status == WORK_RETRYING && work->late)
+        return work->late;
+    if ((work->flags & WORK_INSTANCE) && work->status == WORK_READY &&
+        mail_next(journal, &mail, arena))
+        return MAX(work->since, mail.at);
+    return MAX(work->since, work->due);
+}
+
+static struct span describe_age(const char *text, int64_t age, const char *cause,
+                                struct arena *arena)
+{
+    struct buffer reason = {0};
+
+    buffer_add_text(&reason, text);
+    clock_add_duration(&reason, age);
+    buffer_add_text(&reason, cause);
+    struct span copy = arena_copy(arena, buffer_span(&reason));
+    buffer_release(&reason);
+    return copy;
+}
+
+/* The oldest stand first, so a few rows tell, however long the backlog is. */
+bool finding_of_backlog(struct journal *journal, struct finding *finding, int64_t age,
+                        struct arena *arena)
+{
+    static const enum work_status statuses[] = {WORK_READY, WORK_RETRYING, WORK_WAITING};
+    const struct queue *queue = finding->queue;
+
+    finding->work = (struct work){.n = 1};
+    finding->since = NEVER;
+    for (size_t i = 0; i < COUNT_OF(statuses); i++) {
+        struct work work = {0};
+        for (int left = BACKLOG_SAMPLE;
+             left > 0 && work_next_with(journal, queue->id, statuses[i], &work, arena); left--) {
+            int64_t since = due_since(journal, &work, arena);
+            finding->since = MIN(finding->since, since);
+        }
+    }
+    const char *cause = queue->paused         ? "; it is paused"
+                        : queue->outage.since ? "; its destination is unavailable"
+                                              : "";
+    return finding->since <= clock_now() - age &&
+           conclude(finding, FINDING_BACKLOG,
+                    describe_age("backlog: work has been due for over ", age, cause, arena));
+}
+
+bool finding_of_silence(struct journal *journal, struct finding *finding, int64_t age,
+                        struct arena *arena)
+{
+    finding->work = (struct work){.n = 1};
+    finding->since = tally_last_of_type(journal, span_of(finding->queue->name));
+    if (finding->since == 0)
+        return conclude(finding, FINDING_SILENCE, SPAN("silent: no message of this type has come"));
+    return has_lasted(finding, age) &&
+           conclude(finding, FINDING_SILENCE,
+                    describe_age("silent: no message of this type for over ", age, "", arena));
+}

@@ -1,0 +1,58 @@
+/* A finding is something that needs a person. This says what work is one, and why. */
+#pragma once
+
+#include "journal/queue.h"
+#include "journal/shelf.h"
+#include "journal/work.h"
+#include "scope/record.h"
+
+/* These numbers are stored, by poison-check --new. */
+enum finding_kind {
+    FINDING_DELIVERY, /* the first three are suspended */
+    FINDING_INPUT,
+    FINDING_INSTANCE,
+    FINDING_DOUBT,
+    FINDING_INTERRUPTED,
+    FINDING_STALLED,
+    FINDING_UNROUTED,
+    FINDING_ORPHANED,
+    FINDING_LEASE,
+    FINDING_REPLY,
+    FINDING_BACKLOG,
+    FINDING_SILENCE,
+    FINDING_KINDS,
+};
+
+/* It stands for one finding about each message of its work. */
+struct finding {
+    enum finding_kind kind;
+    const struct queue *queue; /* for a silence, only its name, which is the type */
+    struct work work;          /* a backlog or a silence has n = 1, and ref 0 */
+    int64_t step;              /* the seq of a step in doubt */
+    int64_t since;             /* 0 if nobody knows */
+    struct span reason;
+};
+
+const char *finding_kind_name(enum finding_kind kind);
+
+/* Whether some work was claimed, or leased, by a process that can no longer settle it. */
+bool finding_is_abandoned(struct journal *journal, const struct work *work);
+
+/*
+ * Fills in a finding whose queue and work are set, with text in the arena. False if the work needs
+ * nobody, or is of a kind that may mend itself and has not yet had `grace` to do so.
+ */
+bool finding_of_work(struct shelf *shelf, struct finding *finding, int64_t grace,
+                     struct arena *arena);
+
+/* The same for one of that work's steps in doubt. */
+void finding_of_doubt(struct journal *journal, struct finding *finding, const struct record *record,
+                      struct arena *arena);
+
+/* The same for a queue in which something has been due for longer than `age`. */
+bool finding_of_backlog(struct journal *journal, struct finding *finding, int64_t age,
+                        struct arena *arena);
+
+/* The same for a type of which no message has come for longer than `age`. */
+bool finding_of_silence(struct journal *journal, struct finding *finding, int64_t age,
+                        struct arena *arena);

@@ -1,0 +1,155 @@
+#include "repair/refs.h"
+
+#include "base/limit.h"
+#include "base/memory.h"
+#include "intake/lines.h"
+#include "journal/label.h"
+#include "journal/log.h"
+#include "journal/shelf.h"
+#include "value/json.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct gathering {
+    struct journal *journal;
+    struct refs *refs;
+    struct shelf shelf;
+    struct arena arena;
+};
+
+static bool is_known(struct gathering *gathering, int64_t ref)
+{
+    if (ref_queue(ref) == 0)
+        return shelf_get(&gathering->shelf, ref);
+    return work_find(gathering->journal, ref, &(struct work){0}, &gathering->arena) ||
+           log_next(gathering->journal, ref, &(struct log_entry){0}, &gathering->arena);
+}
+
+static bool add_label(struct gathering *gathering, const char *label, struct error *error)
+{
+    int64_t ref;
+
+    if (!label_parse(gathering->journal, label, &ref, error))
+        return false;
+    if (!is_known(gathering, ref))
+        return journal_check(gathering->journal, error) &&
+               error_set(error, STATUS_MISSING, "%s: no such %s in the box %s", label,
+                         ref_queue(ref) == 0  ? "message"
+                         : strchr(label, '@') ? "delivery"
+                                              : "instance",
+                         journal_box(gathering->journal));
+    *APPEND(gathering->refs->items, gathering->refs->count) = ref;
+    return true;
+}
+
+static const char *text_of(struct span json, struct arena *arena)
+{
+    return arena_text(arena, span_starts(json, SPAN("\"")) ? json_unquote(json, arena) : json);
+}
+
+static bool add_json(struct gathering *gathering, struct span line, struct error *error)
+{
+    struct arena *arena = &gathering->arena;
+    struct span value, port;
+
+    if (!json_validate(line, error))
+        return false;
+    if (json_find(line, SPAN("box"), &value) &&
+        strcmp(text_of(value, arena), journal_box(gathering->journal)) != 0)
+        return error_set(error, STATUS_MALFORMED, "it is about another box, %s; give -b",
+                         text_of(value, arena));
+    /* A backlog or a silent feed is a finding with no ref. */
+    if (json_find(line, SPAN("ref"), &value))
+        return span_is(value, "null") || add_label(gathering, text_of(value, arena), error);
+    if (!json_find(line, SPAN("id"), &value))
+        return error_set(error, STATUS_MALFORMED, "it has neither \"ref\" nor \"id\"");
+    const char *label = text_of(value, arena);
+    if (json_find(line, SPAN("port"), &port))
+        label = arena_printf(arena, "%s@%s", label, text_of(port, arena));
+    return add_label(gathering, label, error);
+}
+
+static bool add_line(struct gathering *gathering, struct span line, struct error *error)
+{
+    while (line.size > 0 && (line.data[0] == ' ' || line.data[0] == '\t'))
+        line = span_after(line, 1);
+    while (line.size > 0 && (line.data[line.size - 1] == ' ' || line.data[line.size - 1] == '\t'))
+        line.size--;
+    arena_reset(&gathering->arena);
+    if (span_starts(line, SPAN("{")))
+        return add_json(gathering, line, error);
+    return line.size == 0 ||
+           add_label(gathering,
+                     json_validate(line, &(struct error){0}) ? text_of(line, &gathering->arena)
+                                                             : arena_text(&gathering->arena, line),
+                     error);
+}
+
+static bool add_input(struct gathering *gathering, struct error *error)
+{
+    struct file_stream input = stream_of_file(STDIN_FILENO);
+    struct lines lines = {.stream = &input.stream};
+    struct buffer line = {0};
+    bool ok = true;
+
+    while (ok && (ok = lines_next(&lines, error)) && !lines.ended) {
+        buffer_add(&line, lines.part);
+        ok = limit_check(LIMIT_PARSED, (int64_t)line.size, error);
+        if (ok && !lines.unfinished) {
+            ok = add_line(gathering, buffer_span(&line), error);
+            line.size = 0;
+        }
+    }
+    buffer_release(&line);
+    stream_release(&input.stream);
+    return ok || error_context(error, "stdin:%" PRId64, lines.number);
+}
+
+bool refs_read(struct journal *journal, const struct operands *operands, struct refs *refs,
+               struct error *error)
+{
+    struct gathering gathering = {journal, refs, .shelf = {.journal = journal}};
+    const struct words *words = &operands->words, *rest = &operands->command;
+    bool ok = true;
+
+    for (size_t i = 0; ok && i < words->count + rest->count; i++) {
+        const char *word = i < words->count ? words->items[i] : rest->items[i - words->count];
+        ok = strcmp(word, "-") == 0 ? add_input(&gathering, error)
+                                    : add_label(&gathering, word, error);
+    }
+    shelf_release(&gathering.shelf);
+    arena_release(&gathering.arena);
+    return ok;
+}
+
+/* By message, so that a whole message comes just before its deliveries. */
+static int compare(const void *first, const void *second)
+{
+    int64_t a = *(const int64_t *)first, b = *(const int64_t *)second;
+
+    if (ref_message(a) != ref_message(b))
+        return ref_message(a) < ref_message(b) ? -1 : 1;
+    return (a > b) - (a < b);
+}
+
+void refs_sort(struct refs *refs)
+{
+    size_t kept = 0;
+
+    if (refs->count > 1)
+        qsort(refs->items, refs->count, sizeof *refs->items, compare);
+    for (size_t i = 0; i < refs->count; i++) {
+        int64_t ref = refs->items[i], last = kept ? refs->items[kept - 1] : 0;
+        if (last != ref && last != ref_message(ref))
+            refs->items[kept++] = ref;
+    }
+    refs->count = kept;
+}
+
+void refs_release(struct refs *refs)
+{
+    free(refs->items);
+    *refs = (struct refs){0};
+}

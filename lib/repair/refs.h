@@ -1,0 +1,27 @@
+/* The REFs that a command line names. */
+#pragma once
+
+#include "base/options.h"
+#include "journal/journal.h"
+
+struct refs {
+    int64_t *items;
+    size_t count;
+};
+
+/*
+ * Reads the operands, in which "-" stands for the lines of stdin: bare REFs, or another tool's
+ * JSON. Fails with STATUS_MISSING unless the box knows every one, and with STATUS_MALFORMED for a
+ * line that names nothing. Release the result either way.
+ */
+bool refs_read(struct journal *journal, const struct operands *operands, struct refs *refs,
+               struct error *error);
+
+/* Sorts them, leaving out repeats and the deliveries of messages that are named whole. */
+void refs_sort(struct refs *refs);
+void refs_release(struct refs *refs);
+
+static inline bool refs_are_given(const struct operands *operands)
+{
+    return operands->words.count + operands->command.count > 0;
+}

@@ -1,0 +1,163 @@
+#include "repair/search.h"
+
+#include "base/memory.h"
+#include "value/unicode.h"
+
+/* What has been leased stands at the front of what is ready, but for a few that joined it later. */
+enum { MOST_UNTRIED = 16 };
+
+struct search {
+    struct journal *journal;
+    const struct criteria *criteria;
+    bool (*visit)(void *context, const struct finding *finding);
+    void *context;
+    bool stopped;
+    struct shelf shelf;
+    struct arena queues;
+    struct arena arena;
+};
+
+bool criteria_expect(struct criteria *criteria, const struct words *words, struct arena *arena,
+                     struct error *error)
+{
+    criteria->expectations = arena_take(arena, words->count * sizeof *criteria->expectations);
+    for (size_t i = 0; i < words->count; i++) {
+        const char *word = words->items[i], *sign = strrchr(word, '=');
+        struct expectation *expectation = &criteria->expectations[criteria->expectation_count++];
+        if (!sign || sign == word || !clock_parse_duration(span_of(sign + 1), &expectation->within))
+            return error_set(error, STATUS_USAGE,
+                             "--expect: '%s' is not a type and a duration, like order=1d", word);
+        expectation->type = arena_text(arena, (struct span){word, (size_t)(sign - word)});
+    }
+    return true;
+}
+
+static bool is_wanted(const struct search *search, const char *name)
+{
+    return !search->stopped && (!search->criteria->in || strcmp(search->criteria->in, name) == 0);
+}
+
+static void offer(struct search *search, const struct finding *finding)
+{
+    const char *glob = search->criteria->reason;
+    bool matches = true;
+    struct error error;
+
+    if (glob && !unicode_glob(finding->reason, span_of(glob), &search->arena, &matches, &error))
+        matches = false;
+    if (matches && !search->stopped)
+        search->stopped = !search->visit(search->context, finding);
+}
+
+static void offer_work(struct search *search, struct finding *finding)
+{
+    if (finding_of_work(&search->shelf, finding, search->criteria->grace, &search->arena))
+        offer(search, finding);
+}
+
+static void offer_doubts(struct search *search, struct finding *finding)
+{
+    struct record record = {.seq = INT64_MAX};
+
+    while (doubt_next(search->journal, finding->work.ref, &record, &search->arena)) {
+        finding_of_doubt(search->journal, finding, &record, &search->arena);
+        offer(search, finding);
+    }
+}
+
+static void search_status(struct search *search, const struct queue *queue, enum work_status status)
+{
+    struct work work = {0};
+
+    for (int untried = 0; !search->stopped && untried < MOST_UNTRIED &&
+                          work_next_with(search->journal, queue->id, status, &work, &search->arena);
+         arena_reset(&search->arena)) {
+        untried += status == WORK_READY && work.lates == 0;
+        /* Replies stand in the order of their coming, so the rest are younger still. */
+        if (status == WORK_PARKED && work.due && search->criteria->grace > 0 &&
+            MAX(work.since, work.late) > clock_now() - search->criteria->grace)
+            break;
+        offer_work(search, &(struct finding){.queue = queue, .work = work});
+    }
+}
+
+static void search_queue(struct search *search, const struct queue *queue)
+{
+    static const enum work_status statuses[] = {WORK_SUSPENDED, WORK_INTERRUPTED, WORK_STALLED,
+                                                WORK_RUNNING,   WORK_PARKED,      WORK_LEASED,
+                                                WORK_READY};
+    struct finding finding = {.queue = queue};
+
+    for (size_t i = 0; i < COUNT_OF(statuses); i++)
+        search_status(search, queue, statuses[i]);
+    for (int64_t ref = ref_make(queue->id, 0);
+         !search->stopped && ref_queue(ref = undo_next_in_doubt(search->journal, ref)) == queue->id;
+         arena_reset(&search->arena))
+        if (work_find(search->journal, ref, &finding.work, &search->arena))
+            offer_doubts(search, &finding);
+    if (search->criteria->max_age != NEVER &&
+        finding_of_backlog(search->journal, &finding, search->criteria->max_age, &search->arena))
+        offer(search, &finding);
+}
+
+static void search_message(struct search *search, const struct queue *queue, int64_t id)
+{
+    struct finding finding = {.queue = queue};
+
+    arena_reset(&search->arena);
+    if (!is_wanted(search, queue->name) ||
+        !work_find(search->journal, ref_make(queue->id, id), &finding.work, &search->arena))
+        return;
+    finding.work.ref = ref_make(queue->id, id);
+    finding.work.n = 1;
+    offer_work(search, &finding);
+    if (finding.work.flags & WORK_INSTANCE)
+        offer_doubts(search, &finding);
+}
+
+static void search_ref(struct search *search, int64_t ref)
+{
+    struct queue queue = {0};
+
+    arena_reset(&search->queues);
+    if (ref_queue(ref) == 0)
+        while (queue_next(search->journal, &queue, &search->queues))
+            search_message(search, &queue, ref);
+    else if (queue_get(search->journal, ref_queue(ref), &queue, &search->queues))
+        search_message(search, &queue, ref_message(ref));
+}
+
+static void search_silences(struct search *search)
+{
+    for (size_t i = 0; i < search->criteria->expectation_count; i++) {
+        const struct expectation *expectation = &search->criteria->expectations[i];
+        struct finding finding = {.queue = &(struct queue){.name = expectation->type}};
+        if (finding_of_silence(search->journal, &finding, expectation->within, &search->arena))
+            offer(search, &finding);
+    }
+}
+
+bool search_findings(struct journal *journal, const struct criteria *criteria,
+                     bool (*visit)(void *context, const struct finding *finding), void *context,
+                     struct error *error)
+{
+    struct search search = {journal, criteria, visit, context, .shelf = {.journal = journal}};
+    struct queue queue = {0};
+    bool known = !criteria->in || queue_find(journal, criteria->in, &queue, &search.queues);
+
+    search.stopped = !known;
+    for (size_t i = 0; criteria->refs && i < criteria->refs->count && !search.stopped; i++)
+        search_ref(&search, criteria->refs->items[i]);
+    for (queue.id = 0; !criteria->refs && queue_next(journal, &queue, &search.queues);
+         arena_reset(&search.queues))
+        if (is_wanted(&search, queue.name))
+            search_queue(&search, &queue);
+    search_silences(&search);
+    shelf_release(&search.shelf);
+    arena_release(&search.queues);
+    arena_release(&search.arena);
+    return journal_check(journal, error) &&
+           (known || error_set(error, STATUS_MISSING,
+                               "%s: no subscription, port or flow has this name; see mbox-ls",
+                               criteria->in));
+}

@@ -1,0 +1,207 @@
+#include "report/groups.h"
+
+#include "base/memory.h"
+#include "report/remedy.h"
+#include "report/table.h"
+#include "report/text.h"
+#include "value/utf8.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { MOST_GROUPS = 100, MOST_MEMBERS = 10, MOST_QUOTED = 1000, INDENT = 2 };
+
+struct member {
+    const char *label;
+    int64_t since;
+    int64_t attempts;
+    struct span reason;
+    struct span last_words; /* of its stderr */
+};
+
+struct group {
+    const struct remedy *remedy;
+    const char *in;
+    struct span cause; /* a glob of its reasons */
+    struct span type;
+    bool varied; /* the reasons differ */
+    int64_t count;
+    struct member members[MOST_MEMBERS];
+};
+
+/* How much of a reason's start is particular to one message: a number, or something in quotes. */
+static size_t particular_size(struct span rest, struct span before)
+{
+    const char *end = NULL;
+    size_t size = 0;
+    bool is_status = before.size >= 7 && span_is(span_after(before, before.size - 7), "status ");
+    bool in_word = before.size > 0 && isalnum((unsigned char)before.data[before.size - 1]);
+
+    if (!in_word && (rest.data[0] == '\'' || rest.data[0] == '"'))
+        end = memchr(rest.data + 1, rest.data[0], rest.size - 1);
+    while (!is_status && !in_word && size < rest.size && isdigit((unsigned char)rest.data[size]))
+        size++;
+    return end ? (size_t)(end - rest.data) + 1 : size;
+}
+
+/* The reason as a glob, less what is particular: so a thousand bad rows are one cause. */
+static void add_cause(struct buffer *to, const struct finding *finding)
+{
+    struct span reason = utf8_prefix(finding->reason, MOST_QUOTED);
+    /* These name a type or a step, which is just what tells their causes apart. */
+    bool exact = finding->kind == FINDING_UNROUTED || finding->kind == FINDING_REPLY ||
+                 finding->kind == FINDING_DOUBT;
+
+    for (size_t i = 0, size; i < reason.size; i += MAX(size, 1)) {
+        char byte = reason.data[i];
+        size = exact ? 0 : particular_size(span_after(reason, i), (struct span){reason.data, i});
+        if (size == 0 && isprint((unsigned char)byte) && !span_has(SPAN("*?[\\"), byte))
+            buffer_add_byte(to, byte);
+        else if (to->size == 0 || to->data[to->size - 1] != '*')
+            buffer_add_byte(to, '*');
+    }
+    if (reason.size < finding->reason.size)
+        buffer_add_byte(to, '*');
+}
+
+static struct group *group_for(struct groups *groups, const struct finding *finding)
+{
+    const struct remedy *remedy = remedy_of(finding);
+    struct arena *arena = &groups->arena;
+
+    groups->cause.size = 0;
+    add_cause(&groups->cause, finding);
+    for (size_t i = groups->count; i-- > 0;) {
+        struct group *group = &groups->items[i];
+        if (group->remedy == remedy && span_equal(group->cause, buffer_span(&groups->cause)) &&
+            strcmp(group->in, finding->queue->name) == 0)
+            return group;
+    }
+    if (groups->count == MOST_GROUPS)
+        return NULL;
+    const struct message *message = shelf_get(groups->shelf, ref_message(finding->work.ref));
+    struct group *group = APPEND(groups->items, groups->count);
+    *group = (struct group){remedy, arena_text(arena, span_of(finding->queue->name)),
+                            arena_copy(arena, buffer_span(&groups->cause)),
+                            .type = arena_copy(arena, message ? message->type : SPAN("TYPE"))};
+    return group;
+}
+
+void groups_add(struct groups *groups, const struct finding *finding, const char *label)
+{
+    struct span reason = utf8_prefix(finding->reason, MOST_QUOTED);
+    struct span last_words = utf8_prefix(text_last_line(finding->work.stderr_tail), MOST_QUOTED);
+    struct group *group = group_for(groups, finding);
+    struct arena *arena = &groups->arena;
+
+    groups->ungrouped += !group;
+    if (!group)
+        return;
+    if (group->count < MOST_MEMBERS)
+        group->members[group->count] = (struct member){
+            label ? arena_text(arena, span_of(label)) : NULL, finding->since,
+            finding->work.attempts, arena_copy(arena, reason), arena_copy(arena, last_words)};
+    group->varied |= !span_equal(group->members[0].reason, reason);
+    group->count++;
+}
+
+static void print_member(struct screen *screen, const struct group *group,
+                         const struct member *member, size_t label_width)
+{
+    struct cell age = cell_age(member->since);
+    struct buffer text = {0};
+
+    buffer_add_text(&text, member->label || !member->since ? "" : "last moved ");
+    cell_add(&text, &age);
+    if (member->attempts > 0)
+        buffer_printf(&text, ", %" PRId64 " attempt%s", member->attempts,
+                      member->attempts == 1 ? "" : "s");
+    if (group->varied)
+        buffer_printf(&text, ": %.*s", SPAN_ARGS(member->reason));
+    if (member->last_words.size > 0)
+        buffer_printf(&text, "; it said: %.*s", SPAN_ARGS(member->last_words));
+    if (text.size > 0) {
+        size_t indent = INDENT + (label_width ? label_width + 2 : 0);
+        screen_pad(screen, INDENT);
+        screen_add(screen, TONE_STRONG, span_of(member->label));
+        screen_pad(screen, indent - INDENT - text_width(span_of(member->label)));
+        screen_wrap(screen, TONE_PLAIN, buffer_span(&text), indent);
+        screen_end_line(screen);
+    }
+    buffer_release(&text);
+}
+
+static struct span quote(struct span text, struct arena *arena)
+{
+    struct buffer quoted = {0};
+
+    text_add_quoted(&quoted, text);
+    return text_keep(&quoted, arena);
+}
+
+/* Commands are never wrapped, so that they can be pasted. */
+static void print_ways(struct screen *screen, const struct groups *groups,
+                       const struct group *group, struct arena *arena)
+{
+    struct objects objects = {groups->box, .first = quote(span_of(group->members[0].label), arena),
+                              .queue = quote(span_of(group->in), arena),
+                              .type = quote(group->type, arena)};
+    struct buffer words = {0};
+
+    if (group->count > MOST_MEMBERS)
+        buffer_printf(&words, " --in %.*s --reason %.*s", SPAN_ARGS(objects.queue),
+                      SPAN_ARGS(quote(group->cause, arena)));
+    for (int64_t i = 0; group->count <= MOST_MEMBERS && i < group->count; i++)
+        buffer_printf(&words, " %.*s", SPAN_ARGS(quote(span_of(group->members[i].label), arena)));
+    objects.findings = span_after(text_keep(&words, arena), 1);
+    for (size_t i = 0; i < REMEDY_MOST_WAYS && group->remedy->ways[i].tool; i++) {
+        screen_pad(screen, INDENT);
+        screen_printf(screen, TONE_FAINT, "%s: ", group->remedy->ways[i].when);
+        remedy_add_command(&words, &group->remedy->ways[i], &objects);
+        screen_add(screen, TONE_GOOD, text_keep(&words, arena));
+        screen_end_line(screen);
+    }
+}
+
+static void print_group(struct screen *screen, struct groups *groups, const struct group *group)
+{
+    const struct member *end = group->members + MIN(group->count, MOST_MEMBERS);
+    struct span cause = group->varied ? group->cause : group->members[0].reason;
+    size_t label_width = 0;
+
+    screen_wrap(screen, TONE_BAD,
+                span_of(arena_printf(&groups->arena, "%" PRId64 " %s %s: %.*s", group->count,
+                                     group->count == 1 ? group->remedy->one : group->remedy->many,
+                                     group->in, SPAN_ARGS(cause))),
+                0);
+    screen_end_line(screen);
+    for (const struct member *member = group->members; member < end; member++)
+        label_width = MAX(label_width, text_width(span_of(member->label)));
+    for (const struct member *member = group->members; member < end; member++)
+        print_member(screen, group, member, label_width);
+    if (group->count > MOST_MEMBERS) {
+        screen_pad(screen, INDENT);
+        screen_printf(screen, TONE_PLAIN, "and %" PRId64 " more", group->count - MOST_MEMBERS);
+        screen_end_line(screen);
+    }
+    print_ways(screen, groups, group, &groups->arena);
+}
+
+void groups_end(struct groups *groups, struct screen *screen)
+{
+    for (size_t i = 0; i < groups->count; i++) {
+        if (i > 0)
+            screen_end_line(screen);
+        print_group(screen, groups, &groups->items[i]);
+    }
+    if (groups->ungrouped > 0) {
+        screen_end_line(screen);
+        screen_printf(screen, TONE_BAD, "and %" PRId64 " with other causes; --json lists them all",
+                      groups->ungrouped);
+        screen_end_line(screen);
+    }
+    free(groups->items);
+    buffer_release(&groups->cause);
+    arena_release(&groups->arena);
+}

@@ -1,0 +1,22 @@
+/* Findings for people: grouped by cause, with a few of each and the commands that mend them. */
+#pragma once
+
+#include "repair/finding.h"
+#include "report/screen.h"
+
+/* Zero it, and set the first two. Past a number of causes, findings are only counted. */
+struct groups {
+    struct shelf *shelf;
+    const char *box; /* for the commands, if -b named it */
+    struct group *items;
+    size_t count;
+    int64_t ungrouped;
+    struct buffer cause;
+    struct arena arena;
+};
+
+/* Takes a finding about one message, and its label, which may be NULL. */
+void groups_add(struct groups *groups, const struct finding *finding, const char *label);
+
+/* Prints them, and releases them. */
+void groups_end(struct groups *groups, struct screen *screen);

@@ -1,0 +1,159 @@
+#include "report/page.h"
+
+#include "base/clock.h"
+#include "report/text.h"
+
+#include <inttypes.h>
+
+enum { MOST_LANES = 40 };
+
+static const char head[] =
+    "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+    "<meta http-equiv=\"Content-Security-Policy\" "
+    "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+    "<style>\n"
+    ":root{color-scheme:light dark;--faint:#656d76;--rule:#d5dae0;--plain:#57708f;"
+    "--good:#1a7f37;--warning:#9a6700;--bad:#cf222e;--strong:#6639ba}\n"
+    "@media(prefers-color-scheme:dark){:root{--faint:#9198a1;--rule:#3d444d;--plain:#8da9cc;"
+    "--good:#3fb950;--warning:#d29922;--bad:#ff7b72;--strong:#b392f0}}\n"
+    "body{font:15px/1.45 system-ui,sans-serif;max-width:72rem;margin:2rem auto;padding:0 1rem}\n"
+    "h1{font-size:1.5rem;margin:2rem 0 .2rem}p,footer,th,.time{color:var(--faint)}\n"
+    "p{margin:0 0 1rem}footer{margin:2rem 0;font-size:.85rem}\n"
+    ".plain{--tone:var(--plain)}.good{--tone:var(--good)}.warning{--tone:var(--warning)}\n"
+    ".bad{--tone:var(--bad)}.strong{--tone:var(--strong)}\n"
+    "figure{display:grid;grid-template-columns:fit-content(35%) 1fr;gap:.3rem 1.5rem;"
+    "margin:0 0 1.5rem;padding:1rem 1.5rem;border:1px solid var(--rule);border-radius:6px}\n"
+    "figure span{overflow-wrap:anywhere}figure .scope{padding-left:1.2rem;color:var(--faint)}\n"
+    ".lane{position:relative}.lane>*{position:absolute;top:50%;transform:translateY(-50%)}\n"
+    ".lane i{height:6px;background:var(--rule)}\n"
+    ".lane a{width:12px;height:12px;margin-left:-6px;border-radius:50%;background:var(--tone)}\n"
+    ".lane .warning{border-radius:2px}.lane .bad{border-radius:0;margin-top:-6px;"
+    "transform:rotate(45deg)}\n"
+    "table{border-collapse:collapse;width:100%}th{text-align:left;font-weight:500}\n"
+    "th,td{padding:.3rem .6rem;border-bottom:1px solid var(--rule);vertical-align:top}\n"
+    "td{white-space:nowrap}td:last-child{white-space:normal;overflow-wrap:anywhere;width:100%}\n"
+    ".time{font-variant-numeric:tabular-nums}.what{color:var(--tone);font-weight:600}\n"
+    "tr:target{outline:2px solid var(--tone)}\n"
+    "</style>\n";
+
+static const char *const classes[] = {
+    [TONE_PLAIN] = "plain", [TONE_FAINT] = "plain",     [TONE_STRONG] = "strong",
+    [TONE_GOOD] = "good",   [TONE_WARNING] = "warning", [TONE_BAD] = "bad"};
+
+/* The only way in which anything but a constant or a number gets into the page. */
+static void add(struct screen *screen, const char *before, struct span text, const char *after)
+{
+    buffer_add_text(&screen->pending, before);
+    text_add_html(&screen->pending, text);
+    buffer_add_text(&screen->pending, after);
+}
+
+void page_begin(struct screen *screen, const char *title)
+{
+    buffer_add_text(&screen->pending, head);
+    add(screen, "<title>Trace of ", span_of(title), "</title>\n");
+}
+
+static bool share_lane(const struct line *a, const struct line *b)
+{
+    return a->ref == b->ref && span_equal(a->event.scope, b->event.scope);
+}
+
+/* Events are spaced by their order: by time, a day's wait would crush the rest into a point. */
+static double place_of(const struct story *story, size_t index)
+{
+    return story->count > 1 ? 100.0 * (double)index / (double)(story->count - 1) : 0;
+}
+
+static void add_lane(struct screen *screen, const struct story *story, size_t first, bool leads)
+{
+    const struct line *lines = story->lines, *own = &lines[first];
+    size_t last = first;
+
+    for (size_t i = first; i < story->count; i++)
+        last = share_lane(own, &lines[i]) ? i : last;
+    add(screen, leads ? "<span>" : "<span class=\"scope\">", span_of(leads ? own->label : ""),
+        leads && own->event.scope.size ? " " : "");
+    add(screen, "", own->event.scope, "</span>");
+    buffer_printf(&screen->pending,
+                  "<div class=\"lane\"><i style=\"left:%.2f%%;width:%.2f%%\"></i>",
+                  place_of(story, first), place_of(story, last - first));
+    for (size_t i = first; i <= last; i++) {
+        if (!share_lane(own, &lines[i]))
+            continue;
+        buffer_printf(&screen->pending,
+                      "<a class=\"%s\" style=\"left:%.2f%%\" href=\"#e%" PRId64 "-%zu\"",
+                      classes[lines[i].tone], place_of(story, i), lines->ref, i);
+        add(screen, " title=\"", span_of(lines[i].phrase), lines[i].event.detail.size ? ": " : "");
+        add(screen, "", lines[i].event.detail, "\"></a>");
+        screen_end_line(screen);
+    }
+    buffer_add_text(&screen->pending, "</div>\n");
+}
+
+/* A lane for each ref, and under it one for each of its scopes. */
+static void add_timeline(struct screen *screen, const struct story *story)
+{
+    size_t firsts[MOST_LANES], count = 0;
+    bool drawn[MOST_LANES] = {0};
+
+    for (size_t i = 0, lane; i < story->count && count < MOST_LANES; i++) {
+        for (lane = 0; lane < count && !share_lane(&story->lines[firsts[lane]], &story->lines[i]);)
+            lane++;
+        if (lane == count)
+            firsts[count++] = i;
+    }
+    buffer_add_text(&screen->pending, "<figure aria-label=\"Timeline\">\n");
+    for (size_t lead = 0; lead < count; lead++) {
+        for (size_t lane = lead; lane < count; lane++) {
+            if (drawn[lane] || story->lines[firsts[lane]].ref != story->lines[firsts[lead]].ref)
+                continue;
+            add_lane(screen, story, firsts[lane], lane == lead);
+            drawn[lane] = true;
+        }
+    }
+    buffer_add_text(&screen->pending, "</figure>\n");
+}
+
+static void add_row(struct screen *screen, const struct story *story, size_t index)
+{
+    const struct line *line = &story->lines[index];
+    struct buffer *to = &screen->pending;
+
+    buffer_printf(to, "<tr id=\"e%" PRId64 "-%zu\" class=\"%s\"><td class=\"time\">",
+                  story->lines->ref, index, classes[line->tone]);
+    clock_add_instant(to, line->event.at);
+    add(screen, "<td>", span_of(line->label), "");
+    add(screen, "<td class=\"what\">", span_of(line->phrase), "");
+    add(screen, "<td>", line->event.scope, "<td>");
+    if (line->event.point)
+        buffer_add_number(to, line->event.point);
+    add(screen, "<td>", line->event.detail, "");
+    screen_end_line(screen);
+}
+
+void page_add(struct screen *screen, const struct story *story, const char *title)
+{
+    add(screen, "<h1>Trace of ", span_of(title), "</h1>\n");
+    if (story->count == 0)
+        return;
+    const struct line *last = &story->lines[story->count - 1];
+    add(screen, "<p>Last: ", span_of(last->label), " ");
+    add(screen, "", span_of(last->phrase), last->event.detail.size ? ": " : "");
+    add(screen, "", last->event.detail, "</p>\n");
+    add_timeline(screen, story);
+    buffer_add_text(&screen->pending,
+                    "<table>\n<tr><th>Time<th>Ref<th>What<th>Scope"
+                    "<th title=\"The instance's persistence points\">Saved<th>Detail\n");
+    for (size_t i = 0; i < story->count && !screen->failure; i++)
+        add_row(screen, story, i);
+    buffer_add_text(&screen->pending, "</table>\n");
+}
+
+void page_end(struct screen *screen, const char *box)
+{
+    add(screen, "<footer>From the box ", span_of(box), ", at ");
+    clock_add_instant(&screen->pending, clock_now());
+    buffer_add_text(&screen->pending, ".</footer>\n</html>\n");
+}

@@ -1,0 +1,109 @@
+#include "report/remedy.h"
+
+#include "report/text.h"
+
+#define ACTION(when, words)                                                                        \
+    {                                                                                              \
+        when, "poison-check", words, OBJECT_FINDINGS, NULL                                         \
+    }
+#define GIVE_UP ACTION("or give up", "--discard")
+#define CORRECT(when)                                                                              \
+    {                                                                                              \
+        when, "poison-check", "--replace FILE", OBJECT_EACH, NULL                                  \
+    }
+#define DELIVERIES "delivery is suspended in", "deliveries are suspended in"
+#define INPUTS "input is suspended in", "inputs are suspended in"
+#define INSTANCES "instance is suspended in", "instances are suspended in"
+#define BACKLOG "backlog is overdue in", "backlogs are overdue in"
+
+static const struct remedy usual[FINDING_KINDS] = {
+    [FINDING_DELIVERY] = {DELIVERIES, {ACTION("once the cause is mended", "--resume"), GIVE_UP}},
+    [FINDING_INPUT] = {INPUTS,
+                       {CORRECT("with a corrected body"),
+                        {"to see the body", "mbox-ls", "body", OBJECT_EACH, NULL},
+                        GIVE_UP}},
+    [FINDING_INSTANCE] = {INSTANCES, {ACTION("once the cause is mended", "--resume"), GIVE_UP}},
+    [FINDING_DOUBT] = {"step is in doubt in",
+                       "steps are in doubt in",
+                       {ACTION("if it did happen", "--skip"),
+                        ACTION("if it did not", "--discard"),
+                        {"to undo it either way", "compensate", "--in-doubt", OBJECT_EACH, NULL}}},
+    [FINDING_INTERRUPTED] = {"script is interrupted in",
+                             "scripts are interrupted in",
+                             {{"to undo what it did", "compensate", NULL, OBJECT_EACH, NULL},
+                              GIVE_UP}},
+    [FINDING_STALLED] = {"command cannot start in",
+                         "commands cannot start in",
+                         {ACTION("once it can", "--resume")}},
+    [FINDING_UNROUTED] = {"message is held in",
+                          "messages are held in",
+                          {{"to subscribe", "mbox-sub", "NAME --declare -t", OBJECT_TYPE, NULL},
+                           GIVE_UP}},
+    [FINDING_ORPHANED] = {"attempt is orphaned in",
+                          "attempts are orphaned in",
+                          {ACTION("to stop it and make it due", "--resume")}},
+    [FINDING_LEASE] = {"delivery keeps coming back to",
+                       "deliveries keep coming back to",
+                       {ACTION("if it was handled", "--skip"), GIVE_UP}},
+    [FINDING_REPLY] = {"reply is unclaimed in",
+                       "replies are unclaimed in",
+                       {ACTION("if nothing will ask for it", "--discard"),
+                        CORRECT("if its key is wrong")}},
+    [FINDING_SILENCE] = {"feed is silent, of type",
+                         "feeds are silent, of type",
+                         {{"to see what did come", "mbox-ls", "messages -t", OBJECT_QUEUE, NULL}}},
+};
+
+static const struct remedy backlogs[] = {
+    [QUEUE_SUBSCRIPTION] = {BACKLOG,
+                            {{"to work it off", "mbox-sub", NULL, OBJECT_QUEUE, "-- COMMAND"}}},
+    [QUEUE_PORT] = {BACKLOG, {{"to work it off", "mbox-send", NULL, OBJECT_QUEUE, NULL}}},
+    [QUEUE_FLOW] = {BACKLOG, {{"to work it off", "scope-run", NULL, OBJECT_QUEUE, NULL}}},
+    [QUEUE_BUILT_IN] = {BACKLOG, {{"to see it", "mbox-ls", "instances --in", OBJECT_QUEUE, NULL}}},
+};
+
+static const struct remedy
+    paused = {BACKLOG, {{"to let it go on", "mbox-ctl", "unpause", OBJECT_QUEUE, NULL}}},
+    bad = {DELIVERIES,
+           {CORRECT("with a corrected body"), ACTION("to try it as it is", "--resume"), GIVE_UP}},
+    unknown = {DELIVERIES,
+               {ACTION("if it did not arrive", "--resume"), ACTION("if it did", "--skip")}},
+    conflict = {INPUTS, {ACTION("to accept it as well", "--resume"), GIVE_UP}},
+    spent = {INSTANCES, {ACTION("to begin anew", "--restart"), GIVE_UP}},
+    undecided = {INSTANCES,
+                 {ACTION("if it did not happen", "--resume"), ACTION("if it did", "--skip")}};
+
+const struct remedy *remedy_of(const struct finding *finding)
+{
+    unsigned flags = finding->work.flags;
+
+    if (finding->kind == FINDING_BACKLOG)
+        return finding->queue->paused ? &paused : &backlogs[finding->queue->kind];
+    if (finding->kind == FINDING_DELIVERY && (flags & WORK_DOUBT))
+        return &unknown;
+    if (finding->kind == FINDING_DELIVERY &&
+        ((flags & WORK_UNMATCHED) || span_starts(finding->reason, SPAN("bad message"))))
+        return &bad;
+    if (finding->kind == FINDING_INPUT && (flags & WORK_CONFLICT))
+        return &conflict;
+    if (finding->kind == FINDING_INSTANCE && (flags & (WORK_SPENT | WORK_DOUBT)))
+        return flags & WORK_SPENT ? &spent : &undecided;
+    return &usual[finding->kind];
+}
+
+void remedy_add_command(struct buffer *to, const struct way *way, const struct objects *objects)
+{
+    const struct span by_object[] = {objects->findings, objects->first, objects->queue,
+                                     objects->type};
+
+    buffer_add_text(to, way->tool);
+    if (objects->box) {
+        buffer_add_text(to, " -b ");
+        text_add_quoted(to, span_of(objects->box));
+    }
+    if (way->words)
+        buffer_printf(to, " %s", way->words);
+    buffer_printf(to, " %.*s", SPAN_ARGS(by_object[way->object]));
+    if (way->rest)
+        buffer_printf(to, " %s", way->rest);
+}

@@ -1,0 +1,35 @@
+/*
+ * Stdout, for listings. Writing may block for ever, so no transaction may be open around it.
+ * A failure sticks, and screen_close reports it.
+ */
+#pragma once
+
+#include "base/error.h"
+
+enum tone { TONE_PLAIN, TONE_FAINT, TONE_STRONG, TONE_GOOD, TONE_WARNING, TONE_BAD };
+
+struct screen {
+    bool json;
+    bool quiet;
+    bool colour;
+    size_t width; /* of the terminal, or 0 if it is none */
+    int failure;  /* an errno */
+    struct buffer pending;
+};
+
+struct screen screen_open(bool json, bool quiet);
+
+/* Adds text, made printable. */
+void screen_add(struct screen *screen, enum tone tone, struct span text);
+PRINTF(3, 4) void screen_printf(struct screen *screen, enum tone tone, const char *format, ...);
+void screen_pad(struct screen *screen, size_t count);
+
+/* Adds text that starts in column `indent`, and goes on there if the terminal is too narrow. */
+void screen_wrap(struct screen *screen, enum tone tone, struct span text, size_t indent);
+void screen_end_line(struct screen *screen);
+
+/* Writes what is pending. False once nobody will see any more. */
+bool screen_flush(struct screen *screen);
+
+/* A reader that has gone away is no failure. */
+bool screen_close(struct screen *screen, struct error *error);

@@ -1,0 +1,123 @@
+#include "report/standing.h"
+
+#include "base/clock.h"
+#include "repair/finding.h"
+#include "report/table.h"
+
+static const struct {
+    const char *name;
+    enum tone tone;
+} states[STATES] = {
+    {"running", TONE_PLAIN},      {"waiting", TONE_PLAIN},  {"interrupted", TONE_BAD},
+    {"suspended", TONE_BAD},      {"completed", TONE_GOOD}, {"compensated", TONE_WARNING},
+    {"terminated", TONE_WARNING},
+};
+
+const char *state_name(enum state state)
+{
+    return states[state].name;
+}
+
+enum tone state_tone(enum state state)
+{
+    return states[state].tone;
+}
+
+bool state_parse(const char *name, enum state *state, struct error *error)
+{
+    for (*state = 0; *state < STATES; ++*state)
+        if (strcmp(name, states[*state].name) == 0)
+            return true;
+    return error_set(error, STATUS_USAGE,
+                     "--state: '%s' is not running, waiting, interrupted, suspended, completed, "
+                     "compensated or terminated",
+                     name);
+}
+
+enum state state_of_instance(struct journal *journal, const struct work *work)
+{
+    if (work->status >= WORK_COMPLETED)
+        return STATE_COMPLETED + (work->status - WORK_COMPLETED);
+    if (work->status == WORK_SUSPENDED)
+        return STATE_SUSPENDED;
+    if (work->status == WORK_INTERRUPTED ||
+        (ref_queue(work->ref) == QUEUE_SCRIPTS && finding_is_abandoned(journal, work)))
+        return STATE_INTERRUPTED;
+    return work->status == WORK_WAITING || work->status == WORK_RETRYING ? STATE_WAITING
+                                                                         : STATE_RUNNING;
+}
+
+struct phrase {
+    const char *word;
+    const char *meaning;
+};
+
+static struct phrase phrase_of_delivery(struct journal *journal, const struct work *work)
+{
+    static const struct phrase phrases[WORK_TERMINATED + 1] = {
+        [WORK_READY] = {"ready", NULL},
+        [WORK_RETRYING] = {"retrying", NULL},
+        [WORK_WAITING] = {"delayed", NULL},
+        [WORK_RUNNING] = {"running", "an attempt is under way"},
+        [WORK_LEASED] = {"leased", "it went down a pipe, and is not yet settled"},
+        [WORK_BLOCKED] = {"blocked", "an earlier message with its key must go first"},
+        [WORK_PARKED] = {"parked", "no instance has asked for this reply yet"},
+        [WORK_MAILED] = {"claimed", "an instance will read this reply when it next runs"},
+        [WORK_STALLED] = {"stalled", NULL},
+    };
+
+    if (finding_is_abandoned(journal, work))
+        return (struct phrase){"ready", "the process that had it is gone"};
+    if (ref_queue(work->ref) == QUEUE_UNROUTED)
+        return (struct phrase){"unrouted", "no subscription takes it"};
+    if (work->status == WORK_WAITING && work->due <= clock_now())
+        return phrases[WORK_READY];
+    return phrases[work->status].word ? phrases[work->status] : (struct phrase){"suspended", NULL};
+}
+
+const char *standing_word(struct journal *journal, const struct work *work)
+{
+    return work->flags & WORK_INSTANCE ? state_name(state_of_instance(journal, work))
+                                       : phrase_of_delivery(journal, work).word;
+}
+
+static void add_outlook(struct journal *journal, const struct queue *queue, const struct work *work,
+                        struct buffer *to)
+{
+    static const char *const tools[] = {"mbox-sub", "mbox-send", "scope-run", "scope-run"};
+    bool timed = work->status == WORK_RETRYING || work->status == WORK_WAITING;
+    struct cell due = cell_age(work->due);
+
+    if (work->status >= WORK_STALLED) {
+        buffer_add_text(to, "; poison-check shows the remedy");
+    } else if (queue->paused) {
+        buffer_printf(to, "; %s is paused", queue->name);
+    } else if (timed && work->due > clock_now()) {
+        if (work->due != NEVER)
+            buffer_add_text(to, work->status == WORK_RETRYING ? "; next try " : "; due ");
+        cell_add(to, &due);
+    } else if (queue->outage.since) {
+        buffer_printf(to, "; the destination of %s is unavailable", queue->name);
+    } else if (timed || work->status == WORK_READY || finding_is_abandoned(journal, work)) {
+        buffer_printf(to, "; it goes on when %s next runs", tools[queue->kind]);
+    }
+}
+
+void standing_describe(struct journal *journal, const struct queue *queue, const struct work *work,
+                       struct buffer *to)
+{
+    struct span meaning =
+        span_of(work->flags & WORK_INSTANCE ? NULL : phrase_of_delivery(journal, work).meaning);
+
+    if (meaning.size == 0 && work->status != WORK_READY && work->status != WORK_RUNNING)
+        meaning = work->reason;
+    buffer_add_text(to, standing_word(journal, work));
+    if (meaning.size > 0)
+        buffer_printf(to, ": %.*s", SPAN_ARGS(meaning));
+    add_outlook(journal, queue, work, to);
+}
+
+const char *standing_of_queue(const struct queue *queue)
+{
+    return queue->paused ? "paused" : queue->outage.since ? "unavailable" : NULL;
+}

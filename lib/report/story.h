@@ -1,0 +1,44 @@
+/*
+ * The story of some messages, deliveries or instances: where each came from, what happened to it
+ * and to all that it published, and where whatever is unsettled stands now.
+ */
+#pragma once
+
+#include "journal/log.h"
+#include "journal/shelf.h"
+#include "report/screen.h"
+
+struct line {
+    int64_t seq; /* with `order`, where it stands */
+    size_t order;
+    int64_t ref;
+    const char *label;
+    bool of_instance;
+    const char *name;   /* of its event, for programs */
+    const char *phrase; /* and for people */
+    enum tone tone;
+    struct event event;
+};
+
+/* Zero it, and name the journal. A failure to read is the journal's. */
+struct story {
+    struct journal *journal;
+    struct line *lines;
+    size_t count;
+    struct lead *leads; /* the messages and refs that it follows */
+    size_t lead_count;
+    bool cut; /* there was more to follow than a story has room for */
+    struct shelf shelf;
+    struct arena arena;
+};
+
+/* Fills an empty story with the lines of a ref, in order. */
+void story_gather(struct story *story, int64_t ref);
+void story_release(struct story *story);
+
+/* For story.c: how a line for a stored event is worded, and a message's own first line. */
+void story_word_event(struct story *story, struct line *line);
+void story_word_origin(struct story *story, const struct message *message, struct line *line);
+
+/* A ref as people write it, in the story's arena. */
+const char *story_label(struct story *story, int64_t ref);

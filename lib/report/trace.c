@@ -1,0 +1,89 @@
+#include "report/trace.h"
+
+#include "base/memory.h"
+#include "report/page.h"
+#include "report/table.h"
+
+#include <stdlib.h>
+
+static int compare(const void *first, const void *second)
+{
+    int64_t a = *(const int64_t *)first, b = *(const int64_t *)second;
+
+    return (a > b) - (a < b);
+}
+
+/* Whether a message comes, at any remove, from one of these, which are in order. */
+static bool descends(struct shelf *shelf, const struct message *message, const struct refs *refs)
+{
+    while (refs->count > 0 && message && message->cause &&
+           ref_message(message->cause) < message->id) {
+        int64_t parent = ref_message(message->cause);
+        if (bsearch(&parent, refs->items, refs->count, sizeof parent, compare))
+            return true;
+        message = shelf_get(shelf, parent);
+    }
+    return false;
+}
+
+void trace_find(const struct listing *listing, struct refs *refs)
+{
+    struct shelf shelf = {listing->journal, .loads = true}, elders = {.journal = listing->journal};
+    struct arena arena = {0};
+
+    for (const struct message *message = shelf_next(&shelf, 0); message;
+         message = shelf_next(&shelf, message->id), arena_reset(&arena))
+        if (listing_takes(listing, message, &arena) && !descends(&elders, message, refs))
+            *APPEND(refs->items, refs->count) = message->id;
+    shelf_release(&shelf);
+    shelf_release(&elders);
+    arena_release(&arena);
+}
+
+static void print_table(const struct story *story, struct screen *screen)
+{
+    static const struct column columns[] = {
+        {"at", "TIME", FIT_KEEP},       {"event", NULL, FIT_KEEP},   {"ref", "REF", FIT_CUT},
+        {NULL, "WHAT", FIT_KEEP},       {"scope", "SCOPE", FIT_CUT}, {"point", "SAVED", FIT_KEEP},
+        {"detail", "DETAIL", FIT_WRAP}, {"message", NULL, FIT_KEEP}, {0}};
+    struct table table = {.screen = screen, .columns = columns};
+    const struct cell none = {0};
+
+    for (size_t i = 0; i < story->count && !screen->failure; i++) {
+        const struct line *line = &story->lines[i];
+        const struct event *event = &line->event;
+        table_add(&table,
+                  (struct cell[]){cell_time(event->at), cell_word(line->name, TONE_PLAIN),
+                                  cell_word(line->label, TONE_PLAIN),
+                                  cell_word(line->phrase, line->tone), cell_optional(event->scope),
+                                  event->point ? cell_number(event->point) : none,
+                                  cell_text(event->detail),
+                                  event->message ? cell_number(event->message) : none});
+    }
+    table_end(&table);
+}
+
+void trace_print(struct journal *journal, const struct refs *refs, bool html, struct screen *screen)
+{
+    struct error error;
+
+    for (size_t i = 0; i < refs->count && !screen->failure && journal_check(journal, &error); i++) {
+        struct story story = {.journal = journal};
+        story_gather(&story, refs->items[i]);
+        const char *label = story_label(&story, refs->items[i]);
+        if (story.cut)
+            error_notice("%s: it led to more messages than one trace follows; trace those apart",
+                         label);
+        if (html && i == 0)
+            page_begin(screen, label);
+        if (!html && !screen->json && i > 0)
+            screen_end_line(screen);
+        if (html)
+            page_add(screen, &story, label);
+        else
+            print_table(&story, screen);
+        story_release(&story);
+    }
+    if (html && refs->count > 0)
+        page_end(screen, journal_box(journal));
+}
