@@ -58,8 +58,6 @@ static bool lock(struct db *db)
 
 static void unlock(struct db *db)
 {
-    if (db->listener >= 0)
-        disk_forget_rings(db->listener);
     if (db->locked && !db->in_memory)
         flock(db->lock, LOCK_UN);
     db->locked = false;
@@ -224,6 +222,9 @@ bool db_commit(struct db *db, struct error *error)
         if (db->wal_frames > FRAMES_WHILE_OPEN)
             checkpoint(db, SQLITE_CHECKPOINT_PASSIVE);
     }
+    /* Still under the lock, so that no later commit's ring is forgotten with ours. */
+    if (db->listener >= 0)
+        disk_forget_rings(db->listener);
     db_rollback(db);
     return db_check(db, error);
 }

@@ -66,6 +66,6 @@ void journal_damaged(struct journal *journal, const char *what);
 
 /*
  * A descriptor that becomes readable when another process commits or ends, and stays so until
- * this one next begins. -1 on failure. Closing one is slow, so only a tool that waits asks for it.
+ * this one next commits. -1 on failure. Closing one is slow, so only a tool that waits asks for it.
  */
 int journal_watch(struct journal *journal, struct error *error);

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/pack.h"
+#include "journal/work.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -248,17 +249,31 @@ static void start(struct batch *batch)
     batch->ended = true;
 }
 
-/* A draft may go only once the box has forgotten it: until then its absence means "delivered". */
+/*
+ * A draft may go only once the box has forgotten it: until then its absence means "delivered".
+ * The next attempt's draft has the same name, so the lock keeps that attempt from starting.
+ */
+static void remove_draft(struct batch *batch, const struct item *item)
+{
+    struct journal *journal = batch->host->journal;
+    struct prepared prepared;
+    struct work work;
+
+    unpack_prepared(batch, item->prepared, &prepared);
+    journal_begin(journal);
+    bool taken = work_find(journal, item->ref, &work, &batch->arena) &&
+                 (work.status == WORK_RUNNING || work.state.size > 0);
+    if (!taken && journal_check(journal, &(struct error){0}))
+        unlink(arena_printf(&batch->arena, "%s/%s", prepared.directory, prepared.draft));
+    journal_rollback(journal);
+}
+
 static void tidy(struct batch *batch)
 {
-    for (const struct item *item = batch->items; item < batch->items + batch->count; item++) {
-        struct prepared prepared;
-        if (item->prepared.size == 0 || item->outcome->kind == OUTCOME_OK ||
-            item->outcome->prepared.size > 0)
-            continue;
-        unpack_prepared(batch, item->prepared, &prepared);
-        unlink(arena_printf(&batch->arena, "%s/%s", prepared.directory, prepared.draft));
-    }
+    for (const struct item *item = batch->items; item < batch->items + batch->count; item++)
+        if (item->prepared.size > 0 && item->outcome->kind != OUTCOME_OK &&
+            item->outcome->prepared.size == 0)
+            remove_draft(batch, item);
 }
 
 const struct sink_type file_sink = {.scheme = "file:",
