@@ -39,7 +39,11 @@ static void give_up(struct delivery_lane *lane, struct work *work)
 
     work->company = 0;
     print_outcome(lane, work, "nack");
-    settle_failed(loop->journal, work, &loop->alerts);
+    if (lane->options.answers_for && work->n == 1 && !(work->flags & WORK_DOUBT) &&
+        lane->options.answers_for(loop, ref_message(work->ref)))
+        settle_nacked(loop->journal, work);
+    else
+        settle_failed(loop->journal, work, &loop->alerts);
 }
 
 static bool has_backup(const struct delivery_lane *lane, const struct work *work)
@@ -70,15 +74,18 @@ static void note_availability(const struct result *result, enum verdict_kind ver
     struct lane *lane = &result->lane->lane;
     struct outage outage = lane->outage;
     bool primary = !(result->work.flags & WORK_BACKUP);
+    bool later = result->outcome->kind == OUTCOME_LATER && !result->outcome->short_of_room;
+    /* One that is put off again, after others have gone through, says nothing about the rest. */
+    bool telling = outage.since || result->work.lates <= 1;
     int64_t now = journal_time(result->journal);
 
     if (primary && verdict == VERDICT_DONE)
         outage = (struct outage){0};
-    else if (primary && result->outcome->kind == OUTCOME_LATER && !result->outcome->short_of_room)
+    else if (primary && later && telling)
         outage = (struct outage){outage.since ? outage.since : now,
                                  outage.since ? outage.probes + lane->probing : 1, now};
     /* Only an answer of "later" that leaves its message waiting makes the others wait. */
-    if (!primary || result->outcome->kind != OUTCOME_LATER || verdict != VERDICT_RETRY)
+    if (!primary || !later || verdict != VERDICT_RETRY)
         outage.probed = 0;
     lane->probing = false;
     if (memcmp(&outage, &lane->outage, sizeof outage) != 0)

@@ -143,6 +143,9 @@ static void end_leases(struct lane *lane, struct arena *arena)
         }
         if (work.owner == living || owner_lives(journal, work.owner)) {
             living = work.owner;
+            /* A dying process may ring the bell just before it lets go of its token. */
+            if (living != owner_id(journal))
+                lane->lapse = now + SECOND;
             continue;
         }
         struct work lapsed = work;
@@ -188,7 +191,6 @@ void claim_revive(struct lane *lane)
     struct work work;
 
     lane->stalls = 0;
-    work_mend_retries(journal, lane->queue);
     for (; first_with(lane, WORK_STALLED, &work, &arena); arena_reset(&arena)) {
         work_set(journal, &work, WORK_READY, 0);
         work_update(journal, &work);

@@ -9,5 +9,5 @@ void claim_due(struct lane *lane);
 /* Makes ready what has come back by itself: lapsed leases; and suspends unclaimed replies. */
 void claim_tidy(struct lane *lane);
 
-/* Makes ready the work whose command could not be started, and retries from a clock gone back. */
+/* Makes ready the work whose command could not be started. */
 void claim_revive(struct lane *lane);

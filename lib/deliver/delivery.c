@@ -117,12 +117,28 @@ void attempt_add(struct delivery_lane *lane, const struct work *work)
     lane_hold(&lane->lane, work);
 }
 
+/* What came back up the pipe would go round for ever. It rests until a retry, or this run's end. */
+static void rest(struct lane *base, struct work *work)
+{
+    struct journal *journal = base->loop->journal;
+    int64_t due = journal_time(journal) + policy_probe_delay(&base->policy, work->attempts);
+
+    work_set(journal, work, WORK_RETRYING, due);
+    work->owner = owner_id(journal);
+    work_update(journal, work);
+    base->due = MIN(base->due, due);
+}
+
 static void take(struct lane *base, struct work *work)
 {
     struct delivery_lane *lane = own(base);
     struct journal *journal = base->loop->journal;
     const struct sink *sink = sink_for(lane, work);
 
+    if (work->status == WORK_READY && work->owner == owner_id(journal)) {
+        rest(base, work);
+        return;
+    }
     if ((work->flags & WORK_ORPHANED) && !attempt_may_repeat(lane, work, sink))
         return;
     work->attempts++;
@@ -280,7 +296,7 @@ static void dismiss(struct lane *base)
     if (!lane->options.sink || !lane->options.sink->leases || lane->taken == 0)
         return;
     journal_begin(journal);
-    work_renew_leases(journal, base->queue, journal_time(journal) + lane->options.lease);
+    work_leave_leases(journal, base->queue, journal_time(journal) + lane->options.lease);
     journal_commit(journal, &(struct error){0});
 }
 

@@ -11,6 +11,8 @@ struct delivery_options {
     int64_t lease;
     const char *publish; /* the type as which a command's output is published, or NULL */
     bool prints_outcomes;
+    /* Optional. Whether this process reports a message's NACK, which is then not suspended. */
+    bool (*answers_for)(const struct loop *loop, int64_t id);
 };
 
 struct lane *delivery_add_lane(struct loop *loop, const struct queue *queue,

@@ -50,8 +50,10 @@ static void tidy(struct loop *loop)
             lane->shared |= state == OWNER_ALIVE && owner != owner_id(loop->journal);
             loop->dying |= state == OWNER_DYING;
         }
-        if (!lane->revived || (loop->mode.follow && now >= lane->revived + REVIVE_EVERY)) {
-            claim_revive(lane);
+        if (!lane->revived || now >= lane->revived + REVIVE_EVERY) {
+            work_mend_retries(loop->journal, lane->queue);
+            if (!lane->revived || loop->mode.follow)
+                claim_revive(lane);
             lane->revived = now;
         }
         claim_tidy(lane);
@@ -121,7 +123,7 @@ struct prospect {
     int64_t due;  /* by clock_now, as is the next */
     int64_t lapse;
     bool relies; /* an instance waits for a delivery that another process is making */
-    bool halted; /* every lane has */
+    bool halted; /* no lane could start its last command */
     bool busy;
 };
 
@@ -135,12 +137,12 @@ static struct prospect look_ahead(struct loop *loop)
         ahead.turn = MIN(ahead.turn, deadline);
         if (lane->shared)
             ahead.turn = MIN(ahead.turn, loop->tidied + 4 * TIDY_EVERY);
-        if (loop->mode.follow && (lane->stalls > 0 || lane->due != NEVER))
+        if ((loop->mode.follow && lane->stalls > 0) || lane->due != NEVER)
             ahead.turn = MIN(ahead.turn, lane->revived + REVIVE_EVERY);
         ahead.due = MIN(ahead.due, lane->due);
         ahead.lapse = MIN(ahead.lapse, lane->lapse);
         ahead.relies |= lane->shared && lane->wanted && (lane->only_awaited || loop->is_done);
-        ahead.halted &= lane_is_halted(lane) || lane->only_awaited;
+        ahead.halted &= lane->stalls > 0 || lane->only_awaited;
         ahead.busy |= deadline == 0;
     }
     if (loop->dying)
@@ -163,6 +165,7 @@ static void take_signals(struct loop *loop)
     if (signals.stop) {
         bool again = loop->signal != 0;
         loop->signal = signals.stop;
+        loop->host.signalled = true;
         loop_stop(loop);
         if (again || signals.stop == SIGINT)
             loop->kill_at = now;

@@ -1,63 +1,122 @@
 #include "deliver/now.h"
 
+#include "base/memory.h"
 #include "deliver/delivery.h"
+#include "journal/label.h"
 #include "journal/log.h"
+#include "publish/settle.h"
+
+#include <stdlib.h>
+
+struct range {
+    int64_t first, end;
+};
 
 struct errand {
-    int64_t ref; /* the first that is not known to be settled */
-    int64_t end;
+    int64_t port;
+    struct range *ranges; /* of the messages whose outcome is not yet known, from `next` on */
+    size_t count;
+    size_t next;
     int64_t nacked;
 };
 
-/* The caller will act on the NACK, so nobody may resume the message afterwards. */
-static void close_nacked(struct journal *journal, struct errand *errand, struct work *work)
+static bool add_message(void *context, const struct stored *stored)
 {
-    work_narrow(journal, work, errand->ref, 1);
-    work_delete(journal, work);
-    log_event(journal, work->ref, 1, EVENT_NACKED, work->reason);
+    struct errand *errand = context;
+
+    if (errand->count > 0 && errand->ranges[errand->count - 1].end == stored->id)
+        errand->ranges[errand->count - 1].end++;
+    else
+        *APPEND(errand->ranges, errand->count) = (struct range){stored->id, stored->id + 1};
+    return true;
+}
+
+static bool answers_for(const struct loop *loop, int64_t id)
+{
+    const struct errand *errand = loop->context;
+
+    for (size_t i = errand->next; i < errand->count; i++)
+        if (id >= errand->ranges[i].first && id < errand->ranges[i].end)
+            return true;
+    return false;
+}
+
+/* That a delivery has no work left does not mean that it arrived: the trail tells. */
+static bool has_arrived(struct journal *journal, int64_t ref, struct span *reason,
+                        struct arena *arena)
+{
+    struct event event;
+
+    *reason = SPAN("it did not go to this port, or was discarded");
+    for (struct log_entry entry = {0}; log_next(journal, ref, &entry, arena);)
+        while (entry.events.size > 0 && event_unpack(&entry.events, &event)) {
+            if (event.kind == EVENT_DELIVERED || event.kind == EVENT_SKIPPED)
+                return true;
+            if (event.kind == EVENT_NACKED)
+                *reason = event.detail;
+        }
+    return false;
+}
+
+/* False while its outcome is open. */
+static bool conclude(struct loop *loop, int64_t ref, struct arena *arena)
+{
+    struct errand *errand = loop->context;
+    struct work work;
+    bool unsettled = work_find(loop->journal, ref, &work, arena);
+
+    if (unsettled && work.status != WORK_SUSPENDED)
+        return false;
+    if (!unsettled && has_arrived(loop->journal, ref, &work.reason, arena))
+        return true;
+    /* One in doubt stays, for a person to find out. */
+    if (unsettled && !(work.flags & WORK_DOUBT)) {
+        work_narrow(loop->journal, &work, ref, 1);
+        settle_nacked(loop->journal, &work);
+    }
+    alerts_add(&loop->alerts, 0, "%s: not acknowledged: %.*s",
+               label_of(loop->journal, &(struct work){.ref = ref}, arena), SPAN_ARGS(work.reason));
     errand->nacked++;
+    return true;
 }
 
 static bool is_done(struct loop *loop)
 {
     struct errand *errand = loop->context;
     struct arena arena = {0};
-    struct work work;
 
-    for (; errand->ref < errand->end; errand->ref++, arena_reset(&arena)) {
-        if (!work_find(loop->journal, errand->ref, &work, &arena))
-            continue;
-        if (work.status != WORK_SUSPENDED)
+    for (; errand->next < errand->count; arena_reset(&arena)) {
+        struct range *range = &errand->ranges[errand->next];
+        if (!conclude(loop, ref_make(errand->port, range->first), &arena))
             break;
-        /* One in doubt stays, for a person to find out. */
-        if (work.flags & WORK_DOUBT)
-            errand->nacked++;
-        else
-            close_nacked(loop->journal, errand, &work);
+        errand->next += ++range->first == range->end;
     }
     arena_release(&arena);
-    return errand->ref == errand->end;
+    return errand->next == errand->count;
 }
 
-bool deliver_now(struct journal *journal, const char *port, int64_t first, int64_t count,
-                 int64_t *nacked, struct error *error)
+bool deliver_now(struct journal *journal, const char *port, struct parcel *parcel, int64_t *nacked,
+                 struct error *error)
 {
-    struct arena arena = {0};
-    struct queue queue = {0};
-    bool found = queue_find(journal, port, &queue, &arena);
-    struct errand errand = {ref_make(queue.id, first), ref_make(queue.id, first + count), 0};
+    struct delivery_options options = {.jobs = 1, .most = UNSET, .answers_for = answers_for};
+    struct errand errand = {0};
     struct loop loop = {
         .journal = journal, .mode = {.wait = true}, .is_done = is_done, .context = &errand};
-    bool ok = journal_check(journal, error);
+    struct arena arena = {0};
+    struct queue queue = {0};
 
+    parcel_visit(parcel, add_message, &errand);
+    bool found = queue_find(journal, port, &queue, &arena), ok = journal_check(journal, error);
     if (found) {
-        delivery_add_lane(&loop, &queue, &(struct delivery_options){.jobs = 1, .most = UNSET});
+        errand.port = queue.id;
+        delivery_add_lane(&loop, &queue, &options);
         ok = loop_run(&loop, error);
     }
     arena_release(&arena);
+    free(errand.ranges);
     *nacked += errand.nacked;
-    if (ok && errand.ref < errand.end)
-        return error_set(error, STATUS_LATER,
+    if (ok && errand.next < errand.count)
+        return error_set(error, loop.status ? loop.status : STATUS_LATER,
                          "%s: the message is in the box, but could not be delivered now; "
                          "mbox-send will go on with it",
                          port);

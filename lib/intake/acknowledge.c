@@ -35,14 +35,19 @@ static void add(struct acknowledgement *acknowledgement, struct receipts *receip
 static bool commit(struct acknowledgement *acknowledgement, struct receipts *receipts,
                    struct error *error)
 {
+    struct alerts stale = {0};
+
     if (receipts->count == 0)
         return true;
     journal_begin(acknowledgement->journal);
     if (receipts_settle(acknowledgement->journal, receipts->items, receipts->count,
-                        acknowledgement->settlement, acknowledgement->reason) > 0)
+                        acknowledgement->settlement, acknowledgement->reason, &stale) > 0)
         acknowledgement->status = MAX(acknowledgement->status, STATUS_ATTENTION);
     receipts->count = 0;
-    return journal_commit(acknowledgement->journal, error);
+    bool ok = journal_commit(acknowledgement->journal, error);
+    alerts_tell(&stale);
+    alerts_release(&stale);
+    return ok;
 }
 
 bool acknowledge_receipts(struct acknowledgement *acknowledgement, struct words texts,

@@ -67,8 +67,7 @@ static bool follow_commit(struct intake *intake, struct parcel *parcel, int64_t 
     int64_t suspended = 0, nacked = 0;
     bool ok = parcel_announce(parcel, intake->news, &suspended, error) &&
               (!intake->acked || first == 0 ||
-               deliver_now(intake->journal, intake->recipe->options.port, first,
-                           parcel_count(parcel), &nacked, error));
+               deliver_now(intake->journal, intake->recipe->options.port, parcel, &nacked, error));
 
     if (suspended + nacked > 0)
         intake_raise(intake, STATUS_ATTENTION);

@@ -27,6 +27,7 @@ struct relay {
     struct arena arena;     /* holds what the items point to */
     struct buffer line;     /* the parts of a long line */
     struct buffer receipts; /* those of the batch that is being committed */
+    struct alerts stale;
     bool called_off;
     int64_t first, last, hops; /* a run of messages, and the hops of what they cause */
 };
@@ -77,7 +78,8 @@ static bool settle_batch(void *context)
 
     relay->called_off =
         receipts_settle(relay->journal, (const struct receipt *)relay->receipts.data,
-                        relay->receipts.size / sizeof(struct receipt), SETTLE_ACK, SPAN("")) > 0;
+                        relay->receipts.size / sizeof(struct receipt), SETTLE_ACK, SPAN(""),
+                        &relay->stale) > 0;
     return !relay->called_off;
 }
 
@@ -90,7 +92,7 @@ static bool mark_stale(struct relay *relay, struct error *error)
             continue;
         item->stale = !receipt_check(relay->journal, &item->receipt, error);
         if (!item->stale)
-            receipts_settle(relay->journal, &item->receipt, 1, SETTLE_ACK, SPAN(""));
+            receipts_settle(relay->journal, &item->receipt, 1, SETTLE_ACK, SPAN(""), &relay->stale);
     }
     bool ok = journal_check(relay->journal, error);
     journal_rollback(relay->journal);
@@ -113,6 +115,8 @@ bool relay_commit(struct reading *reading, struct error *error)
         reading->published = published;
         reading->refused = refused;
     }
+    alerts_tell(&relay->stale);
+    alerts_release(&relay->stale);
     relay->count = relay->bytes = 0;
     return ok;
 }

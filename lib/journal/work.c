@@ -296,10 +296,13 @@ void work_mark_known(struct journal *journal, int64_t ref, int64_t n, bool *know
     }
 }
 
-void work_renew_leases(struct journal *journal, int64_t queue, int64_t due)
+void work_leave_leases(struct journal *journal, int64_t queue, int64_t due)
 {
     db_run(journal->db, "UPDATE work SET due = ?4 WHERE queue = ?1 AND status = ?2 AND owner = ?3",
            INTEGER(queue), INTEGER(WORK_LEASED), INTEGER(journal->owner), INTEGER(due));
+    db_run(journal->db,
+           "UPDATE work SET status = ?4, due = 0 WHERE queue = ?1 AND status = ?2 AND owner = ?3",
+           INTEGER(queue), INTEGER(WORK_RETRYING), INTEGER(journal->owner), INTEGER(WORK_READY));
 }
 
 struct work work_copy(const struct work *work, struct arena *arena)

@@ -31,17 +31,16 @@ enum work_status {
 /* So are these. */
 enum work_flag {
     WORK_INSTANCE = 1 << 0,
-    WORK_REPLY = 1 << 1,     /* it only answers a `receive`, and activates nothing */
-    WORK_UNMATCHED = 1 << 2, /* its filter or key faulted, so it has yet to be routed */
-    WORK_DOUBT = 1 << 3,     /* an attempt's outcome is unknown */
-    WORK_BACKUP = 1 << 4,    /* it has moved on to the port's backup destination */
-    WORK_ORPHANED = 1 << 5,  /* its runner died */
-    WORK_SPENT = 1 << 6,     /* an instance that has undone work: it can only be restarted */
-    WORK_CONFLICT = 1 << 7,  /* refused, since its key came before with another body */
-    WORK_UNDOING = 1 << 8,   /* an instance that compensate(1) has begun on */
-    WORK_RESUME = 1 << 9,    /* the rest are requests to an instance, which it reads next */
-    WORK_SKIP = 1 << 10,
-    WORK_COMPENSATE = 1 << 11,
+    WORK_REPLY = 1 << 1,       /* it only answers a `receive`, and activates nothing */
+    WORK_UNMATCHED = 1 << 2,   /* its filter or key faulted, so it has yet to be routed */
+    WORK_DOUBT = 1 << 3,       /* an attempt's outcome is unknown */
+    WORK_BACKUP = 1 << 4,      /* it has moved on to the port's backup destination */
+    WORK_ORPHANED = 1 << 5,    /* its runner died */
+    WORK_SPENT = 1 << 6,       /* an instance that has undone work: it can only be restarted */
+    WORK_CONFLICT = 1 << 7,    /* refused, since its key came before with another body */
+    WORK_UNDOING = 1 << 8,     /* an instance that compensate(1) has begun on */
+    WORK_AWAITS_PORT = 1 << 9, /* an instance that waits for a delivery */
+    WORK_COMPENSATE = 1 << 11, /* compensate(1) asks an instance to begin undoing */
     WORK_WITH_DOUBT = 1 << 12, /* compensate --in-doubt */
     WORK_WITH_FORCE = 1 << 13, /* compensate --force */
 };
@@ -135,8 +134,8 @@ void work_delete(struct journal *journal, struct work *work);
 /* Cuts the row so that *work is `n` messages from `ref`; the rest stay in rows of their own. */
 void work_narrow(struct journal *journal, struct work *work, int64_t ref, int64_t n);
 
-/* Moves the end of the leases that this process has given in a queue. */
-void work_renew_leases(struct journal *journal, int64_t queue, int64_t due);
+/* As this process ends: its leases in a queue last until `due`, and what it rested is ready. */
+void work_leave_leases(struct journal *journal, int64_t queue, int64_t due);
 
 /* Makes retries due that were set at a time which, by the clock, has not yet come. */
 void work_mend_retries(struct journal *journal, int64_t queue);

@@ -85,6 +85,17 @@ void parcel_store(struct parcel *parcel);
 /* Once it is stored: the id of the message with an index, unless that was a duplicate. */
 int64_t parcel_id(const struct parcel *parcel, int64_t index);
 
+/* What became of a message: it has this id, or is a duplicate of the one that has. */
+struct stored {
+    int64_t id;
+    struct span type;
+    bool duplicate;
+};
+
+/* Once it is stored: visits, in order, all but what was refused, for as long as `visit` is true. */
+bool parcel_visit(struct parcel *parcel, bool (*visit)(void *context, const struct stored *stored),
+                  void *context);
+
 /*
  * After the commit: writes news to `fd`, unless that is -1 or its reader has gone, and tells stderr
  * of each message that was refused or suspended. Their number is added to *suspended.

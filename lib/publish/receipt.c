@@ -61,9 +61,9 @@ static int64_t count_run(const struct receipt *receipts, size_t count, const str
 }
 
 size_t receipts_settle(struct journal *journal, const struct receipt *receipts, size_t count,
-                       enum settlement settlement, struct span reason)
+                       enum settlement settlement, struct span reason, struct alerts *alerts)
 {
-    struct alerts alerts = {0};
+    struct alerts rejected = {0}; /* whoever asked for that need not be told */
     struct arena arena = {0};
     struct error error;
     struct work work;
@@ -73,7 +73,7 @@ size_t receipts_settle(struct journal *journal, const struct receipt *receipts, 
         if (!find_lease(journal, &receipts[i], &work, &arena, &error)) {
             if (!journal_check(journal, &(struct error){0}))
                 break;
-            error_notice("%s", error.text);
+            alerts_add(alerts, 1, "%s", error.text);
             stale++, i++;
             continue;
         }
@@ -83,14 +83,16 @@ size_t receipts_settle(struct journal *journal, const struct receipt *receipts, 
         if (settlement == SETTLE_ACK) {
             settle_delivered(journal, &work, SPAN("acknowledged"), (struct span){0});
         } else if (settlement == SETTLE_REJECT) {
-            settle_failed(journal, &work, &alerts);
+            settle_failed(journal, &work, &rejected);
         } else {
+            int64_t lessor = work.owner;
             work_set(journal, &work, WORK_READY, 0);
+            work.owner = lessor; /* so that it can tell, and does not lease it again at once */
             work_update(journal, &work);
             log_event(journal, work.ref, work.n, EVENT_RELEASED, (struct span){0});
         }
     }
-    alerts_release(&alerts);
+    alerts_release(&rejected);
     arena_release(&arena);
     return stale;
 }

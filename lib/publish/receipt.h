@@ -1,7 +1,7 @@
 /* A receipt is the right to settle one leased delivery, once. */
 #pragma once
 
-#include "journal/work.h"
+#include "publish/suspend.h"
 
 enum settlement { SETTLE_ACK, SETTLE_REJECT, SETTLE_RELEASE };
 
@@ -21,8 +21,8 @@ bool receipt_parse(struct span text, struct receipt *receipt);
 bool receipt_check(struct journal *journal, const struct receipt *receipt, struct error *error);
 
 /*
- * In a transaction: settles the deliveries of `count` receipts; `reason` is a rejection's. Tells
- * stderr of each receipt that does not hold, and gives their number.
+ * In a transaction: settles the deliveries of `count` receipts; `reason` is a rejection's. Adds an
+ * alert for each receipt that does not hold, and gives their number.
  */
 size_t receipts_settle(struct journal *journal, const struct receipt *receipts, size_t count,
-                       enum settlement settlement, struct span reason);
+                       enum settlement settlement, struct span reason, struct alerts *alerts);

@@ -19,13 +19,17 @@ void settle_delivered(struct journal *journal, struct work *work, struct span de
     tell_waiter(journal, work, MAIL_ACK, response);
 }
 
-void settle_failed(struct journal *journal, struct work *work, struct alerts *alerts)
+void settle_nacked(struct journal *journal, struct work *work)
 {
-    if (work->waiter <= 0) {
-        suspend_work(journal, work, alerts);
-        return;
-    }
     work_delete(journal, work);
     log_event(journal, work->ref, work->n, EVENT_NACKED, work->reason);
     tell_waiter(journal, work, work->flags & WORK_DOUBT ? MAIL_DOUBT : MAIL_NACK, work->reason);
+}
+
+void settle_failed(struct journal *journal, struct work *work, struct alerts *alerts)
+{
+    if (work->waiter > 0)
+        settle_nacked(journal, work);
+    else
+        suspend_work(journal, work, alerts);
 }

@@ -11,3 +11,6 @@ void settle_delivered(struct journal *journal, struct work *work, struct span de
  * so that nobody can resume it after the flow has compensated.
  */
 void settle_failed(struct journal *journal, struct work *work, struct alerts *alerts);
+
+/* Closes it for work->reason: whoever waits for it will act on that, so nobody may resume it. */
+void settle_nacked(struct journal *journal, struct work *work);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/pack.h"
+#include "journal/cause.h"
 #include "journal/name.h"
 #include "journal/queue.h"
 #include "value/envelope.h"
@@ -129,6 +130,8 @@ static void store_chunk(struct parcel *parcel, struct run *run, struct buffer *r
     }
     if (left > 0)
         chunk_insert(parcel->journal, chunk);
+    if (left > 0 && parcel->has_causes)
+        cause_index(parcel->journal, chunk);
     if (left > 0 && parcel->blob && !parcel->blob_kept) {
         blob_keep(parcel->journal, parcel->blob, chunk->first);
         parcel->blob_kept = true;
@@ -206,43 +209,72 @@ int64_t parcel_id(const struct parcel *parcel, int64_t index)
     return parcel->first + index;
 }
 
-static void add_news(struct parcel *parcel, const struct run *run, struct span result,
-                     struct buffer *news)
+static bool visit_run(const struct run *run, struct span result,
+                      bool (*visit)(void *context, const struct stored *stored), void *context)
 {
     struct unpacker from = {.rest = result};
     int64_t exception = from.rest.size ? unpack_number(&from) : -1;
-    const char *box = journal_box(parcel->journal);
 
     for (int64_t i = 0; i < run->chunk.n && run->refusal.size == 0; i++) {
-        if (i != exception) {
-            news_add(news, box, run->chunk.first + i, run->chunk.type, false);
-            continue;
+        struct stored stored = {run->chunk.first + i, run->chunk.type, false};
+        if (i == exception) {
+            stored.duplicate = unpack_number(&from) == DUPLICATE;
+            stored.id = unpack_number(&from);
+            exception = from.rest.size ? unpack_number(&from) : -1;
+            if (!stored.duplicate)
+                continue;
         }
-        int64_t kind = unpack_number(&from), first = unpack_number(&from);
-        if (kind == DUPLICATE)
-            news_add(news, box, first, run->chunk.type, true);
-        exception = from.rest.size ? unpack_number(&from) : -1;
+        if (!visit(context, &stored))
+            return false;
     }
+    return true;
+}
+
+bool parcel_visit(struct parcel *parcel, bool (*visit)(void *context, const struct stored *stored),
+                  void *context)
+{
+    struct buffer results = {0};
+    int64_t result_offset = 0;
+    bool ok = true;
+    struct run run;
+
+    for (int64_t offset = 0; ok && read_run(parcel, &offset, 0, &run);)
+        ok = visit_run(&run, recall(parcel, &parcel->results, &result_offset, &results), visit,
+                       context);
+    buffer_release(&results);
+    return ok;
+}
+
+struct herald {
+    const char *box;
+    int fd;
+    struct buffer news;
+};
+
+static bool write_news(struct herald *herald)
+{
+    struct span news = buffer_span(&herald->news);
+
+    herald->news.size = 0;
+    return file_write(herald->fd, news);
+}
+
+static bool add_news(void *context, const struct stored *stored)
+{
+    struct herald *herald = context;
+
+    news_add(&herald->news, herald->box, stored->id, stored->type, stored->duplicate);
+    return herald->news.size < 32768 || write_news(herald);
 }
 
 bool parcel_announce(struct parcel *parcel, int fd, int64_t *suspended, struct error *error)
 {
-    struct buffer news = {0}, results = {0};
-    int64_t result_offset = 0;
-    bool written = true;
-    struct run run;
+    struct herald herald = {.box = journal_box(parcel->journal), .fd = fd};
 
     alerts_tell(&parcel->alerts);
     *suspended += parcel->alerts.count;
-    for (int64_t offset = 0; fd >= 0 && written && read_run(parcel, &offset, 0, &run);) {
-        add_news(parcel, &run, recall(parcel, &parcel->results, &result_offset, &results), &news);
-        if (news.size > 32768 || offset == spill_size(&parcel->runs)) {
-            written = file_write(fd, buffer_span(&news));
-            news.size = 0;
-        }
-    }
-    bool ok = written || errno == EPIPE || error_system(error, "stdout");
-    buffer_release(&news);
-    buffer_release(&results);
+    bool ok = fd < 0 || (parcel_visit(parcel, add_news, &herald) && write_news(&herald)) ||
+              errno == EPIPE || error_system(error, "stdout");
+    buffer_release(&herald.news);
     return ok && journal_check(parcel->journal, error);
 }

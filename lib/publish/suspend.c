@@ -33,7 +33,7 @@ void alerts_tell(struct alerts *alerts)
     for (struct span rest = buffer_span(&alerts->lines); rest.size > 0;)
         error_notice("%s", span_cut(&rest, '\0').data);
     if (alerts->untold > 0)
-        error_notice("and %" PRId64 " more; see poison-check", alerts->untold);
+        error_notice("and %" PRId64 " more", alerts->untold);
     alerts->lines.size = 0;
     alerts->untold = 0;
 }

@@ -138,6 +138,8 @@ static void judge(struct command *command)
     outcome->kind = outcome_of_status(outcome->status);
     if (command->stopping && !command->died_alone && outcome->kind != OUTCOME_OK)
         outcome->kind = OUTCOME_STOPPED;
+    if (command->host->signalled && outcome->kind == OUTCOME_UNKNOWN)
+        outcome->kind = OUTCOME_STOPPED;
     if (outcome->kind != OUTCOME_OK)
         process_describe(&command->reason, command->wait_status);
 }

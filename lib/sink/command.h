@@ -20,6 +20,7 @@ struct host {
     size_t count;
     const char **inherited; /* the environment, less what is set for each command */
     size_t inherited_count;
+    bool signalled; /* it was asked to stop, perhaps by a signal that its commands got too */
 };
 
 /* Ends the commands whose processes have exited or whose time is up. */

@@ -2,6 +2,7 @@
 #include "sink/sink.h"
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/random.h"
 
 #include <unistd.h>
@@ -30,16 +31,19 @@ static void describe(const struct batch *batch, struct command *command)
 {
     const struct item *first = batch->items;
     uint64_t nonce = first->message->nonce;
+    int64_t hops = first->message->hops;
     struct buffer key = {0};
 
-    for (const struct item *item = first + 1; item < first + batch->count; item++)
+    for (const struct item *item = first + 1; item < first + batch->count; item++) {
         nonce = random_derive(random_derive(nonce ^ item->message->nonce, (uint64_t)item->ref),
                               (uint64_t)item->epoch);
+        hops = MAX(hops, item->message->hops);
+    }
     key_add(&key, nonce, first->ref, first->epoch);
     command_set(command, "SAGABOX_KEY", buffer_span(&key));
     command_set_number(command, "SAGABOX_ATTEMPT", first->attempt);
     command->cause = first->ref;
-    command->hops = first->message->hops + 1;
+    command->hops = hops + 1;
     if (!batch->sink->batched)
         command_set_message(command, first->message, first->ref);
     buffer_release(&key);
