@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -63,6 +64,18 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
     va_start(arguments, format);
     buffer_vprintf(buffer, format, arguments);
     va_end(arguments);
+}
+
+void buffer_add_shell_word(struct buffer *buffer, struct span word)
+{
+    bool plain = word.size > 0;
+
+    for (size_t i = 0; i < word.size; i++)
+        plain &= isalnum((unsigned char)word.data[i]) || span_has(SPAN("%+,-./:=@_"), word.data[i]);
+    buffer_add_text(buffer, plain ? "" : "'");
+    for (size_t i = 0; i < word.size; i++)
+        buffer_add(buffer, word.data[i] == '\'' ? SPAN("'\\''") : (struct span){word.data + i, 1});
+    buffer_add_text(buffer, plain ? "" : "'");
 }
 
 void buffer_drop(struct buffer *buffer, size_t count)

@@ -52,6 +52,9 @@ void buffer_add_hex(struct buffer *buffer, uint64_t number); /* 16 digits */
 PRINTF(2, 3) void buffer_printf(struct buffer *buffer, const char *format, ...);
 PRINTF(2, 0) void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments);
 
+/* Appends it as one word of a shell command, in quotes if it needs them. */
+void buffer_add_shell_word(struct buffer *buffer, struct span word);
+
 /* Forgets the first `count` bytes. */
 void buffer_drop(struct buffer *buffer, size_t count);
 

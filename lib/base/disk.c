@@ -67,3 +67,19 @@ void disk_forget_rings(int listener)
     while (read(listener, events, sizeof events) == sizeof events)
         continue;
 }
+
+bool pipe_open_narrow(int ends[2])
+{
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    if (fcntl(ends[1], F_SETPIPE_SZ, 1) >= 0)
+        return true;
+    file_close(&ends[0]);
+    file_close(&ends[1]);
+    return false;
+}
+
+ssize_t pipe_peek(int from, int to, size_t most)
+{
+    return tee(from, to, most, SPLICE_F_NONBLOCK);
+}

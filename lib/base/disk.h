@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 bool disk_is_remote(int fd);
 
@@ -20,3 +21,9 @@ bool disk_byte_is_locked(int fd, int byte);
 int disk_listen(const char *path);
 void disk_ring(int fd);
 void disk_forget_rings(int listener);
+
+/* A pipe that holds one buffer, close-on-exec. */
+bool pipe_open_narrow(int ends[2]);
+
+/* Copies from one pipe to another without taking from the first, and without waiting. */
+ssize_t pipe_peek(int from, int to, size_t most);

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -13,12 +14,15 @@
 
 static int bell = -1;
 static unsigned patience_seconds;
-static atomic_int stop_signal, child_ended, alarm_set;
+static atomic_int stop_signal, was_typed, child_ended, alarm_set;
 
-static void note_signal(int number)
+static void note_signal(int number, siginfo_t *info, void *context)
 {
     int saved = errno;
 
+    (void)context;
+    if (number != SIGCHLD)
+        was_typed = number == SIGINT && info->si_code == SI_KERNEL;
     if (number == SIGCHLD)
         child_ended = 1;
     else
@@ -32,7 +36,8 @@ static void note_signal(int number)
 bool signals_catch(int64_t patience, struct error *error)
 {
     static const int numbers[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP};
-    struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART | SA_NOCLDSTOP};
+    struct sigaction action = {.sa_sigaction = note_signal,
+                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_NOCLDSTOP};
     struct sigaction before;
     sigset_t caught;
 
@@ -55,12 +60,26 @@ bool signals_catch(int64_t patience, struct error *error)
 
 struct signals signals_take(void)
 {
-    return (struct signals){atomic_exchange(&child_ended, 0), atomic_exchange(&stop_signal, 0)};
+    return (struct signals){atomic_exchange(&child_ended, 0), atomic_exchange(&stop_signal, 0),
+                            was_typed};
 }
 
 void events_add(struct events *events, struct watch *watch)
 {
     *APPEND(events->watches, events->count) = watch;
+}
+
+int events_open_pipe(struct events *events, struct watch *watch, void (*ready)(void *),
+                     void *context)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return -1;
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    *watch = (struct watch){.fd = ends[0], .ready = ready, .context = context};
+    events_add(events, watch);
+    return ends[1];
 }
 
 /* The hole is closed by the next wait, so that the one under way keeps its places. */
@@ -102,4 +121,12 @@ void events_wait(struct events *events, int64_t timeout)
     for (size_t i = 0; i < count; i++)
         if (events->polled[i].revents && events->watches[i] && events->watches[i]->ready)
             events->watches[i]->ready(events->watches[i]->context);
+}
+
+void signals_pass_interrupt(int number)
+{
+    if (number != SIGINT)
+        return;
+    signal(SIGINT, SIG_DFL);
+    raise(SIGINT);
 }

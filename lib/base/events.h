@@ -21,18 +21,27 @@ void events_add(struct events *events, struct watch *watch);
 void events_remove(struct events *events, const struct watch *watch);
 void events_release(struct events *events);
 
+/* Makes a pipe and watches its reading end, which never blocks. Gives the other end, or -1. */
+int events_open_pipe(struct events *events, struct watch *watch, void (*ready)(void *),
+                     void *context);
+
 /* Waits for at most `timeout`, which may be NEVER, and calls the watches that are ready. */
 void events_wait(struct events *events, int64_t timeout);
 
 /* What has come since signals_take was last called. */
 struct signals {
     bool child;
-    int stop; /* SIGTERM, SIGINT or SIGHUP, or 0 */
+    int stop;   /* SIGTERM, SIGINT or SIGHUP, or 0 */
+    bool typed; /* it came from the terminal, so the whole process group has it */
 };
 
 /*
  * From now on those signals are noted, and end events_wait. A process that is still there
- * `patience` after one that asks it to stop is killed, since it may be stuck in a write.
+ * `patience` after one that asks it to stop is killed, since it may be stuck in a write;
+ * 0 is no limit.
  */
 bool signals_catch(int64_t patience, struct error *error);
 struct signals signals_take(void);
+
+/* Dies of SIGINT if that is the signal: a shell stops its own loop only if its child does so. */
+void signals_pass_interrupt(int number);

@@ -103,13 +103,8 @@ static bool read_small(int at, const char *path, char *text, size_t size)
     return count > 0;
 }
 
-struct facts {
-    bool zombie;
-    int64_t group, session, born;
-};
-
 /* The fields of /proc/PID/stat, numbered as in proc(5). */
-static bool read_facts(int proc, const char *pid, struct facts *facts)
+bool process_read_facts(int proc, const char *pid, struct process_facts *facts)
 {
     char path[NAME_MAX + 8], text[1024];
     int64_t ticks = 0;
@@ -122,6 +117,8 @@ static bool read_facts(int proc, const char *pid, struct facts *facts)
         struct span field = span_cut(&rest, ' ');
         if (number == 3)
             facts->zombie = span_is(field, "Z");
+        else if (number == 4)
+            span_to_count(field, &facts->parent);
         else if (number == 5)
             span_to_count(field, &facts->group);
         else if (number == 6)
@@ -143,10 +140,10 @@ bool process_group_lives(pid_t group, pid_t session, int64_t born)
     if (!proc)
         return true;
     for (const struct dirent *entry; (entry = readdir(proc));) {
-        struct facts facts = {0};
+        struct process_facts facts = {0};
         int64_t pid;
         if (!span_to_count(span_of(entry->d_name), &pid) || getpgid((pid_t)pid) != group ||
-            !read_facts(dirfd(proc), entry->d_name, &facts))
+            !process_read_facts(dirfd(proc), entry->d_name, &facts))
             continue;
         if (facts.session != session || (pid == group && facts.born > born)) {
             lives = false;

@@ -34,6 +34,15 @@ int process_shell_status(int status);
  */
 bool process_group_lives(pid_t group, pid_t session, int64_t born);
 
+struct process_facts {
+    bool zombie;
+    int64_t parent, group, session;
+    int64_t born; /* by clock_steady, rounded down */
+};
+
+/* `proc` is /proc, open. False if the process has gone. */
+bool process_read_facts(int proc, const char *pid, struct process_facts *facts);
+
 /* Tells apart the times and places in which a process id means the same process. */
 uint64_t process_realm(void);
 

@@ -274,10 +274,6 @@ int loop_exit(struct loop *loop, bool ok, const struct error *error)
     journal_close(loop->journal);
     if (!ok)
         error_notice("%s", error->text);
-    /* A shell stops its own loop only if its child dies of the interrupt. */
-    if (loop->signal == SIGINT) {
-        signal(SIGINT, SIG_DFL);
-        raise(SIGINT);
-    }
+    signals_pass_interrupt(loop->signal);
     return (int)(ok ? loop->status : error->status);
 }

@@ -127,6 +127,8 @@ static bool take_file(struct intake *intake, const char *path, struct error *err
 
 bool intake_files(struct intake *intake, struct words paths, struct error *error)
 {
+    /* Not so a spool's files, which are new even when they are the same. */
+    parcel_skip_repeats(intake->parcel);
     for (size_t i = 0; i < paths.count; i++) {
         if (!take_file(intake, paths.items[i], error))
             return false;

@@ -1,5 +1,6 @@
 #include "journal/label.h"
 
+#include "journal/chunk.h"
 #include "journal/name.h"
 #include "journal/queue.h"
 
@@ -8,6 +9,12 @@ void label_add(struct journal *journal, struct buffer *to, int64_t ref, bool ins
     struct arena arena = {0};
     struct queue queue = {.name = "?"};
 
+    if (ref_queue(ref) == QUEUE_SCRIPTS) {
+        const struct message *script = messages_read(journal, ref_message(ref), 1, &arena);
+        buffer_add(to, script ? script->key : SPAN("?"));
+        arena_release(&arena);
+        return;
+    }
     queue_get(journal, ref_queue(ref), &queue, &arena);
     if (instance)
         buffer_printf(to, "%s/", queue.name);
@@ -32,6 +39,7 @@ bool label_parse(struct journal *journal, const char *text, int64_t *ref, struct
     struct arena arena = {0};
     struct span number = span_of(text), name = {0};
     struct queue queue = {0};
+    struct name script;
     int64_t id = 0;
 
     if (span_has(number, '/')) {
@@ -43,14 +51,18 @@ bool label_parse(struct journal *journal, const char *text, int64_t *ref, struct
     bool numbered = span_to_count(number, &id) && id > 0 && id <= REF_LAST_MESSAGE;
     bool found =
         numbered && (!name.data || queue_find(journal, arena_text(&arena, name), &queue, &arena));
-    arena_release(&arena);
     *ref = found ? ref_make(queue.id, id) : 0;
+    if (!numbered && *text &&
+        (found = name_find(journal, NAME_SCRIPT, span_of(text), &script, &arena)))
+        *ref = script.ref;
+    arena_release(&arena);
     if (found || !journal_check(journal, error))
         return found;
     if (numbered)
         return error_set(error, STATUS_MISSING, "%s: no subscription, port or flow is named '%.*s'",
                          text, SPAN_ARGS(name));
     return error_set(error, STATUS_MISSING,
-                     "%s: no such message (17), delivery (17@billing) or instance (order/17)",
+                     "%s: no such message (17), delivery (17@billing) or instance (order/17, or a "
+                     "script's name)",
                      text);
 }

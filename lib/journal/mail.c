@@ -177,8 +177,7 @@ bool delivery_withdraw(struct journal *journal, int64_t ref)
     struct arena arena = {0};
     struct work work;
     bool found = work_find(journal, ref, &work, &arena);
-    bool leaving =
-        found && (work.status == WORK_RUNNING || work.status == WORK_LEASED || work.state.size > 0);
+    bool leaving = found && delivery_is_leaving(&work);
 
     if (found && !leaving) {
         struct mail mail = {work.waiter, ref, journal->time, MAIL_WITHDRAWN, 0, {0}};

@@ -55,6 +55,11 @@ void reply_enqueue(struct journal *journal, struct work *work);
 /* Takes a reply's work out from under its keys. The caller then updates or deletes it. */
 void reply_unpark(struct journal *journal, struct work *work);
 
+static inline bool delivery_is_leaving(const struct work *work)
+{
+    return work->status == WORK_RUNNING || work->status == WORK_LEASED || work->state.size > 0;
+}
+
 /*
  * Withdraws an awaited delivery and tells its waiter, unless it is on its way out at this moment.
  * True if the waiter has, or now gets, its mail.

@@ -15,6 +15,7 @@ enum name_space {
     NAME_BLOB,        /* a blob -> the first message whose body it holds */
     NAME_CAUSE,       /* neighbouring refs -> a chunk with a message that one of them published */
     NAME_SENT,        /* an instance's scope -> a delivery that it made, for delivered() */
+    NAME_CALLED,      /* a version of a flow that has been called, and so may be waiting */
 };
 
 struct name {

@@ -1,6 +1,7 @@
 #include "journal/owner.h"
 
 #include "base/clock.h"
+#include "base/family.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/process.h"
@@ -19,7 +20,8 @@ struct slot {
     int64_t serial;
     uint64_t realm;
     int64_t born;
-    int64_t once;
+    int32_t once;
+    int32_t family;
     pid_t group;
     pid_t session;
 };
@@ -68,14 +70,17 @@ static bool write_slot(int token, int64_t index, const struct slot *slot)
     return pwrite(token, slot, sizeof *slot, index * (int64_t)sizeof *slot) == sizeof *slot;
 }
 
-/* Moves to the next slot from *index whose command still runs. */
-static bool next_orphan(int token, int64_t *index, struct slot *slot)
+/* Sends a signal, which may be 0, to what is left of a slot's command. False if nothing is. */
+static bool signal_orphan(int64_t owner, const struct slot *slot, int signal)
 {
-    while (read_slot(token, (*index)++, slot))
-        if (slot->serial && slot->group > 1 && slot->realm == process_realm() &&
-            process_group_lives(slot->group, slot->session, slot->born))
-            return true;
-    return false;
+    if (!slot->serial || slot->group <= 1 || slot->realm != process_realm())
+        return false;
+    if (slot->family)
+        return family_signal(&(struct family){slot->group, slot->born, owner}, signal);
+    bool lives = process_group_lives(slot->group, slot->session, slot->born);
+    if (lives)
+        kill(-slot->group, signal);
+    return lives;
 }
 
 bool owner_was_killed(struct journal *journal, int64_t owner)
@@ -90,8 +95,11 @@ bool owner_was_killed(struct journal *journal, int64_t owner)
 bool owner_has_orphans(struct journal *journal, int64_t owner)
 {
     int token = open_token(journal, owner);
-    bool found = next_orphan(token, &(int64_t){0}, &(struct slot){0});
+    bool found = false;
+    struct slot slot;
 
+    for (int64_t index = 0; !found && read_slot(token, index, &slot); index++)
+        found = signal_orphan(owner, &slot, 0);
     file_close(&token);
     return found;
 }
@@ -103,11 +111,9 @@ bool owner_stop_orphans(struct journal *journal, int64_t owner, int64_t noticed,
     bool none = true;
     struct slot slot;
 
-    for (int64_t index = 0; next_orphan(token, &index, &slot); none = false) {
-        if (waited >= (slot.once ? ATTEMPT_GRACE : ATTEMPT_KILL_DELAY))
-            kill(-slot.group, SIGKILL);
-        else if (!slot.once && !*warned)
-            kill(-slot.group, SIGTERM);
+    for (int64_t index = 0; read_slot(token, index, &slot); index++) {
+        bool late = waited >= (slot.once ? ATTEMPT_GRACE : ATTEMPT_KILL_DELAY);
+        none &= !signal_orphan(owner, &slot, late ? SIGKILL : slot.once || *warned ? 0 : SIGTERM);
     }
     *warned = true;
     file_close(&token);
@@ -164,8 +170,8 @@ void attempt_open(struct journal *journal, struct attempt_slot *attempt)
 bool attempt_record(const void *context)
 {
     const struct attempt_slot *attempt = context;
-    struct slot slot = {attempt->id.serial, process_realm(), clock_steady(),
-                        attempt->once,      getpid(),        getsid(0)};
+    struct slot slot = {attempt->id.serial, process_realm(), clock_steady(), attempt->once,
+                        attempt->family,    getpid(),        getsid(0)};
 
     return write_slot(attempt->token, attempt->id.slot, &slot);
 }

@@ -38,7 +38,6 @@ enum work_flag {
     WORK_ORPHANED = 1 << 5,    /* its runner died */
     WORK_SPENT = 1 << 6,       /* an instance that has undone work: it can only be restarted */
     WORK_CONFLICT = 1 << 7,    /* refused, since its key came before with another body */
-    WORK_UNDOING = 1 << 8,     /* an instance that compensate(1) has begun on */
     WORK_AWAITS_PORT = 1 << 9, /* an instance that waits for a delivery */
     WORK_COMPENSATE = 1 << 11, /* compensate(1) asks an instance to begin undoing */
     WORK_WITH_DOUBT = 1 << 12, /* compensate --in-doubt */

@@ -32,6 +32,12 @@ void parcel_use_reserve(struct parcel *parcel)
     parcel->may_use_reserve = true;
 }
 
+void parcel_skip_repeats(struct parcel *parcel)
+{
+    if (!enclosure_read(parcel->journal, &parcel->enclosure) || parcel->enclosure.atomic)
+        parcel->enclosure.ref = 0;
+}
+
 static void truncate_to(struct parcel *parcel, struct fill fill)
 {
     parcel->count = fill.count;
@@ -171,6 +177,11 @@ static int64_t hops_of(const struct draft *draft)
     return draft->delay > 0 ? draft->message.hops & HOPS_FROM_NOTICE : draft->message.hops;
 }
 
+static bool needs_digest(const struct parcel *parcel, const struct draft *draft)
+{
+    return !draft->held && (draft->message.key.size > 0 || parcel->enclosure.ref);
+}
+
 static bool continues_run(const struct parcel *parcel, const struct draft *draft, int64_t size)
 {
     const struct open_run *open = &parcel->open;
@@ -182,7 +193,7 @@ static bool continues_run(const struct parcel *parcel, const struct draft *draft
            message->record == (open->head.record ? open->head.record + open->n : 0) &&
            message->records == open->records && message->columns == open->head.columns &&
            hops_of(draft) == open->head.hops && draft->delay == open->head.delay &&
-           draft->held == open->head.held && (message->key.size > 0) == open->keyed &&
+           draft->held == open->head.held && needs_digest(parcel, draft) == open->keyed &&
            span_equal(message->type, open->type) && span_equal(draft->port, open->head.port) &&
            span_equal(message->shared_props, open->head.props);
 }
@@ -195,7 +206,7 @@ static void open_run(struct parcel *parcel, const struct draft *draft)
     arena_reset(&open->arena);
     open->entries.size = open->digests.size = 0;
     open->place = parcel->size;
-    open->keyed = message->key.size > 0;
+    open->keyed = needs_digest(parcel, draft);
     open->records = message->records;
     open->type = arena_copy(&open->arena, message->type);
     open->refusal = arena_copy(&open->arena, draft->refusal);

@@ -37,6 +37,9 @@ void parcel_free(struct parcel *parcel);
 /* Lets it use the room that is kept for settling, as what an attempt published may. */
 void parcel_use_reserve(struct parcel *parcel);
 
+/* In a script's long-running scope: what an earlier run of it has published is a duplicate. */
+void parcel_skip_repeats(struct parcel *parcel);
+
 /* The check of the limit `hops` that parcel_add makes. */
 bool parcel_check_hops(int64_t hops, struct error *error);
 

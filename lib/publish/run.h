@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/spill.h"
+#include "publish/enclosure.h"
 #include "publish/parcel.h"
 #include "publish/router.h"
 
@@ -42,6 +43,7 @@ struct fill {
 struct parcel {
     struct journal *journal;
     uint64_t nonce;
+    struct enclosure enclosure; /* if it skips repeats */
     bool may_use_reserve;
     bool room_checked;
     bool has_causes; /* else its chunks need not be gone through for the index of causes */

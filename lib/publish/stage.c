@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/random.h"
+#include "publish/enclosure.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -58,10 +59,13 @@ bool stage_is_wanted(struct journal *journal)
 
 void stage_origin(struct journal *journal, int64_t *cause, int64_t *hops)
 {
+    struct enclosure scope;
     struct origin origin;
 
     if (!read_origin(journal, &origin))
-        origin = (struct origin){0};
+        origin = enclosure_read(journal, &scope)
+                     ? (struct origin){.cause = scope.ref, .hops = scope.hops}
+                     : (struct origin){0};
     *cause = origin.cause;
     *hops = origin.hops;
 }

@@ -104,6 +104,26 @@ static void check_key(struct journal *journal, const struct message *message, st
     buffer_release(&key);
 }
 
+static void check_repeat(struct parcel *parcel, const struct chunk *chunk, struct span digest,
+                         int64_t index, struct buffer *result)
+{
+    struct buffer identity = {0};
+    struct chunk_head head;
+
+    chunk_unpack_head(chunk, &head);
+    pack_span(&identity, chunk->type);
+    pack_span(&identity, head.port);
+    buffer_add(&identity, digest);
+    int64_t first = enclosure_count_put(parcel->journal, &parcel->enclosure, buffer_span(&identity),
+                                        chunk->first + index);
+    if (first) {
+        pack_number(result, index);
+        pack_number(result, DUPLICATE);
+        pack_number(result, first);
+    }
+    buffer_release(&identity);
+}
+
 static void store_chunk(struct parcel *parcel, struct run *run, struct buffer *result)
 {
     char dropped[CHUNK_MOST_MESSAGES / 8] = {0};
@@ -114,10 +134,13 @@ static void store_chunk(struct parcel *parcel, struct run *run, struct buffer *r
     if (run->digests.size > 0 && run->refusal.size == 0) {
         const struct message *messages =
             chunk_messages(parcel->journal, chunk, 0, chunk->n, false, &arena);
-        for (int64_t i = 0; i < chunk->n; i++)
-            check_key(parcel->journal, &messages[i],
-                      (struct span){run->digests.data + i * DIGEST_SIZE, DIGEST_SIZE}, i, result,
-                      &arena);
+        for (int64_t i = 0; i < chunk->n; i++) {
+            struct span digest = {run->digests.data + i * DIGEST_SIZE, DIGEST_SIZE};
+            if (messages[i].key.size > 0)
+                check_key(parcel->journal, &messages[i], digest, i, result, &arena);
+            else
+                check_repeat(parcel, chunk, digest, i, result);
+        }
     }
     for (struct unpacker from = {.rest = buffer_span(result)}; from.rest.size > 0;) {
         size_t index = (size_t)unpack_number(&from);

@@ -1,12 +1,12 @@
 #include "scope/record.h"
 
+#include "base/memory.h"
 #include "base/pack.h"
 
 static void pack_data(const struct record *record, struct buffer *to)
 {
     pack_number(to, record->home);
     pack_span(to, record->doubt);
-    pack_span(to, record->step_key);
     buffer_add(to, record->how);
 }
 
@@ -14,29 +14,8 @@ static bool unpack_data(struct unpacker from, struct record *record)
 {
     record->home = unpack_number(&from);
     record->doubt = unpack_span(&from);
-    record->step_key = unpack_span(&from);
     record->how = from.rest;
     return !from.damaged;
-}
-
-void record_pack(const struct record *record, struct buffer *to)
-{
-    pack_number(to, record->parent);
-    pack_number(to, record->seq);
-    pack_number(to, record->scope);
-    pack_span(to, record->name);
-    pack_data(record, to);
-}
-
-bool record_unpack(struct span packed, struct record *record)
-{
-    struct unpacker from = {.rest = packed};
-
-    record->parent = unpack_number(&from);
-    record->seq = unpack_number(&from);
-    record->scope = unpack_number(&from);
-    record->name = unpack_span(&from);
-    return unpack_data(from, record);
 }
 
 void record_insert(struct journal *journal, const struct record *record)
@@ -103,6 +82,36 @@ bool record_walk(struct journal *journal, struct unwinding unwinding,
     }
     arena_release(&arena);
     return going;
+}
+
+static bool stop_at_first(void *context, const struct record *record)
+{
+    (void)context, (void)record;
+    return false;
+}
+
+bool record_any(struct journal *journal, struct unwinding unwinding)
+{
+    return !record_walk(journal, unwinding, stop_at_first, NULL);
+}
+
+void scopes_add(struct scopes *scopes, int64_t scope)
+{
+    *APPEND(scopes->items, scopes->count) = scope;
+}
+
+void record_add_nested(struct journal *journal, int64_t ref, struct scopes *scopes)
+{
+    struct arena arena = {0};
+
+    for (size_t i = 0; i < scopes->count; i++)
+        for (struct record record = {.seq = INT64_MAX};
+             previous(journal, (struct undo){ref, scopes->items[i], .seq = record.seq},
+                      (struct span){0}, &record, &arena);
+             arena_reset(&arena))
+            if (record.how.size == 0)
+                scopes_add(scopes, record.scope);
+    arena_release(&arena);
 }
 
 bool doubt_next(struct journal *journal, int64_t ref, struct record *record, struct arena *arena)

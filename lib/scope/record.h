@@ -15,16 +15,24 @@ struct record {
     int64_t seq;
     int64_t scope;
     struct span name;
-    int64_t home;         /* the parent that a step in doubt would have had */
-    struct span doubt;    /* why its outcome is unknown, or empty */
-    struct span step_key; /* of the step that it undoes */
-    struct span how;      /* the instance's own description of the undo; empty: by its children */
+    int64_t home;      /* the parent that a step in doubt would have had */
+    struct span doubt; /* why its outcome is unknown, or empty */
+    struct span how;   /* the instance's own description of the undo; empty: by its children */
 };
 
-void record_pack(const struct record *record, struct buffer *to);
-bool record_unpack(struct span packed, struct record *record);
 void record_insert(struct journal *journal, const struct record *record);
 void record_delete(struct journal *journal, const struct record *record);
+
+/* The numbers of some scopes. Zero it, and free the items. */
+struct scopes {
+    int64_t *items;
+    size_t count;
+};
+
+void scopes_add(struct scopes *scopes, int64_t scope);
+
+/* Adds the scopes within these, at any depth, that are undone by undoing their children. */
+void record_add_nested(struct journal *journal, int64_t ref, struct scopes *scopes);
 
 /* Which records to undo: the children of some scopes, last committed first. */
 struct unwinding {
@@ -52,6 +60,9 @@ static inline bool record_is_spent(const struct record *record, int64_t hold)
 /* Calls `visit` with each record that has a `how`, in order, until that returns false. */
 bool record_walk(struct journal *journal, struct unwinding unwinding,
                  bool (*visit)(void *context, const struct record *record), void *context);
+
+/* Whether an unwinding would undo anything. */
+bool record_any(struct journal *journal, struct unwinding unwinding);
 
 /* Moves to an instance's next step in doubt, last first. record->seq starts at INT64_MAX. */
 bool doubt_next(struct journal *journal, int64_t ref, struct record *record, struct arena *arena);

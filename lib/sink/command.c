@@ -79,12 +79,23 @@ static void capture(struct command *command, struct span bytes)
     }
 }
 
-static void pass_on(struct command *command, struct span bytes)
+void outcome_pass_stderr(struct buffer *tail, struct span bytes)
 {
     file_write(STDERR_FILENO, bytes);
-    buffer_add(&command->tail, bytes);
-    if (command->tail.size > OUTCOME_MOST_STDERR)
-        buffer_drop(&command->tail, command->tail.size - OUTCOME_MOST_STDERR);
+    buffer_add(tail, bytes);
+    if (tail->size > OUTCOME_MOST_STDERR)
+        buffer_drop(tail, tail->size - OUTCOME_MOST_STDERR);
+}
+
+bool outcome_take_output(struct outcome *outcome, struct spill *captured, struct error *error)
+{
+    bool ok = !captured->has_file || spill_flush(captured, error);
+
+    outcome->output =
+        captured->has_file
+            ? body_of_file(captured->fd, 0, captured->filed)
+            : body_of((struct span){buffer_text(&captured->tail), captured->tail.size});
+    return ok;
 }
 
 /* True if there may be more. */
@@ -97,7 +108,7 @@ static bool read_stream(struct command *command, struct watch *stream)
     if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR))
         close_stream(command, stream);
     else if (count > 0 && stream == &command->err)
-        pass_on(command, got);
+        outcome_pass_stderr(&command->tail, got);
     else if (count > 0 && command->output == OUTPUT_STREAM)
         command->heard(command->context, got);
     else if (count > 0)
@@ -113,19 +124,6 @@ static void read_out(void *context)
 static void read_err(void *context)
 {
     read_stream(context, &((struct command *)context)->err);
-}
-
-/* Gives the end that the command writes to, or -1. */
-static int open_stream(struct command *command, struct watch *stream, void (*ready)(void *))
-{
-    int ends[2];
-
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return -1;
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    *stream = (struct watch){.fd = ends[0], .ready = ready, .context = command};
-    events_add(&command->host->events, stream);
-    return ends[1];
 }
 
 static void judge(struct command *command)
@@ -147,7 +145,6 @@ static void judge(struct command *command)
 static void finish(struct command *command)
 {
     struct journal *journal = command->host->journal;
-    struct spill *captured = &command->captured;
     struct error error;
 
     for (int i = 0; i < MOST_LAST_READS && read_stream(command, &command->out); i++)
@@ -164,14 +161,10 @@ static void finish(struct command *command)
     attempt_close(journal, &command->attempt);
     if ((command->stages &&
          !staged_collect(journal, &command->attempt.id, &command->staged, &error)) ||
-        (captured->has_file && !spill_flush(captured, &error)))
+        !outcome_take_output(&command->outcome, &command->captured, &error))
         journal_fail(journal, &error);
     command->outcome.reason = buffer_span(&command->reason);
     command->outcome.stderr_tail = buffer_span(&command->tail);
-    command->outcome.output =
-        captured->has_file
-            ? body_of_file(captured->fd, 0, captured->filed)
-            : body_of((struct span){buffer_text(&captured->tail), captured->tail.size});
     command->ended(command->context);
 }
 
@@ -185,22 +178,23 @@ static int open_output(struct command *command)
     case OUTPUT_DISCARD:
         return open("/dev/null", O_WRONLY | O_CLOEXEC);
     default:
-        return open_stream(command, &command->out, read_out);
+        return events_open_pipe(&command->host->events, &command->out, read_out, command);
     }
 }
 
 static void spawn(struct command *command)
 {
     const char **environment = command_environment(command);
-    struct process_plan plan = {.argv = command->argv,
-                                .environment = environment,
-                                .directory = command->directory,
-                                .in = command->input,
-                                .out = open_output(command),
-                                .err = open_stream(command, &command->err, read_err),
-                                .own_group = true,
-                                .before = attempt_record,
-                                .context = &command->attempt};
+    struct process_plan plan = {
+        .argv = command->argv,
+        .environment = environment,
+        .directory = command->directory,
+        .in = command->input,
+        .out = open_output(command),
+        .err = events_open_pipe(&command->host->events, &command->err, read_err, command),
+        .own_group = true,
+        .before = attempt_record,
+        .context = &command->attempt};
     struct error error;
     bool started = plan.out >= 0 && plan.err >= 0
                        ? process_start(&plan, &command->pid, &error)

@@ -69,6 +69,7 @@ static bool is_inherited(const char *entry)
         "SAGABOX=",       "SAGABOX_ID=",      "SAGABOX_TYPE=",     "SAGABOX_PROP_",
         "SAGABOX_KEY=",   "SAGABOX_ATTEMPT=", "SAGABOX_STEP_KEY=", "SAGABOX_IN_DOUBT=",
         "SAGABOX_STAGE=", "SAGABOX_RUNNER=",  "SAGABOX_SCOPE=",    "SAGABOX_CLOCK=",
+        "SAGABOX_MARK=",
     };
 
     for (size_t i = 0; i < COUNT_OF(own); i++)

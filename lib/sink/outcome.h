@@ -1,6 +1,7 @@
 /* How an attempt ended, whatever it was an attempt at. */
 #pragma once
 
+#include "base/spill.h"
 #include "value/message.h"
 
 enum outcome_kind {
@@ -20,6 +21,7 @@ struct outcome {
     enum outcome_kind kind;
     int status; /* as a shell would show it, or 0 */
     bool timed_out;
+    bool worker_died;
     bool short_of_room;
     enum status fatal; /* the run cannot go on, and ends with this */
     int64_t company;   /* how many messages shared it, if it is not one's own; else 0 */
@@ -31,3 +33,9 @@ struct outcome {
 
 /* What a command's exit status, or a worker's `status`, means. */
 enum outcome_kind outcome_of_status(int status);
+
+/* Passes some of a command's stderr on to ours, and keeps the last of it. */
+void outcome_pass_stderr(struct buffer *tail, struct span bytes);
+
+/* Makes what was captured its output, which is valid as long as the spill. */
+bool outcome_take_output(struct outcome *outcome, struct spill *captured, struct error *error);

@@ -182,6 +182,7 @@ static void bury(void *context)
     if (worker->overdue)
         death.kind = OUTCOME_STOPPED;
     death.timed_out = false;
+    death.worker_died = true;
     death.reason = span_of(
         arena_printf(&worker->scratch, "worker %s ended without answering: %s", worker->name,
                      death.reason.size ? buffer_text(&worker->command.reason) : "exit status 0"));

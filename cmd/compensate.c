@@ -1,0 +1,94 @@
+#include "flow/compensate.h"
+#include "base/memory.h"
+#include "base/tool.h"
+#include "journal/label.h"
+#include "repair/refs.h"
+#include "scope/script.h"
+
+static struct order order;
+static bool dry;
+static struct journal *journal;
+static int interruption;
+
+#define FIELD(name) offsetof(struct order, name)
+
+static const struct option_row options[] = {
+    {"scope", 0, OPTION_TEXT, FIELD(scope), "NAME", "undo only this scope"},
+    {"in-doubt", 0, OPTION_FLAG, FIELD(in_doubt), NULL, "also undo steps whose outcome is unknown"},
+    {"force", 0, OPTION_FLAG, FIELD(force), NULL, "go back past a point of no return"},
+    {"fast-forward", 0, OPTION_FLAG, FIELD(fast_forward), NULL, "skip the waiting, for tests"},
+    {0},
+};
+
+static const struct option_row dry_options[] = {
+    {"dry-run", 'n', OPTION_FLAG, 0, NULL, "print the plan, and undo nothing"},
+    {0},
+};
+
+static struct tool tool = {
+    .usage = "compensate [OPTION]... [INSTANCE]...\n",
+    .purpose =
+        "Undo the committed scopes of an instance, last first. Inside a script, of its scope.",
+    .examples = "compensate -n order/12\n"
+                "compensate close-2027-01-31\n"
+                "scope-run post -- ./post.sh || compensate\n",
+    .groups = {{dry_options, &dry}, {options, &order}},
+};
+
+static bool find_instance(int64_t ref, struct work *work, struct error *error)
+{
+    if (work_find(journal, ref, work, &tool.arena) && (work->flags & WORK_INSTANCE))
+        return true;
+    return journal_check(journal, error) &&
+           error_set(error, STATUS_MISSING, "%s: is no instance; mbox-ls instances lists them",
+                     label_of(journal, &(struct work){.ref = ref}, &tool.arena));
+}
+
+static bool compensate(int64_t ref, enum status *status, struct error *error)
+{
+    struct loop loop = {.journal = journal,
+                        .mode = {.wait = true, .fast_forward = order.fast_forward},
+                        .prints_news = !tool.quiet};
+    struct buffer plan = {0};
+    struct work work = {0};
+    bool ok = !ref || find_instance(ref, &work, error);
+
+    if (ok && (!ref || ref_queue(work.ref) == QUEUE_SCRIPTS))
+        ok = script_compensate(journal, work.ref, &order, dry ? &plan : NULL, error);
+    else if (ok)
+        ok = dry ? flow_plan_compensation(journal, &work, &order, &plan, error)
+                 : flow_compensate(&loop, &work, &order, error);
+    if (!tool.quiet)
+        fputs(buffer_text(&plan), stdout);
+    buffer_release(&plan);
+    *status = MAX(*status, loop.status);
+    interruption = loop.signal;
+    return ok;
+}
+
+int main(int argc, char **argv)
+{
+    enum status status = STATUS_OK;
+    struct refs refs = {0};
+    struct error error;
+
+    tool_start(&tool, argc, argv);
+    bool named = refs_are_given(&tool.operands);
+    journal = journal_open(tool.box, JOURNAL_EXISTING, &error);
+    if (!journal || (!dry && !tool.trust && !journal_check_trust(journal, &error)) ||
+        !refs_read(journal, &tool.operands, &refs, &error)) {
+        refs_release(&refs);
+        journal_close(journal);
+        tool_fail(&error);
+    }
+    for (size_t i = 0; i < (named ? refs.count : 1) && !interruption; i++) {
+        if (compensate(named ? refs.items[i] : 0, &status, &error))
+            continue;
+        error_notice("%s", error.text);
+        status = MAX(status, error.status);
+    }
+    refs_release(&refs);
+    journal_close(journal);
+    signals_pass_interrupt(interruption);
+    return tool_finish(status);
+}

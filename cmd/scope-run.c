@@ -1,0 +1,188 @@
+#include "base/file.h"
+#include "base/tool.h"
+#include "deliver/declare.h"
+#include "flow/deploy.h"
+#include "flow/runner.h"
+#include "scope/script.h"
+
+#include <unistd.h>
+
+static struct arguments {
+    bool declare, check, draw, no_send;
+} given;
+static struct script_call call;
+static struct loop loop = {.reads_news = true};
+static struct engine engine;
+
+#define FIELD(name) offsetof(struct arguments, name)
+
+static const struct option_row options[] = {
+    {"declare", 0, OPTION_FLAG, FIELD(declare), NULL, "only deploy the flows"},
+    {"check", 0, OPTION_FLAG, FIELD(check), NULL, "only check them"},
+    {"draw", 0, OPTION_FLAG, FIELD(draw), NULL, "print a flow as Graphviz source"},
+    {"no-send", 0, OPTION_FLAG, FIELD(no_send), NULL, "leave every delivery to mbox-send"},
+    {0},
+};
+
+enum { FLOW_GROUP, MODE_GROUP, SCRIPT_GROUP, POLICY_GROUP };
+
+static struct tool tool = {
+    .usage = "scope-run [OPTION]... [FLOW]...\n"
+             "scope-run NAME [OPTION]... -- COMMAND [ARG]...\n",
+    .purpose = "Run flows, or a command as a scope: resumed after a crash, undone after a failure.",
+    .examples = "mbox-put -t order --spool in/ | scope-run order.flow | mbox-send\n"
+                "scope-run --check order.flow\n"
+                "scope-run \"close-$(date +%F)\" -- ./close.sh\n"
+                "scope-run lock --undo './ledger unlock \"$(cat)\"' -- ./ledger lock\n",
+    .groups = {[FLOW_GROUP] = {options, &given},
+               [MODE_GROUP] = {run_mode_options, &loop.mode},
+               [SCRIPT_GROUP] = {script_options, &call.options},
+               [POLICY_GROUP] = {policy_options, &call.policy}},
+};
+
+static void refuse_options(size_t first, const char *purpose)
+{
+    for (size_t i = first; i < first + 2; i++)
+        if (options_given(tool.groups[i]))
+            tool_usage_error("--%s is for %s", options_given(tool.groups[i])->name, purpose);
+}
+
+static int run_script(int argc, char **argv)
+{
+    struct error error;
+
+    call.fast_forward = loop.mode.fast_forward;
+    loop.mode.fast_forward = false;
+    refuse_options(FLOW_GROUP, "flows, not for a command after --");
+    if (tool.operands.words.count != 1 || !*tool.operands.words.items[0] ||
+        tool.operands.command.count == 0)
+        tool_usage_error("give one name, then -- and a command");
+    if (call.policy.retry_for != UNSET)
+        tool_usage_error("--retry-for is for flows; a script that exits 75 is interrupted, and "
+                         "goes on when it is run again");
+    if (!call.options.undo && (call.options.undo_in_doubt || call.options.variables.count > 0))
+        tool_usage_error("--undo-in-doubt and --env are for an undo: give --undo");
+    call.name = tool.operands.words.items[0];
+    call.command = tool.operands.command;
+    call.line = (struct words){(const char **)argv, (size_t)argc};
+    call.trusts = tool.trust;
+    call.quiet = tool.quiet;
+
+    struct journal *journal = journal_open(tool.box, JOURNAL_CREATE, &error);
+    bool ok = journal && script_run(journal, &call, &error);
+    journal_close(journal);
+    if (!ok)
+        error_notice("%s", error.text);
+    signals_pass_interrupt(call.signal);
+    return ok ? call.status : (int)error.status;
+}
+
+/* Reads them all, so that one run shows every error. */
+static enum status read_files(struct flow_file *files, size_t *count)
+{
+    enum status status = STATUS_OK;
+
+    for (size_t i = 0; i < tool.operands.words.count; i++) {
+        const char *operand = tool.operands.words.items[i];
+        struct buffer diagnostics = {0};
+        struct error error;
+        if (!flow_is_file(operand) && !given.check && !given.draw && !given.declare)
+            continue;
+        bool ok = flow_read(operand, &files[(*count)++], &diagnostics, &tool.arena, &error);
+        /* A run from cron is not the place for warnings. */
+        if (!ok || given.check || given.declare)
+            file_write(STDERR_FILENO, buffer_span(&diagnostics));
+        buffer_release(&diagnostics);
+        if (!ok && *error.text)
+            error_notice("%s", error.text);
+        if (!ok && error.status > status)
+            status = error.status;
+    }
+    return status;
+}
+
+static int draw(const struct flow_file *file)
+{
+    struct buffer graph = {0};
+
+    flow_draw(file->flow, file->source, &graph);
+    if (!tool.quiet)
+        fputs(buffer_text(&graph), stdout);
+    buffer_release(&graph);
+    return tool_finish(STATUS_OK);
+}
+
+static void find_lanes(struct loop *running)
+{
+    struct arena arena = {0};
+
+    for (struct queue queue = {0};
+         tool.operands.words.count == 0 && queue_next(running->journal, &queue, &arena);)
+        if (queue.kind == QUEUE_FLOW && !loop_lane(running, queue.id))
+            runner_add_lane(&engine, &queue);
+    arena_release(&arena);
+    runner_find_ports(&engine);
+}
+
+static bool run_flows(struct flow_file *files, size_t count, struct error *error)
+{
+    const struct words *operands = &tool.operands.words;
+    struct queue *queues = arena_new(&tool.arena, operands->count * sizeof *queues);
+
+    if ((!given.declare && !tool.trust && !journal_check_trust(loop.journal, error)) ||
+        !deploy(loop.journal, files, count, &loop.alerts.count, &tool.arena, error))
+        return false;
+    loop.status = loop.alerts.count ? STATUS_ATTENTION : STATUS_OK;
+    if (given.declare)
+        return true;
+    for (size_t i = 0; i < operands->count; i++) {
+        const char *name = operands->items[i];
+        if (flow_is_file(name))
+            continue;
+        if (!declare_find(loop.journal, name, QUEUE_FLOW, &queues[i], &tool.arena, error))
+            return false;
+        if (!queues[i].id)
+            return error_set(
+                error, STATUS_MISSING,
+                "%s: no flow of that name is deployed; a file's name has a / or ends in .flow",
+                name);
+    }
+    engine_init(&engine, &loop, !given.no_send);
+    for (size_t i = 0; i < count; i++)
+        if (!loop_lane(&loop, files[i].queue.id))
+            runner_add_lane(&engine, &files[i].queue)->fresh = files[i].is_new;
+    for (size_t i = 0; i < operands->count; i++)
+        if (queues[i].id && !loop_lane(&loop, queues[i].id))
+            runner_add_lane(&engine, &queues[i]);
+    loop.prints_news = !tool.quiet;
+    loop.find_lanes = find_lanes;
+    bool ok = loop_run(&loop, error);
+    engine_release(&engine);
+    return ok;
+}
+
+int main(int argc, char **argv)
+{
+    struct error error;
+    size_t count = 0;
+
+    tool_start(&tool, argc, argv);
+    if (tool.operands.command.items)
+        return run_script(argc, argv);
+    refuse_options(SCRIPT_GROUP, "a command: scope-run NAME -- COMMAND");
+    if (given.declare + given.check + given.draw > 1)
+        tool_usage_error("give only one of --declare, --check and --draw");
+    if ((given.declare || given.check || given.draw) && tool.operands.words.count == 0)
+        tool_usage_error("name a flow's file");
+    if (given.draw && tool.operands.words.count > 1)
+        tool_usage_error("--draw takes one flow");
+
+    struct flow_file *files = arena_new(&tool.arena, tool.operands.words.count * sizeof *files);
+    enum status status = read_files(files, &count);
+    if (status || given.check)
+        return (int)status;
+    if (given.draw)
+        return draw(files);
+    loop.journal = journal_open(tool.box, JOURNAL_CREATE, &error);
+    return loop_exit(&loop, loop.journal && run_flows(files, count, &error), &error);
+}

@@ -1,0 +1,180 @@
+#include "flow/compensate.h"
+
+#include "flow/runner.h"
+#include "flow/visit.h"
+#include "journal/label.h"
+#include "value/scan.h"
+
+#include <stdlib.h>
+
+struct plan {
+    struct visit *visit;
+    const char *label;
+    struct buffer *to;
+};
+
+static bool add_line(void *context, const struct record *record)
+{
+    const struct plan *plan = context;
+    struct unpacker from = {.rest = record->how};
+    size_t id = (size_t)unpack_number(&from);
+    struct engine *engine = &plan->visit->engine;
+    struct version version;
+
+    unpack_number(&from);
+    struct variables *variables = variables_unpack(&engine->programs, &from);
+    if (!variables)
+        return false;
+    const struct program *program = variables->program;
+    const struct statement *block =
+        id < program->flow->statement_count ? program->flow->statements[id] : NULL;
+    variables_free(variables);
+    arena_reset(&engine->scratch);
+    if (!block ||
+        !version_get(engine->journal, program->queue, program->version, &version, &engine->scratch))
+        return false;
+    struct span source = version.source, line = {0};
+    for (size_t number = 0; number < block->line; number++)
+        line = span_cut(&source, '\n');
+    order_add_plan_line(plan->to, plan->label, record, scan_trim(line));
+    return true;
+}
+
+/* The caller frees the scopes' items. */
+static struct unwinding unwinding_of(struct instance *instance, const struct order *order,
+                                     struct scopes *scopes)
+{
+    *scopes = unwind_all_scopes(instance);
+    unwind_widen(instance, scopes, order->scope, order->in_doubt);
+    return (struct unwinding){instance->work.ref,    scopes->items, scopes->count,
+                              span_of(order->scope), INT64_MAX,     0};
+}
+
+static bool open_instance(struct visit *visit, struct journal *journal, const struct work *work,
+                          const struct order *order, struct error *error)
+{
+    bool ok = visit_begin(visit, journal, work, error);
+
+    return ok && order_check(journal, work, order, visit->instance->hold, error);
+}
+
+bool flow_plan_compensation(struct journal *journal, const struct work *work,
+                            const struct order *order, struct buffer *plan, struct error *error)
+{
+    struct arena arena = {0};
+    struct scopes scopes = {0};
+    struct visit visit;
+    bool ok = open_instance(&visit, journal, work, order, error);
+
+    if (ok)
+        record_walk(journal, unwinding_of(visit.instance, order, &scopes), add_line,
+                    &(struct plan){&visit, label_of(journal, work, &arena), plan});
+    free(scopes.items);
+    visit_end(&visit);
+    arena_release(&arena);
+    return ok && journal_check(journal, error);
+}
+
+/* Sets *asked if there is something for the instance to do. */
+static bool ask(struct journal *journal, int64_t ref, const struct order *order, bool *asked,
+                struct error *error)
+{
+    struct arena arena = {0};
+    struct scopes scopes = {0};
+    struct visit visit = {0};
+    struct work work;
+
+    journal_begin(journal);
+    bool ok = (work_find(journal, ref, &work, &arena) ||
+               error_set(error, STATUS_MISSING, "no such instance")) &&
+              order_check_idle(journal, &work, error) &&
+              open_instance(&visit, journal, &work, order, error);
+    bool undoes = ok && record_any(journal, unwinding_of(visit.instance, order, &scopes));
+    free(scopes.items);
+    if (ok && order->scope && !undoes && work.undone == 0)
+        ok = order_lacks_scope(journal, &work, order, error);
+    *asked = ok && (undoes || (work.status != WORK_COMPENSATED && !order->scope));
+    if (*asked) {
+        order_log(journal, ref, order);
+        cell_put(&visit.instance->only,
+                 order->scope ? cell_of_value(value_of_text(span_of(order->scope))) : NULL);
+        instance_ask_to_compensate(&visit, &work,
+                                   (order->in_doubt ? WORK_WITH_DOUBT : 0) |
+                                       (order->force ? WORK_WITH_FORCE : 0));
+    }
+    if (ok)
+        ok = journal_commit(journal, error);
+    else
+        journal_rollback(journal);
+    visit_end(&visit);
+    arena_release(&arena);
+    return ok;
+}
+
+struct errand {
+    struct engine engine;
+    int64_t ref;
+};
+
+static bool is_done(struct loop *loop)
+{
+    const struct errand *errand = loop->context;
+    struct arena arena = {0};
+    struct work work;
+    bool done = !work_find(loop->journal, errand->ref, &work, &arena) ||
+                work.status >= WORK_STALLED ||
+                (work.status == WORK_WAITING && !(work.flags & WORK_AWAITS_PORT) &&
+                 !loop->mode.fast_forward);
+
+    arena_release(&arena);
+    return done;
+}
+
+static void find_ports(struct loop *loop)
+{
+    runner_find_ports(&((struct errand *)loop->context)->engine);
+}
+
+static bool tell_result(struct loop *loop, int64_t ref, struct error *error)
+{
+    struct arena arena = {0};
+    struct work work;
+    bool ok = true;
+
+    if (!work_find(loop->journal, ref, &work, &arena) || work_has_ended(work.status))
+        ok = journal_check(loop->journal, error);
+    else if (work.status >= WORK_STALLED)
+        loop_fail(loop, STATUS_ATTENTION);
+    else
+        ok = error_set(error, STATUS_LATER,
+                       "%s: is not yet compensated%s%.*s; scope-run will go on with it",
+                       label_of(loop->journal, &work, &arena),
+                       work.reason.size ? ", and waits for " : "", SPAN_ARGS(work.reason));
+    arena_release(&arena);
+    return ok;
+}
+
+bool flow_compensate(struct loop *loop, const struct work *work, const struct order *order,
+                     struct error *error)
+{
+    int64_t ref = work->ref;
+    enum owner_state state;
+    struct errand errand = {.ref = ref};
+    struct arena arena = {0};
+    struct queue queue;
+    bool asked, ok = (work->status != WORK_RUNNING ||
+                      reap_and_wait(loop->journal, work->owner, &state, error)) &&
+                     ask(loop->journal, ref, order, &asked, error);
+
+    if (ok && asked && queue_get(loop->journal, ref_queue(ref), &queue, &arena)) {
+        engine_init(&errand.engine, loop, true);
+        runner_add_lane(&errand.engine, &queue)->only = ref;
+        loop->context = &errand;
+        loop->is_done = is_done;
+        loop->find_lanes = find_ports;
+        ok = loop_run(loop, error) && tell_result(loop, ref, error);
+        engine_release(&errand.engine);
+    }
+    arena_release(&arena);
+    return ok;
+}

@@ -1,0 +1,231 @@
+#include "flow/control.h"
+
+#include "base/random.h"
+#include "flow/visit.h"
+#include "journal/label.h"
+#include "publish/router.h"
+#include "scope/script.h"
+
+static bool refuse(struct journal *journal, const struct work *work, const char *cause,
+                   struct error *error)
+{
+    struct arena arena = {0};
+
+    error_fill(error, work->status == WORK_RUNNING ? STATUS_LATER : STATUS_ATTENTION, "%s: %s%s%s",
+               label_of(journal, work, &arena), cause ? "" : "is ",
+               cause ? cause : instance_state_name(journal, work),
+               cause ? "" : ", so that cannot be done to it");
+    arena_release(&arena);
+    return false;
+}
+
+const char *instance_state_name(struct journal *journal, const struct work *work)
+{
+    switch (work->status) {
+    case WORK_RUNNING:
+        return owner_lives(journal, work->owner) ? "running" : "interrupted";
+    case WORK_READY:
+        return work->flags & WORK_ORPHANED ? "interrupted" : "running";
+    case WORK_STALLED:
+    case WORK_INTERRUPTED:
+        return "interrupted";
+    case WORK_SUSPENDED:
+        return "suspended";
+    case WORK_COMPLETED:
+        return "completed";
+    case WORK_COMPENSATED:
+        return "compensated";
+    case WORK_TERMINATED:
+        return "terminated";
+    default:
+        return "waiting";
+    }
+}
+
+/* Whether the thread has stopped at something that a person can say did happen. */
+static bool can_skip(const struct thread *thread)
+{
+    const struct statement *statement = thread->statement;
+
+    if (thread->state == THREAD_SENDING)
+        return thread->send_count > 0 && !thread->out;
+    return statement && !thread->leaving &&
+           (statement->kind == STATEMENT_RUN || statement->kind == STATEMENT_SQL ||
+            statement->kind == STATEMENT_SEND || statement->kind == STATEMENT_ASK);
+}
+
+/* False if it was to skip something, and there is nothing to skip. */
+static bool clear_faults(struct instance *instance, bool skip)
+{
+    int64_t now = journal_time(instance->engine->journal);
+    bool skipped = false;
+
+    for (struct thread *thread = instance->root; thread;
+         thread = thread_after(thread, instance->root)) {
+        bool stopped_here = thread->fault_kind != FAULT_NONE || thread->account.doubt;
+        if (skip && stopped_here && !thread->asked && can_skip(thread))
+            skipped = thread->skip = true;
+        if (thread->skip && thread->state == THREAD_STEPPING)
+            thread->state = THREAD_READY;
+        skipped |= thread->asked;
+        cell_put(&thread->fault, NULL);
+        thread->fault_kind = FAULT_NONE;
+        thread->asked = false;
+        thread->account.tries = thread->account.lates = thread->account.late = 0;
+        thread->scope_tries = 0;
+        for (struct frame *frame = thread->frames; frame < thread->frames + thread->depth;
+             frame++) {
+            if (frame->deadline && frame->deadline <= now)
+                frame->deadline = now + frame->statement->policy.timeout;
+            frame->slack = 0;
+        }
+    }
+    cell_put(&instance->tail, NULL);
+    return skipped || !skip;
+}
+
+static void make_ready(struct visit *visit, struct work *work)
+{
+    work->tries = work->company = 0;
+    work->reason = work->stderr_tail = (struct span){0};
+    work_set(visit->engine.journal, work, WORK_READY, 0);
+    visit_save(visit, work);
+}
+
+static bool is_script(const struct work *work)
+{
+    return ref_queue(work->ref) == QUEUE_SCRIPTS;
+}
+
+bool instance_resume(struct journal *journal, struct work *work, bool skip, bool dry,
+                     struct error *error)
+{
+    struct visit visit;
+
+    if (is_script(work))
+        return script_resume(journal, work, skip, dry, error);
+    if (work->status != WORK_SUSPENDED && work->status != WORK_STALLED)
+        return refuse(journal, work, NULL, error);
+    if (work->flags & WORK_SPENT)
+        return refuse(journal, work,
+                      "has undone its work, so it cannot go on from where it stopped; --restart "
+                      "begins it anew, and --discard gives up",
+                      error);
+    bool ok = visit_begin(&visit, journal, work, error);
+    if (ok && work->status == WORK_STALLED)
+        for (struct thread *thread = visit.instance->root; skip && thread;
+             thread = thread_after(thread, visit.instance->root))
+            thread->account.doubt |= thread->state == THREAD_READY && can_skip(thread);
+    ok = ok && (clear_faults(visit.instance, skip) ||
+                refuse(journal, work,
+                       "has not stopped at a step, send or undo, so there is "
+                       "nothing to skip; --resume tries again",
+                       error));
+    if (ok && !dry)
+        make_ready(&visit, work);
+    visit_end(&visit);
+    return ok;
+}
+
+/* Ends its waits, and takes back what it has sent and still waits for. */
+static bool abandon(struct visit *visit, const struct work *work, bool dry, struct error *error)
+{
+    struct instance *instance = visit->instance;
+    struct journal *journal = visit->engine.journal;
+    struct work delivery;
+
+    for (struct thread *thread = instance->root; thread;
+         thread = thread_after(thread, instance->root))
+        if (thread->out &&
+            work_find(journal, ref_make(thread->sends->queue, thread->sends->message), &delivery,
+                      &visit->engine.scratch) &&
+            delivery_is_leaving(&delivery)) {
+            refuse(journal, work, "a message that it sent is being delivered; try again", error);
+            error->status = STATUS_LATER;
+            return false;
+        }
+    if (dry)
+        return true;
+    if (work->flags & WORK_ORPHANED)
+        instance_recover(instance);
+    for (struct thread *thread = instance->root; thread;
+         thread = thread_after(thread, instance->root)) {
+        wait_cancel(thread);
+        if (thread->out)
+            delivery_withdraw(journal, ref_make(thread->sends->queue, thread->sends->message));
+    }
+    instance_apply_changes(instance);
+    if (instance->root)
+        thread_free(instance->root);
+    instance->root = instance->atomic = NULL;
+    postings_drop(instance);
+    instance_sort_mail(instance);
+    return true;
+}
+
+/* A convoy's instance has left its key's line if it has ended. */
+static void rejoin_convoy(struct visit *visit, struct work *work)
+{
+    const struct program *program = program_get(&visit->engine.programs, ref_queue(work->ref), 0);
+    const struct expression *convoy = program ? program->flow->activation->key : NULL;
+    struct arena *arena = &visit->engine.scratch;
+    struct span key;
+
+    if (convoy && work->key.size == 0 &&
+        expression_key(convoy, &visit->instance->message, arena, &key, &(struct error){0}))
+        work_join_line(visit->engine.journal, work, router_line_key(key, arena));
+}
+
+bool instance_restart(struct journal *journal, struct work *work, bool dry, struct error *error)
+{
+    struct visit visit;
+
+    if (is_script(work))
+        return script_restart(journal, work, dry, error);
+    if (work->status != WORK_SUSPENDED && work->status != WORK_COMPENSATED)
+        return refuse(journal, work, NULL, error);
+    bool ok = visit_begin(&visit, journal, work, error) && abandon(&visit, work, dry, error);
+    if (ok && !dry) {
+        struct instance *instance = visit.instance;
+        cell_put(&instance->tail, NULL);
+        instance->hold = 0;
+        instance->completed = instance->rested = false;
+        instance->remains.count = 0;
+        undo_forget(journal, work->ref, true);
+        work->flags = WORK_INSTANCE;
+        work->version = work->undone = 0;
+        work->epoch = random_id();
+        make_ready(&visit, work);
+        rejoin_convoy(&visit, work);
+        work->key = work->state = (struct span){0};
+    }
+    visit_end(&visit);
+    return ok;
+}
+
+bool instance_terminate(struct journal *journal, struct work *work, struct span reason, bool dry,
+                        struct error *error)
+{
+    struct visit visit;
+
+    if (work->status == WORK_RUNNING || work_has_ended(work->status))
+        return refuse(journal, work, NULL, error);
+    if (is_script(work))
+        return script_terminate(journal, work, reason, dry);
+    bool ok = visit_begin(&visit, journal, work, error) && abandon(&visit, work, dry, error);
+    if (ok && !dry) {
+        work->reason = reason;
+        work_leave_line(journal, work);
+        work_set(journal, work, WORK_TERMINATED, 0);
+        visit_save(&visit, work);
+    }
+    visit_end(&visit);
+    return ok;
+}
+
+void instance_ask_to_compensate(struct visit *visit, struct work *work, unsigned flags)
+{
+    clear_faults(visit->instance, false);
+    work->flags = (work->flags & ~(unsigned)WORK_SPENT) | WORK_COMPENSATE | flags;
+    make_ready(visit, work);
+}

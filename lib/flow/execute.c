@@ -1,0 +1,320 @@
+/* What each statement does, and what follows the end of each block. */
+#include "flow/instance.h"
+
+#include "base/limit.h"
+
+static bool is_true(struct thread *thread, const struct expression *condition, bool *truth)
+{
+    struct value value;
+    struct error error;
+
+    return thread_evaluate(thread, condition, NULL, &value) &&
+           thread_accept(thread,
+                         value_to_bool(value, &thread->instance->engine->scratch, truth, &error),
+                         &error);
+}
+
+static void execute_set(struct thread *thread)
+{
+    struct value value;
+
+    if (!thread_evaluate(thread, thread->statement->value, NULL, &value))
+        return;
+    thread_assign(thread, thread->statement, cell_of_value(value));
+    thread_pass(thread, thread->statement);
+}
+
+static void execute_if(struct thread *thread)
+{
+    for (const struct statement *arm = thread->statement->body; arm; arm = arm->next) {
+        bool truth = true;
+        if (arm->value && !is_true(thread, arm->value, &truth))
+            return;
+        if (truth) {
+            thread_enter(thread, arm);
+            return;
+        }
+    }
+    thread_pass(thread, thread->statement);
+}
+
+static void execute_while(struct thread *thread)
+{
+    bool truth;
+
+    if (!is_true(thread, thread->statement->value, &truth))
+        return;
+    if (truth)
+        thread_enter(thread, thread->statement);
+    else
+        thread_pass(thread, thread->statement);
+}
+
+static bool next_item(struct thread *thread, struct frame *loop, struct cell **cell)
+{
+    struct value item;
+
+    if (thread->returning ||
+        !value_next_item(cell_value(thread->instance, loop->cell), &loop->cursor, &item,
+                         &thread->instance->engine->scratch))
+        return false;
+    *cell = cell_of_value(item);
+    return true;
+}
+
+static void end_block(struct thread *thread)
+{
+    const struct statement *block = thread_top(thread)->statement;
+
+    thread_pop(thread);
+    thread_pass(thread, block);
+}
+
+static void next_pass(struct thread *thread)
+{
+    struct frame *loop = thread_top(thread);
+    struct cell *item;
+
+    if (!next_item(thread, loop, &item)) {
+        end_block(thread);
+        return;
+    }
+    thread_assign(thread, loop->statement, item);
+    thread_enter(thread, loop->statement);
+}
+
+void fork_join(struct thread *thread)
+{
+    struct frame *fork = thread_top(thread);
+    const struct statement *statement = fork->statement;
+    size_t kept = 0;
+    struct cell *item;
+
+    for (size_t i = 0; i < thread->child_count; i++) {
+        if (thread->children[i]->state == THREAD_DONE)
+            thread_free(thread->children[i]);
+        else
+            thread->children[kept++] = thread->children[i];
+    }
+    thread->child_count = kept;
+    while ((int64_t)thread->child_count < statement->jobs && next_item(thread, fork, &item)) {
+        struct thread *pass = thread_new(thread->instance, thread);
+        thread_push(pass, FRAME_PASS, NULL);
+        thread_own(pass, variables_copy(thread->variables));
+        thread_assign(pass, statement, item);
+        thread_enter(pass, statement);
+    }
+    thread->state = THREAD_JOINING;
+    if (thread->child_count == 0)
+        end_block(thread);
+}
+
+static void execute_for(struct thread *thread)
+{
+    const struct statement *statement = thread->statement;
+    struct value items;
+    struct error error;
+
+    if (!thread_evaluate(thread, statement->value, NULL, &items) ||
+        !thread_accept(thread, value_open(&items, &thread->instance->engine->scratch, &error),
+                       &error))
+        return;
+    thread_push(thread, statement->jobs ? FRAME_FORK : FRAME_LOOP, statement)->cell =
+        cell_of_value(items);
+    if (statement->jobs)
+        fork_join(thread);
+    else
+        next_pass(thread);
+}
+
+static void execute_parallel(struct thread *thread)
+{
+    thread_push(thread, FRAME_FORK, thread->statement);
+    for (const struct statement *branch = thread->statement->body; branch; branch = branch->next)
+        thread_enter(thread_new(thread->instance, thread), branch);
+    fork_join(thread);
+}
+
+struct program *thread_need_flow(struct thread *thread)
+{
+    struct instance *instance = thread->instance;
+    struct program *program = program_named(&instance->engine->programs, thread->statement->name);
+
+    if (!program)
+        thread_stall(thread,
+                     &(struct outcome){
+                         .reason = span_of(arena_printf(
+                             &instance->engine->scratch, "line %zu: no flow named '%s' is deployed",
+                             thread->statement->line, thread->statement->name))});
+    return program;
+}
+
+static void execute_call(struct thread *thread)
+{
+    struct climb climb = {thread, thread->depth};
+    struct program *program;
+    struct value input;
+    struct error error;
+    int64_t calls = 0;
+
+    for (const struct frame *frame; (frame = climb_out(&climb));)
+        calls += frame->kind == FRAME_FLOW;
+    if (!thread_accept(thread, limit_check(LIMIT_BLOCKS, calls, &error), &error) ||
+        !thread_evaluate(thread, thread->statement->value, NULL, &input) ||
+        !(program = thread_need_flow(thread)))
+        return;
+    if (!program->called)
+        instance_change(thread->instance, CHANGE_NOTE_CALL)->version =
+            ref_make(program->queue, program->version);
+    program->called = true;
+    thread_push(thread, FRAME_FLOW, thread->statement);
+    thread_own(thread, variables_new(program, cell_of_value(input)));
+    thread_go(thread, program->flow->root);
+}
+
+static void execute_return(struct thread *thread)
+{
+    struct value result = {VALUE_NULL};
+
+    if (thread->statement->value &&
+        !thread_evaluate(thread, thread->statement->value, NULL, &result))
+        return;
+    cell_put(&thread_find(thread, FRAME_FLOW)->cell, cell_of_value(result));
+    thread->returning = true;
+    thread_pass(thread, thread->statement);
+}
+
+/* Unlike a command's argument, what is only told to people may be null. */
+static bool describe(struct thread *thread, struct span *text)
+{
+    struct value value;
+    struct error error;
+
+    if (!thread_evaluate(thread, thread->statement->value, NULL, &value))
+        return false;
+    *text = SPAN("null");
+    return value.kind == VALUE_NULL ||
+           thread_accept(thread,
+                         value_to_text(value, &thread->instance->engine->scratch, text, &error),
+                         &error);
+}
+
+static void execute_throw(struct thread *thread)
+{
+    const struct statement *statement = thread->statement;
+    struct climb climb = {thread, thread->depth};
+    struct span text = span_of(statement->name);
+
+    for (struct frame *frame; !statement->name && (frame = climb_out(&climb));) {
+        if (frame->catching) {
+            fault_throw(thread, FAULT_ERROR, cell_share(frame->cell));
+            return;
+        }
+    }
+    if (!statement->value || describe(thread, &text))
+        fault_raise(thread, statement->name, 0, "%.*s", SPAN_ARGS(text));
+}
+
+static void execute_stop(struct thread *thread)
+{
+    bool suspends = thread->statement->kind == STATEMENT_SUSPEND;
+    struct span reason;
+
+    if (!describe(thread, &reason))
+        return;
+    struct cell *cell = cell_of_value(value_of_text(reason));
+    if (suspends)
+        thread_pass(thread, thread->statement);
+    fault_throw(thread, suspends ? FAULT_SUSPEND : FAULT_TERMINATE, cell);
+    thread->asked = suspends;
+}
+
+static void execute_log(struct thread *thread)
+{
+    struct instance *instance = thread->instance;
+    struct span text;
+
+    if (!describe(thread, &text))
+        return;
+    thread_event(thread, EVENT_LOG, text);
+    instance_tell(instance, text);
+    thread_pass(thread, thread->statement);
+}
+
+static void execute_hold(struct thread *thread)
+{
+    thread->instance->hold = instance_count(thread->instance);
+    thread_event(thread, EVENT_HOLD, SPAN("the point of no return"));
+    thread_pass(thread, thread->statement);
+}
+
+static void execute_sql(struct thread *thread)
+{
+    fault_raise(thread, "sql", 0, "line %zu: this sagabox cannot run SQL", thread->statement->line);
+}
+
+void statement_execute(struct thread *thread)
+{
+    static void (*const actions[])(struct thread *) = {
+        [STATEMENT_SET] = execute_set,
+        [STATEMENT_RUN] = step_execute,
+        [STATEMENT_SEND] = post_execute,
+        [STATEMENT_ASK] = post_execute,
+        [STATEMENT_PUBLISH] = post_execute,
+        [STATEMENT_SQL] = execute_sql,
+        [STATEMENT_RECEIVE] = wait_execute,
+        [STATEMENT_DELAY] = wait_execute,
+        [STATEMENT_LISTEN] = wait_execute,
+        [STATEMENT_SCOPE] = scope_enter,
+        [STATEMENT_COMPENSATE] = unwind_execute,
+        [STATEMENT_HOLD] = execute_hold,
+        [STATEMENT_IF] = execute_if,
+        [STATEMENT_WHILE] = execute_while,
+        [STATEMENT_FOR] = execute_for,
+        [STATEMENT_PARALLEL] = execute_parallel,
+        [STATEMENT_CALL] = execute_call,
+        [STATEMENT_START] = post_execute,
+        [STATEMENT_RETURN] = execute_return,
+        [STATEMENT_THROW] = execute_throw,
+        [STATEMENT_SUSPEND] = execute_stop,
+        [STATEMENT_TERMINATE] = execute_stop,
+        [STATEMENT_LOG] = execute_log,
+    };
+
+    thread->instance->moved = true;
+    actions[thread->statement->kind](thread);
+}
+
+void block_leave(struct thread *thread)
+{
+    const struct statement *block = thread->statement;
+
+    switch (block->kind) {
+    case STATEMENT_WHILE:
+        if (thread->returning)
+            thread_pass(thread, block);
+        else
+            thread_go(thread, block);
+        break;
+    case STATEMENT_FOR:
+        if (block->jobs)
+            thread->state = THREAD_DONE;
+        else
+            next_pass(thread);
+        break;
+    case STATEMENT_BRANCH:
+        thread->state = THREAD_DONE;
+        break;
+    case STATEMENT_SCOPE:
+        scope_commit(thread);
+        break;
+    case STATEMENT_CATCH:
+        scope_abandon(thread);
+        break;
+    case STATEMENT_COMPENSATION:
+        undo_finish(thread);
+        break;
+    default: /* one way of an `if` or a `listen` */
+        thread_pass(thread, block->parent);
+    }
+}

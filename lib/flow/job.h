@@ -1,0 +1,38 @@
+/* One attempt at a step: a command, or a request to a worker. */
+#pragma once
+
+#include "flow/instance.h"
+
+struct job {
+    struct thread *thread;
+    struct crew *crew; /* NULL for a command */
+    int64_t company;
+    int64_t timeout;
+    bool started;
+    bool ended;
+    struct command *command;
+    struct body input;
+    struct cell *input_cell; /* keeps `input` */
+    struct request request;
+    struct span members;
+    struct arena arena;
+
+    /* Once it has ended. */
+    struct outcome outcome;
+    struct cell *output;
+};
+
+/* Whether there is room for the thread's step now. If not, its instance is queued. */
+bool job_has_room(struct thread *thread);
+
+/* Works out all that the attempt needs. NULL if that faults. */
+struct job *job_new(struct thread *thread, const struct policy *policy, int64_t attempt);
+
+/* After the commit that recorded it. */
+void job_start(struct job *job);
+
+/* A worker is given a moment to answer first, unless it is `urgent`. */
+void job_stop(struct job *job, bool urgent);
+
+/* It must not be running. */
+void job_free(struct job *job);

@@ -1,0 +1,262 @@
+/* Making an instance's changes, and storing it: still running here, or given back to the box. */
+#include "flow/instance.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "deliver/delivery.h"
+#include "publish/reroute.h"
+
+enum { WITHDRAW_AGAIN = 100 };
+
+static int64_t id_of(const struct instance *instance, int64_t message)
+{
+    return message < 0 ? parcel_id(instance->engine->loop->parcel, -1 - message) : message;
+}
+
+static int64_t delivery_of(const struct instance *instance, const struct send *send)
+{
+    return ref_make(send->queue, id_of(instance, send->message));
+}
+
+void engine_serve_port(struct engine *engine, int64_t port)
+{
+    struct queue queue;
+
+    if (engine->sends && !loop_lane(engine->loop, port) &&
+        queue_get(engine->journal, port, &queue, &engine->scratch))
+        delivery_add_lane(engine->loop, &queue,
+                          &(struct delivery_options){.jobs = 1, .most = UNSET})
+            ->only_awaited = true;
+}
+
+static void apply(struct instance *instance, struct change *change, struct buffer *events)
+{
+    struct journal *journal = instance->engine->journal;
+
+    switch (change->kind) {
+    case CHANGE_EVENT:
+        change->event.message = id_of(instance, change->event.message);
+        event_pack(events, &change->event);
+        break;
+    case CHANGE_RECORD:
+        record_insert(journal, &change->record);
+        break;
+    case CHANGE_UNRECORD:
+        record_delete(journal, &change->record);
+        break;
+    case CHANGE_STASH:
+        stash_put(journal, instance->work.ref, change->stash.seq, change->stash.bytes);
+        cell_drop(change->stash.cell);
+        break;
+    case CHANGE_END_WAIT:
+        wait_end(journal, &change->wait);
+        break;
+    case CHANGE_TAKE_MAIL:
+    case CHANGE_RETURN_MAIL:
+        mail_remove(journal, &change->mail, change->kind == CHANGE_TAKE_MAIL);
+        break;
+    case CHANGE_RELEASE:
+        reroute_release(journal, delivery_of(instance, &change->send), instance->work.ref);
+        engine_serve_port(instance->engine, change->send.queue);
+        break;
+    case CHANGE_NOTE_CALL:
+        program_note_call(journal, change->version);
+        break;
+    case CHANGE_NOTE_SEND:
+        post_note_send(instance, change->scope, delivery_of(instance, &change->send));
+        break;
+    }
+}
+
+void instance_apply_changes(struct instance *instance)
+{
+    struct buffer *events = &instance->engine->more_bytes;
+
+    events->size = 0;
+    for (struct change *change = instance->changes; change; change = change->next)
+        apply(instance, change, events);
+    if (events->size > 0)
+        log_add(instance->engine->journal, instance->work.ref, 1, buffer_span(events));
+    instance->changes = NULL;
+    instance->last_change = &instance->changes;
+    instance->change_count = 0;
+    instance->records_changed = false;
+}
+
+void instance_sort_mail(struct instance *instance)
+{
+    mail_load(instance);
+    for (size_t i = instance->mail_count; i-- > 0;) {
+        struct thread *thread = instance->root;
+        while (thread && !thread_expects(thread, &instance->mail[i]))
+            thread = thread_after(thread, instance->root);
+        if (!thread)
+            mail_settle(instance, &instance->mail[i], false);
+    }
+    instance_apply_changes(instance);
+}
+
+/* Begins its waits and withdraws its sends, then reads its mail. */
+static void post_waits(struct instance *instance)
+{
+    bool listens = instance->expects_mail;
+
+    if (instance->expects_mail)
+        instance_sort_mail(instance); /* first, so that a reply that is given back can be taken */
+    for (struct thread *thread = instance->root; thread;
+         thread = thread_after(thread, instance->root)) {
+        for (size_t i = 0; i < thread->send_count; i++)
+            thread->sends[i].message = id_of(instance, thread->sends[i].message);
+        if (thread->state == THREAD_WAITING)
+            wait_register(thread);
+        if (thread->withdrawing)
+            delivery_withdraw(instance->engine->journal, delivery_of(instance, thread->sends));
+        listens |= thread->heed_count > 0 || thread->out;
+    }
+    if (listens)
+        instance_sort_mail(instance);
+    instance->expects_mail = false;
+    instance->listens = listens;
+    instance->checked = journal_time(instance->engine->journal);
+}
+
+/* What an instance would be left as, if it has nothing to do now. */
+struct rest {
+    enum work_status status;
+    int64_t due;
+    bool awaits_port;
+};
+
+static int64_t wake_of(struct thread *thread)
+{
+    int64_t now = thread->instance->checked;
+    const struct mail *mail = thread->out ? thread_mail(thread) : NULL;
+    int64_t deadline = thread_deadline(thread, thread->state != THREAD_WAITING);
+
+    if (thread->withdrawing)
+        return mail ? now : now + WITHDRAW_AGAIN;
+    if (thread->halted || thread->fault_kind != FAULT_NONE || thread_is_frozen(thread) ||
+        thread->child_count > 0 || thread->state == THREAD_DONE)
+        return NEVER;
+    /* A time-out that is kept from firing, by a compensation in another branch, wakes nothing. */
+    if (deadline <= thread->instance->advanced && thread->was_registered)
+        deadline = NEVER;
+    if (thread->state == THREAD_WAITING)
+        return MIN(deadline, MAX(wait_wake(thread), 0));
+    if (thread->state == THREAD_RETRYING)
+        return MIN(deadline, thread->due);
+    return mail && mail->at <= thread_deadline(thread, true) ? now : deadline;
+}
+
+static struct rest survey(struct instance *instance)
+{
+    struct rest rest = {WORK_WAITING, NEVER, false};
+
+    for (struct thread *thread = instance->root; thread;
+         thread = thread_after(thread, instance->root)) {
+        rest.due = MIN(rest.due, wake_of(thread));
+        rest.awaits_port |= thread->out;
+        if (thread->stalled)
+            rest.status = WORK_STALLED;
+        else if (thread->state == THREAD_RETRYING && rest.status == WORK_WAITING)
+            rest.status = WORK_RETRYING;
+    }
+    return rest;
+}
+
+static struct span describe_waits(struct instance *instance)
+{
+    struct buffer *text = &instance->engine->more_bytes;
+
+    text->size = 0;
+    for (struct thread *thread = instance->root; thread;
+         thread = thread_after(thread, instance->root)) {
+        const struct statement *statement = thread->statement;
+        if (!thread->awaits && thread->state != THREAD_RETRYING)
+            continue;
+        buffer_add_text(text, text->size ? "; and " : "");
+        if (thread->awaits)
+            buffer_add(text, cell_value(instance, thread->awaits).text);
+        else
+            buffer_printf(text, "a retry of %s",
+                          statement->kind == STATEMENT_SCOPE ? statement->name : statement->label);
+    }
+    return arena_copy(&instance->engine->scratch, buffer_span(text));
+}
+
+static void store(struct instance *instance, bool resident)
+{
+    struct engine *engine = instance->engine;
+    struct work *work = &instance->work;
+
+    engine->bytes.size = 0;
+    state_pack(instance, resident, &engine->bytes);
+    work->state = buffer_span(&engine->bytes);
+    if (!instance->has_row)
+        work_insert(engine->journal, work);
+    else if (resident && instance->is_known)
+        work_update_running(engine->journal, work);
+    else
+        work_update(engine->journal, work);
+    instance->has_row = instance->is_known = true;
+    work->state = (struct span){0};
+    if (instance->changes)
+        instance_apply_changes(instance);
+}
+
+static void give_back(struct instance *instance, struct rest rest)
+{
+    struct journal *journal = instance->engine->journal;
+    struct work *work = &instance->work;
+
+    lane_let_go(instance->lane, work);
+    instance->gone = true;
+    work->flags &= ~(unsigned)WORK_AWAITS_PORT;
+    work->flags |= rest.awaits_port ? WORK_AWAITS_PORT : 0;
+    if (rest.status == WORK_WAITING || rest.status == WORK_RETRYING)
+        work->reason = describe_waits(instance);
+    if (rest.status == WORK_SUSPENDED && instance->tail)
+        work->stderr_tail = cell_value(instance, instance->tail).text;
+    if (work_has_ended(rest.status))
+        work_leave_line(journal, work);
+    work_set(journal, work, rest.status, rest.due);
+    store(instance, false);
+    if (rest.status == WORK_SUSPENDED)
+        suspend_announce(journal, work, &instance->engine->loop->alerts);
+}
+
+/* It has passed a point, so whatever killed its runner before was not this. */
+static void clear_suspicion(struct instance *instance)
+{
+    lane_let_go(instance->lane, &instance->work);
+    instance->work.tries = instance->work.company = 0;
+    lane_hold(instance->lane, &instance->work);
+    instance->progressed = false;
+}
+
+void instance_save(struct instance *instance)
+{
+    bool stopping = instance->engine->loop->stopping;
+
+    instance_apply_changes(instance);
+    post_waits(instance);
+    if (instance->progressed)
+        clear_suspicion(instance);
+    if (instance->ending != WORK_RUNNING) {
+        give_back(instance, (struct rest){.status = instance->ending});
+        return;
+    }
+    struct rest rest = survey(instance);
+    instance->wake = rest.due;
+    instance->ready |= rest.due <= instance->checked;
+    if (instance->job_count > 0 || (!stopping && (instance->ready || instance->queued))) {
+        if (instance->dirty)
+            store(instance, true);
+    } else if (instance->ready || instance->queued) {
+        give_back(instance, (struct rest){.status = WORK_READY});
+    } else {
+        rest.due = rest.status == WORK_STALLED ? 0 : rest.due;
+        give_back(instance, rest);
+    }
+    instance->dirty = false;
+}

@@ -1,0 +1,234 @@
+#include "flow/instance.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "flow/job.h"
+
+#include <stdlib.h>
+
+struct thread *thread_new(struct instance *instance, struct thread *parent)
+{
+    struct thread *thread = memory_new(sizeof *thread);
+
+    thread->instance = instance;
+    thread->parent = parent;
+    if (parent) {
+        *APPEND(parent->children, parent->child_count) = thread;
+        thread->variables = parent->variables;
+        thread->seed = random_derive(parent->seed, (uint64_t)parent->serial++);
+    }
+    return thread;
+}
+
+static void clear_statement(struct thread *thread)
+{
+    thread->account = (struct account){0};
+    thread->began = thread->due = thread->doubt = thread->company = 0;
+    thread->skip = thread->asked = thread->out = thread->withdrawing = false;
+    thread->send_count = 0;
+    thread->state = THREAD_READY;
+    if (thread->fault_kind != FAULT_NONE)
+        cell_put(&thread->fault, NULL);
+    thread->fault_kind = FAULT_NONE;
+}
+
+void thread_drop_children(struct thread *thread)
+{
+    while (thread->child_count > 0)
+        thread_free(thread->children[--thread->child_count]);
+}
+
+void thread_free(struct thread *thread)
+{
+    thread_drop_children(thread);
+    while (thread->depth > 0)
+        thread_pop(thread);
+    if (thread->job)
+        job_free(thread->job);
+    for (size_t i = 0; i < thread->heed_count; i++)
+        cell_drop(thread->heeds[i].key);
+    cell_drop(thread->fault);
+    cell_drop(thread->awaits);
+    free(thread->heeds);
+    free(thread->sends);
+    free(thread->children);
+    free(thread->frames);
+    free(thread);
+}
+
+struct frame *thread_push(struct thread *thread, enum frame_kind kind,
+                          const struct statement *statement)
+{
+    struct frame *frame = APPEND(thread->frames, thread->depth);
+
+    *frame = (struct frame){.kind = kind, .statement = statement};
+    return frame;
+}
+
+struct frame *thread_top(struct thread *thread)
+{
+    return &thread->frames[thread->depth - 1];
+}
+
+void thread_own(struct thread *thread, struct variables *variables)
+{
+    thread->variables = thread_top(thread)->variables = variables;
+}
+
+void thread_pop(struct thread *thread)
+{
+    struct frame *frame = &thread->frames[--thread->depth];
+
+    if (frame->variables && frame->variables == thread->variables) {
+        struct climb climb = {thread, thread->depth};
+        const struct frame *outer;
+        while ((outer = climb_out(&climb)) && (!outer->variables || outer->kind == FRAME_SCOPE))
+            continue;
+        thread->variables = outer ? outer->variables : NULL;
+    }
+    variables_free(frame->variables);
+    cell_drop(frame->cell);
+    free(frame->scopes.items);
+}
+
+struct thread *thread_after(struct thread *thread, const struct thread *top)
+{
+    if (thread->child_count > 0)
+        return thread->children[0];
+    for (; thread != top; thread = thread->parent)
+        for (size_t i = 0; i + 1 < thread->parent->child_count; i++)
+            if (thread->parent->children[i] == thread)
+                return thread->parent->children[i + 1];
+    return NULL;
+}
+
+bool thread_is_within(const struct thread *thread, const struct thread *top)
+{
+    while (thread && thread != top)
+        thread = thread->parent;
+    return thread;
+}
+
+struct frame *climb_out(struct climb *climb)
+{
+    while (climb->depth == 0) {
+        if (!climb->thread->parent)
+            return NULL;
+        climb->thread = climb->thread->parent;
+        climb->depth = climb->thread->depth;
+    }
+    return &climb->thread->frames[--climb->depth];
+}
+
+struct frame *thread_find(struct thread *thread, enum frame_kind kind)
+{
+    struct climb climb = {thread, thread->depth};
+    struct frame *frame;
+
+    while ((frame = climb_out(&climb)) && frame->kind != kind)
+        continue;
+    return frame;
+}
+
+/* A scope that is catching a fault will never commit, so what commits in there goes past it. */
+struct frame *thread_home(struct thread *thread)
+{
+    struct climb climb = {thread, thread->depth};
+    struct frame *frame, *last = NULL;
+
+    for (; (frame = climb_out(&climb)); last = frame)
+        if (frame->kind == FRAME_UNDO ||
+            (frame->kind == FRAME_SCOPE && frame->scope && !frame->catching))
+            return frame;
+    return last;
+}
+
+const char *thread_scope_name(struct thread *thread)
+{
+    struct climb climb = {thread, thread->depth};
+
+    for (const struct frame *frame; (frame = climb_out(&climb));) {
+        if (frame->kind == FRAME_SCOPE)
+            return frame->statement->name;
+        if (frame->kind == FRAME_UNDO && frame->cell)
+            return cell_value(thread->instance, frame->cell).text.data;
+    }
+    return thread->variables ? thread->variables->program->flow->name : NULL;
+}
+
+void thread_go(struct thread *thread, const struct statement *statement)
+{
+    clear_statement(thread);
+    thread->statement = statement;
+    thread->leaving = false;
+    thread->serial++;
+}
+
+void thread_enter(struct thread *thread, const struct statement *block)
+{
+    thread_go(thread, block->body ? block->body : block);
+    thread->leaving = !block->body;
+}
+
+void thread_pass(struct thread *thread, const struct statement *statement)
+{
+    bool goes_on = statement->next && !thread->returning;
+
+    thread_go(thread, goes_on ? statement->next : statement->parent);
+    thread->leaving = !goes_on;
+}
+
+bool thread_accept(struct thread *thread, bool ok, const struct error *error)
+{
+    if (ok)
+        return true;
+    if (error->status != STATUS_ATTENTION)
+        journal_fail(thread->instance->engine->journal, error);
+    fault_raise(thread, "expression", 0, "line %zu: %s", thread->statement->line, error->text);
+    return false;
+}
+
+static bool read_variable(void *context, size_t slot, struct value *value, struct error *error)
+{
+    struct thread *thread = context;
+
+    *value = cell_value(thread->instance, thread->variables->cells[slot]);
+    return value->kind != VALUE_NULL || journal_check(thread->instance->engine->journal, error);
+}
+
+bool thread_evaluate(struct thread *thread, const struct expression *expression,
+                     const struct message *subject, struct value *value)
+{
+    struct evaluation evaluation = {.arena = &thread->instance->engine->scratch,
+                                    .subject = subject,
+                                    .filter = subject != NULL,
+                                    .directory = thread->variables->program->directory,
+                                    .variable = read_variable,
+                                    .delivered = post_was_delivered,
+                                    .context = thread};
+    struct error error;
+
+    return thread_accept(thread, expression_evaluate(expression, &evaluation, value, &error),
+                         &error);
+}
+
+bool thread_text(struct thread *thread, const struct expression *expression, struct span *text)
+{
+    struct value value;
+    struct error error;
+
+    if (!thread_evaluate(thread, expression, NULL, &value))
+        return false;
+    if (value_to_text(value, &thread->instance->engine->scratch, text, &error))
+        return true;
+    error_add_context(&error, "%.*s", SPAN_ARGS(expression_source(expression)));
+    return thread_accept(thread, false, &error);
+}
+
+void thread_assign(struct thread *thread, const struct statement *statement, struct cell *cell)
+{
+    if (statement->variable == NO_VARIABLE)
+        cell_drop(cell);
+    else
+        cell_put(&thread->variables->cells[statement->variable], cell);
+}

@@ -1,0 +1,201 @@
+/* Undoing committed scopes, last first; and the end of an instance. */
+#include "flow/instance.h"
+
+void unwind_begin(struct thread *thread, const struct statement *statement, struct scopes scopes,
+                  enum sequel sequel)
+{
+    struct frame *frame = thread_push(thread, FRAME_UNWIND, statement);
+
+    frame->scopes = scopes;
+    frame->sequel = sequel;
+    frame->cursor = INT64_MAX;
+    thread_go(thread, NULL);
+}
+
+static struct scopes only(int64_t scope)
+{
+    struct scopes scopes = {0};
+
+    scopes_add(&scopes, scope);
+    return scopes;
+}
+
+void unwind_execute(struct thread *thread)
+{
+    struct climb climb = {thread, thread->depth};
+    const struct frame *frame;
+
+    while ((frame = climb_out(&climb)) && frame->kind != FRAME_UNDO &&
+           !(frame->catching && frame->scope))
+        continue;
+    if (!frame)
+        thread_pass(thread, thread->statement);
+    else
+        unwind_begin(thread, thread->statement,
+                     only(frame->kind == FRAME_UNDO ? frame->record_scope : frame->scope),
+                     SEQUEL_NEXT);
+}
+
+/* The unwinding at the top of a thread is done with the record that it chose. */
+static void forget_record(struct thread *thread)
+{
+    struct instance *instance = thread->instance;
+    const struct frame *frame = thread_top(thread);
+    struct record record = {instance->work.ref, frame->record_parent, frame->cursor,
+                            .scope = frame->record_scope};
+
+    if (record_is_spent(&record, instance->hold))
+        instance_change(instance, CHANGE_UNRECORD)->record = record;
+    thread_go(thread, NULL);
+}
+
+void undo_finish(struct thread *thread)
+{
+    struct instance *instance = thread->instance;
+
+    instance->work.undone++;
+    thread_event(thread, EVENT_UNDONE, span_of(thread_scope_name(thread)))->point =
+        instance_point(instance);
+    thread_pop(thread);
+    forget_record(thread);
+}
+
+static void begin_undo(struct thread *thread, const struct record *record)
+{
+    struct instance *instance = thread->instance;
+    struct unpacker from = {.rest = record->how};
+    size_t id = (size_t)unpack_number(&from);
+    uint64_t key = (uint64_t)unpack_number(&from);
+    struct variables *variables = variables_unpack(&instance->engine->programs, &from);
+    const struct flow *flow = variables ? variables->program->flow : NULL;
+
+    if (from.damaged || !flow || id >= flow->statement_count || !flow->statements[id]) {
+        variables_free(variables);
+        journal_damaged(instance->engine->journal, "the record of a scope");
+        return;
+    }
+    struct frame *frame = thread_push(thread, FRAME_UNDO, NULL);
+    frame->scope = instance_count(instance);
+    frame->record_scope = record->scope;
+    frame->step_key = key;
+    frame->in_doubt = record->doubt.size > 0;
+    frame->cell = cell_of_value(value_of_text(record->name));
+    thread_own(thread, variables);
+    thread_enter(thread, flow->statements[id]);
+}
+
+static void begin_catch(struct thread *thread, const struct statement *block, struct cell *fault)
+{
+    struct frame *scope = thread_top(thread);
+
+    scope->catching = true;
+    cell_put(&scope->cell, cell_share(fault));
+    cell_put(&thread->instance->tail, NULL);
+    thread_event(thread, EVENT_CAUGHT, fault_describe(thread->instance, fault));
+    thread_assign(thread, block, cell_share(fault));
+    thread_enter(thread, block);
+}
+
+static void finish(struct thread *thread)
+{
+    struct instance *instance = thread->instance;
+    const struct statement *statement = thread_top(thread)->statement;
+    enum sequel sequel = thread_top(thread)->sequel;
+    struct cell *fault = cell_share(thread_top(thread)->cell);
+
+    thread_pop(thread);
+    if (sequel == SEQUEL_NEXT) {
+        thread_pass(thread, statement);
+    } else if (sequel == SEQUEL_RECORD) {
+        forget_record(thread);
+    } else if (sequel == SEQUEL_CATCH) {
+        begin_catch(thread, statement, fault);
+    } else if (instance->work.flags & WORK_COMPENSATE) {
+        thread->state = THREAD_DONE; /* compensate(1) has asked for more meanwhile */
+    } else if (sequel == SEQUEL_SUSPENDED) {
+        instance->work.flags |= WORK_SPENT;
+        instance_end(instance, WORK_SUSPENDED, fault_describe(instance, fault));
+    } else if (fault && instance->completed) {
+        instance_end(instance, WORK_COMPLETED, (struct span){0});
+    } else if (fault) {
+        instance->work.flags |= WORK_SPENT;
+        instance_end(instance, WORK_SUSPENDED, SPAN("a person has compensated one of its scopes"));
+    } else {
+        instance->completed = false;
+        instance_end(instance, WORK_COMPENSATED, (struct span){0});
+    }
+    cell_drop(fault);
+}
+
+/* Two branches of a catch may each say `compensate`; the second waits for the first. */
+static bool is_contested(struct thread *thread, const struct frame *frame)
+{
+    struct thread *root = thread->instance->root;
+
+    for (struct thread *other = root; other; other = thread_after(other, root))
+        for (size_t i = 0; other != thread && i < other->depth; i++)
+            if (other->frames[i].kind == FRAME_UNWIND && other->frames[i].cursor != INT64_MAX &&
+                other->frames[i].scopes.count == 1 && frame->scopes.count == 1 &&
+                other->frames[i].scopes.items[0] == frame->scopes.items[0])
+                return true;
+    return false;
+}
+
+/* The one name that an unwinding is after, or nothing. */
+static struct span name_of(struct instance *instance, const struct frame *frame)
+{
+    if (frame->sequel == SEQUEL_COMPENSATED && frame->cell)
+        return cell_value(instance, frame->cell).text;
+    return span_of(frame->sequel == SEQUEL_NEXT ? frame->statement->name : NULL);
+}
+
+bool unwind_continue(struct thread *thread)
+{
+    struct instance *instance = thread->instance;
+    struct frame *frame = thread_top(thread);
+    bool first = frame->cursor == INT64_MAX && frame->sequel != SEQUEL_RECORD;
+    struct unwinding unwinding = {instance->work.ref,  frame->scopes.items,
+                                  frame->scopes.count, name_of(instance, frame),
+                                  frame->cursor,       instance->hold};
+    struct record record;
+
+    if (first && is_contested(thread, frame))
+        return false;
+    /* After the first, each record that it reads is one that it has not changed. */
+    if (first && frame->scopes.count > 0 && instance->records_changed) {
+        instance->ready = true;
+        return false;
+    }
+    if (!record_next(instance->engine->journal, &unwinding, &record, &instance->engine->scratch)) {
+        finish(thread);
+        return true;
+    }
+    frame->cursor = record.seq;
+    frame->record_parent = record.parent;
+    frame->record_scope = record.scope;
+    if (record.how.size > 0)
+        begin_undo(thread, &record);
+    else
+        unwind_begin(thread, NULL, only(record.scope), SEQUEL_RECORD);
+    return true;
+}
+
+void instance_end(struct instance *instance, enum work_status status, struct span reason)
+{
+    static const enum event_kind events[] = {[WORK_SUSPENDED] = EVENT_SUSPENDED,
+                                             [WORK_COMPLETED] = EVENT_COMPLETED,
+                                             [WORK_COMPENSATED] = EVENT_COMPENSATED,
+                                             [WORK_TERMINATED] = EVENT_TERMINATED};
+
+    instance->ending = status;
+    instance->completed |= status == WORK_COMPLETED;
+    instance->work.reason = reason.size ? arena_copy(&instance->arena, reason) : reason;
+    thread_event(instance->root, events[status], reason)->point = instance_point(instance);
+    if (status == WORK_TERMINATED && instance->lane)
+        instance_tell(instance, span_of(arena_printf(&instance->engine->scratch, "terminated: %.*s",
+                                                     SPAN_ARGS(reason))));
+    if (status == WORK_SUSPENDED && !(instance->work.flags & WORK_SPENT))
+        return;
+    thread_free(instance->root);
+    instance->root = NULL;
+}

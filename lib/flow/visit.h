@@ -1,0 +1,20 @@
+/* An instance that is read from its row to be looked at or changed, but not run. */
+#pragma once
+
+#include "flow/instance.h"
+
+struct visit {
+    struct engine engine;
+    struct instance *instance;
+};
+
+/* Whether this succeeds or not, the caller calls visit_end. */
+bool visit_begin(struct visit *visit, struct journal *journal, const struct work *work,
+                 struct error *error);
+
+/* In a transaction: stores the work, with the instance's state. */
+void visit_save(struct visit *visit, struct work *work);
+void visit_end(struct visit *visit);
+
+/* In a transaction: makes it ready, to undo everything. `flags` are WORK_WITH_ ones. */
+void instance_ask_to_compensate(struct visit *visit, struct work *work, unsigned flags);

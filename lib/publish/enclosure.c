@@ -1,0 +1,68 @@
+#include "publish/enclosure.h"
+
+#include "base/memory.h"
+#include "base/pack.h"
+#include "journal/name.h"
+
+#include <stdlib.h>
+
+#define VARIABLE "SAGABOX_SCOPE"
+
+bool enclosure_read(struct journal *journal, struct enclosure *enclosure)
+{
+    int64_t atomic = 0;
+    int64_t *const numbers[] = {&enclosure->ref, &enclosure->runner, &enclosure->scope,
+                                &enclosure->run, &enclosure->key,    &atomic,
+                                &enclosure->hops};
+    struct span rest = span_of(getenv(VARIABLE));
+
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (!span_to_count(span_cut(&rest, ':'), numbers[i]))
+            return false;
+    enclosure->atomic = atomic;
+    return span_is(rest, journal_box(journal));
+}
+
+void enclosure_add_variable(struct journal *journal, const struct enclosure *enclosure,
+                            struct buffer *to)
+{
+    const int64_t numbers[] = {enclosure->ref, enclosure->runner, enclosure->scope, enclosure->run,
+                               enclosure->key, enclosure->atomic, enclosure->hops};
+
+    buffer_add_text(to, VARIABLE "=");
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        buffer_add_number(to, numbers[i]);
+        buffer_add_byte(to, ':');
+    }
+    buffer_add_text(to, journal_box(journal));
+}
+
+int64_t enclosure_count_put(struct journal *journal, const struct enclosure *enclosure,
+                            struct span identity, int64_t id)
+{
+    struct buffer key = {0}, data = {0};
+    struct arena arena = {0};
+    struct name name;
+
+    /* It stands among the script's own names, and is forgotten with them. */
+    pack_number(&key, enclosure->ref);
+    buffer_add_byte(&key, 'P');
+    pack_number(&key, enclosure->key);
+    buffer_add(&key, identity);
+    if (!name_find(journal, NAME_SCRIPT_STEP, buffer_span(&key), &name, &arena))
+        name.ref = id;
+
+    struct unpacker from = {.rest = name.data};
+    int64_t run = unpack_number(&from), seen = unpack_number(&from),
+            published = unpack_number(&from);
+    seen = run == enclosure->run ? seen + 1 : 1;
+    pack_number(&data, enclosure->run);
+    pack_number(&data, seen);
+    pack_number(&data, MAX(seen, published));
+    name.data = buffer_span(&data);
+    name_put(journal, &name);
+    buffer_release(&key);
+    buffer_release(&data);
+    arena_release(&arena);
+    return seen <= published ? name.ref : 0;
+}

@@ -1,0 +1,270 @@
+/* What compensate(1) and poison-check(1) do to a script's instance. */
+#include "scope/session.h"
+
+#include "base/events.h"
+#include "journal/owner.h"
+
+#include <stdlib.h>
+
+struct plan {
+    struct session *session;
+    struct buffer *to;
+};
+
+static bool add_line(void *context, const struct record *record)
+{
+    const struct plan *plan = context;
+    struct arena arena = {0};
+    struct undoing undoing;
+
+    undoing_unpack(record->how, &undoing, &arena);
+    if (undoing.text)
+        order_add_plan_line(plan->to, plan->session->label, record, span_of(undoing.text));
+    arena_release(&arena);
+    return true;
+}
+
+static struct unwinding unwinding_of(struct session *session, const struct order *order,
+                                     struct scopes *scopes)
+{
+    if (order->scope && !session->nested)
+        record_add_nested(session->journal, session->ref, scopes);
+    if (order->in_doubt)
+        scopes_add(scopes, UNDO_DOUBT);
+    return (struct unwinding){session->ref,  scopes->items,
+                              scopes->count, span_of(order->scope),
+                              INT64_MAX,     order->force ? 0 : session->ledger.hold};
+}
+
+static bool report(struct session *session, enum undone undone, struct error *error)
+{
+    if (undone == UNDONE_STUCK)
+        error_fill(error, STATUS_ATTENTION, "%.*s", SPAN_ARGS(session->ledger.stuck));
+    return undone == UNDONE_ALL || error_context(error, "%s", session->label);
+}
+
+/* A name that is not there is a mistake; one whose scope has nothing left to undo is not. */
+static bool is_known(struct session *session, const struct order *order, struct unwinding unwinding)
+{
+    struct entry entry = {session->ref, session->around.scope, .name = span_of(order->scope)};
+
+    return !order->scope || record_any(session->journal, unwinding) || session->ledger.began ||
+           (session->nested && entry_find(session->journal, &entry, &session->arena));
+}
+
+static bool compensate_inside(struct session *session, const struct order *order,
+                              struct buffer *plan, struct error *error)
+{
+    struct scopes scopes = {0};
+    enum undone undone = UNDONE_ALL;
+    bool ok = session_check_around(session, error);
+
+    ledger_read(session->journal, session->ref, &session->ledger, &session->arena);
+    scopes_add(&scopes, session->around.scope);
+    struct unwinding unwinding = unwinding_of(session, order, &scopes);
+    if (ok && !is_known(session, order, unwinding))
+        ok = order_lacks_scope(session->journal, &(struct work){.ref = session->ref}, order, error);
+    if (ok && plan)
+        record_walk(session->journal, unwinding, add_line, &(struct plan){session, plan});
+    else if (ok)
+        ok = session_unwind(session, unwinding, &undone, error) && report(session, undone, error);
+    free(scopes.items);
+    return ok;
+}
+
+/* In a transaction, or for a plan. Sets *idle if there is nothing to do. */
+static bool examine(struct session *session, const struct order *order, const struct work *work,
+                    struct buffer *plan, bool *idle, struct error *error)
+{
+    struct scopes scopes = {0};
+
+    scopes_add(&scopes, UNDO_OUTSIDE);
+    session_list_open(session, UNDO_OUTSIDE, &scopes);
+    struct unwinding unwinding = unwinding_of(session, order, &scopes);
+    bool ok = order_check(session->journal, work, order, session->ledger.hold, error) &&
+              (is_known(session, order, unwinding) ||
+               order_lacks_scope(session->journal, work, order, error));
+    *idle = plan || (work->status == WORK_COMPENSATED && !record_any(session->journal, unwinding));
+    if (ok && plan)
+        record_walk(session->journal, unwinding, add_line, &(struct plan){session, plan});
+    free(scopes.items);
+    return ok;
+}
+
+static bool undo_all(struct session *session, const struct order *order, const struct work *before,
+                     struct error *error)
+{
+    struct scopes scopes = {0};
+    enum undone undone = UNDONE_INTERRUPTED;
+    struct error later;
+
+    scopes_add(&scopes, UNDO_OUTSIDE);
+    if (!session_quieten(session, UNDO_OUTSIDE, false, &scopes, error) ||
+        !session_unwind(session, unwinding_of(session, order, &scopes), &undone, error))
+        undone = UNDONE_INTERRUPTED;
+    free(scopes.items);
+    session_begin(session);
+    session->alerts.lines.size = 0;
+    if (undone == UNDONE_STUCK)
+        session_let_go(session, WORK_SUSPENDED, session->ledger.stuck, (struct span){0});
+    else if (undone == UNDONE_INTERRUPTED)
+        session_let_go(session, WORK_INTERRUPTED, span_of(error->text), (struct span){0});
+    else
+        session_let_go(session, order->scope ? before->status : WORK_COMPENSATED,
+                       order->scope ? before->reason : (struct span){0}, (struct span){0});
+    session->alerts.lines.size = 0;
+    if (session_end(session, true, &later))
+        return report(session, undone, error);
+    *error = later;
+    return false;
+}
+
+static bool compensate_outside(struct session *session, const struct order *order,
+                               struct buffer *plan, struct error *error)
+{
+    struct work work, before;
+    bool idle = true;
+
+    if (plan) {
+        ledger_read(session->journal, session->ref, &session->ledger, &session->arena);
+        return work_find(session->journal, session->ref, &work, &session->arena) &&
+               examine(session, order, &work, plan, &idle, error);
+    }
+    if (!session_reap(session, error))
+        return false;
+    session_begin(session);
+    bool ok = work_find(session->journal, session->ref, &work, &session->arena) &&
+              examine(session, order, &work, NULL, &idle, error);
+    before = work;
+    if (ok && !idle && (ok = session_claim(session, &work, error))) {
+        order_log(session->journal, session->ref, order);
+        session->ledger.stuck = (struct span){0};
+        session->ledger.began |= !order->scope;
+        session->ledger.hold = order->force && !order->scope ? 0 : session->ledger.hold;
+    }
+    return session_end(session, ok, error) && (idle || undo_all(session, order, &before, error));
+}
+
+bool script_compensate(struct journal *journal, int64_t ref, const struct order *order,
+                       struct buffer *plan, struct error *error)
+{
+    struct session session = {.journal = journal, .fast_forward = order->fast_forward};
+    bool enclosed = enclosure_read(journal, &session.around);
+
+    if (!ref && !enclosed)
+        return error_set(error, STATUS_USAGE,
+                         "name an instance, as this is not inside a scope-run; "
+                         "mbox-ls instances lists them");
+    session.nested = !ref;
+    session_identify(&session, ref ? ref : session.around.ref);
+    bool ok = (plan || (signals_catch(0, error) && owner_enrol(journal, error))) &&
+              (ref ? compensate_outside : compensate_inside)(&session, order, plan, error);
+    ok = journal_check(journal, error) && ok;
+    session_release(&session);
+    return ok;
+}
+
+static bool find_stuck(struct session *session, int64_t scope, struct record *record)
+{
+    struct unwinding own = {session->ref, &scope, 1, {0}, session->ledger.stuck_at + 1, 0};
+
+    return record_next(session->journal, &own, record, &session->arena) &&
+           record->seq == session->ledger.stuck_at;
+}
+
+/* Says whether the step or undo that it is stuck at did happen. */
+static void settle_stuck(struct session *session, bool happened)
+{
+    struct journal *journal = session->journal;
+    struct scopes scopes = {0};
+    struct record record;
+
+    scopes_add(&scopes, UNDO_DOUBT);
+    scopes_add(&scopes, UNDO_OUTSIDE);
+    session_list_open(session, UNDO_OUTSIDE, &scopes);
+    record_add_nested(journal, session->ref, &scopes);
+    for (size_t i = 0; i < scopes.count; i++) {
+        if (!find_stuck(session, scopes.items[i], &record))
+            continue;
+        struct entry entry = {record.ref, record.home, .name = record.name};
+        if (session->ledger.stuck_undoing && happened) {
+            session_forget_record(session, &record);
+        } else if (!session->ledger.stuck_undoing && entry_find(journal, &entry, &session->arena)) {
+            entry.once = false;
+            if (happened)
+                entry_commit(journal, &session->ledger, &entry);
+            entry_write(journal, &entry);
+        }
+    }
+    free(scopes.items);
+}
+
+static void await_rerun(struct journal *journal, struct work *work)
+{
+    work->flags = WORK_INSTANCE;
+    work->reason = SPAN("it goes on when it is run again");
+    work->stderr_tail = (struct span){0};
+    work_set(journal, work, WORK_INTERRUPTED, 0);
+    work_update(journal, work);
+    error_notice("a script goes on when it is run again: %.*s", SPAN_ARGS(script_command(work)));
+}
+
+static bool refuse(struct session *session, const char *cause, struct error *error)
+{
+    return error_set(error, STATUS_ATTENTION, "%s: %s", session->label, cause);
+}
+
+static bool open_stopped(struct session *session, const struct work *work, struct error *error)
+{
+    session_identify(session, work->ref);
+    ledger_read(session->journal, work->ref, &session->ledger, &session->arena);
+    return order_check_idle(session->journal, work, error) &&
+           (work->status != WORK_COMPLETED ||
+            refuse(session, "has completed; compensate undoes it", error));
+}
+
+bool script_resume(struct journal *journal, struct work *work, bool skip, bool dry,
+                   struct error *error)
+{
+    struct session session = {.journal = journal};
+    bool ok = open_stopped(&session, work, error);
+
+    if (ok && skip && !session.ledger.stuck.size)
+        ok = refuse(
+            &session,
+            "has not stopped at a step in doubt or a failed undo, so there is nothing to skip",
+            error);
+    if (ok && !dry) {
+        if (session.ledger.stuck.size > 0)
+            settle_stuck(&session, skip);
+        session.ledger.stuck = (struct span){0};
+        ledger_write(journal, &session.ledger);
+        await_rerun(journal, work);
+    }
+    session_release(&session);
+    return ok;
+}
+
+bool script_restart(struct journal *journal, struct work *work, bool dry, struct error *error)
+{
+    struct session session = {.journal = journal};
+    bool ok = open_stopped(&session, work, error);
+
+    if (ok && !dry) {
+        ledger_start_anew(journal, &session.ledger);
+        work->undone = 0;
+        await_rerun(journal, work);
+    }
+    session_release(&session);
+    return ok;
+}
+
+bool script_terminate(struct journal *journal, struct work *work, struct span reason, bool dry)
+{
+    if (!dry) {
+        work->reason = reason;
+        work_set(journal, work, WORK_TERMINATED, 0);
+        work_update(journal, work);
+    }
+    return true;
+}
