@@ -75,3 +75,8 @@ kill_at() {
     kill -KILL "$pid"
     wait "$pid" || true
 }
+
+# has_ended PID: it is gone, or a zombie that nobody has reaped.
+has_ended() {
+    ! grep -qs '^State:\s*[^Z[:space:]]' "/proc/$1/status"
+}
