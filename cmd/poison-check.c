@@ -1,12 +1,17 @@
+#include "base/memory.h"
 #include "base/tool.h"
+#include "repair/filter.h"
+#include "report/deeds.h"
 #include "report/findings.h"
 
 static struct arguments {
-    bool json, only_new;
-    const char *in, *reason;
+    const char *in, *reason, *replacement, *note;
     int64_t grace, max_age;
     struct words expect;
+    bool json, only_new, resume, skip, restart, discard, all, dry;
 } given;
+static struct sieve sieve;
+static bool filters;
 
 #define FIELD(name) offsetof(struct arguments, name)
 
@@ -18,40 +23,143 @@ static const struct option_row options[] = {
     {"grace", 0, OPTION_DURATION, FIELD(grace), "D", "give D (10m) to what may mend itself"},
     {"max-age", 0, OPTION_DURATION, FIELD(max_age), "D", "report backlogs older than D (1d)"},
     {"expect", 0, OPTION_LIST, FIELD(expect), "TYPE=D", "report if no TYPE has come for D"},
+    {"resume", 0, OPTION_FLAG, FIELD(resume), NULL, "make it due again, from where it stopped"},
+    {"skip", 0, OPTION_FLAG, FIELD(skip), NULL, "say that the step, send or undo did happen"},
+    {"restart", 0, OPTION_FLAG, FIELD(restart), NULL, "begin an instance anew"},
+    {"replace", 0, OPTION_TEXT, FIELD(replacement), "FILE", "resume with a corrected body"},
+    {"discard", 0, OPTION_FLAG, FIELD(discard), NULL, "give up"},
+    {"all", 0, OPTION_FLAG, FIELD(all), NULL, "act on every finding"},
+    {"dry-run", 'n', OPTION_FLAG, FIELD(dry), NULL, "only show what the action would change"},
+    {"note", 0, OPTION_TEXT, FIELD(note), "TEXT", "record this with the action"},
+    {0},
+};
+
+static const struct option_row filter_option[] = {
+    {"filter", 0, OPTION_FLAG, 0, NULL, "copy good envelopes, and suspend the rest"},
+    {0},
+};
+
+static const struct option_row sieve_options[] = {
+    {"require", 0, OPTION_LIST, offsetof(struct sieve, requirements), "EXPR",
+     "a good message matches this"},
+    {"test", 0, OPTION_TEXT, offsetof(struct sieve, test), "CMD",
+     "and passes this shell command, on its stdin"},
+    {"max-attempts", 0, OPTION_POSITIVE, offsetof(struct sieve, max_attempts), "N",
+     "and has come at most N times"},
     {0},
 };
 
 static struct tool tool = {
-    .usage = "poison-check [--json] [--new] [--in NAME] [--reason GLOB] [REF...]\n",
-    .purpose = "Find and explain what is stuck.",
-    .examples = "poison-check --new --expect order=1d\n",
-    .groups = {{options, &given}},
+    .usage = "poison-check [--json] [--new] [--in NAME] [--reason GLOB] [REF...]\n"
+             "poison-check ACTION [-n] [--note TEXT] --all | --in NAME | --reason GLOB | REF...\n"
+             "poison-check --filter [--require EXPR]... [--test CMD] [--max-attempts N]\n",
+    .purpose = "Find, explain and repair what is stuck; keep bad messages out of a pipe.\n"
+               "An ACTION is --resume, --skip, --restart, --replace or --discard.",
+    .examples = "poison-check --new --expect order=1d\n"
+                "poison-check --resume --in billing --reason 'exit status 3' --note 'disk mended'\n"
+                "poison-check --replace fixed.json 17@billing\n"
+                "mbox-sub raw | poison-check --filter --require '.total > 0' | mbox-ack\n",
+    .groups = {{options, &given}, {filter_option, &filters}, {sieve_options, &sieve}},
 };
+
+/* False if no action is given. */
+static bool choose_action(enum action *action)
+{
+    const bool asked[] = {[ACTION_RESUME] = given.resume,
+                          [ACTION_SKIP] = given.skip,
+                          [ACTION_RESTART] = given.restart,
+                          [ACTION_REPLACE] = given.replacement,
+                          [ACTION_DISCARD] = given.discard};
+    int count = 0;
+
+    for (enum action i = 0; i < COUNT_OF(asked); i++) {
+        *action = asked[i] ? i : *action;
+        count += asked[i];
+    }
+    if (count > 1)
+        tool_usage_error("give only one of --resume, --skip, --restart, --replace and --discard");
+    return count == 1;
+}
+
+static void check_arguments(bool acts)
+{
+    const struct option_row *listing = options_given(tool.groups[0]);
+    const struct option_row *sieving = options_given(tool.groups[2]);
+    bool chosen = refs_are_given(&tool.operands) || given.in || given.reason;
+
+    if (filters && (listing || chosen))
+        tool_usage_error("--filter reads envelopes, and takes no %s%s", listing ? "--" : "REF",
+                         listing ? listing->name : "");
+    if (filters && tool.quiet)
+        tool_usage_error("-q would show the good envelopes to nobody");
+    if (!filters && sieving)
+        tool_usage_error("--%s needs --filter", sieving->name);
+    if (!acts && (given.all || given.dry || given.note))
+        tool_usage_error("--all, -n and --note need an action, such as --resume");
+    if (acts && !chosen && !given.all)
+        tool_usage_error("say what to act on: REFs, --in, --reason or --all");
+    if (given.all && refs_are_given(&tool.operands))
+        tool_usage_error("give either REFs or --all");
+    if (acts && (given.only_new || given.expect.count > 0 || given.max_age != UNSET))
+        tool_usage_error("--new, --expect and --max-age are for listing, not for an action");
+}
+
+static struct criteria choose_criteria(const struct refs *refs, bool acts)
+{
+    struct criteria criteria = USUAL_CRITERIA;
+    struct error error;
+
+    criteria.refs = refs_are_given(&tool.operands) ? refs : NULL;
+    criteria.in = given.in;
+    criteria.reason = given.reason;
+    if (given.grace != UNSET || (acts && criteria.refs))
+        criteria.grace = MAX(given.grace, 0);
+    if (given.max_age != UNSET || acts)
+        criteria.max_age = acts ? NEVER : given.max_age;
+    if (!criteria_expect(&criteria, &given.expect, &tool.arena, &error))
+        tool_fail(&error);
+    return criteria;
+}
+
+static bool look_or_act(struct mandate *mandate, const struct repair *repair, struct error *error)
+{
+    struct screen screen = screen_open(given.json, tool.quiet);
+    struct refs refs = {0};
+    struct criteria criteria = choose_criteria(&refs, repair);
+    struct inquiry inquiry = {&criteria, tool.box, given.only_new, 0};
+    struct deeds deeds;
+    bool ok = refs_read(mandate->journal, &tool.operands, &refs, error);
+
+    refs_sort(&refs);
+    deeds_begin(&deeds, mandate, &screen);
+    ok = ok && (repair ? repair_run(mandate, repair, &criteria, error)
+                       : findings_print(mandate->journal, &inquiry, &screen, error));
+    deeds_end(&deeds);
+    refs_release(&refs);
+    if (inquiry.count > 0)
+        mandate->status = STATUS_ATTENTION;
+    return screen_close(&screen, error) && ok;
+}
 
 int main(int argc, char **argv)
 {
-    struct criteria criteria = USUAL_CRITERIA;
-    struct refs refs = {0};
+    struct repair repair = {0};
     struct error error;
 
     tool_start(&tool, argc, argv);
-    criteria.refs = refs_are_given(&tool.operands) ? &refs : NULL;
-    criteria.in = given.in;
-    criteria.reason = given.reason;
-    criteria.grace = given.grace == UNSET ? criteria.grace : given.grace;
-    criteria.max_age = given.max_age == UNSET ? criteria.max_age : given.max_age;
-    if (!criteria_expect(&criteria, &given.expect, &tool.arena, &error))
+    bool acts = choose_action(&repair.action);
+    check_arguments(acts);
+    repair.replacement = given.replacement;
+    repair.trusted = tool.trust;
+    struct mandate mandate = {.dry = given.dry, .note = given.note};
+    if (!filter_check(&sieve, &error) ||
+        !(mandate.journal =
+              journal_open(tool.box, filters ? JOURNAL_CREATE : JOURNAL_EXISTING, &error)))
         tool_fail(&error);
-    struct journal *journal = journal_open(tool.box, JOURNAL_EXISTING, &error);
-    struct screen screen = screen_open(given.json, tool.quiet);
-    struct inquiry inquiry = {&criteria, tool.box, given.only_new, 0};
-    bool ok = journal && refs_read(journal, &tool.operands, &refs, &error);
-    refs_sort(&refs);
-    ok = ok && findings_print(journal, &inquiry, &screen, &error);
-    ok = screen_close(&screen, &error) && ok;
-    refs_release(&refs);
-    journal_close(journal);
+    bool ok = filters ? filter_run(mandate.journal, &sieve, &mandate.status, &error)
+                      : look_or_act(&mandate, acts ? &repair : NULL, &error);
+    journal_close(mandate.journal);
     if (!ok)
         tool_fail(&error);
-    return tool_finish(inquiry.count > 0 ? STATUS_ATTENTION : STATUS_OK);
+    return tool_finish(mandate.status);
 }

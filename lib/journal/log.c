@@ -44,6 +44,7 @@ static const char *const names[] = {
     [EVENT_REPLACED] = "replaced",
     [EVENT_DISCARDED] = "discarded",
     [EVENT_COMPENSATE] = "compensate",
+    [EVENT_RESENT] = "resent",
 };
 
 const char *event_name(enum event_kind kind)

@@ -44,6 +44,7 @@ enum event_kind {
     EVENT_REPLACED,
     EVENT_DISCARDED,
     EVENT_COMPENSATE,
+    EVENT_RESENT,
 };
 
 struct event {

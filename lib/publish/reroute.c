@@ -70,17 +70,16 @@ void reroute_missed(struct journal *journal, int64_t queue, int64_t first, int64
     arena_release(&arena);
 }
 
-void reroute_message(struct journal *journal, int64_t queue, int64_t id, struct alerts *alerts)
+void reroute_chosen(struct journal *journal, int64_t queue, const struct chunk *chunk,
+                    const bool *chosen, struct alerts *alerts)
 {
     struct router router = {.journal = journal, .only = queue};
-    bool skip[CHUNK_MOST_MESSAGES] = {0};
-    struct arena arena = {0};
-    struct chunk chunk;
+    bool skip[CHUNK_MOST_MESSAGES];
 
-    if (chunk_find(journal, id, &chunk, &arena))
-        reroute(&router, &chunk, id, id + 1, skip, alerts);
+    for (int64_t i = 0; i < chunk->n; i++)
+        skip[i] = !chosen[i];
+    reroute(&router, chunk, chunk->first, chunk->first + chunk->n, skip, alerts);
     router_release(&router);
-    arena_release(&arena);
 }
 
 void reroute_order(struct journal *journal, int64_t queue, const char *key, struct alerts *alerts)

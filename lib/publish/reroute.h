@@ -1,6 +1,7 @@
 /* Routing messages that are in the box already. Call these in a transaction. */
 #pragma once
 
+#include "journal/chunk.h"
 #include "publish/suspend.h"
 
 /* Gives a queue the unrouted messages that it matches. */
@@ -10,8 +11,9 @@ void reroute_unrouted(struct journal *journal, int64_t queue, struct alerts *ale
 void reroute_missed(struct journal *journal, int64_t queue, int64_t first, int64_t end,
                     struct alerts *alerts);
 
-/* Routes one message that has no work, to one queue or, if that is 0, to all. */
-void reroute_message(struct journal *journal, int64_t queue, int64_t id, struct alerts *alerts);
+/* Routes some of a chunk's messages, which have no work, to one queue or, if that is 0, to all. */
+void reroute_chosen(struct journal *journal, int64_t queue, const struct chunk *chunk,
+                    const bool *chosen, struct alerts *alerts);
 
 /* Puts a queue's backlog in the lines of a new key, which is an expression or NULL. */
 void reroute_order(struct journal *journal, int64_t queue, const char *key, struct alerts *alerts);

@@ -5,6 +5,7 @@
 #include "journal/mail.h"
 #include "journal/owner.h"
 #include "journal/tally.h"
+#include "scope/script.h"
 
 #include <inttypes.h>
 
@@ -17,6 +18,14 @@ const char *finding_kind_name(enum finding_kind kind)
         "unrouted", "orphaned", "lease",    "reply",    "backlog",     "silence"};
 
     return names[kind];
+}
+
+struct span finding_command(const struct finding *finding)
+{
+    bool stopped = finding->kind == FINDING_INTERRUPTED || finding->kind == FINDING_INSTANCE;
+
+    return stopped && ref_queue(finding->work.ref) == QUEUE_SCRIPTS ? script_command(&finding->work)
+                                                                    : (struct span){0};
 }
 
 bool finding_is_abandoned(struct journal *journal, const struct work *work)
@@ -36,6 +45,32 @@ static bool conclude(struct finding *finding, enum finding_kind kind, struct spa
 static bool has_lasted(const struct finding *finding, int64_t duration)
 {
     return duration == 0 || clock_now() - finding->since >= duration;
+}
+
+/* Only a catch, or a person, takes an instance past a step whose outcome is unknown. */
+static int64_t weigh_doubts(struct journal *journal, struct finding *finding)
+{
+    const struct work *work = &finding->work;
+    struct log_entry entry = {0};
+    struct arena arena = {0};
+    struct event event;
+    int64_t since = work->since;
+    bool here = false;
+
+    if (undo_next_in_doubt(journal, work->ref - 1) != work->ref)
+        return since;
+    for (; log_next(journal, work->ref, &entry, &arena); arena_reset(&arena)) {
+        while (entry.events.size > 0 && event_unpack(&entry.events, &event)) {
+            since = event.kind == EVENT_IN_DOUBT ? event.at : since;
+            here = event.kind == EVENT_IN_DOUBT ||
+                   (here && event.kind != EVENT_CAUGHT && event.kind != EVENT_RESTARTED &&
+                    event.kind != EVENT_COMPENSATE);
+        }
+    }
+    arena_release(&arena);
+    here &= work->status == WORK_SUSPENDED && !(work->flags & WORK_SPENT);
+    finding->doubts = here ? DOUBTS_HERE : DOUBTS_BEHIND;
+    return since;
 }
 
 static bool of_lease(struct journal *journal, struct finding *finding, int64_t grace,
@@ -92,6 +127,8 @@ bool finding_of_work(struct shelf *shelf, struct finding *finding, int64_t grace
     const struct work *work = &finding->work;
 
     finding->since = work->since;
+    if ((work->flags & WORK_INSTANCE) && work->status == WORK_SUSPENDED)
+        weigh_doubts(shelf->journal, finding);
     switch (work->status) {
     case WORK_SUSPENDED:
         return conclude(finding,
@@ -118,16 +155,7 @@ bool finding_of_work(struct shelf *shelf, struct finding *finding, int64_t grace
 void finding_of_doubt(struct journal *journal, struct finding *finding, const struct record *record,
                       struct arena *arena)
 {
-    struct log_entry entry = {0};
-    struct arena scratch = {0};
-    struct event event;
-
-    finding->since = finding->work.since;
-    for (; log_next(journal, record->ref, &entry, &scratch); arena_reset(&scratch))
-        while (entry.events.size > 0 && event_unpack(&entry.events, &event))
-            if (event.kind == EVENT_IN_DOUBT)
-                finding->since = event.at;
-    arena_release(&scratch);
+    finding->since = weigh_doubts(journal, finding);
     finding->step = record->seq;
     conclude(finding, FINDING_DOUBT,
              span_of(arena_printf(arena, "step '%.*s' is in doubt: %.*s", SPAN_ARGS(record->name),

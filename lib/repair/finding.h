@@ -21,7 +21,11 @@ enum finding_kind {
     FINDING_BACKLOG,
     FINDING_SILENCE,
     FINDING_KINDS,
+    FINDING_NONE = FINDING_KINDS, /* work that needs nobody, but that a person has named */
 };
+
+/* An instance's steps in doubt: it has gone on past them, or has stopped at the last. */
+enum doubts { DOUBTS_NONE, DOUBTS_BEHIND, DOUBTS_HERE };
 
 /* It stands for one finding about each message of its work. */
 struct finding {
@@ -29,11 +33,15 @@ struct finding {
     const struct queue *queue; /* for a silence, only its name, which is the type */
     struct work work;          /* a backlog or a silence has n = 1, and ref 0 */
     int64_t step;              /* the seq of a step in doubt */
-    int64_t since;             /* 0 if nobody knows */
+    enum doubts doubts;
+    int64_t since; /* 0 if nobody knows */
     struct span reason;
 };
 
 const char *finding_kind_name(enum finding_kind kind);
+
+/* The shell command that goes on with a script that has stopped; else empty. */
+struct span finding_command(const struct finding *finding);
 
 /* Whether some work was claimed, or leased, by a process that can no longer settle it. */
 bool finding_is_abandoned(struct journal *journal, const struct work *work);

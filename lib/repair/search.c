@@ -59,8 +59,10 @@ static void offer_doubts(struct search *search, struct finding *finding)
 {
     struct record record = {.seq = INT64_MAX};
 
-    while (doubt_next(search->journal, finding->work.ref, &record, &search->arena)) {
+    for (bool last = true; doubt_next(search->journal, finding->work.ref, &record, &search->arena);
+         last = false) {
         finding_of_doubt(search->journal, finding, &record, &search->arena);
+        finding->doubts = last ? finding->doubts : DOUBTS_BEHIND;
         offer(search, finding);
     }
 }
@@ -95,6 +97,7 @@ static void search_queue(struct search *search, const struct queue *queue)
          arena_reset(&search->arena))
         if (work_find(search->journal, ref, &finding.work, &search->arena))
             offer_doubts(search, &finding);
+    finding = (struct finding){.queue = queue};
     if (search->criteria->max_age != NEVER &&
         finding_of_backlog(search->journal, &finding, search->criteria->max_age, &search->arena))
         offer(search, &finding);

@@ -29,7 +29,8 @@ static void print_one(struct printing *printing, const struct finding *finding)
                                   cell_word(finding_kind_name(finding->kind), TONE_PLAIN),
                                   cell_text(span_of(finding->queue->name)),
                                   cell_text(finding->reason), cell_number(work->attempts),
-                                  cell_text(work->stderr_tail), cell_time(finding->since)});
+                                  cell_text(work->stderr_tail), cell_time(finding->since),
+                                  cell_optional(finding_command(finding))});
     else
         groups_add(&printing->groups, finding, label);
 }
@@ -49,8 +50,9 @@ bool findings_print(struct journal *journal, struct inquiry *inquiry, struct scr
                     struct error *error)
 {
     static const struct column columns[] = {
-        {.field = "ref"},      {.field = "kind"},   {.field = "in"},    {.field = "reason"},
-        {.field = "attempts"}, {.field = "stderr"}, {.field = "since"}, {0}};
+        {.field = "ref"},    {.field = "kind"},     {.field = "in"},
+        {.field = "reason"}, {.field = "attempts"}, {.field = "stderr"},
+        {.field = "since"},  {.field = "command"},  {0}};
     struct shelf shelf = {.journal = journal};
     struct printing printing = {journal, inquiry, .table = {.screen = screen, .columns = columns},
                                 .groups = {.shelf = &shelf, .box = inquiry->box},

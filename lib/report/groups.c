@@ -18,6 +18,7 @@ struct member {
     int64_t attempts;
     struct span reason;
     struct span last_words; /* of its stderr */
+    struct span command;
 };
 
 struct group {
@@ -99,11 +100,25 @@ void groups_add(struct groups *groups, const struct finding *finding, const char
     if (!group)
         return;
     if (group->count < MOST_MEMBERS)
-        group->members[group->count] = (struct member){
-            label ? arena_text(arena, span_of(label)) : NULL, finding->since,
-            finding->work.attempts, arena_copy(arena, reason), arena_copy(arena, last_words)};
+        group->members[group->count] =
+            (struct member){label ? arena_text(arena, span_of(label)) : NULL,
+                            finding->since,
+                            finding->work.attempts,
+                            arena_copy(arena, reason),
+                            arena_copy(arena, last_words),
+                            arena_copy(arena, finding_command(finding))};
     group->varied |= !span_equal(group->members[0].reason, reason);
     group->count++;
+}
+
+/* Commands are never wrapped, so that they can be pasted. */
+static void print_command(struct screen *screen, size_t indent, const char *when,
+                          struct span command)
+{
+    screen_pad(screen, indent);
+    screen_printf(screen, TONE_FAINT, "%s: ", when);
+    screen_add(screen, TONE_GOOD, command);
+    screen_end_line(screen);
 }
 
 static void print_member(struct screen *screen, const struct group *group,
@@ -129,6 +144,8 @@ static void print_member(struct screen *screen, const struct group *group,
         screen_wrap(screen, TONE_PLAIN, buffer_span(&text), indent);
         screen_end_line(screen);
     }
+    if (member->command.size > 0)
+        print_command(screen, 2 * (size_t)INDENT, "to go on with it", member->command);
     buffer_release(&text);
 }
 
@@ -140,7 +157,6 @@ static struct span quote(struct span text, struct arena *arena)
     return text_keep(&quoted, arena);
 }
 
-/* Commands are never wrapped, so that they can be pasted. */
 static void print_ways(struct screen *screen, const struct groups *groups,
                        const struct group *group, struct arena *arena)
 {
@@ -156,11 +172,8 @@ static void print_ways(struct screen *screen, const struct groups *groups,
         buffer_printf(&words, " %.*s", SPAN_ARGS(quote(span_of(group->members[i].label), arena)));
     objects.findings = span_after(text_keep(&words, arena), 1);
     for (size_t i = 0; i < REMEDY_MOST_WAYS && group->remedy->ways[i].tool; i++) {
-        screen_pad(screen, INDENT);
-        screen_printf(screen, TONE_FAINT, "%s: ", group->remedy->ways[i].when);
         remedy_add_command(&words, &group->remedy->ways[i], &objects);
-        screen_add(screen, TONE_GOOD, text_keep(&words, arena));
-        screen_end_line(screen);
+        print_command(screen, INDENT, group->remedy->ways[i].when, text_keep(&words, arena));
     }
 }
 

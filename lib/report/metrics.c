@@ -2,6 +2,7 @@
 #include "report/listing.h"
 
 #include "base/memory.h"
+#include "journal/retire.h"
 #include "repair/search.h"
 #include "report/census.h"
 #include "report/text.h"
@@ -93,7 +94,7 @@ void listing_metrics(const struct listing *listing)
     struct error error;
 
     for (; queue_next(journal, &queue, &arena); arena_reset(&arena)) {
-        if (queue.kind == QUEUE_BUILT_IN && queue.id >= QUEUE_FIRST_DECLARED)
+        if (queue_is_retired(&queue))
             continue;
         struct census census = census_take(journal, queue.id, INT64_MAX);
         add_queue(samples, &queue, &census);

@@ -14,6 +14,11 @@
 #define DELIVERIES "delivery is suspended in", "deliveries are suspended in"
 #define INPUTS "input is suspended in", "inputs are suspended in"
 #define INSTANCES "instance is suspended in", "instances are suspended in"
+#define STEPS "step is in doubt in", "steps are in doubt in"
+#define UNDO_ANYWAY                                                                                \
+    {                                                                                              \
+        "to undo it either way", "compensate", "--in-doubt", OBJECT_EACH, NULL                     \
+    }
 #define BACKLOG "backlog is overdue in", "backlogs are overdue in"
 
 static const struct remedy usual[FINDING_KINDS] = {
@@ -23,11 +28,9 @@ static const struct remedy usual[FINDING_KINDS] = {
                         {"to see the body", "mbox-ls", "body", OBJECT_EACH, NULL},
                         GIVE_UP}},
     [FINDING_INSTANCE] = {INSTANCES, {ACTION("once the cause is mended", "--resume"), GIVE_UP}},
-    [FINDING_DOUBT] = {"step is in doubt in",
-                       "steps are in doubt in",
-                       {ACTION("if it did happen", "--skip"),
-                        ACTION("if it did not", "--discard"),
-                        {"to undo it either way", "compensate", "--in-doubt", OBJECT_EACH, NULL}}},
+    [FINDING_DOUBT] = {STEPS,
+                       {ACTION("if it did happen", "--skip"), ACTION("if it did not", "--discard"),
+                        UNDO_ANYWAY}},
     [FINDING_INTERRUPTED] = {"script is interrupted in",
                              "scripts are interrupted in",
                              {{"to undo what it did", "compensate", NULL, OBJECT_EACH, NULL},
@@ -71,7 +74,15 @@ static const struct remedy
     conflict = {INPUTS, {ACTION("to accept it as well", "--resume"), GIVE_UP}},
     spent = {INSTANCES, {ACTION("to begin anew", "--restart"), GIVE_UP}},
     undecided = {INSTANCES,
-                 {ACTION("if it did not happen", "--resume"), ACTION("if it did", "--skip")}};
+                 {ACTION("if it did happen", "--skip"), ACTION("if it did not", "--resume")}},
+    stopped_step = {STEPS,
+                    {ACTION("if it did happen", "--skip"), ACTION("if it did not", "--resume")}},
+    /* A bare --discard would give up on the instance too. */
+    passed_step = {STEPS,
+                   {ACTION("if it did happen", "--skip"),
+                    {"if it did not", "poison-check", "--discard --reason 'step * in doubt*'",
+                     OBJECT_EACH, NULL},
+                    UNDO_ANYWAY}};
 
 const struct remedy *remedy_of(const struct finding *finding)
 {
@@ -86,8 +97,15 @@ const struct remedy *remedy_of(const struct finding *finding)
         return &bad;
     if (finding->kind == FINDING_INPUT && (flags & WORK_CONFLICT))
         return &conflict;
-    if (finding->kind == FINDING_INSTANCE && (flags & (WORK_SPENT | WORK_DOUBT)))
-        return flags & WORK_SPENT ? &spent : &undecided;
+    if (finding->kind == FINDING_INSTANCE && (flags & WORK_SPENT))
+        return &spent;
+    if (finding->kind == FINDING_INSTANCE &&
+        (finding->doubts == DOUBTS_HERE ||
+         memmem(finding->reason.data, finding->reason.size, "in doubt", 8)))
+        return &undecided;
+    if (finding->kind == FINDING_DOUBT && finding->work.status >= WORK_STALLED &&
+        !work_has_ended(finding->work.status))
+        return finding->doubts == DOUBTS_HERE ? &stopped_step : &passed_step;
     return &usual[finding->kind];
 }
 

@@ -1,6 +1,7 @@
 #include "report/standing.h"
 
 #include "base/clock.h"
+#include "flow/control.h"
 #include "repair/finding.h"
 #include "report/table.h"
 
@@ -36,15 +37,12 @@ bool state_parse(const char *name, enum state *state, struct error *error)
 
 enum state state_of_instance(struct journal *journal, const struct work *work)
 {
-    if (work->status >= WORK_COMPLETED)
-        return STATE_COMPLETED + (work->status - WORK_COMPLETED);
-    if (work->status == WORK_SUSPENDED)
-        return STATE_SUSPENDED;
-    if (work->status == WORK_INTERRUPTED ||
-        (ref_queue(work->ref) == QUEUE_SCRIPTS && finding_is_abandoned(journal, work)))
-        return STATE_INTERRUPTED;
-    return work->status == WORK_WAITING || work->status == WORK_RETRYING ? STATE_WAITING
-                                                                         : STATE_RUNNING;
+    const char *name = instance_state_name(journal, work);
+    enum state state = 0;
+
+    while (state < STATES - 1 && strcmp(name, states[state].name) != 0)
+        state++;
+    return state;
 }
 
 struct phrase {

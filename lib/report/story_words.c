@@ -46,6 +46,7 @@ static const struct wording {
     {EVENT_REPLACED, TONE_STRONG, "body replaced", NULL},
     {EVENT_DISCARDED, TONE_STRONG, NULL, NULL},
     {EVENT_COMPENSATE, TONE_STRONG, "undo asked for", NULL},
+    {EVENT_RESENT, TONE_STRONG, "sent again", NULL},
 };
 
 void story_word_event(struct story *story, struct line *line)

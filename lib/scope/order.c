@@ -2,9 +2,7 @@
 
 #include "journal/label.h"
 #include "journal/log.h"
-
-#include <pwd.h>
-#include <unistd.h>
+#include "journal/signature.h"
 
 static bool blame(struct journal *journal, const struct work *work, struct error *error)
 {
@@ -48,13 +46,9 @@ bool order_lacks_scope(struct journal *journal, const struct work *work, const s
 
 void order_log(struct journal *journal, int64_t ref, const struct order *order)
 {
-    const struct passwd *user = getpwuid(geteuid());
     struct buffer detail = {0};
 
-    if (user)
-        buffer_printf(&detail, "by %s", user->pw_name);
-    else
-        buffer_printf(&detail, "by user %u", (unsigned)geteuid());
+    signature_add(&detail, NULL);
     buffer_printf(&detail, "%s%s%s%s", order->scope ? ", --scope " : "",
                   order->scope ? order->scope : "", order->in_doubt ? ", --in-doubt" : "",
                   order->force ? ", --force" : "");

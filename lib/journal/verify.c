@@ -1,0 +1,160 @@
+#include "journal/verify.h"
+
+#include "base/memory.h"
+#include "journal/chunk.h"
+#include "journal/internal.h"
+#include "journal/label.h"
+#include "journal/mail.h"
+#include "journal/name.h"
+#include "journal/queue.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+enum { MOST_OF_A_KIND = 100 };
+
+/* Every rule has these parameters, and is one statement, so that it sees one state of the box. */
+#define MESSAGE_BITS "?1"
+#define INSTANCE "?2"
+#define REPLY "?3"
+#define BLOCKED "?4"
+#define PARKED "?5"
+#define MAILED "?6"
+#define SUSPENDED "?7"
+#define ENDED "?8"
+#define LAST_STATUS "?9"
+#define REPLY_MAIL "?10"
+#define WAITS "?11"
+#define PARKED_NAMES "?12"
+#define SCRIPTS "?13"
+#define PER_QUEUE "?14"
+#define LIMIT " LIMIT ?15"
+
+#define IS_INSTANCE(ref)                                                                           \
+    "SELECT 1 FROM work i WHERE i.ref = " ref " AND (i.flags & " INSTANCE ") <> 0"
+#define IS_LIVE(ref) IS_INSTANCE(ref) " AND i.status < " ENDED
+#define IS_STORED(id, n)                                                                           \
+    "SELECT 1 FROM chunk c WHERE c.first = (SELECT max(first) FROM chunk WHERE first <= " id       \
+    ") AND c.first + c.n >= " id " + " n
+
+/* Each query gives the refs that break its rule. */
+static const struct rule {
+    const char *fault;
+    const char *sql;
+} rules[] = {
+    {"its run of messages overlaps the next",
+     "SELECT first FROM chunk c WHERE first + n > "
+     "(SELECT min(first) FROM chunk WHERE first > c.first)" LIMIT},
+    {"its queue, count or status is impossible",
+     "SELECT ref FROM work WHERE queue <> ref / " PER_QUEUE " OR n < 1 OR status < 0 OR "
+     "status > " LAST_STATUS " OR (n > 1 AND (key IS NOT NULL OR (flags & " INSTANCE ") <> 0)) OR "
+     "(queue > " SCRIPTS " AND queue NOT IN (SELECT id FROM queue))" LIMIT},
+    {"its messages are missing, or do not lie within one run",
+     "SELECT ref FROM work w WHERE queue <> " SCRIPTS " AND status < " ENDED
+     " AND NOT EXISTS (" IS_STORED("(w.ref & " MESSAGE_BITS ")", "w.n") ")" LIMIT},
+    {"the body that replaces its own is missing",
+     "SELECT ref FROM work w WHERE substitute > 0 AND status < " ENDED
+     " AND NOT EXISTS (" IS_STORED("w.substitute", "1") ")" LIMIT},
+    {"its work overlaps the next", "SELECT ref FROM work w WHERE n > 1 AND ref + n > "
+                                   "(SELECT min(ref) FROM work WHERE ref > w.ref)" LIMIT},
+    {"it is blocked, and so is all other work with its key",
+     "SELECT min(ref) FROM work WHERE key IS NOT NULL GROUP BY queue, key HAVING "
+     "sum(CASE WHEN status = " BLOCKED " THEN 1 ELSE 0 END) > 0 AND "
+     "sum(CASE WHEN status IN (" BLOCKED ", " MAILED ") THEN 0 ELSE 1 END) = 0" LIMIT},
+    {"it is blocked but has no key, or has ended but holds one",
+     "SELECT ref FROM work WHERE (status = " BLOCKED " AND key IS NULL) OR "
+     "(status >= " ENDED " AND key IS NOT NULL)" LIMIT},
+    {"it has mail, but is no instance",
+     "SELECT DISTINCT instance FROM mail m WHERE NOT EXISTS (" IS_INSTANCE("m.instance") ")" LIMIT},
+    {"it is in an instance's mail, but its work does not say so",
+     "SELECT ref FROM mail m WHERE kind = " REPLY_MAIL " AND NOT EXISTS "
+     "(SELECT 1 FROM work WHERE ref = m.ref AND status = " MAILED ")" LIMIT},
+    {"it was handed to an instance, but is in no live instance's mail",
+     "SELECT ref FROM work WHERE status = " MAILED " AND ref NOT IN "
+     "(SELECT ref FROM mail m WHERE EXISTS (" IS_LIVE("m.instance") "))" LIMIT},
+    {"what waits for its outcome is no instance",
+     "SELECT ref FROM work w WHERE waiter > 0 AND NOT EXISTS (" IS_INSTANCE("w.waiter") ")" LIMIT},
+    {"it waits for a reply, but is no live instance",
+     "SELECT DISTINCT ref FROM name n WHERE space = " WAITS
+     " AND NOT EXISTS (" IS_LIVE("n.ref") ")" LIMIT},
+    {"it is parked under a key, but has no work",
+     "SELECT DISTINCT ref FROM name n WHERE space = " PARKED_NAMES
+     " AND NOT EXISTS (SELECT 1 FROM work WHERE ref = n.ref)" LIMIT},
+    {"it is a parked reply, but stands under no key",
+     "SELECT ref FROM work WHERE status = " PARKED " AND (flags & " REPLY ") <> 0 AND ref NOT IN "
+     "(SELECT ref FROM name WHERE space = " PARKED_NAMES ")" LIMIT},
+    {"it is a suspended reply, but can still be claimed",
+     "SELECT DISTINCT n.ref FROM name n JOIN work w ON w.ref = n.ref WHERE space = " PARKED_NAMES
+     " AND w.status = " SUSPENDED " AND (w.flags & " REPLY ") <> 0" LIMIT},
+    {"it has undo records or saved values, but is no instance",
+     "SELECT ref FROM (SELECT ref FROM undo UNION SELECT ref FROM stash) AS u "
+     "WHERE NOT EXISTS (" IS_INSTANCE("u.ref") ")" LIMIT},
+};
+
+static void check_rule(struct journal *journal, const struct rule *rule, struct buffer *faults)
+{
+    int64_t refs[MOST_OF_A_KIND];
+    size_t count = 0;
+
+    for (struct db_rows *row = db_query(
+             journal->db, rule->sql, INTEGER(REF_LAST_MESSAGE), INTEGER(WORK_INSTANCE),
+             INTEGER(WORK_REPLY), INTEGER(WORK_BLOCKED), INTEGER(WORK_PARKED), INTEGER(WORK_MAILED),
+             INTEGER(WORK_SUSPENDED), INTEGER(WORK_COMPLETED), INTEGER(WORK_TERMINATED),
+             INTEGER(MAIL_REPLY), INTEGER(NAME_WAIT), INTEGER(NAME_PARKED), INTEGER(QUEUE_SCRIPTS),
+             INTEGER(ref_make(1, 0)), INTEGER(MOST_OF_A_KIND));
+         row; row = db_next(row))
+        refs[count++] = db_integer(row);
+    for (size_t i = 0; i < count; i++) {
+        label_add(journal, faults, refs[i], false);
+        buffer_printf(faults, ": %s\n", rule->fault);
+    }
+}
+
+/* What is wrong with the place of a chunk's bodies, or NULL. */
+static const char *check_bodies(struct journal *journal, const struct chunk *chunk,
+                                struct arena *arena)
+{
+    const struct message *messages = chunk_messages(journal, chunk, 0, chunk->n, false, arena);
+    struct folder_name name = folder_name("blobs", chunk->blob);
+    struct stat status;
+    int64_t size = 0;
+
+    for (int64_t i = 0; i < chunk->n; i++)
+        size += messages[i].body.size;
+    if (!chunk->blob)
+        return db_only(db_query(journal->db, "SELECT length(bodies) FROM chunk WHERE first = ?1",
+                                INTEGER(chunk->first))) < size
+                   ? "the bodies of its run are cut short"
+                   : NULL;
+    if (fstatat(journal->folder->fd, name.text, &status, 0) != 0)
+        return arena_printf(arena, "%s, which holds its body: %s", name.text, strerror(errno));
+    return status.st_size < chunk->place + size
+               ? arena_printf(arena, "%s, which holds its body, is cut short", name.text)
+               : NULL;
+}
+
+static void check_chunks(struct journal *journal, struct buffer *faults)
+{
+    struct chunk chunk = {.first = 1};
+    struct arena arena = {0};
+
+    for (int left = MOST_OF_A_KIND;
+         left > 0 && chunk_find(journal, chunk.first + chunk.n, &chunk, &arena);
+         arena_reset(&arena)) {
+        bool sized = chunk.n > 0 && chunk.n <= CHUNK_MOST_MESSAGES;
+        const char *fault =
+            sized ? check_bodies(journal, &chunk, &arena) : "its run has an impossible length";
+        if (fault)
+            buffer_printf(faults, "%" PRId64 ": %s\n", chunk.first, fault);
+        left = sized ? left - (fault != NULL) : 0;
+    }
+    arena_release(&arena);
+}
+
+void verify_box(struct journal *journal, struct buffer *faults)
+{
+    db_verify(journal->db, faults);
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        check_rule(journal, &rules[i], faults);
+    check_chunks(journal, faults);
+}

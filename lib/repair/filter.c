@@ -1,0 +1,191 @@
+#include "repair/filter.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "intake/envelopes.h"
+#include "intake/options.h"
+#include "journal/label.h"
+#include "publish/receipt.h"
+#include "repair/judge.h"
+#include "value/json.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MOST_PENDING = 65536, MOST_HELD_BACK = 1024 };
+
+struct held_back {
+    struct receipt receipt;
+    enum settlement settlement;
+    struct span reason;
+};
+
+struct filter {
+    struct journal *journal;
+    struct judge judge;
+    enum status status;
+    struct buffer good;
+    struct held_back *held;
+    size_t held_count;
+    struct parcel *parcel; /* of those with no receipt */
+    struct arena reasons;
+};
+
+bool filter_check(const struct sieve *sieve, struct error *error)
+{
+    struct judge judge;
+    bool ok = judge_open(&judge, sieve, NULL, error);
+
+    judge_close(&judge);
+    return ok;
+}
+
+static void settle(struct filter *filter, const struct held_back *held, struct alerts *alerts)
+{
+    bool rejects = held->settlement == SETTLE_REJECT;
+
+    if (receipts_settle(filter->journal, &held->receipt, 1, held->settlement, held->reason,
+                        alerts) == 0)
+        alerts_add(
+            alerts, rejects, "%s: %s: %.*s",
+            label_of(filter->journal, &(struct work){.ref = held->receipt.ref}, &filter->reasons),
+            rejects ? "suspended" : "given back", SPAN_ARGS(held->reason));
+}
+
+static bool commit(struct filter *filter, struct error *error)
+{
+    struct alerts alerts = {0};
+
+    if (!parcel_prepare(filter->parcel, error))
+        return false;
+    journal_begin(filter->journal);
+    parcel_store(filter->parcel);
+    for (size_t i = 0; i < filter->held_count; i++)
+        settle(filter, &filter->held[i], &alerts);
+    bool ok = journal_commit(filter->journal, error) &&
+              parcel_announce(filter->parcel, -1, &alerts.count, error);
+    if (ok)
+        alerts_tell(&alerts);
+    if (alerts.count > 0)
+        filter->status = MAX(filter->status, STATUS_ATTENTION);
+    alerts_release(&alerts);
+    parcel_reset(filter->parcel);
+    arena_reset(&filter->reasons);
+    filter->held_count = 0;
+    return ok;
+}
+
+/* The bad go first, since the write may block, or find its reader gone. */
+static bool flush(struct filter *filter, struct error *error)
+{
+    bool ok =
+        ((filter->held_count == 0 && parcel_count(filter->parcel) == 0) || commit(filter, error)) &&
+        (file_write(STDOUT_FILENO, buffer_span(&filter->good)) || error_system(error, "stdout"));
+
+    filter->good.size = 0;
+    return ok;
+}
+
+/* With no receipt, nothing would bring it back. */
+static bool keep(struct filter *filter, const struct envelope *envelope, struct span reason,
+                 struct error *error)
+{
+    struct draft draft = {.message = envelope->message, .refusal = reason};
+    struct rereading rereading;
+    struct buffer options = {0};
+
+    rereading_unpack(&rereading, (struct span){0}, &filter->reasons);
+    rereading.record = true;
+    rereading_pack(&rereading, &options);
+    draft.refusal_options = buffer_span(&options);
+    if (draft.message.type.size == 0)
+        draft.message.type = SPAN("message");
+    bool ok = parcel_add(filter->parcel, &draft, error);
+    buffer_release(&options);
+    return ok;
+}
+
+static bool read_receipt(const struct filter *filter, const struct envelope *envelope,
+                         struct receipt *receipt, struct error *error)
+{
+    const char *box = journal_box(filter->journal);
+
+    if (envelope->receipt.size == 0)
+        return true;
+    if (envelope->box.size > 0 && !span_is(envelope->box, box))
+        return error_set(error, STATUS_MALFORMED, "stdin: an envelope is from the box %.*s, not %s",
+                         SPAN_ARGS(envelope->box), box);
+    return receipt_parse(envelope->receipt, receipt) ||
+           error_set(error, STATUS_MALFORMED, "stdin: '%.*s' is not a receipt that mbox-sub gave",
+                     SPAN_ARGS(envelope->receipt));
+}
+
+static bool take(struct filter *filter, const struct envelope *envelope, struct span text,
+                 const struct receipt *receipt, struct arena *arena, struct error *error)
+{
+    struct buffer why = {0};
+    enum ruling ruling = judge_envelope(&filter->judge, envelope, receipt->ref, &why, arena);
+    bool ok = true;
+
+    if (ruling == RULING_GOOD) {
+        json_add_compact(&filter->good, text);
+        buffer_add_byte(&filter->good, '\n');
+    } else if (receipt->ref) {
+        *APPEND(filter->held, filter->held_count) =
+            (struct held_back){*receipt, ruling == RULING_BAD ? SETTLE_REJECT : SETTLE_RELEASE,
+                               arena_copy(&filter->reasons, buffer_span(&why))};
+    } else {
+        ok = keep(filter, envelope, buffer_span(&why), error);
+    }
+    if (ok && (ruling == RULING_HALT || filter->good.size >= MOST_PENDING ||
+               filter->held_count + (size_t)parcel_count(filter->parcel) >= MOST_HELD_BACK))
+        ok = flush(filter, error);
+    if (ok && ruling == RULING_HALT)
+        ok = error_set(error, STATUS_ATTENTION, "%s; what is leased and not read will come back",
+                       buffer_text(&why));
+    buffer_release(&why);
+    return ok;
+}
+
+static bool read_all(struct filter *filter, struct error *error)
+{
+    enum envelopes_result result;
+    struct envelopes envelopes;
+    struct arena arena = {0};
+    bool ok = true;
+
+    envelopes_open(&envelopes, STDIN_FILENO);
+    do {
+        struct receipt receipt = {0};
+        struct envelope envelope;
+        struct span text;
+        arena_reset(&arena);
+        result = envelopes_next(&envelopes, false, &envelope, &text, &arena, error);
+        if (result == ENVELOPES_ONE && read_receipt(filter, &envelope, &receipt, error)) {
+            ok = take(filter, &envelope, text, &receipt, &arena, error);
+        } else if (result == ENVELOPES_ONE || result == ENVELOPES_BAD) {
+            error_notice("%s", error->text);
+            filter->status = MAX(filter->status, error->status);
+        } else {
+            ok = flush(filter, error) && result != ENVELOPES_FAILED;
+        }
+    } while (ok && result != ENVELOPES_END);
+    envelopes_close(&envelopes);
+    arena_release(&arena);
+    return ok;
+}
+
+bool filter_run(struct journal *journal, const struct sieve *sieve, enum status *status,
+                struct error *error)
+{
+    struct filter filter = {journal, .parcel = parcel_new(journal)};
+    bool ok = judge_open(&filter.judge, sieve, journal, error) && read_all(&filter, error);
+
+    *status = filter.status;
+    judge_close(&filter.judge);
+    parcel_free(filter.parcel);
+    free(filter.held);
+    buffer_release(&filter.good);
+    arena_release(&filter.reasons);
+    return ok;
+}

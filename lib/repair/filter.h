@@ -1,0 +1,22 @@
+/* Keeping bad messages out of a pipe: good envelopes go from stdin to stdout, the rest to a person.
+ */
+#pragma once
+
+#include "base/options.h"
+#include "journal/journal.h"
+
+struct sieve {
+    struct words requirements; /* expressions */
+    const char *test;          /* shell text, or NULL */
+    int64_t max_attempts;      /* or UNSET */
+};
+
+/* Fails with STATUS_MALFORMED if a requirement is no expression. It touches nothing. */
+bool filter_check(const struct sieve *sieve, struct error *error);
+
+/*
+ * A bad envelope's delivery is suspended; one with no receipt is kept as a refused input. Those,
+ * and lines that are no envelopes, are told to stderr and raise *status.
+ */
+bool filter_run(struct journal *journal, const struct sieve *sieve, enum status *status,
+                struct error *error);

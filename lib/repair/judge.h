@@ -1,0 +1,30 @@
+/* Whether an envelope may pass poison-check --filter. */
+#pragma once
+
+#include "repair/filter.h"
+#include "sink/command.h"
+#include "value/envelope.h"
+#include "value/expression.h"
+
+enum ruling {
+    RULING_GOOD,
+    RULING_BAD,
+    RULING_LATER, /* the test cannot tell just now */
+    RULING_HALT,  /* nor could it for any other */
+};
+
+struct judge {
+    const struct sieve *sieve;
+    const struct expression **requirements;
+    struct host host;
+    struct arena arena;
+};
+
+/* Without a journal, it only compiles. Close it even if this fails. */
+bool judge_open(struct judge *judge, const struct sieve *sieve, struct journal *journal,
+                struct error *error);
+void judge_close(struct judge *judge);
+
+/* Unless it is good, `why` gets the reason. */
+enum ruling judge_envelope(struct judge *judge, const struct envelope *envelope, int64_t ref,
+                           struct buffer *why, struct arena *arena);

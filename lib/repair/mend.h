@@ -1,0 +1,61 @@
+/* The inside of a repair. */
+#pragma once
+
+#include "publish/parcel.h"
+#include "repair/repair.h"
+#include "repair/rerouting.h"
+
+/* A finding that has been chosen. Its queue is not kept. */
+struct target {
+    struct finding finding;
+    int64_t index; /* of the first message that the parcel holds for it */
+    int64_t count;
+    bool left; /* nothing was done to it after all */
+};
+
+struct mending {
+    struct mandate *mandate;
+    struct journal *journal;
+    const struct repair *repair;
+    struct body replacement;
+    struct span signature;
+    struct parcel *parcel;
+    struct rerouting rerouting;
+    struct alerts alerts;
+    struct shelf shelf;
+};
+
+enum fitness {
+    FITNESS_FITS,
+    FITNESS_OTHER,   /* the action is not for this kind of finding */
+    FITNESS_REFUSED, /* it is, but not in this state */
+};
+
+/* Unless the action fits, the error says why, and what would. */
+enum fitness mend_fitness(const struct mending *mending, const struct finding *finding,
+                          struct error *error);
+
+/* Outside a transaction: does what may take long. On failure, the parcel is as it was. */
+bool mend_prepare(struct mending *mending, struct target *target, struct error *error);
+
+/*
+ * In a transaction, after the parcel is stored: acts on work that has just been read, and cut to
+ * the target. If it fails, it has changed nothing. The caller flushes the routing before it
+ * commits.
+ */
+bool mend_apply(struct mending *mending, const struct target *target, struct work *work,
+                struct error *error);
+
+/* Whether --replace publishes a message in this one's place, since it never got into a queue. */
+bool mend_republishes(const struct work *work);
+
+/* In a transaction: gives up on work that is no instance, and tells an instance that awaits it. */
+void mend_close(struct journal *journal, struct work *work, struct span signature);
+
+/* In a transaction: terminates an instance, as a person's doing. */
+bool mend_terminate(struct journal *journal, struct work *work, struct span signature,
+                    struct error *error);
+
+/* Resumes or restarts an instance, as the action and its state call for; see flow/control.h. */
+bool mend_revive(struct journal *journal, enum action action, struct work *work, bool dry,
+                 struct error *error);
