@@ -61,6 +61,10 @@ static bool fix_paths(struct settings *settings, bool backup, const char *base, 
 bool declare_fix_paths(struct settings *settings, const char *directory, struct arena *arena,
                        struct error *error)
 {
+    if (!expression_fix_files(&settings->selection.where, directory, arena, error) ||
+        !expression_fix_files(&settings->selection.order_by, directory, arena, error) ||
+        !expression_fix_files(&settings->port.map, directory, arena, error))
+        return false;
     if (!settings->port.to && !settings->port.backup)
         return true;
     char *current = directory ? NULL : getcwd(NULL, 0);

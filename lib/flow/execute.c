@@ -116,7 +116,7 @@ static void execute_for(struct thread *thread)
     struct error error;
 
     if (!thread_evaluate(thread, statement->value, NULL, &items) ||
-        !thread_accept(thread, value_open(&items, &thread->instance->engine->scratch, &error),
+        !thread_accept(thread, value_open_items(&items, &thread->instance->engine->scratch, &error),
                        &error))
         return;
     thread_push(thread, statement->jobs ? FRAME_FORK : FRAME_LOOP, statement)->cell =

@@ -2,12 +2,15 @@
 
 #include "base/limit.h"
 #include "value/json.h"
+#include "value/xml.h"
 
 static bool check_requirements(struct reading *reading, const struct message *message,
                                struct error *error)
 {
     const struct recipe *recipe = reading->recipe;
 
+    if (recipe->options.xsd && !xml_validate(message, recipe->options.xsd, &reading->arena, error))
+        return false;
     for (size_t i = 0; i < recipe->options.requires.count; i++) {
         const char *source = recipe->options.requires.items[i];
         bool met;

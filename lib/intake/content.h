@@ -4,7 +4,7 @@
 #include "intake/reading.h"
 
 /*
- * Applies --require, --promote, --type-from, --key-from and --map, in that order. The results last
+ * Applies --xsd, --require, --promote, --type-from, --key-from and --map, in order. Results last
  * until the next call. On failure the message is as it was, and STATUS_MALFORMED means it is bad.
  */
 bool content_evaluate(struct reading *reading, struct message *message, struct error *error);

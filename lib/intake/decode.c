@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 static iconv_t open_converter(const char *encoding, struct error *error)
 {
@@ -67,6 +68,29 @@ bool decoder_open(struct decoder *decoder, struct stream *from, const char *enco
     *decoder = (struct decoder){.stream.more = decode_more, .from = from, .encoding = encoding};
     decoder->converter = open_converter(encoding, error);
     return decoder->converter && stream_skip_mark(&decoder->stream, error);
+}
+
+bool decoder_mend_declaration(struct decoder *decoder, struct error *error)
+{
+    enum { LONGEST_DECLARATION = 200 };
+    struct stream *stream = &decoder->stream;
+    char start[LONGEST_DECLARATION];
+    int from = 0, to = 0;
+
+    if (!stream_want(stream, sizeof start, error))
+        return false;
+    struct span rest = stream_rest(stream);
+    snprintf(start, sizeof start, "%.*s", SPAN_ARGS(rest));
+    sscanf(start, "<?xml version = %*[\"'0-9.] encoding = %*1[\"']%n%*[^\"'>]%n", &from, &to);
+    if (to == 0)
+        return true;
+    struct buffer mended = {0};
+    buffer_printf(&mended, "%.*sUTF-8", from, start);
+    buffer_add(&mended, span_after(rest, (size_t)to));
+    buffer_release(&stream->buffer);
+    stream->buffer = mended;
+    stream->taken = 0;
+    return true;
 }
 
 void decoder_close(struct decoder *decoder)

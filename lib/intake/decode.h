@@ -20,4 +20,7 @@ bool decoder_check_name(const char *encoding, struct error *error);
 /* Whether this succeeds or not, the caller closes the decoder. */
 bool decoder_open(struct decoder *decoder, struct stream *from, const char *encoding,
                   struct error *error);
+
+/* Before anything is taken: makes an XML declaration say UTF-8, as is now the case. */
+bool decoder_mend_declaration(struct decoder *decoder, struct error *error);
 void decoder_close(struct decoder *decoder);

@@ -21,6 +21,7 @@ struct intake_options {
     int64_t header_line;
     bool decimal_comma;
     bool envelopes;
+    const char *xsd;
     struct words requires;
     struct words promotes;
     const char *type_from;

@@ -4,6 +4,7 @@
 #include "intake/split.h"
 #include "value/json.h"
 #include "value/utf8.h"
+#include "value/xml.h"
 
 enum { LONGEST_NAME = 1000 };
 
@@ -116,41 +117,52 @@ static bool compile_reading(struct recipe *recipe, struct error *error)
            (!options->encoding || decoder_check_name(options->encoding, error));
 }
 
-/* A source with no data is an option that was not given. */
-static bool compile(struct recipe *recipe, const char *option, struct span source,
+/* A NULL source is an option that was not given. */
+static bool compile(struct recipe *recipe, const char *option, const char **source,
                     const struct expression **result, struct arena *arena, struct error *error)
 {
-    if (!source.data)
+    if (!*source)
         return true;
     recipe->evaluates = true;
-    *result = expression_compile(source, arena, error);
-    return *result || error_context(error, "%s", option);
+    return (expression_fix_files(source, NULL, arena, error) &&
+            (*result = expression_compile(span_of(*source), arena, error))) ||
+           error_context(error, "%s", option);
+}
+
+static bool compile_promotion(struct recipe *recipe, const char **setting,
+                              struct promotion *promotion, struct arena *arena, struct error *error)
+{
+    struct span rest;
+
+    if (!cut_setting("--promote", *setting, &promotion->name, &rest, error))
+        return false;
+    const char *source = arena_text(arena, rest);
+    if (!compile(recipe, "--promote", &source, &promotion->value, arena, error))
+        return false;
+    *setting = arena_printf(arena, "%.*s=%s", SPAN_ARGS(promotion->name), source);
+    return true;
 }
 
 static bool compile_expressions(struct recipe *recipe, struct arena *arena, struct error *error)
 {
-    const struct intake_options *options = &recipe->options;
-    struct span source;
+    struct intake_options *options = &recipe->options;
 
+    recipe->evaluates = options->xsd != NULL;
+    if (options->xsd && !xml_check_schema(&options->xsd, arena, error))
+        return false;
     recipe->requires = arena_new(arena, options->requires.count * sizeof *recipe->requires);
     for (size_t i = 0; i < options->requires.count; i++)
-        if (!compile(recipe, "--require", span_of(options->requires.items[i]), &recipe->requires[i],
-                     arena, error))
-            return false;
-    recipe->promotions = arena_new(arena, options->promotes.count * sizeof *recipe->promotions);
-    for (size_t i = 0; i < options->promotes.count; i++) {
-        struct promotion *promotion = &recipe->promotions[i];
-        if (!cut_setting("--promote", options->promotes.items[i], &promotion->name, &source,
-                         error) ||
-            !compile(recipe, "--promote", source.data ? source : SPAN(""), &promotion->value, arena,
+        if (!compile(recipe, "--require", &options->requires.items[i], &recipe->requires[i], arena,
                      error))
             return false;
-    }
-    return compile(recipe, "--type-from", span_of(options->type_from), &recipe->type_from, arena,
-                   error) &&
-           compile(recipe, "--key-from", span_of(options->key_from), &recipe->key_from, arena,
-                   error) &&
-           compile(recipe, "--map", span_of(options->map), &recipe->map, arena, error);
+    recipe->promotions = arena_new(arena, options->promotes.count * sizeof *recipe->promotions);
+    for (size_t i = 0; i < options->promotes.count; i++)
+        if (!compile_promotion(recipe, &options->promotes.items[i], &recipe->promotions[i], arena,
+                               error))
+            return false;
+    return compile(recipe, "--type-from", &options->type_from, &recipe->type_from, arena, error) &&
+           compile(recipe, "--key-from", &options->key_from, &recipe->key_from, arena, error) &&
+           compile(recipe, "--map", &options->map, &recipe->map, arena, error);
 }
 
 bool recipe_compile(struct recipe *recipe, const struct intake_options *options,

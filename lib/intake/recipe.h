@@ -17,7 +17,7 @@ struct recipe {
     bool insists;                    /* on `format` */
     enum format format;
 
-    bool evaluates; /* it has an expression */
+    bool evaluates; /* it has an expression or a schema */
     const struct expression **requires;
     struct promotion *promotions;
     const struct expression *type_from;
@@ -25,7 +25,10 @@ struct recipe {
     const struct expression *map;
 };
 
-/* Fails with STATUS_USAGE, or STATUS_MALFORMED for an expression. */
+/*
+ * Fails with STATUS_USAGE; or STATUS_MALFORMED or STATUS_MISSING for an expression, a schema or a
+ * stylesheet. The paths of those files become absolute in its options, which may be stored.
+ */
 bool recipe_compile(struct recipe *recipe, const struct intake_options *options,
                     struct arena *arena, struct error *error);
 

@@ -185,14 +185,15 @@ static bool find_format(struct reading *reading, const struct record *record,
                         struct message *message, struct error *error)
 {
     const struct recipe *recipe = reading->recipe;
+    bool is_known = record->is_json || record->is_xml || record->envelope;
 
-    if (record->is_json)
-        message->format = FORMAT_JSON;
+    if (record->is_json || record->is_xml)
+        message->format = record->is_json ? FORMAT_JSON : FORMAT_XML;
     else if (!record->envelope)
         message->format = sniff(reading, &message->body);
     if (!recipe->insists)
-        return record->is_json || record->envelope || sniffer_check_depth(reading->sniffer, error);
-    if (record->is_json || record->envelope)
+        return is_known || sniffer_check_depth(reading->sniffer, error);
+    if (is_known)
         sniff(reading, &message->body);
     if (!sniffer_check(reading->sniffer, recipe->format, error))
         return false;

@@ -10,7 +10,7 @@
 struct record {
     struct span bytes; /* all of it, or what follows its record_write parts */
     int64_t line;
-    bool is_json;                   /* the splitter has made sure of that */
+    bool is_json, is_xml;           /* the splitter has made sure of that */
     struct span header, row;        /* of CSV: these are kept in its place if it is refused */
     const struct message *envelope; /* the message that it came as, or NULL */
 };

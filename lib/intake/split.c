@@ -28,6 +28,13 @@ static void read_csv_again(const struct reading *reading, const struct record *r
     options->decimal_comma = reading->recipe->options.decimal_comma;
 }
 
+static void read_xml_again(const struct reading *reading, const struct record *record,
+                           struct intake_options *options)
+{
+    (void)record;
+    options->split = reading->recipe->options.split;
+}
+
 /* What is kept of a sound envelope is its message, and of a malformed one its line. */
 static void read_envelope_again(const struct reading *reading, const struct record *record,
                                 struct intake_options *options)
@@ -38,14 +45,15 @@ static void read_envelope_again(const struct reading *reading, const struct reco
 }
 
 static const struct splitter splitters[] = {
-    {"lines", "", true, split_lines, read_lines_again},
-    {"json", ".json .jsonl .ndjson", false, split_json, read_json_again},
-    {"csv", ".csv .tsv", false, split_csv, read_csv_again},
-    {"auto", "", false, NULL, NULL},
+    {"lines", "", true, split_lines, .read_again = read_lines_again},
+    {"json", ".json .jsonl .ndjson", false, split_json, .read_again = read_json_again},
+    {"csv", ".csv .tsv", false, split_csv, .read_again = read_csv_again},
+    {"xml:NAME", "", false, split_xml, read_xml_again, split_xml_check, .reads_mark = true},
+    {"auto", "", .split = NULL},
 };
 
 const struct splitter splitter_of_envelopes = {"envelopes", "", true, split_envelopes,
-                                               read_envelope_again};
+                                               .read_again = read_envelope_again};
 
 const struct splitter *splitter_named(const char *how, struct error *error)
 {
@@ -53,7 +61,7 @@ const struct splitter *splitter_named(const char *how, struct error *error)
 
     for (size_t i = 0; i < COUNT_OF(splitters); i++)
         if (strncmp(how, splitters[i].name, strcspn(splitters[i].name, ":") + 1) == 0)
-            return &splitters[i];
+            return !splitters[i].check || splitters[i].check(how, error) ? &splitters[i] : NULL;
     for (size_t i = 0; i < COUNT_OF(splitters); i++)
         buffer_printf(&names, "%s%s", i > 0 ? ", " : "", splitters[i].name);
     error_fill(error, STATUS_USAGE, "--split %s: the ways are %s", how, buffer_text(&names));
@@ -92,5 +100,6 @@ bool split(struct reading *reading, struct stream *stream, struct error *error)
     reading->splitter = choose_splitter(reading);
     if (!reading->splitter)
         return read_whole(reading, stream, error);
-    return stream_skip_mark(stream, error) && reading->splitter->split(reading, stream, error);
+    return (reading->splitter->reads_mark || stream_skip_mark(stream, error)) &&
+           reading->splitter->split(reading, stream, error);
 }

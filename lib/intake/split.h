@@ -11,6 +11,9 @@ struct splitter {
     /* Sets the options with which a refused record is read again. */
     void (*read_again)(const struct reading *reading, const struct record *record,
                        struct intake_options *options);
+    /* For one that takes an argument: fails if this --split cannot work. */
+    bool (*check)(const char *how, struct error *error);
+    bool reads_mark; /* else a byte order mark is skipped for it */
 };
 
 extern const struct splitter splitter_of_envelopes;
@@ -24,4 +27,6 @@ bool split(struct reading *reading, struct stream *stream, struct error *error);
 bool split_lines(struct reading *reading, struct stream *stream, struct error *error);
 bool split_json(struct reading *reading, struct stream *stream, struct error *error);
 bool split_csv(struct reading *reading, struct stream *stream, struct error *error);
+bool split_xml(struct reading *reading, struct stream *stream, struct error *error);
+bool split_xml_check(const char *how, struct error *error);
 bool split_envelopes(struct reading *reading, struct stream *stream, struct error *error);

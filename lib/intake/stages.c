@@ -53,8 +53,9 @@ static bool read_text(struct reading *reading, struct stream *stream, struct err
 
     if (!encoding)
         return split(reading, stream, error);
-    bool ok =
-        decoder_open(&decoder, stream, encoding, error) && split(reading, &decoder.stream, error);
+    bool ok = decoder_open(&decoder, stream, encoding, error) &&
+              (reading->live || decoder_mend_declaration(&decoder, error)) &&
+              split(reading, &decoder.stream, error);
     decoder_close(&decoder);
     return ok;
 }

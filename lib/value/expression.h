@@ -29,6 +29,13 @@ const struct expression *expression_parse(struct span source, size_t *offset,
 const struct expression *expression_compile(struct span source, struct arena *arena,
                                             struct error *error);
 
+/*
+ * For an expression that will be stored: checks the stylesheets that *source names, and makes their
+ * paths absolute, against `directory` or else the current one. *source may be NULL.
+ */
+bool expression_fix_files(const char **source, const char *directory, struct arena *arena,
+                          struct error *error);
+
 /* The text that it was parsed from. */
 struct span expression_source(const struct expression *expression);
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "value/element.h"
 #include "value/json.h"
 #include "value/scan.h"
 
@@ -14,7 +15,14 @@ static bool function_length(const struct function_call *call, struct value *resu
     struct value value = call->arguments[0];
     size_t count = 0;
 
-    if (value.kind == VALUE_MESSAGE && value.message->format == FORMAT_BINARY)
+    /* Whether an element is repeated depends on the document, so one alone counts as one. */
+    if (value.kind == VALUE_ELEMENT && element_has_only_attributes(value))
+        return error_set(error, STATUS_ATTENTION,
+                         "the element has only attributes; write length(PATH[]) to count such "
+                         "elements, or length(text(PATH)) for its characters");
+    if (value.kind == VALUE_ELEMENT && element_has_children(value))
+        count = 1;
+    else if (value.kind == VALUE_MESSAGE && value.message->format == FORMAT_BINARY)
         count = (size_t)value.message->body.size;
     else if (!value_open(&value, call->arena, error))
         return false;
@@ -187,6 +195,8 @@ static const struct function functions[] = {
     {"text", "VALUE", function_text, 1, {VALUE}, false},
     {"trim", "TEXT", function_trim, 1, {TEXT}, false},
     {"upper", "TEXT", function_upper, 1, {TEXT}, false},
+    {"xpath", "XML, QUERY", function_xpath, 2, {MESSAGE, TEXT}, true},
+    {"xslt", "XML, \"FILE\"", function_xslt, 2, {MESSAGE, PARAMETER_FILE}, false},
 };
 
 const struct function *function_named(struct span name)

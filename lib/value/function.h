@@ -21,7 +21,8 @@ enum parameter {
     PARAMETER_NONE,
     PARAMETER_TEXT,    /* text, or the spelling of a number, a boolean or a duration */
     PARAMETER_VALUE,   /* anything, opened */
-    PARAMETER_MESSAGE, /* anything, a message being left unread */
+    PARAMETER_MESSAGE, /* anything, a message or an XML element being left unopened */
+    PARAMETER_FILE,    /* text that is written in the expression, so that no message chooses it */
 };
 
 struct function {
@@ -44,4 +45,5 @@ const struct function *function_named(struct span name);
 void function_add_names(struct buffer *to);
 
 function_apply function_lower, function_upper, function_trim, function_text, function_split,
-    function_join, function_replace, function_matches, function_sha256;
+    function_join, function_replace, function_matches, function_sha256, function_xpath,
+    function_xslt;

@@ -125,6 +125,10 @@ static struct expression *check_call(struct parser *parser, struct expression *n
         (count > 0 && function->parameters[count - 1] == PARAMETER_NONE))
         return parser_fail(parser, start, "wrong number of arguments; write %s(%s)", function->name,
                            function->usage);
+    if (last && function->parameters[count - 1] == PARAMETER_FILE &&
+        (last->kind != EXPRESSION_LITERAL || last->value.kind != VALUE_TEXT))
+        return parser_fail(parser, (size_t)(last->source.data - parser->source.data),
+                           "write the file's name in quotes; a message may not choose a file");
     if (!function->try_early || !last || last->kind != EXPRESSION_LITERAL)
         return node;
     call.arguments[count - 1] = last->value;

@@ -1,3 +1,4 @@
+#include "value/element.h"
 #include "value/json.h"
 #include "value/operand.h"
 #include "value/tree.h"
@@ -35,26 +36,24 @@ static bool step_to_property(const struct expression *step, struct arena *arena,
     if (value->kind == VALUE_NULL)
         return true;
     if (value->kind != VALUE_MESSAGE)
-        return operand_fault(*value, "is not a message, so it has no properties", error);
+        return operand_fault(element_open(*value, arena),
+                             "is not a message, so it has no properties", error);
     if (step->kind != EXPRESSION_BUILT_IN || !find_built_in(message, name, arena, value))
         *value = message_find_prop(message, name, arena, &json) ? value_of_json(json, arena) : null;
     return true;
 }
 
-/* Opens a message for a step into it. Text and bytes have nothing inside, so they go unread. */
-static bool look_into(struct value *value, struct arena *arena, struct error *error)
+/* Opens a message for a step into it, unless it is XML. Text and bytes have nothing inside. */
+static bool look_into(struct value *value, bool *is_xml, struct arena *arena, struct error *error)
 {
-    if (value->kind != VALUE_MESSAGE)
+    if (!element_is_document(*value, is_xml, error))
+        return false;
+    if (*is_xml || value->kind != VALUE_MESSAGE)
         return true;
-    switch (value->message->format) {
-    case FORMAT_JSON:
+    if (value->message->format == FORMAT_JSON)
         return value_open(value, arena, error);
-    case FORMAT_XML:
-        return error_set(error, STATUS_ATTENTION, "this build cannot look into an XML body");
-    default:
-        *value = null;
-        return true;
-    }
+    *value = null;
+    return true;
 }
 
 static struct value field_of(struct value value, struct span name, struct arena *arena)
@@ -65,7 +64,7 @@ static struct value field_of(struct value value, struct span name, struct arena 
     return found ? value_of_json(json, arena) : null;
 }
 
-static struct value element_of(struct value array, int64_t index, struct arena *arena)
+struct value path_item_at(struct value array, int64_t index, struct arena *arena)
 {
     struct span json;
 
@@ -92,7 +91,7 @@ static bool step_by_index(const struct expression *path, const struct expression
     if (value->kind == VALUE_ARRAY) {
         if (!operand_to_integer(index, &position, error))
             return expression_blame(path, error);
-        *value = element_of(*value, position, evaluation->arena);
+        *value = path_item_at(*value, position, evaluation->arena);
     } else {
         if (!operand_to_text(index, &name, error))
             return expression_blame(path, error);
@@ -110,22 +109,48 @@ static bool walk(const struct expression *path, const struct expression **step,
     for (; *step; *step = (*step)->next) {
         enum expression_kind kind = (*step)->kind;
         bool is_property = kind == EXPRESSION_PROPERTY || kind == EXPRESSION_BUILT_IN;
+        bool is_xml = false;
         if (is_property ? !step_to_property(*step, arena, value, error)
-                        : !look_into(value, arena, error))
+                        : !look_into(value, &is_xml, arena, error))
             return expression_blame(path, error);
         if (kind == EXPRESSION_EACH)
             break;
-        if (kind == EXPRESSION_FIELD)
+        if (is_xml || value->kind == VALUE_ELEMENTS) {
+            if (!path_step_into_xml(path, step, evaluation, value, error))
+                return false;
+        } else if (kind == EXPRESSION_FIELD) {
             *value = field_of(*value, (*step)->value.text, arena);
-        else if (kind == EXPRESSION_INDEX && !step_by_index(path, *step, evaluation, value, error))
+        } else if (kind == EXPRESSION_INDEX &&
+                   !step_by_index(path, *step, evaluation, value, error)) {
             return false;
+        }
     }
+    return true;
+}
+
+struct collection {
+    struct buffer json;
+    enum value_kind kind;
+};
+
+/* Elements are added one by one, or the array's shape would depend on which are repeated. */
+static bool add_item(struct collection *to, struct value item, struct arena *arena,
+                     struct error *error)
+{
+    operand_add_comma(&to->json);
+    if (item.kind == VALUE_ELEMENTS)
+        buffer_add(&to->json, (struct span){item.text.data + 1, item.text.size - 2});
+    else if (item.kind == VALUE_ELEMENT)
+        json_add_string(&to->json, item.text);
+    else
+        return value_add_json(item, &to->json, arena, error);
+    to->kind = VALUE_ELEMENTS;
     return true;
 }
 
 /* Takes the steps after a [] from each item. A further [] adds to the same array. */
 static bool collect(const struct expression *path, const struct expression *each,
-                    const struct evaluation *evaluation, struct value items, struct buffer *to,
+                    const struct evaluation *evaluation, struct value items, struct collection *to,
                     struct error *error)
 {
     struct value item;
@@ -134,10 +159,8 @@ static bool collect(const struct expression *path, const struct expression *each
         const struct expression *step = each->next;
         if (!walk(path, &step, evaluation, &item, error))
             return false;
-        if (!step)
-            operand_add_comma(to);
         if (step ? !collect(path, step, evaluation, item, to, error)
-                 : !value_add_json(item, to, evaluation->arena, error))
+                 : !add_item(to, item, evaluation->arena, error))
             return false;
     }
     return true;
@@ -147,19 +170,19 @@ bool path_evaluate(const struct expression *path, const struct evaluation *evalu
                    struct value *result, struct error *error)
 {
     const struct expression *step = path->operands->next;
-    struct buffer array = {0};
+    struct collection array = {.kind = VALUE_ARRAY};
 
     if (!expression_evaluate(path->operands, evaluation, result, error) ||
         !walk(path, &step, evaluation, result, error))
         return false;
     if (!step || result->kind == VALUE_NULL)
         return true;
-    buffer_add_byte(&array, '[');
+    buffer_add_byte(&array.json, '[');
     if (!collect(path, step, evaluation, *result, &array, error)) {
-        buffer_release(&array);
+        buffer_release(&array.json);
         return false;
     }
-    buffer_add_byte(&array, ']');
-    return operand_of_buffer(VALUE_ARRAY, &array, evaluation->arena, result, error) ||
+    buffer_add_byte(&array.json, ']');
+    return operand_of_buffer(array.kind, &array.json, evaluation->arena, result, error) ||
            expression_blame(path, error);
 }

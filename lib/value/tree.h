@@ -42,6 +42,17 @@ struct expression {
 bool path_evaluate(const struct expression *path, const struct evaluation *evaluation,
                    struct value *result, struct error *error);
 
+/* An array's item, counted from the end if `index` is negative; or null. */
+struct value path_item_at(struct value array, int64_t index, struct arena *arena);
+
+/*
+ * Takes the steps into a document all at once, so that nothing on the way is written out and parsed
+ * again; or one step from several elements. Leaves *step on the last that it took.
+ */
+bool path_step_into_xml(const struct expression *path, const struct expression **step,
+                        const struct evaluation *evaluation, struct value *value,
+                        struct error *error);
+
 /* Evaluates an expression, and opens the result. */
 bool expression_open(const struct expression *expression, const struct evaluation *evaluation,
                      struct value *result, struct error *error);

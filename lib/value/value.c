@@ -1,6 +1,7 @@
 #include "value/value.h"
 
 #include "base/clock.h"
+#include "value/element.h"
 #include "value/json.h"
 #include "value/keep.h"
 #include "value/operand.h"
@@ -26,7 +27,7 @@ struct value value_of_json(struct span json, struct arena *arena)
     }
 }
 
-bool value_open(struct value *value, struct arena *arena, struct error *error)
+bool value_open_items(struct value *value, struct arena *arena, struct error *error)
 {
     const struct message *message = value->message;
     struct span bytes;
@@ -48,6 +49,12 @@ bool value_open(struct value *value, struct arena *arena, struct error *error)
         *value = value_of_text(bytes);
     }
     return true;
+}
+
+bool value_open(struct value *value, struct arena *arena, struct error *error)
+{
+    *value = element_open(*value, arena);
+    return value_open_items(value, arena, error);
 }
 
 static void add_opened(struct value value, struct buffer *to)
@@ -148,6 +155,8 @@ bool value_to_message(struct value value, struct arena *arena, struct message *m
 {
     if (!operand_check_present(value, error))
         return false;
+    value = value.kind == VALUE_ELEMENT ? value_of_text(element_to_send(value))
+                                        : element_open(value, arena);
     if (value.kind == VALUE_MESSAGE) {
         message->format = value.message->format;
         message->columns = value.message->columns;
@@ -182,7 +191,7 @@ bool value_next_item(struct value value, int64_t *cursor, struct value *item, st
     size_t at = (size_t)*cursor;
     struct span json;
 
-    if (value.kind != VALUE_ARRAY) {
+    if (value.kind != VALUE_ARRAY && value.kind != VALUE_ELEMENTS) {
         *item = value;
         *cursor = 1;
         return at == 0 && value.kind != VALUE_NULL;
@@ -190,6 +199,8 @@ bool value_next_item(struct value value, int64_t *cursor, struct value *item, st
     if (!json_next(value.text, &at, NULL, &json))
         return false;
     *item = value_of_json(json, arena);
+    if (value.kind == VALUE_ELEMENTS && item->kind == VALUE_TEXT)
+        *item = element_of_text(item->text);
     *cursor = (int64_t)at;
     return true;
 }

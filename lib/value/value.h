@@ -10,6 +10,8 @@ enum value_kind {
     VALUE_TEXT,     /* `text` is the characters themselves */
     VALUE_ARRAY,    /* `text` is valid JSON */
     VALUE_OBJECT,   /* `text` is valid JSON */
+    VALUE_ELEMENT,  /* of XML, until it is opened; `text` is as value/element.h says */
+    VALUE_ELEMENTS, /* likewise, an array that has some */
     VALUE_DURATION, /* `text` is as it is written, such as 2h */
     VALUE_MESSAGE,  /* `message`, whose body is not read until something looks into it */
 };
@@ -40,8 +42,14 @@ struct value value_of_json(struct span json, struct arena *arena);
  * that a body could not be read.
  */
 
-/* Turns a message into what it holds: its JSON value, or its text less the last newline. */
+/*
+ * Turns a message into what it holds: its JSON value, or its text less the last newline. An XML
+ * element becomes text, and several an array.
+ */
 bool value_open(struct value *value, struct arena *arena, struct error *error);
+
+/* The same for value_next_item, so elements stay as they are, with their attributes. */
+bool value_open_items(struct value *value, struct arena *arena, struct error *error);
 
 /* As a command's argument or in a template: text as it is, the rest as JSON. Null is a fault. */
 bool value_to_text(struct value value, struct arena *arena, struct span *text, struct error *error);
@@ -61,7 +69,8 @@ bool value_to_key(struct value value, struct arena *arena, struct span *key, str
 
 /*
  * As something to send or store: fills in the format, `columns` and the body. A message keeps its
- * exact bytes, unread; text is its characters; the rest is JSON. Null is a fault.
+ * exact bytes, unread; text is its characters; an XML element is its text if it has that and no
+ * children, and else a document; the rest is JSON. Null is a fault.
  */
 bool value_to_message(struct value value, struct arena *arena, struct message *message,
                       struct error *error);

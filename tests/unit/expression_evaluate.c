@@ -22,7 +22,6 @@ static const char *const paths[][2] = {
      "[\"mine\",2,\"a.csv\",null,null,null]"},
     {".total@file", "1: .total@file: 19.90 is not a message, so it has no properties"},
     {"[$out, $out.a, $bytes.a, $xml]", "[\"42\",null,null,\"<a><b>1</b></a>\"]"},
-    {"$xml.b", "1: $xml.b: this build cannot look into an XML body"},
     {"$bytes == \"\"",
      "1: $bytes: the body is binary, not text; mbox-put --encoding converts text to UTF-8"},
 };

@@ -1,0 +1,165 @@
+/*
+ * xslt(): XSLT 1.0 with EXSLT. A stylesheet writes no file. It reads only those that it spells out,
+ * as in document('codes.xml'), since a computed name could come from the message.
+ */
+#include "module.h"
+
+#include "base/memory.h"
+#include "complaint.h"
+#include "files.h"
+#include "tree.h"
+
+#include <libexslt/exslt.h>
+#include <libxml/uri.h>
+#include <libxslt/documents.h>
+#include <libxslt/security.h>
+#include <libxslt/transform.h>
+#include <libxslt/xsltutils.h>
+#include <stdlib.h>
+
+struct style {
+    xsltStylesheet *sheet;
+    xmlChar **readable; /* URIs */
+    size_t readable_count;
+};
+
+static struct style *at_work;
+static xsltDocLoaderFunc load_document;
+
+static void note_calls(const char *text, const xmlChar *base)
+{
+    static const char call[] = "document(";
+
+    while ((text = strstr(text, call))) {
+        text += strlen(call);
+        text += strspn(text, " \t\r\n");
+        const char *end = *text == '\'' || *text == '"' ? strchr(text + 1, *text) : NULL;
+        if (!end)
+            continue;
+        xmlChar *name = xmlCharStrndup(text + 1, (int)(end - text - 1));
+        *APPEND(at_work->readable, at_work->readable_count) = xmlBuildURI(name, base);
+        xmlFree(name);
+    }
+}
+
+static void note_readable(xmlNode *element)
+{
+    for (const xmlAttr *attribute = element->properties; attribute; attribute = attribute->next)
+        if (attribute->children && attribute->children->content)
+            note_calls((const char *)attribute->children->content, element->doc->URL);
+    for (xmlNode *child = xmlFirstElementChild(element); child;
+         child = xmlNextElementSibling(child))
+        note_readable(child);
+}
+
+static bool check_readable(const xmlChar *uri)
+{
+    for (size_t i = 0; i < at_work->readable_count; i++)
+        if (xmlStrEqual(at_work->readable[i], uri))
+            return true;
+    complaint_make("document() of %s is refused: the stylesheet must spell the name out, as in "
+                   "document('codes.xml')",
+                   uri);
+    return false;
+}
+
+/* libxslt's own options would also load DTDs. */
+static xmlDoc *load(const xmlChar *uri, xmlDict *dictionary, int options, void *context,
+                    xsltLoadType type)
+{
+    if (type == XSLT_LOAD_DOCUMENT && !check_readable(uri))
+        return NULL;
+    options &= ~(XML_PARSE_DTDLOAD | XML_PARSE_DTDATTR);
+    bool before = files_allow(true);
+    xmlDoc *tree = load_document(uri, dictionary, options | XML_PARSE_NONET, context, type);
+    files_allow(before);
+    if (tree && type != XSLT_LOAD_DOCUMENT)
+        note_readable(xmlDocGetRootElement(tree));
+    return tree;
+}
+
+static int refuse_write(xsltSecurityPrefs *rules, xsltTransformContext *context, const char *uri)
+{
+    (void)rules, (void)context;
+    complaint_make("writing %s is refused: a stylesheet's only output is its result", uri);
+    return 0;
+}
+
+static int refuse_fetch(xsltSecurityPrefs *rules, xsltTransformContext *context, const char *uri)
+{
+    (void)rules, (void)context;
+    return files_check_local(uri);
+}
+
+void style_start(void)
+{
+    xsltSecurityPrefs *rules = xsltNewSecurityPrefs();
+
+    xsltSetSecurityPrefs(rules, XSLT_SECPREF_WRITE_FILE, refuse_write);
+    xsltSetSecurityPrefs(rules, XSLT_SECPREF_CREATE_DIRECTORY, refuse_write);
+    xsltSetSecurityPrefs(rules, XSLT_SECPREF_WRITE_NETWORK, refuse_write);
+    xsltSetSecurityPrefs(rules, XSLT_SECPREF_READ_NETWORK, refuse_fetch);
+    xsltSetDefaultSecurityPrefs(rules);
+    load_document = xsltDocDefaultLoader;
+    xsltSetLoaderFunc(load);
+    exsltRegisterAll();
+}
+
+static void release(void *compiled)
+{
+    struct style *style = compiled;
+
+    xsltFreeStylesheet(style->sheet);
+    for (size_t i = 0; i < style->readable_count; i++)
+        xmlFree(style->readable[i]);
+    free(style->readable);
+    free(style);
+}
+
+static void *compile(const char *uri)
+{
+    at_work = memory_new(sizeof *at_work);
+    at_work->sheet = xsltParseStylesheetFile((const xmlChar *)uri);
+    if (at_work->sheet && at_work->sheet->errors == 0)
+        return at_work;
+    release(at_work);
+    return NULL;
+}
+
+static bool apply(xsltStylesheet *sheet, xmlDoc *tree, unsigned long most_steps, struct buffer *to)
+{
+    xsltTransformContext *context = xsltNewTransformContext(sheet, tree);
+    xmlChar *bytes = NULL;
+    int size = 0;
+
+    if (!context)
+        return false;
+    context->opLimit = context->xpathCtxt->opLimit = most_steps;
+    xmlDoc *result = xsltApplyStylesheetUser(sheet, tree, NULL, NULL, NULL, context);
+    bool ok = result && context->state == XSLT_STATE_OK &&
+              xsltSaveResultToString(&bytes, &size, result, sheet) == 0;
+    buffer_add(to, (struct span){(const char *)bytes, (size_t)size});
+    xmlFree(bytes);
+    xmlFreeDoc(result);
+    xsltFreeTransformContext(context);
+    return ok;
+}
+
+bool style_transform(const struct xml_document *document, const char *path, struct buffer *to,
+                     struct error *error)
+{
+    static const struct file_kind kind = {compile, release};
+    struct complaint complaint;
+
+    at_work = files_compiled(&kind, path, error);
+    if (!at_work || !document)
+        return at_work != NULL;
+    /* Not the tree that is kept, since xsl:strip-space and xsl:key change it. */
+    xmlDoc *tree = tree_parse(document, error);
+    if (!tree)
+        return false;
+    complaint_begin(&complaint, error);
+    bool ok = complaint_end(&complaint, apply(at_work->sheet, tree, tree_most_steps(document), to));
+    xmlFreeDoc(tree);
+    return ok;
+}

@@ -1,0 +1,161 @@
+#include "tree.h"
+
+#include "base/pack.h"
+#include "parse.h"
+#include "write.h"
+
+#include <libxml/SAX2.h>
+
+/* What a node counts for against the limit `parsed`: <a/> takes 30 times its size in a tree. */
+enum { NODE_WEIGHT = 16 };
+
+static bool weigh(void *parser, int nodes)
+{
+    struct parse *parse = parse_event(parser);
+
+    if (!parse)
+        return false;
+    int64_t *weight = parse->owner;
+    *weight += nodes * NODE_WEIGHT;
+    return parse_check(parse, limit_check(LIMIT_PARSED, *weight, parse->complaint.error) ||
+                                  error_context(parse->complaint.error, "it has too many nodes"));
+}
+
+static void start_element(void *parser, const xmlChar *name, const xmlChar *prefix,
+                          const xmlChar *space, int declared, const xmlChar **declarations,
+                          int count, int defaulted, const xmlChar **attributes)
+{
+    if (weigh(parser, 1 + declared + count))
+        xmlSAX2StartElementNs(parser, name, prefix, space, declared, declarations, count, defaulted,
+                              attributes);
+}
+
+static void add_text(void *parser, const xmlChar *text, int size)
+{
+    if (parse_event(parser))
+        xmlSAX2Characters(parser, text, size);
+}
+
+static void add_comment(void *parser, const xmlChar *text)
+{
+    if (weigh(parser, 1) && !((xmlParserCtxt *)parser)->inSubset)
+        xmlSAX2Comment(parser, text);
+}
+
+static void add_instruction(void *parser, const xmlChar *target, const xmlChar *text)
+{
+    if (weigh(parser, 1) && !((xmlParserCtxt *)parser)->inSubset)
+        xmlSAX2ProcessingInstruction(parser, target, text);
+}
+
+xmlDoc *tree_parse(const struct xml_document *document, struct error *error)
+{
+    struct parse parse = {.unread = document->bytes,
+                          .is_utf8 = document->is_utf8,
+                          .handlers = {.startDocument = xmlSAX2StartDocument,
+                                       .startElementNs = start_element,
+                                       .endElementNs = xmlSAX2EndElementNs,
+                                       .characters = add_text,
+                                       .cdataBlock = add_text,
+                                       .comment = add_comment,
+                                       .processingInstruction = add_instruction},
+                          .owner = &(int64_t){0}};
+    xmlDoc *tree = NULL;
+
+    if (!parse_run(&parse, &tree, error))
+        return NULL;
+    /* Without an encoding, attributes would be written with character references. */
+    xmlFree((xmlChar *)tree->encoding);
+    tree->encoding = xmlCharStrdup("UTF-8");
+    return tree;
+}
+
+xmlDoc *tree_of(const struct xml_document *document, struct error *error)
+{
+    static struct kept {
+        struct buffer bytes;
+        bool is_utf8;
+        xmlDoc *tree;
+    } body, part;
+    struct kept *kept = document->is_body ? &body : &part;
+
+    if (kept->tree && kept->is_utf8 == document->is_utf8 &&
+        span_equal(buffer_span(&kept->bytes), document->bytes))
+        return kept->tree;
+    xmlFreeDoc(kept->tree);
+    buffer_release(&kept->bytes);
+    kept->is_utf8 = document->is_utf8;
+    if ((kept->tree = tree_parse(document, error)))
+        buffer_add(&kept->bytes, document->bytes);
+    return kept->tree;
+}
+
+static int add_output(void *to, const char *bytes, int size)
+{
+    buffer_add(to, (struct span){bytes, (size_t)size});
+    return size;
+}
+
+/* libxml2 writes an element without the namespaces that it inherits, so they go in after its name.
+ */
+static void add_document(struct buffer *to, xmlNode *element)
+{
+    struct buffer dump = {0};
+    xmlOutputBuffer *output = xmlOutputBufferCreateIO(add_output, NULL, &dump, NULL);
+
+    xmlNodeDumpOutput(output, element->doc, element, 0, 0, "UTF-8");
+    xmlOutputBufferClose(output);
+    struct span start = {dump.data, strcspn(buffer_text(&dump), " />")};
+    buffer_add(to, start);
+    for (const xmlNode *above = element->parent; above->type == XML_ELEMENT_NODE;
+         above = above->parent)
+        for (const xmlNs *space = above->nsDef; space; space = space->next)
+            if (xmlSearchNs(element->doc, element, space->prefix) == space)
+                write_namespace(to, space->prefix, space->href);
+    buffer_add(to, span_after(buffer_span(&dump), start.size));
+    buffer_release(&dump);
+}
+
+/* The space around an element's text is layout. */
+static void add_content(struct buffer *to, const xmlNode *node)
+{
+    xmlChar *content = xmlNodeGetContent(node);
+    struct span text = write_span(content);
+
+    if (content && node->type == XML_ELEMENT_NODE) {
+        text = span_after(text, strspn(text.data, " \t\r\n"));
+        while (text.size > 0 && strchr(" \t\r\n", text.data[text.size - 1]))
+            text.size--;
+    }
+    buffer_add(to, text);
+    xmlFree(content);
+}
+
+bool tree_add_node(struct xml_found *found, xmlNode *node, struct error *error)
+{
+    struct buffer form = {0};
+
+    if (node->type == XML_DOCUMENT_NODE)
+        node = xmlDocGetRootElement(node->doc);
+    if (node->type != XML_ELEMENT_NODE) {
+        add_content(&form, node);
+    } else if (xmlFirstElementChild(node)) {
+        add_document(&form, node);
+        buffer_add_byte(&form, '\0');
+    } else {
+        add_content(&form, node);
+        buffer_add_byte(&form, '\0');
+        if (form.size == 1 && !node->properties)
+            buffer_add_byte(&form, ' ');
+        add_document(&form, node);
+    }
+    pack_span(&found->bytes, buffer_span(&form));
+    found->count++;
+    buffer_release(&form);
+    return limit_check(LIMIT_PARSED, (int64_t)found->bytes.size, error);
+}
+
+unsigned long tree_most_steps(const struct xml_document *document)
+{
+    return 50000000 + 100 * document->bytes.size;
+}

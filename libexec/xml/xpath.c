@@ -1,0 +1,146 @@
+/* xpath(): XPath 1.0, from the root element, with the document's own prefixes. */
+#include "module.h"
+
+#include "complaint.h"
+#include "tree.h"
+#include "write.h"
+
+#include <ctype.h>
+#include <libxml/xpath.h>
+#include <libxml/xpathInternals.h>
+#include <math.h>
+
+static size_t name_size(const char *text)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
+    size_t size = 0;
+
+    while (bytes[size] >= 0x80 || isalpha(bytes[size]) || bytes[size] == '_' ||
+           (size > 0 && (isdigit(bytes[size]) || bytes[size] == '-' || bytes[size] == '.')))
+        size++;
+    return size;
+}
+
+/* Copies a name and gives its size. XPath 1.0, 3.7, says how to tell what kind of name it is. */
+static size_t add_name(struct buffer *to, const char *at, bool *after_operand)
+{
+    size_t size = name_size(at);
+    const char *next = at + size + strspn(at + size, " \t\r\n");
+    bool has_prefix = at[size] == ':' && at[size + 1] != ':';
+    bool is_test = !*after_operand && *next != '(' && strncmp(next, "::", 2) != 0;
+
+    if (has_prefix)
+        size += 1 + (at[size + 1] == '*' ? 1 : name_size(at + size + 1));
+    buffer_printf(to, is_test && !has_prefix ? "*[local-name()='%.*s']" : "%.*s", (int)size, at);
+    *after_operand = is_test;
+    return size;
+}
+
+/*
+ * To XPath a name with no prefix is in no namespace, so //Ntry would silently find nothing in a
+ * document that has a default one. Here it is a local name, as it is in paths.
+ */
+static void add_query(struct buffer *to, const char *query)
+{
+    bool after_operand = false;
+
+    for (const char *at = query; *at;) {
+        if (name_size(at) > 0) {
+            at += add_name(to, at, &after_operand);
+            continue;
+        }
+        const char *closing = *at == '"' || *at == '\'' ? strchr(at + 1, *at) : NULL;
+        size_t size = closing ? (size_t)(closing + 1 - at) : 1;
+        if (*at == '*')
+            after_operand = !after_operand;
+        else if (!isspace((unsigned char)*at))
+            after_operand = closing || strchr("0123456789.)]", *at);
+        buffer_add(to, (struct span){at, size});
+        at += size;
+    }
+}
+
+/* A prefix means what its first declaration says. */
+static void register_prefixes(xmlXPathContext *context, xmlNode *element)
+{
+    for (const xmlNs *space = element->nsDef; space; space = space->next)
+        if (space->prefix && !xmlXPathNsLookup(context, space->prefix))
+            xmlXPathRegisterNs(context, space->prefix, space->href);
+    for (xmlNode *child = xmlFirstElementChild(element); child;
+         child = xmlNextElementSibling(child))
+        register_prefixes(context, child);
+}
+
+/* XPath computes in binary floating point, which is good for 15 digits. */
+static bool add_number(struct xml_found *found, double number, struct error *error)
+{
+    if (!isfinite(number))
+        return error_set(error, STATUS_MALFORMED, "the result is not a number");
+    if (number >= 1e15 || number <= -1e15)
+        return error_set(error, STATUS_MALFORMED,
+                         "XPath's numbers have only 15 digits; select the nodes, and compute "
+                         "outside xpath()");
+    found->kind = VALUE_NUMBER;
+    buffer_printf(&found->bytes, "%.15g", number == 0 ? 0 : number);
+    return true;
+}
+
+static bool add_result(struct xml_found *found, const xmlXPathObject *result, struct error *error)
+{
+    switch (result->type) {
+    case XPATH_NUMBER:
+        return add_number(found, result->floatval, error);
+    case XPATH_BOOLEAN:
+        found->kind = VALUE_BOOL;
+        buffer_add_text(&found->bytes, result->boolval ? "true" : "false");
+        return true;
+    case XPATH_STRING:
+        found->kind = VALUE_TEXT;
+        buffer_add(&found->bytes, write_span(result->stringval));
+        return true;
+    default:
+        for (int i = 0; i < xmlXPathNodeSetGetLength(result->nodesetval); i++)
+            if (!tree_add_node(found, result->nodesetval->nodeTab[i], error))
+                return false;
+        return true;
+    }
+}
+
+static xmlXPathCompExpr *compile(xmlXPathContext *context, const char *query)
+{
+    struct buffer local = {0};
+
+    add_query(&local, query);
+    xmlXPathCompExpr *compiled = xmlXPathCtxtCompile(context, (xmlChar *)buffer_text(&local));
+    buffer_release(&local);
+    return compiled;
+}
+
+bool xpath_evaluate(const struct xml_document *document, const char *query, struct xml_found *found,
+                    struct error *error)
+{
+    xmlDoc *tree = document ? tree_of(document, error) : NULL;
+    xmlXPathObject *result = NULL;
+    struct complaint complaint;
+
+    if (document && !tree)
+        return false;
+    complaint_begin(&complaint, error);
+    xmlXPathContext *context = xmlXPathNewContext(tree);
+    xmlXPathCompExpr *compiled = context ? compile(context, query) : NULL;
+    if (compiled && tree) {
+        context->node = xmlDocGetRootElement(tree);
+        context->opLimit = tree_most_steps(document);
+        xmlXPathOrderDocElems(tree);
+        if (strchr(query, ':'))
+            register_prefixes(context, context->node);
+        result = xmlXPathCompiledEval(compiled, context);
+    }
+    bool ok = (complaint_end(&complaint, tree ? result != NULL : compiled != NULL) ||
+               error_context(error, "XPath")) &&
+              (!result || add_result(found, result, error));
+    xmlXPathFreeObject(result);
+    xmlXPathFreeCompExpr(compiled);
+    xmlXPathFreeContext(context);
+    return ok;
+}
