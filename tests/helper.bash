@@ -73,6 +73,20 @@ assert_stderr() {
     [[ $stderr == *"$1"* ]] || fail "stderr lacks '$1': $stderr"
 }
 
+# capped COMMAND...: runs it in 64 MB of address space.
+capped() {
+    (ulimit -v 65536 && exec "$@")
+}
+
+skip_if_sanitized() {
+    [[ -z ${SANITIZE:-} ]] || skip "the sanitizers need more address space"
+}
+
+# traced STRACE-ARG... COMMAND...: the leak checker cannot work under a tracer.
+traced() {
+    ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0 strace -qq -o trace "$@"
+}
+
 # need_samples SET: sets $samples to that folder of public sample files, or skips the test.
 need_samples() {
     samples=${SAMPLES:-$ROOT/../shared/data}/$1

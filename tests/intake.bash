@@ -52,20 +52,6 @@ assert_damaged() {
     poison-check --all --discard >/dev/null
 }
 
-# capped COMMAND...: runs it in 64 MB of address space.
-capped() {
-    (ulimit -v 65536 && exec "$@")
-}
-
-skip_if_sanitized() {
-    [[ -z ${SANITIZE:-} ]] || skip "the sanitizers need more address space"
-}
-
-# traced STRACE-ARG... COMMAND...: the leak checker cannot work under a tracer.
-traced() {
-    ASAN_OPTIONS=detect_leaks=0 strace -qq -o trace "$@"
-}
-
 # repeat TEXT COUNT
 repeat() {
     yes "$1" | head -n "$2" | tr -d '\n'
