@@ -1,3 +1,12 @@
+# make             builds the tools into build/bin, and installs nothing
+# make demo        runs share/examples/orders
+# make test        runs the tests, or those that TESTS names
+# make sanitize    runs them under ASan and UBSan
+# make lint        checks the code, the scripts and the manual
+# make bench       measures speed; see tests/bench/run
+#
+# All but the first install the packages that they lack, where there is apt.
+
 BUILD ?= build
 CFLAGS ?= -O2 -g
 
@@ -11,18 +20,34 @@ LIBS = -lsqlite3 -l:libcsv.a -l:libmd.a
 LIBRARY = $(BUILD)/libsagabox.a
 OBJECTS = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard lib/*/*.c))
 TOOLS = $(patsubst cmd/%.c,$(BUILD)/bin/%,$(wildcard cmd/*.c))
-HELPERS = $(patsubst libexec/%.c,$(BUILD)/libexec/sagabox/%,$(wildcard libexec/*.c))
+# The helpers for PostgreSQL and for URLs are left out where their libraries are missing.
+POSTGRES_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags libpq 2>/dev/null))
+LEFT_OUT := $(shell pkg-config libpq 2>/dev/null || echo libexec/postgres.c) \
+	$(shell pkg-config 'libcurl >= 7.85' 2>/dev/null || echo libexec/http.c libexec/sftp.c)
+HELPERS = $(patsubst libexec/%.c,$(BUILD)/libexec/sagabox/%,$(filter-out $(LEFT_OUT),$(wildcard libexec/*.c)))
 UNITS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 
-all: $(TOOLS) $(HELPERS)
+# XML is a module that is loaded on demand, and is left out where its libraries are missing.
+XML_FLAGS := $(patsubst -I%,-isystem %,$(shell xslt-config --cflags 2>/dev/null))
+XML_SOURCES = $(wildcard libexec/xml/*.c) $(patsubst %,lib/base/%.c,buffer error memory span)
+MODULES = $(if $(XML_FLAGS),$(BUILD)/libexec/sagabox/xml.so)
+
+all: $(TOOLS) $(HELPERS) $(MODULES)
 units: $(UNITS)
 
 $(BUILD)/libexec/sagabox/unpack: LIBS = -larchive -lz
 $(BUILD)/libexec/sagabox/pack: LIBS = -larchive
+$(BUILD)/libexec/sagabox/postgres: LIBS = -lpq
+$(BUILD)/libexec/sagabox/http $(BUILD)/libexec/sagabox/sftp: LIBS = -lcurl
+$(BUILD)/obj/libexec/postgres.o tidy/libexec/postgres.c: COMPILE += $(POSTGRES_FLAGS)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/obj/%.pic.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) $(XML_FLAGS) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -MMD -MP -c -o $@ $<
 
 $(BUILD)/gen/%.inc: schemas/%.sql
 	@mkdir -p $(@D)
@@ -40,13 +65,61 @@ $(BUILD)/bin/%: $(BUILD)/obj/cmd/%.o $(LIBRARY)
 	$(LINK)
 $(BUILD)/libexec/sagabox/%: $(BUILD)/obj/libexec/%.o $(LIBRARY)
 	$(LINK)
+$(BUILD)/libexec/sagabox/xml.so: LIBS = -shared -lexslt -lxslt -lxml2
+$(BUILD)/libexec/sagabox/xml.so: $(XML_SOURCES:%.c=$(BUILD)/obj/%.pic.o)
+	$(LINK)
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 	$(LINK)
+
+# These build in a second make, since until scripts/need has run there may be no compiler.
+AGAIN = $(MAKE) -s --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(nproc))
+SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+# As shared libraries, GCC's two runtimes disagree about where reports go.
+RUNTIMES = $(if $(findstring clang,$(shell $(CC) --version 2>&1)),,-static-libasan -static-libubsan)
+
+demo:
+	@scripts/need build demo
+	@+$(AGAIN) all
+	@PATH='$(abspath $(BUILD))/bin':"$$PATH" share/examples/orders/demo
+
+test:
+	@scripts/need build demo test
+	@+$(AGAIN) all units
+	@BUILD='$(abspath $(BUILD))' scripts/test $(TESTS)
+
+sanitize:
+	@scripts/need build
+	@+SANITIZE=1 $(AGAIN) test BUILD='$(BUILD)/sanitize' CFLAGS='-O1 -g $(SANITIZERS)' \
+		LDFLAGS='$(RUNTIMES)'
+
+bench:
+	@scripts/need build bench
+	@+$(AGAIN) all
+	@PATH='$(abspath $(BUILD))/bin':"$$PATH" tests/bench/run $(WORKLOADS)
+
+SOURCES = $(wildcard cmd/*.c lib/*/*.c libexec/*.c libexec/*/*.c tests/*/*.c)
+HEADERS = $(wildcard lib/*/*.h libexec/*/*.h tests/*/*.h)
+SCRIPTS = $(shell grep -rlE '^(.!.*[/ ](sh|bash|bats)$$|. shellcheck shell=)' .ci scripts share tests)
+
+lint:
+	@scripts/need build lint
+	@+$(AGAIN) lint-format lint-scripts lint-manual lint-warnings $(SOURCES:%=tidy/%)
+lint-format:
+	clang-format --dry-run --Werror $(SOURCES) $(HEADERS)
+lint-scripts:
+	shellcheck -x -P SCRIPTDIR $(SCRIPTS)
+lint-manual:
+	mandoc -Tlint -Wwarning man/*.[1-8]
+lint-warnings:
+	$(MAKE) all units BUILD='$(BUILD)/lint' CFLAGS='-O2 -Werror'
+tidy/%: % $(BUILD)/gen/sqlite.inc
+	clang-tidy --quiet $< -- $(COMPILE) $(XML_FLAGS) -fno-caret-diagnostics
 
 clean:
 	rm -rf $(BUILD)
 
-.PHONY: all units clean
+.PHONY: all units demo test sanitize bench clean
+.PHONY: lint lint-format lint-scripts lint-manual lint-warnings
 .SECONDARY:
 .DELETE_ON_ERROR:
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

@@ -20,9 +20,10 @@ load delivery
 }
 
 @test "many processes can make the same box at once" {
-    local round pids pid n
-    for round in 1 2 3; do
-        SAGABOX=$PWD/$round/box pids=()
+    local pids pid n
+    for _ in 1 2 3; do
+        pids=()
+        rm -rf box
         for n in {1..12}; do
             background mbox-put -q -t order <<<"$n"
             pids+=($!)

@@ -21,7 +21,8 @@ load delivery
 
 @test "the key is the same on each repeat, and differs between messages, queues and boxes" {
     script note <<<'echo "$SAGABOX_KEY" >>keys; [ "$SAGABOX_ATTEMPT" = 2 ]'
-    for SAGABOX in box other; do
+    for _ in first second; do
+        rm -rf box
         mbox-sub copy -t order --declare
         mbox-sub order --declare
         put_lines order same same
@@ -145,7 +146,7 @@ END
 @test "S21: killed at any sync, a handler's input is settled together with its output" {
     local n
     for n in 1 2 3 4 5; do
-        SAGABOX=$PWD/box$n
+        rm -rf box
         mbox-sub order --declare
         put_lines order a
         run traced -e "inject=fdatasync:signal=KILL:when=$n" \

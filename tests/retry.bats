@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Retries, outages, poison and the notices of suspension.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2154
 
 load helper
 load delivery

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Subscriptions: what they take, and the run modes.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2154
 
 load helper
 load delivery
