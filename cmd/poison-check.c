@@ -1,11 +1,12 @@
 #include "base/memory.h"
 #include "base/tool.h"
+#include "repair/export.h"
 #include "repair/filter.h"
 #include "report/deeds.h"
 #include "report/findings.h"
 
 static struct arguments {
-    const char *in, *reason, *replacement, *note;
+    const char *in, *reason, *replacement, *archive, *note;
     int64_t grace, max_age;
     struct words expect;
     bool json, only_new, resume, skip, restart, discard, all, dry;
@@ -27,6 +28,7 @@ static const struct option_row options[] = {
     {"skip", 0, OPTION_FLAG, FIELD(skip), NULL, "say that the step, send or undo did happen"},
     {"restart", 0, OPTION_FLAG, FIELD(restart), NULL, "begin an instance anew"},
     {"replace", 0, OPTION_TEXT, FIELD(replacement), "FILE", "resume with a corrected body"},
+    {"export", 0, OPTION_TEXT, FIELD(archive), "ARCHIVE", "write bodies and reasons: .zip, .tar"},
     {"discard", 0, OPTION_FLAG, FIELD(discard), NULL, "give up"},
     {"all", 0, OPTION_FLAG, FIELD(all), NULL, "act on every finding"},
     {"dry-run", 'n', OPTION_FLAG, FIELD(dry), NULL, "only show what the action would change"},
@@ -42,6 +44,7 @@ static const struct option_row filter_option[] = {
 static const struct option_row sieve_options[] = {
     {"require", 0, OPTION_LIST, offsetof(struct sieve, requirements), "EXPR",
      "a good message matches this"},
+    {"xsd", 0, OPTION_TEXT, offsetof(struct sieve, xsd), "FILE", "and is valid by this schema"},
     {"test", 0, OPTION_TEXT, offsetof(struct sieve, test), "CMD",
      "and passes this shell command, on its stdin"},
     {"max-attempts", 0, OPTION_POSITIVE, offsetof(struct sieve, max_attempts), "N",
@@ -52,9 +55,10 @@ static const struct option_row sieve_options[] = {
 static struct tool tool = {
     .usage = "poison-check [--json] [--new] [--in NAME] [--reason GLOB] [REF...]\n"
              "poison-check ACTION [-n] [--note TEXT] --all | --in NAME | --reason GLOB | REF...\n"
-             "poison-check --filter [--require EXPR]... [--test CMD] [--max-attempts N]\n",
+             "poison-check --filter [--require EXPR]... [--xsd FILE] [--test CMD] "
+             "[--max-attempts N]\n",
     .purpose = "Find, explain and repair what is stuck; keep bad messages out of a pipe.\n"
-               "An ACTION is --resume, --skip, --restart, --replace or --discard.",
+               "An ACTION is --resume, --skip, --restart, --replace, --export or --discard.",
     .examples = "poison-check --new --expect order=1d\n"
                 "poison-check --resume --in billing --reason 'exit status 3' --note 'disk mended'\n"
                 "poison-check --replace fixed.json 17@billing\n"
@@ -70,14 +74,15 @@ static bool choose_action(enum action *action)
                           [ACTION_RESTART] = given.restart,
                           [ACTION_REPLACE] = given.replacement,
                           [ACTION_DISCARD] = given.discard};
-    int count = 0;
+    int count = given.archive != NULL;
 
     for (enum action i = 0; i < COUNT_OF(asked); i++) {
         *action = asked[i] ? i : *action;
         count += asked[i];
     }
     if (count > 1)
-        tool_usage_error("give only one of --resume, --skip, --restart, --replace and --discard");
+        tool_usage_error("give only one of --resume, --skip, --restart, --replace, --export and "
+                         "--discard");
     return count == 1;
 }
 
@@ -132,8 +137,9 @@ static bool look_or_act(struct mandate *mandate, const struct repair *repair, st
 
     refs_sort(&refs);
     deeds_begin(&deeds, mandate, &screen);
-    ok = ok && (repair ? repair_run(mandate, repair, &criteria, error)
-                       : findings_print(mandate->journal, &inquiry, &screen, error));
+    ok = ok && (given.archive ? export_run(mandate, given.archive, &criteria, error)
+                : repair      ? repair_run(mandate, repair, &criteria, error)
+                              : findings_print(mandate->journal, &inquiry, &screen, error));
     deeds_end(&deeds);
     refs_release(&refs);
     if (inquiry.count > 0)

@@ -45,6 +45,7 @@ static const char *const names[] = {
     [EVENT_DISCARDED] = "discarded",
     [EVENT_COMPENSATE] = "compensate",
     [EVENT_RESENT] = "resent",
+    [EVENT_EXPORTED] = "exported",
 };
 
 const char *event_name(enum event_kind kind)

@@ -45,6 +45,7 @@ enum event_kind {
     EVENT_DISCARDED,
     EVENT_COMPENSATE,
     EVENT_RESENT,
+    EVENT_EXPORTED,
 };
 
 struct event {

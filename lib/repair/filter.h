@@ -7,11 +7,12 @@
 
 struct sieve {
     struct words requirements; /* expressions */
+    const char *xsd;           /* a schema's path, or NULL */
     const char *test;          /* shell text, or NULL */
     int64_t max_attempts;      /* or UNSET */
 };
 
-/* Fails with STATUS_MALFORMED if a requirement is no expression. It touches nothing. */
+/* Fails with STATUS_MALFORMED if a requirement or the schema is unsound. It touches nothing. */
 bool filter_check(const struct sieve *sieve, struct error *error);
 
 /*

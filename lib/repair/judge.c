@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "deliver/verdict.h"
+#include "value/xml.h"
 
 #include <inttypes.h>
 
@@ -11,7 +12,9 @@ bool judge_open(struct judge *judge, const struct sieve *sieve, struct journal *
 {
     const struct words *sources = &sieve->requirements;
 
-    *judge = (struct judge){sieve, .host = {.journal = journal}};
+    *judge = (struct judge){sieve, .schema = sieve->xsd, .host = {.journal = journal}};
+    if (judge->schema && !xml_check_schema(&judge->schema, &judge->arena, error))
+        return false;
     judge->requirements = arena_take(&judge->arena, sources->count * sizeof *judge->requirements);
     for (size_t i = 0; i < sources->count; i++)
         if (!(judge->requirements[i] =
@@ -94,6 +97,10 @@ enum ruling judge_envelope(struct judge *judge, const struct envelope *envelope,
     if (sieve->max_attempts != UNSET && envelope->attempt > sieve->max_attempts) {
         buffer_printf(why, "poison: attempt %" PRId64 " is past --max-attempts %" PRId64,
                       envelope->attempt, sieve->max_attempts);
+        return RULING_BAD;
+    }
+    if (judge->schema && !xml_validate(&envelope->message, judge->schema, arena, &error)) {
+        buffer_printf(why, "bad message: %s", error.text);
         return RULING_BAD;
     }
     for (size_t i = 0; i < sieve->requirements.count; i++) {

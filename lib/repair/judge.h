@@ -16,6 +16,7 @@ enum ruling {
 struct judge {
     const struct sieve *sieve;
     const struct expression **requirements;
+    const char *schema;
     struct host host;
     struct arena arena;
 };

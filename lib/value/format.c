@@ -20,6 +20,11 @@ const char *format_name(enum format format)
     return names[format];
 }
 
+const char *format_extension(enum format format)
+{
+    return format == FORMAT_BINARY ? "bin" : format == FORMAT_TEXT ? "txt" : names[format];
+}
+
 bool format_named(struct span name, enum format *format)
 {
     for (size_t i = 0; i < COUNT_OF(names); i++) {

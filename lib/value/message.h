@@ -66,6 +66,7 @@ bool message_find_prop(const struct message *message, struct span name, struct a
                        struct span *json);
 
 const char *format_name(enum format format);
+const char *format_extension(enum format format); /* for a file that holds it; with no dot */
 bool format_named(struct span name, enum format *format);
 
 /* json for a valid object or array, xml for an XML document, text for other UTF-8, else binary. */

@@ -1,0 +1,91 @@
+#include "repair/export_members.h"
+
+#include "base/clock.h"
+#include "journal/label.h"
+#include "value/json.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+/* A name that any system can unpack. An instance may have several steps in doubt. */
+static const char *folder_of(const struct finding *finding, struct arena *arena)
+{
+    struct buffer name = {0};
+
+    buffer_printf(&name, "%" PRId64 "@", ref_message(finding->work.ref));
+    for (const char *at = finding->queue->name; *at; at++) {
+        unsigned char byte = (unsigned char)*at;
+        buffer_printf(&name, isalnum(byte) || strchr("._-", byte) ? "%c" : "%%%02X", byte);
+    }
+    if (finding->kind == FINDING_DOUBT)
+        buffer_printf(&name, "@step-%" PRId64, finding->step);
+    const char *folder = arena_text(arena, buffer_span(&name));
+    buffer_release(&name);
+    return folder;
+}
+
+static void add_field(struct buffer *to, const char *name, struct span text)
+{
+    buffer_printf(to, "%c\"%s\":", to->size > 0 ? ',' : '{', name);
+    json_add_string(to, text);
+}
+
+static void add_reason(struct buffer *to, const char *label, const struct finding *finding,
+                       const struct message *message)
+{
+    add_field(to, "ref", span_of(label));
+    add_field(to, "kind", span_of(finding_kind_name(finding->kind)));
+    add_field(to, "in", span_of(finding->queue->name));
+    add_field(to, "reason", finding->reason);
+    buffer_printf(to, ",\"attempts\":%" PRId64, finding->work.attempts);
+    add_field(to, "stderr", finding->work.stderr_tail);
+    if (finding->since) {
+        buffer_add_text(to, ",\"since\":\"");
+        clock_add_instant(to, finding->since);
+        buffer_add_byte(to, '"');
+    }
+    if (message) {
+        add_field(to, "type", message->type);
+        buffer_add_text(to, ",\"props\":");
+        message_add_props(message, to);
+    }
+    buffer_add_text(to, "}\n");
+}
+
+static bool add_body(struct packer *packer, const char *name, const struct message *message,
+                     struct error *error)
+{
+    struct buffer scratch = {0};
+    struct span part = {0};
+    bool ok = packer_begin(packer, span_of(name), message->body.size, message->time, error);
+
+    for (int64_t from = 0; ok && from < message->body.size; from += (int64_t)part.size)
+        ok = body_part(&message->body, from, &scratch, &part, error) &&
+             packer_write(packer, part, error);
+    buffer_release(&scratch);
+    return ok;
+}
+
+bool export_add_members(struct packer *packer, struct shelf *shelf, const struct finding *finding,
+                        struct error *error)
+{
+    const struct work *work = &finding->work;
+    const struct message *message =
+        shelf_get(shelf, work->substitute ? work->substitute : ref_message(work->ref));
+    struct buffer reason = {0};
+    struct arena arena = {0};
+    const char *folder = folder_of(finding, &arena);
+
+    add_reason(&reason, label_of(shelf->journal, work, &arena), finding, message);
+    bool ok = journal_check(shelf->journal, error) &&
+              packer_add(packer, span_of(arena_printf(&arena, "%s/reason.json", folder)),
+                         buffer_span(&reason), clock_now(), error);
+    if (ok && message) {
+        const char *extension = format_extension(message->format);
+        ok =
+            add_body(packer, arena_printf(&arena, "%s/body.%s", folder, extension), message, error);
+    }
+    buffer_release(&reason);
+    arena_release(&arena);
+    return ok;
+}
