@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/limit.h"
 #include "base/memory.h"
+#include "base/service.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -58,6 +59,7 @@ void tool_start(struct tool *tool, int argc, char **argv)
     size_t count = 0;
 
     open_standard_descriptors();
+    service_init();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     for (; count < COUNT_OF(tool->groups) && tool->groups[count].rows; count++) {

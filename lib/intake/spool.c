@@ -6,6 +6,7 @@
 #include "base/events.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/service.h"
 #include "intake/claims.h"
 #include "intake/kept.h"
 #include "intake/ready.h"
@@ -152,6 +153,8 @@ bool spool_run(struct intake *intake, const struct spool_options *options, struc
         spool.marker = buffer_text(&marker);
     }
     bool ok = signals_catch(PATIENCE, error) && find_folders(&spool, directory, error);
+    if (ok && options->follow)
+        service_ready();
     while (ok && !ready_is_over(&spool)) {
         spool.wake = clock_steady() + RESCAN;
         if (!(ok = take_ready_files(&spool, error)) || !options->follow)
