@@ -313,3 +313,25 @@ END
     run -1 --separate-stderr scope-run f.flow
     assert_stderr "limit 'blocks'"
 }
+
+@test "a compensation in a branch may terminate the instance" {
+    flow <<'END'
+parallel
+branch
+    scope s long-running
+        scope a atomic
+        compensation
+            terminate "enough"
+        end
+        throw boom
+    catch
+        compensate
+    end
+branch
+    delay 1d
+end
+END
+    put 1
+    run -0 scope-run f.flow
+    assert_state terminated
+}

@@ -144,6 +144,8 @@ static void open_files(struct db *db, const struct db_schema *schema)
         return;
     sqlite3_db_config(db->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_db_config(db->connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    /* Otherwise a statement that might use a partial index is compiled again for each value. */
+    sqlite3_db_config(db->connection, SQLITE_DBCONFIG_ENABLE_QPSG, 1, NULL);
     sqlite3_wal_hook(db->connection, note_frames, db); /* in place of automatic checkpoints */
     sqlite3_busy_timeout(db->connection, BUSY_MILLISECONDS);
     /* One transaction, so that the locks on the WAL are taken once. */

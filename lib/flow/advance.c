@@ -66,8 +66,7 @@ static bool move(struct thread *thread)
 /* Does the first thing that some thread can do. The tree may change, so it then starts again. */
 static bool any(struct instance *instance, bool (*act)(struct thread *))
 {
-    for (struct thread *thread = instance->root; thread;
-         thread = thread_after(thread, instance->root))
+    EACH_THREAD (thread, instance->root)
         if (act(thread))
             return true;
     return false;
@@ -81,8 +80,7 @@ void instance_advance(struct instance *instance)
     int moves = 0;
 
     instance->ready = instance->queued = false;
-    for (struct thread *thread = instance->root; thread;
-         thread = thread_after(thread, instance->root))
+    EACH_THREAD (thread, instance->root)
         thread->paused = false;
     for (; instance->ending == WORK_RUNNING && journal_check(engine->journal, &error); moves++) {
         arena_reset(&engine->scratch);
@@ -94,8 +92,7 @@ void instance_advance(struct instance *instance)
         break;
     }
     instance->advanced = instance->checked;
-    for (struct thread *thread = instance->root; thread;
-         thread = thread_after(thread, instance->root))
+    EACH_THREAD (thread, instance->root)
         thread->was_registered = thread->registered || thread->state != THREAD_WAITING;
     instance->dirty |= !was_queued || !instance->queued || instance->changes ||
                        instance->has_new_job || engine->loop->stopping;
@@ -105,8 +102,7 @@ void instance_recover(struct instance *instance)
 {
     if (instance->atomic)
         atomic_roll_back(instance, SPAN("its runner died"));
-    for (struct thread *thread = instance->root; thread;
-         thread = thread_after(thread, instance->root))
+    EACH_THREAD (thread, instance->root)
         if (thread->state == THREAD_STEPPING)
             step_recover(thread);
 }

@@ -60,8 +60,7 @@ static bool clear_faults(struct instance *instance, bool skip)
     int64_t now = journal_time(instance->engine->journal);
     bool skipped = false;
 
-    for (struct thread *thread = instance->root; thread;
-         thread = thread_after(thread, instance->root)) {
+    EACH_THREAD (thread, instance->root) {
         bool stopped_here = thread->fault_kind != FAULT_NONE || thread->account.doubt;
         if (skip && stopped_here && !thread->asked && can_skip(thread))
             skipped = thread->skip = true;
@@ -134,8 +133,7 @@ static bool abandon(struct visit *visit, const struct work *work, bool dry, stru
     struct journal *journal = visit->engine.journal;
     struct work delivery;
 
-    for (struct thread *thread = instance->root; thread;
-         thread = thread_after(thread, instance->root))
+    EACH_THREAD (thread, instance->root)
         if (thread->out &&
             work_find(journal, ref_make(thread->sends->queue, thread->sends->message), &delivery,
                       &visit->engine.scratch) &&
@@ -148,8 +146,7 @@ static bool abandon(struct visit *visit, const struct work *work, bool dry, stru
         return true;
     if (work->flags & WORK_ORPHANED)
         instance_recover(instance);
-    for (struct thread *thread = instance->root; thread;
-         thread = thread_after(thread, instance->root)) {
+    EACH_THREAD (thread, instance->root) {
         wait_cancel(thread);
         if (thread->out)
             delivery_withdraw(journal, ref_make(thread->sends->queue, thread->sends->message));

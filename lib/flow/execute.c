@@ -91,10 +91,11 @@ void fork_join(struct thread *thread)
     struct cell *item;
 
     for (size_t i = 0; i < thread->child_count; i++) {
-        if (thread->children[i]->state == THREAD_DONE)
-            thread_free(thread->children[i]);
+        struct thread *child = thread->children[i];
+        if (child->state == THREAD_DONE)
+            thread_free(child);
         else
-            thread->children[kept++] = thread->children[i];
+            thread->children[child->place = kept++] = child;
     }
     thread->child_count = kept;
     while ((int64_t)thread->child_count < statement->jobs && next_item(thread, fork, &item)) {

@@ -96,10 +96,11 @@ struct event *thread_event(struct thread *thread, enum event_kind kind, struct s
     struct engine *engine = thread->instance->engine;
     struct event *event = &instance_change(thread->instance, CHANGE_EVENT)->event;
 
-    *event = (struct event){.kind = kind,
-                            .at = engine->now,
-                            .scope = span_of(thread_scope_name(thread)),
-                            .detail = detail.size ? arena_copy(&engine->pending, detail) : detail};
+    *event =
+        (struct event){.kind = kind,
+                       .at = engine->now,
+                       .scope = arena_copy(&engine->pending, span_of(thread_scope_name(thread))),
+                       .detail = detail.size ? arena_copy(&engine->pending, detail) : detail};
     return event;
 }
 

@@ -104,6 +104,7 @@ struct send {
 struct thread {
     struct instance *instance;
     struct thread *parent;
+    size_t place; /* among its parent's children */
     struct thread **children;
     size_t child_count;
     struct frame *frames;
@@ -274,6 +275,8 @@ struct frame *thread_top(struct thread *thread);
 
 /* Steps through the threads from `top` down, parents first. */
 struct thread *thread_after(struct thread *thread, const struct thread *top);
+#define EACH_THREAD(each, top)                                                                     \
+    for (struct thread * (each) = (top); (each); (each) = thread_after(each, top))
 bool thread_is_within(const struct thread *thread, const struct thread *top);
 
 /* Steps outwards through the frames around a thread, into its parents'. Start at its depth. */
@@ -365,9 +368,9 @@ PRINTF(4, 5)
 void fault_raise(struct thread *thread, const char *name, int status, const char *format, ...);
 void fault_throw(struct thread *thread, enum fault_kind kind, struct cell *fault);
 PRINTF(2, 3) void fault_suspend(struct thread *thread, const char *format, ...);
+struct span fault_name(struct instance *instance, struct cell *fault);
 struct span fault_describe(struct instance *instance, struct cell *fault);
 bool faults_expire(struct instance *instance);
-bool faults_resolve(struct instance *instance);
 
 /* Carries a thread's fault, if any, over a move, which would clear it. A new suspension wins. */
 struct kept_fault {
@@ -377,6 +380,24 @@ struct kept_fault {
 };
 struct kept_fault fault_keep(struct thread *thread);
 void fault_restore(struct thread *thread, struct kept_fault kept);
+
+/* halt.c. `top` and `depth` name a frame: all that stands above it is meant. */
+enum halting {
+    HALT_GENTLY, /* commands finish, and sends stay out */
+    HALT_FIRMLY, /* compensations finish */
+    HALT_NOW,    /* the same, but a worker is not given a moment to answer */
+    HALT_WHOLLY, /* compensations stop too */
+};
+
+/* Call it again until it is true, when all are still. */
+bool threads_halt(struct thread *top, size_t depth, enum halting how);
+
+/* Rolls back an atomic scope there, keeping a fault that its thread has from outside it. */
+void threads_leave_atomic(struct thread *top, size_t depth, struct span why);
+bool thread_is_undoing(struct thread *thread, const struct thread *top, size_t depth);
+
+/* resolve.c: takes a fault, or an order to compensate, one move further. */
+bool faults_resolve(struct instance *instance);
 
 /* unwind.c */
 void unwind_begin(struct thread *thread, const struct statement *statement, struct scopes scopes,

@@ -103,8 +103,7 @@ static void post_waits(struct instance *instance)
 
     if (instance->expects_mail)
         instance_sort_mail(instance); /* first, so that a reply that is given back can be taken */
-    for (struct thread *thread = instance->root; thread;
-         thread = thread_after(thread, instance->root)) {
+    EACH_THREAD (thread, instance->root) {
         for (size_t i = 0; i < thread->send_count; i++)
             thread->sends[i].message = id_of(instance, thread->sends[i].message);
         if (thread->state == THREAD_WAITING)
@@ -152,8 +151,7 @@ static struct rest survey(struct instance *instance)
 {
     struct rest rest = {WORK_WAITING, NEVER, false};
 
-    for (struct thread *thread = instance->root; thread;
-         thread = thread_after(thread, instance->root)) {
+    EACH_THREAD (thread, instance->root) {
         rest.due = MIN(rest.due, wake_of(thread));
         rest.awaits_port |= thread->out;
         if (thread->stalled)
@@ -169,8 +167,7 @@ static struct span describe_waits(struct instance *instance)
     struct buffer *text = &instance->engine->more_bytes;
 
     text->size = 0;
-    for (struct thread *thread = instance->root; thread;
-         thread = thread_after(thread, instance->root)) {
+    EACH_THREAD (thread, instance->root) {
         const struct statement *statement = thread->statement;
         if (!thread->awaits && thread->state != THREAD_RETRYING)
             continue;

@@ -13,6 +13,7 @@ struct thread *thread_new(struct instance *instance, struct thread *parent)
     thread->instance = instance;
     thread->parent = parent;
     if (parent) {
+        thread->place = parent->child_count;
         *APPEND(parent->children, parent->child_count) = thread;
         thread->variables = parent->variables;
         thread->seed = random_derive(parent->seed, (uint64_t)parent->serial++);
@@ -96,9 +97,8 @@ struct thread *thread_after(struct thread *thread, const struct thread *top)
     if (thread->child_count > 0)
         return thread->children[0];
     for (; thread != top; thread = thread->parent)
-        for (size_t i = 0; i + 1 < thread->parent->child_count; i++)
-            if (thread->parent->children[i] == thread)
-                return thread->parent->children[i + 1];
+        if (thread->place + 1 < thread->parent->child_count)
+            return thread->parent->children[thread->place + 1];
     return NULL;
 }
 

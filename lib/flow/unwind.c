@@ -12,6 +12,33 @@ void unwind_begin(struct thread *thread, const struct statement *statement, stru
     thread_go(thread, NULL);
 }
 
+struct scopes unwind_all_scopes(struct instance *instance)
+{
+    struct scopes scopes = {0};
+
+    scopes_add(&scopes, UNDO_OUTSIDE);
+    for (size_t i = 0; i < instance->remains.count; i++)
+        scopes_add(&scopes, instance->remains.items[i]);
+    EACH_THREAD (thread, instance->root) {
+        for (const struct frame *frame = thread->frames; frame < thread->frames + thread->depth;
+             frame++) {
+            if (frame->has_children && frame->kind == FRAME_SCOPE)
+                scopes_add(&scopes, frame->scope);
+            for (size_t i = 0; frame->sequel != SEQUEL_RECORD && i < frame->scopes.count; i++)
+                scopes_add(&scopes, frame->scopes.items[i]);
+        }
+    }
+    return scopes;
+}
+
+void unwind_widen(struct instance *instance, struct scopes *scopes, bool named, bool with_doubt)
+{
+    if (named)
+        record_add_nested(instance->engine->journal, instance->work.ref, scopes);
+    if (with_doubt)
+        scopes_add(scopes, UNDO_DOUBT);
+}
+
 static struct scopes only(int64_t scope)
 {
     struct scopes scopes = {0};
@@ -132,7 +159,7 @@ static bool is_contested(struct thread *thread, const struct frame *frame)
 {
     struct thread *root = thread->instance->root;
 
-    for (struct thread *other = root; other; other = thread_after(other, root))
+    EACH_THREAD (other, root)
         for (size_t i = 0; other != thread && i < other->depth; i++)
             if (other->frames[i].kind == FRAME_UNWIND && other->frames[i].cursor != INT64_MAX &&
                 other->frames[i].scopes.count == 1 && frame->scopes.count == 1 &&

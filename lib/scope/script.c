@@ -1,20 +1,13 @@
-/* Running a scope of a script: its attempts, and what the last one means. */
-#include "scope/session.h"
+/* Running a scope of a script: its attempts. */
+#include "scope/run.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "deliver/verdict.h"
-#include "publish/stage.h"
-#include "scope/foreground.h"
-#include "value/format.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <unistd.h>
-
-enum { LARGEST_IN_ENTRY = 400, MOST_NOTED = 100, IN_DOUBT = 76 };
 
 #define FIELD(name) offsetof(struct script_options, name)
 
@@ -27,16 +20,6 @@ const struct option_row script_options[] = {
      "withhold stdout and messages until it commits"},
     {"hold", 0, OPTION_FLAG, FIELD(hold), NULL, "a point of no return"},
     {0},
-};
-
-struct run {
-    struct session session;
-    struct script_call *call;
-    struct policy policy;
-    struct foreground foreground;
-    struct staged staged;
-    int64_t cause; /* of what it publishes */
-    int64_t hops;
 };
 
 static bool is_replaced(const char *entry)
@@ -113,11 +96,6 @@ static bool attempt(struct run *run, struct feed *feed, struct error *error)
             staged_collect(journal, &foreground->attempt.id, &run->staged, error));
 }
 
-static bool print(const struct run *run, const struct body *body, int fd, struct error *error)
-{
-    return run->call->quiet || body_write(body, fd, "stdout", error) || errno == EPIPE;
-}
-
 static bool is_unknown(const struct outcome *outcome)
 {
     return outcome->kind == OUTCOME_UNKNOWN || outcome->kind == OUTCOME_STOPPED;
@@ -172,7 +150,7 @@ static bool await_retry(struct run *run, int64_t tries, struct error *error)
     struct buffer text = {0};
 
     if (run->foreground.withholds && !run->call->options.atomic)
-        print(run, &run->foreground.outcome.output, STDERR_FILENO, error);
+        run_print(run, &run->foreground.outcome.output, STDERR_FILENO, error);
     clock_add_duration(&text, delay);
     error_notice("%s: %.*s; retry %" PRId64 " of %" PRId64 " in %s", run->call->name,
                  SPAN_ARGS(run->foreground.outcome.reason), tries, run->policy.retry,
@@ -189,115 +167,6 @@ static bool await_retry(struct run *run, int64_t tries, struct error *error)
     return session_end(session, !session->nested || session_check_around(session, error), error);
 }
 
-static bool commit(struct run *run, struct error *error)
-{
-    struct session *session = &run->session;
-    struct entry *entry = &session->entry;
-    const struct body *output = &run->foreground.outcome.output;
-    struct draft large = {
-        .message = {.type = SPAN("sagabox.stdout"), .body = *output, .cause = session->ref},
-        .held = true};
-    struct parcel *parcel = parcel_new(session->journal);
-    bool is_large = output->size > LARGEST_IN_ENTRY;
-    int64_t suspended = 0;
-
-    parcel_use_reserve(parcel);
-    bool ok = staged_import(&run->staged, parcel, session->ref, run->hops, error);
-    int64_t index = parcel_count(parcel);
-    ok = ok &&
-         (!is_large || (body_detect(output, &large.message.format, error) &&
-                        parcel_add(parcel, &large, error))) &&
-         parcel_prepare(parcel, error);
-    if (ok) {
-        session_begin(session);
-        parcel_store(parcel);
-        entry->output = is_large ? (struct output){.message = parcel_id(parcel, index)}
-                                 : (struct output){.bytes = {output->bytes, (size_t)output->size}};
-        for (int64_t i = 0; i < MIN(index, MOST_NOTED); i++)
-            entry_log(session->journal, entry,
-                      (struct event){EVENT_PUBLISHED, .message = parcel_id(parcel, i)});
-        entry_commit(session->journal, &session->ledger, entry);
-        entry_write(session->journal, entry);
-        if (session->nested)
-            entry_log(session->journal, entry,
-                      (struct event){EVENT_COMMITTED, .point = ++session->ledger.point});
-        else
-            session_let_go(session, WORK_COMPLETED, (struct span){0}, (struct span){0});
-        ok = session_end(session, true, error) && parcel_announce(parcel, -1, &suspended, error);
-    }
-    parcel_free(parcel);
-    return ok && (!run->foreground.withholds || print(run, output, STDOUT_FILENO, error));
-}
-
-static bool interrupts(const struct run *run)
-{
-    const struct outcome *outcome = &run->foreground.outcome;
-
-    return run->session.signal || outcome->kind == OUTCOME_STOPPED ||
-           outcome->kind == OUTCOME_STALLED || outcome->kind == OUTCOME_LATER ||
-           outcome->status == STATUS_IO;
-}
-
-static bool undo_children(struct run *run, enum undone *undone, struct error *error)
-{
-    struct session *session = &run->session;
-    struct scopes open = {0};
-
-    scopes_add(&open, session->entry.scope);
-    bool ok = session_quieten(session, session->entry.scope, true, &open, error);
-    int64_t before = session->ledger.undone;
-    if (ok && !session->ledger.hold && !session->ledger.stuck.size)
-        ok = session_unwind(
-            session, (struct unwinding){session->ref, open.items, open.count, {0}, INT64_MAX, 0},
-            undone, error);
-    free(open.items);
-    if (!ok || session->ledger.undone == before)
-        return ok;
-    /* If this name is used again, that is new work. */
-    session_begin(session);
-    session->entry.key = random_derive(session->entry.key, (uint64_t)++session->ledger.counter);
-    entry_write(session->journal, &session->entry);
-    return session_end(session, true, error);
-}
-
-/* Ends the instance, if this is its outermost scope, which has not committed. */
-static bool let_go(struct run *run, bool interrupted, struct span reason, struct error *error)
-{
-    struct session *session = &run->session;
-
-    if (session->nested)
-        return true;
-    session_begin(session);
-    if (session->ledger.stuck.size > 0)
-        session_let_go(session, WORK_SUSPENDED, session->ledger.stuck, (struct span){0});
-    else
-        session_let_go(session, interrupted ? WORK_INTERRUPTED : WORK_SUSPENDED, reason,
-                       run->foreground.outcome.stderr_tail);
-    return session_end(session, true, error);
-}
-
-static bool fail(struct run *run, struct error *error)
-{
-    const struct outcome *outcome = &run->foreground.outcome;
-    enum undone undone = UNDONE_ALL;
-    struct span reason = outcome->reason;
-
-    if (run->foreground.withholds && !run->call->options.atomic && !run->session.signal &&
-        !print(run, &outcome->output, STDOUT_FILENO, error))
-        return false;
-    if (outcome->timed_out)
-        error_notice("%s: %.*s", run->call->name, SPAN_ARGS(reason));
-    if (!interrupts(run) && !undo_children(run, &undone, error))
-        return false;
-    if (undone == UNDONE_INTERRUPTED) {
-        reason = span_of(arena_text(&run->session.arena, span_of(error->text)));
-        run->call->status = run->session.nested ? STATUS_LATER : run->call->status;
-        if (run->session.nested)
-            error_notice("%s", error->text);
-    }
-    return let_go(run, interrupts(run) || undone == UNDONE_INTERRUPTED, reason, error);
-}
-
 static bool perform(struct run *run, struct feed *feed, struct error *error)
 {
     struct session *session = &run->session;
@@ -311,7 +180,7 @@ static bool perform(struct run *run, struct feed *feed, struct error *error)
         ledger_read(session->journal, session->ref, &session->ledger, &session->arena);
         /* A script that shrugs off a step in doubt, or a failed undo, has still not completed. */
         if (outcome->kind == OUTCOME_OK && (session->nested || !session->ledger.stuck.size))
-            return commit(run, error);
+            return run_commit(run, error);
         session_begin(session);
         note_failure(run);
         if (!session_end(session, true, error))
@@ -322,31 +191,7 @@ static bool perform(struct run *run, struct feed *feed, struct error *error)
             return false;
     }
     run->call->status = run->call->status ? run->call->status : STATUS_ATTENTION;
-    return fail(run, error);
-}
-
-static bool replay(struct run *run, struct error *error)
-{
-    struct session *session = &run->session;
-    struct buffer when = {0};
-    struct body body;
-
-    clock_add_instant(&when, session->completed);
-    if (!session->nested)
-        error_notice("%s: already completed at %s", session->label, buffer_text(&when));
-    buffer_release(&when);
-    return output_body(session->journal, &session->entry.output, &body, &session->arena, error) &&
-           print(run, &body, STDOUT_FILENO, error);
-}
-
-static bool stay_stuck(struct run *run, struct error *error)
-{
-    struct session *session = &run->session;
-
-    run->call->status = session->nested ? IN_DOUBT : STATUS_ATTENTION;
-    if (session->nested)
-        error_notice("%s: %.*s", session->label, SPAN_ARGS(session->ledger.stuck));
-    return let_go(run, false, (struct span){0}, error);
+    return run_fail(run, error);
 }
 
 bool script_run(struct journal *journal, struct script_call *call, struct error *error)
@@ -364,8 +209,8 @@ bool script_run(struct journal *journal, struct script_call *call, struct error 
               owner_enrol(journal, error) && session_enter(&run.session, call, &entrance, error);
     if (ok)
         ok = entrance == ENTRANCE_RUN      ? perform(&run, &feed, error)
-             : entrance == ENTRANCE_REPLAY ? replay(&run, error)
-                                           : stay_stuck(&run, error);
+             : entrance == ENTRANCE_REPLAY ? run_replay(&run, error)
+                                           : run_stay_stuck(&run, error);
     if (run.session.signal)
         call->signal = run.session.signal;
     feed_close(&feed);
