@@ -4,11 +4,14 @@
 # make sanitize    runs them under ASan and UBSan
 # make lint        checks the code, the scripts and the manual
 # make bench       measures speed; see tests/bench/run
+# make install     and the rest of packaging: see share/install.mk
 #
-# All but the first install the packages that they lack, where there is apt.
+# Those from demo to bench install the packages that they lack, where there is apt.
 
 BUILD ?= build
-CFLAGS ?= -O2 -g
+HARDENING = -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
+CFLAGS ?= -O2 -g $(HARDENING)
+LDFLAGS ?= -Wl,-z,relro,-z,now
 
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes \
 	-Wmissing-prototypes -Wformat=2 -Wwrite-strings -Wvla -Wundef
@@ -75,7 +78,9 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 AGAIN = $(MAKE) -s --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(nproc))
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 # As shared libraries, GCC's two runtimes disagree about where reports go.
-RUNTIMES = $(if $(findstring clang,$(shell $(CC) --version 2>&1)),,-static-libasan -static-libubsan)
+# Linked in, they must be exported for the modules.
+RUNTIMES = -rdynamic \
+	$(if $(findstring clang,$(shell $(CC) --version 2>&1)),,-static-libasan -static-libubsan)
 
 demo:
 	@scripts/need build demo
@@ -111,12 +116,14 @@ lint-scripts:
 lint-manual:
 	mandoc -Tlint -Wwarning man/*.[1-8]
 lint-warnings:
-	$(MAKE) all units BUILD='$(BUILD)/lint' CFLAGS='-O2 -Werror'
+	$(MAKE) all units BUILD='$(BUILD)/lint' CFLAGS='-O2 -Werror $(HARDENING)'
 tidy/%: % $(BUILD)/gen/sqlite.inc
 	clang-tidy --quiet $< -- $(COMPILE) $(XML_FLAGS) -fno-caret-diagnostics
 
 clean:
 	rm -rf $(BUILD)
+
+include share/install.mk
 
 .PHONY: all units demo test sanitize bench clean
 .PHONY: lint lint-format lint-scripts lint-manual lint-warnings
