@@ -46,8 +46,11 @@ static void give_up(struct delivery_lane *lane, struct work *work)
         settle_failed(loop->journal, work, &loop->alerts);
 }
 
+/* What may be in a database must not go elsewhere too, since asking again will tell. */
 static bool has_backup(const struct delivery_lane *lane, const struct work *work)
 {
+    if (lane->binding->primary.type->keyed && (work->flags & WORK_DOUBT))
+        return false;
     return lane->binding->backup.type && !(work->flags & WORK_BACKUP) && work->state.size == 0;
 }
 
@@ -56,7 +59,7 @@ bool attempt_may_repeat(struct delivery_lane *lane, struct work *work, const str
     const struct policy *policy = &lane->lane.policy;
 
     work->flags &= ~(unsigned)WORK_ORPHANED;
-    if (!sink->type->exactly_once)
+    if (!sink->type->exactly_once || sink->type->keyed)
         work->flags |= WORK_DOUBT;
     if (policy->once && !sink->type->exactly_once)
         work->reason =
@@ -87,6 +90,8 @@ static void note_availability(const struct result *result, enum verdict_kind ver
     /* Only an answer of "later" that leaves its message waiting makes the others wait. */
     if (!primary || !later || verdict != VERDICT_RETRY)
         outage.probed = 0;
+    if (primary && later && result->outcome->retry_after > 0)
+        pace_hold(result->journal, lane->queue, result->outcome->retry_after);
     lane->probing = false;
     if (memcmp(&outage, &lane->outage, sizeof outage) != 0)
         queue_save_outage(result->journal, lane->queue, &outage);

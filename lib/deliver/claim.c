@@ -6,6 +6,8 @@
 #include "journal/log.h"
 #include "journal/mail.h"
 
+#define BRIEF_PAUSE (5 * SECOND)
+
 static bool first_with(struct lane *lane, enum work_status status, struct work *work,
                        struct arena *arena)
 {
@@ -35,17 +37,32 @@ static bool has_room(struct loop *loop)
     return !loop->short_of_room;
 }
 
+static int64_t rate_room(struct lane *lane)
+{
+    struct journal *journal = lane->loop->journal;
+    int64_t next = NEVER, room = pace_room(journal, lane->queue, &lane->rate, &next);
+
+    if (room == 0) {
+        lane->due = MIN(lane->due, next);
+        lane->paced = next <= journal_time(journal) + BRIEF_PAUSE;
+    }
+    return room;
+}
+
 /* True if the consumer took some of it. */
 static bool offer(struct lane *lane, struct work *work, int64_t most)
 {
     struct loop *loop = lane->loop;
     int64_t room = lane->consumer->room(lane, work), n = MIN(MIN(work->n, most), room);
 
+    if (n > 0 && (room = rate_room(lane)) < n)
+        n = room;
     if (n > 0 && company_room(loop, work) <= 0)
         loop->making_way = true; /* else a stream of other work could keep this waiting for ever */
     if (n <= 0 || loop->making_way || !has_room(loop))
         return false;
     work_narrow(loop->journal, work, work->ref, MIN(n, company_room(loop, work)));
+    pace_spend(loop->journal, lane->queue, &lane->rate, work->n);
     lane->consumer->take(lane, work);
     return true;
 }
@@ -89,6 +106,8 @@ static void offer_probe(struct lane *lane, struct arena *arena)
 
     if (outage->probed && outage->probed <= now)
         allowed = outage->probed + policy_probe_delay(&lane->policy, outage->probes);
+    int64_t held_until = pace_held_until(journal, lane->queue);
+    allowed = MAX(allowed, held_until);
     for (size_t i = 0; i < COUNT_OF(order) && lane->held == 0; i++) {
         if (!first_with(lane, order[i], &work, arena))
             continue;
@@ -115,6 +134,7 @@ void claim_due(struct lane *lane)
     struct queue queue;
 
     lane->due = NEVER;
+    lane->paced = false;
     if (lane->loop->stopping || lane_is_halted(lane) || lane->consumer->room(lane, NULL) <= 0)
         return;
     lane->wanted = !lane->only_awaited || work_is_awaited(journal, lane->queue);

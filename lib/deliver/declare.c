@@ -1,5 +1,6 @@
 #include "deliver/declare.h"
 
+#include "deliver/pace.h"
 #include "journal/chunk.h"
 #include "publish/reroute.h"
 #include "sink/sink.h"
@@ -19,7 +20,6 @@ bool declare_check(const struct settings *settings, struct error *error)
 {
     const struct selection *selection = &settings->selection;
     struct arena arena = {0};
-    struct sink sink;
 
     for (size_t i = 0; i < selection->types.count; i++)
         if (!*selection->types.items[i])
@@ -29,8 +29,19 @@ bool declare_check(const struct settings *settings, struct error *error)
     bool ok = check_expression("--where", selection->where, &arena, error) &&
               check_expression("--order-by", selection->order_by, &arena, error) &&
               check_expression("--map", settings->port.map, &arena, error) &&
-              (!settings->port.to || sink_open(&sink, settings, false, &arena, error)) &&
-              (!settings->port.backup || sink_open(&sink, settings, true, &arena, error));
+              rate_parse(settings->port.rate, &(struct rate){0}, error) &&
+              sinks_check_given(settings, error);
+    arena_release(&arena);
+    return ok;
+}
+
+bool declare_check_whole(struct journal *journal, const struct queue *queue, struct error *error)
+{
+    struct settings settings;
+    struct arena arena = {0};
+
+    queue_settings(queue, &settings, &arena);
+    bool ok = sinks_check_whole(&settings, journal, error);
     arena_release(&arena);
     return ok;
 }
@@ -174,6 +185,10 @@ bool declare_queue(struct journal *journal, struct declaration *declaration, int
     }
     *queue = before;
     queue->bound = merge(declaration, queue, arena);
+    if (!declare_check_whole(journal, queue, error)) {
+        journal_rollback(journal);
+        return false;
+    }
     declaration->is_new = queue->id == 0;
     if (declaration->is_new || !span_equal(queue->bound, before.bound))
         declare_store(journal, &before, queue, &alerts);

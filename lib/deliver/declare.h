@@ -7,6 +7,9 @@
 /* Checks the expressions and destinations that are given, touching nothing. */
 bool declare_check(const struct settings *settings, struct error *error);
 
+/* Checks that a queue's settings, from wherever they came, will do for its destinations. */
+bool declare_check_whole(struct journal *journal, const struct queue *queue, struct error *error);
+
 struct declaration {
     const char *name;
     enum queue_kind kind;

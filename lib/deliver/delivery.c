@@ -34,6 +34,8 @@ static void configure(struct lane *base, const struct queue *queue)
         settings.policy.retry_for = MINUTE;
     base->policy = settings.policy = policy_complete(settings.policy, USUAL_RETRIES);
     lane->binding = binding;
+    if (!rate_parse(settings.port.rate, &base->rate, &error))
+        journal_fail(base->loop->journal, &error);
     if (lane->options.sink) {
         binding->primary = *lane->options.sink;
         binding->primary.policy = settings.policy;
@@ -100,7 +102,9 @@ void attempt_add(struct delivery_lane *lane, const struct work *work)
         attempt->batch = (struct batch){.sink = sink_for(lane, work), .host = &loop->host};
     }
     struct batch *batch = &attempt->batch;
-    const struct message *messages = work_messages(loop->journal, work, &batch->arena);
+    const struct message *messages = (batch->sink->type->gathers || work->state.size > 0
+                                          ? work_messages_unread
+                                          : work_messages)(loop->journal, work, &batch->arena);
     if (!messages)
         return;
     struct work *kept = APPEND(attempt->works, attempt->work_count);

@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/service.h"
 #include "deliver/claim.h"
 #include "deliver/news.h"
+#include "sink/courier.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -125,11 +127,12 @@ struct prospect {
     bool relies; /* an instance waits for a delivery that another process is making */
     bool halted; /* no lane could start its last command */
     bool busy;
+    bool paced;
 };
 
 static struct prospect look_ahead(struct loop *loop)
 {
-    struct prospect ahead = {NEVER, NEVER, NEVER, false, loop->lane_count > 0, false};
+    struct prospect ahead = {NEVER, NEVER, NEVER, .halted = loop->lane_count > 0};
 
     for (size_t i = 0; i < loop->lane_count; i++) {
         struct lane *lane = loop->lanes[i];
@@ -144,6 +147,7 @@ static struct prospect look_ahead(struct loop *loop)
         ahead.relies |= lane->shared && lane->wanted && (lane->only_awaited || loop->is_done);
         ahead.halted &= lane->stalls > 0 || lane->only_awaited;
         ahead.busy |= deadline == 0;
+        ahead.paced |= lane->paced;
     }
     if (loop->dying)
         ahead.turn = MIN(ahead.turn, loop->tidied + REAP_AGAIN);
@@ -190,10 +194,12 @@ static bool await_turn(struct loop *loop)
     const struct run_mode *mode = &loop->mode;
 
     for (bool waited = false;; waited = true) {
+        couriers_tend(&loop->host);
         struct prospect ahead = look_ahead(loop);
         bool idle = loop->held == 0 && !ahead.busy && !loop->woken;
         bool active = !idle || loop->dying || ahead.relies || news_is_open(loop->news);
-        bool patient = mode->follow || (mode->wait && ahead.due != NEVER && !loop->short_of_room);
+        bool patient = mode->follow || ahead.paced ||
+                       (mode->wait && ahead.due != NEVER && !loop->short_of_room);
         if (idle && (loop->stopping || (!active && (!patient || ahead.halted))))
             return false;
         if (!active && mode->fast_forward && ahead.due != NEVER && !waited)
@@ -224,13 +230,12 @@ static void wind_up(struct loop *loop, bool failed)
     events_remove(&loop->host.events, &loop->bell);
     for (size_t i = 0; i < loop->lane_count; i++)
         loop->lanes[i]->consumer->dismiss(loop->lanes[i]);
+    couriers_dismiss(&loop->host);
     if (failed)
         host_stop_all(&loop->host);
-    while (loop->host.count > 0) {
-        int64_t wake = host_deadline(&loop->host);
-        events_wait(&loop->host.events, wake == NEVER ? NEVER : wake - clock_steady());
-        host_tend(&loop->host, signals_take().child);
-    }
+    while (loop->host.count > 0)
+        host_wait(&loop->host);
+    couriers_release(&loop->host);
     for (size_t i = 0; i < loop->lane_count; i++) {
         free(loop->lanes[i]->name);
         loop->lanes[i]->consumer->release(loop->lanes[i]);
@@ -258,6 +263,8 @@ bool loop_run(struct loop *loop, struct error *error)
     owners_sweep(loop->journal);
 
     bool ok = signals_catch(PATIENCE, error) && owner_enrol(loop->journal, error);
+    if (ok && loop->mode.follow)
+        service_ready();
     while (ok && (ok = turn(loop, error)) && await_turn(loop))
         continue;
     struct error news_error;

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "deliver/pace.h"
 #include "deliver/reap.h"
 #include "journal/queue.h"
 #include "publish/suspend.h"
@@ -56,6 +57,8 @@ struct lane {
     bool only_awaited;    /* it works only while an instance waits for one of its deliveries */
     int64_t only;         /* the ref of the only work to take, or 0 */
     struct policy policy; /* complete; the consumer's `configure` keeps it */
+    struct rate rate;     /* and this */
+    bool paced;           /* its rate holds back work so briefly that any run waits for it */
     struct outage outage;
     bool probing; /* what is in flight is a probe of the outage */
 

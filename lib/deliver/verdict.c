@@ -37,14 +37,16 @@ int64_t policy_probe_delay(const struct policy *policy, int64_t count)
                         count);
 }
 
-static struct verdict after_later(const struct policy *policy, int64_t now, struct account *account)
+static struct verdict after_later(const struct policy *policy, int64_t least, int64_t now,
+                                  struct account *account)
 {
     if (account->late == 0 || account->late > now)
         account->late = now;
     int64_t left = account->late + policy->retry_for - now;
     if (left <= 0)
         return (struct verdict){.kind = VERDICT_EXHAUSTED};
-    return (struct verdict){VERDICT_RETRY, policy_probe_delay(policy, ++account->lates), 0};
+    int64_t delay = policy_probe_delay(policy, ++account->lates);
+    return (struct verdict){VERDICT_RETRY, MAX(delay, least), 0};
 }
 
 struct verdict verdict_of(const struct outcome *outcome, const struct policy *policy, int64_t now,
@@ -52,8 +54,10 @@ struct verdict verdict_of(const struct outcome *outcome, const struct policy *po
 {
     bool unknown = outcome->kind == OUTCOME_UNKNOWN || outcome->kind == OUTCOME_STOPPED;
 
-    account->doubt |= unknown;
-    if (unknown && policy->once)
+    account->doubt |= unknown || outcome->doubtful;
+    if (outcome->keyed && (outcome->kind == OUTCOME_BAD || outcome->kind == OUTCOME_FAILED))
+        account->doubt = false;
+    if (unknown && policy->once && !outcome->keyed)
         return (struct verdict){.kind = VERDICT_DOUBT};
     switch (outcome->kind) {
     case OUTCOME_OK:
@@ -66,7 +70,7 @@ struct verdict verdict_of(const struct outcome *outcome, const struct policy *po
         account->attempts--;
         return (struct verdict){.kind = unknown ? VERDICT_AGAIN : VERDICT_STALL};
     case OUTCOME_LATER:
-        return after_later(policy, now, account);
+        return after_later(policy, outcome->retry_after, now, account);
     case OUTCOME_BAD:
     case OUTCOME_FAILED:
     case OUTCOME_UNKNOWN:

@@ -199,7 +199,7 @@ struct message *chunk_messages(struct journal *journal, const struct chunk *chun
     return messages;
 }
 
-struct message *messages_read(struct journal *journal, int64_t first, int64_t n,
+struct message *messages_find(struct journal *journal, int64_t first, int64_t n, bool load,
                               struct arena *arena)
 {
     struct chunk chunk;
@@ -207,5 +207,11 @@ struct message *messages_read(struct journal *journal, int64_t first, int64_t n,
     if (!chunk_find(journal, first, &chunk, arena) || first < chunk.first ||
         first + n > chunk.first + chunk.n || chunk_is_dropped(&chunk, first - chunk.first))
         return NULL;
-    return chunk_messages(journal, &chunk, first - chunk.first, n, true, arena);
+    return chunk_messages(journal, &chunk, first - chunk.first, n, load, arena);
+}
+
+struct message *messages_read(struct journal *journal, int64_t first, int64_t n,
+                              struct arena *arena)
+{
+    return messages_find(journal, first, n, true, arena);
 }

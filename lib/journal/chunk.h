@@ -64,6 +64,10 @@ struct message *chunk_messages(struct journal *journal, const struct chunk *chun
 struct message *messages_read(struct journal *journal, int64_t first, int64_t n,
                               struct arena *arena);
 
+/* The same, with `load` as for chunk_messages. */
+struct message *messages_find(struct journal *journal, int64_t first, int64_t n, bool load,
+                              struct arena *arena);
+
 /*
  * Blobs hold bodies outside the write lock, so that a large put delays nobody. One is part of the
  * box once a chunk names it. Until then it belongs to this process, and goes when that does.

@@ -16,6 +16,7 @@ enum name_space {
     NAME_CAUSE,       /* neighbouring refs -> a chunk with a message that one of them published */
     NAME_SENT,        /* an instance's scope -> a delivery that it made, for delivered() */
     NAME_CALLED,      /* a version of a flow that has been called, and so may be waiting */
+    NAME_PACE,        /* "rate" or "hold" -> a port; data: what deliver/pace.c keeps */
 };
 
 struct name {

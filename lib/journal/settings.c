@@ -31,6 +31,11 @@ const struct option_row port_options[] = {
     {"map", 0, OPTION_TEXT, PORT(map), "EXPR", "send this value instead"},
     {"overwrite", 0, OPTION_FLAG, PORT(overwrite), NULL, "replace a file that exists"},
     {"envelopes", 0, OPTION_FLAG, PORT(envelopes), NULL, "send envelopes, for another box"},
+    {"rate", 0, OPTION_TEXT, PORT(rate), "N/D", "start at most N attempts in any D"},
+    {"sql", 0, OPTION_TEXT, PORT(sql), "STATEMENT", "database: run this, with :name bound"},
+    {"header", 0, OPTION_LIST, PORT(headers), "TEMPLATE", "URL: send this 'Name: value'"},
+    {"batch", 0, OPTION_POSITIVE, PORT(batch), "N", "archive: put at most N in one"},
+    {"member", 0, OPTION_TEXT, PORT(member), "TEMPLATE", "archive: name its members so"},
     {0},
 };
 

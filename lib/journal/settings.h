@@ -26,6 +26,11 @@ struct port {
     const char *map;
     bool overwrite;
     bool envelopes;
+    const char *rate;
+    const char *sql;
+    struct words headers;
+    int64_t batch;
+    const char *member;
 
     /* No option gives these: they are where the two destinations were declared. */
     const char *to_directory;

@@ -48,9 +48,10 @@ static bool read_work(struct db_rows *row, struct work *work, struct arena *aren
     return true;
 }
 
-struct message *work_messages(struct journal *journal, const struct work *work, struct arena *arena)
+static struct message *find_messages(struct journal *journal, const struct work *work, bool load,
+                                     struct arena *arena)
 {
-    struct message *messages = messages_read(journal, ref_message(work->ref), work->n, arena);
+    struct message *messages = messages_find(journal, ref_message(work->ref), work->n, load, arena);
     const struct message *other =
         work->substitute ? messages_read(journal, work->substitute, 1, arena) : messages;
 
@@ -61,6 +62,17 @@ struct message *work_messages(struct journal *journal, const struct work *work, 
     messages->body = other->body;
     messages->format = other->format;
     return messages;
+}
+
+struct message *work_messages(struct journal *journal, const struct work *work, struct arena *arena)
+{
+    return find_messages(journal, work, true, arena);
+}
+
+struct message *work_messages_unread(struct journal *journal, const struct work *work,
+                                     struct arena *arena)
+{
+    return find_messages(journal, work, false, arena);
 }
 
 bool work_find(struct journal *journal, int64_t ref, struct work *work, struct arena *arena)

@@ -81,6 +81,10 @@ static inline bool work_has_ended(enum work_status status)
 struct message *work_messages(struct journal *journal, const struct work *work,
                               struct arena *arena);
 
+/* The same, but no body is read until it is asked for. */
+struct message *work_messages_unread(struct journal *journal, const struct work *work,
+                                     struct arena *arena);
+
 /* The same work, with its text and bytes in this arena. */
 struct work work_copy(const struct work *work, struct arena *arena);
 

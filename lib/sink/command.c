@@ -292,6 +292,16 @@ int64_t host_deadline(const struct host *host)
     return deadline;
 }
 
+int host_wait(struct host *host)
+{
+    int64_t wake = host_deadline(host);
+
+    events_wait(&host->events, wake == NEVER ? NEVER : wake - clock_steady());
+    struct signals signals = signals_take();
+    host_tend(host, signals.child);
+    return signals.stop;
+}
+
 void host_stop_all(struct host *host)
 {
     for (size_t i = 0; i < host->count; i++)

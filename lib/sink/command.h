@@ -18,6 +18,7 @@ struct host {
     struct events events;
     struct command **commands;
     size_t count;
+    struct courier *couriers;
     const char **inherited; /* the environment, less what is set for each command */
     size_t inherited_count;
     bool signalled; /* it was asked to stop, perhaps by a signal that its commands got too */
@@ -28,6 +29,9 @@ void host_tend(struct host *host, bool child_ended);
 
 /* When host_tend next has something to do, by clock_steady. */
 int64_t host_deadline(const struct host *host);
+
+/* For a process with nothing else to do: one wait, then host_tend. Gives a signal to stop, or 0. */
+int host_wait(struct host *host);
 void host_stop_all(struct host *host);
 void host_release(struct host *host);
 

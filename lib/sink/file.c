@@ -1,29 +1,20 @@
-/*
- * Deliveries to files, exactly once, in two attempts. The first writes and syncs a hidden draft,
- * and the box records that. The second renames it. So a recorded draft that is gone was delivered,
- * whether or not its reader has since taken the file away.
- */
-#include "sink/filename.h"
-#include "sink/sink.h"
+/* Deliveries to files, and the renaming of all drafts that are on this host: see draft.h. */
+#include "sink/draft.h"
 
 #include "base/file.h"
-#include "base/pack.h"
 #include "journal/work.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* All that finishing needs, so that it does not matter if the port has changed meanwhile. */
-struct prepared {
-    const char *directory;
-    int64_t inode;
-    const char *draft;
-    const char *path;
-    bool overwrite;
+/* An item that is too large to be written while other ports wait. */
+struct large {
+    struct trickle trickle;
+    struct item *item;
+    int64_t offset;
 };
 
 /* The directory that a batch is working in. It is synced once, for all the names in it. */
@@ -59,89 +50,62 @@ static const char *declare(const struct sink *sink, struct arena *arena, struct 
     return NULL;
 }
 
-static struct outcome *failure(struct batch *batch, const char *directory, const char *name)
-{
-    int number = errno;
-    bool full = number == ENOSPC || number == EDQUOT;
-    bool gone = !*name || number == EROFS || number == ESTALE || number == ENOTCONN ||
-                number == EACCES || number == EIO;
-    struct outcome *outcome = batch_outcome(
-        batch, full || gone ? OUTCOME_LATER : OUTCOME_FAILED, "%s%s: %s", directory, name,
-        number == EEXIST ? "exists; take it away, or give --overwrite" : strerror(number));
-
-    outcome->short_of_room = full;
-    return outcome;
-}
-
-static struct span pack_prepared(struct batch *batch, const struct prepared *prepared)
-{
-    struct buffer bytes = {0};
-
-    pack_span(&bytes, span_of(prepared->directory));
-    pack_number(&bytes, prepared->inode);
-    pack_span(&bytes, span_of(prepared->draft));
-    pack_span(&bytes, span_of(prepared->path));
-    pack_number(&bytes, prepared->overwrite);
-    struct span packed = arena_copy(&batch->arena, buffer_span(&bytes));
-    buffer_release(&bytes);
-    return packed;
-}
-
-static void unpack_prepared(struct batch *batch, struct span packed, struct prepared *prepared)
-{
-    struct unpacker from = {.rest = packed};
-
-    prepared->directory = arena_text(&batch->arena, unpack_span(&from));
-    prepared->inode = unpack_number(&from);
-    prepared->draft = arena_text(&batch->arena, unpack_span(&from));
-    prepared->path = arena_text(&batch->arena, unpack_span(&from));
-    prepared->overwrite = unpack_number(&from);
-}
-
-static bool name_files(struct batch *batch, const struct item *item, struct prepared *prepared,
-                       struct error *error)
-{
-    static const char *const endings[] = {[FORMAT_BINARY] = "bin",
-                                          [FORMAT_TEXT] = "txt",
-                                          [FORMAT_JSON] = "json",
-                                          [FORMAT_XML] = "xml"};
-    bool enveloped = batch->sink->framing == FRAMING_ENVELOPE;
-    struct buffer key = {0}, path = {0};
-
-    key_add(&key, item->message->nonce, item->ref, item->epoch);
-    prepared->draft = arena_printf(&batch->arena, FILENAME_OWN_PREFIX "-%s.tmp", buffer_text(&key));
-    const char *usual = arena_printf(&batch->arena, "%09" PRId64 "-%s.%s", item->message->id,
-                                     key.data + key.size - 8,
-                                     endings[enveloped ? FORMAT_JSON : item->message->format]);
-    bool named = filename_fill(batch->sink->compiled, item->message, usual, &path, error);
-    prepared->path = arena_text(&batch->arena, buffer_span(&path));
-    buffer_release(&key);
-    buffer_release(&path);
-    return named;
-}
-
 static const struct outcome *prepare(struct batch *batch, const struct item *item,
                                      const struct place *place)
 {
-    struct prepared prepared = {place->directory, place->inode,
-                                .overwrite = batch->sink->overwrite};
-    struct outcome *outcome;
+    struct prepared prepared;
     struct error error;
 
-    if (!name_files(batch, item, &prepared, &error))
-        return batch_outcome(batch, error.status == STATUS_ATTENTION ? OUTCOME_BAD : OUTCOME_FAILED,
-                             "%s", error.text);
-    unlinkat(place->fd, prepared.draft, 0);
-    int fd = openat(place->fd, prepared.draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd >= 0 && batch_write(batch, item, 1, fd, &error) && fsync(fd) == 0) {
-        outcome = batch_outcome(batch, OUTCOME_PREPARED, "prepared");
-        outcome->prepared = pack_prepared(batch, &prepared);
-    } else {
-        outcome = failure(batch, place->directory, prepared.path);
-        unlinkat(place->fd, prepared.draft, 0);
+    if (!draft_name(batch, item, batch->sink->compiled, NULL, &prepared, &error))
+        return batch_refusal(batch, &error);
+    prepared.inode = place->inode;
+    return draft_write(batch, item, &prepared, place->fd);
+}
+
+static bool is_large(const struct batch *batch, const struct item *item)
+{
+    return item->prepared.size == 0 && batch->sink->framing == FRAMING_BODY &&
+           item->message->body.size > TRICKLE_SIZE;
+}
+
+static bool write_large(struct trickle *trickle, int fd, bool *done, struct error *error)
+{
+    struct large *large = (struct large *)trickle;
+    const struct body *body = &large->item->message->body;
+    struct buffer scratch = {0};
+    struct span part = {0};
+    bool ok = true;
+
+    for (int64_t end = large->offset + TRICKLE_SIZE;
+         ok && large->offset < end && large->offset < body->size;
+         large->offset += (int64_t)part.size)
+        ok = body_part(body, large->offset, &scratch, &part, error) &&
+             (file_write(fd, part) || error_system(error, "write"));
+    *done = large->offset == body->size;
+    buffer_release(&scratch);
+    return ok;
+}
+
+/* Gives the item at hand, if any, its outcome, and goes on to the next that has none. */
+static void next_large(struct trickle *trickle, const struct outcome *outcome)
+{
+    struct large *large = (struct large *)trickle;
+    struct batch *batch = trickle->batch;
+    struct error error;
+
+    if (outcome)
+        large->item->outcome = outcome;
+    for (large->offset = 0; large->item < batch->items + batch->count; large->item++) {
+        if (large->item->outcome)
+            continue;
+        if (draft_name(batch, large->item, batch->sink->compiled, NULL, &trickle->prepared,
+                       &error)) {
+            trickle_start(trickle);
+            return;
+        }
+        large->item->outcome = batch_refusal(batch, &error);
     }
-    file_close(&fd);
-    return outcome;
+    batch->ended = true;
 }
 
 /* Opens the folder of a path's last part, making it if need be and following no link. */
@@ -176,7 +140,7 @@ static const struct outcome *finish(struct batch *batch, const struct item *item
     bool drafted = faccessat(place->fd, prepared->draft, F_OK, 0) == 0;
 
     if (!drafted && errno != ENOENT)
-        return keeping(failure(batch, place->directory, ""), item);
+        return keeping(draft_failure(batch, place->directory, ""), item);
     if (!drafted && place->inode != prepared->inode)
         return keeping(batch_outcome(batch, OUTCOME_UNKNOWN,
                                      "%s is not the directory in which %s was being delivered",
@@ -187,10 +151,11 @@ static const struct outcome *finish(struct batch *batch, const struct item *item
         (parent < 0 ||
          !(prepared->overwrite ? renameat(place->fd, prepared->draft, parent, name.data) == 0
                                : file_rename_new(place->fd, prepared->draft, parent, name.data))))
-        outcome = errno == EIO ? keeping(failure(batch, place->directory, prepared->path), item)
-                               : failure(batch, place->directory, prepared->path);
+        outcome = errno == EIO || prepared->shared
+                      ? keeping(draft_failure(batch, place->directory, prepared->path), item)
+                      : draft_failure(batch, place->directory, prepared->path);
     else if (nested && parent >= 0 && fsync(parent) != 0)
-        outcome = keeping(failure(batch, place->directory, ""), item);
+        outcome = keeping(draft_failure(batch, place->directory, ""), item);
     file_close(&parent);
     return outcome;
 }
@@ -203,8 +168,9 @@ static void leave(struct batch *batch, struct place *place, size_t end)
         for (struct item *item = &batch->items[place->first_item]; item < &batch->items[end];
              item++) {
             errno = number;
-            if (item->outcome->kind == OUTCOME_OK || item->outcome->kind == OUTCOME_PREPARED)
-                item->outcome = keeping(failure(batch, place->directory, ""), item);
+            if (item->outcome &&
+                (item->outcome->kind == OUTCOME_OK || item->outcome->kind == OUTCOME_PREPARED))
+                item->outcome = keeping(draft_failure(batch, place->directory, ""), item);
         }
     }
     file_close(&place->fd);
@@ -232,21 +198,26 @@ static void start(struct batch *batch)
     for (size_t i = 0; i < batch->count; i++) {
         struct item *item = &batch->items[i];
         struct prepared prepared = {0};
-        if (item->outcome)
+        if (i > 0 && item->prepared.size > 0 && span_equal(item->prepared, item[-1].prepared))
+            item->outcome = item[-1].outcome;
+        if (item->outcome || is_large(batch, item))
             continue;
         if (item->prepared.size > 0)
-            unpack_prepared(batch, item->prepared, &prepared);
+            draft_unpack(batch, item->prepared, &prepared);
         else
             prepared.directory = filename->directory;
         if (!enter(batch, &place, prepared.directory, i))
-            item->outcome = keeping(failure(batch, prepared.directory, ""), item);
+            item->outcome = keeping(draft_failure(batch, prepared.directory, ""), item);
         else if (item->prepared.size > 0)
             item->outcome = finish(batch, item, &prepared, &place);
         else
             item->outcome = prepare(batch, item, &place);
     }
     leave(batch, &place, batch->count);
-    batch->ended = true;
+
+    struct large *large = arena_take(&batch->arena, sizeof *large);
+    *large = (struct large){{batch, .more = write_large, .ended = next_large}, batch->items, 0};
+    next_large(&large->trickle, NULL);
 }
 
 /*
@@ -259,7 +230,7 @@ static void remove_draft(struct batch *batch, const struct item *item)
     struct prepared prepared;
     struct work work;
 
-    unpack_prepared(batch, item->prepared, &prepared);
+    draft_unpack(batch, item->prepared, &prepared);
     journal_begin(journal);
     bool taken = work_find(journal, item->ref, &work, &batch->arena) &&
                  (work.status == WORK_RUNNING || work.state.size > 0);

@@ -23,8 +23,11 @@ struct outcome {
     bool timed_out;
     bool worker_died;
     bool short_of_room;
-    enum status fatal; /* the run cannot go on, and ends with this */
-    int64_t company;   /* how many messages shared it, if it is not one's own; else 0 */
+    bool keyed;          /* a repeat finds out what became of it, so a refusal clears any doubt */
+    bool doubtful;       /* it is OUTCOME_LATER, but may have happened */
+    int64_t retry_after; /* how long the other side has asked to be left alone, or 0 */
+    enum status fatal;   /* the run cannot go on, and ends with this */
+    int64_t company;     /* how many messages shared it, if it is not one's own; else 0 */
     struct span reason;
     struct span stderr_tail;
     struct body output;

@@ -6,10 +6,16 @@
 #include "publish/receipt.h"
 #include "value/envelope.h"
 #include "value/json.h"
+#include "value/keep.h"
+
+#include <unistd.h>
 
 enum { WRITE_SIZE = 256 * 1024 };
 
-static const struct sink_type *const types[] = {&file_sink, &exec_sink};
+static const struct sink_type *const types[] = {
+    &file_sink,       &exec_sink, &archive_sink, &sqlite_sink, &postgres_sink,
+    &postgresql_sink, &http_sink, &https_sink,   &sftp_sink,
+};
 
 bool sink_open(struct sink *sink, const struct settings *settings, bool backup, struct arena *arena,
                struct error *error)
@@ -19,6 +25,7 @@ bool sink_open(struct sink *sink, const struct settings *settings, bool backup, 
 
     *sink = (struct sink){.directory = backup ? port->backup_directory : port->to_directory,
                           .policy = settings->policy,
+                          .port = *port,
                           .overwrite = port->overwrite,
                           .framing = port->envelopes ? FRAMING_ENVELOPE : FRAMING_BODY,
                           .output = OUTPUT_DISCARD};
@@ -28,13 +35,15 @@ bool sink_open(struct sink *sink, const struct settings *settings, bool backup, 
         sink->type = types[i];
         sink->target = destination + strlen(types[i]->scheme);
         sink->batch = types[i]->batch;
-        if (!*sink->target)
+        /* To libpq, a URL with nothing in it is the usual server. */
+        if (!*sink->target && !sink->type->keyed)
             return error_set(error, STATUS_USAGE, "%s: nothing follows the colon", destination);
         return !sink->type->open || sink->type->open(sink, arena, error);
     }
     return error_set(error, STATUS_USAGE,
-                     "%.*s: no such kind of destination; write file:DIR/, file:TEMPLATE or "
-                     "exec:COMMAND",
+                     "%.*s: no such kind of destination; write file:DIR/, file:TEMPLATE, "
+                     "exec:COMMAND, archive:TEMPLATE, sqlite:FILE, or a postgres, http, https or "
+                     "sftp URL",
                      (int)strcspn(destination, ":"), destination);
 }
 
@@ -78,6 +87,42 @@ struct outcome *batch_outcome(struct batch *batch, enum outcome_kind kind, const
     outcome->reason = arena_copy(&batch->arena, buffer_span(&reason));
     buffer_release(&reason);
     return outcome;
+}
+
+struct outcome *batch_refusal(struct batch *batch, const struct error *error)
+{
+    enum status status = error->status;
+    bool stalls = status == STATUS_MISSING || status == STATUS_USAGE || status == STATUS_LATER;
+    enum outcome_kind kind = status == STATUS_ATTENTION ? OUTCOME_BAD
+                             : stalls                   ? OUTCOME_STALLED
+                                                        : OUTCOME_FAILED;
+    struct outcome *outcome = batch_outcome(batch, kind, "%s", error->text);
+
+    outcome->short_of_room = status == STATUS_LATER;
+    return outcome;
+}
+
+struct span batch_key(struct batch *batch, const struct item *item)
+{
+    struct buffer key = {0};
+
+    key_add(&key, item->message->nonce, item->ref, item->epoch);
+    return keep_in_arena(&key, &batch->arena);
+}
+
+bool batch_body(struct batch *batch, const struct item *item, struct body *body, int *fd,
+                struct error *error)
+{
+    *body = item->message->body;
+    if (batch->sink->framing == FRAMING_BODY)
+        return true;
+    if ((*fd = command_input_file(batch->host, body->size, error)) >= 0 &&
+        batch_write(batch, item, 1, *fd, error)) {
+        *body = body_of_file(*fd, 0, lseek(*fd, 0, SEEK_CUR));
+        return true;
+    }
+    file_close(fd);
+    return false;
 }
 
 static bool empty_into(int fd, struct buffer *bytes, struct error *error)

@@ -35,6 +35,20 @@ void batch_end(struct batch *batch, const struct outcome *outcome);
 PRINTF(3, 4)
 struct outcome *batch_outcome(struct batch *batch, enum outcome_kind kind, const char *format, ...);
 
+/*
+ * The outcome for an error that came before anything was sent: the message is bad with
+ * STATUS_ATTENTION, and with STATUS_MISSING or STATUS_USAGE it is the port that needs mending.
+ */
+struct outcome *batch_refusal(struct batch *batch, const struct error *error);
+
+/* An item's key, as key_add gives it. */
+struct span batch_key(struct batch *batch, const struct item *item);
+
+/* An item in the sink's framing. If that takes a file, the caller closes *fd, which starts as -1.
+ */
+bool batch_body(struct batch *batch, const struct item *item, struct body *body, int *fd,
+                struct error *error);
+
 enum framing {
     FRAMING_BODY,     /* byte for byte */
     FRAMING_LINE,     /* a body on a line */
@@ -46,6 +60,7 @@ struct sink {
     const char *target; /* the destination, less its scheme */
     const char *directory;
     struct policy policy;
+    struct port port;
     bool overwrite;
     enum framing framing;
     size_t batch; /* the most items in one */
@@ -61,24 +76,35 @@ struct sink {
 
 struct sink_type {
     const char *scheme;
+    const char *options; /* those of a port that only some types take, with spaces around each */
     size_t batch;
     bool exactly_once; /* it can always tell whether an attempt happened */
+    bool keyed;        /* but only by repeating it */
+    bool gathers;      /* its batches are too large for their bodies to be in memory */
 
     /* Optional. Checks the target, touching nothing, and compiles it into the arena. */
     bool (*open)(struct sink *sink, struct arena *arena, struct error *error);
     /* Optional. Makes what a new port needs, and gives the target with its paths fixed. */
     const char *(*declare)(const struct sink *sink, struct arena *arena, struct error *error);
+    /* Optional. Checks that it has all it needs, once a port's settings are complete. */
+    bool (*check)(const struct sink *sink, struct journal *journal, struct error *error);
     /* Ends the batch, now or from the host's events. */
     void (*start)(struct batch *batch);
     /* Optional. Called once the outcomes are durable. */
     void (*tidy)(struct batch *batch);
 };
 
-extern const struct sink_type exec_sink, file_sink, stdout_sink;
+extern const struct sink_type archive_sink, exec_sink, file_sink, http_sink, https_sink,
+    postgres_sink, postgresql_sink, sftp_sink, sqlite_sink, stdout_sink;
 
 /* For a port's destination or its backup. Fails with STATUS_USAGE or STATUS_MALFORMED. */
 bool sink_open(struct sink *sink, const struct settings *settings, bool backup, struct arena *arena,
                struct error *error);
+
+/* Check the destinations of settings that are given together, and of all that a port has. */
+bool sinks_check_given(const struct settings *settings, struct error *error);
+bool sinks_check_whole(const struct settings *settings, struct journal *journal,
+                       struct error *error);
 
 /* A sink that can only finish what one with this scheme has prepared; or NULL. */
 const struct sink *sink_finisher(struct span scheme);

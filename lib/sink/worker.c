@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_QUOTED = 80 };
+enum { MOST_QUOTED = 80, MOST_AT_ONCE = 256 * 1024 };
 
 struct worker {
     struct host *host;
@@ -25,6 +25,8 @@ struct worker {
     struct watch input;
     bool input_watched;
     struct buffer unsent;
+    const struct body *attachment; /* follows `unsent`, from byte `attached` */
+    int64_t attached;
     struct buffer unread; /* the start of a line */
     struct request *first, **last;
     int64_t deadline; /* no request's is earlier */
@@ -111,6 +113,7 @@ static bool answer(struct worker *worker, struct span line)
         outcome.stderr_tail = (struct span){cause.data, MIN(cause.size, OUTCOME_MOST_STDERR)};
     }
     worker->has_answered = true;
+    request->reply = line;
     request->answered(request->context, &outcome, reply.body.size > 0 && reply.body.data[0] != '"');
     return true;
 }
@@ -149,6 +152,25 @@ static void close_input(struct worker *worker)
     file_close(&worker->input.fd);
 }
 
+static void take_attachment(struct worker *worker)
+{
+    struct buffer scratch = {0};
+    struct error error;
+    struct span part;
+
+    if (body_part(worker->attachment, worker->attached, &scratch, &part, &error)) {
+        part.size = MIN(part.size, MOST_AT_ONCE);
+        buffer_add(&worker->unsent, part);
+        if ((worker->attached += (int64_t)part.size) == worker->attachment->size)
+            worker->attachment = NULL;
+    } else {
+        worker->attachment = NULL;
+        journal_fail(worker->host->journal, &error);
+        command_stop(&worker->command);
+    }
+    buffer_release(&scratch);
+}
+
 static void send_some(void *context)
 {
     struct worker *worker = context;
@@ -162,6 +184,8 @@ static void send_some(void *context)
         return;
     }
     buffer_drop(&worker->unsent, (size_t)MAX(sent, 0));
+    if (worker->unsent.size == 0 && worker->attachment)
+        take_attachment(worker);
     if (worker->unsent.size > 0 && !worker->input_watched)
         events_add(&worker->host->events, &worker->input);
     else if (worker->unsent.size == 0 && worker->input_watched)
@@ -192,6 +216,7 @@ static void bury(void *context)
     worker->last = &worker->first;
     worker->running = worker->has_answered = worker->garbled = worker->overdue = false;
     worker->unsent.size = worker->unread.size = 0;
+    worker->attachment = NULL;
     for (struct request *next; request; request = next) {
         struct outcome late = {OUTCOME_UNKNOWN, .timed_out = true, .reason = SPAN("timed out")};
         next = request->next;
@@ -230,6 +255,13 @@ void worker_ask(struct worker *worker, struct request *request, struct span memb
     buffer_add_byte(&worker->unsent, '"');
     buffer_add(&worker->unsent, members);
     buffer_add(&worker->unsent, SPAN("}\n"));
+}
+
+void worker_attach(struct worker *worker, const struct body *body)
+{
+    worker->attachment = body;
+    worker->attached = 0;
+    take_attachment(worker);
 }
 
 void worker_hurry(struct worker *worker, struct request *request, int64_t deadline)

@@ -17,6 +17,7 @@ struct request {
     void (*answered)(void *context, const struct outcome *outcome, bool is_json);
     void *context;
     struct request *next;
+    struct span reply; /* all of its line, while `answered` has one */
 };
 
 /* The three texts must outlive it. */
@@ -25,6 +26,9 @@ struct worker *worker_new(struct host *host, const char *name, const char *const
 
 /* Queues a request. `members` is the rest of its JSON object, each part after a comma. */
 void worker_ask(struct worker *worker, struct request *request, struct span members);
+
+/* Streams a body after the one outstanding request, which must not be answered before its end. */
+void worker_attach(struct worker *worker, const struct body *body);
 
 /* Brings a request's deadline forward. */
 void worker_hurry(struct worker *worker, struct request *request, int64_t deadline);

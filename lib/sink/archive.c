@@ -1,0 +1,181 @@
+/* Deliveries of a whole batch as one archive: a draft that they share, which file.c finishes. */
+#include "sink/draft.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/packer.h"
+#include "value/utf8.h"
+
+#include <stdlib.h>
+
+/* Each costs some hundreds of bytes until the archive is delivered. */
+enum { MOST_MEMBERS = 25000, COST_OF_MEMBER = 4096 };
+
+struct destination {
+    struct filename archive; /* first, so that this is what a file: port compiles too */
+    struct filename member;
+};
+
+struct packing {
+    struct trickle trickle;
+    const char **names; /* of the items */
+    struct packer packer;
+    bool started;
+    size_t index;
+    struct body body; /* of the member at hand, if it is `begun` */
+    int file;
+    bool begun;
+    int64_t offset;
+    struct buffer scratch;
+};
+
+static bool open_archive(struct sink *sink, struct arena *arena, struct error *error)
+{
+    struct destination *destination = arena_new(arena, sizeof *destination);
+
+    sink->compiled = destination;
+    if (sink->port.batch != UNSET)
+        sink->batch = (size_t)sink->port.batch;
+    destination->member.rest = template_compile(span_of(sink->port.member), arena, error);
+    return (destination->member.rest || error_context(error, "--member")) &&
+           filename_compile(sink->target, &destination->archive, arena, error) &&
+           (sink->target[strlen(sink->target) - 1] == '/' || packer_format(sink->target, error));
+}
+
+static const char *declare(const struct sink *sink, struct arena *arena, struct error *error)
+{
+    return file_sink.declare(sink, arena, error);
+}
+
+/* The first item that can be a member names the archive. */
+static void name_member(struct packing *packing, size_t index)
+{
+    struct batch *batch = packing->trickle.batch;
+    const struct destination *destination = batch->sink->compiled;
+    struct item *item = &batch->items[index];
+    struct prepared member, archive = packing->trickle.prepared;
+    struct error error;
+
+    if (!draft_name(batch, item, &destination->member, NULL, &member, &error) ||
+        (!archive.path &&
+         !draft_name(batch, item, &destination->archive, "zip", &archive, &error))) {
+        item->outcome = batch_refusal(batch, &error);
+    } else if (!packer_check_member(span_of(member.path), &error)) {
+        item->outcome = batch_outcome(batch, OUTCOME_BAD, "%s", error.text);
+    } else if (!utf8_valid(span_of(member.path))) {
+        item->outcome = batch_outcome(batch, OUTCOME_BAD, "a member's name must be UTF-8");
+    } else {
+        packing->names[index] = member.path;
+        packing->trickle.prepared = archive;
+    }
+}
+
+static int compare_names(const void *first, const void *second)
+{
+    const char **a = *(const char **const *)first, **b = *(const char **const *)second;
+    int order = strcmp(*a, *b);
+
+    return order ? order : (a > b) - (a < b);
+}
+
+/* Of two members with one name, whoever unpacks them would keep only the last. */
+static void put_off_namesakes(struct packing *packing)
+{
+    struct batch *batch = packing->trickle.batch;
+    const char ***sorted = memory_new(batch->count * sizeof *sorted);
+    size_t count = 0;
+
+    for (size_t i = 0; i < batch->count; i++)
+        if (!batch->items[i].outcome)
+            sorted[count++] = &packing->names[i];
+    qsort(sorted, count, sizeof *sorted, compare_names);
+    for (size_t i = 1; i < count; i++)
+        if (strcmp(*sorted[i - 1], *sorted[i]) == 0)
+            batch->items[sorted[i] - packing->names].outcome = batch_outcome(
+                batch, OUTCOME_FAILED,
+                "%s: the archive has a member of that name; put {@id} in --member", *sorted[i]);
+    free(sorted);
+}
+
+/* Writes the next part of the member at hand. */
+static bool pack_part(struct packing *packing, int64_t *written, struct error *error)
+{
+    struct batch *batch = packing->trickle.batch;
+    const struct item *item = &batch->items[packing->index];
+    struct span part = {0};
+
+    if (!packing->begun && !(batch_body(batch, item, &packing->body, &packing->file, error) &&
+                             packer_begin(&packing->packer, span_of(packing->names[packing->index]),
+                                          packing->body.size, item->message->time, error)))
+        return false;
+    if (!body_part(&packing->body, packing->offset, &packing->scratch, &part, error) ||
+        !packer_write(&packing->packer, part, error))
+        return false;
+    *written += (int64_t)part.size + COST_OF_MEMBER;
+    packing->offset += (int64_t)part.size;
+    packing->begun = packing->offset < packing->body.size;
+    if (!packing->begun) {
+        file_close(&packing->file);
+        packing->offset = 0;
+        packing->index++;
+    }
+    return true;
+}
+
+static bool pack_more(struct trickle *trickle, int fd, bool *done, struct error *error)
+{
+    struct packing *packing = (struct packing *)trickle;
+    const struct batch *batch = trickle->batch;
+    bool ok = packing->started || packer_start(&packing->packer, trickle->prepared.path, fd, error);
+
+    packing->started = true;
+    for (int64_t written = 0; ok && written < TRICKLE_SIZE && packing->index < batch->count;) {
+        if (batch->items[packing->index].outcome)
+            packing->index++;
+        else
+            ok = pack_part(packing, &written, error);
+    }
+    *done = packing->index == batch->count;
+    return ok && (!*done || packer_finish(&packing->packer, error));
+}
+
+static void end(struct trickle *trickle, const struct outcome *outcome)
+{
+    struct packing *packing = (struct packing *)trickle;
+
+    if (packing->started)
+        packer_close(&packing->packer);
+    file_close(&packing->file);
+    buffer_release(&packing->scratch);
+    batch_end(trickle->batch, outcome);
+}
+
+static void start(struct batch *batch)
+{
+    if (batch->items->prepared.size > 0) {
+        file_sink.start(batch);
+        return;
+    }
+    struct packing *packing = arena_take(&batch->arena, sizeof *packing);
+    *packing = (struct packing){{batch, .more = pack_more, .ended = end},
+                                arena_new(&batch->arena, batch->count * sizeof *packing->names),
+                                .file = -1};
+    for (size_t i = 0; i < batch->count; i++)
+        if (!batch->items[i].outcome)
+            name_member(packing, i);
+    put_off_namesakes(packing);
+    packing->trickle.prepared.shared = true;
+    if (packing->trickle.prepared.path)
+        trickle_start(&packing->trickle);
+    else
+        batch->ended = true;
+}
+
+const struct sink_type archive_sink = {.scheme = "archive:",
+                                       .options = " batch member ",
+                                       .batch = MOST_MEMBERS,
+                                       .exactly_once = true,
+                                       .gathers = true,
+                                       .open = open_archive,
+                                       .declare = declare,
+                                       .start = start};

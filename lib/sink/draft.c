@@ -1,0 +1,158 @@
+#include "sink/draft.h"
+
+#include "base/file.h"
+#include "base/pack.h"
+#include "value/keep.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool draft_name(struct batch *batch, const struct item *item, const struct filename *filename,
+                const char *ending, struct prepared *prepared, struct error *error)
+{
+    static const char *const endings[] = {[FORMAT_BINARY] = "bin",
+                                          [FORMAT_TEXT] = "txt",
+                                          [FORMAT_JSON] = "json",
+                                          [FORMAT_XML] = "xml"};
+    bool enveloped = batch->sink->framing == FRAMING_ENVELOPE;
+    struct buffer key = {0}, usual = {0}, path = {0};
+
+    key_add(&key, item->message->nonce, item->ref, item->epoch);
+    buffer_printf(&usual, "%09" PRId64 "-%s.%s", item->message->id,
+                  buffer_text(&key) + key.size - 8,
+                  ending ? ending : endings[enveloped ? FORMAT_JSON : item->message->format]);
+    bool named = filename_fill(filename, item->message, buffer_text(&usual), &path, error);
+    *prepared = (struct prepared){filename->directory, .overwrite = batch->sink->overwrite};
+    if (filename->directory)
+        prepared->draft = arena_printf(&batch->arena, FILENAME_OWN_PREFIX "-%s.tmp", key.data);
+    prepared->path = keep_in_arena(&path, &batch->arena).data;
+    buffer_release(&key);
+    buffer_release(&usual);
+    return named;
+}
+
+struct outcome *draft_outcome(struct batch *batch, const struct prepared *prepared)
+{
+    struct outcome *outcome = batch_outcome(batch, OUTCOME_PREPARED, "prepared");
+    struct buffer bytes = {0};
+
+    pack_span(&bytes, span_of(prepared->directory));
+    pack_number(&bytes, prepared->inode);
+    pack_span(&bytes, span_of(prepared->draft));
+    pack_span(&bytes, span_of(prepared->path));
+    pack_number(&bytes, prepared->overwrite);
+    pack_number(&bytes, prepared->shared);
+    outcome->prepared = keep_in_arena(&bytes, &batch->arena);
+    return outcome;
+}
+
+void draft_unpack(struct batch *batch, struct span packed, struct prepared *prepared)
+{
+    struct unpacker from = {.rest = packed};
+
+    prepared->directory = arena_text(&batch->arena, unpack_span(&from));
+    prepared->inode = unpack_number(&from);
+    prepared->draft = arena_text(&batch->arena, unpack_span(&from));
+    prepared->path = arena_text(&batch->arena, unpack_span(&from));
+    prepared->overwrite = unpack_number(&from);
+    prepared->shared = unpack_number(&from);
+}
+
+struct outcome *draft_failure(struct batch *batch, const char *directory, const char *name)
+{
+    int number = errno;
+    bool full = number == ENOSPC || number == EDQUOT;
+    bool gone = !*name || number == EROFS || number == ESTALE || number == ENOTCONN ||
+                number == EACCES || number == EIO;
+    struct outcome *outcome = batch_outcome(
+        batch, full || gone ? OUTCOME_LATER : OUTCOME_FAILED, "%s%s: %s", directory, name,
+        number == EEXIST ? "exists; take it away, or give --overwrite" : strerror(number));
+
+    outcome->short_of_room = full;
+    return outcome;
+}
+
+struct outcome *draft_name_is_taken(struct batch *batch, const struct prepared *prepared)
+{
+    errno = EEXIST;
+    return draft_failure(batch, prepared->directory, prepared->path);
+}
+
+/* What an earlier attempt left was never recorded, and may still be being written to. */
+static int create(const struct prepared *prepared, int directory)
+{
+    unlinkat(directory, prepared->draft, 0);
+    return openat(directory, prepared->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+}
+
+const struct outcome *draft_write(struct batch *batch, const struct item *item,
+                                  const struct prepared *prepared, int directory)
+{
+    int fd = create(prepared, directory);
+    bool written = fd >= 0 && batch_write(batch, item, 1, fd, &(struct error){0}) && fsync(fd) == 0;
+    const struct outcome *outcome = written
+                                        ? draft_outcome(batch, prepared)
+                                        : draft_failure(batch, prepared->directory, prepared->path);
+
+    if (!written)
+        unlinkat(directory, prepared->draft, 0);
+    file_close(&fd);
+    return outcome;
+}
+
+static void trickle_end(struct trickle *trickle, const struct outcome *outcome)
+{
+    events_remove(&trickle->batch->host->events, &trickle->draft);
+    if (outcome->kind != OUTCOME_PREPARED && trickle->draft.fd >= 0)
+        unlinkat(trickle->directory, trickle->prepared.draft, 0);
+    file_close(&trickle->draft.fd);
+    file_close(&trickle->directory);
+    trickle->ended(trickle, outcome);
+}
+
+/* A file is always ready to be written, so this runs once for each wait. */
+static void trickle_on(void *context)
+{
+    struct trickle *trickle = context;
+    const struct prepared *prepared = &trickle->prepared;
+    struct batch *batch = trickle->batch;
+    struct error error;
+    bool done = false;
+
+    if (!trickle->more(trickle, trickle->draft.fd, &done, &error)) {
+        error_add_context(&error, "%s%s", prepared->directory, prepared->path);
+        trickle_end(trickle, batch_refusal(batch, &error));
+    } else if (!done) {
+        file_start_sync(trickle->draft.fd);
+    } else if (fsync(trickle->draft.fd) != 0 || fsync(trickle->directory) != 0) {
+        trickle_end(trickle, draft_failure(batch, prepared->directory, prepared->path));
+    } else {
+        trickle_end(trickle, draft_outcome(batch, prepared));
+    }
+}
+
+void trickle_start(struct trickle *trickle)
+{
+    struct prepared *prepared = &trickle->prepared;
+    struct batch *batch = trickle->batch;
+    struct stat status;
+
+    trickle->draft = (struct watch){-1, true, trickle_on, trickle};
+    trickle->directory = open(prepared->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (trickle->directory < 0 || fstat(trickle->directory, &status) != 0) {
+        trickle_end(trickle, draft_failure(batch, prepared->directory, ""));
+        return;
+    }
+    prepared->inode = (int64_t)status.st_ino;
+    /* The rename decides, but by then the work is done, and a shared draft cannot be given up. */
+    if (!prepared->overwrite &&
+        fstatat(trickle->directory, prepared->path, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        trickle_end(trickle, draft_name_is_taken(batch, prepared));
+    else if ((trickle->draft.fd = create(prepared, trickle->directory)) < 0)
+        trickle_end(trickle, draft_failure(batch, prepared->directory, prepared->path));
+    else
+        events_add(&batch->host->events, &trickle->draft);
+}

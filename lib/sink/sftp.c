@@ -1,0 +1,91 @@
+/* Deliveries to an SFTP server, in the two attempts that draft.h describes. */
+#include "sink/address.h"
+#include "sink/draft.h"
+#include "sink/remote.h"
+
+#include "base/file.h"
+
+struct upload {
+    struct batch *batch;
+    struct prepared prepared; /* its directory is a URL */
+    struct call call;
+    struct body body;
+    int file; /* that holds the body, or -1 */
+};
+
+static bool open_sftp(struct sink *sink, struct arena *arena, struct error *error)
+{
+    struct filename *filename = arena_take(arena, sizeof *filename);
+    const char *url = arena_printf(arena, "%s%s", sink->type->scheme, sink->target);
+    const char *path = remote_check(url, error);
+
+    if (!path || !filename_compile(path, filename, arena, error))
+        return false;
+    filename->directory =
+        arena_printf(arena, "%.*s%s", (int)(path - url), url, filename->directory);
+    sink->compiled = filename;
+    return true;
+}
+
+static bool check(const struct sink *sink, struct journal *journal, struct error *error)
+{
+    (void)sink, (void)journal;
+    return remote_check_built(error);
+}
+
+static void end(void *context)
+{
+    struct upload *upload = context;
+    struct batch *batch = upload->batch;
+    const struct prepared *prepared = &upload->prepared;
+    struct outcome *outcome = &upload->call.outcome;
+    struct span recorded = batch->items->prepared;
+
+    if (remote_answered(&upload->call, REMOTE_EXISTS))
+        outcome = draft_name_is_taken(batch, prepared);
+    else if (outcome->kind == OUTCOME_OK && recorded.size > 0)
+        outcome = batch_outcome(batch, OUTCOME_OK, "%s%s", prepared->directory, prepared->path);
+    else if (outcome->kind == OUTCOME_OK)
+        outcome = draft_outcome(batch, prepared);
+    /* What is recorded stays so until it is delivered, and the next attempt clears up any doubt. */
+    if (recorded.size > 0 && outcome->kind != OUTCOME_OK)
+        outcome->prepared = recorded;
+    outcome->doubtful = false;
+    file_close(&upload->file);
+    batch_end(batch, outcome);
+}
+
+static void start(struct batch *batch)
+{
+    struct upload *upload = arena_take(&batch->arena, sizeof *upload);
+    struct prepared *prepared = &upload->prepared;
+    const struct item *item = batch->items;
+    bool drafted = item->prepared.size > 0;
+    struct error error;
+
+    *upload = (struct upload){batch,
+                              .call = {.key = batch_key(batch, item),
+                                       .attachment = drafted ? NULL : &upload->body,
+                                       .arena = &batch->arena,
+                                       .ended = end,
+                                       .context = upload},
+                              .file = -1};
+    if (drafted)
+        draft_unpack(batch, item->prepared, prepared);
+    bool ok = drafted || (draft_name(batch, item, batch->sink->compiled, NULL, prepared, &error) &&
+                          batch_body(batch, item, &upload->body, &upload->file, &error));
+    struct remote_errand errand = {
+        drafted ? REMOTE_MOVE : REMOTE_PUT, prepared->draft, prepared->path, prepared->overwrite,
+        .timeout = transfer_timeout(batch->sink->policy.timeout, upload->body.size)};
+    if (ok && remote_call(batch->host, prepared->directory, &errand, &upload->call, &error))
+        return;
+    upload->call.outcome = *batch_refusal(batch, &error);
+    end(upload);
+}
+
+const struct sink_type sftp_sink = {.scheme = "sftp://",
+                                    .batch = 1,
+                                    .exactly_once = true,
+                                    .open = open_sftp,
+                                    .check = check,
+                                    .start = start};

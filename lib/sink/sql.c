@@ -1,0 +1,128 @@
+/* Deliveries to a database: --sql runs for each message, once for its key. */
+#include "sink/database.h"
+#include "sink/sink.h"
+
+#include "base/memory.h"
+#include "value/keep.h"
+
+enum { BATCH = 1024 };
+
+struct destination {
+    struct database database;
+    const struct query *query; /* NULL until --sql is given */
+};
+
+struct delivery {
+    struct batch *batch;
+    struct item *item;
+    size_t *outstanding;
+    struct call call;
+};
+
+static bool open_sql(struct sink *sink, struct arena *arena, struct error *error)
+{
+    struct destination *destination = arena_new(arena, sizeof *destination);
+    const char *url = arena_printf(arena, "%s%s", sink->type->scheme, sink->target);
+
+    sink->compiled = destination;
+    return database_open(&destination->database, url, sink->directory, arena, error) &&
+           (!sink->port.sql ||
+            (destination->query =
+                 query_compile(sink->port.sql, destination->database.dialect, arena, error)) ||
+            error_context(error, "--sql"));
+}
+
+static const char *declare(const struct sink *sink, struct arena *arena, struct error *error)
+{
+    const struct destination *destination = sink->compiled;
+
+    (void)arena, (void)error;
+    return destination->database.name + strlen(sink->type->scheme);
+}
+
+static bool check_statement(const struct destination *destination, struct error *error)
+{
+    return destination->query ||
+           error_set(error, STATUS_USAGE,
+                     "%s: needs a statement, as in --sql 'INSERT INTO t VALUES (:id)'",
+                     destination->database.name);
+}
+
+static bool check(const struct sink *sink, struct journal *journal, struct error *error)
+{
+    const struct destination *destination = sink->compiled;
+
+    return check_statement(destination, error) &&
+           database_check(&destination->database, journal, error);
+}
+
+static bool is_alike(const struct outcome *a, const struct outcome *b)
+{
+    return a && a->kind == b->kind && a->doubtful == b->doubtful && a->keyed == b->keyed &&
+           a->output.size + b->output.size == 0 && span_equal(a->reason, b->reason);
+}
+
+/* Neighbours that share an outcome are settled, logged and reported as one run. */
+static void end_delivery(void *context)
+{
+    struct delivery *delivery = context;
+    struct item *item = delivery->item;
+
+    item->outcome = &delivery->call.outcome;
+    if (item > delivery->batch->items && is_alike(item[-1].outcome, item->outcome))
+        item->outcome = item[-1].outcome;
+    delivery->batch->ended = --*delivery->outstanding == 0;
+}
+
+static void deliver(struct batch *batch, struct item *item, const struct database_link *link,
+                    size_t *outstanding)
+{
+    const struct destination *destination = batch->sink->compiled;
+    struct buffer statements = {0};
+    struct error error;
+
+    if (query_bind(destination->query, item->message, &statements, &error)) {
+        struct delivery *delivery = arena_take(&batch->arena, sizeof *delivery);
+        *delivery = (struct delivery){batch, item, outstanding,
+                                      .call = {.key = batch_key(batch, item),
+                                               .arena = &batch->arena,
+                                               .ended = end_delivery,
+                                               .context = delivery}};
+        ++*outstanding;
+        database_call(link,
+                      &(struct transaction){buffer_span(&statements), batch->sink->policy.timeout,
+                                            batch->wants_response, 0},
+                      &delivery->call);
+    } else {
+        item->outcome = batch_refusal(batch, &error);
+    }
+    buffer_release(&statements);
+}
+
+static void start(struct batch *batch)
+{
+    const struct destination *destination = batch->sink->compiled;
+    size_t *outstanding = arena_new(&batch->arena, sizeof *outstanding);
+    struct database_link link;
+    struct error error;
+
+    if (!check_statement(destination, &error) ||
+        !database_reach(&destination->database, batch->host, batch, &link, &batch->arena, &error)) {
+        batch_end(batch, batch_refusal(batch, &error));
+        return;
+    }
+    for (struct item *item = batch->items; item < batch->items + batch->count; item++)
+        if (!item->outcome)
+            deliver(batch, item, &link, outstanding);
+    batch->ended = *outstanding == 0;
+}
+
+#define DATABASE_SINK(name)                                                                        \
+    {                                                                                              \
+        .scheme = (name), .options = " sql ", .batch = BATCH, .exactly_once = true, .keyed = true, \
+        .open = open_sql, .declare = declare, .check = check, .start = start                       \
+    }
+
+const struct sink_type sqlite_sink = DATABASE_SINK("sqlite:");
+const struct sink_type postgres_sink = DATABASE_SINK("postgres://");
+const struct sink_type postgresql_sink = DATABASE_SINK("postgresql://");

@@ -1,0 +1,56 @@
+/*
+ * What the couriers for databases share: running each request's statements exactly once.
+ *
+ * A request's key goes into the table sagabox_keys in the transaction that runs its statements, and
+ * before them. So a repeat waits for an earlier attempt that is still under way, and then finds the
+ * key, with the rows that were answered, if and only if that attempt committed.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/clock.h"
+#include "base/error.h"
+
+/* How long a lock is waited for before the database counts as unavailable. */
+#define TRANSACT_LOCK_WAIT (5 * SECOND)
+
+#define TRANSACT_TABLE                                                                             \
+    "CREATE TABLE IF NOT EXISTS sagabox_keys (key TEXT NOT NULL PRIMARY KEY, at BIGINT NOT NULL, " \
+    "response TEXT); CREATE INDEX IF NOT EXISTS sagabox_keys_at ON sagabox_keys (at)"
+
+enum sql_result {
+    SQL_DONE,
+    SQL_REFUSED,
+    SQL_TIMED_OUT,
+    SQL_UNAVAILABLE,
+    SQL_AGAIN, /* a lost connection or a deadlock: a new transaction may well do */
+};
+
+/* A driver appends a JSON object for each row to `json`, and calls rows_end after it. */
+struct rows {
+    struct buffer json;
+    int64_t most; /* bytes in memory */
+    int fd;       /* unless it is 0, each row is written there as a line */
+};
+
+enum sql_result rows_end(struct rows *rows, struct error *error);
+
+/* Each fills in the error's text unless it gives SQL_DONE. */
+struct driver {
+    /* Connects if need be. A transaction that is `writing` has the key table. */
+    enum sql_result (*begin)(const char *address, bool writing, struct error *error);
+    /* `values` is a JSON array, `timeout` may be 0 and `rows` NULL. */
+    enum sql_result (*run)(const char *text, struct span values, int64_t timeout, struct rows *rows,
+                           struct error *error);
+    enum sql_result (*commit)(struct error *error);
+    /* Follows every begin. Rolls back what was not committed. */
+    void (*end)(void);
+
+    const char *claim;  /* adds an array of keys at a time, in seconds; gives those that are new */
+    const char *recall; /* gives a key's response */
+    const char *remember; /* takes a response and its key */
+    const char *sweep;    /* removes a few thousand keys from before a time */
+};
+
+/* Answers requests until there are no more. */
+void transact_serve(const struct driver *driver);

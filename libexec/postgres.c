@@ -1,0 +1,292 @@
+/*
+ * The courier for a user's PostgreSQL database. It keeps nothing in the session from one
+ * transaction to the next, so that a pooler may stand in between.
+ */
+#include "base/memory.h"
+#include "sink/transact.h"
+#include "value/base64.h"
+#include "value/json.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <libpq-fe.h>
+#include <stdlib.h>
+
+/* These numbers are fixed, but only the server's own headers name them. */
+enum {
+    TYPE_BOOL = 16,
+    TYPE_BYTEA = 17,
+    TYPE_INT8 = 20,
+    TYPE_INT2 = 21,
+    TYPE_INT4 = 23,
+    TYPE_JSON = 114,
+    TYPE_FLOAT4 = 700,
+    TYPE_FLOAT8 = 701,
+    TYPE_NUMERIC = 1700,
+    TYPE_JSONB = 3802,
+};
+
+static PGconn *connection;
+static bool has_table;
+static struct buffer prepared; /* the text of the unnamed statement, while there is one */
+static int64_t timeout_in_force;
+
+/* libpq's own messages run over several lines. */
+static void set_cause(struct error *error, const char *cause)
+{
+    struct buffer line = {0};
+
+    for (; *cause; cause++)
+        if (!isspace((unsigned char)*cause))
+            buffer_add_byte(&line, *cause);
+        else if (cause[1] && !isspace((unsigned char)cause[1]))
+            buffer_add_byte(&line, ' ');
+    error_fill(error, STATUS_IO, "%s", buffer_text(&line));
+    buffer_release(&line);
+}
+
+static enum sql_result judge_state(const char *state)
+{
+    static const struct {
+        const char *prefix;
+        enum sql_result result;
+    } classes[] = {
+        {"08P01", SQL_REFUSED},  {"08", SQL_UNAVAILABLE}, {"25006", SQL_UNAVAILABLE},
+        {"40", SQL_AGAIN},       {"53", SQL_UNAVAILABLE}, {"55P03", SQL_UNAVAILABLE},
+        {"57", SQL_UNAVAILABLE}, {"58", SQL_UNAVAILABLE}, {"XX", SQL_UNAVAILABLE},
+    };
+
+    if (!state || PQstatus(connection) != CONNECTION_OK)
+        return SQL_AGAIN;
+    if (timeout_in_force && strcmp(state, "57014") == 0)
+        return SQL_TIMED_OUT;
+    for (size_t i = 0; i < COUNT_OF(classes); i++)
+        if (span_starts(span_of(state), span_of(classes[i].prefix)))
+            return classes[i].result;
+    return SQL_REFUSED;
+}
+
+/* Frees the answer. */
+static enum sql_result judge(PGresult *answer, struct error *error)
+{
+    ExecStatusType status = PQresultStatus(answer);
+    enum sql_result result = SQL_DONE;
+
+    if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK && status != PGRES_SINGLE_TUPLE) {
+        const char *cause = PQresultErrorField(answer, PG_DIAG_MESSAGE_PRIMARY);
+        const char *severity = PQresultErrorField(answer, PG_DIAG_SEVERITY_NONLOCALIZED);
+        set_cause(error, cause ? cause : PQerrorMessage(connection));
+        /* Anything worse than an error ends the session, whatever its code. */
+        result = judge_state(span_is(span_of(severity), "ERROR")
+                                 ? PQresultErrorField(answer, PG_DIAG_SQLSTATE)
+                                 : NULL);
+    }
+    PQclear(answer);
+    return result;
+}
+
+PRINTF(2, 3) static enum sql_result execute(struct error *error, const char *format, ...)
+{
+    struct buffer text = {0};
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    prepared.size = 0;
+    enum sql_result result = judge(PQexec(connection, buffer_text(&text)), error);
+    buffer_release(&text);
+    return result;
+}
+
+static void ignore_notice(void *context, const char *text)
+{
+    (void)context, (void)text;
+}
+
+/* Left alone, libpq waits for a dead host for ever. What the URL says overrides those before it. */
+static bool connect_to(const char *url, struct error *error)
+{
+    const char *const names[] = {
+        "connect_timeout",  "keepalives_idle",  "keepalives_interval",
+        "keepalives_count", "tcp_user_timeout", "fallback_application_name",
+        "dbname",           "client_encoding",  NULL};
+    const char *const values[] = {"10", "30", "10", "3", "60000", "sagabox", url, "UTF8", NULL};
+
+    PQfinish(connection);
+    connection = PQconnectdbParams(names, values, 1);
+    PQsetNoticeProcessor(connection, ignore_notice, NULL);
+    has_table = false;
+    if (PQstatus(connection) != CONNECTION_OK)
+        set_cause(error, PQerrorMessage(connection));
+    return PQstatus(connection) == CONNECTION_OK;
+}
+
+/* Even IF NOT EXISTS needs the right to create, and fails if two do it at once. */
+static enum sql_result make_table(struct error *error)
+{
+    enum sql_result result = execute(error, "SELECT FROM sagabox_keys LIMIT 0");
+
+    if (result == SQL_REFUSED)
+        result = execute(error, "SELECT pg_advisory_xact_lock(hashtext('sagabox_keys'));%s",
+                         TRANSACT_TABLE);
+    if (result == SQL_REFUSED)
+        error_add_context(error, "cannot make the table sagabox_keys");
+    has_table = result == SQL_DONE;
+    return result;
+}
+
+static enum sql_result begin(const char *url, bool writing, struct error *error)
+{
+    enum sql_result result = SQL_DONE;
+
+    timeout_in_force = 0;
+    if (PQstatus(connection) != CONNECTION_OK && !connect_to(url, error))
+        return SQL_UNAVAILABLE;
+    if (writing && !has_table && (result = make_table(error)) != SQL_DONE)
+        return result;
+    /* The second setting frees our locks if this host dies; the third makes a commit durable. */
+    return execute(error,
+                   "BEGIN%s; SET LOCAL lock_timeout = %" PRId64
+                   "; SET LOCAL idle_in_transaction_session_timeout = '2min';"
+                   "SELECT set_config('synchronous_commit', 'on', true) "
+                   "WHERE current_setting('synchronous_commit') = 'off'",
+                   writing ? "" : " READ ONLY", TRANSACT_LOCK_WAIT);
+}
+
+static void add_bytes(struct buffer *to, const char *escaped)
+{
+    size_t size = 0;
+    unsigned char *bytes = PQunescapeBytea((const unsigned char *)escaped, &size);
+
+    buffer_add_byte(to, '"');
+    base64_add(to, (struct span){(const char *)bytes, size});
+    buffer_add_byte(to, '"');
+    PQfreemem(bytes);
+}
+
+static void add_column(struct buffer *to, const PGresult *row, int index)
+{
+    const char *text = PQgetvalue(row, 0, index);
+    Oid type = PQftype(row, index);
+    bool numeric = type == TYPE_INT2 || type == TYPE_INT4 || type == TYPE_INT8 ||
+                   type == TYPE_FLOAT4 || type == TYPE_FLOAT8 || type == TYPE_NUMERIC;
+
+    if (PQgetisnull(row, 0, index))
+        buffer_add_text(to, "null");
+    else if (type == TYPE_BOOL)
+        buffer_add_text(to, *text == 't' ? "true" : "false");
+    else if (type == TYPE_BYTEA)
+        add_bytes(to, text);
+    else if (type == TYPE_JSON || type == TYPE_JSONB ||
+             (numeric && isdigit((unsigned char)text[*text == '-']))) /* not NaN or Infinity */
+        json_add_compact(to, span_of(text));
+    else
+        json_add_string(to, span_of(text));
+}
+
+static enum sql_result add_row(struct rows *rows, const PGresult *row, struct error *error)
+{
+    buffer_add_byte(&rows->json, '{');
+    for (int i = 0; i < PQnfields(row); i++) {
+        buffer_add_text(&rows->json, i ? "," : "");
+        json_add_string(&rows->json, span_of(PQfname(row, i)));
+        buffer_add_byte(&rows->json, ':');
+        add_column(&rows->json, row, i);
+    }
+    buffer_add_byte(&rows->json, '}');
+    return rows_end(rows, error);
+}
+
+/* A row at a time, so that no result is ever in memory as a whole. */
+static enum sql_result take_rows(struct rows *rows, struct error *error)
+{
+    enum sql_result result = SQL_DONE;
+
+    PQsetSingleRowMode(connection);
+    for (PGresult *answer; (answer = PQgetResult(connection));) {
+        if (result == SQL_DONE && rows && PQresultStatus(answer) == PGRES_SINGLE_TUPLE)
+            result = add_row(rows, answer, error);
+        if (result == SQL_DONE)
+            result = judge(answer, error);
+        else
+            PQclear(answer);
+    }
+    return result;
+}
+
+static enum sql_result prepare(const char *text, int64_t timeout, struct error *error)
+{
+    enum sql_result result = SQL_DONE;
+
+    if (timeout != timeout_in_force)
+        result = timeout ? execute(error, "SET LOCAL statement_timeout = %" PRId64,
+                                   MIN(timeout, INT32_MAX))
+                         : execute(error, "SET LOCAL statement_timeout = DEFAULT");
+    timeout_in_force = timeout;
+    if (result != SQL_DONE || span_is(buffer_span(&prepared), text))
+        return result;
+    prepared.size = 0;
+    buffer_add_text(&prepared, text);
+    return judge(PQprepare(connection, "", text, 0, NULL), error);
+}
+
+/* Every value goes as text, for the server to read as the type that its place calls for. */
+static enum sql_result run(const char *text, struct span values, int64_t timeout, struct rows *rows,
+                           struct error *error)
+{
+    enum sql_result result = prepare(text, timeout, error);
+    const char **texts = NULL;
+    struct arena arena = {0};
+    struct span json;
+    size_t count = 0;
+
+    for (size_t cursor = 0; result == SQL_DONE && json_next(values, &cursor, NULL, &json);) {
+        struct span value = json.data[0] == '"' ? json_unquote(json, &arena) : json;
+        *APPEND(texts, count) = json.data[0] == 'n' ? NULL : arena_text(&arena, value);
+        if (!span_has(value, '\0'))
+            continue;
+        error_fill(error, STATUS_IO, "a value has a NUL, which PostgreSQL cannot take as text");
+        result = SQL_REFUSED;
+    }
+    if (result == SQL_DONE)
+        result = PQsendQueryPrepared(connection, "", (int)count, texts, NULL, NULL, 0)
+                     ? take_rows(rows, error)
+                     : judge(NULL, error);
+    free(texts);
+    arena_release(&arena);
+    return result;
+}
+
+static enum sql_result commit(struct error *error)
+{
+    return execute(error, "COMMIT");
+}
+
+static void end(void)
+{
+    PGTransactionStatusType status = PQtransactionStatus(connection);
+
+    if (status == PQTRANS_INTRANS || status == PQTRANS_INERROR)
+        execute(&(struct error){0}, "ROLLBACK");
+}
+
+int main(void)
+{
+    static const struct driver driver = {
+        begin,
+        run,
+        commit,
+        end,
+        .claim = "INSERT INTO sagabox_keys (key, at) SELECT json_array_elements_text($1), $2 "
+                 "ON CONFLICT DO NOTHING RETURNING key",
+        .recall = "SELECT response FROM sagabox_keys WHERE key = $1",
+        .remember = "UPDATE sagabox_keys SET response = $1 WHERE key = $2",
+        .sweep = "DELETE FROM sagabox_keys WHERE key = ANY (ARRAY(SELECT key FROM sagabox_keys "
+                 "WHERE at < $1 ORDER BY at LIMIT 5000 FOR UPDATE SKIP LOCKED))",
+    };
+
+    transact_serve(&driver);
+    PQfinish(connection);
+    return 0;
+}

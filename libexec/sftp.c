@@ -1,0 +1,274 @@
+/* The courier for sftp://. sink/remote.h lists what it is asked. */
+#include "transfer.h"
+
+#include "base/file.h"
+#include "sink/remote.h"
+#include "value/percent.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+static struct errand {
+    const char *origin, *directory, *name, *new_name;
+    int64_t timeout;
+    bool overwrite;
+    int fd;
+    struct arena *arena;
+    struct buffer listing;
+    const char *answer;
+} errand;
+
+static const char *own_file(const char *name)
+{
+    return arena_printf(errand.arena, "%s/.ssh/%s", getenv("HOME") ? getenv("HOME") : "", name);
+}
+
+/* libcurl itself looks only for kinds of key that few servers still take. */
+static const char *find_key(void)
+{
+    static const char *const names[] = {"id_ed25519", "id_ecdsa"};
+
+    if (getenv("SAGABOX_SSH_KEY"))
+        return getenv("SAGABOX_SSH_KEY");
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (access(own_file(names[i]), R_OK) == 0)
+            return own_file(names[i]);
+    return own_file("id_rsa");
+}
+
+static const char *path_of(const char *name)
+{
+    return *name == '/' ? name : arena_printf(errand.arena, "%s%s", errand.directory, name);
+}
+
+static size_t take_bytes(const char *bytes, size_t size, size_t count, void *fd)
+{
+    struct span taken = {bytes, size * count};
+
+    if (!fd)
+        buffer_add(&errand.listing, taken);
+    return !fd || file_write(*(int *)fd, taken) ? taken.size : 0;
+}
+
+static void aim_at(const char *name)
+{
+    struct buffer url = {0};
+
+    buffer_add_text(&url, errand.origin);
+    percent_add(&url, span_of(path_of(name)), "/");
+    transfer_reset("sftp", buffer_text(&url), errand.timeout);
+    buffer_release(&url);
+    /* Without this file libcurl trusts any host. If it is missing, none is trusted. */
+    SET(CURLOPT_SSH_KNOWNHOSTS, own_file("known_hosts"));
+    SET(CURLOPT_SSH_PRIVATE_KEYFILE, find_key());
+    SET(CURLOPT_WRITEFUNCTION, take_bytes);
+    SET(CURLOPT_WRITEDATA, NULL);
+    errand.listing.size = 0;
+}
+
+/* libcurl takes commands as text, in which a quoted path has no syntax but these two escapes. */
+static void add_path(struct buffer *line, const char *name)
+{
+    const char *path = path_of(name);
+
+    buffer_add_text(line, " \"");
+    for (path += strncmp(path, "/~/", 3) == 0 ? 3 : 0; *path; path++) {
+        if (*path == '"' || *path == '\\')
+            buffer_add_byte(line, '\\');
+        buffer_add_byte(line, *path);
+    }
+    buffer_add_byte(line, '"');
+}
+
+static CURLcode command(const char *verb, const char *name, const char *other)
+{
+    struct buffer line = {0};
+
+    buffer_add_text(&line, verb);
+    add_path(&line, name);
+    if (other)
+        add_path(&line, other);
+    struct curl_slist *list = curl_slist_append(NULL, buffer_text(&line));
+    aim_at("");
+    SET(CURLOPT_NOBODY, 1L);
+    SET(CURLOPT_QUOTE, list);
+    CURLcode code = list ? curl_easy_perform(handle) : CURLE_OUT_OF_MEMORY;
+    curl_slist_free_all(list);
+    buffer_release(&line);
+    return code;
+}
+
+static CURLcode probe(const char *name)
+{
+    aim_at(name);
+    SET(CURLOPT_NOBODY, 1L);
+    SET(CURLOPT_FILETIME, 1L);
+    return curl_easy_perform(handle);
+}
+
+/* That a file is not there says something only if its directory is. */
+static CURLcode allow_missing(CURLcode code)
+{
+    if (code != CURLE_REMOTE_FILE_NOT_FOUND)
+        return code;
+    errand.answer = REMOTE_MISSING;
+    aim_at("");
+    SET(CURLOPT_DIRLISTONLY, 1L);
+    return curl_easy_perform(handle);
+}
+
+static CURLcode do_stamp(void)
+{
+    CURLcode code = probe(errand.name);
+    curl_off_t modified = 0, size = 0;
+
+    curl_easy_getinfo(handle, CURLINFO_FILETIME_T, &modified);
+    curl_easy_getinfo(handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &size);
+    errand.answer = arena_printf(errand.arena, "%" PRId64 " %" PRId64, (int64_t)MAX(modified, 0),
+                                 (int64_t)MAX(size, 0));
+    return allow_missing(code);
+}
+
+/* Some servers replace a file when another is renamed to it, and some refuse to. */
+static CURLcode check_new_name(void)
+{
+    CURLcode code = probe(errand.new_name);
+
+    if (code == CURLE_OK || code == CURLE_REMOTE_ACCESS_DENIED)
+        errand.answer = REMOTE_EXISTS;
+    return errand.answer || code == CURLE_REMOTE_FILE_NOT_FOUND ? CURLE_OK : code;
+}
+
+static CURLcode do_put(void)
+{
+    CURLcode code = errand.overwrite ? CURLE_OK : check_new_name();
+
+    if (code != CURLE_OK || errand.answer)
+        return code;
+    aim_at(errand.name);
+    SET(CURLOPT_UPLOAD, 1L);
+    SET(CURLOPT_INFILESIZE_LARGE, (curl_off_t)unread);
+    SET(CURLOPT_UPLOAD_BUFFERSIZE, 1L << 20);
+    return curl_easy_perform(handle);
+}
+
+static CURLcode do_move(void)
+{
+    CURLcode code = allow_missing(probe(errand.name));
+
+    if (code != CURLE_OK || errand.answer || (code = check_new_name()) != CURLE_OK ||
+        (errand.answer && !errand.overwrite))
+        return code;
+    if (errand.answer && (code = command("rm", errand.new_name, NULL)) != CURLE_OK)
+        return code;
+    errand.answer = NULL;
+    code = command("rename", errand.name, errand.new_name);
+    if (code != CURLE_QUOTE_ERROR || !strchr(errand.new_name, '/'))
+        return code;
+    for (const char *end = errand.new_name; (end = strchr(end + 1, '/'));)
+        command("*mkdir",
+                arena_printf(errand.arena, "%.*s", (int)(end - errand.new_name), errand.new_name),
+                NULL);
+    return command("rename", errand.name, errand.new_name);
+}
+
+static CURLcode do_remove(void)
+{
+    CURLcode code = allow_missing(probe(errand.name));
+
+    return code != CURLE_OK || errand.answer ? code : command("rm", errand.name, NULL);
+}
+
+static CURLcode do_get(void)
+{
+    if (ftruncate(errand.fd, 0) != 0 || lseek(errand.fd, 0, SEEK_SET) != 0)
+        return CURLE_WRITE_ERROR;
+    aim_at(errand.name);
+    SET(CURLOPT_WRITEDATA, &errand.fd);
+    return allow_missing(curl_easy_perform(handle));
+}
+
+/* A long listing has no fixed form, but it starts with the kind and ends with the name. */
+static char kind_of(struct span name, struct span others)
+{
+    while (others.size > 0) {
+        struct span line = span_cut(&others, '\n');
+        const char *arrow = *line.data == 'l' ? memmem(line.data, line.size, " -> ", 4) : NULL;
+        size_t end = arrow ? (size_t)(arrow - line.data) : line.size;
+        if (end > name.size && line.data[end - name.size - 1] == ' ' &&
+            memcmp(line.data + end - name.size, name.data, name.size) == 0)
+            return *line.data;
+    }
+    return '-';
+}
+
+/* The names come first, so that whatever has one has its kind in the second listing. */
+static CURLcode do_list(void)
+{
+    struct buffer others = {0}, lines = {0};
+
+    aim_at(errand.name);
+    SET(CURLOPT_DIRLISTONLY, 1L);
+    CURLcode code = curl_easy_perform(handle);
+    struct span names = arena_copy(errand.arena, buffer_span(&errand.listing));
+    aim_at(errand.name);
+    if (code != CURLE_OK || (code = curl_easy_perform(handle)) != CURLE_OK)
+        return code;
+    for (struct span rest = buffer_span(&errand.listing); rest.size > 0;) {
+        struct span line = span_cut(&rest, '\n');
+        if (line.size > 0 && *line.data != '-')
+            buffer_printf(&others, "%.*s\n", SPAN_ARGS(line));
+    }
+    while (names.size > 0) {
+        struct span name = span_cut(&names, '\n');
+        buffer_printf(&lines, "%c%.*s\n", kind_of(name, buffer_span(&others)), SPAN_ARGS(name));
+    }
+    errand.answer = arena_text(errand.arena, buffer_span(&lines));
+    buffer_release(&others);
+    buffer_release(&lines);
+    return CURLE_OK;
+}
+
+static const char *name_in(struct span request, const char *member)
+{
+    const char *encoded = serve_text(request, member, errand.arena);
+    char *name = encoded ? curl_easy_unescape(handle, encoded, 0, NULL) : NULL;
+    const char *kept = arena_text(errand.arena, span_of(name));
+
+    curl_free(name);
+    return kept;
+}
+
+static struct outcome perform(struct span request, struct arena *arena)
+{
+    static CURLcode (*const actions[])(void) = {
+        [REMOTE_PUT] = do_put, [REMOTE_MOVE] = do_move, [REMOTE_REMOVE] = do_remove,
+        [REMOTE_GET] = do_get, [REMOTE_LIST] = do_list, [REMOTE_STAMP] = do_stamp};
+
+    errand = (struct errand){.origin = serve_text(request, "origin", arena),
+                             .timeout = serve_number(request, "timeout"),
+                             .overwrite = serve_number(request, "overwrite"),
+                             .fd = (int)serve_number(request, "fd"),
+                             .arena = arena};
+    errand.directory = name_in(request, "directory");
+    errand.name = name_in(request, "name");
+    errand.new_name = name_in(request, "new_name");
+    CURLcode code = actions[serve_number(request, "action")]();
+    buffer_release(&errand.listing);
+    if (code == CURLE_OK)
+        return (struct outcome){OUTCOME_OK, .output = body_of(span_of(errand.answer))};
+    const char *why = code == CURLE_PEER_FAILED_VERIFICATION
+                          ? arena_printf(arena,
+                                         "its host key is not the one in %s, or is not there; "
+                                         "check it, and add it with ssh",
+                                         own_file("known_hosts"))
+                          : transfer_cause(code);
+    bool refused = code == CURLE_QUOTE_ERROR || (code == CURLE_REMOTE_ACCESS_DENIED &&
+                                                 serve_number(request, "action") != REMOTE_PUT);
+    return (struct outcome){refused ? OUTCOME_FAILED : OUTCOME_LATER, .reason = span_of(why)};
+}
+
+int main(void)
+{
+    return transfer_serve(perform);
+}

@@ -1,0 +1,295 @@
+/*
+ * The courier for a user's SQLite file.
+ *
+ * lib/db/sqlite.c says how SQLite can lose commits in WAL mode. So here too every write, and every
+ * checkpoint, happens under a flock: that of FILE.lock, which other writers can take as well.
+ * SQLite checkpoints within COMMIT, which is under it, and on closing, which is let to only then.
+ */
+#include "base/disk.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "sink/transact.h"
+#include "value/base64.h"
+#include "value/json.h"
+#include "value/utf8.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum { CACHED = 16, STEPS_BETWEEN_LOOKS = 10000 };
+
+static sqlite3 *connection;
+static sqlite3_stmt *cache[CACHED];
+static size_t cached;
+static int lock = -1;
+static bool writing;
+static int64_t deadline = NEVER;
+
+static enum sql_result judge(int code, struct error *error)
+{
+    if (code == SQLITE_OK || code == SQLITE_DONE)
+        return SQL_DONE;
+    error_fill(error, STATUS_IO, "%s",
+               code == SQLITE_INTERRUPT ? "timed out" : sqlite3_errmsg(connection));
+    switch (code) {
+    case SQLITE_INTERRUPT:
+        return SQL_TIMED_OUT;
+    case SQLITE_ERROR:
+    case SQLITE_CONSTRAINT:
+    case SQLITE_MISMATCH:
+    case SQLITE_RANGE:
+    case SQLITE_TOOBIG:
+    case SQLITE_LOCKED:
+        return SQL_REFUSED;
+    default:
+        return SQL_UNAVAILABLE;
+    }
+}
+
+static enum sql_result execute(const char *text, struct error *error)
+{
+    return judge(sqlite3_exec(connection, text, NULL, NULL, NULL), error);
+}
+
+static int is_overdue(void *context)
+{
+    (void)context;
+    return deadline != NEVER && clock_steady() >= deadline;
+}
+
+static void disconnect(void)
+{
+    for (size_t i = 0; i < CACHED; i++) {
+        sqlite3_finalize(cache[i]);
+        cache[i] = NULL;
+    }
+    if (connection)
+        sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE,
+                          lock < 0 || flock(lock, LOCK_EX | LOCK_NB) != 0, NULL);
+    sqlite3_close(connection);
+    connection = NULL;
+    file_close(&lock);
+}
+
+/* A file that is missing is not made: it may be a lost mount, and it would lack its tables. */
+static enum sql_result connect_to(const char *path, struct error *error)
+{
+    enum sql_result result =
+        judge(sqlite3_open_v2(path, &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL),
+              error);
+
+    if (result == SQL_DONE) {
+        sqlite3_busy_timeout(connection, TRANSACT_LOCK_WAIT);
+        sqlite3_progress_handler(connection, STEPS_BETWEEN_LOOKS, is_overdue, NULL);
+        /* With a rollback journal, only EXTRA syncs the removal that is the commit. */
+        result = execute("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON", error);
+    }
+    if (result != SQL_DONE) {
+        error_add_context(error, "%s", path);
+        disconnect();
+    }
+    return result;
+}
+
+static void interrupt(int number)
+{
+    (void)number;
+}
+
+/* The lock has a file of its own, since closing the database's would drop SQLite's locks. */
+static bool take_lock(struct error *error)
+{
+    char *path = sqlite3_mprintf("%s.lock", sqlite3_db_filename(connection, "main"));
+
+    if (lock < 0)
+        lock = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0666);
+    alarm(TRANSACT_LOCK_WAIT / SECOND);
+    bool locked = lock >= 0 && flock(lock, LOCK_EX) == 0;
+    alarm(0);
+    if (!locked && errno == EINTR)
+        error_fill(error, STATUS_LATER, "database is locked: another process holds %s", path);
+    else if (!locked)
+        error_fill_system(error, "%s", path);
+    sqlite3_free(path);
+    return locked;
+}
+
+static int note_wal(void *context, int count, char **values, char **names)
+{
+    (void)count, (void)names;
+    *(bool *)context = strcmp(values[0], "wal") == 0;
+    return 0;
+}
+
+static enum sql_result begin(const char *path, bool writes, struct error *error)
+{
+    int moved = 0;
+    bool wal = false;
+
+    if (connection &&
+        sqlite3_file_control(connection, "main", SQLITE_FCNTL_HAS_MOVED, &moved) == 0 && moved)
+        disconnect();
+    if (!connection && connect_to(path, error) != SQL_DONE)
+        return SQL_UNAVAILABLE;
+    if (!(writing = writes))
+        return execute("BEGIN", error);
+    if (!take_lock(error))
+        return SQL_UNAVAILABLE;
+    if (disk_is_remote(lock))
+        sqlite3_exec(connection, "PRAGMA journal_mode", note_wal, &wal, NULL);
+    if (!wal)
+        return execute("BEGIN IMMEDIATE;" TRANSACT_TABLE, error);
+    error_fill(error, STATUS_IO, "%s: WAL mode is not safe on a network file system", path);
+    return SQL_UNAVAILABLE;
+}
+
+static enum sql_result prepare(const char *text, sqlite3_stmt **statement, struct error *error)
+{
+    for (size_t i = 0; i < CACHED; i++)
+        if ((*statement = cache[i]) && strcmp(sqlite3_sql(cache[i]), text) == 0)
+            return SQL_DONE;
+    enum sql_result result =
+        judge(sqlite3_prepare_v2(connection, text, -1, statement, NULL), error);
+    sqlite3_finalize(cache[cached % CACHED]);
+    cache[cached++ % CACHED] = *statement;
+    return result;
+}
+
+/* A double would lose digits, so other numbers go as text, for the column's type to convert. */
+static int bind(sqlite3_stmt *statement, int index, struct span json, struct arena *arena)
+{
+    bool negative = json.data[0] == '-';
+    int64_t whole;
+
+    if (json.data[0] == 'n')
+        return sqlite3_bind_null(statement, index);
+    if (json.data[0] == 't' || json.data[0] == 'f')
+        return sqlite3_bind_int(statement, index, json.data[0] == 't');
+    if (span_to_count(span_after(json, negative), &whole))
+        return sqlite3_bind_int64(statement, index, negative ? -whole : whole);
+    struct span text = json.data[0] == '"' ? json_unquote(json, arena) : json;
+    return sqlite3_bind_text64(statement, index, text.size ? text.data : "", text.size,
+                               SQLITE_STATIC, SQLITE_UTF8);
+}
+
+/* The fewest digits that give the same double again. */
+static void add_real(struct buffer *to, double real)
+{
+    char text[32];
+
+    for (int digits = 15; digits <= 17; digits++)
+        if (snprintf(text, sizeof text, "%.*g", digits, real) > 0 && strtod(text, NULL) == real)
+            break;
+    buffer_add_text(to, isfinite(real) ? text : real > 0 ? "\"Infinity\"" : "\"-Infinity\"");
+}
+
+static bool add_column(struct buffer *to, sqlite3_stmt *statement, int index)
+{
+    int type = sqlite3_column_type(statement, index);
+
+    if (type == SQLITE_NULL) {
+        buffer_add_text(to, "null");
+    } else if (type == SQLITE_INTEGER) {
+        buffer_add_number(to, sqlite3_column_int64(statement, index));
+    } else if (type == SQLITE_FLOAT) {
+        add_real(to, sqlite3_column_double(statement, index));
+    } else if (type == SQLITE_BLOB) {
+        const char *bytes = sqlite3_column_blob(statement, index);
+        buffer_add_byte(to, '"');
+        base64_add(to, (struct span){bytes, (size_t)sqlite3_column_bytes(statement, index)});
+        buffer_add_byte(to, '"');
+    } else {
+        const char *bytes = (const char *)sqlite3_column_text(statement, index);
+        struct span text = {bytes, (size_t)sqlite3_column_bytes(statement, index)};
+        json_add_string(to, text);
+        return utf8_valid(text);
+    }
+    return true;
+}
+
+static enum sql_result add_row(struct rows *rows, sqlite3_stmt *statement, struct error *error)
+{
+    for (int i = 0; i < sqlite3_column_count(statement); i++) {
+        const char *name = sqlite3_column_name(statement, i);
+        buffer_add_byte(&rows->json, i ? ',' : '{');
+        json_add_string(&rows->json, span_of(name));
+        buffer_add_byte(&rows->json, ':');
+        if (add_column(&rows->json, statement, i))
+            continue;
+        error_fill(error, STATUS_IO, "the column %s is not UTF-8; select it AS BLOB", name);
+        return SQL_REFUSED;
+    }
+    buffer_add_byte(&rows->json, '}');
+    return rows_end(rows, error);
+}
+
+static enum sql_result run(const char *text, struct span values, int64_t timeout, struct rows *rows,
+                           struct error *error)
+{
+    sqlite3_stmt *statement;
+    enum sql_result result = prepare(text, &statement, error);
+    struct arena arena = {0};
+    struct span value;
+    size_t cursor = 0;
+
+    if (result == SQL_DONE && !writing && !sqlite3_stmt_readonly(statement)) {
+        error_fill(error, STATUS_IO, "a query may only read");
+        return SQL_REFUSED;
+    }
+    for (int i = 1; result == SQL_DONE && json_next(values, &cursor, NULL, &value); i++)
+        result = judge(bind(statement, i, value, &arena), error);
+    deadline = timeout ? clock_steady() + timeout : NEVER;
+    for (int code = SQLITE_ROW; result == SQL_DONE && code == SQLITE_ROW;) {
+        if ((code = sqlite3_step(statement)) != SQLITE_ROW)
+            result = judge(code, error);
+        else if (rows)
+            result = add_row(rows, statement, error);
+    }
+    deadline = NEVER;
+    sqlite3_reset(statement);
+    arena_release(&arena);
+    return result;
+}
+
+static enum sql_result commit(struct error *error)
+{
+    return execute("COMMIT", error);
+}
+
+/* After a full disk or an I/O error, SQLite may have rolled back already. */
+static void end(void)
+{
+    if (connection && !sqlite3_get_autocommit(connection) &&
+        execute("ROLLBACK", &(struct error){0}) != SQL_DONE)
+        disconnect();
+    if (lock >= 0)
+        flock(lock, LOCK_UN);
+}
+
+int main(void)
+{
+    static const struct driver driver = {
+        begin,
+        run,
+        commit,
+        end,
+        .claim = "INSERT OR IGNORE INTO sagabox_keys (key, at) SELECT value, ?2 FROM json_each(?1) "
+                 "RETURNING key",
+        .recall = "SELECT response FROM sagabox_keys WHERE key = ?1",
+        .remember = "UPDATE sagabox_keys SET response = ?1 WHERE key = ?2",
+        .sweep = "DELETE FROM sagabox_keys WHERE key IN "
+                 "(SELECT key FROM sagabox_keys WHERE at < ?1 LIMIT 5000)",
+    };
+
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
+    transact_serve(&driver);
+    disconnect();
+    return 0;
+}
