@@ -22,6 +22,7 @@ END
 assert_maps() {
     local id
     put 0 --map "$2" "$1"
+    # shellcheck disable=SC2154
     id=$(jq .id <<<"$output")
     assert_equal "$(mbox-ls body "$id")" "$3"
 }

@@ -82,7 +82,7 @@ bool decoder_mend_declaration(struct decoder *decoder, struct error *error)
     struct span rest = stream_rest(stream);
     snprintf(start, sizeof start, "%.*s", SPAN_ARGS(rest));
     sscanf(start, "<?xml version = %*[\"'0-9.] encoding = %*1[\"']%n%*[^\"'>]%n", &from, &to);
-    if (to == 0)
+    if ((size_t)to >= rest.size || to == 0)
         return true;
     struct buffer mended = {0};
     buffer_printf(&mended, "%.*sUTF-8", from, start);

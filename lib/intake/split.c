@@ -45,15 +45,16 @@ static void read_envelope_again(const struct reading *reading, const struct reco
 }
 
 static const struct splitter splitters[] = {
-    {"lines", "", true, split_lines, .read_again = read_lines_again},
-    {"json", ".json .jsonl .ndjson", false, split_json, .read_again = read_json_again},
-    {"csv", ".csv .tsv", false, split_csv, .read_again = read_csv_again},
-    {"xml:NAME", "", false, split_xml, read_xml_again, split_xml_check, .reads_mark = true},
+    {"lines", "", .streams = true, .split = split_lines, .read_again = read_lines_again},
+    {"json", ".json .jsonl .ndjson", .split = split_json, .read_again = read_json_again},
+    {"csv", ".csv .tsv", .split = split_csv, .read_again = read_csv_again},
+    {"xml:NAME", "", .reads_mark = true, .split = split_xml, .read_again = read_xml_again,
+     .check = split_xml_check},
     {"auto", "", .split = NULL},
 };
 
-const struct splitter splitter_of_envelopes = {"envelopes", "", true, split_envelopes,
-                                               .read_again = read_envelope_again};
+const struct splitter splitter_of_envelopes = {
+    "envelopes", "", .streams = true, .split = split_envelopes, .read_again = read_envelope_again};
 
 const struct splitter *splitter_named(const char *how, struct error *error)
 {

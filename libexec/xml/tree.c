@@ -96,8 +96,7 @@ static int add_output(void *to, const char *bytes, int size)
     return size;
 }
 
-/* libxml2 writes an element without the namespaces that it inherits, so they go in after its name.
- */
+/* libxml2 leaves out the namespaces that an element inherits, so they go in after its name. */
 static void add_document(struct buffer *to, xmlNode *element)
 {
     struct buffer dump = {0};
