@@ -32,7 +32,7 @@ static struct tool tool = {
     .purpose = "Operate on the box's subscriptions, ports, flows and instances.",
     .examples = "mbox-ctl pause billing\n"
                 "mbox-ctl terminate order/17 --note 'cancelled by phone'\n"
-                "mbox-ctl resend billing --where '@time >= \"2027-01-02\"' -n\n",
+                "mbox-ctl resend billing --where '@file == \"orders.csv\"' -n\n",
     .groups = {{options, &given}},
 };
 

@@ -134,3 +134,9 @@ load operate
     run -66 mbox-ls body 2
     run -75 sh -c 'mbox-ls messages >/dev/full'
 }
+
+@test "promtool accepts the metrics" {
+    command -v promtool >/dev/null || skip "no promtool"
+    poison order a
+    mbox-ls --metrics | promtool check metrics
+}

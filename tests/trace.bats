@@ -59,6 +59,7 @@ END
         '["note",null,"hello"]'
     run -0 events order/1 '.point // empty'
     assert_equal "$(uniq <<<"$output" | xargs)" '1 2 3'
+    assert_equal "$(events order/1 'select(.event == "undone") | .scope')" true
     assert_equal "$(events 1 'select(.ref == "2@out") | .event')" delivered
 }
 
@@ -98,4 +99,20 @@ END
     put order a
     run -66 --separate-stderr mbox-trace 1@audit
     assert_stderr '1@audit: no such delivery'
+}
+
+@test "a browser shows the page's timeline, and finds no markup in a message's text" {
+    command -v chromium >/dev/null || skip "no chromium"
+    local unsandboxed=()
+    ((EUID != 0)) || unsandboxed=(--no-sandbox)
+    saga '{"text":"<b>bold</b>"}'
+    mbox-trace --html order/1 >page.html
+    HOME=$PWD run --separate-stderr chromium --headless --disable-gpu --disable-quic \
+        --no-first-run --disable-background-networking --disable-component-update --disable-sync \
+        "${unsandboxed[@]}" --user-data-dir=profile --dump-dom "file://$PWD/page.html"
+    # shellcheck disable=SC2154
+    [[ $stderr != *'sandbox'* || $status == 0 ]] || skip "chromium has no usable sandbox here"
+    assert_success
+    assert_output --partial '<td>&lt;b&gt;bold&lt;/b&gt;'
+    assert_output --regexp '<span class="scope">note</span><div class="lane">'
 }

@@ -89,7 +89,8 @@ static bool explain(struct pass *pass, int64_t ref, struct arena *arena)
     const char *label = label_of(journal, &(struct work){.ref = ref}, arena);
     while (ref_queue(ref) == 0 && queue_next(journal, &queue, arena))
         if (work_find(journal, ref_make(queue.id, ref), &work, arena) &&
-            work.status == WORK_RUNNING)
+            (work.status == WORK_RUNNING || work.status == WORK_LEASED) &&
+            !finding_is_abandoned(journal, &work))
             return error_set(pass->error, STATUS_LATER, "%s: %s is working on it; try again later",
                              label, queue.name);
     return journal_check(journal, pass->error) &&

@@ -1,11 +1,12 @@
 #include "report/page.h"
 
 #include "base/clock.h"
+#include "journal/ref.h"
 #include "report/text.h"
 
 #include <inttypes.h>
 
-enum { MOST_LANES = 40 };
+enum { MOST_LANES = 40, MOST_SUMMED_UP = 5 };
 
 static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
@@ -25,6 +26,8 @@ static const char head[] =
     "figure{display:grid;grid-template-columns:fit-content(35%) 1fr;gap:.3rem 1.5rem;"
     "margin:0 0 1.5rem;padding:1rem 1.5rem;border:1px solid var(--rule);border-radius:6px}\n"
     "figure span{overflow-wrap:anywhere}figure .scope{padding-left:1.2rem;color:var(--faint)}\n"
+    "figcaption{grid-column:1/-1;margin-top:.6rem;font-size:.85rem;color:var(--faint)}\n"
+    "figcaption b{color:var(--tone);font-weight:400;margin-left:1rem}\n"
     ".lane{position:relative}.lane>*{position:absolute;top:50%;transform:translateY(-50%)}\n"
     ".lane i{height:6px;background:var(--rule)}\n"
     ".lane a{width:12px;height:12px;margin-left:-6px;border-radius:50%;background:var(--tone)}\n"
@@ -47,6 +50,16 @@ static void add(struct screen *screen, const char *before, struct span text, con
     buffer_add_text(&screen->pending, before);
     text_add_html(&screen->pending, text);
     buffer_add_text(&screen->pending, after);
+}
+
+static void add_detail(struct screen *screen, const char *before, const struct line *line,
+                       const char *after)
+{
+    struct buffer detail = {0};
+
+    story_add_detail(&detail, line);
+    add(screen, before, buffer_span(&detail), after);
+    buffer_release(&detail);
 }
 
 void page_begin(struct screen *screen, const char *title)
@@ -73,9 +86,11 @@ static void add_lane(struct screen *screen, const struct story *story, size_t fi
 
     for (size_t i = first; i < story->count; i++)
         last = share_lane(own, &lines[i]) ? i : last;
-    add(screen, leads ? "<span>" : "<span class=\"scope\">", span_of(leads ? own->label : ""),
-        leads && own->event.scope.size ? " " : "");
-    add(screen, "", own->event.scope, "</span>");
+    if (leads)
+        add(screen, ref_queue(own->ref) ? "<span>" : "<span>message ", span_of(own->label),
+            "</span>");
+    else
+        add(screen, "<span class=\"scope\">", own->event.scope, "</span>");
     buffer_printf(&screen->pending,
                   "<div class=\"lane\"><i style=\"left:%.2f%%;width:%.2f%%\"></i>",
                   place_of(story, first), place_of(story, last - first));
@@ -86,7 +101,7 @@ static void add_lane(struct screen *screen, const struct story *story, size_t fi
                       "<a class=\"%s\" style=\"left:%.2f%%\" href=\"#e%" PRId64 "-%zu\"",
                       classes[lines[i].tone], place_of(story, i), lines->ref, i);
         add(screen, " title=\"", span_of(lines[i].phrase), lines[i].event.detail.size ? ": " : "");
-        add(screen, "", lines[i].event.detail, "\"></a>");
+        add_detail(screen, "", &lines[i], "\"></a>");
         screen_end_line(screen);
     }
     buffer_add_text(&screen->pending, "</div>\n");
@@ -113,7 +128,12 @@ static void add_timeline(struct screen *screen, const struct story *story)
             drawn[lane] = true;
         }
     }
-    buffer_add_text(&screen->pending, "</figure>\n");
+    buffer_add_text(
+        &screen->pending,
+        "<figcaption>In order, not to scale: <b class=\"plain\">&#9679; went on</b> "
+        "<b class=\"good\">&#9679; done</b> <b class=\"warning\">&#9632; taken back or held up</b> "
+        "<b class=\"bad\">&#9670; failed</b> <b class=\"strong\">&#9679; a person, or "
+        "now</b></figcaption></figure>\n");
 }
 
 static void add_row(struct screen *screen, const struct story *story, size_t index)
@@ -129,8 +149,23 @@ static void add_row(struct screen *screen, const struct story *story, size_t ind
     add(screen, "<td>", line->event.scope, "<td>");
     if (line->event.point)
         buffer_add_number(to, line->event.point);
-    add(screen, "<td>", line->event.detail, "");
+    add_detail(screen, "<td>", line, "");
     screen_end_line(screen);
+}
+
+/* The lines that say where things stand now are the last. */
+static void add_summary(struct screen *screen, const struct story *story)
+{
+    size_t first = story->count;
+
+    while (first > 0 && story->lines[first - 1].seq == INT64_MAX)
+        first--;
+    if (first == story->count)
+        buffer_add_text(&screen->pending, "<p>Nothing of it is unsettled.</p>\n");
+    for (size_t i = first; i < story->count && i < first + MOST_SUMMED_UP; i++) {
+        add(screen, "<p>", span_of(story->lines[i].label), " is ");
+        add_detail(screen, "", &story->lines[i], ".</p>\n");
+    }
 }
 
 void page_add(struct screen *screen, const struct story *story, const char *title)
@@ -138,10 +173,7 @@ void page_add(struct screen *screen, const struct story *story, const char *titl
     add(screen, "<h1>Trace of ", span_of(title), "</h1>\n");
     if (story->count == 0)
         return;
-    const struct line *last = &story->lines[story->count - 1];
-    add(screen, "<p>Last: ", span_of(last->label), " ");
-    add(screen, "", span_of(last->phrase), last->event.detail.size ? ": " : "");
-    add(screen, "", last->event.detail, "</p>\n");
+    add_summary(screen, story);
     add_timeline(screen, story);
     buffer_add_text(&screen->pending,
                     "<table>\n<tr><th>Time<th>Ref<th>What<th>Scope"

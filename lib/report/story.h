@@ -14,8 +14,9 @@ struct line {
     int64_t ref;
     const char *label;
     bool of_instance;
-    const char *name;   /* of its event, for programs */
-    const char *phrase; /* and for people */
+    const char *name;    /* of its event, for programs */
+    const char *phrase;  /* and for people */
+    const char *preface; /* what people read before its detail, or NULL */
     enum tone tone;
     struct event event;
 };
@@ -39,6 +40,9 @@ void story_release(struct story *story);
 /* For story.c: how a line for a stored event is worded, and a message's own first line. */
 void story_word_event(struct story *story, struct line *line);
 void story_word_origin(struct story *story, const struct message *message, struct line *line);
+
+/* Appends a line's detail, as people read it. */
+void story_add_detail(struct buffer *to, const struct line *line);
 
 /* A ref as people write it, in the story's arena. */
 const char *story_label(struct story *story, int64_t ref);

@@ -47,13 +47,38 @@ static const struct wording {
     {EVENT_DISCARDED, TONE_STRONG, NULL, NULL},
     {EVENT_COMPENSATE, TONE_STRONG, "undo asked for", NULL},
     {EVENT_RESENT, TONE_STRONG, "sent again", NULL},
+    {EVENT_EXPORTED, TONE_STRONG, NULL, NULL},
 };
+
+/* The trail has just a name for these. */
+static const char *preface_of(const struct line *line)
+{
+    switch (line->event.kind) {
+    case EVENT_SENT:
+        return "to ";
+    case EVENT_DELIVERED:
+        return line->of_instance ? "confirmed by " : NULL;
+    case EVENT_WAITING:
+        return span_starts(line->event.detail, SPAN("until")) ? NULL : "for ";
+    case EVENT_STEP:
+        return "step ";
+    default:
+        return NULL;
+    }
+}
+
+void story_add_detail(struct buffer *to, const struct line *line)
+{
+    buffer_add(to, span_of(line->event.detail.size > 0 ? line->preface : NULL));
+    buffer_add(to, line->event.detail);
+}
 
 void story_word_event(struct story *story, struct line *line)
 {
     struct event *event = &line->event;
 
     line->name = line->phrase = event_name(event->kind);
+    line->preface = preface_of(line);
     for (size_t i = 0; i < sizeof wordings / sizeof *wordings; i++) {
         if (wordings[i].kind != event->kind)
             continue;

@@ -9,7 +9,7 @@
 
 #define CUT_MARK "..."
 
-enum { MOST_HELD = 1000, GAP = 2, NARROWEST_CUT = 8, NARROWEST_WRAP = 24 };
+enum { MOST_HELD = 1000, GAP = 2, NARROWEST_CUT = 12, NARROWEST_WRAP = 24 };
 
 static size_t count_columns(const struct table *table)
 {
@@ -125,13 +125,13 @@ static void begin(struct table *table, bool is_whole)
     struct cell headings[TABLE_MOST_COLUMNS] = {0};
     size_t count = count_columns(table);
 
-    for (size_t i = 0; i < table->held_count; i++) {
-        size_t width = text_width(table->held[i].text), *most = &table->widths[i % count];
-        *most = MAX(*most, width);
-        if (table->held[i].kind == CELL_NUMBER)
-            headings[i % count].kind = CELL_NUMBER;
-    }
     for (size_t i = 0; i < count; i++) {
+        for (size_t held = i; held < table->held_count; held += count) {
+            size_t width = text_width(table->held[held].text);
+            table->widths[i] = MAX(table->widths[i], width);
+            if (table->held[held].kind == CELL_NUMBER)
+                headings[i].kind = CELL_NUMBER;
+        }
         headings[i].text = span_of(table->columns[i].heading);
         headings[i].tone = TONE_STRONG;
         if (table->widths[i] > 0 || !is_whole)

@@ -1,10 +1,15 @@
 #include "report/trace.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "report/page.h"
 #include "report/table.h"
+#include "report/text.h"
 
 #include <stdlib.h>
+#include <time.h>
+
+enum { DATE_SIZE = 32, WIDE_ENOUGH_FOR_POINTS = 100 };
 
 static int compare(const void *first, const void *second)
 {
@@ -40,27 +45,54 @@ void trace_find(const struct listing *listing, struct refs *refs)
     arena_release(&arena);
 }
 
+/* A terminal has little room, so there the date has a row of its own, when it changes. */
+static struct cell cell_for_time(struct table *table, int64_t at, char *day, struct arena *arena)
+{
+    time_t seconds = (time_t)(at / SECOND);
+    char date[DATE_SIZE], time[DATE_SIZE];
+    struct tm fields = {0};
+
+    if (!table->screen->width)
+        return cell_time(at);
+    localtime_r(&seconds, &fields);
+    strftime(date, sizeof date, "%b %d", &fields);
+    strftime(time, sizeof time, "%H:%M:%S", &fields);
+    if (strcmp(date, day) != 0)
+        table_add(table, (struct cell[TABLE_MOST_COLUMNS]){cell_word(date, TONE_FAINT)});
+    memcpy(day, date, sizeof date);
+    return cell_word(arena_text(arena, span_of(time)), TONE_FAINT);
+}
+
 static void print_table(const struct story *story, struct screen *screen)
 {
     static const struct column columns[] = {
-        {"at", "TIME", FIT_KEEP},       {"event", NULL, FIT_KEEP},   {"ref", "REF", FIT_CUT},
-        {NULL, "WHAT", FIT_KEEP},       {"scope", "SCOPE", FIT_CUT}, {"point", "SAVED", FIT_KEEP},
-        {"detail", "DETAIL", FIT_WRAP}, {"message", NULL, FIT_KEEP}, {0}};
+        {"at", "TIME", FIT_KEEP},    {"event", NULL, FIT_KEEP},
+        {"ref", "REF", FIT_CUT},     {NULL, "WHAT", FIT_KEEP},
+        {"scope", "SCOPE", FIT_CUT}, {"point", "SAVED", FIT_KEEP},
+        {"detail", NULL, FIT_KEEP},  {"message", NULL, FIT_KEEP},
+        {NULL, "DETAIL", FIT_WRAP},  {0}};
     struct table table = {.screen = screen, .columns = columns};
+    bool has_points = screen->width == 0 || screen->width >= WIDE_ENOUGH_FOR_POINTS;
     const struct cell none = {0};
+    struct arena arena = {0};
+    char day[DATE_SIZE] = "";
 
-    for (size_t i = 0; i < story->count && !screen->failure; i++) {
+    for (size_t i = 0; i < story->count && !screen->failure; i++, arena_reset(&arena)) {
         const struct line *line = &story->lines[i];
         const struct event *event = &line->event;
+        struct cell time = cell_for_time(&table, event->at, day, &arena);
+        struct buffer detail = {0};
+        story_add_detail(&detail, line);
         table_add(&table,
-                  (struct cell[]){cell_time(event->at), cell_word(line->name, TONE_PLAIN),
-                                  cell_word(line->label, TONE_PLAIN),
-                                  cell_word(line->phrase, line->tone), cell_optional(event->scope),
-                                  event->point ? cell_number(event->point) : none,
-                                  cell_text(event->detail),
-                                  event->message ? cell_number(event->message) : none});
+                  (struct cell[]){
+                      time, cell_word(line->name, TONE_PLAIN), cell_word(line->label, TONE_PLAIN),
+                      cell_word(line->phrase, line->tone), cell_optional(event->scope),
+                      event->point && has_points ? cell_number(event->point) : none,
+                      cell_text(event->detail), event->message ? cell_number(event->message) : none,
+                      cell_text(text_keep(&detail, &arena))});
     }
     table_end(&table);
+    arena_release(&arena);
 }
 
 void trace_print(struct journal *journal, const struct refs *refs, bool html, struct screen *screen)
