@@ -88,7 +88,10 @@ cap() {
 @test "a query or a stylesheet that would never end is stopped" {
     cap
     echo "<r>$(repeat '<a/>' 2000)</r>" >in.xml
-    assert_faults in.xml 'xpath(., "count(/*/*[/*/*[/*/* = 1]])")' 'Operation limit exceeded'
+    assert_faults in.xml 'xpath(., "count(*[count(../*[count(../*) > 1]) > 1])")' 'Operation limit exceeded'
+    stylesheet cube.xsl '<xsl:for-each select="r/a"><xsl:for-each select="../a">
+        <xsl:if test="count(../a) = 0"/></xsl:for-each></xsl:for-each>'
+    assert_faults in.xml 'xslt(., "cube.xsl")' 'limit exceeded'
     stylesheet loop.xsl '<xsl:apply-templates select="/"/>'
     assert_faults in.xml 'xslt(., "loop.xsl")' 'infinite template recursion'
 }

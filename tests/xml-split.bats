@@ -119,6 +119,19 @@ END
     assert_stderr 'not XML'
 }
 
+@test "a refused record is checked and mapped again by the same files, from any directory" {
+    mkdir elsewhere
+    schema r.xsd '<xs:element name="r" type="xs:int"/>'
+    stylesheet map.xsl '<out><xsl:value-of select="r"/></out>'
+    echo '<all><r>many</r></all>' >in.xml
+    put 1 --split xml:r --xsd r.xsd --map 'xslt(., "map.xsl")' in.xml
+    cd elsewhere
+    run -65 poison-check --replace - --all <<<'<r>few</r>'
+    assert_output --partial "'few' is not a valid value"
+    run -0 poison-check --replace - --all <<<'<r>7</r>'
+    assert_messages .body $'<out>7</out>'
+}
+
 @test "a schema that is missing or broken stops the run before anything is read" {
     echo '<r/>' >in.xml
     put 66 --xsd none.xsd in.xml

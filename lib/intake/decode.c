@@ -1,5 +1,7 @@
 #include "intake/decode.h"
 
+#include "base/memory.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -74,15 +76,17 @@ bool decoder_mend_declaration(struct decoder *decoder, struct error *error)
 {
     enum { LONGEST_DECLARATION = 200 };
     struct stream *stream = &decoder->stream;
-    char start[LONGEST_DECLARATION];
+    char start[LONGEST_DECLARATION] = "";
     int from = 0, to = 0;
 
     if (!stream_want(stream, sizeof start, error))
         return false;
     struct span rest = stream_rest(stream);
-    snprintf(start, sizeof start, "%.*s", SPAN_ARGS(rest));
+    if (!span_starts(rest, SPAN("<?xml")))
+        return true;
+    memcpy(start, rest.data, MIN(rest.size, sizeof start - 1));
     sscanf(start, "<?xml version = %*[\"'0-9.] encoding = %*1[\"']%n%*[^\"'>]%n", &from, &to);
-    if ((size_t)to >= rest.size || to == 0)
+    if (to == 0)
         return true;
     struct buffer mended = {0};
     buffer_printf(&mended, "%.*sUTF-8", from, start);

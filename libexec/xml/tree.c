@@ -156,5 +156,5 @@ bool tree_add_node(struct xml_found *found, xmlNode *node, struct error *error)
 
 unsigned long tree_most_steps(const struct xml_document *document)
 {
-    return 50000000 + 100 * document->bytes.size;
+    return 10000000 + 100 * document->bytes.size;
 }
