@@ -162,12 +162,15 @@ static CURLcode do_move(void)
     if (errand.answer && (code = command("rm", errand.new_name, NULL)) != CURLE_OK)
         return code;
     errand.answer = NULL;
-    code = command("rename", errand.name, errand.new_name);
-    if (code != CURLE_QUOTE_ERROR || !strchr(errand.new_name, '/'))
+    if ((code = command("rename", errand.name, errand.new_name)) != CURLE_QUOTE_ERROR)
+        return code;
+    /* Either someone else was quicker, or a folder is yet to be made. */
+    if ((code = allow_missing(probe(errand.name))) != CURLE_OK || errand.answer)
         return code;
     for (const char *end = errand.new_name; (end = strchr(end + 1, '/'));)
         command("*mkdir",
-                arena_printf(errand.arena, "%.*s", (int)(end - errand.new_name), errand.new_name),
+                arena_text(errand.arena,
+                           (struct span){errand.new_name, (size_t)(end - errand.new_name)}),
                 NULL);
     return command("rename", errand.name, errand.new_name);
 }

@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# For tests against an SFTP server. The folder `remote` of each is $url on it.
+
+load helper
+load delivery
+load servers
+
+setup_file() {
+    start_sshd
+}
+
+teardown_file() {
+    stop_servers
+}
+
+setup() {
+    scratch_box
+    start_sshd
+    export HOME=$SSH_HOME
+    unset SSH_AUTH_SOCK
+    mkdir remote
+    # shellcheck disable=SC2034
+    url=$SFTP$PWD/remote/
+}
+
+# assert_remote NAME...: all that is under it, hidden files included.
+assert_remote() {
+    assert_equal "$(cd remote && find . ! -type d -printf '%P\n' | LC_ALL=C sort)" \
+        "$(printf '%s\n' "$@")"
+}
