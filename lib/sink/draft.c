@@ -13,17 +13,13 @@
 bool draft_name(struct batch *batch, const struct item *item, const struct filename *filename,
                 const char *ending, struct prepared *prepared, struct error *error)
 {
-    static const char *const endings[] = {[FORMAT_BINARY] = "bin",
-                                          [FORMAT_TEXT] = "txt",
-                                          [FORMAT_JSON] = "json",
-                                          [FORMAT_XML] = "xml"};
     bool enveloped = batch->sink->framing == FRAMING_ENVELOPE;
     struct buffer key = {0}, usual = {0}, path = {0};
 
     key_add(&key, item->message->nonce, item->ref, item->epoch);
-    buffer_printf(&usual, "%09" PRId64 "-%s.%s", item->message->id,
-                  buffer_text(&key) + key.size - 8,
-                  ending ? ending : endings[enveloped ? FORMAT_JSON : item->message->format]);
+    buffer_printf(
+        &usual, "%09" PRId64 "-%s.%s", item->message->id, buffer_text(&key) + key.size - 8,
+        ending ? ending : format_extension(enveloped ? FORMAT_JSON : item->message->format));
     bool named = filename_fill(filename, item->message, buffer_text(&usual), &path, error);
     *prepared = (struct prepared){filename->directory, .overwrite = batch->sink->overwrite};
     if (filename->directory)
