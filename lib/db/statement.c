@@ -55,7 +55,7 @@ static struct db_rows *prepare(struct db *db, const char *sql)
         rows->sql = sql;
         return rows;
     }
-    assert(!"the statement cache is too small");
+    assert(false && "the statement cache is too small");
     return NULL;
 }
 
