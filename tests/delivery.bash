@@ -30,11 +30,6 @@ handler() {
     } | script handler
 }
 
-# assert_pending NAME BODY...: what a subscription has yet to take.
-assert_pending() {
-    assert_equal "$(mbox-sub "$1" --peek --body)" "$(printf '%s\n' "${@:2}")"
-}
-
 # assert_outcomes OUTCOME...: what the last `send` printed, each as ID:OUTCOME.
 assert_outcomes() {
     # shellcheck disable=SC2154

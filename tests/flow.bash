@@ -48,10 +48,6 @@ instance() {
     mbox-ls instances --json | jq -r "$1"
 }
 
-assert_state() {
-    assert_equal "$(instance .state | paste -sd ' ')" "$*"
-}
-
 # bodies NAME: takes what a subscription or port has, a line each.
 bodies() {
     mbox-sub "$1" --ack --body

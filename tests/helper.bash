@@ -9,6 +9,7 @@ bats_load_library bats-assert
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD=$(cd "$ROOT" && realpath -m "${BUILD:-build}")
 PATH=$BUILD/bin:$PATH
+load "$ROOT/share/bats/sagabox.bash"
 
 setup() {
     scratch_box
@@ -16,39 +17,6 @@ setup() {
 
 teardown() {
     stop_background
-}
-
-scratch_box() {
-    cd "$BATS_TEST_TMPDIR" || return
-    unset "${!SAGABOX_@}"
-    export SAGABOX=$PWD/box
-    background_pids=()
-    exec </dev/null
-}
-
-# background COMMAND...: starts it, to be killed when the test ends. Its id is $!.
-background() {
-    "$@" <&0 3>&- &
-    background_pids+=($!)
-}
-
-stop_background() {
-    local pid
-    for pid in "${background_pids[@]}"; do
-        # Once a child has been waited for, its id may be another process's.
-        [[ $(jobs -p) == *"$pid"* ]] || continue
-        kill -KILL "$pid" 2>/dev/null || true
-        wait "$pid" 2>/dev/null || true
-    done
-}
-
-# eventually COMMAND...: retries it for 20 seconds.
-eventually() {
-    local deadline=$((SECONDS + 20))
-    until "$@"; do
-        ((SECONDS < deadline)) || fail "timed out waiting for: $*" || return
-        sleep 0.01
-    done
 }
 
 # script NAME: writes stdin as an executable shell script.

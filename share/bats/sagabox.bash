@@ -1,0 +1,118 @@
+# shellcheck shell=bash
+# For bats suites that test flows, scripts and pipelines: see sagabox-testing(7). It needs jq.
+
+# scratch_box: an empty folder and box for this test, on the real clock, with no stdin.
+scratch_box() {
+    cd "$BATS_TEST_TMPDIR" || return
+    unset "${!SAGABOX_@}"
+    export SAGABOX=$PWD/box
+    background_pids=()
+    exec </dev/null
+}
+
+# background COMMAND...: starts it, to be killed by stop_background. Its id is $!.
+background() {
+    "$@" <&0 3>&- &
+    background_pids+=($!)
+}
+
+stop_background() {
+    local pid
+    for pid in "${background_pids[@]}"; do
+        # Once a child has been waited for, its id may be another process's.
+        [[ $(jobs -p) == *"$pid"* ]] || continue
+        kill -KILL "$pid" 2>/dev/null || true
+        wait "$pid" 2>/dev/null || true
+    done
+}
+
+# eventually COMMAND...: retries it for 20 seconds.
+eventually() {
+    local deadline=$((SECONDS + 20))
+    until "$@"; do
+        ((SECONDS < deadline)) || _sagabox_fail "timed out waiting for: $*" || return
+        sleep 0.01
+    done
+}
+
+# mock_port PORT [STATUS [RESPONSE]]: binds it to a command that keeps what it gets, and answers so.
+mock_port() {
+    local mock=$BATS_TEST_TMPDIR/.mocks/$1
+    mkdir -p "$mock"
+    touch "$mock/sent"
+    printf %s "${3:-}" >"$mock/response"
+    # shellcheck disable=SC2016
+    mbox-send "$1" --declare --to \
+        "exec:cd ${mock@Q}"' && printf "%s\n" "$(cat)" >>sent && cat response && exit '"${2:-0}"
+}
+
+# time_travel DURATION: moves the tools' clock on by that much more.
+time_travel() {
+    [[ $1 =~ ^([0-9]+(\.[0-9]+)?(ms|[smhd]))+$ ]] ||
+        _sagabox_fail "time_travel: '$1' is not a duration like 30s, 5m, 2h or 3d" || return
+    export SAGABOX_CLOCK=${SAGABOX_CLOCK:-+}$1
+}
+
+# run_box: runs the deployed flows and the ports until nothing is due. A suspension is no failure.
+run_box() {
+    local news=first
+    while [[ $news ]]; do
+        news=$({ scope-run || (($? == 1)); } && { mbox-send || (($? == 1)); }) </dev/null || return
+    done
+}
+
+# assert_state STATE...: the states of all instances, as mbox-ls lists them.
+assert_state() {
+    local found
+    found=$(mbox-ls instances --json) || return
+    _sagabox_same states "$(jq -r .state <<<"$found" | paste -sd ' ')" "$*"
+}
+
+# assert_instance INSTANCE STATE
+assert_instance() {
+    local found
+    found=$(mbox-ls instances --json) || return
+    _sagabox_same "state of $1" "$(jq -r --arg id "$1" 'select(.id == $id).state' <<<"$found")" "$2"
+}
+
+# assert_compensated INSTANCE SCOPE...: exactly these were undone, in this order.
+assert_compensated() {
+    local found
+    found=$(mbox-trace --json -- "$1") || return
+    _sagabox_same "undone in $1" "$(
+        jq -r --arg id "$1" 'select(.event == "undone" and .ref == $id).scope' <<<"$found"
+    )" "${@:2}"
+}
+
+# assert_pending NAME BODY...: what a subscription, or a port with no destination, has yet to take.
+assert_pending() {
+    local found
+    found=$(mbox-sub "$1" --peek --body) || return
+    _sagabox_same "pending on $1" "$found" "${@:2}"
+}
+
+# assert_sent PORT BODY...: what a mocked port was given, once for each attempt.
+assert_sent() {
+    local sent=$BATS_TEST_TMPDIR/.mocks/$1/sent
+    [[ -f $sent ]] || _sagabox_fail "assert_sent: call mock_port $1 first" || return
+    _sagabox_same "sent to $1" "$(cat "$sent")" "${@:2}"
+}
+
+# assert_needs_attention REF...: exactly these need a person, as poison-check lists them.
+assert_needs_attention() {
+    local found
+    found=$(poison-check --json) || (($? == 1)) || return
+    _sagabox_same 'needing attention' "$(jq -r .ref <<<"$found")" "$@"
+}
+
+_sagabox_fail() {
+    printf '%s\n' "$@" >&2
+    return 1
+}
+
+# _sagabox_same WHAT FOUND LINE...
+_sagabox_same() {
+    local expected
+    expected=$(printf '%s\n' "${@:3}")
+    [[ $2 == "$expected" ]] || _sagabox_fail "-- $1 --" expected: "$expected" found: "$2" --
+}
