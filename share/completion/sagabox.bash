@@ -31,7 +31,7 @@ _sagabox() {
         :folders) compopt -o dirnames 2>/dev/null ;;
         :command*)
             if [[ ${name#* } == $((${#words[@]} - 1)) && $2 != */* ]]; then
-                mapfile -t COMPREPLY < <(compgen -c -- "$2")
+                mapfile -t COMPREPLY < <(compgen -c -- "$2" | sort -u)
             fi
             compopt -o default 2>/dev/null
             ;;
