@@ -1,6 +1,6 @@
-/* mbox-put: receives stdin, files or a spool directory into the box. */
+/* mbox-put: receives stdin, files, a spool directory or a database's rows into the box. */
 #include "base/tool.h"
-#include "intake/spool.h"
+#include "intake/source.h"
 #include "publish/stage.h"
 
 #include <unistd.h>
@@ -20,21 +20,27 @@ static const struct option_row commit_option_rows[] = {
 
 static struct intake_options options;
 static struct spool_options spool;
+static struct source_options source;
+static struct source_plan plan;
 static struct commit_options commit;
 
 static struct tool tool = {
     .usage = "mbox-put [OPTION]... [FILE]...\n"
-             "mbox-put [OPTION]... --spool DIR\n",
+             "mbox-put [OPTION]... --spool DIR\n"
+             "mbox-put [OPTION]... --from URL\n",
     .purpose = "Stores each input (default: stdin) in the box, and prints its news once it is "
                "durable.",
     .examples = "echo '{\"id\":1}' | mbox-put -t order -k order-1\n"
                 "mbox-put -t order --split csv --key-from .id orders.csv\n"
                 "mbox-put -t order --spool in/ --unpack --split auto --done archive/\n"
+                "mbox-put -t order --from sqlite:shop.db --sql 'SELECT * FROM outbox' \\\n"
+                "      --after 'DELETE FROM outbox WHERE id = :id' --key-from .id\n"
                 "tail -f app.log | mbox-put -q -t log --split lines\n"
                 "mbox-sub raw | jq -c '.body.vat = 19' | mbox-put --envelopes -t order\n",
     .groups = {{intake_option_rows, &options},
                {commit_option_rows, &commit},
-               {spool_option_rows, &spool}},
+               {spool_option_rows, &spool},
+               {source_option_rows, &source}},
 };
 
 /* The operands, on either side of a "--". */
@@ -44,8 +50,9 @@ static struct words list_files(void)
 
     for (size_t i = 0; i < tool.operands.command.count; i++)
         words_add(&files, tool.operands.command.items[i], &tool.arena);
-    if (spool.directory && files.count > 0)
-        tool_usage_error("%s: files and --spool exclude each other", files.items[0]);
+    if ((spool.directory || source.from) && files.count > 0)
+        tool_usage_error("%s: files and %s exclude each other", files.items[0],
+                         source.from ? "--from" : "--spool");
     if (files.count == 0)
         words_add(&files, "-", &tool.arena);
     return files;
@@ -59,7 +66,7 @@ static void check_options(struct recipe *recipe)
         tool_usage_error("--acked needs --port");
     if (commit.acked && options.delay > 0)
         tool_usage_error("--acked and --delay exclude each other");
-    if (spool_check_options(&spool, &error) &&
+    if (source_compile(&plan, &source, &spool, &options, &tool.arena, &error) &&
         recipe_compile(recipe, &options, &tool.arena, &error))
         return;
     if (error.status == STATUS_USAGE)
@@ -71,6 +78,7 @@ static void check_options(struct recipe *recipe)
 static bool check_staging(const struct intake *intake, struct error *error)
 {
     const char *option = spool.directory     ? "--spool"
+                         : source.from       ? "--from"
                          : options.envelopes ? "--envelopes"
                          : commit.acked      ? "--acked"
                                              : NULL;
@@ -98,6 +106,7 @@ int main(int argc, char **argv)
               (!commit.acked || tool.trust || journal_check_trust(journal, &error)) &&
               intake_start(&intake, &error) &&
               (spool.directory ? spool_run(&intake, &spool, &error)
+               : source.from   ? source_run(&intake, &plan, &error)
                                : intake_files(&intake, files, &error));
     intake_release(&intake);
     journal_close(journal);

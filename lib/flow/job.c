@@ -145,7 +145,7 @@ static bool prepare_request(struct job *job, int64_t attempt, const struct frame
     step_add_key(thread->instance, step_key(thread), line);
     struct span both = arena_copy(&job->arena, buffer_span(line));
     job->members = (struct span){both.data, size};
-    job->request = (struct request){span_after(both, size), NEVER, answered, job, NULL};
+    job->request = (struct request){span_after(both, size), NEVER, answered, .context = job};
     return true;
 }
 

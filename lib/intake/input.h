@@ -4,9 +4,10 @@
 #include "intake/intake.h"
 
 struct input {
-    const char *path; /* what messages and properties call it; NULL for stdin */
-    int fd;           /* stays the caller's */
-    bool consumed;    /* its source will not keep it, so whatever is refused must be stored */
+    const char *path;   /* what messages and properties call it; NULL for stdin */
+    int fd;             /* stays the caller's */
+    bool consumed;      /* its source will not keep it, so whatever is refused must be stored */
+    const char *source; /* what errors call one that has no path, if it is not stdin */
 
     /* Set by input_examine. */
     bool regular;

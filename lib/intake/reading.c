@@ -93,7 +93,8 @@ bool reading_blame(const struct reading *reading, struct error *error)
 {
     if (reading->member)
         error_add_context(error, "member %s", reading->member);
-    return error_context(error, "%s", reading->input->path ? reading->input->path : "stdin");
+    const char *name = reading->input->path ? reading->input->path : reading->input->source;
+    return error_context(error, "%s", name ? name : "stdin");
 }
 
 void reading_begin_input(struct reading *reading)

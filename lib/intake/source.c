@@ -1,0 +1,166 @@
+#include "intake/source.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/pack.h"
+#include "base/random.h"
+#include "base/service.h"
+#include "deliver/reap.h"
+#include "journal/name.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+#define USUAL_POLL (5 * SECOND)
+#define PATIENCE (10 * SECOND)
+
+enum { MOST_COMPLAINTS = 4096 };
+
+void source_call_ended(void *source)
+{
+    ((struct source *)source)->outstanding--;
+}
+
+void source_await(struct source *source)
+{
+    for (couriers_tend(&source->host); source->outstanding > 0; couriers_tend(&source->host)) {
+        if (!host_wait(&source->host))
+            continue;
+        source->deadline = 0;
+        host_stop_all(&source->host);
+    }
+}
+
+bool source_is_over(struct source *source)
+{
+    struct signals signals = signals_take();
+
+    host_tend(&source->host, signals.child);
+    if (signals.stop)
+        source->deadline = 0;
+    return clock_steady() >= source->deadline;
+}
+
+void source_rest(struct source *source, int64_t duration)
+{
+    for (int64_t until = clock_steady() + duration;
+         !source_is_over(source) && clock_steady() < until;)
+        events_wait(&source->host.events, MIN(until, source->deadline) - clock_steady());
+}
+
+bool source_check_call(const struct source *source, const struct call *call, struct error *error)
+{
+    enum outcome_kind kind = call->outcome.kind;
+
+    return kind == OUTCOME_OK || kind == OUTCOME_BAD || kind == OUTCOME_FAILED ||
+           error_set(error, kind == OUTCOME_STALLED ? STATUS_IO : STATUS_LATER, "%s: %.*s",
+                     source->plan->options.from, SPAN_ARGS(call->outcome.reason));
+}
+
+static bool is_news(struct source *source, const char *text)
+{
+    uint64_t digest = 0;
+
+    for (; *text; text++)
+        digest = random_derive(digest, (unsigned char)*text);
+    for (size_t i = 0; i < source->complaint_count; i++)
+        if (source->complaints[i] == digest)
+            return false;
+    if (source->complaint_count < MOST_COMPLAINTS)
+        *APPEND(source->complaints, source->complaint_count) = digest;
+    return true;
+}
+
+void source_complain(struct source *source, enum status status, const char *format, ...)
+{
+    struct buffer text = {0};
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    if (is_news(source, buffer_text(&text)))
+        error_notice("%s", buffer_text(&text));
+    intake_raise(source->intake, status);
+    buffer_release(&text);
+}
+
+static int64_t holder_of(struct source *source, struct span lease)
+{
+    struct name name;
+
+    return name_find(source->intake->journal, NAME_SOURCE, lease, &name, &source->arena)
+               ? unpack_number(&(struct unpacker){.rest = name.data})
+               : 0;
+}
+
+bool source_lease(struct source *source, struct span lease, bool *held, struct error *error)
+{
+    struct journal *journal = source->intake->journal;
+    int64_t holder = holder_of(source, lease);
+    enum owner_state state = OWNER_REAPED;
+    struct buffer owner = {0};
+
+    if ((*held = holder == owner_id(journal)))
+        return true;
+    if (holder && !reap_and_wait(journal, holder, &state, error))
+        return false;
+    pack_number(&owner, owner_id(journal));
+    journal_begin(journal);
+    if ((*held = state == OWNER_REAPED && holder_of(source, lease) == holder))
+        name_put(journal, &(struct name){NAME_SOURCE, lease, .data = buffer_span(&owner)});
+    buffer_release(&owner);
+    return journal_commit(journal, error);
+}
+
+/* A follower sits out an outage of its source, and tells of it once. */
+static bool poll_source(struct source *source, struct error *error)
+{
+    const struct source_plan *plan = source->plan;
+
+    for (bool down = false;;) {
+        bool ok = plan->query ? source_take_rows(source, error) : source_take_files(source, error);
+        parcel_reset(source->intake->parcel);
+        arena_reset(&source->arena);
+        if (!ok &&
+            (error->status != STATUS_LATER || !journal_check(source->intake->journal, error)))
+            return false;
+        if (source->deadline == 0)
+            return true;
+        if (!plan->spool.follow)
+            return ok;
+        if (!ok && !down)
+            error_notice("%s; trying again at each poll", error->text);
+        down = !ok;
+        source_rest(source, plan->options.poll == UNSET ? USUAL_POLL : plan->options.poll);
+        if (source_is_over(source))
+            return true;
+    }
+}
+
+bool source_run(struct intake *intake, const struct source_plan *plan, struct error *error)
+{
+    const char *box = journal_box(intake->journal);
+    int64_t duration = plan->spool.duration;
+    struct source source = {intake, plan, .host.journal = intake->journal,
+                            .scratch = file_temporary(box),
+                            .deadline = duration == UNSET ? NEVER : clock_steady() + duration};
+    bool ok = ((source.scratch >= 0 && fcntl(source.scratch, F_SETFD, 0) == 0) ||
+               error_system(error, "%s", box)) &&
+              signals_catch(PATIENCE, error) && owner_enrol(intake->journal, error);
+
+    if (ok && plan->spool.follow)
+        service_ready();
+    ok = ok && poll_source(&source, error);
+    couriers_dismiss(&source.host);
+    for (host_tend(&source.host, true); source.host.count > 0;)
+        host_wait(&source.host);
+    couriers_release(&source.host);
+    host_release(&source.host);
+    source_forget_files(&source);
+    file_close(&source.scratch);
+    arena_release(&source.arena);
+    free(source.complaints);
+    return ok;
+}
