@@ -1,6 +1,7 @@
 # make             builds the tools into build/bin, and installs nothing
 # make demo        runs share/examples/orders
 # make test        runs the tests, or those that TESTS names
+# make test-postgres  runs them on boxes in a PostgreSQL server of their own
 # make sanitize    runs them under ASan and UBSan
 # make lint        checks the code, the scripts and the manual
 # make bench       measures speed; see tests/bench/run
@@ -56,7 +57,7 @@ $(BUILD)/gen/%.inc: schemas/%.sql
 	@mkdir -p $(@D)
 	sed -e 's/ *--.*//' -e 's/^ *//' -e '/^$$/d' -e 's/.*/"& "/' -e 's/; "$$/",/' $< >$@
 
-$(BUILD)/obj/lib/journal/journal.o: $(BUILD)/gen/sqlite.inc
+$(BUILD)/obj/lib/journal/journal.o: $(BUILD)/gen/sqlite.inc $(BUILD)/gen/postgres.inc
 
 $(LIBRARY): $(OBJECTS)
 	rm -f $@
@@ -92,6 +93,11 @@ test:
 	@+$(AGAIN) all units
 	@BUILD='$(abspath $(BUILD))' scripts/test $(TESTS)
 
+test-postgres:
+	@scripts/need build demo test
+	@+$(AGAIN) all units
+	@BUILD='$(abspath $(BUILD))' scripts/with-postgres scripts/test $(TESTS)
+
 sanitize:
 	@scripts/need build
 	@+SANITIZE=1 $(AGAIN) test BUILD='$(BUILD)/sanitize' CFLAGS='-O1 -g $(SANITIZERS)' \
@@ -117,7 +123,7 @@ lint-manual:
 	mandoc -Tlint -Wwarning man/*.[1-8]
 lint-warnings:
 	$(MAKE) all units BUILD='$(BUILD)/lint' CFLAGS='-O2 -Werror $(HARDENING)'
-tidy/%: % $(BUILD)/gen/sqlite.inc
+tidy/%: % $(BUILD)/gen/sqlite.inc $(BUILD)/gen/postgres.inc
 	clang-tidy --quiet $< -- $(COMPILE) $(XML_FLAGS) -fno-caret-diagnostics
 
 clean:
@@ -125,7 +131,7 @@ clean:
 
 include share/install.mk
 
-.PHONY: all units demo test sanitize bench clean
+.PHONY: all units demo test test-postgres sanitize bench clean
 .PHONY: lint lint-format lint-scripts lint-manual lint-warnings
 .SECONDARY:
 .DELETE_ON_ERROR:

@@ -11,6 +11,27 @@ BUILD=$(cd "$ROOT" && realpath -m "${BUILD:-build}")
 PATH=$BUILD/bin:$PATH
 load "$ROOT/share/bats/sagabox.bash"
 
+# With TEST_POSTGRES, a server's URL with no path, each test's box is a new database there.
+eval "directory_$(declare -f scratch_box)"
+scratch_box() {
+    directory_scratch_box || return
+    [[ -z ${TEST_POSTGRES:-} ]] || postgres_box "$TEST_POSTGRES"
+}
+
+# postgres_box SERVER: a file's tests run one at a time, so each replaces the last one's database.
+postgres_box() {
+    local name=${BATS_TEST_FILENAME##*/}
+    name=${name//[^a-z]/_}
+    psql -qX "$1/postgres" -c 'SET client_min_messages = error' \
+        -c "DROP DATABASE IF EXISTS $name WITH (FORCE)" -c "CREATE DATABASE $name STRATEGY file_copy"
+    export SAGABOX=$1/$name SAGABOX_SCRATCH=$PWD/scratch
+}
+
+# For a test of SQLite's own files.
+skip_if_postgres() {
+    [[ -z ${TEST_POSTGRES:-} ]] || skip "the box is not a directory"
+}
+
 setup() {
     scratch_box
 }

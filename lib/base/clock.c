@@ -8,6 +8,7 @@
 #include <time.h>
 
 #define LONGEST (DAY * 365 * 1000)
+#define MILLION INT64_C(1000000)
 
 static const struct unit {
     const char *name;
@@ -15,6 +16,10 @@ static const struct unit {
 } units[] = {{"ms", 1}, {"s", SECOND}, {"m", MINUTE}, {"h", HOUR}, {"d", DAY}};
 
 static int64_t shift;
+
+/* A server's time is kept against the steady clock, so that setting this host's changes nothing. */
+static clockid_t source = CLOCK_REALTIME;
+static int64_t offset;
 
 bool clock_init(struct error *error)
 {
@@ -35,12 +40,23 @@ static int64_t read_clock(clockid_t clock)
     struct timespec time;
 
     clock_gettime(clock, &time);
-    return time.tv_sec * SECOND + time.tv_nsec / 1000000;
+    return time.tv_sec * SECOND * MILLION + time.tv_nsec;
+}
+
+void clock_follow(int64_t microseconds)
+{
+    source = CLOCK_BOOTTIME;
+    offset = microseconds * 1000 - read_clock(source);
+}
+
+int64_t clock_exact(void)
+{
+    return read_clock(source) + offset;
 }
 
 int64_t clock_now(void)
 {
-    return read_clock(CLOCK_REALTIME) + shift;
+    return clock_exact() / MILLION + shift;
 }
 
 int64_t clock_shift(void)
@@ -60,7 +76,7 @@ void clock_skip(int64_t duration)
 
 int64_t clock_steady(void)
 {
-    return read_clock(CLOCK_BOOTTIME);
+    return read_clock(CLOCK_BOOTTIME) / MILLION;
 }
 
 static struct span take_while(struct span *text, int (*belongs)(int))

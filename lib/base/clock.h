@@ -16,6 +16,12 @@ bool clock_init(struct error *error);
 int64_t clock_now(void);
 int64_t clock_shift(void);
 
+/* From now on the time of day is a server's, which has just said that it is this. */
+void clock_follow(int64_t microseconds);
+
+/* The time of day in nanoseconds, with no shift. */
+int64_t clock_exact(void);
+
 /* Moves clock_now forward, here and for the commands that are started from now on. */
 void clock_skip(int64_t duration);
 

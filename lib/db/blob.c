@@ -75,6 +75,14 @@ bool blobs_write(struct blobs *blobs, int64_t id, int64_t offset, struct span by
     return true;
 }
 
+bool blobs_is_draft(const struct blobs *blobs, int64_t id)
+{
+    for (size_t i = 0; i < blobs->open_count; i++)
+        if (blobs->open[i].id == id)
+            return blobs->open[i].token >= 0;
+    return false;
+}
+
 bool blobs_sync(struct blobs *blobs, int64_t id, int64_t size, struct error *error)
 {
     const struct open_blob *blob = find(blobs, id);

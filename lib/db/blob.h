@@ -17,6 +17,9 @@ int64_t blobs_create(struct blobs *blobs, struct error *error);
 bool blobs_write(struct blobs *blobs, int64_t id, int64_t offset, struct span bytes,
                  struct error *error);
 
+/* Whether this process is still writing it. */
+bool blobs_is_draft(const struct blobs *blobs, int64_t id);
+
 /* Cuts it to a size, and makes it and its name durable. */
 bool blobs_sync(struct blobs *blobs, int64_t id, int64_t size, struct error *error);
 bool blobs_read(struct blobs *blobs, int64_t id, int64_t offset, char *to, size_t size,

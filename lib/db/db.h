@@ -1,6 +1,7 @@
 /*
  * The seam between the journal and its database. Failure sticks, as journal/journal.h describes.
- * Statements are cached by the address of their text, which must therefore be a constant.
+ * Statements are cached by the address of their text, which must therefore be a constant. They are
+ * written in what SQLite and PostgreSQL share; INDEXED BY is allowed too, as a hint for SQLite.
  */
 #pragma once
 
@@ -12,15 +13,25 @@ struct db_rows;
 
 struct db_schema {
     int version;
-    const char *const *statements; /* ends with NULL */
+    const char *const *sqlite; /* both end with NULL */
+    const char *const *postgres;
 };
 
-/* Without `create`, a missing database is an empty one in memory. */
-struct db *db_open(const char *path, const struct db_schema *schema, bool create,
+/* A directory or a URL. Without `create`, a missing database is an empty one in memory. */
+struct db *db_open(const char *address, const struct db_schema *schema, bool create,
                    struct error *error);
 void db_close(struct db *db);
 
-/* The directory that holds it, and where its users may keep scratch files. */
+/* What to call it: a path with no links in it, or a URL with no password. */
+const char *db_name(const struct db *db);
+
+/* What opens it: its name, with any password. */
+const char *db_address(const struct db *db);
+
+/* Whether a server holds it, so that db/server.h applies. */
+bool db_is_shared(const struct db *db);
+
+/* Where its users on this host keep scratch files. With SQLite, the directory that holds it. */
 const struct db_folder *db_folder(const struct db *db);
 
 bool db_check(const struct db *db, struct error *error);
@@ -39,6 +50,8 @@ int db_watch(struct db *db, struct error *error);
 /* Runs the database's own check of its files, and appends a line for each fault. */
 void db_verify(struct db *db, struct buffer *faults);
 
+bool db_check_trust(struct db *db, struct error *error);
+
 /* An argument. Empty text and empty bytes are NULL. */
 struct db_value {
     enum { DB_END, DB_INTEGER, DB_TEXT, DB_BYTES } kind;
@@ -55,6 +68,16 @@ struct db_value {
 #define db_run(db, sql, ...)                                                                       \
     db_run_with(db, sql, (const struct db_value[]){__VA_ARGS__, NO_ARGUMENTS})
 int64_t db_run_with(struct db *db, const char *sql, const struct db_value *arguments);
+
+/*
+ * The same, but without waiting for a server's answer: a failure may show only at the next query,
+ * or at the commit. A fenced statement must change exactly one row, or else the commit fails.
+ */
+#define db_send(db, sql, ...)                                                                      \
+    db_send_with(db, sql, (const struct db_value[]){__VA_ARGS__, NO_ARGUMENTS}, false)
+#define db_send_fenced(db, sql, ...)                                                               \
+    db_send_with(db, sql, (const struct db_value[]){__VA_ARGS__, NO_ARGUMENTS}, true)
+void db_send_with(struct db *db, const char *sql, const struct db_value *arguments, bool fenced);
 
 /* Gives a query's first row, or NULL. Call db_next until that is NULL, or else db_done. */
 #define db_query(db, sql, ...)                                                                     \

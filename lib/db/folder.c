@@ -12,6 +12,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -50,6 +51,43 @@ bool folder_open(struct db_folder *folder, const char *path, bool create, struct
                          "put it on a local disk",
                          path);
     return true;
+}
+
+/* In a directory that all can write, another user may have been first to take the name. */
+static bool make_private(const char *path, struct error *error)
+{
+    struct stat status;
+
+    if (!file_make_directories(AT_FDCWD, path, 0700) || lstat(path, &status) != 0)
+        return error_system(error, "%s", path);
+    if (S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+        !(status.st_mode & (S_IWGRP | S_IWOTH)))
+        return true;
+    return error_set(error, STATUS_IO,
+                     "%s: is not a directory that only this user can write; set SAGABOX_SCRATCH to "
+                     "one that is",
+                     path);
+}
+
+bool folder_open_private(struct db_folder *folder, int64_t identity, struct error *error)
+{
+    struct buffer path = {0};
+
+    buffer_add_text(&path, getenv("SAGABOX_SCRATCH"));
+    if (path.size == 0)
+        buffer_printf(&path, "/var/tmp/sagabox-%u", (unsigned)geteuid());
+    bool ok = make_private(buffer_text(&path), error);
+    if (identity)
+        buffer_add_text(&path, folder_name("", identity).text);
+    ok = ok && folder_open(folder, buffer_text(&path), true, error) &&
+         (!identity ||
+          (folder_create_directory(folder, "run") && folder_create_directory(folder, "blobs")) ||
+          error_system(error, "%s", folder->path));
+    /* systemd-tmpfiles leaves old files alone in a directory that is locked. */
+    if (ok)
+        flock(folder->fd, LOCK_SH | LOCK_NB);
+    buffer_release(&path);
+    return ok;
 }
 
 void folder_close(struct db_folder *folder)

@@ -28,6 +28,13 @@ struct folder_name {
 struct folder_name folder_name(const char *directory, int64_t id);
 
 bool folder_open(struct db_folder *folder, const char *path, bool create, struct error *error);
+
+/*
+ * The folder that this user has on this host for a box on a server, with only blobs/ and run/ in
+ * it. It is named by the box's identity, under $SAGABOX_SCRATCH or else /var/tmp/sagabox-UID.
+ * Identity 0, for a box that has not been made, gives that parent.
+ */
+bool folder_open_private(struct db_folder *folder, int64_t identity, struct error *error);
 void folder_close(struct db_folder *folder);
 
 /* What these two make is open to those who can write the folder, and to nobody else. */

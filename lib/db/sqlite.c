@@ -3,17 +3,15 @@
  * begins a checkpoint. So every write and every checkpoint happens under one flock, and SQLite is
  * never left to checkpoint by itself, neither after a commit nor on closing.
  */
-#include "db/sqlite.h"
+#include "db/driver.h"
 
 #include "base/disk.h"
 #include "base/file.h"
-#include "base/memory.h"
 
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -26,7 +24,8 @@ enum {
 
 static bool execute(struct db *db, const char *sql)
 {
-    return !db->failed && db_accept(db, sqlite3_exec(db->connection, sql, NULL, NULL, NULL));
+    return !db->failed &&
+           sqlite_accept(db, sqlite3_exec(db->sqlite.connection, sql, NULL, NULL, NULL));
 }
 
 static bool fail_system(struct db *db, const char *name)
@@ -40,33 +39,33 @@ static bool fail_system(struct db *db, const char *name)
 
 static bool open_lock(struct db *db)
 {
-    if (db->lock < 0)
-        db->lock = openat(db->folder.fd, "lock", O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-    if (db->lock < 0 && errno == ENOENT)
-        db->lock = folder_create_file(&db->folder, "lock", 0);
-    return db->lock >= 0 || fail_system(db, "lock");
+    if (db->sqlite.lock < 0)
+        db->sqlite.lock = openat(db->folder.fd, "lock", O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    if (db->sqlite.lock < 0 && errno == ENOENT)
+        db->sqlite.lock = folder_create_file(&db->folder, "lock", 0);
+    return db->sqlite.lock >= 0 || fail_system(db, "lock");
 }
 
 static bool lock(struct db *db)
 {
     assert(!db->locked);
-    db->locked = db->in_memory ||
-                 (open_lock(db) &&
-                  (TEMP_FAILURE_RETRY(flock(db->lock, LOCK_EX)) == 0 || fail_system(db, "lock")));
+    db->locked = db->sqlite.in_memory ||
+                 (open_lock(db) && (TEMP_FAILURE_RETRY(flock(db->sqlite.lock, LOCK_EX)) == 0 ||
+                                    fail_system(db, "lock")));
     return db->locked;
 }
 
 static void unlock(struct db *db)
 {
-    if (db->locked && !db->in_memory)
-        flock(db->lock, LOCK_UN);
+    if (db->locked && !db->sqlite.in_memory)
+        flock(db->sqlite.lock, LOCK_UN);
     db->locked = false;
 }
 
 static int note_frames(void *context, sqlite3 *connection, const char *name, int frames)
 {
     (void)connection, (void)name;
-    ((struct db *)context)->wal_frames = frames;
+    ((struct db *)context)->sqlite.wal_frames = frames;
     return SQLITE_OK;
 }
 
@@ -75,10 +74,11 @@ static bool connect_to(struct db *db, const char *name, int flags)
     struct buffer path = {0};
 
     buffer_printf(&path, "%s/%s", db->folder.path, name);
-    int code = sqlite3_open_v2(db->in_memory ? ":memory:" : buffer_text(&path), &db->connection,
+    int code = sqlite3_open_v2(db->sqlite.in_memory ? ":memory:" : buffer_text(&path),
+                               &db->sqlite.connection,
                                SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | flags, NULL);
     buffer_release(&path);
-    return db_accept(db, code);
+    return sqlite_accept(db, code);
 }
 
 static bool make_tables(struct db *db, const struct db_schema *schema)
@@ -88,7 +88,7 @@ static bool make_tables(struct db *db, const struct db_schema *schema)
     snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d",
              APPLICATION_ID, schema->version);
     execute(db, "PRAGMA auto_vacuum = INCREMENTAL; BEGIN");
-    for (const char *const *sql = schema->statements; *sql; sql++)
+    for (const char *const *sql = schema->sqlite; *sql; sql++)
         execute(db, *sql);
     return execute(db, stamp) && execute(db, "COMMIT");
 }
@@ -105,7 +105,7 @@ static void create_files(struct db *db, const struct db_schema *schema)
     static const char draft[] = "journal.new";
     int at = db->folder.fd, fd = -1;
 
-    if (!file_write(db->lock, SPAN("\n")) || !folder_create_directory(&db->folder, "run") ||
+    if (!file_write(db->sqlite.lock, SPAN("\n")) || !folder_create_directory(&db->folder, "run") ||
         !folder_create_directory(&db->folder, "blobs") ||
         (fd = folder_create_file(&db->folder, draft, O_TRUNC)) < 0)
         fail_system(db, draft);
@@ -113,9 +113,9 @@ static void create_files(struct db *db, const struct db_schema *schema)
         execute(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF") &&
         make_tables(db, schema))
         execute(db, "PRAGMA journal_mode = WAL");
-    sqlite3_close(db->connection);
-    db->connection = NULL;
-    if (!db->failed && (fsync(fd) != 0 || fsync(db->lock) != 0 ||
+    sqlite3_close(db->sqlite.connection);
+    db->sqlite.connection = NULL;
+    if (!db->failed && (fsync(fd) != 0 || fsync(db->sqlite.lock) != 0 ||
                         renameat(at, draft, at, "journal.db") != 0 || fsync(at) != 0))
         fail_system(db, draft);
     file_close(&fd);
@@ -126,28 +126,25 @@ static void check_stamp(struct db *db, const struct db_schema *schema)
     int64_t version = db_only(db_query(db, "PRAGMA user_version", NO_ARGUMENTS));
     struct error error;
 
-    if (db_only(db_query(db, "PRAGMA application_id", NO_ARGUMENTS)) != APPLICATION_ID)
+    if (db_only(db_query(db, "PRAGMA application_id", NO_ARGUMENTS)) != APPLICATION_ID) {
         error_fill(&error, STATUS_IO, "box %s: journal.db is damaged, or is not a sagabox journal",
                    db->folder.path);
-    else if (version != schema->version)
-        error_fill(&error, STATUS_IO,
-                   "box %s: has format %d, and this sagabox reads up to format %d; upgrade sagabox",
-                   db->folder.path, (int)version, schema->version);
-    else
-        return;
-    db_fail(db, &error);
+        db_fail(db, &error);
+    }
+    db_check_version(db, schema, version);
 }
 
 static void open_files(struct db *db, const struct db_schema *schema)
 {
     if (db->failed || !connect_to(db, "journal.db", 0))
         return;
-    sqlite3_db_config(db->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    sqlite3_db_config(db->connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(db->sqlite.connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_db_config(db->sqlite.connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     /* Otherwise a statement that might use a partial index is compiled again for each value. */
-    sqlite3_db_config(db->connection, SQLITE_DBCONFIG_ENABLE_QPSG, 1, NULL);
-    sqlite3_wal_hook(db->connection, note_frames, db); /* in place of automatic checkpoints */
-    sqlite3_busy_timeout(db->connection, BUSY_MILLISECONDS);
+    sqlite3_db_config(db->sqlite.connection, SQLITE_DBCONFIG_ENABLE_QPSG, 1, NULL);
+    sqlite3_wal_hook(db->sqlite.connection, note_frames,
+                     db); /* in place of automatic checkpoints */
+    sqlite3_busy_timeout(db->sqlite.connection, BUSY_MILLISECONDS);
     /* One transaction, so that the locks on the WAL are taken once. */
     execute(db, "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -8000;"
                 "PRAGMA temp_store = MEMORY; BEGIN");
@@ -155,114 +152,76 @@ static void open_files(struct db *db, const struct db_schema *schema)
     execute(db, "COMMIT");
 }
 
-struct db *db_open(const char *path, const struct db_schema *schema, bool create,
-                   struct error *error)
-{
-    struct db *db = memory_new(sizeof *db);
-
-    db->lock = db->listener = -1;
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-    db->failed = !folder_open(&db->folder, path, create, &db->failure);
-    if (!db->failed && !exists(db)) {
-        db->in_memory = !create;
-        if (lock(db) && create && !exists(db))
-            create_files(db, schema);
-        else if (db->in_memory && connect_to(db, "", SQLITE_OPEN_CREATE))
-            make_tables(db, schema);
-        unlock(db);
-    }
-    if (!db->in_memory)
-        open_files(db, schema);
-    if (db_check(db, error))
-        return db;
-    db_close(db);
-    return NULL;
-}
-
 /* One that fails loses nothing, and a later one does its work. Readers are never waited for. */
 static void checkpoint(struct db *db, int mode)
 {
-    sqlite3_busy_timeout(db->connection, 0);
-    sqlite3_wal_checkpoint_v2(db->connection, NULL, mode, NULL, NULL);
-    sqlite3_busy_timeout(db->connection, BUSY_MILLISECONDS);
+    sqlite3_busy_timeout(db->sqlite.connection, 0);
+    sqlite3_wal_checkpoint_v2(db->sqlite.connection, NULL, mode, NULL, NULL);
+    sqlite3_busy_timeout(db->sqlite.connection, BUSY_MILLISECONDS);
 }
 
-void db_close(struct db *db)
+static void close_files(struct db *db)
 {
-    if (db->locked)
-        db_rollback(db);
     for (size_t i = 0; i < DB_MOST_STATEMENTS; i++)
         sqlite3_finalize(db->cache[i].statement);
-    if (!db->failed && db->wal_frames > FRAMES_LEFT_BEHIND && lock(db)) {
+    if (!db->failed && db->sqlite.wal_frames > FRAMES_LEFT_BEHIND && lock(db)) {
         checkpoint(db, SQLITE_CHECKPOINT_TRUNCATE);
         unlock(db);
     }
-    sqlite3_close(db->connection);
-    file_close(&db->lock);
-    file_close(&db->listener);
-    folder_close(&db->folder);
-    free(db);
+    sqlite3_close(db->sqlite.connection);
+    file_close(&db->sqlite.lock);
+    file_close(&db->sqlite.listener);
 }
 
-const struct db_folder *db_folder(const struct db *db)
-{
-    return &db->folder;
-}
-
-void db_begin(struct db *db)
+static void begin(struct db *db)
 {
     if (!db->failed && lock(db))
         db_run(db, "BEGIN IMMEDIATE", NO_ARGUMENTS);
-    db->changes = sqlite3_total_changes64(db->connection);
+    db->sqlite.changes = sqlite3_total_changes64(db->sqlite.connection);
 }
 
-bool db_commit(struct db *db, struct error *error)
+static void commit(struct db *db)
 {
     db_run(db, "COMMIT", NO_ARGUMENTS);
-    if (!db->failed && !db->in_memory && sqlite3_total_changes64(db->connection) != db->changes) {
-        disk_ring(db->lock);
-        if (db->wal_frames > FRAMES_WHILE_OPEN)
+    if (!db->failed && !db->sqlite.in_memory &&
+        sqlite3_total_changes64(db->sqlite.connection) != db->sqlite.changes) {
+        disk_ring(db->sqlite.lock);
+        if (db->sqlite.wal_frames > FRAMES_WHILE_OPEN)
             checkpoint(db, SQLITE_CHECKPOINT_PASSIVE);
     }
     /* Still under the lock, so that no later commit's ring is forgotten with ours. */
-    if (db->listener >= 0)
-        disk_forget_rings(db->listener);
+    if (db->sqlite.listener >= 0)
+        disk_forget_rings(db->sqlite.listener);
     db_rollback(db);
-    return db_check(db, error);
 }
 
 /* After a full disk or an I/O error, SQLite may have rolled back already. */
-void db_rollback(struct db *db)
+static void rollback(struct db *db)
 {
-    if (!sqlite3_get_autocommit(db->connection))
-        db_accept(db, sqlite3_exec(db->connection, "ROLLBACK", NULL, NULL, NULL));
+    if (!sqlite3_get_autocommit(db->sqlite.connection))
+        sqlite_accept(db, sqlite3_exec(db->sqlite.connection, "ROLLBACK", NULL, NULL, NULL));
     unlock(db);
 }
 
-void db_begin_reading(struct db *db)
+static void begin_reading(struct db *db)
 {
     db_done(db_query(db, "BEGIN", NO_ARGUMENTS));
 }
 
-void db_end_reading(struct db *db)
-{
-    db_done(db_query(db, "COMMIT", NO_ARGUMENTS));
-}
-
-int db_watch(struct db *db, struct error *error)
+static int watch(struct db *db, struct error *error)
 {
     struct buffer path = {0};
 
     buffer_printf(&path, "%s/lock", db->folder.path);
-    if (db->listener < 0)
-        db->listener = disk_listen(buffer_text(&path));
-    if (db->listener < 0)
+    if (db->sqlite.listener < 0)
+        db->sqlite.listener = disk_listen(buffer_text(&path));
+    if (db->sqlite.listener < 0)
         error_fill_system(error, "cannot watch %s", buffer_text(&path));
     buffer_release(&path);
-    return db->listener;
+    return db->sqlite.listener;
 }
 
-void db_verify(struct db *db, struct buffer *faults)
+static void verify(struct db *db, struct buffer *faults)
 {
     for (struct db_rows *row = db_query(db, "PRAGMA integrity_check", NO_ARGUMENTS); row;
          row = db_next(row)) {
@@ -270,4 +229,48 @@ void db_verify(struct db *db, struct buffer *faults)
         if (!span_is(line, "ok"))
             buffer_printf(faults, "%.*s\n", SPAN_ARGS(line));
     }
+}
+
+static bool check_trust(struct db *db, struct error *error)
+{
+    return folder_check_trust(&db->folder, error);
+}
+
+static const struct db_driver driver = {close_files,   begin,          commit,       rollback,
+                                        begin_reading, watch,          verify,       check_trust,
+                                        sqlite_run,    sqlite_send,    sqlite_query, sqlite_next,
+                                        sqlite_done,   sqlite_integer, sqlite_span};
+
+static void start(struct db *db)
+{
+    db->driver = &driver;
+    db->sqlite = (struct sqlite){.lock = -1, .listener = -1};
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
+void sqlite_open_empty(struct db *db, const struct db_schema *schema)
+{
+    start(db);
+    db->sqlite.in_memory = true;
+    if (connect_to(db, "", SQLITE_OPEN_CREATE))
+        make_tables(db, schema);
+}
+
+void sqlite_open(struct db *db, const char *path, const struct db_schema *schema, bool create)
+{
+    start(db);
+    db->failed = !folder_open(&db->folder, path, create, &db->failure);
+    if (db->failed)
+        return;
+    db->name = span_copy(span_of(db->folder.path));
+    if (!exists(db)) {
+        if (!create) {
+            sqlite_open_empty(db, schema);
+            return;
+        }
+        if (lock(db) && !exists(db))
+            create_files(db, schema);
+        unlock(db);
+    }
+    open_files(db, schema);
 }

@@ -1,33 +1,31 @@
-/* What the files of the SQLite side of the seam share. */
+/* The SQLite side of the seam. Only db/driver.h includes this. */
 #pragma once
 
 #include "db/db.h"
-#include "db/folder.h"
 
 #include <sqlite3.h>
 
-enum { DB_MOST_STATEMENTS = 256 };
-
-struct db_rows {
-    struct db *db;
-    const char *sql;
-    sqlite3_stmt *statement;
-    int column;
-};
-
-struct db {
-    struct db_folder folder;
+struct sqlite {
     sqlite3 *connection;
     bool in_memory;
     int lock;     /* opened by the first write */
     int listener; /* opened by db_watch */
-    bool locked;
     int wal_frames;
     int64_t changes; /* as counted when the transaction began */
-    bool failed;
-    struct error failure;
-    struct db_rows cache[DB_MOST_STATEMENTS];
 };
 
+void sqlite_open(struct db *db, const char *path, const struct db_schema *schema, bool create);
+
+/* In memory, to stand for a box of either kind that has not been made. */
+void sqlite_open_empty(struct db *db, const struct db_schema *schema);
+
 /* Whether a call went well. If not, the database has failed, with SQLite's reason. */
-bool db_accept(struct db *db, int code);
+bool sqlite_accept(struct db *db, int code);
+
+int64_t sqlite_run(struct db_rows *rows, const struct db_value *arguments);
+void sqlite_send(struct db_rows *rows, const struct db_value *arguments, bool fenced);
+struct db_rows *sqlite_query(struct db_rows *rows, const struct db_value *arguments);
+struct db_rows *sqlite_next(struct db_rows *rows);
+void sqlite_done(struct db_rows *rows);
+int64_t sqlite_integer(struct db_rows *rows);
+struct span sqlite_span(struct db_rows *rows);

@@ -228,6 +228,7 @@ static bool await_turn(struct loop *loop)
 static void wind_up(struct loop *loop, bool failed)
 {
     events_remove(&loop->host.events, &loop->bell);
+    events_remove(&loop->host.events, &loop->lifeline);
     for (size_t i = 0; i < loop->lane_count; i++)
         loop->lanes[i]->consumer->dismiss(loop->lanes[i]);
     couriers_dismiss(&loop->host);
@@ -265,6 +266,10 @@ bool loop_run(struct loop *loop, struct error *error)
     bool ok = signals_catch(PATIENCE, error) && owner_enrol(loop->journal, error);
     if (ok && loop->mode.follow)
         service_ready();
+    /* The turn that follows a lost connection fails, and so stops the commands. */
+    loop->lifeline = (struct watch){journal_lifeline(loop->journal), false, ring, loop};
+    if (loop->lifeline.fd >= 0)
+        events_add(&loop->host.events, &loop->lifeline);
     while (ok && (ok = turn(loop, error)) && await_turn(loop))
         continue;
     struct error news_error;

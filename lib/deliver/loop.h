@@ -39,7 +39,7 @@ struct consumer {
     /* Takes work that is due, and updates its row. What it keeps, it copies and loop_holds. */
     void (*take)(struct lane *lane, struct work *work);
     void (*start)(struct lane *lane);
-    /* When it next needs a turn, by clock_steady: 0 for now, or NEVER. */
+    /* Starts what it can without a commit. Gives when it next needs a turn, by clock_steady: 0 for now, or NEVER. */
     int64_t (*deadline)(struct lane *lane);
     /* The loop has ended, and its commands are about to be stopped. */
     void (*dismiss)(struct lane *lane);
@@ -110,6 +110,7 @@ struct loop {
     int64_t kill_at;
     int signal;
     struct watch bell;
+    struct watch lifeline;
     struct news *news;
     struct buffer last_stall;
 };

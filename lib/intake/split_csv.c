@@ -214,7 +214,7 @@ bool split_csv(struct reading *reading, struct stream *stream, struct error *err
         return false;
     reading->separator[0] = layout.separator;
     rows_init(&split.rows, stream, layout.separator);
-    split.rows.directory = journal_box(reading->intake->journal);
+    split.rows.directory = journal_scratch(reading->intake->journal);
     bool ok = read_table(&split, layout.header_line, error);
     rows_release(&split.rows);
     buffer_release(&split.object);

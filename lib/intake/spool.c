@@ -113,7 +113,7 @@ static bool take_ready_files(struct spool *spool, struct error *error)
 static bool find_folders(struct spool *spool, char *directory, struct error *error)
 {
     const struct spool_options *options = spool->options;
-    const char *box = journal_box(spool->intake->journal);
+    const char *box = journal_scratch(spool->intake->journal);
     struct stat own;
 
     if (!realpath(options->directory, directory) || stat(directory, &own) != 0)

@@ -19,15 +19,15 @@ static const char documents[] =
 int stages_keep(struct reading *reading, struct stream *stream, struct error *error)
 {
     struct journal *journal = reading->intake->journal;
-    int fd = file_temporary(journal_box(journal));
-    bool ok = fd >= 0 || error_system(error, "%s", journal_box(journal));
+    int fd = file_temporary(journal_scratch(journal));
+    bool ok = fd >= 0 || error_system(error, "%s", journal_scratch(journal));
     struct span part;
 
     for (int64_t size = 0; ok && (ok = stream_next(stream, &part, error)) && part.size > 0;) {
         size += (int64_t)part.size;
         ok = limit_check(LIMIT_BODY, size, error) &&
              journal_check_room(journal, (int64_t)part.size, error) &&
-             (file_write(fd, part) || error_system(error, "%s", journal_box(journal)));
+             (file_write(fd, part) || error_system(error, "%s", journal_scratch(journal)));
     }
     if (!ok)
         file_close(&fd);

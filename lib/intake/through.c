@@ -92,8 +92,8 @@ static const char *const *environment_of(const struct reading *reading, struct a
             !span_starts(own, SPAN("SAGABOX_PROP_")))
             words_add(&variables, *inherited, arena);
     }
-    words_add(&variables, arena_printf(arena, "SAGABOX=%s", journal_box(reading->intake->journal)),
-              arena);
+    words_add(&variables,
+              arena_printf(arena, "SAGABOX=%s", journal_address(reading->intake->journal)), arena);
     words_add(&variables, arena_printf(arena, "SAGABOX_TYPE=%.*s", SPAN_ARGS(message->type)),
               arena);
     message_add_props(message, &props);

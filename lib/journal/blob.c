@@ -1,7 +1,11 @@
+/* With a box on a server, a blob is drafted in a file on this host, and blob_sync sends it. */
+#include "base/memory.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
 #include "journal/name.h"
 #include "journal/owner.h"
+
+#include <stdlib.h>
 
 static struct span key_of(const struct folder_name *name)
 {
@@ -11,7 +15,10 @@ static struct span key_of(const struct folder_name *name)
 int64_t blob_create(struct journal *journal, struct error *error)
 {
     owners_sweep(journal);
-    return blobs_create(&journal->blobs, error);
+    int64_t blob = blobs_create(&journal->blobs, error);
+    if (blob && db_is_shared(journal->db))
+        server_hold_token(journal->db, blob, false);
+    return blob;
 }
 
 bool blob_write(struct journal *journal, int64_t blob, int64_t offset, struct span bytes,
@@ -23,13 +30,27 @@ bool blob_write(struct journal *journal, int64_t blob, int64_t offset, struct sp
 
 bool blob_sync(struct journal *journal, int64_t blob, int64_t size, struct error *error)
 {
-    return blobs_sync(&journal->blobs, blob, size, error);
+    if (!db_is_shared(journal->db))
+        return blobs_sync(&journal->blobs, blob, size, error);
+    char *part = memory_new(SERVER_PART_SIZE);
+    bool ok = true;
+
+    for (int64_t offset = 0; ok && offset < size; offset += SERVER_PART_SIZE) {
+        size_t length = (size_t)MIN(size - offset, SERVER_PART_SIZE);
+        if ((ok = blobs_read(&journal->blobs, blob, offset, part, length, error)))
+            server_write_part(journal->db, blob, offset, (struct span){part, length});
+        ok = ok && journal_check(journal, error);
+    }
+    free(part);
+    return ok;
 }
 
 void blob_keep(struct journal *journal, int64_t blob, int64_t first)
 {
     struct folder_name name = folder_name("", blob);
 
+    if (db_is_shared(journal->db) && blobs_is_draft(&journal->blobs, blob))
+        server_insist_on_token(journal->db, blob);
     name_put(journal, &(struct name){.space = NAME_BLOB, .key = key_of(&name), .ref = first});
 }
 
@@ -45,14 +66,22 @@ bool blob_remove_unless_kept(struct journal *journal, int64_t blob)
     /* A commit that failed may yet turn out to have happened. */
     if (!journal_check(journal, &error))
         return false;
-    if (!kept)
+    if (!kept && db_is_shared(journal->db))
+        server_remove_blob(journal->db, blob);
+    else if (!kept)
         blobs_remove(&journal->blobs, blob);
     return true;
 }
 
 void blob_discard(struct journal *journal, int64_t blob)
 {
-    blobs_finish(&journal->blobs, blob, blob_remove_unless_kept(journal, blob));
+    bool settled = blob_remove_unless_kept(journal, blob), shared = db_is_shared(journal->db);
+
+    if (shared && settled)
+        server_drop_token(journal->db, blob, true);
+    if (shared)
+        blobs_remove(&journal->blobs, blob);
+    blobs_finish(&journal->blobs, blob, settled || shared);
 }
 
 static bool read_blob(const struct body *body, int64_t from, char *to, size_t size,
@@ -60,7 +89,11 @@ static bool read_blob(const struct body *body, int64_t from, char *to, size_t si
 {
     struct journal *journal = body->store;
 
-    return blobs_read(&journal->blobs, body->blob, body->offset + from, to, size, error);
+    if (!db_is_shared(journal->db) || blobs_is_draft(&journal->blobs, body->blob))
+        return blobs_read(&journal->blobs, body->blob, body->offset + from, to, size, error);
+    if (!server_read_blob(journal->db, body->blob, body->offset + from, to, size))
+        journal_damaged(journal, "a message's body");
+    return journal_check(journal, error);
 }
 
 struct body blob_body(struct journal *journal, int64_t blob, int64_t offset, int64_t size)

@@ -76,7 +76,7 @@ int64_t chunk_next_id(struct journal *journal)
 
 void chunk_insert(struct journal *journal, const struct chunk *chunk)
 {
-    db_run(
+    db_send(
         journal->db, "INSERT INTO chunk VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
         INTEGER(chunk->first), INTEGER(chunk->n), INTEGER(chunk->at), TEXT(chunk->type),
         INTEGER(chunk->input), INTEGER(chunk->records), INTEGER(chunk->blob), INTEGER(chunk->place),

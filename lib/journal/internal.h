@@ -3,6 +3,7 @@
 
 #include "db/blob.h"
 #include "db/db.h"
+#include "db/server.h"
 #include "journal/journal.h"
 
 struct journal {

@@ -1,17 +1,26 @@
 #include "journal/internal.h"
 
 #include "base/clock.h"
+#include "base/events.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "db/url.h"
 
 #include <stdlib.h>
 
-static const char *const statements[] = {
+enum { SOONEST_DIAL = 50, LATEST_DIAL = 2000 };
+
+static const char *const sqlite[] = {
 #include "sqlite.inc"
     NULL,
 };
 
-static const struct db_schema schema = {.version = 1, .statements = statements};
+static const char *const postgres[] = {
+#include "postgres.inc"
+    NULL,
+};
+
+static const struct db_schema schema = {.version = 1, .sqlite = sqlite, .postgres = postgres};
 
 static const char *variable(const char *name)
 {
@@ -32,8 +41,10 @@ const char *journal_locate(const char *box, struct arena *arena, struct error *e
         error_fill(error, STATUS_USAGE, "no box is named; give -b DIR or set SAGABOX");
         return NULL;
     }
+    if (url_is_postgres(box))
+        return box;
     if (strstr(box, "://")) {
-        error_fill(error, STATUS_USAGE, "the box is a URL, and must be a directory");
+        error_fill(error, STATUS_USAGE, "the box must be a directory or a postgres:// URL");
         return NULL;
     }
     return file_absolute(NULL, box, arena);
@@ -69,12 +80,22 @@ void journal_close(struct journal *journal)
 
 const char *journal_box(const struct journal *journal)
 {
+    return db_name(journal->db);
+}
+
+const char *journal_address(const struct journal *journal)
+{
+    return db_address(journal->db);
+}
+
+const char *journal_scratch(const struct journal *journal)
+{
     return journal->folder->path;
 }
 
 bool journal_check_trust(struct journal *journal, struct error *error)
 {
-    return folder_check_trust(journal->folder, error);
+    return db_check_trust(journal->db, error);
 }
 
 bool journal_check_room(struct journal *journal, int64_t size, struct error *error)
@@ -140,4 +161,39 @@ void journal_damaged(struct journal *journal, const char *what)
 int journal_watch(struct journal *journal, struct error *error)
 {
     return db_watch(journal->db, error);
+}
+
+int journal_lifeline(struct journal *journal)
+{
+    return db_is_shared(journal->db) ? server_lifeline(journal->db) : -1;
+}
+
+bool journal_probe(struct journal *journal, struct error *error)
+{
+    if (db_is_shared(journal->db))
+        server_probe(journal->db);
+    return journal_check(journal, error);
+}
+
+bool journal_reconnect(struct journal *journal, int64_t deadline, int *signal, struct error *error)
+{
+    struct events events = {0};
+    struct error cause = {.status = STATUS_LATER};
+    bool connected = false;
+
+    if (!db_is_shared(journal->db) || !server_is_lost(journal->db))
+        return false;
+    owner_resign(journal);
+    error_notice("%s; reconnecting", error->text);
+    for (int64_t delay = SOONEST_DIAL; !connected && cause.status == STATUS_LATER;
+         delay = MIN(2 * delay, LATEST_DIAL)) {
+        events_wait(&events, MIN(delay, deadline - clock_steady()));
+        if ((*signal = signals_take().stop) || clock_steady() >= deadline)
+            break;
+        connected = server_reconnect(journal->db, &cause);
+    }
+    if (cause.status != STATUS_LATER)
+        *error = cause;
+    events_release(&events);
+    return connected;
 }

@@ -21,7 +21,7 @@ enum journal_access {
     JOURNAL_EXISTING, /* a missing box reads as an empty one, and is not made */
 };
 
-/* The absolute path of `box`, else of $SAGABOX, else of the default box. */
+/* The URL or absolute path of `box`, else of $SAGABOX, else of the default box. */
 const char *journal_locate(const char *box, struct arena *arena, struct error *error);
 
 /* `box` is as for journal_locate. A box in a newer format is refused. */
@@ -30,8 +30,14 @@ struct journal *journal_open(const char *box, enum journal_access access, struct
 /* Gives up what this process owns. NULL is allowed. */
 void journal_close(struct journal *journal);
 
-/* The box's name in news and envelopes: its path, with no links in it. */
+/* The box's name in news and envelopes: its path with no links, or its URL with no password. */
 const char *journal_box(const struct journal *journal);
+
+/* What to give a command as $SAGABOX. It may hold a password, so it is never shown or stored. */
+const char *journal_address(const struct journal *journal);
+
+/* A directory on this host for scratch files. */
+const char *journal_scratch(const struct journal *journal);
 
 /* Fails if someone other than this user or root can write the box, and so choose its commands. */
 bool journal_check_trust(struct journal *journal, struct error *error);
@@ -44,7 +50,10 @@ bool journal_owns_file(struct journal *journal, const char *path);
 
 void journal_begin(struct journal *journal);
 
-/* True once everything since journal_begin is durable. Otherwise none of it happened. */
+/*
+ * True once everything since journal_begin is durable. Otherwise none of it happened; unless the
+ * connection was lost and the error says so, or this is an owner, whose heir will see what did.
+ */
 bool journal_commit(struct journal *journal, struct error *error);
 void journal_rollback(struct journal *journal);
 
@@ -69,3 +78,17 @@ void journal_damaged(struct journal *journal, const char *what);
  * this one next commits. -1 on failure. Closing one is slow, so only a tool that waits asks for it.
  */
 int journal_watch(struct journal *journal, struct error *error);
+
+/*
+ * A descriptor that becomes readable when the connection to the box ends, or -1 if there is none
+ * to lose. This process is then an owner no more, and journal_probe fails.
+ */
+int journal_lifeline(struct journal *journal);
+bool journal_probe(struct journal *journal, struct error *error);
+
+/*
+ * If the journal failed by losing its connection, gives up what it owned and waits for a new one.
+ * False, with *error changed only for a new cause, if it failed otherwise or that is hopeless.
+ * It gives up at `deadline`, by clock_steady, or at a signal to stop, which goes in *signal.
+ */
+bool journal_reconnect(struct journal *journal, int64_t deadline, int *signal, struct error *error);

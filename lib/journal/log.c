@@ -1,11 +1,10 @@
 #include "journal/log.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/pack.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
-
-#include <time.h>
 
 static const char *const names[] = {
     [EVENT_DELIVERED] = "delivered",
@@ -79,13 +78,10 @@ bool event_unpack(struct span *events, struct event *event)
 
 void log_add(struct journal *journal, int64_t ref, int64_t n, struct span events)
 {
-    struct timespec time;
-
     /* The real time, read under the write lock, orders entries with no counter to store. */
-    clock_gettime(CLOCK_REALTIME, &time);
-    journal->log_seq = MAX(journal->log_seq + 1, time.tv_sec * INT64_C(1000000000) + time.tv_nsec);
-    db_run(journal->db, "INSERT INTO log VALUES (?1, ?2, ?3, ?4)", INTEGER(ref),
-           INTEGER(journal->log_seq), INTEGER(n), BYTES(events));
+    journal->log_seq = MAX(journal->log_seq + 1, clock_exact());
+    db_send(journal->db, "INSERT INTO log VALUES (?1, ?2, ?3, ?4)", INTEGER(ref),
+            INTEGER(journal->log_seq), INTEGER(n), BYTES(events));
 }
 
 void log_event(struct journal *journal, int64_t ref, int64_t n, enum event_kind kind,

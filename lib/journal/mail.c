@@ -11,13 +11,13 @@
 
 void mail_post(struct journal *journal, const struct mail *mail)
 {
-    db_run(journal->db, "INSERT INTO mail VALUES (?1, ?2, ?3, ?4, ?5, ?6)", INTEGER(mail->instance),
-           INTEGER(mail->ref), INTEGER(mail->at), INTEGER(mail->kind), INTEGER(mail->ticket),
-           BYTES(mail->data));
-    db_run(journal->db,
-           "UPDATE work SET status = ?2, due = 0 WHERE ref = ?1 AND status IN (?3, ?4)",
-           INTEGER(mail->instance), INTEGER(WORK_READY), INTEGER(WORK_WAITING),
-           INTEGER(WORK_RETRYING));
+    db_send(journal->db, "INSERT INTO mail VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+            INTEGER(mail->instance), INTEGER(mail->ref), INTEGER(mail->at), INTEGER(mail->kind),
+            INTEGER(mail->ticket), BYTES(mail->data));
+    db_send(journal->db,
+            "UPDATE work SET status = ?2, due = 0 WHERE ref = ?1 AND status IN (?3, ?4)",
+            INTEGER(mail->instance), INTEGER(WORK_READY), INTEGER(WORK_WAITING),
+            INTEGER(WORK_RETRYING));
 }
 
 bool mail_next(struct journal *journal, struct mail *mail, struct arena *arena)
@@ -120,8 +120,8 @@ void mail_remove(struct journal *journal, const struct mail *mail, bool taken)
     struct arena arena = {0};
     struct work work;
 
-    db_run(journal->db, "DELETE FROM mail WHERE instance = ?1 AND ref = ?2",
-           INTEGER(mail->instance), INTEGER(mail->ref));
+    db_send(journal->db, "DELETE FROM mail WHERE instance = ?1 AND ref = ?2",
+            INTEGER(mail->instance), INTEGER(mail->ref));
     if (mail->kind == MAIL_REPLY && work_find(journal, mail->ref, &work, &arena)) {
         if (taken) {
             struct buffer events = {0};

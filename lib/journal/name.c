@@ -45,17 +45,17 @@ bool name_next_key(struct journal *journal, struct name *name, struct arena *are
 
 void name_put(struct journal *journal, const struct name *name)
 {
-    db_run(journal->db,
-           "INSERT INTO name VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (space, key, ref, seq) "
-           "DO UPDATE SET at = excluded.at, data = excluded.data",
-           INTEGER(name->space), BYTES(name->key), INTEGER(name->ref), INTEGER(name->seq),
-           INTEGER(journal->time), BYTES(name->data));
+    db_send(journal->db,
+            "INSERT INTO name VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (space, key, ref, seq) "
+            "DO UPDATE SET at = excluded.at, data = excluded.data",
+            INTEGER(name->space), BYTES(name->key), INTEGER(name->ref), INTEGER(name->seq),
+            INTEGER(journal->time), BYTES(name->data));
 }
 
 void name_delete(struct journal *journal, const struct name *name)
 {
-    db_run(journal->db, "DELETE FROM name WHERE space = ?1 AND key = ?2 AND ref = ?3 AND seq = ?4",
-           INTEGER(name->space), BYTES(name->key), INTEGER(name->ref), INTEGER(name->seq));
+    db_send(journal->db, "DELETE FROM name WHERE space = ?1 AND key = ?2 AND ref = ?3 AND seq = ?4",
+            INTEGER(name->space), BYTES(name->key), INTEGER(name->ref), INTEGER(name->seq));
 }
 
 void name_delete_under(struct journal *journal, enum name_space space, struct span prefix)
@@ -65,7 +65,7 @@ void name_delete_under(struct journal *journal, enum name_space space, struct sp
     buffer_add(&end, prefix);
     while (end.size > 0 && ++end.data[end.size - 1] == 0)
         end.size--;
-    db_run(journal->db, "DELETE FROM name WHERE space = ?1 AND key >= ?2 AND key < ?3",
-           INTEGER(space), BYTES(prefix), BYTES(buffer_span(&end)));
+    db_send(journal->db, "DELETE FROM name WHERE space = ?1 AND key >= ?2 AND key < ?3",
+            INTEGER(space), BYTES(prefix), BYTES(buffer_span(&end)));
     buffer_release(&end);
 }

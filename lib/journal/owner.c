@@ -28,9 +28,23 @@ struct slot {
 
 bool owner_enrol(struct journal *journal, struct error *error)
 {
-    if (journal->token < 0)
-        journal->token = token_create(journal->folder, &journal->owner, error);
-    return journal->token >= 0;
+    if (journal->token >= 0)
+        return true;
+    journal->token = token_create(journal->folder, &journal->owner, error);
+    if (journal->token < 0 || !db_is_shared(journal->db))
+        return journal->token >= 0;
+    server_hold_token(journal->db, journal->owner, true);
+    return journal_check(journal, error);
+}
+
+static bool has_token_here(struct journal *journal, int64_t owner)
+{
+    return faccessat(journal->folder->fd, folder_name("run", owner).text, F_OK, 0) == 0;
+}
+
+static bool is_elsewhere(struct journal *journal, int64_t owner)
+{
+    return db_is_shared(journal->db) && !has_token_here(journal, owner);
 }
 
 int64_t owner_id(const struct journal *journal)
@@ -40,7 +54,8 @@ int64_t owner_id(const struct journal *journal)
 
 bool owner_lives(struct journal *journal, int64_t owner)
 {
-    return owner == journal->owner || token_is_held(journal->folder, owner);
+    return owner == journal->owner || token_is_held(journal->folder, owner) ||
+           (is_elsewhere(journal, owner) && server_token_is_held(journal->db, owner));
 }
 
 void owner_resign(struct journal *journal)
@@ -49,10 +64,15 @@ void owner_resign(struct journal *journal)
 
     for (size_t i = 0; i < journal->slot_count; i++)
         idle &= !journal->slots[i];
+    if (journal->token >= 0 && idle && db_is_shared(journal->db))
+        server_drop_token(journal->db, journal->owner, true);
     if (journal->token >= 0 && idle)
         token_remove(journal->folder, journal->owner, &journal->token);
     file_close(&journal->token);
     free(journal->slots);
+    journal->slots = NULL;
+    journal->slot_count = 0;
+    journal->owner = 0;
 }
 
 static int open_token(struct journal *journal, int64_t owner)
@@ -85,11 +105,8 @@ static bool signal_orphan(int64_t owner, const struct slot *slot, int signal)
 
 bool owner_was_killed(struct journal *journal, int64_t owner)
 {
-    int token = open_token(journal, owner);
-    bool left = token >= 0;
-
-    file_close(&token);
-    return left;
+    return is_elsewhere(journal, owner) ? server_token_was_left(journal->db, owner)
+                                        : has_token_here(journal, owner);
 }
 
 bool owner_has_orphans(struct journal *journal, int64_t owner)
@@ -125,7 +142,7 @@ static void remove_staged(struct journal *journal, int64_t owner)
     struct buffer pattern = {0};
     glob_t found;
 
-    for (const char *letter = journal_box(journal); *letter; letter++)
+    for (const char *letter = journal_scratch(journal); *letter; letter++)
         buffer_printf(&pattern, "\\%c", *letter);
     buffer_printf(&pattern, "/%s.*", folder_name("run", owner).text);
     if (glob(buffer_text(&pattern), GLOB_NOSORT, NULL, &found) == 0)
@@ -135,6 +152,37 @@ static void remove_staged(struct journal *journal, int64_t owner)
     buffer_release(&pattern);
 }
 
+static bool runs_work(struct journal *journal, int64_t owner)
+{
+    return work_next_owner(journal, 0, owner - 1) == owner;
+}
+
+/* Only the server's token shows that no commit is on its way: a killed process's still may be. */
+static void sweep_server(struct journal *journal)
+{
+    for (int64_t id = 0; (id = server_next_dead_token(journal->db, id));)
+        if (id != journal->owner && !blobs_is_draft(&journal->blobs, id) &&
+            !runs_work(journal, id) && blob_remove_unless_kept(journal, id))
+            server_drop_token(journal->db, id, false);
+}
+
+/* Another host has taken over its work, and could not stop its commands. */
+static void kill_orphans(struct journal *journal, int64_t owner)
+{
+    owner_stop_orphans(journal, owner, clock_steady() - ATTEMPT_GRACE, &(bool){true});
+}
+
+static bool clear_up_after(struct journal *journal, int64_t id)
+{
+    if (!db_is_shared(journal->db))
+        return !owner_has_orphans(journal, id) && blob_remove_unless_kept(journal, id);
+    if (!journal_check(journal, &(struct error){0}))
+        return false;
+    kill_orphans(journal, id);
+    blobs_remove(&journal->blobs, id);
+    return !owner_has_orphans(journal, id);
+}
+
 void owners_sweep(struct journal *journal)
 {
     size_t count;
@@ -142,14 +190,15 @@ void owners_sweep(struct journal *journal)
 
     for (size_t i = 0; i < count; i++) {
         int token = token_inherit(journal->folder, ids[i]);
-        if (token >= 0 && work_next_owner(journal, 0, ids[i] - 1) != ids[i] &&
-            !owner_has_orphans(journal, ids[i]) && blob_remove_unless_kept(journal, ids[i])) {
+        if (token >= 0 && !runs_work(journal, ids[i]) && clear_up_after(journal, ids[i])) {
             remove_staged(journal, ids[i]);
             token_remove(journal->folder, ids[i], &token);
         }
         file_close(&token);
     }
     free(ids);
+    if (db_is_shared(journal->db))
+        sweep_server(journal);
 }
 
 void attempt_open(struct journal *journal, struct attempt_slot *attempt)
@@ -194,6 +243,6 @@ bool attempt_is_open(struct journal *journal, const struct attempt_id *id)
 
 void attempt_add_folder(struct journal *journal, const struct attempt_id *id, struct buffer *to)
 {
-    buffer_printf(to, "%s/%s.%" PRId64, journal_box(journal), folder_name("run", id->owner).text,
-                  id->serial);
+    buffer_printf(to, "%s/%s.%" PRId64, journal_scratch(journal),
+                  folder_name("run", id->owner).text, id->serial);
 }

@@ -5,6 +5,9 @@
  * kernel takes back. Each command that it starts writes its process id into the token before it
  * runs, and until then shares the lock on it. So once an owner is seen to be dead, every command
  * that it ever started can be found, and stopped before its work is tried again.
+ *
+ * With a box on a server it holds a second token there, for as long as its connection lasts. Its
+ * own host goes by the first, and other hosts, which cannot reach its commands, by the second.
  */
 #pragma once
 

@@ -102,7 +102,7 @@ void queue_settings(const struct queue *queue, struct settings *settings, struct
 
 static void next_generation(struct journal *journal)
 {
-    db_run(journal->db, "UPDATE box SET generation = generation + 1", NO_ARGUMENTS);
+    db_send(journal->db, "UPDATE box SET generation = generation + 1", NO_ARGUMENTS);
 }
 
 void queue_save(struct journal *journal, struct queue *queue)
@@ -111,19 +111,20 @@ void queue_save(struct journal *journal, struct queue *queue)
         int64_t last = db_only(db_query(journal->db, "SELECT max(id) FROM queue", NO_ARGUMENTS));
         queue->id = MAX(last + 1, QUEUE_FIRST_DECLARED);
         queue->start = chunk_next_id(journal);
-        db_run(journal->db, "INSERT INTO queue (id, name, kind, start) VALUES (?1, ?2, ?3, ?4)",
-               INTEGER(queue->id), TEXT(span_of(queue->name)), INTEGER(queue->kind),
-               INTEGER(queue->start));
+        db_send(journal->db, "INSERT INTO queue (id, name, kind, start) VALUES (?1, ?2, ?3, ?4)",
+                INTEGER(queue->id), TEXT(span_of(queue->name)), INTEGER(queue->kind),
+                INTEGER(queue->start));
     }
-    db_run(journal->db, "UPDATE queue SET paused = ?2, declared = ?3, bound = ?4 WHERE id = ?1",
-           INTEGER(queue->id), INTEGER(queue->paused), BYTES(queue->declared), BYTES(queue->bound));
+    db_send(journal->db, "UPDATE queue SET paused = ?2, declared = ?3, bound = ?4 WHERE id = ?1",
+            INTEGER(queue->id), INTEGER(queue->paused), BYTES(queue->declared),
+            BYTES(queue->bound));
     next_generation(journal);
 }
 
 void queue_save_outage(struct journal *journal, int64_t id, const struct outage *outage)
 {
-    db_run(journal->db, "UPDATE queue SET outage = ?2, probes = ?3, probed = ?4 WHERE id = ?1",
-           INTEGER(id), INTEGER(outage->since), INTEGER(outage->probes), INTEGER(outage->probed));
+    db_send(journal->db, "UPDATE queue SET outage = ?2, probes = ?3, probed = ?4 WHERE id = ?1",
+            INTEGER(id), INTEGER(outage->since), INTEGER(outage->probes), INTEGER(outage->probed));
 }
 
 void routes_add(struct routes *routes, struct route route, struct arena *arena)
@@ -188,14 +189,14 @@ struct routes routes_of_queue(struct journal *journal, int64_t queue, struct are
 
 void routes_replace(struct journal *journal, int64_t queue, struct routes routes)
 {
-    db_run(journal->db, "DELETE FROM route WHERE queue = ?1", INTEGER(queue));
+    db_send(journal->db, "DELETE FROM route WHERE queue = ?1", INTEGER(queue));
     for (size_t i = 0; i < routes.count; i++) {
         const struct route *route = &routes.items[i];
         const char *type = strpbrk(route->pattern, "*?[") ? "*" : route->pattern;
-        db_run(journal->db, "INSERT INTO route VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-               TEXT(span_of(type)), INTEGER(queue), INTEGER((int64_t)i),
-               TEXT(span_of(route->pattern)), INTEGER(route->role), TEXT(span_of(route->filter)),
-               TEXT(span_of(route->key)));
+        db_send(journal->db, "INSERT INTO route VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+                TEXT(span_of(type)), INTEGER(queue), INTEGER((int64_t)i),
+                TEXT(span_of(route->pattern)), INTEGER(route->role), TEXT(span_of(route->filter)),
+                TEXT(span_of(route->key)));
     }
     next_generation(journal);
 }
@@ -227,8 +228,8 @@ bool version_get(struct journal *journal, int64_t queue, int64_t number, struct 
 
 void version_add(struct journal *journal, const struct version *version)
 {
-    db_run(journal->db, "INSERT INTO flow VALUES (?1, ?2, ?3, ?4)",
-           INTEGER(ref_make(version->queue, version->number)), INTEGER(journal->time),
-           TEXT(span_of(version->path)), BYTES(version->source));
+    db_send(journal->db, "INSERT INTO flow VALUES (?1, ?2, ?3, ?4)",
+            INTEGER(ref_make(version->queue, version->number)), INTEGER(journal->time),
+            TEXT(span_of(version->path)), BYTES(version->source));
     next_generation(journal);
 }

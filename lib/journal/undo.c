@@ -4,15 +4,15 @@
 
 void undo_insert(struct journal *journal, const struct undo *undo)
 {
-    db_run(journal->db, "INSERT INTO undo VALUES (?1, ?2, ?3, ?4, ?5, ?6)", INTEGER(undo->ref),
-           INTEGER(undo->parent), INTEGER(undo->seq), INTEGER(undo->scope), TEXT(undo->name),
-           BYTES(undo->data));
+    db_send(journal->db, "INSERT INTO undo VALUES (?1, ?2, ?3, ?4, ?5, ?6)", INTEGER(undo->ref),
+            INTEGER(undo->parent), INTEGER(undo->seq), INTEGER(undo->scope), TEXT(undo->name),
+            BYTES(undo->data));
 }
 
 void undo_delete(struct journal *journal, const struct undo *undo)
 {
-    db_run(journal->db, "DELETE FROM undo WHERE ref = ?1 AND parent = ?2 AND seq = ?3",
-           INTEGER(undo->ref), INTEGER(undo->parent), INTEGER(undo->seq));
+    db_send(journal->db, "DELETE FROM undo WHERE ref = ?1 AND parent = ?2 AND seq = ?3",
+            INTEGER(undo->ref), INTEGER(undo->parent), INTEGER(undo->seq));
 }
 
 bool undo_previous(struct journal *journal, struct undo *undo, struct span name,
@@ -45,16 +45,18 @@ int64_t undo_next_in_doubt(struct journal *journal, int64_t ref)
 
 void undo_forget(struct journal *journal, int64_t ref, bool keep_doubts)
 {
-    db_run(journal->db, "DELETE FROM undo WHERE ref = ?1 AND parent <> ?2", INTEGER(ref),
-           INTEGER(keep_doubts ? UNDO_DOUBT : -1));
-    if (undo_next_in_doubt(journal, ref - 1) != ref)
-        db_run(journal->db, "DELETE FROM stash WHERE ref = ?1", INTEGER(ref));
+    db_send(journal->db, "DELETE FROM undo WHERE ref = ?1 AND parent <> ?2", INTEGER(ref),
+            INTEGER(keep_doubts ? UNDO_DOUBT : -1));
+    db_send(journal->db,
+            "DELETE FROM stash WHERE ref = ?1 AND NOT EXISTS "
+            "(SELECT 1 FROM undo WHERE ref = ?1 AND parent = 2)",
+            INTEGER(ref));
 }
 
 void stash_put(struct journal *journal, int64_t ref, int64_t seq, struct span data)
 {
-    db_run(journal->db, "INSERT INTO stash VALUES (?1, ?2, ?3)", INTEGER(ref), INTEGER(seq),
-           BYTES(data));
+    db_send(journal->db, "INSERT INTO stash VALUES (?1, ?2, ?3)", INTEGER(ref), INTEGER(seq),
+            BYTES(data));
 }
 
 bool stash_get(struct journal *journal, int64_t ref, int64_t seq, struct span *data,

@@ -179,51 +179,38 @@ void work_enqueue(struct journal *journal, struct work *work)
 void work_insert(struct journal *journal, const struct work *work)
 {
     assert(work->n > 0 && (work->key.size == 0 || work->n == 1));
-    db_run(journal->db,
-           "INSERT INTO work VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, "
-           "?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22)",
-           WORK_VALUES(work));
+    db_send(journal->db,
+            "INSERT INTO work VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, "
+            "?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22)",
+            WORK_VALUES(work));
 }
 
 /* The fence: no process changes work that another one runs. */
-static void expect_one(struct journal *journal, int64_t changed)
-{
-    struct error error;
-
-    if (changed == 1)
-        return;
-    error_fill(&error, STATUS_LATER, "box %s: another process has taken over this one's work",
-               journal_box(journal));
-    journal_fail(journal, &error);
-}
-
 void work_update(struct journal *journal, const struct work *work)
 {
-    expect_one(journal,
-               db_run(journal->db,
-                      "UPDATE work SET n = ?3, status = ?4, due = ?5, since = ?6, owner = ?7, "
-                      "flags = ?8, attempts = ?9, tries = ?10, lates = ?11, late = ?12, "
-                      "company = ?13, epoch = ?14, substitute = ?15, waiter = ?16, version = ?17, "
-                      "undone = ?18, key = ?19, reason = ?20, stderr = ?21, state = ?22 "
-                      "WHERE ref = ?1 AND (status <> ?23 OR owner = ?24)",
-                      WORK_VALUES(work), INTEGER(WORK_RUNNING), INTEGER(journal->owner)));
+    db_send_fenced(journal->db,
+                   "UPDATE work SET n = ?3, status = ?4, due = ?5, since = ?6, owner = ?7, "
+                   "flags = ?8, attempts = ?9, tries = ?10, lates = ?11, late = ?12, "
+                   "company = ?13, epoch = ?14, substitute = ?15, waiter = ?16, version = ?17, "
+                   "undone = ?18, key = ?19, reason = ?20, stderr = ?21, state = ?22 "
+                   "WHERE ref = ?1 AND (status <> ?23 OR owner = ?24)",
+                   WORK_VALUES(work), INTEGER(WORK_RUNNING), INTEGER(journal->owner));
 }
 
 void work_update_running(struct journal *journal, const struct work *work)
 {
-    expect_one(journal, db_run(journal->db,
-                               "UPDATE work SET flags = ?2, tries = ?3, company = ?4, undone = ?5, "
-                               "state = ?6 WHERE ref = ?1 AND owner = ?7",
-                               INTEGER(work->ref), INTEGER(work->flags), INTEGER(work->tries),
-                               INTEGER(work->company), INTEGER(work->undone), BYTES(work->state),
-                               INTEGER(journal->owner)));
+    db_send_fenced(journal->db,
+                   "UPDATE work SET flags = ?2, tries = ?3, company = ?4, undone = ?5, "
+                   "state = ?6 WHERE ref = ?1 AND owner = ?7",
+                   INTEGER(work->ref), INTEGER(work->flags), INTEGER(work->tries),
+                   INTEGER(work->company), INTEGER(work->undone), BYTES(work->state),
+                   INTEGER(journal->owner));
 }
 
 void work_take_over(struct journal *journal, struct work *work)
 {
-    expect_one(journal,
-               db_run(journal->db, "UPDATE work SET owner = ?3 WHERE ref = ?1 AND owner = ?2",
-                      INTEGER(work->ref), INTEGER(work->owner), INTEGER(journal->owner)));
+    db_send_fenced(journal->db, "UPDATE work SET owner = ?3 WHERE ref = ?1 AND owner = ?2",
+                   INTEGER(work->ref), INTEGER(work->owner), INTEGER(journal->owner));
     work->owner = journal->owner;
 }
 
@@ -232,20 +219,19 @@ void work_leave_line(struct journal *journal, struct work *work)
     bool was_head = work->status != WORK_BLOCKED && work->status != WORK_MAILED;
 
     if (work->key.size > 0 && was_head)
-        db_run(journal->db,
-               "UPDATE work SET status = CASE WHEN due > 0 THEN ?3 ELSE ?4 END "
-               "WHERE ref = ?1 AND status = ?2",
-               INTEGER(head_of_line(journal, ref_queue(work->ref), work->key, work->ref)),
-               INTEGER(WORK_BLOCKED), INTEGER(WORK_WAITING), INTEGER(WORK_READY));
+        db_send(journal->db,
+                "UPDATE work SET status = CASE WHEN due > 0 THEN ?3 ELSE ?4 END "
+                "WHERE ref = ?1 AND status = ?2",
+                INTEGER(head_of_line(journal, ref_queue(work->ref), work->key, work->ref)),
+                INTEGER(WORK_BLOCKED), INTEGER(WORK_WAITING), INTEGER(WORK_READY));
     work->key = (struct span){0};
 }
 
 void work_delete(struct journal *journal, struct work *work)
 {
     work_leave_line(journal, work);
-    expect_one(journal, db_run(journal->db,
-                               "DELETE FROM work WHERE ref = ?1 AND (status <> ?2 OR owner = ?3)",
-                               INTEGER(work->ref), INTEGER(WORK_RUNNING), INTEGER(journal->owner)));
+    db_send_fenced(journal->db, "DELETE FROM work WHERE ref = ?1 AND (status <> ?2 OR owner = ?3)",
+                   INTEGER(work->ref), INTEGER(WORK_RUNNING), INTEGER(journal->owner));
 }
 
 void work_narrow(struct journal *journal, struct work *work, int64_t ref, int64_t n)
@@ -259,8 +245,8 @@ void work_narrow(struct journal *journal, struct work *work, int64_t ref, int64_
     rest.n = work->ref + work->n - rest.ref;
     if (rest.n > 0)
         work_insert(journal, &rest);
-    db_run(journal->db, "UPDATE work SET n = ?2 WHERE ref = ?1", INTEGER(work->ref),
-           INTEGER(ref > work->ref ? ref - work->ref : n));
+    db_send(journal->db, "UPDATE work SET n = ?2 WHERE ref = ?1", INTEGER(work->ref),
+            INTEGER(ref > work->ref ? ref - work->ref : n));
     work->n = n;
     if (ref > work->ref) {
         work->ref = ref;
@@ -270,18 +256,18 @@ void work_narrow(struct journal *journal, struct work *work, int64_t ref, int64_
 
 void work_mend_retries(struct journal *journal, int64_t queue)
 {
-    db_run(journal->db,
-           "UPDATE work SET due = ?3, since = ?3 WHERE queue = ?1 AND status = ?2 AND since > ?3",
-           INTEGER(queue), INTEGER(WORK_RETRYING), INTEGER(journal->time));
+    db_send(journal->db,
+            "UPDATE work SET due = ?3, since = ?3 WHERE queue = ?1 AND status = ?2 AND since > ?3",
+            INTEGER(queue), INTEGER(WORK_RETRYING), INTEGER(journal->time));
 }
 
 void work_end_lines(struct journal *journal, int64_t queue)
 {
-    db_run(journal->db,
-           "UPDATE work SET key = NULL, status = CASE WHEN status <> ?2 THEN status WHEN due > 0 "
-           "THEN ?3 ELSE ?4 END WHERE queue = ?1 AND key IS NOT NULL AND status <> ?5",
-           INTEGER(queue), INTEGER(WORK_BLOCKED), INTEGER(WORK_WAITING), INTEGER(WORK_READY),
-           INTEGER(WORK_RUNNING));
+    db_send(journal->db,
+            "UPDATE work SET key = NULL, status = CASE WHEN status <> ?2 THEN status WHEN due > 0 "
+            "THEN ?3 ELSE ?4 END WHERE queue = ?1 AND key IS NOT NULL AND status <> ?5",
+            INTEGER(queue), INTEGER(WORK_BLOCKED), INTEGER(WORK_WAITING), INTEGER(WORK_READY),
+            INTEGER(WORK_RUNNING));
 }
 
 void work_join_line(struct journal *journal, struct work *work, struct span key)
@@ -310,11 +296,11 @@ void work_mark_known(struct journal *journal, int64_t ref, int64_t n, bool *know
 
 void work_leave_leases(struct journal *journal, int64_t queue, int64_t due)
 {
-    db_run(journal->db, "UPDATE work SET due = ?4 WHERE queue = ?1 AND status = ?2 AND owner = ?3",
-           INTEGER(queue), INTEGER(WORK_LEASED), INTEGER(journal->owner), INTEGER(due));
-    db_run(journal->db,
-           "UPDATE work SET status = ?4, due = 0 WHERE queue = ?1 AND status = ?2 AND owner = ?3",
-           INTEGER(queue), INTEGER(WORK_RETRYING), INTEGER(journal->owner), INTEGER(WORK_READY));
+    db_send(journal->db, "UPDATE work SET due = ?4 WHERE queue = ?1 AND status = ?2 AND owner = ?3",
+            INTEGER(queue), INTEGER(WORK_LEASED), INTEGER(journal->owner), INTEGER(due));
+    db_send(journal->db,
+            "UPDATE work SET status = ?4, due = 0 WHERE queue = ?1 AND status = ?2 AND owner = ?3",
+            INTEGER(queue), INTEGER(WORK_RETRYING), INTEGER(journal->owner), INTEGER(WORK_READY));
 }
 
 struct work work_copy(const struct work *work, struct arena *arena)

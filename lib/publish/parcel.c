@@ -23,7 +23,7 @@ struct parcel *parcel_new(struct journal *journal)
     parcel->journal = parcel->router.journal = journal;
     parcel->nonce = (uint64_t)random_id();
     parcel->runs.directory = parcel->plans.directory = parcel->results.directory =
-        journal_box(journal);
+        journal_scratch(journal);
     return parcel;
 }
 

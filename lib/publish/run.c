@@ -86,8 +86,8 @@ bool parcel_export(struct parcel *parcel, int fd, struct error *error)
         buffer_add_hex(&record, size - EXPORT_PREFIX);
         record.size = size;
         ok = (file_write(fd, buffer_span(&record)) ||
-              error_system(error, "%s", journal_box(parcel->journal))) &&
-             body_write(&bodies, fd, journal_box(parcel->journal), error);
+              error_system(error, "%s", journal_scratch(parcel->journal))) &&
+             body_write(&bodies, fd, journal_scratch(parcel->journal), error);
     }
     buffer_release(&record);
     return ok && journal_check(parcel->journal, error);

@@ -44,7 +44,7 @@ bool novelty_note(struct novelty *novelty, const struct finding *finding, struct
     pack_number(&record, entry.ref);
     pack_number(&record, entry.seq);
     buffer_add(&record, entry.data);
-    novelty->fresh.directory = journal_box(novelty->journal);
+    novelty->fresh.directory = journal_scratch(novelty->journal);
     if (!spill_add_record(&novelty->fresh, text_keep(&record, arena), &error))
         journal_fail(novelty->journal, &error);
     return true;

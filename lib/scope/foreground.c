@@ -66,6 +66,15 @@ static void read_err(void *context)
     read_stream(context, &((struct foreground *)context)->err);
 }
 
+/* Its scope is no longer this process's, so the command must not go on. */
+static void lose_box(void *context)
+{
+    struct foreground *foreground = context;
+
+    if (!journal_probe(foreground->journal, &foreground->error))
+        events_remove(&foreground->events, &foreground->lifeline);
+}
+
 static bool start(struct foreground *foreground, int input, struct error *error)
 {
     struct events *events = &foreground->events;
@@ -189,7 +198,11 @@ bool foreground_run(struct foreground *foreground, struct error *error)
 
     foreground->out.fd = foreground->err.fd = -1;
     foreground->kill_at = NEVER;
-    foreground->recorded.directory = journal_box(foreground->journal);
+    foreground->recorded.directory = journal_scratch(foreground->journal);
+    foreground->lifeline =
+        (struct watch){journal_lifeline(foreground->journal), false, lose_box, foreground};
+    if (foreground->lifeline.fd >= 0)
+        events_add(&foreground->events, &foreground->lifeline);
     if (input >= 0 && start(foreground, input, error)) {
         int status = await_exit(foreground);
         if (foreground->kill_at != NEVER || WIFSIGNALED(status))

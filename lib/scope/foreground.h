@@ -24,6 +24,7 @@ struct foreground {
     int signal; /* that interrupted it, or this process; or 0 */
 
     struct events events;
+    struct watch lifeline;
     struct family family;
     struct watch out, err;
     struct spill recorded;

@@ -53,7 +53,7 @@ static const char *const *environment_of(struct run *run)
     for (char **inherited = environ; *inherited; inherited++)
         if (!is_replaced(*inherited))
             words_add(&words, *inherited, arena);
-    words_add(&words, arena_printf(arena, "SAGABOX=%s", journal_box(session->journal)), arena);
+    words_add(&words, arena_printf(arena, "SAGABOX=%s", journal_address(session->journal)), arena);
     words_add(&words, arena_printf(arena, "SAGABOX_KEY=%s", session_key(session, entry->key)),
               arena);
     words_add(&words, arena_printf(arena, "SAGABOX_ATTEMPT=%" PRId64, entry->attempts), arena);
@@ -202,7 +202,7 @@ bool script_run(struct journal *journal, struct script_call *call, struct error 
     enum entrance entrance;
     struct feed feed;
 
-    feed_open(&feed, run.policy.retry > 0, journal_box(journal));
+    feed_open(&feed, run.policy.retry > 0, journal_scratch(journal));
     stage_origin(journal, &run.cause, &run.hops);
     bool ok = (call->trusts || journal_check_trust(journal, error)) &&
               journal_check_room(journal, 0, error) && signals_catch(0, error) &&

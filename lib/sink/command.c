@@ -214,7 +214,7 @@ void command_start(struct host *host, struct command *command)
 {
     command->host = host;
     command->out.fd = command->err.fd = -1;
-    command->captured.directory = journal_box(host->journal);
+    command->captured.directory = journal_scratch(host->journal);
     command->attempt.once = command->once;
     attempt_open(host->journal, &command->attempt);
     if (command->reason.size == 0)

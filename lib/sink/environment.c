@@ -88,7 +88,7 @@ const char **command_environment(struct command *command)
         for (char **entry = environ; *entry; entry++)
             if (is_inherited(*entry))
                 *APPEND(host->inherited, host->inherited_count) = *entry;
-    command_set(command, "SAGABOX", span_of(journal_box(host->journal)));
+    command_set(command, "SAGABOX", span_of(journal_address(host->journal)));
     command_set_number(command, "SAGABOX_RUNNER", getpid());
     if (getenv("SAGABOX_CLOCK"))
         command_set(command, "SAGABOX_CLOCK", span_of(getenv("SAGABOX_CLOCK")));
@@ -112,7 +112,7 @@ bool command_is_ours(void)
 
 int command_input_file(struct host *host, int64_t size, struct error *error)
 {
-    const char *box = journal_box(host->journal);
+    const char *box = journal_scratch(host->journal);
 
     if (size > MOST_IN_MEMORY && !journal_check_room(host->journal, size, error))
         return -1;

@@ -1,0 +1,169 @@
+#include "db/server.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "db/postgres.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+/* Those who only look share the lock, so that none of them seems to another to be its holder. */
+#define IS_FREE(id) "pg_try_advisory_xact_lock_shared(" id ")"
+
+/* What needs no sync of its own: any commit that relies on it syncs all that came before. */
+static void post_lazily(struct db *db)
+{
+    if (!db->locked && !db->failed)
+        pipeline_post(db, "SELECT set_config('synchronous_commit', 'off', true)", NO_ARGUMENTS);
+}
+
+void server_hold_token(struct db *db, int64_t id, bool as_owner)
+{
+    post_lazily(db);
+    db_done(db_query(db,
+                     "INSERT INTO token SELECT ?1, pg_postmaster_start_time() "
+                     "FROM pg_advisory_lock(?1)",
+                     INTEGER(id)));
+    db->postgres->owns |= as_owner;
+}
+
+bool server_token_is_held(struct db *db, int64_t id)
+{
+    return !db_only(db_query(db, "SELECT " IS_FREE("?1"), INTEGER(id)));
+}
+
+void server_insist_on_token(struct db *db, int64_t id)
+{
+    if (!db_only(db_query(db,
+                          "SELECT 1 FROM pg_locks WHERE pid = pg_backend_pid() AND "
+                          "mode = 'ExclusiveLock' AND objsubid = 1 AND "
+                          "classid::bigint << 32 | objid::bigint = ?1",
+                          INTEGER(id))))
+        postgres_fail(db, STATUS_LATER, "the connection was lost while a large body was stored");
+}
+
+bool server_token_was_left(struct db *db, int64_t id)
+{
+    return db_only(db_query(
+        db, "SELECT 1 FROM token WHERE id = ?1 AND era = pg_postmaster_start_time()", INTEGER(id)));
+}
+
+int64_t server_next_dead_token(struct db *db, int64_t after)
+{
+    return db_only(
+        db_query(db, "SELECT id FROM token WHERE id > ?1 AND " IS_FREE("id") " ORDER BY id LIMIT 1",
+                 INTEGER(after)));
+}
+
+void server_drop_token(struct db *db, int64_t id, bool own)
+{
+    post_lazily(db);
+    /* Not left to the connection's end, which the next process could be too quick for. */
+    if (own && !db->failed)
+        pipeline_post(db, "SELECT pg_advisory_unlock(?1), pg_notify('sagabox', '')", INTEGER(id));
+    db_done(db_query(db, "DELETE FROM token WHERE id = ?1", INTEGER(id)));
+}
+
+void server_write_part(struct db *db, int64_t blob, int64_t offset, struct span bytes)
+{
+    post_lazily(db);
+    db_done(db_query(db,
+                     "INSERT INTO part VALUES (?1, ?2, ?3) ON CONFLICT (blob, seq) "
+                     "DO UPDATE SET data = excluded.data",
+                     INTEGER(blob), INTEGER(offset / SERVER_PART_SIZE), BYTES(bytes)));
+}
+
+bool server_read_blob(struct db *db, int64_t blob, int64_t offset, char *to, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        int64_t at = offset + (int64_t)done;
+        struct db_rows *row = db_query(
+            db, "SELECT substr(data, ?3::int + 1, ?4::int) FROM part WHERE blob = ?1 AND seq = ?2",
+            INTEGER(blob), INTEGER(at / SERVER_PART_SIZE), INTEGER(at % SERVER_PART_SIZE),
+            INTEGER((int64_t)MIN(size - done, (size_t)SERVER_PART_SIZE)));
+        struct span bytes = row ? db_span(row) : (struct span){0};
+        if (bytes.size > 0)
+            memcpy(to + done, bytes.data, bytes.size);
+        db_done(row);
+        if (bytes.size == 0)
+            return false;
+        done += bytes.size;
+    }
+    return true;
+}
+
+void server_remove_blob(struct db *db, int64_t blob)
+{
+    db_done(db_query(db, "DELETE FROM part WHERE blob = ?1", INTEGER(blob)));
+}
+
+/* Adds to an epoll, which is made if need be. The socket of a lost connection is not there. */
+static void observe(struct db *db, int *epoll, int fd, uint32_t events)
+{
+    if (*epoll < 0)
+        *epoll = epoll_create1(EPOLL_CLOEXEC);
+    if (!db->failed &&
+        epoll_ctl(*epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = events}) != 0 &&
+        errno != EEXIST)
+        postgres_fail(db, STATUS_IO, "cannot watch the connection: %s", strerror(errno));
+}
+
+int server_watch(struct db *db, struct error *error)
+{
+    struct postgres *postgres = db->postgres;
+
+    if (postgres->rung < 0)
+        postgres->rung = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    db_done(db_query(db, "LISTEN sagabox", NO_ARGUMENTS));
+    observe(db, &postgres->bell, postgres->rung, EPOLLIN);
+    observe(db, &postgres->bell, pq.socket(postgres->connection), EPOLLIN);
+    return db_check(db, error) ? postgres->bell : -1;
+}
+
+int server_lifeline(struct db *db)
+{
+    observe(db, &db->postgres->lifeline, pq.socket(db->postgres->connection), EPOLLRDHUP);
+    return db->postgres->lifeline;
+}
+
+void server_probe(struct db *db)
+{
+    pipeline_settle(db);
+}
+
+bool server_is_lost(const struct db *db)
+{
+    return !db->postgres->connection;
+}
+
+bool server_reconnect(struct db *db, struct error *error)
+{
+    postgres_reconnect(db);
+    return db_check(db, error);
+}
+
+/* Any role that can log in and can, as itself or as one that it may become, change a table. */
+bool server_check_trust(struct db *db, struct error *error)
+{
+    struct db_rows *row = db_query(
+        db,
+        "SELECT other.rolname FROM pg_roles AS other WHERE other.rolcanlogin AND "
+        "other.rolname <> session_user AND NOT other.rolsuper AND EXISTS (SELECT FROM "
+        "pg_roles AS become, pg_namespace AS n JOIN pg_class AS c ON c.relnamespace = n.oid "
+        "WHERE nspname = 'sagabox' AND relkind = 'r' AND NOT become.rolsuper AND "
+        "pg_has_role(other.oid, become.oid, 'MEMBER') AND (become.oid IN (nspowner, relowner) OR "
+        "has_table_privilege(become.oid, c.oid, 'DELETE, TRUNCATE, TRIGGER') OR "
+        "has_any_column_privilege(become.oid, c.oid, 'INSERT, UPDATE'))) LIMIT 1",
+        NO_ARGUMENTS);
+
+    if (!row)
+        return db_check(db, error);
+    struct span role = db_span(row);
+    error_fill(error, STATUS_ATTENTION,
+               "box %s: can be written by the role %.*s, who could make it run any command; "
+               "connect as that role, revoke its rights, or give --trust",
+               db->name, SPAN_ARGS(role));
+    db_done(row);
+    return false;
+}
