@@ -217,3 +217,19 @@ END
     assert_stuck .ref 3@ping
     assert_pending result near
 }
+
+@test "a long run of quick commands keeps its order, and runs each once" {
+    seq 1500 | mbox-put -q -t job --split lines
+    run -0 mbox-sub job -- sh -c 'read -r n; echo "$n $SAGABOX_ATTEMPT"'
+    assert_output "$(seq -f '%g 1' 1500)"
+}
+
+@test "what was recorded ahead of an outage is given back untried" {
+    seq 600 | mbox-put -q -t job --split lines
+    script handle <<<'read -r n; echo "$n $SAGABOX_ATTEMPT" >>tried; [ "$n" -lt 500 ] || [ -e up ] || exit 75'
+    run -0 mbox-sub job -- ./handle
+    has_lines tried 500
+    touch up
+    SAGABOX_CLOCK=+1m run -0 mbox-sub job -- ./handle
+    assert_equal "$(grep -v ' 1$' tried) $(wc -l <tried)" '500 2 601'
+}

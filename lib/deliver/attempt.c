@@ -212,6 +212,10 @@ static void settle(struct result *result)
         attempt_add(result->lane, work);
         return;
     }
+    if (outcome.kind == OUTCOME_UNTRIED) {
+        follow_failure(result, &verdict);
+        return;
+    }
     note_availability(result, verdict.kind);
     if (verdict.kind == VERDICT_DONE) {
         succeed(result);

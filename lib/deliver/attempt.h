@@ -2,14 +2,17 @@
 #pragma once
 
 #include "deliver/delivery.h"
+#include "deliver/streak.h"
 
 /* Work that is in flight together. The items of the batch are its messages, in order. */
 struct attempt {
     struct batch batch;
     struct work *works;
     size_t work_count;
-    int64_t size; /* of the bodies that it holds in memory */
+    int64_t size;  /* of the bodies that it holds in memory */
+    bool recorded; /* it has been committed, and takes no more work */
     bool started;
+    bool counted;  /* in the streak */
     bool prepared; /* the loop's parcel has what it published */
     bool saved;
 };
@@ -31,6 +34,8 @@ struct delivery_lane {
     struct attempt **attempts;
     size_t attempt_count;
     int64_t taken;
+    struct streak streak;
+    int64_t committed; /* when its last turn ended, by clock_steady */
 };
 
 /* Adds running work to an attempt that has yet to start, or to a new one. */

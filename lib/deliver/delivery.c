@@ -68,10 +68,19 @@ static struct attempt *open_attempt(const struct delivery_lane *lane, const stru
 {
     struct attempt *last = lane->attempt_count ? lane->attempts[lane->attempt_count - 1] : NULL;
 
-    if (!last || last->started || last->batch.count >= last->batch.sink->batch ||
+    if (!last || last->recorded || last->batch.count >= last->batch.sink->batch ||
         last->size >= MOST_IN_MEMORY || (work && last->batch.sink != sink_for(lane, work)))
         return NULL;
     return last;
+}
+
+static bool may_go_ahead(const struct delivery_lane *lane)
+{
+    int64_t size = 0;
+
+    for (size_t i = 0; i < lane->attempt_count; i++)
+        size += lane->attempts[i]->saved ? 0 : lane->attempts[i]->size;
+    return !lane->lane.policy.once && !lane->lane.rate.count && size < MOST_IN_MEMORY;
 }
 
 static int64_t room(struct lane *base, const struct work *work)
@@ -87,7 +96,7 @@ static int64_t room(struct lane *base, const struct work *work)
         return MIN(left, (int64_t)(open->batch.sink->batch - open->batch.count));
     for (size_t i = 0; i < lane->attempt_count; i++)
         in_flight += !lane->attempts[i]->saved;
-    if (in_flight >= lane->options.jobs)
+    if (in_flight >= lane->options.jobs + (may_go_ahead(lane) ? streak_ahead(&lane->streak) : 0))
         return 0;
     return MIN(left, work ? (int64_t)sink_for(lane, work)->batch : 1);
 }
@@ -201,6 +210,37 @@ static void free_attempt(struct attempt *attempt)
     free(attempt);
 }
 
+/* Starts the recorded attempts that there is room for. True if some are left waiting. */
+static bool launch(struct delivery_lane *lane)
+{
+    static const struct outcome untried = {.kind = OUTCOME_UNTRIED};
+    int64_t running = 0;
+    bool waiting = false, upset = lane->lane.loop->stopping;
+
+    for (size_t i = 0; i < lane->attempt_count; i++) {
+        struct attempt *attempt = lane->attempts[i];
+        struct batch *batch = &attempt->batch;
+        if (batch->ended && batch->command && !attempt->counted) {
+            upset |= !streak_note(&lane->streak, batch->command);
+            attempt->counted = true;
+        }
+        running += attempt->started && !batch->ended;
+    }
+    for (size_t i = 0; i < lane->attempt_count; i++) {
+        struct attempt *attempt = lane->attempts[i];
+        bool is_command = attempt->batch.sink->type == &exec_sink;
+        if (attempt->started)
+            continue;
+        attempt->started = !is_command || upset || running++ < lane->options.jobs;
+        waiting |= !attempt->started;
+        if (is_command && upset)
+            batch_end(&attempt->batch, &untried);
+        else if (attempt->started)
+            start_attempt(lane, &attempt->batch);
+    }
+    return waiting;
+}
+
 static void start(struct lane *base)
 {
     struct delivery_lane *lane = own(base);
@@ -215,11 +255,11 @@ static void start(struct lane *base)
             continue;
         }
         lane->attempts[kept++] = attempt;
-        if (!attempt->started)
-            start_attempt(lane, &attempt->batch);
-        attempt->started = true;
+        attempt->recorded = true;
     }
     lane->attempt_count = kept;
+    lane->committed = clock_steady();
+    launch(lane);
 }
 
 static bool publish_output(struct delivery_lane *lane, struct batch *batch, struct error *error)
@@ -283,11 +323,12 @@ static void save(struct lane *base)
 
 static int64_t deadline(struct lane *base)
 {
-    const struct delivery_lane *lane = own(base);
+    struct delivery_lane *lane = own(base);
+    bool waiting = launch(lane);
 
     for (size_t i = 0; i < lane->attempt_count; i++)
         if (lane->attempts[i]->batch.ended)
-            return 0;
+            return waiting ? lane->committed + STREAK_PATIENCE : 0;
     return NEVER;
 }
 

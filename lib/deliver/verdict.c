@@ -66,9 +66,11 @@ struct verdict verdict_of(const struct outcome *outcome, const struct policy *po
     case OUTCOME_PREPARED:
         return (struct verdict){.kind = VERDICT_AGAIN};
     case OUTCOME_STOPPED:
+    case OUTCOME_UNTRIED:
     case OUTCOME_STALLED:
         account->attempts--;
-        return (struct verdict){.kind = unknown ? VERDICT_AGAIN : VERDICT_STALL};
+        return (struct verdict){.kind = outcome->kind == OUTCOME_STALLED ? VERDICT_STALL
+                                                                         : VERDICT_AGAIN};
     case OUTCOME_LATER:
         return after_later(policy, outcome->retry_after, now, account);
     case OUTCOME_BAD:

@@ -12,6 +12,7 @@ enum outcome_kind {
     OUTCOME_UNKNOWN,  /* it may have happened */
     OUTCOME_STALLED,  /* the command cannot be started */
     OUTCOME_STOPPED,  /* this process cut it short, so it may have happened */
+    OUTCOME_UNTRIED,  /* it was recorded, but never started */
     OUTCOME_PREPARED, /* it will happen exactly once, when that has been recorded */
 };
 
