@@ -27,8 +27,8 @@ random_flows() {
 }
 
 assert_as_modelled() {
-    mbox-ls instances --json >instances
-    run node "$ROOT/tests/model/main.mjs" check "${flows[@]}"
+    mbox-ls instances --json >ends
+    run --separate-stderr node "$ROOT/tests/model/main.mjs" check "${flows[@]}"
     assert_success
     assert_output --regexp '^[0-9]{3,} steps, [0-9]{2,} undos$'
     run -0 mbox-ctl verify

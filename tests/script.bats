@@ -211,13 +211,13 @@ atomic() {
 
 @test "a resumed script does not publish again what it has published" {
     job <<'END'
-for body in same same other $(cat more); do echo "$body" | mbox-put -q -t news; done
-[ -s more ] || exit 75
+for body in same same other $(cat extra); do echo "$body" | mbox-put -q -t news; done
+[ -s extra ] || exit 75
 END
-    : >more
+    : >extra
     run -75 scope-run nightly -- ./job
     assert_equal "$(bodies news | paste -sd ' ')" 'same same other'
-    echo same new >more
+    echo same new >extra
     run -0 scope-run nightly -- ./job
     assert_equal "$(bodies news | paste -sd ' ')" 'same new'
 }

@@ -37,7 +37,7 @@ if (verb === "write") {
     writeFileSync(`f${seed}.flow`, toText(`f${seed}`, generate(seed)).replaceAll("./step", `./step f${seed}`));
 } else {
   const lines = linesOf("steps");
-  const instances = linesOf("instances").map((line) => JSON.parse(line));
+  const instances = linesOf("ends").map((line) => JSON.parse(line));
   const steps = seeds.flatMap((seed) => check(seed, lines, instances));
   console.log(`${steps.length} steps, ${steps.filter((step) => step.startsWith("undo-")).length} undos`);
 }
