@@ -33,9 +33,10 @@ $(foreach tool,$(notdir $(TOOLS)),$(call $1,$(BASHDIR),share/completion/sagabox.
 $(call $1,$(ZSHDIR),share/completion/_sagabox)
 $(call $1,$(VIMDIR)/syntax,share/vim/syntax/sagaflow.vim)
 $(call $1,$(VIMDIR)/ftdetect,share/vim/ftdetect/sagaflow.vim)
-$(call $1,$(UNITDIR),$(wildcard share/systemd/*),,s|^ExecStart=\([^ ]*\)|ExecStart="$(PREFIX)/bin/\1"|)
+$(call $1,$(UNITDIR),$(wildcard share/systemd/*),,$(FULL_PATH))
 endef
 
+FULL_PATH = s|^ExecStart=\([^ ]*\)|ExecStart="$(PREFIX)/bin/\1"|
 # Not folders, which are what a run of an example leaves behind.
 files_in = $(filter-out $(patsubst %/.,%,$(wildcard $1/*/.)),$(wildcard $1/*))
 place = '$(DESTDIR)$1/$(or $3,$(notdir $2))'

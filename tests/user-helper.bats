@@ -60,7 +60,7 @@ END
 
 @test "a mock may be changed, in a folder with an awkward name" {
     mkdir "it's a \$folder"
-    local BATS_TEST_TMPDIR="$PWD/it's a \$folder"
+    local -x BATS_TEST_TMPDIR="$PWD/it's a \$folder"
     mock_port bank 75
     echo 1 | mbox-put -q --port bank
     run_box
@@ -73,7 +73,7 @@ END
 @test "an assertion that does not hold fails, and shows both sides" {
     start_trip 65
     run -1 assert_compensated trip/1 hotel car
-    assert_output "$(printf '%s\n' '-- undone in trip/1 --' expected: hotel car found: car hotel --)"
+    assert_equal "${lines[*]}" '-- undone in trip/1 -- expected: hotel car found: car hotel --'
     run -1 assert_state completed
     run -1 assert_instance trip/2 suspended
     run -1 assert_sent bank

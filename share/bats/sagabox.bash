@@ -57,7 +57,7 @@ time_travel() {
 run_box() {
     local news=first
     while [[ $news ]]; do
-        news=$({ scope-run || (($? == 1)); } && { mbox-send || (($? == 1)); }) </dev/null || return
+        news=$({ _sagabox_run scope-run && _sagabox_run mbox-send; } </dev/null) || return
     done
 }
 
@@ -101,8 +101,13 @@ assert_sent() {
 # assert_needs_attention REF...: exactly these need a person, as poison-check lists them.
 assert_needs_attention() {
     local found
-    found=$(poison-check --json) || (($? == 1)) || return
+    found=$(_sagabox_run poison-check --json) || return
     _sagabox_same 'needing attention' "$(jq -r .ref <<<"$found")" "$@"
+}
+
+# _sagabox_run TOOL ARG...: status 1, that something needs a person, counts as success.
+_sagabox_run() {
+    "$@" || return $(($? == 1 ? 0 : $?))
 }
 
 _sagabox_fail() {
