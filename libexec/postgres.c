@@ -27,7 +27,7 @@ enum {
 };
 
 static PGconn *connection;
-static bool has_table;
+static bool has_table, writing;
 static struct buffer prepared; /* the text of the unnamed statement, while there is one */
 static int64_t timeout_in_force;
 
@@ -51,15 +51,18 @@ static enum sql_result judge_state(const char *state)
         const char *prefix;
         enum sql_result result;
     } classes[] = {
-        {"08P01", SQL_REFUSED},  {"08", SQL_UNAVAILABLE}, {"25006", SQL_UNAVAILABLE},
-        {"40", SQL_AGAIN},       {"53", SQL_UNAVAILABLE}, {"55P03", SQL_UNAVAILABLE},
-        {"57", SQL_UNAVAILABLE}, {"58", SQL_UNAVAILABLE}, {"XX", SQL_UNAVAILABLE},
+        {"08P01", SQL_REFUSED},  {"08", SQL_UNAVAILABLE},    {"40", SQL_AGAIN},
+        {"53", SQL_UNAVAILABLE}, {"55P03", SQL_UNAVAILABLE}, {"57", SQL_UNAVAILABLE},
+        {"58", SQL_UNAVAILABLE}, {"XX", SQL_UNAVAILABLE},
     };
 
     if (!state || PQstatus(connection) != CONNECTION_OK)
         return SQL_AGAIN;
     if (timeout_in_force && strcmp(state, "57014") == 0)
         return SQL_TIMED_OUT;
+    /* Where we have not asked for a read-only transaction, the server is a standby for now. */
+    if (writing && strcmp(state, "25006") == 0)
+        return SQL_UNAVAILABLE;
     for (size_t i = 0; i < COUNT_OF(classes); i++)
         if (span_starts(span_of(state), span_of(classes[i].prefix)))
             return classes[i].result;
@@ -136,10 +139,11 @@ static enum sql_result make_table(struct error *error)
     return result;
 }
 
-static enum sql_result begin(const char *url, bool writing, struct error *error)
+static enum sql_result begin(const char *url, bool writes, int64_t patience, struct error *error)
 {
     enum sql_result result = SQL_DONE;
 
+    writing = writes;
     timeout_in_force = 0;
     if (PQstatus(connection) != CONNECTION_OK && !connect_to(url, error))
         return SQL_UNAVAILABLE;
@@ -151,7 +155,7 @@ static enum sql_result begin(const char *url, bool writing, struct error *error)
                    "; SET LOCAL idle_in_transaction_session_timeout = '2min';"
                    "SELECT set_config('synchronous_commit', 'on', true) "
                    "WHERE current_setting('synchronous_commit') = 'off'",
-                   writing ? "" : " READ ONLY", TRANSACT_LOCK_WAIT);
+                   writing ? "" : " READ ONLY", patience);
 }
 
 static void add_bytes(struct buffer *to, const char *escaped)

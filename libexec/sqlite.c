@@ -21,6 +21,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 enum { CACHED = 16, STEPS_BETWEEN_LOOKS = 10000 };
@@ -30,6 +31,7 @@ static sqlite3_stmt *cache[CACHED];
 static size_t cached;
 static int lock = -1;
 static bool writing;
+static int patience;
 static int64_t deadline = NEVER;
 
 static enum sql_result judge(int code, struct error *error)
@@ -86,7 +88,7 @@ static enum sql_result connect_to(const char *path, struct error *error)
               error);
 
     if (result == SQL_DONE) {
-        sqlite3_busy_timeout(connection, TRANSACT_LOCK_WAIT);
+        sqlite3_busy_timeout(connection, patience);
         sqlite3_progress_handler(connection, STEPS_BETWEEN_LOOKS, is_overdue, NULL);
         /* With a rollback journal, only EXTRA syncs the removal that is the commit. */
         result = execute("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON", error);
@@ -110,9 +112,11 @@ static bool take_lock(struct error *error)
 
     if (lock < 0)
         lock = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0666);
-    alarm(TRANSACT_LOCK_WAIT / SECOND);
+    /* It rings again and again, in case the first comes before the wait has begun. */
+    struct timeval wait = {patience / SECOND, patience % SECOND * 1000};
+    setitimer(ITIMER_REAL, &(struct itimerval){wait, wait}, NULL);
     bool locked = lock >= 0 && flock(lock, LOCK_EX) == 0;
-    alarm(0);
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     if (!locked && errno == EINTR)
         error_fill(error, STATUS_LATER, "database is locked: another process holds %s", path);
     else if (!locked)
@@ -128,16 +132,18 @@ static int note_wal(void *context, int count, char **values, char **names)
     return 0;
 }
 
-static enum sql_result begin(const char *path, bool writes, struct error *error)
+static enum sql_result begin(const char *path, bool writes, int64_t wait, struct error *error)
 {
     int moved = 0;
     bool wal = false;
 
+    patience = (int)wait;
     if (connection &&
         sqlite3_file_control(connection, "main", SQLITE_FCNTL_HAS_MOVED, &moved) == 0 && moved)
         disconnect();
     if (!connection && connect_to(path, error) != SQL_DONE)
         return SQL_UNAVAILABLE;
+    sqlite3_busy_timeout(connection, patience);
     if (!(writing = writes))
         return execute("BEGIN", error);
     if (!take_lock(error))

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2016,SC2154
+# shellcheck shell=bash disable=SC2016,SC2154,SC2034
 # For tests that run against both kinds of database. $kind is sqlite or postgres, and $db its URL.
 
 load delivery
@@ -60,6 +60,27 @@ put_ids() {
     printf '{"id":%s}\n' "${@:2}" | mbox-put -q -t "$1" --split lines
 }
 
+# hold_open SQL...: runs it in a transaction, which stays open until let_commit.
+hold_open() {
+    mkfifo script
+    exec 8<>script
+    if [[ $kind == sqlite ]]; then
+        background sh -c 'exec sqlite3 user.db <script' >said 8>&-
+    else
+        background "$SERVERS/psql" -XqAt -f script "$db" >said 8>&-
+    fi
+    holder=$!
+    echo "BEGIN; $* SELECT 1;" >&8
+    eventually has_lines said 1
+}
+
+# let_commit [SQL]
+let_commit() {
+    echo "${1:-} COMMIT;" >&8
+    exec 8>&-
+    assert_exits 0 "$holder"
+}
+
 take_down() {
     if [[ $kind == sqlite ]]; then mv user.db away.db; else stop_postgres; fi
 }
@@ -91,4 +112,25 @@ at_every_kill() {
 # them is a kill at the second.
 telling_calls() {
     echo "${KILL_AT:-fdatasync write $([[ $kind == sqlite ]] || echo sendto recvfrom)}"
+}
+
+# cut_commit before|after [refuse]: sets $relayed to the URL of a relay to PostgreSQL, which cuts
+# the connection as the first COMMIT goes by, and may then refuse others until `mended` exists.
+cut_commit() {
+    mkdir relay
+    background node -e 'const net = require("net"), [to, at, when, more] = process.argv.slice(1);
+        let cut = false;
+        net.createServer((near) => {
+            const far = net.connect(to);
+            let last = false;
+            near.on("error", () => {}).on("close", () => far.end());
+            if (cut && more && !require("fs").existsSync("mended")) near.destroy();
+            far.on("data", (bytes) => (last ? near.destroy() : near.write(bytes)));
+            near.on("data", (bytes) => {
+                if (!cut && bytes.includes("COMMIT")) cut = last = true;
+                last && when === "before" ? near.destroy() : far.write(bytes);
+            });
+        }).listen(at)' "$SERVERS/postgres/.s.PGSQL.5432" relay/.s.PGSQL.5432 "$@"
+    eventually test -S relay/.s.PGSQL.5432
+    relayed=postgres://tester@/postgres?host=$PWD/relay
 }

@@ -146,18 +146,44 @@ INSERT='INSERT INTO t (id) VALUES (:id)'
     put_ids other 2
     eventually has_lines sent 1
     assert_ids
+    exec 8>&-
     eventually has_lines sent 2
-    assert_equal "$(jq -r .outcome sent | xargs)" 'ack retry'
     kill $!
     assert_exits 0 $!
-    exec 8>&-
 
     # Closing checkpoints it, which is a write too.
+    put_ids out 2
     SAGABOX_CLOCK=+1m traced -o trace -f -y -e trace=flock,pwrite64 mbox-send
-    assert_ids 1
+    assert_ids 1 2
     run -0 awk '/flock\(.*user.db.lock/ { held = /LOCK_EX/ }
         /pwrite64\(.*user.db(-wal)?>/ { print held }' trace
     assert_equal "$(sort -u <<<"$output")" 1
+}
+
+@test "a database that is locked is unavailable" {
+    check() {
+        put_ids out 1
+        hold_open 'INSERT INTO t (id) VALUES (2);' "$([[ $kind == sqlite ]] || echo 'LOCK t;')"
+        send 0 out --to "$db" --sql "$INSERT" --timeout 200ms --retry 0
+        assert_stderr 'lock'
+        assert_stderr 'unavailable'
+        let_commit
+        if [[ $kind == sqlite ]]; then
+            SAGABOX_CLOCK=+1m run -0 flock user.db.lock mbox-send
+            assert_output --partial 'another process holds'
+        fi
+        SAGABOX_CLOCK=+1h send 0 out --timeout 1m
+        assert_ids 1 2
+    }
+    for_both check
+}
+
+@test "a commit is durable even where the server's own setting is otherwise" {
+    use_database postgres
+    put_ids out 1
+    PGOPTIONS=-csynchronous_commit=off send 0 out --to "$db" \
+        --sql "INSERT INTO t VALUES (:id, current_setting('synchronous_commit'))"
+    assert_sql 'SELECT note FROM t' on
 }
 
 @test "a statement past --timeout is rolled back, and is a failure" {
@@ -180,26 +206,6 @@ INSERT='INSERT INTO t (id) VALUES (:id)'
         at_every_kill "$(telling_calls)" reset finish mbox-send -q
     }
     for_both check
-}
-
-# A relay to the server that cuts the connection as the first COMMIT goes by, before or after it.
-cut_commit() {
-    mkdir relay
-    background node -e 'const net = require("net"), [to, at, when, more] = process.argv.slice(1);
-        let cut = false;
-        net.createServer((near) => {
-            const far = net.connect(to);
-            let last = false;
-            near.on("error", () => {}).on("close", () => far.end());
-            if (cut && more === "refuse") near.destroy();
-            far.on("data", (bytes) => (last ? near.destroy() : near.write(bytes)));
-            near.on("data", (bytes) => {
-                if (!cut && bytes.includes("COMMIT")) cut = last = true;
-                last && when === "before" ? near.destroy() : far.write(bytes);
-            });
-        }).listen(at)' "$SERVERS/postgres/.s.PGSQL.5432" relay/.s.PGSQL.5432 "$@"
-    eventually test -S relay/.s.PGSQL.5432
-    relayed=postgres://tester@/postgres?host=$PWD/relay
 }
 
 @test "a connection that is lost during COMMIT is found out, whichever way that went" {

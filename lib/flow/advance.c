@@ -6,7 +6,8 @@ enum { MOST_MOVES = 20000, MOST_CHANGES = 4000 };
 /* While one branch is in an atomic scope, no other moves, so none can see it midway. */
 bool thread_is_frozen(const struct thread *thread)
 {
-    return thread->instance->atomic && !thread_is_within(thread, thread->instance->atomic);
+    return thread->instance->atomic && !thread->finding_out &&
+           !thread_is_within(thread, thread->instance->atomic);
 }
 
 /* Takes in what has happened outside. A fault that is under way comes before what this brings. */
@@ -100,7 +101,7 @@ void instance_advance(struct instance *instance)
 
 void instance_recover(struct instance *instance)
 {
-    if (instance->atomic)
+    if (instance->atomic && !sql_may_have_committed(instance->atomic))
         atomic_roll_back(instance, SPAN("its runner died"));
     EACH_THREAD (thread, instance->root)
         if (thread->state == THREAD_STEPPING)

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "flow/diagnose_guess.h"
+#include "sink/database.h"
 
 static const char *const built_in_faults[] = {"failed", "timeout", "delivery", "expression", "sql"};
 
@@ -34,12 +35,27 @@ static void check_port(struct draft *draft, const struct statement *user,
     report_undeclared(draft, mention, &guess, "port", "[DESTINATION]");
 }
 
-static void check_database(struct draft *draft, const struct mention *mention)
+/* How a statement is read depends on its database, which may be declared after it. */
+static void check_query(struct draft *draft, struct statement *sql, size_t at)
+{
+    struct database database;
+    struct error error;
+
+    if (sql->text && sql->database->url &&
+        database_open(&database, sql->database->url, "/", draft->arena, &error) &&
+        !(sql->query = query_compile(sql->text, database.dialect, draft->arena, &error)))
+        diagnose_error(&draft->diagnosis, at, "%s", error.text);
+}
+
+static void check_database(struct draft *draft, struct statement *sql,
+                           const struct mention *mention)
 {
     struct guess guess = {.written = span_of(mention->name)};
 
-    if (parse_find_database(draft->flow, mention->name))
+    if ((sql->database = parse_find_database(draft->flow, mention->name))) {
+        check_query(draft, sql, mention->at);
         return;
+    }
     for (const struct database_line *known = draft->flow->databases; known; known = known->next)
         diagnose_guess(&guess, known->name);
     report_undeclared(draft, mention, &guess, "database", "URL");
@@ -51,7 +67,7 @@ void check_names(struct draft *draft, const struct node *node)
         if (mention->kind == MENTION_PORT)
             check_port(draft, &node->statement, mention);
         else if (mention->kind == MENTION_DATABASE)
-            check_database(draft, mention);
+            check_database(draft, (struct statement *)&node->statement, mention);
         else if (mention->kind == MENTION_FLOW && parse_find_port(draft->flow, mention->name))
             diagnose_error(&draft->diagnosis, mention->at,
                            "'%s' is a port, not a flow; reach it with 'send' or 'ask'",

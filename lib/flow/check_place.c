@@ -171,6 +171,8 @@ static void check_option(struct draft *draft, const struct node *node, const str
                     "or give the option to its steps";
     else if (statement->kind == STATEMENT_SQL && span_is(name, "once"))
         objection = "'sql', which happens exactly once; remove it";
+    else if (statement->kind == STATEMENT_SQL && check_place_of(statement).atomic)
+        objection = "'sql' in an atomic scope, which runs when that commits; give it to the scope";
     else if (statement->kind == STATEMENT_SEND && !span_is(name, "in-doubt"))
         diagnose_warning(&draft->diagnosis, option->at,
                          "--%s does not change how a message is delivered; give it on the 'port' "

@@ -49,6 +49,8 @@ static bool can_skip(const struct thread *thread)
 
     if (thread->state == THREAD_SENDING)
         return thread->send_count > 0 && !thread->out;
+    if (sql_is_step(thread))
+        return true;
     return statement && !thread->leaving &&
            (statement->kind == STATEMENT_RUN || statement->kind == STATEMENT_SQL ||
             statement->kind == STATEMENT_SEND || statement->kind == STATEMENT_ASK);

@@ -5,6 +5,7 @@
 #include "flow/program.h"
 #include "journal/name.h"
 #include "publish/reroute.h"
+#include "sink/database.h"
 
 #include <libgen.h>
 #include <stdlib.h>
@@ -76,10 +77,24 @@ static bool declare_port(struct deployment *deployment, const struct flow_file *
         return error_context(deployment->error, "%s:%zu", file->path, line->line);
     port = before;
     port.declared = pack(&settings, arena);
+    if (!declare_check_whole(deployment->journal, &port, deployment->error))
+        return error_context(deployment->error, "%s:%zu", file->path, line->line);
     name_put(deployment->journal, &(struct name){NAME_PORT_LINE, span_of(line->name),
                                                  file->queue.id, .data = port.declared});
     if (!span_equal(port.declared, before.declared))
         declare_store(deployment->journal, &before, &port, &deployment->alerts);
+    return true;
+}
+
+static bool check_databases(struct deployment *deployment, const struct flow_file *file)
+{
+    const char *directory = directory_of(file->path, deployment->arena);
+    struct database database;
+
+    for (const struct database_line *line = file->flow->databases; line; line = line->next)
+        if (!database_open(&database, line->url, directory, deployment->arena, deployment->error) ||
+            !database_check(&database, deployment->journal, deployment->error))
+            return error_context(deployment->error, "%s: database %s", file->path, line->name);
     return true;
 }
 
@@ -213,7 +228,7 @@ static bool deploy_one(struct deployment *deployment, struct flow_file *file)
         if (!declare_port(deployment, file, line))
             return false;
     store_routes(deployment, file, newest.number + 1);
-    return true;
+    return check_databases(deployment, file);
 }
 
 static bool deploy_all(struct deployment *deployment, struct flow_file *files, size_t count)

@@ -249,11 +249,6 @@ static void execute_hold(struct thread *thread)
     thread_pass(thread, thread->statement);
 }
 
-static void execute_sql(struct thread *thread)
-{
-    fault_raise(thread, "sql", 0, "line %zu: this sagabox cannot run SQL", thread->statement->line);
-}
-
 void statement_execute(struct thread *thread)
 {
     static void (*const actions[])(struct thread *) = {
@@ -262,7 +257,7 @@ void statement_execute(struct thread *thread)
         [STATEMENT_SEND] = post_execute,
         [STATEMENT_ASK] = post_execute,
         [STATEMENT_PUBLISH] = post_execute,
-        [STATEMENT_SQL] = execute_sql,
+        [STATEMENT_SQL] = sql_execute,
         [STATEMENT_RECEIVE] = wait_execute,
         [STATEMENT_DELAY] = wait_execute,
         [STATEMENT_LISTEN] = wait_execute,
@@ -307,7 +302,7 @@ void block_leave(struct thread *thread)
         thread->state = THREAD_DONE;
         break;
     case STATEMENT_SCOPE:
-        scope_commit(thread);
+        (sql_is_step(thread) ? step_execute : scope_commit)(thread);
         break;
     case STATEMENT_CATCH:
         scope_abandon(thread);

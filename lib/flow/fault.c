@@ -106,7 +106,7 @@ static bool has_expired(struct thread *top, size_t depth)
     const struct instance *instance = top->instance;
     bool expired = frame->deadline + frame->slack <= instance->checked;
 
-    if (!frame->deadline || frame->deadline > instance->checked)
+    if (!frame->deadline || frame->deadline > instance->checked || sql_may_have_committed(top))
         return false;
     EACH_THREAD (thread, top) {
         if (thread_is_undoing(thread, top, depth) ||

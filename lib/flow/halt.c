@@ -20,6 +20,11 @@ static bool halt_one(struct thread *thread, enum halting how)
 {
     struct job *job = thread->job;
 
+    /* It is let go on until it knows, unless it has given up on that. */
+    thread->finding_out = how != HALT_GENTLY && thread->fault_kind == FAULT_NONE &&
+                          !(job && job->started) && sql_may_have_committed(thread);
+    if (thread->finding_out)
+        return false;
     thread->halted = true;
     wait_cancel(thread);
     if (job && !job->started) {

@@ -148,16 +148,17 @@ struct thread {
     bool registered;     /* its heeds are in the box, and its mail has been read since */
     bool was_registered; /* when it was last advanced */
     bool stalled;
-    bool halted; /* a fault is stopping it */
-    bool paused; /* until the next turn */
+    bool halted;      /* a fault is stopping it */
+    bool paused;      /* until the next turn */
+    bool finding_out; /* a fault waits for it to learn whether its transaction has committed */
 };
 
-enum posting_kind { POSTING_SEND, POSTING_ACKED, POSTING_PUBLISH, POSTING_STAGED };
+enum posting_kind { POSTING_SEND, POSTING_ACKED, POSTING_PUBLISH, POSTING_STAGED, POSTING_SQL };
 
-/* A message that is to be published: at once, or when the atomic scope commits. */
+/* A message that is to be published, at once or when the atomic scope commits; or a statement. */
 struct posting {
     enum posting_kind kind;
-    struct cell *to; /* a port, a flow or a type */
+    struct cell *to; /* a port, a flow, a type or a database */
     struct cell *type;
     struct cell *body;
     struct cell *with;
@@ -328,6 +329,7 @@ int64_t scope_record(struct thread *thread, const struct statement *statement, i
 /* What follows the success, or the unknown outcome, of a step or of an acked send. */
 void step_commit(struct thread *thread, struct cell *output);
 void step_doubt(struct thread *thread, struct span why);
+void step_forget_doubt(struct thread *thread);
 
 /* step.c and job.c */
 uint64_t step_key(const struct thread *thread);
@@ -336,6 +338,11 @@ void step_execute(struct thread *thread);
 bool step_absorb(struct thread *thread);
 void step_recover(struct thread *thread);
 void thread_stall(struct thread *thread, const struct outcome *outcome);
+
+/* sql.c */
+void sql_execute(struct thread *thread);
+bool sql_is_step(const struct thread *thread); /* whether what it does next is a transaction */
+bool sql_may_have_committed(const struct thread *thread);
 
 /* post.c */
 void post_execute(struct thread *thread);

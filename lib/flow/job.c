@@ -34,7 +34,7 @@ bool job_has_room(struct thread *thread)
     struct crew *crew = crew_of(thread);
     bool room =
         !engine->loop->stopping && (crew ? crew_has_room(crew, thread->company, engine->turn)
-                                         : engine->running < engine->jobs);
+                                         : sql_is_step(thread) || engine->running < engine->jobs);
 
     thread->instance->queued |= !room;
     return room;
@@ -45,7 +45,7 @@ static void count(struct job *job, int change)
     struct crew *crew = job->crew;
 
     if (!crew) {
-        job->thread->instance->engine->running += change;
+        job->thread->instance->engine->running += job->database ? 0 : change;
         return;
     }
     crew->outstanding += change;
@@ -55,7 +55,7 @@ static void count(struct job *job, int change)
         crew->wary += change;
 }
 
-static void end(struct job *job)
+void job_end(struct job *job)
 {
     job->ended = job->thread->instance->ready = true;
     job->thread->instance->engine->freed = true;
@@ -75,7 +75,7 @@ static void command_ended(void *context)
         else
             journal_fail(job->thread->instance->engine->journal, &error);
     }
-    end(job);
+    job_end(job);
 }
 
 static void answered(void *context, const struct outcome *outcome, bool is_json)
@@ -90,7 +90,7 @@ static void answered(void *context, const struct outcome *outcome, bool is_json)
     } else if (job->thread->statement->variable != NO_VARIABLE && bytes.data) {
         job->output = cell_of_message(bytes, is_json ? FORMAT_JSON : FORMAT_TEXT);
     }
-    end(job);
+    job_end(job);
 }
 
 static bool expand(struct thread *thread, const struct word *word, struct buffer *to)
@@ -223,9 +223,11 @@ struct job *job_new(struct thread *thread, const struct policy *policy, int64_t 
     job->company = thread->company;
     job->timeout = policy->timeout;
     thread->instance->job_count++;
+    bool ok = sql_is_step(thread) ? sql_prepare(job)
+              : job->crew         ? prepare_request(job, attempt, undo)
+                                  : prepare_command(job, policy, attempt, undo);
     count(job, 1);
-    if (job->crew ? prepare_request(job, attempt, undo)
-                  : prepare_command(job, policy, attempt, undo))
+    if (ok)
         return job;
     job_free(job);
     return NULL;
@@ -237,6 +239,10 @@ void job_start(struct job *job)
     struct error error;
 
     job->started = true;
+    if (job->database) {
+        sql_start(job);
+        return;
+    }
     if (job->crew) {
         if (job->timeout > 0)
             job->request.deadline = clock_steady() + job->timeout;
@@ -252,7 +258,7 @@ void job_start(struct job *job)
 
 void job_stop(struct job *job, bool urgent)
 {
-    if (job->ended)
+    if (job->ended || job->database)
         return;
     if (job->crew)
         worker_hurry(job->crew->worker, &job->request,

@@ -1,11 +1,13 @@
-/* One attempt at a step: a command, or a request to a worker. */
+/* One attempt at a step: a command, a request to a worker, or a transaction. */
 #pragma once
 
 #include "flow/instance.h"
 
 struct job {
     struct thread *thread;
-    struct crew *crew; /* NULL for a command */
+    struct crew *crew;    /* NULL but for a worker */
+    const char *database; /* NULL but for a transaction, whose statements are `members` */
+    struct call *call;
     int64_t company;
     int64_t timeout;
     bool started;
@@ -31,7 +33,14 @@ struct job *job_new(struct thread *thread, const struct policy *policy, int64_t 
 /* After the commit that recorded it. */
 void job_start(struct job *job);
 
-/* A worker is given a moment to answer first, unless it is `urgent`. */
+/* For sql.c, once it has set the outcome. */
+void job_end(struct job *job);
+
+/* For job.c, as job_new and job_start. */
+bool sql_prepare(struct job *job);
+void sql_start(struct job *job);
+
+/* A worker is given a moment to answer first, unless it is `urgent`. A transaction goes on. */
 void job_stop(struct job *job, bool urgent);
 
 /* It must not be running. */

@@ -2,6 +2,7 @@
 #include "flow/parse.h"
 
 #include "deliver/declare.h"
+#include "sink/database.h"
 
 #include <ctype.h>
 
@@ -167,16 +168,12 @@ bool parse_worker(struct parser *parser, struct node *node)
     return true;
 }
 
-static bool is_database_url(struct span url)
-{
-    return span_starts(url, SPAN("sqlite:")) || span_starts(url, SPAN("postgres://")) ||
-           span_starts(url, SPAN("postgresql://"));
-}
-
 bool parse_database(struct parser *parser, struct node *node)
 {
     struct flow *flow = parser->draft.flow;
     struct database_line *database = arena_new(parser->arena, sizeof *database);
+    struct database opened;
+    struct error error;
     size_t at = lex_skip(&parser->lexer);
 
     (void)node;
@@ -189,7 +186,10 @@ bool parse_database(struct parser *parser, struct node *node)
     flow->databases = database;
     at = lex_skip(&parser->lexer);
     database->url = parse_text(parser, WORD_SETTING, "a URL");
-    return database->url &&
-           (is_database_url(span_of(database->url)) ||
-            parse_fail(parser, at, "this names no database; write sqlite:FILE or postgres://..."));
+    if (!database->url)
+        return false;
+    if (database_open(&opened, database->url, "/", parser->arena, &error))
+        return true;
+    database->url = NULL;
+    return parse_fail(parser, at, "%s", error.text);
 }

@@ -179,7 +179,8 @@ void postings_commit(struct thread *thread, int64_t point)
     struct instance *instance = thread->instance;
 
     for (size_t i = 0; i < instance->posting_count; i++)
-        publish(thread, &instance->postings[i], point);
+        if (instance->postings[i].kind != POSTING_SQL)
+            publish(thread, &instance->postings[i], point);
     postings_drop(instance);
 }
 

@@ -216,7 +216,7 @@ bool faults_resolve(struct instance *instance)
     bool ordered = instance->work.flags & WORK_COMPENSATE;
 
     EACH_THREAD (thread, instance->root)
-        thread->halted = false;
+        thread->halted = thread->finding_out = false;
     struct thread *thread = first_fault(instance, ordered);
     if (thread && resolve(thread))
         return true;

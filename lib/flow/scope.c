@@ -80,7 +80,7 @@ int64_t scope_record(struct thread *thread, const struct statement *statement, i
 }
 
 /* A person may meanwhile have said that it happened, which has moved the record home. */
-static void forget_doubt(struct thread *thread)
+void step_forget_doubt(struct thread *thread)
 {
     const int64_t parents[] = {UNDO_DOUBT, thread_home(thread)->scope};
 
@@ -96,7 +96,7 @@ void step_doubt(struct thread *thread, struct span why)
 
     if (!statement->compensation || statement->kind == STATEMENT_SCOPE)
         return;
-    forget_doubt(thread);
+    step_forget_doubt(thread);
     thread->last_key = step_key(thread);
     thread_eventf(thread, EVENT_IN_DOUBT, "%s: %.*s", statement->label, SPAN_ARGS(why));
     thread->doubt = scope_record(thread, statement, 0, why);
@@ -109,7 +109,7 @@ void step_commit(struct thread *thread, struct cell *output)
     thread->last_key = step_key(thread);
     thread_assign(thread, statement, output);
     if (thread->doubt)
-        forget_doubt(thread);
+        step_forget_doubt(thread);
     if (statement->compensation)
         scope_record(thread, statement, 0, (struct span){0});
     thread_pass(thread, statement);

@@ -198,7 +198,7 @@ static void code_postings(struct codec *codec, size_t count)
         if (!codec->to)
             *APPEND(instance->postings, instance->posting_count) = (struct posting){0};
         struct posting *posting = &instance->postings[i];
-        posting->kind = (enum posting_kind)code_upto(codec, posting->kind, POSTING_STAGED);
+        posting->kind = (enum posting_kind)code_upto(codec, posting->kind, POSTING_SQL);
         code_cell(codec, &posting->to);
         code_cell(codec, &posting->type);
         code_cell(codec, &posting->body);
@@ -219,9 +219,9 @@ static void code_instance(struct codec *codec, bool resident)
         instance->root = thread_new(instance, NULL);
     if (started)
         code_thread(codec, instance->root);
-    /* If its runner dies, an open atomic scope starts again, so what that holds need not be kept.
-     */
-    code_postings(codec, resident ? 0 : instance->posting_count);
+    /* If its runner dies, an atomic scope starts again, unless its transaction is under way. */
+    bool kept = !resident || (instance->atomic && sql_is_step(instance->atomic));
+    code_postings(codec, kept ? instance->posting_count : 0);
     /* The counter comes last, since stashing a value moves it. */
     CODE_NUMBERS(codec, &instance->counter, &instance->point, &instance->hold);
 }

@@ -20,8 +20,17 @@ void step_add_key(const struct instance *instance, uint64_t key, struct buffer *
     key_add(to, instance->message.nonce, instance->work.ref, (int64_t)key);
 }
 
+static const char *label_of_step(const struct thread *thread)
+{
+    return thread->leaving ? thread->statement->name : thread->statement->label;
+}
+
 static struct policy policy_of(struct thread *thread)
 {
+    /* At an atomic scope's end, the retries and the time-out are those of the whole scope. */
+    if (thread->leaving)
+        return policy_complete(
+            (struct policy){0, thread->statement->policy.retry_delay, UNSET, UNSET, false}, 0);
     return policy_complete(thread->statement->policy,
                            thread_find(thread, FRAME_UNDO) ? UNDO_RETRIES : 0);
 }
@@ -29,14 +38,20 @@ static struct policy policy_of(struct thread *thread)
 static void succeed(struct thread *thread, struct cell *output, bool skipped)
 {
     struct instance *instance = thread->instance;
-    const char *label = thread->statement->label;
+    const char *label = thread->leaving ? "sql" : thread->statement->label;
     struct event *event = skipped ? thread_eventf(thread, EVENT_STEP, "%s (skipped)", label)
                                   : thread_event(thread, EVENT_STEP, span_of(label));
 
     instance->moved = true;
     if (!instance->atomic)
         event->point = instance_point(instance);
-    step_commit(thread, output);
+    if (!thread->leaving) {
+        step_commit(thread, output);
+        return;
+    }
+    thread->account = (struct account){0};
+    thread->skip = false;
+    scope_commit(thread);
 }
 
 void step_execute(struct thread *thread)
@@ -77,7 +92,7 @@ static void follow(struct thread *thread, const struct verdict *verdict,
                    const struct outcome *outcome, struct span why)
 {
     struct instance *instance = thread->instance;
-    const char *label = thread->statement->label;
+    const char *label = label_of_step(thread), *fault = sql_is_step(thread) ? "sql" : "failed";
 
     if (verdict->kind == VERDICT_AGAIN) {
         thread->company = verdict->company;
@@ -95,9 +110,12 @@ static void follow(struct thread *thread, const struct verdict *verdict,
         if (verdict->kind == VERDICT_DOUBT)
             fault_suspend(thread, "%s: in doubt: %.*s, and --once forbids another attempt", label,
                           SPAN_ARGS(why));
+        else if (sql_may_have_committed(thread))
+            fault_suspend(thread, "%s: in doubt: %.*s; resuming it asks the database again", label,
+                          SPAN_ARGS(why));
         else
-            fault_raise(thread, outcome->timed_out ? "timeout" : "failed", outcome->status,
-                        "%s: %.*s", label, SPAN_ARGS(why));
+            fault_raise(thread, outcome->timed_out ? "timeout" : fault, outcome->status, "%s: %.*s",
+                        label, SPAN_ARGS(why));
     }
 }
 
@@ -110,14 +128,17 @@ static void fail(struct thread *thread, const struct outcome *outcome)
     struct buffer why = {0}, story = {0};
 
     outcome_describe(&why, outcome);
-    buffer_printf(&story, "%s, attempt %" PRId64 ": %s", thread->statement->label, attempt,
+    buffer_printf(&story, "%s, attempt %" PRId64 ": %s", label_of_step(thread), attempt,
                   buffer_text(&why));
     if (verdict.kind == VERDICT_RETRY) {
         verdict_describe(&story, &verdict, outcome, &policy, &thread->account);
         instance_tell(instance, buffer_span(&story));
     }
     thread_event(thread, outcome_event(outcome), buffer_span(&story));
-    if (outcome->kind == OUTCOME_UNKNOWN || outcome->kind == OUTCOME_STOPPED)
+    if (!thread->account.doubt && outcome->keyed)
+        step_forget_doubt(thread);
+    else if (outcome->kind == OUTCOME_UNKNOWN || outcome->kind == OUTCOME_STOPPED ||
+             outcome->doubtful)
         step_doubt(thread, buffer_span(&why));
     follow(thread, &verdict, outcome, buffer_span(&why));
     buffer_release(&why);

@@ -99,6 +99,8 @@ struct statement {
     const struct word *words; /* for a worker, just its arguments */
     const struct worker_line *worker;
     const char *text;
+    const struct query *query; /* these two are set by the checker */
+    const struct database_line *database;
     struct words faults;
     struct policy policy; /* as written: what is not given is UNSET */
     enum scope_kind scope_kind;

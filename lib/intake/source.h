@@ -2,6 +2,7 @@
 #pragma once
 
 #include "intake/spool.h"
+#include "sink/courier.h"
 #include "sink/database.h"
 
 struct source_options {

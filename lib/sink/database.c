@@ -1,6 +1,7 @@
 #include "sink/database.h"
 
 #include "base/file.h"
+#include "sink/courier.h"
 #include "value/keep.h"
 
 #define SQLITE "sqlite:"

@@ -5,8 +5,11 @@
 #pragma once
 
 #include "sink/address.h"
-#include "sink/courier.h"
 #include "sink/query.h"
+
+struct call;
+struct host;
+struct journal;
 
 struct database {
     enum dialect dialect;

@@ -22,7 +22,8 @@ static struct span unread(void)
 
 static bool read_more(void)
 {
-    buffer_drop(&input, taken);
+    if (taken > 0)
+        buffer_drop(&input, taken);
     taken = 0;
     return file_read_some(STDIN_FILENO, &input, READ_SIZE) > 0;
 }

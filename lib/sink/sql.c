@@ -1,4 +1,5 @@
 /* Deliveries to a database: --sql runs for each message, once for its key. */
+#include "sink/courier.h"
 #include "sink/database.h"
 #include "sink/sink.h"
 

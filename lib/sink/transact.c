@@ -11,6 +11,7 @@
 
 /* As long as the box keeps its own keys. Nothing is in doubt, or restored, for that long. */
 #define KEYS_KEPT (400 * DAY)
+#define LOCK_WAIT (5 * SECOND)
 
 enum {
     MOST_TOGETHER = 1024,
@@ -201,10 +202,15 @@ static enum sql_result run_together(struct session *session, struct task *tasks,
                                     size_t *reached)
 {
     enum sql_result result = SQL_AGAIN;
+    int64_t patience = LOCK_WAIT;
 
+    /* The wait for a lock must end before a time-out does, which would count as a failure. */
+    for (size_t i = 0; i < count; i++)
+        if (tasks[i].timeout)
+            patience = MIN(patience, tasks[i].timeout / 2 + 1);
     for (int i = 0; result == SQL_AGAIN && i < MOST_REPEATS; i++) {
         *reached = 0;
-        result = session->driver->begin(session->address, !tasks->fd, &session->error);
+        result = session->driver->begin(session->address, !tasks->fd, patience, &session->error);
         if (result == SQL_DONE)
             result =
                 tasks->fd ? run_query(session, tasks) : run_keyed(session, tasks, count, reached);

@@ -11,9 +11,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-/* How long a lock is waited for before the database counts as unavailable. */
-#define TRANSACT_LOCK_WAIT (5 * SECOND)
-
 #define TRANSACT_TABLE                                                                             \
     "CREATE TABLE IF NOT EXISTS sagabox_keys (key TEXT NOT NULL PRIMARY KEY, at BIGINT NOT NULL, " \
     "response TEXT); CREATE INDEX IF NOT EXISTS sagabox_keys_at ON sagabox_keys (at)"
@@ -37,8 +34,12 @@ enum sql_result rows_end(struct rows *rows, struct error *error);
 
 /* Each fills in the error's text unless it gives SQL_DONE. */
 struct driver {
-    /* Connects if need be. A transaction that is `writing` has the key table. */
-    enum sql_result (*begin)(const char *address, bool writing, struct error *error);
+    /*
+     * Connects if need be. A transaction that is `writing` has the key table. A lock that is not to
+     * be had within `patience` makes the database unavailable.
+     */
+    enum sql_result (*begin)(const char *address, bool writing, int64_t patience,
+                             struct error *error);
     /* `values` is a JSON array, `timeout` may be 0 and `rows` NULL. */
     enum sql_result (*run)(const char *text, struct span values, int64_t timeout, struct rows *rows,
                            struct error *error);

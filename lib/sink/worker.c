@@ -25,6 +25,7 @@ struct worker {
     struct watch input;
     bool input_watched;
     struct buffer unsent;
+    size_t sent;                   /* the start of `unsent` that is only waiting to be dropped */
     const struct body *attachment; /* follows `unsent`, from byte `attached` */
     int64_t attached;
     struct buffer unread; /* the start of a line */
@@ -174,7 +175,8 @@ static void take_attachment(struct worker *worker)
 static void send_some(void *context)
 {
     struct worker *worker = context;
-    ssize_t sent = write(worker->input.fd, worker->unsent.data, worker->unsent.size);
+    ssize_t sent = write(worker->input.fd, worker->unsent.data + worker->sent,
+                         worker->unsent.size - worker->sent);
 
     if (sent < 0 && errno != EAGAIN && errno != EINTR) {
         /* It is on its way out, or has closed its input and so is of no more use. */
@@ -183,7 +185,11 @@ static void send_some(void *context)
             MIN(worker->command.deadline, clock_steady() + ATTEMPT_KILL_DELAY);
         return;
     }
-    buffer_drop(&worker->unsent, (size_t)MAX(sent, 0));
+    /* Dropping moves the rest, which for each pipeful of a large request would be quadratic. */
+    if ((worker->sent += (size_t)MAX(sent, 0)) >= worker->unsent.size / 2) {
+        buffer_drop(&worker->unsent, worker->sent);
+        worker->sent = 0;
+    }
     if (worker->unsent.size == 0 && worker->attachment)
         take_attachment(worker);
     if (worker->unsent.size > 0 && !worker->input_watched)
@@ -215,7 +221,7 @@ static void bury(void *context)
     worker->first = NULL;
     worker->last = &worker->first;
     worker->running = worker->has_answered = worker->garbled = worker->overdue = false;
-    worker->unsent.size = worker->unread.size = 0;
+    worker->unsent.size = worker->sent = worker->unread.size = 0;
     worker->attachment = NULL;
     for (struct request *next; request; request = next) {
         struct outcome late = {OUTCOME_UNKNOWN, .timed_out = true, .reason = SPAN("timed out")};
