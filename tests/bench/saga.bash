@@ -2,9 +2,7 @@
 # For the sagas: three steps on an order of 200 bytes. For one order in ten the third step fails,
 # and the first two are compensated.
 
-# prepare_saga FLOW
-prepare_saga() {
-    cp "$bench/$1" order.flow
+make_orders() {
     awk -v count="$n" 'BEGIN {
         for (i = 1; i <= count; i++) {
             printf "{\"id\":%d,\"customer\":\"customer-%d\",\"sku\":\"SKU-0000-0042\",", i, i
@@ -13,8 +11,14 @@ prepare_saga() {
             print "\"note\":\"Leave the parcel at the front desk.\"}"
         }
     }' >orders
-    scope-run --declare order.flow
     failures=$((n / 10))
+}
+
+# prepare_saga FLOW
+prepare_saga() {
+    make_orders
+    cp "$bench/$1" order.flow
+    scope-run --declare order.flow
 }
 
 work() {
@@ -22,8 +26,9 @@ work() {
     measured scope-run -q order 2>log || die "$name: $(tail -n 3 log)"
 }
 
+# verify_instances STATE: that of the instances which were compensated.
 verify_instances() {
     mbox-ls instances --json | jq -r '"\(.state) \(.undone)"' >ends
     expect 'orders shipped' "$(grep -cx 'completed 0' ends)" $((n - failures))
-    expect 'orders compensated' "$(grep -cx 'completed 2' ends)" "$failures"
+    expect 'orders compensated' "$(grep -cx "$1 2" ends)" "$failures"
 }

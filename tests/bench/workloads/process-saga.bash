@@ -14,7 +14,7 @@ count_step() {
 }
 
 verify() {
-    verify_instances
+    verify_instances completed
     [[ $mode == counted ]] || return 0
     expect steps "$(for step in reserve charge ship refund release; do count_step $step; done | xargs)" \
         "$n $n $n $failures $failures"

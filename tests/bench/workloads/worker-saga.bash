@@ -11,7 +11,7 @@ prepare() {
 }
 
 verify() {
-    verify_instances
+    verify_instances completed
     expect steps "$(<counts)" "$n $n $n $failures $failures"
     mv runner-peak peak.scope-run
 }
