@@ -11,6 +11,7 @@ complete_in_bash() (
     [[ $1 != *' ' ]] || COMP_WORDS+=('')
     COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
     last=${COMP_WORDS[-1]#=}
+    last=${last#[\"\']}
     complete -p "${COMP_WORDS[0]}" >/dev/null || return
     _sagabox "${COMP_WORDS[0]}" "$last"
     printf '%s\n' "${COMPREPLY[@]}" | LC_ALL=C sort

@@ -55,5 +55,7 @@ offers() {
     assert_equal "$(complete_in_bash 'mbox-trace 2@b')" billing
     scope-run 'x $(touch ran)' -- true
     assert_equal "$(complete_in_bash 'compensate x')" 'x\ \$\(touch\ ran\)'
+    assert_equal "$(complete_in_bash 'compensate "x')" 'x \$(touch ran)'
+    assert_equal "$(complete_in_bash "compensate 'x")" 'x $(touch ran)'
     assert [ ! -e ran ]
 }

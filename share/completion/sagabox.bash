@@ -15,10 +15,22 @@ _sagabox_words() {
     done
 }
 
+# _sagabox_offer TEXT TYPED: quotes it to suit the quote, if any, with which the word was begun.
+_sagabox_offer() {
+    local quoted=$1 special
+    case $2 in
+    \'*) quoted=${1//\'/"'\\''"} ;;
+    \"*) for special in \\ \" \$ \`; do quoted=${quoted//"$special"/\\"$special"}; done ;;
+    *) printf -v quoted %q "$1" ;;
+    esac
+    COMPREPLY+=("$quoted")
+}
+
 _sagabox() {
-    local words=() tool current name quoted cut
+    local words=() tool typed current name cut
     tool=$(realpath -e -- "$(type -P -- "${1/#\~\//$HOME/}")" 2>/dev/null) || return 0
     _sagabox_words
+    typed=${words[-1]#--*=}
     words=("${words[@]//[\\\"\']/}")
     current=${words[-1]#--*=}
     # Bash replaces only $2, which may be just the end of the word.
@@ -35,10 +47,7 @@ _sagabox() {
             fi
             compopt -o default 2>/dev/null
             ;;
-        "$current"*)
-            printf -v quoted %q "${name:${#cut}}"
-            COMPREPLY+=("$quoted")
-            ;;
+        "$current"*) _sagabox_offer "${name:${#cut}}" "$typed" ;;
         esac
     done < <("${tool%/*}/../libexec/sagabox/complete" "${tool##*/}" "${words[@]:1}")
     [[ ${COMPREPLY[*]} != *: ]] || compopt -o nospace 2>/dev/null
