@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# What an example of the manual runs under, so that it ends soon and touches only its own folder.
+set -eo pipefail
+PATH=$PWD/bin:$PATH
+
+briefly() {
+    local hurry=()
+    [[ " $* " != *' -f '* && " $* " != *' --follow '* ]] || hurry+=(--for 50ms)
+    [[ " $* " != *' --wait '* ]] || hurry+=(--fast-forward)
+    [[ " $* " != *' --spool '* ]] || hurry+=(--settle 0)
+    command "$1" "${hurry[@]}" "${@:2}"
+}
+
+mbox-put() { briefly mbox-put "$@"; }
+mbox-sub() { briefly mbox-sub "$@"; }
+mbox-send() { briefly mbox-send "$@"; }
+scope-run() { briefly scope-run "$@"; }
+tail() { command tail "${@/#-[fF]/-q}"; }
+sudo() { "$@"; }
+
+# Its status is 1 when it has findings to show, which is no failure of an example.
+poison-check() {
+    local found
+    found=$(command poison-check "$@") || [[ $? == 1 && $found ]] || return
+    [[ -z $found ]] || printf '%s\n' "$found"
+}
+
+# Other tests run the targets and the units. Here they must exist.
+make() {
+    local word
+    for word; do
+        [[ $word == *=* || $word == -* ]] ||
+            grep -q "^$word:" "$ROOT"/{Makefile,share/install.mk} || return
+    done
+}
+
+systemctl() {
+    local word
+    for word; do
+        [[ $word != sagabox-* || -f $ROOT/share/systemd/${word/@*/@}.service ]] || return
+    done
+}
