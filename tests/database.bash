@@ -132,5 +132,5 @@ cut_commit() {
             });
         }).listen(at)' "$SERVERS/postgres/.s.PGSQL.5432" relay/.s.PGSQL.5432 "$@"
     eventually test -S relay/.s.PGSQL.5432
-    relayed=postgres://tester@/postgres?host=$PWD/relay
+    relayed="postgres://tester@/postgres?host=$PWD/relay"
 }

@@ -90,7 +90,7 @@ start_sshd() {
         ssh-keygen -q -t ed25519 -N '' -f "$SERVERS/host_key"
         ssh-keygen -q -t ed25519 -N '' -f "$SSH_HOME/.ssh/id_ed25519"
         node -e 'const server = require("net").createServer().listen(0, "127.0.0.1", () => {
-            console.log(`${server.address().port}`); server.close() })' >"$SERVERS/sshd.port"
+            console.log(String(server.address().port)); server.close() })' >"$SERVERS/sshd.port"
     fi
     port=$(<"$SERVERS/sshd.port")
     echo "[127.0.0.1]:$port $(<"$SERVERS/host_key.pub")" >"$SSH_HOME/.ssh/known_hosts"

@@ -1,0 +1,18 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# For the workloads that drain a backlog through one port. Each has `declare_port`, which passes its
+# arguments on to mbox-send, and `count_delivered`.
+. "$bench/lines.bash"
+
+prepare() {
+    declare_port order --declare
+    # The ids of those lines are padded with ones, which makes some of them alike.
+    make_lines "$n" | awk '{ sub(/[0-9]+/, 1e9 + NR) } 1' | mbox-put -q -t order --split lines
+}
+
+work() {
+    measured mbox-send -q
+}
+
+verify() {
+    expect 'messages delivered' "$(count_delivered)" "$n"
+}

@@ -1,0 +1,25 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# For the workloads that need the tests' servers, or a database.
+# shellcheck source=../servers.bash
+. "$bench/../servers.bash"
+servers_folder
+trap stop_servers EXIT
+
+# use_database KIND: sets $db. Each kind syncs as it would in earnest.
+use_database() {
+    db=sqlite:user.db
+    [[ $1 == sqlite ]] || { POSTGRES_FSYNC=on start_postgres >&2 && db=$POSTGRES; }
+}
+
+sql() {
+    case $db in
+    sqlite:*) sqlite3 user.db "$1" ;;
+    *) PGOPTIONS=-cclient_min_messages=error "$SERVERS/psql" -XqAt -c "$1" "$db" ;;
+    esac
+}
+
+empty_table() {
+    [[ $db != sqlite:* ]] || sql 'PRAGMA journal_mode = WAL' >/dev/null
+    sql 'DROP TABLE IF EXISTS t; DROP TABLE IF EXISTS sagabox_keys;
+        CREATE TABLE t (id BIGINT PRIMARY KEY, payload TEXT)'
+}

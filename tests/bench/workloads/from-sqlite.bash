@@ -1,0 +1,5 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# shellcheck source-path=SCRIPTDIR/..
+# An outbox table in SQLite. Linear is a ratio of 1.
+. "$bench/rows.bash"
+use_database sqlite
