@@ -384,3 +384,14 @@ END
     kill -TERM "$(head -n 1 calls | cut -d ' ' -f 1)"
     wait $!
 }
+
+@test "a long run of quick steps runs each once, even when it is stopped on the way" {
+    flow <<<$'shell \'echo "a $1 $SAGABOX_ATTEMPT" >>did\' $m\nshell \'echo "b $1 $SAGABOX_ATTEMPT" >>did\' $m'
+    seq 700 | mbox-put -q -t f --split lines
+    background scope-run -f -j 2 f.flow
+    eventually did 'a 300 1'
+    kill -TERM $!
+    wait $!
+    run -0 scope-run -j 2
+    assert_equal "$(sort did)" "$({ seq -f 'a %g 1' 700; seq -f 'b %g 1' 700; } | sort)"
+}

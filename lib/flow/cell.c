@@ -149,7 +149,8 @@ struct cell *cell_unpack(struct unpacker *from)
     int64_t number = unpack_number(from);
     if (kind == CELL_STORED)
         return cell_of_stored(number);
-    int form = (int)unpack_upto(from, (kind == CELL_VALUE ? VALUE_DURATION : FORMAT_XML) << 1 | 1);
+    size_t last_form = kind == CELL_VALUE ? VALUE_DURATION : FORMAT_XML;
+    int form = (int)unpack_upto(from, last_form << 1 | 1);
     struct cell *cell = cell_new(kind, form >> 1, number ? (struct span){0} : unpack_span(from));
     cell->columns = form & 1;
     cell->number = number;

@@ -136,21 +136,33 @@ static const char *text_of(const struct expression *expression, struct arena *ar
     return expression ? arena_text(arena, expression_source(expression)) : NULL;
 }
 
+/* A publisher evaluates it, wherever that runs, so the files that it names must be fixed. */
+static const char *filter_of(const struct expression *where, const char *directory,
+                             struct arena *arena)
+{
+    const char *source = text_of(where, arena);
+
+    /* One that is missing is a fault of each message that needs it, and is reported there. */
+    expression_fix_files(&source, directory, arena, &(struct error){0});
+    return source;
+}
+
 static bool is_same(const char *a, const char *b)
 {
     return span_is(span_of(a), b);
 }
 
 static void add_reply_routes(struct routes *routes, int64_t queue, const struct flow *flow,
-                             struct arena *arena)
+                             const char *directory, struct arena *arena)
 {
     for (size_t id = 0; id < flow->statement_count; id++) {
         const struct statement *receive = flow->statements[id];
         if (!receive || receive->kind != STATEMENT_RECEIVE || receive == flow->activation)
             continue;
-        struct route route = {queue, ROUTE_REPLY, receive->name,
-                              receive->where_has_variables ? NULL : text_of(receive->where, arena),
-                              text_of(receive->key, arena)};
+        struct route route = {
+            queue, ROUTE_REPLY, receive->name,
+            receive->where_has_variables ? NULL : filter_of(receive->where, directory, arena),
+            text_of(receive->key, arena)};
         bool known = false;
         for (const struct route *other = routes->items; other < routes->items + routes->count;
              other++)
@@ -173,6 +185,7 @@ static void store_routes(struct deployment *deployment, const struct flow_file *
 {
     const struct statement *activation = file->flow->activation;
     struct arena *arena = deployment->arena;
+    const char *directory = directory_of(file->path, arena);
     int64_t queue = file->queue.id;
     struct routes routes = {0};
     const struct program *old;
@@ -180,14 +193,14 @@ static void store_routes(struct deployment *deployment, const struct flow_file *
     if (activation->name)
         routes_add(&routes,
                    (struct route){queue, ROUTE_DELIVER, activation->name,
-                                  text_of(activation->where, arena),
+                                  filter_of(activation->where, directory, arena),
                                   text_of(activation->key, arena)},
                    arena);
-    add_reply_routes(&routes, queue, file->flow, arena);
+    add_reply_routes(&routes, queue, file->flow, directory, arena);
     while (--version > 0)
         if (may_be_waiting(deployment, queue, version) &&
             (old = program_get(&deployment->programs, queue, version)))
-            add_reply_routes(&routes, queue, old->flow, arena);
+            add_reply_routes(&routes, queue, old->flow, old->directory, arena);
     routes_replace(deployment->journal, queue, routes);
     reroute_unrouted(deployment->journal, queue, &deployment->alerts);
 }

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "deliver/loop.h"
+#include "deliver/streak.h"
 #include "deliver/verdict.h"
 #include "flow/cell.h"
 #include "journal/mail.h"
@@ -19,10 +20,13 @@ struct engine {
     struct journal *journal;
     struct loop *loop; /* NULL where instances are only looked at, or ended */
     struct programs programs;
-    int64_t jobs;    /* the most commands at once */
-    int64_t running; /* how many there are */
-    bool sends;      /* it sees to the ports on which instances wait */
-    bool freed;      /* an attempt has ended since the last turn began */
+    int64_t jobs;     /* the most commands at once */
+    int64_t launched; /* how many there are */
+    int64_t running;  /* the same, with those that are recorded and have yet to start */
+    struct job *line, **line_end;
+    struct streak streak;
+    bool sends; /* it sees to the ports on which instances wait */
+    bool freed; /* an attempt has ended since the last turn began */
     int64_t turn;
     int64_t now;
     struct arena scratch; /* for one statement */

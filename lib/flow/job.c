@@ -1,7 +1,6 @@
 #include "flow/job.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/memory.h"
 #include "value/json.h"
 
@@ -32,9 +31,12 @@ bool job_has_room(struct thread *thread)
 {
     struct engine *engine = thread->instance->engine;
     struct crew *crew = crew_of(thread);
-    bool room =
-        !engine->loop->stopping && (crew ? crew_has_room(crew, thread->company, engine->turn)
-                                         : sql_is_step(thread) || engine->running < engine->jobs);
+    /* A second branch's step must not wait in line, where the first's fault would not stop it. */
+    bool may_wait = !thread->statement->policy.once && thread->instance->job_count == 0;
+    int64_t ahead = may_wait ? streak_ahead(&engine->streak) : 0;
+    bool room = !engine->loop->stopping &&
+                (crew ? crew_has_room(crew, thread->company, engine->turn)
+                      : sql_is_step(thread) || engine->running < engine->jobs + ahead);
 
     thread->instance->queued |= !room;
     return room;
@@ -68,6 +70,8 @@ static void command_ended(void *context)
     struct error error;
     struct span bytes;
 
+    job->thread->instance->engine->launched--;
+    streak_note(&job->thread->instance->engine->streak, job->command);
     job->outcome = job->command->outcome;
     if (job->outcome.kind == OUTCOME_OK && job->command->output == OUTPUT_CAPTURE) {
         if (body_load(&job->outcome.output, &job->arena, &bytes, &error))
@@ -235,25 +239,16 @@ struct job *job_new(struct thread *thread, const struct policy *policy, int64_t 
 
 void job_start(struct job *job)
 {
-    struct host *host = &job->thread->instance->engine->loop->host;
-    struct error error;
-
-    job->started = true;
+    job->started = job->database || job->crew;
     if (job->database) {
         sql_start(job);
-        return;
-    }
-    if (job->crew) {
+    } else if (job->crew) {
         if (job->timeout > 0)
             job->request.deadline = clock_steady() + job->timeout;
         worker_ask(job->crew->worker, &job->request, job->members);
-        return;
+    } else {
+        launch_add(job);
     }
-    int input = job->command->input = command_input(host, &job->input, &error);
-    if (input < 0)
-        command_lack_input(job->command, &error);
-    command_start(host, job->command);
-    file_close(&input);
 }
 
 void job_stop(struct job *job, bool urgent)
@@ -269,6 +264,7 @@ void job_stop(struct job *job, bool urgent)
 
 void job_free(struct job *job)
 {
+    launch_remove(job);
     job->thread->instance->job_count--;
     if (!job->ended)
         count(job, -1);

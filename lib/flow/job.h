@@ -10,6 +10,8 @@ struct job {
     struct call *call;
     int64_t company;
     int64_t timeout;
+    struct job **link; /* what points to it, while it is in line */
+    struct job *behind;
     bool started;
     bool ended;
     struct command *command;
@@ -30,7 +32,7 @@ bool job_has_room(struct thread *thread);
 /* Works out all that the attempt needs. NULL if that faults. */
 struct job *job_new(struct thread *thread, const struct policy *policy, int64_t attempt);
 
-/* After the commit that recorded it. */
+/* After the commit that recorded it. A command only gets in line. */
 void job_start(struct job *job);
 
 /* For sql.c, once it has set the outcome. */
@@ -45,3 +47,9 @@ void job_stop(struct job *job, bool urgent);
 
 /* It must not be running. */
 void job_free(struct job *job);
+
+void launch_add(struct job *job);
+void launch_remove(struct job *job);
+
+/* Starts the commands that there is room for. True if some are left in line. */
+bool launch_due(struct engine *engine);

@@ -142,7 +142,7 @@ static void prepare(struct lane *lane)
         queued |= instance->queued;
     }
     if (queued || engine->running > 0)
-        runner->window = engine->jobs;
+        runner->window = engine->jobs + streak_ahead(&engine->streak);
     else if (lane->held >= runner->window)
         runner->window = MAX(MIN(4 * runner->window, MOST_RESIDENT), engine->jobs);
 }
@@ -177,7 +177,7 @@ static void start(struct lane *lane)
         runner->instances[kept++] = instance;
         for (struct thread *thread = instance->has_new_job ? instance->root : NULL; thread;
              thread = thread_after(thread, instance->root))
-            if (thread->job && !thread->job->started)
+            if (thread->job && !thread->job->started && !thread->job->link && !thread->job->ended)
                 job_start(thread->job);
         instance->has_new_job = false;
     }
@@ -200,12 +200,13 @@ static int64_t tend_workers(const struct engine *engine)
 static int64_t deadline(struct lane *lane)
 {
     const struct runner *runner = own(lane);
+    int64_t soonest = launch_due(runner->engine) ? runner->turn_began + STREAK_PATIENCE : 0;
     int64_t next = tend_workers(runner->engine), wake = NEVER;
 
     for (size_t i = 0; i < runner->count; i++) {
         const struct instance *instance = runner->instances[i];
         if (instance->ready || (instance->queued && runner->engine->freed))
-            return 0;
+            return soonest;
         wake = MIN(wake, instance->wake);
         if (instance->listens || instance->queued)
             next = MIN(next, runner->turn_began + LOOK_FOR_MAIL);

@@ -20,9 +20,19 @@ void step_add_key(const struct instance *instance, uint64_t key, struct buffer *
     key_add(to, instance->message.nonce, instance->work.ref, (int64_t)key);
 }
 
+/* A step that is labelled after its variable is better known by its command. */
 static const char *label_of_step(const struct thread *thread)
 {
-    return thread->leaving ? thread->statement->name : thread->statement->label;
+    const struct statement *statement = thread->statement;
+    const struct word_piece *command = statement->words ? statement->words->pieces : NULL;
+
+    if (thread->leaving)
+        return statement->name;
+    if (statement->variable == NO_VARIABLE || !command || command->expression || command->next ||
+        span_is(command->text, "sh"))
+        return statement->label;
+    return arena_printf(&thread->instance->engine->scratch, "%s = %.*s", statement->label,
+                        SPAN_ARGS(command->text));
 }
 
 static struct policy policy_of(struct thread *thread)
@@ -38,7 +48,7 @@ static struct policy policy_of(struct thread *thread)
 static void succeed(struct thread *thread, struct cell *output, bool skipped)
 {
     struct instance *instance = thread->instance;
-    const char *label = thread->leaving ? "sql" : thread->statement->label;
+    const char *label = thread->leaving ? "sql" : label_of_step(thread);
     struct event *event = skipped ? thread_eventf(thread, EVENT_STEP, "%s (skipped)", label)
                                   : thread_event(thread, EVENT_STEP, span_of(label));
 
@@ -160,6 +170,8 @@ bool step_absorb(struct thread *thread)
         thread->instance->lane->stalls = 0;
         if (!job->command || post_staged(thread, &job->command->staged))
             succeed(thread, cell_share(job->output), false);
+    } else if (job->outcome.kind == OUTCOME_UNTRIED) {
+        thread->account.attempts--;
     } else {
         fail(thread, &job->outcome);
     }

@@ -153,7 +153,7 @@ static struct span quote(struct span text, struct arena *arena)
 {
     struct buffer quoted = {0};
 
-    text_add_quoted(&quoted, text);
+    buffer_add_shell_word(&quoted, text);
     return text_keep(&quoted, arena);
 }
 

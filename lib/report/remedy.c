@@ -117,7 +117,7 @@ void remedy_add_command(struct buffer *to, const struct way *way, const struct o
     buffer_add_text(to, way->tool);
     if (objects->box) {
         buffer_add_text(to, " -b ");
-        text_add_quoted(to, span_of(objects->box));
+        buffer_add_shell_word(to, span_of(objects->box));
     }
     if (way->words)
         buffer_printf(to, " %s", way->words);

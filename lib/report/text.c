@@ -27,22 +27,6 @@ void text_add_printable(struct buffer *to, struct span text)
     }
 }
 
-void text_add_quoted(struct buffer *to, struct span text)
-{
-    bool plain = text.size > 0;
-
-    for (size_t i = 0; i < text.size; i++)
-        plain &= isalnum((unsigned char)text.data[i]) || span_has(SPAN("@/._-+:,"), text.data[i]);
-    if (plain) {
-        buffer_add(to, text);
-        return;
-    }
-    buffer_add_byte(to, '\'');
-    for (size_t i = 0; i < text.size; i++)
-        buffer_add(to, text.data[i] == '\'' ? SPAN("'\\''") : (struct span){&text.data[i], 1});
-    buffer_add_byte(to, '\'');
-}
-
 void text_add_html(struct buffer *to, struct span text)
 {
     struct buffer printable = {0};

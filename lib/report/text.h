@@ -6,9 +6,6 @@
 /* Spells out control characters, bytes that are not UTF-8, and marks that reorder a line. */
 void text_add_printable(struct buffer *to, struct span text);
 
-/* Appends it as one word of a shell command. */
-void text_add_quoted(struct buffer *to, struct span text);
-
 /* Appends it, printable, as the text of an HTML element or of a quoted attribute. */
 void text_add_html(struct buffer *to, struct span text);
 
