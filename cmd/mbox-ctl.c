@@ -1,22 +1,31 @@
 #include "base/memory.h"
 #include "base/tool.h"
 #include "journal/verify.h"
+#include "repair/backup.h"
 #include "repair/operate.h"
+#include "repair/purge.h"
+#include "repair/restore.h"
 #include "report/deeds.h"
+#include "report/upkeep.h"
 
 #include <inttypes.h>
 
 static struct arguments {
     bool all, force, dry, json;
-    const char *where, *note;
+    const char *where, *note, *archive, *bodies, *trail;
+    int64_t older_than;
 } given;
 
 #define FIELD(name) offsetof(struct arguments, name)
 
 static const struct option_row options[] = {
     {"all", 0, OPTION_FLAG, FIELD(all), NULL, "pause or unpause everything"},
-    {"force", 0, OPTION_FLAG, FIELD(force), NULL, "drop it with its backlog"},
+    {"force", 0, OPTION_FLAG, FIELD(force), NULL, "drop it with its backlog; purge by this clock"},
     {"where", 0, OPTION_TEXT, FIELD(where), "EXPR", "the messages to resend"},
+    {"older-than", 0, OPTION_DURATION, FIELD(older_than), "D", "purge bodies settled D ago"},
+    {"archive", 0, OPTION_TEXT, FIELD(archive), "FILE", "first keep what is purged in it"},
+    {"bodies", 0, OPTION_TEXT, FIELD(bodies), "D", "retain bodies for D (30d), or forever"},
+    {"trail", 0, OPTION_TEXT, FIELD(trail), "D", "and the trail, keys and names (400d)"},
     {"dry-run", 'n', OPTION_FLAG, FIELD(dry), NULL, "change nothing"},
     {"note", 0, OPTION_TEXT, FIELD(note), "TEXT", "record this in the audit trail"},
     {"json", 0, OPTION_FLAG, FIELD(json), NULL, "print JSON Lines"},
@@ -28,11 +37,15 @@ static struct tool tool = {
              "mbox-ctl drop [--force] NAME\n"
              "mbox-ctl terminate INSTANCE...\n"
              "mbox-ctl resend NAME --where EXPR\n"
-             "mbox-ctl verify\n",
-    .purpose = "Operate on the box's subscriptions, ports, flows and instances.",
+             "mbox-ctl verify\n"
+             "mbox-ctl backup | restore ARCHIVE\n"
+             "mbox-ctl purge [--older-than D] [--trail D] [--archive FILE]\n"
+             "mbox-ctl retain [--bodies D] [--trail D]\n",
+    .purpose = "Operate on the box and its subscriptions, ports, flows and instances.",
     .examples = "mbox-ctl pause billing\n"
                 "mbox-ctl terminate order/17 --note 'cancelled by phone'\n"
-                "mbox-ctl resend billing --where '@file == \"orders.csv\"' -n\n",
+                "mbox-ctl resend billing --where '@file == \"orders.csv\"' -n\n"
+                "mbox-ctl backup box.tar.zst\n",
     .groups = {{options, &given}},
 };
 
@@ -99,6 +112,78 @@ static bool verify(struct mandate *mandate, struct error *error)
     return journal_check(mandate->journal, error);
 }
 
+static bool backup(struct mandate *mandate, struct error *error)
+{
+    return backup_write(mandate->journal, tool.operands.words.items[0], error);
+}
+
+/* Only once it is known that there will be something to put in it. */
+static bool make_box(struct mandate *mandate, struct error *error)
+{
+    journal_close(mandate->journal);
+    return (mandate->journal = journal_open(tool.box, JOURNAL_CREATE, error));
+}
+
+static bool restore(struct mandate *mandate, struct error *error)
+{
+    const char *path = tool.operands.words.items[0];
+
+    if (!restore_check(mandate->journal, path, error))
+        return false;
+    if (given.dry)
+        return true;
+    if (!make_box(mandate, error) || !restore_run(mandate->journal, path, error))
+        return false;
+    error_notice("%s: restored, and paused; see poison-check, then mbox-ctl unpause --all",
+                 journal_box(mandate->journal));
+    return true;
+}
+
+static bool parse_period(const char *option, const char *text, int64_t *period, struct error *error)
+{
+    if (span_is(span_of(text), "forever"))
+        *period = NEVER;
+    else if (text && !clock_parse_duration(span_of(text), period))
+        return error_set(error, STATUS_USAGE, "--%s: '%s' is not a duration like 30d, or forever",
+                         option, text);
+    return true;
+}
+
+static bool choose_retention(struct journal *journal, struct retention *retention,
+                             struct error *error)
+{
+    *retention = retention_get(journal);
+    if (given.older_than != UNSET)
+        retention->bodies = given.older_than;
+    return parse_period("bodies", given.bodies, &retention->bodies, error) &&
+           parse_period("trail", given.trail, &retention->trail, error) &&
+           journal_check(journal, error);
+}
+
+static bool purge(struct mandate *mandate, struct error *error)
+{
+    struct purge_order order = {.archive = given.archive, given.dry, given.force};
+    struct purge_totals totals;
+
+    if (!choose_retention(mandate->journal, &order.retention, error) ||
+        !purge_run(mandate->journal, &order, &totals, error))
+        return false;
+    upkeep_print_totals(&totals, &screen);
+    return true;
+}
+
+static bool retain(struct mandate *mandate, struct error *error)
+{
+    struct retention retention;
+
+    if (!choose_retention(mandate->journal, &retention, error))
+        return false;
+    if ((given.bodies || given.trail) && !given.dry)
+        return make_box(mandate, error) && purge_retain(mandate->journal, retention, error);
+    upkeep_print_retention(retention, &screen);
+    return true;
+}
+
 static const struct verb {
     const char *name;
     bool (*run)(struct mandate *mandate, struct error *error);
@@ -111,6 +196,10 @@ static const struct verb {
     {"terminate", terminate, 1, SIZE_MAX, "instances, like order/17"},
     {"resend", resend, 1, 1, "one name, and --where"},
     {"verify", verify, 0, 0, "no operand"},
+    {"backup", backup, 1, 1, "the name of an archive, like box.tar.zst"},
+    {"restore", restore, 1, 1, "one archive"},
+    {"purge", purge, 0, 0, "no operand"},
+    {"retain", retain, 0, 0, "no operand"},
 };
 
 /* Takes the verb from the operands. */
@@ -127,7 +216,8 @@ static const struct verb *take_verb(void)
             return &verbs[i];
         }
     }
-    tool_usage_error("%s%sgive one of pause, unpause, drop, terminate, resend and verify",
+    tool_usage_error("%s%sgive one of pause, unpause, drop, terminate, resend, verify, backup, "
+                     "restore, purge and retain",
                      words->count ? words->items[0] : "", words->count ? ": no such verb; " : "");
 }
 
@@ -137,8 +227,15 @@ static void check_arguments(const struct verb *verb)
 
     if (given.all && verb->run != pause_queues && verb->run != unpause_queues)
         tool_usage_error("--all is for pause and unpause");
-    if (given.force && verb->run != drop)
-        tool_usage_error("--force is for drop");
+    if (given.force && verb->run != drop && verb->run != purge)
+        tool_usage_error("--force is for drop and purge");
+    if ((given.older_than != UNSET || given.archive) && verb->run != purge)
+        tool_usage_error("--older-than and --archive are for purge");
+    if ((given.bodies && verb->run != retain) ||
+        (given.trail && verb->run != retain && verb->run != purge))
+        tool_usage_error("--bodies is for retain, and --trail for retain and purge");
+    if (given.dry && verb->run == backup)
+        tool_usage_error("-n is not for backup, which changes nothing");
     if (given.where && verb->run != resend)
         tool_usage_error("--where is for resend");
     if ((given.all ? count > 0 : count < verb->least || count > verb->most) ||

@@ -36,6 +36,10 @@ CREATE INDEX work_due ON work (queue, status, due, ref);
 CREATE INDEX work_key ON work (queue, key, ref) WHERE key IS NOT NULL;
 CREATE INDEX work_awaited ON work (queue) WHERE waiter > 0;
 
+CREATE TABLE tally (
+    queue bigint, status bigint, instance bigint, n bigint, PRIMARY KEY (queue, status, instance)
+) WITH (fillfactor = 50, vacuum_truncate = off);
+
 CREATE TABLE name (
     space bigint, key bytea, ref bigint, seq bigint, at bigint, data bytea,
     PRIMARY KEY (space, key, ref, seq)

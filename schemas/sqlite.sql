@@ -22,7 +22,8 @@ CREATE TABLE route (
 CREATE TABLE flow (id INTEGER PRIMARY KEY, at INTEGER, path TEXT, source BLOB);
 
 -- Immutable runs of messages, with ids from `first`. `head` is what they share and `entries` the
--- rest; their bodies stand end to end, in `bodies` or in a blob from byte `place`.
+-- rest; their bodies stand end to end, in `bodies` or in a blob from byte `place`, which
+-- is -1 once they have been purged.
 CREATE TABLE chunk (
     first INTEGER PRIMARY KEY, n INTEGER, at INTEGER, type TEXT, input INTEGER, records INTEGER,
     blob INTEGER, place INTEGER, dropped BLOB, head BLOB, entries BLOB, bodies BLOB
@@ -38,6 +39,12 @@ CREATE TABLE work (
 CREATE INDEX work_due ON work (queue, status, due, ref);
 CREATE INDEX work_key ON work (queue, key, ref) WHERE key IS NOT NULL;
 CREATE INDEX work_awaited ON work (queue) WHERE waiter > 0;
+
+-- The sum of work.n, for the rows whose message is below box.floor.
+CREATE TABLE tally (
+    queue INTEGER, status INTEGER, instance INTEGER, n INTEGER,
+    PRIMARY KEY (queue, status, instance)
+) WITHOUT ROWID;
 
 -- Look-ups by name: put keys, claimed files, waits, parked replies, scripts and their steps.
 CREATE TABLE name (

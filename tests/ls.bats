@@ -40,11 +40,11 @@ load operate
     assert_line '1 thing needs a person; see poison-check'
 }
 
-@test "the glance stops counting a long backlog, and says so" {
+@test "the glance counts a long backlog exactly" {
     mbox-sub order --declare --order-by @id
     seq 1500 | mbox-put -q -t order --split lines
     run -0 mbox-ls
-    assert_line --regexp '^order +subscription +1000\+ '
+    assert_line --regexp '^order +subscription +1500 '
     assert_equal "$(mbox-ls --json | jq .ready)" 1500
 }
 
@@ -54,7 +54,7 @@ load operate
     run -0 mbox-ls messages --where '.id == 4471'
     assert_equal "${#lines[@]}" 2
     assert_line --partial '2@audit ready, 2@order suspended'
-    assert_equal "$(mbox-ls messages --json --where '.id > 4470' | jq -c 'del(.time, .props)')" \
+    assert_equal "$(mbox-ls messages --json --where '.id > 4470' | jq -c 'del(.time, .props, .purged)')" \
         '{"id":2,"type":"order","format":"json","size":11,"key":null,"where":[{"ref":"2@audit","state":"ready"},{"ref":"2@order","state":"suspended"}]}'
     assert_equal "$(mbox-ls messages -t 'x*')" ''
 }

@@ -64,12 +64,16 @@ bool limit_set(const char *setting, struct error *error)
                      setting);
 }
 
+void limit_lift(enum limit limit)
+{
+    limits[limit].value = limits[limit].most;
+}
+
 bool limit_check(enum limit limit, int64_t amount, struct error *error)
 {
     if (amount <= limits[limit].value)
         return true;
-    return error_set(error, STATUS_ATTENTION,
-                     "past the limit '%s' of %" PRId64 " %s; --limit %s=N raises it",
-                     limits[limit].name, limits[limit].value, limits[limit].unit,
-                     limits[limit].name);
+    return error_set(
+        error, STATUS_ATTENTION, "past the limit '%s' of %" PRId64 " %s; --limit %s=N raises it",
+        limits[limit].name, limits[limit].value, limits[limit].unit, limits[limit].name);
 }

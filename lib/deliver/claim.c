@@ -5,6 +5,7 @@
 #include "deliver/verdict.h"
 #include "journal/log.h"
 #include "journal/mail.h"
+#include "publish/settle.h"
 
 #define BRIEF_PAUSE (5 * SECOND)
 
@@ -49,7 +50,23 @@ static int64_t rate_room(struct lane *lane)
     return room;
 }
 
-/* True if the consumer took some of it. */
+/* Else it would fail every turn that took it. A delivery that is prepared needs its body no more.
+ */
+static bool set_aside_if_lost(struct loop *loop, struct work *work)
+{
+    struct error error;
+
+    if ((work->state.size > 0 && !(work->flags & WORK_INSTANCE)) ||
+        !work_body_is_lost(loop->journal, work, &error))
+        return false;
+    error_add_context(&error, "its body is lost");
+    work->reason = span_of(error.text);
+    settle_failed(loop->journal, work, &loop->alerts);
+    work->reason = (struct span){0};
+    return true;
+}
+
+/* True if some of it was taken. */
 static bool offer(struct lane *lane, struct work *work, int64_t most)
 {
     struct loop *loop = lane->loop;
@@ -62,7 +79,10 @@ static bool offer(struct lane *lane, struct work *work, int64_t most)
     if (n <= 0 || loop->making_way || !has_room(loop))
         return false;
     work_narrow(loop->journal, work, work->ref, MIN(n, company_room(loop, work)));
+    if (set_aside_if_lost(loop, work))
+        return true;
     pace_spend(loop->journal, lane->queue, &lane->rate, work->n);
+    loop->taken += work->n;
     lane->consumer->take(lane, work);
     return true;
 }

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/service.h"
 #include "deliver/claim.h"
+#include "deliver/meter.h"
 #include "deliver/news.h"
 #include "sink/courier.h"
 
@@ -74,6 +75,11 @@ static void claim(struct loop *loop)
 
 static bool report(struct loop *loop, struct error *error)
 {
+    bool has_output = loop->output.size > 0 || parcel_count(loop->parcel) > 0;
+
+    if (loop->progress.shown &&
+        (loop->alerts.lines.size > 0 || (has_output && isatty(STDOUT_FILENO))))
+        progress_clear(&loop->progress);
     bool printed = file_write(STDOUT_FILENO, buffer_span(&loop->output)) || errno == EPIPE ||
                    error_system(error, "stdout");
 
@@ -90,6 +96,8 @@ static bool turn(struct loop *loop, struct error *error)
     struct journal *journal = loop->journal;
 
     loop->woken = false;
+    /* Before the turn, since a commit after it would silence the bell for others' commits. */
+    sweep_tend(&loop->sweeper, journal);
     for (size_t i = 0; i < loop->lane_count; i++)
         loop->lanes[i]->consumer->prepare(loop->lanes[i]);
     if (!parcel_prepare(loop->parcel, error))
@@ -113,6 +121,7 @@ static bool turn(struct loop *loop, struct error *error)
         loop_stop(loop);
     for (size_t i = 0; i < loop->lane_count; i++)
         loop->lanes[i]->consumer->start(loop->lanes[i]);
+    meter_update(loop);
     if (loop->reaper.has_reaped)
         owners_sweep(journal);
     loop->reaper.has_reaped = loop->woken = false;
@@ -149,6 +158,8 @@ static struct prospect look_ahead(struct loop *loop)
         ahead.busy |= deadline == 0;
         ahead.paced |= lane->paced;
     }
+    if (loop->mode.follow)
+        ahead.turn = MIN(ahead.turn, loop->sweeper.wake);
     if (loop->dying)
         ahead.turn = MIN(ahead.turn, loop->tidied + REAP_AGAIN);
     if (loop->short_of_room)
@@ -257,6 +268,7 @@ static void wind_up(struct loop *loop, bool failed)
 bool loop_run(struct loop *loop, struct error *error)
 {
     loop->host.journal = loop->journal;
+    loop->progress = progress_begin(PROGRESS_MESSAGES);
     loop->parcel = parcel_new(loop->journal);
     parcel_use_reserve(loop->parcel);
     loop->stop_at = loop->mode.duration > 0 ? clock_steady() + loop->mode.duration : NEVER;
@@ -275,7 +287,10 @@ bool loop_run(struct loop *loop, struct error *error)
     struct error news_error;
     if (!news_close(loop->news, &news_error) && ok)
         loop->output_error = news_error;
+    progress_clear(&loop->progress);
     wind_up(loop, !ok);
+    if (ok && !loop->signal)
+        sweep_finish(&loop->sweeper, loop->journal);
     if (ok && loop->output_error.status)
         *error = loop->output_error;
     return ok && !loop->output_error.status && journal_check(loop->journal, error);

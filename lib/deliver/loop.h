@@ -10,9 +10,11 @@
  */
 #pragma once
 
+#include "base/progress.h"
 #include "deliver/pace.h"
 #include "deliver/reap.h"
 #include "journal/queue.h"
+#include "journal/sweep.h"
 #include "publish/suspend.h"
 #include "sink/command.h"
 
@@ -39,7 +41,8 @@ struct consumer {
     /* Takes work that is due, and updates its row. What it keeps, it copies and loop_holds. */
     void (*take)(struct lane *lane, struct work *work);
     void (*start)(struct lane *lane);
-    /* Starts what it can without a commit. Gives when it next needs a turn, by clock_steady: 0 for now, or NEVER. */
+    /* Starts what it can without a commit. Gives when it next needs a turn, by clock_steady: 0 for
+     * now, or NEVER. */
     int64_t (*deadline)(struct lane *lane);
     /* The loop has ended, and its commands are about to be stopped. */
     void (*dismiss)(struct lane *lane);
@@ -105,6 +108,9 @@ struct loop {
     bool woken;
     bool dying; /* a dead owner's commands are being stopped */
     struct reaper reaper;
+    struct sweeper sweeper;
+    struct progress progress;
+    int64_t taken;  /* messages, ever */
     int64_t tidied; /* these three are by clock_steady */
     int64_t stop_at;
     int64_t kill_at;

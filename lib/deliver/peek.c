@@ -71,7 +71,7 @@ static bool show_retained(struct view *view, struct error *error)
            chunk_find(view->journal, chunk.first + chunk.n, &chunk, &view->arena);
          arena_reset(&view->arena)) {
         chunk_unpack_head(&chunk, &head);
-        if (head.held || head.port.size > 0)
+        if (head.held || head.port.size > 0 || chunk_is_purged(&chunk))
             continue;
         const struct message *messages =
             chunk_messages(view->journal, &chunk, 0, chunk.n, true, &view->arena);

@@ -47,9 +47,8 @@ static void orphan(struct journal *journal, struct work work, int64_t count, boo
     log_event(journal, work.ref, work.n, script ? EVENT_INTERRUPTED : EVENT_ORPHANED, work.reason);
 }
 
-static void orphan_all(struct journal *journal, int64_t owner)
+static void orphan_all(struct journal *journal, int64_t owner, bool killed)
 {
-    bool killed = owner_was_killed(journal, owner);
     struct arena arena = {0};
     struct queue queue = {0};
     struct work work = {0};
@@ -76,8 +75,13 @@ enum owner_state reap_owner(struct reaper *reaper, struct journal *journal, int6
         return OWNER_DYING;
     reaper->corpses[i] = reaper->corpses[--reaper->count];
     reaper->has_reaped = true;
-    orphan_all(journal, owner);
+    orphan_all(journal, owner, owner_was_killed(journal, owner));
     return OWNER_REAPED;
+}
+
+void reap_stranger(struct journal *journal, int64_t owner)
+{
+    orphan_all(journal, owner, false);
 }
 
 bool reap_and_wait(struct journal *journal, int64_t owner, enum owner_state *state,

@@ -22,6 +22,9 @@ enum owner_state { OWNER_ALIVE, OWNER_DYING, OWNER_REAPED };
  */
 enum owner_state reap_owner(struct reaper *reaper, struct journal *journal, int64_t owner);
 
+/* In a transaction: the same, uncharged, for an owner that was never a process of this box. */
+void reap_stranger(struct journal *journal, int64_t owner);
+
 /* Outside a transaction: the same, but it waits for the commands to stop, and commits. */
 bool reap_and_wait(struct journal *journal, int64_t owner, enum owner_state *state,
                    struct error *error);

@@ -103,6 +103,9 @@ bool instance_resume(struct journal *journal, struct work *work, bool skip, bool
 {
     struct visit visit;
 
+    /* If a person says that this did not happen, then nor did what comes after it. */
+    if (!skip && !dry)
+        work->flags &= ~(unsigned)WORK_RESTORED;
     if (is_script(work))
         return script_resume(journal, work, skip, dry, error);
     if (work->status != WORK_SUSPENDED && work->status != WORK_STALLED)
@@ -183,7 +186,11 @@ bool instance_restart(struct journal *journal, struct work *work, bool dry, stru
         return script_restart(journal, work, dry, error);
     if (work->status != WORK_SUSPENDED && work->status != WORK_COMPENSATED)
         return refuse(journal, work, NULL, error);
-    bool ok = visit_begin(&visit, journal, work, error) && abandon(&visit, work, dry, error);
+    bool ok = visit_begin(&visit, journal, work, error) &&
+              (!message_is_purged(&visit.instance->message) ||
+               refuse(journal, work, "it is too late to restart it: its message has been purged",
+                      error)) &&
+              abandon(&visit, work, dry, error);
     if (ok && !dry) {
         struct instance *instance = visit.instance;
         cell_put(&instance->tail, NULL);

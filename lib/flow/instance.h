@@ -341,6 +341,9 @@ void step_add_key(const struct instance *instance, uint64_t key, struct buffer *
 void step_execute(struct thread *thread);
 bool step_absorb(struct thread *thread);
 void step_recover(struct thread *thread);
+
+/* In a restored box, suspends the thread at a step or send that must not happen twice. */
+bool step_may_have_happened(struct thread *thread);
 void thread_stall(struct thread *thread, const struct outcome *outcome);
 
 /* sql.c */

@@ -231,6 +231,8 @@ void post_execute(struct thread *thread)
         step_commit(thread, NULL);
         return;
     }
+    if (step_may_have_happened(thread))
+        return;
     if (!parcel_check_hops(instance_hops(instance), &error)) {
         fault_suspend(thread, "line %zu: %s", statement->line, error.text);
         return;

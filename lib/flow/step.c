@@ -73,6 +73,8 @@ void step_execute(struct thread *thread)
         succeed(thread, NULL, true);
         return;
     }
+    if (step_may_have_happened(thread))
+        return;
     if (!job_has_room(thread)) {
         thread->paused = true;
         return;

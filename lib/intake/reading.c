@@ -17,6 +17,7 @@ void reading_init(struct reading *reading, struct intake *intake, const struct i
         .intake = intake,
         .recipe = intake->recipe,
         .input = input,
+        .progress = progress_begin(PROGRESS_BYTES),
         .parcel = intake->parcel,
         .input_id = input->refused ? input->refused->input : 0,
         .draft.message = {.type = span_of(options->type ? options->type : "message"),

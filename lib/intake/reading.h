@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "base/progress.h"
 #include "intake/input.h"
-#include "intake/progress.h"
 #include "intake/stream.h"
 #include "value/format.h"
 

@@ -32,8 +32,12 @@ static bool note_parcel(struct reading *reading, bool ok)
 /* A pipe that is followed has no end to make progress towards. */
 static void show_progress(struct reading *reading, int64_t bytes)
 {
-    if (!reading->live)
-        progress_add(&reading->progress, bytes, reading->input->path);
+    const struct input *input = reading->input;
+    struct progress *progress = &reading->progress;
+
+    if (reading->live || !progress_add(progress, bytes))
+        return;
+    progress_show_file(progress, input->path ? input->path : "stdin", input->body ? -1 : input->fd);
 }
 
 static bool write_part(struct reading *reading, struct span part, struct error *error)

@@ -54,6 +54,24 @@ void blob_keep(struct journal *journal, int64_t blob, int64_t first)
     name_put(journal, &(struct name){.space = NAME_BLOB, .key = key_of(&name), .ref = first});
 }
 
+int64_t blob_keeper(struct journal *journal, int64_t blob)
+{
+    struct folder_name name = folder_name("", blob);
+    struct arena arena = {0};
+    struct name entry;
+
+    name_find(journal, NAME_BLOB, key_of(&name), &entry, &arena);
+    arena_release(&arena);
+    return entry.ref;
+}
+
+void blob_give_up(struct journal *journal, int64_t blob, int64_t first)
+{
+    struct folder_name name = folder_name("", blob);
+
+    name_delete(journal, &(struct name){.space = NAME_BLOB, .key = key_of(&name), .ref = first});
+}
+
 bool blob_remove_unless_kept(struct journal *journal, int64_t blob)
 {
     struct folder_name name = folder_name("", blob);

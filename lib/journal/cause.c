@@ -12,7 +12,8 @@ static struct name entry_for(int64_t cause, int64_t chunk, struct buffer *key)
     return (struct name){.space = NAME_CAUSE, .key = buffer_span(key), .ref = chunk};
 }
 
-void cause_index(struct journal *journal, const struct chunk *chunk)
+static void for_each_entry(struct journal *journal, const struct chunk *chunk,
+                           void (*change)(struct journal *, const struct name *))
 {
     struct arena arena = {0};
     struct buffer key = {0};
@@ -24,10 +25,20 @@ void cause_index(struct journal *journal, const struct chunk *chunk)
             continue;
         last = messages[i].cause;
         struct name entry = entry_for(last, chunk->first, &key);
-        name_put(journal, &entry);
+        change(journal, &entry);
     }
     buffer_release(&key);
     arena_release(&arena);
+}
+
+void cause_index(struct journal *journal, const struct chunk *chunk)
+{
+    for_each_entry(journal, chunk, name_put);
+}
+
+void cause_forget(struct journal *journal, const struct chunk *chunk)
+{
+    for_each_entry(journal, chunk, name_delete);
 }
 
 int64_t cause_next_chunk(struct journal *journal, int64_t cause, int64_t after)

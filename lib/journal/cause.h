@@ -8,6 +8,7 @@
 
 /* In the transaction that stores the chunk. */
 void cause_index(struct journal *journal, const struct chunk *chunk);
+void cause_forget(struct journal *journal, const struct chunk *chunk); /* or purges it */
 
 /* The first id of the next chunk after `after` that may hold a message with this cause; or 0. */
 int64_t cause_next_chunk(struct journal *journal, int64_t cause, int64_t after);

@@ -4,6 +4,8 @@
 #include "base/pack.h"
 #include "journal/internal.h"
 
+#include <inttypes.h>
+
 #define SELECT_CHUNK                                                                               \
     "SELECT first, n, at, type, input, records, blob, place, dropped, head, entries FROM chunk "
 
@@ -69,13 +71,14 @@ int64_t chunk_next_id(struct journal *journal)
 {
     int64_t next = db_only(db_query(
         journal->db, "SELECT first + n FROM chunk ORDER BY first DESC LIMIT 1", NO_ARGUMENTS));
-    int64_t floor = db_only(db_query(journal->db, "SELECT floor FROM box", NO_ARGUMENTS));
+    int64_t floor = count_floor(journal);
 
     return MAX(next, floor);
 }
 
 void chunk_insert(struct journal *journal, const struct chunk *chunk)
 {
+    journal->counts.next_id = MAX(journal->counts.next_id, chunk->first + chunk->n);
     db_send(
         journal->db, "INSERT INTO chunk VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
         INTEGER(chunk->first), INTEGER(chunk->n), INTEGER(chunk->at), TEXT(chunk->type),
@@ -116,6 +119,32 @@ bool chunk_find(struct journal *journal, int64_t id, struct chunk *chunk, struct
         chunk, arena);
 }
 
+bool chunk_has_body(struct journal *journal, int64_t id)
+{
+    return db_only(
+        db_query(journal->db,
+                 "SELECT CASE WHEN first + n > ?1 AND place <> ?2 THEN 1 ELSE 0 END FROM chunk "
+                 "WHERE first <= ?1 ORDER BY first DESC LIMIT 1",
+                 INTEGER(id), INTEGER(CHUNK_PURGED)));
+}
+
+/* The message's id is in `blob`. */
+static bool read_purged(const struct body *body, int64_t from, char *to, size_t size,
+                        struct error *error)
+{
+    (void)from;
+    memset(to, 0, size);
+    return error_set(error, STATUS_MISSING,
+                     "message %" PRId64 ": its body has been purged; mbox-ctl retain says how long "
+                     "bodies are kept",
+                     body->blob);
+}
+
+bool message_is_purged(const struct message *message)
+{
+    return message->body.read == read_purged;
+}
+
 /* Reads from the bodies that stand in a chunk's own row, whose first id is in `blob`. */
 static bool read_row(const struct body *body, int64_t from, char *to, size_t size,
                      struct error *error)
@@ -126,6 +155,11 @@ static bool read_row(const struct body *body, int64_t from, char *to, size_t siz
     struct span bodies = row ? db_span(row) : (struct span){0};
     size_t start = (size_t)(body->offset + from);
 
+    /* It may have been purged since the chunk was read. */
+    if (bodies.size == 0 && size > 0 && journal_check(journal, error)) {
+        db_done(row);
+        return read_purged(body, from, to, size, error);
+    }
     if (start + size > bodies.size)
         journal_damaged(journal, "a message's body");
     else if (size > 0)
@@ -141,6 +175,8 @@ static struct body bodies_of(struct journal *journal, const struct chunk *chunk,
     struct body all = {size, NULL, read_row, journal, chunk->first, offset};
     struct error error;
 
+    if (chunk_is_purged(chunk))
+        return (struct body){.size = size, .read = read_purged};
     if (size == 0)
         return body_of(SPAN(""));
     if (chunk->bodies.size >= (size_t)(offset + size))
@@ -155,6 +191,21 @@ static struct body bodies_of(struct journal *journal, const struct chunk *chunk,
     else
         journal_fail(journal, &error);
     return all;
+}
+
+struct body chunk_bodies(struct journal *journal, const struct chunk *chunk)
+{
+    struct unpacker from = {.rest = chunk->entries};
+    struct message message;
+    int64_t size = 0;
+
+    for (int64_t i = 0; i < chunk->n; i++) {
+        unpack_entry(&from, &message);
+        size += message.body.size;
+    }
+    if (from.damaged)
+        journal_damaged(journal, "a run of messages");
+    return bodies_of(journal, chunk, 0, size, false, NULL);
 }
 
 struct message *chunk_messages(struct journal *journal, const struct chunk *chunk, int64_t index,
@@ -191,6 +242,7 @@ struct message *chunk_messages(struct journal *journal, const struct chunk *chun
     struct body rest = bodies_of(journal, chunk, offset, size, load, arena);
     for (int64_t i = 0; i < n; i++) {
         rest.size = messages[i].body.size;
+        rest.blob = chunk_is_purged(chunk) ? messages[i].id : rest.blob;
         messages[i].body = rest;
         rest.offset += rest.size;
         if (rest.bytes)

@@ -1,13 +1,13 @@
 /*
  * Messages are stored in chunks: runs with consecutive ids that share a type and a source. A lone
- * message is a run of one. A chunk never changes.
+ * message is a run of one. A chunk never changes, until it is purged.
  */
 #pragma once
 
 #include "journal/journal.h"
 #include "value/message.h"
 
-enum { CHUNK_MOST_MESSAGES = 1024 };
+enum { CHUNK_MOST_MESSAGES = 1024, CHUNK_PURGED = -1 };
 
 struct chunk {
     int64_t first;
@@ -16,8 +16,8 @@ struct chunk {
     struct span type;
     int64_t input;
     int64_t records;
-    int64_t blob; /* holds the bodies from byte `place`, unless it is 0 */
-    int64_t place;
+    int64_t blob;        /* holds the bodies from byte `place`, unless it is 0 */
+    int64_t place;       /* CHUNK_PURGED once the bodies are gone */
     struct span dropped; /* a bit for each duplicate, whose id is not used; or empty */
     struct span head;
     struct span entries;
@@ -52,6 +52,20 @@ static inline bool chunk_is_dropped(const struct chunk *chunk, int64_t index)
     return (size_t)index / 8 < chunk->dropped.size &&
            (chunk->dropped.data[index / 8] >> index % 8 & 1);
 }
+
+static inline bool chunk_is_purged(const struct chunk *chunk)
+{
+    return chunk->place == CHUNK_PURGED;
+}
+
+/* Whether a message is stored, and its body not purged. */
+bool chunk_has_body(struct journal *journal, int64_t id);
+
+/* Reading such a body fails with STATUS_MISSING, and the journal goes on. */
+bool message_is_purged(const struct message *message);
+
+/* All of a chunk's bodies as one, not yet read. */
+struct body chunk_bodies(struct journal *journal, const struct chunk *chunk);
 
 /*
  * `n` of a chunk's messages, from `index`. They point into the chunk and the arena. With `load`,

@@ -4,12 +4,13 @@
 #include "db/blob.h"
 #include "db/db.h"
 #include "db/server.h"
-#include "journal/journal.h"
+#include "journal/count.h"
 
 struct journal {
     struct db *db;
     const struct db_folder *folder;
     struct blobs blobs;
+    struct counts counts;
     int64_t time;
     int64_t log_seq;
     int64_t owner; /* 0 until owner_id is first called */
@@ -20,5 +21,9 @@ struct journal {
 
 /* Removes a blob that no commit has kept. False if that cannot be told. */
 bool blob_remove_unless_kept(struct journal *journal, int64_t blob);
+
+/* The chunk in whose name a blob is kept, and the end of that. */
+int64_t blob_keeper(struct journal *journal, int64_t blob);
+void blob_give_up(struct journal *journal, int64_t blob, int64_t first);
 
 void owner_resign(struct journal *journal);

@@ -73,6 +73,7 @@ void journal_close(struct journal *journal)
         return;
     /* First, so that those whom the closing wakes find the owner gone. */
     owner_resign(journal);
+    count_end(journal, false);
     blobs_release(&journal->blobs);
     db_close(journal->db);
     free(journal);
@@ -111,17 +112,22 @@ bool journal_owns_file(struct journal *journal, const char *path)
 void journal_begin(struct journal *journal)
 {
     db_begin(journal->db);
+    count_begin(journal);
     journal->time = clock_now();
 }
 
 bool journal_commit(struct journal *journal, struct error *error)
 {
-    return db_commit(journal->db, error);
+    count_store(journal);
+    bool committed = db_commit(journal->db, error);
+    count_end(journal, committed);
+    return committed;
 }
 
 void journal_rollback(struct journal *journal)
 {
     db_rollback(journal->db);
+    count_end(journal, false);
 }
 
 int64_t journal_time(const struct journal *journal)

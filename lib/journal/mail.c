@@ -5,7 +5,7 @@
 #include "base/pack.h"
 #include "journal/internal.h"
 #include "journal/log.h"
-#include "journal/name.h"
+#include "journal/pin.h"
 
 #define PARKED_FOR (7 * DAY)
 
@@ -14,6 +14,10 @@ void mail_post(struct journal *journal, const struct mail *mail)
     db_send(journal->db, "INSERT INTO mail VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
             INTEGER(mail->instance), INTEGER(mail->ref), INTEGER(mail->at), INTEGER(mail->kind),
             INTEGER(mail->ticket), BYTES(mail->data));
+    struct counted row = count_out(journal, mail->instance);
+    row.status =
+        row.status == WORK_WAITING || row.status == WORK_RETRYING ? WORK_READY : row.status;
+    count_in(journal, mail->instance, row);
     db_send(journal->db,
             "UPDATE work SET status = ?2, due = 0 WHERE ref = ?1 AND status IN (?3, ?4)",
             INTEGER(mail->instance), INTEGER(WORK_READY), INTEGER(WORK_WAITING),
@@ -132,6 +136,7 @@ void mail_remove(struct journal *journal, const struct mail *mail, bool taken)
             log_add(journal, work.ref, 1, buffer_span(&events));
             buffer_release(&events);
             work_delete(journal, &work);
+            pin_add(journal, ref_message(mail->ref), mail->instance);
         } else {
             work.status = work.flags & WORK_REPLY ? WORK_PARKED
                           : work.key.size > 0     ? WORK_BLOCKED

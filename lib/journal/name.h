@@ -17,6 +17,9 @@ enum name_space {
     NAME_SENT,        /* an instance's scope -> a delivery that it made, for delivered() */
     NAME_CALLED,      /* a version of a flow that has been called, and so may be waiting */
     NAME_PACE,        /* "rate" or "hold" -> a port; data: what deliver/pace.c keeps */
+    NAME_PIN,         /* a message -> work that needs it, besides its own */
+    NAME_SETTING,     /* what holds for the whole box, such as its retention */
+    NAME_UPKEEP,      /* how far purging has come, and what it waits for; no backup has it */
 };
 
 struct name {
@@ -27,6 +30,9 @@ struct name {
     int64_t at; /* set by name_put */
     struct span data;
 };
+
+/* Appends a key of NAME_PUT_KEY. */
+void name_add_put_key(struct buffer *to, struct span type, struct span key);
 
 /* Moves to the key's first entry after name->ref and name->seq. Its data goes in the arena. */
 bool name_next(struct journal *journal, struct name *name, struct arena *arena);

@@ -34,6 +34,12 @@ bool undo_previous(struct journal *journal, struct undo *undo, struct span name,
     return true;
 }
 
+bool undo_exists(struct journal *journal, int64_t ref)
+{
+    return db_only(
+        db_query(journal->db, "SELECT 1 FROM undo WHERE ref = ?1 LIMIT 1", INTEGER(ref)));
+}
+
 int64_t undo_next_in_doubt(struct journal *journal, int64_t ref)
 {
     _Static_assert(UNDO_DOUBT == 2, "the index undo_doubt and this query name it");

@@ -30,6 +30,8 @@ void undo_delete(struct journal *journal, const struct undo *undo);
 bool undo_previous(struct journal *journal, struct undo *undo, struct span name,
                    struct arena *arena);
 
+bool undo_exists(struct journal *journal, int64_t ref);
+
 /* The first instance after `ref` that has a step in doubt, or 0. */
 int64_t undo_next_in_doubt(struct journal *journal, int64_t ref);
 

@@ -86,6 +86,14 @@ static const struct rule {
     {"it is a suspended reply, but can still be claimed",
      "SELECT DISTINCT n.ref FROM name n JOIN work w ON w.ref = n.ref WHERE space = " PARKED_NAMES
      " AND w.status = " SUSPENDED " AND (w.flags & " REPLY ") <> 0" LIMIT},
+    {"the tally of its queue is wrong, and so are the counts that mbox-ls shows",
+     "SELECT DISTINCT queue * " PER_QUEUE
+     " FROM (SELECT queue, status, instance, n FROM tally UNION ALL "
+     "SELECT queue, status, flags & " INSTANCE ", -n FROM work WHERE (ref & " MESSAGE_BITS
+     ") < (SELECT floor FROM box)) AS t GROUP BY queue, status, instance HAVING sum(n) <> 0" LIMIT},
+    {"it is unsettled, but its body has been purged",
+     "SELECT ref FROM work w WHERE substitute = 0 AND status < " ENDED
+     " AND EXISTS (" IS_STORED("(w.ref & " MESSAGE_BITS ")", "w.n") " AND c.place < 0)" LIMIT},
     {"it has undo records or saved values, but is no instance",
      "SELECT ref FROM (SELECT ref FROM undo UNION SELECT ref FROM stash) AS u "
      "WHERE NOT EXISTS (" IS_INSTANCE("u.ref") ")" LIMIT},
@@ -114,13 +122,12 @@ static void check_rule(struct journal *journal, const struct rule *rule, struct 
 static const char *check_bodies(struct journal *journal, const struct chunk *chunk,
                                 struct arena *arena)
 {
-    const struct message *messages = chunk_messages(journal, chunk, 0, chunk->n, false, arena);
     struct folder_name name = folder_name("blobs", chunk->blob);
     struct stat status;
-    int64_t size = 0;
+    int64_t size = chunk_bodies(journal, chunk).size;
 
-    for (int64_t i = 0; i < chunk->n; i++)
-        size += messages[i].body.size;
+    if (chunk_is_purged(chunk))
+        return NULL;
     if (!chunk->blob)
         return db_only(db_query(journal->db, "SELECT length(bodies) FROM chunk WHERE first = ?1",
                                 INTEGER(chunk->first))) < size
@@ -144,6 +151,9 @@ static void check_chunks(struct journal *journal, struct buffer *faults)
         bool sized = chunk.n > 0 && chunk.n <= CHUNK_MOST_MESSAGES;
         const char *fault =
             sized ? check_bodies(journal, &chunk, &arena) : "its run has an impossible length";
+        /* A purge may have come by in between. */
+        if (fault && sized && !chunk_has_body(journal, chunk.first))
+            fault = NULL;
         if (fault)
             buffer_printf(faults, "%" PRId64 ": %s\n", chunk.first, fault);
         left = sized ? left - (fault != NULL) : 0;

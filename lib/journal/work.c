@@ -2,9 +2,11 @@
 
 #include "journal/chunk.h"
 #include "journal/internal.h"
+#include "journal/pin.h"
 #include "journal/queue.h"
 
 #include <assert.h>
+#include <errno.h>
 
 #define SELECT_WORK                                                                                \
     "SELECT ref, n, status, due, since, owner, flags, attempts, tries, lates, late, company, "     \
@@ -19,7 +21,8 @@
         INTEGER((work)->waiter), INTEGER((work)->version), INTEGER((work)->undone),                \
         BYTES((work)->key), TEXT((work)->reason), BYTES((work)->stderr_tail), BYTES((work)->state)
 
-static bool read_work(struct db_rows *row, struct work *work, struct arena *arena)
+static bool read_work(struct journal *journal, struct db_rows *row, struct work *work,
+                      struct arena *arena)
 {
     if (!row)
         return false;
@@ -45,6 +48,7 @@ static bool read_work(struct db_rows *row, struct work *work, struct arena *aren
     work->stderr_tail = db_copy(row, arena);
     work->state = db_copy(row, arena);
     db_done(row);
+    count_remember(journal, work);
     return true;
 }
 
@@ -69,6 +73,25 @@ struct message *work_messages(struct journal *journal, const struct work *work, 
     return find_messages(journal, work, true, arena);
 }
 
+bool work_body_is_lost(struct journal *journal, const struct work *work, struct error *error)
+{
+    int64_t last = work->substitute ? work->substitute : ref_message(work->ref) + work->n - 1;
+    struct arena arena = {0};
+    char byte;
+
+    if (db_is_shared(journal->db) ||
+        !db_only(db_query(journal->db,
+                          "SELECT blob FROM chunk WHERE first <= ?1 ORDER BY first DESC LIMIT 1",
+                          INTEGER(last))))
+        return false;
+    const struct message *message = messages_find(journal, last, 1, false, &arena);
+    bool lost = message && !message->body.bytes && !message_is_purged(message) &&
+                !message->body.read(&message->body, message->body.size - 1, &byte, 1, error) &&
+                (errno == ENOENT || errno == EIO);
+    arena_release(&arena);
+    return lost;
+}
+
 struct message *work_messages_unread(struct journal *journal, const struct work *work,
                                      struct arena *arena)
 {
@@ -77,7 +100,8 @@ struct message *work_messages_unread(struct journal *journal, const struct work 
 
 bool work_find(struct journal *journal, int64_t ref, struct work *work, struct arena *arena)
 {
-    return read_work(db_query(journal->db, SELECT_WORK "WHERE ref <= ?1 ORDER BY ref DESC LIMIT 1",
+    return read_work(journal,
+                     db_query(journal->db, SELECT_WORK "WHERE ref <= ?1 ORDER BY ref DESC LIMIT 1",
                               INTEGER(ref)),
                      work, arena) &&
            ref < work->ref + work->n;
@@ -87,6 +111,7 @@ bool work_next(struct journal *journal, int64_t queue, int64_t after, struct wor
                struct arena *arena)
 {
     return read_work(
+        journal,
         db_query(journal->db, SELECT_WORK "WHERE ref > ?1 AND ref < ?2 ORDER BY ref LIMIT 1",
                  INTEGER(after ? after : ref_make(queue, 0)), INTEGER(ref_make(queue + 1, 0))),
         work, arena);
@@ -108,7 +133,7 @@ bool work_next_with(struct journal *journal, int64_t queue, enum work_status sta
                        SELECT_WORK "WHERE queue = ?1 AND status = ?2 AND due > ?3 "
                                    "ORDER BY due, ref LIMIT 1",
                        INTEGER(queue), INTEGER(status), INTEGER(work->ref ? work->due : INT64_MIN));
-    return read_work(row, work, arena);
+    return read_work(journal, row, work, arena);
 }
 
 int64_t work_count(struct journal *journal, int64_t queue, enum work_status status, int64_t *oldest)
@@ -176,9 +201,18 @@ void work_enqueue(struct journal *journal, struct work *work)
     work_insert(journal, work);
 }
 
+static void note_stored(struct journal *journal, const struct work *work)
+{
+    count_in(journal, work->ref, count_of(work));
+    count_remember(journal, work);
+    if (work->substitute)
+        pin_add(journal, work->substitute, work->ref);
+}
+
 void work_insert(struct journal *journal, const struct work *work)
 {
     assert(work->n > 0 && (work->key.size == 0 || work->n == 1));
+    note_stored(journal, work);
     db_send(journal->db,
             "INSERT INTO work VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, "
             "?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22)",
@@ -188,6 +222,8 @@ void work_insert(struct journal *journal, const struct work *work)
 /* The fence: no process changes work that another one runs. */
 void work_update(struct journal *journal, const struct work *work)
 {
+    count_out(journal, work->ref);
+    note_stored(journal, work);
     db_send_fenced(journal->db,
                    "UPDATE work SET n = ?3, status = ?4, due = ?5, since = ?6, owner = ?7, "
                    "flags = ?8, attempts = ?9, tries = ?10, lates = ?11, late = ?12, "
@@ -199,6 +235,8 @@ void work_update(struct journal *journal, const struct work *work)
 
 void work_update_running(struct journal *journal, const struct work *work)
 {
+    count_out(journal, work->ref);
+    note_stored(journal, work);
     db_send_fenced(journal->db,
                    "UPDATE work SET flags = ?2, tries = ?3, company = ?4, undone = ?5, "
                    "state = ?6 WHERE ref = ?1 AND owner = ?7",
@@ -217,19 +255,27 @@ void work_take_over(struct journal *journal, struct work *work)
 void work_leave_line(struct journal *journal, struct work *work)
 {
     bool was_head = work->status != WORK_BLOCKED && work->status != WORK_MAILED;
+    int64_t next = work->key.size > 0 && was_head
+                       ? head_of_line(journal, ref_queue(work->ref), work->key, work->ref)
+                       : 0;
 
-    if (work->key.size > 0 && was_head)
+    if (next) {
+        struct counted row = count_out(journal, next);
+        if (row.status == WORK_BLOCKED)
+            row.status = row.timed ? WORK_WAITING : WORK_READY;
+        count_in(journal, next, row);
         db_send(journal->db,
                 "UPDATE work SET status = CASE WHEN due > 0 THEN ?3 ELSE ?4 END "
                 "WHERE ref = ?1 AND status = ?2",
-                INTEGER(head_of_line(journal, ref_queue(work->ref), work->key, work->ref)),
-                INTEGER(WORK_BLOCKED), INTEGER(WORK_WAITING), INTEGER(WORK_READY));
+                INTEGER(next), INTEGER(WORK_BLOCKED), INTEGER(WORK_WAITING), INTEGER(WORK_READY));
+    }
     work->key = (struct span){0};
 }
 
 void work_delete(struct journal *journal, struct work *work)
 {
     work_leave_line(journal, work);
+    count_out(journal, work->ref);
     db_send_fenced(journal->db, "DELETE FROM work WHERE ref = ?1 AND (status <> ?2 OR owner = ?3)",
                    INTEGER(work->ref), INTEGER(WORK_RUNNING), INTEGER(journal->owner));
 }
@@ -245,8 +291,11 @@ void work_narrow(struct journal *journal, struct work *work, int64_t ref, int64_
     rest.n = work->ref + work->n - rest.ref;
     if (rest.n > 0)
         work_insert(journal, &rest);
+    struct counted row = count_out(journal, work->ref);
+    row.n = ref > work->ref ? ref - work->ref : n;
+    count_in(journal, work->ref, row);
     db_send(journal->db, "UPDATE work SET n = ?2 WHERE ref = ?1", INTEGER(work->ref),
-            INTEGER(ref > work->ref ? ref - work->ref : n));
+            INTEGER(row.n));
     work->n = n;
     if (ref > work->ref) {
         work->ref = ref;
@@ -263,11 +312,13 @@ void work_mend_retries(struct journal *journal, int64_t queue)
 
 void work_end_lines(struct journal *journal, int64_t queue)
 {
+    count_queue(journal, queue, -1);
     db_send(journal->db,
             "UPDATE work SET key = NULL, status = CASE WHEN status <> ?2 THEN status WHEN due > 0 "
             "THEN ?3 ELSE ?4 END WHERE queue = ?1 AND key IS NOT NULL AND status <> ?5",
             INTEGER(queue), INTEGER(WORK_BLOCKED), INTEGER(WORK_WAITING), INTEGER(WORK_READY),
             INTEGER(WORK_RUNNING));
+    count_queue(journal, queue, 1);
 }
 
 void work_join_line(struct journal *journal, struct work *work, struct span key)
@@ -296,11 +347,19 @@ void work_mark_known(struct journal *journal, int64_t ref, int64_t n, bool *know
 
 void work_leave_leases(struct journal *journal, int64_t queue, int64_t due)
 {
+    struct arena arena = {0};
+
     db_send(journal->db, "UPDATE work SET due = ?4 WHERE queue = ?1 AND status = ?2 AND owner = ?3",
             INTEGER(queue), INTEGER(WORK_LEASED), INTEGER(journal->owner), INTEGER(due));
-    db_send(journal->db,
-            "UPDATE work SET status = ?4, due = 0 WHERE queue = ?1 AND status = ?2 AND owner = ?3",
-            INTEGER(queue), INTEGER(WORK_RETRYING), INTEGER(journal->owner), INTEGER(WORK_READY));
+    for (struct work work = {0}; work_next_with(journal, queue, WORK_RETRYING, &work, &arena);
+         arena_reset(&arena)) {
+        struct work rested = work;
+        rested.status = WORK_READY;
+        rested.due = 0;
+        if (work.owner == journal->owner)
+            work_update(journal, &rested);
+    }
+    arena_release(&arena);
 }
 
 struct work work_copy(const struct work *work, struct arena *arena)

@@ -42,7 +42,10 @@ enum work_flag {
     WORK_COMPENSATE = 1 << 11, /* compensate(1) asks an instance to begin undoing */
     WORK_WITH_DOUBT = 1 << 12, /* compensate --in-doubt */
     WORK_WITH_FORCE = 1 << 13, /* compensate --force */
+    WORK_RESTORED = 1 << 14,   /* it may have gone further in the box that was backed up */
 };
+
+#define WORK_RESTORED_CAUSE "it may have happened after the backup that this box was restored from"
 
 struct work {
     int64_t ref; /* of its first message */
@@ -81,7 +84,10 @@ static inline bool work_has_ended(enum work_status status)
 struct message *work_messages(struct journal *journal, const struct work *work,
                               struct arena *arena);
 
-/* The same, but no body is read until it is asked for. */
+/* Whether the file that holds its bodies is missing or cut short. If so, the error names it. */
+bool work_body_is_lost(struct journal *journal, const struct work *work, struct error *error);
+
+/* The same as work_messages, but no body is read until it is asked for. */
 struct message *work_messages_unread(struct journal *journal, const struct work *work,
                                      struct arena *arena);
 

@@ -12,6 +12,8 @@ static void reroute(struct router *router, const struct chunk *chunk, int64_t fi
 {
     struct buffer plan = {0};
 
+    if (chunk_is_purged(chunk))
+        return;
     for (int64_t i = 0; i < chunk->n; i++)
         skip[i] |=
             chunk->first + i < first || chunk->first + i >= end || chunk_is_dropped(chunk, i);

@@ -88,8 +88,7 @@ static void check_key(struct journal *journal, const struct message *message, st
     struct buffer key = {0};
     struct name name;
 
-    pack_span(&key, message->type);
-    buffer_add(&key, message->key);
+    name_add_put_key(&key, message->type, message->key);
     bool same = name_find(journal, NAME_PUT_KEY, buffer_span(&key), &name, arena);
     int64_t first = same ? name.ref : 0;
     while (same && !span_equal(name.data, digest))

@@ -49,12 +49,11 @@ static bool check_idle(struct drop *drop, struct error *error)
 
 static bool check_empty(struct drop *drop, struct error *error)
 {
+    struct tally tally = tally_work(drop->journal, drop->queue.id);
     int64_t count = 0;
 
-    for (enum work_status status = 0; !work_has_ended(status); status++) {
-        struct tally tally = tally_work(drop->journal, drop->queue.id, status, INT64_MAX);
-        count += tally.messages + tally.instances;
-    }
+    for (enum work_status status = 0; !work_has_ended(status); status++)
+        count += tally.messages[status] + tally.instances[status];
     return count == 0 || error_set(error, STATUS_USAGE,
                                    "%s: it has a backlog of %" PRId64 "; --force gives that up",
                                    drop->queue.name, count);

@@ -1,23 +1,20 @@
 #include "repair/export.h"
 
+#include "base/bundle.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/packer.h"
 #include "journal/label.h"
 #include "journal/log.h"
 #include "journal/signature.h"
 #include "repair/export_members.h"
 
-#include <fcntl.h>
-#include <libgen.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { MOST_IN_COMMIT = 1024 };
 
 struct exporting {
     struct mandate *mandate;
-    struct packer packer;
+    struct bundle bundle;
     struct shelf shelf;
     struct exported {
         int64_t ref, n;
@@ -37,7 +34,7 @@ static bool add_finding(void *context, const struct finding *finding)
 
     one.work.n = 1;
     for (; !job->mandate->dry && one.work.ref < work->ref + work->n; one.work.ref++) {
-        job->failed = !export_add_members(&job->packer, &job->shelf, &one, job->error);
+        job->failed = !export_add_members(&job->bundle.packer, &job->shelf, &one, job->error);
         if (job->failed)
             return false;
     }
@@ -71,29 +68,12 @@ static bool add_findings(struct exporting *job, const struct criteria *criteria)
     return true;
 }
 
-/* Like the box, it is for its owner alone. */
 static bool write_archive(struct exporting *job, const char *path, const struct criteria *criteria)
 {
-    struct error *error = job->error;
-    char *copy = span_copy(span_of(path));
-    const char *folder = dirname(copy);
-    char *draft = span_copy(span_of(arena_printf(&job->arena, "%s/.export-XXXXXX", folder)));
-    int fd = mkostemp(draft, O_CLOEXEC);
-    bool ok = fd >= 0 || error_system(error, "%s", path);
+    bool ok = bundle_open(&job->bundle, path, job->error) && add_findings(job, criteria) &&
+              bundle_finish(&job->bundle, job->error);
 
-    if (ok) {
-        ok = packer_start(&job->packer, path, fd, error) && add_findings(job, criteria) &&
-             packer_finish(&job->packer, error) &&
-             ((fsync(fd) == 0 && file_rename_new(AT_FDCWD, draft, AT_FDCWD, path) &&
-               file_sync_directory(AT_FDCWD, folder)) ||
-              error_system(error, "%s", path));
-        packer_close(&job->packer);
-        if (!ok)
-            unlink(draft);
-    }
-    file_close(&fd);
-    free(draft);
-    free(copy);
+    bundle_close(&job->bundle);
     return ok;
 }
 
@@ -121,11 +101,8 @@ bool export_run(struct mandate *mandate, const char *path, const struct criteria
 {
     struct exporting job = {mandate, .shelf = {.journal = mandate->journal}, .error = error};
 
-    if (!packer_format(path, error))
+    if (!bundle_check_name(path, error))
         return false;
-    if (access(path, F_OK) == 0)
-        return error_set(error, STATUS_ATTENTION, "%s: exists; remove it, or choose another name",
-                         path);
     bool ok = mandate->dry ? add_findings(&job, criteria)
                            : write_archive(&job, path, criteria) && record(&job, path);
     for (size_t i = 0; ok && i < job.count; i++)

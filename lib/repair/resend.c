@@ -43,12 +43,16 @@ static void weed(struct resending *resending, bool held)
     const struct chunk *chunk = resending->chunk;
     bool refused[CHUNK_MOST_MESSAGES] = {0};
     struct work work;
+    /* Asked under the lock, since a purge may have come by since they were chosen. */
+    bool retained = chunk_has_body(resending->journal, chunk->first);
 
     read_history(resending);
     work_mark_known(resending->journal, ref_make(QUEUE_REFUSED, chunk->first), chunk->n, refused);
     for (int64_t i = 0; i < chunk->n; i++)
         resending->chosen[i] =
-            resending->chosen[i] && !resending->closed[i] &&
+            retained && resending->chosen[i] && !resending->closed[i] &&
+            (!resending->substitutes[i] ||
+             chunk_has_body(resending->journal, resending->substitutes[i])) &&
             (resending->known[i] || !(refused[i] || held)) &&
             !work_find(resending->journal, resending->first + i, &work, &resending->arena);
 }

@@ -55,34 +55,32 @@ static void count_claimed(struct journal *journal, int64_t queue, enum work_stat
 }
 
 static void count_status(struct journal *journal, int64_t queue, enum work_status status,
-                         int64_t most, struct census *census)
+                         const struct tally *tally, struct census *census)
 {
-    struct tally tally = tally_work(journal, queue, status, most);
     struct work sample = {.ref = ref_make(queue, 1), .status = status, .flags = WORK_INSTANCE};
-    enum state state = state_of_instance(journal, &sample);
-    enum stage stage = stage_of(queue, status);
-    int64_t ripe = status == WORK_WAITING ? tally.due : 0;
+    int64_t messages = tally->messages[status];
+    int64_t ripe = status == WORK_WAITING && messages > 0 ? tally_ripe(journal, queue) : 0;
 
-    census->instances[state] += tally.instances;
-    census->messages[stage] += tally.messages - ripe;
+    census->instances[state_of_instance(journal, &sample)] += tally->instances[status];
+    census->messages[stage_of(queue, status)] += messages - ripe;
     census->messages[STAGE_READY] += ripe;
-    census->instances_cut[state] |= tally.rows == most && tally.instances > 0;
-    census->messages_cut[ripe == tally.messages && ripe ? STAGE_READY : stage] |=
-        tally.rows == most && tally.messages > 0;
     if (!work_has_ended(status))
-        note_age(census, tally.oldest);
+        note_age(census, tally_oldest(journal, queue, status));
 }
 
-struct census census_take(struct journal *journal, int64_t queue, int64_t most)
+struct census census_take(struct journal *journal, int64_t queue)
 {
     struct census census = {0};
 
     journal_begin_reading(journal);
+    struct tally tally = tally_work(journal, queue);
     for (enum work_status status = 0; status <= WORK_TERMINATED; status++) {
+        if (tally.instances[status] == 0 && tally.messages[status] == 0)
+            continue;
         if (stage_of(queue, status) == STAGE_LEASED)
             count_claimed(journal, queue, status, &census);
         else
-            count_status(journal, queue, status, most, &census);
+            count_status(journal, queue, status, &tally, &census);
     }
     journal_end_reading(journal);
     return census;

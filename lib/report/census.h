@@ -16,12 +16,9 @@ enum stage {
 struct census {
     int64_t messages[STAGES];
     int64_t instances[STATES];
-    int64_t oldest;            /* since when anything unsettled has stood, or 0 */
-    bool messages_cut[STAGES]; /* there are more than were counted */
-    bool instances_cut[STATES];
+    int64_t oldest; /* since when anything unsettled has stood, or 0 */
 };
 
 const char *stage_name(enum stage stage);
 
-/* Counts at most `most` rows with each status; INT64_MAX counts all. */
-struct census census_take(struct journal *journal, int64_t queue, int64_t most);
+struct census census_take(struct journal *journal, int64_t queue);

@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-/* Counting stops there, so that a glance takes no longer on a large box than on a small one. */
+/* Findings are counted only so far, so that a glance takes no longer when much is stuck. */
 enum { MOST_COUNTED = 1000, MOST_ROWS = 18 };
 
 struct sum {
@@ -15,36 +15,21 @@ struct sum {
 };
 
 struct overview {
-    struct sum ready, active, waiting, stuck;
+    int64_t ready, active, waiting, stuck;
 };
-
-static void add(struct sum *sum, int64_t count, bool cut)
-{
-    sum->count += count;
-    sum->cut |= cut;
-}
 
 static struct overview overview_of(const struct census *census)
 {
     struct overview all = {0};
-    struct sum *const by_stage[STAGES] = {&all.ready, &all.active, &all.waiting, &all.waiting,
-                                          &all.stuck};
-    struct sum *const by_state[STATE_COMPLETED] = {&all.active, &all.waiting, &all.stuck,
-                                                   &all.stuck};
+    int64_t *const by_stage[STAGES] = {&all.ready, &all.active, &all.waiting, &all.waiting,
+                                       &all.stuck};
+    int64_t *const by_state[STATE_COMPLETED] = {&all.active, &all.waiting, &all.stuck, &all.stuck};
 
     for (enum stage stage = 0; stage < STAGES; stage++)
-        add(by_stage[stage], census->messages[stage], census->messages_cut[stage]);
+        *by_stage[stage] += census->messages[stage];
     for (enum state state = 0; state < STATE_COMPLETED; state++)
-        add(by_state[state], census->instances[state], census->instances_cut[state]);
+        *by_state[state] += census->instances[state];
     return all;
-}
-
-static struct cell cell_sum(struct sum sum, enum tone tone)
-{
-    struct cell cell = cell_count(sum.count, tone);
-
-    cell.text = span_of(sum.cut ? "+" : "");
-    return cell;
 }
 
 static void add_row(struct table *table, const struct queue *queue, const struct census *census)
@@ -54,8 +39,8 @@ static void add_row(struct table *table, const struct queue *queue, const struct
 
     table_add(table,
               (struct cell[]){cell_text(span_of(queue->name)), cell_word(kind, TONE_PLAIN),
-                              cell_sum(all.ready, TONE_PLAIN), cell_sum(all.active, TONE_GOOD),
-                              cell_sum(all.waiting, TONE_PLAIN), cell_sum(all.stuck, TONE_BAD),
+                              cell_count(all.ready, TONE_PLAIN), cell_count(all.active, TONE_GOOD),
+                              cell_count(all.waiting, TONE_PLAIN), cell_count(all.stuck, TONE_BAD),
                               cell_age(census->oldest), cell_flag(queue->paused),
                               cell_time(queue->outage.since),
                               cell_word(standing_of_queue(queue), TONE_WARNING)});
@@ -83,8 +68,7 @@ static int64_t print_queues(struct journal *journal, struct screen *screen)
     for (; queue_next(journal, &queue, &arena); arena_reset(&arena))
         declared += queue.kind != QUEUE_BUILT_IN;
     for (queue.id = 0; queue_next(journal, &queue, &arena); arena_reset(&arena)) {
-        struct census census =
-            census_take(journal, queue.id, screen->json ? INT64_MAX : MOST_COUNTED);
+        struct census census = census_take(journal, queue.id);
         bool idle = !census.oldest && !standing_of_queue(&queue);
         if (!census.oldest && queue.kind == QUEUE_BUILT_IN)
             continue;
@@ -123,7 +107,8 @@ static bool count_finding(void *context, const struct finding *finding)
 {
     struct sum *sum = context;
 
-    add(sum, finding->work.n, sum->count + finding->work.n >= MOST_COUNTED);
+    sum->count += finding->work.n;
+    sum->cut = sum->count >= MOST_COUNTED;
     return !sum->cut;
 }
 

@@ -88,6 +88,8 @@ static struct cell preview(struct journal *journal, const struct message *messag
     struct span bytes = {0};
     struct error error;
 
+    if (message_is_purged(message))
+        return cell_word("(purged)", TONE_FAINT);
     if (message->format == FORMAT_BINARY)
         return cell_word("(binary)", TONE_FAINT);
     start.size = MIN(start.size, MOST_PREVIEWED + 4);
@@ -102,12 +104,17 @@ static struct cell preview(struct journal *journal, const struct message *messag
 
 void listing_messages(const struct listing *listing)
 {
-    static const struct column columns[] = {
-        {"id", "ID", FIT_KEEP},       {"type", "TYPE", FIT_CUT},
-        {"time", "STORED", FIT_KEEP}, {"format", NULL, FIT_KEEP},
-        {"size", NULL, FIT_KEEP},     {"key", NULL, FIT_KEEP},
-        {"props", NULL, FIT_KEEP},    {"where", "WHERE", FIT_CUT},
-        {NULL, "BODY", FIT_CUT},      {0}};
+    static const struct column columns[] = {{"id", "ID", FIT_KEEP},
+                                            {"type", "TYPE", FIT_CUT},
+                                            {"time", "STORED", FIT_KEEP},
+                                            {"format", NULL, FIT_KEEP},
+                                            {"size", NULL, FIT_KEEP},
+                                            {"key", NULL, FIT_KEEP},
+                                            {"props", NULL, FIT_KEEP},
+                                            {"where", "WHERE", FIT_CUT},
+                                            {"purged", NULL, FIT_KEEP},
+                                            {NULL, "BODY", FIT_CUT},
+                                            {0}};
     struct table table = {.screen = listing->screen, .columns = columns};
     struct shelf shelf = {listing->journal, .loads = listing->where || !listing->screen->json};
     struct holders holders = {0};
@@ -128,6 +135,7 @@ void listing_messages(const struct listing *listing)
                       cell_number(message->body.size), cell_optional(message->key),
                       cell_json(text_keep(&props, &arena)),
                       whereabouts(listing, &holders, message->id, &arena),
+                      cell_flag(message_is_purged(message)),
                       listing->screen->json ? (struct cell){0}
                                             : preview(listing->journal, message, &arena)});
     }

@@ -23,7 +23,7 @@ void listing_subs(const struct listing *listing)
     for (; queue_next(listing->journal, &queue, &arena); arena_reset(&arena)) {
         if (queue.kind != QUEUE_SUBSCRIPTION && queue.kind != QUEUE_PORT)
             continue;
-        struct census census = census_take(listing->journal, queue.id, INT64_MAX);
+        struct census census = census_take(listing->journal, queue.id);
         const int64_t *counts = census.messages;
         table_add(&table,
                   (struct cell[]){
@@ -64,7 +64,7 @@ void listing_flows(const struct listing *listing)
         if (queue.kind != QUEUE_FLOW ||
             !version_get(listing->journal, queue.id, 0, &version, &arena))
             continue;
-        struct census census = census_take(listing->journal, queue.id, INT64_MAX);
+        struct census census = census_take(listing->journal, queue.id);
         const int64_t *counts = census.instances;
         table_add(&table,
                   (struct cell[]){cell_text(span_of(queue.name)), cell_number(version.number),

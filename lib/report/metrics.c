@@ -96,7 +96,7 @@ void listing_metrics(const struct listing *listing)
     for (; queue_next(journal, &queue, &arena); arena_reset(&arena)) {
         if (queue_is_retired(&queue))
             continue;
-        struct census census = census_take(journal, queue.id, INT64_MAX);
+        struct census census = census_take(journal, queue.id);
         add_queue(samples, &queue, &census);
     }
     buffer_printf(&samples[METRIC_STORED], "%s %" PRId64 "\n", metrics[METRIC_STORED].name,

@@ -100,6 +100,14 @@ static void open_entry(struct session *session, const struct script_call *call, 
     entry->undo = pack_undo(call, &session->arena);
 }
 
+static bool is_restored(struct session *session)
+{
+    struct work work;
+
+    return work_find(session->journal, session->ref, &work, &session->arena) &&
+           (work.flags & WORK_RESTORED);
+}
+
 /* In a transaction, with no command of this scope still running. */
 static bool decide(struct session *session, const struct script_call *call, enum entrance *entrance,
                    struct error *error)
@@ -124,6 +132,11 @@ static bool decide(struct session *session, const struct script_call *call, enum
         *entrance = ENTRANCE_STUCK;
     } else {
         open_entry(session, call, found);
+        if (entry->once && is_restored(session)) {
+            entry_doubt(session->journal, &session->ledger, entry, SPAN(WORK_RESTORED_CAUSE));
+            session_stick(session, SPAN(WORK_RESTORED_CAUSE));
+            *entrance = ENTRANCE_STUCK;
+        }
     }
     entry->run = session->around.run;
     entry_write(session->journal, entry);

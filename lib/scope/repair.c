@@ -201,7 +201,7 @@ static void settle_stuck(struct session *session, bool happened)
 
 static void await_rerun(struct journal *journal, struct work *work)
 {
-    work->flags = WORK_INSTANCE;
+    work->flags = WORK_INSTANCE | (work->flags & WORK_RESTORED);
     work->reason = SPAN("it goes on when it is run again");
     work->stderr_tail = (struct span){0};
     work_set(journal, work, WORK_INTERRUPTED, 0);

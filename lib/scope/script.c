@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "deliver/verdict.h"
+#include "journal/sweep.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -211,6 +212,12 @@ bool script_run(struct journal *journal, struct script_call *call, struct error 
         ok = entrance == ENTRANCE_RUN      ? perform(&run, &feed, error)
              : entrance == ENTRANCE_REPLAY ? run_replay(&run, error)
                                            : run_stay_stuck(&run, error);
+    /* A box may have nothing but scripts. What this one did stands, whatever becomes of that. */
+    if (ok && !run.session.nested && !run.session.signal) {
+        struct sweeper sweeper = {0};
+        sweep_tend(&sweeper, journal);
+        sweep_finish(&sweeper, journal);
+    }
     if (run.session.signal)
         call->signal = run.session.signal;
     feed_close(&feed);

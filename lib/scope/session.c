@@ -94,7 +94,7 @@ bool session_claim(struct session *session, struct work *work, struct error *err
     struct buffer since = {0};
 
     if (work->status != WORK_RUNNING) {
-        work->flags = WORK_INSTANCE;
+        work->flags = WORK_INSTANCE | (work->flags & WORK_RESTORED);
         work->reason = work->stderr_tail = (struct span){0};
         work->tries = work->company = 0;
         session->ledger.pid = getpid();

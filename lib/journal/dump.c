@@ -1,0 +1,220 @@
+#include "journal/dump.h"
+
+#include "base/memory.h"
+#include "base/pack.h"
+#include "db/space.h"
+#include "journal/chunk.h"
+#include "journal/internal.h"
+#include "journal/loose.h"
+#include "journal/name.h"
+
+enum { MOST_COLUMNS = 32, PART_SIZE = 1 << 20 };
+
+/* Tables are read in pages, since a database may fetch all of a query's rows at once. */
+#define TABLE(name, kinds, values, key, after, key_count, page)                                    \
+    {                                                                                              \
+        name, kinds, "INSERT INTO " name " VALUES (" values ")",                                   \
+            "SELECT * FROM " name " ORDER BY " key " LIMIT " #page,                                \
+            "SELECT * FROM " name " WHERE (" key ") > (" after ") ORDER BY " key " LIMIT " #page,  \
+            key_count                                                                              \
+    }
+#define UPTO_3 "?1, ?2, ?3"
+#define UPTO_4 UPTO_3 ", ?4"
+#define UPTO_6 UPTO_4 ", ?5, ?6"
+#define UPTO_10 UPTO_6 ", ?7, ?8, ?9, ?10"
+#define UPTO_12 UPTO_10 ", ?11, ?12"
+#define UPTO_22 UPTO_12 ", ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22"
+
+static const struct table {
+    const char *name;
+    const char *kinds; /* of its columns: integer, text or bytes */
+    const char *insert, *first_page, *next_page;
+    size_t key_count; /* its key is its first columns */
+} tables[] = {
+    TABLE("box", "ii", "?1, ?2", "generation", "?1", 1, 1),
+    TABLE("queue", "itiiiiiibb", UPTO_10, "id", "?1", 1, 256),
+    TABLE("route", "tiititt", UPTO_6 ", ?7", "type, queue, seq", UPTO_3, 3, 256),
+    TABLE("flow", "iitb", UPTO_4, "id", "?1", 1, 16),
+    TABLE("chunk", "iiitiiiibbbb", UPTO_12, "first", "?1", 1, 32),
+    TABLE("work", "iiiiiiiiiiiiiiiiiibtbb", UPTO_22, "ref", "?1", 1, 256),
+    TABLE("tally", "iiii", UPTO_4, "queue, status, instance", UPTO_3, 3, 1024),
+    TABLE("name", "ibiiib", UPTO_6, "space, key, ref, seq", UPTO_4, 4, 1024),
+    TABLE("mail", "iiiiib", UPTO_6, "instance, ref", "?1, ?2", 2, 16),
+    TABLE("undo", "iiiitb", UPTO_6, "ref, parent, seq", UPTO_3, 3, 1024),
+    TABLE("stash", "iib", UPTO_3, "ref, seq", "?1, ?2", 2, 4),
+    TABLE("log", "iiib", UPTO_4, "ref, seq", "?1, ?2", 2, 1024),
+};
+
+enum { CHUNK_FIRST = 0, CHUNK_N = 1, CHUNK_BLOB = 6, CHUNK_PLACE = 7, CHUNK_ENTRIES = 10 };
+enum { NAME_SPACE = 0 };
+
+struct dumping {
+    struct journal *journal;
+    const struct dump_target *target;
+    struct buffer part;
+    int64_t blob, number, size; /* the last chunk's blob, and what that is in the dump */
+    struct db_value key[MOST_COLUMNS];
+};
+
+static bool is_table(const struct table *table, const char *name)
+{
+    return strcmp(table->name, name) == 0;
+}
+
+static bool renumber_blob(struct dumping *dumping, struct db_value *row)
+{
+    struct chunk chunk = {.n = row[CHUNK_N].integer,
+                          .blob = row[CHUNK_BLOB].integer,
+                          .place = row[CHUNK_PLACE].integer,
+                          .entries = row[CHUNK_ENTRIES].span};
+
+    if (!chunk.blob)
+        return true;
+    /* A purge goes by the runs of chunks that name one blob, so a purged one stays in its run. */
+    if (chunk_is_purged(&chunk)) {
+        row[CHUNK_BLOB].integer = chunk.blob == dumping->blob ? dumping->number : 0;
+        return true;
+    }
+    if (chunk.blob != dumping->blob) {
+        dumping->blob = chunk.blob;
+        dumping->number++;
+        dumping->size = 0;
+    }
+    struct body bodies = chunk_bodies(dumping->journal, &chunk);
+    row[CHUNK_BLOB].integer = dumping->number;
+    row[CHUNK_PLACE].integer = dumping->size;
+    dumping->size += bodies.size;
+    return dumping->target->add_bodies(dumping->target->context, dumping->number, &bodies);
+}
+
+static bool add_row(struct dumping *dumping, const struct table *table, struct db_rows *from)
+{
+    struct db_value row[MOST_COLUMNS] = {0};
+
+    for (size_t i = 0; table->kinds[i]; i++)
+        row[i] = table->kinds[i] == 'i'   ? INTEGER(db_integer(from))
+                 : table->kinds[i] == 't' ? TEXT(db_span(from))
+                                          : BYTES(db_span(from));
+    memcpy(dumping->key, row, table->key_count * sizeof *row);
+    /* These two are about the box's own blobs and processes. */
+    if (is_table(table, "name") &&
+        (row[NAME_SPACE].integer == NAME_BLOB || row[NAME_SPACE].integer == NAME_UPKEEP))
+        return true;
+    if (is_table(table, "chunk") && !renumber_blob(dumping, row))
+        return false;
+    if (dumping->part.size == 0)
+        pack_span(&dumping->part, span_of(table->name));
+    for (size_t i = 0; table->kinds[i]; i++) {
+        if (row[i].kind == DB_INTEGER)
+            pack_number(&dumping->part, row[i].integer);
+        else
+            pack_span(&dumping->part, row[i].span);
+    }
+    return true;
+}
+
+static bool flush(struct dumping *dumping, const struct table *table, size_t least)
+{
+    struct span part = buffer_span(&dumping->part);
+
+    if (part.size < least)
+        return true;
+    dumping->part.size = 0;
+    return dumping->target->add_part(dumping->target->context, table->name, part);
+}
+
+static bool dump_table(struct dumping *dumping, const struct table *table)
+{
+    struct db *db = dumping->journal->db;
+    struct db_value key[MOST_COLUMNS] = {0};
+    struct db_rows *row = db_query(db, table->first_page, NO_ARGUMENTS);
+    /* The page's own arguments must outlast it, so two arenas take turns. */
+    struct arena arenas[2] = {0};
+    bool ok = true;
+
+    for (size_t page = 0; ok && row; page++) {
+        struct arena *arena = &arenas[page % 2];
+        while (row && (ok = add_row(dumping, table, row) && flush(dumping, table, PART_SIZE))) {
+            arena_reset(arena);
+            for (size_t i = 0; i < table->key_count; i++) {
+                key[i] = dumping->key[i];
+                if (key[i].span.size > 0)
+                    key[i].span = arena_copy(arena, key[i].span);
+            }
+            row = db_next(row);
+        }
+        row = ok ? db_query_with(db, table->next_page, key) : row;
+    }
+    db_done(row);
+    arena_release(&arenas[0]);
+    arena_release(&arenas[1]);
+    return ok && flush(dumping, table, 1);
+}
+
+bool dump_write(struct journal *journal, const struct dump_target *target)
+{
+    struct dumping dumping = {journal, .target = target};
+    bool ok = true;
+
+    journal_begin_reading(journal);
+    for (size_t i = 0; ok && i < COUNT_OF(tables); i++)
+        ok = dump_table(&dumping, &tables[i]);
+    journal_end_reading(journal);
+    buffer_release(&dumping.part);
+    return ok;
+}
+
+int64_t dump_size(struct journal *journal)
+{
+    return space_used(journal->db);
+}
+
+bool dump_box_is_empty(struct journal *journal)
+{
+    return chunk_next_id(journal) == 1 &&
+           !db_only(db_query(journal->db, "SELECT 1 FROM queue LIMIT 1", NO_ARGUMENTS));
+}
+
+void dump_clear(struct journal *journal)
+{
+    journal->counts.floor_read = 0; /* the dump brings its own */
+    db_send(journal->db, "DELETE FROM box", NO_ARGUMENTS);
+    db_send(journal->db, "DELETE FROM name WHERE space NOT IN (?1, ?2)", INTEGER(NAME_BLOB),
+            INTEGER(NAME_UPKEEP));
+}
+
+static bool place_blob(struct journal *journal, struct db_value *row, struct dump_blobs *blobs)
+{
+    uint64_t number = (uint64_t)row[CHUNK_BLOB].integer;
+
+    if (number == 0 || number > blobs->count)
+        return number == 0;
+    row[CHUNK_BLOB].integer = blobs->ids[number - 1];
+    if (number > blobs->adopted)
+        loose_adopt(journal, blobs->ids[blobs->adopted++], row[CHUNK_FIRST].integer);
+    return true;
+}
+
+bool dump_load(struct journal *journal, struct span part, struct dump_blobs *blobs,
+               struct error *error)
+{
+    struct unpacker from = {.rest = part};
+    struct span name = unpack_span(&from);
+    const struct table *table = NULL;
+
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        table = span_is(name, tables[i].name) ? &tables[i] : table;
+    while (table && from.rest.size > 0) {
+        struct db_value row[MOST_COLUMNS] = {0};
+        for (size_t i = 0; table->kinds[i]; i++)
+            row[i] = table->kinds[i] == 'i'   ? INTEGER(unpack_number(&from))
+                     : table->kinds[i] == 't' ? TEXT(unpack_span(&from))
+                                              : BYTES(unpack_span(&from));
+        if (from.damaged || (is_table(table, "chunk") && !place_blob(journal, row, blobs)))
+            table = NULL;
+        else
+            db_send_with(journal->db, table->insert, row, false);
+    }
+    return journal_check(journal, error) &&
+           (table || error_set(error, STATUS_MALFORMED, "its rows cannot be read"));
+}

@@ -1,0 +1,43 @@
+/*
+ * The journal's rows in a form that depends on no database, for backups. It comes in parts, each
+ * some whole rows of one table.
+ *
+ * Blobs are not rows. A dumped chunk names its blob by a number, from 1, and in that blob the
+ * bodies of its chunks stand end to end, with nothing of what has been purged between them.
+ */
+#pragma once
+
+#include "journal/journal.h"
+#include "value/message.h"
+
+/* Changes whenever the tables do, or what is packed in them. */
+enum { DUMP_FORMAT = 1 };
+
+/* Where a dump goes. A function that fails stops it, and says why in its own way. */
+struct dump_target {
+    bool (*add_part)(void *context, const char *table, struct span part);
+    /* These bodies, which stay readable under loose_hold, come next in the numbered blob. */
+    bool (*add_bodies)(void *context, int64_t blob, const struct body *bodies);
+    void *context;
+};
+
+/* Dumps one state of the box. False if the target failed; the caller checks the journal. */
+bool dump_write(struct journal *journal, const struct dump_target *target);
+
+/* About how large the parts will be, in all. */
+int64_t dump_size(struct journal *journal);
+
+/* Whether nothing has ever been put or declared. */
+bool dump_box_is_empty(struct journal *journal);
+
+/* The loose blobs of this process that stand for a dump's, in order. */
+struct dump_blobs {
+    int64_t *ids;
+    size_t count;
+    size_t adopted;
+};
+
+/* In a transaction on an empty box: the first, and then the second for each part, in order. */
+void dump_clear(struct journal *journal);
+bool dump_load(struct journal *journal, struct span part, struct dump_blobs *blobs,
+               struct error *error);

@@ -1,0 +1,103 @@
+#include "journal/loose.h"
+
+#include "journal/chunk.h"
+#include "journal/internal.h"
+#include "journal/name.h"
+#include "journal/owner.h"
+
+enum { MOST_AT_ONCE = 64, NO_CHUNK = 0 };
+
+static struct name blob_entry(int64_t blob, int64_t owner)
+{
+    return (struct name){NAME_UPKEEP, SPAN("loose"), blob, .seq = owner};
+}
+
+static struct name hold_entry(int64_t owner)
+{
+    return (struct name){NAME_UPKEEP, SPAN("hold"), .ref = owner};
+}
+
+/* It stays kept, or else whoever swept up after its maker would remove it too soon. */
+void loose_add(struct journal *journal, int64_t blob, int64_t owner)
+{
+    struct name entry = blob_entry(blob, owner);
+
+    blob_keep(journal, blob, NO_CHUNK);
+    name_put(journal, &entry);
+}
+
+void loose_adopt(struct journal *journal, int64_t blob, int64_t first)
+{
+    struct name entry = blob_entry(blob, owner_id(journal));
+
+    name_delete(journal, &entry);
+    blob_give_up(journal, blob, NO_CHUNK);
+    blob_keep(journal, blob, first);
+}
+
+static bool change_hold(struct journal *journal,
+                        void (*change)(struct journal *, const struct name *), struct error *error)
+{
+    struct name entry = hold_entry(owner_id(journal));
+
+    journal_begin(journal);
+    change(journal, &entry);
+    return journal_commit(journal, error);
+}
+
+bool loose_hold(struct journal *journal, struct error *error)
+{
+    return owner_enrol(journal, error) && change_hold(journal, name_put, error);
+}
+
+bool loose_unhold(struct journal *journal, struct error *error)
+{
+    return change_hold(journal, name_delete, error);
+}
+
+static bool is_held(struct journal *journal, struct arena *arena)
+{
+    for (struct name hold = hold_entry(0); name_next(journal, &hold, arena);) {
+        if (owner_lives(journal, hold.ref))
+            return true;
+        name_delete(journal, &hold);
+    }
+    return false;
+}
+
+/* A copy that begins after this has committed does not see the chunks that named these blobs. */
+static size_t choose(struct journal *journal, struct name *chosen, struct arena *arena)
+{
+    struct name entry = blob_entry(0, 0);
+    struct error error;
+    size_t count = 0;
+
+    journal_begin(journal);
+    for (bool held = is_held(journal, arena);
+         !held && count < MOST_AT_ONCE && name_next(journal, &entry, arena);) {
+        if (entry.seq && owner_lives(journal, entry.seq))
+            continue;
+        blob_give_up(journal, entry.ref, NO_CHUNK);
+        chosen[count++] = entry;
+    }
+    return journal_commit(journal, &error) ? count : 0;
+}
+
+bool loose_remove_some(struct journal *journal)
+{
+    struct name chosen[MOST_AT_ONCE], first = blob_entry(0, 0);
+    struct arena arena = {0};
+    struct error error;
+    size_t count = name_next(journal, &first, &arena) ? choose(journal, chosen, &arena) : 0;
+
+    arena_release(&arena);
+    if (count == 0)
+        return false;
+    /* Outside the lock, since removing a large one is slow; and before the box forgets them. */
+    for (size_t i = 0; i < count; i++)
+        blob_discard(journal, chosen[i].ref);
+    journal_begin(journal);
+    for (size_t i = 0; i < count; i++)
+        name_delete(journal, &chosen[i]);
+    return journal_commit(journal, &error);
+}
