@@ -31,6 +31,7 @@ static sqlite3_stmt *cache[CACHED];
 static size_t cached;
 static int lock = -1;
 static bool writing;
+static int64_t changes; /* as counted when the transaction began */
 static int patience;
 static int64_t deadline = NEVER;
 
@@ -144,6 +145,7 @@ static enum sql_result begin(const char *path, bool writes, int64_t wait, struct
     if (!connection && connect_to(path, error) != SQL_DONE)
         return SQL_UNAVAILABLE;
     sqlite3_busy_timeout(connection, patience);
+    changes = sqlite3_total_changes64(connection);
     if (!(writing = writes))
         return execute("BEGIN", error);
     if (!take_lock(error))
@@ -264,9 +266,30 @@ static enum sql_result run(const char *text, struct span values, int64_t timeout
     return result;
 }
 
+static int note_version(void *context, int count, char **values, char **names)
+{
+    (void)count, (void)names;
+    buffer_printf(context, "PRAGMA user_version = %s;", values[0]);
+    return 0;
+}
+
+/*
+ * If all its keys were there already, they may be from a commit whose process died before the sync.
+ * Only a commit that writes something makes that one durable.
+ */
 static enum sql_result commit(struct error *error)
 {
-    return execute("COMMIT", error);
+    struct buffer text = {0};
+    enum sql_result result = SQL_DONE;
+
+    if (writing && sqlite3_total_changes64(connection) == changes)
+        result = judge(sqlite3_exec(connection, "PRAGMA user_version", note_version, &text, NULL),
+                       error);
+    buffer_add_text(&text, "COMMIT");
+    if (result == SQL_DONE)
+        result = execute(buffer_text(&text), error);
+    buffer_release(&text);
+    return result;
 }
 
 /* After a full disk or an I/O error, SQLite may have rolled back already. */

@@ -73,13 +73,41 @@ bool file_sync_directory(int at, const char *path)
     return synced;
 }
 
+bool file_sync_name(int at, const char *path)
+{
+    struct buffer parent = {0};
+
+    buffer_printf(&parent, "%s/..", path);
+    bool synced = file_sync_directory(at, buffer_text(&parent)) || errno == EACCES ||
+                  errno == EINVAL || errno == EROFS;
+    buffer_release(&parent);
+    return synced;
+}
+
+bool file_resize(int fd, int64_t size)
+{
+    return TEMP_FAILURE_RETRY(ftruncate(fd, size)) == 0;
+}
+
+bool file_rewrite(int fd)
+{
+    char bytes[1 << 16];
+    ssize_t count;
+
+    for (int64_t at = 0; (count = pread(fd, bytes, sizeof bytes, at)) > 0; at += count)
+        if ((count = pwrite(fd, bytes, (size_t)count, at)) < 0)
+            return false;
+    return count == 0;
+}
+
+/* Whoever made the deepest one that exists may have died before syncing it, but not its parents. */
 bool file_make_directories(int at, const char *path, mode_t mode)
 {
     struct stat status;
 
     if (fstatat(at, path, &status, 0) == 0) {
         errno = ENOTDIR;
-        return S_ISDIR(status.st_mode);
+        return S_ISDIR(status.st_mode) && file_sync_name(at, path);
     }
     if (errno != ENOENT)
         return false;

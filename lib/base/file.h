@@ -24,7 +24,15 @@ bool file_load(const char *path, struct buffer *to, struct error *error);
 /* Makes the names in a directory durable. `path` is relative to `at`, as for openat. */
 bool file_sync_directory(int at, const char *path);
 
-/* Makes a directory and any missing parents, durably. One that exists is left as it is. */
+/* Makes a directory's own name durable, unless its parent cannot be read, or cannot be synced. */
+bool file_sync_name(int at, const char *path);
+
+bool file_resize(int fd, int64_t size);
+
+/* Writes all of a file's bytes over themselves. */
+bool file_rewrite(int fd);
+
+/* Makes a directory and any missing parents. It is then durable, even if it was there before. */
 bool file_make_directories(int at, const char *path, mode_t mode);
 
 /* Renames, or fails with EEXIST if the new name is taken. */

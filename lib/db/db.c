@@ -111,6 +111,12 @@ void db_rollback(struct db *db)
     db->driver->rollback(db);
 }
 
+void db_settle(struct db *db)
+{
+    if (db->driver->settle)
+        db->driver->settle(db);
+}
+
 void db_begin_reading(struct db *db)
 {
     db->driver->begin_reading(db);

@@ -42,6 +42,9 @@ void db_begin(struct db *db);
 bool db_commit(struct db *db, struct error *error);
 void db_rollback(struct db *db);
 
+/* Before acting on a read outside those: makes a dead process's last commit durable, or void. */
+void db_settle(struct db *db);
+
 void db_begin_reading(struct db *db);
 void db_end_reading(struct db *db);
 

@@ -36,6 +36,8 @@ struct db_driver {
     void (*done)(struct db_rows *rows);
     int64_t (*integer)(struct db_rows *rows);
     struct span (*span)(struct db_rows *rows);
+
+    void (*settle)(struct db *db); /* may be NULL */
 };
 
 struct db {

@@ -58,7 +58,8 @@ static bool make_private(const char *path, struct error *error)
 {
     struct stat status;
 
-    if (!file_make_directories(AT_FDCWD, path, 0700) || lstat(path, &status) != 0)
+    if (lstat(path, &status) != 0 &&
+        (!file_make_directories(AT_FDCWD, path, 0700) || lstat(path, &status) != 0))
         return error_system(error, "%s", path);
     if (S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
         !(status.st_mode & (S_IWGRP | S_IWOTH)))

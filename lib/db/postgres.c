@@ -37,7 +37,8 @@ static void begin_reading(struct db *db)
 static const struct db_driver driver = {
     close_connection, postgres_begin, postgres_commit,    postgres_rollback, begin_reading,
     server_watch,     NULL,           server_check_trust, postgres_run,      batch_add,
-    postgres_query,   postgres_next,  postgres_done,      postgres_integer,  postgres_span};
+    postgres_query,   postgres_next,  postgres_done,      postgres_integer,  postgres_span,
+    .settle = NULL};
 
 static void read_timeout(struct db *db)
 {

@@ -2,6 +2,12 @@
  * SQLite up to 3.51.2 can lose acknowledged commits if one restarts the WAL while another process
  * begins a checkpoint. So every write and every checkpoint happens under one flock, and SQLite is
  * never left to checkpoint by itself, neither after a commit nor on closing.
+ *
+ * A commit that is written but not synced, because its process was killed or the sync failed, is
+ * left in doubt: the next process to open the box alone takes it from the WAL, though a power cut
+ * would still lose it; and those that have the box open do not see it, though it may appear once
+ * they have gone. So the lock file is a byte longer during a commit, and whoever finds it so
+ * settles the matter before anything is done on the strength of what the box says.
  */
 #include "db/driver.h"
 
@@ -20,6 +26,8 @@ enum {
     BUSY_MILLISECONDS = 60000,
     FRAMES_WHILE_OPEN = 2000,
     FRAMES_LEFT_BEHIND = 100, /* the next process to open the box reads them all */
+    LOCK_SIZE = 1,
+    LOCK_SIZE_IN_DOUBT = 2,
 };
 
 static bool execute(struct db *db, const char *sql)
@@ -62,6 +70,41 @@ static void unlock(struct db *db)
     db->locked = false;
 }
 
+static bool is_in_doubt(const struct db *db)
+{
+    return !db->sqlite.in_memory && lseek(db->sqlite.lock, 0, SEEK_END) > LOCK_SIZE;
+}
+
+/* Pages whose sync has failed count as clean, so only writing them again gets them to the disk. */
+static bool rewrite_wal(struct db *db)
+{
+    static const char name[] = "journal.db-wal";
+    int fd = openat(db->folder.fd, name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    bool written = fd >= 0 && file_rewrite(fd);
+
+    file_close(&fd);
+    return written || fail_system(db, name);
+}
+
+/* A new commit syncs the one in doubt if that is visible, and else takes its place in the WAL. */
+static void end_doubt(struct db *db)
+{
+    char stamp[48];
+
+    snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d", APPLICATION_ID);
+    if (is_in_doubt(db) && rewrite_wal(db) && execute(db, stamp))
+        file_resize(db->sqlite.lock, LOCK_SIZE);
+}
+
+static void settle(struct db *db)
+{
+    if (db->failed || db->locked || db->sqlite.in_memory || !open_lock(db) || !is_in_doubt(db))
+        return;
+    if (lock(db))
+        end_doubt(db);
+    unlock(db);
+}
+
 static int note_frames(void *context, sqlite3 *connection, const char *name, int frames)
 {
     (void)connection, (void)name;
@@ -99,13 +142,24 @@ static bool exists(const struct db *db)
            (faccessat(db->folder.fd, "journal.db", F_OK, 0) == 0 || errno != ENOENT);
 }
 
+/* SQLite would make it, but neither say why it could not, nor notice if its name was not synced. */
+static void create_empty(struct db *db, const char *name)
+{
+    int fd = db->failed ? -1 : folder_create_file(&db->folder, name, O_TRUNC);
+
+    if (fd < 0)
+        fail_system(db, name);
+    file_close(&fd);
+}
+
 /* It is built under another name, so that a box is either whole or not there. */
 static void create_files(struct db *db, const struct db_schema *schema)
 {
     static const char draft[] = "journal.new";
     int at = db->folder.fd, fd = -1;
 
-    if (!file_write(db->sqlite.lock, SPAN("\n")) || !folder_create_directory(&db->folder, "run") ||
+    if (!file_write(db->sqlite.lock, SPAN("\n")) || !file_sync_name(at, ".") ||
+        !folder_create_directory(&db->folder, "run") ||
         !folder_create_directory(&db->folder, "blobs") ||
         (fd = folder_create_file(&db->folder, draft, O_TRUNC)) < 0)
         fail_system(db, draft);
@@ -115,6 +169,8 @@ static void create_files(struct db *db, const struct db_schema *schema)
         execute(db, "PRAGMA journal_mode = WAL");
     sqlite3_close(db->sqlite.connection);
     db->sqlite.connection = NULL;
+    create_empty(db, "journal.db-wal");
+    create_empty(db, "journal.db-shm");
     if (!db->failed && (fsync(fd) != 0 || fsync(db->sqlite.lock) != 0 ||
                         renameat(at, draft, at, "journal.db") != 0 || fsync(at) != 0))
         fail_system(db, draft);
@@ -175,16 +231,23 @@ static void close_files(struct db *db)
 
 static void begin(struct db *db)
 {
-    if (!db->failed && lock(db))
+    if (!db->failed && lock(db)) {
+        end_doubt(db);
         db_run(db, "BEGIN IMMEDIATE", NO_ARGUMENTS);
+    }
     db->sqlite.changes = sqlite3_total_changes64(db->sqlite.connection);
 }
 
 static void commit(struct db *db)
 {
+    bool writes = !db->failed && !db->sqlite.in_memory &&
+                  sqlite3_total_changes64(db->sqlite.connection) != db->sqlite.changes;
+
+    if (writes && !file_resize(db->sqlite.lock, LOCK_SIZE_IN_DOUBT))
+        fail_system(db, "lock");
     db_run(db, "COMMIT", NO_ARGUMENTS);
-    if (!db->failed && !db->sqlite.in_memory &&
-        sqlite3_total_changes64(db->sqlite.connection) != db->sqlite.changes) {
+    if (writes && !db->failed) {
+        file_resize(db->sqlite.lock, LOCK_SIZE);
         disk_ring(db->sqlite.lock);
         if (db->sqlite.wal_frames > FRAMES_WHILE_OPEN)
             checkpoint(db, SQLITE_CHECKPOINT_PASSIVE);
@@ -239,7 +302,7 @@ static bool check_trust(struct db *db, struct error *error)
 static const struct db_driver driver = {close_files,   begin,          commit,       rollback,
                                         begin_reading, watch,          verify,       check_trust,
                                         sqlite_run,    sqlite_send,    sqlite_query, sqlite_next,
-                                        sqlite_done,   sqlite_integer, sqlite_span};
+                                        sqlite_done,   sqlite_integer, sqlite_span,  settle};
 
 static void start(struct db *db)
 {
@@ -273,4 +336,6 @@ void sqlite_open(struct db *db, const char *path, const struct db_schema *schema
         unlock(db);
     }
     open_files(db, schema);
+    if (create)
+        settle(db);
 }

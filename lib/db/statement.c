@@ -3,6 +3,14 @@
 
 #include <errno.h>
 
+/* SQLite does not keep the cause of a COMMIT's failure. */
+static int system_error(const struct db *db)
+{
+    int kept = sqlite3_system_errno(db->sqlite.connection);
+
+    return kept ? kept : errno;
+}
+
 bool sqlite_accept(struct db *db, int code)
 {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
@@ -10,9 +18,7 @@ bool sqlite_accept(struct db *db, int code)
 
     struct error error;
     int kind = code & 0xFF;
-    int number = kind == SQLITE_IOERR || kind == SQLITE_CANTOPEN
-                     ? sqlite3_system_errno(db->sqlite.connection)
-                     : 0;
+    int number = kind == SQLITE_IOERR || kind == SQLITE_CANTOPEN ? system_error(db) : 0;
     bool full = kind == SQLITE_FULL || number == ENOSPC || number == EDQUOT;
     bool damaged = kind == SQLITE_CORRUPT || kind == SQLITE_NOTADB;
 

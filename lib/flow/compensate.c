@@ -85,8 +85,9 @@ static bool ask(struct journal *journal, int64_t ref, const struct order *order,
     struct work work;
 
     journal_begin(journal);
-    bool ok = (work_find(journal, ref, &work, &arena) ||
-               error_set(error, STATUS_MISSING, "no such instance")) &&
+    bool found = work_find(journal, ref, &work, &arena);
+    bool ok = journal_check(journal, error) &&
+              (found || error_set(error, STATUS_MISSING, "no such instance")) &&
               order_check_idle(journal, &work, error) &&
               open_instance(&visit, journal, &work, order, error);
     bool undoes = ok && record_any(journal, unwinding_of(visit.instance, order, &scopes));

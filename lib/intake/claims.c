@@ -121,7 +121,7 @@ static void remove_file(struct batch *batch, const struct spool_file *file)
     if ((!spool->marker || dispose(batch, marker_of(spool, file->name)) || errno == ENOENT) &&
         dispose(batch, file->name))
         return;
-    error_fill(&cause, STATUS_IO,
+    error_fill(&cause, errno == ENOSPC || errno == EDQUOT ? STATUS_LATER : STATUS_IO,
                "%s: is in the box, but cannot be %s %s: %s; later runs retry only that", file->name,
                spool->options->done ? "moved to" : "removed from",
                spool->options->done ? spool->options->done : batch->folder, strerror(errno));

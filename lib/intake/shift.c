@@ -91,6 +91,9 @@ bool shift_to_done(struct shifts *shifts, const char *from, const char *to, cons
     const char *new = arena_printf(shifts->arena, "%s/%s", to, name);
     const char *hidden = arena_printf(shifts->arena, "%s/.%s", to, suffix);
 
+    /* A run that died may have made the file's folder, and not synced it. */
+    if (strchr(name, '/'))
+        shifts_note(shifts, folder_of(new, shifts->arena));
     if (move_to_free_name(shifts, old, new, suffix))
         return true;
     /* A crash in between leaves a spare copy, and never none. */
@@ -110,8 +113,10 @@ bool shift_prune(const char *path, struct arena *arena)
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
             continue;
         const char *inner = arena_printf(arena, "%s/%s", path, entry->d_name);
+        /* A run that died may not have synced the renames that emptied it. */
         empty &= lstat(inner, &status) == 0 && S_ISDIR(status.st_mode) &&
-                 shift_prune(inner, arena) && rmdir(inner) == 0;
+                 shift_prune(inner, arena) && file_sync_directory(AT_FDCWD, inner) &&
+                 rmdir(inner) == 0;
     }
     if (folder)
         closedir(folder);

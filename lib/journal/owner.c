@@ -190,6 +190,8 @@ void owners_sweep(struct journal *journal)
 
     for (size_t i = 0; i < count; i++) {
         int token = token_inherit(journal->folder, ids[i]);
+        if (token >= 0)
+            db_settle(journal->db);
         if (token >= 0 && !runs_work(journal, ids[i]) && clear_up_after(journal, ids[i])) {
             remove_staged(journal, ids[i]);
             token_remove(journal->folder, ids[i], &token);
