@@ -83,7 +83,8 @@ static void add_notice(struct journal *journal, struct parcel *parcel, const str
 
 static void publish_notices(struct journal *journal, const struct work *work, struct arena *arena)
 {
-    const struct message *messages = messages_read(journal, ref_message(work->ref), work->n, arena);
+    const struct message *messages =
+        messages_find(journal, ref_message(work->ref), work->n, false, arena);
     struct work one = *work;
     struct error error;
 
