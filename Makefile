@@ -130,6 +130,7 @@ clean:
 	rm -rf $(BUILD)
 
 include share/install.mk
+include tests/torture.mk
 
 .PHONY: all units demo test test-postgres sanitize bench clean
 .PHONY: lint lint-format lint-scripts lint-manual lint-warnings

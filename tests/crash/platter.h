@@ -1,0 +1,21 @@
+/*
+ * What a disk would still hold if the power failed now: of each file the bytes that it had when it
+ * was last synced, and of each directory the names. A rename is whole or not at all, so syncing
+ * either of its directories keeps it. Hard links are not modelled. Failures end the process.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* All that is under `root` now counts as synced. */
+void platter_init(const char *root);
+
+void platter_sync(const char *path);
+
+/* As Linux does: the pages that could not be written are taken for clean, until written to. */
+void platter_fail_sync(const char *path);
+void platter_note_write(const char *path, size_t from, size_t size);
+
+/* Makes the tree what the disk holds. With `keep_names`, only unsynced bytes are lost. */
+void platter_cut_power(bool keep_names);

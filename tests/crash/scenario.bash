@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# What the files in scenarios/ have at hand. Each of them defines:
+#
+#   prepare   what is there beforehand; it meets no faults
+#   act       the work in which the fault comes; two of them may run at once
+#   recover   what a user would do next, by default act again; it may be interrupted and repeated
+#   check     what must be true in the end
+#
+# The current directory is the disk. $WORLD is everything else, which a power cut leaves alone.
+# $RETRY is for --retry: it is 0 where the fault must cost no attempt.
+
+recover() {
+    act
+}
+
+# attention: what may need a person in the end, as poison-check says it.
+attention() {
+    same 'needing attention' "$(poison-check)"
+}
+
+# same WHAT FOUND LINE...
+same() {
+    local IFS=$'\n'
+    [[ $2 == "${*:3}" ]] || { printf '%s\n' "$1: expected" "${*:3}" 'but found' "$2" && exit 1; }
+}
+
+# until_acknowledged COMMAND...: a client, which never repeats what has succeeded once.
+until_acknowledged() {
+    [[ -e $WORLD/acknowledged ]] || { "$@" && : >"$WORLD/acknowledged"; }
+}
+
+# pending NAME BODY...
+pending() {
+    same "pending on $1" "$(mbox-sub "$1" --peek --body)" "${@:2}"
+}
+
+# holds DIRECTORY FILE...: exactly these, hidden ones included.
+holds() {
+    same "files in $1" "$(find "$1" -type f -printf '%P\n' | sort)" "${@:2}"
+}
+
+# orders ID...: puts them.
+orders() {
+    printf '{"id":%d}\n' "$@" | mbox-put -q -t order --split json
+}
+
+# take DIRECTORY: a reader takes the files away, so that a second delivery would meet no obstacle.
+take() {
+    local file
+    for file in "$1"/*; do
+        [[ -f $file ]] || continue
+        echo "${file##*/} $("${2:-cat}" <"$file")" >>"$WORLD/taken"
+        rm "$file"
+        sync "$1"
+    done
+}
+
+# taken LINE...: the name and content of each file that was taken, in any order.
+taken() {
+    same taken "$(sort "$WORLD/taken")" "$@"
+}
+
+# effects NAME...: `effect NAME` ran in this order. A repeat came at once, and with the same key.
+effects() {
+    same effects "$(uniq "$WORLD/effects" | cut -d ' ' -f 1)" "$@"
+    distinct_keys "$#"
+}
+
+# effects_in_any_order NAME...
+effects_in_any_order() {
+    same effects "$(sort -u "$WORLD/effects" | cut -d ' ' -f 1)" "$@"
+    distinct_keys "$#"
+}
+
+distinct_keys() {
+    same 'distinct keys' "$(awk '!seen[$2]++ { count++ } END { print count }' "$WORLD/effects")" "$1"
+}
+
+# states STATE...: of all instances.
+states() {
+    same states "$(mbox-ls instances --json | grep -o '"state":"[a-z]*' | cut -d '"' -f 4)" "$@"
+}
+
+# flow NAME: deploys stdin, in which RETRY stands for the options of a step.
+flow() {
+    sed "s/RETRY/--retry $RETRY --retry-delay 0/" >"$1.flow"
+    scope-run --declare "$1.flow"
+}
+
+# drain TOOL [ARG...]: runs it until no retry is pending.
+drain() {
+    "$1" --wait --fast-forward "${@:2}"
+}
