@@ -94,8 +94,15 @@ static bool send_all(bool declares, struct error *error)
         return false;
     loop.status = loop.alerts.count ? STATUS_ATTENTION : STATUS_OK;
     loop.find_lanes = find_ports;
-    return given.declare || (check_ports(!news_is_coming(), error) && loop_run(&loop, error) &&
-                             check_ports(true, error));
+    loop.lanes_are_named = tool.operands.words.count > 0;
+    if (given.declare)
+        return true;
+    if (!check_ports(!news_is_coming(), error))
+        return false;
+    while (!loop_run(&loop, error))
+        if (!loop_reconnect(&loop, error))
+            return false;
+    return check_ports(true, error);
 }
 
 int main(int argc, char **argv)

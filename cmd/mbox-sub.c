@@ -107,12 +107,16 @@ static bool consume(struct error *error)
     struct delivery_options delivery = {.sink = &sink,
                                         .jobs =
                                             sink.argv && loop.mode.jobs > 0 ? loop.mode.jobs : 1,
-                                        .most = given.most,
                                         .lease = given.lease == UNSET ? 5 * MINUTE : given.lease,
                                         .publish = given.publish};
     loop.prints_news = given.publish && !tool.quiet;
-    delivery_add_lane(&loop, &declaration.queue, &delivery)->fresh = declaration.is_new;
-    return loop_run(&loop, error);
+    do {
+        delivery.most = given.most == UNSET ? UNSET : given.most - loop.taken;
+        delivery_add_lane(&loop, &declaration.queue, &delivery)->fresh = declaration.is_new;
+        if (loop_run(&loop, error))
+            return true;
+    } while (loop_reconnect(&loop, error));
+    return false;
 }
 
 int main(int argc, char **argv)

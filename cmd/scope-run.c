@@ -124,6 +124,24 @@ static void find_lanes(struct loop *running)
     runner_find_ports(&engine);
 }
 
+/* `queues` has one for each operand, with no id where that is a file. */
+static bool run_lanes(const struct flow_file *files, size_t count, const struct queue *queues,
+                      struct error *error)
+{
+    engine_init(&engine, &loop, !given.no_send);
+    for (size_t i = 0; i < count; i++)
+        if (!loop_lane(&loop, files[i].queue.id))
+            runner_add_lane(&engine, &files[i].queue)->fresh = files[i].is_new;
+    for (size_t i = 0; i < tool.operands.words.count; i++)
+        if (queues[i].id && !loop_lane(&loop, queues[i].id))
+            runner_add_lane(&engine, &queues[i]);
+    loop.prints_news = !tool.quiet;
+    loop.find_lanes = find_lanes;
+    bool ok = loop_run(&loop, error);
+    engine_release(&engine);
+    return ok;
+}
+
 static bool run_flows(struct flow_file *files, size_t count, struct error *error)
 {
     const struct words *operands = &tool.operands.words;
@@ -147,18 +165,11 @@ static bool run_flows(struct flow_file *files, size_t count, struct error *error
                 "%s: no flow of that name is deployed; a file's name has a / or ends in .flow",
                 name);
     }
-    engine_init(&engine, &loop, !given.no_send);
-    for (size_t i = 0; i < count; i++)
-        if (!loop_lane(&loop, files[i].queue.id))
-            runner_add_lane(&engine, &files[i].queue)->fresh = files[i].is_new;
-    for (size_t i = 0; i < operands->count; i++)
-        if (queues[i].id && !loop_lane(&loop, queues[i].id))
-            runner_add_lane(&engine, &queues[i]);
-    loop.prints_news = !tool.quiet;
-    loop.find_lanes = find_lanes;
-    bool ok = loop_run(&loop, error);
-    engine_release(&engine);
-    return ok;
+    loop.lanes_are_named = operands->count > 0;
+    while (!run_lanes(files, count, queues, error))
+        if (!loop_reconnect(&loop, error))
+            return false;
+    return true;
 }
 
 int main(int argc, char **argv)

@@ -92,11 +92,11 @@ assert_members() {
     take_away() { find out -name '*.tar' -exec tar -tf {} \; -delete >>taken; }
     mbox-send out --to 'archive:out/{@id}.tar' --member '{@id}' --declare
     put_count out 3
-    mv box start
-    for call in write fsync fdatasync renameat2; do
+    save_box
+    for call in write fsync "$(commit_call fdatasync)" renameat2; do
         for ((n = 1; ; n++, kills++)); do
-            rm -rf box taken
-            cp -a start box
+            rm -rf taken
+            rewind_box
             { traced -o trace -f -e "inject=$call:signal=KILL:when=$n" mbox-send -q; } 2>log || true
             take_away
             SAGABOX_CLOCK=+1m mbox-send -q

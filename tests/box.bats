@@ -34,6 +34,7 @@ load delivery
 }
 
 @test "a box whose making was cut short is made by the next run" {
+    skip_if_postgres
     local call
     for call in mkdirat pwrite64 fsync rename,renameat,renameat2; do
         rm -rf box
@@ -44,6 +45,7 @@ load delivery
 }
 
 @test "no command is run from a box that others can write, unless --trust says so" {
+    skip_if_postgres
     local file
     mbox-send out --to 'exec:echo >>sent' --declare
     for file in box box/journal.db box/journal.db-wal; do
@@ -60,6 +62,7 @@ load delivery
 }
 
 @test "nor from a box that belongs to another user" {
+    skip_if_postgres
     ((EUID == 0)) || skip "only root can give a box away"
     mbox-send out --to 'exec:echo >>sent' --declare
     chown -R 12345 box
@@ -72,6 +75,7 @@ load delivery
 }
 
 @test "a box in a newer format is refused, and left as it is" {
+    skip_if_postgres
     put_lines order a
     sqlite3 box/journal.db 'PRAGMA user_version = 99'
     cp box/journal.db before
@@ -82,6 +86,7 @@ load delivery
 }
 
 @test "what is not a box is refused" {
+    skip_if_postgres
     touch plain
     sub 66 order -b plain --ack
     assert_stderr plain
@@ -105,6 +110,7 @@ load delivery
 }
 
 @test "a disk that fills as an attempt is settled is status 75, and charges nothing" {
+    skip_if_postgres
     put_lines order a
     mbox-sub order --retry 0 --declare
     cp -a box rehearsal
@@ -119,6 +125,7 @@ load delivery
 }
 
 @test "a lone put costs at most two syncs" {
+    skip_if_postgres
     put_lines order a
     traced -e trace=fsync,fdatasync mbox-put -q -t order <<<b
     assert [ "$(wc -l <trace)" -ge 1 ]
@@ -126,6 +133,7 @@ load delivery
 }
 
 @test "the WAL stays small, after many lone puts and during one long run" {
+    skip_if_postgres
     local n
     for n in {1..150}; do mbox-put -q -t order <<<"$n"; done
     assert [ "$(stat -c %s box/journal.db-wal)" -lt 600000 ]

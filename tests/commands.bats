@@ -9,7 +9,7 @@ load delivery
     printf '$(touch pwned)' | mbox-put -q -t order -p shop='a b' -p unit-price='`x`'
     SAGABOX_PROP_stale=1 sub 0 order -- sh -c 'cat; echo; env'
     assert_line -n 0 '$(touch pwned)'
-    assert_line "SAGABOX=$(realpath box)"
+    assert_line "SAGABOX=$(box_name)"
     assert_line SAGABOX_ID=1
     assert_line SAGABOX_TYPE=order
     assert_line 'SAGABOX_PROP_shop=a b'
@@ -123,7 +123,7 @@ END
     assert_exits 137 $!
     sub 0 order -- ./handler
     assert_file seen a stopped a
-    assert_equal "$(ls box/run)" ''
+    assert_equal "$(leftovers)" ''
 }
 
 @test "S21: what a handler publishes appears only when it succeeds, as its input is settled" {
@@ -144,6 +144,7 @@ END
 }
 
 @test "S21: killed at any sync, a handler's input is settled together with its output" {
+    skip_if_postgres
     local n
     for n in 1 2 3 4 5; do
         rm -rf box
@@ -170,13 +171,13 @@ END
     eventually has_lines status 1
     assert_file status 1
     assert_pending result
-    assert_equal "$(ls box/run)" ''
+    assert_equal "$(leftovers)" ''
 }
 
 @test "--publish publishes stdout with the input's properties, unless it is empty" {
     printf 'a\nskip\n' | mbox-put -q -t order --split lines -p shop=x
     sub 0 order --publish result -- sh -c 'sed -n "/skip/!s/.*/{\"was\":\"&\"}/p"'
-    assert_output "{\"box\":\"$(realpath box)\",\"id\":3,\"type\":\"result\"}"
+    assert_output "{\"box\":\"$(box_name)\",\"id\":3,\"type\":\"result\"}"
     sub 0 result --ack
     assert_equal "$(jq -c '[.props.shop, .format, .body]' <<<"$output")" '["x","json",{"was":"a"}]'
 }

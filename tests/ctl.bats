@@ -122,6 +122,7 @@ damage() {
 }
 
 @test "verify is silent on a sound box, and names each kind of fault" {
+    skip_if_postgres
     flow order <<<$'run true\nundo true\nreceive r = paid by .id = $m.id'
     mbox-sub line --declare --ordered
     mbox-sub plain --declare
@@ -150,6 +151,7 @@ damage() {
 }
 
 @test "verify fails on a database that cannot be read" {
+    skip_if_postgres
     put order a
     sqlite3 "$SAGABOX/journal.db" 'PRAGMA wal_checkpoint(TRUNCATE)'
     truncate -s 5000 "$SAGABOX/journal.db"

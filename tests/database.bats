@@ -85,6 +85,7 @@ INSERT='INSERT INTO t (id) VALUES (:id)'
 }
 
 @test "the box's own journal is refused, under any name" {
+    skip_if_postgres
     send 0 out --to sqlite:link --sql 'DELETE FROM work' --declare
     ln -s box/journal.db link
     send 64 other --to sqlite:link --sql 'DELETE FROM work' --declare

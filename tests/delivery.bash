@@ -57,7 +57,7 @@ is_stopped() {
     grep -qsi '^State:.t' "/proc/$1/status"
 }
 
-# is_asleep PID: it waits for something to happen.
+# is_asleep PID: it waits for a commit, by inotify or by an epoll for input.
 is_asleep() {
-    grep -qs '^State:.S' "/proc/$1/status" && grep -qs inotify "/proc/$1"/fdinfo/*
+    grep -qs '^State:.S' "/proc/$1/status" && grep -qsE '^inotify|^tfd:.* events: +19 ' "/proc/$1"/fdinfo/*
 }

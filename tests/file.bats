@@ -118,12 +118,12 @@ take_away() {
     local call n died kills=0
     mbox-send out --to 'file:out/{.dir}/{@id}' --declare
     put_lines out '{"dir":"a"}' '{"dir":"b"}'
-    mv box start
+    save_box
     # The calls that change something; a kill between two of them is a kill at the second.
-    for call in openat write pwrite64 fsync fdatasync mkdirat renameat2 unlinkat; do
+    for call in openat write sendto pwrite64 fsync fdatasync mkdirat renameat2 unlinkat; do
         for ((n = 1, died = 137; died == 137; n++, kills++)); do
-            rm -rf box taken out/*
-            cp -a start box
+            rm -rf taken out/*
+            rewind_box
             died=0
             { traced -e "inject=$call:signal=KILL:when=$n" mbox-send -q; } 2>log || died=$?
             take_away

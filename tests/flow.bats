@@ -348,6 +348,7 @@ END
 }
 
 @test "a box that others can write runs nothing without --trust" {
+    skip_if_postgres
     flow <<<'run note ran'
     put 1
     chmod g+w box
@@ -375,7 +376,8 @@ END
 @test "--follow is woken by a commit and by a timer, and sleeps between them" {
     flow <<<$'delay 50ms\nrun note $m'
     background strace -f -o calls -e trace=poll scope-run -f f.flow
-    eventually test -e box/journal.db
+    is_deployed() { [[ $(mbox-ls flows --json) ]]; }
+    eventually is_deployed
     put a
     eventually did a
     eventually grep -q 'poll(.*, -1$' calls

@@ -21,10 +21,40 @@ scratch_box() {
 # postgres_box SERVER: a file's tests run one at a time, so each replaces the last one's database.
 postgres_box() {
     local name=${BATS_TEST_FILENAME##*/}
-    name=${name//[^a-z]/_}
-    psql -qX "$1/postgres" -c 'SET client_min_messages = error' \
-        -c "DROP DATABASE IF EXISTS $name WITH (FORCE)" -c "CREATE DATABASE $name STRATEGY file_copy"
-    export SAGABOX=$1/$name SAGABOX_SCRATCH=$PWD/scratch
+    export SAGABOX=$1/${name//[^a-z]/_} SAGABOX_SCRATCH=$PWD/scratch
+    copy_database template0 "${SAGABOX##*/}"
+}
+
+# The box's name in news and envelopes.
+box_name() {
+    if [[ $SAGABOX == *://* ]]; then echo "$SAGABOX"; else realpath "$SAGABOX"; fi
+}
+
+# commit_call SQLITE-CALL: the system call at which a test can kill a tool around each commit.
+commit_call() {
+    if [[ $SAGABOX == *://* ]]; then echo sendto; else echo "$1"; fi
+}
+
+# The tokens and staged puts that processes have left.
+leftovers() {
+    find box/run scratch/*/run -mindepth 1 2>/dev/null || true
+}
+
+# save_box, then rewind_box: puts the box back as it was. No process may have it open.
+save_box() {
+    if [[ $SAGABOX == *://* ]]; then copy_database "${SAGABOX##*/}"{,_saved}; else cp -a box saved; fi
+}
+
+rewind_box() {
+    rm -rf box scratch
+    if [[ $SAGABOX == *://* ]]; then copy_database "${SAGABOX##*/}"{_saved,}; else cp -a saved box; fi
+}
+
+# copy_database FROM TO
+copy_database() {
+    psql -qX "${SAGABOX%/*}/postgres" -c 'SET client_min_messages = error' \
+        -c "DROP DATABASE IF EXISTS $2 WITH (FORCE)" \
+        -c "CREATE DATABASE $2 TEMPLATE $1 STRATEGY file_copy"
 }
 
 # For a test of SQLite's own files.

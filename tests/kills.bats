@@ -97,7 +97,7 @@ END
     assert_equal "$(find refunded -type f -printf '%f\n' | sort -n)" "$(seq 5 5 $((rounds * 3)))"
     assert_equal "$(bodies charged | sort -n)" "$(seq $((rounds * 3)))"
     assert_equal "$(sort -u charges | cut -d ' ' -f 1 | sort -n)" "$(seq $((rounds * 3)))"
-    assert_equal "$(find in box/run -type f)" ''
+    assert_equal "$(find in -type f; leftovers)" ''
     run -0 poison-check
     run -0 mbox-ctl verify
 }

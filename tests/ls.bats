@@ -109,6 +109,7 @@ load operate
 }
 
 @test "F19: a listing whose reader never reads does not hold back the log" {
+    skip_if_postgres
     seq 20000 | mbox-put -q --split lines
     mkfifo pipe
     background sh -c 'exec mbox-ls messages --json >pipe'

@@ -52,7 +52,7 @@ load delivery
     printf 'two\nlines' | mbox-put -q -t order
     printf '\377\0' | mbox-put -q -t order
     sub 0 order
-    assert_line -n 0 --regexp '^\{"box":".*/box","id":1,"type":"order","props":\{"shop":"a"\},'
+    assert_line -n 0 --regexp '^\{"box":"[^"]*","id":1,"type":"order","props":\{"shop":"a"\},'
     assert_line -n 0 --regexp '"format":"json","body":\{"total": ?19\.90\},"attempt":1,"receipt":"'
     assert_line -n 1 --partial '"format":"xml","body":"<a/>"'
     assert_line -n 2 --partial '"format":"text","body":"two\nlines"'

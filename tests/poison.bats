@@ -39,6 +39,7 @@ load operate
 }
 
 @test "bad rows are one cause, and a hostile name stays text in the command" {
+    skip_if_postgres
     local name=$'it\'s $(touch gotcha) [x]*\e.csv'
     { echo a,b && echo 1,2 && seq -f '%g,2,3' 11; } >"$name"
     mbox-sub message --declare

@@ -7,7 +7,7 @@ load intake
 
 @test "stdin becomes one message, and its news is printed" {
     put 0 <<<hello
-    assert_output "{\"box\":\"$(realpath box)\",\"id\":1,\"type\":\"message\"}"
+    assert_output "{\"box\":\"$(box_name)\",\"id\":1,\"type\":\"message\"}"
     assert_messages '[.body, .props]' '["hello\n",{}]'
     put 0 -q -t quiet </dev/null
     assert_output ''
@@ -87,6 +87,7 @@ load intake
 }
 
 @test "a missing file, a directory and the box's own files do not stop the others" {
+    skip_if_postgres
     echo ok >good
     ln -s box/journal.db link
     put 66 missing . link good
@@ -326,5 +327,5 @@ END
     assert_equal "${#lines[@]}" 2
     assert_equal "$(mbox-ls body 1 | wc -c)" $((3 << 30))
     assert_equal "$(mbox-ls body 2)" small
-    rm -r box
+    rm -rf box
 }

@@ -328,7 +328,7 @@ END
     put '{"id": 2}'
     run -0 scope-run f.flow
     assert_state waiting waiting
-    assert_equal "$(ls box/run)" ''
+    assert_equal "$(leftovers)" ''
     SAGABOX_CLOCK=+2d put '{"to": 2, "text": "yes"}' reply
     SAGABOX_CLOCK=+2d scope-run
     assert_did 'answered 2 yes'

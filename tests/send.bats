@@ -11,7 +11,7 @@ load delivery
     put_lines billing good bad
     echo flaky | mbox-put -q --port billing
     send 1
-    assert_line -n 0 "{\"box\":\"$(realpath box)\",\"id\":1,\"port\":\"billing\",\"outcome\":\"ack\"}"
+    assert_line -n 0 "{\"box\":\"$(box_name)\",\"id\":1,\"port\":\"billing\",\"outcome\":\"ack\"}"
     assert_outcomes 1:ack 2:nack 3:retry
 }
 

@@ -84,12 +84,12 @@ load sftp
     take_away() { find remote -name 1 -exec cat {} \; -delete >>taken; }
     mbox-send out --to "$url{@id}" --declare
     put_lines out a
-    mv box start
+    save_box
     for ((n = 1, died = 137; died == 137; n++)); do
-        rm -rf box taken
-        cp -a start box
+        rm -rf taken
+        rewind_box
         died=0
-        { traced -o trace -e "inject=${KILL_AT:-flock}:signal=KILL:when=$n" mbox-send -q; } 2>log ||
+        { traced -o trace -e "inject=${KILL_AT:-$(commit_call flock)}:signal=KILL:when=$n" mbox-send -q; } 2>log ||
             died=$?
         take_away
         mbox-send -q

@@ -60,7 +60,9 @@ load intake
     seq -f "%g $(repeat x 300)" 1000 >in/records
     # A rehearsal finds which read is the file's third, with most of its records in hand.
     cp -r in copy
-    traced -e trace=read mbox-put -q -b rehearsal --spool copy --settle 0s --split lines
+    rehearsal=rehearsal
+    [[ -z ${TEST_POSTGRES:-} ]] || { save_box && rehearsal=${SAGABOX}_saved; }
+    traced -e trace=read mbox-put -q -b "$rehearsal" --spool copy --settle 0s --split lines
     third=$(($(grep -n '^read(.*, "1 x' trace | cut -d: -f1) + 2))
     run -137 traced -e trace=read -e inject=read:signal=KILL:when=$third \
         mbox-put --spool in --settle 0s --split lines

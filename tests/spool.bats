@@ -62,6 +62,7 @@ kill_at() {
 }
 
 @test "a spool that is missing, or is the box or --done, is refused" {
+    skip_if_postgres
     poll 66
     put 64 --spool box
     mkdir in
@@ -78,10 +79,10 @@ kill_at() {
 
 @test "S1: killed at any point, the next run leaves exactly one message for each file" {
     round=0
-    for call in mkdirat flock renameat2 fsync fdatasync unlink rmdir; do
+    for call in mkdirat flock renameat2 fsync "$(commit_call fdatasync)" unlink rmdir; do
         for ((n = 1; ; n++)); do
             drop "$((++round))" "d/$((++round))"
-            kill_at $call $n --recursive || break
+            kill_at "$call" $n --recursive || break
             mbox-put -q --spool in --settle 0s --recursive 2>/dev/null
         done
         assert [ $n -gt 1 ]
@@ -92,10 +93,10 @@ kill_at() {
 
 @test "S1: the same holds with --marker and --done" {
     round=0
-    for call in renameat2 fdatasync; do
+    for call in renameat2 "$(commit_call fdatasync)"; do
         for ((n = 1; ; n++)); do
             drop "$((++round))" "$round.ok"
-            kill_at $call $n --marker ok --done old || break
+            kill_at "$call" $n --marker ok --done old || break
             mbox-put -q --spool in --marker ok --done old 2>/dev/null
             assert_left
         done
@@ -105,6 +106,7 @@ kill_at() {
 }
 
 @test "the claim is durable before the commit, and the removal before it is forgotten" {
+    skip_if_postgres
     put 0 <<<first
     drop a
     traced -y -e trace=renameat2,fsync,fdatasync,unlink mbox-put -q --spool in --settle 0s
@@ -115,7 +117,9 @@ kill_at() {
 
 @test "a dead run's claim is left to a run that would have chosen the file" {
     drop a.csv
-    kill_at fdatasync 1 --glob '*.csv' -t table || fail 'it was not killed'
+    call=fdatasync
+    [[ -z ${TEST_POSTGRES:-} ]] || call=unlink
+    kill_at $call 1 --glob '*.csv' -t table || fail 'it was not killed'
     poll 0 --glob '*.xml' -t document
     poll 0 --glob '*.csv' -t table
     assert_messages .type table

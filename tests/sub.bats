@@ -173,7 +173,8 @@ load delivery
 @test "an idle --follow does not poll, and --for ends it" {
     mbox-sub order --declare
     run -0 traced -e trace=poll,ppoll mbox-sub order --follow --for 500ms --ack
-    assert [ "$(wc -l <trace)" -le 5 ]
+    # Those on one descriptor wait for a server's answer.
+    assert [ "$(grep -cvE '^poll\(\[\{[^{]*\}\], 1, (-1|[0-9]{4,})\)' trace)" -le 5 ]
 }
 
 @test "a delayed message waits, and --wait sits that out" {

@@ -16,7 +16,8 @@ refuses() {
 # untouched STATUS ARG...: mbox-put ends so, and neither opens the file "secret" nor makes a socket.
 untouched() {
     run "-$1" --separate-stderr traced -f -e trace=openat,open,socket mbox-put "${@:2}"
-    refute grep -E 'secret|socket\(' trace
+    # The box's own server, if it has one, is on a Unix socket.
+    refute grep -E "secret|socket\\(${TEST_POSTGRES:+AF_INET}" trace
 }
 
 cap() {

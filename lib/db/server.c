@@ -93,6 +93,12 @@ bool server_read_blob(struct db *db, int64_t blob, int64_t offset, char *to, siz
     return true;
 }
 
+int64_t server_measure_blob(struct db *db, int64_t blob)
+{
+    return db_only(
+        db_query(db, "SELECT sum(length(data)) FROM part WHERE blob = ?1", INTEGER(blob)));
+}
+
 void server_remove_blob(struct db *db, int64_t blob)
 {
     db_done(db_query(db, "DELETE FROM part WHERE blob = ?1", INTEGER(blob)));

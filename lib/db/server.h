@@ -29,6 +29,7 @@ void server_write_part(struct db *db, int64_t blob, int64_t offset, struct span 
 
 /* False if some of those bytes are not there. */
 bool server_read_blob(struct db *db, int64_t blob, int64_t offset, char *to, size_t size);
+int64_t server_measure_blob(struct db *db, int64_t blob);
 void server_remove_blob(struct db *db, int64_t blob);
 
 /* A descriptor that becomes readable when the connection ends. server_probe then finds that out. */

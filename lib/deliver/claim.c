@@ -155,7 +155,8 @@ void claim_due(struct lane *lane)
 
     lane->due = NEVER;
     lane->paced = false;
-    if (lane->loop->stopping || lane_is_halted(lane) || lane->consumer->room(lane, NULL) <= 0)
+    if (lane->loop->stopping || lane->foreign || lane_is_halted(lane) ||
+        lane->consumer->room(lane, NULL) <= 0)
         return;
     lane->wanted = !lane->only_awaited || work_is_awaited(journal, lane->queue);
     if (lane->wanted && queue_get(journal, lane->queue, &queue, &arena) && !queue.paused) {

@@ -1,5 +1,6 @@
 #include "deliver/declare.h"
 
+#include "deliver/abode.h"
 #include "deliver/pace.h"
 #include "journal/chunk.h"
 #include "publish/reroute.h"
@@ -192,6 +193,7 @@ bool declare_queue(struct journal *journal, struct declaration *declaration, int
     declaration->is_new = queue->id == 0;
     if (declaration->is_new || !span_equal(queue->bound, before.bound))
         declare_store(journal, &before, queue, &alerts);
+    abode_declare(journal, queue->id, &declaration->settings);
     if (declaration->from_start)
         reroute_missed(journal, queue->id, 1, chunk_next_id(journal), &alerts);
     bool ok = journal_commit(journal, error);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/pack.h"
+#include "deliver/abode.h"
 #include "deliver/verdict.h"
 #include "value/expression.h"
 #include "value/format.h"
@@ -23,6 +24,8 @@ static void configure(struct lane *base, const struct queue *queue)
     struct settings settings;
     struct error error;
 
+    if (!lane->options.sink)
+        abode_check_port(base, queue);
     if (lane->binding && span_equal(lane->binding->declared, queue->declared) &&
         span_equal(lane->binding->bound, queue->bound))
         return;
@@ -351,6 +354,7 @@ static void release(struct lane *base)
 
     for (size_t i = 0; i < lane->attempt_count; i++)
         free_attempt(lane->attempts[i]);
+    base->loop->taken += lane->taken;
     free(lane->attempts);
     arena_release(&lane->bindings);
     free(lane);

@@ -265,14 +265,24 @@ static void wind_up(struct loop *loop, bool failed)
     host_release(&loop->host);
 }
 
+static struct news *take_news(struct loop *loop)
+{
+    struct news *news = loop->news;
+
+    loop->news = NULL;
+    return news;
+}
+
 bool loop_run(struct loop *loop, struct error *error)
 {
     loop->host.journal = loop->journal;
     loop->progress = progress_begin(PROGRESS_MESSAGES);
     loop->parcel = parcel_new(loop->journal);
     parcel_use_reserve(loop->parcel);
-    loop->stop_at = loop->mode.duration > 0 ? clock_steady() + loop->mode.duration : NEVER;
-    loop->news = loop->reads_news ? news_open(loop) : NULL;
+    if (!loop->stop_at) {
+        loop->stop_at = loop->mode.duration > 0 ? clock_steady() + loop->mode.duration : NEVER;
+        loop->news = loop->reads_news ? news_open(loop) : NULL;
+    }
     owners_sweep(loop->journal);
 
     bool ok = signals_catch(PATIENCE, error) && owner_enrol(loop->journal, error);
@@ -285,7 +295,8 @@ bool loop_run(struct loop *loop, struct error *error)
     while (ok && (ok = turn(loop, error)) && await_turn(loop))
         continue;
     struct error news_error;
-    if (!news_close(loop->news, &news_error) && ok)
+    /* Otherwise it is left to loop_reconnect, since half a line may have been read. */
+    if ((ok || !loop->mode.follow) && !news_close(take_news(loop), &news_error) && ok)
         loop->output_error = news_error;
     progress_clear(&loop->progress);
     wind_up(loop, !ok);
@@ -294,6 +305,28 @@ bool loop_run(struct loop *loop, struct error *error)
     if (ok && loop->output_error.status)
         *error = loop->output_error;
     return ok && !loop->output_error.status && journal_check(loop->journal, error);
+}
+
+bool loop_reconnect(struct loop *loop, struct error *error)
+{
+    if (!loop->mode.follow || loop->stopping ||
+        !journal_reconnect(loop->journal, loop->stop_at, &loop->signal, error)) {
+        news_close(take_news(loop), &(struct error){0});
+        return false;
+    }
+    struct loop old = *loop;
+    *loop = (struct loop){.journal = old.journal,
+                          .mode = old.mode,
+                          .lanes_are_named = old.lanes_are_named,
+                          .reads_news = old.reads_news,
+                          .prints_news = old.prints_news,
+                          .find_lanes = old.find_lanes,
+                          .status = old.status,
+                          .taken = old.taken,
+                          .stop_at = old.stop_at,
+                          .news = old.news};
+    news_resume(loop->news);
+    return true;
 }
 
 int loop_exit(struct loop *loop, bool ok, const struct error *error)

@@ -58,6 +58,7 @@ struct lane {
     int64_t start;        /* the queue's */
     bool fresh;           /* this run declared it, so it also takes what stdin announces */
     bool only_awaited;    /* it works only while an instance waits for one of its deliveries */
+    bool foreign;         /* its work needs files that only other hosts have */
     int64_t only;         /* the ref of the only work to take, or 0 */
     struct policy policy; /* complete; the consumer's `configure` keeps it */
     struct rate rate;     /* and this */
@@ -78,8 +79,9 @@ struct loop {
     /* The caller zeroes the rest, and sets these. */
     struct journal *journal;
     struct run_mode mode;
-    bool reads_news;  /* from stdin, if that is a pipe */
-    bool prints_news; /* of what it publishes */
+    bool lanes_are_named; /* by the user, who is told if one is foreign */
+    bool reads_news;      /* from stdin, if that is a pipe */
+    bool prints_news;     /* of what it publishes */
     /* Optional. In a transaction, whenever queues may have been declared. */
     void (*find_lanes)(struct loop *loop);
     /* Optional. In a transaction: whether the run has what it came for. */
@@ -98,6 +100,7 @@ struct loop {
     struct lane **lanes;
     size_t lane_count;
     size_t turns;
+    int64_t taken;      /* deliveries, by the lanes that have been released */
     int64_t generation; /* of the queues, when the lanes were last configured */
     int64_t held;
     int64_t wary;    /* how many of those in flight have a `company` */
@@ -128,6 +131,12 @@ struct lane *loop_lane(const struct loop *loop, int64_t queue);
 
 /* Runs until the mode says to stop, and releases the lanes. loop->status says how it went. */
 bool loop_run(struct loop *loop, struct error *error);
+
+/*
+ * After loop_run has failed, under --follow: if that was for a lost connection, waits for a new
+ * one. True once there is; the caller then adds its lanes again, and calls loop_run.
+ */
+bool loop_reconnect(struct loop *loop, struct error *error);
 
 /* For main(), after loop_run: closes the journal, tells of an error, and gives the exit status. */
 int loop_exit(struct loop *loop, bool ok, const struct error *error);

@@ -105,6 +105,12 @@ bool news_is_open(const struct news *news)
     return news && news->open;
 }
 
+void news_resume(struct news *news)
+{
+    if (news_is_open(news))
+        events_add(&news->loop->host.events, &news->watch);
+}
+
 void news_catch_up(struct news *news)
 {
     if (!news)

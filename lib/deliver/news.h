@@ -8,6 +8,9 @@ bool news_is_coming(void);
 
 /* NULL unless news is coming. */
 struct news *news_open(struct loop *loop);
+/* Watches stdin again, in a loop that has started over. */
+void news_resume(struct news *news);
+
 bool news_is_open(const struct news *news);
 
 /* In a transaction: gives the lanes that this run declared what was announced before they were. */

@@ -1,8 +1,10 @@
 #include "flow/deploy.h"
 
 #include "base/file.h"
+#include "deliver/abode.h"
 #include "deliver/declare.h"
 #include "flow/program.h"
+#include "journal/home.h"
 #include "journal/name.h"
 #include "publish/reroute.h"
 #include "sink/database.h"
@@ -244,6 +246,24 @@ static bool deploy_one(struct deployment *deployment, struct flow_file *file)
     return check_databases(deployment, file);
 }
 
+/* Even if nothing has changed, since another host may have been first. */
+static void note_host(struct deployment *deployment, const struct flow_file *file)
+{
+    struct journal *journal = deployment->journal;
+    struct arena *arena = deployment->arena;
+
+    if (!home_matters(journal))
+        return;
+    abode_deploy(journal, file->queue.id, file->path);
+    for (const struct port_line *line = file->flow->ports; line; line = line->next) {
+        struct settings settings = line->settings;
+        struct queue port;
+        if (queue_find(journal, line->name, &port, arena) &&
+            declare_fix_paths(&settings, directory_of(file->path, arena), arena, deployment->error))
+            abode_declare(journal, port.id, &settings);
+    }
+}
+
 static bool deploy_all(struct deployment *deployment, struct flow_file *files, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -254,6 +274,7 @@ static bool deploy_all(struct deployment *deployment, struct flow_file *files, s
                                  files[j].path, files[i].path, files[i].flow->name);
         if (!deploy_one(deployment, &files[i]))
             return false;
+        note_host(deployment, &files[i]);
     }
     for (size_t i = 0; i < count; i++)
         for (const struct port_line *line = files[i].flow->ports; line; line = line->next)

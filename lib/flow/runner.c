@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/process.h"
+#include "deliver/abode.h"
 #include "flow/job.h"
 
 #include <stdlib.h>
@@ -36,6 +37,7 @@ static struct runner *own(struct lane *lane)
 static void configure(struct lane *lane, const struct queue *queue)
 {
     own(lane)->newest = program_get(&own(lane)->engine->programs, queue->id, 0);
+    abode_check_flow(lane);
 }
 
 static int64_t room(struct lane *lane, const struct work *work)
@@ -260,7 +262,9 @@ void runner_find_ports(struct engine *engine)
     struct arena arena = {0};
 
     for (struct queue queue = {0}; queue_next(engine->journal, &queue, &arena); arena_reset(&arena))
-        if (queue.kind == QUEUE_PORT && work_is_awaited(engine->journal, queue.id))
+        /* An instance on another host may come to wait for a port that only this one can serve. */
+        if (queue.kind == QUEUE_PORT && (work_is_awaited(engine->journal, queue.id) ||
+                                         abode_is_limited(engine->journal, &queue)))
             engine_serve_port(engine, queue.id);
     arena_release(&arena);
 }

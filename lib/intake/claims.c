@@ -247,6 +247,7 @@ static bool recover_batch(struct spool *spool, const char *id, struct error *err
     if (!lock_batch(&batch, id))
         return errno == EWOULDBLOCK || errno == ENOENT || errno == ENOTDIR ||
                error_system(error, "%s", batch.folder);
+    journal_catch_up(spool->intake->journal);
     bool ok = survey_folder(spool, batch.folder, &survey, error);
     batch.claims = arena_take(&spool->arena, survey.count * sizeof *batch.claims);
     for (size_t i = 0; i < survey.count; i++)

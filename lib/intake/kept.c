@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/pack.h"
 #include "intake/ready.h"
+#include "journal/home.h"
 #include "journal/name.h"
 
 #include <fcntl.h>
@@ -55,23 +56,35 @@ static bool is_same_file(struct span a, struct span b)
                       span_after(b, b.size - SHA256_DIGEST_STRING_LENGTH));
 }
 
+static bool is_known(struct journal *journal, const struct name *name, struct arena *arena)
+{
+    for (struct name known = {NAME_SOURCE, name->key, .ref = -1};
+         name_next(journal, &known, arena);)
+        if (is_same_file(known.data, name->data))
+            return true;
+    return false;
+}
+
 /* Reads the file if it is new. True if *name is to be stored. */
 static bool consider(struct spool *spool, const struct spool_file *file, struct name *name)
 {
+    struct journal *journal = spool->intake->journal;
     struct arena *arena = &spool->arena;
     const char *path = ready_path(spool, spool->directory, file->name);
     struct span key = span_of(arena_printf(arena, "kept:%s", path));
     struct error cause;
 
-    if (!name_find(spool->intake->journal, NAME_SOURCE, key, name, arena))
-        *name = (struct name){NAME_SOURCE, .key = key};
-    struct span before = name->data;
-    if (span_starts(before, stamp_of(file, arena)))
-        return clock_now() - name->at > RENEWAL;
+    /* Each host has its own entry, since one path may be one directory for all, or one for each. */
+    *name = (struct name){NAME_SOURCE, .key = key, .seq = home_mark(journal)};
+    for (struct name known = {NAME_SOURCE, key, .ref = -1}; name_next(journal, &known, arena);) {
+        name->data = known.data;
+        if (span_starts(known.data, stamp_of(file, arena)))
+            return clock_now() - known.at > RENEWAL;
+    }
     if (!ready_check(spool, file))
         return false;
     if (describe(file, path, arena, &name->data))
-        return is_same_file(before, name->data) || ready_read(spool, file, path);
+        return is_known(journal, name, arena) || ready_read(spool, file, path);
     error_fill_system(&cause, "%s", file->name);
     ready_shelve(spool, file, &cause);
     return false;
@@ -96,6 +109,7 @@ bool kept_take(struct spool *spool, const struct spool_file *files, size_t count
     bool ok =
         (lock >= 0 && flock(lock, LOCK_EX) == 0) || error_system(error, "%s", spool->directory);
 
+    journal_catch_up(intake->journal);
     for (size_t i = 0; ok && i < count && !ready_is_over(spool); i++)
         memories.count += consider(spool, &files[i], &memories.names[memories.count]);
     if (ok && memories.count > 0)

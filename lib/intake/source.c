@@ -123,6 +123,10 @@ static bool poll_source(struct source *source, struct error *error)
         bool ok = plan->query ? source_take_rows(source, error) : source_take_files(source, error);
         parcel_reset(source->intake->parcel);
         arena_reset(&source->arena);
+        if (!ok && plan->spool.follow &&
+            journal_reconnect(source->intake->journal, source->deadline, &(int){0}, error) &&
+            owner_enrol(source->intake->journal, error))
+            continue;
         if (!ok &&
             (error->status != STATUS_LATER || !journal_check(source->intake->journal, error)))
             return false;
@@ -141,7 +145,7 @@ static bool poll_source(struct source *source, struct error *error)
 
 bool source_run(struct intake *intake, const struct source_plan *plan, struct error *error)
 {
-    const char *box = journal_box(intake->journal);
+    const char *box = journal_scratch(intake->journal);
     int64_t duration = plan->spool.duration;
     struct source source = {intake, plan, .host.journal = intake->journal,
                             .scratch = file_temporary(box),

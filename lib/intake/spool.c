@@ -157,9 +157,13 @@ bool spool_run(struct intake *intake, const struct spool_options *options, struc
         service_ready();
     while (ok && !ready_is_over(&spool)) {
         spool.wake = clock_steady() + RESCAN;
-        if (!(ok = take_ready_files(&spool, error)) || !options->follow)
+        ok = take_ready_files(&spool, error);
+        if (!options->follow)
             break;
-        wait_until(&spool, spool.wake);
+        if (ok)
+            wait_until(&spool, spool.wake);
+        else if ((ok = journal_reconnect(intake->journal, spool.deadline, &(int){0}, error)))
+            parcel_reset(intake->parcel);
     }
     file_close(&spool.listener);
     free(spool.shelved);

@@ -27,3 +27,13 @@ int64_t blob_keeper(struct journal *journal, int64_t blob);
 void blob_give_up(struct journal *journal, int64_t blob, int64_t first);
 
 void owner_resign(struct journal *journal);
+void routes_next_generation(struct journal *journal);
+
+/* PostgreSQL cannot index a long key. So one is stored, in either database, as this gives it. */
+struct short_key {
+    char bytes[2048];
+};
+
+struct span key_shorten(struct span key, struct short_key *room);
+#define KEY(key)                                                                                   \
+    BYTES((key).size > sizeof(struct short_key) ? key_shorten(key, &(struct short_key){""}) : (key))

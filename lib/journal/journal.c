@@ -145,6 +145,14 @@ void journal_end_reading(struct journal *journal)
     db_end_reading(journal->db);
 }
 
+void journal_catch_up(struct journal *journal)
+{
+    if (!db_is_shared(journal->db))
+        return;
+    db_begin(journal->db);
+    db_rollback(journal->db);
+}
+
 bool journal_check(struct journal *journal, struct error *error)
 {
     return db_check(journal->db, error);
@@ -189,6 +197,7 @@ bool journal_reconnect(struct journal *journal, int64_t deadline, int *signal, s
 
     if (!db_is_shared(journal->db) || !server_is_lost(journal->db))
         return false;
+    int64_t old_owner = journal->owner;
     owner_resign(journal);
     error_notice("%s; reconnecting", error->text);
     for (int64_t delay = SOONEST_DIAL; !connected && cause.status == STATUS_LATER;
@@ -198,6 +207,9 @@ bool journal_reconnect(struct journal *journal, int64_t deadline, int *signal, s
             break;
         connected = server_reconnect(journal->db, &cause);
     }
+    /* It was not killed, so its work is not to be charged. */
+    if (connected && old_owner)
+        server_drop_token(journal->db, old_owner, false);
     if (cause.status != STATUS_LATER)
         *error = cause;
     events_release(&events);

@@ -64,6 +64,9 @@ int64_t journal_time(const struct journal *journal);
 void journal_begin_reading(struct journal *journal);
 void journal_end_reading(struct journal *journal);
 
+/* Waits for any commit that a process which has just died had sent to a server. */
+void journal_catch_up(struct journal *journal);
+
 /* Whether all has gone well so far. */
 bool journal_check(struct journal *journal, struct error *error);
 

@@ -20,6 +20,7 @@ enum name_space {
     NAME_PIN,         /* a message -> work that needs it, besides its own */
     NAME_SETTING,     /* what holds for the whole box, such as its retention */
     NAME_UPKEEP,      /* how far purging has come, and what it waits for; no backup has it */
+    NAME_HOME,        /* some files -> their queue or script; seq and data: a host that has them */
 };
 
 struct name {

@@ -100,7 +100,7 @@ void queue_settings(const struct queue *queue, struct settings *settings, struct
     settings_unpack(settings, queue->bound, arena);
 }
 
-static void next_generation(struct journal *journal)
+void routes_next_generation(struct journal *journal)
 {
     db_send(journal->db, "UPDATE box SET generation = generation + 1", NO_ARGUMENTS);
 }
@@ -118,7 +118,7 @@ void queue_save(struct journal *journal, struct queue *queue)
     db_send(journal->db, "UPDATE queue SET paused = ?2, declared = ?3, bound = ?4 WHERE id = ?1",
             INTEGER(queue->id), INTEGER(queue->paused), BYTES(queue->declared),
             BYTES(queue->bound));
-    next_generation(journal);
+    routes_next_generation(journal);
 }
 
 void queue_save_outage(struct journal *journal, int64_t id, const struct outage *outage)
@@ -198,7 +198,7 @@ void routes_replace(struct journal *journal, int64_t queue, struct routes routes
                 TEXT(span_of(route->pattern)), INTEGER(route->role), TEXT(span_of(route->filter)),
                 TEXT(span_of(route->key)));
     }
-    next_generation(journal);
+    routes_next_generation(journal);
 }
 
 int64_t routes_generation(struct journal *journal)
@@ -231,5 +231,5 @@ void version_add(struct journal *journal, const struct version *version)
     db_send(journal->db, "INSERT INTO flow VALUES (?1, ?2, ?3, ?4)",
             INTEGER(ref_make(version->queue, version->number)), INTEGER(journal->time),
             TEXT(span_of(version->path)), BYTES(version->source));
-    next_generation(journal);
+    routes_next_generation(journal);
 }

@@ -133,6 +133,10 @@ static const char *check_bodies(struct journal *journal, const struct chunk *chu
                                 INTEGER(chunk->first))) < size
                    ? "the bodies of its run are cut short"
                    : NULL;
+    if (db_is_shared(journal->db))
+        return server_measure_blob(journal->db, chunk->blob) < chunk->place + size
+                   ? "parts of the blob that holds its body are missing"
+                   : NULL;
     if (fstatat(journal->folder->fd, name.text, &status, 0) != 0)
         return arena_printf(arena, "%s, which holds its body: %s", name.text, strerror(errno));
     return status.st_size < chunk->place + size

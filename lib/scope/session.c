@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "deliver/reap.h"
 #include "journal/chunk.h"
+#include "journal/home.h"
 #include "journal/owner.h"
 #include "scope/foreground.h"
 #include "sink/sink.h"
@@ -92,8 +93,14 @@ bool session_reap(struct session *session, struct error *error)
 bool session_claim(struct session *session, struct work *work, struct error *error)
 {
     struct buffer since = {0};
+    /* Its undos, and the steps that it will skip, are about the files of the host that ran it. */
+    struct place place = {.ref = work->ref, .exclusive = true};
 
+    if (work->status == WORK_COMPENSATED)
+        home_forget(session->journal, &place);
     if (work->status != WORK_RUNNING) {
+        if (!home_check(session->journal, &place, error))
+            return error_context(error, "%s", session->label);
         work->flags = WORK_INSTANCE | (work->flags & WORK_RESTORED);
         work->reason = work->stderr_tail = (struct span){0};
         work->tries = work->company = 0;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/pack.h"
+#include "journal/home.h"
 #include "value/keep.h"
 
 #include <errno.h>
@@ -55,6 +56,11 @@ void draft_unpack(struct batch *batch, struct span packed, struct prepared *prep
     prepared->path = arena_text(&batch->arena, unpack_span(&from));
     prepared->overwrite = unpack_number(&from);
     prepared->shared = unpack_number(&from);
+}
+
+int64_t draft_identify(const struct batch *batch, const struct stat *directory)
+{
+    return (int64_t)directory->st_ino ^ home_mark(batch->host->journal);
 }
 
 struct outcome *draft_failure(struct batch *batch, const char *directory, const char *name)
@@ -142,7 +148,7 @@ void trickle_start(struct trickle *trickle)
         trickle_end(trickle, draft_failure(batch, prepared->directory, ""));
         return;
     }
-    prepared->inode = (int64_t)status.st_ino;
+    prepared->inode = draft_identify(batch, &status);
     /* The rename decides, but by then the work is done, and a shared draft cannot be given up. */
     if (!prepared->overwrite &&
         fstatat(trickle->directory, prepared->path, &status, AT_SYMLINK_NOFOLLOW) == 0)

@@ -11,6 +11,8 @@
 #include "sink/filename.h"
 #include "sink/sink.h"
 
+#include <sys/stat.h>
+
 /* All that finishing needs, so that it does not matter if the port has changed meanwhile. */
 struct prepared {
     const char *directory;
@@ -54,3 +56,6 @@ struct trickle {
 enum { TRICKLE_SIZE = 1 << 20 };
 
 void trickle_start(struct trickle *trickle);
+
+/* What tells a directory from another at the same path, on this host or any other. */
+int64_t draft_identify(const struct batch *batch, const struct stat *directory);

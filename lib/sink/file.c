@@ -186,7 +186,7 @@ static bool enter(struct batch *batch, struct place *place, const char *director
     *place =
         (struct place){directory, open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC), 0, index};
     if (place->fd >= 0 && fstat(place->fd, &status) == 0)
-        place->inode = (int64_t)status.st_ino;
+        place->inode = draft_identify(batch, &status);
     return place->fd >= 0;
 }
 

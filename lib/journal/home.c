@@ -1,0 +1,119 @@
+#include "journal/home.h"
+
+#include "base/pack.h"
+#include "base/random.h"
+#include "journal/internal.h"
+#include "journal/name.h"
+
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+static const char *host_name(void)
+{
+    static struct utsname system;
+    const char *name = getenv("SAGABOX_HOST");
+
+    if (name && *name)
+        return name;
+    if (!*system.nodename)
+        uname(&system);
+    return system.nodename;
+}
+
+bool home_matters(const struct journal *journal)
+{
+    return db_is_shared(journal->db);
+}
+
+int64_t home_mark(const struct journal *journal)
+{
+    uint64_t mark = 0;
+
+    for (const char *letter = home_matters(journal) ? host_name() : ""; *letter; letter++)
+        mark = random_derive(mark, (unsigned char)*letter);
+    return (int64_t)(mark >> 1);
+}
+
+/* This host's entry for a place. */
+static struct name entry_for(struct journal *journal, const struct place *place,
+                             struct arena *arena)
+{
+    struct buffer key = {0};
+
+    pack_number(&key, place->ref);
+    pack_span(&key, span_of(place->what));
+    pack_span(&key, span_of(place->where));
+    struct name entry = {NAME_HOME, arena_copy(arena, buffer_span(&key)), place->ref,
+                         home_mark(journal), .data = span_of(host_name())};
+    buffer_release(&key);
+    return entry;
+}
+
+/* Whether this host is among its homes. The names of the others are appended. */
+static bool survey(struct journal *journal, const struct name *own, struct buffer *others)
+{
+    struct arena arena = {0};
+    struct name home = {NAME_HOME, own->key, .ref = INT64_MIN};
+    bool here = false;
+
+    while (!here && name_next(journal, &home, &arena))
+        if (!(here = home.seq == own->seq))
+            buffer_printf(others, "%s%.*s", others->size ? ", " : "", SPAN_ARGS(home.data));
+    arena_release(&arena);
+    return here;
+}
+
+/* Whether it is at home here, once this host has joined where it may. */
+static bool settle(struct journal *journal, const struct place *place, bool joins,
+                   struct buffer *others)
+{
+    struct arena arena = {0};
+    struct name own = entry_for(journal, place, &arena);
+    bool here = survey(journal, &own, others);
+
+    if (!here && (others->size > 0 ? joins && !place->exclusive
+                                   : joins || !place->where || access(place->where, F_OK) == 0)) {
+        name_put(journal, &own);
+        here = true;
+        /* So that the runs which are under way on this host look again. */
+        if (place->what)
+            routes_next_generation(journal);
+    }
+    arena_release(&arena);
+    return here;
+}
+
+void home_add(struct journal *journal, const struct place *place)
+{
+    struct buffer others = {0};
+
+    if (home_matters(journal))
+        settle(journal, place, true, &others);
+    buffer_release(&others);
+}
+
+void home_forget(struct journal *journal, const struct place *place)
+{
+    struct arena arena = {0};
+
+    if (home_matters(journal))
+        name_delete_under(journal, NAME_HOME, entry_for(journal, place, &arena).key);
+    arena_release(&arena);
+}
+
+bool home_check(struct journal *journal, const struct place *place, struct error *error)
+{
+    struct buffer others = {0};
+    bool here = !home_matters(journal) || settle(journal, place, false, &others);
+
+    if (!here && others.size == 0)
+        error_fill(error, STATUS_LATER, "needs %s, which this host, %s, does not have",
+                   place->where, host_name());
+    else if (!here)
+        error_fill(error, STATUS_LATER, "runs only on %s, where its files are, and not on %s%s",
+                   buffer_text(&others), host_name(),
+                   place->exclusive ? "" : "; declare it here too, from the same directory");
+    buffer_release(&others);
+    return here;
+}
