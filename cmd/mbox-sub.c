@@ -111,7 +111,7 @@ static bool consume(struct error *error)
                                         .publish = given.publish};
     loop.prints_news = given.publish && !tool.quiet;
     do {
-        delivery.most = given.most == UNSET ? UNSET : given.most - loop.taken;
+        delivery.most = given.most == UNSET ? UNSET : given.most - loop.spent;
         delivery_add_lane(&loop, &declaration.queue, &delivery)->fresh = declaration.is_new;
         if (loop_run(&loop, error))
             return true;

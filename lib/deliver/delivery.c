@@ -354,7 +354,7 @@ static void release(struct lane *base)
 
     for (size_t i = 0; i < lane->attempt_count; i++)
         free_attempt(lane->attempts[i]);
-    base->loop->taken += lane->taken;
+    base->loop->spent += lane->taken;
     free(lane->attempts);
     arena_release(&lane->bindings);
     free(lane);

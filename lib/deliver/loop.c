@@ -322,7 +322,7 @@ bool loop_reconnect(struct loop *loop, struct error *error)
                           .prints_news = old.prints_news,
                           .find_lanes = old.find_lanes,
                           .status = old.status,
-                          .taken = old.taken,
+                          .spent = old.spent,
                           .stop_at = old.stop_at,
                           .news = old.news};
     news_resume(loop->news);
