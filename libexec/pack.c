@@ -11,6 +11,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <locale.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -82,6 +83,8 @@ int main(int argc, char **argv)
     /* In the C locale, which is cron's, names that are not ASCII would not be marked as UTF-8. */
     setlocale(LC_CTYPE, "C.UTF-8");
     signal(SIGXFSZ, SIG_IGN);
+    /* zlib's state is freed after each member, and would go back to the kernel every time. */
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
     setvbuf(stdin, input, _IOFBF, sizeof input);
     check(argc == 2 || error_set(&error, STATUS_USAGE, "usage: pack EXTENSION\n"));
     snprintf(name, sizeof name, "archive%s", argv[1]);

@@ -271,6 +271,7 @@ static void end(void)
 {
     PGTransactionStatusType status = PQtransactionStatus(connection);
 
+    has_table &= status != PQTRANS_INERROR; /* that may be why */
     if (status == PQTRANS_INTRANS || status == PQTRANS_INERROR)
         execute(&(struct error){0}, "ROLLBACK");
 }
