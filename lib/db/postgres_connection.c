@@ -85,14 +85,15 @@ static void ignore_notice(void *context, const char *message)
     (void)context, (void)message;
 }
 
-static int64_t probe_interval(const struct postgres *postgres)
+/* libpq and the server count these in seconds. */
+static int64_t seconds_in(const struct db *db, int64_t parts)
 {
-    return MAX(postgres->timeout / 6 / SECOND, 1);
+    return MAX(db->postgres->timeout / parts / SECOND, 1);
 }
 
 /*
- * This end gives up well before the server does, so that its commands have been stopped by the
- * time that another host is given their work.
+ * This end must give up first, so that its commands have stopped when another host gets their work.
+ * Its wait starts over if it sends something, so it is a third of the server's, and not a half.
  */
 static struct pg_conn *dial(struct db *db)
 {
@@ -100,13 +101,15 @@ static struct pg_conn *dial(struct db *db)
     static const char *const names[] = {
         "fallback_application_name", "target_session_attrs", "connect_timeout", "keepalives_idle",
         "keepalives_interval",       "tcp_user_timeout",     "dbname",          NULL};
-    int64_t timeout = db->postgres->timeout;
     struct arena arena = {0};
-    const char *interval = arena_printf(&arena, "%" PRId64, probe_interval(db->postgres));
-    const char *const values[] = {
-        "sagabox", "read-write", arena_printf(&arena, "%" PRId64, timeout / 3 / SECOND),
-        interval,  interval,     arena_printf(&arena, "%" PRId64, timeout / 2),
-        db->url,   NULL};
+    const char *const values[] = {"sagabox",
+                                  "read-write",
+                                  arena_printf(&arena, "%" PRId64, seconds_in(db, 3)),
+                                  arena_printf(&arena, "%" PRId64, seconds_in(db, 6)),
+                                  arena_printf(&arena, "%" PRId64, seconds_in(db, 30)),
+                                  arena_printf(&arena, "%" PRId64, db->postgres->timeout / 3),
+                                  db->url,
+                                  NULL};
     struct pg_conn *connection = pq.connectdbParams(names, values, true);
 
     arena_release(&arena);
@@ -177,8 +180,7 @@ static void configure(struct db *db)
                   "SET enable_hashjoin = off; SET enable_mergejoin = off; "
                   "SELECT set_config('synchronous_commit', 'on', false) "
                   "WHERE current_setting('synchronous_commit') = 'off'",
-                  probe_interval(postgres), probe_interval(postgres), postgres->timeout,
-                  postgres->timeout / 3);
+                  seconds_in(db, 6), seconds_in(db, 30), postgres->timeout, postgres->timeout / 3);
     execute(db, postgres->connection, buffer_text(&sql));
     buffer_release(&sql);
 }

@@ -2,6 +2,7 @@
 
 #include "base/pack.h"
 #include "journal/cause.h"
+#include "journal/home.h"
 #include "journal/internal.h"
 #include "journal/loose.h"
 #include "journal/pin.h"
@@ -30,6 +31,7 @@ void erase_instance(struct journal *journal, struct work *work)
     if (script) {
         name_delete(journal, &(struct name){NAME_SCRIPT, script->key, .ref = work->ref});
         erase_put_key(journal, script);
+        home_forget(journal, &(struct place){.ref = work->ref});
     }
     pack_number(&prefix, work->ref);
     name_delete_under(journal, script ? NAME_SCRIPT_STEP : NAME_SENT, buffer_span(&prefix));

@@ -35,5 +35,5 @@ struct short_key {
 };
 
 struct span key_shorten(struct span key, struct short_key *room);
-#define KEY(key)                                                                                   \
+#define INDEXED(key)                                                                               \
     BYTES((key).size > sizeof(struct short_key) ? key_shorten(key, &(struct short_key){""}) : (key))

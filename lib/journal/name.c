@@ -25,7 +25,7 @@ bool name_next(struct journal *journal, struct name *name, struct arena *arena)
         db_query(journal->db,
                  "SELECT ref, seq, at, data FROM name WHERE space = ?1 AND key = ?2 AND "
                  "(ref, seq) > (?3, ?4) ORDER BY ref, seq LIMIT 1",
-                 INTEGER(name->space), KEY(name->key), INTEGER(name->ref), INTEGER(name->seq));
+                 INTEGER(name->space), INDEXED(name->key), INTEGER(name->ref), INTEGER(name->seq));
 
     return row && read_name(row, name, arena);
 }
@@ -42,7 +42,7 @@ bool name_next_key(struct journal *journal, struct name *name, struct arena *are
     struct db_rows *row = db_query(journal->db,
                                    "SELECT key, ref, seq, at, data FROM name WHERE space = ?1 AND "
                                    "key > coalesce(?2, '') ORDER BY key, ref, seq LIMIT 1",
-                                   INTEGER(name->space), KEY(name->key));
+                                   INTEGER(name->space), INDEXED(name->key));
 
     if (!row)
         return false;
@@ -55,14 +55,14 @@ void name_put(struct journal *journal, const struct name *name)
     db_send(journal->db,
             "INSERT INTO name VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (space, key, ref, seq) "
             "DO UPDATE SET at = excluded.at, data = excluded.data",
-            INTEGER(name->space), KEY(name->key), INTEGER(name->ref), INTEGER(name->seq),
+            INTEGER(name->space), INDEXED(name->key), INTEGER(name->ref), INTEGER(name->seq),
             INTEGER(journal->time), BYTES(name->data));
 }
 
 void name_delete(struct journal *journal, const struct name *name)
 {
     db_send(journal->db, "DELETE FROM name WHERE space = ?1 AND key = ?2 AND ref = ?3 AND seq = ?4",
-            INTEGER(name->space), KEY(name->key), INTEGER(name->ref), INTEGER(name->seq));
+            INTEGER(name->space), INDEXED(name->key), INTEGER(name->ref), INTEGER(name->seq));
 }
 
 void name_delete_under(struct journal *journal, enum name_space space, struct span prefix)

@@ -19,7 +19,8 @@
         INTEGER((work)->tries), INTEGER((work)->lates), INTEGER((work)->late),                     \
         INTEGER((work)->company), INTEGER((work)->epoch), INTEGER((work)->substitute),             \
         INTEGER((work)->waiter), INTEGER((work)->version), INTEGER((work)->undone),                \
-        KEY((work)->key), TEXT((work)->reason), BYTES((work)->stderr_tail), BYTES((work)->state)
+        INDEXED((work)->key), TEXT((work)->reason), BYTES((work)->stderr_tail),                    \
+        BYTES((work)->state)
 
 static bool read_work(struct journal *journal, struct db_rows *row, struct work *work,
                       struct arena *arena)
@@ -186,7 +187,7 @@ static int64_t head_of_line(struct journal *journal, int64_t queue, struct span 
     return db_only(db_query(journal->db,
                             "SELECT ref FROM work WHERE queue = ?1 AND key = ?2 AND ref <> ?3 "
                             "ORDER BY ref LIMIT 1",
-                            INTEGER(queue), KEY(key), INTEGER(but)));
+                            INTEGER(queue), INDEXED(key), INTEGER(but)));
 }
 
 void work_enqueue(struct journal *journal, struct work *work)

@@ -1,0 +1,13 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# shellcheck source-path=SCRIPTDIR/..
+# The worker saga in a PostgreSQL box. DBOS gets a server from the same initdb, also with syncs on.
+. "$bench/workloads/worker-saga.bash"
+. "$bench/postgres.bash"
+size=30000
+peers=('saga dbos saga-inproc 2000')
+
+prepare() {
+    empty_postgres_box
+    prepare_saga worker.flow
+    cp "$bench/worker.mjs" .
+}
