@@ -59,6 +59,7 @@ CREATE INDEX undo_doubt ON undo (ref) WHERE parent = 2;
 CREATE TABLE stash (ref bigint, seq bigint, data bytea, PRIMARY KEY (ref, seq));
 
 CREATE TABLE log (ref bigint, seq bigint, n bigint, events bytea, PRIMARY KEY (ref, seq));
+CREATE INDEX log_run ON log (ref, seq) WHERE n > 1;
 
 -- The rest stand for what a SQLite box has in its directory, and only lib/db reads them.
 

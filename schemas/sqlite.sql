@@ -72,3 +72,4 @@ CREATE TABLE stash (ref INTEGER, seq INTEGER, data BLOB, PRIMARY KEY (ref, seq))
 CREATE TABLE log (
     ref INTEGER, seq INTEGER, n INTEGER, events BLOB, PRIMARY KEY (ref, seq)
 ) WITHOUT ROWID;
+CREATE INDEX log_run ON log (ref, seq) WHERE n > 1;

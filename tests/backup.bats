@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A backup holds one state of the box, and a restored box goes on from there with care.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load upkeep
 
@@ -72,6 +72,16 @@ run note $m.v $r.v'
     assert_file did busy 'start reply'
     assert_equal "$(mbox-sub leased --ack --body)" lent
     assert_equal "$(mbox-sub running -- printenv SAGABOX_KEY)" "$(<key)"
+    sound
+}
+
+@test "a directory's backup restores into either kind of box, with its large bodies" {
+    head -c 2000000 /dev/urandom >large
+    mbox-put -b first -q -t a large
+    mbox-ctl -b first backup b.zip
+    mbox-ctl restore b.zip
+    mbox-sub a -- cmp - large
+    assert_equal "$(mbox-ls messages --json | jq -c .where)" '[]'
     sound
 }
 

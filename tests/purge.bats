@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Purging takes what is old and settled, gives its space back, and takes nothing else.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load upkeep
 
@@ -220,6 +220,20 @@ END
     purge_all
     assert_equal "$(mbox-put -t a --spool new --keep --settle 0 | wc -l)" 0
     assert_equal "$(mbox-put -t a --spool old --keep --settle 0 | wc -l)" 1
+}
+
+@test "a spool's claim on a file that is in the box never expires" {
+    skip_if_postgres
+    mkdir in
+    echo x >in/file
+    for ((n = 1; ; n++)); do
+        long_ago 401d killed_at unlink,unlinkat "$n" mbox-put -t a --spool in --settle 0
+        [[ -z $(mbox-ls messages) ]] || break
+    done
+    [[ -n $(find in -type f -size 1) ]]
+    long_ago 401d settle a
+    purge_all
+    assert_equal "$(mbox-put -t a --spool in --settle 0)" ''
 }
 
 @test "--archive keeps what goes, in a form that can be put back" {

@@ -8,12 +8,10 @@
 
 enum { STRIDE = 32, MEMOS = 2048 };
 
-/* Only its owner changes running work, so a memo of that outlasts its transaction. */
-enum { EVERY_TRANSACTION = -1 };
-
 struct count_memo {
     int64_t ref;
     int64_t transaction;
+    int64_t runner; /* only it changes running work, so its own memo outlasts the transaction */
     struct counted row;
 };
 
@@ -72,11 +70,11 @@ struct counted count_of(const struct work *work)
 void count_remember(struct journal *journal, const struct work *work)
 {
     struct counts *counts = &journal->counts;
-    bool own = work->status == WORK_RUNNING && work->owner == journal->owner;
+    int64_t runner = work->status == WORK_RUNNING ? work->owner : 0;
 
     if (counts->writing && ref_message(work->ref) < counts->floor)
-        *memo_for(counts, work->ref) = (struct count_memo){
-            work->ref, own ? EVERY_TRANSACTION : counts->transaction, count_of(work)};
+        *memo_for(counts, work->ref) =
+            (struct count_memo){work->ref, counts->transaction, runner, count_of(work)};
 }
 
 static struct counted read_row(struct db_rows *row)
@@ -104,8 +102,8 @@ struct counted count_out(struct journal *journal, int64_t ref)
     if (!is_tallied(journal, ref))
         return row;
     struct count_memo *memo = memo_for(counts, ref);
-    if (memo->ref == ref &&
-        (memo->transaction == counts->transaction || memo->transaction == EVERY_TRANSACTION)) {
+    if (memo->ref == ref && (memo->transaction == counts->transaction ||
+                             (memo->runner && memo->runner == journal->owner))) {
         row = memo->row;
     } else {
         struct db_rows *found = query_rows(journal, ref, ref + 1);

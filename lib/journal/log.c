@@ -96,13 +96,22 @@ void log_event(struct journal *journal, int64_t ref, int64_t n, enum event_kind 
 
 bool log_next(struct journal *journal, int64_t ref, struct log_entry *entry, struct arena *arena)
 {
-    struct db_rows *row = db_query(
-        journal->db,
-        "SELECT ref, n, seq, events FROM log WHERE (ref, seq) > (?2, ?3) AND ref <= ?1 AND "
-        "ref + n > ?1 ORDER BY ref, seq LIMIT 1",
-        INTEGER(ref), INTEGER(entry->ref ? entry->ref : ref - CHUNK_MOST_MESSAGES),
-        INTEGER(entry->seq));
+    struct db_rows *row = NULL;
 
+    /* Runs have an index of their own, so the trails of a thousand neighbours are not gone through.
+     */
+    if (entry->ref != ref)
+        row = db_query(
+            journal->db,
+            "SELECT ref, n, seq, events FROM log INDEXED BY log_run WHERE n > 1 AND "
+            "(ref, seq) > (?2, ?3) AND ref < ?1 AND ref + n > ?1 ORDER BY ref, seq LIMIT 1",
+            INTEGER(ref), INTEGER(entry->ref ? entry->ref : ref - CHUNK_MOST_MESSAGES),
+            INTEGER(entry->seq));
+    if (!row)
+        row = db_query(journal->db,
+                       "SELECT ref, n, seq, events FROM log WHERE ref = ?1 AND seq > ?2 "
+                       "ORDER BY seq LIMIT 1",
+                       INTEGER(ref), INTEGER(entry->ref == ref ? entry->seq : 0));
     if (!row)
         return false;
     entry->ref = db_integer(row);
