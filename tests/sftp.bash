@@ -15,6 +15,7 @@ teardown_file() {
 
 setup() {
     scratch_box
+    [[ $(id -un) != nobody ]] || skip "sshd refuses nobody, whose account is locked"
     start_sshd
     export HOME=$SSH_HOME
     unset SSH_AUTH_SOCK
