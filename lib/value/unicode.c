@@ -1,6 +1,7 @@
 #include "value/unicode.h"
 
 #include "base/memory.h"
+#include "value/pattern.h"
 #include "value/utf8.h"
 
 #include <fnmatch.h>
@@ -124,20 +125,10 @@ static const regex_t *compile(struct span pattern, struct error *error)
     return NULL;
 }
 
-/* POSIX has no \d, and the C library would take it for a d. */
-static bool check_escapes(struct span pattern, struct error *error)
-{
-    for (size_t i = 0; i + 1 < pattern.size; i++)
-        if (pattern.data[i] == '\\' && span_has(SPAN("dD"), pattern.data[++i]))
-            return error_set(error, STATUS_ATTENTION,
-                             "a POSIX regular expression has no \\d; write [0-9]");
-    return true;
-}
-
 bool unicode_search(struct span text, struct span pattern, struct arena *arena, bool *matches,
                     struct error *error)
 {
-    locale_t before = check_escapes(pattern, error) ? begin_matching(text, pattern, error) : NULL;
+    locale_t before = pattern_check(pattern, error) ? begin_matching(text, pattern, error) : NULL;
 
     if (!before)
         return false;

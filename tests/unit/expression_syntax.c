@@ -49,6 +49,10 @@ static const char *const mistakes[][2] = {
     {"delivered(\"a\")", "column 1: delivered() belongs in a compensation block"},
     {"next(\"25:00\")", "column 6: \"25:00\" is not a time of day, such as \"23:30\""},
     {"matches(.a, '\\d')", "column 13: a POSIX regular expression has no \\d; write [0-9]"},
+    {"matches(.a, '(a)\\1')", "column 13: an extended regular expression has no back-references"},
+    {"matches(.a, '([[:alpha:])]{99}){99}')",
+     "column 13: the regular expression is too large: written out, it may have 5000 parts, nested "
+     "100 deep"},
 };
 
 static const char *const templates[][2] = {
