@@ -22,6 +22,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/ptrace.h>
+#include <sys/statvfs.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -31,6 +32,7 @@ enum {
     CHANGES = CALL_GROWS | CALL_SHRINKS | CALL_SYNCS,
     ALL = CHANGES | CALL_LOCKS | CALL_SPAWNS,
     MOST_HELD_MICROSECONDS = 200000,
+    LARGEST_FILLED = 64 << 20,
 };
 
 enum effect {
@@ -38,8 +40,9 @@ enum effect {
     RACE, /* the caller stands still while the same command runs again, as far as that can get */
     CUT,  /* if there are too few calls, this and the next come at the end */
     CUT_BYTES,
-    FAIL, /* this and the next count only calls on the disk */
+    FAIL, /* from here on, only calls on the disk count */
     FAIL_ON,
+    FILL, /* the disk, which must be a small one, is really full until the command has ended */
 };
 
 static const struct fault {
@@ -56,6 +59,7 @@ static const struct fault {
     {"cut-bytes", CALL_SYNCS, CUT_BYTES, 0},
     {"enospc", CALL_GROWS | CALL_SYNCS, FAIL, ENOSPC},
     {"full", CALL_GROWS, FAIL_ON, ENOSPC},
+    {"fill", CALL_GROWS, FILL, 0},
     {"eio", CHANGES, FAIL, EIO},
     {"eio-at-sync", CALL_SYNCS, FAIL, EIO},
 };
@@ -72,6 +76,7 @@ struct step {
     int64_t count;
     bool is_dark; /* the power has failed */
     pid_t held, rival;
+    int filler;
     struct tracee *tracees;
     size_t tracee_count;
 };
@@ -136,7 +141,19 @@ static void let_go(struct step *step)
     step->held = 0;
 }
 
-/* False if the call is not made, or not yet. */
+static void fill_disk(struct step *step)
+{
+    struct statvfs room;
+
+    step->filler = file_temporary(disk);
+    if (step->filler < 0 || fstatvfs(step->filler, &room) != 0 ||
+        room.f_blocks * room.f_frsize > LARGEST_FILLED ||
+        (room.f_bavail > 0 &&
+         fallocate(step->filler, 0, 0, (off_t)(room.f_bavail * room.f_frsize)) != 0))
+        errx(BROKEN, "cannot fill %s", disk);
+}
+
+/* Whether the process is to go on, here and in meet. */
 static bool strike(struct step *step, const struct call *call)
 {
     fprintf(calls, "%d fault %s at %s %s\n", call->pid, step->fault->name, call->name, call->path);
@@ -158,8 +175,10 @@ static bool strike(struct step *step, const struct call *call)
         if (call->kind == CALL_SYNCS)
             platter_fail_sync(call->link);
         call_replace(call, step->fault->number);
-        ptrace(PTRACE_CONT, call->pid, 0L, 0L);
-        break;
+        return true;
+    case FILL:
+        fill_disk(step);
+        return true;
     }
     return false;
 }
@@ -182,7 +201,6 @@ static bool must_wait(const struct call *call)
     return taken;
 }
 
-/* Whether the process is to go on. */
 static bool meet(struct step *step, const struct call *call)
 {
     const struct fault *fault = step->fault;
@@ -249,6 +267,7 @@ static void run(struct step *step)
     }
     if (step->fault->effect == CUT || step->fault->effect == CUT_BYTES)
         platter_cut_power(step->fault->effect == CUT_BYTES);
+    file_close(&step->filler);
     free(step->tracees);
 }
 
@@ -270,7 +289,7 @@ int main(int count, char **arguments)
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = wake}, NULL);
     platter_init(disk);
     for (char **words = arguments + 1; *words; words += 3) {
-        struct step step = {faults, .command = words[2]};
+        struct step step = {faults, .command = words[2], .filler = -1};
         while (step.fault < faults + COUNT_OF(faults) && strcmp(step.fault->name, words[0]) != 0)
             step.fault++;
         if (step.fault == faults + COUNT_OF(faults) || !span_to_count(span_of(words[1]), &step.n))

@@ -50,6 +50,7 @@ take() {
     for file in "$1"/*; do
         [[ -f $file ]] || continue
         echo "${file##*/} $("${2:-cat}" <"$file")" >>"$WORLD/taken"
+        sync "$1"
         rm "$file"
         sync "$1"
     done
@@ -90,4 +91,13 @@ flow() {
 # drain TOOL [ARG...]: runs it until no retry is pending.
 drain() {
     "$1" --wait --fast-forward "${@:2}"
+}
+
+# For the storm and the soak, which bring about their own faults: a disk and a world until exit.
+scratch_world() {
+    WORLD=$(mktemp -d) && mkdir "$WORLD/disk" && cd "$WORLD/disk" || exit
+    trap 'rm -rf "$WORLD"' EXIT
+    unset "${!SAGABOX_@}"
+    export SAGABOX=$PWD/box LC_ALL=C
+    exec </dev/null
 }

@@ -5,7 +5,7 @@ prepare() {
     flow order <<'END'
 flow order
 port warehouse file:out/{.id} RETRY
-port carrier 'exec:exit 65' RETRY
+port carrier file:out/{.missing} RETRY
 receive order = order
 scope fulfil long-running
     send $order to warehouse acked
