@@ -131,7 +131,8 @@ static bool look_or_act(struct mandate *mandate, const struct repair *repair, st
     struct screen screen = screen_open(given.json, tool.quiet);
     struct refs refs = {0};
     struct criteria criteria = choose_criteria(&refs, repair);
-    struct inquiry inquiry = {&criteria, tool.box, given.only_new, 0};
+    struct inquiry inquiry = {&criteria, journal_conceal(mandate->journal, tool.box, &tool.arena),
+                              given.only_new, 0};
     struct deeds deeds;
     bool ok = refs_read(mandate->journal, &tool.operands, &refs, error);
 

@@ -20,6 +20,7 @@ assert_set_aside() {
 }
 
 @test "a lost body is suspended, and holds up no pipe" {
+    skip_if_postgres
     mbox-sub order --declare
     put_and_harm rm
     run -1 --separate-stderr mbox-sub order --ack --body
@@ -28,6 +29,7 @@ assert_set_aside() {
 }
 
 @test "nor a port, and it can be resumed once its file is back" {
+    skip_if_postgres
     mbox-send order --declare --to 'file:out/{@id}'
     put_and_harm truncate -s 1000
     run -1 --separate-stderr mbox-send
@@ -40,6 +42,7 @@ assert_set_aside() {
 }
 
 @test "nor a flow, and it can be replaced" {
+    skip_if_postgres
     printf '%s\n' 'flow order' 'receive order = order' 'publish size length($order)' >order.flow
     scope-run --declare order.flow
     mbox-sub size --declare
@@ -53,6 +56,7 @@ assert_set_aside() {
 }
 
 @test "a lost body can be discarded" {
+    skip_if_postgres
     mbox-sub order --declare
     put_and_harm rm
     run -1 mbox-sub order -- true
@@ -61,6 +65,7 @@ assert_set_aside() {
 }
 
 @test "a damaged journal is an I/O error for every tool, and a spool keeps its file" {
+    skip_if_postgres
     local tool
     mbox-sub order --declare
     seq 3000 | mbox-put -q -t order --split lines

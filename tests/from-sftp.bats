@@ -56,14 +56,13 @@ assert_taken() {
 
 @test "F3: killed before or after any commit, it takes each record exactly once" {
     mbox-sub in --declare
-    mv box start
+    save_box
     for ((n = 1, died = 137; died == 137; n++)); do
-        rm -rf box
-        cp -a start box
+        rewind_box
         seq 1000 >remote/a
         touch remote/a.ready
         died=0
-        { traced -o trace -e "inject=${KILL_AT:-flock}:signal=KILL:when=$n" \
+        { traced -o trace -e "inject=${KILL_AT:-$(commit_call flock)}:signal=KILL:when=$n" \
             mbox-put -q -t in --from "$url" --marker ready --split lines; } 2>log || died=$?
         take 0 -q --marker ready --split lines
         assert_equal "$(mbox-sub in --ack --body | cksum)" "$(seq 1000 | cksum)"

@@ -131,7 +131,8 @@ boot() {
 }
 
 count_steps() {
-    cat "steps-$1" 2>/dev/null | wc -l
+    touch "steps-$1"
+    wc -l <"steps-$1"
 }
 
 # Puts orders, a few at a time and no more than its share, until the host is in the midst of some.

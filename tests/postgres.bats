@@ -57,11 +57,14 @@ open_gate() {
     local url
     for url in "$(as_role ann)" "${OWN_BOX/tester/ann}?password=hunter2"; do
         sql "GRANT CREATE ON DATABASE ${OWN_BOX##*/} TO ann"
-        echo a | mbox-put -b "$url" -t order >>shown
-        mbox-sub -b "$url" order --peek >>shown
-        mbox-sub -b "$url" order -- mbox-put -t copy >>shown
-        mbox-ls -b "$url" >>shown
-    done
+        echo a | mbox-put -b "$url" -t order
+        mbox-sub -b "$url" order --peek
+        mbox-sub -b "$url" order -- mbox-put -t copy
+        mbox-ls -b "$url"
+    done >shown
+    run -137 scope-run --box="$url" job -- sh -c 'kill -KILL $PPID'
+    poison-check -b "$url" >>shown || mbox-trace job >>shown
+    grep -q 'scope-run .*--box=postgres://ann@' shown
     assert_equal "$(head -n 1 shown | jq -r .box)" "${OWN_BOX/tester/ann}"
     run -1 grep hunter shown
     assert_equal "$(mbox-sub copy --ack --body | xargs)" 'a a'
@@ -150,6 +153,37 @@ END
     sql 'DELETE FROM sagabox.part WHERE seq = 3'
     run -1 mbox-ctl verify
     assert_output --partial 'parts of the blob'
+
+    mbox-put -q -t order big
+    sql 'DELETE FROM sagabox.part'
+    sub 74 order --ack
+    assert_stderr 'parts of a body are missing'
+}
+
+@test "a box moves from SQLite to PostgreSQL and back, with its waiting instances" {
+    printf '%s\n' 'flow f' 'receive m = f' "shell 'true'" "undo shell 'true'" \
+        'receive r = reply by .to = $m.id' 'publish done $m.id' >f.flow
+    head -c 3000000 /dev/urandom >big
+    export SAGABOX=first
+    scope-run --declare f.flow
+    mbox-sub 'done' --declare
+    mbox-put -q -t large big
+    put_lines f '{"id":1}' '{"id":2}' '{"id":3}'
+    scope-run
+    local id=0 box
+    for box in "$OWN_BOX" last; do
+        mbox-ctl backup "$((++id)).tar"
+        SAGABOX=$box
+        mbox-ctl restore "$id.tar"
+        mbox-ctl unpause --all
+        put_lines reply "{\"to\":$id}"
+        scope-run -q
+        run -0 mbox-ctl verify
+    done
+    assert_state completed completed waiting
+    assert_pending 'done' 1 2
+    mbox-sub large -- cmp big
+    assert_equal "$(mbox-ls subs --json | jq 'select(.name == "large") | .ready + .retrying')" 0
 }
 
 @test "a put whose answer is lost finds out that it was committed" {
@@ -249,6 +283,8 @@ END
     background mbox-sub order -f --max 2 -- mbox-put -t out
     echo 1 >in/.1 && mv in/.1 in/1
     eventually test -s keys
+    all_have_started() { [[ $(sql 'SELECT count(*) FROM sagabox.token') == 3 ]]; }
+    eventually all_have_started
     crash_postgres
     eventually is_gone "$(head -n 1 pids)"
     start_postgres

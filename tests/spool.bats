@@ -118,7 +118,7 @@ kill_at() {
 @test "a dead run's claim is left to a run that would have chosen the file" {
     drop a.csv
     call=fdatasync
-    [[ -z ${TEST_POSTGRES:-} ]] || call=unlink
+    [[ -z ${TEST_POSTGRES:-} ]] || call='unlink'
     kill_at $call 1 --glob '*.csv' -t table || fail 'it was not killed'
     poll 0 --glob '*.xml' -t document
     poll 0 --glob '*.csv' -t table

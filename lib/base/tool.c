@@ -14,7 +14,8 @@
 #define FIELD(name) offsetof(struct tool, name)
 
 static const struct option_row common_options[] = {
-    {"box", 'b', OPTION_TEXT, FIELD(box), "DIR", "the box (default: $SAGABOX)"},
+    {"box", 'b', OPTION_TEXT, FIELD(box), "BOX",
+     "a directory or a postgres:// URL (default: $SAGABOX)"},
     {"quiet", 'q', OPTION_FLAG, FIELD(quiet), NULL, "print nothing on stdout"},
     {"limit", 0, OPTION_LIST, FIELD(limits), "NAME=VALUE", "change a limit"},
     {"trust", 0, OPTION_FLAG, FIELD(trust), NULL, "run commands from a box that others can write"},

@@ -109,9 +109,10 @@ static bool read_blob(const struct body *body, int64_t from, char *to, size_t si
 
     if (!db_is_shared(journal->db) || blobs_is_draft(&journal->blobs, body->blob))
         return blobs_read(&journal->blobs, body->blob, body->offset + from, to, size, error);
-    if (!server_read_blob(journal->db, body->blob, body->offset + from, to, size))
-        journal_damaged(journal, "a message's body");
-    return journal_check(journal, error);
+    bool whole = server_read_blob(journal->db, body->blob, body->offset + from, to, size);
+    return journal_check(journal, error) &&
+           (whole || error_set(error, STATUS_IO, "box %s: parts of a body are missing",
+                               journal_box(journal)));
 }
 
 struct body blob_body(struct journal *journal, int64_t blob, int64_t offset, int64_t size)

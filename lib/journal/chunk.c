@@ -150,10 +150,16 @@ static bool read_row(const struct body *body, int64_t from, char *to, size_t siz
                      struct error *error)
 {
     struct journal *journal = body->store;
+    /* A server is asked for just the part. SQLite would only copy that once more. */
+    bool cuts = db_is_shared(journal->db);
     struct db_rows *row =
-        db_query(journal->db, "SELECT bodies FROM chunk WHERE first = ?1", INTEGER(body->blob));
+        cuts ? db_query(journal->db,
+                        "SELECT substr(bodies, ?2::int + 1, ?3::int) FROM chunk WHERE first = ?1",
+                        INTEGER(body->blob), INTEGER(body->offset + from), INTEGER((int64_t)size))
+             : db_query(journal->db, "SELECT bodies FROM chunk WHERE first = ?1",
+                        INTEGER(body->blob));
     struct span bodies = row ? db_span(row) : (struct span){0};
-    size_t start = (size_t)(body->offset + from);
+    size_t start = cuts ? 0 : (size_t)(body->offset + from);
 
     /* It may have been purged since the chunk was read. */
     if (bodies.size == 0 && size > 0 && journal_check(journal, error)) {

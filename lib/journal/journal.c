@@ -89,6 +89,15 @@ const char *journal_address(const struct journal *journal)
     return db_address(journal->db);
 }
 
+const char *journal_conceal(const struct journal *journal, const char *word, struct arena *arena)
+{
+    const char *address = word ? strstr(word, journal_address(journal)) : NULL;
+
+    if (!address || strcmp(address, journal_address(journal)) != 0)
+        return word;
+    return arena_printf(arena, "%.*s%s", (int)(address - word), word, journal_box(journal));
+}
+
 const char *journal_scratch(const struct journal *journal)
 {
     return journal->folder->path;

@@ -36,6 +36,9 @@ const char *journal_box(const struct journal *journal);
 /* What to give a command as $SAGABOX. It may hold a password, so it is never shown or stored. */
 const char *journal_address(const struct journal *journal);
 
+/* A word of a command line as it may be shown: if it ends in the box's address, with its name. */
+const char *journal_conceal(const struct journal *journal, const char *word, struct arena *arena);
+
 /* A directory on this host for scratch files. */
 const char *journal_scratch(const struct journal *journal);
 

@@ -179,7 +179,10 @@ static struct span describe_call(struct session *session, const struct script_ca
     add_quoted(&line, current_directory(&session->arena));
     buffer_add_text(&line, " && scope-run");
     for (size_t i = 1; i < call->line.count; i++)
-        add_quoted(&line, call->line.items[i] == call->name ? session->label : call->line.items[i]);
+        add_quoted(&line,
+                   call->line.items[i] == call->name
+                       ? session->label
+                       : journal_conceal(session->journal, call->line.items[i], &session->arena));
     struct span text = arena_copy(&session->arena, buffer_span(&line));
     buffer_release(&line);
     return text;
