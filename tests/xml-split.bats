@@ -167,3 +167,14 @@ END
     run -66 bare/bin/mbox-put --split xml:Line order.xml
     assert_output --partial 'libxml2-dev and libxslt1-dev'
 }
+
+@test "auto,xml:NAME splits the XML and the CSV of one archive, and reads a bad element again" {
+    printf 'n;m\n1;2,5\n' >a.csv
+    echo '<all><r n="2"/><r n="0"/></all>' >b.XML
+    zip -q both.zip a.csv b.XML
+    put 1 --unpack --split auto,xml:r --decimal-comma --require '.n > 0' both.zip
+    poison-check --replace - --all <<<'<all><r n="3"/></all>'
+    put 0 --split auto b.XML
+    assert_messages .body '{"n":"1","m":"2.5"}' '<r n="2"/>' '<r n="3"/>' "$(<b.XML)"
+    put 64 --split auto,xml: b.XML
+}

@@ -34,7 +34,7 @@ static bool exclude(bool both, const char *why, struct error *error)
 static bool check_combinations(const struct intake_options *options, struct error *error)
 {
     struct span split = span_of(options->split);
-    bool tables = span_is(split, "csv") || span_is(split, "auto");
+    bool tables = span_is(split, "csv") || span_starts(split, SPAN("auto"));
 
     return exclude(options->key && (options->split || options->envelopes),
                    "-k would give every record one key; use --key-from", error) &&

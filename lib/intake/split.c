@@ -32,7 +32,7 @@ static void read_xml_again(const struct reading *reading, const struct record *r
                            struct intake_options *options)
 {
     (void)record;
-    options->split = reading->recipe->options.split;
+    options->split = strstr(reading->recipe->options.split, "xml:");
 }
 
 /* What is kept of a sound envelope is its message, and of a malformed one its line. */
@@ -48,9 +48,10 @@ static const struct splitter splitters[] = {
     {"lines", "", .streams = true, .split = split_lines, .read_again = read_lines_again},
     {"json", ".json .jsonl .ndjson", .split = split_json, .read_again = read_json_again},
     {"csv", ".csv .tsv", .split = split_csv, .read_again = read_csv_again},
-    {"xml:NAME", "", .reads_mark = true, .split = split_xml, .read_again = read_xml_again,
+    {"xml:NAME", ".xml", .reads_mark = true, .split = split_xml, .read_again = read_xml_again,
      .check = split_xml_check},
     {"auto", "", .split = NULL},
+    {"auto,xml:NAME", "", .split = NULL, .check = split_xml_check},
 };
 
 const struct splitter splitter_of_envelopes = {
@@ -76,8 +77,10 @@ static const struct splitter *choose_splitter(const struct reading *reading)
 
     if (!given || given->split)
         return given;
+    /* One that takes an argument can be picked only if it was given one. */
     for (size_t i = 0; i < COUNT_OF(splitters); i++)
-        if (names_have_extension(reading_file_name(reading), splitters[i].extensions))
+        if (names_have_extension(reading_file_name(reading), splitters[i].extensions) &&
+            (!splitters[i].check || strstr(given->name, splitters[i].name)))
             return &splitters[i];
     return NULL;
 }
