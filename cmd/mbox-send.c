@@ -93,6 +93,7 @@ static bool send_all(bool declares, struct error *error)
         !declare_queue(loop.journal, &declaration, &loop.alerts.count, &tool.arena, error))
         return false;
     loop.status = loop.alerts.count ? STATUS_ATTENTION : STATUS_OK;
+    loop.quiet = tool.quiet;
     loop.find_lanes = find_ports;
     loop.lanes_are_named = tool.operands.words.count > 0;
     if (given.declare)

@@ -109,6 +109,7 @@ static bool consume(struct error *error)
                                             sink.argv && loop.mode.jobs > 0 ? loop.mode.jobs : 1,
                                         .lease = given.lease == UNSET ? 5 * MINUTE : given.lease,
                                         .publish = given.publish};
+    loop.quiet = tool.quiet;
     loop.prints_news = given.publish && !tool.quiet;
     do {
         delivery.most = given.most == UNSET ? UNSET : given.most - loop.spent;

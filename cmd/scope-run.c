@@ -135,6 +135,7 @@ static bool run_lanes(const struct flow_file *files, size_t count, const struct 
     for (size_t i = 0; i < tool.operands.words.count; i++)
         if (queues[i].id && !loop_lane(&loop, queues[i].id))
             runner_add_lane(&engine, &queues[i]);
+    loop.quiet = tool.quiet;
     loop.prints_news = !tool.quiet;
     loop.find_lanes = find_lanes;
     bool ok = loop_run(&loop, error);

@@ -134,8 +134,9 @@ static void note_failure(struct result *result, const struct verdict *verdict,
     outcome_describe(&text, outcome);
     if (verdict->kind == VERDICT_RETRY) {
         verdict_describe(&text, verdict, outcome, &lane->policy, account);
-        alerts_add(&lane->loop->alerts, 0, "%s: %s", label_of(result->journal, work, result->arena),
-                   buffer_text(&text));
+        if (!lane->loop->quiet)
+            alerts_add(&lane->loop->alerts, 0, "%s: %s",
+                       label_of(result->journal, work, result->arena), buffer_text(&text));
     }
     if (verdict->company)
         buffer_printf(&text, "; one of %" PRId64 " together, so not charged", outcome->company);

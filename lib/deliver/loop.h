@@ -82,6 +82,7 @@ struct loop {
     bool lanes_are_named; /* by the user, who is told if one is foreign */
     bool reads_news;      /* from stdin, if that is a pipe */
     bool prints_news;     /* of what it publishes */
+    bool quiet;           /* about retries, which need no person */
     /* Optional. In a transaction, whenever queues may have been declared. */
     void (*find_lanes)(struct loop *loop);
     /* Optional. In a transaction: whether the run has what it came for. */

@@ -42,17 +42,22 @@ static void fail(struct thread *thread, const struct mail *mail, const char *por
 {
     bool doubt = mail->kind == MAIL_DOUBT || thread->account.doubt;
     bool wanted = !thread->withdrawing;
+    enum event_kind event = mail->kind == MAIL_WITHDRAWN ? EVENT_WITHDRAWN
+                            : mail->kind == MAIL_DOUBT   ? EVENT_UNKNOWN
+                                                         : EVENT_NACKED;
 
     thread->out = thread->withdrawing = false;
     thread->account.doubt = doubt;
-    thread_eventf(thread, mail->kind == MAIL_WITHDRAWN ? EVENT_WITHDRAWN : EVENT_NACKED, "%s%s%.*s",
-                  port, mail->data.size ? ": " : "", SPAN_ARGS(mail->data))
+    thread_eventf(thread, event, "%s%s%.*s", port, mail->data.size ? ": " : "",
+                  SPAN_ARGS(mail->data))
         ->message = thread->sends->message;
     if (mail->kind == MAIL_DOUBT)
         step_doubt(thread, mail->data);
     /* Whatever else was under way must not go on to undo things as if this had not been sent. */
     if (mail->kind == MAIL_DOUBT && !(thread->instance->work.flags & WORK_COMPENSATE))
-        fault_suspend(thread, "delivery to %s: in doubt: %.*s", port, SPAN_ARGS(mail->data));
+        fault_suspend(
+            thread, "delivery to %s: %s%.*s", port,
+            span_starts(mail->data, SPAN("in doubt")) ? "" : "in doubt: ", SPAN_ARGS(mail->data));
     else if (wanted)
         fault_raise(thread, "delivery", 0, "%s: %.*s", port, SPAN_ARGS(mail->data));
 }

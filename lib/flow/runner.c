@@ -97,7 +97,8 @@ static void take(struct lane *lane, struct work *work)
         work->state = (struct span){0};
     }
     work->flags &= ~(unsigned)WORK_ORPHANED;
-    work->attempts++;
+    /* Going on after a wait is no further attempt. A step that fails puts its own count here. */
+    work->attempts = orphaned ? work->attempts + 1 : 1;
     work->reason = work->stderr_tail = (struct span){0};
     work_set(journal, work, WORK_RUNNING, 0);
     work_update(journal, work);

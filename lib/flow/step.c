@@ -144,8 +144,10 @@ static void fail(struct thread *thread, const struct outcome *outcome)
                   buffer_text(&why));
     if (verdict.kind == VERDICT_RETRY) {
         verdict_describe(&story, &verdict, outcome, &policy, &thread->account);
-        instance_tell(instance, buffer_span(&story));
+        if (!instance->engine->loop->quiet)
+            instance_tell(instance, buffer_span(&story));
     }
+    instance->work.attempts = attempt;
     thread_event(thread, outcome_event(outcome), buffer_span(&story));
     if (!thread->account.doubt && outcome->keyed)
         step_forget_doubt(thread);

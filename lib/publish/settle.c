@@ -21,9 +21,11 @@ void settle_delivered(struct journal *journal, struct work *work, struct span de
 
 void settle_nacked(struct journal *journal, struct work *work)
 {
+    bool doubt = work->flags & WORK_DOUBT;
+
     work_delete(journal, work);
-    log_event(journal, work->ref, work->n, EVENT_NACKED, work->reason);
-    tell_waiter(journal, work, work->flags & WORK_DOUBT ? MAIL_DOUBT : MAIL_NACK, work->reason);
+    log_event(journal, work->ref, work->n, doubt ? EVENT_IN_DOUBT : EVENT_NACKED, work->reason);
+    tell_waiter(journal, work, doubt ? MAIL_DOUBT : MAIL_NACK, work->reason);
 }
 
 void settle_failed(struct journal *journal, struct work *work, struct alerts *alerts)

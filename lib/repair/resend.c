@@ -14,7 +14,7 @@ struct resending {
     int64_t first; /* the ref of the chunk's first message */
     bool chosen[CHUNK_MOST_MESSAGES];
     bool known[CHUNK_MOST_MESSAGES];
-    bool closed[CHUNK_MOST_MESSAGES]; /* its sender was told that it did not arrive */
+    bool closed[CHUNK_MOST_MESSAGES]; /* its sender was told that it did not, or may not, arrive */
     int64_t substitutes[CHUNK_MOST_MESSAGES];
     struct arena arena;
 };
@@ -29,7 +29,9 @@ static void read_history(struct resending *resending)
         while (entry.events.size > 0 && event_unpack(&entry.events, &event)) {
             for (int64_t i = entry.ref - first; i < MIN(entry.ref - first + entry.n, n); i++) {
                 resending->known[i] = true;
-                resending->closed[i] |= event.kind == EVENT_NACKED || event.kind == EVENT_WITHDRAWN;
+                resending->closed[i] |= event.kind == EVENT_NACKED ||
+                                        event.kind == EVENT_IN_DOUBT ||
+                                        event.kind == EVENT_WITHDRAWN;
                 if (event.kind == EVENT_REPLACED)
                     resending->substitutes[i] = event.message;
             }

@@ -67,6 +67,7 @@ static const struct remedy backlogs[] = {
 
 static const struct remedy
     paused = {BACKLOG, {{"to let it go on", "mbox-ctl", "unpause", OBJECT_QUEUE, NULL}}},
+    down = {BACKLOG, {{"once the destination is back", "mbox-send", NULL, OBJECT_QUEUE, NULL}}},
     bad = {DELIVERIES,
            {CORRECT("with a corrected body"), ACTION("to try it as it is", "--resume"), GIVE_UP}},
     unknown = {DELIVERIES,
@@ -88,8 +89,12 @@ const struct remedy *remedy_of(const struct finding *finding)
 {
     unsigned flags = finding->work.flags;
 
+    if (finding->kind == FINDING_BACKLOG && finding->queue->paused)
+        return &paused;
     if (finding->kind == FINDING_BACKLOG)
-        return finding->queue->paused ? &paused : &backlogs[finding->queue->kind];
+        return finding->queue->kind == QUEUE_PORT && finding->queue->outage.since
+                   ? &down
+                   : &backlogs[finding->queue->kind];
     if (finding->kind == FINDING_DELIVERY && (flags & WORK_DOUBT))
         return &unknown;
     if (finding->kind == FINDING_DELIVERY &&
