@@ -91,3 +91,10 @@ END
     run -64 assert_compensated trip/1
     run -64 run_box
 }
+
+@test "kill_at_random goes on until a run ends by itself, and passes on its failure" {
+    # shellcheck disable=SC2016
+    kill_at_random sh -c 'echo >>runs; [ "$(wc -l <runs)" -ge 3 ] || sleep 600; touch ended'
+    assert [ -e ended ]
+    run -64 kill_at_random sh -c 'exit 64'
+}

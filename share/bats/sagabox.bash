@@ -35,6 +35,18 @@ eventually() {
     done
 }
 
+# kill_at_random COMMAND...: runs it and kills it, again and again, until a run ends by itself.
+kill_at_random() {
+    local most=10 status=137
+    while ((status == 137)); do
+        status=0
+        # The bound grows, so that a run can end however slow the machine is.
+        timeout -s KILL "$((1 + RANDOM % most))e-3" "$@" || status=$?
+        most=$((most + most / 5))
+    done
+    ((status <= 1)) || return "$status"
+}
+
 # mock_port PORT [STATUS [RESPONSE]]: binds it to a command that keeps what it gets, and answers so.
 mock_port() {
     local mock=$BATS_TEST_TMPDIR/.mocks/$1
