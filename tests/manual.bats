@@ -11,6 +11,7 @@
 #   - Its URLs are pointed at servers that the test starts. PostgreSQL has the scene's shop.sql.
 #   - After a line with a "$ " prompt, lines without one are output.
 #   - A comment before it may say `example: status N`, or `example: output` if it is none.
+#   - Displays that build on each other are one script: `example: begins`, then `continues`.
 # shellcheck disable=SC2016,SC2154
 
 load helper

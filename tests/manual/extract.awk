@@ -28,9 +28,13 @@ function add(line) {
 function finish(    kind, page, file) {
     kind = text ~ /^(#[^\n]*\n)*flow / ? "flow" : text ~ /(^|\n)@test / ? "bats" : \
            text ~ /^#!/ ? "script" : shell && text !~ /^[{[]/ ? "sh" : ""
-    if (kind != "" && note != "output") {
+    if (note == "begins")
+        kind = "sh"
+    if (note == "continues") {
+        printf "%s", text >>previous; close(previous)
+    } else if (kind != "" && note != "output") {
         page = FILENAME; sub(/.*\//, "", page)
-        file = out "/" page ":" start "." kind
+        previous = file = out "/" page ":" start "." kind
         printf "%s", text >file; close(file)
         if (sub(/^status /, "", note)) { print note >(file "-status"); close(file "-status") }
     }
