@@ -26,6 +26,7 @@ use_database() {
     mkdir "$BATS_TEST_TMPDIR/$kind"
     cd "$BATS_TEST_TMPDIR/$kind" || return
     export SAGABOX=$PWD/box
+    [[ -z ${TEST_POSTGRES:-} ]] || postgres_box "$TEST_POSTGRES"
     if [[ $kind == sqlite ]]; then
         db=sqlite:$PWD/user.db
         sql 'PRAGMA journal_mode = WAL' >/dev/null

@@ -70,7 +70,7 @@ open_gate() {
     assert_equal "$(mbox-sub copy --ack --body | xargs)" 'a a'
 }
 
-@test "a wrong password, missing rights, a bad URL and a stopped server are each told apart" {
+@test "a wrong password, missing rights, a bad URL, no libpq and a stopped server are each told apart" {
     local url
     url=$(as_role bob)
     refused 74 'password authentication failed' mbox-ls -b "${url/hunter2/hunter3}"
@@ -82,6 +82,8 @@ open_gate() {
     refused 64 'write @ as %40' mbox-ls -b "${url/hunter2/hunter/2}"
     refused 64 'not a URL that libpq can read' mbox-ls -b "${url/hunter2/hunter%zz}"
     SAGABOX_TIMEOUT=1s refused 64 SAGABOX_TIMEOUT mbox-ls
+    touch libpq.so.5
+    LD_LIBRARY_PATH=$PWD refused 74 'install the package libpq5' mbox-ls
     stop_postgres
     refused 75 'Is the server running' mbox-sub -b "$url" order --follow
 }
@@ -123,6 +125,19 @@ END
 @test "a scratch folder that others can write is refused" {
     mkdir -m 777 scratch
     refused 74 'set SAGABOX_SCRATCH' mbox-sub order --declare
+}
+
+@test "time is the server's, but a file settles by its own host's" {
+    sql 'ALTER FUNCTION clock_timestamp RENAME TO true_time' \
+        "CREATE FUNCTION pg_catalog.clock_timestamp() RETURNS timestamptz
+         RETURN true_time() + interval '400 days'"
+    mbox-sub order --declare
+    put_lines order a
+    (($(date +%s -d "$(mbox-trace 1 --json | jq -rs '.[0].at')") > $(date +%s -d '+399 days')))
+    mkdir in
+    echo young >in/file
+    mbox-put -t order --spool in --settle 1h -f --for 100ms
+    assert_pending order a
 }
 
 @test "keys of any length and bytes are told apart" {
@@ -237,6 +252,19 @@ END
     kill -CONT $!
     assert_exits 75 $!
     assert_pending order other
+}
+
+@test "so does one that the server would wait for without end" {
+    mbox-sub order --declare
+    mkfifo statements
+    background psql -qX "$OWN_BOX" -f statements
+    exec 5>statements
+    echo 'BEGIN; SELECT pg_advisory_xact_lock(1398892385, 0);' >&5
+    is_locked() { [[ $(sql "SELECT 1 FROM pg_locks WHERE locktype = 'advisory'") ]]; }
+    eventually is_locked
+    SAGABOX_TIMEOUT=3s put_lines order a
+    exec 5>&-
+    assert_pending order a
 }
 
 @test "a run that loses its connection stops its command and exits 75; the repeat has its key" {

@@ -273,6 +273,7 @@ END
 }
 
 @test "mistakes in statements and databases are found before anything runs" {
+    skip_if_postgres
     sql_flow sqlite:box/journal.db </dev/null
     run -64 scope-run f.flow
     assert_output --partial "one of the box's own files"

@@ -49,6 +49,11 @@ void clock_follow(int64_t microseconds)
     offset = microseconds * 1000 - read_clock(source);
 }
 
+int64_t clock_host(void)
+{
+    return read_clock(CLOCK_REALTIME) / MILLION;
+}
+
 int64_t clock_exact(void)
 {
     return read_clock(source) + offset;

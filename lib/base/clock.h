@@ -19,6 +19,9 @@ int64_t clock_shift(void);
 /* From now on the time of day is a server's, which has just said that it is this. */
 void clock_follow(int64_t microseconds);
 
+/* This host's own time of day, with no shift: for the times of its files. */
+int64_t clock_host(void);
+
 /* The time of day in nanoseconds, with no shift. */
 int64_t clock_exact(void);
 

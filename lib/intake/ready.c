@@ -56,7 +56,7 @@ bool ready_is_shelved(struct spool *spool, const struct spool_file *file)
 
 int64_t ready_time_to_settle(const struct spool *spool, int64_t changed)
 {
-    int64_t now = clock_now() - clock_shift();
+    int64_t now = clock_host();
 
     return spool->settle > 0 ? changed / 1000000 + 1 + spool->settle - now : 0;
 }
