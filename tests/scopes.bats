@@ -64,6 +64,26 @@ END
     assert_equal "$(bodies out)" held
 }
 
+@test "rule 1: the keys of an atomic scope that was rolled back are not used by a later pass" {
+    flow <<'END'
+for pass in [1, 2, 3]
+    scope outer long-running
+        scope inner atomic
+            for item in [1, 2, 3, 4, 5, 6, 7, 8, 9]
+                shell 'note $SAGABOX_KEY'
+            end
+            throw refused
+        end
+    catch
+        log "refused"
+    end
+end
+END
+    put 1
+    run -0 scope-run f.flow
+    assert_equal "$(sort -u did | wc -l)" 27
+}
+
 @test "rule 2: a long-running scope rolls nothing back" {
     flow <<'END'
 port out
@@ -206,6 +226,46 @@ END
     assert_did a mended
 }
 
+@test "rule 5: a catch that compensates and throws again leaves it to be restarted" {
+    flow <<'END'
+scope s long-running
+    run note a
+    undo note undo a
+    run note b
+catch
+    compensate
+    throw
+end
+END
+    touch fail-b
+    put 1
+    run -1 scope-run f.flow
+    run -1 poison-check --resume f/1
+    assert_output --partial --restart
+    rm fail-b
+    run -0 poison-check --restart f/1
+    run -0 scope-run
+    assert_did a b 'undo a' a b
+}
+
+@test "rule 5: --skip of a failed step does not skip the branch that its fault stopped" {
+    flow <<'END'
+parallel
+branch
+    run hang slow
+branch
+    shell 'until grep -q slow did; do sleep 0.02; done; note failed; exit 1'
+end
+END
+    touch hang-slow
+    put 1
+    run -1 scope-run -j 2 f.flow
+    rm hang-slow
+    run -0 poison-check --skip f/1
+    run -0 scope-run
+    assert_did slow failed slow
+}
+
 @test "rule 6: after hold a fault undoes nothing, and only --force goes back past it" {
     flow <<'END'
 run note a
@@ -331,6 +391,65 @@ END
     run -0 poison-check
     run -0 compensate f/1
     assert_did undo
+}
+
+@test "rule 9: --skip of a step in doubt does not skip the branch that failed" {
+    flow <<'END'
+parallel
+branch
+    run hang slow
+    undo note undo slow
+branch
+    shell 'until grep -q slow did; do sleep 0.02; done; note other'
+end
+END
+    touch hang-slow fail-other
+    put 1
+    run -1 scope-run -j 2 f.flow
+    rm hang-slow fail-other
+    run -0 poison-check --skip f/1
+    run -0 scope-run
+    run -0 compensate f/1
+    assert_did slow other other 'undo slow'
+}
+
+@test "rule 9: each branch's --once step in doubt needs an answer of its own" {
+    flow <<'END'
+for -j 2 name in ["a", "b"]
+    run --once hang $name
+end
+END
+    touch hang-a hang-b
+    put 1
+    background scope-run -j 2 f.flow
+    eventually has_lines did 2
+    kill -KILL $!
+    wait $! || true
+    run -1 scope-run
+    rm hang-a hang-b
+    : >did
+    run -0 poison-check --resume f/1
+    run -1 scope-run
+    assert_output --partial 'in doubt'
+    run -0 poison-check --skip f/1
+    run -0 scope-run
+    assert_did a
+}
+
+@test "rule 9: a step that did happen can be undone, though its scope has faulted since" {
+    flow <<'END'
+run note a
+undo note undo a
+scope s long-running
+    shell 'exit 76'
+    undo note undo doubtful
+end
+END
+    put 1
+    run -1 scope-run f.flow
+    run -0 poison-check --skip f/1
+    run -0 compensate f/1
+    assert_did a 'undo a' 'undo doubtful'
 }
 
 @test "rule 9: undo --in-doubt runs like the others, and is told" {

@@ -319,6 +319,56 @@ END
     assert_equal "$(grep -c undo did)" 3
 }
 
+@test "what an interrupted scope had committed is undone in its turn, if the script goes on" {
+    job <<'END'
+scope-run first --undo 'note undo first' -- true
+scope-run part -- sh -c 'scope-run inner --undo "note undo inner" -- true; exit 75' || true
+scope-run last --undo 'note undo last' -- true
+END
+    run -0 scope-run nightly -- ./job
+    run -0 compensate nightly
+    assert_did 'undo last' 'undo inner' 'undo first'
+}
+
+@test "compensate in a catch undoes what an interrupted scope had committed" {
+    job <<'END'
+scope-run part -- sh -c 'scope-run inner --undo "note undo inner" -- true; exit 75' || compensate
+END
+    run -0 scope-run nightly -- ./job
+    assert_did 'undo inner'
+}
+
+@test "a scope that was killed is in doubt, even if the script goes on and completes" {
+    job <<'END'
+scope-run outer -- sh -c './part || true'
+END
+    script part <<'END'
+exec scope-run inner --undo 'note undo inner' -- sh -c 'kill -KILL $PPID'
+END
+    run -0 scope-run nightly -- ./job
+    run -1 poison-check
+    assert_output --partial "step 'inner' is in doubt"
+    run -0 poison-check --skip nightly
+    run -0 compensate nightly
+    assert_did 'undo inner'
+}
+
+@test "a step that did happen can be undone, though the scope around it never committed" {
+    job <<'END'
+scope-run part -- scope-run inner --undo 'note undo inner' -- sh -c 'exit 76' || true
+END
+    run -0 scope-run nightly -- ./job
+    run -0 poison-check --skip nightly
+    run -0 compensate nightly
+    assert_did 'undo inner'
+}
+
+@test "a name that the listings could not give back is refused" {
+    for name in - $'two\nlines' $'\xff'; do
+        run -64 scope-run "$name" -- true
+    done
+}
+
 @test "a name that could be taken for a message or a flow's instance is refused" {
     run -64 scope-run 17 -- true
     run -64 scope-run order/17 -- true

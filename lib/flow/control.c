@@ -6,6 +6,8 @@
 #include "publish/router.h"
 #include "scope/script.h"
 
+#include <stdlib.h>
+
 static bool refuse(struct journal *journal, const struct work *work, const char *cause,
                    struct error *error)
 {
@@ -56,33 +58,75 @@ static bool can_skip(const struct thread *thread)
             statement->kind == STATEMENT_SEND || statement->kind == STATEMENT_ASK);
 }
 
-/* False if it was to skip something, and there is nothing to skip. */
-static bool clear_faults(struct instance *instance, bool skip)
+/* Whether poison-check lists the thread's step as in doubt. */
+static bool is_listed(const struct thread *thread)
 {
-    int64_t now = journal_time(instance->engine->journal);
-    bool skipped = false;
+    struct engine *engine = thread->instance->engine;
+    struct record record = {.seq = thread->doubt + 1};
 
+    return thread->doubt &&
+           doubt_next(engine->journal, thread->instance->work.ref, &record, &engine->scratch) &&
+           record.seq == thread->doubt;
+}
+
+/*
+ * A person can vouch only for what they were shown: the steps that are listed as in doubt, or else
+ * what the suspension names. Other branches that failed, or were stopped, try again.
+ */
+static bool mark_skipped(struct instance *instance, const struct thread *named)
+{
+    bool any_listed = false, skipped = named && named->asked;
+
+    EACH_THREAD (thread, instance->root)
+        any_listed |= is_listed(thread);
     EACH_THREAD (thread, instance->root) {
-        bool stopped_here = thread->fault_kind != FAULT_NONE || thread->account.doubt;
-        if (skip && stopped_here && !thread->asked && can_skip(thread))
-            skipped = thread->skip = true;
-        if (thread->skip && thread->state == THREAD_STEPPING)
+        bool within = !named || thread_is_within(thread, named);
+        bool shown =
+            any_listed ? is_listed(thread) : thread == named || (within && thread->account.doubt);
+        if (!shown || thread->asked || !can_skip(thread))
+            continue;
+        skipped = thread->skip = true;
+        if (thread->state == THREAD_STEPPING)
             thread->state = THREAD_READY;
-        skipped |= thread->asked;
-        cell_put(&thread->fault, NULL);
-        thread->fault_kind = FAULT_NONE;
-        thread->asked = false;
-        thread->account.tries = thread->account.lates = thread->account.late = 0;
-        thread->scope_tries = 0;
-        for (struct frame *frame = thread->frames; frame < thread->frames + thread->depth;
-             frame++) {
-            if (frame->deadline && frame->deadline <= now)
-                frame->deadline = now + frame->statement->policy.timeout;
-            frame->slack = 0;
-        }
     }
+    return skipped;
+}
+
+/* A --once step or an acked send that is in doubt, which nothing but a person may repeat. */
+static bool needs_answer(const struct thread *thread)
+{
+    return thread->fault_kind == FAULT_SUSPEND && thread->account.doubt && !thread->skip &&
+           !sql_is_step(thread);
+}
+
+static void clear_fault(struct thread *thread)
+{
+    int64_t now = journal_time(thread->instance->engine->journal);
+
+    cell_put(&thread->fault, NULL);
+    thread->fault_kind = FAULT_NONE;
+    thread->asked = false;
+    thread->account.tries = thread->account.lates = thread->account.late = 0;
+    thread->scope_tries = 0;
+    for (struct frame *frame = thread->frames; frame < thread->frames + thread->depth; frame++) {
+        if (frame->deadline && frame->deadline <= now)
+            frame->deadline = now + frame->statement->policy.timeout;
+        frame->slack = 0;
+    }
+}
+
+/* False if it was to skip something, and there is nothing to skip. */
+static bool answer_faults(struct instance *instance, bool skip)
+{
+    const struct thread *named = faults_first(instance, false);
+
+    if (skip && !mark_skipped(instance, named))
+        return false;
+    EACH_THREAD (thread, instance->root)
+        if (!needs_answer(thread) || (thread == named && !skip))
+            clear_fault(thread);
     cell_put(&instance->tail, NULL);
-    return skipped || !skip;
+    return true;
 }
 
 static void make_ready(struct visit *visit, struct work *work)
@@ -120,13 +164,32 @@ bool instance_resume(struct journal *journal, struct work *work, bool skip, bool
         for (struct thread *thread = visit.instance->root; skip && thread;
              thread = thread_after(thread, visit.instance->root))
             thread->account.doubt |= thread->state == THREAD_READY && can_skip(thread);
-    ok = ok && (clear_faults(visit.instance, skip) ||
+    ok = ok && (answer_faults(visit.instance, skip) ||
                 refuse(journal, work,
                        "has not stopped at a step, send or undo, so there is "
                        "nothing to skip; --resume tries again",
                        error));
     if (ok && !dry)
         make_ready(&visit, work);
+    visit_end(&visit);
+    return ok;
+}
+
+bool instance_confirm(struct journal *journal, const struct work *work, const struct record *record,
+                      struct error *error)
+{
+    struct visit visit;
+
+    if (is_script(work)) {
+        script_confirm(journal, record);
+        return true;
+    }
+    bool ok = visit_begin(&visit, journal, work, error);
+    if (ok) {
+        struct scopes open = unwind_all_scopes(visit.instance);
+        doubt_confirm(journal, record, &open);
+        free(open.items);
+    }
     visit_end(&visit);
     return ok;
 }
@@ -231,7 +294,9 @@ bool instance_terminate(struct journal *journal, struct work *work, struct span 
 
 void instance_ask_to_compensate(struct visit *visit, struct work *work, unsigned flags)
 {
-    clear_faults(visit->instance, false);
+    EACH_THREAD (thread, visit->instance->root)
+        clear_fault(thread);
+    cell_put(&visit->instance->tail, NULL);
     work->flags = (work->flags & ~(unsigned)WORK_SPENT) | WORK_COMPENSATE | flags;
     make_ready(visit, work);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "journal/work.h"
+#include "scope/record.h"
 
 /*
  * Makes a suspended instance due again, from where it stopped. With `skip`, the step, send or undo
@@ -13,6 +14,10 @@
  */
 bool instance_resume(struct journal *journal, struct work *work, bool skip, bool dry,
                      struct error *error);
+
+/* Says that a step in doubt did happen, so that it is undone like any other. */
+bool instance_confirm(struct journal *journal, const struct work *work, const struct record *record,
+                      struct error *error);
 
 /* Begins a suspended or compensated instance anew, with new keys, on the newest version. */
 bool instance_restart(struct journal *journal, struct work *work, bool dry, struct error *error);

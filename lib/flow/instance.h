@@ -413,6 +413,9 @@ bool thread_is_undoing(struct thread *thread, const struct thread *top, size_t d
 /* resolve.c: takes a fault, or an order to compensate, one move further. */
 bool faults_resolve(struct instance *instance);
 
+/* The thread whose fault is dealt with next, which is the one that a suspension names; or NULL. */
+struct thread *faults_first(struct instance *instance, bool undoing_only);
+
 /* unwind.c */
 void unwind_begin(struct thread *thread, const struct statement *statement, struct scopes scopes,
                   enum sequel sequel);

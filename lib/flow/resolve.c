@@ -5,6 +5,8 @@
  */
 #include "flow/instance.h"
 
+#include "base/random.h"
+
 #include <stdlib.h>
 
 /* The frames of `thread` from `depth` up are left; `block` is the catch, if one matches. */
@@ -63,6 +65,9 @@ static void cut_to(struct thread *thread, size_t depth)
         thread_pop(thread);
     thread->returning = false;
     thread->restarts = thread->scope_tries = 0;
+    /* A rollback has wound its keys back for a repeat, but what follows now is other work. */
+    if (!thread->instance->atomic)
+        thread->seed = random_derive(~thread->seed, (uint64_t)thread->serial);
     thread_go(thread, NULL);
 }
 
@@ -72,6 +77,13 @@ static bool suspend_in_place(struct thread *thread, struct span reason)
         return false;
     instance_end(thread->instance, WORK_SUSPENDED, reason);
     return true;
+}
+
+/* Resuming it could only throw again, and what it threw for has been undone. */
+static bool has_given_up(const struct thread *thread)
+{
+    return thread->instance->work.undone > 0 && thread->statement &&
+           thread->statement->kind == STATEMENT_THROW;
 }
 
 static bool resolve_at_top(struct thread *thread)
@@ -86,7 +98,7 @@ static bool resolve_at_top(struct thread *thread)
         return false;
     }
     struct unwinding all = {instance->work.ref, scopes.items, scopes.count, {0}, INT64_MAX, 0};
-    if (instance->hold || !record_any(instance->engine->journal, all)) {
+    if (instance->hold || !(has_given_up(thread) || record_any(instance->engine->journal, all))) {
         free(scopes.items);
         return suspend_in_place(thread, fault_describe(instance, thread->fault));
     }
@@ -192,7 +204,7 @@ static bool obey_compensate(struct instance *instance)
 }
 
 /* Those that stop the whole instance come first; then the first branch's. */
-static struct thread *first_fault(struct instance *instance, bool undoing_only)
+struct thread *faults_first(struct instance *instance, bool undoing_only)
 {
     struct thread *first = NULL;
 
@@ -217,7 +229,7 @@ bool faults_resolve(struct instance *instance)
 
     EACH_THREAD (thread, instance->root)
         thread->halted = thread->finding_out = false;
-    struct thread *thread = first_fault(instance, ordered);
+    struct thread *thread = faults_first(instance, ordered);
     if (thread && resolve(thread))
         return true;
     return ordered && obey_compensate(instance);

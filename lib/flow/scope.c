@@ -82,7 +82,7 @@ int64_t scope_record(struct thread *thread, const struct statement *statement, i
 /* A person may meanwhile have said that it happened, which has moved the record home. */
 void step_forget_doubt(struct thread *thread)
 {
-    const int64_t parents[] = {UNDO_DOUBT, thread_home(thread)->scope};
+    const int64_t parents[] = {UNDO_DOUBT, UNDO_OUTSIDE, thread_home(thread)->scope};
 
     for (size_t i = 0; thread->doubt && i < COUNT_OF(parents); i++)
         instance_change(thread->instance, CHANGE_UNRECORD)->record = (struct record){

@@ -181,20 +181,21 @@ static bool mend_doubt(struct mending *mending, const struct target *target, str
     bool stopped = target->finding.doubts == DOUBTS_HERE && action != ACTION_DISCARD;
     struct record record = {.seq = target->finding.step + 1};
     struct arena arena = {0};
+    bool ok = true;
 
     if (stopped && work->status == WORK_SUSPENDED && !mend_instance(mending, target, work, error))
         return false;
     if (action != ACTION_RESUME && doubt_next(mending->journal, work->ref, &record, &arena) &&
         record.seq == target->finding.step) {
         if (action == ACTION_SKIP)
-            doubt_confirm(mending->journal, &record);
+            ok = instance_confirm(mending->journal, work, &record, error);
         else
             record_delete(mending->journal, &record);
         if (!stopped)
             log_action(mending, target, record.name);
     }
     arena_release(&arena);
-    return true;
+    return ok;
 }
 
 bool mend_apply(struct mending *mending, const struct target *target, struct work *work,

@@ -6,7 +6,9 @@
 #include "journal/queue.h"
 #include "publish/stage.h"
 #include "value/json.h"
+#include "value/utf8.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -308,10 +310,23 @@ static bool enter_again(struct session *session, const struct script_call *call,
     return false;
 }
 
+static bool is_printable(const char *name)
+{
+    for (const char *byte = name; *byte; byte++)
+        if (iscntrl((unsigned char)*byte))
+            return false;
+    return utf8_valid(span_of(name));
+}
+
 static bool check_name(const char *name, struct error *error)
 {
     int64_t number;
 
+    if (strcmp(name, "-") == 0 || !is_printable(name))
+        return error_set(error, STATUS_USAGE,
+                         "'%s': the name of a script's instance is printable UTF-8 and is not '-', "
+                         "so that other tools can be given it",
+                         name);
     if (!strpbrk(name, "/@") && !span_to_count(span_of(name), &number))
         return true;
     return error_set(error, STATUS_USAGE,

@@ -17,6 +17,17 @@ bool run_print(const struct run *run, const struct body *body, int fd, struct er
     return run->call->quiet || body_write(body, fd, "stdout", error) || errno == EPIPE;
 }
 
+/* A scope within it that has stopped will never run again, to commit or to undo its children. */
+static void adopt_strays(struct session *session)
+{
+    struct scopes stopped = {0};
+
+    session_list_stopped(session, session->entry.scope, &stopped);
+    for (size_t i = 0; i < stopped.count; i++)
+        record_adopt(session->journal, session->ref, stopped.items[i], session->entry.scope);
+    free(stopped.items);
+}
+
 bool run_commit(struct run *run, struct error *error)
 {
     struct session *session = &run->session;
@@ -30,7 +41,8 @@ bool run_commit(struct run *run, struct error *error)
     int64_t suspended = 0;
 
     parcel_use_reserve(parcel);
-    bool ok = staged_import(&run->staged, parcel, session->ref, run->hops, error);
+    bool ok = session_quieten_dead(session, entry->scope, error) &&
+              staged_import(&run->staged, parcel, session->ref, run->hops, error);
     int64_t index = parcel_count(parcel);
     ok = ok &&
          (!is_large || (body_detect(output, &large.message.format, error) &&
@@ -44,6 +56,7 @@ bool run_commit(struct run *run, struct error *error)
         for (int64_t i = 0; i < MIN(index, MOST_NOTED); i++)
             entry_log(session->journal, entry,
                       (struct event){EVENT_PUBLISHED, .message = parcel_id(parcel, i)});
+        adopt_strays(session);
         entry_commit(session->journal, &session->ledger, entry);
         entry_write(session->journal, entry);
         if (session->nested)

@@ -100,7 +100,7 @@ void scopes_add(struct scopes *scopes, int64_t scope)
     *APPEND(scopes->items, scopes->count) = scope;
 }
 
-void record_add_nested(struct journal *journal, int64_t ref, struct scopes *scopes)
+static void add_nested(struct journal *journal, int64_t ref, bool all, struct scopes *scopes)
 {
     struct arena arena = {0};
 
@@ -109,8 +109,28 @@ void record_add_nested(struct journal *journal, int64_t ref, struct scopes *scop
              previous(journal, (struct undo){ref, scopes->items[i], .seq = record.seq},
                       (struct span){0}, &record, &arena);
              arena_reset(&arena))
-            if (record.how.size == 0)
+            if (all || record.how.size == 0)
                 scopes_add(scopes, record.scope);
+    arena_release(&arena);
+}
+
+void record_add_nested(struct journal *journal, int64_t ref, struct scopes *scopes)
+{
+    add_nested(journal, ref, false, scopes);
+}
+
+void record_adopt(struct journal *journal, int64_t ref, int64_t from, int64_t to)
+{
+    struct undo last = {ref, from, .seq = INT64_MAX};
+    struct arena arena = {0};
+
+    for (struct record record; previous(journal, last, (struct span){0}, &record, &arena);
+         arena_reset(&arena)) {
+        last.seq = record.seq;
+        record_delete(journal, &record);
+        record.parent = to;
+        record_insert(journal, &record);
+    }
     arena_release(&arena);
 }
 
@@ -120,12 +140,16 @@ bool doubt_next(struct journal *journal, int64_t ref, struct record *record, str
                     record, arena);
 }
 
-void doubt_confirm(struct journal *journal, const struct record *record)
+void doubt_confirm(struct journal *journal, const struct record *record, struct scopes *open)
 {
     struct record confirmed = *record;
 
     record_delete(journal, record);
-    confirmed.parent = record->home;
+    add_nested(journal, record->ref, true, open);
+    confirmed.parent = UNDO_OUTSIDE;
+    for (size_t i = 0; i < open->count; i++)
+        if (open->items[i] == record->home)
+            confirmed.parent = record->home;
     confirmed.doubt = (struct span){0};
     if (record->how.size > 0)
         record_insert(journal, &confirmed);

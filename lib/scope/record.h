@@ -34,6 +34,9 @@ void scopes_add(struct scopes *scopes, int64_t scope);
 /* Adds the scopes within these, at any depth, that are undone by undoing their children. */
 void record_add_nested(struct journal *journal, int64_t ref, struct scopes *scopes);
 
+/* In a transaction: makes the children of one scope another's, each keeping its turn. */
+void record_adopt(struct journal *journal, int64_t ref, int64_t from, int64_t to);
+
 /* Which records to undo: the children of some scopes, last committed first. */
 struct unwinding {
     int64_t ref;
@@ -67,5 +70,8 @@ bool record_any(struct journal *journal, struct unwinding unwinding);
 /* Moves to an instance's next step in doubt, last first. record->seq starts at INT64_MAX. */
 bool doubt_next(struct journal *journal, int64_t ref, struct record *record, struct arena *arena);
 
-/* In a transaction: a person says that the step did happen, so it counts as committed. */
-void doubt_confirm(struct journal *journal, const struct record *record);
+/*
+ * In a transaction: a person says that the step did happen, so it counts as committed. It goes home
+ * if an unwinding of the scopes `open`, which this adds to, could get there; or else outside.
+ */
+void doubt_confirm(struct journal *journal, const struct record *record, struct scopes *open);

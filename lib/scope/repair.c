@@ -57,10 +57,13 @@ static bool compensate_inside(struct session *session, const struct order *order
 {
     struct scopes scopes = {0};
     enum undone undone = UNDONE_ALL;
-    bool ok = session_check_around(session, error);
+    bool ok = session_check_around(session, error) &&
+              (plan || session_quieten_dead(session, session->around.scope, error));
 
     ledger_read(session->journal, session->ref, &session->ledger, &session->arena);
     scopes_add(&scopes, session->around.scope);
+    if (!order->scope)
+        session_list_stopped(session, session->around.scope, &scopes);
     struct unwinding unwinding = unwinding_of(session, order, &scopes);
     if (ok && !is_known(session, order, unwinding))
         ok = order_lacks_scope(session->journal, &(struct work){.ref = session->ref}, order, error);
@@ -243,6 +246,17 @@ bool script_resume(struct journal *journal, struct work *work, bool skip, bool d
     }
     session_release(&session);
     return ok;
+}
+
+void script_confirm(struct journal *journal, const struct record *record)
+{
+    struct session session = {.journal = journal, .ref = record->ref};
+    struct scopes open = {0};
+
+    scopes_add(&open, UNDO_OUTSIDE);
+    session_list_open(&session, UNDO_OUTSIDE, &open);
+    doubt_confirm(journal, record, &open);
+    free(open.items);
 }
 
 bool script_restart(struct journal *journal, struct work *work, bool dry, struct error *error)

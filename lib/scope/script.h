@@ -3,6 +3,7 @@
 
 #include "journal/settings.h"
 #include "scope/order.h"
+#include "scope/record.h"
 
 struct script_options {
     const char *undo;
@@ -42,6 +43,7 @@ bool script_compensate(struct journal *journal, int64_t ref, const struct order 
 /* As in flow/control.h. A script goes on only when it is run again, which these make possible. */
 bool script_resume(struct journal *journal, struct work *work, bool skip, bool dry,
                    struct error *error);
+void script_confirm(struct journal *journal, const struct record *record);
 bool script_restart(struct journal *journal, struct work *work, bool dry, struct error *error);
 bool script_terminate(struct journal *journal, struct work *work, struct span reason, bool dry);
 

@@ -9,6 +9,7 @@
 #include "sink/sink.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 void session_begin(struct session *session)
@@ -154,9 +155,9 @@ void session_let_go(struct session *session, enum work_status status, struct spa
                    session->label, SPAN_ARGS(reason));
 }
 
-/* Calls `visit` with each entry under a scope that has not committed, parents first. */
+/* Visits each uncommitted entry under a scope, and then, if `visit` is true, those under that. */
 static void visit_open(struct session *session, int64_t scope,
-                       void (*visit)(struct session *, struct entry *, void *), void *context)
+                       bool (*visit)(struct session *, struct entry *, void *), void *context)
 {
     struct entry entry = {.ref = session->ref, .parent = scope};
     struct arena arenas[2] = {0};
@@ -164,19 +165,18 @@ static void visit_open(struct session *session, int64_t scope,
     /* The name from one arena is the cursor for the next. */
     for (size_t i = 0; entry_next(session->journal, &entry, &arenas[i]);
          arena_reset(&arenas[i ^= 1])) {
-        if (entry.state == ENTRY_COMMITTED)
-            continue;
-        visit(session, &entry, context);
-        visit_open(session, entry.scope, visit, context);
+        if (entry.state != ENTRY_COMMITTED && visit(session, &entry, context))
+            visit_open(session, entry.scope, visit, context);
     }
     arena_release(&arenas[0]);
     arena_release(&arenas[1]);
 }
 
-static void list_one(struct session *session, struct entry *entry, void *context)
+static bool list_one(struct session *session, struct entry *entry, void *context)
 {
     (void)session;
     scopes_add(context, entry->scope);
+    return true;
 }
 
 void session_list_open(struct session *session, int64_t scope, struct scopes *open)
@@ -184,18 +184,31 @@ void session_list_open(struct session *session, int64_t scope, struct scopes *op
     visit_open(session, scope, list_one, open);
 }
 
+static bool list_if_stopped(struct session *session, struct entry *entry, void *context)
+{
+    return !owner_lives(session->journal, entry->owner) && list_one(session, entry, context);
+}
+
+void session_list_stopped(struct session *session, int64_t scope, struct scopes *stopped)
+{
+    visit_open(session, scope, list_if_stopped, stopped);
+}
+
+/* What to do about scopes that are still running. */
+enum living { LIVING_AWAITED, LIVING_REFUSED, LIVING_IGNORED };
+
 struct quiet {
     struct reaper reaper;
     int64_t living; /* the process of a scope that still runs, or 0 */
     bool dying;
 };
 
-static void quieten_one(struct session *session, struct entry *entry, void *context)
+static bool quieten_one(struct session *session, struct entry *entry, void *context)
 {
     struct quiet *quiet = context;
 
     if (entry->state != ENTRY_OPEN || entry->owner == owner_id(session->journal))
-        return;
+        return true;
     switch (reap_owner(&quiet->reaper, session->journal, entry->owner)) {
     case OWNER_ALIVE:
         quiet->living = entry->pid;
@@ -209,10 +222,11 @@ static void quieten_one(struct session *session, struct entry *entry, void *cont
         entry_write(session->journal, entry);
         break;
     }
+    return true;
 }
 
 /* If `only` is given, it is the one entry to look at. */
-static bool quieten(struct session *session, int64_t scope, struct entry *only, bool waits,
+static bool quieten(struct session *session, int64_t scope, struct entry *only, enum living living,
                     struct scopes *open, struct error *error)
 {
     struct quiet quiet = {0};
@@ -224,10 +238,12 @@ static bool quieten(struct session *session, int64_t scope, struct entry *only, 
         if (only && entry_find(session->journal, only, &session->arena))
             quieten_one(session, only, &quiet);
         visit_open(session, scope, quieten_one, &quiet);
+        if (living == LIVING_IGNORED)
+            quiet.living = 0;
         if (open && !quiet.living && !quiet.dying)
             session_list_open(session, scope, open);
         ok = session_end(session, true, error);
-        if (ok && quiet.living && !waits)
+        if (ok && quiet.living && living == LIVING_REFUSED)
             ok = error_set(error, STATUS_LATER,
                            "%s: one of its scopes is still running, as process %" PRId64,
                            session->label, quiet.living);
@@ -244,12 +260,22 @@ static bool quieten(struct session *session, int64_t scope, struct entry *only, 
 bool session_quieten(struct session *session, int64_t scope, bool waits, struct scopes *open,
                      struct error *error)
 {
-    return quieten(session, scope, NULL, waits, open, error);
+    return quieten(session, scope, NULL, waits ? LIVING_AWAITED : LIVING_REFUSED, open, error);
+}
+
+bool session_quieten_dead(struct session *session, int64_t scope, struct error *error)
+{
+    struct scopes open = {0};
+
+    /* Nearly always there is none, and then no transaction is needed. */
+    session_list_open(session, scope, &open);
+    free(open.items);
+    return open.count == 0 || quieten(session, scope, NULL, LIVING_IGNORED, NULL, error);
 }
 
 bool session_quieten_entry(struct session *session, const struct entry *entry, struct error *error)
 {
     struct entry copy = *entry;
 
-    return quieten(session, entry->scope, &copy, false, NULL, error);
+    return quieten(session, entry->scope, &copy, LIVING_REFUSED, NULL, error);
 }

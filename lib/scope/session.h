@@ -56,6 +56,9 @@ void session_let_go(struct session *session, enum work_status status, struct spa
 bool session_quieten(struct session *session, int64_t scope, bool waits, struct scopes *open,
                      struct error *error);
 
+/* The same for only those whose processes have died. */
+bool session_quieten_dead(struct session *session, int64_t scope, struct error *error);
+
 /* The same for one scope, whose owner is dead. */
 bool session_quieten_entry(struct session *session, const struct entry *entry, struct error *error);
 
@@ -64,6 +67,9 @@ void session_forget_record(struct session *session, const struct record *record)
 
 /* In a transaction, or for a plan: appends the scopes under `scope` that have not committed. */
 void session_list_open(struct session *session, int64_t scope, struct scopes *open);
+
+/* The same, less those that still have a process, and all within them. */
+void session_list_stopped(struct session *session, int64_t scope, struct scopes *stopped);
 
 enum undone { UNDONE_ALL, UNDONE_STUCK, UNDONE_INTERRUPTED };
 
