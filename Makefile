@@ -114,9 +114,11 @@ SCRIPTS = $(shell grep -rlE '^(.!.*[/ ](sh|bash|bats)$$|. shellcheck shell=)' .c
 
 lint:
 	@scripts/need build lint
-	@+$(AGAIN) lint-format lint-scripts lint-manual lint-warnings $(SOURCES:%=tidy/%)
+	@+$(AGAIN) lint-format lint-layers lint-scripts lint-manual lint-warnings $(SOURCES:%=tidy/%)
 lint-format:
 	clang-format --dry-run --Werror $(SOURCES) $(HEADERS)
+lint-layers:
+	scripts/layers
 lint-scripts:
 	shellcheck -x -P SCRIPTDIR $(SCRIPTS)
 lint-manual:
@@ -133,7 +135,7 @@ include share/install.mk
 include tests/torture.mk
 
 .PHONY: all units demo test test-postgres sanitize bench clean
-.PHONY: lint lint-format lint-scripts lint-manual lint-warnings
+.PHONY: lint lint-format lint-layers lint-scripts lint-manual lint-warnings
 .SECONDARY:
 .DELETE_ON_ERROR:
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

@@ -47,7 +47,7 @@ static bool find_key(struct thread *thread, const struct statement *receive, str
 static bool add_heed(struct thread *thread, const struct statement *receive, struct buffer *story)
 {
     struct buffer *bytes = &thread->instance->engine->bytes;
-    struct span source = expression_source(receive->key), key;
+    struct span source = expression_source(receive->key), key = {0};
 
     if (!find_key(thread, receive, &key))
         return false;
