@@ -1,6 +1,5 @@
 #include "base/file.h"
 #include "base/tool.h"
-#include "deliver/declare.h"
 #include "flow/deploy.h"
 #include "flow/runner.h"
 #include "scope/script.h"
@@ -77,6 +76,17 @@ static int run_script(int argc, char **argv)
     return ok ? call.status : (int)error.status;
 }
 
+static bool read_flow(const char *operand, struct flow_file *file, struct buffer *diagnostics,
+                      struct error *error)
+{
+    if (flow_is_file(operand))
+        return flow_read(operand, file, diagnostics, &tool.arena, error);
+    struct journal *journal = journal_open(tool.box, JOURNAL_EXISTING, error);
+    bool ok = journal && flow_fetch(journal, operand, file, diagnostics, &tool.arena, error);
+    journal_close(journal);
+    return ok;
+}
+
 /* Reads them all, so that one run shows every error. */
 static enum status read_files(struct flow_file *files, size_t *count)
 {
@@ -86,9 +96,9 @@ static enum status read_files(struct flow_file *files, size_t *count)
         const char *operand = tool.operands.words.items[i];
         struct buffer diagnostics = {0};
         struct error error;
-        if (!flow_is_file(operand) && !given.check && !given.draw && !given.declare)
+        if (!flow_is_file(operand) && !given.check && !given.draw)
             continue;
-        bool ok = flow_read(operand, &files[(*count)++], &diagnostics, &tool.arena, &error);
+        bool ok = read_flow(operand, &files[(*count)++], &diagnostics, &error);
         /* A run from cron is not the place for warnings. */
         if (!ok || given.check || given.declare)
             file_write(STDERR_FILENO, buffer_span(&diagnostics));
@@ -152,20 +162,12 @@ static bool run_flows(struct flow_file *files, size_t count, struct error *error
         !deploy(loop.journal, files, count, &loop.alerts.count, &tool.arena, error))
         return false;
     loop.status = loop.alerts.count ? STATUS_ATTENTION : STATUS_OK;
+    for (size_t i = 0; i < operands->count; i++)
+        if (!flow_is_file(operands->items[i]) &&
+            !flow_find(loop.journal, operands->items[i], &queues[i], &tool.arena, error))
+            return false;
     if (given.declare)
         return true;
-    for (size_t i = 0; i < operands->count; i++) {
-        const char *name = operands->items[i];
-        if (flow_is_file(name))
-            continue;
-        if (!declare_find(loop.journal, name, QUEUE_FLOW, &queues[i], &tool.arena, error))
-            return false;
-        if (!queues[i].id)
-            return error_set(
-                error, STATUS_MISSING,
-                "%s: no flow of that name is deployed; a file's name has a / or ends in .flow",
-                name);
-    }
     loop.lanes_are_named = operands->count > 0;
     while (!run_lanes(files, count, queues, error))
         if (!loop_reconnect(&loop, error))
@@ -185,7 +187,7 @@ int main(int argc, char **argv)
     if (given.declare + given.check + given.draw > 1)
         tool_usage_error("give only one of --declare, --check and --draw");
     if ((given.declare || given.check || given.draw) && tool.operands.words.count == 0)
-        tool_usage_error("name a flow's file");
+        tool_usage_error("name a flow or its file");
     if (given.draw && tool.operands.words.count > 1)
         tool_usage_error("--draw takes one flow");
 

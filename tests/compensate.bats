@@ -162,6 +162,15 @@ END
     assert_state compensated
 }
 
+@test "--force for one scope leaves the point of no return in place for the rest" {
+    three_steps hold
+    run -0 compensate --force --scope a f/1
+    run -1 compensate f/1
+    assert_did undo-a
+    run -0 compensate --force f/1
+    assert_did undo-a undo-c undo-b
+}
+
 @test "what is no instance is 66, and no instance at all is 64" {
     three_steps
     run -66 compensate f/9

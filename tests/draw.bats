@@ -75,3 +75,18 @@ assert_edges() {
     assert_output ''
     assert_stderr 't.flow:2:1: error: '
 }
+
+@test "a deployed flow is drawn and checked by its name, as it was deployed" {
+    draw 'run a'
+    drawing=$output
+    run -66 scope-run --draw t
+    run -66 scope-run --check t
+    assert [ ! -e "$SAGABOX" ]
+    run -0 scope-run --declare t.flow
+    rm t.flow
+    run -0 scope-run --draw t
+    assert_output "$drawing"
+    run -0 scope-run --check t
+    run -0 scope-run --declare t
+    run -66 scope-run --declare other
+}

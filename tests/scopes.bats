@@ -305,6 +305,26 @@ END
     assert_did a b 'undo b' 'undo a'
 }
 
+@test "rule 6: --force reaches what committed before hold in a scope whose catch has faulted" {
+    flow <<'END'
+scope outer long-running
+    scope inner long-running
+        run note a
+        undo note undo a
+        hold
+        throw first
+    catch
+        throw second
+    end
+catch
+end
+END
+    put 1
+    run -0 scope-run f.flow
+    run -0 compensate --force f/1
+    assert_did a 'undo a'
+}
+
 @test "rule 7: order is the reverse of commit, and a block runs instead of the children" {
     flow <<'END'
 scope plain long-running

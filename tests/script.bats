@@ -369,6 +369,25 @@ END
     done
 }
 
+@test "an outermost --once scope that a person says did happen completes its instance" {
+    run -76 scope-run pay --once -- sh -c 'note pay; exit 76'
+    run -0 poison-check --skip pay
+    run -0 scope-run pay --once -- sh -c 'note pay; exit 76'
+    refute_output --partial 1970
+    assert_did pay
+    assert_state completed
+    run -0 poison-check
+}
+
+@test "--scope with the instance's own name compensates it, and it can start anew" {
+    two_steps
+    run -0 scope-run nightly -- ./job
+    run -0 compensate --scope nightly nightly
+    assert_state compensated
+    run -0 scope-run nightly -- ./job
+    assert_did a 'b A' 'undo-b A' 'undo-a A' a 'b A'
+}
+
 @test "a name that could be taken for a message or a flow's instance is refused" {
     run -64 scope-run 17 -- true
     run -64 scope-run order/17 -- true

@@ -21,6 +21,14 @@ bool flow_is_file(const char *operand);
 bool flow_read(const char *operand, struct flow_file *file, struct buffer *diagnostics,
                struct arena *arena, struct error *error);
 
+/* Fails with STATUS_MISSING if no flow of that name is deployed. */
+bool flow_find(struct journal *journal, const char *name, struct queue *queue, struct arena *arena,
+               struct error *error);
+
+/* As flow_read, for the newest version of a deployed flow. */
+bool flow_fetch(struct journal *journal, const char *name, struct flow_file *file,
+                struct buffer *diagnostics, struct arena *arena, struct error *error);
+
 /*
  * Deploys them all in one commit, or none. A file that has changed, or moved, is a new version.
  * The number of messages that were suspended as they were adopted is added to *suspended.

@@ -70,7 +70,8 @@ struct frame {
     bool catching;
     int64_t deadline; /* or 0 */
     int64_t slack;    /* how long the runner was away, after what it waited for had come in time */
-    int64_t serial;   /* the thread's, on entering an atomic scope */
+    /* The thread's, on entering an atomic scope; or the hold that an unwinding is to put back. */
+    int64_t serial;
 
     /* An unwinding, and the record that it has chosen. */
     struct scopes scopes;

@@ -117,8 +117,10 @@ static void resolve_by_catch(struct thread *thread, const struct target *target)
     struct scopes scopes = {0};
 
     collect(target->thread, target->depth, false, &scopes);
-    if (instance->hold)
+    if (instance->hold) {
         collect(target->thread, target->depth, false, &instance->remains);
+        collect(target->thread, target->depth, true, &instance->remains);
+    }
     cut_to(target->thread, target->depth);
     thread_top(target->thread)->deadline = 0;
     unwind_begin(target->thread, target->block, scopes, SEQUEL_CATCH);
@@ -196,6 +198,7 @@ static bool obey_compensate(struct instance *instance)
     instance->root->seed = (uint64_t)instance_count(instance);
     unwind_begin(instance->root, NULL, scopes, SEQUEL_COMPENSATED);
     thread_top(instance->root)->cell = instance->only;
+    thread_top(instance->root)->serial = instance->only ? instance->hold : 0;
     instance->only = NULL;
     if (work->flags & WORK_WITH_FORCE)
         instance->hold = 0;

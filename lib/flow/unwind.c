@@ -1,6 +1,8 @@
 /* Undoing committed scopes, last first; and the end of an instance. */
 #include "flow/instance.h"
 
+#include "base/memory.h"
+
 void unwind_begin(struct thread *thread, const struct statement *statement, struct scopes scopes,
                   enum sequel sequel)
 {
@@ -130,6 +132,7 @@ static void finish(struct thread *thread)
     enum sequel sequel = thread_top(thread)->sequel;
     struct cell *fault = cell_share(thread_top(thread)->cell);
 
+    instance->hold = MAX(instance->hold, thread_top(thread)->serial);
     thread_pop(thread);
     if (sequel == SEQUEL_NEXT) {
         thread_pass(thread, statement);

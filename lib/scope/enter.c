@@ -297,7 +297,13 @@ static bool enter_again(struct session *session, const struct script_call *call,
     *entrance = ENTRANCE_STUCK;
     if (ok && undone == UNDONE_ALL) {
         session_begin(session);
-        ok = session_end(session, decide(session, call, entrance, error), error);
+        ok = decide(session, call, entrance, error);
+        /* A person has said that its outermost scope, which was in doubt, did happen. */
+        if (ok && *entrance == ENTRANCE_REPLAY) {
+            session->completed = journal_time(session->journal);
+            session_let_go(session, WORK_COMPLETED, (struct span){0}, (struct span){0});
+        }
+        ok = session_end(session, ok, error);
     }
     if (ok && undone != UNDONE_INTERRUPTED)
         return true;

@@ -98,6 +98,7 @@ static bool undo_all(struct session *session, const struct order *order, const s
                      struct error *error)
 {
     struct scopes scopes = {0};
+    struct entry outermost = {session->ref, UNDO_OUTSIDE, .name = span_of(session->label)};
     enum undone undone = UNDONE_INTERRUPTED;
     struct error later;
 
@@ -112,9 +113,10 @@ static bool undo_all(struct session *session, const struct order *order, const s
         session_let_go(session, WORK_SUSPENDED, session->ledger.stuck, (struct span){0});
     else if (undone == UNDONE_INTERRUPTED)
         session_let_go(session, WORK_INTERRUPTED, span_of(error->text), (struct span){0});
+    else if (order->scope && entry_find(session->journal, &outermost, &session->arena))
+        session_let_go(session, before->status, before->reason, (struct span){0});
     else
-        session_let_go(session, order->scope ? before->status : WORK_COMPENSATED,
-                       order->scope ? before->reason : (struct span){0}, (struct span){0});
+        session_let_go(session, WORK_COMPENSATED, (struct span){0}, (struct span){0});
     session->alerts.lines.size = 0;
     if (session_end(session, true, &later))
         return report(session, undone, error);
