@@ -171,6 +171,19 @@ END
     assert_did undo-a undo-c undo-b
 }
 
+@test "an acked send that has not left is withdrawn, not delivered and then undone" {
+    flow <<'END'
+port away 'exec:note sent'
+send $m to away acked
+undo note undo
+END
+    put 1
+    run -0 scope-run --no-send f.flow
+    run -0 compensate f/1
+    assert_did
+    assert_state compensated
+}
+
 @test "what is no instance is 66, and no instance at all is 64" {
     three_steps
     run -66 compensate f/9

@@ -604,6 +604,25 @@ END
     assert_state completed
 }
 
+@test "rule 12: a late runner withdraws the sends that have timed out, and delivers the rest" {
+    flow <<'END'
+port away 'exec:note sent "$(cat)"'
+scope s --timeout 1h
+    send $m to away acked
+catch timeout
+    run true
+end
+END
+    scope-run --declare f.flow
+    seq 6 | mbox-put -q -t f --split lines
+    run -0 scope-run --no-send
+    export SAGABOX_CLOCK=+2h
+    put 7
+    run -0 scope-run -j 1
+    assert_did 'sent 7'
+    assert_equal "$(instance .state | sort -u)" completed
+}
+
 @test "rule 12: what counts is when a message arrived, not when the runner ran" {
     flow <<'END'
 scope s long-running --timeout 1d

@@ -66,12 +66,35 @@ static bool set_aside_if_lost(struct loop *loop, struct work *work)
     return true;
 }
 
+/* An instance that this run is about to move may withdraw what it waits for, so it goes first. */
+static bool yields_to_waiter(struct loop *loop, const struct work *work)
+{
+    const struct lane *flow = work->waiter > 0 ? loop_lane(loop, ref_queue(work->waiter)) : NULL;
+    int64_t now = journal_time(loop->journal);
+    struct arena arena = {0};
+    struct queue queue;
+    struct work waiter;
+
+    if (!flow || flow->foreign || (flow->only && flow->only != work->waiter))
+        return false;
+    bool yields = work_find(loop->journal, work->waiter, &waiter, &arena);
+    if (yields && waiter.status == WORK_RUNNING)
+        yields = waiter.owner == owner_id(loop->journal) && waiter.since == now;
+    else if (yields)
+        yields = waiter.status <= WORK_WAITING && waiter.due <= now &&
+                 queue_get(loop->journal, flow->queue, &queue, &arena) && !queue.paused;
+    arena_release(&arena);
+    return yields;
+}
+
 /* True if some of it was taken. */
 static bool offer(struct lane *lane, struct work *work, int64_t most)
 {
     struct loop *loop = lane->loop;
     int64_t room = lane->consumer->room(lane, work), n = MIN(MIN(work->n, most), room);
 
+    if (n > 0 && yields_to_waiter(loop, work))
+        return false;
     if (n > 0 && (room = rate_room(lane)) < n)
         n = room;
     if (n > 0 && company_room(loop, work) <= 0)
