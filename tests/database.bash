@@ -94,11 +94,10 @@ bring_up() {
 # then COMMAND with every process killed at its Nth such call, then CHECK.
 at_every_kill() {
     local call n kills=0
-    mv box start
+    save_box
     for call in $1; do
         for ((n = 1; ; n++, kills++)); do
-            rm -rf box
-            cp -a start box
+            rewind_box
             "$2"
             { traced -o trace -f -e "trace=$call" -e "inject=$call:signal=KILL:when=$n" "${@:4}"; } \
                 >/dev/null 2>log || true
@@ -112,6 +111,7 @@ at_every_kill() {
 # The calls after which each kind of database may have changed, or the box. A kill between two of
 # them is a kill at the second.
 telling_calls() {
+    [[ -z ${TEST_POSTGRES:-} ]] || local KILL_AT=${KILL_AT:-sendto}
     echo "${KILL_AT:-fdatasync write $([[ $kind == sqlite ]] || echo sendto recvfrom)}"
 }
 

@@ -274,7 +274,8 @@ INSERT='INSERT INTO t (id) VALUES (:id)'
     send 1 out --to "postgres://clerk:{env(\"SECRET\")}@$POSTGRES_HOST/postgres" --sql "$INSERT"
     assert_stderr '{env("SECRET")}: is not set'
     SECRET=p@ss/w:rd traced -o trace -f -s 999 -e trace=execve mbox-send
-    run -1 grep -r -a -e p@ss -e p%40ss box trace
+    run -1 grep -e p@ss -e p%40ss trace
+    assert_box_lacks 'p\(@\|%40\)ss'
 
     put_ids out 2
     export PGPASSFILE=$PWD/pgpass

@@ -380,7 +380,7 @@ END
     eventually is_deployed
     put a
     eventually did a
-    eventually grep -q 'poll(.*, -1$' calls
+    eventually grep -qE 'poll\(.*, [0-9]{6,}$' calls # only the next purge is ahead
     put b
     eventually did b
     kill -TERM "$(head -n 1 calls | cut -d ' ' -f 1)"

@@ -154,6 +154,6 @@ assert_taken() {
     run -64 mbox-put --sql 'SELECT 1'
     run -64 mbox-put --from "$db" --sql 'SELECT 1' --after "$DELETE"
     run -64 mbox-put --from "$db" --sql 'SELECT 1' --keep
-    run -64 mbox-put --from "sqlite:$SAGABOX/journal.db" --sql 'SELECT 1'
+    run -64 mbox-put -b own --from sqlite:own/journal.db --sql 'SELECT 1'
     assert_output --partial "one of the box's own files"
 }

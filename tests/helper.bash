@@ -35,6 +35,16 @@ commit_call() {
     if [[ $SAGABOX == *://* ]]; then echo sendto; else echo "$1"; fi
 }
 
+# assert_box_lacks TEXT: it is nowhere in what the box stores.
+assert_box_lacks() {
+    if [[ $SAGABOX == *://* ]]; then
+        PGOPTIONS=-cbytea_output=escape "$(pg_config --bindir)/pg_dump" -f dumped "$SAGABOX"
+        run -1 grep -a -e "$1" dumped
+    else
+        run -1 grep -r -a -e "$1" "$SAGABOX"
+    fi
+}
+
 # The tokens and staged puts that processes have left.
 leftovers() {
     find box/run scratch/*/run -mindepth 1 2>/dev/null || true

@@ -158,8 +158,8 @@ assert_requests() {
     put_lines other a
     send 0 other --to "$HTTP/"
     assert_requests .headers.authorization "Basic $(printf me:hunter4 | base64)"
-    [[ -d box ]] || pg_dump "$SAGABOX" | sed 's/68756e746572/hunter/' >box
-    run -1 grep -r -a hunter box trace
+    run -1 grep hunter trace
+    assert_box_lacks hunter
 }
 
 @test "--map and --envelopes shape what is posted" {
