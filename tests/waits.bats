@@ -66,6 +66,19 @@ load flow
     assert_did got
 }
 
+@test "a reply that was kept under a key which the flow has since mended can be resumed" {
+    flow <<<'receive r = reply by .typo = $m.id'
+    scope-run --declare f.flow
+    put '{"typo": 0, "order": 5}' reply
+    flow <<<'receive r = reply by .order = $m.id'
+    scope-run --declare f.flow
+    put '{"id": 5}'
+    run -0 scope-run
+    run -0 poison-check --resume 1@f
+    run -0 scope-run
+    assert_state completed
+}
+
 @test "a where on a reply may use variables, and what it turns down goes to another instance" {
     flow <<<$'receive r = bid by .lot = "lot" where .price >= $m.least\nrun note $m.least $r.price'
     put '{"least": 100}'

@@ -110,12 +110,8 @@ static void resume(struct mending *mending, struct work *work)
     unpark(mending->journal, work);
     if (queue != QUEUE_UNROUTED)
         work_delete(mending->journal, work);
-    if (work->flags & WORK_REPLY) {
-        work->reason = (struct span){0};
-        reply_enqueue(mending->journal, work);
-    } else if (queue != QUEUE_REFUSED || (work->flags & WORK_CONFLICT)) {
+    if (queue != QUEUE_REFUSED || (work->flags & WORK_CONFLICT))
         rerouting_add(&mending->rerouting, queue, ref_message(work->ref), work->n);
-    }
 }
 
 static void substitute(struct mending *mending, const struct target *target, struct work *work)
