@@ -110,9 +110,11 @@ void blobs_finish(struct blobs *blobs, int64_t id, bool settled)
         forget(blobs, blob);
 }
 
-void blobs_remove(struct blobs *blobs, int64_t id)
+/* Synced, even if a dead process has removed it already: next, all trace of it is forgotten. */
+bool blobs_remove(struct blobs *blobs, int64_t id, struct error *error)
 {
     unlinkat(blobs->folder->fd, folder_name("blobs", id).text, 0);
+    return file_sync_directory(blobs->folder->fd, "blobs") || fail(blobs, id, error);
 }
 
 void blobs_release(struct blobs *blobs)

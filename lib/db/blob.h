@@ -27,5 +27,5 @@ bool blobs_read(struct blobs *blobs, int64_t id, int64_t offset, char *to, size_
 
 /* Ends the writing of a blob. Its token is left for a sweep unless `settled`. */
 void blobs_finish(struct blobs *blobs, int64_t id, bool settled);
-void blobs_remove(struct blobs *blobs, int64_t id);
+bool blobs_remove(struct blobs *blobs, int64_t id, struct error *error);
 void blobs_release(struct blobs *blobs);

@@ -24,9 +24,12 @@ bool space_give_back(struct db *db)
     db_begin(db);
     for (struct db_rows *page = db_query(db, "PRAGMA incremental_vacuum(512)", NO_ARGUMENTS); page;)
         page = db_next(page);
+    db->sqlite.changes = -1; /* no row has changed, but the commit needs the usual care */
+    db_commit(db, &(struct error){0});
+
+    /* Only a checkpoint cuts the file. It needs the lock, and awaits no reader. */
+    db_begin(db);
     db_run(db, "COMMIT", NO_ARGUMENTS);
-    /* Only a checkpoint cuts the file. It needs the lock that is still held, and awaits no reader.
-     */
     sqlite3_busy_timeout(db->sqlite.connection, 0);
     if (!db->failed)
         sqlite3_wal_checkpoint_v2(db->sqlite.connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,

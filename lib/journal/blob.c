@@ -86,9 +86,9 @@ bool blob_remove_unless_kept(struct journal *journal, int64_t blob)
         return false;
     if (!kept && db_is_shared(journal->db))
         server_remove_blob(journal->db, blob);
-    else if (!kept)
-        blobs_remove(&journal->blobs, blob);
-    return true;
+    else if (!kept && !blobs_remove(&journal->blobs, blob, &error))
+        journal_fail(journal, &error);
+    return db_is_shared(journal->db) || journal_check(journal, &error);
 }
 
 void blob_discard(struct journal *journal, int64_t blob)
@@ -98,7 +98,7 @@ void blob_discard(struct journal *journal, int64_t blob)
     if (shared && settled)
         server_drop_token(journal->db, blob, true);
     if (shared)
-        blobs_remove(&journal->blobs, blob);
+        blobs_remove(&journal->blobs, blob, &(struct error){0});
     blobs_finish(&journal->blobs, blob, settled || shared);
 }
 

@@ -179,7 +179,7 @@ static bool clear_up_after(struct journal *journal, int64_t id)
     if (!journal_check(journal, &(struct error){0}))
         return false;
     kill_orphans(journal, id);
-    blobs_remove(&journal->blobs, id);
+    blobs_remove(&journal->blobs, id, &(struct error){0});
     return !owner_has_orphans(journal, id);
 }
 
