@@ -6,6 +6,8 @@ FUZZ_BUILD = $(abspath $(BUILD))/fuzz
 COVERAGE_BUILD = $(abspath $(BUILD))/coverage
 WITH_TOOLS = BUILD='$(realpath $(BUILD))' PATH='$(abspath $(BUILD))/bin':"$$PATH"
 
+IN_TURN = $(MAKE) -s --no-print-directory -j1 -k
+
 $(BUILD)/disrupt: $(CRASH_OBJECTS) $(LIBRARY)
 	$(LINK)
 
@@ -17,11 +19,14 @@ fuzzers: $(FUZZERS)
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(LIBRARY)
 	$(LINK) -fsanitize=fuzzer
 
+torture torture-sample: torture-tools
 torture:
-	@+$(MAKE) -s --no-print-directory -j1 -k crash mutants storm fuzz soak
+	@+$(IN_TURN) crash mutants storm fuzz soak
 
+# Without what depends on timing.
 torture-sample:
-	@+STRIDE=40 ROUNDS=2 FUZZ_RUNS=3000 ORDERS=5000 KILLS=100 $(AGAIN) torture
+	@+MODES='kill bystander cut cut-bytes kill-cut eio-cut enospc fill eio' STRIDE=64 \
+		FUZZ_RUNS=3000 $(IN_TURN) crash fuzz
 
 torture-tools:
 	@scripts/need build test torture
