@@ -152,3 +152,13 @@ take_away() {
     SAGABOX_CLOCK=+1m send 0
     assert_file out/name a
 }
+
+@test "a few kills in a row do not make a file's message poison" {
+    mbox-send out --to file:out/ --declare
+    echo hello | mbox-put -q -t out
+    for _ in {1..6}; do
+        run -137 strace -o /dev/null -e trace=fsync -e inject=fsync:signal=KILL mbox-send
+    done
+    run -0 mbox-send
+    assert_equal "$(cat out/*)" hello
+}

@@ -88,10 +88,9 @@ END
             mv shipped/* "taken/$round" 2>/dev/null || true
         fi
     done
-    for _ in 1 2; do
-        forgive
-        mbox-put -t order --spool in --settle 0 --split csv | scope-run | mbox-send -q
-    done
+    scope-run -q || forgive
+    forgive
+    mbox-put -t order --spool in --settle 0 --split csv | scope-run | mbox-send -q
     assert_equal "$(sort -u kills | paste -sd ' ')" 'put run send'
     assert_equal "$(find taken shipped -type f -printf '%f\n' | sort -n)" "$(seq $((rounds * 3)) | grep -v '[05]$')"
     assert_equal "$(find refunded -type f -printf '%f\n' | sort -n)" "$(seq 5 5 $((rounds * 3)))"

@@ -57,6 +57,7 @@ static bool has_backup(const struct delivery_lane *lane, const struct work *work
 bool attempt_may_repeat(struct delivery_lane *lane, struct work *work, const struct sink *sink)
 {
     const struct policy *policy = &lane->lane.policy;
+    int64_t deaths = policy->retry + (sink->type == &exec_sink ? 0 : SPARE_DEATHS);
 
     work->flags &= ~(unsigned)WORK_ORPHANED;
     if (!sink->type->exactly_once || sink->type->keyed)
@@ -64,7 +65,7 @@ bool attempt_may_repeat(struct delivery_lane *lane, struct work *work, const str
     if (policy->once && !sink->type->exactly_once)
         work->reason =
             SPAN("in doubt: its runner died during the attempt, and --once forbids another");
-    else if (work->tries > policy->retry && work->state.size == 0)
+    else if (work->tries > deaths && work->state.size == 0)
         work->reason = SPAN("poison: the process that runs it keeps being killed; outcome unknown");
     else
         return true;

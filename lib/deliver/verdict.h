@@ -41,6 +41,12 @@ int64_t policy_probe_delay(const struct policy *policy, int64_t count);
 struct verdict verdict_of(const struct outcome *outcome, const struct policy *policy, int64_t now,
                           struct account *account);
 
+/*
+ * Where no command of the user's was running, a runner's death is seldom the message's doing, so it
+ * takes this many more to make the message poison.
+ */
+enum { SPARE_DEATHS = 20 };
+
 /* How many messages may be in flight together again, after `count` were when their runner died. */
 int64_t verdict_company(int64_t count);
 

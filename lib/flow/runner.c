@@ -87,7 +87,7 @@ static void take(struct lane *lane, struct work *work)
     struct arena arena = {0};
     bool orphaned = work->flags & WORK_ORPHANED;
 
-    if (orphaned && work->tries > MOST_DEATHS) {
+    if (orphaned && work->tries > MOST_DEATHS + (work->flags & WORK_INSTANCE ? 0 : SPARE_DEATHS)) {
         work->reason = SPAN("poison: the process that runs it keeps being killed");
         suspend_work(journal, work, &lane->loop->alerts);
         return;
