@@ -10,8 +10,12 @@ HOSTS=(a b c)
 setup_file() {
     local host number=1
     export NET=sagabox-$$
-    [[ ${TEST_POSTGRES:-} ]] || skip "make test-postgres runs these"
-    ip netns add "$NET" 2>/dev/null || skip "network namespaces cannot be made here"
+    # Only a test can be skipped in bats 1.8, not a whole file.
+    export WHY_NOT='make test-postgres runs these'
+    [[ ${TEST_POSTGRES:-} ]] || return 0
+    WHY_NOT='network namespaces cannot be made here'
+    ip netns add "$NET" 2>/dev/null || return 0
+    WHY_NOT=
     ip -n "$NET" link add hub up type bridge
     ip -n "$NET" address add 10.77.0.1/24 dev hub
     for host in "${HOSTS[@]}"; do
@@ -28,6 +32,7 @@ setup_file() {
 
 teardown_file() {
     local name
+    [[ -z $WHY_NOT ]] || return 0
     [[ -z ${SERVERS:-} ]] || stop_servers
     for name in "$NET" "${HOSTS[@]/#/$NET-}"; do
         ip netns delete "$name" 2>/dev/null || true
@@ -35,11 +40,13 @@ teardown_file() {
 }
 
 setup() {
+    [[ -z $WHY_NOT ]] || skip "$WHY_NOT"
     own_box
 }
 
 teardown() {
     local host
+    [[ -z $WHY_NOT ]] || return 0
     for host in "${HOSTS[@]}"; do
         kill_host "$host"
         plug "$host"
