@@ -101,7 +101,7 @@ struct loop {
     struct lane **lanes;
     size_t lane_count;
     size_t turns;
-    int64_t spent; /* deliveries that were taken by the lanes that have been released */
+    int64_t spent;      /* deliveries that were taken by the lanes that have been released */
     int64_t generation; /* of the queues, when the lanes were last configured */
     int64_t held;
     int64_t wary;    /* how many of those in flight have a `company` */
