@@ -16,7 +16,7 @@ static void compose(struct error *error, const char *cause, const char *format, 
         do
             size--;
         while (size > 0 && (text.data[size] & 0xC0) == 0x80);
-    memcpy(error->text, text.data, size);
+    memcpy(error->text, buffer_text(&text), size);
     error->text[size] = '\0';
     buffer_release(&text);
 }

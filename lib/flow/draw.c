@@ -170,8 +170,8 @@ static void draw_scope(struct drawing *drawing, const struct statement *scope, s
 {
     static const char *const looks[] = {
         [SCOPE_PLAIN] = "style=\"rounded,dotted\", color=gray40, fontcolor=black",
-        [SCOPE_ATOMIC] = "style=\"bold,filled\", fillcolor=\"#eaf2f8\", color=\"#1f618d\", "
-                         "fontcolor=black",
+        [SCOPE_ATOMIC] = ("style=\"bold,filled\", fillcolor=\"#eaf2f8\", color=\"#1f618d\", "
+                          "fontcolor=black"),
         [SCOPE_LONG_RUNNING] = "style=rounded, color=gray40, fontcolor=black",
     };
 

@@ -175,7 +175,7 @@ static void execute_call(struct thread *thread)
 
 static void execute_return(struct thread *thread)
 {
-    struct value result = {VALUE_NULL};
+    struct value result = {.kind = VALUE_NULL};
 
     if (thread->statement->value &&
         !thread_evaluate(thread, thread->statement->value, NULL, &result))
