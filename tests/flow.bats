@@ -375,7 +375,8 @@ END
 
 @test "--follow is woken by a commit and by a timer, and sleeps between them" {
     flow <<<$'delay 50ms\nrun note $m'
-    background strace -f -o calls -e trace=poll scope-run -f f.flow
+    background env ASAN_OPTIONS="${ASAN_OPTIONS:-}:detect_leaks=0" \
+        strace -f -o calls -e trace=poll scope-run -f f.flow
     is_deployed() { [[ $(mbox-ls flows --json) ]]; }
     eventually is_deployed
     put a

@@ -10,7 +10,7 @@ static void compose(struct error *error, const char *cause, const char *format, 
     size_t size;
 
     buffer_vprintf(&text, format, arguments);
-    if (cause)
+    if (*cause)
         buffer_printf(&text, ": %s", cause);
     for (size = text.size; size >= sizeof error->text;)
         do
@@ -26,7 +26,7 @@ void error_fill(struct error *error, enum status status, const char *format, ...
     va_list arguments;
 
     va_start(arguments, format);
-    compose(error, NULL, format, arguments);
+    compose(error, "", format, arguments);
     va_end(arguments);
     error->status = status;
 }
