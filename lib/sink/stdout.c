@@ -1,18 +1,31 @@
 /* Deliveries that go down mbox-sub's stdout. */
 #include "sink/sink.h"
 
+#include "base/file.h"
+#include "base/memory.h"
+
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { SLICE = 2048 };
 
 static void start(struct batch *batch)
 {
     static const struct outcome written = {.kind = OUTCOME_OK};
     struct error error;
     struct stat status;
-    bool ok = batch_write(batch, batch->items, batch->count, STDOUT_FILENO, &error);
+    bool syncs =
+        !batch->sink->leases && fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
+    bool ok = true;
 
-    if (ok && !batch->sink->leases && fstat(STDOUT_FILENO, &status) == 0 &&
-        S_ISREG(status.st_mode) && fdatasync(STDOUT_FILENO) != 0)
+    /* The disk takes each slice while the next is being written. */
+    for (size_t i = 0; ok && i < batch->count; i += SLICE) {
+        ok = batch_write(batch, batch->items + i, MIN(batch->count - i, SLICE), STDOUT_FILENO,
+                         &error);
+        if (syncs)
+            file_start_sync(STDOUT_FILENO);
+    }
+    if (ok && syncs && fdatasync(STDOUT_FILENO) != 0)
         ok = error_system(&error, "sync");
     if (ok) {
         batch_end(batch, &written);

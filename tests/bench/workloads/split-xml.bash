@@ -8,3 +8,7 @@ convert() {
     awk -F '[":,]+' 'NR == 1 { print "<all>" } END { print "</all>" }
         { print "<order id=\"" $3 "\"><type>" $5 "</type><payload>" $7 "</payload></order>" }'
 }
+
+library() {
+    xmllint --stream --noout input
+}

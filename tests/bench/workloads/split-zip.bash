@@ -7,3 +7,7 @@ how=(--unpack --split auto)
 convert() {
     cat >orders.jsonl && zip -q -1 orders.zip orders.jsonl && cat orders.zip
 }
+
+library() {
+    bsdtar -xOf input >/dev/null
+}
