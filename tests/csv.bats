@@ -51,11 +51,19 @@ END
     assert_rows 'a,b,c\n x ,007,12" pipe\n' '{"a":" x ","b":"007","c":"12\" pipe"}'
 }
 
-@test "rows that look like units or totals are published, with a notice" {
-    put 0 --split csv <<<$'id,name,sum\n,,EUR\n1,a,5\nTotal,,5'
-    assert_stderr 'line 2: is published, though it looks like a row of units'
-    assert_stderr 'line 4: is published, though it looks like a row of totals'
-    assert_messages .body.id '' 1 Total
+@test "rows that look like units or totals are set aside, and a person may publish them" {
+    put 1 --split csv <<<$'id,name,sum\n,,EUR\n1,a,5\nTotal,,5'
+    assert_stderr 'line 2: it looks like a row of units'
+    assert_stderr 'line 4: it looks like a row of totals'
+    assert_messages .body.id 1
+    run -0 poison-check --reason '*totals*' --resume
+    run -0 mbox-ls messages --where '.id == "Total"' --json
+    assert_equal "${#lines[@]}" 1
+}
+
+@test "with --require, that alone judges a row of totals" {
+    put 0 --split csv --require '.sum > 0' <<<$'id,name,sum\n1,a,5\nTotal,,5'
+    assert_messages .body.id 1 Total
 }
 
 @test "one column, an unnamed index, and no rows at all" {

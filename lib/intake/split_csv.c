@@ -151,22 +151,20 @@ static bool build_object(struct csv_split *split, struct error *error)
     return true;
 }
 
-/* Only the user knows whether such a row is wanted, and --require is how they say. */
-static void warn_of_summary(struct csv_split *split)
+/* A "Total" must not pass for a payment. Only the user knows, and says by --require or --resume. */
+static bool check_is_data(const struct csv_split *split, struct error *error)
 {
     const struct reading *reading = split->reading;
     const char *kind = cells_are_totals(&split->rows)                           ? "totals"
                        : reading->records == 0 && cells_are_units(&split->rows) ? "units"
                                                                                 : NULL;
-    struct error notice;
 
-    if (!kind || reading->recipe->options.requires.count > 0)
-        return;
-    error_fill(&notice, STATUS_OK,
-               "is published, though it looks like a row of %s; --require can keep it out", kind);
-    record_blame(split->rows.line, &notice);
-    reading_blame(reading, &notice);
-    error_notice("%s", notice.text);
+    if (!kind || reading->recipe->options.requires.count > 0 || reading_is_one_record(reading))
+        return true;
+    return error_set(error, STATUS_MALFORMED,
+                     "it looks like a row of %s; poison-check --resume publishes it, and with "
+                     "--require such rows are judged by that alone",
+                     kind);
 }
 
 static bool read_table(struct csv_split *split, int64_t header_line, struct error *error)
@@ -184,9 +182,7 @@ static bool read_table(struct csv_split *split, int64_t header_line, struct erro
         if (rows->ended)
             return true;
         struct record record = {.line = rows->line, .header = split->header, .row = rows->bytes};
-        record.is_json = build_object(split, error);
-        if (record.is_json)
-            warn_of_summary(split);
+        record.is_json = build_object(split, error) && check_is_data(split, error);
         record.bytes = record.is_json ? buffer_span(&split->object) : rows->bytes;
         if (!(record.is_json ? record_add : record_refuse)(split->reading, &record, error))
             return false;
