@@ -142,17 +142,18 @@ count_steps() {
     wc -l <"steps-$1"
 }
 
-# Puts orders, a few at a time and no more than its share, until the host is in the midst of some.
+# Puts orders, a few at a time, until the host is in the midst of some. It may still be
+# reconnecting when its share is used up, and then they go on as a trickle.
 keep_busy() {
     local before last=$((put + sagas / 5))
     before=$(count_steps "$1")
     has_stepped() {
         (($(count_steps "$1") > before)) && return
-        ((put >= last)) || put_orders $((put + sagas / 25))
+        put_orders $((put + (put < last ? sagas / 25 : 10)))
         false
     }
     eventually has_stepped "$1"
-    put_orders "$last"
+    ((put >= last)) || put_orders "$last"
 }
 
 put_orders() {
@@ -187,7 +188,8 @@ is_settled() {
     crash_postgres
     start_server
     keep_busy b
-    put_orders "$sagas"
+    ((put >= sagas)) || put_orders "$sagas"
+    sagas=$put
 
     local deadline=$((SECONDS + 60 + sagas / 100))
     until is_settled; do
