@@ -24,7 +24,7 @@ COMPILE = -std=c17 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib -I$(BUILD)/gen $(W
 LIBS = -lsqlite3 -l:libcsv.a -l:libmd.a
 
 LIBRARY = $(BUILD)/libsagabox.a
-OBJECTS = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard lib/*/*.c))
+OBJECTS = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard lib/*/*.c lib/*/*/*.c))
 TOOLS = $(patsubst cmd/%.c,$(BUILD)/bin/%,$(wildcard cmd/*.c))
 # The helpers for PostgreSQL and for URLs are left out where their libraries are missing.
 POSTGRES_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags libpq 2>/dev/null))
@@ -111,8 +111,8 @@ bench:
 	@+$(AGAIN) all
 	@PATH='$(abspath $(BUILD))/bin':"$$PATH" tests/bench/run $(WORKLOADS)
 
-SOURCES = $(wildcard cmd/*.c lib/*/*.c libexec/*.c libexec/*/*.c tests/*/*.c)
-HEADERS = $(wildcard lib/*/*.h libexec/*.h libexec/*/*.h tests/*/*.h)
+SOURCES = $(wildcard cmd/*.c lib/*/*.c lib/*/*/*.c libexec/*.c libexec/*/*.c tests/*/*.c)
+HEADERS = $(wildcard lib/*/*.h lib/*/*/*.h libexec/*.h libexec/*/*.h tests/*/*.h)
 SCRIPTS = $(shell grep -rlE '^(.!.*[/ ](sh|bash|bats)$$|. shellcheck shell=)' .ci scripts share tests)
 
 lint:
@@ -141,4 +141,4 @@ include tests/torture.mk
 .PHONY: lint lint-format lint-layers lint-scripts lint-manual lint-warnings
 .SECONDARY:
 .DELETE_ON_ERROR:
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

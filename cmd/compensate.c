@@ -1,9 +1,9 @@
-#include "flow/compensate.h"
+#include "flow/run/compensate.h"
 #include "base/memory.h"
 #include "base/tool.h"
 #include "journal/label.h"
 #include "repair/refs.h"
-#include "scope/script.h"
+#include "script/script.h"
 
 static struct order order;
 static bool dry;

@@ -1,7 +1,7 @@
 #include "base/tool.h"
 #include "deliver/declare.h"
 #include "deliver/delivery.h"
-#include "deliver/news.h"
+#include "loop/news.h"
 
 static struct arguments {
     bool declare, reset, from_start;
@@ -55,8 +55,8 @@ static void find_ports(struct loop *running)
 
     for (struct queue queue = {0}; queue_next(running->journal, &queue, &arena);
          arena_reset(&arena))
-        if (queue.kind == QUEUE_PORT && is_named(queue.name) && !loop_lane(running, queue.id))
-            delivery_add_lane(running, &queue, &delivery)->fresh = declaration.is_new;
+        if (queue.kind == QUEUE_PORT && is_named(queue.name) && !loop_consumer(running, queue.id))
+            delivery_add(running, &queue, &delivery)->fresh = declaration.is_new;
     arena_release(&arena);
 }
 
@@ -94,8 +94,8 @@ static bool send_all(bool declares, struct error *error)
         return false;
     loop.status = loop.alerts.count ? STATUS_ATTENTION : STATUS_OK;
     loop.quiet = tool.quiet;
-    loop.find_lanes = find_ports;
-    loop.lanes_are_named = tool.operands.words.count > 0;
+    loop.find_consumers = find_ports;
+    loop.consumers_are_named = tool.operands.words.count > 0;
     if (given.declare)
         return true;
     if (!check_ports(!news_is_coming(), error))

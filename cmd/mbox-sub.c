@@ -2,8 +2,8 @@
 #include "base/tool.h"
 #include "deliver/declare.h"
 #include "deliver/delivery.h"
-#include "deliver/news.h"
 #include "deliver/peek.h"
+#include "loop/news.h"
 
 #include <unistd.h>
 
@@ -113,7 +113,7 @@ static bool consume(struct error *error)
     loop.prints_news = given.publish && !tool.quiet;
     do {
         delivery.most = given.most == UNSET ? UNSET : given.most - loop.spent;
-        delivery_add_lane(&loop, &declaration.queue, &delivery)->fresh = declaration.is_new;
+        delivery_add(&loop, &declaration.queue, &delivery)->fresh = declaration.is_new;
         if (loop_run(&loop, error))
             return true;
     } while (loop_reconnect(&loop, error));

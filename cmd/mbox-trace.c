@@ -1,5 +1,5 @@
+#include "admin/operate.h"
 #include "base/tool.h"
-#include "repair/operate.h"
 #include "report/sent.h"
 #include "report/trace.h"
 

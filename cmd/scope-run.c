@@ -1,8 +1,8 @@
 #include "base/file.h"
 #include "base/tool.h"
-#include "flow/deploy.h"
-#include "flow/runner.h"
-#include "scope/script.h"
+#include "flow/run/deploy.h"
+#include "flow/run/runner.h"
+#include "script/script.h"
 
 #include <unistd.h>
 
@@ -122,32 +122,32 @@ static int draw(const struct flow_file *file)
     return tool_finish(STATUS_OK);
 }
 
-static void find_lanes(struct loop *running)
+static void find_consumers(struct loop *running)
 {
     struct arena arena = {0};
 
     for (struct queue queue = {0};
          tool.operands.words.count == 0 && queue_next(running->journal, &queue, &arena);)
-        if (queue.kind == QUEUE_FLOW && !loop_lane(running, queue.id))
-            runner_add_lane(&engine, &queue);
+        if (queue.kind == QUEUE_FLOW && !loop_consumer(running, queue.id))
+            runner_add(&engine, &queue);
     arena_release(&arena);
     runner_find_ports(&engine);
 }
 
 /* `queues` has one for each operand, with no id where that is a file. */
-static bool run_lanes(const struct flow_file *files, size_t count, const struct queue *queues,
-                      struct error *error)
+static bool run_consumers(const struct flow_file *files, size_t count, const struct queue *queues,
+                          struct error *error)
 {
     engine_init(&engine, &loop, !given.no_send);
     for (size_t i = 0; i < count; i++)
-        if (!loop_lane(&loop, files[i].queue.id))
-            runner_add_lane(&engine, &files[i].queue)->fresh = files[i].is_new;
+        if (!loop_consumer(&loop, files[i].queue.id))
+            runner_add(&engine, &files[i].queue)->fresh = files[i].is_new;
     for (size_t i = 0; i < tool.operands.words.count; i++)
-        if (queues[i].id && !loop_lane(&loop, queues[i].id))
-            runner_add_lane(&engine, &queues[i]);
+        if (queues[i].id && !loop_consumer(&loop, queues[i].id))
+            runner_add(&engine, &queues[i]);
     loop.quiet = tool.quiet;
     loop.prints_news = !tool.quiet;
-    loop.find_lanes = find_lanes;
+    loop.find_consumers = find_consumers;
     bool ok = loop_run(&loop, error);
     engine_release(&engine);
     return ok;
@@ -168,8 +168,8 @@ static bool run_flows(struct flow_file *files, size_t count, struct error *error
             return false;
     if (given.declare)
         return true;
-    loop.lanes_are_named = operands->count > 0;
-    while (!run_lanes(files, count, queues, error))
+    loop.consumers_are_named = operands->count > 0;
+    while (!run_consumers(files, count, queues, error))
         if (!loop_reconnect(&loop, error))
             return false;
     return true;

@@ -1,12 +1,12 @@
 /*
- * Writes an archive to stdout, from the members on stdin, as base/packer.h describes. Its one
+ * Writes an archive to stdout, from the members on stdin, as process/packer.h describes. Its one
  * argument is the format's extension. An input that stops short leaves the archive without its end,
  * so that nobody can take it for a whole one.
  */
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/packer.h"
+#include "process/packer.h"
 
 #include <archive.h>
 #include <archive_entry.h>

@@ -3,8 +3,8 @@
  * transaction to the next, so that a pooler may stand in between.
  */
 #include "base/memory.h"
-#include "db/libpq.h"
-#include "sink/transact.h"
+#include "client/transact.h"
+#include "db/postgres/libpq.h"
 #include "value/json.h"
 
 #include <ctype.h>

@@ -1,9 +1,9 @@
-/* The courier for sftp://. sink/remote.h lists what it is asked. */
+/* The courier for sftp://. client/remote.h lists what it is asked. */
 #include "transfer.h"
 
 #include "base/file.h"
-#include "sink/known_hosts.h"
-#include "sink/remote.h"
+#include "client/known_hosts.h"
+#include "client/remote.h"
 #include "value/percent.h"
 
 #include <inttypes.h>

@@ -1,14 +1,14 @@
 /*
  * The courier for a user's SQLite file.
  *
- * lib/db/sqlite.c says how SQLite can lose commits in WAL mode. So here too every write, and every
- * checkpoint, happens under a flock: that of FILE.lock, which other writers can take as well.
+ * lib/db/sqlite/sqlite.c says how SQLite can lose commits in WAL mode. So here too every write, and
+ * every checkpoint, happens under a flock: that of FILE.lock, which other writers can take as well.
  * SQLite checkpoints within COMMIT, which is under it, and on closing if it can be had.
  */
 #include "base/disk.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "sink/transact.h"
+#include "client/transact.h"
 #include "value/json.h"
 #include "value/utf8.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
-#include "sink/serve.h"
+#include "process/serve.h"
 
 #include <curl/curl.h>
 #include <stdlib.h>

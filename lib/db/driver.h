@@ -3,7 +3,7 @@
 
 #include "db/db.h"
 #include "db/folder.h"
-#include "db/sqlite.h"
+#include "db/sqlite/sqlite.h"
 
 enum { DB_MOST_STATEMENTS = 256 };
 

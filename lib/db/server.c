@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "db/postgres.h"
+#include "db/postgres/postgres.h"
 
 #include <errno.h>
 #include <sys/epoll.h>

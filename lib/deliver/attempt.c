@@ -3,8 +3,8 @@
 
 #include "base/memory.h"
 #include "base/pack.h"
-#include "deliver/verdict.h"
 #include "journal/label.h"
+#include "loop/verdict.h"
 #include "publish/settle.h"
 #include "value/json.h"
 
@@ -12,7 +12,7 @@
 
 /* A run of messages with one outcome. */
 struct result {
-    struct delivery_lane *lane;
+    struct delivery *delivery;
     struct journal *journal;
     const struct sink *sink;
     const struct outcome *outcome;
@@ -20,52 +20,52 @@ struct result {
     struct arena *arena;
 };
 
-static void print_outcome(struct delivery_lane *lane, const struct work *work, const char *word)
+static void print_outcome(struct delivery *delivery, const struct work *work, const char *word)
 {
-    struct loop *loop = lane->lane.loop;
+    struct loop *loop = delivery->consumer.loop;
 
-    for (int64_t i = 0; lane->options.prints_outcomes && i < work->n; i++) {
+    for (int64_t i = 0; delivery->options.prints_outcomes && i < work->n; i++) {
         buffer_add_text(&loop->output, "{\"box\":");
         json_add_string(&loop->output, span_of(journal_box(loop->journal)));
         buffer_printf(&loop->output, ",\"id\":%" PRId64 ",\"port\":", ref_message(work->ref) + i);
-        json_add_string(&loop->output, span_of(lane->lane.name));
+        json_add_string(&loop->output, span_of(delivery->consumer.name));
         buffer_printf(&loop->output, ",\"outcome\":\"%s\"}\n", word);
     }
 }
 
-static void give_up(struct delivery_lane *lane, struct work *work)
+static void give_up(struct delivery *delivery, struct work *work)
 {
-    struct loop *loop = lane->lane.loop;
+    struct loop *loop = delivery->consumer.loop;
 
-    work->company = 0;
-    print_outcome(lane, work, "nack");
-    if (lane->options.answers_for && work->n == 1 && !(work->flags & WORK_DOUBT) &&
-        lane->options.answers_for(loop, ref_message(work->ref)))
+    work->max_in_flight = 0;
+    print_outcome(delivery, work, "nack");
+    if (delivery->options.answers_for && work->n == 1 && !(work->flags & WORK_DOUBT) &&
+        delivery->options.answers_for(loop, ref_message(work->ref)))
         settle_nacked(loop->journal, work);
     else
         settle_failed(loop->journal, work, &loop->alerts);
 }
 
 /* What may be in a database must not go elsewhere too, since asking again will tell. */
-static bool has_backup(const struct delivery_lane *lane, const struct work *work)
+static bool has_backup(const struct delivery *delivery, const struct work *work)
 {
-    if (lane->binding->primary.type->keyed && (work->flags & WORK_DOUBT))
+    if (delivery->binding->primary.type->keyed && (work->flags & WORK_DOUBT))
         return false;
-    return lane->binding->backup.type && !(work->flags & WORK_BACKUP) && work->state.size == 0;
+    return delivery->binding->backup.type && !(work->flags & WORK_BACKUP) && work->state.size == 0;
 }
 
 static void move_to_backup(struct journal *journal, struct work *work)
 {
     log_event(journal, work->ref, work->n, EVENT_BACKUP, work->reason);
     work->flags |= WORK_BACKUP;
-    work->tries = work->lates = work->late = 0;
+    work->tries = work->outage_tries = work->outage_since = 0;
     work_set(journal, work, WORK_READY, 0);
     work_update(journal, work);
 }
 
-bool attempt_may_repeat(struct delivery_lane *lane, struct work *work, const struct sink *sink)
+bool attempt_may_repeat(struct delivery *delivery, struct work *work, const struct sink *sink)
 {
-    const struct policy *policy = &lane->lane.policy;
+    const struct policy *policy = &delivery->consumer.policy;
     int64_t deaths = policy->retry + (sink->type->runs_command ? 0 : SPARE_DEATHS);
 
     work->flags &= ~(unsigned)WORK_ORPHANED;
@@ -74,42 +74,42 @@ bool attempt_may_repeat(struct delivery_lane *lane, struct work *work, const str
     if (policy->once && !sink->type->exactly_once) {
         work->reason =
             SPAN("in doubt: its runner died during the attempt, and --once forbids another");
-        give_up(lane, work);
+        give_up(delivery, work);
     } else if (work->tries <= deaths || work->state.size > 0) {
         return true;
-    } else if (has_backup(lane, work)) {
-        move_to_backup(lane->lane.loop->journal, work);
+    } else if (has_backup(delivery, work)) {
+        move_to_backup(delivery->consumer.loop->journal, work);
     } else {
         work->reason = SPAN("poison: the process that runs it keeps being killed; outcome unknown");
-        give_up(lane, work);
+        give_up(delivery, work);
     }
     return false;
 }
 
 static void note_availability(const struct result *result, enum verdict_kind verdict)
 {
-    struct lane *lane = &result->lane->lane;
-    struct outage outage = lane->outage;
+    struct consumer *consumer = &result->delivery->consumer;
+    struct outage outage = consumer->outage;
     bool primary = !(result->work.flags & WORK_BACKUP);
     bool later = result->outcome->kind == OUTCOME_LATER && !result->outcome->short_of_room;
     /* One that is put off again, after others have gone through, says nothing about the rest. */
-    bool telling = outage.since || result->work.lates <= 1;
+    bool telling = outage.since || result->work.outage_tries <= 1;
     int64_t now = journal_time(result->journal);
 
     if (primary && verdict == VERDICT_DONE)
         outage = (struct outage){0};
     else if (primary && later && telling)
         outage = (struct outage){outage.since ? outage.since : now,
-                                 outage.since ? outage.probes + lane->probing : 1, now};
+                                 outage.since ? outage.probes + consumer->probing : 1, now};
     /* Only an answer of "later" that leaves its message waiting makes the others wait. */
     if (!primary || !later || verdict != VERDICT_RETRY)
         outage.probed = 0;
     if (primary && later && result->outcome->retry_after > 0)
-        pace_hold(result->journal, lane->queue, result->outcome->retry_after);
-    lane->probing = false;
-    if (memcmp(&outage, &lane->outage, sizeof outage) != 0)
-        queue_save_outage(result->journal, lane->queue, &outage);
-    lane->outage = outage;
+        pace_hold(result->journal, consumer->queue, result->outcome->retry_after);
+    consumer->probing = false;
+    if (memcmp(&outage, &consumer->outage, sizeof outage) != 0)
+        queue_save_outage(result->journal, consumer->queue, &outage);
+    consumer->outage = outage;
 }
 
 static void succeed(struct result *result)
@@ -124,8 +124,8 @@ static void succeed(struct result *result)
     struct span detail = result->outcome->reason;
     if (detail.size == 0 && sink->target)
         detail = span_of(arena_printf(result->arena, "%s%s", sink->type->scheme, sink->target));
-    result->lane->lane.stalls = 0;
-    print_outcome(result->lane, &result->work, "ack");
+    result->delivery->consumer.stalls = 0;
+    print_outcome(result->delivery, &result->work, "ack");
     settle_delivered(result->journal, &result->work, detail, response);
 }
 
@@ -139,7 +139,7 @@ static void put_back(struct result *result, enum work_status status, int64_t due
 static void note_failure(struct result *result, const struct verdict *verdict,
                          const struct account *account)
 {
-    struct lane *lane = &result->lane->lane;
+    struct consumer *consumer = &result->delivery->consumer;
     const struct outcome *outcome = result->outcome;
     struct work *work = &result->work;
     struct buffer text = {0};
@@ -147,13 +147,14 @@ static void note_failure(struct result *result, const struct verdict *verdict,
     buffer_printf(&text, "attempt %" PRId64 ": ", MAX(account->attempts, 1));
     outcome_describe(&text, outcome);
     if (verdict->kind == VERDICT_RETRY) {
-        verdict_describe(&text, verdict, outcome, &lane->policy, account);
-        if (!lane->loop->quiet)
-            alerts_add(&lane->loop->alerts, 0, "%s: %s",
+        verdict_describe(&text, verdict, outcome, &consumer->policy, account);
+        if (!consumer->loop->quiet)
+            alerts_add(&consumer->loop->alerts, 0, "%s: %s",
                        label_of(result->journal, work, result->arena), buffer_text(&text));
     }
-    if (verdict->company)
-        buffer_printf(&text, "; one of %" PRId64 " together, so not charged", outcome->company);
+    if (verdict->max_in_flight)
+        buffer_printf(&text, "; one of %" PRId64 " together, so not charged",
+                      outcome->max_in_flight);
     log_event(result->journal, work->ref, work->n, outcome_event(outcome), buffer_span(&text));
     buffer_release(&text);
     work->stderr_tail = outcome->stderr_tail;
@@ -168,23 +169,23 @@ static void note_failure(struct result *result, const struct verdict *verdict,
 
 static void follow_failure(struct result *result, const struct verdict *verdict)
 {
-    struct delivery_lane *lane = result->lane;
+    struct delivery *delivery = result->delivery;
     struct work *work = &result->work;
 
     if (verdict->kind == VERDICT_RETRY) {
-        print_outcome(lane, work, "retry");
+        print_outcome(delivery, work, "retry");
         put_back(result, WORK_RETRYING, journal_time(result->journal) + verdict->delay);
     } else if (verdict->kind == VERDICT_AGAIN) {
-        lane->taken -= work->n;
-        work->company = verdict->company;
+        delivery->taken -= work->n;
+        work->max_in_flight = verdict->max_in_flight;
         put_back(result, WORK_READY, 0);
     } else if (verdict->kind == VERDICT_STALL) {
-        lane_stall(&lane->lane, result->outcome, result->outcome->status == 0);
+        consumer_stall(&delivery->consumer, result->outcome, result->outcome->status == 0);
         put_back(result, WORK_STALLED, 0);
-    } else if (verdict->kind == VERDICT_EXHAUSTED && has_backup(lane, work)) {
+    } else if (verdict->kind == VERDICT_EXHAUSTED && has_backup(delivery, work)) {
         move_to_backup(result->journal, work);
     } else {
-        give_up(lane, work);
+        give_up(delivery, work);
     }
 }
 
@@ -202,26 +203,26 @@ static void keep_prepared(struct result *result)
 
 static void settle(struct result *result)
 {
-    struct lane *lane = &result->lane->lane;
+    struct consumer *consumer = &result->delivery->consumer;
     struct work *work = &result->work;
     struct outcome outcome = *result->outcome;
-    struct account account = {work->attempts, work->tries, work->lates, work->late,
+    struct account account = {work->attempts, work->tries, work->outage_tries, work->outage_since,
                               work->flags & WORK_DOUBT};
 
     /* A full disk is nobody's fault, and no reason to wait once there is room. */
     if (outcome.short_of_room)
         outcome.kind = OUTCOME_STALLED;
     struct verdict verdict =
-        verdict_of(&outcome, &lane->policy, journal_time(result->journal), &account);
+        verdict_of(&outcome, &consumer->policy, journal_time(result->journal), &account);
     work->attempts = account.attempts;
     work->tries = account.tries;
-    work->lates = account.lates;
-    work->late = account.late;
+    work->outage_tries = account.outage_tries;
+    work->outage_since = account.outage_since;
     work->flags = (work->flags & ~(unsigned)WORK_DOUBT) | (account.doubt ? WORK_DOUBT : 0);
     keep_prepared(result);
     if (outcome.kind == OUTCOME_PREPARED) {
         work_update(result->journal, work);
-        attempt_add(result->lane, work);
+        attempt_add(result->delivery, work);
         return;
     }
     if (outcome.kind == OUTCOME_UNTRIED) {
@@ -233,7 +234,7 @@ static void settle(struct result *result)
         succeed(result);
         return;
     }
-    work->company = 0;
+    work->max_in_flight = 0;
     note_failure(result, &verdict, &account);
     follow_failure(result, &verdict);
 }
@@ -254,11 +255,11 @@ static void settle_work(struct result *result, struct work rest, const struct it
     }
 }
 
-void attempt_settle(struct delivery_lane *lane, struct attempt *attempt)
+void attempt_settle(struct delivery *delivery, struct attempt *attempt)
 {
-    struct loop *loop = lane->lane.loop;
+    struct loop *loop = delivery->consumer.loop;
     struct batch *batch = &attempt->batch;
-    struct result result = {lane, loop->journal, batch->sink, .arena = &batch->arena};
+    struct result result = {delivery, loop->journal, batch->sink, .arena = &batch->arena};
     const struct item *items = batch->items;
 
     attempt->saved = true;
@@ -268,7 +269,7 @@ void attempt_settle(struct delivery_lane *lane, struct attempt *attempt)
         loop_stop(loop);
     }
     for (size_t i = 0; i < attempt->work_count; items += attempt->works[i++].n) {
-        lane_let_go(&lane->lane, &attempt->works[i]);
+        consumer_let_go(&delivery->consumer, &attempt->works[i]);
         if (!batch->sink->leases)
             settle_work(&result, attempt->works[i], items);
     }

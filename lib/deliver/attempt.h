@@ -2,7 +2,7 @@
 #pragma once
 
 #include "deliver/delivery.h"
-#include "deliver/streak.h"
+#include "loop/lookahead.h"
 
 /* Work that is in flight together. The items of the batch are its messages, in order. */
 struct attempt {
@@ -10,7 +10,7 @@ struct attempt {
     struct work *works;
     size_t work_count;
     int64_t size;  /* of the bodies that it holds in memory */
-    int64_t began; /* by clock_steady, until it is counted in the streak */
+    int64_t began; /* by clock_steady, until it is counted in the lookahead */
     bool recorded; /* it has been committed, and takes no more work */
     bool started;
     bool prepared; /* the loop's parcel has what it published */
@@ -26,23 +26,23 @@ struct binding {
     const struct expression *map;
 };
 
-struct delivery_lane {
-    struct lane lane;
+struct delivery {
+    struct consumer consumer;
     struct delivery_options options;
     const struct binding *binding;
     struct arena bindings;
     struct attempt **attempts;
     size_t attempt_count;
     int64_t taken;
-    struct streak streak;
+    struct lookahead lookahead;
     int64_t committed; /* when its last turn ended, by clock_steady */
 };
 
 /* Adds running work to an attempt that has yet to start, or to a new one. */
-void attempt_add(struct delivery_lane *lane, const struct work *work);
+void attempt_add(struct delivery *delivery, const struct work *work);
 
 /* In a transaction: stores what an ended attempt's outcomes mean. */
-void attempt_settle(struct delivery_lane *lane, struct attempt *attempt);
+void attempt_settle(struct delivery *delivery, struct attempt *attempt);
 
 /* In a transaction: whether work whose runner died may be tried again. If not, it is settled. */
-bool attempt_may_repeat(struct delivery_lane *lane, struct work *work, const struct sink *sink);
+bool attempt_may_repeat(struct delivery *delivery, struct work *work, const struct sink *sink);

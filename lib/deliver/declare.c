@@ -1,11 +1,11 @@
 #include "deliver/declare.h"
 
-#include "deliver/abode.h"
-#include "deliver/pace.h"
+#include "deliver/affinity.h"
+#include "expr/expression.h"
 #include "journal/chunk.h"
+#include "loop/pace.h"
 #include "publish/reroute.h"
 #include "sink/sink.h"
-#include "value/expression.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -193,7 +193,7 @@ bool declare_queue(struct journal *journal, struct declaration *declaration, int
     declaration->is_new = queue->id == 0;
     if (declaration->is_new || !span_equal(queue->bound, before.bound))
         declare_store(journal, &before, queue, &alerts);
-    abode_declare(journal, queue->id, &declaration->settings);
+    affinity_declare(journal, queue->id, &declaration->settings);
     if (declaration->from_start)
         reroute_missed(journal, queue->id, 1, chunk_next_id(journal), &alerts);
     bool ok = journal_commit(journal, error);

@@ -1,7 +1,7 @@
 /* The consumer of subscriptions and ports: an attempt is a batch given to a sink. */
 #pragma once
 
-#include "deliver/loop.h"
+#include "loop/loop.h"
 #include "sink/sink.h"
 
 struct delivery_options {
@@ -15,5 +15,5 @@ struct delivery_options {
     bool (*answers_for)(const struct loop *loop, int64_t id);
 };
 
-struct lane *delivery_add_lane(struct loop *loop, const struct queue *queue,
-                               const struct delivery_options *options);
+struct consumer *delivery_add(struct loop *loop, const struct queue *queue,
+                              const struct delivery_options *options);

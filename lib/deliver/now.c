@@ -2,9 +2,9 @@
 
 #include "base/memory.h"
 #include "deliver/delivery.h"
-#include "deliver/ranges.h"
 #include "journal/label.h"
 #include "journal/log.h"
+#include "loop/ranges.h"
 #include "publish/settle.h"
 
 #include <stdlib.h>
@@ -108,7 +108,7 @@ bool deliver_now(struct journal *journal, const char *port, struct parcel *parce
     errand.port = queue.id;
     parcel_visit(parcel, add_message, &errand);
     if (found) {
-        delivery_add_lane(&loop, &queue, &options);
+        delivery_add(&loop, &queue, &options);
         ok = loop_run(&loop, error);
     }
     arena_release(&arena);

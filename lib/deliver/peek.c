@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "expr/expression.h"
 #include "journal/chunk.h"
-#include "value/expression.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "intake/acknowledge.h"
 
 #include "base/memory.h"
-#include "intake/envelopes.h"
+#include "format/envelopes.h"
 
 #include <stdlib.h>
 #include <unistd.h>

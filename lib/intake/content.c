@@ -1,8 +1,8 @@
 #include "intake/content.h"
 
 #include "base/limit.h"
+#include "expr/xml.h"
 #include "value/json.h"
-#include "value/xml.h"
 
 static bool check_requirements(struct reading *reading, const struct message *message,
                                struct error *error)

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/limit.h"
-#include "intake/split.h"
+#include "format/split.h"
 #include "intake/stages.h"
 
 #include <errno.h>

@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "intake/names.h"
+#include "format/names.h"
+#include "format/split.h"
 #include "intake/relay.h"
-#include "intake/split.h"
 #include "value/json.h"
 
 #include <stdlib.h>

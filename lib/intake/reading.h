@@ -7,8 +7,8 @@
 #pragma once
 
 #include "base/progress.h"
+#include "format/stream.h"
 #include "intake/input.h"
-#include "intake/stream.h"
 #include "value/format.h"
 
 struct record;

@@ -1,10 +1,10 @@
 #include "intake/recipe.h"
 
-#include "intake/decode.h"
+#include "expr/xml.h"
+#include "format/decode.h"
 #include "intake/relay.h"
 #include "value/json.h"
 #include "value/utf8.h"
-#include "value/xml.h"
 
 enum { LONGEST_NAME = 1000 };
 

@@ -1,8 +1,8 @@
 /* Intake options, checked and compiled. A recipe lives in an arena, and never changes. */
 #pragma once
 
+#include "expr/expression.h"
 #include "intake/options.h"
-#include "value/expression.h"
 
 struct promotion {
     struct span name;

@@ -1,8 +1,8 @@
 #include "intake/record.h"
 
 #include "base/limit.h"
+#include "format/split.h"
 #include "intake/content.h"
-#include "intake/split.h"
 
 #include <inttypes.h>
 

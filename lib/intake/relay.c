@@ -2,8 +2,8 @@
 
 #include "base/limit.h"
 #include "base/memory.h"
-#include "intake/lines.h"
-#include "intake/split.h"
+#include "format/lines.h"
+#include "format/split.h"
 #include "journal/chunk.h"
 #include "publish/receipt.h"
 #include "value/envelope.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "intake/split.h"
+#include "format/split.h"
 
 extern const struct splitter relay_splitter;
 

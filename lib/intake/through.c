@@ -1,7 +1,7 @@
 #include "intake/through.h"
 
 #include "base/file.h"
-#include "sink/command.h"
+#include "process/command.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -2,7 +2,7 @@
 
 #include "base/helper.h"
 #include "base/limit.h"
-#include "intake/names.h"
+#include "format/names.h"
 
 #include <sys/wait.h>
 #include <unistd.h>

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "format/stream.h"
 #include "intake/child.h"
 #include "intake/frame.h"
-#include "intake/stream.h"
 
 struct unpacking {
     struct stream stream; /* the bytes of the entry at hand */

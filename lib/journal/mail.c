@@ -70,8 +70,8 @@ static void hand_over(struct journal *journal, struct work *work, const struct n
     name_delete(journal, wait);
     work->status = WORK_MAILED;
     work_update(journal, work);
-    mail_post(journal,
-              &(struct mail){wait->ref, work->ref, work->late, MAIL_REPLY, wait->seq, wait->key});
+    mail_post(journal, &(struct mail){wait->ref, work->ref, work->outage_since, MAIL_REPLY,
+                                      wait->seq, wait->key});
 }
 
 static bool wants(const struct name *wait, const struct work *work)
@@ -109,9 +109,9 @@ static void offer(struct journal *journal, struct work *work)
 
 void reply_enqueue(struct journal *journal, struct work *work)
 {
-    work->late = work->late ? work->late : MAX(work->due, journal->time);
+    work->outage_since = work->outage_since ? work->outage_since : MAX(work->due, journal->time);
     if (work->flags & WORK_REPLY) {
-        work_set(journal, work, WORK_PARKED, MAX(work->late, journal->time) + PARKED_FOR);
+        work_set(journal, work, WORK_PARKED, MAX(work->outage_since, journal->time) + PARKED_FOR);
         work_insert(journal, work);
     } else {
         work_enqueue(journal, work);

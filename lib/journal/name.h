@@ -16,7 +16,7 @@ enum name_space {
     NAME_CAUSE,       /* neighbouring refs -> a chunk with a message that one of them published */
     NAME_SENT,        /* an instance's scope -> a delivery that it made, for delivered() */
     NAME_CALLED,      /* a version of a flow that has been called, and so may be waiting */
-    NAME_PACE,        /* "rate" or "hold" -> a port; data: what deliver/pace.c keeps */
+    NAME_PACE,        /* "rate" or "hold" -> a port; data: what loop/pace.c keeps */
     NAME_PIN,         /* a message -> work that needs it, besides its own */
     NAME_SETTING,     /* what holds for the whole box, such as its retention */
     NAME_UPKEEP,      /* how far purging has come, and what it waits for; no backup has it */

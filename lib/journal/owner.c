@@ -1,12 +1,12 @@
 #include "journal/owner.h"
 
 #include "base/clock.h"
-#include "base/family.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/process.h"
 #include "journal/internal.h"
 #include "journal/work.h"
+#include "process/family.h"
 
 #include <fcntl.h>
 #include <glob.h>

@@ -46,8 +46,9 @@ struct attempt_id {
 struct attempt_slot {
     struct attempt_id id;
     int token;
-    bool once;   /* it is not to be repeated, so as an orphan it is given time to finish */
-    bool family; /* it is not a process group, but a family (base/family.h) marked by its owner */
+    bool once; /* it is not to be repeated, so as an orphan it is given time to finish */
+    bool
+        family; /* it is not a process group, but a family (process/family.h) marked by its owner */
 };
 
 void attempt_open(struct journal *journal, struct attempt_slot *attempt);

@@ -10,8 +10,8 @@
     INTEGER((work)->ref), INTEGER(ref_queue((work)->ref)), INTEGER((work)->n),                     \
         INTEGER((work)->status), INTEGER((work)->due), INTEGER((work)->since),                     \
         INTEGER((work)->owner), INTEGER((work)->flags), INTEGER((work)->attempts),                 \
-        INTEGER((work)->tries), INTEGER((work)->lates), INTEGER((work)->late),                     \
-        INTEGER((work)->company), INTEGER((work)->epoch), INTEGER((work)->substitute),             \
+        INTEGER((work)->tries), INTEGER((work)->outage_tries), INTEGER((work)->outage_since),      \
+        INTEGER((work)->max_in_flight), INTEGER((work)->epoch), INTEGER((work)->substitute),       \
         INTEGER((work)->waiter), INTEGER((work)->version), INTEGER((work)->undone),                \
         INDEXED((work)->key), TEXT((work)->reason), BYTES((work)->stderr_tail),                    \
         BYTES((work)->state)
@@ -64,7 +64,7 @@ void work_update_running(struct journal *journal, const struct work *work)
                    "UPDATE work SET flags = ?2, tries = ?3, company = ?4, undone = ?5, "
                    "state = ?6 WHERE ref = ?1 AND owner = ?7",
                    INTEGER(work->ref), INTEGER(work->flags), INTEGER(work->tries),
-                   INTEGER(work->company), INTEGER(work->undone), BYTES(work->state),
+                   INTEGER(work->max_in_flight), INTEGER(work->undone), BYTES(work->state),
                    INTEGER(journal->owner));
 }
 

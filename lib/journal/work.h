@@ -55,11 +55,12 @@ struct work {
     int64_t due;
     int64_t since; /* when it got this status */
     int64_t owner;
-    int64_t attempts;   /* how many were started */
-    int64_t tries;      /* how many failures were charged */
-    int64_t lates;      /* how often in a row the other side was unavailable */
-    int64_t late;       /* since when */
-    int64_t company;    /* the most messages that may be in flight with it, itself counted; or 0 */
+    int64_t attempts;     /* how many were started */
+    int64_t tries;        /* how many failures were charged */
+    int64_t outage_tries; /* how often in a row the other side was unavailable */
+    int64_t outage_since; /* since when */
+    int64_t
+        max_in_flight;  /* the most messages that may be in flight with it, itself counted; or 0 */
     int64_t epoch;      /* changes when it becomes other work, so that its key does too */
     int64_t substitute; /* the message whose body replaces its own, or 0 */
     int64_t waiter;     /* the instance that waits for its outcome, or 0 */
@@ -132,7 +133,8 @@ void work_enqueue(struct journal *journal, struct work *work);
 void work_insert(struct journal *journal, const struct work *work);
 void work_update(struct journal *journal, const struct work *work);
 
-/* Stores just `state`, `flags`, `tries`, `company` and `undone`, of work that this process runs. */
+/* Stores just `state`, `flags`, `tries`, `max_in_flight` and `undone`, of work that this process
+ * runs. */
 void work_update_running(struct journal *journal, const struct work *work);
 
 /* Makes this process the owner of running work whose own has died. */

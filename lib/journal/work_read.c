@@ -22,9 +22,9 @@ static void read_row(struct journal *journal, struct db_rows *row, struct work *
     work->flags = (unsigned)db_integer(row);
     work->attempts = db_integer(row);
     work->tries = db_integer(row);
-    work->lates = db_integer(row);
-    work->late = db_integer(row);
-    work->company = db_integer(row);
+    work->outage_tries = db_integer(row);
+    work->outage_since = db_integer(row);
+    work->max_in_flight = db_integer(row);
     work->epoch = db_integer(row);
     work->substitute = db_integer(row);
     work->waiter = db_integer(row);

@@ -26,8 +26,9 @@ void parcel_use_reserve(struct parcel *parcel)
 
 void parcel_skip_repeats(struct parcel *parcel)
 {
-    if (!enclosure_read(parcel->journal, &parcel->enclosure) || parcel->enclosure.atomic)
-        parcel->enclosure.ref = 0;
+    if (!script_context_read(parcel->journal, &parcel->script_context) ||
+        parcel->script_context.atomic)
+        parcel->script_context.ref = 0;
 }
 
 static void truncate_to(struct parcel *parcel, struct fill fill)

@@ -1,10 +1,10 @@
 #include "publish/reroute.h"
 
 #include "base/memory.h"
+#include "expr/expression.h"
 #include "journal/queue.h"
 #include "publish/router.h"
 #include "publish/settle.h"
-#include "value/expression.h"
 
 /* Routes the part of a chunk from `first` and before `end`, but for the messages in `skip`. */
 static void reroute(struct router *router, const struct chunk *chunk, int64_t first, int64_t end,

@@ -2,9 +2,9 @@
 
 #include "base/memory.h"
 #include "base/pack.h"
+#include "expr/expression.h"
 #include "journal/mail.h"
 #include "journal/queue.h"
-#include "value/expression.h"
 
 #include <stdlib.h>
 

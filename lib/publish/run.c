@@ -102,7 +102,7 @@ int64_t draft_hops(const struct draft *draft)
 
 static bool needs_digest(const struct parcel *parcel, const struct draft *draft)
 {
-    return !draft->held && (draft->message.key.size > 0 || parcel->enclosure.ref);
+    return !draft->held && (draft->message.key.size > 0 || parcel->script_context.ref);
 }
 
 static bool continues_run(const struct parcel *parcel, const struct draft *draft, int64_t size)

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/spill.h"
-#include "publish/enclosure.h"
 #include "publish/parcel.h"
 #include "publish/router.h"
+#include "publish/script_context.h"
 
 enum { DIGEST_SIZE = 16 };
 
@@ -44,7 +44,7 @@ struct fill {
 struct parcel {
     struct journal *journal;
     uint64_t nonce;
-    struct enclosure enclosure; /* if it skips repeats */
+    struct script_context script_context; /* if it skips repeats */
     bool may_use_reserve;
     bool room_checked;
     bool has_causes; /* else its chunks need not be gone through for the index of causes */

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/random.h"
-#include "publish/enclosure.h"
+#include "publish/script_context.h"
 #include "publish/variable.h"
 
 #include <dirent.h>
@@ -52,11 +52,11 @@ bool stage_is_wanted(struct journal *journal)
 
 void stage_origin(struct journal *journal, int64_t *cause, int64_t *hops)
 {
-    struct enclosure scope;
+    struct script_context scope;
     struct origin origin;
 
     if (!read_origin(journal, &origin))
-        origin = enclosure_read(journal, &scope)
+        origin = script_context_read(journal, &scope)
                      ? (struct origin){.cause = scope.ref, .hops = scope.hops}
                      : (struct origin){0};
     *cause = origin.cause;

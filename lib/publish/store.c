@@ -104,8 +104,8 @@ static void check_repeat(struct parcel *parcel, const struct chunk *chunk, struc
     pack_span(&identity, chunk->type);
     pack_span(&identity, head.port);
     buffer_add(&identity, digest);
-    int64_t first = enclosure_count_put(parcel->journal, &parcel->enclosure, buffer_span(&identity),
-                                        chunk->first + index);
+    int64_t first = script_context_count_put(parcel->journal, &parcel->script_context,
+                                             buffer_span(&identity), chunk->first + index);
     if (first)
         add_exception(result, index, PUT_KEY_DUPLICATE, first);
     buffer_release(&identity);

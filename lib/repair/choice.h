@@ -1,8 +1,8 @@
 /* What --where means for retained messages. */
 #pragma once
 
+#include "expr/expression.h"
 #include "journal/journal.h"
-#include "value/expression.h"
 
 /*
  * Whether a filter takes a message. A box holds messages of every shape, so one that the filter

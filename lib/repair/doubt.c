@@ -1,8 +1,8 @@
 #include "repair/doubt.h"
 
-#include "flow/visit.h"
+#include "flow/run/visit.h"
 #include "journal/log.h"
-#include "scope/script.h"
+#include "script/script.h"
 
 bool doubt_surrounds(const struct work *delivery)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "journal/work.h"
-#include "scope/record.h"
+#include "undo/record.h"
 
 /* Whether a delivery that is not settled may have reached its destination all the same. */
 bool doubt_surrounds(const struct work *delivery);

@@ -1,11 +1,11 @@
 #include "repair/export.h"
 
-#include "base/bundle.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "journal/label.h"
 #include "journal/log.h"
 #include "journal/signature.h"
+#include "process/bundle.h"
 #include "repair/export_members.h"
 
 #include <stdlib.h>
@@ -15,7 +15,7 @@ enum { MOST_IN_COMMIT = 1024 };
 struct exporting {
     struct mandate *mandate;
     struct bundle bundle;
-    struct shelf shelf;
+    struct chunk_cache chunk_cache;
     struct exported {
         int64_t ref, n;
         unsigned flags;
@@ -34,7 +34,7 @@ static bool add_finding(void *context, const struct finding *finding)
 
     one.work.n = 1;
     for (; !job->mandate->dry && one.work.ref < work->ref + work->n; one.work.ref++) {
-        job->failed = !export_add_members(&job->bundle.packer, &job->shelf, &one, job->error);
+        job->failed = !export_add_members(&job->bundle.packer, &job->chunk_cache, &one, job->error);
         if (job->failed)
             return false;
     }
@@ -99,7 +99,7 @@ static bool record(struct exporting *job, const char *path)
 bool export_run(struct mandate *mandate, const char *path, const struct criteria *criteria,
                 struct error *error)
 {
-    struct exporting job = {mandate, .shelf = {.journal = mandate->journal}, .error = error};
+    struct exporting job = {mandate, .chunk_cache = {.journal = mandate->journal}, .error = error};
 
     if (!bundle_check_name(path, error))
         return false;
@@ -109,7 +109,7 @@ bool export_run(struct mandate *mandate, const char *path, const struct criteria
         mandate->done(mandate->context,
                       &(struct work){job.done[i].ref, job.done[i].n, .flags = job.done[i].flags},
                       "exported");
-    shelf_release(&job.shelf);
+    chunk_cache_release(&job.chunk_cache);
     arena_release(&job.arena);
     free(job.done);
     return ok;

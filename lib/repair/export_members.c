@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "journal/label.h"
+#include "process/members.h"
 #include "repair/member.h"
-#include "sink/members.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -48,18 +48,18 @@ static void add_reason(struct buffer *to, const char *label, const struct findin
     buffer_add_text(to, "}\n");
 }
 
-bool export_add_members(struct packer *packer, struct shelf *shelf, const struct finding *finding,
-                        struct error *error)
+bool export_add_members(struct packer *packer, struct chunk_cache *chunk_cache,
+                        const struct finding *finding, struct error *error)
 {
     const struct work *work = &finding->work;
     const struct message *message =
-        shelf_get(shelf, work->substitute ? work->substitute : ref_message(work->ref));
+        chunk_cache_get(chunk_cache, work->substitute ? work->substitute : ref_message(work->ref));
     struct buffer reason = {0};
     struct arena arena = {0};
     const char *folder = folder_of(finding, &arena);
 
-    add_reason(&reason, label_of(shelf->journal, work, &arena), finding, message);
-    bool ok = journal_check(shelf->journal, error) &&
+    add_reason(&reason, label_of(chunk_cache->journal, work, &arena), finding, message);
+    bool ok = journal_check(chunk_cache->journal, error) &&
               packer_add(packer, span_of(arena_printf(&arena, "%s/reason.json", folder)),
                          buffer_span(&reason), clock_now(), error);
     if (ok && message) {

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "intake/envelopes.h"
+#include "format/envelopes.h"
 #include "intake/options.h"
 #include "journal/label.h"
 #include "publish/receipt.h"

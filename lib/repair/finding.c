@@ -6,7 +6,7 @@
 #include "journal/owner.h"
 #include "journal/tally.h"
 #include "repair/doubt.h"
-#include "scope/script.h"
+#include "script/script.h"
 
 #include <inttypes.h>
 
@@ -80,13 +80,13 @@ static bool of_lease(struct journal *journal, struct finding *finding, int64_t g
                      struct arena *arena)
 {
     const struct work *work = &finding->work;
-    int64_t lapses = work->lates + finding_is_abandoned(journal, work);
+    int64_t lapses = work->outage_tries + finding_is_abandoned(journal, work);
 
-    /* `lates` also counts the probes of an unavailable destination. */
+    /* `outage_tries` also counts the probes of an unavailable destination. */
     if ((work->flags & (WORK_INSTANCE | WORK_ORPHANED)) ||
         span_starts(work->reason, SPAN("unavailable")) || lapses < LAPSES_THAT_MATTER)
         return false;
-    finding->since = work->late;
+    finding->since = work->outage_since;
     return has_lasted(finding, grace) &&
            conclude(finding, FINDING_LEASE,
                     span_of(arena_printf(arena,
@@ -95,16 +95,16 @@ static bool of_lease(struct journal *journal, struct finding *finding, int64_t g
                                          lapses)));
 }
 
-static bool of_parked(struct shelf *shelf, struct finding *finding, int64_t grace,
+static bool of_parked(struct chunk_cache *chunk_cache, struct finding *finding, int64_t grace,
                       struct arena *arena)
 {
     bool unrouted = finding->queue->id == QUEUE_UNROUTED;
 
     if (!unrouted)
-        finding->since = MAX(finding->since, finding->work.late);
+        finding->since = MAX(finding->since, finding->work.outage_since);
     if (!has_lasted(finding, grace))
         return false;
-    const struct message *message = shelf_get(shelf, ref_message(finding->work.ref));
+    const struct message *message = chunk_cache_get(chunk_cache, ref_message(finding->work.ref));
     return conclude(finding, unrouted ? FINDING_UNROUTED : FINDING_REPLY,
                     span_of(arena_printf(arena, "%s (type %.*s)",
                                          unrouted ? "unrouted: no subscription matches"
@@ -124,7 +124,7 @@ static bool of_running(struct journal *journal, struct finding *finding, int64_t
                     SPAN("orphaned: the process that ran it is gone, and none has taken over"));
 }
 
-bool finding_of_work(struct shelf *shelf, struct finding *finding, int64_t grace,
+bool finding_of_work(struct chunk_cache *chunk_cache, struct finding *finding, int64_t grace,
                      struct arena *arena)
 {
     const struct work *work = &finding->work;
@@ -133,21 +133,21 @@ bool finding_of_work(struct shelf *shelf, struct finding *finding, int64_t grace
     switch (work->status) {
     case WORK_SUSPENDED:
         if (work->flags & WORK_INSTANCE)
-            return of_instance(shelf->journal, finding, FINDING_INSTANCE, arena);
+            return of_instance(chunk_cache->journal, finding, FINDING_INSTANCE, arena);
         return conclude(finding,
                         finding->queue->id == QUEUE_REFUSED ? FINDING_INPUT : FINDING_DELIVERY,
                         work->reason);
     case WORK_STALLED:
         return conclude(finding, FINDING_STALLED, work->reason);
     case WORK_INTERRUPTED:
-        return of_instance(shelf->journal, finding, FINDING_INTERRUPTED, arena);
+        return of_instance(chunk_cache->journal, finding, FINDING_INTERRUPTED, arena);
     case WORK_PARKED:
-        return of_parked(shelf, finding, grace, arena);
+        return of_parked(chunk_cache, finding, grace, arena);
     case WORK_RUNNING:
-        return of_running(shelf->journal, finding, grace);
+        return of_running(chunk_cache->journal, finding, grace);
     case WORK_READY:
     case WORK_LEASED:
-        return of_lease(shelf->journal, finding, grace, arena);
+        return of_lease(chunk_cache->journal, finding, grace, arena);
     default:
         return false;
     }
@@ -168,8 +168,8 @@ static int64_t due_since(struct journal *journal, const struct work *work, struc
 {
     struct mail mail = {.instance = work->ref};
 
-    if (work->status == WORK_RETRYING && work->late)
-        return work->late;
+    if (work->status == WORK_RETRYING && work->outage_since)
+        return work->outage_since;
     if ((work->flags & WORK_INSTANCE) && work->status == WORK_READY &&
         mail_next(journal, &mail, arena))
         return MAX(work->since, mail.at);

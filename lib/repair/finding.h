@@ -1,10 +1,10 @@
 /* A finding is something that needs a person. This says what work is one, and why. */
 #pragma once
 
+#include "journal/chunk_cache.h"
 #include "journal/queue.h"
-#include "journal/shelf.h"
 #include "journal/work.h"
-#include "scope/record.h"
+#include "undo/record.h"
 
 /* These numbers are stored, by poison-check --new. */
 enum finding_kind {
@@ -53,7 +53,7 @@ bool finding_is_abandoned(struct journal *journal, const struct work *work);
  * Fills in a finding whose queue and work are set, with text in the arena. False if the work needs
  * nobody, or is of a kind that may mend itself and has not yet had `grace` to do so.
  */
-bool finding_of_work(struct shelf *shelf, struct finding *finding, int64_t grace,
+bool finding_of_work(struct chunk_cache *chunk_cache, struct finding *finding, int64_t grace,
                      struct arena *arena);
 
 /* The same for one of that work's steps in doubt. */

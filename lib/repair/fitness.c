@@ -1,7 +1,7 @@
 /* Which action suits which finding. */
 #include "repair/mend.h"
 
-#include "flow/control.h"
+#include "flow/run/control.h"
 #include "journal/label.h"
 
 #define BIT(kind) (1U << (kind))

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "deliver/verdict.h"
-#include "value/xml.h"
+#include "expr/xml.h"
+#include "loop/verdict.h"
 
 #include <inttypes.h>
 
@@ -26,7 +26,7 @@ bool judge_open(struct judge *judge, const struct sieve *sieve, struct journal *
 
 void judge_close(struct judge *judge)
 {
-    host_release(&judge->host);
+    supervisor_release(&judge->host);
     arena_release(&judge->arena);
 }
 
@@ -36,7 +36,7 @@ static void note_end(void *context)
 }
 
 /* False if a signal has asked this process to stop. */
-static bool run(struct host *host, struct command *command)
+static bool run(struct supervisor *host, struct command *command)
 {
     bool ended = false, stopped = false;
 
@@ -44,13 +44,13 @@ static bool run(struct host *host, struct command *command)
     command->context = &ended;
     command_start(host, command);
     while (!ended) {
-        int64_t deadline = host_deadline(host);
+        int64_t deadline = supervisor_deadline(host);
         events_wait(&host->events, deadline == NEVER ? NEVER : deadline - clock_steady());
         struct signals signals = signals_take();
         if (signals.stop)
-            host_stop_all(host);
+            supervisor_stop_all(host);
         stopped |= signals.stop != 0;
-        host_tend(host, signals.child);
+        supervisor_tend(host, signals.child);
     }
     command->context = NULL;
     return !stopped;

@@ -1,10 +1,10 @@
 /* Whether an envelope may pass poison-check --filter. */
 #pragma once
 
+#include "expr/expression.h"
+#include "process/command.h"
 #include "repair/filter.h"
-#include "sink/command.h"
 #include "value/envelope.h"
-#include "value/expression.h"
 
 enum ruling {
     RULING_GOOD,
@@ -17,7 +17,7 @@ struct judge {
     const struct sieve *sieve;
     const struct expression **requirements;
     const char *schema;
-    struct host host;
+    struct supervisor host;
     struct arena arena;
 };
 

@@ -1,7 +1,7 @@
 /* A body as a member of an archive. */
 #pragma once
 
-#include "base/packer.h"
+#include "process/packer.h"
 #include "value/message.h"
 
 bool member_add(struct packer *packer, struct span name, const struct body *body, int64_t time,

@@ -2,7 +2,7 @@
 #include "repair/mend.h"
 
 #include "base/random.h"
-#include "flow/control.h"
+#include "flow/run/control.h"
 #include "journal/log.h"
 #include "journal/mail.h"
 #include "publish/settle.h"
@@ -24,7 +24,7 @@ static void log_action(struct mending *mending, const struct target *target, str
 
     for (int64_t i = 0; i < target->count && i < MOST_LINKED; i++) {
         int64_t id = parcel_id(mending->parcel, target->index + i);
-        event.message = shelf_get(&mending->shelf, id) ? id : 0;
+        event.message = chunk_cache_get(&mending->chunk_cache, id) ? id : 0;
         if (!event.message)
             continue;
         event_pack(&packed, &event);
@@ -93,7 +93,7 @@ static void make_due(struct journal *journal, struct work *work)
     /* An orphan's account is what guards against poison, and against repeating --once. */
     if (work->status == WORK_READY && (work->flags & WORK_ORPHANED))
         return;
-    work->tries = work->lates = work->late = work->company = 0;
+    work->tries = work->outage_tries = work->outage_since = work->max_in_flight = 0;
     work->reason = work->stderr_tail = (struct span){0};
     if (work->flags & WORK_DOUBT)
         work->state = (struct span){0};

@@ -22,7 +22,7 @@ struct mending {
     struct parcel *parcel;
     struct rerouting rerouting;
     struct alerts alerts;
-    struct shelf shelf;
+    struct chunk_cache chunk_cache;
 };
 
 enum fitness {
@@ -56,6 +56,6 @@ void mend_close(struct journal *journal, struct work *work, struct span signatur
 bool mend_terminate(struct journal *journal, struct work *work, struct span signature,
                     struct error *error);
 
-/* Resumes or restarts an instance, as the action and its state call for; see flow/control.h. */
+/* Resumes or restarts an instance, as the action and its state call for; see flow/run/control.h. */
 bool mend_revive(struct journal *journal, enum action action, struct work *work, bool dry,
                  struct error *error);

@@ -1,9 +1,9 @@
 /* What an action does before it takes the lock: it stops orphans, and fills the parcel. */
 #include "repair/mend.h"
 
-#include "deliver/reap.h"
 #include "intake/again.h"
 #include "journal/label.h"
+#include "loop/reap.h"
 #include "value/format.h"
 
 bool mend_republishes(const struct work *work)
@@ -35,7 +35,7 @@ static bool add_corrected(struct mending *mending, const struct work *work,
     struct buffer props = {0};
     struct chunk_head head;
 
-    chunk_unpack_head(&mending->shelf.chunk, &head);
+    chunk_unpack_head(&mending->chunk_cache.chunk, &head);
     message_add_props(original, &props);
     draft.port = head.port;
     draft.message.key = draft.message.shared_props = (struct span){0};
@@ -61,7 +61,7 @@ bool mend_prepare(struct mending *mending, struct target *target, struct error *
         return false;
     if (!replaces && !rereads)
         return true;
-    const struct message *message = shelf_get(&mending->shelf, ref_message(work->ref));
+    const struct message *message = chunk_cache_get(&mending->chunk_cache, ref_message(work->ref));
     if (!message) {
         journal_damaged(mending->journal, "the message of some work");
         return journal_check(mending->journal, error);

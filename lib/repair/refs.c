@@ -2,10 +2,10 @@
 
 #include "base/limit.h"
 #include "base/memory.h"
-#include "intake/lines.h"
+#include "format/lines.h"
+#include "journal/chunk_cache.h"
 #include "journal/label.h"
 #include "journal/log.h"
-#include "journal/shelf.h"
 #include "value/json.h"
 
 #include <inttypes.h>
@@ -15,14 +15,14 @@
 struct gathering {
     struct journal *journal;
     struct refs *refs;
-    struct shelf shelf;
+    struct chunk_cache chunk_cache;
     struct arena arena;
 };
 
 static bool is_known(struct gathering *gathering, int64_t ref)
 {
     if (ref_queue(ref) == 0)
-        return shelf_get(&gathering->shelf, ref);
+        return chunk_cache_get(&gathering->chunk_cache, ref);
     return work_find(gathering->journal, ref, &(struct work){0}, &gathering->arena) ||
            log_next(gathering->journal, ref, &(struct log_entry){0}, &gathering->arena);
 }
@@ -110,7 +110,7 @@ static bool add_input(struct gathering *gathering, struct error *error)
 bool refs_read(struct journal *journal, const struct operands *operands, struct refs *refs,
                struct error *error)
 {
-    struct gathering gathering = {journal, refs, .shelf = {.journal = journal}};
+    struct gathering gathering = {journal, refs, .chunk_cache = {.journal = journal}};
     const struct words *words = &operands->words, *rest = &operands->command;
     bool ok = true;
 
@@ -119,7 +119,7 @@ bool refs_read(struct journal *journal, const struct operands *operands, struct 
         ok = strcmp(word, "-") == 0 ? add_input(&gathering, error)
                                     : add_label(&gathering, word, error);
     }
-    shelf_release(&gathering.shelf);
+    chunk_cache_release(&gathering.chunk_cache);
     arena_release(&gathering.arena);
     return ok;
 }

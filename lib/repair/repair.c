@@ -161,7 +161,7 @@ bool repair_run(struct mandate *mandate, const struct repair *repair,
                               repair,
                               .parcel = parcel_new(journal),
                               .rerouting = {{.journal = journal}, .alerts = &mending.alerts},
-                              .shelf = {.journal = journal}};
+                              .chunk_cache = {.journal = journal}};
     struct targets batch = {.mending = &mending};
     struct buffer signature = {0}, bytes = {0};
     bool replaces = repair->action == ACTION_REPLACE;
@@ -174,8 +174,8 @@ bool repair_run(struct mandate *mandate, const struct repair *repair,
               pass_over(&batch, criteria, true, error) && targets_commit(&batch, error);
     targets_release(&batch);
     parcel_free(mending.parcel);
-    shelf_release(&mending.shelf);
-    shelf_release(&mending.rerouting.shelf);
+    chunk_cache_release(&mending.chunk_cache);
+    chunk_cache_release(&mending.rerouting.chunk_cache);
     alerts_release(&mending.alerts);
     buffer_release(&signature);
     buffer_release(&bytes);

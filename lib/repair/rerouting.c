@@ -15,7 +15,7 @@ static bool is_tap(const struct queue *queue, struct arena *arena)
 static void route_unrouted(struct rerouting *rerouting, const struct chunk *chunk,
                            struct arena *arena)
 {
-    struct journal *journal = rerouting->shelf.journal;
+    struct journal *journal = rerouting->chunk_cache.journal;
 
     for (struct queue queue = {0}; queue_next(journal, &queue, arena);) {
         bool chosen[CHUNK_MOST_MESSAGES] = {0};
@@ -32,7 +32,7 @@ static void route_unrouted(struct rerouting *rerouting, const struct chunk *chun
 static void keep_unwanted(struct rerouting *rerouting, const struct chunk *chunk,
                           struct arena *arena)
 {
-    struct journal *journal = rerouting->shelf.journal;
+    struct journal *journal = rerouting->chunk_cache.journal;
     bool taken[CHUNK_MOST_MESSAGES] = {0};
     struct work work;
 
@@ -51,7 +51,7 @@ static void keep_unwanted(struct rerouting *rerouting, const struct chunk *chunk
 
 void rerouting_flush(struct rerouting *rerouting)
 {
-    struct chunk chunk = rerouting->shelf.chunk;
+    struct chunk chunk = rerouting->chunk_cache.chunk;
     struct buffer packed = {0};
     struct arena arena = {0};
     struct chunk_head head;
@@ -66,7 +66,7 @@ void rerouting_flush(struct rerouting *rerouting)
     if (rerouting->queue == QUEUE_UNROUTED)
         route_unrouted(rerouting, &chunk, &arena);
     else
-        reroute_chosen(rerouting->shelf.journal,
+        reroute_chosen(rerouting->chunk_cache.journal,
                        rerouting->queue == QUEUE_REFUSED ? 0 : rerouting->queue, &chunk,
                        rerouting->chosen, rerouting->alerts);
     if (rerouting->queue >= QUEUE_FIRST_DECLARED)
@@ -79,12 +79,12 @@ void rerouting_flush(struct rerouting *rerouting)
 
 void rerouting_add(struct rerouting *rerouting, int64_t queue, int64_t id, int64_t n)
 {
-    const struct chunk *chunk = &rerouting->shelf.chunk;
+    const struct chunk *chunk = &rerouting->chunk_cache.chunk;
 
     if (queue != rerouting->queue || id < chunk->first || id >= chunk->first + chunk->n)
         rerouting_flush(rerouting);
-    if (!shelf_get(&rerouting->shelf, id) || id + n > chunk->first + chunk->n) {
-        journal_damaged(rerouting->shelf.journal, "the message of some work");
+    if (!chunk_cache_get(&rerouting->chunk_cache, id) || id + n > chunk->first + chunk->n) {
+        journal_damaged(rerouting->chunk_cache.journal, "the message of some work");
         return;
     }
     rerouting->queue = queue;

@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "journal/shelf.h"
+#include "journal/chunk_cache.h"
 #include "publish/suspend.h"
 
-/* Zero it, and set the shelf's journal and `alerts`. */
+/* Zero it, and set the chunk_cache's journal and `alerts`. */
 struct rerouting {
-    struct shelf shelf;
+    struct chunk_cache chunk_cache;
     struct alerts *alerts;
     int64_t queue; /* 0 while nothing is gathered */
     bool chosen[CHUNK_MOST_MESSAGES];

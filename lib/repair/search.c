@@ -1,8 +1,8 @@
 #include "repair/search.h"
 
 #include "base/memory.h"
+#include "expr/unicode.h"
 #include "repair/doubt.h"
-#include "value/unicode.h"
 
 /* What has been leased stands at the front of what is ready, but for a few that joined it later. */
 enum { MOST_UNTRIED = 16 };
@@ -13,7 +13,7 @@ struct search {
     bool (*visit)(void *context, const struct finding *finding);
     void *context;
     bool stopped;
-    struct shelf shelf;
+    struct chunk_cache chunk_cache;
     struct arena queues;
     struct arena arena;
 };
@@ -52,7 +52,7 @@ static void offer(struct search *search, const struct finding *finding)
 
 static void offer_work(struct search *search, struct finding *finding)
 {
-    if (finding_of_work(&search->shelf, finding, search->criteria->grace, &search->arena))
+    if (finding_of_work(&search->chunk_cache, finding, search->criteria->grace, &search->arena))
         offer(search, finding);
 }
 
@@ -77,10 +77,10 @@ static void search_status(struct search *search, const struct queue *queue, enum
     for (int untried = 0; !search->stopped && untried < MOST_UNTRIED &&
                           work_next_with(search->journal, queue->id, status, &work, &search->arena);
          arena_reset(&search->arena)) {
-        untried += status == WORK_READY && work.lates == 0;
+        untried += status == WORK_READY && work.outage_tries == 0;
         /* Replies stand in the order of their coming, so the rest are younger still. */
         if (status == WORK_PARKED && work.due && search->criteria->grace > 0 &&
-            MAX(work.since, work.late) > clock_now() - search->criteria->grace)
+            MAX(work.since, work.outage_since) > clock_now() - search->criteria->grace)
             break;
         offer_work(search, &(struct finding){.queue = queue, .work = work});
     }
@@ -147,7 +147,7 @@ bool search_findings(struct journal *journal, const struct criteria *criteria,
                      bool (*visit)(void *context, const struct finding *finding), void *context,
                      struct error *error)
 {
-    struct search search = {journal, criteria, visit, context, .shelf = {.journal = journal}};
+    struct search search = {journal, criteria, visit, context, .chunk_cache = {.journal = journal}};
     struct queue queue = {0};
     bool known = !criteria->in || queue_find(journal, criteria->in, &queue, &search.queues);
 
@@ -159,7 +159,7 @@ bool search_findings(struct journal *journal, const struct criteria *criteria,
         if (is_wanted(&search, queue.name))
             search_queue(&search, &queue);
     search_silences(&search);
-    shelf_release(&search.shelf);
+    chunk_cache_release(&search.chunk_cache);
     arena_release(&search.queues);
     arena_release(&search.arena);
     return journal_check(journal, error) &&

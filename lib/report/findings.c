@@ -53,9 +53,9 @@ bool findings_print(struct journal *journal, struct inquiry *inquiry, struct scr
         {.field = "ref"},    {.field = "kind"},     {.field = "in"},
         {.field = "reason"}, {.field = "attempts"}, {.field = "stderr"},
         {.field = "since"},  {.field = "command"},  {0}};
-    struct shelf shelf = {.journal = journal};
+    struct chunk_cache chunk_cache = {.journal = journal};
     struct printing printing = {journal, inquiry, .table = {.screen = screen, .columns = columns},
-                                .groups = {.shelf = &shelf, .box = inquiry->box},
+                                .groups = {.chunk_cache = &chunk_cache, .box = inquiry->box},
                                 .novelty = {.journal = journal}};
     bool ok = search_findings(journal, inquiry->criteria, print_run, &printing, error);
 
@@ -64,7 +64,7 @@ bool findings_print(struct journal *journal, struct inquiry *inquiry, struct scr
     if (ok && inquiry->only_new && screen_flush(screen))
         ok = novelty_remember(&printing.novelty, error);
     novelty_release(&printing.novelty);
-    shelf_release(&shelf);
+    chunk_cache_release(&chunk_cache);
     arena_release(&printing.arena);
     return ok;
 }

@@ -81,7 +81,8 @@ static struct group *group_for(struct groups *groups, const struct finding *find
     }
     if (groups->count == MOST_GROUPS)
         return NULL;
-    const struct message *message = shelf_get(groups->shelf, ref_message(finding->work.ref));
+    const struct message *message =
+        chunk_cache_get(groups->chunk_cache, ref_message(finding->work.ref));
     struct group *group = APPEND(groups->items, groups->count);
     *group = (struct group){remedy, arena_text(arena, span_of(finding->queue->name)),
                             arena_copy(arena, buffer_span(&groups->cause)),

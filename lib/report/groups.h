@@ -6,7 +6,7 @@
 
 /* Zero it, and set the first two. Past a number of causes, findings are only counted. */
 struct groups {
-    struct shelf *shelf;
+    struct chunk_cache *chunk_cache;
     const char *box; /* for the commands, if -b named it */
     struct group *items;
     size_t count;

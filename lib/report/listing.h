@@ -1,8 +1,8 @@
 /* What mbox-ls prints. A failure to read is the journal's, and one to write is the screen's. */
 #pragma once
 
+#include "expr/expression.h"
 #include "report/standing.h"
-#include "value/expression.h"
 
 struct listing {
     struct journal *journal;

@@ -1,14 +1,14 @@
 /* Instances, of flows and of scripts. */
 #include "report/listing.h"
 
+#include "journal/chunk_cache.h"
 #include "journal/label.h"
-#include "journal/shelf.h"
 #include "report/table.h"
 
 struct roll {
     const struct listing *listing;
     struct table table;
-    struct shelf shelf;
+    struct chunk_cache chunk_cache;
     struct arena arena;
 };
 
@@ -24,7 +24,8 @@ static void add_instance(struct roll *roll, const struct queue *queue, const str
         return;
     enum state state = state_of_instance(listing->journal, work);
     if ((listing->state != STATES && state != listing->state) ||
-        (narrowed && !listing_takes(listing, shelf_get(&roll->shelf, id), &roll->arena)))
+        (narrowed &&
+         !listing_takes(listing, chunk_cache_get(&roll->chunk_cache, id), &roll->arena)))
         return;
     table_add(&roll->table,
               (struct cell[]){cell_text(span_of(label_of(listing->journal, work, &roll->arena))),
@@ -83,7 +84,7 @@ void listing_instances(const struct listing *listing)
                                             {NULL, "WHY", FIT_CUT},
                                             {0}};
     struct roll roll = {listing, .table = {.screen = listing->screen, .columns = columns},
-                        .shelf = {listing->journal, .loads = listing->where}};
+                        .chunk_cache = {listing->journal, .loads = listing->where}};
     struct arena arena = {0};
     struct queue queue = {0};
 
@@ -92,7 +93,7 @@ void listing_instances(const struct listing *listing)
                            : queue.id >= QUEUE_SCRIPTS && queue.kind >= QUEUE_FLOW)
             add_queue(&roll, &queue);
     table_end(&roll.table);
-    shelf_release(&roll.shelf);
+    chunk_cache_release(&roll.chunk_cache);
     arena_release(&roll.arena);
     arena_release(&arena);
 }

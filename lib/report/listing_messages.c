@@ -2,8 +2,8 @@
 #include "report/listing.h"
 
 #include "base/memory.h"
+#include "journal/chunk_cache.h"
 #include "journal/label.h"
-#include "journal/shelf.h"
 #include "repair/choice.h"
 #include "report/table.h"
 #include "report/text.h"
@@ -116,17 +116,19 @@ void listing_messages(const struct listing *listing)
                                             {NULL, "BODY", FIT_CUT},
                                             {0}};
     struct table table = {.screen = listing->screen, .columns = columns};
-    struct shelf shelf = {listing->journal, .loads = listing->where || !listing->screen->json};
+    struct chunk_cache chunk_cache = {listing->journal,
+                                      .loads = listing->where || !listing->screen->json};
     struct holders holders = {0};
     struct arena arena = {0};
 
-    for (const struct message *message = shelf_next(&shelf, 0);
-         message && !listing->screen->failure; message = shelf_next(&shelf, message->id)) {
+    for (const struct message *message = chunk_cache_next(&chunk_cache, 0);
+         message && !listing->screen->failure;
+         message = chunk_cache_next(&chunk_cache, message->id)) {
         struct buffer props = {0};
         arena_reset(&arena);
         if (!listing_takes(listing, message, &arena))
             continue;
-        find_holders(listing->journal, &shelf.chunk, &holders, &arena);
+        find_holders(listing->journal, &chunk_cache.chunk, &holders, &arena);
         message_add_props(message, &props);
         table_add(&table,
                   (struct cell[]){
@@ -140,7 +142,7 @@ void listing_messages(const struct listing *listing)
                                             : preview(listing->journal, message, &arena)});
     }
     table_end(&table);
-    shelf_release(&shelf);
+    chunk_cache_release(&chunk_cache);
     free(holders.queues);
     arena_release(&arena);
 }

@@ -1,7 +1,7 @@
 #include "report/standing.h"
 
 #include "base/clock.h"
-#include "flow/control.h"
+#include "flow/run/control.h"
 #include "repair/finding.h"
 #include "report/table.h"
 

@@ -71,9 +71,9 @@ static int64_t seq_at(const struct story *story, size_t first, int64_t time, int
 static void follow_effects(struct story *story, int64_t ref, size_t first, int64_t latest)
 {
     for (int64_t chunk = 0; !story->cut && (chunk = cause_next_chunk(story->journal, ref, chunk));)
-        for (const struct message *message = shelf_next(&story->shelf, chunk - 1);
-             message && story->shelf.chunk.first == chunk && !story->cut;
-             message = shelf_next(&story->shelf, message->id))
+        for (const struct message *message = chunk_cache_next(&story->chunk_cache, chunk - 1);
+             message && story->chunk_cache.chunk.first == chunk && !story->cut;
+             message = chunk_cache_next(&story->chunk_cache, message->id))
             if (message->cause == ref)
                 add_lead(story,
                          (struct lead){message->id, seq_at(story, first, message->time, latest),
@@ -130,7 +130,7 @@ static void tell(struct story *story, struct lead lead)
 
     journal_begin_reading(story->journal);
     const struct message *message = lead.needs_origin && ref_queue(lead.ref) != QUEUE_SCRIPTS
-                                        ? shelf_get(&story->shelf, id)
+                                        ? chunk_cache_get(&story->chunk_cache, id)
                                         : NULL;
     if (message)
         story_word_origin(story, message,
@@ -153,7 +153,7 @@ static int compare(const void *first, const void *second)
 
 void story_gather(struct story *story, int64_t ref)
 {
-    story->shelf.journal = story->journal;
+    story->chunk_cache.journal = story->journal;
     add_lead(story, (struct lead){.ref = ref, .needs_origin = true});
     for (size_t next = 0; next < story->lead_count; next++)
         tell(story, story->leads[next]);
@@ -168,6 +168,6 @@ void story_release(struct story *story)
 {
     free(story->lines);
     free(story->leads);
-    shelf_release(&story->shelf);
+    chunk_cache_release(&story->chunk_cache);
     arena_release(&story->arena);
 }

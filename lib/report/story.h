@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "journal/chunk_cache.h"
 #include "journal/log.h"
-#include "journal/shelf.h"
 #include "report/screen.h"
 
 struct line {
@@ -35,7 +35,7 @@ struct story {
     struct lead *leads; /* the messages and refs that it follows */
     size_t lead_count;
     bool cut; /* there was more to follow than a story has room for */
-    struct shelf shelf;
+    struct chunk_cache chunk_cache;
     struct arena arena;
 };
 

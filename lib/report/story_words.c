@@ -118,7 +118,7 @@ void story_word_origin(struct story *story, const struct message *message, struc
     struct buffer text = {0};
     struct chunk_head head;
 
-    chunk_unpack_head(&story->shelf.chunk, &head);
+    chunk_unpack_head(&story->chunk_cache.chunk, &head);
     buffer_add(&text, message->type);
     if (message->cause)
         buffer_printf(&text, " by %s", story_label(story, message->cause));

@@ -19,29 +19,31 @@ static int compare(const void *first, const void *second)
 }
 
 /* Whether a message comes, at any remove, from one of these, which are in order. */
-static bool descends(struct shelf *shelf, const struct message *message, const struct refs *refs)
+static bool descends(struct chunk_cache *chunk_cache, const struct message *message,
+                     const struct refs *refs)
 {
     while (refs->count > 0 && message && message->cause &&
            ref_message(message->cause) < message->id) {
         int64_t parent = ref_message(message->cause);
         if (bsearch(&parent, refs->items, refs->count, sizeof parent, compare))
             return true;
-        message = shelf_get(shelf, parent);
+        message = chunk_cache_get(chunk_cache, parent);
     }
     return false;
 }
 
 void trace_find(const struct listing *listing, struct refs *refs)
 {
-    struct shelf shelf = {listing->journal, .loads = true}, elders = {.journal = listing->journal};
+    struct chunk_cache chunk_cache = {listing->journal, .loads = true},
+                       elders = {.journal = listing->journal};
     struct arena arena = {0};
 
-    for (const struct message *message = shelf_next(&shelf, 0); message;
-         message = shelf_next(&shelf, message->id), arena_reset(&arena))
+    for (const struct message *message = chunk_cache_next(&chunk_cache, 0); message;
+         message = chunk_cache_next(&chunk_cache, message->id), arena_reset(&arena))
         if (listing_takes(listing, message, &arena) && !descends(&elders, message, refs))
             *APPEND(refs->items, refs->count) = message->id;
-    shelf_release(&shelf);
-    shelf_release(&elders);
+    chunk_cache_release(&chunk_cache);
+    chunk_cache_release(&elders);
     arena_release(&arena);
 }
 

@@ -1,7 +1,7 @@
 #include "report/upkeep.h"
 
+#include "admin/operate.h"
 #include "journal/history.h"
-#include "repair/operate.h"
 #include "report/table.h"
 
 void upkeep_print_totals(const struct purge_totals *totals, struct screen *screen)

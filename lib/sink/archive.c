@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/packer.h"
+#include "process/packer.h"
 #include "value/utf8.h"
 
 #include <stdlib.h>

@@ -69,7 +69,7 @@ bool batch_body(struct batch *batch, const struct item *item, struct body *body,
     *body = item->message->body;
     if (batch->sink->framing == FRAMING_BODY)
         return true;
-    if ((*fd = command_input_file(batch->host, body->size, error)) >= 0 &&
+    if ((*fd = command_input_file(batch->supervisor, body->size, error)) >= 0 &&
         batch_write(batch, item, 1, *fd, error)) {
         *body = body_of_file(*fd, 0, lseek(*fd, 0, SEEK_CUR));
         return true;
@@ -132,7 +132,7 @@ bool item_add(const struct item *item, enum framing framing, const char *box, st
 bool batch_write(struct batch *batch, const struct item *items, size_t count, int fd,
                  struct error *error)
 {
-    struct journal *journal = batch->host->journal;
+    struct journal *journal = batch->supervisor->journal;
     struct buffer bytes = {0}, receipt = {0};
     bool ok = true;
 

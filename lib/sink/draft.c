@@ -92,7 +92,7 @@ int draft_create(const struct prepared *prepared, int directory)
 
 static void trickle_end(struct trickle *trickle, const struct outcome *outcome)
 {
-    events_remove(&trickle->batch->host->events, &trickle->draft);
+    events_remove(&trickle->batch->supervisor->events, &trickle->draft);
     if (outcome->kind != OUTCOME_PREPARED && trickle->draft.fd >= 0)
         unlinkat(trickle->directory, trickle->prepared.draft, 0);
     file_close(&trickle->draft.fd);
@@ -133,7 +133,7 @@ void trickle_start(struct trickle *trickle)
         trickle_end(trickle, draft_failure(batch, prepared->directory, ""));
         return;
     }
-    prepared->identity = draft_identify(batch->host->journal, &status);
+    prepared->identity = draft_identify(batch->supervisor->journal, &status);
     /* The rename decides, but by then the work is done, and a shared draft cannot be given up. */
     if (!prepared->overwrite &&
         fstatat(trickle->directory, prepared->path, &status, AT_SYMLINK_NOFOLLOW) == 0)
@@ -141,5 +141,5 @@ void trickle_start(struct trickle *trickle)
     else if ((trickle->draft.fd = draft_create(prepared, trickle->directory)) < 0)
         trickle_end(trickle, draft_failure(batch, prepared->directory, prepared->path));
     else
-        events_add(&batch->host->events, &trickle->draft);
+        events_add(&batch->supervisor->events, &trickle->draft);
 }

@@ -23,7 +23,7 @@ static void end(void *context)
 {
     struct batch *batch = context;
 
-    batch->command->outcome.company = batch->count > 1 ? (int64_t)batch->count : 0;
+    batch->command->outcome.max_in_flight = batch->count > 1 ? (int64_t)batch->count : 0;
     batch_end(batch, &batch->command->outcome);
 }
 
@@ -55,7 +55,7 @@ static int open_input(struct batch *batch, struct error *error)
 
     for (size_t i = 0; i < batch->count; i++)
         size += batch->items[i].message->body.size;
-    int fd = command_input_file(batch->host, size, error);
+    int fd = command_input_file(batch->supervisor, size, error);
     if (fd >= 0 && !batch_write(batch, batch->items, batch->count, fd, error))
         file_close(&fd);
     if (fd >= 0)
@@ -83,7 +83,7 @@ static void start(struct batch *batch)
     if (input < 0)
         command_lack_input(command, &error);
     describe(batch, command);
-    command_start(batch->host, command);
+    command_start(batch->supervisor, command);
     file_close(&input);
 }
 

@@ -226,7 +226,7 @@ static bool enter(struct batch *batch, struct place *place, const char *director
     *place = (struct place){directory, open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
                             .first_item = index};
     if (place->fd >= 0 && fstat(place->fd, &status) == 0)
-        place->identity = draft_identify(batch->host->journal, &status);
+        place->identity = draft_identify(batch->supervisor->journal, &status);
     return place->fd >= 0;
 }
 
@@ -266,7 +266,7 @@ static void start(struct batch *batch)
  */
 static void remove_draft(struct batch *batch, const struct item *item)
 {
-    struct journal *journal = batch->host->journal;
+    struct journal *journal = batch->supervisor->journal;
     struct prepared prepared;
     struct work work;
 

@@ -1,6 +1,6 @@
 /* Deliveries by POST. libexec/http.c makes the request, and says what its answer means. */
-#include "sink/address.h"
-#include "sink/courier.h"
+#include "client/address.h"
+#include "process/courier.h"
 #include "sink/sink.h"
 
 #include "base/file.h"
@@ -123,7 +123,7 @@ static void start(struct batch *batch)
                            .ended = end,
                            .context = post},
                           .file = -1};
-    if ((free_one = courier_find(batch->host, &courier, destination->name, batch, &error)) &&
+    if ((free_one = courier_find(batch->supervisor, &courier, destination->name, batch, &error)) &&
         describe(post, &error))
         courier_call(free_one, &post->call);
     else

@@ -1,7 +1,7 @@
 /* Deliveries to an SFTP server, in the two attempts that draft.h describes. */
-#include "sink/address.h"
+#include "client/address.h"
+#include "client/remote.h"
 #include "sink/draft.h"
-#include "sink/remote.h"
 
 #include "base/file.h"
 
@@ -77,7 +77,7 @@ static void start(struct batch *batch)
     struct remote_errand errand = {
         drafted ? REMOTE_MOVE : REMOTE_PUT, prepared->draft, prepared->path, prepared->overwrite,
         .timeout = transfer_timeout(batch->sink->policy.timeout, upload->body.size)};
-    if (ok && remote_call(batch->host, prepared->directory, &errand, &upload->call, &error))
+    if (ok && remote_call(batch->supervisor, prepared->directory, &errand, &upload->call, &error))
         return;
     upload->call.outcome = *batch_refusal(batch, &error);
     end(upload);

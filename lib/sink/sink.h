@@ -5,7 +5,7 @@
 #pragma once
 
 #include "journal/settings.h"
-#include "sink/command.h"
+#include "process/command.h"
 
 struct item {
     const struct message *message;
@@ -21,7 +21,7 @@ void key_add(struct buffer *to, uint64_t nonce, int64_t ref, int64_t epoch);
 
 struct batch {
     const struct sink *sink;
-    struct host *host;
+    struct supervisor *supervisor;
     struct item *items;
     size_t count;
     bool wants_response;

@@ -1,6 +1,6 @@
 /* Deliveries to a database: --sql runs for each message, once for its key. */
-#include "sink/courier.h"
-#include "sink/database.h"
+#include "client/database.h"
+#include "process/courier.h"
 #include "sink/sink.h"
 
 #include "base/memory.h"
@@ -108,7 +108,8 @@ static void start(struct batch *batch)
     struct error error;
 
     if (!check_statement(destination, &error) ||
-        !database_reach(&destination->database, batch->host, batch, &link, &batch->arena, &error)) {
+        !database_reach(&destination->database, batch->supervisor, batch, &link, &batch->arena,
+                        &error)) {
         batch_end(batch, batch_refusal(batch, &error));
         return;
     }

@@ -11,8 +11,8 @@
 #include "source/source.h"
 
 #include "base/random.h"
+#include "format/lines.h"
 #include "intake/input.h"
-#include "intake/lines.h"
 #include "journal/name.h"
 #include "value/keep.h"
 
@@ -67,8 +67,8 @@ static void call(struct source *source, const struct database_link *link,
 
 static bool reach(struct source *source, struct database_link *link, struct error *error)
 {
-    return database_reach(&source->plan->database, &source->host, source, link, &source->arena,
-                          error);
+    return database_reach(&source->plan->database, &source->supervisor, source, link,
+                          &source->arena, error);
 }
 
 static bool call_afters(struct batch *batch, struct call *calls, struct error *error)

@@ -1,7 +1,7 @@
 /* A remote spool: remote_ask.c asks the server, remote_look.c looks, remote_claims.c claims. */
 #pragma once
 
-#include "sink/remote.h"
+#include "client/remote.h"
 #include "source/source.h"
 
 /* A file as it was last seen. */

@@ -14,7 +14,7 @@ enum source_answer source_ask(struct source *source, struct remote_errand errand
                         .context = source};
 
     errand.timeout = errand.timeout ? errand.timeout : transfer_timeout(UNSET, 0);
-    if (!remote_call(&source->host, source->plan->options.from, &errand, &call, error))
+    if (!remote_call(&source->supervisor, source->plan->options.from, &errand, &call, error))
         return ANSWER_NONE;
     source->outstanding++;
     source_await(source);

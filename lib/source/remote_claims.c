@@ -14,9 +14,9 @@
 
 #include "base/pack.h"
 #include "base/random.h"
-#include "deliver/reap.h"
-#include "intake/names.h"
+#include "format/names.h"
 #include "journal/name.h"
+#include "loop/reap.h"
 #include "value/keep.h"
 
 #include <inttypes.h>

@@ -6,8 +6,8 @@
 #include "base/pack.h"
 #include "base/random.h"
 #include "base/service.h"
-#include "deliver/reap.h"
 #include "journal/name.h"
+#include "loop/reap.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -23,11 +23,12 @@ void source_call_ended(void *source)
 
 void source_await(struct source *source)
 {
-    for (couriers_tend(&source->host); source->outstanding > 0; couriers_tend(&source->host)) {
-        if (!host_wait(&source->host))
+    for (couriers_tend(&source->supervisor); source->outstanding > 0;
+         couriers_tend(&source->supervisor)) {
+        if (!supervisor_wait(&source->supervisor))
             continue;
         source->deadline = 0;
-        host_stop_all(&source->host);
+        supervisor_stop_all(&source->supervisor);
     }
 }
 
@@ -35,7 +36,7 @@ bool source_is_over(struct source *source)
 {
     struct signals signals = signals_take();
 
-    host_tend(&source->host, signals.child);
+    supervisor_tend(&source->supervisor, signals.child);
     if (signals.stop)
         source->deadline = 0;
     return clock_steady() >= source->deadline;
@@ -45,7 +46,7 @@ void source_rest(struct source *source, int64_t duration)
 {
     for (int64_t until = clock_steady() + duration;
          !source_is_over(source) && clock_steady() < until;)
-        events_wait(&source->host.events, MIN(until, source->deadline) - clock_steady());
+        events_wait(&source->supervisor.events, MIN(until, source->deadline) - clock_steady());
 }
 
 bool source_check_call(const struct source *source, const struct call *call, struct error *error)
@@ -145,7 +146,7 @@ bool source_run(struct intake *intake, const struct source_plan *plan, struct er
 {
     const char *box = journal_scratch(intake->journal);
     int64_t duration = plan->spool.duration;
-    struct source source = {intake, plan, .host.journal = intake->journal,
+    struct source source = {intake, plan, .supervisor.journal = intake->journal,
                             .scratch = file_temporary(box),
                             .deadline = duration == UNSET ? NEVER : clock_steady() + duration};
     bool ok = ((source.scratch >= 0 && fcntl(source.scratch, F_SETFD, 0) == 0) ||
@@ -155,11 +156,11 @@ bool source_run(struct intake *intake, const struct source_plan *plan, struct er
     if (ok && plan->spool.follow)
         service_ready();
     ok = ok && poll_source(&source, error);
-    couriers_dismiss(&source.host);
-    for (host_tend(&source.host, true); source.host.count > 0;)
-        host_wait(&source.host);
-    couriers_release(&source.host);
-    host_release(&source.host);
+    couriers_dismiss(&source.supervisor);
+    for (supervisor_tend(&source.supervisor, true); source.supervisor.count > 0;)
+        supervisor_wait(&source.supervisor);
+    couriers_release(&source.supervisor);
+    supervisor_release(&source.supervisor);
     source_forget_files(&source);
     file_close(&source.scratch);
     arena_release(&source.arena);

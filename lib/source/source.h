@@ -1,9 +1,9 @@
 /* --from: takes rows from a database, or files from an SFTP server, through a courier. */
 #pragma once
 
+#include "client/database.h"
 #include "intake/intake.h"
-#include "sink/courier.h"
-#include "sink/database.h"
+#include "process/courier.h"
 #include "source/spool_options.h"
 
 struct source_options {
@@ -41,7 +41,7 @@ bool source_run(struct intake *intake, const struct source_plan *plan, struct er
 struct source {
     struct intake *intake;
     const struct source_plan *plan;
-    struct host host;
+    struct supervisor supervisor;
     int scratch;        /* a file that the courier inherits, and fills */
     size_t outstanding; /* calls, each of which has source_call_ended as its `ended` */
     int64_t deadline;   /* by clock_steady */

@@ -1,7 +1,7 @@
 /* The options of --from, and what they may be combined with. */
 #include "source/source.h"
 
-#include "sink/remote.h"
+#include "client/remote.h"
 
 #define FIELD(name) offsetof(struct source_options, name)
 

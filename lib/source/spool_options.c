@@ -1,6 +1,6 @@
 #include "source/spool_options.h"
 
-#include "intake/names.h"
+#include "format/names.h"
 
 #define FIELD(name) offsetof(struct spool_options, name)
 

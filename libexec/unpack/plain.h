@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "intake/magic.h"
-#include "intake/stream.h"
+#include "format/magic.h"
+#include "format/stream.h"
 
 #include <archive.h>
 #include <zlib.h>

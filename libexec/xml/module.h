@@ -1,7 +1,7 @@
-/* The functions of value/xml.h's module, which says what they do. */
+/* The functions of expr/xml.h's module, which says what they do. */
 #pragma once
 
-#include "value/xml.h"
+#include "expr/xml.h"
 
 bool split_document(const struct xml_splitting *splitting, struct error *error);
 bool select_steps(const struct xml_document *document, const struct xml_step *steps, size_t count,

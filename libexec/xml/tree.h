@@ -1,7 +1,7 @@
 /* Documents as trees, and their nodes as values. */
 #pragma once
 
-#include "value/xml.h"
+#include "expr/xml.h"
 
 #include <libxml/tree.h>
 
@@ -11,7 +11,7 @@ xmlDoc *tree_parse(const struct xml_document *document, struct error *error);
 /* One that stays this file's, until the next call. Asking for the same bytes again is cheap. */
 xmlDoc *tree_of(const struct xml_document *document, struct error *error);
 
-/* Adds an element as value/element.h has it, or any other node as its text. */
+/* Adds an element as expr/element.h has it, or any other node as its text. */
 bool tree_add_node(struct xml_found *found, xmlNode *node, struct error *error);
 
 /* The steps that XPath or XSLT may take on a document, which bound its time. */

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # For the workloads that need the tests' servers, or a database.
-# shellcheck source=../servers.bash
-. "$bench/../servers.bash"
+# shellcheck source=../lib/servers.bash
+. "$bench/../lib/servers.bash"
 servers_folder
 trap stop_servers EXIT
 

@@ -2,7 +2,7 @@
 # The limits that are too large for every run of the suite, at the very edge of their defaults.
 # shellcheck disable=SC2317
 
-load ../limits
+load ../lib/limits
 
 export TIME=300
 

@@ -1,7 +1,7 @@
 /* An expression, a newline and a body. A result is valid JSON. */
 #include "fuzz.h"
 
-#include "value/expression.h"
+#include "expr/expression.h"
 #include "value/json.h"
 
 static void fuzz(struct span input)

@@ -1,7 +1,7 @@
 /* A flow is either refused with a reason, or can be drawn. */
 #include "fuzz.h"
 
-#include "flow/syntax.h"
+#include "flow/language/syntax.h"
 
 static void fuzz(struct span input)
 {

@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 /* Nothing but a running worker can reach its parser from outside. */
-#include "sink/worker.c" // NOLINT(bugprone-suspicious-include)
+#include "process/worker.c" // NOLINT(bugprone-suspicious-include)
 
 static void count_answer(void *context, const struct outcome *outcome, bool is_json)
 {

@@ -2,8 +2,8 @@
 #include "fuzz.h"
 
 #include "base/memory.h"
-#include "flow/instance.h"
-#include "flow/seal.h"
+#include "flow/run/instance.h"
+#include "flow/run/seal.h"
 
 /* The box has none of the values that a state refers to, which is no fault of the state. */
 static bool copy(struct engine *engine, struct span state, struct buffer *to)

@@ -3,7 +3,7 @@
 
 #include "value_check.h"
 
-#include "value/expression.h"
+#include "expr/expression.h"
 #include "value/utf8.h"
 
 static const char *const bodies[][2] = {

@@ -1,0 +1,164 @@
+#include "admin/operate.h"
+
+#include "base/memory.h"
+#include "journal/history.h"
+#include "journal/name.h"
+#include "journal/retire.h"
+#include "journal/signature.h"
+#include "journal/tally.h"
+#include "loop/reap.h"
+#include "repair/mend.h"
+#include "sink/leftovers.h"
+
+#include <inttypes.h>
+
+enum { MOST_IN_ONE_COMMIT = 1024 };
+
+struct drop {
+    struct journal *journal;
+    struct queue queue;
+    struct buffer signature;
+    struct leftovers leftovers;
+    struct arena arena;
+};
+
+static bool check_unused(struct drop *drop, struct error *error)
+{
+    struct queue flow;
+    struct name line;
+
+    if (!name_find(drop->journal, NAME_PORT_LINE, span_of(drop->queue.name), &line, &drop->arena) ||
+        !queue_get(drop->journal, line.ref, &flow, &drop->arena))
+        return true;
+    return error_set(error, STATUS_USAGE,
+                     "%s: the flow %s sends to this port; drop or change that first",
+                     drop->queue.name, flow.name);
+}
+
+static bool check_idle(struct drop *drop, struct error *error)
+{
+    static const enum work_status claimed[] = {WORK_RUNNING, WORK_LEASED};
+
+    for (size_t i = 0; i < COUNT_OF(claimed); i++)
+        for (struct work work = {0};
+             work_next_with(drop->journal, drop->queue.id, claimed[i], &work, &drop->arena);)
+            if (!finding_is_abandoned(drop->journal, &work))
+                return error_set(error, STATUS_LATER,
+                                 "%s: some of its work is running or leased; mbox-ctl pause it, "
+                                 "and try again later",
+                                 drop->queue.name);
+    return true;
+}
+
+static bool check_empty(struct drop *drop, struct error *error)
+{
+    struct tally tally = tally_work(drop->journal, drop->queue.id);
+    int64_t count = 0;
+
+    for (enum work_status status = 0; !work_has_ended(status); status++)
+        count += tally.messages[status] + tally.instances[status];
+    return count == 0 || error_set(error, STATUS_USAGE,
+                                   "%s: it has a backlog of %" PRId64 "; --force gives that up",
+                                   drop->queue.name, count);
+}
+
+/* From this commit on, nothing is routed to it and nothing of it starts. */
+static bool close_doors(struct drop *drop, const struct mandate *mandate, const char *name,
+                        bool force, struct error *error)
+{
+    journal_begin(drop->journal);
+    bool ok = operate_find(drop->journal, name, &drop->queue, &drop->arena, error) &&
+              check_unused(drop, error) && (force || check_empty(drop, error)) &&
+              check_idle(drop, error);
+    if (!ok || mandate->dry) {
+        journal_rollback(drop->journal);
+        return ok;
+    }
+    drop->queue.paused = true;
+    queue_save(drop->journal, &drop->queue);
+    history_add(drop->journal, EVENT_DROPPED, name, NULL, mandate->note);
+    routes_replace(drop->journal, drop->queue.id, (struct routes){0});
+    return journal_commit(drop->journal, error);
+}
+
+static bool reap_all(struct drop *drop, struct error *error)
+{
+    enum owner_state state;
+
+    for (int64_t owner = 0; (owner = work_next_owner(drop->journal, drop->queue.id, owner));)
+        if (!reap_and_wait(drop->journal, owner, &state, error))
+            return false;
+    return true;
+}
+
+/* Instances go first: ending one gives back the replies in its mail. */
+static bool next_unsettled(struct drop *drop, bool instances, int64_t *after, struct work *work,
+                           struct arena *arena)
+{
+    for (; instances && work_next(drop->journal, drop->queue.id, *after, work, arena);
+         arena_reset(arena)) {
+        *after = work->ref;
+        if ((work->flags & WORK_INSTANCE) && !work_has_ended(work->status))
+            return true;
+    }
+    for (enum work_status status = 0; !instances && !work_has_ended(status); status++) {
+        work->ref = 0;
+        if (work_next_with(drop->journal, drop->queue.id, status, work, arena))
+            return true;
+    }
+    return false;
+}
+
+static void forget_port_lines(struct drop *drop)
+{
+    for (struct name line = {.space = NAME_PORT_LINE};
+         name_next_key(drop->journal, &line, &drop->arena);)
+        name_delete(drop->journal, &(struct name){NAME_PORT_LINE, line.key, .ref = drop->queue.id});
+}
+
+static bool give_up_all(struct drop *drop, struct error *error)
+{
+    struct span signature = buffer_span(&drop->signature);
+    struct arena arena = {0};
+    struct work work;
+    int64_t after = 0, count = 0;
+    bool ok = true;
+
+    journal_begin(drop->journal);
+    for (int instances = drop->queue.kind == QUEUE_FLOW; instances >= 0; instances--) {
+        for (; ok && next_unsettled(drop, instances, &after, &work, &arena); arena_reset(&arena)) {
+            struct work before = work;
+            if (work.flags & WORK_INSTANCE)
+                ok = mend_terminate(drop->journal, &work, signature, error);
+            else
+                mend_close(drop->journal, &work, signature);
+            leftovers_add(&drop->leftovers, drop->journal, &before);
+            if (ok && ++count % MOST_IN_ONE_COMMIT == 0 &&
+                (ok = journal_commit(drop->journal, error)))
+                journal_begin(drop->journal);
+        }
+    }
+    arena_release(&arena);
+    if (!ok) {
+        journal_rollback(drop->journal);
+        return false;
+    }
+    forget_port_lines(drop);
+    routes_replace(drop->journal, drop->queue.id, (struct routes){0});
+    retire_queue(drop->journal, &drop->queue);
+    return journal_commit(drop->journal, error);
+}
+
+bool operate_drop(struct mandate *mandate, const char *name, bool force, struct error *error)
+{
+    struct drop drop = {.journal = mandate->journal};
+
+    signature_add(&drop.signature, mandate->note);
+    buffer_printf(&drop.signature, ", in dropping %s", name);
+    bool ok = close_doors(&drop, mandate, name, force, error) &&
+              (mandate->dry || (reap_all(&drop, error) && give_up_all(&drop, error)));
+    leftovers_end(&drop.leftovers, ok);
+    buffer_release(&drop.signature);
+    arena_release(&drop.arena);
+    return ok;
+}

@@ -1,0 +1,159 @@
+#include "admin/operate.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "journal/signature.h"
+#include "journal/tally.h"
+#include "publish/reroute.h"
+#include "repair/choice.h"
+
+/* The messages of one chunk, and what the queue has made of each before. */
+struct resending {
+    struct journal *journal;
+    const struct chunk *chunk;
+    int64_t first; /* the ref of the chunk's first message */
+    bool chosen[CHUNK_MOST_MESSAGES];
+    bool known[CHUNK_MOST_MESSAGES];
+    bool closed[CHUNK_MOST_MESSAGES]; /* its sender was told that it did not, or may not, arrive */
+    int64_t substitutes[CHUNK_MOST_MESSAGES];
+    struct arena arena;
+};
+
+static void read_history(struct resending *resending)
+{
+    int64_t first = resending->first, n = resending->chunk->n;
+    struct log_entry entry = {0};
+    struct event event;
+
+    while (log_next_between(resending->journal, first, first + n, &entry, &resending->arena)) {
+        while (entry.events.size > 0 && event_unpack(&entry.events, &event)) {
+            for (int64_t i = entry.ref - first; i < MIN(entry.ref - first + entry.n, n); i++) {
+                resending->known[i] = true;
+                resending->closed[i] |= event.kind == EVENT_NACKED ||
+                                        event.kind == EVENT_IN_DOUBT ||
+                                        event.kind == EVENT_WITHDRAWN;
+                if (event.kind == EVENT_REPLACED)
+                    resending->substitutes[i] = event.message;
+            }
+        }
+    }
+}
+
+/* Leaves out what the queue still has, and what was never meant to get there. */
+static void weed(struct resending *resending, bool held)
+{
+    const struct chunk *chunk = resending->chunk;
+    bool refused[CHUNK_MOST_MESSAGES] = {0};
+    struct work work;
+    /* Asked under the lock, since a purge may have come by since they were chosen. */
+    bool retained = chunk_has_body(resending->journal, chunk->first);
+
+    read_history(resending);
+    work_mark_known(resending->journal, ref_make(QUEUE_REFUSED, chunk->first), chunk->n, refused);
+    for (int64_t i = 0; i < chunk->n; i++)
+        resending->chosen[i] =
+            retained && resending->chosen[i] && !resending->closed[i] &&
+            (!resending->substitutes[i] ||
+             chunk_has_body(resending->journal, resending->substitutes[i])) &&
+            (resending->known[i] || !(refused[i] || held)) &&
+            !work_find(resending->journal, resending->first + i, &work, &resending->arena);
+}
+
+/* It is other work than the first time, so it has another key; but the same corrected body. */
+static void renew(struct resending *resending, struct span signature)
+{
+    struct work work;
+
+    for (int64_t i = 0; i < resending->chunk->n; i++) {
+        int64_t ref = resending->first + i, n = 1;
+        resending->chosen[i] =
+            resending->chosen[i] && work_find(resending->journal, ref, &work, &resending->arena);
+        if (!resending->chosen[i])
+            continue;
+        while (ref + n < work.ref + work.n && !resending->substitutes[i] &&
+               !resending->substitutes[i + n])
+            n++;
+        work_narrow(resending->journal, &work, ref, n);
+        work.epoch = random_id();
+        work.substitute = resending->substitutes[i];
+        work_update(resending->journal, &work);
+        log_event(resending->journal, ref, n, EVENT_RESENT, signature);
+        i += n - 1;
+    }
+}
+
+static bool resend_chunk(struct mandate *mandate, struct resending *resending,
+                         struct span signature, struct error *error)
+{
+    struct journal *journal = mandate->journal;
+    struct alerts alerts = {0};
+    struct chunk_head head;
+
+    chunk_unpack_head(resending->chunk, &head);
+    journal_begin(journal);
+    weed(resending, head.held);
+    reroute_chosen(journal, ref_queue(resending->first), resending->chunk, resending->chosen,
+                   &alerts);
+    for (int64_t i = 0; head.held && i < resending->chunk->n; i++)
+        if (resending->chosen[i])
+            reroute_release(journal, resending->first + i, 0);
+    renew(resending, signature);
+    /* Only routing can tell which of them the queue takes, so a preview routes and rolls back. */
+    if (mandate->dry)
+        journal_rollback(journal);
+    bool ok = mandate->dry ? journal_check(journal, error) : journal_commit(journal, error);
+    if (ok && !mandate->dry && alerts.count > 0) {
+        alerts_tell(&alerts);
+        mandate->status = STATUS_ATTENTION;
+    }
+    for (int64_t i = 0; ok && i < resending->chunk->n; i++)
+        if (resending->chosen[i])
+            mandate->done(mandate->context, &(struct work){.ref = resending->first + i, .n = 1},
+                          "resent");
+    alerts_release(&alerts);
+    return ok;
+}
+
+static bool choose(struct chunk_cache *chunk_cache, const struct expression *where,
+                   struct resending *resending)
+{
+    bool any = false;
+
+    for (int64_t i = 0; i < chunk_cache->chunk.n; i++, arena_reset(&resending->arena)) {
+        resending->chosen[i] = !chunk_is_dropped(&chunk_cache->chunk, i) &&
+                               choice_matches(chunk_cache->journal, where,
+                                              &chunk_cache->messages[i], &resending->arena);
+        any |= resending->chosen[i];
+    }
+    return any;
+}
+
+bool operate_resend(struct mandate *mandate, const char *name, const struct expression *where,
+                    struct error *error)
+{
+    struct chunk_cache chunk_cache = {mandate->journal, .loads = true};
+    /* A follower may publish as fast as this resends. */
+    int64_t end = chunk_next_id(mandate->journal);
+    struct buffer signature = {0};
+    struct arena arena = {0};
+    struct queue queue;
+    bool ok = operate_find(mandate->journal, name, &queue, &arena, error) &&
+              (queue.kind != QUEUE_FLOW ||
+               error_set(error, STATUS_USAGE,
+                         "%s: is a flow; poison-check --restart begins an instance anew", name));
+
+    signature_add(&signature, mandate->note);
+    for (int64_t after = 0;
+         ok && chunk_cache_next(&chunk_cache, after) && chunk_cache.chunk.first < end;
+         after = chunk_cache.chunk.first + chunk_cache.chunk.n - 1) {
+        struct resending resending = {mandate->journal, &chunk_cache.chunk,
+                                      .first = ref_make(queue.id, chunk_cache.chunk.first)};
+        ok = !choose(&chunk_cache, where, &resending) ||
+             resend_chunk(mandate, &resending, buffer_span(&signature), error);
+        arena_release(&resending.arena);
+    }
+    chunk_cache_release(&chunk_cache);
+    buffer_release(&signature);
+    arena_release(&arena);
+    return ok && journal_check(mandate->journal, error);
+}

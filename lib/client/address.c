@@ -1,0 +1,250 @@
+#include "client/address.h"
+
+#include "base/memory.h"
+#include "db/url.h"
+#include "value/keep.h"
+#include "value/percent.h"
+#include "value/utf8.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+/* What stands for a piece in a template's outline. Neither may be in its text. */
+#define SECRET "\1"
+#define DATA "\2"
+
+/* Servers take far less than this, and libcurl fails in mid-request not far above it. */
+enum { LONGEST_VALUE = 64 << 10 };
+
+static bool is_secret(const struct expression *expression)
+{
+    struct arena arena = {0};
+    bool secret = expression_parse(expression_source(expression), &(size_t){0},
+                                   &(struct expression_syntax){0}, &arena, &(struct error){0});
+
+    arena_release(&arena);
+    return secret;
+}
+
+static bool has_control(struct span text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (iscntrl((unsigned char)text.data[i]))
+            return true;
+    return false;
+}
+
+/* The template with one byte for each expression. NULL if its own text will not do. */
+static const char *outline_of(const struct template_piece *piece, struct arena *arena)
+{
+    struct buffer outline = {0};
+    bool plain = true;
+
+    for (; piece; piece = piece->next) {
+        plain &= !has_control(piece->text) && utf8_valid(piece->text);
+        buffer_add(&outline, piece->text);
+        if (piece->expression)
+            buffer_add_text(&outline, is_secret(piece->expression) ? SECRET : DATA);
+    }
+    struct span kept = keep_in_arena(&outline, arena);
+    return plain ? kept.data : NULL;
+}
+
+static const char *authority_of(const char *url)
+{
+    return strstr(url, "://") + 3;
+}
+
+/* libcurl would take the path's first part for it. To libpq, none means the usual server. */
+static bool lacks_host(const char *url)
+{
+    return strcspn(authority_of(url), "/") == 0 && !url_is_postgres(url);
+}
+
+/* One with a / or # in it would end the authority early, and pass for a port. */
+static bool has_password(const char *outline)
+{
+    const char *authority = authority_of(outline), *end = authority + strcspn(authority, "/?#");
+    const char *at = memrchr(authority, '@', (size_t)(end - authority));
+    const char *colon = memchr(authority, ':', (size_t)((at ? at : end) - authority));
+
+    if (colon && at && colon + 1 + strspn(colon + 1, SECRET) != at)
+        return true;
+    if (colon && !at && *authority != '[' && strchr(end, '@') &&
+        !strchr("/?,", colon[1 + strspn(colon + 1, "0123456789" SECRET)]))
+        return true;
+    for (const char *rest = strchr(end, '?'); rest && (rest = strcasestr(rest, "password="));) {
+        rest += strlen("password=");
+        if (!strchr("&", rest[strspn(rest, SECRET DATA)]))
+            return true;
+    }
+    return false;
+}
+
+/* Why a URL will not do, or NULL. */
+static const char *objection(const char *outline, bool takes_message)
+{
+    if (!outline)
+        return "a URL must be UTF-8, with no control characters";
+    const char *data = strstr(outline, DATA), *authority = authority_of(outline);
+    if (has_password(outline))
+        return "a password here would be stored in the box and shown; write {env(\"NAME\")} in "
+               "its place, or keep it in ~/.netrc or ~/.pgpass";
+    if (lacks_host(outline))
+        return "it names no host";
+    if (data && !takes_message)
+        return "a message cannot choose this address; only {env(\"NAME\")} may stand in it";
+    if (data && data < authority + strcspn(authority, "/?"))
+        return "a message cannot choose the host; only {env(\"NAME\")} may stand before the path";
+    return NULL;
+}
+
+/* The errors quote nothing, since there may be a password in the URL. */
+const struct template_piece *address_compile(const char *url, bool takes_message,
+                                             struct arena *arena, struct error *error)
+{
+    const struct template_piece *pieces = template_compile(span_of(url), arena, error);
+    const char *why = objection(pieces ? outline_of(pieces, arena) : url, takes_message);
+
+    if (!why)
+        return pieces;
+    error_fill(error, STATUS_USAGE, "%.*s...: %s", (int)(authority_of(url) - url), url, why);
+    return NULL;
+}
+
+const char *address_path(const char *url)
+{
+    const char *at = authority_of(url);
+
+    for (int depth = 0; *at && (depth > 0 || *at != '/'); at++)
+        depth += (*at == '{') - (*at == '}');
+    return at;
+}
+
+static bool evaluate(const struct expression *expression, const struct message *message,
+                     struct words *secrets, struct arena *arena, struct span *text,
+                     struct error *error)
+{
+    struct evaluation evaluation = {.arena = arena, .subject = message};
+    bool secret = is_secret(expression);
+    struct value value;
+    bool ok =
+        expression_evaluate(expression, &evaluation, &value, error) &&
+        (value.kind != VALUE_NULL ||
+         error_set(error, STATUS_ATTENTION, secret ? "is not set" : "the value is missing")) &&
+        value_to_text(value, arena, text, error) &&
+        (text->size <= LONGEST_VALUE ||
+         error_set(error, STATUS_ATTENTION, "the value is too long, at more than 64 KiB"));
+
+    if (ok && secret)
+        words_add(secrets, arena_text(arena, *text), arena);
+    if (!ok && secret)
+        error->status = STATUS_MISSING;
+    return ok || error_context(error, "{%.*s}", SPAN_ARGS(expression_source(expression)));
+}
+
+/* Some servers decode %2F and %5C before they resolve the dots. */
+static bool could_climb(struct span value)
+{
+    size_t dots = 0, others = 0;
+
+    for (size_t i = 0; i <= value.size; i++) {
+        if (i < value.size && value.data[i] != '/' && value.data[i] != '\\')
+            *(value.data[i] == '.' ? &dots : &others) += 1;
+        else if (others == 0 && dots > 0)
+            return true;
+        else
+            dots = others = 0;
+    }
+    return value.size == 0;
+}
+
+static bool add_piece(const struct template_piece *piece, const struct message *message,
+                      struct buffer *url, struct words *secrets, struct arena *arena,
+                      struct error *error)
+{
+    const char *authority = authority_of(buffer_text(url)), *after = piece->next->text.data;
+    bool in_query = strchr(authority, '?'), in_path = !in_query && strchr(authority, '/');
+    bool in_host = !in_query && !in_path && !(after && after[strcspn(after, "@/?")] == '@');
+    bool secret = is_secret(piece->expression);
+    size_t start = url->size;
+    struct span text;
+
+    if (!evaluate(piece->expression, message, secrets, arena, &text, error))
+        return false;
+    if (!secret && in_path && could_climb(text))
+        return error_set(error, STATUS_ATTENTION, "{%.*s}: '%.*s' could lead to another path",
+                         SPAN_ARGS(expression_source(piece->expression)),
+                         SPAN_ARGS(utf8_prefix(text, 200)));
+    percent_add(url, text, in_host ? ":[]" : secret && in_path ? "/" : "");
+    if (secret)
+        words_add(secrets, arena_text(arena, span_after(buffer_span(url), start)), arena);
+    return true;
+}
+
+const char *address_fill(const struct template_piece *pieces, const struct message *message,
+                         struct words *secrets, struct arena *arena, struct error *error)
+{
+    struct buffer url = {0};
+    bool ok = true;
+
+    for (const struct template_piece *piece = pieces; ok && piece; piece = piece->next) {
+        buffer_add(&url, piece->text);
+        ok = !piece->expression || add_piece(piece, message, &url, secrets, arena, error) ||
+             error_context(error, "the URL");
+    }
+    struct span kept = keep_in_arena(&url, arena);
+    if (ok && lacks_host(kept.data))
+        ok = error_set(error, STATUS_MISSING, "the URL: it names no host, once it is filled in");
+    return ok ? kept.data : NULL;
+}
+
+const struct template_piece *header_compile(const char *header, struct arena *arena,
+                                            struct error *error)
+{
+    static const char *const ours[] = {"Content-Length:", "Transfer-Encoding:", "Expect:"};
+    const struct template_piece *pieces = template_compile(span_of(header), arena, error);
+    const char *outline = pieces ? outline_of(pieces, arena) : NULL, *why = NULL;
+    size_t size = 0;
+
+    if (!pieces)
+        return NULL;
+    while (isalnum((unsigned char)header[size]) || span_has(SPAN("!#$%&'*+-.^_`|~"), header[size]))
+        size++;
+    if (!outline || size == 0 || header[size] != ':')
+        why = "write 'Name: value' on one line; only the value may have {EXPR} in it";
+    else if (strncasecmp(header, "Host:", size + 1) == 0 && strstr(outline, DATA))
+        why = "a message cannot choose the host";
+    for (size_t i = 0; i < COUNT_OF(ours); i++)
+        if (strncasecmp(header, ours[i], size + 1) == 0)
+            why = "it says how the body is sent, which is not for a port to choose";
+    if (!why)
+        return pieces;
+    error_fill(error, STATUS_USAGE, "--header %.*s: %s", (int)size, header, why);
+    return NULL;
+}
+
+const char *header_fill(const struct template_piece *pieces, const struct message *message,
+                        struct words *secrets, struct arena *arena, struct error *error)
+{
+    struct span name = pieces->text, text;
+    struct buffer line = {0};
+    bool ok = true;
+
+    for (const struct template_piece *piece = pieces; ok && piece; piece = piece->next) {
+        buffer_add(&line, piece->text);
+        if (!piece->expression ||
+            !(ok = evaluate(piece->expression, message, secrets, arena, &text, error)))
+            continue;
+        buffer_add(&line, text);
+        if (has_control(text))
+            ok = error_set(error, is_secret(piece->expression) ? STATUS_MISSING : STATUS_ATTENTION,
+                           "{%.*s}: the value has a control character",
+                           SPAN_ARGS(expression_source(piece->expression)));
+    }
+    struct span kept = keep_in_arena(&line, arena);
+    name = span_cut(&name, ':');
+    if (!ok)
+        error_add_context(error, "--header %.*s", SPAN_ARGS(name));
+    return ok ? kept.data : NULL;
+}

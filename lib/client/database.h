@@ -1,0 +1,54 @@
+/*
+ * A user's database, as ports, flows and sources reach it: through a courier, which transact.h
+ * describes. Each call is one transaction, and takes effect once for its key.
+ */
+#pragma once
+
+#include "client/address.h"
+#include "client/query.h"
+
+struct call;
+struct supervisor;
+struct journal;
+
+struct database {
+    enum dialect dialect;
+    const char *name; /* its URL with no secret filled in, or sqlite: and its absolute path */
+    const struct template_piece *url;
+};
+
+bool database_is_named(const char *url);
+
+/*
+ * Checks a URL, touching nothing. A relative file is under `directory`, or under the current one if
+ * that is NULL. The result lives in the arena. Fails with STATUS_USAGE or STATUS_MALFORMED.
+ */
+bool database_open(struct database *database, const char *url, const char *directory,
+                   struct arena *arena, struct error *error);
+
+/* Fails if it is the box's own journal, or if this sagabox was built without its library. */
+bool database_check(const struct database *database, struct journal *journal, struct error *error);
+
+/* What the calls of one client, made together, share. */
+struct database_link {
+    struct courier *courier;
+    struct span address;
+    struct words secrets;
+};
+
+/* Fails as database_check does, or if a secret is not set. The link lives in the arena. */
+bool database_reach(const struct database *database, struct supervisor *supervisor,
+                    const void *client, struct database_link *link, struct arena *arena,
+                    struct error *error);
+
+struct transaction {
+    struct span statements; /* as query_bind gives them, with commas between */
+    int64_t timeout;        /* of each, or UNSET */
+    bool wants_rows;        /* the last one's, as the call's output */
+    int rows_fd; /* unless it is 0: it only reads, and writes a line for each row to this file,
+                    which the courier has inherited */
+};
+
+/* The caller has set the call's key, arena and `ended`. */
+void database_call(const struct database_link *link, const struct transaction *transaction,
+                   struct call *call);

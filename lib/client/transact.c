@@ -1,0 +1,290 @@
+#include "client/transact.h"
+
+#include "base/memory.h"
+#include "process/serve.h"
+#include "value/json.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* As long as the box keeps its own keys. Nothing is in doubt, or restored, for that long. */
+#define KEYS_KEPT (400 * DAY)
+#define LOCK_WAIT (5 * SECOND)
+
+enum {
+    MOST_TOGETHER = 1024,
+    MOST_BYTES = 4 << 20,
+    MOST_REPEATS = 3,
+    SWEEP_EVERY = 1000, /* keys */
+};
+
+struct task {
+    struct span request;
+    struct span key; /* in its quotes */
+    struct span statements;
+    int64_t timeout, most, fd;
+    bool doubtful;
+    struct span response;
+};
+
+struct session {
+    const struct driver *driver;
+    const char *address;
+    struct task tasks[MOST_TOGETHER];
+    size_t count;
+    size_t unswept;
+    struct buffer values;
+    struct rows claimed, rows;
+    struct arena arena;
+    struct error error;
+};
+
+/* Runs a statement on the key table, whose failure is never a message's fault. */
+static enum sql_result run_own(struct session *session, const char *text, struct rows *rows)
+{
+    enum sql_result result =
+        session->driver->run(text, buffer_span(&session->values), 0,
+                             rows ? rows_start(rows, INT64_MAX, 0) : NULL, &session->error);
+
+    session->values.size = 0;
+    if (result != SQL_REFUSED && result != SQL_TIMED_OUT)
+        return result;
+    error_add_context(&session->error, "the table sagabox_keys");
+    return SQL_UNAVAILABLE;
+}
+
+static enum sql_result claim(struct session *session, const struct task *tasks, size_t count)
+{
+    int64_t now = clock_now();
+    enum sql_result result = SQL_DONE;
+
+    if (session->unswept >= SWEEP_EVERY) {
+        session->unswept = 0;
+        buffer_printf(&session->values, "[%" PRId64 "]", (now - KEYS_KEPT) / SECOND);
+        result = run_own(session, session->driver->sweep, NULL);
+    }
+    if (result != SQL_DONE)
+        return result;
+    session->unswept += count;
+    for (size_t i = 0; i < count; i++) {
+        buffer_add_text(&session->values, i ? "," : "[[");
+        buffer_add(&session->values, tasks[i].key);
+    }
+    buffer_printf(&session->values, "],%" PRId64 "]", now / SECOND);
+    return run_own(session, session->driver->claim, &session->claimed);
+}
+
+/* They nearly always come back in order, so the search starts after the last one. */
+static bool was_claimed(struct span claimed, size_t *cursor, struct span key)
+{
+    struct span rest = span_after(claimed, *cursor);
+    const char *found = rest.size ? memmem(rest.data, rest.size, key.data, key.size) : NULL;
+
+    if (found)
+        *cursor = (size_t)(found - claimed.data);
+    return found || (*cursor > 0 && memmem(claimed.data, claimed.size, key.data, key.size));
+}
+
+static enum sql_result recall(struct session *session, struct task *task)
+{
+    struct span response;
+
+    buffer_printf(&session->values, "[%.*s]", SPAN_ARGS(task->key));
+    enum sql_result result = run_own(session, session->driver->recall, &session->rows);
+    task->response = SPAN("[]");
+    if (result == SQL_DONE && session->rows.json.size > 0 &&
+        json_find(rows_list(&session->rows), SPAN("response"), &response) &&
+        response.data[0] == '"')
+        task->response = arena_copy(&session->arena, json_unquote(response, &session->arena));
+    return result;
+}
+
+static enum sql_result remember(struct session *session, struct task *task)
+{
+    struct span rows = rows_list(&session->rows);
+
+    task->response = SPAN("[]");
+    if (rows.size == 0)
+        return SQL_DONE;
+    task->response = span_of(arena_printf(&session->arena, "[%.*s]", SPAN_ARGS(rows)));
+    buffer_add_byte(&session->values, '[');
+    json_add_string(&session->values, task->response);
+    buffer_printf(&session->values, ",%.*s]", SPAN_ARGS(task->key));
+    return run_own(session, session->driver->remember, NULL);
+}
+
+static enum sql_result run_statements(struct session *session, const struct task *task)
+{
+    enum sql_result result = SQL_DONE;
+    struct span statement, text, values;
+
+    for (size_t cursor = 0;
+         result == SQL_DONE && json_next(task->statements, &cursor, NULL, &statement);) {
+        struct arena arena = {0};
+        size_t inner = 0;
+        json_next(statement, &inner, NULL, &text);
+        json_next(statement, &inner, NULL, &values);
+        result = session->driver->run(
+            arena_text(&arena, json_unquote(text, &arena)), values, task->timeout,
+            task->most ? rows_start(&session->rows, task->most, (int)task->fd) : NULL,
+            &session->error);
+        arena_release(&arena);
+    }
+    return result;
+}
+
+static enum sql_result run_query(struct session *session, const struct task *task)
+{
+    enum sql_result result = SQL_UNAVAILABLE;
+
+    if (ftruncate((int)task->fd, 0) != 0 || lseek((int)task->fd, 0, SEEK_SET) != 0)
+        error_fill_system(&session->error, "cannot keep its rows");
+    else if ((result = run_statements(session, task)) == SQL_DONE)
+        result = rows_flush(&session->rows, &session->error);
+    return result;
+}
+
+/* *reached is the task at which it failed, or `count` if that was the commit. */
+static enum sql_result run_keyed(struct session *session, struct task *tasks, size_t count,
+                                 size_t *reached)
+{
+    enum sql_result result = claim(session, tasks, count);
+    size_t cursor = 0;
+    bool in_doubt = false;
+
+    for (size_t i = 0; result == SQL_DONE && i < count; i++) {
+        struct task *task = &tasks[i];
+        *reached = i;
+        if (!was_claimed(buffer_span(&session->claimed.json), &cursor, task->key))
+            result = task->most ? recall(session, task) : SQL_DONE;
+        else if ((result = run_statements(session, task)) == SQL_DONE && task->most)
+            result = remember(session, task);
+    }
+    if (result != SQL_DONE)
+        return result;
+    *reached = count;
+    result = session->driver->commit(&in_doubt, &session->error);
+    for (size_t i = 0; i < count; i++)
+        tasks[i].doubtful |= in_doubt;
+    return result;
+}
+
+static enum sql_result run_together(struct session *session, struct task *tasks, size_t count,
+                                    size_t *reached)
+{
+    enum sql_result result = SQL_AGAIN;
+    struct terms terms = {session->address, !tasks->fd, LOCK_WAIT, 0};
+
+    for (size_t i = 0; i < count; i++) {
+        int64_t timeout = tasks[i].timeout ? tasks[i].timeout : NEVER;
+        terms.timeout = MAX(terms.timeout, timeout);
+        /* The wait for a lock must end before a time-out does, which would count as a failure. */
+        terms.patience = MIN(terms.patience, timeout / 2 + 1);
+    }
+    for (int i = 0; result == SQL_AGAIN && i < MOST_REPEATS; i++) {
+        *reached = 0;
+        result = session->driver->begin(&terms, &session->error);
+        if (result == SQL_DONE)
+            result =
+                tasks->fd ? run_query(session, tasks) : run_keyed(session, tasks, count, reached);
+        else if (result != SQL_AGAIN)
+            result = SQL_UNAVAILABLE;
+        session->driver->end();
+    }
+    return result == SQL_AGAIN ? SQL_UNAVAILABLE : result;
+}
+
+static void answer(struct session *session, const struct task *tasks, size_t count,
+                   enum sql_result result)
+{
+    static const enum outcome_kind kinds[] = {[SQL_DONE] = OUTCOME_OK,
+                                              [SQL_REFUSED] = OUTCOME_BAD,
+                                              [SQL_TIMED_OUT] = OUTCOME_FAILED,
+                                              [SQL_UNAVAILABLE] = OUTCOME_LATER};
+
+    for (const struct task *task = tasks; task < tasks + count; task++)
+        serve_reply(task->request,
+                    &(struct outcome){.kind = kinds[result],
+                                      .timed_out = result == SQL_TIMED_OUT,
+                                      .doubtful = task->doubtful,
+                                      .reason = span_of(session->error.text),
+                                      .output = body_of(task->response)},
+                    true);
+    serve_flush();
+}
+
+/*
+ * Tasks share a transaction until one fails. A failure counts only if nothing that was rolled back
+ * with it came before it, so those before it go again without it. Savepoints would not do: a
+ * deferred constraint fails at the commit, and in SQLite a statement can roll back everything.
+ */
+static void run_all(struct session *session)
+{
+    size_t size = session->count, reached;
+
+    for (size_t done = 0; done < session->count;) {
+        struct task *tasks = &session->tasks[done];
+        size_t count = tasks->fd ? 1 : MIN(size, session->count - done);
+        enum sql_result result = run_together(session, tasks, count, &reached);
+        if (result == SQL_DONE) {
+            size = 2 * count;
+        } else if (result == SQL_UNAVAILABLE) {
+            count = session->count - done;
+        } else if (reached == 0 || count == 1) {
+            size = count = 1;
+        } else {
+            size = reached < count ? reached : count / 2;
+            continue;
+        }
+        answer(session, tasks, count, result);
+        done += count;
+    }
+}
+
+static struct task read_task(struct span request)
+{
+    struct task task = {.request = request};
+    struct span name, value;
+
+    for (size_t cursor = 0; json_next(request, &cursor, &name, &value);) {
+        if (span_is(name, "\"key\""))
+            task.key = value;
+        else if (span_is(name, "\"statements\""))
+            task.statements = value;
+        else if (span_is(name, "\"timeout\""))
+            span_to_count(value, &task.timeout);
+        else if (span_is(name, "\"most\""))
+            span_to_count(value, &task.most);
+        else if (span_is(name, "\"fd\""))
+            span_to_count(value, &task.fd);
+    }
+    return task;
+}
+
+/* Takes the requests that have come, which are all for one database. */
+static bool gather(struct session *session)
+{
+    struct span request;
+    size_t bytes = 0;
+
+    arena_reset(&session->arena);
+    session->count = 0;
+    while (session->count < MOST_TOGETHER && bytes < MOST_BYTES &&
+           (session->count == 0 || serve_has_more()) && serve_next(&request, &session->arena)) {
+        session->tasks[session->count++] = read_task(request);
+        bytes += request.size;
+    }
+    if (session->count > 0)
+        session->address = serve_text(session->tasks->request, "to", &session->arena);
+    return session->count > 0;
+}
+
+void transact_serve(const struct driver *driver)
+{
+    static struct session session = {.unswept = SWEEP_EVERY};
+
+    session.driver = driver;
+    while (gather(&session))
+        run_all(&session);
+}

@@ -1,0 +1,43 @@
+/*
+ * What the couriers for databases share: running each request's statements exactly once.
+ *
+ * A request's key goes into the table sagabox_keys in the transaction that runs its statements, and
+ * before them. So a repeat waits for an earlier attempt that is still under way, and then finds the
+ * key, with the rows that were answered, if and only if that attempt committed.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/clock.h"
+#include "client/rows.h"
+
+#define TRANSACT_TABLE                                                                             \
+    "CREATE TABLE IF NOT EXISTS sagabox_keys (key TEXT NOT NULL PRIMARY KEY, at BIGINT NOT NULL, " \
+    "response TEXT); CREATE INDEX IF NOT EXISTS sagabox_keys_at ON sagabox_keys (at)"
+
+struct terms {
+    const char *address;
+    bool writing;     /* and so it has the key table */
+    int64_t patience; /* a lock that is not to be had within this makes the database unavailable */
+    int64_t timeout;  /* the longest that any statement may take, or NEVER */
+};
+
+struct driver {
+    /* Connects if need be. */
+    enum sql_result (*begin)(const struct terms *terms, struct error *error);
+    /* `values` is a JSON array, `timeout` may be 0 and `rows` NULL. */
+    enum sql_result (*run)(const char *text, struct span values, int64_t timeout, struct rows *rows,
+                           struct error *error);
+    /* If it fails, *in_doubt says whether it may have taken effect all the same. */
+    enum sql_result (*commit)(bool *in_doubt, struct error *error);
+    /* Follows every begin. Rolls back what was not committed. */
+    void (*end)(void);
+
+    const char *claim;  /* adds an array of keys at a time, in seconds; gives those that are new */
+    const char *recall; /* gives a key's response */
+    const char *remember; /* takes a response and its key */
+    const char *sweep;    /* removes a few thousand keys from before a time */
+};
+
+/* Answers requests until there are no more. */
+void transact_serve(const struct driver *driver);

@@ -1,0 +1,212 @@
+#include "db/postgres/postgres.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { OLDEST_SERVER = 140000, POOLER_PROBES = 3 };
+
+void postgres_fail(struct db *db, enum status status, const char *format, ...)
+{
+    struct buffer text = {0};
+    struct error error;
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    error_fill(&error, status, "box %s: %s", db->name, buffer_text(&text));
+    buffer_release(&text);
+    libpq_unfold(error.text);
+    db_fail(db, &error);
+}
+
+static bool is_among(const char *text, const char *parts, bool at_start)
+{
+    for (struct span rest = span_of(parts); rest.size > 0;) {
+        struct span part = span_cut(&rest, '|');
+        const char *found = memmem(text, strlen(text), part.data, part.size);
+        if (found && (!at_start || found == text))
+            return true;
+    }
+    return false;
+}
+
+void postgres_blame(struct db *db, const struct pg_result *result)
+{
+    struct pg_conn *connection = db->postgres->connection;
+    const char *state = pq.resultErrorField(result, PQ_STATE);
+    const char *message = state ? pq.resultErrorField(result, PQ_MESSAGE) : NULL;
+
+    if (!connection)
+        return;
+    /* A broken connection, a shutdown, a stalled holder's eviction, or a demoted primary. */
+    if (!state || is_among(state, "08|57P|25P03|25006", true)) {
+        postgres_fail(db, STATUS_LATER, "the connection was lost: %s",
+                      message ? message : pq.errorMessage(connection));
+        postgres_disconnect(db);
+    } else if (is_among(state, "42501", true)) {
+        postgres_fail(db, STATUS_IO,
+                      "%s; connect as the role that owns the schema sagabox, or grant this one the "
+                      "rights that sagabox-postgres(7) lists",
+                      message);
+    } else {
+        db->postgres->lock_is_busy = !db->failed && is_among(state, "55P03", true);
+        postgres_fail(db, is_among(state, "40|53|55P03|57", true) ? STATUS_LATER : STATUS_IO, "%s",
+                      message);
+    }
+}
+
+void postgres_disconnect(struct db *db)
+{
+    struct postgres *postgres = db->postgres;
+
+    if (postgres->connection)
+        pq.finish(postgres->connection);
+    postgres->connection = NULL;
+    for (size_t i = 0; i < DB_MOST_STATEMENTS; i++)
+        for (size_t form = 0; db->cache[i].prepared && form < FORM_COUNT; form++)
+            db->cache[i].prepared->known[form] = false;
+}
+
+static void ignore_notice(void *context, const char *message)
+{
+    (void)context, (void)message;
+}
+
+/* libpq and the server count these in seconds. */
+static int64_t seconds_in(const struct db *db, int64_t parts)
+{
+    return MAX(db->postgres->timeout / parts / SECOND, 1);
+}
+
+/* libpq gives no code for a failed connection. What is not known to be lasting may pass. */
+static bool is_lasting(const char *message)
+{
+    struct buffer words = {0};
+
+    /* Names are in quotes, and may spell anything. */
+    for (struct span rest = span_of(message); rest.size > 0; span_cut(&rest, '"'))
+        buffer_add(&words, span_cut(&rest, '"'));
+    bool lasting = is_among(buffer_text(&words),
+                            "password|authentication|does not exist|permission denied|pg_hba.conf|"
+                            "not permitted|certificate|invalid ",
+                            false);
+    buffer_release(&words);
+    return lasting;
+}
+
+/*
+ * This end must give up first, so that its commands have stopped when another host gets their work.
+ * Its wait starts over if it sends something, so it is a third of the server's, and not a half.
+ */
+static struct pg_conn *dial(struct db *db)
+{
+    /* The URL comes last, so that it can override the others. */
+    static const char *const names[] = {
+        "fallback_application_name", "target_session_attrs", "connect_timeout", "keepalives_idle",
+        "keepalives_interval",       "tcp_user_timeout",     "dbname",          NULL};
+    struct arena arena = {0};
+    const char *const values[] = {"sagabox",
+                                  "read-write",
+                                  arena_printf(&arena, "%" PRId64, seconds_in(db, 3)),
+                                  arena_printf(&arena, "%" PRId64, seconds_in(db, 6)),
+                                  arena_printf(&arena, "%" PRId64, seconds_in(db, 30)),
+                                  arena_printf(&arena, "%" PRId64, db->postgres->timeout / 3),
+                                  db->url,
+                                  NULL};
+    struct pg_conn *connection = pq.connectdbParams(names, values, true);
+
+    arena_release(&arena);
+    if (pq.status(connection) == PQ_CONNECTION_OK) {
+        pq.setNoticeProcessor(connection, ignore_notice, NULL);
+        return connection;
+    }
+    const char *message = pq.errorMessage(connection);
+    postgres_fail(db, is_lasting(message) ? STATUS_IO : STATUS_LATER, "%s", message);
+    pq.finish(connection);
+    return NULL;
+}
+
+/* Before there is a pipeline. Gives the number that the last statement selects. */
+static int execute(struct db *db, struct pg_conn *connection, const char *sql)
+{
+    struct pg_result *result = db->failed ? NULL : pq.exec(connection, sql);
+    int number = pq.ntuples(result) > 0 ? (int)strtol(pq.getvalue(result, 0, 0), NULL, 10) : 0;
+
+    if (!db->failed && pq.resultStatus(result) == PQ_FATAL_ERROR)
+        postgres_blame(db, result);
+    pq.clear(result);
+    return number;
+}
+
+/*
+ * A pooler gives a process id of its own making. One that keeps sessions whole never gives this
+ * connection's server process to a second connection, nor another to this one.
+ */
+static void refuse_pooler(struct db *db)
+{
+    static const char ask[] = "SELECT pg_backend_pid()";
+    struct postgres *postgres = db->postgres;
+
+    postgres->pid = execute(db, postgres->connection, ask);
+    if (db->failed || postgres->pid == pq.backendPID(postgres->connection))
+        return;
+    struct pg_conn *second = dial(db);
+    for (int i = 0; i < POOLER_PROBES && !db->failed; i++)
+        if (execute(db, second, "ROLLBACK; BEGIN; SELECT pg_backend_pid()") == postgres->pid ||
+            execute(db, postgres->connection, ask) != postgres->pid)
+            postgres_fail(db, STATUS_IO,
+                          "is behind a pooler in transaction mode, which breaks locks and LISTEN; "
+                          "connect to the server itself, or set pool_mode = session");
+    execute(db, second, "ROLLBACK");
+    pq.finish(second);
+}
+
+/* Every statement is written for an index, and a table that is empty now may not be in a second. */
+static void configure(struct db *db)
+{
+    struct postgres *postgres = db->postgres;
+    struct buffer sql = {0};
+
+    buffer_printf(&sql,
+                  "SET tcp_keepalives_idle = %" PRId64 "; SET tcp_keepalives_interval = %" PRId64
+                  "; SET tcp_user_timeout = %" PRId64 "; SET lock_timeout = %" PRId64
+                  "; SET statement_timeout = 0; SET idle_session_timeout = 0; "
+                  "SET idle_in_transaction_session_timeout = 0; "
+                  "SET default_transaction_isolation = 'read committed'; "
+                  "SET search_path = sagabox, pg_temp; SET plan_cache_mode = force_generic_plan; "
+                  "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; "
+                  "SET enable_hashjoin = off; SET enable_mergejoin = off; "
+                  "SELECT set_config('synchronous_commit', 'on', false) "
+                  "WHERE current_setting('synchronous_commit') = 'off'",
+                  seconds_in(db, 6), seconds_in(db, 30), postgres->timeout, postgres->timeout / 3);
+    execute(db, postgres->connection, buffer_text(&sql));
+    buffer_release(&sql);
+}
+
+void postgres_connect(struct db *db)
+{
+    struct postgres *postgres = db->postgres;
+    void *options = pq.conninfoParse(db->url, NULL);
+
+    /* libpq's own words for this would quote the URL. */
+    if (!options) {
+        postgres_fail(db, STATUS_USAGE, "is not a URL that libpq can read; escape %% as %%25");
+        return;
+    }
+    pq.conninfoFree(options);
+    postgres->connection = dial(db);
+    if (!db->failed && pq.serverVersion(postgres->connection) < OLDEST_SERVER)
+        postgres_fail(db, STATUS_IO, "needs PostgreSQL 14 or later");
+    refuse_pooler(db);
+    configure(db);
+    if (!db->failed && (pq.setnonblocking(postgres->connection, true) != 0 ||
+                        !pq.enterPipelineMode(postgres->connection)))
+        postgres_blame(db, NULL);
+    if (db->failed)
+        postgres_disconnect(db);
+    postgres->planned = clock_steady();
+}

@@ -1,0 +1,145 @@
+#include "db/postgres/postgres.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/random.h"
+
+#include <stdlib.h>
+
+#define SHORTEST_TIMEOUT (3 * SECOND)
+
+static void close_connection(struct db *db)
+{
+    struct postgres *postgres = db->postgres;
+
+    postgres_disconnect(db);
+    for (size_t i = 0; i < DB_MOST_STATEMENTS; i++) {
+        if (db->cache[i].prepared)
+            postgres_done(&db->cache[i]);
+        free(db->cache[i].prepared);
+        db->cache[i] = (struct db_rows){0};
+    }
+    file_close(&postgres->bell);
+    file_close(&postgres->rung);
+    file_close(&postgres->lifeline);
+    free(postgres->debts);
+    free(postgres);
+    db->postgres = NULL;
+}
+
+static void begin_reading(struct db *db)
+{
+    if (!db->failed)
+        pipeline_post(db, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NO_ARGUMENTS);
+}
+
+static const struct db_driver driver = {.close = close_connection,
+                                        .begin = postgres_begin,
+                                        .commit = postgres_commit,
+                                        .rollback = postgres_rollback,
+                                        .begin_reading = begin_reading,
+                                        .watch = server_watch,
+                                        .check_trust = server_check_trust,
+                                        .run = postgres_run,
+                                        .send = batch_add,
+                                        .query = postgres_query,
+                                        .next = postgres_next,
+                                        .done = postgres_done,
+                                        .integer = postgres_integer,
+                                        .span = postgres_span};
+
+static void read_timeout(struct db *db)
+{
+    struct span text = span_of(getenv("SAGABOX_TIMEOUT"));
+    int64_t *timeout = &db->postgres->timeout;
+
+    *timeout = 30 * SECOND;
+    if (text.size > 0 &&
+        (!clock_parse_duration(text, timeout) || *timeout < SHORTEST_TIMEOUT || *timeout > DAY))
+        postgres_fail(db, STATUS_USAGE, "SAGABOX_TIMEOUT: '%s' is not a duration from 3s to 1d",
+                      text.data);
+}
+
+/* By the catalog's table, since its caches may not yet show what another has just made. */
+static bool exists(struct db *db)
+{
+    return db_only(db_query(db,
+                            "SELECT 1 FROM pg_class JOIN pg_namespace AS n ON n.oid = relnamespace "
+                            "WHERE relname = 'identity' AND nspname = 'sagabox'",
+                            NO_ARGUMENTS));
+}
+
+static void make_tables(struct db *db, const struct db_schema *schema)
+{
+    db_begin(db);
+    if (!exists(db)) {
+        /* IF NOT EXISTS would need the right to make one, even where it has been made for us. */
+        if (!db_only(db_query(db, "SELECT count(*) FROM pg_namespace WHERE nspname = 'sagabox'",
+                              NO_ARGUMENTS)))
+            db_send(db, "CREATE SCHEMA sagabox", NO_ARGUMENTS);
+        for (const char *const *sql = schema->postgres; *sql; sql++)
+            db_send(db, *sql, NO_ARGUMENTS);
+        db_send(db, "INSERT INTO identity VALUES (?1, ?2)", INTEGER(random_id()),
+                INTEGER(schema->version));
+    }
+    postgres_commit(db);
+}
+
+/* Gives the box's format. */
+static int64_t read_identity(struct db *db, int64_t *identity)
+{
+    struct db_rows *row = db_query(db,
+                                   "SELECT id, (extract(epoch FROM clock_timestamp()) * 1000000)"
+                                   "::bigint, version FROM sagabox.identity",
+                                   NO_ARGUMENTS);
+
+    if (!row)
+        return 0;
+    *identity = db_integer(row);
+    clock_follow(db_integer(row));
+    return db_only(row);
+}
+
+void postgres_open(struct db *db, const struct db_schema *schema, bool create)
+{
+    struct postgres *postgres = memory_new(sizeof *postgres);
+    struct error error;
+
+    *postgres = (struct postgres){.mark = random_id(), .bell = -1, .rung = -1, .lifeline = -1};
+    db->driver = &driver;
+    db->postgres = postgres;
+    read_timeout(db);
+    if (!libpq_load(&error))
+        postgres_fail(db, error.status, "%s", error.text);
+    if (!db->failed)
+        postgres_connect(db);
+    if (!exists(db) && !db->failed) {
+        if (!create) {
+            close_connection(db);
+            db->failed = !folder_open_private(&db->folder, 0, &db->failure);
+            sqlite_open_empty(db, schema);
+            return;
+        }
+        make_tables(db, schema);
+    }
+    db_check_version(db, schema, read_identity(db, &postgres->identity));
+    if (!db->failed)
+        db->failed = !folder_open_private(&db->folder, postgres->identity, &db->failure);
+}
+
+bool postgres_reconnect(struct db *db)
+{
+    struct postgres *postgres = db->postgres;
+    int64_t identity = 0;
+
+    postgres_disconnect(db);
+    batch_flush(db);
+    pipeline_settle(db);
+    db->failed = db->locked = postgres->owns = false;
+    postgres_connect(db);
+    read_identity(db, &identity);
+    if (identity != postgres->identity)
+        postgres_fail(db, STATUS_IO, "is no longer the box that this process opened");
+    return !db->failed;
+}

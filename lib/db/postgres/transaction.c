@@ -1,0 +1,153 @@
+#include "db/postgres/postgres.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+/* Advisory locks with two keys are apart from those with one, which are tokens. */
+#define LOCK_CLASS "1398892385"
+#define STAMP_SLOTS "65536"
+
+enum { PLAN_AGAIN = 2000, DIAL_AGAIN = 100 };
+
+static void take_lock(struct db *db)
+{
+    struct postgres *postgres = db->postgres;
+
+    /* A plan that was made for an empty table may be a poor one for what it has become. */
+    if (clock_steady() >= postgres->planned + PLAN_AGAIN) {
+        pipeline_post(db, "DISCARD PLANS", NO_ARGUMENTS);
+        postgres->planned = clock_steady();
+    }
+    pipeline_post(db, "BEGIN", NO_ARGUMENTS);
+    int64_t now = db_only(
+        db_query(db,
+                 "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint FROM (SELECT "
+                 "set_config('idle_in_transaction_session_timeout', ?1::text, true), "
+                 "pg_advisory_xact_lock(" LOCK_CLASS ", 0) OFFSET 0) AS locked",
+                 INTEGER(postgres->timeout / 3)));
+    if (!db->failed)
+        clock_follow(now);
+}
+
+/* The server ends a holder that stalls between round trips, but not one that stalls within one. */
+static void evict_stalled_holder(struct db *db)
+{
+    db_done(db_query(db,
+                     "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity "
+                     "USING (pid) WHERE locktype = 'advisory' AND granted AND objsubid = 2 AND "
+                     "classid = " LOCK_CLASS " AND datname = current_database() AND "
+                     "usename = session_user AND wait_event_type = 'Client' AND "
+                     "state_change < now() - ?1 * interval '1 ms'",
+                     INTEGER(db->postgres->timeout / 3)));
+}
+
+void postgres_begin(struct db *db)
+{
+    struct postgres *postgres = db->postgres;
+
+    while (!db->failed && !db->locked) {
+        postgres->wrote = postgres->lock_is_busy = false;
+        take_lock(db);
+        db->locked = !db->failed;
+        if (db->failed)
+            postgres_rollback(db);
+        if (postgres->lock_is_busy && postgres->connection) {
+            db->failed = false;
+            evict_stalled_holder(db);
+        }
+    }
+}
+
+void postgres_rollback(struct db *db)
+{
+    batch_flush(db);
+    /* Apart, since the server skips whatever follows an error in the same round trip. */
+    if (db->postgres->debt_count > 0)
+        pipeline_settle(db);
+    if (db->postgres->connection && pq.transactionStatus(db->postgres->connection) != PQ_IDLE) {
+        pipeline_post(db, "ROLLBACK", NO_ARGUMENTS);
+        pipeline_settle(db);
+    }
+    db->locked = false;
+}
+
+/* Marks the transaction as this process's, and gives its id; or 0 if it has changed nothing. */
+static int64_t stamp(struct db *db)
+{
+    return db_only(db_query(
+        db,
+        "INSERT INTO stamp SELECT id % " STAMP_SLOTS ", id, ?1 FROM "
+        "(SELECT pg_current_xact_id_if_assigned()::text::bigint AS id) AS own WHERE id IS NOT NULL "
+        "ON CONFLICT (slot) DO UPDATE SET id = excluded.id, mark = excluded.mark "
+        "RETURNING id, pg_notify('sagabox', '')",
+        INTEGER(db->postgres->mark)));
+}
+
+enum fate { FATE_UNKNOWN, FATE_COMMITTED, FATE_ABORTED };
+
+/*
+ * Once the lock has been had, the transaction has ended. The server's word that its id committed
+ * is not enough: after a crash or a fail-over, an id that never reached the disk is given again.
+ */
+static enum fate ask_fate(struct db *db, int64_t id)
+{
+    postgres_begin(db);
+    int64_t fate = db_only(db_query(
+        db,
+        "SELECT coalesce((SELECT CASE WHEN id = ?1 AND mark = ?2 THEN ?3 WHEN id <= ?1 THEN ?4 "
+        "WHEN pg_xact_status(?1::text::xid8) = 'aborted' THEN ?4 ELSE 0 END "
+        "FROM stamp WHERE slot = ?1 % " STAMP_SLOTS "), ?4)",
+        INTEGER(id), INTEGER(db->postgres->mark), INTEGER(FATE_COMMITTED), INTEGER(FATE_ABORTED)));
+    postgres_rollback(db);
+    return (enum fate)fate;
+}
+
+static void find_out(struct db *db, int64_t id)
+{
+    struct postgres *postgres = db->postgres;
+    int64_t deadline = clock_steady() + postgres->timeout;
+    struct error loss = db->failure;
+    enum fate fate = FATE_UNKNOWN;
+
+    for (;;) {
+        if (postgres_reconnect(db))
+            fate = ask_fate(db, id);
+        if (!db->failed || db->failure.status != STATUS_LATER || clock_steady() >= deadline)
+            break;
+        poll(NULL, 0, DIAL_AGAIN);
+    }
+    db->failed = false;
+    if (fate == FATE_UNKNOWN)
+        postgres_fail(db, STATUS_LATER,
+                      "the connection was lost during a commit, and the server cannot say whether "
+                      "that happened; look with mbox-ls before putting anything again");
+    else if (fate == FATE_ABORTED)
+        db_fail(db, &loss);
+    if (db->failed)
+        postgres_disconnect(db);
+}
+
+void postgres_commit(struct db *db)
+{
+    struct postgres *postgres = db->postgres;
+    /* Its answer comes after every fence's, and COMMIT is sent only once all have been seen. */
+    int64_t id = postgres->wrote ? stamp(db) : 0;
+    eventfd_t rings;
+
+    if (db->failed) {
+        postgres_rollback(db);
+        return;
+    }
+    /* Still under the lock, so that no later commit's ring is forgotten. */
+    if (postgres->rung >= 0)
+        eventfd_read(postgres->rung, &rings);
+    pipeline_post(db, "COMMIT", NO_ARGUMENTS);
+    pipeline_settle(db);
+    db->locked = false;
+    /* An owner need not know: it stops, and whoever takes over its work reads what is there. */
+    if (id && !postgres->connection && !postgres->owns)
+        find_out(db, id);
+}

@@ -1,0 +1,252 @@
+/* A SQLite box: making it, opening it, and its transactions. */
+#include "db/sqlite/wal.h"
+
+#include "base/disk.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { APPLICATION_ID = 0x53616761 /* "Saga" */, BUSY_MILLISECONDS = 60000 };
+
+bool sqlite_execute(struct db *db, const char *sql)
+{
+    return !db->failed &&
+           sqlite_accept(db, sqlite3_exec(db->sqlite.connection, sql, NULL, NULL, NULL));
+}
+
+bool sqlite_fail_file(struct db *db, const char *name)
+{
+    struct error error;
+
+    error_fill_system(&error, "%s/%s", db->folder.path, name);
+    db_fail(db, &error);
+    return false;
+}
+
+static bool set_pragma(struct db *db, const char *name, int value)
+{
+    char sql[64];
+
+    snprintf(sql, sizeof sql, "PRAGMA %s = %d", name, value);
+    return sqlite_execute(db, sql);
+}
+
+bool sqlite_stamp(struct db *db)
+{
+    return set_pragma(db, "application_id", APPLICATION_ID);
+}
+
+static bool connect_to(struct db *db, const char *name, int flags)
+{
+    struct buffer path = {0};
+
+    buffer_printf(&path, "%s/%s", db->folder.path, name);
+    int code = sqlite3_open_v2(db->sqlite.in_memory ? ":memory:" : buffer_text(&path),
+                               &db->sqlite.connection,
+                               SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | flags, wal_vfs());
+    buffer_release(&path);
+    return sqlite_accept(db, code);
+}
+
+static bool make_tables(struct db *db, const struct db_schema *schema)
+{
+    sqlite_execute(db, "PRAGMA auto_vacuum = INCREMENTAL; BEGIN");
+    for (const char *const *sql = schema->sqlite; *sql; sql++)
+        sqlite_execute(db, *sql);
+    return sqlite_stamp(db) && set_pragma(db, "user_version", schema->version) &&
+           sqlite_execute(db, "COMMIT");
+}
+
+static bool exists(const struct db *db)
+{
+    return db->folder.fd >= 0 &&
+           (faccessat(db->folder.fd, "journal.db", F_OK, 0) == 0 || errno != ENOENT);
+}
+
+/* SQLite would make it, but neither say why it could not, nor notice if its name was not synced. */
+static void create_empty(struct db *db, const char *name)
+{
+    int fd = db->failed ? -1 : folder_create_file(&db->folder, name, O_TRUNC);
+
+    if (fd < 0)
+        sqlite_fail_file(db, name);
+    file_close(&fd);
+}
+
+/* It is built under another name, so that a box is either whole or not there. */
+static void create_files(struct db *db, const struct db_schema *schema)
+{
+    static const char draft[] = "journal.new";
+    int at = db->folder.fd, fd = -1;
+
+    if (!file_write(db->sqlite.lock, SPAN("\n")) || !file_sync_name(at, ".") ||
+        !folder_create_directory(&db->folder, "run") ||
+        !folder_create_directory(&db->folder, "blobs") ||
+        (fd = folder_create_file(&db->folder, draft, O_TRUNC)) < 0)
+        sqlite_fail_file(db, draft);
+    if (!db->failed && connect_to(db, draft, 0) &&
+        sqlite_execute(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF") &&
+        make_tables(db, schema))
+        sqlite_execute(db, "PRAGMA journal_mode = WAL");
+    sqlite3_close(db->sqlite.connection);
+    db->sqlite.connection = NULL;
+    create_empty(db, "journal.db-wal");
+    create_empty(db, "journal.db-shm");
+    if (!db->failed && (fsync(fd) != 0 || fsync(db->sqlite.lock) != 0 ||
+                        renameat(at, draft, at, "journal.db") != 0 || fsync(at) != 0))
+        sqlite_fail_file(db, draft);
+    db->sqlite.wal_is_named = true;
+    file_close(&fd);
+}
+
+static void check_stamp(struct db *db, const struct db_schema *schema)
+{
+    int64_t version = db_only(db_query(db, "PRAGMA user_version", NO_ARGUMENTS));
+    struct error error;
+
+    if (db_only(db_query(db, "PRAGMA application_id", NO_ARGUMENTS)) != APPLICATION_ID) {
+        error_fill(&error, STATUS_IO, "box %s: journal.db is damaged, or is not a sagabox journal",
+                   db->folder.path);
+        db_fail(db, &error);
+    }
+    db_check_version(db, schema, version);
+}
+
+static void open_files(struct db *db, const struct db_schema *schema)
+{
+    if (db->failed || !connect_to(db, "journal.db", 0))
+        return;
+    wal_adopt(db);
+    sqlite3_db_config(db->sqlite.connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    /* Otherwise a statement that might use a partial index is compiled again for each value. */
+    sqlite3_db_config(db->sqlite.connection, SQLITE_DBCONFIG_ENABLE_QPSG, 1, NULL);
+    sqlite3_busy_timeout(db->sqlite.connection, BUSY_MILLISECONDS);
+    /* One transaction, so that the locks on the WAL are taken once. */
+    sqlite_execute(
+        db, "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -8000;"
+            "PRAGMA temp_store = MEMORY; BEGIN");
+    check_stamp(db, schema);
+    sqlite_execute(db, "COMMIT");
+}
+
+static void close_files(struct db *db)
+{
+    for (size_t i = 0; i < DB_MOST_STATEMENTS; i++)
+        sqlite3_finalize(db->cache[i].statement);
+    wal_leave(db);
+    sqlite3_close(db->sqlite.connection);
+    file_close(&db->sqlite.lock);
+    file_close(&db->sqlite.listener);
+}
+
+static void begin(struct db *db)
+{
+    if (!db->failed && wal_lock(db)) {
+        wal_prepare(db);
+        db_run(db, "BEGIN IMMEDIATE", NO_ARGUMENTS);
+    }
+    db->sqlite.changes = sqlite3_total_changes64(db->sqlite.connection);
+}
+
+static void commit(struct db *db)
+{
+    bool writes = !db->failed && !db->sqlite.in_memory &&
+                  sqlite3_total_changes64(db->sqlite.connection) != db->sqlite.changes;
+
+    if (writes)
+        wal_begin_commit(db);
+    db_run(db, "COMMIT", NO_ARGUMENTS);
+    if (writes && !db->failed)
+        wal_end_commit(db);
+    /* Still under the lock, so that no later commit's ring is forgotten with ours. */
+    if (db->sqlite.listener >= 0)
+        disk_forget_rings(db->sqlite.listener);
+    db_rollback(db);
+}
+
+/* After a full disk or an I/O error, SQLite may have rolled back already. */
+static void rollback(struct db *db)
+{
+    if (!sqlite3_get_autocommit(db->sqlite.connection))
+        sqlite_accept(db, sqlite3_exec(db->sqlite.connection, "ROLLBACK", NULL, NULL, NULL));
+    wal_unlock(db);
+}
+
+static void begin_reading(struct db *db)
+{
+    db_done(db_query(db, "BEGIN", NO_ARGUMENTS));
+}
+
+static int watch(struct db *db, struct error *error)
+{
+    struct buffer path = {0};
+
+    buffer_printf(&path, "%s/lock", db->folder.path);
+    if (db->sqlite.listener < 0)
+        db->sqlite.listener = disk_listen(buffer_text(&path));
+    if (db->sqlite.listener < 0)
+        error_fill_system(error, "cannot watch %s", buffer_text(&path));
+    buffer_release(&path);
+    return db->sqlite.listener;
+}
+
+static void verify(struct db *db, struct buffer *faults)
+{
+    for (struct db_rows *row = db_query(db, "PRAGMA integrity_check", NO_ARGUMENTS); row;
+         row = db_next(row)) {
+        struct span line = db_span(row);
+        if (!span_is(line, "ok"))
+            buffer_printf(faults, "%.*s\n", SPAN_ARGS(line));
+    }
+}
+
+static bool check_trust(struct db *db, struct error *error)
+{
+    return folder_check_trust(&db->folder, error);
+}
+
+static const struct db_driver driver = {close_files,   begin,          commit,       rollback,
+                                        begin_reading, watch,          verify,       check_trust,
+                                        sqlite_run,    sqlite_send,    sqlite_query, sqlite_next,
+                                        sqlite_done,   sqlite_integer, sqlite_span,  wal_settle};
+
+static void start(struct db *db)
+{
+    db->driver = &driver;
+    db->sqlite = (struct sqlite){.lock = -1, .listener = -1};
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    /* Otherwise it touches twenty pages of cache at once, of which a short run needs few. */
+    sqlite3_config(SQLITE_CONFIG_PAGECACHE, NULL, 0, 0);
+}
+
+void sqlite_open_empty(struct db *db, const struct db_schema *schema)
+{
+    start(db);
+    db->sqlite.in_memory = true;
+    if (connect_to(db, "", SQLITE_OPEN_CREATE))
+        make_tables(db, schema);
+}
+
+void sqlite_open(struct db *db, const char *path, const struct db_schema *schema, bool create)
+{
+    start(db);
+    db->failed = !folder_open(&db->folder, path, create, &db->failure);
+    if (db->failed)
+        return;
+    db->name = span_copy(span_of(db->folder.path));
+    if (!exists(db)) {
+        if (!create) {
+            sqlite_open_empty(db, schema);
+            return;
+        }
+        if (wal_lock(db) && !exists(db))
+            create_files(db, schema);
+        wal_unlock(db);
+    }
+    open_files(db, schema);
+    if (create)
+        wal_settle(db);
+}

@@ -1,0 +1,230 @@
+#include "base/limit.h"
+#include "expr/function.h"
+#include "expr/operation.h"
+#include "expr/tree.h"
+#include "value/json.h"
+
+#include <assert.h>
+
+bool expression_missing(const struct expression *operand, const struct evaluation *evaluation,
+                        struct value *result, struct error *error)
+{
+    *result = (struct value){.kind = VALUE_NULL};
+    return evaluation->filter || operand_check_present(*result, error) ||
+           expression_blame(operand, error);
+}
+
+bool expression_open(const struct expression *expression, const struct evaluation *evaluation,
+                     struct value *result, struct error *error)
+{
+    return expression_evaluate(expression, evaluation, result, error) &&
+           (value_open(result, evaluation->arena, error) || expression_blame(expression, error));
+}
+
+static bool evaluate_truth(const struct expression *expression, const struct evaluation *evaluation,
+                           bool *truth, struct error *error)
+{
+    struct value value;
+
+    return expression_evaluate(expression, evaluation, &value, error) &&
+           (value_to_bool(value, evaluation->arena, truth, error) ||
+            expression_blame(expression, error));
+}
+
+/* Adds the elements or members of a literal, and notes whether any is itself a container. */
+static bool add_operands(const struct expression *container, const struct evaluation *evaluation,
+                         struct buffer *to, bool *nested, struct error *error)
+{
+    struct value value;
+
+    for (const struct expression *item = container->operands; item; item = item->next) {
+        operand_add_comma(to);
+        if (container->kind == EXPRESSION_OBJECT) {
+            json_add_string(to, item->name);
+            buffer_add_byte(to, ':');
+        }
+        if (!expression_open(item, evaluation, &value, error) ||
+            !value_add_json(value, to, evaluation->arena, error))
+            return false;
+        *nested = *nested || operand_is_container(value);
+    }
+    return true;
+}
+
+static bool evaluate_container(const struct expression *container,
+                               const struct evaluation *evaluation, struct value *result,
+                               struct error *error)
+{
+    bool is_array = container->kind == EXPRESSION_ARRAY, nested = false;
+    struct buffer json = {0};
+
+    buffer_add_byte(&json, is_array ? '[' : '{');
+    if (!add_operands(container, evaluation, &json, &nested, error)) {
+        buffer_release(&json);
+        return false;
+    }
+    buffer_add_byte(&json, is_array ? ']' : '}');
+    /* It is valid, but may be past the limit `depth` if it is long enough for so many brackets. */
+    bool may_be_deep = nested && (int64_t)json.size > 2 * limit_of(LIMIT_DEPTH);
+    return (operand_of_buffer(is_array ? VALUE_ARRAY : VALUE_OBJECT, &json, evaluation->arena,
+                              result, error) &&
+            (!may_be_deep || json_validate(result->text, error))) ||
+           expression_blame(container, error);
+}
+
+static bool evaluate_call(const struct expression *expression, const struct evaluation *evaluation,
+                          struct value *result, struct error *error)
+{
+    struct function_call call = {.evaluation = evaluation, .arena = evaluation->arena};
+    const enum parameter *parameter = expression->function->parameters;
+    struct value *argument = call.arguments;
+
+    for (const struct expression *operand = expression->operands; operand;
+         operand = operand->next, parameter++, argument++) {
+        if (*parameter == PARAMETER_MESSAGE
+                ? !expression_evaluate(operand, evaluation, argument, error)
+                : !expression_open(operand, evaluation, argument, error))
+            return false;
+        if (argument->kind == VALUE_NULL)
+            return expression_missing(operand, evaluation, result, error);
+        if (*parameter == PARAMETER_TEXT && !operand_to_text(*argument, &argument->text, error))
+            return expression_blame(expression, error);
+    }
+    return expression->function->apply(&call, result, error) || expression_blame(expression, error);
+}
+
+static bool evaluate_not(const struct expression *expression, const struct evaluation *evaluation,
+                         struct value *result, struct error *error)
+{
+    bool truth;
+
+    if (!evaluate_truth(expression->operands, evaluation, &truth, error))
+        return false;
+    *result = operand_of_bool(!truth);
+    return true;
+}
+
+static bool evaluate_negate(const struct expression *expression,
+                            const struct evaluation *evaluation, struct value *result,
+                            struct error *error)
+{
+    struct operation_input input = {.right = {.kind = VALUE_NUMBER, .text = SPAN("-1")},
+                                    .arena = evaluation->arena};
+
+    if (!expression_open(expression->operands, evaluation, &input.left, error))
+        return false;
+    if (input.left.kind == VALUE_NULL)
+        return expression_missing(expression->operands, evaluation, result, error);
+    return compute_multiply(&input, result, error) || expression_blame(expression, error);
+}
+
+static bool evaluate_default(const struct expression *left, const struct evaluation *evaluation,
+                             struct value *result, struct error *error)
+{
+    if (!expression_evaluate(left, evaluation, result, error))
+        return false;
+    /* A message stays one, with its bytes and properties, unless all it holds is null. */
+    struct value held = *result;
+    if (held.kind == VALUE_MESSAGE && held.message->format == FORMAT_JSON &&
+        held.message->body.size <= limit_of(LIMIT_PARSED) &&
+        !value_open(&held, evaluation->arena, error))
+        return false;
+    return held.kind != VALUE_NULL || expression_evaluate(left->next, evaluation, result, error);
+}
+
+/* `decisive` is the truth of the left side that makes the right one needless. */
+static bool evaluate_logic(const struct expression *left, bool decisive,
+                           const struct evaluation *evaluation, struct value *result,
+                           struct error *error)
+{
+    bool truth;
+
+    if (!evaluate_truth(left, evaluation, &truth, error) ||
+        (truth != decisive && !evaluate_truth(left->next, evaluation, &truth, error)))
+        return false;
+    *result = operand_of_bool(truth);
+    return true;
+}
+
+static bool has_literal(const struct expression *binary, enum value_kind kind)
+{
+    for (const struct expression *side = binary->operands; side; side = side->next)
+        if (side->kind == EXPRESSION_LITERAL && side->value.kind == kind)
+            return true;
+    return false;
+}
+
+static bool evaluate_binary(const struct expression *binary, const struct evaluation *evaluation,
+                            struct value *result, struct error *error)
+{
+    const struct operation *operation = binary->operation;
+    const struct expression *left = binary->operands, *right = left->next;
+    struct operation_input input = {.quoted = has_literal(binary, VALUE_TEXT),
+                                    .arena = evaluation->arena};
+
+    if (operation->precedence == PRECEDENCE_DEFAULT)
+        return evaluate_default(left, evaluation, result, error);
+    if (!operation->apply)
+        return evaluate_logic(left, operation->precedence == PRECEDENCE_OR, evaluation, result,
+                              error);
+    if (!expression_open(left, evaluation, &input.left, error) ||
+        !expression_open(right, evaluation, &input.right, error))
+        return false;
+    if ((input.left.kind != VALUE_NULL && input.right.kind != VALUE_NULL) ||
+        (operation->takes_null && (!evaluation->filter || has_literal(binary, VALUE_NULL))))
+        return operation->apply(&input, result, error) || expression_blame(binary, error);
+    if (!expression_missing(input.left.kind == VALUE_NULL ? left : right, evaluation, result,
+                            error))
+        return false;
+    if (operation->precedence == PRECEDENCE_COMPARISON)
+        *result = operand_of_bool(false);
+    return true;
+}
+
+bool expression_evaluate(const struct expression *expression, const struct evaluation *evaluation,
+                         struct value *result, struct error *error)
+{
+    switch (expression->kind) {
+    case EXPRESSION_SUBJECT:
+        *result = value_of_message(evaluation->subject);
+        return evaluation->subject ||
+               error_set(error, STATUS_ATTENTION, "there is no message at hand");
+    case EXPRESSION_VARIABLE:
+        assert(evaluation->variable);
+        return evaluation->variable(evaluation->context, expression->slot, result, error);
+    case EXPRESSION_PATH:
+        return path_evaluate(expression, evaluation, result, error);
+    case EXPRESSION_ARRAY:
+    case EXPRESSION_OBJECT:
+        return evaluate_container(expression, evaluation, result, error);
+    case EXPRESSION_CALL:
+        return evaluate_call(expression, evaluation, result, error);
+    case EXPRESSION_NOT:
+        return evaluate_not(expression, evaluation, result, error);
+    case EXPRESSION_NEGATE:
+        return evaluate_negate(expression, evaluation, result, error);
+    case EXPRESSION_BINARY:
+        return evaluate_binary(expression, evaluation, result, error);
+    default:
+        *result = expression->value;
+        return true;
+    }
+}
+
+bool expression_matches(const struct expression *filter, const struct message *message,
+                        struct arena *arena, bool *matches, struct error *error)
+{
+    struct evaluation evaluation = {.arena = arena, .subject = message, .filter = true};
+
+    return evaluate_truth(filter, &evaluation, matches, error);
+}
+
+bool expression_key(const struct expression *expression, const struct message *message,
+                    struct arena *arena, struct span *key, struct error *error)
+{
+    struct evaluation evaluation = {.arena = arena, .subject = message};
+    struct value value = {0};
+
+    return expression_evaluate(expression, &evaluation, &value, error) &&
+           (value_to_key(value, arena, key, error) || expression_blame(expression, error));
+}

@@ -1,0 +1,62 @@
+/* The expression language of flows, filters and templates. sagabox-expression(7) defines it. */
+#pragma once
+
+#include "expr/value.h"
+
+struct expression;
+
+/* What may stand in the expression that is being parsed. */
+struct expression_syntax {
+    bool subject;   /* .field and @property: there is a message at hand */
+    bool delivered; /* delivered("PORT") */
+    /* Gives the slot of the $name at `offset`, or fails. NULL where there are no variables. */
+    bool (*variable)(void *context, struct span name, size_t offset, size_t *slot,
+                     struct error *error);
+    void *context;
+};
+
+/*
+ * Parses from *offset up to the first token that cannot continue the expression, and leaves
+ * *offset just after its last token; or, on an error (STATUS_MALFORMED), at the culprit. A newline
+ * ends it, unless a bracket is open or a backslash precedes it; inside brackets, a # that starts a
+ * word begins a comment. The result lives in the arena and may point into `source`.
+ */
+const struct expression *expression_parse(struct span source, size_t *offset,
+                                          const struct expression_syntax *syntax,
+                                          struct arena *arena, struct error *error);
+
+/* Parses all of a text about one message, such as an option's. An error quotes it, by column. */
+const struct expression *expression_compile(struct span source, struct arena *arena,
+                                            struct error *error);
+
+/*
+ * For an expression that will be stored: checks the stylesheets that *source names, and makes their
+ * paths absolute, against `directory` or else the current one. *source may be NULL.
+ */
+bool expression_fix_files(const char **source, const char *directory, struct arena *arena,
+                          struct error *error);
+
+/* The text that it was parsed from. */
+struct span expression_source(const struct expression *expression);
+
+struct evaluation {
+    struct arena *arena; /* for results, which may also point into the subject or a variable */
+    const struct message *subject;
+    bool filter;           /* a comparison with null does not match, instead of being a fault */
+    const char *directory; /* what a file's relative name is relative to */
+    bool (*variable)(void *context, size_t slot, struct value *value, struct error *error);
+    bool (*delivered)(void *context, struct span port);
+    void *context;
+};
+
+/* A fault fails with STATUS_ATTENTION. Any other status means that a body could not be read. */
+bool expression_evaluate(const struct expression *expression, const struct evaluation *evaluation,
+                         struct value *result, struct error *error);
+
+/* Evaluates a filter on one message. */
+bool expression_matches(const struct expression *filter, const struct message *message,
+                        struct arena *arena, bool *matches, struct error *error);
+
+/* Evaluates an expression on one message, and gives the result as value_to_key does. */
+bool expression_key(const struct expression *expression, const struct message *message,
+                    struct arena *arena, struct span *key, struct error *error);

@@ -1,0 +1,214 @@
+#include "expr/function.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "expr/element.h"
+#include "value/json.h"
+#include "value/scan.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+static bool function_length(const struct function_call *call, struct value *result,
+                            struct error *error)
+{
+    struct value value = call->arguments[0];
+    size_t count = 0;
+
+    /* Whether an element is repeated depends on the document, so one alone counts as one. */
+    if (value.kind == VALUE_ELEMENT && element_has_only_attributes(value))
+        return error_set(error, STATUS_ATTENTION,
+                         "the element has only attributes; write length(PATH[]) to count such "
+                         "elements, or length(text(PATH)) for its characters");
+    if (value.kind == VALUE_ELEMENT && element_has_children(value))
+        count = 1;
+    else if (value.kind == VALUE_MESSAGE && value.message->format == FORMAT_BINARY)
+        count = (size_t)value.message->body.size;
+    else if (!value_open(&value, call->arena, error))
+        return false;
+    else if (value.kind == VALUE_ARRAY)
+        count = (size_t)operand_count(value);
+    else if (value.kind == VALUE_OBJECT)
+        operand_members(value, call->arena, &count);
+    else if (value.kind == VALUE_TEXT)
+        for (; value.text.size > 0; count++)
+            utf8_take(&value.text);
+    else
+        return operand_fault(value, "has no length; text() gives its spelling", error);
+    *result = operand_of_integer((int64_t)count, call->arena);
+    return true;
+}
+
+static bool function_number(const struct function_call *call, struct value *result,
+                            struct error *error)
+{
+    struct value value = call->arguments[0];
+    struct numeral numeral;
+    struct decimal decimal;
+
+    if (!operand_to_numeral(value, &numeral, error))
+        return false;
+    /* What JSON allows keeps its spelling, and so may have any length. */
+    if (json_validate(value.text, error)) {
+        *result = value_of_json(value.text, call->arena);
+        return true;
+    }
+    if (!decimal_of_numeral(&numeral, &decimal, error))
+        return false;
+    *result = operand_of_decimal(&decimal, call->arena);
+    return true;
+}
+
+static bool function_round(const struct function_call *call, struct value *result,
+                           struct error *error)
+{
+    struct value wanted = call->arguments[1];
+    struct decimal decimal;
+    int64_t places = 0;
+
+    if (wanted.kind != VALUE_NULL && !operand_to_integer(wanted, &places, error))
+        return false;
+    if (places < -DECIMAL_DIGITS || places > DECIMAL_DIGITS)
+        return operand_fault(wanted, "is too many places", error);
+    if (!operand_to_decimal(call->arguments[0], &decimal, error) ||
+        !decimal_round(&decimal, (int)places, error))
+        return false;
+    *result = operand_of_decimal(&decimal, call->arena);
+    return true;
+}
+
+static bool function_sum(const struct function_call *call, struct value *result,
+                         struct error *error)
+{
+    struct decimal total = {0}, term;
+    struct value item;
+
+    for (int64_t cursor = 0; value_next_item(call->arguments[0], &cursor, &item, call->arena);) {
+        if (item.kind == VALUE_NULL && call->evaluation->filter) {
+            *result = item;
+            return true;
+        }
+        if (!operand_to_decimal(item, &term, error) || !decimal_add(&total, &term, error))
+            return false;
+    }
+    *result = operand_of_decimal(&total, call->arena);
+    return true;
+}
+
+static bool function_keys(const struct function_call *call, struct value *result,
+                          struct error *error)
+{
+    struct buffer names = {0};
+    size_t count;
+
+    if (call->arguments[0].kind != VALUE_OBJECT)
+        return operand_fault(call->arguments[0], "is not an object", error);
+    const struct operand_member *members = operand_members(call->arguments[0], call->arena, &count);
+    buffer_add_byte(&names, '[');
+    for (size_t i = 0; i < count; i++) {
+        operand_add_comma(&names);
+        json_add_string(&names, members[i].name);
+    }
+    buffer_add_byte(&names, ']');
+    return operand_of_buffer(VALUE_ARRAY, &names, call->arena, result, error);
+}
+
+static bool function_now(const struct function_call *call, struct value *result,
+                         struct error *error)
+{
+    return operand_of_instant(clock_now(), call->arena, result, error);
+}
+
+static bool parse_time_of_day(struct span text, struct arena *arena, struct tm *time)
+{
+    const char *copy = arena_text(arena, text), *end = strptime(copy, "%H:%M", time);
+
+    if (end && *end == ':')
+        end = strptime(end, ":%S", time);
+    return end == copy + text.size;
+}
+
+static bool function_next(const struct function_call *call, struct value *result,
+                          struct error *error)
+{
+    time_t now = (time_t)(clock_now() / SECOND), next = now;
+    struct tm wanted = {0}, today;
+
+    if (!parse_time_of_day(call->arguments[0].text, call->arena, &wanted))
+        return operand_fault(call->arguments[0], "is not a time of day, such as \"23:30\"", error);
+    tzset();
+    localtime_r(&now, &today);
+    /* By the calendar, as a day on which the clocks change does not have 24 hours. */
+    for (int days = 0; next <= now && days <= 2; days++) {
+        struct tm candidate = wanted;
+        candidate.tm_year = today.tm_year;
+        candidate.tm_mon = today.tm_mon;
+        candidate.tm_mday = today.tm_mday + days;
+        candidate.tm_isdst = -1;
+        next = mktime(&candidate);
+    }
+    return operand_of_instant(next * SECOND, call->arena, result, error);
+}
+
+static bool function_env(const struct function_call *call, struct value *result,
+                         struct error *error)
+{
+    const char *setting = getenv(arena_text(call->arena, call->arguments[0].text));
+
+    (void)error;
+    *result =
+        setting ? value_of_text(arena_copy(call->arena, span_of(setting))) : (struct value){0};
+    return true;
+}
+
+static bool function_delivered(const struct function_call *call, struct value *result,
+                               struct error *error)
+{
+    const struct evaluation *evaluation = call->evaluation;
+
+    if (!evaluation->delivered)
+        return error_set(error, STATUS_ATTENTION, "no scope is being compensated");
+    *result = operand_of_bool(evaluation->delivered(evaluation->context, call->arguments[0].text));
+    return true;
+}
+
+#define TEXT PARAMETER_TEXT
+#define VALUE PARAMETER_VALUE
+#define MESSAGE PARAMETER_MESSAGE
+
+static const struct function functions[] = {
+    {"delivered", "PORT", function_delivered, 1, {TEXT}, false},
+    {"env", "NAME", function_env, 1, {TEXT}, false},
+    {"join", "ARRAY, SEPARATOR", function_join, 2, {VALUE, TEXT}, false},
+    {"keys", "OBJECT", function_keys, 1, {VALUE}, false},
+    {"length", "VALUE", function_length, 1, {MESSAGE}, false},
+    {"lower", "TEXT", function_lower, 1, {TEXT}, false},
+    {"matches", "TEXT, REGEX", function_matches, 2, {TEXT, TEXT}, true},
+    {"next", "\"HH:MM\"", function_next, 1, {TEXT}, true},
+    {"now", "", function_now, 0, {PARAMETER_NONE}, false},
+    {"number", "TEXT", function_number, 1, {VALUE}, false},
+    {"replace", "TEXT, OLD, NEW", function_replace, 3, {TEXT, TEXT, TEXT}, false},
+    {"round", "NUMBER[, PLACES]", function_round, 1, {VALUE, VALUE}, false},
+    {"sha256", "VALUE", function_sha256, 1, {MESSAGE}, false},
+    {"split", "TEXT, SEPARATOR", function_split, 2, {TEXT, TEXT}, false},
+    {"sum", "ARRAY", function_sum, 1, {VALUE}, false},
+    {"text", "VALUE", function_text, 1, {VALUE}, false},
+    {"trim", "TEXT", function_trim, 1, {TEXT}, false},
+    {"upper", "TEXT", function_upper, 1, {TEXT}, false},
+    {"xpath", "XML, QUERY", function_xpath, 2, {MESSAGE, TEXT}, true},
+    {"xslt", "XML, \"FILE\"", function_xslt, 2, {MESSAGE, PARAMETER_FILE}, false},
+};
+
+const struct function *function_named(struct span name)
+{
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        if (span_is(name, functions[i].name))
+            return &functions[i];
+    return NULL;
+}
+
+void function_add_names(struct buffer *to)
+{
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        buffer_printf(to, "%s%s", i > 0 ? ", " : "", functions[i].name);
+}

@@ -1,0 +1,83 @@
+/*
+ * What operators and functions share for taking values apart and making new ones. Values here are
+ * opened, and a failure is a fault (STATUS_ATTENTION). Private to this layer.
+ */
+#pragma once
+
+#include "expr/value.h"
+#include "value/decimal.h"
+
+static inline struct value operand_of_bool(bool truth)
+{
+    return (struct value){.kind = VALUE_BOOL, .text = truth ? SPAN("true") : SPAN("false")};
+}
+
+static inline bool operand_is_container(struct value value)
+{
+    return value.kind == VALUE_ARRAY || value.kind == VALUE_OBJECT;
+}
+
+/* A member or an element of a container, from its JSON. */
+static inline struct value operand_inside(struct value container, struct span json,
+                                          struct arena *arena)
+{
+    struct value value = value_of_json(json, arena);
+
+    value.columns = container.columns && operand_is_container(value);
+    return value;
+}
+
+struct value operand_of_integer(int64_t integer, struct arena *arena);
+struct value operand_of_decimal(const struct decimal *decimal, struct arena *arena);
+
+/* These two fail where the result could not be read back: past 1,000 years, or the year 9999. */
+bool operand_of_duration(int64_t duration, struct arena *arena, struct value *value,
+                         struct error *error);
+bool operand_of_instant(int64_t instant, struct arena *arena, struct value *value,
+                        struct error *error);
+
+/*
+ * Makes a text, an array or an object of what is in a buffer, which it releases. Fails past the
+ * limit `parsed`, so that no loop can grow a value without end.
+ */
+bool operand_of_buffer(enum value_kind kind, struct buffer *buffer, struct arena *arena,
+                       struct value *value, struct error *error);
+
+/* Before an element or a member: adds a comma, unless the bracket has just been opened. */
+void operand_add_comma(struct buffer *to);
+
+/* Fills in the value, cut short if need be, and then the complaint: `"abc" is not a number`. */
+void operand_fill_fault(struct value value, const char *complaint, struct error *error);
+#define operand_fault(...) (operand_fill_fault(__VA_ARGS__), error_result())
+
+/* Null is a fault. */
+bool operand_check_present(struct value value, struct error *error);
+
+/* Whether it is a number or a duration, or text that spells one. */
+bool operand_spells_number(struct value value, struct numeral *numeral);
+bool operand_spells_duration(struct value value, int64_t *duration);
+
+/* Likewise, but anything else is a fault. */
+bool operand_to_numeral(struct value value, struct numeral *numeral, struct error *error);
+bool operand_to_decimal(struct value value, struct decimal *decimal, struct error *error);
+bool operand_to_integer(struct value value, int64_t *integer, struct error *error);
+
+/* The text of anything but null, an array or an object. */
+bool operand_to_text(struct value value, struct span *text, struct error *error);
+
+/* An object's member, as JSON. Among columns, a name in another letter case will do. */
+bool operand_find(struct value object, struct span name, struct arena *arena, struct span *json);
+
+struct operand_member {
+    struct span name; /* its characters */
+    struct span json;
+};
+
+/* An object's members in the order of their names, with no name twice, in the arena. */
+struct operand_member *operand_members(struct value object, struct arena *arena, size_t *count);
+
+/* Orders texts by code point, as for strcmp. */
+int operand_compare_text(struct span a, struct span b);
+
+/* The count of an array's elements. */
+int64_t operand_count(struct value array);

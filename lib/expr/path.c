@@ -1,0 +1,188 @@
+#include "expr/element.h"
+#include "expr/operand.h"
+#include "expr/tree.h"
+#include "value/json.h"
+
+static const struct value null = {.kind = VALUE_NULL};
+
+static bool find_built_in(const struct message *message, struct span name, struct arena *arena,
+                          struct value *value)
+{
+    struct error ignored;
+
+    *value = null;
+    if (span_is(name, "id")) {
+        if (message->id != 0)
+            *value = operand_of_integer(message->id, arena);
+    } else if (span_is(name, "time")) {
+        if (message->time != 0)
+            operand_of_instant(message->time, arena, value, &ignored);
+    } else if (span_is(name, "type") || span_is(name, "key")) {
+        struct span text = span_is(name, "key") ? message->key : message->type;
+        if (text.size > 0)
+            *value = value_of_text(text);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool step_to_property(const struct expression *step, struct arena *arena,
+                             struct value *value, struct error *error)
+{
+    const struct message *message = value->message;
+    struct span name = step->value.text, json;
+
+    if (value->kind == VALUE_NULL)
+        return true;
+    if (value->kind != VALUE_MESSAGE)
+        return operand_fault(element_open(*value, arena),
+                             "is not a message, so it has no properties", error);
+    if (step->kind != EXPRESSION_BUILT_IN || !find_built_in(message, name, arena, value))
+        *value = message_find_prop(message, name, arena, &json) ? value_of_json(json, arena) : null;
+    return true;
+}
+
+/* Opens a message for a step into it, unless it is XML. Text and bytes have nothing inside. */
+static bool look_into(struct value *value, bool *is_xml, struct arena *arena, struct error *error)
+{
+    if (!element_is_document(*value, is_xml, error))
+        return false;
+    if (*is_xml || value->kind != VALUE_MESSAGE)
+        return true;
+    if (value->message->format == FORMAT_JSON)
+        return value_open(value, arena, error);
+    *value = null;
+    return true;
+}
+
+static struct value field_of(struct value value, struct span name, struct arena *arena)
+{
+    struct span json;
+    bool found = value.kind == VALUE_OBJECT && operand_find(value, name, arena, &json);
+
+    return found ? operand_inside(value, json, arena) : null;
+}
+
+struct value path_item_at(struct value array, int64_t index, struct arena *arena)
+{
+    struct span json;
+
+    if (index < 0)
+        index += operand_count(array);
+    for (size_t cursor = 0; index >= 0 && json_next(array.text, &cursor, NULL, &json); index--)
+        if (index == 0)
+            return operand_inside(array, json, arena);
+    return null;
+}
+
+static bool step_by_index(const struct expression *path, const struct expression *step,
+                          const struct evaluation *evaluation, struct value *value,
+                          struct error *error)
+{
+    struct value index;
+    struct span name;
+    int64_t position;
+
+    if (!expression_open(step->operands, evaluation, &index, error))
+        return false;
+    if (index.kind == VALUE_NULL)
+        return expression_missing(step->operands, evaluation, value, error);
+    if (value->kind == VALUE_ARRAY) {
+        if (!operand_to_integer(index, &position, error))
+            return expression_blame(path, error);
+        *value = path_item_at(*value, position, evaluation->arena);
+    } else {
+        if (!operand_to_text(index, &name, error))
+            return expression_blame(path, error);
+        *value = field_of(*value, name, evaluation->arena);
+    }
+    return true;
+}
+
+/* Takes steps up to the end or a [], and leaves *step there. */
+static bool walk(const struct expression *path, const struct expression **step,
+                 const struct evaluation *evaluation, struct value *value, struct error *error)
+{
+    struct arena *arena = evaluation->arena;
+
+    for (; *step; *step = (*step)->next) {
+        enum expression_kind kind = (*step)->kind;
+        bool is_property = kind == EXPRESSION_PROPERTY || kind == EXPRESSION_BUILT_IN;
+        bool is_xml = false;
+        if (is_property ? !step_to_property(*step, arena, value, error)
+                        : !look_into(value, &is_xml, arena, error))
+            return expression_blame(path, error);
+        if (kind == EXPRESSION_EACH)
+            break;
+        if (is_xml || value->kind == VALUE_ELEMENTS) {
+            if (!path_step_into_xml(path, step, evaluation, value, error))
+                return false;
+        } else if (kind == EXPRESSION_FIELD) {
+            *value = field_of(*value, (*step)->value.text, arena);
+        } else if (kind == EXPRESSION_INDEX &&
+                   !step_by_index(path, *step, evaluation, value, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+struct collection {
+    struct buffer json;
+    enum value_kind kind;
+};
+
+/* Elements are added one by one, or the array's shape would depend on which are repeated. */
+static bool add_item(struct collection *to, struct value item, struct arena *arena,
+                     struct error *error)
+{
+    operand_add_comma(&to->json);
+    if (item.kind == VALUE_ELEMENTS)
+        buffer_add(&to->json, (struct span){item.text.data + 1, item.text.size - 2});
+    else if (item.kind == VALUE_ELEMENT)
+        json_add_string(&to->json, item.text);
+    else
+        return value_add_json(item, &to->json, arena, error);
+    to->kind = VALUE_ELEMENTS;
+    return true;
+}
+
+/* Takes the steps after a [] from each item. A further [] adds to the same array. */
+static bool collect(const struct expression *path, const struct expression *each,
+                    const struct evaluation *evaluation, struct value items, struct collection *to,
+                    struct error *error)
+{
+    struct value item;
+
+    for (int64_t cursor = 0; value_next_item(items, &cursor, &item, evaluation->arena);) {
+        const struct expression *step = each->next;
+        if (!walk(path, &step, evaluation, &item, error))
+            return false;
+        if (step ? !collect(path, step, evaluation, item, to, error)
+                 : !add_item(to, item, evaluation->arena, error))
+            return false;
+    }
+    return true;
+}
+
+bool path_evaluate(const struct expression *path, const struct evaluation *evaluation,
+                   struct value *result, struct error *error)
+{
+    const struct expression *step = path->operands->next;
+    struct collection array = {.kind = VALUE_ARRAY};
+
+    if (!expression_evaluate(path->operands, evaluation, result, error) ||
+        !walk(path, &step, evaluation, result, error))
+        return false;
+    if (!step || result->kind == VALUE_NULL)
+        return true;
+    buffer_add_byte(&array.json, '[');
+    if (!collect(path, step, evaluation, *result, &array, error)) {
+        buffer_release(&array.json);
+        return false;
+    }
+    buffer_add_byte(&array.json, ']');
+    return operand_of_buffer(array.kind, &array.json, evaluation->arena, result, error) ||
+           expression_blame(path, error);
+}

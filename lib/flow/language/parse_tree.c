@@ -1,0 +1,216 @@
+/* Where each statement goes: blocks, their clauses and their ends. */
+#include "flow/language/parse.h"
+
+#include "base/limit.h"
+
+struct node *parse_new_node(struct parser *parser, enum statement_kind kind,
+                            const struct node *parent)
+{
+    struct node *node = arena_new(parser->arena, sizeof *node);
+    struct flow *flow = parser->draft.flow;
+    size_t line = lex_source_line(&parser->source, parser->start);
+
+    node->keyword = parser->form->keyword;
+    node->at = parser->start;
+    node->statement = (struct statement){
+        .form = parser->form,
+        .kind = kind,
+        .id = 2 * line + (flow->statements[2 * line] != NULL),
+        .line = line,
+        .offset = lex_source_saved_offset(&parser->source, parser->start),
+        .parent = parent ? &parent->statement : NULL,
+        .variable = NO_VARIABLE,
+    };
+    options_clear((struct option_group){policy_options, &node->statement.policy});
+    flow->statements[node->statement.id] = &node->statement;
+    if (!parent)
+        flow->root = &node->statement;
+    *(parser->newest ? &parser->newest->following : &parser->draft.nodes) = node;
+    parser->newest = node;
+    parser->next_mention = &node->mentions;
+    return node;
+}
+
+void parse_set_form(struct node *node, const struct form *form)
+{
+    node->statement.form = form;
+    node->statement.kind = form->kind;
+}
+
+struct mention *parse_mention(struct parser *parser, enum mention_kind kind, const char *name,
+                              size_t at)
+{
+    struct mention *mention = arena_take(parser->arena, sizeof *mention);
+
+    *mention = (struct mention){.kind = kind, .name = name, .at = at};
+    if (parser->next_mention) {
+        *parser->next_mention = mention;
+        parser->next_mention = &mention->next;
+    }
+    return mention;
+}
+
+const struct mention *parse_find_mention(const struct node *node, enum mention_kind kind,
+                                         const char *name)
+{
+    const struct mention *mention = node->mentions;
+
+    while (mention && (mention->kind != kind || (name && strcmp(mention->name, name) != 0)))
+        mention = mention->next;
+    return mention;
+}
+
+/* One mistake in the nesting makes many lines look wrong, so only the first is reported. */
+static bool first_tangle(struct parser *parser)
+{
+    bool first = !parser->tangled && !parser->skipped;
+
+    parser->tangled = true;
+    return first;
+}
+
+/* The clause that a block must begin with, or NULL. */
+static const char *first_clause(const struct node *owner)
+{
+    return owner->statement.kind == STATEMENT_PARALLEL ? "'branch'"
+           : owner->statement.kind == STATEMENT_LISTEN ? "'on receive' or 'on delay'"
+                                                       : NULL;
+}
+
+struct node *parse_add_statement(struct parser *parser, enum statement_kind kind)
+{
+    struct block *block = parser->block;
+    struct node *node = parse_new_node(parser, kind, block->part);
+
+    if (first_clause(block->part) && first_tangle(parser))
+        parse_fail(parser, node->at, "'%s' cannot stand directly in a '%s'; put %s above it",
+                   node->keyword, block->owner->keyword, first_clause(block->part));
+    if (parser->ended && first_tangle(parser))
+        parse_fail(parser, node->at,
+                   "the flow has ended; move this above the flow's last block, on line %zu",
+                   block->part->statement.line);
+    *(block->last ? &block->last->statement.next : &block->part->statement.body) = &node->statement;
+    block->last = node;
+    return node;
+}
+
+bool parse_open_block(struct parser *parser, struct node *owner)
+{
+    struct block *block = arena_take(parser->arena, sizeof *block), *outer = parser->block;
+    struct error error;
+
+    *block = (struct block){owner, owner, .depth = outer ? outer->depth + 1 : 0, .outer = outer};
+    parser->block = block;
+    if (limit_check(LIMIT_BLOCKS, block->depth, &error))
+        return true;
+    parser->abandoned = true;
+    return parse_fail(parser, owner->at, "blocks are nested %s", error.text);
+}
+
+/* Indentation means nothing in a flow, but it tells which `end` its writer left out. */
+static size_t indentation(const struct parser *parser, size_t at)
+{
+    return at - parser->source.lines[lex_source_line(&parser->source, at) - 1].start;
+}
+
+static void report_unclosed(struct parser *parser, const struct node *owner)
+{
+    if (parser->misclosed && parser->misclosed->at > owner->at)
+        owner = parser->misclosed;
+    parser->misclosed = NULL;
+    parser->tangled = true;
+    if (!parser->skipped)
+        diagnose_error(&parser->draft.diagnosis, owner->at,
+                       "this '%s' is never closed; add 'end' after its last statement",
+                       owner->keyword);
+}
+
+/* The block that a clause belongs to. Any that are open inside that one lack their `end`. */
+static struct block *reach_owner(struct parser *parser, enum statement_kind owner)
+{
+    size_t own = indentation(parser, parser->start);
+    struct block *block = parser->block;
+
+    while (block && block->owner->statement.kind != owner)
+        block = block->outer;
+    if (block && block != parser->block && own >= indentation(parser, parser->block->owner->at) &&
+        (!block->outer || own > indentation(parser, block->owner->at)))
+        return NULL;
+    for (; block && parser->block != block; parser->block = parser->block->outer)
+        report_unclosed(parser, parser->block->owner);
+    return block;
+}
+
+/* The clause that leaves no room for one more of this kind, or NULL. */
+static const struct node *final_clause(const struct block *block, enum statement_kind kind)
+{
+    if (kind == STATEMENT_COMPENSATION)
+        return parse_node_of(block->owner->statement.compensation);
+    return span_is(span_of(block->part->keyword), "else") ? block->part : NULL;
+}
+
+struct node *parse_add_clause(struct parser *parser, enum statement_kind kind,
+                              enum statement_kind owner)
+{
+    static const char *const owners[] = {[STATEMENT_LISTEN] = "a 'listen'",
+                                         [STATEMENT_SCOPE] = "a 'scope'",
+                                         [STATEMENT_IF] = "an 'if'",
+                                         [STATEMENT_PARALLEL] = "a 'parallel'"};
+    struct block *block = reach_owner(parser, owner);
+    const struct node *final = block ? final_clause(block, kind) : NULL;
+
+    if (!block && first_tangle(parser))
+        parse_fail(parser, parser->start,
+                   "'%s' stands only directly in %s; open one, or look for a misplaced 'end' above",
+                   parser->form->keyword, owners[owner]);
+    if (final && first_tangle(parser))
+        parse_fail(parser, parser->start,
+                   "'%s' cannot follow the '%s' of line %zu; merge them, or add a missing 'end'",
+                   parser->form->keyword, final->keyword, final->statement.line);
+    if (!block || final)
+        return NULL;
+
+    struct statement *parent = &block->owner->statement;
+    struct node *clause = parse_new_node(parser, kind, block->owner);
+    const struct statement **link = kind == STATEMENT_CATCH ? &parent->catches : &parent->body;
+
+    if (kind == STATEMENT_COMPENSATION) {
+        parent->compensation = &clause->statement;
+    } else {
+        *(block->last_clause ? &block->last_clause->statement.next : link) = &clause->statement;
+        block->last_clause = clause;
+    }
+    block->part = clause;
+    block->last = NULL;
+    return clause;
+}
+
+bool parse_end(struct parser *parser, struct node *node)
+{
+    const struct block *block = parser->block;
+    const struct node *owner = block->owner;
+
+    (void)node;
+    if (!block->outer) {
+        bool allowed = block->part != owner && !parser->ended;
+
+        parser->ended |= allowed;
+        if (!allowed && first_tangle(parser))
+            parse_fail(parser, parser->start,
+                       "this 'end' closes nothing; remove it: the flow itself needs no 'end'");
+        return true;
+    }
+    if (first_clause(owner) && !owner->statement.body && first_tangle(parser))
+        parse_fail(parser, owner->at, "this '%s' is empty; give it at least one %s", owner->keyword,
+                   first_clause(owner));
+    if (!parser->misclosed && indentation(parser, parser->start) < indentation(parser, owner->at))
+        parser->misclosed = owner;
+    parser->block = block->outer;
+    return true;
+}
+
+void parse_close_all(struct parser *parser)
+{
+    for (; parser->block->outer; parser->block = parser->block->outer)
+        report_unclosed(parser, parser->block->owner);
+}

@@ -1,0 +1,134 @@
+/*
+ * A flow, parsed and checked: a tree of statements. `shell` has become `run sh -ec`, and an `undo`
+ * the compensation of the statement before it. Nothing here changes once it is parsed.
+ */
+#pragma once
+
+#include "expr/expression.h"
+#include "journal/settings.h"
+
+/* Beside each, the fields that it uses. Only what other code must tell apart needs a kind. */
+enum statement_kind {
+    STATEMENT_OTHER,        /* [variable], [value] */
+    STATEMENT_RUN,          /* [variable], words, [value: <], [worker], policy, [compensation] */
+    STATEMENT_SEND,         /* value, name: port, [with], acked, [compensation] */
+    STATEMENT_ASK,          /* variable, value, name: port, [with], [compensation] */
+    STATEMENT_PUBLISH,      /* name: type, value, [with] */
+    STATEMENT_SQL,          /* [variable], name: database, text, [with], policy, [compensation] */
+    STATEMENT_RECEIVE,      /* variable, name: type, [key, [value]], [where]; in a listen, body */
+    STATEMENT_DELAY,        /* value: a duration or, with `until`, an instant; in a listen, body */
+    STATEMENT_LISTEN,       /* body: receives and delays */
+    STATEMENT_SCOPE,        /* name, scope_kind, policy, body, [catches], [compensation] */
+    STATEMENT_CATCH,        /* faults (none: any), variable: $error, body */
+    STATEMENT_COMPENSATION, /* in_doubt, body */
+    STATEMENT_COMPENSATE,   /* [name: a child; NULL for the scope's own name too] */
+    STATEMENT_IF,           /* body: arms */
+    STATEMENT_ARM,          /* [value: none for else], body */
+    STATEMENT_WHILE,        /* value, body */
+    STATEMENT_FOR,          /* variable, value, jobs (0 without -j), body */
+    STATEMENT_PARALLEL,     /* body: branches */
+    STATEMENT_BRANCH,       /* body */
+    STATEMENT_CALL,         /* [variable], name: flow, value */
+    STATEMENT_START,        /* name: flow, value */
+    STATEMENT_RETURN,       /* [value] */
+    STATEMENT_THROW,        /* [name: fault, [value]]; with no name it rethrows */
+};
+
+enum scope_kind { SCOPE_PLAIN, SCOPE_ATOMIC, SCOPE_LONG_RUNNING };
+
+#define NO_VARIABLE SIZE_MAX
+
+/* A word of a command is its pieces, joined. Each is an expression, or else literal text. */
+struct word_piece {
+    struct span text;
+    const struct expression *expression;
+    const struct word_piece *next;
+};
+
+struct word {
+    const struct word_piece *pieces; /* NULL for "" */
+    const struct word *next;
+};
+
+struct worker_line {
+    const char *name;
+    struct words command; /* with a NULL after it */
+    const struct worker_line *next;
+};
+
+struct port_line {
+    const char *name;
+    struct settings settings; /* as written: no path is resolved, and no directory set */
+    size_t line;
+    bool awaited; /* an `ask` or an `acked` send uses it */
+    const struct port_line *next;
+};
+
+struct database_line {
+    const char *name;
+    const char *url;
+    const struct database_line *next;
+};
+
+struct statement {
+    const struct form *form;
+    enum statement_kind kind;
+    /* Saved states hold this, so it depends only on the text: 2 * line, plus 1 for the second
+     * statement that a line makes (the first arm of an `if`, the body of an `undo`). */
+    size_t id;
+    size_t line;
+    size_t offset;                  /* of its first word in the source */
+    size_t end;                     /* just after its last word; a block's body is not counted */
+    const struct statement *parent; /* whose body, catches or compensation it is in */
+    const struct statement *next;
+    const struct statement *body;
+    const struct statement *catches;
+    const struct statement *compensation;
+
+    const char *name;
+    /* What the audit trail and `compensate NAME` call a run, send, ask, sql or call: its variable,
+     * else its command's base name (a worker's first argument), port, database or flow. */
+    const char *label;
+    size_t variable; /* a slot, or NO_VARIABLE */
+    const struct expression *value;
+    const struct expression *with;
+    const struct expression *key;
+    const struct expression *where;
+    const struct word *words; /* for a worker, just its arguments */
+    const struct worker_line *worker;
+    const char *text;
+    const struct query *query; /* these two are set by the checker */
+    const struct database_line *database;
+    struct words faults;
+    struct policy policy; /* as written: what is not given is UNSET */
+    enum scope_kind scope_kind;
+    int64_t jobs;
+    bool acked;
+    bool until;
+    bool in_doubt;
+    bool where_has_variables;
+};
+
+struct flow {
+    const char *name;
+    const struct statement *root; /* a scope, named as the flow is */
+    /* The first `receive`, which the tree holds too. Its `name` is NULL if it is bare. */
+    const struct statement *activation;
+    const struct port_line *ports;
+    const struct worker_line *workers;
+    const struct database_line *databases;
+    struct words variables;              /* their names, by slot; each catch has its own $error */
+    const struct statement **statements; /* by id; most are NULL */
+    size_t statement_count;
+};
+
+/*
+ * Parses and checks a flow; `file` is its name in diagnostics. Errors and warnings are appended to
+ * `diagnostics`, each as file:line:column, the line and a caret. NULL if there is an error. The
+ * flow lives in the arena.
+ */
+const struct flow *flow_parse(const char *file, struct span source, struct arena *arena,
+                              struct buffer *diagnostics);
+
+/* Appends Graphviz source. */
+void flow_draw(const struct flow *flow, struct span source, struct buffer *to);

@@ -1,0 +1,233 @@
+#include "flow/run/compensate.h"
+
+#include "flow/run/execute.h"
+#include "flow/run/runner.h"
+#include "flow/run/unwind.h"
+#include "flow/run/visit.h"
+#include "journal/label.h"
+#include "value/scan.h"
+
+#include <stdlib.h>
+
+struct plan {
+    struct instance *instance;
+    const char *label;
+    struct buffer *to;
+    struct error *error;
+};
+
+static bool add_line(void *context, const struct record *record)
+{
+    const struct plan *plan = context;
+    struct undo_plan undo;
+
+    if (!undo_unpack(plan->instance, record, &undo, plan->error))
+        return error_context(plan->error, "%s", plan->label);
+    struct span source = undo.variables->program->source, line = {0};
+    for (size_t number = 0; number < undo.block->line; number++)
+        line = span_cut(&source, '\n');
+    order_add_plan_line(plan->to, plan->label, record, scan_trim(line));
+    variables_free(undo.variables);
+    return true;
+}
+
+/* The caller frees the scopes' items. */
+static struct unwinding unwinding_of(struct instance *instance, const struct order *order,
+                                     struct scopes *scopes)
+{
+    *scopes = unwind_all_scopes(instance);
+    unwind_widen(instance, scopes, order->scope, order->in_doubt);
+    return (struct unwinding){instance->work.ref,    scopes->items, scopes->count,
+                              span_of(order->scope), INT64_MAX,     0};
+}
+
+static bool open_instance(struct visit *visit, struct journal *journal, int64_t ref,
+                          const struct order *order, struct work *work, struct arena *arena,
+                          struct error *error)
+{
+    bool found = work_find(journal, ref, work, arena);
+
+    return journal_check(journal, error) &&
+           (found || error_set(error, STATUS_MISSING, "no such instance")) &&
+           visit_begin(visit, journal, work, error) &&
+           order_check(journal, work, order, visit->instance->hold, error);
+}
+
+static bool is_abandoned(struct journal *journal, const struct work *work)
+{
+    return work->status == WORK_RUNNING && !owner_lives(journal, work->owner);
+}
+
+/* A real run would first clear away a dead sender, which a rehearsal must not do. */
+static void rehearse_withdrawal(struct instance *instance, int64_t ref)
+{
+    struct journal *journal = instance->engine->journal;
+    struct work delivery;
+
+    /* One that is prepared at its destination is always completed. */
+    if (!delivery_withdraw(journal, ref) &&
+        work_find(journal, ref, &delivery, &instance->engine->scratch) &&
+        is_abandoned(journal, &delivery))
+        mail_post(journal, &(struct mail){instance->work.ref, ref, journal_time(journal),
+                                          delivery.state.size > 0 ? MAIL_ACK : MAIL_DOUBT,
+                                          .data = SPAN("its sender died")});
+}
+
+/* What an instance does before it unwinds, which may leave it more to undo. */
+static void rehearse(struct instance *instance)
+{
+    const struct work *work = &instance->work;
+
+    if ((work->flags & WORK_ORPHANED) || is_abandoned(instance->engine->journal, work))
+        instance_recover(instance);
+    EACH_THREAD (thread, instance->root) {
+        thread->withdrawing = thread->out;
+        if (thread->out)
+            rehearse_withdrawal(instance, send_ref(thread->sends));
+    }
+    mail_load(instance);
+    EACH_THREAD (thread, instance->root)
+        if (thread->out)
+            sends_absorb(thread);
+    changes_apply(instance);
+}
+
+bool flow_plan_compensation(struct journal *journal, const struct work *work,
+                            const struct order *order, struct buffer *plan, struct error *error)
+{
+    struct arena arena = {0};
+    struct scopes scopes = {0};
+    struct visit visit = {0};
+    struct work current;
+
+    journal_begin(journal);
+    bool ok = open_instance(&visit, journal, work->ref, order, &current, &arena, error);
+    if (ok) {
+        rehearse(visit.instance);
+        ok = record_walk(
+            journal, unwinding_of(visit.instance, order, &scopes), add_line,
+            &(struct plan){visit.instance, label_of(journal, work, &arena), plan, error});
+    }
+    ok = journal_check(journal, error) && ok;
+    journal_rollback(journal);
+    free(scopes.items);
+    visit_end(&visit);
+    arena_release(&arena);
+    return ok;
+}
+
+/* Whether a scope that is named will have committed, once the instance has read its mail. */
+static bool foresees_undo(struct journal *journal, const struct work *work,
+                          const struct order *order)
+{
+    struct buffer plan = {0};
+
+    if (order->scope)
+        flow_plan_compensation(journal, work, order, &plan, &(struct error){0});
+    bool any = plan.size > 0;
+    buffer_release(&plan);
+    return any;
+}
+
+/* Sets *asked if there is something for the instance to do. */
+static bool ask(struct journal *journal, int64_t ref, const struct order *order, bool foreseen,
+                bool *asked, struct error *error)
+{
+    struct arena arena = {0};
+    struct scopes scopes = {0};
+    struct visit visit = {0};
+    struct work work;
+
+    journal_begin(journal);
+    bool ok = open_instance(&visit, journal, ref, order, &work, &arena, error) &&
+              order_check_idle(journal, &work, error);
+    bool undoes =
+        ok && (foreseen || record_any(journal, unwinding_of(visit.instance, order, &scopes)));
+    free(scopes.items);
+    if (ok && order->scope && !undoes && work.undone == 0)
+        ok = order_lacks_scope(journal, &work, order, error);
+    *asked = ok && (undoes || (work.status != WORK_COMPENSATED && !order->scope));
+    if (*asked) {
+        order_log(journal, ref, order);
+        cell_put(&visit.instance->only, order->scope ? cell_of_text(span_of(order->scope)) : NULL);
+        instance_ask_to_compensate(&visit, &work,
+                                   (order->in_doubt ? WORK_WITH_DOUBT : 0) |
+                                       (order->force ? WORK_WITH_FORCE : 0));
+    }
+    if (ok)
+        ok = journal_commit(journal, error);
+    else
+        journal_rollback(journal);
+    visit_end(&visit);
+    arena_release(&arena);
+    return ok;
+}
+
+struct errand {
+    struct engine engine;
+    int64_t ref;
+};
+
+static bool is_done(struct loop *loop)
+{
+    const struct errand *errand = loop->context;
+    struct arena arena = {0};
+    struct work work;
+    bool done = !work_find(loop->journal, errand->ref, &work, &arena) ||
+                work.status >= WORK_STALLED ||
+                (work.status == WORK_WAITING && !(work.flags & WORK_AWAITS_PORT) &&
+                 !loop->mode.fast_forward);
+
+    arena_release(&arena);
+    return done;
+}
+
+static void find_ports(struct loop *loop)
+{
+    runner_find_ports(&((struct errand *)loop->context)->engine);
+}
+
+static bool tell_result(struct loop *loop, int64_t ref, struct error *error)
+{
+    struct arena arena = {0};
+    struct work work;
+    bool ok = true;
+
+    if (!work_find(loop->journal, ref, &work, &arena) || work_has_ended(work.status))
+        ok = journal_check(loop->journal, error);
+    else if (work.status >= WORK_STALLED)
+        loop_fail(loop, STATUS_ATTENTION);
+    else
+        ok = error_set(error, STATUS_LATER,
+                       "%s: is not yet compensated%s%.*s; scope-run will go on with it",
+                       label_of(loop->journal, &work, &arena),
+                       work.reason.size ? ", and waits for " : "", SPAN_ARGS(work.reason));
+    arena_release(&arena);
+    return ok;
+}
+
+bool flow_compensate(struct loop *loop, const struct work *work, const struct order *order,
+                     struct error *error)
+{
+    int64_t ref = work->ref;
+    enum owner_state state;
+    struct errand errand = {.ref = ref};
+    struct arena arena = {0};
+    struct queue queue;
+    bool asked, ok = (work->status != WORK_RUNNING ||
+                      reap_and_wait(loop->journal, work->owner, &state, error)) &&
+                     ask(loop->journal, ref, order, foresees_undo(loop->journal, work, order),
+                         &asked, error);
+
+    if (ok && asked && queue_get(loop->journal, ref_queue(ref), &queue, &arena)) {
+        engine_init(&errand.engine, loop, true);
+        runner_add(&errand.engine, &queue)->only = ref;
+        loop->context = &errand;
+        loop->is_done = is_done;
+        loop->find_consumers = find_ports;
+        ok = loop_run(loop, error) && tell_result(loop, ref, error);
+        engine_release(&errand.engine);
+    }
+    arena_release(&arena);
+    return ok;
+}

@@ -1,0 +1,107 @@
+/*
+ * An instance of a flow, as data: a tree of threads. Nothing is ever replayed.
+ *
+ * Outside the write lock, advance.c moves the threads as far as they can go, and collects changes.
+ * In the turn's transaction, save.c makes those changes and stores the state. Only then do the
+ * steps that were recorded start. A thread that must read what it has just changed waits a turn.
+ */
+#pragma once
+
+#include "flow/run/change.h"
+#include "flow/run/engine.h"
+
+/* These numbers are stored. */
+enum posting_kind { POSTING_SEND, POSTING_ACKED, POSTING_PUBLISH, POSTING_STAGED, POSTING_SQL };
+
+/* A message that is to be published, at once or when the atomic scope commits; or a statement. */
+struct posting {
+    enum posting_kind kind;
+    struct cell *to; /* a port, a flow, a type or a database */
+    struct cell *type;
+    struct cell *body;
+    struct cell *with;
+};
+
+struct instance {
+    struct engine *engine;
+    struct consumer *consumer;
+    struct work work;
+    struct message message;
+    struct arena arena; /* for those two */
+
+    int64_t counter; /* of scopes, records, waits and stashed values */
+    int64_t point;
+    bool moved;  /* a statement has run since the last point */
+    bool rested; /* it has sat out a delay, so what it publishes starts a new chain of hops */
+    int64_t hold;
+    struct scopes remains; /* closed scopes with children that only compensate(1) can reach */
+    struct cell *tail;     /* the stderr of the step that failed last */
+    struct cell *only;     /* the scope that compensate(1) has named, if any */
+    bool completed;        /* it has been, though it may since have been told to compensate */
+    struct thread *root;   /* NULL before it starts and after it ends */
+    struct posting *postings;
+    size_t posting_count;
+
+    /* The rest is not stored. */
+    struct thread *atomic; /* the thread that is in an atomic scope */
+    struct change *changes, **last_change;
+    size_t change_count;
+    bool records_changed;
+    struct mail *mail;
+    size_t mail_count;
+    struct arena mail_arena;
+    int64_t checked;         /* when its mail was last read */
+    enum work_status ending; /* WORK_RUNNING until it ends or is suspended */
+    int64_t job_count;
+    int64_t wake;     /* by clock_now */
+    int64_t advanced; /* `checked`, when it was last advanced */
+    bool has_row;
+    bool is_known;     /* its row has its version, and changes little from here on */
+    bool is_new;       /* it has yet to begin */
+    bool was_orphaned; /* and has yet to recover */
+    bool ready;        /* it can be advanced */
+    bool queued;       /* it waits for room to run a step */
+    bool has_new_job;
+    bool expects_mail; /* there may be mail that no thread waits for */
+    bool listens;
+    bool dirty;
+    bool progressed;
+    bool gone; /* it has been given back to the box */
+};
+
+struct instance *instance_new(struct engine *engine, const struct work *work,
+                              const struct message *message);
+void instance_free(struct instance *instance);
+void instance_begin(struct instance *instance, struct program *program);
+void instance_end(struct instance *instance, enum work_status status, struct span reason);
+void instance_tell(struct instance *instance, struct span text); /* on stderr, after the commit */
+int64_t instance_count(struct instance *instance);               /* its counter's next number */
+int64_t instance_hops(const struct instance *instance);          /* of what it publishes */
+
+/* The id of a message that is given as in a `struct send`, once the loop's parcel is stored. */
+int64_t instance_message_id(const struct instance *instance, int64_t message);
+
+/* The number of a new persistence point; or of the last, for an end with no statement since. */
+int64_t instance_point(struct instance *instance);
+
+/* advance.c */
+void instance_advance(struct instance *instance);
+void instance_recover(struct instance *instance); /* from its runner's death */
+
+/* save.c */
+void instance_save(struct instance *instance);
+
+/* state.c */
+void state_pack(struct instance *instance, bool resident, struct buffer *to); /* emptied first */
+
+/* These give NULL; or else what is damaged, and the instance is then fit only to be freed. */
+const char *state_unpack(struct instance *instance, struct span state);
+const char *state_load(struct instance *instance, struct span state); /* with its mail */
+
+/* mail.c. An instance holds a copy of its mail, which only a change takes from the box. */
+void mail_load(struct instance *instance);
+struct mail *mail_expected(const struct thread *thread); /* the first, or NULL */
+void mail_settle(struct instance *instance, struct mail *mail, bool taken);
+
+/* In a transaction: reads its mail, and gives back what no thread expects. */
+void mail_sort(struct instance *instance);

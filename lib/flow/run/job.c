@@ -1,0 +1,279 @@
+#include "flow/run/job.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "value/json.h"
+
+#include <stdlib.h>
+
+static struct worker_pool *pool_of(struct thread *thread)
+{
+    const struct worker_line *line = thread->statement->worker;
+
+    return line ? program_pool(thread->variables->program, line,
+                               &thread->instance->engine->loop->supervisor)
+                : NULL;
+}
+
+static bool pool_has_room(struct worker_pool *pool, int64_t max_in_flight, int64_t turn)
+{
+    int64_t most = pool->wary ? pool->max_in_flight : INT64_MAX;
+
+    if (!max_in_flight)
+        return pool->outstanding < most && (!pool->blocked || pool->blocked < turn - 1);
+    if (pool->outstanding < MIN(most, max_in_flight))
+        return true;
+    pool->blocked = turn;
+    return false;
+}
+
+bool job_has_room(struct thread *thread)
+{
+    struct engine *engine = thread->instance->engine;
+    struct worker_pool *pool = pool_of(thread);
+    /* A second branch's step must not wait in line, where the first's fault would not stop it. */
+    bool may_wait = !thread->statement->policy.once && thread->instance->job_count == 0;
+    int64_t ahead = may_wait ? lookahead_count(&engine->lookahead) : 0;
+    bool room = !engine->loop->stopping &&
+                (pool ? pool_has_room(pool, thread->max_in_flight, engine->turn)
+                      : sql_is_step(thread) || engine->running < engine->jobs + ahead);
+
+    thread->instance->queued |= !room;
+    return room;
+}
+
+static void count(struct job *job, int change)
+{
+    struct worker_pool *pool = job->pool;
+
+    if (!pool) {
+        job->thread->instance->engine->running += job->database ? 0 : change;
+        return;
+    }
+    pool->outstanding += change;
+    if (job->max_in_flight && change > 0)
+        pool->max_in_flight =
+            pool->wary ? MIN(pool->max_in_flight, job->max_in_flight) : job->max_in_flight;
+    if (job->max_in_flight)
+        pool->wary += change;
+}
+
+void job_end(struct job *job)
+{
+    job->ended = job->thread->instance->ready = true;
+    job->thread->instance->engine->freed = true;
+    count(job, -1);
+}
+
+static void command_ended(void *context)
+{
+    struct job *job = context;
+    struct error error;
+    struct span bytes;
+
+    job->thread->instance->engine->launched--;
+    lookahead_note(&job->thread->instance->engine->lookahead, &job->command->outcome,
+                   job->command->born);
+    job->outcome = job->command->outcome;
+    if (job->outcome.kind == OUTCOME_OK && job->command->output == OUTPUT_CAPTURE) {
+        if (body_load(&job->outcome.output, &job->arena, &bytes, &error))
+            job->output = cell_of_output(bytes);
+        else
+            journal_fail(job->thread->instance->engine->journal, &error);
+    }
+    job_end(job);
+}
+
+static void answered(void *context, const struct outcome *outcome, bool is_json)
+{
+    struct job *job = context;
+    struct span bytes = {outcome->output.bytes, (size_t)outcome->output.size};
+
+    job->outcome = *outcome;
+    if (outcome->kind != OUTCOME_OK) {
+        job->outcome.reason = arena_copy(&job->arena, outcome->reason);
+        job->outcome.stderr_tail = arena_copy(&job->arena, outcome->stderr_tail);
+    } else if (job->thread->statement->variable != NO_VARIABLE && bytes.data) {
+        job->output = cell_of_message(bytes, is_json ? FORMAT_JSON : FORMAT_TEXT);
+    }
+    job_end(job);
+}
+
+static bool expand(struct thread *thread, const struct word *word, struct buffer *to)
+{
+    to->size = 0;
+    for (const struct word_piece *piece = word->pieces; piece; piece = piece->next) {
+        struct span text = piece->text;
+        if (piece->expression && !thread_text(thread, piece->expression, &text))
+            return false;
+        buffer_add(to, text);
+    }
+    return true;
+}
+
+static bool find_input(struct thread *thread, struct value *input)
+{
+    if (thread->statement->value)
+        return thread_evaluate(thread, thread->statement->value, NULL, input);
+    *input = cell_value(thread->instance, thread->variables->input);
+    return true;
+}
+
+static bool prepare_request(struct job *job, int64_t attempt, const struct frame *undo)
+{
+    struct thread *thread = job->thread;
+    struct engine *engine = thread->instance->engine;
+    struct buffer *line = &engine->bytes, *text = &engine->more_bytes;
+    struct value input;
+    struct error error;
+
+    line->size = 0;
+    buffer_add(line, SPAN(",\"args\":["));
+    for (const struct word *word = thread->statement->words; word; word = word->next) {
+        if (!expand(thread, word, text))
+            return false;
+        json_add_string(line, buffer_span(text));
+        if (word->next)
+            buffer_add_byte(line, ',');
+    }
+    buffer_add(line, SPAN("],\"body\":"));
+    if (!find_input(thread, &input) ||
+        !thread_accept(thread, value_add_json(input, line, &engine->scratch, &error), &error))
+        return false;
+    buffer_add(line, SPAN(",\"attempt\":"));
+    buffer_add_number(line, attempt);
+    if (undo) {
+        buffer_add(line, SPAN(",\"step_key\":\""));
+        step_add_key(thread->instance, undo->step_key, line);
+        buffer_add_text(line, undo->in_doubt ? "\",\"in_doubt\":true" : "\"");
+    }
+    size_t size = line->size;
+    step_add_key(thread->instance, step_key(thread), line);
+    struct span both = arena_copy(&job->arena, buffer_span(line));
+    job->members = (struct span){both.data, size};
+    job->request = (struct request){span_after(both, size), NEVER, answered, .context = job};
+    return true;
+}
+
+static void set_key(struct job *job, const char *name, uint64_t key)
+{
+    struct buffer *text = &job->thread->instance->engine->more_bytes;
+
+    text->size = 0;
+    step_add_key(job->thread->instance, key, text);
+    command_set(job->command, name, buffer_span(text));
+}
+
+static bool prepare_input(struct job *job)
+{
+    struct thread *thread = job->thread;
+    struct message message = {0};
+    struct value input;
+    struct error error;
+
+    if (!find_input(thread, &input))
+        return false;
+    job->input_cell = cell_of_value(input);
+    input = cell_value(thread->instance, job->input_cell);
+    if (!thread_accept(thread, value_to_message(input, &job->arena, &message, &error), &error))
+        return false;
+    job->input = message.body;
+    return true;
+}
+
+static bool prepare_command(struct job *job, const struct policy *policy, int64_t attempt,
+                            const struct frame *undo)
+{
+    struct thread *thread = job->thread;
+    struct instance *instance = thread->instance;
+    struct buffer *text = &instance->engine->more_bytes;
+    struct command *command = job->command = arena_take(&job->arena, sizeof *command);
+    struct words argv = {0};
+
+    *command = (struct command){
+        .directory = thread->variables->program->directory,
+        .output = thread->statement->variable == NO_VARIABLE ? OUTPUT_STDERR : OUTPUT_CAPTURE,
+        .output_limit = LIMIT_PARSED,
+        .timeout = policy->timeout,
+        .once = policy->once,
+        .stages = true,
+        .ended = command_ended,
+        .context = job};
+    for (const struct word *word = thread->statement->words; word; word = word->next) {
+        if (!expand(thread, word, text))
+            return false;
+        if (span_has(buffer_span(text), '\0'))
+            command_condemn(command, OUTCOME_BAD, "an argument has a NUL, which cannot be passed");
+        words_add(&argv, arena_text(&job->arena, buffer_span(text)), &job->arena);
+    }
+    words_add(&argv, NULL, &job->arena);
+    command->argv = argv.items;
+    command_set_message(command, &instance->message, instance->work.ref);
+    command->hops = instance_hops(instance);
+    command_set_number(command, "SAGABOX_ATTEMPT", attempt);
+    set_key(job, "SAGABOX_KEY", step_key(thread));
+    if (undo)
+        set_key(job, "SAGABOX_STEP_KEY", undo->step_key);
+    if (undo && undo->in_doubt)
+        command_set(command, "SAGABOX_IN_DOUBT", SPAN("1"));
+    return prepare_input(job);
+}
+
+struct job *job_new(struct thread *thread, const struct policy *policy, int64_t attempt)
+{
+    const struct frame *undo = thread_find(thread, FRAME_UNDO);
+    struct job *job = memory_new(sizeof *job);
+
+    job->thread = thread;
+    job->pool = pool_of(thread);
+    job->max_in_flight = thread->max_in_flight;
+    job->timeout = policy->timeout;
+    thread->instance->job_count++;
+    bool ok = sql_is_step(thread) ? sql_prepare(job)
+              : job->pool         ? prepare_request(job, attempt, undo)
+                                  : prepare_command(job, policy, attempt, undo);
+    count(job, 1);
+    if (ok)
+        return job;
+    job_free(job);
+    return NULL;
+}
+
+void job_start(struct job *job)
+{
+    job->started = job->database || job->pool;
+    if (job->database) {
+        sql_start(job);
+    } else if (job->pool) {
+        if (job->timeout > 0)
+            job->request.deadline = clock_steady() + job->timeout;
+        worker_ask(job->pool->worker, &job->request, job->members);
+    } else {
+        launch_add(job);
+    }
+}
+
+void job_stop(struct job *job, bool urgent)
+{
+    if (job->ended || job->database)
+        return;
+    if (job->pool)
+        worker_hurry(job->pool->worker, &job->request,
+                     clock_steady() + (urgent ? 0 : ATTEMPT_KILL_DELAY));
+    else
+        command_stop(job->command);
+}
+
+void job_free(struct job *job)
+{
+    launch_remove(job);
+    job->thread->instance->job_count--;
+    if (!job->ended)
+        count(job, -1);
+    if (job->command)
+        command_release(job->command);
+    cell_drop(job->input_cell);
+    cell_drop(job->output);
+    arena_release(&job->arena);
+    free(job);
+}

@@ -1,0 +1,55 @@
+/* One attempt at a step: a command, a request to a worker, or a transaction. */
+#pragma once
+
+#include "flow/run/execute.h"
+
+struct job {
+    struct thread *thread;
+    struct worker_pool *pool; /* NULL but for a worker */
+    const char *database;     /* NULL but for a transaction, whose statements are `members` */
+    struct call *call;
+    int64_t max_in_flight;
+    int64_t timeout;
+    struct job **link; /* what points to it, while it is in line */
+    struct job *behind;
+    bool started;
+    bool ended;
+    struct command *command;
+    struct body input;
+    struct cell *input_cell; /* keeps `input` */
+    struct request request;
+    struct span members;
+    struct arena arena;
+
+    /* Once it has ended. */
+    struct outcome outcome;
+    struct cell *output;
+};
+
+/* Whether there is room for the thread's step now. If not, its instance is queued. */
+bool job_has_room(struct thread *thread);
+
+/* Works out all that the attempt needs. NULL if that faults. */
+struct job *job_new(struct thread *thread, const struct policy *policy, int64_t attempt);
+
+/* After the commit that recorded it. A command only gets in line. */
+void job_start(struct job *job);
+
+/* For sql.c, once it has set the outcome. */
+void job_end(struct job *job);
+
+/* For job.c, as job_new and job_start. */
+bool sql_prepare(struct job *job);
+void sql_start(struct job *job);
+
+/* A worker is given a moment to answer first, unless it is `urgent`. A transaction goes on. */
+void job_stop(struct job *job, bool urgent);
+
+/* It must not be running. */
+void job_free(struct job *job);
+
+void launch_add(struct job *job);
+void launch_remove(struct job *job);
+
+/* Starts the commands that there is room for. True if some are left in line. */
+bool launch_due(struct engine *engine);

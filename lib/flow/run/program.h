@@ -1,0 +1,54 @@
+/* The versions of flows that a process has read from the box, and their workers. */
+#pragma once
+
+#include "flow/language/syntax.h"
+#include "journal/journal.h"
+#include "process/worker.h"
+
+/* A worker, and an account of its requests. Those that were with it when it died go back apart. */
+struct worker_pool {
+    struct worker *worker;
+    int64_t outstanding;
+    int64_t wary;          /* how many of them have a max_in_flight */
+    int64_t max_in_flight; /* the least of those */
+    int64_t blocked; /* the last turn in which a wary one had to wait, so that others make way */
+};
+
+struct program {
+    int64_t queue;
+    int64_t version;
+    const char *directory;
+    struct span source;
+    const struct flow *flow;
+    bool asks_delivered;
+    bool called;               /* and the box has been told */
+    struct worker_pool *pools; /* one for each worker line, in order */
+    size_t pool_count;
+    struct arena arena;
+    struct program *next;
+};
+
+/* Zero it, and name the journal. */
+struct programs {
+    struct journal *journal;
+    struct program *first;
+};
+
+/* Version 0 is the newest. If it is NULL, the journal has failed. */
+struct program *program_get(struct programs *programs, int64_t queue, int64_t version);
+
+/* The same, but one that the box does not have is no failure. */
+struct program *program_find(struct programs *programs, int64_t queue, int64_t version);
+
+/* The newest version of the flow with a name, or NULL. */
+struct program *program_named(struct programs *programs, const char *name);
+
+/* The box remembers which versions have been called, by their refs. */
+void program_note_call(struct journal *journal, int64_t version);
+bool program_was_called(struct journal *journal, int64_t version);
+
+struct worker_pool *program_pool(struct program *program, const struct worker_line *line,
+                                 struct supervisor *supervisor);
+
+/* No worker may still be running. */
+void programs_release(struct programs *programs);

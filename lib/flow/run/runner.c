@@ -1,0 +1,282 @@
+#include "flow/run/runner.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "deliver/affinity.h"
+#include "flow/run/job.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_RESIDENT = 1024,
+    MOST_IN_MEMORY = 8 << 20,
+    MOST_DEATHS = 3,
+    LOOK_FOR_MAIL = 200, /* for an instance that waits in one branch and runs a step in another */
+};
+
+struct runner {
+    struct consumer consumer;
+    struct engine *engine;
+    struct program *newest;
+    struct instance **instances; /* oldest first, which is the order in which they get room */
+    size_t count;
+    int64_t size; /* of their messages' bodies */
+    int64_t
+        window; /* how many it may hold: few while commands run, so as to leave work to others */
+    struct work *runs; /* whose rows are to give way to their instances' */
+    size_t run_count;
+    int64_t turn_began;
+};
+
+static struct runner *own(struct consumer *consumer)
+{
+    return (struct runner *)consumer;
+}
+
+static void configure(struct consumer *consumer, const struct queue *queue)
+{
+    own(consumer)->newest = program_get(&own(consumer)->engine->programs, queue->id, 0);
+    affinity_check_flow(consumer);
+}
+
+static int64_t room(struct consumer *consumer, const struct work *work)
+{
+    const struct runner *runner = own(consumer);
+
+    (void)work;
+    return runner->newest && runner->size < MOST_IN_MEMORY ? runner->window - consumer->held : 0;
+}
+
+static int64_t size_of(const struct instance *instance)
+{
+    return instance->message.body.bytes ? instance->message.body.size : 0;
+}
+
+static struct instance *admit(struct runner *runner, struct instance *instance)
+{
+    instance->consumer = &runner->consumer;
+    instance->ready = true;
+    instance->checked = journal_time(runner->engine->journal);
+    runner->size += size_of(instance);
+    consumer_hold(&runner->consumer, &instance->work);
+    return *APPEND(runner->instances, runner->count) = instance;
+}
+
+static void activate(struct runner *runner, struct work *work, const struct message *messages)
+{
+    struct work one = *work;
+
+    one.n = 1;
+    for (int64_t i = 0; i < work->n; i++, one.ref++) {
+        struct instance *instance = admit(runner, instance_new(runner->engine, &one, &messages[i]));
+        instance->has_row = work->n == 1;
+        instance->is_new = true;
+    }
+    if (work->n > 1)
+        *APPEND(runner->runs, runner->run_count) = (struct work){.ref = work->ref, .n = work->n};
+}
+
+/* One that cannot be read is suspended with its state as it is, in case that can be restored. */
+static void revive(struct runner *runner, struct work *work, const struct message *message,
+                   bool orphaned)
+{
+    struct instance *instance = instance_new(runner->engine, work, message);
+    const char *damage = state_load(instance, work->state);
+
+    if (damage) {
+        instance_free(instance);
+        work->flags |= orphaned ? WORK_ORPHANED : 0;
+        work->reason = span_of(damage);
+        suspend_work(runner->engine->journal, work, &runner->consumer.loop->alerts);
+        return;
+    }
+    admit(runner, instance);
+    instance->has_row = true;
+    instance->was_orphaned = orphaned;
+    instance->is_new = work->version == 0;
+    instance->is_known = !instance->is_new;
+    instance->expects_mail = instance->mail_count > 0;
+}
+
+static void take(struct consumer *consumer, struct work *work)
+{
+    struct runner *runner = own(consumer);
+    struct journal *journal = consumer->loop->journal;
+    struct arena arena = {0};
+    bool orphaned = work->flags & WORK_ORPHANED;
+
+    if (orphaned && work->tries > MOST_DEATHS + (work->flags & WORK_INSTANCE ? 0 : SPARE_DEATHS)) {
+        work->reason = SPAN("poison: the process that runs it keeps being killed");
+        suspend_work(journal, work, &consumer->loop->alerts);
+        return;
+    }
+    if (!(work->flags & WORK_INSTANCE)) {
+        reply_unpark(journal, work);
+        work->state = (struct span){0};
+    }
+    work->flags &= ~(unsigned)WORK_ORPHANED;
+    /* Going on after a wait is no further attempt. A step that fails puts its own count here. */
+    work->attempts = orphaned ? work->attempts + 1 : 1;
+    work->reason = work->stderr_tail = (struct span){0};
+    work_set(journal, work, WORK_RUNNING, 0);
+    work_update(journal, work);
+
+    const struct message *messages = work_messages(journal, work, &arena);
+    if (messages && (work->flags & WORK_INSTANCE))
+        revive(runner, work, messages, orphaned);
+    else if (messages)
+        activate(runner, work, messages);
+    arena_release(&arena);
+}
+
+static void prepare(struct consumer *consumer)
+{
+    struct runner *runner = own(consumer);
+    struct engine *engine = runner->engine;
+    bool queued = false;
+
+    /* The consumers share the engine, and the first of them begins its turn. */
+    if (engine->turn != (int64_t)consumer->loop->turns + 1) {
+        engine->turn = (int64_t)consumer->loop->turns + 1;
+        engine->now = clock_now();
+        engine->freed = false;
+        arena_reset(&engine->pending);
+    }
+    runner->turn_began = clock_steady();
+    for (size_t i = 0; i < runner->count; i++) {
+        struct instance *instance = runner->instances[i];
+        if (instance->is_new)
+            instance_begin(instance, runner->newest);
+        if (instance->was_orphaned)
+            instance_recover(instance);
+        instance->is_new = instance->was_orphaned = false;
+        if (instance->ready || instance->queued)
+            instance_advance(instance);
+        queued |= instance->queued;
+    }
+    if (queued || engine->running > 0)
+        runner->window = engine->jobs + lookahead_count(&engine->lookahead);
+    else if (consumer->held >= runner->window)
+        runner->window = MAX(MIN(4 * runner->window, MOST_RESIDENT), engine->jobs);
+}
+
+static void save(struct consumer *consumer)
+{
+    struct runner *runner = own(consumer);
+    int64_t now = journal_time(consumer->loop->journal);
+
+    while (runner->run_count > 0)
+        work_delete(consumer->loop->journal, &runner->runs[--runner->run_count]);
+    for (size_t i = 0; i < runner->count; i++) {
+        struct instance *instance = runner->instances[i];
+        if (instance->dirty || instance->listens || instance->wake <= now)
+            instance_save(instance);
+        if (instance->gone)
+            runner->size -= size_of(instance);
+    }
+}
+
+static void start(struct consumer *consumer)
+{
+    struct runner *runner = own(consumer);
+    size_t kept = 0;
+
+    for (size_t i = 0; i < runner->count; i++) {
+        struct instance *instance = runner->instances[i];
+        if (instance->gone) {
+            instance_free(instance);
+            continue;
+        }
+        runner->instances[kept++] = instance;
+        for (struct thread *thread = instance->has_new_job ? instance->root : NULL; thread;
+             thread = thread_after(thread, instance->root))
+            if (thread->job && !thread->job->started && !thread->job->link && !thread->job->ended)
+                job_start(thread->job);
+        instance->has_new_job = false;
+    }
+    runner->count = kept;
+}
+
+static int64_t tend_workers(const struct engine *engine)
+{
+    int64_t deadline = NEVER;
+
+    for (const struct program *program = engine->programs.first; program; program = program->next) {
+        for (size_t i = 0; i < program->pool_count; i++) {
+            int64_t next = program->pools[i].worker ? worker_tend(program->pools[i].worker) : NEVER;
+            deadline = MIN(deadline, next);
+        }
+    }
+    return deadline;
+}
+
+static int64_t deadline(struct consumer *consumer)
+{
+    const struct runner *runner = own(consumer);
+    int64_t soonest = launch_due(runner->engine) ? runner->turn_began + LOOKAHEAD_COMMIT_DELAY : 0;
+    int64_t next = tend_workers(runner->engine), wake = NEVER;
+
+    for (size_t i = 0; i < runner->count; i++) {
+        const struct instance *instance = runner->instances[i];
+        if (instance->ready || (instance->queued && runner->engine->freed))
+            return soonest;
+        wake = MIN(wake, instance->wake);
+        if (instance->listens || instance->queued)
+            next = MIN(next, runner->turn_began + LOOK_FOR_MAIL);
+    }
+    return wake == NEVER ? next : MIN(next, MAX(clock_steady() + (wake - clock_now()), 1));
+}
+
+static void dismiss(struct consumer *consumer)
+{
+    for (const struct program *program = own(consumer)->engine->programs.first; program;
+         program = program->next)
+        for (size_t i = 0; i < program->pool_count; i++)
+            if (program->pools[i].worker)
+                worker_dismiss(program->pools[i].worker);
+}
+
+static void release(struct consumer *consumer)
+{
+    struct runner *runner = own(consumer);
+
+    for (size_t i = 0; i < runner->count; i++)
+        instance_free(runner->instances[i]);
+    free(runner->instances);
+    free(runner->runs);
+    free(runner);
+}
+
+void engine_init(struct engine *engine, struct loop *loop, bool sends)
+{
+    *engine = (struct engine){.journal = loop->journal,
+                              .loop = loop,
+                              .programs = {.journal = loop->journal},
+                              .jobs = loop->mode.jobs > 0 ? loop->mode.jobs : process_count_cpus(),
+                              .sends = sends};
+}
+
+struct consumer *runner_add(struct engine *engine, const struct queue *queue)
+{
+    static const struct consumer_type type = {configure, prepare,  save,    room,   take,
+                                              start,     deadline, dismiss, release};
+    struct runner *runner = memory_new(sizeof *runner);
+
+    runner->engine = engine;
+    runner->window = engine->jobs;
+    loop_add(engine->loop, &runner->consumer, &type, queue);
+    return &runner->consumer;
+}
+
+void runner_find_ports(struct engine *engine)
+{
+    struct arena arena = {0};
+
+    for (struct queue queue = {0}; queue_next(engine->journal, &queue, &arena); arena_reset(&arena))
+        /* An instance on another host may come to wait for a port that only this one can serve. */
+        if (queue.kind == QUEUE_PORT && (work_is_awaited(engine->journal, queue.id) ||
+                                         affinity_is_limited(engine->journal, &queue)))
+            engine_serve_port(engine, queue.id);
+    arena_release(&arena);
+}

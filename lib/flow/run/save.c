@@ -1,0 +1,169 @@
+/* Storing an instance: still running here, or given back to the box. */
+#include "flow/run/instance.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "flow/run/execute.h"
+
+enum { WITHDRAW_AGAIN = 100 };
+
+/* Begins its waits and withdraws its sends, then reads its mail. */
+static void post_waits(struct instance *instance)
+{
+    bool listens = instance->expects_mail;
+
+    if (instance->expects_mail)
+        mail_sort(instance); /* first, so that a reply that is given back can be taken */
+    EACH_THREAD (thread, instance->root) {
+        for (size_t i = 0; i < thread->send_count; i++)
+            thread->sends[i].message = instance_message_id(instance, thread->sends[i].message);
+        if (thread->state == THREAD_WAITING)
+            wait_register(thread);
+        if (thread->withdrawing)
+            delivery_withdraw(instance->engine->journal, send_ref(thread->sends));
+        listens |= thread->heed_count > 0 || thread->out;
+    }
+    if (listens)
+        mail_sort(instance);
+    instance->expects_mail = false;
+    instance->listens = listens;
+    instance->checked = journal_time(instance->engine->journal);
+}
+
+/* What an instance would be left as, if it has nothing to do now. */
+struct rest {
+    enum work_status status;
+    int64_t due;
+    bool awaits_port;
+};
+
+static int64_t wake_of(struct thread *thread)
+{
+    int64_t now = thread->instance->checked;
+    const struct mail *mail = thread->out ? mail_expected(thread) : NULL;
+    int64_t deadline = deadline_of(thread, thread->state != THREAD_WAITING);
+
+    if (thread->withdrawing)
+        return mail ? now : now + WITHDRAW_AGAIN;
+    if (thread->halted || thread->fault_kind != FAULT_NONE || thread_is_frozen(thread) ||
+        thread->child_count > 0 || thread->state == THREAD_DONE)
+        return NEVER;
+    /* A time-out that is kept from firing, by a compensation in another branch, wakes nothing. */
+    if (deadline <= thread->instance->advanced && thread->was_registered)
+        deadline = NEVER;
+    if (thread->state == THREAD_WAITING)
+        return MIN(deadline, MAX(wait_wake(thread), 0));
+    if (thread->state == THREAD_RETRYING)
+        return MIN(deadline, thread->due);
+    return mail && mail->at <= deadline_of(thread, true) ? now : deadline;
+}
+
+static struct rest survey(struct instance *instance)
+{
+    struct rest rest = {WORK_WAITING, NEVER, false};
+
+    EACH_THREAD (thread, instance->root) {
+        rest.due = MIN(rest.due, wake_of(thread));
+        rest.awaits_port |= thread->out;
+        if (thread->stalled)
+            rest.status = WORK_STALLED;
+        else if (thread->state == THREAD_RETRYING && rest.status == WORK_WAITING)
+            rest.status = WORK_RETRYING;
+    }
+    return rest;
+}
+
+static struct span describe_waits(struct instance *instance)
+{
+    struct buffer *text = &instance->engine->more_bytes;
+
+    text->size = 0;
+    EACH_THREAD (thread, instance->root) {
+        const struct statement *statement = thread->statement;
+        if (!thread->awaits && thread->state != THREAD_RETRYING)
+            continue;
+        buffer_add_text(text, text->size ? "; and " : "");
+        if (thread->awaits)
+            buffer_add(text, cell_value(instance, thread->awaits).text);
+        else
+            buffer_printf(text, "a retry of %s",
+                          statement->kind == STATEMENT_SCOPE ? statement->name : statement->label);
+    }
+    return arena_copy(&instance->engine->scratch, buffer_span(text));
+}
+
+static void store(struct instance *instance, bool resident)
+{
+    struct engine *engine = instance->engine;
+    struct work *work = &instance->work;
+
+    state_pack(instance, resident, &engine->bytes);
+    work->state = buffer_span(&engine->bytes);
+    if (!instance->has_row)
+        work_insert(engine->journal, work);
+    else if (resident && instance->is_known)
+        work_update_running(engine->journal, work);
+    else
+        work_update(engine->journal, work);
+    instance->has_row = instance->is_known = true;
+    work->state = (struct span){0};
+    if (instance->changes)
+        changes_apply(instance);
+}
+
+static void give_back(struct instance *instance, struct rest rest)
+{
+    struct journal *journal = instance->engine->journal;
+    struct work *work = &instance->work;
+
+    consumer_let_go(instance->consumer, work);
+    instance->gone = true;
+    work->flags &= ~(unsigned)WORK_AWAITS_PORT;
+    work->flags |= rest.awaits_port ? WORK_AWAITS_PORT : 0;
+    if (rest.status == WORK_WAITING || rest.status == WORK_RETRYING)
+        work->reason = describe_waits(instance);
+    if (rest.status == WORK_SUSPENDED && instance->tail)
+        work->stderr_tail = cell_value(instance, instance->tail).text;
+    if (work_has_ended(rest.status))
+        work_leave_line(journal, work);
+    work_set(journal, work, rest.status, rest.due);
+    store(instance, false);
+    if (rest.status == WORK_SUSPENDED)
+        suspend_announce(journal, work, &instance->engine->loop->alerts);
+}
+
+/* It has passed a point, so whatever killed its runner before was not this. */
+static void clear_suspicion(struct instance *instance)
+{
+    consumer_let_go(instance->consumer, &instance->work);
+    instance->work.tries = instance->work.max_in_flight = 0;
+    consumer_hold(instance->consumer, &instance->work);
+    instance->progressed = false;
+}
+
+void instance_save(struct instance *instance)
+{
+    bool stopping = instance->engine->loop->stopping;
+
+    changes_apply(instance);
+    post_waits(instance);
+    if (instance->progressed)
+        clear_suspicion(instance);
+    if (instance->ending != WORK_RUNNING) {
+        give_back(instance, (struct rest){.status = instance->ending});
+        return;
+    }
+    struct rest rest = survey(instance);
+    instance->wake = rest.due;
+    instance->ready |= rest.due <= instance->checked;
+    if (instance->job_count > 0 || (!stopping && (instance->ready || instance->queued))) {
+        if (instance->dirty)
+            store(instance, true);
+    } else if (instance->ready || instance->queued) {
+        give_back(instance, (struct rest){.status = WORK_READY});
+    } else {
+        rest.due = rest.status == WORK_STALLED ? 0 : rest.due;
+        give_back(instance, rest);
+    }
+    instance->dirty = false;
+}

@@ -1,0 +1,173 @@
+/*
+ * `sql`. Outside an atomic scope it is a step. Inside one it is only collected, and the end of the
+ * scope is the step, which runs them all as one transaction before anything else takes effect.
+ *
+ * Once such a step may have committed, the only way on is to repeat it, under the same key, until
+ * the database answers. Until then its scope is not rolled back, by a fault or by a runner's death.
+ */
+#include "flow/run/job.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "client/database.h"
+#include "process/courier.h"
+#include "value/keep.h"
+
+/* What a statement is given when its scope is out of time, as it may be after a doubt. */
+enum { SHORTEST_TIMEOUT = 100 };
+
+static const struct posting *first_collected(const struct instance *instance)
+{
+    for (size_t i = 0; i < instance->posting_count; i++)
+        if (instance->postings[i].kind == POSTING_SQL)
+            return &instance->postings[i];
+    return NULL;
+}
+
+static bool is_in_atomic(const struct thread *thread)
+{
+    return thread_is_within(thread, thread->instance->atomic);
+}
+
+bool sql_is_step(const struct thread *thread)
+{
+    const struct statement *statement = thread->statement;
+
+    if (!statement || !thread->leaving)
+        return statement && statement->kind == STATEMENT_SQL && !is_in_atomic(thread);
+    return thread == thread->instance->atomic && statement->kind == STATEMENT_SCOPE &&
+           statement->scope_kind == SCOPE_ATOMIC && first_collected(thread->instance);
+}
+
+bool sql_may_have_committed(const struct thread *thread)
+{
+    bool sent = thread->job ? thread->job->started : thread->state == THREAD_STEPPING;
+
+    return (sent || thread->account.doubt) && sql_is_step(thread);
+}
+
+/* Appends the thread's statement with its values. Gives its database's name; NULL on a fault. */
+static const char *bind(struct thread *thread, struct buffer *to)
+{
+    const struct statement *statement = thread->statement;
+    struct arena *arena = &thread->instance->engine->scratch;
+    struct value with = {VALUE_OBJECT, .text = SPAN("{}")};
+    struct message message = {0};
+    struct database database = {0};
+    struct error error;
+
+    if (statement->with && !thread_evaluate(thread, statement->with, NULL, &with))
+        return NULL;
+    bool ok = database_open(&database, statement->database->url,
+                            thread->variables->program->directory, arena, &error) &&
+              value_to_message(with, arena, &message, &error) &&
+              query_bind(statement->query, &message, to, &error);
+    return thread_accept(thread, ok, &error) ? database.name : NULL;
+}
+
+/* The checker has seen to this, unless the statement is in a flow that the scope calls. */
+static bool may_collect(struct thread *thread, const char *database)
+{
+    const struct posting *first = first_collected(thread->instance);
+
+    if (thread->statement->variable == NO_VARIABLE &&
+        (!first || span_is(cell_value(thread->instance, first->to).text, database)))
+        return true;
+    fault_raise(thread, "sql", 0,
+                "line %zu: called in an atomic scope, where `sql` has one database and no variable",
+                thread->statement->line);
+    return false;
+}
+
+void sql_execute(struct thread *thread)
+{
+    struct instance *instance = thread->instance;
+    struct buffer bound = {0};
+
+    if (!is_in_atomic(thread)) {
+        step_execute(thread);
+        return;
+    }
+    const char *database = bind(thread, &bound);
+    if (database && may_collect(thread, database)) {
+        *APPEND(instance->postings, instance->posting_count) =
+            (struct posting){POSTING_SQL, .to = cell_of_text(span_of(database)),
+                             .body = cell_of_text(buffer_span(&bound))};
+        thread_pass(thread, thread->statement);
+    }
+    buffer_release(&bound);
+}
+
+static const char *gather(struct instance *instance, struct buffer *to)
+{
+    for (size_t i = 0; i < instance->posting_count; i++) {
+        if (instance->postings[i].kind != POSTING_SQL)
+            continue;
+        buffer_add_text(to, to->size > 0 ? "," : "");
+        buffer_add(to, cell_value(instance, instance->postings[i].body).text);
+    }
+    return arena_text(&instance->engine->scratch,
+                      cell_value(instance, first_collected(instance)->to).text);
+}
+
+bool sql_prepare(struct job *job)
+{
+    struct thread *thread = job->thread;
+    struct buffer statements = {0};
+    const char *database =
+        thread->leaving ? gather(thread->instance, &statements) : bind(thread, &statements);
+    int64_t deadline = deadline_of(thread, true);
+
+    job->members = keep_in_arena(&statements, &job->arena);
+    job->database = arena_text(&job->arena, span_of(database));
+    /* Stopping a transaction from here would leave a doubt, so the database does it. */
+    if (deadline != NEVER) {
+        int64_t left = MAX(deadline - thread->instance->engine->now, SHORTEST_TIMEOUT);
+        job->timeout = job->timeout > 0 ? MIN(job->timeout, left) : left;
+    }
+    return database;
+}
+
+static bool wants_rows(const struct thread *thread)
+{
+    return !thread->leaving && thread->statement->variable != NO_VARIABLE;
+}
+
+static void end(void *context)
+{
+    struct job *job = context;
+    const struct body *rows = &job->call->outcome.output;
+
+    job->outcome = job->call->outcome;
+    /* Unlike a port's message, a step has only the retries that it asks for. */
+    if (job->outcome.kind == OUTCOME_BAD)
+        job->outcome.kind = OUTCOME_FAILED;
+    if (job->outcome.kind == OUTCOME_OK && wants_rows(job->thread))
+        job->output = cell_of_message((struct span){rows->bytes, (size_t)rows->size}, FORMAT_JSON);
+    job_end(job);
+}
+
+void sql_start(struct job *job)
+{
+    struct thread *thread = job->thread;
+    struct engine *engine = thread->instance->engine;
+    struct database_link link;
+    struct database database;
+    struct buffer key = {0};
+    struct error error;
+
+    step_add_key(thread->instance, step_key(thread), &key);
+    job->call = arena_take(&job->arena, sizeof *job->call);
+    *job->call = (struct call){keep_in_arena(&key, &job->arena), .arena = &job->arena, .ended = end,
+                               .context = job};
+    if (database_open(&database, job->database, NULL, &job->arena, &error) &&
+        database_reach(&database, &engine->loop->supervisor, engine, &link, &job->arena, &error)) {
+        database_call(&link,
+                      &(struct transaction){job->members, job->timeout, wants_rows(thread), 0},
+                      job->call);
+        return;
+    }
+    job->call->outcome =
+        (struct outcome){OUTCOME_STALLED, .reason = arena_copy(&job->arena, span_of(error.text))};
+    end(job);
+}

@@ -1,0 +1,260 @@
+/*
+ * An instance's saved state. One description serves both to write it and to read it, so that the
+ * two cannot differ. Numbers that are usually zero are left out, under a mask.
+ */
+#include "flow/run/instance.h"
+
+#include "base/memory.h"
+#include "flow/run/execute.h"
+#include "flow/run/seal.h"
+
+struct codec {
+    struct instance *instance;
+    struct buffer *to; /* NULL when reading */
+    struct cell_reader reader;
+    size_t nesting;
+};
+
+enum { DEEPEST = 4096 };
+
+static void damage(struct codec *codec)
+{
+    codec->reader.from = (struct unpacker){.damaged = true};
+}
+
+static void code_numbers(struct codec *codec, int64_t *const *numbers, size_t count)
+{
+    int64_t mask = codec->to ? 0 : unpack_number(&codec->reader.from);
+
+    for (size_t i = 0; codec->to && i < count; i++)
+        mask |= (int64_t)(*numbers[i] != 0) << i;
+    if (codec->to)
+        pack_number(codec->to, mask);
+    for (size_t i = 0; i < count; i++) {
+        if (!codec->to)
+            *numbers[i] = mask >> i & 1 ? unpack_number(&codec->reader.from) : 0;
+        else if (*numbers[i])
+            pack_number(codec->to, *numbers[i]);
+    }
+}
+
+static void code_flags(struct codec *codec, bool *const *flags, size_t count)
+{
+    int64_t mask = codec->to ? 0 : unpack_number(&codec->reader.from);
+
+    for (size_t i = 0; i < count; i++) {
+        if (codec->to)
+            mask |= (int64_t)*flags[i] << i;
+        else
+            *flags[i] = mask >> i & 1;
+    }
+    if (codec->to)
+        pack_number(codec->to, mask);
+}
+
+#define CODE_NUMBERS(codec, ...)                                                                   \
+    code_numbers(codec, (int64_t *const[]){__VA_ARGS__},                                           \
+                 COUNT_OF(((int64_t *const[]){__VA_ARGS__})))
+#define CODE_FLAGS(codec, ...)                                                                     \
+    code_flags(codec, (bool *const[]){__VA_ARGS__}, COUNT_OF(((bool *const[]){__VA_ARGS__})))
+
+static size_t code_upto(struct codec *codec, size_t value, size_t most)
+{
+    if (!codec->to)
+        return unpack_upto(&codec->reader.from, most);
+    pack_number(codec->to, (int64_t)value);
+    return value;
+}
+
+static size_t code_count(struct codec *codec, size_t count)
+{
+    return code_upto(codec, count, codec->reader.from.rest.size);
+}
+
+static void code_cell(struct codec *codec, struct cell **cell)
+{
+    if (codec->to)
+        cell_pack(codec->instance, *cell, codec->to);
+    else
+        *cell = cell_unpack(&codec->reader);
+}
+
+static void code_statement(struct codec *codec, const struct variables *variables,
+                           const struct statement **statement)
+{
+    size_t id = code_upto(codec, *statement ? (*statement)->id : 0, SIZE_MAX);
+
+    if (codec->to || id == 0)
+        return;
+    const struct flow *flow = variables ? variables->program->flow : NULL;
+    if (!flow || id >= flow->statement_count || !(*statement = flow->statements[id]))
+        damage(codec);
+}
+
+static void code_scopes(struct codec *codec, struct scopes *scopes)
+{
+    size_t count = code_count(codec, scopes->count);
+
+    for (size_t i = 0; i < count; i++) {
+        if (!codec->to)
+            scopes_add(scopes, 0);
+        CODE_NUMBERS(codec, &scopes->items[i]);
+    }
+}
+
+static void code_frame(struct codec *codec, struct frame *frame, struct variables **variables)
+{
+    bool has_variables = frame->variables;
+
+    frame->kind = (enum frame_kind)code_upto(codec, frame->kind, FRAME_UNDO);
+    code_statement(codec, *variables, &frame->statement);
+    CODE_FLAGS(codec, &has_variables, &frame->has_children, &frame->catching, &frame->in_doubt);
+    CODE_NUMBERS(codec, &frame->scope, &frame->cursor, &frame->deadline, &frame->slack,
+                 &frame->serial, &frame->record_parent, &frame->record_scope,
+                 (int64_t *)&frame->step_key);
+    code_cell(codec, &frame->cell);
+    if (frame->kind == FRAME_UNWIND) {
+        frame->sequel = (enum sequel)code_upto(codec, frame->sequel, SEQUEL_COMPENSATED);
+        code_scopes(codec, &frame->scopes);
+    }
+    if (has_variables && codec->to)
+        variables_pack(codec->instance, frame->variables, codec->to);
+    else if (has_variables)
+        frame->variables = variables_unpack(&codec->reader);
+    if (frame->variables && frame->kind != FRAME_SCOPE)
+        *variables = frame->variables;
+    if (frame->kind >= FRAME_SCOPE && frame->kind <= FRAME_FORK && !frame->statement)
+        damage(codec);
+}
+
+static void code_waits(struct codec *codec, struct thread *thread)
+{
+    size_t heeds = code_count(codec, thread->heed_count);
+
+    for (size_t i = 0; i < heeds; i++) {
+        if (!codec->to)
+            *APPEND(thread->heeds, thread->heed_count) = (struct heed){0};
+        code_statement(codec, thread->variables, &thread->heeds[i].receive);
+        code_cell(codec, &thread->heeds[i].key);
+        CODE_NUMBERS(codec, &thread->heeds[i].after);
+        if (!thread->heeds[i].receive)
+            damage(codec);
+    }
+    size_t sends = code_count(codec, thread->send_count);
+    for (size_t i = 0; i < sends; i++) {
+        if (!codec->to)
+            *APPEND(thread->sends, thread->send_count) = (struct send){0};
+        CODE_NUMBERS(codec, &thread->sends[i].queue, &thread->sends[i].message);
+    }
+    if ((thread->out || thread->withdrawing) && sends == 0)
+        damage(codec);
+}
+
+static void code_thread(struct codec *codec, struct thread *thread)
+{
+    struct variables *variables = thread->parent ? thread->parent->variables : NULL;
+    struct account *account = &thread->account;
+    size_t depth = code_count(codec, thread->depth);
+
+    for (size_t i = 0; i < depth && !codec->reader.from.damaged; i++) {
+        struct frame *frame =
+            codec->to ? &thread->frames[i] : thread_push(thread, FRAME_FLOW, NULL);
+        code_frame(codec, frame, &variables);
+        if (frame->kind == FRAME_SCOPE && frame->variables)
+            codec->instance->atomic = thread;
+    }
+    thread->variables = variables;
+    code_statement(codec, variables, &thread->statement);
+    thread->state = (enum thread_state)code_upto(codec, thread->state, THREAD_DONE);
+    CODE_FLAGS(codec, &thread->leaving, &thread->returning, &account->doubt, &thread->skip,
+               &thread->out, &thread->withdrawing, &thread->asked);
+    CODE_NUMBERS(codec, &thread->serial, &account->attempts, (int64_t *)&thread->last_key,
+                 (int64_t *)&thread->seed, &thread->began, &thread->due, &thread->ticket,
+                 &account->tries, &account->outage_tries, &account->outage_since, &thread->restarts,
+                 &thread->scope_tries, &thread->doubt);
+    code_statement(codec, variables, &thread->timer);
+    code_cell(codec, &thread->awaits);
+    code_waits(codec, thread);
+    thread->fault_kind = (enum fault_kind)code_upto(codec, thread->fault_kind, FAULT_TERMINATE);
+    if (thread->fault_kind != FAULT_NONE) {
+        code_cell(codec, &thread->fault);
+        thread->fault_depth = code_upto(codec, thread->fault_depth, thread->depth);
+    }
+    if (!codec->to)
+        thread->registered = true;
+
+    size_t children = code_count(codec, thread->child_count);
+    int64_t serial = thread->serial;
+    thread->serial = 0; /* thread_new counts it up, and what was read may be too large for that */
+    if (++codec->nesting > DEEPEST)
+        damage(codec);
+    for (size_t i = 0; i < children && !codec->reader.from.damaged; i++)
+        code_thread(codec, codec->to ? thread->children[i] : thread_new(codec->instance, thread));
+    codec->nesting--;
+    thread->serial = serial;
+}
+
+static void code_postings(struct codec *codec, size_t count)
+{
+    struct instance *instance = codec->instance;
+
+    count = code_count(codec, count);
+    for (size_t i = 0; i < count; i++) {
+        if (!codec->to)
+            *APPEND(instance->postings, instance->posting_count) = (struct posting){0};
+        struct posting *posting = &instance->postings[i];
+        posting->kind = (enum posting_kind)code_upto(codec, posting->kind, POSTING_SQL);
+        code_cell(codec, &posting->to);
+        code_cell(codec, &posting->type);
+        code_cell(codec, &posting->body);
+        code_cell(codec, &posting->with);
+    }
+}
+
+static void code_instance(struct codec *codec, bool resident)
+{
+    struct instance *instance = codec->instance;
+    bool started = instance->root;
+
+    CODE_FLAGS(codec, &started, &instance->moved, &instance->rested, &instance->completed);
+    code_cell(codec, &instance->only);
+    code_scopes(codec, &instance->remains);
+    code_cell(codec, &instance->tail);
+    if (started && !codec->to)
+        instance->root = thread_new(instance, NULL);
+    if (started)
+        code_thread(codec, instance->root);
+    /* If its runner dies, an atomic scope starts again, unless its transaction is under way. */
+    bool kept = !resident || (instance->atomic && sql_is_step(instance->atomic));
+    code_postings(codec, kept ? instance->posting_count : 0);
+    /* The counter comes last, since stashing a value moves it. */
+    CODE_NUMBERS(codec, &instance->counter, &instance->point, &instance->hold);
+}
+
+void state_pack(struct instance *instance, bool resident, struct buffer *to)
+{
+    to->size = 0;
+    code_instance(&(struct codec){.instance = instance, .to = to}, resident);
+    seal_add(to);
+}
+
+const char *state_unpack(struct instance *instance, struct span state)
+{
+    struct codec codec = {.instance = instance, .reader = {instance, .from = seal_open(state)}};
+
+    code_instance(&codec, false);
+    if (codec.reader.from.damaged || codec.reader.from.rest.size > 0)
+        return "its saved state is damaged";
+    return codec.reader.loss;
+}
+
+const char *state_load(struct instance *instance, struct span state)
+{
+    struct cell_reader reader = {instance, .loss = state_unpack(instance, state)};
+
+    mail_load(instance);
+    for (size_t i = 0; i < instance->mail_count; i++)
+        if (instance->mail[i].kind == MAIL_REPLY)
+            cell_check_body(&reader, ref_message(instance->mail[i].ref));
+    return reader.loss;
+}

@@ -1,0 +1,226 @@
+#include "flow/run/thread.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "flow/run/job.h"
+
+#include <stdlib.h>
+
+struct thread *thread_new(struct instance *instance, struct thread *parent)
+{
+    struct thread *thread = memory_new(sizeof *thread);
+
+    thread->instance = instance;
+    thread->parent = parent;
+    if (parent) {
+        thread->place = parent->child_count;
+        *APPEND(parent->children, parent->child_count) = thread;
+        thread->variables = parent->variables;
+        thread->seed = random_derive(parent->seed, (uint64_t)parent->serial++);
+    }
+    return thread;
+}
+
+static void clear_statement(struct thread *thread)
+{
+    thread->account = (struct account){0};
+    thread->began = thread->due = thread->doubt = thread->max_in_flight = 0;
+    thread->skip = thread->asked = thread->out = thread->withdrawing = false;
+    thread->send_count = 0;
+    thread->state = THREAD_READY;
+    if (thread->fault_kind != FAULT_NONE)
+        cell_put(&thread->fault, NULL);
+    thread->fault_kind = FAULT_NONE;
+}
+
+void thread_drop_children(struct thread *thread)
+{
+    while (thread->child_count > 0)
+        thread_free(thread->children[--thread->child_count]);
+}
+
+void thread_free(struct thread *thread)
+{
+    thread_drop_children(thread);
+    while (thread->depth > 0)
+        thread_pop(thread);
+    if (thread->job)
+        job_free(thread->job);
+    for (size_t i = 0; i < thread->heed_count; i++)
+        cell_drop(thread->heeds[i].key);
+    cell_drop(thread->fault);
+    cell_drop(thread->awaits);
+    free(thread->heeds);
+    free(thread->sends);
+    free(thread->children);
+    free(thread->frames);
+    free(thread);
+}
+
+struct frame *thread_push(struct thread *thread, enum frame_kind kind,
+                          const struct statement *statement)
+{
+    struct frame *frame = APPEND(thread->frames, thread->depth);
+
+    *frame = (struct frame){.kind = kind, .statement = statement};
+    return frame;
+}
+
+struct frame *thread_top(struct thread *thread)
+{
+    return &thread->frames[thread->depth - 1];
+}
+
+void thread_own(struct thread *thread, struct variables *variables)
+{
+    thread->variables = thread_top(thread)->variables = variables;
+}
+
+void thread_pop(struct thread *thread)
+{
+    struct frame *frame = &thread->frames[--thread->depth];
+
+    if (frame->variables && frame->variables == thread->variables) {
+        struct climb climb = {thread, thread->depth};
+        const struct frame *outer;
+        while ((outer = climb_out(&climb)) && (!outer->variables || outer->kind == FRAME_SCOPE))
+            continue;
+        thread->variables = outer ? outer->variables : NULL;
+    }
+    variables_free(frame->variables);
+    cell_drop(frame->cell);
+    free(frame->scopes.items);
+}
+
+struct thread *thread_after(struct thread *thread, const struct thread *top)
+{
+    if (thread->child_count > 0)
+        return thread->children[0];
+    for (; thread != top; thread = thread->parent)
+        if (thread->place + 1 < thread->parent->child_count)
+            return thread->parent->children[thread->place + 1];
+    return NULL;
+}
+
+bool thread_is_within(const struct thread *thread, const struct thread *top)
+{
+    while (thread && thread != top)
+        thread = thread->parent;
+    return thread;
+}
+
+struct frame *climb_out(struct climb *climb)
+{
+    while (climb->depth == 0) {
+        if (!climb->thread->parent)
+            return NULL;
+        climb->thread = climb->thread->parent;
+        climb->depth = climb->thread->depth;
+    }
+    return &climb->thread->frames[--climb->depth];
+}
+
+struct frame *thread_find(struct thread *thread, enum frame_kind kind)
+{
+    struct climb climb = {thread, thread->depth};
+    struct frame *frame;
+
+    while ((frame = climb_out(&climb)) && frame->kind != kind)
+        continue;
+    return frame;
+}
+
+/* A scope that is catching a fault will never commit, so what commits in there goes past it. */
+struct frame *thread_home(struct thread *thread)
+{
+    struct climb climb = {thread, thread->depth};
+    struct frame *frame, *last = NULL;
+
+    for (; (frame = climb_out(&climb)); last = frame)
+        if (frame->kind == FRAME_UNDO ||
+            (frame->kind == FRAME_SCOPE && frame->scope && !frame->catching))
+            return frame;
+    return last;
+}
+
+const char *thread_scope_name(struct thread *thread)
+{
+    struct climb climb = {thread, thread->depth};
+
+    for (const struct frame *frame; (frame = climb_out(&climb));) {
+        if (frame->kind == FRAME_SCOPE)
+            return frame->statement->name;
+        if (frame->kind == FRAME_UNDO && frame->cell)
+            return cell_value(thread->instance, frame->cell).text.data;
+    }
+    return thread->variables ? thread->variables->program->flow->name : NULL;
+}
+
+bool thread_is_frozen(const struct thread *thread)
+{
+    return thread->instance->atomic && !thread->finding_out &&
+           !thread_is_within(thread, thread->instance->atomic);
+}
+
+void thread_go(struct thread *thread, const struct statement *statement)
+{
+    clear_statement(thread);
+    thread->statement = statement;
+    thread->leaving = false;
+    thread->serial++;
+}
+
+void thread_enter(struct thread *thread, const struct statement *block)
+{
+    thread_go(thread, block->body ? block->body : block);
+    thread->leaving = !block->body;
+}
+
+void thread_pass(struct thread *thread, const struct statement *statement)
+{
+    bool goes_on = statement->next && !thread->returning;
+
+    thread_go(thread, goes_on ? statement->next : statement->parent);
+    thread->leaving = !goes_on;
+}
+
+void thread_retry_after(struct thread *thread, int64_t delay)
+{
+    thread->state = THREAD_RETRYING;
+    thread->began = thread->instance->engine->now;
+    thread->due = thread->began + delay;
+}
+
+void thread_assign(struct thread *thread, const struct statement *statement, struct cell *cell)
+{
+    if (statement->variable == NO_VARIABLE)
+        cell_drop(cell);
+    else
+        cell_put(&thread->variables->cells[statement->variable], cell);
+}
+
+struct event *thread_event(struct thread *thread, enum event_kind kind, struct span detail)
+{
+    struct engine *engine = thread->instance->engine;
+    struct event *event = &change_add(thread->instance, CHANGE_EVENT)->event;
+
+    *event =
+        (struct event){.kind = kind,
+                       .at = engine->now,
+                       .scope = arena_copy(&engine->pending, span_of(thread_scope_name(thread))),
+                       .detail = detail.size ? arena_copy(&engine->pending, detail) : detail};
+    return event;
+}
+
+struct event *thread_eventf(struct thread *thread, enum event_kind kind, const char *format, ...)
+{
+    struct buffer detail = {0};
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vprintf(&detail, format, arguments);
+    va_end(arguments);
+    struct event *event = thread_event(thread, kind, buffer_span(&detail));
+    buffer_release(&detail);
+    return event;
+}

@@ -1,0 +1,182 @@
+/*
+ * A thread is a place in a flow, and a stack of frames for the blocks that it is in. The branches
+ * of a `parallel`, and the passes of a `for -j`, are its children. The enums here are stored.
+ */
+#pragma once
+
+#include "flow/run/cell.h"
+#include "journal/log.h"
+#include "journal/ref.h"
+#include "loop/verdict.h"
+#include "undo/record.h"
+
+enum frame_kind {
+    FRAME_FLOW, /* the instance's own flow, or one that `statement` calls */
+    FRAME_SCOPE,
+    FRAME_LOOP,   /* a `for` */
+    FRAME_FORK,   /* a `parallel` or `for -j`, whose branches are the thread's children */
+    FRAME_PASS,   /* one pass of a `for -j` */
+    FRAME_UNWIND, /* choosing the next record to undo */
+    FRAME_UNDO,   /* running the compensation of the record that the frame below has chosen */
+};
+
+/* What follows an unwinding. */
+enum sequel {
+    SEQUEL_NEXT,        /* the statement after `statement`, a `compensate` */
+    SEQUEL_RECORD,      /* the frame below has undone its record, by its children */
+    SEQUEL_CATCH,       /* the block `statement` */
+    SEQUEL_SUSPENDED,   /* nothing caught the fault */
+    SEQUEL_COMPENSATED, /* it was compensate(1) */
+};
+
+struct frame {
+    enum frame_kind kind;
+    const struct statement *statement; /* in the flow of the frames below */
+    /* Its own, for the frames above; but an atomic scope's are those to roll back to. */
+    struct variables *variables;
+    /* A loop's items; a flow's result; the fault that is being caught or unwound for. */
+    struct cell *cell;
+    int64_t cursor; /* a loop's, or an unwinding's `before` */
+
+    /* The scope whose children commit here, in a scope, a flow or an undo. */
+    int64_t scope;
+    bool has_children;
+    bool catching;
+    int64_t deadline; /* or 0 */
+    int64_t slack;    /* how long the runner was away, after what it waited for had come in time */
+    /* The thread's, on entering an atomic scope; or the hold that an unwinding is to put back. */
+    int64_t serial;
+
+    /* An unwinding, and the record that it has chosen. */
+    struct scopes scopes;
+    enum sequel sequel;
+    int64_t record_parent;
+    int64_t record_scope;
+    uint64_t step_key;
+    bool in_doubt;
+};
+
+enum thread_state {
+    THREAD_READY,
+    THREAD_STEPPING, /* an attempt at its step is recorded */
+    THREAD_RETRYING, /* until `due` */
+    THREAD_WAITING,  /* for a reply, or until `due` */
+    THREAD_SENDING,  /* for the outcomes of `sends` */
+    THREAD_JOINING,  /* for its children */
+    THREAD_DONE,
+};
+
+enum fault_kind { FAULT_NONE, FAULT_ERROR, FAULT_SUSPEND, FAULT_TERMINATE };
+
+/* A key that a `receive`, or one way of a `listen`, waits on. */
+struct heed {
+    const struct statement *receive;
+    struct cell *key;
+    int64_t after;
+};
+
+struct send {
+    int64_t queue;
+    int64_t message; /* until it is stored, -1 less its index in the loop's parcel */
+};
+
+/* The ref of its delivery, once it is stored. */
+static inline int64_t send_ref(const struct send *send)
+{
+    return ref_make(send->queue, send->message);
+}
+
+struct thread {
+    struct instance *instance;
+    struct thread *parent;
+    size_t place; /* among its parent's children */
+    struct thread **children;
+    size_t child_count;
+    struct frame *frames;
+    size_t depth;
+    struct variables *variables; /* the innermost that a frame owns, here or in a parent */
+
+    const struct statement *statement;
+    bool leaving;   /* it is at the end of that statement's body, not at its start */
+    bool returning; /* it is leaving every block up to its flow's */
+    enum thread_state state;
+    uint64_t seed; /* these two and the statement make a step's key */
+    int64_t serial;
+    uint64_t last_key;
+
+    /* These concern the statement at hand, and are cleared when the thread moves. */
+    struct account account;
+    int64_t restarts; /* of the atomic scope that it is about to enter, or is in */
+    int64_t scope_tries;
+    int64_t began;
+    int64_t due;
+    int64_t doubt; /* the seq of the record that stands for its step while that is in doubt */
+    bool skip;
+    int64_t ticket;
+    const struct statement *timer; /* the delay that ends at `due` */
+    struct cell *awaits;           /* what it waits for, in words */
+    struct heed *heeds;
+    size_t heed_count;
+    struct send *sends; /* those not yet delivered; only the first can be out */
+    size_t send_count;
+    bool out;
+    bool withdrawing;
+
+    enum fault_kind fault_kind;
+    struct cell *fault; /* $error, or else the reason */
+    bool asked;         /* it is a `suspend`, and the thread is past it */
+    size_t fault_depth; /* the frames from here up cannot catch it */
+
+    /* These are not stored. */
+    struct job *job;
+    int64_t max_in_flight;
+    bool registered;     /* its heeds are in the box, and its mail has been read since */
+    bool was_registered; /* when it was last advanced */
+    bool stalled;
+    bool halted;      /* a fault is stopping it */
+    bool paused;      /* until the next turn */
+    bool finding_out; /* a fault waits for it to learn whether its transaction has committed */
+};
+
+struct thread *thread_new(struct instance *instance, struct thread *parent);
+void thread_free(struct thread *thread);
+void thread_drop_children(struct thread *thread);
+struct frame *thread_push(struct thread *thread, enum frame_kind kind,
+                          const struct statement *statement);
+void thread_own(struct thread *thread, struct variables *variables); /* in its top frame */
+void thread_pop(struct thread *thread);
+struct frame *thread_top(struct thread *thread);
+
+/* Steps through the threads from `top` down, parents first. */
+struct thread *thread_after(struct thread *thread, const struct thread *top);
+#define EACH_THREAD(each, top)                                                                     \
+    for (struct thread * (each) = (top); (each); (each) = thread_after(each, top))
+bool thread_is_within(const struct thread *thread, const struct thread *top);
+
+/* Steps outwards through the frames around a thread, into its parents'. Start at its depth. */
+struct climb {
+    struct thread *thread;
+    size_t depth;
+};
+struct frame *climb_out(struct climb *climb);
+struct frame *thread_find(struct thread *thread, enum frame_kind kind);
+
+/* The frame under which what commits here is recorded. */
+struct frame *thread_home(struct thread *thread);
+const char *thread_scope_name(struct thread *thread);
+
+/* While one branch is in an atomic scope, no other moves, so none can see it midway. */
+bool thread_is_frozen(const struct thread *thread);
+
+/* These move it: to a statement, into a block's body, and to what follows a statement. */
+void thread_go(struct thread *thread, const struct statement *statement);
+void thread_enter(struct thread *thread, const struct statement *block);
+void thread_pass(struct thread *thread, const struct statement *statement);
+void thread_retry_after(struct thread *thread, int64_t delay);
+
+/* Gives the cell to the statement's variable, if it has one. */
+void thread_assign(struct thread *thread, const struct statement *statement, struct cell *cell);
+
+/* Adds to the audit trail, in the thread's scope. The caller may fill in the point and message. */
+struct event *thread_event(struct thread *thread, enum event_kind kind, struct span detail);
+PRINTF(3, 4) struct event *thread_eventf(struct thread *, enum event_kind, const char *format, ...);

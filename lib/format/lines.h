@@ -1,0 +1,18 @@
+/* A stream's lines, which end in LF or CRLF. It reads no further than it must, to suit a pipe. */
+#pragma once
+
+#include "format/stream.h"
+
+/* Zero it, and set `stream`. */
+struct lines {
+    struct stream *stream;
+    struct span part; /* the line at hand, less its end; or, of a long one, a part */
+    bool unfinished;  /* more of this line follows */
+    bool ended;       /* there was no line left */
+    int64_t number;
+};
+
+bool lines_next(struct lines *lines, struct error *error);
+
+/* The same, but a line comes in parts only if it has `most` bytes or more, its end counted. */
+bool lines_next_upto(struct lines *lines, size_t most, struct error *error);

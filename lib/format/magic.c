@@ -1,0 +1,66 @@
+#include "format/magic.h"
+
+#include <ctype.h>
+
+uint64_t magic_number(const char *bytes, size_t size)
+{
+    uint64_t number = 0;
+
+    while (size-- > 0)
+        number = number << 8 | (unsigned char)bytes[size];
+    return number;
+}
+
+static bool has_at(struct span start, size_t offset, struct span magic)
+{
+    return start.size >= offset && span_starts(span_after(start, offset), magic);
+}
+
+/* An order number could be 070701, so the whole header must look right. */
+static bool is_text_cpio(struct span start)
+{
+    enum { SHORTEST_HEADER = 76 };
+
+    if (start.size < SHORTEST_HEADER || !span_starts(start, SPAN("07070")) ||
+        !span_has(SPAN("127"), start.data[5]) || !span_has(start, '\0'))
+        return false;
+    for (size_t i = 0; i < SHORTEST_HEADER; i++)
+        if (!isxdigit((unsigned char)start.data[i]))
+            return false;
+    return true;
+}
+
+/* Two bytes say little, so the first name must also be as long as its header says. */
+static bool is_binary_cpio(struct span start)
+{
+    enum { NAME_SIZE = 20, NAME = 26 };
+
+    if (start.size <= NAME || !span_starts(start, SPAN("\xC7\x71")))
+        return false;
+    return strnlen(start.data + NAME, start.size - NAME) + 1 ==
+           magic_number(start.data + NAME_SIZE, 2);
+}
+
+enum packing magic_packing(struct span start)
+{
+    /* A tar starts with a name, which may look like any other magic. */
+    if (has_at(start, 257, SPAN("ustar\0")) || has_at(start, 257, SPAN("ustar  \0")))
+        return PACKING_TAR;
+    if (span_starts(start, SPAN("PK\3\4")) || span_starts(start, SPAN("PK\5\6")))
+        return PACKING_ZIP;
+    if (span_starts(start, SPAN("7z\xBC\xAF\x27\x1C")))
+        return PACKING_7Z;
+    if (is_text_cpio(start) || is_binary_cpio(start))
+        return PACKING_CPIO;
+    if (span_starts(start, SPAN("\x1F\x8B\x08")))
+        return PACKING_GZIP;
+    if (span_starts(start, SPAN("BZh")) &&
+        (has_at(start, 4, SPAN("1AY&SY")) || has_at(start, 4, SPAN("\x17rE8P\x90"))))
+        return PACKING_BZIP2;
+    if (span_starts(start, SPAN("\3757zXZ\0")))
+        return PACKING_XZ;
+    if (span_starts(start, SPAN("\x28\xB5\x2F\xFD")) ||
+        span_starts(start, SPAN("\x50\x2A\x4D\x18")))
+        return PACKING_ZSTD;
+    return PACKING_NONE;
+}

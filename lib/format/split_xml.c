@@ -1,0 +1,64 @@
+/* --split xml:NAME. Any fault is damage, since XML has no place to pick up again after one. */
+#include "format/split.h"
+
+#include "expr/xml.h"
+
+struct xml_split {
+    struct reading *reading;
+    struct stream *stream;
+};
+
+static struct span element_name(const char *how)
+{
+    return span_of(strchr(how, ':') + 1);
+}
+
+static bool check_name(const char *how, struct error *error)
+{
+    struct span name = element_name(how);
+
+    if (name.size == 0 || strpbrk(name.data, ":/<> "))
+        return error_set(error, STATUS_USAGE,
+                         "--split %s: needs an element's name, with no prefix or path, as in "
+                         "xml:Order",
+                         how);
+    return xml_load(error) || error_context(error, "--split %s", how);
+}
+
+static bool read_bytes(void *context, struct span *bytes, struct error *error)
+{
+    const struct xml_split *split = context;
+
+    return stream_next(split->stream, bytes, error);
+}
+
+static bool write_element(void *context, struct span part, int64_t line, bool last,
+                          struct error *error)
+{
+    const struct xml_split *split = context;
+
+    if (!last)
+        return record_write(split->reading, part, line, error);
+    return record_add(split->reading, &(struct record){part, line, .is_xml = true}, error);
+}
+
+static bool split_xml(struct reading *reading, struct stream *stream, struct error *error)
+{
+    const struct xml_module *xml = xml_load(error);
+    struct xml_splitting splitting = {element_name(reading->recipe->options.split), read_bytes,
+                                      write_element, &(struct xml_split){reading, stream}};
+
+    /* The parser tells the encoding from the first part that it reads. */
+    return xml && stream_want(stream, STREAM_BLOCK, error) && xml->split(&splitting, error);
+}
+
+static void read_again(const struct reading *reading, const struct record *record,
+                       struct intake_options *options)
+{
+    (void)record;
+    options->split = strstr(reading->recipe->options.split, "xml:");
+}
+
+const struct splitter xml_splitter = {"xml:NAME",         ".xml",
+                                      .reads_mark = true, .check = check_name,
+                                      .split = split_xml, .read_again = read_again};

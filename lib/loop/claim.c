@@ -1,0 +1,280 @@
+#include "loop/claim.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "journal/log.h"
+#include "journal/mail.h"
+#include "loop/verdict.h"
+#include "publish/settle.h"
+
+#define BRIEF_PAUSE (5 * SECOND)
+
+enum { MOST_READ_AHEAD = 128 };
+
+static bool first_with(struct consumer *consumer, enum work_status status, struct work *work,
+                       struct arena *arena)
+{
+    return work_first_with(consumer->loop->journal, consumer->queue, status, work, 1, arena) > 0;
+}
+
+/* The most messages of some work that may join those in flight. */
+static int64_t in_flight_room(const struct loop *loop, const struct work *work)
+{
+    int64_t most = loop->wary ? loop->max_in_flight : INT64_MAX;
+
+    return (work->max_in_flight ? MIN(most, work->max_in_flight) : most) - loop->held;
+}
+
+static bool has_room(struct loop *loop)
+{
+    struct error error;
+    bool was_short = loop->short_of_room;
+
+    if (loop->room_checked)
+        return !was_short;
+    loop->room_checked = true;
+    loop->short_of_room = !journal_check_room(loop->journal, 0, &error);
+    if (loop->short_of_room && !was_short)
+        alerts_add(&loop->alerts, 0, "%s", error.text);
+    return !loop->short_of_room;
+}
+
+static int64_t rate_room(struct consumer *consumer)
+{
+    struct journal *journal = consumer->loop->journal;
+    int64_t next = NEVER, room = pace_room(journal, consumer->queue, &consumer->rate, &next);
+
+    if (room == 0) {
+        consumer->due = MIN(consumer->due, next);
+        consumer->paced = next <= journal_time(journal) + BRIEF_PAUSE;
+    }
+    return room;
+}
+
+/* Else it would fail every turn that took it. A prepared delivery needs its body no more. */
+static bool set_aside_if_lost(struct loop *loop, struct work *work)
+{
+    struct error error;
+
+    if ((work->state.size > 0 && !(work->flags & WORK_INSTANCE)) ||
+        !work_body_is_lost(loop->journal, work, &error))
+        return false;
+    error_add_context(&error, "its body is lost");
+    work->reason = span_of(error.text);
+    settle_failed(loop->journal, work, &loop->alerts);
+    work->reason = (struct span){0};
+    return true;
+}
+
+/* An instance that this run is about to move may withdraw what it waits for, so it goes first. */
+static bool yields_to_waiter(struct loop *loop, const struct work *work)
+{
+    const struct consumer *flow =
+        work->waiter > 0 ? loop_consumer(loop, ref_queue(work->waiter)) : NULL;
+    int64_t now = journal_time(loop->journal);
+    struct arena arena = {0};
+    struct queue queue;
+    struct work waiter;
+
+    if (!flow || flow->foreign || (flow->only && flow->only != work->waiter))
+        return false;
+    bool yields = work_find(loop->journal, work->waiter, &waiter, &arena);
+    if (yields && waiter.status == WORK_RUNNING)
+        yields = waiter.owner == owner_id(loop->journal) && waiter.since == now;
+    else if (yields)
+        yields = waiter.status <= WORK_WAITING && waiter.due <= now &&
+                 queue_get(loop->journal, flow->queue, &queue, &arena) && !queue.paused;
+    arena_release(&arena);
+    return yields;
+}
+
+/* Gives how many of its messages were taken. */
+static int64_t offer(struct consumer *consumer, struct work *work, int64_t most)
+{
+    struct loop *loop = consumer->loop;
+    int64_t room = consumer->type->room(consumer, work), n = MIN(MIN(work->n, most), room);
+
+    if (n > 0 && yields_to_waiter(loop, work))
+        return 0;
+    if (n > 0 && (room = rate_room(consumer)) < n)
+        n = room;
+    if (n > 0 && in_flight_room(loop, work) <= 0)
+        loop->making_way = true; /* else a stream of other work could keep this waiting for ever */
+    if (n <= 0 || loop->making_way || !has_room(loop))
+        return 0;
+    n = MIN(n, in_flight_room(loop, work));
+    work_narrow(loop->journal, work, work->ref, n);
+    if (set_aside_if_lost(loop, work))
+        return n;
+    pace_spend(loop->journal, consumer->queue, &consumer->rate, n);
+    loop->taken += n;
+    consumer->type->take(consumer, work);
+    return n;
+}
+
+/*
+ * Offers work with a status, earliest first. False if some that is due was not taken. For as long
+ * as rows are taken whole, more and more are read at once.
+ */
+static bool offer_all(struct consumer *consumer, enum work_status status, struct arena *arena)
+{
+    struct journal *journal = consumer->loop->journal;
+    struct work works[MOST_READ_AHEAD];
+    size_t most = 1, count;
+
+    for (; (count = work_first_with(journal, consumer->queue, status, works, most, arena)) > 0;
+         arena_reset(arena)) {
+        bool whole = true;
+        for (struct work *work = works; whole && work < works + count; work++) {
+            if (work->due > journal_time(journal)) {
+                consumer->due = MIN(consumer->due, work->due);
+                return true;
+            }
+            int64_t n = work->n, taken = offer(consumer, work, n);
+            if (taken == 0)
+                return false;
+            whole = taken == n;
+        }
+        most = whole ? MIN(2 * most, MOST_READ_AHEAD) : 1;
+    }
+    return true;
+}
+
+static void offer_only(struct consumer *consumer, struct arena *arena)
+{
+    struct work work;
+
+    if (!work_find(consumer->loop->journal, consumer->only, &work, arena) ||
+        work.status > WORK_WAITING)
+        return;
+    if (work.due > journal_time(consumer->loop->journal))
+        consumer->due = work.due;
+    else
+        offer(consumer, &work, 1);
+}
+
+/* In an outage, one message goes for each delay: one that has not been tried, if there is one. */
+static void offer_probe(struct consumer *consumer, struct arena *arena)
+{
+    static const enum work_status order[] = {WORK_READY, WORK_WAITING, WORK_RETRYING};
+    struct journal *journal = consumer->loop->journal;
+    struct outage *outage = &consumer->outage;
+    int64_t now = journal_time(journal), allowed = 0;
+    struct work work;
+
+    if (outage->probed && outage->probed <= now)
+        allowed = outage->probed + policy_probe_delay(&consumer->policy, outage->probes);
+    int64_t held_until = pace_held_until(journal, consumer->queue);
+    allowed = MAX(allowed, held_until);
+    for (size_t i = 0; i < COUNT_OF(order) && consumer->held == 0; i++) {
+        if (!first_with(consumer, order[i], &work, arena))
+            continue;
+        if (MAX(work.due, allowed) > now) {
+            consumer->due = MIN(consumer->due, MAX(work.due, allowed));
+            continue;
+        }
+        /* It has been held up by the outage, though it has not been tried. */
+        if (!work.outage_since)
+            work.outage_since = MAX(outage->since, MAX(work.since, work.due));
+        consumer->probing = offer(consumer, &work, 1) > 0;
+        if (consumer->probing) {
+            outage->probed = now;
+            queue_save_outage(journal, consumer->queue, outage);
+        }
+        return;
+    }
+}
+
+void claim_due(struct consumer *consumer)
+{
+    struct journal *journal = consumer->loop->journal;
+    struct arena arena = {0};
+    struct queue queue;
+
+    consumer->due = NEVER;
+    consumer->paced = false;
+    if (consumer->loop->stopping || consumer->foreign || consumer_is_halted(consumer) ||
+        consumer->type->room(consumer, NULL) <= 0)
+        return;
+    consumer->wanted = !consumer->only_awaited || work_is_awaited(journal, consumer->queue);
+    if (consumer->wanted && queue_get(journal, consumer->queue, &queue, &arena) && !queue.paused) {
+        consumer->outage = queue.outage;
+        if (consumer->only)
+            offer_only(consumer, &arena);
+        else if (queue.outage.since)
+            offer_probe(consumer, &arena);
+        else if (offer_all(consumer, WORK_RETRYING, &arena) &&
+                 offer_all(consumer, WORK_WAITING, &arena))
+            offer_all(consumer, WORK_READY, &arena);
+    }
+    arena_release(&arena);
+}
+
+static void end_leases(struct consumer *consumer, struct arena *arena)
+{
+    struct journal *journal = consumer->loop->journal;
+    int64_t now = journal_time(journal), living = 0;
+    struct work work = {0};
+
+    for (; work_next_with(journal, consumer->queue, WORK_LEASED, &work, arena);
+         arena_reset(arena)) {
+        if (work.due > now) {
+            consumer->lapse = MIN(consumer->lapse, work.due);
+            break;
+        }
+        if (work.owner == living || owner_lives(journal, work.owner)) {
+            living = work.owner;
+            /* A dying process may ring the bell just before it lets go of its token. */
+            if (living != owner_id(journal))
+                consumer->lapse = now + SECOND;
+            continue;
+        }
+        struct work lapsed = work;
+        work_set(journal, &lapsed, WORK_READY, 0);
+        lapsed.outage_tries++;
+        lapsed.outage_since = lapsed.outage_since ? lapsed.outage_since : work.since;
+        work_update(journal, &lapsed);
+        log_event(journal, work.ref, work.n, EVENT_RELEASED, SPAN("its lease lapsed"));
+    }
+}
+
+static void end_parking(struct consumer *consumer, struct arena *arena)
+{
+    struct journal *journal = consumer->loop->journal;
+    struct work work;
+
+    for (; first_with(consumer, WORK_PARKED, &work, arena); arena_reset(arena)) {
+        if (work.due > journal_time(journal)) {
+            consumer->lapse = MIN(consumer->lapse, work.due);
+            break;
+        }
+        reply_unpark(journal, &work);
+        work.reason = SPAN("no instance has claimed this reply in 7 days");
+        suspend_work(journal, &work, &consumer->loop->alerts);
+    }
+}
+
+void claim_tidy(struct consumer *consumer)
+{
+    struct arena arena = {0};
+
+    consumer->lapse = NEVER;
+    end_leases(consumer, &arena);
+    if (!consumer->only)
+        end_parking(consumer, &arena);
+    arena_release(&arena);
+}
+
+void claim_revive(struct consumer *consumer)
+{
+    struct journal *journal = consumer->loop->journal;
+    struct arena arena = {0};
+    struct work work;
+
+    consumer->stalls = 0;
+    for (; first_with(consumer, WORK_STALLED, &work, &arena); arena_reset(&arena)) {
+        work_set(journal, &work, WORK_READY, 0);
+        work_update(journal, &work);
+    }
+    arena_release(&arena);
+}

@@ -1,0 +1,341 @@
+#include "loop/loop.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/service.h"
+#include "loop/claim.h"
+#include "loop/meter.h"
+#include "loop/news.h"
+#include "process/courier.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    TIDY_EVERY = 250, /* under load; an idle loop tidies at each turn */
+    LOOK_FOR_ROOM = 2000,
+    REVIVE_EVERY = 60000,
+};
+
+#define PATIENCE (ATTEMPT_GRACE + 5 * ATTEMPT_KILL_DELAY)
+
+static void configure(struct loop *loop)
+{
+    int64_t generation = routes_generation(loop->journal);
+    struct arena arena = {0};
+    struct queue queue;
+
+    if (generation == loop->generation)
+        return;
+    if (loop->find_consumers)
+        loop->find_consumers(loop);
+    for (size_t i = 0; i < loop->consumer_count; i++, arena_reset(&arena))
+        if (queue_get(loop->journal, loop->consumers[i]->queue, &queue, &arena))
+            loop->consumers[i]->type->configure(loop->consumers[i], &queue);
+    arena_release(&arena);
+    loop->generation = generation;
+}
+
+static void tidy(struct loop *loop)
+{
+    int64_t now = clock_steady();
+
+    loop->tidied = now;
+    loop->dying = false;
+    for (size_t i = 0; i < loop->consumer_count; i++) {
+        struct consumer *consumer = loop->consumers[i];
+        consumer->shared = false;
+        for (int64_t owner = 0; (owner = work_next_owner(loop->journal, consumer->queue, owner));) {
+            enum owner_state state = reap_owner(&loop->reaper, loop->journal, owner);
+            consumer->shared |= state == OWNER_ALIVE && owner != owner_id(loop->journal);
+            loop->dying |= state == OWNER_DYING;
+        }
+        if (!consumer->revived || now >= consumer->revived + REVIVE_EVERY) {
+            work_mend_retries(loop->journal, consumer->queue);
+            if (!consumer->revived || loop->mode.follow)
+                claim_revive(consumer);
+            consumer->revived = now;
+        }
+        claim_tidy(consumer);
+    }
+}
+
+static void claim(struct loop *loop)
+{
+    loop->making_way = loop->room_checked = false;
+    /* The consumers take turns to go first, since they may be after the same room. */
+    for (size_t i = 0; i < loop->consumer_count; i++)
+        claim_due(loop->consumers[(i + loop->turns) % loop->consumer_count]);
+    loop->turns++;
+    loop->short_of_room &= loop->room_checked;
+}
+
+static bool report(struct loop *loop, struct error *error)
+{
+    bool has_output = loop->output.size > 0 || parcel_count(loop->parcel) > 0;
+
+    if (loop->progress.shown &&
+        (loop->alerts.lines.size > 0 || (has_output && isatty(STDOUT_FILENO))))
+        progress_clear(&loop->progress);
+    bool printed = file_write(STDOUT_FILENO, buffer_span(&loop->output)) || errno == EPIPE ||
+                   error_system(error, "stdout");
+
+    loop->output.size = 0;
+    alerts_tell(&loop->alerts);
+    printed = printed && parcel_announce(loop->parcel, loop->prints_news ? STDOUT_FILENO : -1,
+                                         &loop->alerts.count, error);
+    parcel_reset(loop->parcel);
+    return printed;
+}
+
+static bool turn(struct loop *loop, struct error *error)
+{
+    struct journal *journal = loop->journal;
+
+    loop->woken = false;
+    /* Before the turn, since a commit after it would silence the bell for others' commits. */
+    sweep_tend(&loop->sweeper, journal);
+    for (size_t i = 0; i < loop->consumer_count; i++)
+        loop->consumers[i]->type->prepare(loop->consumers[i]);
+    if (!parcel_prepare(loop->parcel, error))
+        return false;
+    journal_begin(journal);
+    parcel_store(loop->parcel);
+    for (size_t i = 0; i < loop->consumer_count; i++)
+        loop->consumers[i]->type->save(loop->consumers[i]);
+    configure(loop);
+    news_catch_up(loop->news);
+    if (loop->held == 0 || loop->dying || clock_steady() >= loop->tidied + TIDY_EVERY)
+        tidy(loop);
+    if (loop->is_done && loop->is_done(loop))
+        loop_stop(loop);
+    claim(loop);
+    if (!journal_commit(journal, error))
+        return false;
+
+    /* The report comes first: a command may print too, and must not seem to come before it. */
+    if (!report(loop, &loop->output_error))
+        loop_stop(loop);
+    for (size_t i = 0; i < loop->consumer_count; i++)
+        loop->consumers[i]->type->start(loop->consumers[i]);
+    meter_update(loop);
+    if (loop->reaper.has_reaped)
+        owners_sweep(journal);
+    loop->reaper.has_reaped = loop->woken = false;
+    return true;
+}
+
+/* What the consumers are waiting for. */
+struct prospect {
+    int64_t turn; /* by clock_steady */
+    int64_t due;  /* by clock_now, as is the next */
+    int64_t lapse;
+    bool relies; /* an instance waits for a delivery that another process is making */
+    bool halted; /* no consumer could start its last command */
+    bool busy;
+    bool paced;
+};
+
+static struct prospect look_ahead(struct loop *loop)
+{
+    struct prospect ahead = {NEVER, NEVER, NEVER, .halted = loop->consumer_count > 0};
+
+    for (size_t i = 0; i < loop->consumer_count; i++) {
+        struct consumer *consumer = loop->consumers[i];
+        int64_t deadline = consumer->type->deadline(consumer);
+        ahead.turn = MIN(ahead.turn, deadline);
+        if (consumer->shared)
+            ahead.turn = MIN(ahead.turn, loop->tidied + 4 * TIDY_EVERY);
+        if ((loop->mode.follow && consumer->stalls > 0) || consumer->due != NEVER)
+            ahead.turn = MIN(ahead.turn, consumer->revived + REVIVE_EVERY);
+        ahead.due = MIN(ahead.due, consumer->due);
+        ahead.lapse = MIN(ahead.lapse, consumer->lapse);
+        ahead.relies |=
+            consumer->shared && consumer->wanted && (consumer->only_awaited || loop->is_done);
+        ahead.halted &= consumer->stalls > 0 || consumer->only_awaited;
+        ahead.busy |= deadline == 0;
+        ahead.paced |= consumer->paced;
+    }
+    if (loop->mode.follow)
+        ahead.turn = MIN(ahead.turn, loop->sweeper.wake);
+    if (loop->dying)
+        ahead.turn = MIN(ahead.turn, loop->tidied + REAP_AGAIN);
+    if (loop->short_of_room)
+        ahead.turn = MIN(ahead.turn, loop->tidied + LOOK_FOR_ROOM);
+    return ahead;
+}
+
+static void ring(void *context)
+{
+    ((struct loop *)context)->woken = true;
+}
+
+static void take_signals(struct loop *loop)
+{
+    struct signals signals = signals_take();
+    int64_t now = clock_steady();
+
+    if (signals.stop) {
+        bool again = loop->signal != 0;
+        loop->signal = signals.stop;
+        loop->supervisor.signalled = true;
+        loop_stop(loop);
+        if (again || signals.stop == SIGINT)
+            loop->kill_at = now;
+    }
+    if (!loop->stopping && now >= loop->stop_at)
+        loop_stop(loop);
+    if (loop->stopping && now >= loop->kill_at) {
+        supervisor_stop_all(&loop->supervisor);
+        loop->kill_at = NEVER;
+    }
+    supervisor_tend(&loop->supervisor, signals.child);
+}
+
+static int64_t steady_time_of(int64_t instant)
+{
+    return instant == NEVER ? NEVER : clock_steady() + (instant - clock_now());
+}
+
+/* Waits until there is reason for another turn. False if there will be none. */
+static bool await_turn(struct loop *loop)
+{
+    const struct run_mode *mode = &loop->mode;
+
+    for (bool waited = false;; waited = true) {
+        couriers_tend(&loop->supervisor);
+        struct prospect ahead = look_ahead(loop);
+        bool idle = loop->held == 0 && !ahead.busy && !loop->woken;
+        bool active = !idle || loop->dying || ahead.relies || news_is_open(loop->news);
+        bool patient = mode->follow || ahead.paced ||
+                       (mode->wait && ahead.due != NEVER && !loop->short_of_room);
+        if (idle && (loop->stopping || (!active && (!patient || ahead.halted))))
+            return false;
+        if (!active && mode->fast_forward && ahead.due != NEVER && !waited)
+            clock_skip(MAX(ahead.due - clock_now(), 0));
+        if ((ahead.relies || (patient && (mode->follow || idle))) && !loop->bell.ready &&
+            !(mode->fast_forward && !mode->follow && !ahead.relies)) {
+            struct error error;
+            loop->bell = (struct watch){journal_watch(loop->journal, &error), false, ring, loop};
+            if (loop->bell.fd < 0)
+                journal_fail(loop->journal, &error);
+            events_add(&loop->supervisor.events, &loop->bell);
+            return true; /* something may have been committed since the last turn */
+        }
+        int64_t turn_at = MIN(ahead.turn, steady_time_of(MIN(ahead.due, ahead.lapse)));
+        if (loop->woken)
+            turn_at = 0;
+        if (waited && turn_at <= clock_steady())
+            return true;
+        int64_t wake = MIN(MIN(turn_at, supervisor_deadline(&loop->supervisor)),
+                           loop->stopping ? loop->kill_at : loop->stop_at);
+        events_wait(&loop->supervisor.events, wake == NEVER ? NEVER : wake - clock_steady());
+        take_signals(loop);
+    }
+}
+
+static void wind_up(struct loop *loop, bool failed)
+{
+    events_remove(&loop->supervisor.events, &loop->bell);
+    events_remove(&loop->supervisor.events, &loop->lifeline);
+    for (size_t i = 0; i < loop->consumer_count; i++)
+        loop->consumers[i]->type->dismiss(loop->consumers[i]);
+    couriers_dismiss(&loop->supervisor);
+    if (failed)
+        supervisor_stop_all(&loop->supervisor);
+    while (loop->supervisor.count > 0)
+        supervisor_wait(&loop->supervisor);
+    couriers_release(&loop->supervisor);
+    for (size_t i = 0; i < loop->consumer_count; i++) {
+        free(loop->consumers[i]->name);
+        loop->consumers[i]->type->release(loop->consumers[i]);
+    }
+    if (loop->alerts.count > 0)
+        loop_fail(loop, STATUS_ATTENTION);
+    if (loop->short_of_room)
+        loop_fail(loop, STATUS_LATER);
+    free(loop->consumers);
+    parcel_free(loop->parcel);
+    alerts_release(&loop->alerts);
+    reaper_release(&loop->reaper);
+    buffer_release(&loop->output);
+    buffer_release(&loop->last_stall);
+    supervisor_release(&loop->supervisor);
+}
+
+static struct news *take_news(struct loop *loop)
+{
+    struct news *news = loop->news;
+
+    loop->news = NULL;
+    return news;
+}
+
+bool loop_run(struct loop *loop, struct error *error)
+{
+    loop->supervisor.journal = loop->journal;
+    loop->progress = progress_begin(PROGRESS_MESSAGES);
+    loop->parcel = parcel_new(loop->journal);
+    parcel_use_reserve(loop->parcel);
+    if (!loop->stop_at) {
+        loop->stop_at = loop->mode.duration > 0 ? clock_steady() + loop->mode.duration : NEVER;
+        loop->news = loop->reads_news ? news_open(loop) : NULL;
+    }
+    owners_sweep(loop->journal);
+
+    bool ok = signals_catch(PATIENCE, error) && owner_enrol(loop->journal, error);
+    if (ok && loop->mode.follow)
+        service_ready();
+    /* The turn that follows a lost connection fails, and so stops the commands. */
+    loop->lifeline = (struct watch){journal_lifeline(loop->journal), false, ring, loop};
+    if (loop->lifeline.fd >= 0)
+        events_add(&loop->supervisor.events, &loop->lifeline);
+    while (ok && (ok = turn(loop, error)) && await_turn(loop))
+        continue;
+    struct error news_error;
+    /* Otherwise it is left to loop_reconnect, since half a line may have been read. */
+    if ((ok || !loop->mode.follow) && !news_close(take_news(loop), &news_error) && ok)
+        loop->output_error = news_error;
+    progress_clear(&loop->progress);
+    wind_up(loop, !ok);
+    if (ok && !loop->signal)
+        sweep_finish(&loop->sweeper, loop->journal);
+    if (ok && loop->output_error.status)
+        *error = loop->output_error;
+    return ok && !loop->output_error.status && journal_check(loop->journal, error);
+}
+
+bool loop_reconnect(struct loop *loop, struct error *error)
+{
+    if (!loop->mode.follow || loop->stopping ||
+        !journal_reconnect(loop->journal, loop->stop_at, &loop->signal, error)) {
+        news_close(take_news(loop), &(struct error){0});
+        return false;
+    }
+    struct loop old = *loop;
+    *loop = (struct loop){.journal = old.journal,
+                          .mode = old.mode,
+                          .consumers_are_named = old.consumers_are_named,
+                          .reads_news = old.reads_news,
+                          .prints_news = old.prints_news,
+                          .quiet = old.quiet,
+                          .find_consumers = old.find_consumers,
+                          .status = old.status,
+                          .spent = old.spent,
+                          .stop_at = old.stop_at,
+                          .news = old.news};
+    news_resume(loop->news);
+    return true;
+}
+
+int loop_exit(struct loop *loop, bool ok, const struct error *error)
+{
+    journal_close(loop->journal);
+    if (!ok)
+        error_notice("%s", error->text);
+    signals_pass_interrupt(loop->signal);
+    return (int)(ok ? loop->status : error->status);
+}

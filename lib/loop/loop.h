@@ -1,0 +1,156 @@
+/*
+ * The one loop of mbox-sub, mbox-send, scope-run and compensate. It works in turns:
+ *
+ *     prepare    each consumer works out what its finished attempts mean, with no lock
+ *     commit     one transaction publishes, settles and saves all that, and claims what is due
+ *     start      the attempts that it recorded begin, and news is printed
+ *     wait       for a command, a commit, news, a signal or a time
+ *
+ * A consumer is one queue in the loop, and its consumer decides what an attempt at its work is.
+ */
+#pragma once
+
+#include "base/progress.h"
+#include "journal/queue.h"
+#include "journal/sweep.h"
+#include "loop/pace.h"
+#include "loop/reap.h"
+#include "process/command.h"
+#include "publish/suspend.h"
+
+struct run_mode {
+    bool wait;
+    bool follow;
+    bool fast_forward;
+    int64_t duration;
+    int64_t jobs;
+};
+
+extern const struct option_row run_mode_options[];
+
+struct consumer;
+
+struct consumer_type {
+    /* In a transaction: the queue's settings or versions may have changed. */
+    void (*configure)(struct consumer *consumer, const struct queue *queue);
+    void (*prepare)(struct consumer *consumer);
+    /* In the transaction, after the loop's parcel is stored. */
+    void (*save)(struct consumer *consumer);
+    /* How many messages of this work it could take now; of any work, if that is NULL. */
+    int64_t (*room)(struct consumer *consumer, const struct work *work);
+    /* Takes work that is due, and updates its row. What it keeps, it copies and loop_holds. */
+    void (*take)(struct consumer *consumer, struct work *work);
+    void (*start)(struct consumer *consumer);
+    /* Starts what it can without a commit. Gives when it next needs a turn, by clock_steady: 0 for
+     * now, or NEVER. */
+    int64_t (*deadline)(struct consumer *consumer);
+    /* The loop has ended, and its commands are about to be stopped. */
+    void (*dismiss)(struct consumer *consumer);
+    void (*release)(struct consumer *consumer);
+};
+
+/* The first member of a consumer's own struct. */
+struct consumer {
+    const struct consumer_type *type;
+    struct loop *loop;
+    int64_t queue;
+    char *name;
+    int64_t start;        /* the queue's */
+    bool fresh;           /* this run declared it, so it also takes what stdin announces */
+    bool only_awaited;    /* it works only while an instance waits for one of its deliveries */
+    bool foreign;         /* its work needs files that only other hosts have */
+    int64_t only;         /* the ref of the only work to take, or 0 */
+    struct policy policy; /* complete; the consumer's `configure` keeps it */
+    struct rate rate;     /* and this */
+    bool paced;           /* its rate holds back work so briefly that any run waits for it */
+    struct outage outage;
+    bool probing; /* what is in flight is a probe of the outage */
+
+    int64_t held;    /* messages in flight */
+    int64_t stalls;  /* commands in a row that could not be started */
+    int64_t revived; /* when those were last made ready, by clock_steady */
+    int64_t due;     /* when its next retry or timer is, by clock_now */
+    int64_t lapse;   /* and when its next lease or unclaimed reply runs out */
+    bool shared;     /* another live process runs some of its work */
+    bool wanted;     /* it is not `only_awaited`, or something is awaited */
+};
+
+struct loop {
+    /* The caller zeroes the rest, and sets these. */
+    struct journal *journal;
+    struct run_mode mode;
+    bool consumers_are_named; /* by the user, who is told if one is foreign */
+    bool reads_news;          /* from stdin, if that is a pipe */
+    bool prints_news;         /* of what it publishes */
+    bool quiet;               /* about retries, which need no person */
+    /* Optional. In a transaction, whenever queues may have been declared. */
+    void (*find_consumers)(struct loop *loop);
+    /* Optional. In a transaction: whether the run has what it came for. */
+    bool (*is_done)(struct loop *loop);
+    void *context;
+
+    /* For consumers. */
+    struct supervisor supervisor;
+    struct parcel *parcel;
+    struct alerts alerts;
+    struct buffer output; /* for stdout, once it is true */
+    bool stopping;        /* no new attempt is to be recorded */
+    enum status status;
+    struct error output_error; /* what ends the run, though the box is well */
+
+    struct consumer **consumers;
+    size_t consumer_count;
+    size_t turns;
+    int64_t spent;      /* deliveries that were taken by the consumers that have been released */
+    int64_t generation; /* of the queues, when the consumers were last configured */
+    int64_t held;
+    int64_t wary;          /* how many of those in flight have a `max_in_flight` */
+    int64_t max_in_flight; /* the least of them */
+    bool making_way;       /* for work that needs fewer in flight */
+    bool room_checked;
+    bool short_of_room;
+    bool woken;
+    bool dying; /* a dead owner's commands are being stopped */
+    struct reaper reaper;
+    struct sweeper sweeper;
+    struct progress progress;
+    int64_t taken;  /* messages, ever */
+    int64_t tidied; /* these three are by clock_steady */
+    int64_t stop_at;
+    int64_t kill_at;
+    int signal;
+    struct watch bell;
+    struct watch lifeline;
+    struct news *news;
+    struct buffer last_stall;
+};
+
+/* The loop then owns the consumer. */
+void loop_add(struct loop *loop, struct consumer *consumer, const struct consumer_type *type,
+              const struct queue *queue);
+struct consumer *loop_consumer(const struct loop *loop, int64_t queue);
+
+/* Runs until the mode says to stop, and releases the consumers. loop->status says how it went. */
+bool loop_run(struct loop *loop, struct error *error);
+
+/*
+ * After loop_run has failed, under --follow: if that was for a lost connection, waits for a new
+ * one. True once there is; the caller then adds its consumers again, and calls loop_run.
+ */
+bool loop_reconnect(struct loop *loop, struct error *error);
+
+/* For main(), after loop_run: closes the journal, tells of an error, and gives the exit status. */
+int loop_exit(struct loop *loop, bool ok, const struct error *error);
+
+/* Counts work as in flight, or as that no more. Its `max_in_flight` must be the same for both. */
+void consumer_hold(struct consumer *consumer, const struct work *work);
+void consumer_let_go(struct consumer *consumer, const struct work *work);
+
+/* A command could not be started. If that is `certain` to happen again, the consumer halts at once.
+ */
+void consumer_stall(struct consumer *consumer, const struct outcome *outcome, bool certain);
+bool consumer_is_halted(const struct consumer *consumer);
+
+/* Makes the run end with this status, unless it has a worse one. */
+void loop_fail(struct loop *loop, enum status status);
+void loop_stop(struct loop *loop);

@@ -1,0 +1,137 @@
+#include "loop/pace.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/pack.h"
+#include "journal/name.h"
+
+#include <ctype.h>
+
+/* Attempts that start close together are counted as the last of them, so the record stays small. */
+enum { SLICES = 64 };
+
+struct burst {
+    int64_t at;
+    int64_t count;
+};
+
+/* The attempts that still count, oldest first. */
+struct window {
+    struct burst bursts[SLICES + 2];
+    size_t size;
+    int64_t total;
+};
+
+bool rate_parse(const char *text, struct rate *rate, struct error *error)
+{
+    struct span period = span_of(text), count = span_cut(&period, '/');
+    struct buffer spelled = {0};
+
+    *rate = (struct rate){0};
+    if (!text)
+        return true;
+    buffer_add_text(&spelled, period.size > 0 && isalpha((unsigned char)*period.data) ? "1" : "");
+    buffer_add(&spelled, period);
+    bool ok = span_to_count(count, &rate->count) && rate->count > 0 &&
+              clock_parse_duration(buffer_span(&spelled), &rate->period) && rate->period > 0;
+    buffer_release(&spelled);
+    return ok ||
+           error_set(error, STATUS_USAGE, "--rate: '%s' is not a rate like 10/s or 500/2h", text);
+}
+
+static struct name find(struct journal *journal, const char *what, int64_t queue,
+                        struct arena *arena)
+{
+    struct name name = {NAME_PACE, span_of(what), .ref = queue - 1, .seq = INT64_MAX};
+
+    if (!name_next(journal, &name, arena) || name.ref != queue)
+        name = (struct name){NAME_PACE, span_of(what), .ref = queue};
+    return name;
+}
+
+static void store(struct journal *journal, const char *what, int64_t queue, struct buffer *data)
+{
+    name_put(journal, &(struct name){NAME_PACE, span_of(what), queue, .data = buffer_span(data)});
+    buffer_release(data);
+}
+
+static void add_burst(struct window *window, const struct rate *rate, struct burst burst)
+{
+    int64_t slice = rate->period / SLICES + 1;
+
+    window->total += burst.count;
+    if (window->size == COUNT_OF(window->bursts) ||
+        (window->size > 0 && window->bursts[window->size - 1].at / slice == burst.at / slice))
+        burst.count += window->bursts[--window->size].count;
+    window->bursts[window->size++] = burst;
+}
+
+static void store_window(struct journal *journal, int64_t queue, const struct window *window)
+{
+    struct buffer data = {0};
+
+    for (size_t i = 0; i < window->size; i++) {
+        pack_number(&data, window->bursts[i].at);
+        pack_number(&data, window->bursts[i].count);
+    }
+    store(journal, "rate", queue, &data);
+}
+
+/* If the clock has gone back, what now lies ahead is stored as having just happened. */
+static void load_window(struct journal *journal, int64_t queue, const struct rate *rate,
+                        struct window *window)
+{
+    struct arena arena = {0};
+    struct name name = find(journal, "rate", queue, &arena);
+    int64_t now = journal_time(journal);
+
+    *window = (struct window){0};
+    for (struct unpacker from = {.rest = name.data}; from.rest.size > 0;) {
+        int64_t at = unpack_number(&from), count = unpack_number(&from);
+        if (at > now - rate->period)
+            add_burst(window, rate, (struct burst){MIN(at, now), count});
+    }
+    if (name.at > now)
+        store_window(journal, queue, window);
+    arena_release(&arena);
+}
+
+int64_t pace_room(struct journal *journal, int64_t queue, const struct rate *rate, int64_t *next)
+{
+    struct window window;
+
+    if (rate->count == 0)
+        return INT64_MAX;
+    load_window(journal, queue, rate, &window);
+    *next = window.bursts->at + rate->period;
+    return MAX(rate->count - window.total, 0);
+}
+
+void pace_spend(struct journal *journal, int64_t queue, const struct rate *rate, int64_t count)
+{
+    struct window window;
+
+    if (rate->count == 0)
+        return;
+    load_window(journal, queue, rate, &window);
+    add_burst(&window, rate, (struct burst){journal_time(journal), count});
+    store_window(journal, queue, &window);
+}
+
+void pace_hold(struct journal *journal, int64_t queue, int64_t duration)
+{
+    struct buffer data = {0};
+
+    pack_number(&data, duration);
+    store(journal, "hold", queue, &data);
+}
+
+int64_t pace_held_until(struct journal *journal, int64_t queue)
+{
+    struct arena arena = {0};
+    struct name name = find(journal, "hold", queue, &arena);
+    int64_t until = name.at + unpack_number(&(struct unpacker){.rest = name.data});
+
+    arena_release(&arena);
+    return name.at <= journal_time(journal) ? until : 0;
+}

@@ -1,0 +1,174 @@
+/* What a command is given: its environment and its stdin. */
+#include "process/command.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "value/json.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MOST_IN_MEMORY = 1 << 20 };
+
+static void add_value(struct command *command, size_t name_start, struct span value)
+{
+    if (span_has(value, '\0'))
+        command_condemn(command, OUTCOME_BAD, "%s has a NUL, which no command can be given",
+                        buffer_text(&command->variables) + name_start);
+    buffer_add_byte(&command->variables, '=');
+    buffer_add(&command->variables, value);
+    buffer_add_byte(&command->variables, '\0');
+}
+
+void command_set(struct command *command, const char *name, struct span value)
+{
+    size_t start = command->variables.size;
+
+    buffer_add_text(&command->variables, name);
+    add_value(command, start, value);
+}
+
+void command_set_number(struct command *command, const char *name, int64_t value)
+{
+    buffer_add_text(&command->variables, name);
+    buffer_add_byte(&command->variables, '=');
+    buffer_add_number(&command->variables, value);
+    buffer_add_byte(&command->variables, '\0');
+}
+
+static bool is_plain(struct span name)
+{
+    for (size_t i = 0; i < name.size; i++)
+        if (!isalnum((unsigned char)name.data[i]) && name.data[i] != '_')
+            return false;
+    return true;
+}
+
+static bool is_set(const struct command *command, size_t name_start)
+{
+    struct span all = buffer_span(&command->variables), name = span_after(all, name_start);
+
+    for (struct span rest = {all.data, name_start}; rest.size > 0;) {
+        struct span entry = span_cut(&rest, '\0');
+        if (span_equal(span_cut(&entry, '='), name))
+            return true;
+    }
+    return false;
+}
+
+/* Those whose names need no change go first, and no other takes their place. */
+static void set_props(struct command *command, struct span props, bool plain, struct arena *arena)
+{
+    struct span name, value;
+
+    for (size_t cursor = 0; json_next(props, &cursor, &name, &value);) {
+        size_t start = command->variables.size;
+        name = json_unquote(name, arena);
+        if (is_plain(name) != plain)
+            continue;
+        buffer_add_text(&command->variables, "SAGABOX_PROP_");
+        for (size_t i = 0; i < name.size; i++)
+            buffer_add_byte(&command->variables,
+                            (char)(isalnum((unsigned char)name.data[i]) ? name.data[i] : '_'));
+        if (!plain && is_set(command, start))
+            command->variables.size = start;
+        else
+            add_value(command, start, value.data[0] == '"' ? json_unquote(value, arena) : value);
+    }
+}
+
+void command_set_message(struct command *command, const struct message *message, int64_t ref)
+{
+    struct buffer props = {0};
+    struct arena arena = {0};
+
+    command->cause = ref;
+    command->hops = message->hops + 1;
+    command_set_number(command, "SAGABOX_ID", message->id);
+    command_set(command, "SAGABOX_TYPE", message->type);
+    message_add_props(message, &props);
+    set_props(command, buffer_span(&props), true, &arena);
+    set_props(command, buffer_span(&props), false, &arena);
+    buffer_release(&props);
+    arena_release(&arena);
+}
+
+/* What describes the attempt that this process itself runs under is not for its commands. */
+static bool is_inherited(const char *entry)
+{
+    static const char *const own[] = {
+        "SAGABOX=",       "SAGABOX_ID=",      "SAGABOX_TYPE=",     "SAGABOX_PROP_",
+        "SAGABOX_KEY=",   "SAGABOX_ATTEMPT=", "SAGABOX_STEP_KEY=", "SAGABOX_IN_DOUBT=",
+        "SAGABOX_STAGE=", "SAGABOX_RUNNER=",  "SAGABOX_SCOPE=",    "SAGABOX_CLOCK=",
+        "SAGABOX_MARK=",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        if (span_starts(span_of(entry), span_of(own[i])))
+            return false;
+    return true;
+}
+
+const char **command_environment(struct command *command)
+{
+    struct supervisor *supervisor = command->supervisor;
+    const char **entries = NULL;
+    size_t count = 0;
+
+    if (!supervisor->inherited)
+        for (char **entry = environ; *entry; entry++)
+            if (is_inherited(*entry))
+                *APPEND(supervisor->inherited, supervisor->inherited_count) = *entry;
+    command_set(command, "SAGABOX", span_of(journal_address(supervisor->journal)));
+    command_set_number(command, "SAGABOX_RUNNER", getpid());
+    if (getenv("SAGABOX_CLOCK"))
+        command_set(command, "SAGABOX_CLOCK", span_of(getenv("SAGABOX_CLOCK")));
+    if (command->stages)
+        stage_add_variable(supervisor->journal, &command->attempt.id, command->cause, command->hops,
+                           &command->variables);
+    buffer_text(&command->variables);
+    for (struct span rest = buffer_span(&command->variables); rest.size > 0;)
+        *APPEND(entries, count) = span_cut(&rest, '\0').data;
+    entries = memory_resize(entries, (count + supervisor->inherited_count + 1) * sizeof *entries);
+    for (size_t i = 0; i < supervisor->inherited_count; i++)
+        entries[count++] = supervisor->inherited[i];
+    entries[count] = NULL;
+    return entries;
+}
+
+bool command_is_ours(void)
+{
+    return getenv("SAGABOX_RUNNER");
+}
+
+int command_input_file(struct supervisor *supervisor, int64_t size, struct error *error)
+{
+    const char *box = journal_scratch(supervisor->journal);
+
+    if (size > MOST_IN_MEMORY && !journal_check_room(supervisor->journal, size, error))
+        return -1;
+    int fd = size > MOST_IN_MEMORY ? file_temporary(box) : process_memory_file();
+    if (fd < 0)
+        error_fill_system(error, "%s: a command's input", box);
+    return fd;
+}
+
+int command_input(struct supervisor *supervisor, const struct body *body, struct error *error)
+{
+    int fd = command_input_file(supervisor, body->size, error);
+
+    if (fd >= 0 && !body_write(body, fd, "a command's input", error))
+        file_close(&fd);
+    if (fd >= 0)
+        lseek(fd, 0, SEEK_SET);
+    return fd;
+}
+
+void command_lack_input(struct command *command, const struct error *error)
+{
+    command->outcome.short_of_room = error->status == STATUS_LATER;
+    command_condemn(command, error->status == STATUS_LATER ? OUTCOME_STALLED : OUTCOME_FAILED, "%s",
+                    error->text);
+}

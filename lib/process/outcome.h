@@ -1,0 +1,42 @@
+/* How an attempt ended, whatever it was an attempt at. */
+#pragma once
+
+#include "base/spill.h"
+#include "value/message.h"
+
+enum outcome_kind {
+    OUTCOME_OK,
+    OUTCOME_BAD,      /* the message is at fault, and a retry would not help */
+    OUTCOME_LATER,    /* the other side is unavailable */
+    OUTCOME_FAILED,   /* it did not happen */
+    OUTCOME_UNKNOWN,  /* it may have happened */
+    OUTCOME_STALLED,  /* the command cannot be started */
+    OUTCOME_STOPPED,  /* this process cut it short, so it may have happened */
+    OUTCOME_UNTRIED,  /* it was recorded, but never started */
+    OUTCOME_PREPARED, /* it will happen exactly once, when that has been recorded */
+};
+
+enum { OUTCOME_MOST_STDERR = 4096 };
+
+struct outcome {
+    enum outcome_kind kind;
+    int status; /* as a shell would show it, or 0 */
+    bool timed_out;
+    bool worker_died;
+    bool short_of_room;
+    bool keyed;            /* a repeat finds out what became of it, so a refusal clears any doubt */
+    bool doubtful;         /* it is OUTCOME_LATER, but may have happened */
+    int64_t retry_after;   /* how long the other side has asked to be left alone, or 0 */
+    enum status fatal;     /* the run cannot go on, and ends with this */
+    int64_t max_in_flight; /* how many messages shared it, if it is not one's own; else 0 */
+    struct span reason;
+    struct span stderr_tail;
+    struct body output;
+    struct span prepared; /* a draft to finish, as draft.h packs it; kept unless this is empty */
+};
+
+/* What a command's exit status, or a worker's `status`, means. */
+enum outcome_kind outcome_of_status(int status);
+
+/* Makes what was captured its output, which is valid as long as the spill. */
+bool outcome_take_output(struct outcome *outcome, struct spill *captured, struct error *error);

@@ -1,0 +1,313 @@
+#include "process/worker.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "value/json.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MOST_QUOTED = 80, MOST_AT_ONCE = 256 * 1024 };
+
+struct worker {
+    struct supervisor *supervisor;
+    const char *name;
+    const char *const *argv;
+    const char *directory;
+    struct command command;
+    bool running;
+    bool has_answered;
+    bool garbled; /* it printed something else, and is heard no more */
+    bool overdue; /* it is being stopped for one request, through no fault of the others */
+    struct watch input;
+    bool input_watched;
+    struct buffer unsent;
+    size_t sent;                   /* the start of `unsent` that is only waiting to be dropped */
+    const struct body *attachment; /* follows `unsent`, from byte `attached` */
+    int64_t attached;
+    struct buffer unread; /* the start of a line */
+    struct request *first, **last;
+    int64_t deadline; /* no request's is earlier */
+    struct arena scratch;
+};
+
+struct worker *worker_new(struct supervisor *supervisor, const char *name, const char *const *argv,
+                          const char *directory)
+{
+    struct worker *worker = memory_new(sizeof *worker);
+
+    *worker = (struct worker){supervisor,       name,           argv,
+                              directory,        .input.fd = -1, .last = &worker->first,
+                              .deadline = NEVER};
+    return worker;
+}
+
+static struct request *take_request(struct worker *worker, struct span key)
+{
+    for (struct request **link = &worker->first; *link; link = &(*link)->next) {
+        struct request *request = *link;
+        if (!span_equal(request->key, key))
+            continue;
+        if (!(*link = request->next))
+            worker->last = link;
+        return request;
+    }
+    return NULL;
+}
+
+struct reply {
+    struct span key, status, body, error;
+};
+
+static bool read_reply(struct span line, struct reply *reply)
+{
+    struct span name, value;
+    struct error error;
+
+    if (!json_validate(line, &error) || line.data[strspn(line.data, " \t")] != '{')
+        return false;
+    for (size_t cursor = 0; json_next(line, &cursor, &name, &value);) {
+        if (span_is(value, "null"))
+            continue;
+        if (span_equal(name, SPAN("\"key\"")))
+            reply->key = value;
+        else if (span_equal(name, SPAN("\"status\"")))
+            reply->status = value;
+        else if (span_equal(name, SPAN("\"body\"")))
+            reply->body = value;
+        else if (span_equal(name, SPAN("\"error\"")))
+            reply->error = value;
+    }
+    return reply->key.size > 0 && reply->key.data[0] == '"';
+}
+
+static struct span text_of(struct worker *worker, struct span json)
+{
+    return json.size > 0 && json.data[0] == '"' ? json_unquote(json, &worker->scratch) : json;
+}
+
+static bool answer(struct worker *worker, struct span line)
+{
+    struct reply reply = {0};
+    struct request *request;
+    int64_t status;
+
+    arena_reset(&worker->scratch);
+    if (!read_reply(line, &reply))
+        return false;
+    struct span cause = text_of(worker, reply.error);
+    /* An error with no status is surely not meant as a success. */
+    if (reply.status.size == 0)
+        status = cause.size > 0 && !span_is(reply.error, "false");
+    else if (!span_to_count(reply.status, &status) || status > INT32_MAX)
+        return false;
+    if (!(request = take_request(worker, text_of(worker, reply.key))))
+        return false;
+
+    struct outcome outcome = {.kind = outcome_of_status((int)status),
+                              .status = (int)status,
+                              .output = body_of(text_of(worker, reply.body))};
+    if (status != 0) {
+        outcome.reason = span_of(arena_printf(&worker->scratch, "status %d", (int)status));
+        outcome.stderr_tail = (struct span){cause.data, MIN(cause.size, OUTCOME_MOST_STDERR)};
+    }
+    worker->has_answered = true;
+    request->reply = line;
+    request->answered(request->context, &outcome, reply.body.size > 0 && reply.body.data[0] != '"');
+    return true;
+}
+
+static void hear(void *context, struct span bytes)
+{
+    struct worker *worker = context;
+    struct error error;
+
+    while (bytes.size > 0 && !worker->garbled) {
+        bool whole = span_has(bytes, '\n');
+        struct span line = span_cut(&bytes, '\n');
+        if (!whole || worker->unread.size > 0) {
+            buffer_add(&worker->unread, line);
+            line = (struct span){buffer_text(&worker->unread), worker->unread.size};
+        }
+        if (!limit_check(LIMIT_PARSED, (int64_t)line.size, &error))
+            command_condemn(&worker->command, OUTCOME_UNKNOWN, "its reply is %s", error.text);
+        else if (whole && !answer(worker, line))
+            command_condemn(&worker->command, OUTCOME_UNKNOWN,
+                            "it printed what is not a reply to a request: '%.*s'",
+                            (int)MIN(line.size, MOST_QUOTED), line.data);
+        else {
+            worker->unread.size = whole ? 0 : worker->unread.size;
+            continue;
+        }
+        worker->garbled = true;
+        command_stop(&worker->command);
+    }
+}
+
+static void close_input(struct worker *worker)
+{
+    events_remove(&worker->supervisor->events, &worker->input);
+    worker->input_watched = false;
+    file_close(&worker->input.fd);
+}
+
+static void take_attachment(struct worker *worker)
+{
+    struct buffer scratch = {0};
+    struct error error;
+    struct span part;
+
+    if (body_part(worker->attachment, worker->attached, &scratch, &part, &error)) {
+        part.size = MIN(part.size, MOST_AT_ONCE);
+        buffer_add(&worker->unsent, part);
+        if ((worker->attached += (int64_t)part.size) == worker->attachment->size)
+            worker->attachment = NULL;
+    } else {
+        worker->attachment = NULL;
+        journal_fail(worker->supervisor->journal, &error);
+        command_stop(&worker->command);
+    }
+    buffer_release(&scratch);
+}
+
+static void send_some(void *context)
+{
+    struct worker *worker = context;
+    ssize_t sent = write(worker->input.fd, worker->unsent.data + worker->sent,
+                         worker->unsent.size - worker->sent);
+
+    if (sent < 0 && errno != EAGAIN && errno != EINTR) {
+        /* It is on its way out, or has closed its input and so is of no more use. */
+        close_input(worker);
+        worker->command.deadline =
+            MIN(worker->command.deadline, clock_steady() + ATTEMPT_KILL_DELAY);
+        return;
+    }
+    /* Dropping moves the rest, which for each pipeful of a large request would be quadratic. */
+    if ((worker->sent += (size_t)MAX(sent, 0)) >= worker->unsent.size / 2) {
+        buffer_drop(&worker->unsent, worker->sent);
+        worker->sent = 0;
+    }
+    if (worker->unsent.size == 0 && worker->attachment)
+        take_attachment(worker);
+    if (worker->unsent.size > 0 && !worker->input_watched)
+        events_add(&worker->supervisor->events, &worker->input);
+    else if (worker->unsent.size == 0 && worker->input_watched)
+        events_remove(&worker->supervisor->events, &worker->input);
+    worker->input_watched = worker->unsent.size > 0;
+}
+
+static void bury(void *context)
+{
+    struct worker *worker = context;
+    struct outcome death = worker->command.outcome;
+    struct request *request = worker->first;
+    int64_t now = clock_steady();
+
+    close_input(worker);
+    if (death.kind != OUTCOME_STOPPED && (death.kind != OUTCOME_STALLED || worker->has_answered))
+        death.kind = OUTCOME_UNKNOWN;
+    if (worker->overdue)
+        death.kind = OUTCOME_STOPPED;
+    death.timed_out = false;
+    death.worker_died = true;
+    death.reason = span_of(
+        arena_printf(&worker->scratch, "worker %s ended without answering: %s", worker->name,
+                     death.reason.size ? buffer_text(&worker->command.reason) : "exit status 0"));
+    for (const struct request *other = request; other && request->next; other = other->next)
+        death.max_in_flight++;
+    worker->first = NULL;
+    worker->last = &worker->first;
+    worker->running = worker->has_answered = worker->garbled = worker->overdue = false;
+    worker->unsent.size = worker->sent = worker->unread.size = 0;
+    worker->attachment = NULL;
+    for (struct request *next; request; request = next) {
+        struct outcome late = {OUTCOME_UNKNOWN, .timed_out = true, .reason = SPAN("timed out")};
+        next = request->next;
+        request->answered(request->context, request->deadline <= now ? &late : &death, false);
+    }
+    command_release(&worker->command);
+}
+
+static void start(struct worker *worker)
+{
+    int ends[2] = {-1, -1};
+
+    worker->command = (struct command){.argv = worker->argv,
+                                       .directory = worker->directory,
+                                       .output = OUTPUT_STREAM,
+                                       .heard = hear,
+                                       .ended = bury,
+                                       .context = worker};
+    if (pipe2(ends, O_CLOEXEC) != 0 || fcntl(ends[1], F_SETFL, O_NONBLOCK) != 0)
+        command_condemn(&worker->command, OUTCOME_STALLED, "pipe: %s", strerror(errno));
+    worker->command.input = ends[0];
+    worker->input = (struct watch){ends[1], true, send_some, worker};
+    worker->running = true;
+    command_start(worker->supervisor, &worker->command);
+    file_close(&ends[0]);
+}
+
+void worker_ask(struct worker *worker, struct request *request, struct span members)
+{
+    request->next = NULL;
+    *worker->last = request;
+    worker->last = &request->next;
+    worker->deadline = MIN(worker->deadline, request->deadline);
+    buffer_add(&worker->unsent, SPAN("{\"key\":\""));
+    buffer_add(&worker->unsent, request->key);
+    buffer_add_byte(&worker->unsent, '"');
+    buffer_add(&worker->unsent, members);
+    buffer_add(&worker->unsent, SPAN("}\n"));
+}
+
+void worker_attach(struct worker *worker, const struct body *body)
+{
+    worker->attachment = body;
+    worker->attached = 0;
+    take_attachment(worker);
+}
+
+void worker_hurry(struct worker *worker, struct request *request, int64_t deadline)
+{
+    request->deadline = MIN(request->deadline, deadline);
+    worker->deadline = MIN(worker->deadline, deadline);
+}
+
+int64_t worker_tend(struct worker *worker)
+{
+    if (worker->first && !worker->running)
+        start(worker);
+    if (worker->unsent.size > 0 && worker->input.fd >= 0)
+        send_some(worker);
+    if (worker->deadline <= clock_steady()) {
+        worker->deadline = NEVER;
+        for (const struct request *request = worker->first; request; request = request->next)
+            worker->deadline = MIN(worker->deadline, request->deadline);
+    }
+    if (worker->deadline <= clock_steady()) {
+        worker->overdue = true;
+        worker->deadline = NEVER;
+        command_stop(&worker->command);
+    }
+    return worker->deadline;
+}
+
+void worker_dismiss(struct worker *worker)
+{
+    if (!worker->running)
+        return;
+    close_input(worker);
+    worker->command.deadline = MIN(worker->command.deadline, clock_steady() + ATTEMPT_KILL_DELAY);
+}
+
+void worker_free(struct worker *worker)
+{
+    buffer_release(&worker->unsent);
+    buffer_release(&worker->unread);
+    arena_release(&worker->scratch);
+    free(worker);
+}

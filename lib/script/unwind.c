@@ -1,0 +1,264 @@
+/* Running the undos of a script. */
+#include "script/session.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/random.h"
+#include "loop/reap.h"
+#include "loop/verdict.h"
+#include "process/command.h"
+#include "script/foreground.h"
+
+enum { UNDO_RETRIES = 3 };
+
+struct undoer {
+    struct session *session;
+    struct supervisor host;
+    struct command command;
+    bool ended;
+    enum undone undone;
+    struct arena arena;
+};
+
+static void note_end(void *context)
+{
+    ((struct undoer *)context)->ended = true;
+}
+
+static void describe(struct undoer *undoer, const struct record *record,
+                     const struct undoing *undoing, int64_t attempt)
+{
+    struct session *session = undoer->session;
+    struct command *command = &undoer->command;
+    uint64_t key = random_derive(undoing->step_key, (uint64_t)-1);
+
+    for (size_t i = 0; i < undoing->variables.count; i++) {
+        struct span value = span_of(undoing->variables.items[i]);
+        const char *name = arena_text(&undoer->arena, span_cut(&value, '='));
+        command_set(command, name, value);
+    }
+    command_set(command, "SAGABOX_KEY", span_of(session_key(session, key)));
+    command_set(command, "SAGABOX_STEP_KEY", span_of(session_key(session, undoing->step_key)));
+    command_set_number(command, "SAGABOX_ATTEMPT", attempt);
+    if (record->doubt.size > 0)
+        command_set(command, "SAGABOX_IN_DOUBT", SPAN("1"));
+}
+
+static bool attempt(struct undoer *undoer, const struct record *record,
+                    const struct undoing *undoing, int64_t number, struct error *error)
+{
+    struct session *session = undoer->session;
+    struct words argv = {0};
+    struct body input;
+
+    if (!output_body(session->journal, &undoing->output, &input, &undoer->arena, error))
+        return false;
+    for (const char *const *word = (const char *const[]){"/bin/sh", "-euc", undoing->text, NULL};
+         *word; word++)
+        words_add(&argv, *word, &undoer->arena);
+    for (size_t i = 0; i <= undoing->command.count; i++)
+        words_add(&argv, i < undoing->command.count ? undoing->command.items[i] : NULL,
+                  &undoer->arena);
+    command_release(&undoer->command);
+    undoer->ended = false;
+    undoer->command = (struct command){.argv = argv.items,
+                                       .directory = undoing->directory,
+                                       .input = command_input(&undoer->host, &input, error),
+                                       .output = OUTPUT_STDERR,
+                                       .stages = true,
+                                       .cause = session->ref,
+                                       .hops = 1,
+                                       .ended = note_end,
+                                       .context = undoer};
+    if (undoer->command.input < 0)
+        return false;
+    describe(undoer, record, undoing, number);
+    command_start(&undoer->host, &undoer->command);
+    file_close(&undoer->command.input);
+    while (!undoer->ended) {
+        int signal = supervisor_wait(&undoer->host);
+        if (signal) {
+            session->signal = signal;
+            supervisor_stop_all(&undoer->host);
+        }
+    }
+    return true;
+}
+
+void session_forget_record(struct session *session, const struct record *record)
+{
+    struct entry entry = {record->ref, record->home, .name = record->name};
+
+    record_delete(session->journal, record);
+    if (!entry_find(session->journal, &entry, &session->arena) || entry.scope != record->scope)
+        return;
+    /* One that never committed may have children of its own that are still to be undone. */
+    if (entry.state == ENTRY_COMMITTED) {
+        entry_delete(session->journal, &entry);
+        return;
+    }
+    entry.state = entry.state == ENTRY_DOUBT ? ENTRY_STOPPED : entry.state;
+    entry.doubt = 0;
+    entry.key = random_derive(entry.key, (uint64_t)record->seq);
+    entry_write(session->journal, &entry);
+}
+
+static bool commit(struct undoer *undoer, const struct record *record, bool ran,
+                   struct error *error)
+{
+    struct session *session = undoer->session;
+    struct parcel *parcel = parcel_new(session->journal);
+    struct entry entry = {.ref = record->ref, .name = record->name};
+
+    parcel_use_reserve(parcel);
+    bool ok = (!ran || staged_import(&undoer->command.staged, parcel, session->ref, 1, error)) &&
+              parcel_prepare(parcel, error);
+    if (ok) {
+        session_begin(session);
+        parcel_store(parcel);
+        session_forget_record(session, record);
+        session->ledger.undone += ran;
+        if (ran)
+            entry_log(session->journal, &entry,
+                      (struct event){EVENT_UNDONE, .point = ++session->ledger.point,
+                                     .detail = record->name});
+        ok = session_end(session, true, error) && parcel_announce(parcel, -1, &(int64_t){0}, error);
+    }
+    parcel_free(parcel);
+    return ok;
+}
+
+/* Records a failed attempt, and decides how the unwinding goes on. */
+static bool note_failure(struct undoer *undoer, const struct record *record,
+                         const struct policy *policy, struct account *account,
+                         struct verdict *verdict, struct error *error)
+{
+    struct session *session = undoer->session;
+    const struct outcome *outcome = &undoer->command.outcome;
+    struct entry entry = {.ref = record->ref, .name = record->name};
+    struct buffer story = {0};
+
+    *verdict = verdict_of(outcome, policy, clock_now(), account);
+    buffer_printf(&story, "the undo of %.*s: ", SPAN_ARGS(record->name));
+    outcome_describe(&story, outcome);
+    session_begin(session);
+    if (verdict->kind == VERDICT_RETRY) {
+        verdict_describe(&story, verdict, outcome, policy, account);
+        alerts_add(&session->alerts, 0, "%s: %s", session->label, buffer_text(&story));
+    } else if (verdict->kind == VERDICT_AGAIN || verdict->kind == VERDICT_STALL) {
+        undoer->undone = UNDONE_INTERRUPTED;
+    } else {
+        undoer->undone = UNDONE_STUCK;
+        session->ledger.stuck = arena_copy(&session->arena, buffer_span(&story));
+        session->ledger.stuck_at = record->seq;
+        session->ledger.stuck_undoing = true;
+    }
+    entry_log(session->journal, &entry,
+              (struct event){outcome_event(outcome), .detail = buffer_span(&story)});
+    bool ok = session_end(session, true, error);
+    if (ok)
+        error_fill(error, verdict->kind == VERDICT_STALL ? STATUS_ATTENTION : STATUS_LATER, "%s",
+                   buffer_text(&story));
+    buffer_release(&story);
+    return ok;
+}
+
+static bool undo(struct undoer *undoer, const struct record *record, struct error *error)
+{
+    struct session *session = undoer->session;
+    struct account account = {0};
+    struct undoing undoing;
+    struct verdict verdict;
+
+    arena_reset(&undoer->arena);
+    undoing_unpack(session->journal, record->how, &undoing, &undoer->arena);
+    struct policy policy = policy_complete(
+        (struct policy){UNSET, undoing.retry_delay, UNSET, UNSET, false}, UNDO_RETRIES);
+    while (undoing.text) {
+        if (!attempt(undoer, record, &undoing, ++account.attempts, error))
+            return false;
+        if (undoer->command.outcome.kind == OUTCOME_OK)
+            break;
+        if (!note_failure(undoer, record, &policy, &account, &verdict, error))
+            return false;
+        if (undoer->undone == UNDONE_ALL &&
+            (session->signal = foreground_pause(verdict.delay, session->fast_forward)))
+            undoer->undone = UNDONE_INTERRUPTED;
+        if (undoer->undone != UNDONE_ALL)
+            return true;
+    }
+    return commit(undoer, record, undoing.text, error);
+}
+
+static bool unwind(struct undoer *undoer, struct unwinding unwinding, struct error *error)
+{
+    struct session *session = undoer->session;
+    struct arena arena = {0};
+    struct record record;
+    bool ok = true;
+
+    for (; ok && undoer->undone == UNDONE_ALL &&
+           record_next(session->journal, &unwinding, &record, &arena);
+         arena_reset(&arena)) {
+        struct unwinding children = {record.ref, &record.scope, 1, {0}, INT64_MAX, unwinding.hold};
+        if (session->signal) {
+            undoer->undone = UNDONE_INTERRUPTED;
+            error_fill(error, STATUS_LATER, "it was stopped with undos still to run");
+        } else if (record.how.size > 0) {
+            ok = undo(undoer, &record, error);
+        } else if ((ok = unwind(undoer, children, error)) && undoer->undone == UNDONE_ALL &&
+                   record_is_spent(&record, unwinding.hold)) {
+            ok = commit(undoer, &record, false, error);
+        }
+    }
+    arena_release(&arena);
+    return ok && journal_check(session->journal, error);
+}
+
+/* One process undoes at a time. That it has begun is durable before the first undo starts. */
+static bool take_turn(struct session *session, struct error *error)
+{
+    struct reaper reaper = {0};
+    bool ok, mine = false;
+
+    do {
+        session_begin(session);
+        int64_t other = session->ledger.undoer;
+        mine = !other || reap_owner(&reaper, session->journal, other) == OWNER_REAPED;
+        if (mine) {
+            session->ledger.undoer = owner_id(session->journal);
+            session->ledger.began = true;
+        }
+        ok = session_end(session, true, error);
+        if (ok && !mine && (session->signal = foreground_pause(REAP_AGAIN, false)))
+            ok = error_set(error, STATUS_LATER, "%s: interrupted", session->label);
+    } while (ok && !mine);
+    reaper_release(&reaper);
+    return ok;
+}
+
+bool session_unwind(struct session *session, struct unwinding unwinding, enum undone *undone,
+                    struct error *error)
+{
+    struct undoer undoer = {.session = session, .host = {.journal = session->journal}};
+    struct error cause;
+
+    *undone = UNDONE_ALL;
+    if (!record_any(session->journal, unwinding))
+        return journal_check(session->journal, error);
+    bool ok = take_turn(session, error);
+    if (ok && session->ledger.stuck.size > 0)
+        undoer.undone = UNDONE_STUCK;
+    ok = ok && unwind(&undoer, unwinding, error);
+    if (ok) {
+        session_begin(session);
+        session->ledger.undoer = 0;
+        if (!(ok = session_end(session, true, &cause)))
+            *error = cause;
+    }
+    *undone = undoer.undone;
+    command_release(&undoer.command);
+    supervisor_release(&undoer.host);
+    arena_release(&undoer.arena);
+    return ok;
+}

@@ -1,0 +1,155 @@
+#include "undo/record.h"
+
+#include "base/memory.h"
+#include "base/pack.h"
+
+static void pack_data(const struct record *record, struct buffer *to)
+{
+    pack_number(to, record->home);
+    pack_span(to, record->doubt);
+    buffer_add(to, record->how);
+}
+
+/* If it is damaged, it gets a `how` that nobody can read, so that only its own instance stops. */
+static void unpack_data(struct unpacker from, struct record *record)
+{
+    record->home = unpack_number(&from);
+    record->doubt = unpack_span(&from);
+    record->how = from.damaged ? SPAN("\xFF") : from.rest;
+}
+
+void record_insert(struct journal *journal, const struct record *record)
+{
+    struct buffer data = {0};
+
+    pack_data(record, &data);
+    undo_insert(journal, &(struct undo){record->ref, record->parent, record->seq, record->scope,
+                                        record->name, buffer_span(&data)});
+    buffer_release(&data);
+}
+
+void record_delete(struct journal *journal, const struct record *record)
+{
+    undo_delete(journal,
+                &(struct undo){.ref = record->ref, .parent = record->parent, .seq = record->seq});
+}
+
+static bool previous(struct journal *journal, struct undo undo, struct span name,
+                     struct record *record, struct arena *arena)
+{
+    if (!undo_previous(journal, &undo, name, arena))
+        return false;
+    *record = (struct record){undo.ref, undo.parent, undo.seq, undo.scope, .name = undo.name};
+    unpack_data((struct unpacker){.rest = undo.data}, record);
+    return true;
+}
+
+bool record_next(struct journal *journal, struct unwinding *unwinding, struct record *record,
+                 struct arena *arena)
+{
+    struct record other;
+    bool found = false;
+
+    for (size_t i = 0; i < unwinding->scope_count; i++) {
+        struct undo from = {unwinding->ref, unwinding->scopes[i], .seq = unwinding->before};
+        if (previous(journal, from, unwinding->name, &other, arena) &&
+            other.seq > unwinding->hold && (!found || other.seq > record->seq)) {
+            *record = other;
+            found = true;
+        }
+    }
+    if (!found)
+        return false;
+    unwinding->before = record->seq;
+    /* Its own compensation would reach back past the point of no return. */
+    if (!record_is_spent(record, unwinding->hold))
+        record->how = (struct span){0};
+    return true;
+}
+
+bool record_walk(struct journal *journal, struct unwinding unwinding,
+                 bool (*visit)(void *context, const struct record *record), void *context)
+{
+    struct arena arena = {0};
+    struct record record;
+    bool going = true;
+
+    for (; going && record_next(journal, &unwinding, &record, &arena); arena_reset(&arena)) {
+        struct unwinding children = {record.ref, &record.scope, 1, {0}, INT64_MAX, unwinding.hold};
+        going = record.how.size > 0 ? visit(context, &record)
+                                    : record_walk(journal, children, visit, context);
+    }
+    arena_release(&arena);
+    return going;
+}
+
+static bool stop_at_first(void *context, const struct record *record)
+{
+    (void)context, (void)record;
+    return false;
+}
+
+bool record_any(struct journal *journal, struct unwinding unwinding)
+{
+    return !record_walk(journal, unwinding, stop_at_first, NULL);
+}
+
+void scopes_add(struct scopes *scopes, int64_t scope)
+{
+    *APPEND(scopes->items, scopes->count) = scope;
+}
+
+static void add_nested(struct journal *journal, int64_t ref, bool all, struct scopes *scopes)
+{
+    struct arena arena = {0};
+
+    for (size_t i = 0; i < scopes->count; i++)
+        for (struct record record = {.seq = INT64_MAX};
+             previous(journal, (struct undo){ref, scopes->items[i], .seq = record.seq},
+                      (struct span){0}, &record, &arena);
+             arena_reset(&arena))
+            if (all || record.how.size == 0)
+                scopes_add(scopes, record.scope);
+    arena_release(&arena);
+}
+
+void record_add_nested(struct journal *journal, int64_t ref, struct scopes *scopes)
+{
+    add_nested(journal, ref, false, scopes);
+}
+
+void record_adopt(struct journal *journal, int64_t ref, int64_t from, int64_t to)
+{
+    struct undo last = {ref, from, .seq = INT64_MAX};
+    struct arena arena = {0};
+
+    for (struct record record; previous(journal, last, (struct span){0}, &record, &arena);
+         arena_reset(&arena)) {
+        last.seq = record.seq;
+        record_delete(journal, &record);
+        record.parent = to;
+        record_insert(journal, &record);
+    }
+    arena_release(&arena);
+}
+
+bool doubt_next(struct journal *journal, int64_t ref, struct record *record, struct arena *arena)
+{
+    return previous(journal, (struct undo){ref, UNDO_DOUBT, .seq = record->seq}, (struct span){0},
+                    record, arena);
+}
+
+void doubt_confirm(struct journal *journal, const struct record *record, struct scopes *open)
+{
+    struct record confirmed = *record;
+
+    record_delete(journal, record);
+    add_nested(journal, record->ref, true, open);
+    confirmed.parent = UNDO_OUTSIDE;
+    for (size_t i = 0; i < open->count; i++)
+        if (open->items[i] == record->home)
+            confirmed.parent = record->home;
+    confirmed.doubt = (struct span){0};
+    if (record->how.size > 0)
+        record_insert(journal, &confirmed);
+}

@@ -1,0 +1,43 @@
+#!/usr/bin/env bats
+# mbox-ctl history: what people have done to queues and to the box.
+
+load ../lib/helper
+load ../lib/operate
+
+# history JQ-FILTER [NAME]...
+history() {
+    mbox-ctl history --json "${@:2}" | jq -r "$1" | paste -sd,
+}
+
+@test "pausing and unpausing are recorded with who and why, if they changed something" {
+    mbox-sub order --declare
+    mbox-sub other --declare
+    mbox-ctl pause order --note 'stock-taking'
+    mbox-ctl pause --all
+    mbox-ctl unpause -n order
+    run -66 mbox-ctl unpause other nowhere
+    mbox-ctl unpause order
+    assert_equal "$(history '.event + " " + .name')" 'paused order,paused other,unpaused order'
+    assert_equal "$(history .detail order)" "by $(id -un): stock-taking,by $(id -un)"
+    run -0 mbox-ctl history other
+    assert_line --index 1 --regexp 'paused +other +by '
+    run -66 mbox-ctl history nowhere
+    assert_clear
+}
+
+@test "so are drop, retain, purge and restore, and no purge removes the record" {
+    mbox-sub order --declare
+    put order a
+    mbox-ctl drop order --force
+    mbox-ctl retain --bodies 90d --note audit
+    mbox-ctl -q purge -n --older-than 0
+    mbox-ctl -q purge
+    mbox-ctl -q purge --older-than 0 --trail 0
+    mbox-ctl backup b.tar
+    export SAGABOX=$PWD/restored
+    mbox-ctl restore b.tar
+    assert_equal "$(history .event)" dropped,retained,purged,restored
+    assert_equal "$(history .event order)" dropped
+    assert_equal "$(history 'select(.event == "retained").detail')" \
+        "bodies 90d, trail 400d, by $(id -un): audit"
+}

@@ -1,0 +1,32 @@
+#!/usr/bin/env bats
+# The three jobs of share/examples pass their own suites, and do what their READMEs say.
+
+load ../lib/helper
+
+# job NAME
+job() {
+    local folder=$ROOT/share/examples/$1
+    BATS_LIB_PATH=$ROOT/share/bats "$BATS_ROOT/bin/bats" "$folder/$1.bats"
+
+    cp -R "$folder" . && cd "$1" || return
+    sed -n 's/^    //p' README >steps
+    sed -nE 's/^([*][^ ]* ){5}//p' crontab >>steps
+    # shellcheck disable=SC2016
+    HOME=$BATS_TEST_TMPDIR run -0 bash -c '. "$1"; . ./steps' - "$ROOT/tests/manual/prelude.bash"
+}
+
+@test "retail orders" {
+    job retail
+    assert_equal "$(jq .revision out/customer/4471.json)" 3
+}
+
+@test "nightly payments" {
+    job payments
+    assert_line --regexp '@bank +sent '
+    assert_line 'run-1|INV-3|2500.00|returned'
+}
+
+@test "lab results" {
+    job lab
+    assert has_lines north.log 6
+}
