@@ -62,7 +62,7 @@ static bool compensate(int64_t ref, enum status *status, struct error *error)
         fputs(buffer_text(&plan), stdout);
     buffer_release(&plan);
     *status = MAX(*status, loop.status);
-    interruption = loop.signal;
+    interruption = signals_stop().number;
     return ok;
 }
 

@@ -100,7 +100,11 @@ int main(int argc, char **argv)
     struct journal *journal = journal_open(tool.box, JOURNAL_CREATE, &error);
     if (!journal)
         tool_fail(&error);
-    struct intake intake = {journal, &recipe, .news = tool.quiet ? -1 : STDOUT_FILENO,
+    struct supervisor supervisor = {.journal = journal};
+    struct intake intake = {journal,
+                            &recipe,
+                            &supervisor,
+                            .news = tool.quiet ? -1 : STDOUT_FILENO,
                             .staged = !commit.now && stage_is_wanted(journal),
                             .acked = commit.acked};
     bool ok = check_staging(&intake, &error) &&
@@ -110,6 +114,7 @@ int main(int argc, char **argv)
                : source.from   ? source_run(&intake, &plan, &error)
                                : intake_files(&intake, files, &error));
     intake_release(&intake);
+    supervisor_release(&supervisor);
     journal_close(journal);
     if (!ok)
         tool_fail(&error);

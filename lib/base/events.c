@@ -15,7 +15,7 @@
 static int bell = -1;
 static pid_t catcher;
 static unsigned patience_seconds;
-static atomic_int stop_signal, was_typed, child_ended, alarm_set;
+static atomic_int stop_signal, stop_count, was_typed, child_ended;
 
 static void note_signal(int number, siginfo_t *info, void *context)
 {
@@ -34,7 +34,7 @@ static void note_signal(int number, siginfo_t *info, void *context)
         child_ended = 1;
     else
         stop_signal = number;
-    if (number != SIGCHLD && !atomic_exchange(&alarm_set, 1))
+    if (number != SIGCHLD && stop_count++ == 0)
         alarm(patience_seconds);
     eventfd_write(bell, 1);
     errno = saved;
@@ -65,10 +65,16 @@ bool signals_catch(int64_t patience, struct error *error)
     return true;
 }
 
-struct signals signals_take(void)
+struct stop_signal signals_stop(void)
 {
-    return (struct signals){atomic_exchange(&child_ended, 0), atomic_exchange(&stop_signal, 0),
-                            was_typed};
+    int count = stop_count;
+
+    return (struct stop_signal){stop_signal, count, was_typed};
+}
+
+bool signals_take_child(void)
+{
+    return atomic_exchange(&child_ended, 0);
 }
 
 void events_add(struct events *events, struct watch *watch)

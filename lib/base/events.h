@@ -28,20 +28,22 @@ int events_open_pipe(struct events *events, struct watch *watch, void (*ready)(v
 /* Waits for at most `timeout`, which may be NEVER, and calls the watches that are ready. */
 void events_wait(struct events *events, int64_t timeout);
 
-/* What has come since signals_take was last called. */
-struct signals {
-    bool child;
-    int stop;   /* SIGTERM, SIGINT or SIGHUP, or 0 */
+/* The request to stop. It stays set once it has come, so any number of readers see it. */
+struct stop_signal {
+    int number; /* the latest of SIGTERM, SIGINT and SIGHUP, or 0 */
+    int count;  /* how many have come */
     bool typed; /* it came from the terminal, so the whole process group has it */
 };
 
 /*
- * From now on those signals are noted, and end events_wait. A process that is still there
- * `patience` after one that asks it to stop is killed, since it may be stuck in a write;
- * 0 is no limit.
+ * From now on those signals and SIGCHLD are noted, and end events_wait. A process that is still
+ * there `patience` after one that asks it to stop is killed, since it may be stuck in a write; 0 is
+ * no limit.
  */
 bool signals_catch(int64_t patience, struct error *error);
-struct signals signals_take(void);
+struct stop_signal signals_stop(void);
+/* Whether a child has ended since the last call. Only the supervisor asks. */
+bool signals_take_child(void);
 
 /* Dies of SIGINT if that is the signal: a shell stops its own loop only if its child does so. */
 void signals_pass_interrupt(int number);

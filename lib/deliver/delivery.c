@@ -344,7 +344,6 @@ static int64_t deadline(struct consumer *consumer)
     struct delivery *delivery = own(consumer);
     bool waiting = launch(delivery);
 
-    couriers_tend(&consumer->loop->supervisor); /* what was launched may be a request to send */
     for (size_t i = 0; i < delivery->attempt_count; i++)
         if (delivery->attempts[i]->batch.ended)
             return waiting ? delivery->committed + LOOKAHEAD_COMMIT_DELAY : 0;

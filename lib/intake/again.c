@@ -8,8 +8,10 @@ bool intake_again(struct journal *journal, struct parcel *parcel, const struct m
     struct arena arena = {0};
     struct rereading rereading;
     struct recipe recipe;
+    struct supervisor supervisor = {.journal = journal};
     struct intake intake = {journal,
                             &recipe,
+                            &supervisor,
                             .news = -1,
                             .parcel = parcel,
                             .cause = refused->cause,
@@ -23,6 +25,7 @@ bool intake_again(struct journal *journal, struct parcel *parcel, const struct m
     bool ok = (trusted || !rereading.options.through || journal_check_trust(journal, error)) &&
               recipe_compile(&recipe, &rereading.options, &arena, error) &&
               input_read(&intake, &input, error);
+    supervisor_release(&supervisor);
     arena_release(&arena);
     return ok;
 }

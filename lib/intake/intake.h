@@ -10,14 +10,16 @@
 
 #include "intake/recipe.h"
 #include "journal/name.h"
+#include "process/command.h"
 #include "publish/parcel.h"
 
 struct intake {
     /* Set by the caller. */
     struct journal *journal;
     const struct recipe *recipe;
-    int news;    /* the descriptor that gets it, or -1 */
-    bool staged; /* a command's runner commits it */
+    struct supervisor *supervisor; /* of the stages' commands and helpers */
+    int news;                      /* the descriptor that gets it, or -1 */
+    bool staged;                   /* a command's runner commits it */
     bool acked;
 
     /* Set by intake_start. */

@@ -202,7 +202,7 @@ bool journal_probe(struct journal *journal, struct error *error)
     return journal_check(journal, error);
 }
 
-bool journal_reconnect(struct journal *journal, int64_t deadline, int *signal, struct error *error)
+bool journal_reconnect(struct journal *journal, int64_t deadline, struct error *error)
 {
     struct events events = {0};
     struct error cause = {.status = STATUS_LATER};
@@ -216,7 +216,7 @@ bool journal_reconnect(struct journal *journal, int64_t deadline, int *signal, s
     for (int64_t delay = SOONEST_DIAL; !connected && cause.status == STATUS_LATER;
          delay = MIN(2 * delay, LATEST_DIAL)) {
         events_wait(&events, MIN(delay, deadline - clock_steady()));
-        if ((*signal = signals_take().stop) || clock_steady() >= deadline)
+        if (signals_stop().number || clock_steady() >= deadline)
             break;
         connected = server_reconnect(journal->db, &cause);
     }

@@ -95,6 +95,6 @@ bool journal_probe(struct journal *journal, struct error *error);
 /*
  * If the journal failed by losing its connection, gives up what it owned and waits for a new one.
  * False, with *error changed only for a new cause, if it failed otherwise or that is hopeless.
- * It gives up at `deadline`, by clock_steady, or at a signal to stop, which goes in *signal.
+ * It gives up at `deadline`, by clock_steady, or at a signal to stop.
  */
-bool journal_reconnect(struct journal *journal, int64_t deadline, int *signal, struct error *error);
+bool journal_reconnect(struct journal *journal, int64_t deadline, struct error *error);

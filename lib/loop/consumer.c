@@ -90,6 +90,6 @@ void loop_fail(struct loop *loop, enum status status)
 void loop_stop(struct loop *loop)
 {
     if (!loop->stopping)
-        loop->kill_at = clock_steady() + ATTEMPT_GRACE;
+        supervisor_stop(&loop->supervisor, ATTEMPT_GRACE);
     loop->stopping = loop->woken = true;
 }

@@ -173,28 +173,6 @@ static void ring(void *context)
     ((struct loop *)context)->woken = true;
 }
 
-static void take_signals(struct loop *loop)
-{
-    struct signals signals = signals_take();
-    int64_t now = clock_steady();
-
-    if (signals.stop) {
-        bool again = loop->signal != 0;
-        loop->signal = signals.stop;
-        loop->supervisor.signalled = true;
-        loop_stop(loop);
-        if (again || signals.stop == SIGINT)
-            loop->kill_at = now;
-    }
-    if (!loop->stopping && now >= loop->stop_at)
-        loop_stop(loop);
-    if (loop->stopping && now >= loop->kill_at) {
-        supervisor_stop_all(&loop->supervisor);
-        loop->kill_at = NEVER;
-    }
-    supervisor_tend(&loop->supervisor, signals.child);
-}
-
 static int64_t steady_time_of(int64_t instant)
 {
     return instant == NEVER ? NEVER : clock_steady() + (instant - clock_now());
@@ -206,7 +184,7 @@ static bool await_turn(struct loop *loop)
     const struct run_mode *mode = &loop->mode;
 
     for (bool waited = false;; waited = true) {
-        couriers_tend(&loop->supervisor);
+
         struct prospect ahead = look_ahead(loop);
         bool idle = loop->held == 0 && !ahead.busy && !loop->woken;
         bool active = !idle || loop->dying || ahead.relies || news_is_open(loop->news);
@@ -230,10 +208,9 @@ static bool await_turn(struct loop *loop)
             turn_at = 0;
         if (waited && turn_at <= clock_steady())
             return true;
-        int64_t wake = MIN(MIN(turn_at, supervisor_deadline(&loop->supervisor)),
-                           loop->stopping ? loop->kill_at : loop->stop_at);
-        events_wait(&loop->supervisor.events, wake == NEVER ? NEVER : wake - clock_steady());
-        take_signals(loop);
+        supervisor_wait(&loop->supervisor, loop->stopping ? turn_at : MIN(turn_at, loop->stop_at));
+        if (!loop->stopping && (signals_stop().number || clock_steady() >= loop->stop_at))
+            loop_stop(loop);
     }
 }
 
@@ -243,12 +220,9 @@ static void wind_up(struct loop *loop, bool failed)
     events_remove(&loop->supervisor.events, &loop->lifeline);
     for (size_t i = 0; i < loop->consumer_count; i++)
         loop->consumers[i]->type->dismiss(loop->consumers[i]);
-    couriers_dismiss(&loop->supervisor);
     if (failed)
-        supervisor_stop_all(&loop->supervisor);
-    while (loop->supervisor.count > 0)
-        supervisor_wait(&loop->supervisor);
-    couriers_release(&loop->supervisor);
+        supervisor_stop(&loop->supervisor, 0);
+    supervisor_finish(&loop->supervisor);
     for (size_t i = 0; i < loop->consumer_count; i++) {
         free(loop->consumers[i]->name);
         loop->consumers[i]->type->release(loop->consumers[i]);
@@ -277,6 +251,7 @@ static struct news *take_news(struct loop *loop)
 bool loop_run(struct loop *loop, struct error *error)
 {
     loop->supervisor.journal = loop->journal;
+    loop->supervisor.grace = ATTEMPT_GRACE;
     loop->progress = progress_begin(PROGRESS_MESSAGES);
     loop->parcel = parcel_new(loop->journal);
     parcel_use_reserve(loop->parcel);
@@ -301,7 +276,7 @@ bool loop_run(struct loop *loop, struct error *error)
         loop->output_error = news_error;
     progress_clear(&loop->progress);
     wind_up(loop, !ok);
-    if (ok && !loop->signal)
+    if (ok && !signals_stop().number)
         sweep_finish(&loop->sweeper, loop->journal);
     if (ok && loop->output_error.status)
         *error = loop->output_error;
@@ -311,7 +286,7 @@ bool loop_run(struct loop *loop, struct error *error)
 bool loop_reconnect(struct loop *loop, struct error *error)
 {
     if (!loop->mode.follow || loop->stopping ||
-        !journal_reconnect(loop->journal, loop->stop_at, &loop->signal, error)) {
+        !journal_reconnect(loop->journal, loop->stop_at, error)) {
         news_close(take_news(loop), &(struct error){0});
         return false;
     }
@@ -336,6 +311,6 @@ int loop_exit(struct loop *loop, bool ok, const struct error *error)
     journal_close(loop->journal);
     if (!ok)
         error_notice("%s", error->text);
-    signals_pass_interrupt(loop->signal);
+    signals_pass_interrupt(signals_stop().number);
     return (int)(ok ? loop->status : error->status);
 }

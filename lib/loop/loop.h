@@ -115,10 +115,9 @@ struct loop {
     struct sweeper sweeper;
     struct progress progress;
     int64_t taken;  /* messages, ever */
-    int64_t tidied; /* these three are by clock_steady */
+    int64_t tidied; /* these two are by clock_steady */
     int64_t stop_at;
-    int64_t kill_at;
-    int signal;
+
     struct watch bell;
     struct watch lifeline;
     struct news *news;

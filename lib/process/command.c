@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/process.h"
+#include "process/courier.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -63,7 +64,7 @@ static void judge(struct command *command)
     outcome->kind = outcome_of_status(outcome->status);
     if (command->stopping && !command->died_alone && outcome->kind != OUTCOME_OK)
         outcome->kind = OUTCOME_STOPPED;
-    if (command->supervisor->signalled && outcome->kind == OUTCOME_UNKNOWN)
+    if (signals_stop().number && outcome->kind == OUTCOME_UNKNOWN)
         outcome->kind = OUTCOME_STOPPED;
     if (outcome->kind != OUTCOME_OK)
         process_describe(&command->reason, command->wait_status);
@@ -199,7 +200,7 @@ static void meet_deadline(struct command *command)
     command_stop(command);
 }
 
-void supervisor_tend(struct supervisor *supervisor, bool child_ended)
+static void supervisor_tend(struct supervisor *supervisor, bool child_ended)
 {
     for (size_t i = 0; i < supervisor->count;) {
         struct command *command = supervisor->commands[i];
@@ -218,9 +219,9 @@ void supervisor_tend(struct supervisor *supervisor, bool child_ended)
     }
 }
 
-int64_t supervisor_deadline(const struct supervisor *supervisor)
+static int64_t supervisor_deadline(const struct supervisor *supervisor)
 {
-    int64_t deadline = NEVER;
+    int64_t deadline = supervisor->stop_at ? supervisor->stop_at : NEVER;
 
     for (size_t i = 0; i < supervisor->count; i++) {
         deadline = MIN(deadline, supervisor->commands[i]->deadline);
@@ -230,27 +231,48 @@ int64_t supervisor_deadline(const struct supervisor *supervisor)
     return deadline;
 }
 
-int supervisor_wait(struct supervisor *supervisor)
+void supervisor_stop(struct supervisor *supervisor, int64_t delay)
 {
-    int64_t wake = supervisor_deadline(supervisor);
+    int64_t stop_at = clock_steady() + delay;
 
-    events_wait(&supervisor->events, wake == NEVER ? NEVER : wake - clock_steady());
-    struct signals signals = signals_take();
-    supervisor_tend(supervisor, signals.child);
-    return signals.stop;
+    supervisor->stop_at = supervisor->stop_at ? MIN(supervisor->stop_at, stop_at) : stop_at;
 }
 
-void supervisor_stop_all(struct supervisor *supervisor)
+void supervisor_wait(struct supervisor *supervisor, int64_t until)
 {
-    for (size_t i = 0; i < supervisor->count; i++)
-        command_stop(supervisor->commands[i]);
+    supervisor->answered = false;
+    couriers_tend(supervisor);
+    int64_t wake = supervisor->answered ? 0 : MIN(until, supervisor_deadline(supervisor));
+    events_wait(&supervisor->events, wake == NEVER ? NEVER : wake - clock_steady());
+
+    struct stop_signal stop = signals_stop();
+    if (stop.count != supervisor->signals)
+        supervisor_stop(supervisor,
+                        stop.count > 1 || stop.number == SIGINT ? 0 : supervisor->grace);
+    supervisor->signals = stop.count;
+    if (supervisor->stop_at && clock_steady() >= supervisor->stop_at) {
+        supervisor->stop_at = 0;
+        for (size_t i = 0; i < supervisor->count; i++)
+            command_stop(supervisor->commands[i]);
+    }
+    supervisor_tend(supervisor, signals_take_child());
+}
+
+void supervisor_finish(struct supervisor *supervisor)
+{
+    couriers_dismiss(supervisor);
+    while (supervisor->count > 0)
+        supervisor_wait(supervisor, NEVER);
+    couriers_release(supervisor);
 }
 
 void supervisor_release(struct supervisor *supervisor)
 {
+    supervisor_finish(supervisor);
     events_release(&supervisor->events);
     free(supervisor->commands);
     free(supervisor->inherited);
+    *supervisor = (struct supervisor){.journal = supervisor->journal, .grace = supervisor->grace};
 }
 
 void command_release(struct command *command)

@@ -22,19 +22,23 @@ struct supervisor {
     struct courier *couriers;
     const char **inherited; /* the environment, less what is set for each command */
     size_t inherited_count;
-    bool signalled; /* it was asked to stop, perhaps by a signal that its commands got too */
+    int64_t grace;   /* how long its commands may go on after SIGTERM or SIGHUP */
+    int64_t stop_at; /* when they are to be stopped, by clock_steady; or 0 */
+    int signals;     /* how many stop signals it has acted on */
+    bool answered;   /* a helper's call has ended since the last wait began */
 };
 
-/* Ends the commands whose processes have exited or whose time is up. */
-void supervisor_tend(struct supervisor *supervisor, bool child_ended);
-
-/* When supervisor_tend next has something to do, by clock_steady. */
-int64_t supervisor_deadline(const struct supervisor *supervisor);
-
-/* For a process with nothing else to do: one wait, then supervisor_tend. Gives a signal to stop, or
- * 0. */
-int supervisor_wait(struct supervisor *supervisor);
-void supervisor_stop_all(struct supervisor *supervisor);
+/*
+ * The one way to wait. It sends the helpers' queued calls, waits once for an event but no later
+ * than `until` by clock_steady, and ends the commands that have exited or whose time is up. After
+ * a stop signal it stops them all: when `grace` has passed, or at once on SIGINT or a second one.
+ */
+void supervisor_wait(struct supervisor *supervisor, int64_t until);
+/* Has the commands that are running `delay` from now stopped. */
+void supervisor_stop(struct supervisor *supervisor, int64_t delay);
+/* Dismisses the helpers, and waits for every command to end. */
+void supervisor_finish(struct supervisor *supervisor);
+/* Does that too. The supervisor can then be used again. */
 void supervisor_release(struct supervisor *supervisor);
 
 enum command_output {

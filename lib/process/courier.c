@@ -20,6 +20,7 @@ struct courier {
     size_t outstanding;
     const char *argv[2];
     struct worker *worker;
+    struct supervisor *supervisor;
     struct arena arena;
     struct courier *next;
 };
@@ -52,6 +53,7 @@ struct courier *courier_find(struct supervisor *supervisor, const struct courier
             return NULL;
         found = memory_new(sizeof *found);
         found->kind = kind;
+        found->supervisor = supervisor;
         found->place = arena_text(&found->arena, span_of(place));
         found->argv[0] = helper_locate(kind->program, &found->arena, error);
         found->worker = worker_new(supervisor, kind->program, found->argv, NULL);
@@ -137,6 +139,7 @@ static void answered(void *context, const struct outcome *outcome, bool is_json)
     }
     (outcome->worker_died ? read_death : read_reply)(call, outcome);
     courier->outstanding--;
+    courier->supervisor->answered = true;
     if (call->ended)
         call->ended(call->context);
 }

@@ -38,22 +38,15 @@ static void note_end(void *context)
 /* False if a signal has asked this process to stop. */
 static bool run(struct supervisor *host, struct command *command)
 {
-    bool ended = false, stopped = false;
+    bool ended = false;
 
     command->ended = note_end;
     command->context = &ended;
     command_start(host, command);
-    while (!ended) {
-        int64_t deadline = supervisor_deadline(host);
-        events_wait(&host->events, deadline == NEVER ? NEVER : deadline - clock_steady());
-        struct signals signals = signals_take();
-        if (signals.stop)
-            supervisor_stop_all(host);
-        stopped |= signals.stop != 0;
-        supervisor_tend(host, signals.child);
-    }
+    while (!ended)
+        supervisor_wait(host, NEVER);
     command->context = NULL;
-    return !stopped;
+    return !signals_stop().number;
 }
 
 static enum ruling test(struct judge *judge, const struct envelope *envelope, int64_t ref,

@@ -73,20 +73,23 @@ static bool start(struct foreground *foreground, int input, struct error *error)
 }
 
 /* What was typed at the terminal has reached the command already. */
-static void pass_signal(struct foreground *foreground, struct signals signals)
+static void pass_signal(struct foreground *foreground, int *passed)
 {
-    if (!signals.stop)
+    struct stop_signal stop = signals_stop();
+
+    if (stop.count == *passed)
         return;
-    foreground->signal = signals.stop;
-    if (!signals.typed)
-        family_signal(&foreground->family, signals.stop);
+    *passed = stop.count;
+    foreground->signal = stop.number;
+    if (!stop.typed)
+        family_signal(&foreground->family, stop.number);
 }
 
 static int await_exit(struct foreground *foreground)
 {
     int64_t deadline =
         foreground->timeout > 0 ? foreground->family.born + foreground->timeout : NEVER;
-    int status = 0;
+    int status = 0, passed = 0;
 
     while (waitpid(foreground->family.head, &status, WNOHANG) == 0) {
         int64_t now = clock_steady();
@@ -101,9 +104,9 @@ static int await_exit(struct foreground *foreground)
             family_signal(&foreground->family, SIGKILL);
         int64_t wake = MIN(deadline, MAX(foreground->kill_at, now + LOOK_AGAIN));
         events_wait(&foreground->events, wake == NEVER ? NEVER : wake - now);
-        pass_signal(foreground, signals_take());
+        pass_signal(foreground, &passed);
     }
-    pass_signal(foreground, signals_take());
+    pass_signal(foreground, &passed);
     return status;
 }
 
@@ -200,7 +203,7 @@ int foreground_pause(int64_t delay, bool fast_forward)
 
     if (fast_forward)
         clock_skip(delay);
-    while (!(signal = signals_take().stop) && clock_steady() < end)
+    while (!(signal = signals_stop().number) && clock_steady() < end)
         events_wait(&events, end - clock_steady());
     events_release(&events);
     return signal;

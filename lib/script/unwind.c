@@ -75,13 +75,9 @@ static bool attempt(struct undoer *undoer, const struct record *record,
     describe(undoer, record, undoing, number);
     command_start(&undoer->host, &undoer->command);
     file_close(&undoer->command.input);
-    while (!undoer->ended) {
-        int signal = supervisor_wait(&undoer->host);
-        if (signal) {
-            session->signal = signal;
-            supervisor_stop_all(&undoer->host);
-        }
-    }
+    while (!undoer->ended)
+        supervisor_wait(&undoer->host, NEVER);
+    session->signal = signals_stop().number;
     return true;
 }
 

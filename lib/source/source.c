@@ -23,21 +23,13 @@ void source_call_ended(void *source)
 
 void source_await(struct source *source)
 {
-    for (couriers_tend(&source->supervisor); source->outstanding > 0;
-         couriers_tend(&source->supervisor)) {
-        if (!supervisor_wait(&source->supervisor))
-            continue;
-        source->deadline = 0;
-        supervisor_stop_all(&source->supervisor);
-    }
+    while (source->outstanding > 0)
+        supervisor_wait(&source->supervisor, NEVER);
 }
 
 bool source_is_over(struct source *source)
 {
-    struct signals signals = signals_take();
-
-    supervisor_tend(&source->supervisor, signals.child);
-    if (signals.stop)
+    if (signals_stop().number)
         source->deadline = 0;
     return clock_steady() >= source->deadline;
 }
@@ -46,7 +38,7 @@ void source_rest(struct source *source, int64_t duration)
 {
     for (int64_t until = clock_steady() + duration;
          !source_is_over(source) && clock_steady() < until;)
-        events_wait(&source->supervisor.events, MIN(until, source->deadline) - clock_steady());
+        supervisor_wait(&source->supervisor, MIN(until, source->deadline));
 }
 
 bool source_check_call(const struct source *source, const struct call *call, struct error *error)
@@ -123,13 +115,13 @@ static bool poll_source(struct source *source, struct error *error)
         parcel_reset(source->intake->parcel);
         arena_reset(&source->arena);
         if (!ok && plan->spool.follow &&
-            journal_reconnect(source->intake->journal, source->deadline, &(int){0}, error) &&
+            journal_reconnect(source->intake->journal, source->deadline, error) &&
             owner_enrol(source->intake->journal, error))
             continue;
         if (!ok &&
             (error->status != STATUS_LATER || !journal_check(source->intake->journal, error)))
             return false;
-        if (source->deadline == 0)
+        if (signals_stop().number)
             return true;
         if (!plan->spool.follow)
             return ok;
@@ -156,10 +148,7 @@ bool source_run(struct intake *intake, const struct source_plan *plan, struct er
     if (ok && plan->spool.follow)
         service_ready();
     ok = ok && poll_source(&source, error);
-    couriers_dismiss(&source.supervisor);
-    for (supervisor_tend(&source.supervisor, true); source.supervisor.count > 0;)
-        supervisor_wait(&source.supervisor);
-    couriers_release(&source.supervisor);
+
     supervisor_release(&source.supervisor);
     source_forget_files(&source);
     file_close(&source.scratch);

@@ -20,7 +20,7 @@ const char *spool_path(struct spool *spool, const char *folder, const char *name
 
 bool spool_is_over(struct spool *spool)
 {
-    if (signals_take().stop)
+    if (signals_stop().number)
         spool->deadline = 0;
     return clock_steady() >= spool->deadline;
 }

@@ -125,7 +125,7 @@ bool spool_run(struct intake *intake, const struct spool_options *options, struc
             break;
         if (ok)
             wait_until(&spool, spool.wake);
-        else if ((ok = journal_reconnect(intake->journal, spool.deadline, &(int){0}, error)))
+        else if ((ok = journal_reconnect(intake->journal, spool.deadline, error)))
             parcel_reset(intake->parcel);
     }
     file_close(&spool.listener);
