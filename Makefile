@@ -35,7 +35,7 @@ UNITS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 
 # XML is a module that is loaded on demand, and is left out where its libraries are missing.
 XML_FLAGS := $(patsubst -I%,-isystem %,$(shell xslt-config --cflags 2>/dev/null))
-XML_SOURCES = $(wildcard libexec/xml/*.c) $(patsubst %,lib/base/%.c,buffer error memory span)
+XML_SOURCES = $(wildcard libexec/xml/*.c) $(patsubst %,lib/base/%.c,buffer error memory)
 MODULES = $(if $(XML_FLAGS),$(BUILD)/libexec/sagabox/xml.so)
 
 all: $(TOOLS) $(HELPERS) $(MODULES)

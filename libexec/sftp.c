@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "client/known_hosts.h"
 #include "client/remote.h"
-#include "value/percent.h"
+#include "value/encoding.h"
 
 #include <inttypes.h>
 #include <stdio.h>

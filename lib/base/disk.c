@@ -2,9 +2,11 @@
 
 #include "base/file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <sys/inotify.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -63,7 +65,7 @@ bool disk_byte_is_locked(int fd, int byte)
 
 int disk_listen(const char *path)
 {
-    int listener = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    int listener = disk_watch_folders();
 
     if (listener >= 0 && inotify_add_watch(listener, path, IN_ACCESS | IN_CLOSE_WRITE) < 0)
         file_close(&listener);
@@ -101,4 +103,26 @@ bool pipe_open_narrow(int ends[2])
 ssize_t pipe_peek(int from, int to, size_t most)
 {
     return tee(from, to, most, SPLICE_F_NONBLOCK);
+}
+
+enum writers disk_writers(int fd)
+{
+    /* A writer that comes during the lease causes a signal, which must not be the fatal SIGIO. */
+    if (disk_kind_of(fd) != DISK_LOCAL || fcntl(fd, F_SETSIG, SIGURG) != 0)
+        return WRITERS_UNKNOWN;
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) != 0)
+        return errno == EAGAIN ? WRITERS_SOME : WRITERS_UNKNOWN;
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return WRITERS_NONE;
+}
+
+int disk_watch_folders(void)
+{
+    return inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+}
+
+void disk_add_folder(int listener, const char *path)
+{
+    if (listener >= 0)
+        inotify_add_watch(listener, path, IN_CREATE | IN_CLOSE_WRITE | IN_MOVED_TO | IN_ONLYDIR);
 }

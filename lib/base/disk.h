@@ -1,10 +1,10 @@
-/* What only Linux can tell or do about a file system and its locks. */
+/* What only Linux can tell or do about file systems, locks and pipes. */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* FUSE may be either, as ntfs-3g and sshfs are. */
+/* A FUSE file system may be local or remote, as ntfs-3g and sshfs are. */
 enum disk_kind { DISK_LOCAL, DISK_REMOTE, DISK_FUSE };
 
 enum disk_kind disk_kind_of(int fd);
@@ -34,3 +34,17 @@ bool pipe_open_narrow(int ends[2]);
 
 /* Copies from one pipe to another without taking from the first, and without waiting. */
 ssize_t pipe_peek(int from, int to, size_t most);
+
+/* Only Linux can tell who is writing another program's file, and when a new file arrives. */
+enum writers { WRITERS_NONE, WRITERS_SOME, WRITERS_UNKNOWN };
+
+/* Whether anyone has a file open for writing. `fd` is open for reading alone. */
+enum writers disk_writers(int fd);
+
+/*
+ * The descriptor becomes readable when a file arrives in one of its folders, until
+ * disk_forget_rings. It drops events and misses remote writes, so it can only shorten the wait for
+ * the next scan. For the same reason, one that could not be opened (-1) is no failure.
+ */
+int disk_watch_folders(void);
+void disk_add_folder(int listener, const char *path);

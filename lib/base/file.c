@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -206,4 +207,17 @@ void file_close(int *fd)
         close(*fd);
     *fd = -1;
     errno = number;
+}
+
+const char *helper_locate(const char *name, struct arena *arena, struct error *error)
+{
+    char self[PATH_MAX];
+    ssize_t size = readlink("/proc/self/exe", self, sizeof self - 1);
+
+    if (size < 0) {
+        error_fill_system(error, "cannot find the helper %s: /proc/self/exe", name);
+        return NULL;
+    }
+    self[size] = '\0';
+    return arena_printf(arena, "%s/libexec/sagabox/%s", dirname(dirname(self)), name);
 }

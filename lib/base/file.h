@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/arena.h"
 #include "base/error.h"
+#include "base/memory.h"
 
 #include <dirent.h>
 #include <sys/types.h>
@@ -59,3 +59,6 @@ const char *file_absolute(const char *base, const char *path, struct arena *aren
 
 /* Closes *fd if it is open, and sets it to -1. errno is kept. */
 void file_close(int *fd);
+
+/* The path of libexec/sagabox/NAME beside the folder that this program is in. NULL on failure. */
+const char *helper_locate(const char *name, struct arena *arena, struct error *error);

@@ -1,7 +1,7 @@
 /* Names that must never be given twice. */
 #pragma once
 
-#include "base/span.h"
+#include "base/buffer.h"
 
 /* Above zero, and unpredictable. */
 int64_t random_id(void);

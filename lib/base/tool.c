@@ -1,16 +1,53 @@
 #include "base/tool.h"
 
 #include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
 #include "base/limit.h"
 #include "base/memory.h"
-#include "base/service.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
+
+static struct sockaddr_un manager = {.sun_family = AF_UNIX};
+static size_t name_size;
+
+/* Takes the socket out of the environment, so that no command can speak for the tool. */
+static void find_service_manager(void)
+{
+    const char *name = getenv("NOTIFY_SOCKET");
+
+    if (!name)
+        return;
+    if (strlen(name) <= sizeof manager.sun_path) {
+        name_size = strlen(name);
+        memcpy(manager.sun_path, name, name_size);
+    }
+    if (name[0] == '@')
+        manager.sun_path[0] = '\0'; /* the abstract namespace */
+    unsetenv("NOTIFY_SOCKET");
+}
+
+void tool_notify_ready(void)
+{
+    static const char ready[] = "READY=1";
+
+    if (name_size == 0)
+        return;
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || sendto(fd, ready, sizeof ready - 1, 0, (const struct sockaddr *)&manager,
+                         (socklen_t)(offsetof(struct sockaddr_un, sun_path) + name_size)) < 0)
+        error_notice("NOTIFY_SOCKET: %s", strerror(errno));
+    file_close(&fd);
+    name_size = 0;
+}
 
 #define FIELD(name) offsetof(struct tool, name)
 
@@ -64,7 +101,7 @@ void tool_start(struct tool *tool, int argc, char **argv)
     size_t count = 0;
 
     open_standard_descriptors();
-    service_init();
+    find_service_manager();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     /* Were it ignored, as a parent can leave it, every child would seem to succeed. */

@@ -1,4 +1,4 @@
-/* What every tool's main() begins and ends with. Only cmd/ calls these: they print and exit. */
+/* How every tool starts and ends. Only cmd/ calls the functions that print and exit. */
 #pragma once
 
 #include "base/options.h"
@@ -28,6 +28,9 @@ struct tool {
  * From here on SIGPIPE is ignored, so that a closed pipe is an error like any other.
  */
 void tool_start(struct tool *tool, int argc, char **argv);
+
+/* Tells a service manager that asked for it READY=1, once. A failure is only a notice. */
+void tool_notify_ready(void);
 
 /* Prints the error and exits with its status. */
 _Noreturn void tool_fail(const struct error *error);

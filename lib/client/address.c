@@ -2,8 +2,7 @@
 
 #include "base/memory.h"
 #include "db/url.h"
-#include "value/keep.h"
-#include "value/percent.h"
+#include "value/encoding.h"
 #include "value/utf8.h"
 
 #include <ctype.h>
@@ -46,7 +45,7 @@ static const char *outline_of(const struct template_piece *piece, struct arena *
         if (piece->expression)
             buffer_add_text(&outline, is_secret(piece->expression) ? SECRET : DATA);
     }
-    struct span kept = keep_in_arena(&outline, arena);
+    struct span kept = arena_keep(&outline, arena);
     return plain ? kept.data : NULL;
 }
 
@@ -193,7 +192,7 @@ const char *address_fill(const struct template_piece *pieces, const struct messa
         ok = !piece->expression || add_piece(piece, message, &url, secrets, arena, error) ||
              error_context(error, "the URL");
     }
-    struct span kept = keep_in_arena(&url, arena);
+    struct span kept = arena_keep(&url, arena);
     if (ok && lacks_host(kept.data))
         ok = error_set(error, STATUS_MISSING, "the URL: it names no host, once it is filled in");
     return ok ? kept.data : NULL;
@@ -242,7 +241,7 @@ const char *header_fill(const struct template_piece *pieces, const struct messag
                            "{%.*s}: the value has a control character",
                            SPAN_ARGS(expression_source(piece->expression)));
     }
-    struct span kept = keep_in_arena(&line, arena);
+    struct span kept = arena_keep(&line, arena);
     name = span_cut(&name, ':');
     if (!ok)
         error_add_context(error, "--header %.*s", SPAN_ARGS(name));

@@ -1,9 +1,9 @@
 #include "client/database.h"
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "db/url.h"
 #include "process/courier.h"
-#include "value/keep.h"
 
 #define SQLITE "sqlite:"
 
@@ -77,7 +77,7 @@ void database_call(const struct database_link *link, const struct transaction *t
     buffer_add_text(&members, ",\"statements\":[");
     buffer_add(&members, transaction->statements);
     buffer_add_byte(&members, ']');
-    call->members = keep_in_arena(&members, call->arena);
+    call->members = arena_keep(&members, call->arena);
     call->secrets = link->secrets;
     courier_call(link->courier, call);
 }

@@ -1,7 +1,7 @@
 #include "client/known_hosts.h"
 
 #include "base/memory.h"
-#include "value/base64.h"
+#include "value/encoding.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "value/json.h"
-#include "value/keep.h"
 #include "value/utf8.h"
 
 #include <ctype.h>
@@ -144,7 +143,7 @@ static bool read_statement(const char **at, enum dialect dialect, struct query *
         else if ((ok = text.size > 0 || check_verb(token, error)))
             buffer_add(&text, token);
     }
-    query->text = keep_in_arena(&text, arena);
+    query->text = arena_keep(&text, arena);
     return ok;
 }
 

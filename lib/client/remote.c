@@ -1,8 +1,8 @@
 #include "client/remote.h"
 
+#include "base/memory.h"
 #include "client/address.h"
-#include "value/keep.h"
-#include "value/percent.h"
+#include "value/encoding.h"
 
 /* An upload is only a draft, and a rename that is repeated finds its file gone. */
 static const struct courier_kind courier = {"sftp", "libcurl4-openssl-dev", .keyed = true};
@@ -66,7 +66,7 @@ bool remote_call(struct supervisor *supervisor, const char *directory,
     members_add_number(&members, "fd", errand->fd);
     members_add_number(&members, "timeout", errand->timeout);
     members_add_number(&members, "size", call->attachment ? call->attachment->size : 0);
-    call->members = keep_in_arena(&members, call->arena);
+    call->members = arena_keep(&members, call->arena);
     courier_call(free_one, call);
     return true;
 }

@@ -1,7 +1,7 @@
 #include "client/rows.h"
 
 #include "base/file.h"
-#include "value/base64.h"
+#include "value/encoding.h"
 #include "value/json.h"
 
 enum { WRITE_SIZE = 1 << 16 };

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "base/arena.h"
 #include "base/clock.h"
+#include "base/memory.h"
 #include "client/rows.h"
 
 #define TRANSACT_TABLE                                                                             \

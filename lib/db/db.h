@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "base/arena.h"
 #include "base/error.h"
+#include "base/memory.h"
 
 struct db;
 struct db_rows;

@@ -1,9 +1,9 @@
 #include "expr/element.h"
 
+#include "base/memory.h"
 #include "base/pack.h"
 #include "expr/operand.h"
 #include "value/json.h"
-#include "value/keep.h"
 #include "value/scan.h"
 #include "value/utf8.h"
 
@@ -43,7 +43,7 @@ struct value element_open(struct value value, struct arena *arena)
             buffer_add(&array, json);
     }
     buffer_add_byte(&array, ']');
-    return (struct value){.kind = VALUE_ARRAY, .text = keep_in_arena(&array, arena)};
+    return (struct value){.kind = VALUE_ARRAY, .text = arena_keep(&array, arena)};
 }
 
 bool element_has_children(struct value element)

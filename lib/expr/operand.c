@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "expr/unicode.h"
 #include "value/json.h"
-#include "value/keep.h"
 #include "value/utf8.h"
 
 #include <inttypes.h>
@@ -18,7 +17,7 @@ struct value operand_of_integer(int64_t integer, struct arena *arena)
     struct buffer text = {0};
 
     buffer_add_number(&text, integer);
-    return (struct value){.kind = VALUE_NUMBER, .text = keep_in_arena(&text, arena)};
+    return (struct value){.kind = VALUE_NUMBER, .text = arena_keep(&text, arena)};
 }
 
 struct value operand_of_decimal(const struct decimal *decimal, struct arena *arena)
@@ -43,7 +42,7 @@ bool operand_of_duration(int64_t duration, struct arena *arena, struct value *va
             buffer_add_text(&text, units[i].name);
         }
     }
-    *value = (struct value){.kind = VALUE_DURATION, .text = keep_in_arena(&text, arena)};
+    *value = (struct value){.kind = VALUE_DURATION, .text = arena_keep(&text, arena)};
     return operand_spells_duration(*value, &duration) ||
            error_set(error, STATUS_ATTENTION, "overflow: a duration is at most 1,000 years");
 }
@@ -54,7 +53,7 @@ bool operand_of_instant(int64_t instant, struct arena *arena, struct value *valu
     struct buffer text = {0};
 
     clock_add_instant(&text, instant);
-    *value = value_of_text(keep_in_arena(&text, arena));
+    *value = value_of_text(arena_keep(&text, arena));
     return clock_parse_instant(value->text, &instant) ||
            error_set(error, STATUS_ATTENTION, "overflow: an instant's year is from 0 to 9999");
 }
@@ -66,7 +65,7 @@ bool operand_of_buffer(enum value_kind kind, struct buffer *buffer, struct arena
         buffer_release(buffer);
         return false;
     }
-    *value = (struct value){.kind = kind, .text = keep_in_arena(buffer, arena)};
+    *value = (struct value){.kind = kind, .text = arena_keep(buffer, arena)};
     return true;
 }
 

@@ -1,7 +1,7 @@
 #include "expr/template.h"
 
+#include "base/memory.h"
 #include "expr/tree.h"
-#include "value/keep.h"
 
 /* Takes the text up to the end or a brace that is not doubled. */
 static struct span take_text(struct span source, size_t *at, struct arena *arena)
@@ -17,7 +17,7 @@ static struct span take_text(struct span source, size_t *at, struct arena *arena
         }
         buffer_add_byte(&text, byte);
     }
-    return keep_in_arena(&text, arena);
+    return arena_keep(&text, arena);
 }
 
 const struct template_piece *template_compile(struct span source, struct arena *arena,

@@ -1,8 +1,8 @@
 #include "expr/token.h"
 
+#include "base/memory.h"
 #include "expr/operand.h"
 #include "value/json.h"
-#include "value/keep.h"
 #include "value/scan.h"
 
 #include <ctype.h>
@@ -99,7 +99,7 @@ bool token_string(struct span text, struct arena *arena, size_t *size, struct sp
     buffer_add_byte(&json, '"');
     size_t end = add_as_json(text, &json);
     buffer_add_byte(&json, '"');
-    *characters = json_unquote(keep_in_arena(&json, arena), arena);
+    *characters = json_unquote(arena_keep(&json, arena), arena);
     *size = end < text.size ? end : 0;
     if (end == text.size)
         return error_set(error, STATUS_MALFORMED, "this string is not closed; add a %c",

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/arena.h"
 #include "base/error.h"
+#include "base/memory.h"
 
 /* Appends a text in upper or in lower case, one character for one. */
 bool unicode_add_in_case(struct buffer *to, struct span text, bool upper, struct error *error);

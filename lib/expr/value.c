@@ -1,10 +1,10 @@
 #include "expr/value.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "expr/element.h"
 #include "expr/operand.h"
 #include "value/json.h"
-#include "value/keep.h"
 #include "value/utf8.h"
 
 struct value value_of_json(struct span json, struct arena *arena)
@@ -70,7 +70,7 @@ static struct span json_of_opened(struct value value, struct arena *arena)
     struct buffer json = {0};
 
     add_opened(value, &json);
-    return keep_in_arena(&json, arena);
+    return arena_keep(&json, arena);
 }
 
 bool value_to_text(struct value value, struct arena *arena, struct span *text, struct error *error)
@@ -146,7 +146,7 @@ bool value_to_key(struct value value, struct arena *arena, struct span *key, str
         *key = value.text;
         return true;
     }
-    *key = keep_in_arena(&built, arena);
+    *key = arena_keep(&built, arena);
     return ok;
 }
 

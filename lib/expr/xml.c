@@ -1,7 +1,6 @@
 #include "expr/xml.h"
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "expr/element.h"
 
 #include <dlfcn.h>

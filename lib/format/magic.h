@@ -1,7 +1,7 @@
 /* Tells archives and compressed files by their first bytes, with no library. */
 #pragma once
 
-#include "base/span.h"
+#include "base/buffer.h"
 
 enum { MAGIC_SIZE = 512 }; /* more bytes than this tell nothing more */
 

@@ -1,6 +1,6 @@
 #include "intake/unpack.h"
 
-#include "base/helper.h"
+#include "base/file.h"
 #include "base/limit.h"
 #include "format/names.h"
 

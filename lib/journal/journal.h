@@ -11,8 +11,8 @@
  */
 #pragma once
 
-#include "base/arena.h"
 #include "base/error.h"
+#include "base/memory.h"
 
 struct journal;
 

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/service.h"
+#include "base/tool.h"
 #include "loop/claim.h"
 #include "loop/meter.h"
 #include "loop/news.h"
@@ -263,7 +263,7 @@ bool loop_run(struct loop *loop, struct error *error)
 
     bool ok = signals_catch(PATIENCE, error) && owner_enrol(loop->journal, error);
     if (ok && loop->mode.follow)
-        service_ready();
+        tool_notify_ready();
     /* The turn that follows a lost connection fails, and so stops the commands. */
     loop->lifeline = (struct watch){journal_lifeline(loop->journal), false, ring, loop};
     if (loop->lifeline.fd >= 0)

@@ -1,11 +1,10 @@
 #include "process/courier.h"
 
 #include "base/clock.h"
-#include "base/helper.h"
+#include "base/file.h"
 #include "base/memory.h"
-#include "value/base64.h"
+#include "value/encoding.h"
 #include "value/json.h"
-#include "value/keep.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -78,7 +77,7 @@ static struct span hide_secrets(const struct call *call, struct span text)
         buffer_add(&hidden, longest ? SPAN("***") : (struct span){text.data, 1});
         text = span_after(text, MAX(longest, 1));
     }
-    return keep_in_arena(&hidden, call->arena);
+    return arena_keep(&hidden, call->arena);
 }
 
 static void read_reply(struct call *call, const struct outcome *said)

@@ -1,7 +1,6 @@
 #include "process/packer.h"
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/memory.h"
 #include "base/process.h"
 

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "process/members.h"
-#include "value/base64.h"
+#include "value/encoding.h"
 #include "value/json.h"
 #include "value/utf8.h"
 

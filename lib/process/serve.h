@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/arena.h"
+#include "base/memory.h"
 #include "process/outcome.h"
 
 /* The next request, in the arena. False once the runner has closed its end. */

@@ -2,11 +2,11 @@
 #include "sink/sink.h"
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/random.h"
 #include "publish/receipt.h"
 #include "value/envelope.h"
 #include "value/json.h"
-#include "value/keep.h"
 
 #include <unistd.h>
 
@@ -60,7 +60,7 @@ struct span batch_key(struct batch *batch, const struct item *item)
     struct buffer key = {0};
 
     key_add(&key, item->message->nonce, item->ref, item->epoch);
-    return keep_in_arena(&key, &batch->arena);
+    return arena_keep(&key, &batch->arena);
 }
 
 bool batch_body(struct batch *batch, const struct item *item, struct body *body, int *fd,

@@ -1,9 +1,9 @@
 #include "sink/draft.h"
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/pack.h"
 #include "journal/home.h"
-#include "value/keep.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +25,7 @@ bool draft_name(struct batch *batch, const struct item *item, const struct filen
     *prepared = (struct prepared){filename->directory, .overwrite = batch->sink->port.overwrite};
     if (filename->directory)
         prepared->draft = arena_printf(&batch->arena, FILENAME_OWN_PREFIX "-%s.tmp", key.data);
-    prepared->path = keep_in_arena(&path, &batch->arena).data;
+    prepared->path = arena_keep(&path, &batch->arena).data;
     buffer_release(&key);
     buffer_release(&usual);
     return named;
@@ -42,7 +42,7 @@ struct outcome *draft_outcome(struct batch *batch, const struct prepared *prepar
     pack_span(&bytes, span_of(prepared->path));
     pack_number(&bytes, prepared->overwrite);
     pack_number(&bytes, prepared->shared);
-    outcome->prepared = keep_in_arena(&bytes, &batch->arena);
+    outcome->prepared = arena_keep(&bytes, &batch->arena);
     return outcome;
 }
 

@@ -4,8 +4,8 @@
 #include "sink/sink.h"
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "value/json.h"
-#include "value/keep.h"
 
 #include <strings.h>
 
@@ -97,7 +97,7 @@ static bool describe(struct post *post, struct error *error)
                        transfer_timeout(batch->sink->policy.timeout, post->body.size));
     members_add_number(&members, "most", batch->wants_response ? limit_of(LIMIT_PARSED) : 0);
     members_add_number(&members, "once", batch->sink->policy.once);
-    post->call.members = keep_in_arena(&members, &batch->arena);
+    post->call.members = arena_keep(&members, &batch->arena);
     return ok;
 }
 

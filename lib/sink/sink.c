@@ -2,7 +2,6 @@
 #include "sink/sink.h"
 
 #include "base/memory.h"
-#include "value/keep.h"
 
 extern const struct sink_type archive_sink, http_sink, https_sink, postgres_sink, postgresql_sink,
     sftp_sink, sqlite_sink;
@@ -32,7 +31,7 @@ static const char *list_schemes(const char *option, struct arena *arena)
     for (size_t i = 0; types[i]; i++)
         if (!option || takes(types[i], option))
             buffer_printf(&list, "%s%s", list.size ? " or " : "", types[i]->scheme);
-    return keep_in_arena(&list, arena).data;
+    return arena_keep(&list, arena).data;
 }
 
 bool sink_open(struct sink *sink, const struct settings *settings, bool backup, struct arena *arena,

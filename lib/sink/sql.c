@@ -4,7 +4,6 @@
 #include "sink/sink.h"
 
 #include "base/memory.h"
-#include "value/keep.h"
 
 enum { BATCH = 1024 };
 

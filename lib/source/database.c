@@ -10,11 +10,11 @@
  */
 #include "source/source.h"
 
+#include "base/memory.h"
 #include "base/random.h"
 #include "format/lines.h"
 #include "intake/input.h"
 #include "journal/name.h"
-#include "value/keep.h"
 
 #include <inttypes.h>
 #include <sha2.h>
@@ -183,7 +183,7 @@ static bool name_row(struct batch *batch, struct span row, struct name *name, st
     bytes.size = 0;
     buffer_add_text(&bytes, batch->prefix);
     buffer_add(&bytes, key);
-    *name = (struct name){NAME_SOURCE, keep_in_arena(&bytes, &source->arena), .seq = random_id(),
+    *name = (struct name){NAME_SOURCE, arena_keep(&bytes, &source->arena), .seq = random_id(),
                           .data = arena_copy(&source->arena, row)};
     return ok;
 }

@@ -1,7 +1,7 @@
 #include "source/ready.h"
 
-#include "base/arrival.h"
 #include "base/clock.h"
+#include "base/disk.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "intake/input.h"
@@ -47,7 +47,7 @@ static bool open_ready(struct spool *spool, const struct spool_file *file, const
             spool_shelve(spool, file, &cause);
         return false;
     }
-    enum writers writers = arrival_writers(*fd);
+    enum writers writers = disk_writers(*fd);
     if (writers == WRITERS_SOME || !is_unchanged(file, *fd))
         return put_off(spool, BUSY_PAUSE);
     if (writers == WRITERS_NONE || spool->options->marker || spool->options->settle != UNSET)

@@ -12,12 +12,12 @@
  */
 #include "source/remote.h"
 
+#include "base/memory.h"
 #include "base/pack.h"
 #include "base/random.h"
 #include "format/names.h"
 #include "journal/name.h"
 #include "loop/reap.h"
-#include "value/keep.h"
 
 #include <inttypes.h>
 
@@ -57,7 +57,7 @@ static bool store_claims(void *context)
         pack_number(&data, claim->file.size);
         pack_span(&data, span_of(claim->marker));
         pack_number(&data, claim->in_box);
-        name.data = keep_in_arena(&data, &batch->source->arena);
+        name.data = arena_keep(&data, &batch->source->arena);
         (claim->finished ? name_delete : name_put)(journal, &name);
     }
     return true;

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/pack.h"
 #include "base/random.h"
-#include "base/service.h"
+#include "base/tool.h"
 #include "journal/name.h"
 #include "loop/reap.h"
 
@@ -146,7 +146,7 @@ bool source_run(struct intake *intake, const struct source_plan *plan, struct er
               signals_catch(SPOOL_PATIENCE, error) && owner_enrol(intake->journal, error);
 
     if (ok && plan->spool.follow)
-        service_ready();
+        tool_notify_ready();
     ok = ok && poll_source(&source, error);
 
     supervisor_release(&source.supervisor);

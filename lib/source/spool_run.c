@@ -1,13 +1,12 @@
 /* Looking at a spool again and again, and waiting in between. */
 #include "source/spool.h"
 
-#include "base/arrival.h"
 #include "base/clock.h"
 #include "base/disk.h"
 #include "base/events.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/service.h"
+#include "base/tool.h"
 #include "source/claims.h"
 #include "source/kept.h"
 #include "source/ready.h"
@@ -112,12 +111,12 @@ bool spool_run(struct intake *intake, const struct spool_options *options, struc
                   : options->marker        ? 0
                                            : SECOND,
         .deadline = options->duration == UNSET ? NEVER : clock_steady() + options->duration,
-        .listener = options->follow ? arrival_listen() : -1,
+        .listener = options->follow ? disk_watch_folders() : -1,
     };
 
     bool ok = signals_catch(SPOOL_PATIENCE, error) && find_folders(&spool, directory, error);
     if (ok && options->follow)
-        service_ready();
+        tool_notify_ready();
     while (ok && !spool_is_over(&spool)) {
         spool.wake = clock_steady() + RESCAN;
         ok = take_ready_files(&spool, error);

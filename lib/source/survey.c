@@ -1,6 +1,6 @@
 #include "source/survey.h"
 
-#include "base/arrival.h"
+#include "base/disk.h"
 #include "base/memory.h"
 
 #include <dirent.h>
@@ -103,7 +103,7 @@ static bool walk_folder(struct walk *walk, struct error *error)
 
     /* Listening comes first, so that no file falls between it and the listing. */
     if (walk->choosy)
-        arrival_add_folder(walk->spool->listener, buffer_text(&walk->path));
+        disk_add_folder(walk->spool->listener, buffer_text(&walk->path));
     DIR *folder = opendir(buffer_text(&walk->path));
     if (!folder)
         return error_system(error, "%s", walk->path.data);

@@ -1,6 +1,6 @@
 #include "value/json.h"
 
-#include "value/keep.h"
+#include "base/memory.h"
 #include "value/scan.h"
 
 #include <stdlib.h>
@@ -40,6 +40,13 @@ void json_add_string(struct buffer *to, struct span text)
     buffer_add_byte(to, '"');
     json_add_escaped(to, text);
     buffer_add_byte(to, '"');
+}
+
+void json_member_named(struct buffer *to, struct span name)
+{
+    json_element(to);
+    json_add_string(to, name);
+    buffer_add_byte(to, ':');
 }
 
 static const char *skip_space(const char *at, const char *end)
@@ -137,7 +144,7 @@ struct span json_unquote(struct span json, struct arena *arena)
     if (!span_has(inside, '\\'))
         return inside;
     add_unescaped(&text, inside);
-    return keep_in_arena(&text, arena);
+    return arena_keep(&text, arena);
 }
 
 bool json_string_is(struct span json, struct span text)

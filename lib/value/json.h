@@ -1,8 +1,8 @@
-/* A strict JSON scanner that leaves digits alone: validate, find a span, quote. */
+/* Validating, writing and reading JSON, strictly and with the digits of numbers left alone. */
 #pragma once
 
-#include "base/arena.h"
 #include "base/error.h"
+#include "base/memory.h"
 
 /*
  * Whether this is exactly one value in UTF-8, with optional space around it. If not, the error
@@ -15,6 +15,54 @@ void json_add_string(struct buffer *to, struct span text);
 
 /* Appends part of a string, without the quotes. Parts must not cut a character. */
 void json_add_escaped(struct buffer *to, struct span text);
+
+/*
+ * The one writer of objects and arrays. The caller adds the brackets, and starts each member or
+ * element with one of these functions. They keep no state: no value ends in an opening bracket, so
+ * the buffer's last byte tells whether a comma is due. An empty buffer gets the comma, since it
+ * collects members for an object that has begun elsewhere.
+ */
+static inline void json_element(struct buffer *to)
+{
+    if (to->size == 0 || (to->data[to->size - 1] != '{' && to->data[to->size - 1] != '['))
+        buffer_add_byte(to, ',');
+}
+
+/* Starts a member whose name needs no escapes. The caller then adds the value. */
+static inline void json_member(struct buffer *to, const char *name)
+{
+    size_t size = strlen(name);
+
+    json_element(to);
+    char *at = buffer_reserve(to, size + 3);
+    *at = '"';
+    at = mempcpy(at + 1, name, size);
+    at[0] = '"';
+    at[1] = ':';
+    to->size += size + 3;
+}
+
+/* Starts a member whose name is any text, such as a user's. */
+void json_member_named(struct buffer *to, struct span name);
+
+/* These add a whole member: a string, a number, or a value that is JSON already. */
+static inline void json_member_text(struct buffer *to, const char *name, struct span text)
+{
+    json_member(to, name);
+    json_add_string(to, text);
+}
+
+static inline void json_member_number(struct buffer *to, const char *name, int64_t number)
+{
+    json_member(to, name);
+    buffer_add_number(to, number);
+}
+
+static inline void json_member_raw(struct buffer *to, const char *name, struct span json)
+{
+    json_member(to, name);
+    buffer_add(to, json);
+}
 
 /* The functions below take valid JSON, which may begin with a byte order mark. */
 

@@ -1,13 +1,4 @@
-/* How a function returns text that it has built. */
+/* Moved. */
 #pragma once
-
-#include "base/arena.h"
-
-/* Moves a buffer's bytes to an arena, and releases the buffer. */
-static inline struct span keep_in_arena(struct buffer *buffer, struct arena *arena)
-{
-    struct span kept = arena_copy(arena, buffer_span(buffer));
-
-    buffer_release(buffer);
-    return kept;
-}
+#include "base/memory.h"
+#define keep_in_arena arena_keep

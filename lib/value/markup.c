@@ -1,10 +1,10 @@
-#include "value/markup.h"
+#include "value/format.h"
 
 #include "base/limit.h"
 
 #include <ctype.h>
 
-enum state {
+enum markup_state {
     CONTENT,
     ANGLE,   /* after < */
     BANG,    /* after <! */
@@ -30,7 +30,7 @@ void markup_init(struct markup *markup)
     memset(markup, 0, offsetof(struct markup, open));
 }
 
-static enum state fail(struct markup *markup, const char *problem)
+static enum markup_state fail(struct markup *markup, const char *problem)
 {
     markup->problem = problem;
     return FAILED;
@@ -47,14 +47,14 @@ static bool continues_name(char byte)
 }
 
 /* FNV-1a. */
-static enum state hash_name(struct markup *markup, char byte, enum state state)
+static enum markup_state hash_name(struct markup *markup, char byte, enum markup_state state)
 {
     markup->name = (markup->name ^ (unsigned char)byte) * 16777619;
     return state;
 }
 
-static enum state begin(struct markup *markup, enum state state, const char *wanted,
-                        enum state after)
+static enum markup_state begin(struct markup *markup, enum markup_state state, const char *wanted,
+                               enum markup_state after)
 {
     markup->wanted = wanted;
     markup->after = (int)after;
@@ -62,7 +62,7 @@ static enum state begin(struct markup *markup, enum state state, const char *wan
     return state;
 }
 
-static enum state begin_quotation(struct markup *markup, char quote, enum state after)
+static enum markup_state begin_quotation(struct markup *markup, char quote, enum markup_state after)
 {
     return begin(markup, SECTION, quote == '"' ? "\"" : "'", after);
 }
@@ -78,7 +78,7 @@ static bool just_saw(const struct markup *markup, const char *text)
     return true;
 }
 
-static enum state step_angle(struct markup *markup, char byte)
+static enum markup_state step_angle(struct markup *markup, char byte)
 {
     markup->name = 2166136261;
     if (byte == '?')
@@ -97,7 +97,7 @@ static enum state step_angle(struct markup *markup, char byte)
                             : hash_name(markup, byte, START_NAME);
 }
 
-static enum state step_bang(struct markup *markup, char byte)
+static enum markup_state step_bang(struct markup *markup, char byte)
 {
     if (byte == '-')
         return begin(markup, KEYWORD, "-", COMMENT);
@@ -108,7 +108,7 @@ static enum state step_bang(struct markup *markup, char byte)
     return fail(markup, "unknown markup after '<!'");
 }
 
-static enum state step_keyword(struct markup *markup, char byte)
+static enum markup_state step_keyword(struct markup *markup, char byte)
 {
     if (byte != *markup->wanted++)
         return fail(markup, "unknown markup after '<!'");
@@ -119,7 +119,7 @@ static enum state step_keyword(struct markup *markup, char byte)
     return begin(markup, SECTION, markup->after == COMMENT ? "-->" : "]]>", CONTENT);
 }
 
-static enum state step_doctype(struct markup *markup, char byte, enum state state)
+static enum markup_state step_doctype(struct markup *markup, char byte, enum markup_state state)
 {
     if (byte == '"' || byte == '\'')
         return begin_quotation(markup, byte, state);
@@ -132,7 +132,7 @@ static enum state step_doctype(struct markup *markup, char byte, enum state stat
     return byte == ']' ? DOCTYPE : SUBSET;
 }
 
-static enum state step_start_tag(struct markup *markup, char byte, enum state state)
+static enum markup_state step_start_tag(struct markup *markup, char byte, enum markup_state state)
 {
     if (state == START_NAME && continues_name(byte))
         return hash_name(markup, byte, state);
@@ -147,7 +147,7 @@ static enum state step_start_tag(struct markup *markup, char byte, enum state st
     return starts_name(byte) ? ATTRIBUTE : fail(markup, "expected an attribute or '>'");
 }
 
-static enum state step_attribute(struct markup *markup, char byte, enum state state)
+static enum markup_state step_attribute(struct markup *markup, char byte, enum markup_state state)
 {
     if (state == ATTRIBUTE && continues_name(byte))
         return ATTRIBUTE;
@@ -160,7 +160,7 @@ static enum state step_attribute(struct markup *markup, char byte, enum state st
     return fail(markup, "expected an attribute's value in quotes");
 }
 
-static enum state step_end_tag(struct markup *markup, char byte, enum state state)
+static enum markup_state step_end_tag(struct markup *markup, char byte, enum markup_state state)
 {
     if (state == END_NAME && continues_name(byte))
         return hash_name(markup, byte, state);
@@ -171,7 +171,7 @@ static enum state step_end_tag(struct markup *markup, char byte, enum state stat
     return CONTENT;
 }
 
-static enum state step(struct markup *markup, char byte, enum state state)
+static enum markup_state step(struct markup *markup, char byte, enum markup_state state)
 {
     markup->recent = markup->recent << 8 | (unsigned char)byte;
     switch (state) {
@@ -186,7 +186,7 @@ static enum state step(struct markup *markup, char byte, enum state state)
     case KEYWORD:
         return step_keyword(markup, byte);
     case SECTION:
-        return just_saw(markup, markup->wanted) ? (enum state)markup->after : SECTION;
+        return just_saw(markup, markup->wanted) ? (enum markup_state)markup->after : SECTION;
     case DOCTYPE:
     case SUBSET:
         return step_doctype(markup, byte, state);
@@ -205,7 +205,7 @@ static enum state step(struct markup *markup, char byte, enum state state)
 
 bool markup_feed(struct markup *markup, struct span piece)
 {
-    enum state state = (enum state)markup->state;
+    enum markup_state state = (enum markup_state)markup->state;
     size_t taken = 0;
 
     while (state != FAILED && taken < piece.size) {

@@ -112,12 +112,6 @@ bool message_find_prop(const struct message *message, struct span name, struct a
     return false;
 }
 
-static void add_comma(struct buffer *to)
-{
-    if (to->data[to->size - 1] != '{')
-        buffer_add_byte(to, ',');
-}
-
 /* Adds those members of `props` that a look-up by name would find. */
 static void add_stored(const struct message *message, struct span props, struct buffer *to)
 {
@@ -127,7 +121,7 @@ static void add_stored(const struct message *message, struct span props, struct 
     for (size_t cursor = 0; json_next(props, &cursor, &name, &value);) {
         if (!find_stored(message, json_unquote(name, &names), &found) || found.data != value.data)
             continue;
-        add_comma(to);
+        json_element(to);
         buffer_add(to, name);
         buffer_add_byte(to, ':');
         json_add_compact(to, value);
@@ -147,10 +141,7 @@ void message_add_props(const struct message *message, struct buffer *to)
         int64_t count = count_of(message, &counters[i]);
         if (count == 0 || find_stored(message, span_of(counters[i].name), &stored))
             continue;
-        add_comma(to);
-        json_add_string(to, span_of(counters[i].name));
-        buffer_add_byte(to, ':');
-        buffer_add_number(to, count);
+        json_member_number(to, counters[i].name, count);
     }
     buffer_add_byte(to, '}');
 }

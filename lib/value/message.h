@@ -1,8 +1,8 @@
 /* A message as it is read. All that it points to belongs to whoever made it. */
 #pragma once
 
-#include "base/arena.h"
 #include "base/error.h"
+#include "base/memory.h"
 
 enum format { FORMAT_BINARY, FORMAT_TEXT, FORMAT_JSON, FORMAT_XML };
 

@@ -6,7 +6,7 @@
 #include <ctype.h>
 
 /* What comes next. Space may stand before those up to AFTER_VALUE. */
-enum state {
+enum scan_state {
     VALUE,
     FIRST_ELEMENT,
     NAME,
@@ -34,7 +34,7 @@ enum state {
 };
 
 /* Each step below has a byte at `at`, moves past what it takes, and gives the next state. */
-struct input {
+struct scan_input {
     const char *at;
     const char *end;
 };
@@ -46,30 +46,30 @@ void scan_init(struct scan *scan)
     assert(scan->depth_limit <= SCAN_DEEPEST);
 }
 
-static enum state broken(struct scan *scan, const char *problem)
+static enum scan_state broken(struct scan *scan, const char *problem)
 {
     scan->problem = problem;
     return BROKEN;
 }
 
-static enum state take(struct input *input, enum state next)
+static enum scan_state take(struct scan_input *input, enum scan_state next)
 {
     input->at++;
     return next;
 }
 
-static enum state end_value(const struct scan *scan)
+static enum scan_state end_value(const struct scan *scan)
 {
     return scan->depth > 0 ? AFTER_VALUE : DONE;
 }
 
-static enum state step_close(struct scan *scan, struct input *input)
+static enum scan_state step_close(struct scan *scan, struct scan_input *input)
 {
     scan->depth--;
     return take(input, end_value(scan));
 }
 
-static inline enum state step_string(struct scan *scan, struct input *input)
+static inline enum scan_state step_string(struct scan *scan, struct scan_input *input)
 {
     input->at = scan_plain(input->at, input->end);
     if (input->at == input->end)
@@ -81,21 +81,22 @@ static inline enum state step_string(struct scan *scan, struct input *input)
     return *input->at & 0x80 ? CHARACTER : broken(scan, "a control character in a string");
 }
 
-static inline enum state begin_string(struct scan *scan, struct input *input, bool is_name)
+static inline enum scan_state begin_string(struct scan *scan, struct scan_input *input,
+                                           bool is_name)
 {
     scan->in_name = is_name;
     input->at++;
     return step_string(scan, input);
 }
 
-static enum state step_character(struct scan *scan, struct input *input)
+static enum scan_state step_character(struct scan *scan, struct scan_input *input)
 {
     if (!utf8_step(&scan->utf8, (unsigned char)*input->at))
         return broken(scan, "not UTF-8");
     return take(input, utf8_complete(&scan->utf8) ? STRING : CHARACTER);
 }
 
-static enum state step_escape(struct scan *scan, struct input *input)
+static enum scan_state step_escape(struct scan *scan, struct scan_input *input)
 {
     if (!span_has(SPAN("\"\\/bfnrtu"), *input->at))
         return broken(scan, "an unknown escape in a string");
@@ -103,14 +104,14 @@ static enum state step_escape(struct scan *scan, struct input *input)
     return take(input, *input->at == 'u' ? HEX : STRING);
 }
 
-static enum state step_hex(struct scan *scan, struct input *input)
+static enum scan_state step_hex(struct scan *scan, struct scan_input *input)
 {
     if (!isxdigit((unsigned char)*input->at))
         return broken(scan, "expected four hexadecimal digits after \\u");
     return take(input, --scan->hex_digits > 0 ? HEX : STRING);
 }
 
-static enum state step_letters(struct scan *scan, struct input *input)
+static enum scan_state step_letters(struct scan *scan, struct scan_input *input)
 {
     for (; *scan->letters && input->at < input->end; scan->letters++, input->at++)
         if (*input->at != *scan->letters)
@@ -118,12 +119,13 @@ static enum state step_letters(struct scan *scan, struct input *input)
     return *scan->letters ? LETTERS : end_value(scan);
 }
 
-static bool number_may_end(enum state state)
+static bool number_may_end(enum scan_state state)
 {
     return state == ZERO || state == WHOLE || state == FRACTION || state == EXPONENT;
 }
 
-static enum state step_number(struct scan *scan, struct input *input, enum state state)
+static enum scan_state step_number(struct scan *scan, struct scan_input *input,
+                                   enum scan_state state)
 {
     char byte = *input->at;
 
@@ -148,7 +150,7 @@ static enum state step_number(struct scan *scan, struct input *input, enum state
     return byte == '-' ? broken(scan, "a '-' after a number") : end_value(scan);
 }
 
-static enum state step_value(struct scan *scan, struct input *input)
+static enum scan_state step_value(struct scan *scan, struct scan_input *input)
 {
     char byte = *input->at;
 
@@ -170,7 +172,7 @@ static enum state step_value(struct scan *scan, struct input *input)
     return scan->letters ? LETTERS : broken(scan, "expected a value");
 }
 
-static enum state step_after_value(struct scan *scan, struct input *input)
+static enum scan_state step_after_value(struct scan *scan, struct scan_input *input)
 {
     bool in_object = scan->is_object[scan->depth - 1];
 
@@ -181,7 +183,7 @@ static enum state step_after_value(struct scan *scan, struct input *input)
     return broken(scan, in_object ? "expected ',' or '}'" : "expected ',' or ']'");
 }
 
-static enum state step(struct scan *scan, struct input *input, enum state state)
+static enum scan_state step(struct scan *scan, struct scan_input *input, enum scan_state state)
 {
     char byte = *input->at;
 
@@ -219,7 +221,7 @@ static enum state step(struct scan *scan, struct input *input, enum state state)
     }
 }
 
-static enum scan_result pause_at(struct scan *scan, enum state state)
+static enum scan_result pause_at(struct scan *scan, enum scan_state state)
 {
     scan->state = (int)(state == DONE ? VALUE : state);
     if (state < DONE)
@@ -231,8 +233,8 @@ __attribute__((flatten)) enum scan_result scan_feed(struct scan *scan, struct sp
                                                     size_t *used)
 {
     const char *start = piece.size > 0 ? piece.data : "";
-    struct input input = {start, start + piece.size};
-    enum state state = (enum state)scan->state;
+    struct scan_input input = {start, start + piece.size};
+    enum scan_state state = (enum scan_state)scan->state;
 
     while (input.at < input.end && state < DONE)
         state = step(scan, &input, state);
@@ -243,7 +245,7 @@ __attribute__((flatten)) enum scan_result scan_feed(struct scan *scan, struct sp
 
 enum scan_result scan_finish(struct scan *scan)
 {
-    enum state state = (enum state)scan->state;
+    enum scan_state state = (enum scan_state)scan->state;
 
     if (scan->depth == 0 && number_may_end(state))
         state = DONE;

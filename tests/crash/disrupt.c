@@ -11,9 +11,9 @@
 #include "call.h"
 #include "platter.h"
 
+#include "base/buffer.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/span.h"
 
 #include <err.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Each file here is a libFuzzer target. Beyond not crashing, each asserts what must hold. */
 #pragma once
 
-#include "base/span.h"
+#include "base/buffer.h"
 
 #include <assert.h>
 

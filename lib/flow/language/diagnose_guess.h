@@ -1,7 +1,7 @@
 /* "Did you mean": the known name that is nearest to a misspelt one. */
 #pragma once
 
-#include "base/arena.h"
+#include "base/memory.h"
 
 /* Starts zeroed but for `written`. */
 struct guess {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/span.h"
+#include "base/buffer.h"
 
 struct lexer {
     const char *text;

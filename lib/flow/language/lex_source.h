@@ -1,7 +1,7 @@
 /* A flow's text, made the same whichever editor saved it. All of it lives in the arena. */
 #pragma once
 
-#include "base/arena.h"
+#include "base/memory.h"
 
 struct lex_source {
     const char *text; /* with no BOM, LF for each CRLF, and a NUL after it */

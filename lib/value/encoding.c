@@ -1,6 +1,8 @@
-#include "value/base64.h"
+#include "value/encoding.h"
 
 #include "base/memory.h"
+
+#include <ctype.h>
 
 static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
@@ -44,4 +46,15 @@ bool base64_decode(struct span text, struct arena *arena, struct span *bytes)
     }
     *bytes = (struct span){out, size};
     return padding <= 2 && (count + padding) % 4 == 0;
+}
+
+void percent_add(struct buffer *to, struct span text, const char *kept)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        unsigned char byte = (unsigned char)text.data[i];
+        if (isalnum(byte) || (byte && (strchr("-._~", byte) || strchr(kept, byte))))
+            buffer_add_byte(to, (char)byte);
+        else
+            buffer_printf(to, "%%%02X", byte);
+    }
 }
