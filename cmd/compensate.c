@@ -1,6 +1,6 @@
-#include "flow/run/compensate.h"
 #include "base/memory.h"
 #include "base/tool.h"
+#include "flow/run/control.h"
 #include "journal/label.h"
 #include "repair/refs.h"
 #include "script/script.h"

@@ -3,12 +3,12 @@
 
 #include <unistd.h>
 
-static struct arguments {
+static struct ack_arguments {
     const char *reject;
     bool release;
 } given;
 
-#define FIELD(name) offsetof(struct arguments, name)
+#define FIELD(name) offsetof(struct ack_arguments, name)
 
 static const struct option_row options[] = {
     {"reject", 0, OPTION_TEXT, FIELD(reject), "REASON", "suspend them instead"},

@@ -5,18 +5,17 @@
 #include "base/memory.h"
 #include "base/tool.h"
 #include "journal/verify.h"
-#include "report/deeds.h"
-#include "report/upkeep.h"
+#include "report/admin.h"
 
 #include <inttypes.h>
 
-static struct arguments {
+static struct ctl_arguments {
     bool all, force, dry, json;
     const char *where, *note, *archive, *bodies, *trail;
     int64_t older_than;
 } given;
 
-#define FIELD(name) offsetof(struct arguments, name)
+#define FIELD(name) offsetof(struct ctl_arguments, name)
 
 static const struct option_row options[] = {
     {"all", 0, OPTION_FLAG, FIELD(all), NULL, "pause or unpause everything"},
@@ -52,25 +51,25 @@ static struct tool tool = {
 
 static struct screen screen;
 
-static bool pause_queues(struct mandate *mandate, struct error *error)
+static bool pause_queues(struct change_request *request, struct error *error)
 {
-    return operate_pause(mandate, &tool.operands.words, true, error);
+    return operate_pause(request, &tool.operands.words, true, error);
 }
 
-static bool unpause_queues(struct mandate *mandate, struct error *error)
+static bool unpause_queues(struct change_request *request, struct error *error)
 {
-    return operate_pause(mandate, &tool.operands.words, false, error);
+    return operate_pause(request, &tool.operands.words, false, error);
 }
 
-static bool drop(struct mandate *mandate, struct error *error)
+static bool drop(struct change_request *request, struct error *error)
 {
-    return operate_drop(mandate, tool.operands.words.items[0], given.force, error);
+    return operate_drop(request, tool.operands.words.items[0], given.force, error);
 }
 
-static bool terminate(struct mandate *mandate, struct error *error)
+static bool terminate(struct change_request *request, struct error *error)
 {
     struct refs refs = {0};
-    bool ok = refs_read(mandate->journal, &tool.operands, &refs, error);
+    bool ok = refs_read(request->journal, &tool.operands, &refs, error);
 
     refs_sort(&refs);
     for (size_t i = 0; ok && i < refs.count; i++)
@@ -78,29 +77,29 @@ static bool terminate(struct mandate *mandate, struct error *error)
             ok = error_set(error, STATUS_USAGE,
                            "%" PRId64 ": is a message; name an instance, like order/17",
                            refs.items[i]);
-    ok = ok && repair_run(mandate, &(struct repair){.action = ACTION_TERMINATE},
+    ok = ok && repair_run(request, &(struct repair){.action = ACTION_TERMINATE},
                           &(struct criteria){.refs = &refs, .max_age = NEVER}, error);
     refs_release(&refs);
     return ok;
 }
 
-static bool resend(struct mandate *mandate, struct error *error)
+static bool resend(struct change_request *request, struct error *error)
 {
     const struct expression *where = expression_compile(span_of(given.where), &tool.arena, error);
 
-    return where && operate_resend(mandate, tool.operands.words.items[0], where, error);
+    return where && operate_resend(request, tool.operands.words.items[0], where, error);
 }
 
-static bool verify(struct mandate *mandate, struct error *error)
+static bool verify(struct change_request *request, struct error *error)
 {
-    static const struct column columns[] = {{.field = "fault"}, {0}};
-    struct table table = {.screen = &screen, .columns = columns};
+    static const struct output_table_column columns[] = {{.field = "fault"}, {0}};
+    struct output_table table = {.screen = &screen, .columns = columns};
     struct buffer faults = {0};
 
-    verify_box(mandate->journal, &faults);
+    verify_box(request->journal, &faults);
     for (struct span rest = buffer_span(&faults); rest.size > 0;) {
-        struct cell line = cell_text(span_cut(&rest, '\n'));
-        mandate->status = STATUS_ATTENTION;
+        struct output_table_cell line = cell_text(span_cut(&rest, '\n'));
+        request->status = STATUS_ATTENTION;
         if (given.json) {
             table_add(&table, &line);
         } else {
@@ -110,33 +109,33 @@ static bool verify(struct mandate *mandate, struct error *error)
     }
     table_end(&table);
     buffer_release(&faults);
-    return journal_check(mandate->journal, error);
+    return journal_check(request->journal, error);
 }
 
-static bool backup(struct mandate *mandate, struct error *error)
+static bool backup(struct change_request *request, struct error *error)
 {
-    return backup_write(mandate->journal, tool.operands.words.items[0], error);
+    return backup_write(request->journal, tool.operands.words.items[0], error);
 }
 
 /* Only once it is known that there will be something to put in it. */
-static bool make_box(struct mandate *mandate, struct error *error)
+static bool make_box(struct change_request *request, struct error *error)
 {
-    journal_close(mandate->journal);
-    return (mandate->journal = journal_open(tool.box, JOURNAL_CREATE, error));
+    journal_close(request->journal);
+    return (request->journal = journal_open(tool.box, JOURNAL_CREATE, error));
 }
 
-static bool restore(struct mandate *mandate, struct error *error)
+static bool restore(struct change_request *request, struct error *error)
 {
     const char *path = tool.operands.words.items[0];
 
-    if (!restore_check(mandate->journal, path, error))
+    if (!restore_check(request->journal, path, error))
         return false;
     if (given.dry)
         return true;
-    if (!make_box(mandate, error) || !restore_run(mandate->journal, path, given.note, error))
+    if (!make_box(request, error) || !restore_run(request->journal, path, given.note, error))
         return false;
     error_notice("%s: restored, and paused; see poison-check, then mbox-ctl unpause --all",
-                 journal_box(mandate->journal));
+                 journal_box(request->journal));
     return true;
 }
 
@@ -161,42 +160,42 @@ static bool choose_retention(struct journal *journal, struct retention *retentio
            journal_check(journal, error);
 }
 
-static bool purge(struct mandate *mandate, struct error *error)
+static bool purge(struct change_request *request, struct error *error)
 {
     struct purge_order order = {.archive = given.archive, given.note, given.dry, given.force};
     struct purge_totals totals;
 
-    if (!choose_retention(mandate->journal, &order.retention, error) ||
-        !purge_run(mandate->journal, &order, &totals, error))
+    if (!choose_retention(request->journal, &order.retention, error) ||
+        !purge_run(request->journal, &order, &totals, error))
         return false;
-    upkeep_print_totals(&totals, &screen);
+    admin_print_totals(&totals, &screen);
     return true;
 }
 
-static bool retain(struct mandate *mandate, struct error *error)
+static bool retain(struct change_request *request, struct error *error)
 {
     struct retention retention;
 
-    if (!choose_retention(mandate->journal, &retention, error))
+    if (!choose_retention(request->journal, &retention, error))
         return false;
     if ((given.bodies || given.trail) && !given.dry)
-        return make_box(mandate, error) &&
-               purge_retain(mandate->journal, retention, given.note, error);
-    upkeep_print_retention(retention, &screen);
+        return make_box(request, error) &&
+               purge_retain(request->journal, retention, given.note, error);
+    admin_print_retention(retention, &screen);
     return true;
 }
 
-static bool history(struct mandate *mandate, struct error *error)
+static bool history(struct change_request *request, struct error *error)
 {
     const struct words *names = &tool.operands.words;
 
-    return upkeep_print_history(mandate->journal, names->count > 0 ? names->items[0] : NULL,
-                                &screen, error);
+    return admin_print_history(request->journal, names->count > 0 ? names->items[0] : NULL, &screen,
+                               error);
 }
 
 static const struct verb {
     const char *name;
-    bool (*run)(struct mandate *mandate, struct error *error);
+    bool (*run)(struct change_request *request, struct error *error);
     size_t least, most; /* operands */
     const char *operands;
     const char *options; /* that it takes besides --json, with a space after each */
@@ -249,23 +248,23 @@ static void check_arguments(const struct verb *verb)
 
 int main(int argc, char **argv)
 {
-    struct deeds deeds;
+    struct change_list list;
     struct error error;
 
     tool_start(&tool, argc, argv);
     const struct verb *verb = take_verb();
     check_arguments(verb);
-    struct mandate mandate = {journal_open(tool.box, JOURNAL_EXISTING, &error), given.dry,
-                              .note = given.note};
-    if (!mandate.journal)
+    struct change_request request = {journal_open(tool.box, JOURNAL_EXISTING, &error), given.dry,
+                                     .note = given.note};
+    if (!request.journal)
         tool_fail(&error);
     screen = screen_open(given.json, tool.quiet);
-    deeds_begin(&deeds, &mandate, &screen);
-    bool ok = verb->run(&mandate, &error);
-    deeds_end(&deeds);
+    change_list_begin(&list, &request, &screen);
+    bool ok = verb->run(&request, &error);
+    change_list_end(&list);
     ok = screen_close(&screen, &error) && ok;
-    journal_close(mandate.journal);
+    journal_close(request.journal);
     if (!ok)
         tool_fail(&error);
-    return tool_finish(mandate.status);
+    return tool_finish(request.status);
 }

@@ -3,13 +3,13 @@
 #include "repair/refs.h"
 #include "report/listing.h"
 
-static struct arguments {
+static struct ls_arguments {
     bool json, metrics;
     const char *where, *state, *in;
     struct words types;
 } given;
 
-#define FIELD(name) offsetof(struct arguments, name)
+#define FIELD(name) offsetof(struct ls_arguments, name)
 
 static const struct option_row options[] = {
     {"json", 0, OPTION_FLAG, FIELD(json), NULL, "print JSON Lines"},
@@ -50,7 +50,7 @@ static struct subject take_subject(void)
     struct words *words = &tool.operands.words;
 
     if (words->count == 0)
-        return (struct subject){NULL, given.metrics ? listing_metrics : listing_glance};
+        return (struct subject){NULL, given.metrics ? listing_metrics : listing_overview};
     words->count--;
     const char *name = *words->items++;
     for (size_t i = 0; i < COUNT_OF(subjects); i++)

@@ -3,13 +3,13 @@
 #include "deliver/delivery.h"
 #include "loop/news.h"
 
-static struct arguments {
+static struct send_arguments {
     bool declare, reset, from_start;
 } given;
 static struct declaration declaration = {.kind = QUEUE_PORT};
 static struct loop loop = {.reads_news = true};
 
-#define FIELD(name) offsetof(struct arguments, name)
+#define FIELD(name) offsetof(struct send_arguments, name)
 
 static const struct option_row options[] = {
     {"declare", 0, OPTION_FLAG, FIELD(declare), NULL, "only declare the port"},

@@ -9,7 +9,7 @@
 
 enum { MOST_LEASED_AT_ONCE = 256 };
 
-static struct arguments {
+static struct sub_arguments {
     bool declare, reset, from_start, ack, peek, body;
     int64_t most, batch, lease;
     const char *publish;
@@ -17,7 +17,7 @@ static struct arguments {
 static struct declaration declaration = {.kind = QUEUE_SUBSCRIPTION};
 static struct loop loop = {.reads_news = true};
 
-#define FIELD(name) offsetof(struct arguments, name)
+#define FIELD(name) offsetof(struct sub_arguments, name)
 
 static const struct option_row options[] = {
     {"declare", 0, OPTION_FLAG, FIELD(declare), NULL, "only declare the subscription"},

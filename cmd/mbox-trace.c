@@ -1,15 +1,14 @@
 #include "admin/operate.h"
 #include "base/tool.h"
-#include "report/sent.h"
-#include "report/trace.h"
+#include "report/listing.h"
 
-static struct arguments {
+static struct trace_arguments {
     bool json, html, sent;
     const char *where, *in;
     struct words types;
 } given;
 
-#define FIELD(name) offsetof(struct arguments, name)
+#define FIELD(name) offsetof(struct trace_arguments, name)
 
 static const struct option_row options[] = {
     {"where", 0, OPTION_TEXT, FIELD(where), "EXPR", "trace the messages that match"},

@@ -2,19 +2,19 @@
 #include "base/tool.h"
 #include "repair/export.h"
 #include "repair/filter.h"
-#include "report/deeds.h"
+#include "report/admin.h"
 #include "report/findings.h"
 
-static struct arguments {
+static struct check_arguments {
     const char *in, *reason, *replacement, *archive, *note;
     int64_t grace, max_age;
     struct words expect;
     bool json, only_new, resume, skip, restart, discard, all, dry;
 } given;
-static struct sieve sieve;
+static struct filter_options filtering;
 static bool filters;
 
-#define FIELD(name) offsetof(struct arguments, name)
+#define FIELD(name) offsetof(struct check_arguments, name)
 
 static const struct option_row options[] = {
     {"json", 0, OPTION_FLAG, FIELD(json), NULL, "print JSON Lines"},
@@ -41,13 +41,14 @@ static const struct option_row filter_option[] = {
     {0},
 };
 
-static const struct option_row sieve_options[] = {
-    {"require", 0, OPTION_LIST, offsetof(struct sieve, requirements), "EXPR",
+static const struct option_row test_options[] = {
+    {"require", 0, OPTION_LIST, offsetof(struct filter_options, requirements), "EXPR",
      "a good message matches this"},
-    {"xsd", 0, OPTION_TEXT, offsetof(struct sieve, xsd), "FILE", "and is valid by this schema"},
-    {"test", 0, OPTION_TEXT, offsetof(struct sieve, test), "CMD",
+    {"xsd", 0, OPTION_TEXT, offsetof(struct filter_options, xsd), "FILE",
+     "and is valid by this schema"},
+    {"test", 0, OPTION_TEXT, offsetof(struct filter_options, test), "CMD",
      "and passes this shell command, on its stdin"},
-    {"max-attempts", 0, OPTION_POSITIVE, offsetof(struct sieve, max_attempts), "N",
+    {"max-attempts", 0, OPTION_POSITIVE, offsetof(struct filter_options, max_attempts), "N",
      "and has come at most N times"},
     {0},
 };
@@ -63,7 +64,7 @@ static struct tool tool = {
                 "poison-check --resume --in billing --reason 'exit status 3' --note 'disk mended'\n"
                 "poison-check --replace fixed.json 17@billing\n"
                 "mbox-sub raw | poison-check --filter --require '.total > 0' | mbox-ack\n",
-    .groups = {{options, &given}, {filter_option, &filters}, {sieve_options, &sieve}},
+    .groups = {{options, &given}, {filter_option, &filters}, {test_options, &filtering}},
 };
 
 /* False if no action is given. */
@@ -89,7 +90,7 @@ static bool choose_action(enum action *action)
 static void check_arguments(bool acts)
 {
     const struct option_row *listing = options_given(tool.groups[0]);
-    const struct option_row *sieving = options_given(tool.groups[2]);
+    const struct option_row *testing = options_given(tool.groups[2]);
     bool chosen = refs_are_given(&tool.operands) || given.in || given.reason;
 
     if (filters && (listing || chosen))
@@ -97,8 +98,8 @@ static void check_arguments(bool acts)
                          listing ? listing->name : "");
     if (filters && tool.quiet)
         tool_usage_error("-q would show the good envelopes to nobody");
-    if (!filters && sieving)
-        tool_usage_error("--%s needs --filter", sieving->name);
+    if (!filters && testing)
+        tool_usage_error("--%s needs --filter", testing->name);
     if (!acts && (given.all || given.dry || given.note))
         tool_usage_error("--all, -n and --note need an action, such as --resume");
     if (acts && !chosen && !given.all)
@@ -126,25 +127,26 @@ static struct criteria choose_criteria(const struct refs *refs, bool acts)
     return criteria;
 }
 
-static bool look_or_act(struct mandate *mandate, const struct repair *repair, struct error *error)
+static bool look_or_act(struct change_request *request, const struct repair *repair,
+                        struct error *error)
 {
     struct screen screen = screen_open(given.json, tool.quiet);
     struct refs refs = {0};
     struct criteria criteria = choose_criteria(&refs, repair);
-    struct inquiry inquiry = {&criteria, journal_conceal(mandate->journal, tool.box, &tool.arena),
-                              given.only_new, 0};
-    struct deeds deeds;
-    bool ok = refs_read(mandate->journal, &tool.operands, &refs, error);
+    struct findings_query query = {
+        &criteria, journal_conceal(request->journal, tool.box, &tool.arena), given.only_new, 0};
+    struct change_list list;
+    bool ok = refs_read(request->journal, &tool.operands, &refs, error);
 
     refs_sort(&refs);
-    deeds_begin(&deeds, mandate, &screen);
-    ok = ok && (given.archive ? export_run(mandate, given.archive, &criteria, error)
-                : repair      ? repair_run(mandate, repair, &criteria, error)
-                              : findings_print(mandate->journal, &inquiry, &screen, error));
-    deeds_end(&deeds);
+    change_list_begin(&list, request, &screen);
+    ok = ok && (given.archive ? export_run(request, given.archive, &criteria, error)
+                : repair      ? repair_run(request, repair, &criteria, error)
+                              : findings_print(request->journal, &query, &screen, error));
+    change_list_end(&list);
     refs_release(&refs);
-    if (inquiry.count > 0)
-        mandate->status = STATUS_ATTENTION;
+    if (query.count > 0)
+        request->status = STATUS_ATTENTION;
     return screen_close(&screen, error) && ok;
 }
 
@@ -158,15 +160,15 @@ int main(int argc, char **argv)
     check_arguments(acts);
     repair.replacement = given.replacement;
     repair.trusted = tool.trust;
-    struct mandate mandate = {.dry = given.dry, .note = given.note};
-    if (!filter_check(&sieve, &error) ||
-        !(mandate.journal =
+    struct change_request request = {.dry = given.dry, .note = given.note};
+    if (!filter_check(&filtering, &error) ||
+        !(request.journal =
               journal_open(tool.box, filters ? JOURNAL_CREATE : JOURNAL_EXISTING, &error)))
         tool_fail(&error);
-    bool ok = filters ? filter_run(mandate.journal, &sieve, &mandate.status, &error)
-                      : look_or_act(&mandate, acts ? &repair : NULL, &error);
-    journal_close(mandate.journal);
+    bool ok = filters ? filter_run(request.journal, &filtering, &request.status, &error)
+                      : look_or_act(&request, acts ? &repair : NULL, &error);
+    journal_close(request.journal);
     if (!ok)
         tool_fail(&error);
-    return tool_finish(mandate.status);
+    return tool_finish(request.status);
 }

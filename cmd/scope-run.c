@@ -1,19 +1,18 @@
 #include "base/file.h"
 #include "base/tool.h"
-#include "flow/run/deploy.h"
 #include "flow/run/runner.h"
 #include "script/script.h"
 
 #include <unistd.h>
 
-static struct arguments {
+static struct run_arguments {
     bool declare, check, draw, no_send;
 } given;
 static struct script_call call;
 static struct loop loop = {.reads_news = true};
 static struct engine engine;
 
-#define FIELD(name) offsetof(struct arguments, name)
+#define FIELD(name) offsetof(struct run_arguments, name)
 
 static const struct option_row options[] = {
     {"declare", 0, OPTION_FLAG, FIELD(declare), NULL, "only deploy the flows"},

@@ -63,20 +63,20 @@ static bool check_empty(struct drop *drop, struct error *error)
 }
 
 /* From this commit on, nothing is routed to it and nothing of it starts. */
-static bool close_doors(struct drop *drop, const struct mandate *mandate, const char *name,
+static bool close_doors(struct drop *drop, const struct change_request *request, const char *name,
                         bool force, struct error *error)
 {
     journal_begin(drop->journal);
     bool ok = operate_find(drop->journal, name, &drop->queue, &drop->arena, error) &&
               check_unused(drop, error) && (force || check_empty(drop, error)) &&
               check_idle(drop, error);
-    if (!ok || mandate->dry) {
+    if (!ok || request->dry) {
         journal_rollback(drop->journal);
         return ok;
     }
     drop->queue.paused = true;
     queue_save(drop->journal, &drop->queue);
-    history_add(drop->journal, EVENT_DROPPED, name, NULL, mandate->note);
+    history_add(drop->journal, EVENT_DROPPED, name, NULL, request->note);
     routes_replace(drop->journal, drop->queue.id, (struct routes){0});
     return journal_commit(drop->journal, error);
 }
@@ -149,14 +149,14 @@ static bool give_up_all(struct drop *drop, struct error *error)
     return journal_commit(drop->journal, error);
 }
 
-bool operate_drop(struct mandate *mandate, const char *name, bool force, struct error *error)
+bool operate_drop(struct change_request *request, const char *name, bool force, struct error *error)
 {
-    struct drop drop = {.journal = mandate->journal};
+    struct drop drop = {.journal = request->journal};
 
-    signature_add(&drop.signature, mandate->note);
+    signature_add(&drop.signature, request->note);
     buffer_printf(&drop.signature, ", in dropping %s", name);
-    bool ok = close_doors(&drop, mandate, name, force, error) &&
-              (mandate->dry || (reap_all(&drop, error) && give_up_all(&drop, error)));
+    bool ok = close_doors(&drop, request, name, force, error) &&
+              (request->dry || (reap_all(&drop, error) && give_up_all(&drop, error)));
     leftovers_end(&drop.leftovers, ok);
     buffer_release(&drop.signature);
     arena_release(&drop.arena);

@@ -1,16 +1,16 @@
 #include "admin/purge_archive.h"
 
+#include <inttypes.h>
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/file.h"
 #include "journal/label.h"
 #include "journal/queue.h"
 #include "journal/tally.h"
-#include "repair/member.h"
+#include "repair/export.h"
 #include "value/envelope.h"
 #include "value/json.h"
-
-#include <inttypes.h>
-#include <unistd.h>
 
 enum { BLOCK = 1 << 16, MEMBER_SIZE = 16 << 20 };
 

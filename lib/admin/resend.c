@@ -1,11 +1,10 @@
 #include "admin/operate.h"
-
 #include "base/memory.h"
 #include "base/random.h"
 #include "journal/signature.h"
 #include "journal/tally.h"
 #include "publish/reroute.h"
-#include "repair/choice.h"
+#include "repair/refs.h"
 
 /* The messages of one chunk, and what the queue has made of each before. */
 struct resending {
@@ -82,10 +81,10 @@ static void renew(struct resending *resending, struct span signature)
     }
 }
 
-static bool resend_chunk(struct mandate *mandate, struct resending *resending,
+static bool resend_chunk(struct change_request *request, struct resending *resending,
                          struct span signature, struct error *error)
 {
-    struct journal *journal = mandate->journal;
+    struct journal *journal = request->journal;
     struct alerts alerts = {0};
     struct chunk_head head;
 
@@ -99,16 +98,16 @@ static bool resend_chunk(struct mandate *mandate, struct resending *resending,
             reroute_release(journal, resending->first + i, 0);
     renew(resending, signature);
     /* Only routing can tell which of them the queue takes, so a preview routes and rolls back. */
-    if (mandate->dry)
+    if (request->dry)
         journal_rollback(journal);
-    bool ok = mandate->dry ? journal_check(journal, error) : journal_commit(journal, error);
-    if (ok && !mandate->dry && alerts.count > 0) {
+    bool ok = request->dry ? journal_check(journal, error) : journal_commit(journal, error);
+    if (ok && !request->dry && alerts.count > 0) {
         alerts_tell(&alerts);
-        mandate->status = STATUS_ATTENTION;
+        request->status = STATUS_ATTENTION;
     }
     for (int64_t i = 0; ok && i < resending->chunk->n; i++)
         if (resending->chosen[i])
-            mandate->done(mandate->context, &(struct work){.ref = resending->first + i, .n = 1},
+            request->done(request->context, &(struct work){.ref = resending->first + i, .n = 1},
                           "resent");
     alerts_release(&alerts);
     return ok;
@@ -128,32 +127,32 @@ static bool choose(struct chunk_cache *chunk_cache, const struct expression *whe
     return any;
 }
 
-bool operate_resend(struct mandate *mandate, const char *name, const struct expression *where,
-                    struct error *error)
+bool operate_resend(struct change_request *request, const char *name,
+                    const struct expression *where, struct error *error)
 {
-    struct chunk_cache chunk_cache = {mandate->journal, .loads = true};
+    struct chunk_cache chunk_cache = {request->journal, .loads = true};
     /* A follower may publish as fast as this resends. */
-    int64_t end = chunk_next_id(mandate->journal);
+    int64_t end = chunk_next_id(request->journal);
     struct buffer signature = {0};
     struct arena arena = {0};
     struct queue queue;
-    bool ok = operate_find(mandate->journal, name, &queue, &arena, error) &&
+    bool ok = operate_find(request->journal, name, &queue, &arena, error) &&
               (queue.kind != QUEUE_FLOW ||
                error_set(error, STATUS_USAGE,
                          "%s: is a flow; poison-check --restart begins an instance anew", name));
 
-    signature_add(&signature, mandate->note);
+    signature_add(&signature, request->note);
     for (int64_t after = 0;
          ok && chunk_cache_next(&chunk_cache, after) && chunk_cache.chunk.first < end;
          after = chunk_cache.chunk.first + chunk_cache.chunk.n - 1) {
-        struct resending resending = {mandate->journal, &chunk_cache.chunk,
+        struct resending resending = {request->journal, &chunk_cache.chunk,
                                       .first = ref_make(queue.id, chunk_cache.chunk.first)};
         ok = !choose(&chunk_cache, where, &resending) ||
-             resend_chunk(mandate, &resending, buffer_span(&signature), error);
+             resend_chunk(request, &resending, buffer_span(&signature), error);
         arena_release(&resending.arena);
     }
     chunk_cache_release(&chunk_cache);
     buffer_release(&signature);
     arena_release(&arena);
-    return ok && journal_check(mandate->journal, error);
+    return ok && journal_check(request->journal, error);
 }

@@ -1,19 +1,101 @@
 #include "repair/export.h"
 
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "journal/label.h"
 #include "journal/log.h"
 #include "journal/signature.h"
 #include "process/bundle.h"
-#include "repair/export_members.h"
+#include "process/members.h"
+#include "repair/finding.h"
 
-#include <stdlib.h>
+bool member_add(struct packer *packer, struct span name, const struct body *body, int64_t time,
+                struct error *error)
+{
+    struct buffer scratch = {0};
+    struct span part = {0};
+    bool ok = packer_begin(packer, name, body->size, time, error);
+
+    for (int64_t from = 0; ok && from < body->size; from += (int64_t)part.size)
+        ok = body_part(body, from, &scratch, &part, error) && packer_write(packer, part, error);
+    buffer_release(&scratch);
+    return ok;
+}
+
+/* A name that any system can unpack. An instance may have several steps in doubt. */
+static const char *folder_of(const struct finding *finding, struct arena *arena)
+{
+    struct buffer name = {0};
+
+    buffer_printf(&name, "%" PRId64 "@", ref_message(finding->work.ref));
+    for (const char *at = finding->queue->name; *at; at++) {
+        unsigned char byte = (unsigned char)*at;
+        buffer_printf(&name, isalnum(byte) || strchr("._-", byte) ? "%c" : "%%%02X", byte);
+    }
+    if (finding->kind == FINDING_DOUBT)
+        buffer_printf(&name, "@step-%" PRId64, finding->step);
+    const char *folder = arena_text(arena, buffer_span(&name));
+    buffer_release(&name);
+    return folder;
+}
+
+static void add_reason(struct buffer *to, const char *label, const struct finding *finding,
+                       const struct message *message)
+{
+    buffer_add_text(to, "{\"ref\":");
+    json_add_string(to, span_of(label));
+    members_add_text(to, "kind", span_of(finding_kind_name(finding->kind)));
+    members_add_text(to, "in", span_of(finding->queue->name));
+    members_add_text(to, "reason", finding->reason);
+    members_add_number(to, "attempts", finding->work.attempts);
+    members_add_text(to, "stderr", finding->work.stderr_tail);
+    if (finding->since) {
+        buffer_add_text(to, ",\"since\":\"");
+        clock_add_instant(to, finding->since);
+        buffer_add_byte(to, '"');
+    }
+    if (message) {
+        members_add_text(to, "type", message->type);
+        buffer_add_text(to, ",\"props\":");
+        message_add_props(message, to);
+    }
+    buffer_add_text(to, "}\n");
+}
+
+/* Adds ID@QUEUE/reason.json for a finding about one message, and body.EXT unless it is purged. */
+static bool export_add_members(struct packer *packer, struct chunk_cache *chunk_cache,
+                               const struct finding *finding, struct error *error)
+{
+    const struct work *work = &finding->work;
+    const struct message *message =
+        chunk_cache_get(chunk_cache, work->substitute ? work->substitute : ref_message(work->ref));
+    struct buffer reason = {0};
+    struct arena arena = {0};
+    const char *folder = folder_of(finding, &arena);
+
+    add_reason(&reason, label_of(chunk_cache->journal, work, &arena), finding, message);
+    bool ok = journal_check(chunk_cache->journal, error) &&
+              packer_add(packer, span_of(arena_printf(&arena, "%s/reason.json", folder)),
+                         buffer_span(&reason), clock_now(), error);
+    if (ok && message) {
+        const char *name =
+            arena_printf(&arena, "%s/body.%s", folder, format_extension(message->format));
+        ok = member_add(packer, span_of(name), &message->body, message->time, error);
+    }
+    buffer_release(&reason);
+    arena_release(&arena);
+    return ok;
+}
 
 enum { MOST_IN_COMMIT = 1024 };
 
 struct exporting {
-    struct mandate *mandate;
+    struct change_request *request;
     struct bundle bundle;
     struct chunk_cache chunk_cache;
     struct exported {
@@ -33,7 +115,7 @@ static bool add_finding(void *context, const struct finding *finding)
     struct finding one = *finding;
 
     one.work.n = 1;
-    for (; !job->mandate->dry && one.work.ref < work->ref + work->n; one.work.ref++) {
+    for (; !job->request->dry && one.work.ref < work->ref + work->n; one.work.ref++) {
         job->failed = !export_add_members(&job->bundle.packer, &job->chunk_cache, &one, job->error);
         if (job->failed)
             return false;
@@ -44,7 +126,7 @@ static bool add_finding(void *context, const struct finding *finding)
 
 static bool add_matching(struct exporting *job, const struct criteria *criteria)
 {
-    return search_findings(job->mandate->journal, criteria, add_finding, job, job->error) &&
+    return search_findings(job->request->journal, criteria, add_finding, job, job->error) &&
            !job->failed;
 }
 
@@ -63,7 +145,7 @@ static bool add_findings(struct exporting *job, const struct criteria *criteria)
         if (job->count == before)
             return error_set(job->error, STATUS_MISSING,
                              "%s: nothing about it is stuck; mbox-ls body prints any message",
-                             label_of(job->mandate->journal, &named, &job->arena));
+                             label_of(job->request->journal, &named, &job->arena));
     }
     return true;
 }
@@ -79,12 +161,12 @@ static bool write_archive(struct exporting *job, const char *path, const struct 
 
 static bool record(struct exporting *job, const char *path)
 {
-    struct journal *journal = job->mandate->journal;
+    struct journal *journal = job->request->journal;
     struct buffer detail = {0};
     bool ok = true;
 
     buffer_printf(&detail, "to %s ", file_absolute(NULL, path, &job->arena));
-    signature_add(&detail, job->mandate->note);
+    signature_add(&detail, job->request->note);
     for (size_t first = 0; ok && first < job->count; first += MOST_IN_COMMIT) {
         journal_begin(journal);
         for (size_t i = first; i < MIN(job->count, first + MOST_IN_COMMIT); i++)
@@ -96,17 +178,17 @@ static bool record(struct exporting *job, const char *path)
     return ok;
 }
 
-bool export_run(struct mandate *mandate, const char *path, const struct criteria *criteria,
+bool export_run(struct change_request *request, const char *path, const struct criteria *criteria,
                 struct error *error)
 {
-    struct exporting job = {mandate, .chunk_cache = {.journal = mandate->journal}, .error = error};
+    struct exporting job = {request, .chunk_cache = {.journal = request->journal}, .error = error};
 
     if (!bundle_check_name(path, error))
         return false;
-    bool ok = mandate->dry ? add_findings(&job, criteria)
+    bool ok = request->dry ? add_findings(&job, criteria)
                            : write_archive(&job, path, criteria) && record(&job, path);
     for (size_t i = 0; ok && i < job.count; i++)
-        mandate->done(mandate->context,
+        request->done(request->context,
                       &(struct work){job.done[i].ref, job.done[i].n, .flags = job.done[i].flags},
                       "exported");
     chunk_cache_release(&job.chunk_cache);

@@ -4,8 +4,15 @@
  */
 #pragma once
 
+#include "process/packer.h"
 #include "repair/repair.h"
+#include "value/message.h"
 
 /* Fails with STATUS_MISSING if a REF is no finding, and STATUS_ATTENTION if the file exists. */
-bool export_run(struct mandate *mandate, const char *path, const struct criteria *criteria,
+bool export_run(struct change_request *request, const char *path, const struct criteria *criteria,
+                struct error *error);
+
+/* A body as a member of an archive. */
+
+bool member_add(struct packer *packer, struct span name, const struct body *body, int64_t time,
                 struct error *error);

@@ -1,16 +1,140 @@
 #include "repair/filter.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "expr/expression.h"
+#include "expr/xml.h"
 #include "format/envelopes.h"
 #include "intake/options.h"
 #include "journal/label.h"
+#include "loop/verdict.h"
+#include "process/command.h"
 #include "publish/receipt.h"
-#include "repair/judge.h"
+#include "value/envelope.h"
 #include "value/json.h"
 
-#include <stdlib.h>
-#include <unistd.h>
+enum ruling {
+    RULING_GOOD,
+    RULING_BAD,
+    RULING_LATER, /* the test cannot tell just now */
+    RULING_HALT,  /* nor could it for any other */
+};
+
+struct judge {
+    const struct filter_options *options;
+    const struct expression **requirements;
+    const char *schema;
+    struct supervisor host;
+    struct arena arena;
+};
+
+static bool judge_open(struct judge *judge, const struct filter_options *options,
+                       struct journal *journal, struct error *error)
+{
+    const struct words *sources = &options->requirements;
+
+    *judge = (struct judge){options, .schema = options->xsd, .host = {.journal = journal}};
+    if (judge->schema && !xml_check_schema(&judge->schema, &judge->arena, error))
+        return false;
+    judge->requirements = arena_take(&judge->arena, sources->count * sizeof *judge->requirements);
+    for (size_t i = 0; i < sources->count; i++)
+        if (!(judge->requirements[i] =
+                  expression_compile(span_of(sources->items[i]), &judge->arena, error)))
+            return error_context(error, "--require");
+    return !journal || !options->test ||
+           (owner_enrol(journal, error) && signals_catch(ATTEMPT_KILL_DELAY + SECOND, error));
+}
+
+/* Without a journal, it only compiles. Close it even if this fails. */
+static void judge_close(struct judge *judge)
+{
+    supervisor_release(&judge->host);
+    arena_release(&judge->arena);
+}
+
+static void note_end(void *context)
+{
+    *(bool *)context = true;
+}
+
+/* False if a signal has asked this process to stop. */
+static bool run_test(struct supervisor *host, struct command *command)
+{
+    bool ended = false;
+
+    command->ended = note_end;
+    command->context = &ended;
+    command_start(host, command);
+    while (!ended)
+        supervisor_wait(host, NEVER);
+    command->context = NULL;
+    return !signals_stop().number;
+}
+
+static enum ruling test(struct judge *judge, const struct envelope *envelope, int64_t ref,
+                        struct buffer *why)
+{
+    struct error error;
+    int input = command_input(&judge->host, &envelope->message.body, &error);
+    struct command command = {.argv = (const char *[]){"/bin/sh", "-c", judge->options->test, NULL},
+                              .input = input,
+                              .output = OUTPUT_STDERR,
+                              .timeout = UNSET};
+
+    if (input < 0)
+        command_lack_input(&command, &error);
+    command_set_message(&command, &envelope->message, ref);
+    if (envelope->attempt > 0)
+        command_set_number(&command, "SAGABOX_ATTEMPT", envelope->attempt);
+    bool finished = run_test(&judge->host, &command);
+    enum outcome_kind kind = command.outcome.kind;
+    buffer_add_text(why, "--test: ");
+    if (finished)
+        outcome_describe(why, &command.outcome);
+    else
+        buffer_add_text(why, "stopped by a signal");
+    bool halts = !finished || kind == OUTCOME_STALLED || command.outcome.short_of_room;
+    command_release(&command);
+    file_close(&input);
+    return halts                   ? RULING_HALT
+           : kind == OUTCOME_OK    ? RULING_GOOD
+           : kind == OUTCOME_LATER ? RULING_LATER
+                                   : RULING_BAD;
+}
+
+/* Unless it is good, `why` gets the reason. */
+static enum ruling judge_envelope(struct judge *judge, const struct envelope *envelope, int64_t ref,
+                                  struct buffer *why, struct arena *arena)
+{
+    const struct filter_options *options = judge->options;
+    struct error error;
+    bool holds = false;
+
+    if (options->max_attempts != UNSET && envelope->attempt > options->max_attempts) {
+        buffer_printf(why, "poison: attempt %" PRId64 " is past --max-attempts %" PRId64,
+                      envelope->attempt, options->max_attempts);
+        return RULING_BAD;
+    }
+    if (judge->schema && !xml_validate(&envelope->message, judge->schema, arena, &error)) {
+        buffer_printf(why, "bad message: %s", error.text);
+        return RULING_BAD;
+    }
+    for (size_t i = 0; i < options->requirements.count; i++) {
+        bool evaluated =
+            expression_matches(judge->requirements[i], &envelope->message, arena, &holds, &error);
+        if (evaluated && holds)
+            continue;
+        buffer_printf(why, "bad message: --require '%s': %s", options->requirements.items[i],
+                      evaluated ? "it does not hold" : error.text);
+        return RULING_BAD;
+    }
+    return options->test ? test(judge, envelope, ref, why) : RULING_GOOD;
+}
 
 enum { MOST_PENDING = 65536, MOST_HELD_BACK = 1024 };
 
@@ -31,10 +155,10 @@ struct filter {
     struct arena reasons;
 };
 
-bool filter_check(const struct sieve *sieve, struct error *error)
+bool filter_check(const struct filter_options *options, struct error *error)
 {
     struct judge judge;
-    bool ok = judge_open(&judge, sieve, NULL, error);
+    bool ok = judge_open(&judge, options, NULL, error);
 
     judge_close(&judge);
     return ok;
@@ -175,11 +299,11 @@ static bool read_all(struct filter *filter, struct error *error)
     return ok;
 }
 
-bool filter_run(struct journal *journal, const struct sieve *sieve, enum status *status,
+bool filter_run(struct journal *journal, const struct filter_options *options, enum status *status,
                 struct error *error)
 {
     struct filter filter = {journal, .parcel = parcel_new(journal)};
-    bool ok = judge_open(&filter.judge, sieve, journal, error) && read_all(&filter, error);
+    bool ok = judge_open(&filter.judge, options, journal, error) && read_all(&filter, error);
 
     *status = filter.status;
     judge_close(&filter.judge);

@@ -5,7 +5,7 @@
 #include "base/options.h"
 #include "journal/journal.h"
 
-struct sieve {
+struct filter_options {
     struct words requirements; /* expressions */
     const char *xsd;           /* a schema's path, or NULL */
     const char *test;          /* shell text, or NULL */
@@ -13,11 +13,11 @@ struct sieve {
 };
 
 /* Fails with STATUS_MALFORMED if a requirement or the schema is unsound. It touches nothing. */
-bool filter_check(const struct sieve *sieve, struct error *error);
+bool filter_check(const struct filter_options *options, struct error *error);
 
 /*
  * A bad envelope's delivery is suspended; one with no receipt is kept as a refused input. Those,
  * and lines that are no envelopes, are told to stderr and raise *status.
  */
-bool filter_run(struct journal *journal, const struct sieve *sieve, enum status *status,
+bool filter_run(struct journal *journal, const struct filter_options *options, enum status *status,
                 struct error *error);

@@ -1,14 +1,67 @@
 #include "repair/finding.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 #include "base/memory.h"
+#include "flow/run/control.h"
+#include "journal/log.h"
 #include "journal/mail.h"
 #include "journal/owner.h"
 #include "journal/tally.h"
-#include "repair/doubt.h"
 #include "script/script.h"
 
-#include <inttypes.h>
+bool doubt_surrounds(const struct work *delivery)
+{
+    bool prepared = delivery->state.size > 0 && ref_queue(delivery->ref) >= QUEUE_FIRST_DECLARED &&
+                    !(delivery->flags & (WORK_REPLY | WORK_UNMATCHED));
+
+    return prepared || delivery->status == WORK_RUNNING ||
+           (delivery->flags & (WORK_DOUBT | WORK_ORPHANED));
+}
+
+static bool flow_has_stopped_at(struct journal *journal, const struct work *work,
+                                const struct undo_record *record)
+{
+    struct stored_instance stored;
+    bool stopped = false;
+
+    if (stored_open(&stored, journal, work, &(struct error){0}))
+        EACH_THREAD (thread, stored.instance->root)
+            stopped |= thread->doubt == record->seq;
+    stored_close(&stored);
+    return stopped;
+}
+
+bool doubt_find_stop(struct journal *journal, const struct work *work, struct undo_record *record,
+                     struct arena *arena)
+{
+    bool script = ref_queue(work->ref) == QUEUE_SCRIPTS;
+
+    if ((work->status != WORK_SUSPENDED && work->status != WORK_INTERRUPTED) ||
+        (work->flags & WORK_SPENT))
+        return false;
+    for (record->seq = INT64_MAX; doubt_next(journal, work->ref, record, arena);)
+        if (script ? script_has_stopped_at(journal, record)
+                   : flow_has_stopped_at(journal, work, record))
+            return true;
+    return false;
+}
+
+/* When one of its steps last came into doubt. */
+static int64_t doubt_since(struct journal *journal, const struct work *work)
+{
+    struct log_entry entry = {0};
+    struct arena arena = {0};
+    struct event event;
+    int64_t since = work->since;
+
+    for (; log_next(journal, work->ref, &entry, &arena); arena_reset(&arena))
+        while (entry.events.size > 0 && event_unpack(&entry.events, &event))
+            since = event.kind == EVENT_IN_DOUBT ? event.at : since;
+    arena_release(&arena);
+    return since;
+}
 
 enum { LAPSES_THAT_MATTER = 2, BACKLOG_SAMPLE = 16 };
 
@@ -60,7 +113,7 @@ static bool of_instance(struct journal *journal, struct finding *finding, enum f
                         struct arena *arena)
 {
     const struct work *work = &finding->work;
-    struct record record;
+    struct undo_record record;
 
     conclude(finding, kind, work->reason);
     if (undo_next_in_doubt(journal, work->ref - 1) != work->ref)
@@ -153,8 +206,8 @@ bool finding_of_work(struct chunk_cache *chunk_cache, struct finding *finding, i
     }
 }
 
-void finding_of_doubt(struct journal *journal, struct finding *finding, const struct record *record,
-                      struct arena *arena)
+void finding_of_doubt(struct journal *journal, struct finding *finding,
+                      const struct undo_record *record, struct arena *arena)
 {
     finding->since = doubt_since(journal, &finding->work);
     finding->step = record->seq;

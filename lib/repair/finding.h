@@ -1,9 +1,11 @@
 /* A finding is something that needs a person. This says what work is one, and why. */
 #pragma once
 
+#include "base/clock.h"
 #include "journal/chunk_cache.h"
 #include "journal/queue.h"
 #include "journal/work.h"
+#include "repair/refs.h"
 #include "undo/record.h"
 
 /* These numbers are stored, by poison-check --new. */
@@ -57,8 +59,8 @@ bool finding_of_work(struct chunk_cache *chunk_cache, struct finding *finding, i
                      struct arena *arena);
 
 /* The same for one of that work's steps in doubt. */
-void finding_of_doubt(struct journal *journal, struct finding *finding, const struct record *record,
-                      struct arena *arena);
+void finding_of_doubt(struct journal *journal, struct finding *finding,
+                      const struct undo_record *record, struct arena *arena);
 
 /* The same for a queue in which something has been due for longer than `age`. */
 bool finding_of_backlog(struct journal *journal, struct finding *finding, int64_t age,
@@ -67,3 +69,45 @@ bool finding_of_backlog(struct journal *journal, struct finding *finding, int64_
 /* The same for a type of which no message has come for longer than `age`. */
 bool finding_of_silence(struct journal *journal, struct finding *finding, int64_t age,
                         struct arena *arena);
+
+/* What can be told of outcomes that are unknown: of deliveries, and of an instance's steps. */
+
+/* Whether a delivery that is not settled may have reached its destination all the same. */
+bool doubt_surrounds(const struct work *delivery);
+
+/* Finds the step in doubt at which an instance has stopped, and from which it would go on. */
+bool doubt_find_stop(struct journal *journal, const struct work *work, struct undo_record *record,
+                     struct arena *arena);
+
+/* Going through a box's findings, in little memory however many there are. */
+
+struct expectation {
+    const char *type;
+    int64_t within;
+};
+
+struct criteria {
+    const struct refs *refs; /* only these, sorted; or NULL */
+    const char *in;          /* only this queue; or NULL */
+    const char *reason;      /* only reasons that match this glob; or NULL */
+    int64_t grace;
+    int64_t max_age; /* NEVER: no backlog is a finding */
+    struct expectation *expectations;
+    size_t expectation_count;
+};
+
+#define USUAL_CRITERIA ((struct criteria){.grace = 10 * MINUTE, .max_age = DAY})
+
+/* Reads each TYPE=D into the arena. Fails with STATUS_USAGE. */
+bool criteria_expect(struct criteria *criteria, const struct words *words, struct arena *arena,
+                     struct error *error);
+
+/*
+ * Calls `visit` with each finding, until that returns false. No transaction is open meanwhile, so
+ * `visit` may block, or commit. The finding lasts for the call.
+ *
+ * Fails with STATUS_MISSING if `in` names nothing, and if the journal does.
+ */
+bool search_findings(struct journal *journal, const struct criteria *criteria,
+                     bool (*visit)(void *context, const struct finding *finding), void *context,
+                     struct error *error);

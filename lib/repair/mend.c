@@ -1,12 +1,197 @@
-/* What each action does to the journal. */
+/* Which action suits which finding, what it prepares before the lock, and what it then does. */
 #include "repair/mend.h"
 
 #include "base/random.h"
 #include "flow/run/control.h"
+#include "intake/again.h"
+#include "journal/label.h"
 #include "journal/log.h"
 #include "journal/mail.h"
+#include "loop/reap.h"
 #include "publish/settle.h"
-#include "repair/doubt.h"
+#include "repair/finding.h"
+#include "value/format.h"
+
+#define BIT(kind) (1U << (kind))
+#define DELIVERIES (BIT(FINDING_DELIVERY) | BIT(FINDING_STALLED) | BIT(FINDING_LEASE))
+#define STRAYS (BIT(FINDING_INPUT) | BIT(FINDING_UNROUTED) | BIT(FINDING_REPLY))
+#define INSTANCES (BIT(FINDING_INSTANCE) | BIT(FINDING_INTERRUPTED))
+
+/* Nothing but --resume takes an orphan that was not named, since it may yet be running. */
+static const struct {
+    unsigned kinds;
+    const char *otherwise;
+} suits[] = {
+    [ACTION_RESUME] = {DELIVERIES | STRAYS | INSTANCES | BIT(FINDING_ORPHANED),
+                       "it is not stuck, so there is nothing to resume"},
+    [ACTION_SKIP] = {DELIVERIES | INSTANCES | BIT(FINDING_DOUBT),
+                     "it has not stopped at a delivery, step or undo, so there is nothing to skip"},
+    [ACTION_RESTART] = {INSTANCES, "only an instance can be restarted; --resume tries again"},
+    [ACTION_REPLACE] = {DELIVERIES | STRAYS | BIT(FINDING_INSTANCE),
+                        "it has no body that could be replaced now"},
+    [ACTION_DISCARD] = {DELIVERIES | STRAYS | INSTANCES | BIT(FINDING_DOUBT),
+                        "it is not stuck; mbox-ctl terminate ends an instance that is live"},
+    [ACTION_TERMINATE] = {0, "it is no instance; poison-check --discard gives up on a delivery"},
+};
+
+static enum suitability unsuitable(struct journal *journal, const struct work *work,
+                                   enum suitability suitability, enum status status,
+                                   const char *cause, struct error *error)
+{
+    struct arena arena = {0};
+
+    error_fill(error, status, "%s: %s", label_of(journal, work, &arena), cause);
+    arena_release(&arena);
+    return suitability;
+}
+
+/* Resumes or restarts an instance, as the action and its state call for; see flow/run/control.h. */
+static bool mend_revive(struct journal *journal, enum action action, struct work *work, bool dry,
+                        struct error *error)
+{
+    bool undone = (work->flags & WORK_SPENT) || work->status == WORK_COMPENSATED;
+
+    if (action == ACTION_RESTART || (action == ACTION_REPLACE && undone))
+        return instance_restart(journal, work, dry, error);
+    /* An orphan is due as soon as its dead owner has been cleared away. */
+    return (action == ACTION_RESUME && work->status == WORK_READY) ||
+           instance_resume(journal, work, action == ACTION_SKIP, dry, error);
+}
+
+static bool suits_named(enum action action, const struct work *work)
+{
+    bool instance = work->flags & WORK_INSTANCE;
+    bool orphan = work->status == WORK_RUNNING ||
+                  (work->status == WORK_READY && (work->flags & WORK_ORPHANED));
+
+    switch (action) {
+    case ACTION_RESUME:
+        return orphan ||
+               (!instance && (work->status == WORK_RETRYING || work->status == WORK_LEASED));
+    case ACTION_SKIP:
+        return !instance && work->status != WORK_PARKED && ref_queue(work->ref) != QUEUE_REFUSED;
+    case ACTION_REPLACE:
+        return work->status == (instance ? WORK_COMPENSATED : WORK_RETRYING);
+    case ACTION_DISCARD:
+        return !instance || orphan;
+    default:
+        return instance;
+    }
+}
+
+static bool suits_finding(enum action action, const struct finding *finding)
+{
+    if (finding->kind == FINDING_NONE)
+        return suits_named(action, &finding->work);
+    /* Then --skip is about those steps, and not about where the instance has stopped since. */
+    if (finding->doubts == DOUBTS_BEHIND && action == ACTION_SKIP)
+        return false;
+    return suits[action].kinds & BIT(finding->kind);
+}
+
+enum suitability mend_suitability(const struct mending *mending, const struct finding *finding,
+                                  struct error *error)
+{
+    struct journal *journal = mending->journal;
+    enum action action = mending->repair->action;
+    struct work work = finding->work;
+    bool claimed = work.status == WORK_RUNNING || work.status == WORK_LEASED;
+    bool fits = suits_finding(action, finding);
+
+    if (work.status == WORK_MAILED || (claimed && !finding_is_abandoned(journal, &work)))
+        return unsuitable(journal, &work, fits ? UNSUITABLE_STATE : UNSUITABLE_KIND, STATUS_LATER,
+                          work.status == WORK_LEASED
+                              ? "it is leased; try again once the lease is over"
+                              : "it is being worked on; try again later",
+                          error);
+    if (!fits || (action == ACTION_REPLACE && ref_queue(work.ref) == QUEUE_SCRIPTS))
+        return unsuitable(journal, &work, UNSUITABLE_KIND, STATUS_ATTENTION,
+                          suits[action].otherwise, error);
+    /* This is what it will be once its dead owner has been cleared away. */
+    if (work.status == WORK_RUNNING)
+        work.status = ref_queue(work.ref) == QUEUE_SCRIPTS ? WORK_INTERRUPTED : WORK_READY;
+    if (!(work.flags & WORK_INSTANCE) || finding->kind == FINDING_DOUBT)
+        return SUITABLE;
+    bool allowed = action == ACTION_DISCARD || action == ACTION_TERMINATE
+                       ? instance_terminate(journal, &work, (struct span){0}, true, error)
+                       : mend_revive(journal, action, &work, true, error);
+    return allowed ? SUITABLE : UNSUITABLE_STATE;
+}
+
+/* Whether it never got into a queue, so that --resume routes it and --replace publishes anew. */
+static bool mend_republishes(const struct work *work)
+{
+    return ref_queue(work->ref) < QUEUE_SCRIPTS || (work->flags & (WORK_UNMATCHED | WORK_REPLY));
+}
+
+static bool reap(struct mending *mending, struct work *work, struct error *error)
+{
+    struct arena arena = {0};
+    enum owner_state state;
+    struct work reaped;
+
+    if (!reap_and_wait(mending->journal, work->owner, &state, error))
+        return false;
+    if (work_find(mending->journal, work->ref, &reaped, &arena) && reaped.status != WORK_RUNNING) {
+        work->status = reaped.status;
+        work->since = reaped.since;
+    }
+    arena_release(&arena);
+    return true;
+}
+
+/* It has no key, since with the original's it could only be a conflict. */
+static bool add_corrected(struct mending *mending, const struct work *work,
+                          const struct message *original, struct error *error)
+{
+    struct draft draft = {.message = *original, .held = ref_queue(work->ref) >= QUEUE_SCRIPTS};
+    struct buffer props = {0};
+    struct chunk_head head;
+
+    chunk_unpack_head(&mending->chunk_cache.chunk, &head);
+    message_add_props(original, &props);
+    draft.port = head.port;
+    draft.message.key = draft.message.shared_props = (struct span){0};
+    draft.message.own_props = buffer_span(&props);
+    draft.message.record = draft.message.line = 0;
+    draft.message.body = mending->replacement;
+    bool ok = body_detect(&draft.message.body, &draft.message.format, error);
+    draft.message.columns &= draft.message.format == FORMAT_JSON;
+    ok = ok && parcel_add(mending->parcel, &draft, error);
+    buffer_release(&props);
+    return ok;
+}
+
+bool mend_prepare(struct mending *mending, struct repair_target *target, struct error *error)
+{
+    struct work *work = &target->finding.work;
+    bool replaces = mending->repair->action == ACTION_REPLACE;
+    bool rereads = ref_queue(work->ref) == QUEUE_REFUSED && !(work->flags & WORK_CONFLICT) &&
+                   (replaces || mending->repair->action == ACTION_RESUME);
+    struct arena arena = {0};
+
+    if (work->status == WORK_RUNNING && !reap(mending, work, error))
+        return false;
+    if (!replaces && !rereads)
+        return true;
+    const struct message *message = chunk_cache_get(&mending->chunk_cache, ref_message(work->ref));
+    if (!message) {
+        journal_damaged(mending->journal, "the message of some work");
+        return journal_check(mending->journal, error);
+    }
+    target->index = parcel_count(mending->parcel);
+    bool ok = rereads ? intake_again(mending->journal, mending->parcel, message, work->state,
+                                     replaces ? &mending->replacement : &message->body,
+                                     mending->repair->trusted, error)
+                      : add_corrected(mending, work, message, error);
+    parcel_end_input(mending->parcel);
+    target->count = parcel_count(mending->parcel) - target->index;
+    if (!ok)
+        error_add_context(error, "%s: %s", label_of(mending->journal, work, &arena),
+                          replaces ? "not replaced" : "refused again");
+    arena_release(&arena);
+    return ok;
+}
 
 enum { MOST_LINKED = 1000 };
 
@@ -16,7 +201,8 @@ static const enum event_kind events[] = {
     [ACTION_DISCARD] = EVENT_DISCARDED, [ACTION_TERMINATE] = EVENT_TERMINATED};
 
 /* An event for each message that came of it lets a trace follow them. */
-static void log_action(struct mending *mending, const struct target *target, struct span step)
+static void log_action(struct mending *mending, const struct repair_target *target,
+                       struct span step)
 {
     struct event event = {events[mending->repair->action], journal_time(mending->journal),
                           .scope = step, .detail = mending->signature};
@@ -76,18 +262,6 @@ bool mend_terminate(struct journal *journal, struct work *work, struct span sign
     return true;
 }
 
-bool mend_revive(struct journal *journal, enum action action, struct work *work, bool dry,
-                 struct error *error)
-{
-    bool undone = (work->flags & WORK_SPENT) || work->status == WORK_COMPENSATED;
-
-    if (action == ACTION_RESTART || (action == ACTION_REPLACE && undone))
-        return instance_restart(journal, work, dry, error);
-    /* An orphan is due as soon as its dead owner has been cleared away. */
-    return (action == ACTION_RESUME && work->status == WORK_READY) ||
-           instance_resume(journal, work, action == ACTION_SKIP, dry, error);
-}
-
 static void make_due(struct journal *journal, struct work *work)
 {
     /* An orphan's account is what guards against poison, and against repeating --once. */
@@ -118,13 +292,14 @@ static void resume(struct mending *mending, struct work *work)
         rerouting_add(&mending->rerouting, queue, ref_message(work->ref), work->n);
 }
 
-static void substitute(struct mending *mending, const struct target *target, struct work *work)
+static void substitute(struct mending *mending, const struct repair_target *target,
+                       struct work *work)
 {
     work->substitute = parcel_id(mending->parcel, target->index);
     work->epoch = random_id();
 }
 
-static void replace(struct mending *mending, const struct target *target, struct work *work)
+static void replace(struct mending *mending, const struct repair_target *target, struct work *work)
 {
     if (!mend_republishes(work)) {
         substitute(mending, target, work);
@@ -140,7 +315,8 @@ static void replace(struct mending *mending, const struct target *target, struct
                       parcel_id(mending->parcel, target->index), 1);
 }
 
-static void mend_delivery(struct mending *mending, const struct target *target, struct work *work)
+static void mend_delivery(struct mending *mending, const struct repair_target *target,
+                          struct work *work)
 {
     enum action action = mending->repair->action;
 
@@ -159,8 +335,8 @@ static void mend_delivery(struct mending *mending, const struct target *target, 
     }
 }
 
-static bool mend_instance(struct mending *mending, const struct target *target, struct work *work,
-                          struct error *error)
+static bool mend_instance(struct mending *mending, const struct repair_target *target,
+                          struct work *work, struct error *error)
 {
     enum action action = mending->repair->action;
 
@@ -175,10 +351,11 @@ static bool mend_instance(struct mending *mending, const struct target *target, 
 }
 
 /* For --skip, that the step did happen; for --discard, that it did not. */
-static bool answer_doubt(struct mending *mending, const struct target *target, struct error *error)
+static bool answer_doubt(struct mending *mending, const struct repair_target *target,
+                         struct error *error)
 {
     bool happened = mending->repair->action == ACTION_SKIP;
-    struct record record = {.seq = target->finding.step + 1};
+    struct undo_record record = {.seq = target->finding.step + 1};
     struct arena arena = {0};
     struct work work;
     bool ok = true;
@@ -198,7 +375,7 @@ static bool answer_doubt(struct mending *mending, const struct target *target, s
     return ok;
 }
 
-bool mend_apply(struct mending *mending, const struct target *target, struct work *work,
+bool mend_apply(struct mending *mending, const struct repair_target *target, struct work *work,
                 struct error *error)
 {
     enum action action = mending->repair->action;

@@ -1,12 +1,30 @@
-/* The steps of a repair, for each finding: fitness.c, then prepare.c, then mend.c. */
+/* The steps of a repair, for each finding: suitability, preparing, and applying. */
 #pragma once
 
+#include "journal/chunk_cache.h"
 #include "publish/parcel.h"
+#include "publish/suspend.h"
 #include "repair/repair.h"
-#include "repair/rerouting.h"
+
+/* Zero it, and set the chunk_cache's journal and `alerts`. */
+struct rerouting {
+    struct chunk_cache chunk_cache;
+    struct alerts *alerts;
+    int64_t queue; /* 0 while nothing is gathered */
+    bool chosen[CHUNK_MOST_MESSAGES];
+};
+
+/*
+ * `queue` is where `n` messages were held up. From QUEUE_UNROUTED, where their work must still be,
+ * they go to the queues that have not had them; from QUEUE_REFUSED to all; from any other, there.
+ */
+void rerouting_add(struct rerouting *rerouting, int64_t queue, int64_t id, int64_t n);
+void rerouting_flush(struct rerouting *rerouting);
+
+/* The steps of a repair, for each finding: suitability.c, then prepare.c, then mend.c. */
 
 /* A finding that has been chosen. It keeps neither its queue nor any text. */
-struct target {
+struct repair_target {
     struct finding finding;
     int64_t index; /* of the first message that the parcel holds for it */
     int64_t count;
@@ -14,7 +32,7 @@ struct target {
 };
 
 struct mending {
-    struct mandate *mandate;
+    struct change_request *request;
     struct journal *journal;
     const struct repair *repair;
     struct body replacement;
@@ -25,29 +43,26 @@ struct mending {
     struct chunk_cache chunk_cache;
 };
 
-enum fitness {
-    FITNESS_FITS,
-    FITNESS_OTHER,   /* the action is not for this kind of finding */
-    FITNESS_REFUSED, /* it is, but not in this state */
+enum suitability {
+    SUITABLE,
+    UNSUITABLE_KIND,  /* the action is not for this kind of finding */
+    UNSUITABLE_STATE, /* it is, but not in this state */
 };
 
 /* Unless the action fits, the error says why, and what would. */
-enum fitness mend_fitness(const struct mending *mending, const struct finding *finding,
-                          struct error *error);
+enum suitability mend_suitability(const struct mending *mending, const struct finding *finding,
+                                  struct error *error);
 
 /* Outside a transaction: does what may take long. On failure, the parcel is as it was. */
-bool mend_prepare(struct mending *mending, struct target *target, struct error *error);
+bool mend_prepare(struct mending *mending, struct repair_target *target, struct error *error);
 
 /*
  * In a transaction, after the parcel is stored: acts on work that has just been read, and cut to
  * the target. If it fails, it has changed nothing. The caller flushes the routing before it
  * commits.
  */
-bool mend_apply(struct mending *mending, const struct target *target, struct work *work,
+bool mend_apply(struct mending *mending, const struct repair_target *target, struct work *work,
                 struct error *error);
-
-/* Whether it never got into a queue, so that --resume routes it and --replace publishes anew. */
-bool mend_republishes(const struct work *work);
 
 /* In a transaction: gives up on work that is no instance, and tells an instance that awaits it. */
 void mend_close(struct journal *journal, struct work *work, struct span signature);
@@ -55,7 +70,3 @@ void mend_close(struct journal *journal, struct work *work, struct span signatur
 /* In a transaction: terminates an instance, as a person's doing. */
 bool mend_terminate(struct journal *journal, struct work *work, struct span signature,
                     struct error *error);
-
-/* Resumes or restarts an instance, as the action and its state call for; see flow/run/control.h. */
-bool mend_revive(struct journal *journal, enum action action, struct work *work, bool dry,
-                 struct error *error);

@@ -1,46 +1,47 @@
 #include "repair/refs.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "base/limit.h"
 #include "base/memory.h"
 #include "format/lines.h"
+#include "journal/chunk.h"
 #include "journal/chunk_cache.h"
 #include "journal/label.h"
 #include "journal/log.h"
 #include "value/json.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-#include <unistd.h>
-
-struct gathering {
+struct ref_reader {
     struct journal *journal;
     struct refs *refs;
     struct chunk_cache chunk_cache;
     struct arena arena;
 };
 
-static bool is_known(struct gathering *gathering, int64_t ref)
+static bool is_known(struct ref_reader *reader, int64_t ref)
 {
     if (ref_queue(ref) == 0)
-        return chunk_cache_get(&gathering->chunk_cache, ref);
-    return work_find(gathering->journal, ref, &(struct work){0}, &gathering->arena) ||
-           log_next(gathering->journal, ref, &(struct log_entry){0}, &gathering->arena);
+        return chunk_cache_get(&reader->chunk_cache, ref);
+    return work_find(reader->journal, ref, &(struct work){0}, &reader->arena) ||
+           log_next(reader->journal, ref, &(struct log_entry){0}, &reader->arena);
 }
 
-static bool add_label(struct gathering *gathering, const char *label, struct error *error)
+static bool add_label(struct ref_reader *reader, const char *label, struct error *error)
 {
     int64_t ref;
 
-    if (!label_parse(gathering->journal, label, &ref, error))
+    if (!label_parse(reader->journal, label, &ref, error))
         return false;
-    if (!is_known(gathering, ref))
-        return journal_check(gathering->journal, error) &&
+    if (!is_known(reader, ref))
+        return journal_check(reader->journal, error) &&
                error_set(error, STATUS_MISSING, "%s: no such %s in the box %s", label,
                          ref_queue(ref) == 0  ? "message"
                          : strchr(label, '@') ? "delivery"
                                               : "instance",
-                         journal_box(gathering->journal));
-    *APPEND(gathering->refs->items, gathering->refs->count) = ref;
+                         journal_box(reader->journal));
+    *APPEND(reader->refs->items, reader->refs->count) = ref;
     return true;
 }
 
@@ -49,45 +50,45 @@ static const char *text_of(struct span json, struct arena *arena)
     return arena_text(arena, span_starts(json, SPAN("\"")) ? json_unquote(json, arena) : json);
 }
 
-static bool add_json(struct gathering *gathering, struct span line, struct error *error)
+static bool add_json(struct ref_reader *reader, struct span line, struct error *error)
 {
-    struct arena *arena = &gathering->arena;
+    struct arena *arena = &reader->arena;
     struct span value, port;
 
     if (!json_validate(line, error))
         return false;
     if (json_find(line, SPAN("box"), &value) &&
-        strcmp(text_of(value, arena), journal_box(gathering->journal)) != 0)
+        strcmp(text_of(value, arena), journal_box(reader->journal)) != 0)
         return error_set(error, STATUS_MALFORMED, "it is about another box, %s; give -b",
                          text_of(value, arena));
     /* A backlog or a silent feed is a finding with no ref. */
     if (json_find(line, SPAN("ref"), &value))
-        return span_is(value, "null") || add_label(gathering, text_of(value, arena), error);
+        return span_is(value, "null") || add_label(reader, text_of(value, arena), error);
     if (!json_find(line, SPAN("id"), &value))
         return error_set(error, STATUS_MALFORMED, "it has neither \"ref\" nor \"id\"");
     const char *label = text_of(value, arena);
     if (json_find(line, SPAN("port"), &port))
         label = arena_printf(arena, "%s@%s", label, text_of(port, arena));
-    return add_label(gathering, label, error);
+    return add_label(reader, label, error);
 }
 
-static bool add_line(struct gathering *gathering, struct span line, struct error *error)
+static bool add_line(struct ref_reader *reader, struct span line, struct error *error)
 {
     while (line.size > 0 && (line.data[0] == ' ' || line.data[0] == '\t'))
         line = span_after(line, 1);
     while (line.size > 0 && (line.data[line.size - 1] == ' ' || line.data[line.size - 1] == '\t'))
         line.size--;
-    arena_reset(&gathering->arena);
+    arena_reset(&reader->arena);
     if (span_starts(line, SPAN("{")))
-        return add_json(gathering, line, error);
+        return add_json(reader, line, error);
     return line.size == 0 ||
-           add_label(gathering,
-                     json_validate(line, &(struct error){0}) ? text_of(line, &gathering->arena)
-                                                             : arena_text(&gathering->arena, line),
+           add_label(reader,
+                     json_validate(line, &(struct error){0}) ? text_of(line, &reader->arena)
+                                                             : arena_text(&reader->arena, line),
                      error);
 }
 
-static bool add_input(struct gathering *gathering, struct error *error)
+static bool add_input(struct ref_reader *reader, struct error *error)
 {
     struct file_stream input = stream_of_file(STDIN_FILENO);
     struct lines lines = {.stream = &input.stream};
@@ -98,7 +99,7 @@ static bool add_input(struct gathering *gathering, struct error *error)
         buffer_add(&line, lines.part);
         ok = limit_check(LIMIT_PARSED, (int64_t)line.size, error);
         if (ok && !lines.unfinished) {
-            ok = add_line(gathering, buffer_span(&line), error);
+            ok = add_line(reader, buffer_span(&line), error);
             line.size = 0;
         }
     }
@@ -110,17 +111,16 @@ static bool add_input(struct gathering *gathering, struct error *error)
 bool refs_read(struct journal *journal, const struct operands *operands, struct refs *refs,
                struct error *error)
 {
-    struct gathering gathering = {journal, refs, .chunk_cache = {.journal = journal}};
+    struct ref_reader reader = {journal, refs, .chunk_cache = {.journal = journal}};
     const struct words *words = &operands->words, *rest = &operands->command;
     bool ok = true;
 
     for (size_t i = 0; ok && i < words->count + rest->count; i++) {
         const char *word = i < words->count ? words->items[i] : rest->items[i - words->count];
-        ok = strcmp(word, "-") == 0 ? add_input(&gathering, error)
-                                    : add_label(&gathering, word, error);
+        ok = strcmp(word, "-") == 0 ? add_input(&reader, error) : add_label(&reader, word, error);
     }
-    chunk_cache_release(&gathering.chunk_cache);
-    arena_release(&gathering.arena);
+    chunk_cache_release(&reader.chunk_cache);
+    arena_release(&reader.arena);
     return ok;
 }
 
@@ -152,4 +152,17 @@ void refs_release(struct refs *refs)
 {
     free(refs->items);
     *refs = (struct refs){0};
+}
+
+bool choice_matches(struct journal *journal, const struct expression *filter,
+                    const struct message *message, struct arena *arena)
+{
+    struct error error;
+    bool matches;
+
+    if (expression_matches(filter, message, arena, &matches, &error))
+        return matches;
+    if (error.status != STATUS_ATTENTION && !message_is_purged(message))
+        journal_fail(journal, &error);
+    return false;
 }

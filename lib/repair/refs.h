@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/options.h"
+#include "expr/expression.h"
 #include "journal/journal.h"
 
 struct refs {
@@ -25,3 +26,12 @@ static inline bool refs_are_given(const struct operands *operands)
 {
     return operands->words.count + operands->command.count > 0;
 }
+
+/* What --where means for retained messages. */
+
+/*
+ * Whether a filter takes a message. A box holds messages of every shape, so one that the filter
+ * faults on just does not match. A body that cannot be read is the journal's failure.
+ */
+bool choice_matches(struct journal *journal, const struct expression *filter,
+                    const struct message *message, struct arena *arena);

@@ -1,16 +1,186 @@
 #include "repair/repair.h"
 
-#include "base/file.h"
-#include "journal/label.h"
-#include "journal/signature.h"
-#include "repair/targets.h"
-
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
+#include "base/memory.h"
+#include "journal/label.h"
+#include "journal/signature.h"
+#include "repair/mend.h"
+#include "sink/leftovers.h"
+
+/* Zero it, and name the mending. */
+struct repair_batch {
+    struct mending *mending;
+    struct repair_target *items;
+    size_t count;
+    int64_t first_commit; /* its time, or 0 */
+    struct arena arena;
+};
+
+enum { MOST_TARGETS = 1024 };
+
+static const char *const verbs[] = {
+    [ACTION_RESUME] = "resumed",    [ACTION_SKIP] = "skipped",
+    [ACTION_RESTART] = "restarted", [ACTION_REPLACE] = "replaced",
+    [ACTION_DISCARD] = "discarded", [ACTION_TERMINATE] = "terminated"};
+
+/* Tells stderr of something that is left undone, and lets the run go on. */
+static void request_complain(struct change_request *request, const struct error *error)
+{
+    error_notice("%s", error->text);
+    request->status = MAX(request->status, error->status);
+}
+
+/* Reads a target's work again, now that the lock is held. False if someone has moved it on. */
+static bool reread(struct repair_batch *batch, const struct repair_target *target,
+                   struct work *work)
+{
+    const struct work *seen = &target->finding.work;
+
+    if (!work_find(batch->mending->journal, seen->ref, work, &batch->arena) ||
+        work->status == WORK_RUNNING)
+        return false;
+    if (target->finding.kind == FINDING_DOUBT)
+        return true;
+    if (work->status != seen->status || work->since != seen->since ||
+        work->ref + work->n < seen->ref + seen->n)
+        return false;
+    work_narrow(batch->mending->journal, work, seen->ref, seen->n);
+    return true;
+}
+
+/* False if the commit must be called off, since the parcel holds something for the target. */
+static bool apply(struct repair_batch *batch, struct repair_target *target,
+                  struct leftovers *leftovers, struct error *error)
+{
+    struct mending *mending = batch->mending;
+    struct work work;
+
+    arena_reset(&batch->arena);
+    if (!reread(batch, target, &work)) {
+        error_fill(error, STATUS_LATER, "%s: another process has just changed it; look again",
+                   label_of(mending->journal, &target->finding.work, &batch->arena));
+    } else {
+        struct work before = work;
+        if (mend_apply(mending, target, &work, error)) {
+            leftovers_add(leftovers, mending->journal, &before);
+            return true;
+        }
+    }
+    if (target->count > 0 || !journal_check(mending->journal, error))
+        return false;
+    target->left = true;
+    alerts_add(&mending->alerts, 0, "%s", error->text);
+    mending->request->status = MAX(mending->request->status, error->status);
+    return true;
+}
+
+static void note_if_unrouted(struct repair_batch *batch, struct repair_target *target)
+{
+    struct mending *mending = batch->mending;
+    const struct work *work = &target->finding.work;
+
+    if (target->left || ref_queue(work->ref) != QUEUE_UNROUTED ||
+        !work_find(mending->journal, work->ref, &(struct work){0}, &batch->arena))
+        return;
+    target->left = true;
+    alerts_add(&mending->alerts, work->n,
+               "%s%s: still no subscription matches; declare one, or --discard it",
+               label_of(mending->journal, work, &batch->arena), work->n > 1 ? " and others" : "");
+}
+
+static bool store(struct repair_batch *batch, struct error *error)
+{
+    struct mending *mending = batch->mending;
+    struct leftovers leftovers = {0};
+
+    if (!parcel_prepare(mending->parcel, error))
+        return false;
+    journal_begin(mending->journal);
+    if (!batch->first_commit)
+        batch->first_commit = journal_time(mending->journal);
+    parcel_store(mending->parcel);
+    for (size_t i = 0; i < batch->count; i++) {
+        if (!apply(batch, &batch->items[i], &leftovers, error)) {
+            leftovers_end(&leftovers, false);
+            journal_rollback(mending->journal);
+            return false;
+        }
+    }
+    rerouting_flush(&mending->rerouting);
+    for (size_t i = 0; i < batch->count; i++)
+        note_if_unrouted(batch, &batch->items[i]);
+    bool committed = journal_commit(mending->journal, error);
+    leftovers_end(&leftovers, committed);
+    if (!committed || !parcel_announce(mending->parcel, -1, &mending->alerts.count, error))
+        return false;
+    alerts_tell(&mending->alerts);
+    if (mending->alerts.count > 0)
+        mending->request->status = MAX(mending->request->status, STATUS_ATTENTION);
+    parcel_reset(mending->parcel);
+    return true;
+}
+
+static bool batch_commit(struct repair_batch *batch, struct error *error)
+{
+    const struct change_request *request = batch->mending->request;
+    int64_t told = 0;
+
+    if (batch->count > 0 && !request->dry && !store(batch, error))
+        return false;
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct work *work = &batch->items[i].finding.work;
+        if (batch->items[i].left || work->ref == told)
+            continue;
+        request->done(request->context, work, verbs[batch->mending->repair->action]);
+        told = work->ref;
+    }
+    batch->count = 0;
+    return true;
+}
+
+/*
+ * Prepares a finding that the action suits, and commits if that fills the batch. An input that is
+ * refused again is told to stderr, and is a failure only for --replace.
+ */
+static bool batch_take(struct repair_batch *batch, const struct finding *finding,
+                       struct error *error)
+{
+    struct mending *mending = batch->mending;
+    struct repair_target target = {.finding = *finding};
+
+    if (!mending->request->dry && !mend_prepare(mending, &target, error)) {
+        if (mending->repair->action == ACTION_REPLACE ||
+            (error->status != STATUS_MALFORMED && error->status != STATUS_ATTENTION))
+            return false;
+        error->status = STATUS_ATTENTION;
+        request_complain(mending->request, error);
+        return true;
+    }
+    const struct work *work = &target.finding.work;
+    target.finding = (struct finding){
+        finding->kind, .step = finding->step, .doubts = finding->doubts,
+        .work = {work->ref, work->n, work->status, .since = work->since, .flags = work->flags}};
+    *APPEND(batch->items, batch->count) = target;
+    return batch->count < MOST_TARGETS || batch_commit(batch, error);
+}
+
+/*
+ * Prepares a finding that the action fits, and commits if that fills the batch. An input that is
+ * refused again is told to stderr, and is a failure only for --replace.
+ */
+static void batch_release(struct repair_batch *batch)
+{
+    free(batch->items);
+    arena_release(&batch->arena);
+}
+
 /* One pass over the findings: the first only checks them, and the second acts. */
-struct pass {
-    struct targets *batch;
+struct repair_pass {
+    struct repair_batch *batch;
     bool acts;
     bool named;
     int64_t fitting; /* how many the action fits, of the REF at hand */
@@ -22,14 +192,14 @@ struct pass {
 };
 
 /* What this run has itself suspended or parked is not for it to act on again. */
-static bool is_own_doing(const struct targets *batch, const struct finding *finding)
+static bool is_own_doing(const struct repair_batch *batch, const struct finding *finding)
 {
     return batch->first_commit && finding->kind != FINDING_DOUBT &&
            finding->work.since >= batch->first_commit &&
            finding->work.since <= journal_time(batch->mending->journal);
 }
 
-static bool is_about_one_message(struct pass *pass, const struct work *work)
+static bool is_about_one_message(struct repair_pass *pass, const struct work *work)
 {
     bool same = work->n == 1 && (!pass->message || pass->message == ref_message(work->ref));
 
@@ -40,31 +210,31 @@ static bool is_about_one_message(struct pass *pass, const struct work *work)
 
 static bool consider(void *context, const struct finding *finding)
 {
-    struct pass *pass = context;
+    struct repair_pass *pass = context;
     struct mending *mending = pass->batch->mending;
     struct error why;
 
     if (!pass->named && is_own_doing(pass->batch, finding))
         return true;
-    enum fitness fitness = mend_fitness(mending, finding, &why);
-    if (fitness != FITNESS_FITS) {
-        if (fitness == FITNESS_REFUSED || !pass->refused)
+    enum suitability suitability = mend_suitability(mending, finding, &why);
+    if (suitability != SUITABLE) {
+        if (suitability == UNSUITABLE_STATE || !pass->refused)
             pass->refusal = why;
         pass->refused = true;
-        if (fitness == FITNESS_REFUSED && pass->acts && !pass->named)
-            mandate_complain(mending->mandate, &why);
+        if (suitability == UNSUITABLE_STATE && pass->acts && !pass->named)
+            request_complain(mending->request, &why);
         return true;
     }
     pass->fitting++;
     if (pass->acts)
-        pass->failed = !targets_take(pass->batch, finding, pass->error);
+        pass->failed = !batch_take(pass->batch, finding, pass->error);
     else if (mending->repair->action == ACTION_REPLACE)
         pass->failed = !is_about_one_message(pass, &finding->work);
     return !pass->failed;
 }
 
 /* A person may also act on work that is no finding, by its own REF. */
-static void consider_work(struct pass *pass, int64_t ref, struct arena *arena)
+static void consider_work(struct repair_pass *pass, int64_t ref, struct arena *arena)
 {
     struct journal *journal = pass->batch->mending->journal;
     struct finding finding = {.kind = FINDING_NONE};
@@ -76,7 +246,7 @@ static void consider_work(struct pass *pass, int64_t ref, struct arena *arena)
     consider(pass, &finding);
 }
 
-static bool explain(struct pass *pass, int64_t ref, struct arena *arena)
+static bool explain(struct repair_pass *pass, int64_t ref, struct arena *arena)
 {
     struct journal *journal = pass->batch->mending->journal;
     struct queue queue = {0};
@@ -98,7 +268,7 @@ static bool explain(struct pass *pass, int64_t ref, struct arena *arena)
                      ref_queue(ref) ? "it is settled already" : "nothing about it is stuck");
 }
 
-static bool pass_over_ref(struct pass *pass, struct criteria criteria, int64_t ref)
+static bool pass_over_ref(struct repair_pass *pass, struct criteria criteria, int64_t ref)
 {
     struct mending *mending = pass->batch->mending;
     bool narrowed = criteria.in || criteria.reason;
@@ -118,10 +288,10 @@ static bool pass_over_ref(struct pass *pass, struct criteria criteria, int64_t r
     return ok;
 }
 
-static bool pass_over(struct targets *batch, const struct criteria *criteria, bool acts,
+static bool pass_over(struct repair_batch *batch, const struct criteria *criteria, bool acts,
                       struct error *error)
 {
-    struct pass pass = {batch, acts, .named = criteria->refs, .error = error};
+    struct repair_pass pass = {batch, acts, .named = criteria->refs, .error = error};
 
     if (!criteria->refs)
         return search_findings(batch->mending->journal, criteria, consider, &pass, error) &&
@@ -152,27 +322,27 @@ static bool open_replacement(struct mending *mending, int *fd, struct buffer *by
     return *fd >= 0 || error_system(error, "%s", path);
 }
 
-bool repair_run(struct mandate *mandate, const struct repair *repair,
+bool repair_run(struct change_request *request, const struct repair *repair,
                 const struct criteria *criteria, struct error *error)
 {
-    struct journal *journal = mandate->journal;
-    struct mending mending = {mandate,
+    struct journal *journal = request->journal;
+    struct mending mending = {request,
                               journal,
                               repair,
                               .parcel = parcel_new(journal),
                               .rerouting = {{.journal = journal}, .alerts = &mending.alerts},
                               .chunk_cache = {.journal = journal}};
-    struct targets batch = {.mending = &mending};
+    struct repair_batch batch = {.mending = &mending};
     struct buffer signature = {0}, bytes = {0};
     bool replaces = repair->action == ACTION_REPLACE;
     int fd = -1;
 
-    signature_add(&signature, mandate->note);
+    signature_add(&signature, request->note);
     mending.signature = buffer_span(&signature);
     bool ok = (!replaces || open_replacement(&mending, &fd, &bytes, error)) &&
               ((!criteria->refs && !replaces) || pass_over(&batch, criteria, false, error)) &&
-              pass_over(&batch, criteria, true, error) && targets_commit(&batch, error);
-    targets_release(&batch);
+              pass_over(&batch, criteria, true, error) && batch_commit(&batch, error);
+    batch_release(&batch);
     parcel_free(mending.parcel);
     chunk_cache_release(&mending.chunk_cache);
     chunk_cache_release(&mending.rerouting.chunk_cache);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "repair/search.h"
+#include "repair/finding.h"
 
 enum action {
     ACTION_RESUME,
@@ -17,7 +17,7 @@ enum action {
 };
 
 /* How any change that an operator asks for is made, and told of. */
-struct mandate {
+struct change_request {
     struct journal *journal;
     bool dry;
     const char *note; /* or NULL */
@@ -37,5 +37,5 @@ struct repair {
  * Fails with STATUS_MISSING if a REF has nothing to act on, STATUS_LATER if it is running, and
  * STATUS_ATTENTION if the action does not suit it. Without REFs, such findings are passed over.
  */
-bool repair_run(struct mandate *mandate, const struct repair *repair,
+bool repair_run(struct change_request *request, const struct repair *repair,
                 const struct criteria *criteria, struct error *error);

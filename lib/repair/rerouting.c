@@ -1,7 +1,6 @@
-#include "repair/rerouting.h"
-
 #include "journal/queue.h"
 #include "publish/reroute.h"
+#include "repair/mend.h"
 
 static bool is_tap(const struct queue *queue, struct arena *arena)
 {

@@ -1,8 +1,6 @@
-#include "repair/search.h"
-
 #include "base/memory.h"
 #include "expr/unicode.h"
-#include "repair/doubt.h"
+#include "repair/finding.h"
 
 /* What has been leased stands at the front of what is ready, but for a few that joined it later. */
 enum { MOST_UNTRIED = 16 };
@@ -58,7 +56,7 @@ static void offer_work(struct search *search, struct finding *finding)
 
 static void offer_doubts(struct search *search, const struct queue *queue, const struct work *work)
 {
-    struct record record = {.seq = INT64_MAX}, stop;
+    struct undo_record record = {.seq = INT64_MAX}, stop;
     bool stopped = doubt_find_stop(search->journal, work, &stop, &search->arena);
 
     while (doubt_next(search->journal, work->ref, &record, &search->arena)) {

@@ -1,16 +1,138 @@
+/*
+ * What poison-check --new has reported. It is remembered only after the report is written, so a
+ * crash may repeat a finding but never hides one.
+ */
 #include "report/findings.h"
 
+#include "base/pack.h"
+#include "base/spill.h"
 #include "journal/label.h"
-#include "report/groups.h"
-#include "report/novelty.h"
+#include "journal/name.h"
+#include "repair/finding.h"
+#include "report/screen.h"
 #include "report/table.h"
+
+/* Zero it, and name the journal. */
+struct new_findings {
+    struct journal *journal;
+    struct spill fresh;
+};
+
+enum { MOST_IN_ONE_COMMIT = 4096 };
+
+/* Findings about work share a key, and so can be gone through in the order of their refs. */
+#define WORK_KEY SPAN("w")
+
+/* The entry's data tells one occasion from the next. */
+static struct name entry_for(const struct finding *finding, struct arena *arena)
+{
+    struct name entry = {NAME_REPORTED, WORK_KEY, finding->work.ref,
+                         .seq = finding->step * FINDING_KINDS + finding->kind + 1};
+    struct buffer data = {0};
+
+    if (finding->work.ref == 0)
+        entry.key = span_of(arena_printf(arena, "q%s", finding->queue->name));
+    /* Each run tries a stalled command again, and that is no news. */
+    if (finding->kind == FINDING_STALLED)
+        buffer_add(&data, finding->reason);
+    else if (finding->kind != FINDING_DOUBT)
+        pack_number(&data, finding->since);
+    entry.data = keep_in_arena(&data, arena);
+    return entry;
+}
+
+/* Whether a finding about one message is new. If so, remember_new will store it. */
+static bool note_if_new(struct new_findings *news, const struct finding *finding,
+                        struct arena *arena)
+{
+    struct name entry = entry_for(finding, arena), known = entry;
+    struct buffer record = {0};
+    struct error error;
+
+    known.seq--;
+    /* A backlog is the same one for as long as it has anything that was there when reported. */
+    if (name_next(news->journal, &known, arena) && known.ref == entry.ref &&
+        known.seq == entry.seq &&
+        (span_equal(known.data, entry.data) ||
+         (finding->kind == FINDING_BACKLOG && finding->since <= known.at)))
+        return false;
+    pack_span(&record, entry.key);
+    pack_number(&record, entry.ref);
+    pack_number(&record, entry.seq);
+    buffer_add(&record, entry.data);
+    news->fresh.directory = journal_scratch(news->journal);
+    if (!spill_add_record(&news->fresh, keep_in_arena(&record, arena), &error))
+        journal_fail(news->journal, &error);
+    return true;
+}
+
+static bool store_some(struct new_findings *news, int64_t *offset, struct error *error)
+{
+    struct buffer scratch = {0};
+    struct unpacker from = {0};
+
+    journal_begin(news->journal);
+    for (int left = MOST_IN_ONE_COMMIT; left > 0 && *offset < spill_size(&news->fresh); left--) {
+        if (!spill_read_record(&news->fresh, offset, &scratch, &from.rest, error)) {
+            journal_fail(news->journal, error);
+            break;
+        }
+        struct name entry = {NAME_REPORTED, .key = unpack_span(&from)};
+        entry.ref = unpack_number(&from);
+        entry.seq = unpack_number(&from);
+        entry.data = from.rest;
+        name_put(news->journal, &entry);
+    }
+    buffer_release(&scratch);
+    return journal_commit(news->journal, error);
+}
+
+/* The write lock is taken only once there is something to forget. */
+static bool forget_settled(struct journal *journal, struct error *error)
+{
+    struct name entry = {NAME_REPORTED, .key = WORK_KEY};
+    struct arena arena = {0};
+    struct work work;
+    int locked_for = 0;
+    bool ok = true;
+
+    for (; ok && name_next(journal, &entry, &arena); arena_reset(&arena)) {
+        bool settled = !work_find(journal, entry.ref, &work, &arena) ||
+                       (work_has_ended(work.status) &&
+                        undo_next_in_doubt(journal, entry.ref - 1) != entry.ref);
+        if (settled && locked_for == 0)
+            journal_begin(journal);
+        if (settled)
+            name_delete(journal, &entry);
+        if ((settled || locked_for > 0) && ++locked_for == MOST_IN_ONE_COMMIT) {
+            ok = journal_commit(journal, error);
+            locked_for = 0;
+        }
+    }
+    arena_release(&arena);
+    return locked_for > 0 ? journal_commit(journal, error) : journal_check(journal, error);
+}
+
+static bool remember_new(struct new_findings *news, struct error *error)
+{
+    for (int64_t offset = 0; offset < spill_size(&news->fresh);)
+        if (!store_some(news, &offset, error))
+            return false;
+    return forget_settled(news->journal, error);
+}
+
+/* Commits that, and forgets what has been settled since it was reported. */
+static void release_new(struct new_findings *news)
+{
+    spill_release(&news->fresh);
+}
 
 struct printing {
     struct journal *journal;
-    struct inquiry *inquiry;
-    struct table table;
+    struct findings_query *query;
+    struct output_table table;
     struct groups groups;
-    struct novelty novelty;
+    struct new_findings news;
     struct arena arena;
 };
 
@@ -19,18 +141,18 @@ static void print_one(struct printing *printing, const struct finding *finding)
     const struct work *work = &finding->work;
 
     arena_reset(&printing->arena);
-    if (printing->inquiry->only_new && !novelty_note(&printing->novelty, finding, &printing->arena))
+    if (printing->query->only_new && !note_if_new(&printing->news, finding, &printing->arena))
         return;
     const char *label = work->ref ? label_of(printing->journal, work, &printing->arena) : NULL;
-    printing->inquiry->count++;
+    printing->query->count++;
     if (printing->table.screen->json)
         table_add(&printing->table,
-                  (struct cell[]){cell_optional(span_of(label)),
-                                  cell_word(finding_kind_name(finding->kind), TONE_PLAIN),
-                                  cell_text(span_of(finding->queue->name)),
-                                  cell_text(finding->reason), cell_number(work->attempts),
-                                  cell_text(work->stderr_tail), cell_time(finding->since),
-                                  cell_optional(finding_command(finding))});
+                  (struct output_table_cell[]){
+                      cell_optional(span_of(label)),
+                      cell_word(finding_kind_name(finding->kind), TONE_PLAIN),
+                      cell_text(span_of(finding->queue->name)), cell_text(finding->reason),
+                      cell_number(work->attempts), cell_text(work->stderr_tail),
+                      cell_time(finding->since), cell_optional(finding_command(finding))});
     else
         groups_add(&printing->groups, finding, label);
 }
@@ -46,24 +168,24 @@ static bool print_run(void *context, const struct finding *finding)
     return !printing->table.screen->failure;
 }
 
-bool findings_print(struct journal *journal, struct inquiry *inquiry, struct screen *screen,
+bool findings_print(struct journal *journal, struct findings_query *query, struct screen *screen,
                     struct error *error)
 {
-    static const struct column columns[] = {
+    static const struct output_table_column columns[] = {
         {.field = "ref"},    {.field = "kind"},     {.field = "in"},
         {.field = "reason"}, {.field = "attempts"}, {.field = "stderr"},
         {.field = "since"},  {.field = "command"},  {0}};
     struct chunk_cache chunk_cache = {.journal = journal};
-    struct printing printing = {journal, inquiry, .table = {.screen = screen, .columns = columns},
-                                .groups = {.chunk_cache = &chunk_cache, .box = inquiry->box},
-                                .novelty = {.journal = journal}};
-    bool ok = search_findings(journal, inquiry->criteria, print_run, &printing, error);
+    struct printing printing = {journal, query, .table = {.screen = screen, .columns = columns},
+                                .groups = {.chunk_cache = &chunk_cache, .box = query->box},
+                                .news = {.journal = journal}};
+    bool ok = search_findings(journal, query->criteria, print_run, &printing, error);
 
     table_end(&printing.table);
     groups_end(&printing.groups, screen);
-    if (ok && inquiry->only_new && screen_flush(screen))
-        ok = novelty_remember(&printing.novelty, error);
-    novelty_release(&printing.novelty);
+    if (ok && query->only_new && screen_flush(screen))
+        ok = remember_new(&printing.news, error);
+    release_new(&printing.news);
     chunk_cache_release(&chunk_cache);
     arena_release(&printing.arena);
     return ok;

@@ -1,15 +1,34 @@
 /* What poison-check lists. */
 #pragma once
 
-#include "repair/search.h"
+#include "repair/finding.h"
 #include "report/screen.h"
 
-struct inquiry {
+struct findings_query {
     const struct criteria *criteria;
     const char *box; /* for the commands that it suggests, if -b named it */
     bool only_new;
     int64_t count; /* the result: how many there were */
 };
 
-bool findings_print(struct journal *journal, struct inquiry *inquiry, struct screen *screen,
+bool findings_print(struct journal *journal, struct findings_query *query, struct screen *screen,
                     struct error *error);
+
+/* Findings for people: grouped by cause, with a few of each and the commands that mend them. */
+
+/* Zero it, and set the first two. Past a number of causes, findings are only counted. */
+struct groups {
+    struct chunk_cache *chunk_cache;
+    const char *box; /* for the commands, if -b named it */
+    struct group *items;
+    size_t count;
+    int64_t ungrouped;
+    struct buffer cause;
+    struct arena arena;
+};
+
+/* Takes a finding about one message, and its label, which may be NULL. */
+void groups_add(struct groups *groups, const struct finding *finding, const char *label);
+
+/* Prints them, and releases them. */
+void groups_end(struct groups *groups, struct screen *screen);

@@ -1,18 +1,176 @@
-#include "report/groups.h"
-
-#include "base/memory.h"
-#include "report/remedy.h"
-#include "report/table.h"
-#include "report/text.h"
-#include "value/utf8.h"
-
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
+#include "repair/finding.h"
+#include "report/findings.h"
+#include "report/screen.h"
+#include "report/table.h"
+#include "value/utf8.h"
+
+enum { REMEDY_MOST_WAYS = 3 };
+
+/* What follows a command's own words. */
+enum object { OBJECT_FINDINGS, OBJECT_FIRST, OBJECT_QUEUE, OBJECT_TYPE };
+
+struct remedy_way {
+    const char *when;
+    const char *tool; /* NULL ends the list */
+    const char *words;
+    enum object object;
+    const char *rest;
+};
+
+struct remedy {
+    const char *one;  /* "delivery is suspended in" */
+    const char *many; /* "deliveries are suspended in" */
+    struct remedy_way ways[REMEDY_MOST_WAYS];
+};
+
+/* Words for a way's object, each quoted for a shell already. */
+struct remedy_objects {
+    const char *box; /* as -b gave it, not quoted; or NULL */
+    struct span findings;
+    struct span first;
+    struct span queue;
+    struct span type;
+};
+
+#define ACTION(when, words)                                                                        \
+    {                                                                                              \
+        when, "poison-check", words, OBJECT_FINDINGS, NULL                                         \
+    }
+#define GIVE_UP ACTION("or give up", "--discard")
+#define CORRECT(when)                                                                              \
+    {                                                                                              \
+        when, "poison-check", "--replace FILE", OBJECT_FIRST, NULL                                 \
+    }
+#define DELIVERIES "delivery is suspended in", "deliveries are suspended in"
+#define INPUTS "input is suspended in", "inputs are suspended in"
+#define INSTANCES "instance is suspended in", "instances are suspended in"
+#define SCRIPTS "script is interrupted in", "scripts are interrupted in"
+#define STEPS "step is in doubt in", "steps are in doubt in"
+#define UNDO_ANYWAY                                                                                \
+    {                                                                                              \
+        "to undo it either way", "compensate", "--in-doubt", OBJECT_FIRST, NULL                    \
+    }
+#define BACKLOG "backlog is overdue in", "backlogs are overdue in"
+
+static const struct remedy usual[FINDING_KINDS] = {
+    [FINDING_DELIVERY] = {DELIVERIES, {ACTION("once the cause is mended", "--resume"), GIVE_UP}},
+    [FINDING_INPUT] = {INPUTS,
+                       {CORRECT("with a corrected body"),
+                        {"to see the body", "mbox-ls", "body", OBJECT_FIRST, NULL},
+                        GIVE_UP}},
+    [FINDING_INSTANCE] = {INSTANCES, {ACTION("once the cause is mended", "--resume"), GIVE_UP}},
+    [FINDING_DOUBT] = {STEPS,
+                       {ACTION("if it did happen", "--skip"), ACTION("if it did not", "--discard"),
+                        UNDO_ANYWAY}},
+    [FINDING_INTERRUPTED] = {SCRIPTS,
+                             {{"to undo what it did", "compensate", NULL, OBJECT_FIRST, NULL},
+                              GIVE_UP}},
+    [FINDING_STALLED] = {"command cannot start in",
+                         "commands cannot start in",
+                         {ACTION("once it can", "--resume")}},
+    [FINDING_UNROUTED] = {"message is held in",
+                          "messages are held in",
+                          {{"to subscribe", "mbox-sub", "NAME --declare -t", OBJECT_TYPE, NULL},
+                           GIVE_UP}},
+    [FINDING_ORPHANED] = {"attempt is orphaned in",
+                          "attempts are orphaned in",
+                          {ACTION("to stop it and make it due", "--resume")}},
+    [FINDING_LEASE] = {"delivery keeps coming back to",
+                       "deliveries keep coming back to",
+                       {ACTION("if it was handled", "--skip"), GIVE_UP}},
+    [FINDING_REPLY] = {"reply is unclaimed in",
+                       "replies are unclaimed in",
+                       {ACTION("if nothing will ask for it", "--discard"),
+                        CORRECT("if its key is wrong")}},
+    [FINDING_SILENCE] = {"feed is silent, of type",
+                         "feeds are silent, of type",
+                         {{"to see what did come", "mbox-ls", "messages -t", OBJECT_QUEUE, NULL}}},
+};
+
+static const struct remedy backlogs[] = {
+    [QUEUE_SUBSCRIPTION] = {BACKLOG,
+                            {{"to work it off", "mbox-sub", NULL, OBJECT_QUEUE, "-- COMMAND"}}},
+    [QUEUE_PORT] = {BACKLOG, {{"to work it off", "mbox-send", NULL, OBJECT_QUEUE, NULL}}},
+    [QUEUE_FLOW] = {BACKLOG, {{"to work it off", "scope-run", NULL, OBJECT_QUEUE, NULL}}},
+    [QUEUE_BUILT_IN] = {BACKLOG, {{"to see it", "mbox-ls", "instances --in", OBJECT_QUEUE, NULL}}},
+};
+
+static const struct remedy
+    paused = {BACKLOG, {{"to let it go on", "mbox-ctl", "unpause", OBJECT_QUEUE, NULL}}},
+    down = {BACKLOG, {{"once the destination is back", "mbox-send", NULL, OBJECT_QUEUE, NULL}}},
+    bad = {DELIVERIES,
+           {CORRECT("with a corrected body"), ACTION("to try it as it is", "--resume"), GIVE_UP}},
+    unknown = {DELIVERIES,
+               {ACTION("if it did not arrive", "--resume"), ACTION("if it did", "--skip")}},
+    conflict = {INPUTS, {ACTION("to accept it as well", "--resume"), GIVE_UP}},
+    spent = {INSTANCES, {ACTION("to begin anew", "--restart"), GIVE_UP}},
+    undecided = {INSTANCES,
+                 {ACTION("if it did happen", "--skip"), ACTION("if it did not", "--resume")}},
+    cut_short = {SCRIPTS,
+                 {ACTION("first, if that step did happen", "--skip"), UNDO_ANYWAY, GIVE_UP}},
+    /* A bare --discard would give up on the instance too. */
+    passed_step = {STEPS,
+                   {ACTION("if it did happen", "--skip"),
+                    {"if it did not", "poison-check", "--discard --reason 'step * in doubt*'",
+                     OBJECT_FIRST, NULL},
+                    UNDO_ANYWAY}};
+
+/* Findings that are mended alike get the same pointer. */
+static const struct remedy *remedy_of(const struct finding *finding)
+{
+    unsigned flags = finding->work.flags;
+
+    if (finding->kind == FINDING_BACKLOG && finding->queue->paused)
+        return &paused;
+    if (finding->kind == FINDING_BACKLOG)
+        return finding->queue->kind == QUEUE_PORT && finding->queue->outage.since
+                   ? &down
+                   : &backlogs[finding->queue->kind];
+    if (finding->kind == FINDING_DELIVERY && (flags & WORK_DOUBT))
+        return &unknown;
+    if (finding->kind == FINDING_DELIVERY &&
+        ((flags & WORK_UNMATCHED) || span_starts(finding->reason, SPAN("bad message"))))
+        return &bad;
+    if (finding->kind == FINDING_INPUT && (flags & WORK_CONFLICT))
+        return &conflict;
+    if (finding->kind == FINDING_INSTANCE && (flags & WORK_SPENT))
+        return &spent;
+    if (finding->kind == FINDING_INSTANCE && finding_names_doubt(finding))
+        return &undecided;
+    if (finding->kind == FINDING_INTERRUPTED && finding->doubts == DOUBTS_HERE)
+        return &cut_short;
+    if (finding->kind == FINDING_DOUBT && finding->work.status >= WORK_STALLED &&
+        !work_has_ended(finding->work.status))
+        return &passed_step;
+    return &usual[finding->kind];
+}
+
+static void remedy_add_command(struct buffer *to, const struct remedy_way *way,
+                               const struct remedy_objects *objects)
+{
+    const struct span by_object[] = {objects->findings, objects->first, objects->queue,
+                                     objects->type};
+
+    buffer_add_text(to, way->tool);
+    if (objects->box) {
+        buffer_add_text(to, " -b ");
+        buffer_add_shell_word(to, span_of(objects->box));
+    }
+    if (way->words)
+        buffer_printf(to, " %s", way->words);
+    buffer_printf(to, " %.*s", SPAN_ARGS(by_object[way->object]));
+    if (way->rest)
+        buffer_printf(to, " %s", way->rest);
+}
+
 enum { MOST_GROUPS = 100, MOST_MEMBERS = 10, MOST_QUOTED = 1000, INDENT = 2 };
 
-struct member {
+struct group_member {
     const char *label;
     int64_t since;
     int64_t attempts;
@@ -28,7 +186,7 @@ struct group {
     struct span type;
     bool varied; /* the reasons differ */
     int64_t count;
-    struct member members[MOST_MEMBERS];
+    struct group_member members[MOST_MEMBERS];
 };
 
 /* How much of a reason's start is particular to one message: a number, or something in quotes. */
@@ -102,12 +260,12 @@ void groups_add(struct groups *groups, const struct finding *finding, const char
         return;
     if (group->count < MOST_MEMBERS)
         group->members[group->count] =
-            (struct member){label ? arena_text(arena, span_of(label)) : NULL,
-                            finding->since,
-                            finding->work.attempts,
-                            arena_copy(arena, reason),
-                            arena_copy(arena, last_words),
-                            arena_copy(arena, finding_command(finding))};
+            (struct group_member){label ? arena_text(arena, span_of(label)) : NULL,
+                                  finding->since,
+                                  finding->work.attempts,
+                                  arena_copy(arena, reason),
+                                  arena_copy(arena, last_words),
+                                  arena_copy(arena, finding_command(finding))};
     group->varied |= !span_equal(group->members[0].reason, reason);
     group->count++;
 }
@@ -123,9 +281,9 @@ static void print_command(struct screen *screen, size_t indent, const char *when
 }
 
 static void print_member(struct screen *screen, const struct group *group,
-                         const struct member *member, size_t label_width)
+                         const struct group_member *member, size_t label_width)
 {
-    struct cell age = cell_age(member->since);
+    struct output_table_cell age = cell_age(member->since);
     struct buffer text = {0};
 
     buffer_add_text(&text, member->label || !member->since ? "" : "last moved ");
@@ -155,15 +313,15 @@ static struct span quote(struct span text, struct arena *arena)
     struct buffer quoted = {0};
 
     buffer_add_shell_word(&quoted, text);
-    return text_keep(&quoted, arena);
+    return keep_in_arena(&quoted, arena);
 }
 
 static void print_ways(struct screen *screen, const struct groups *groups,
                        const struct group *group, struct arena *arena)
 {
-    struct objects objects = {groups->box, .first = quote(span_of(group->members[0].label), arena),
-                              .queue = quote(span_of(group->in), arena),
-                              .type = quote(group->type, arena)};
+    struct remedy_objects objects = {
+        groups->box, .first = quote(span_of(group->members[0].label), arena),
+        .queue = quote(span_of(group->in), arena), .type = quote(group->type, arena)};
     struct buffer words = {0};
 
     if (group->count > MOST_MEMBERS)
@@ -171,16 +329,16 @@ static void print_ways(struct screen *screen, const struct groups *groups,
                       SPAN_ARGS(quote(group->cause, arena)));
     for (int64_t i = 0; group->count <= MOST_MEMBERS && i < group->count; i++)
         buffer_printf(&words, " %.*s", SPAN_ARGS(quote(span_of(group->members[i].label), arena)));
-    objects.findings = span_after(text_keep(&words, arena), 1);
+    objects.findings = span_after(keep_in_arena(&words, arena), 1);
     for (size_t i = 0; i < REMEDY_MOST_WAYS && group->remedy->ways[i].tool; i++) {
         remedy_add_command(&words, &group->remedy->ways[i], &objects);
-        print_command(screen, INDENT, group->remedy->ways[i].when, text_keep(&words, arena));
+        print_command(screen, INDENT, group->remedy->ways[i].when, keep_in_arena(&words, arena));
     }
 }
 
 static void print_group(struct screen *screen, struct groups *groups, const struct group *group)
 {
-    const struct member *end = group->members + MIN(group->count, MOST_MEMBERS);
+    const struct group_member *end = group->members + MIN(group->count, MOST_MEMBERS);
     struct span cause = group->varied ? group->cause : group->members[0].reason;
     size_t label_width = 0;
 
@@ -190,9 +348,9 @@ static void print_group(struct screen *screen, struct groups *groups, const stru
                                      group->in, SPAN_ARGS(cause))),
                 0);
     screen_end_line(screen);
-    for (const struct member *member = group->members; member < end; member++)
+    for (const struct group_member *member = group->members; member < end; member++)
         label_width = MAX(label_width, text_width(span_of(member->label)));
-    for (const struct member *member = group->members; member < end; member++)
+    for (const struct group_member *member = group->members; member < end; member++)
         print_member(screen, group, member, label_width);
     if (group->count > MOST_MEMBERS) {
         screen_pad(screen, INDENT);

@@ -1,10 +1,9 @@
-#include "report/page.h"
+#include <inttypes.h>
 
 #include "base/clock.h"
 #include "journal/ref.h"
-#include "report/text.h"
-
-#include <inttypes.h>
+#include "report/screen.h"
+#include "report/story.h"
 
 enum { MOST_LANES = 40, MOST_SUMMED_UP = 5 };
 
@@ -52,7 +51,7 @@ static void add(struct screen *screen, const char *before, struct span text, con
     buffer_add_text(&screen->pending, after);
 }
 
-static void add_detail(struct screen *screen, const char *before, const struct line *line,
+static void add_detail(struct screen *screen, const char *before, const struct story_line *line,
                        const char *after)
 {
     struct buffer detail = {0};
@@ -68,7 +67,7 @@ void page_begin(struct screen *screen, const char *title)
     add(screen, "<title>Trace of ", span_of(title), "</title>\n");
 }
 
-static bool share_lane(const struct line *a, const struct line *b)
+static bool share_lane(const struct story_line *a, const struct story_line *b)
 {
     return a->ref == b->ref && span_equal(a->event.scope, b->event.scope);
 }
@@ -81,7 +80,7 @@ static double place_of(const struct story *story, size_t index)
 
 static void add_lane(struct screen *screen, const struct story *story, size_t first, bool leads)
 {
-    const struct line *lines = story->lines, *own = &lines[first];
+    const struct story_line *lines = story->lines, *own = &lines[first];
     size_t last = first;
 
     for (size_t i = first; i < story->count; i++)
@@ -138,7 +137,7 @@ static void add_timeline(struct screen *screen, const struct story *story)
 
 static void add_row(struct screen *screen, const struct story *story, size_t index)
 {
-    const struct line *line = &story->lines[index];
+    const struct story_line *line = &story->lines[index];
     struct buffer *to = &screen->pending;
 
     buffer_printf(to, "<tr id=\"e%" PRId64 "-%zu\" class=\"%s\"><td class=\"time\">",

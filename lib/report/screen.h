@@ -4,7 +4,9 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
+#include "value/keep.h"
 
 enum tone { TONE_PLAIN, TONE_FAINT, TONE_STRONG, TONE_GOOD, TONE_WARNING, TONE_BAD };
 
@@ -33,3 +35,20 @@ bool screen_flush(struct screen *screen);
 
 /* A reader that has gone away is no failure. */
 bool screen_close(struct screen *screen, struct error *error);
+
+/* Other people's text, made safe for where it is shown. */
+
+/* Spells out control characters, bytes that are not UTF-8, and marks that reorder a line. */
+void text_add_printable(struct buffer *to, struct span text);
+
+/* Appends it, printable, as the text of an HTML element or of a quoted attribute. */
+void text_add_html(struct buffer *to, struct span text);
+
+/* How many columns printable text takes on a terminal. */
+size_t text_width(struct span text);
+
+/* The longest start of printable text that takes at most `width` columns. */
+struct span text_fit(struct span text, size_t width);
+
+/* The last line that is not blank. */
+struct span text_last_line(struct span text);

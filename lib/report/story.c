@@ -1,13 +1,149 @@
 #include "report/story.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "base/memory.h"
 #include "journal/cause.h"
 #include "journal/label.h"
-#include "report/standing.h"
-#include "report/text.h"
+#include "journal/ref.h"
+#include "report/screen.h"
+#include "report/status.h"
+#include "value/json.h"
 
-#include <stdlib.h>
+/* An event with no phrase here goes by its name. */
+static const struct wording {
+    enum event_kind kind;
+    enum tone tone;
+    const char *phrase;
+    const char *usual_detail;
+} wordings[] = {
+    {EVENT_DELIVERED, TONE_GOOD, NULL, NULL},
+    {EVENT_FAILED, TONE_BAD, NULL, NULL},
+    {EVENT_UNAVAILABLE, TONE_WARNING, NULL, NULL},
+    {EVENT_UNKNOWN, TONE_BAD, "outcome unknown", NULL},
+    {EVENT_ORPHANED, TONE_WARNING, "runner died", NULL},
+    {EVENT_BACKUP, TONE_WARNING, "moved to backup", NULL},
+    {EVENT_NACKED, TONE_BAD, "not delivered", NULL},
+    {EVENT_WITHDRAWN, TONE_WARNING, NULL, "its sender took it back before it left"},
+    {EVENT_LEASED, TONE_PLAIN, "handed out", "it went down a pipe"},
+    {EVENT_RELEASED, TONE_WARNING, "came back", "its reader gave it back"},
+    {EVENT_ADOPTED, TONE_PLAIN, NULL, "it had no taker at first; now a subscription takes it"},
+    {EVENT_SUSPENDED, TONE_BAD, NULL, NULL},
+    {EVENT_STEP, TONE_PLAIN, "ran", NULL},
+    {EVENT_COMMITTED, TONE_GOOD, NULL, NULL},
+    {EVENT_ROLLED_BACK, TONE_WARNING, "rolled back", NULL},
+    {EVENT_FAULT, TONE_BAD, NULL, NULL},
+    {EVENT_CAUGHT, TONE_WARNING, "fault caught", NULL},
+    {EVENT_IN_DOUBT, TONE_BAD, "in doubt", NULL},
+    {EVENT_UNDONE, TONE_WARNING, NULL, NULL},
+    {EVENT_HOLD, TONE_STRONG, "no return", "what came before will not be undone"},
+    {EVENT_LOG, TONE_PLAIN, "logged", NULL},
+    {EVENT_INTERRUPTED, TONE_WARNING, NULL, NULL},
+    {EVENT_COMPLETED, TONE_GOOD, NULL, NULL},
+    {EVENT_COMPENSATED, TONE_WARNING, NULL, NULL},
+    {EVENT_TERMINATED, TONE_WARNING, NULL, NULL},
+    {EVENT_RESUMED, TONE_STRONG, NULL, NULL},
+    {EVENT_SKIPPED, TONE_STRONG, "declared done", NULL},
+    {EVENT_RESTARTED, TONE_STRONG, NULL, NULL},
+    {EVENT_REPLACED, TONE_STRONG, "body replaced", NULL},
+    {EVENT_DISCARDED, TONE_STRONG, NULL, NULL},
+    {EVENT_COMPENSATE, TONE_STRONG, "undo asked for", NULL},
+    {EVENT_RESENT, TONE_STRONG, "sent again", NULL},
+    {EVENT_EXPORTED, TONE_STRONG, NULL, NULL},
+};
+
+/* The trail has just a name for these. */
+static const char *preface_of(const struct story_line *line)
+{
+    switch (line->event.kind) {
+    case EVENT_SENT:
+        return "to ";
+    case EVENT_DELIVERED:
+        return line->of_instance ? "confirmed by " : NULL;
+    case EVENT_WAITING:
+        return span_starts(line->event.detail, SPAN("until")) ? NULL : "for ";
+    case EVENT_STEP:
+        return "step ";
+    default:
+        return NULL;
+    }
+}
+
+void story_add_detail(struct buffer *to, const struct story_line *line)
+{
+    buffer_add(to, span_of(line->event.detail.size > 0 ? line->preface : NULL));
+    buffer_add(to, line->event.detail);
+}
+
+static void story_word_event(struct story *story, struct story_line *line)
+{
+    struct event *event = &line->event;
+
+    line->name = line->phrase = event_name(event->kind);
+    line->preface = preface_of(line);
+    for (size_t i = 0; i < sizeof wordings / sizeof *wordings; i++) {
+        if (wordings[i].kind != event->kind)
+            continue;
+        line->tone = wordings[i].tone;
+        line->phrase = wordings[i].phrase ? wordings[i].phrase : line->name;
+        if (event->detail.size == 0)
+            event->detail = span_of(wordings[i].usual_detail);
+    }
+    if (!event->message || event->message == ref_message(line->ref))
+        return;
+    const char *other = event->kind == EVENT_DELIVERED && !line->of_instance
+                            ? story_label(story, ref_make(ref_queue(line->ref), event->message))
+                            : arena_printf(&story->arena, "message %" PRId64, event->message);
+    event->detail = span_of(event->detail.size ? arena_printf(&story->arena, "%.*s (%s)",
+                                                              SPAN_ARGS(event->detail), other)
+                                               : other);
+}
+
+static void add_source(struct buffer *to, const struct message *message, struct arena *arena)
+{
+    struct span json;
+
+    if (message_find_prop(message, SPAN("path"), arena, &json) ||
+        message_find_prop(message, SPAN("file"), arena, &json)) {
+        buffer_add_text(to, " from ");
+        buffer_add(to, span_starts(json, SPAN("\"")) ? json_unquote(json, arena) : json);
+    }
+    if (message->line)
+        buffer_printf(to, ", line %" PRId64, message->line);
+    if (message->record && message->records)
+        buffer_printf(to, " (record %" PRId64 " of %" PRId64 ")", message->record,
+                      message->records);
+}
+
+/* In story_words.c: the words for a stored event, and for a message's first line. */
+static void story_word_origin(struct story *story, const struct message *message,
+                              struct story_line *line)
+{
+    struct buffer text = {0};
+    struct chunk_head head;
+
+    chunk_unpack_head(&story->chunk_cache.chunk, &head);
+    buffer_add(&text, message->type);
+    if (message->cause)
+        buffer_printf(&text, " by %s", story_label(story, message->cause));
+    else
+        add_source(&text, message, &story->arena);
+    buffer_printf(&text, ", %" PRId64 " byte%s of %s", message->body.size,
+                  message->body.size == 1 ? "" : "s", format_name(message->format));
+    if (message->key.size > 0)
+        buffer_printf(&text, ", key %.*s", SPAN_ARGS(message->key));
+    if (head.port.size > 0)
+        buffer_printf(&text, ", for %.*s", SPAN_ARGS(head.port));
+    if (head.delay) {
+        buffer_add_text(&text, ", delayed by ");
+        clock_add_duration(&text, head.delay);
+    }
+    line->event = (struct event){message->cause ? EVENT_PUBLISHED : EVENT_RECEIVED, message->time,
+                                 .detail = keep_in_arena(&text, &story->arena)};
+    line->name = line->phrase = event_name(line->event.kind);
+}
 
 enum { MOST_LEADS = 10000 };
 
@@ -18,11 +154,11 @@ struct lead {
     bool only_origin; /* a reply that was received: what else it did is its own story */
 };
 
-static struct line *add_line(struct story *story, int64_t ref, const char *label, int64_t seq)
+static struct story_line *add_line(struct story *story, int64_t ref, const char *label, int64_t seq)
 {
-    struct line *line = APPEND(story->lines, story->count);
+    struct story_line *line = APPEND(story->lines, story->count);
 
-    *line = (struct line){seq, story->count, ref, .label = label};
+    *line = (struct story_line){seq, story->count, ref, .label = label};
     return line;
 }
 
@@ -35,7 +171,7 @@ const char *story_label(struct story *story, int64_t ref)
     label_add(story->journal, &label, ref,
               work_find(story->journal, ref, &work, &scratch) && (work.flags & WORK_INSTANCE));
     arena_release(&scratch);
-    return text_keep(&label, &story->arena).data;
+    return keep_in_arena(&label, &story->arena).data;
 }
 
 static void add_lead(struct story *story, struct lead lead)
@@ -48,7 +184,7 @@ static void add_lead(struct story *story, struct lead lead)
         *APPEND(story->leads, story->lead_count) = lead;
 }
 
-static void follow_event(struct story *story, const struct line *line)
+static void follow_event(struct story *story, const struct story_line *line)
 {
     enum event_kind kind = line->event.kind;
     bool announced = kind == EVENT_SENT || kind == EVENT_PUBLISHED;
@@ -80,17 +216,17 @@ static void follow_effects(struct story *story, int64_t ref, size_t first, int64
                                        true, false});
 }
 
-static void add_standing(struct story *story, const struct queue *queue, const struct work *work,
-                         int64_t ref, const char *label)
+static void add_status(struct story *story, const struct queue *queue, const struct work *work,
+                       int64_t ref, const char *label)
 {
-    struct line *line = add_line(story, ref, label, INT64_MAX);
+    struct story_line *line = add_line(story, ref, label, INT64_MAX);
     struct buffer text = {0};
 
-    standing_describe(story->journal, queue, work, &text);
+    status_describe(story->journal, queue, work, &text);
     line->name = line->phrase = "now";
     line->tone = work->status >= WORK_STALLED ? TONE_BAD : TONE_STRONG;
     line->event = (struct event){.kind = EVENT_LOG, .at = clock_now()};
-    line->event.detail = text_keep(&text, &story->arena);
+    line->event.detail = keep_in_arena(&text, &story->arena);
 }
 
 static void tell_work(struct story *story, const struct queue *queue, const struct lead *lead)
@@ -108,7 +244,7 @@ static void tell_work(struct story *story, const struct queue *queue, const stru
         label = label ? label : story_label(story, ref);
         latest = MAX(latest, entry.seq);
         while (entry.events.size > 0 && event_unpack(&entry.events, &event)) {
-            struct line *line = add_line(story, ref, label, MAX(entry.seq, lead->seq));
+            struct story_line *line = add_line(story, ref, label, MAX(entry.seq, lead->seq));
             line->event = event;
             line->of_instance = found && (work.flags & WORK_INSTANCE);
             story_word_event(story, line);
@@ -118,7 +254,7 @@ static void tell_work(struct story *story, const struct queue *queue, const stru
     if (found || label)
         follow_effects(story, ref, first, latest);
     if (found && !work_has_ended(work.status))
-        add_standing(story, queue, &work, ref, label ? label : story_label(story, ref));
+        add_status(story, queue, &work, ref, label ? label : story_label(story, ref));
     arena_release(&scratch);
 }
 
@@ -144,7 +280,7 @@ static void tell(struct story *story, struct lead lead)
 
 static int compare(const void *first, const void *second)
 {
-    const struct line *a = first, *b = second;
+    const struct story_line *a = first, *b = second;
 
     if (a->seq != b->seq)
         return a->seq < b->seq ? -1 : 1;

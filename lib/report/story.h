@@ -8,7 +8,7 @@
 #include "journal/log.h"
 #include "report/screen.h"
 
-struct line {
+struct story_line {
     int64_t seq; /* with `order`, where it stands */
     size_t order;
     int64_t ref;
@@ -22,7 +22,7 @@ struct line {
 };
 
 /* Whether it says where something stands, and is no event of the trail. These come last. */
-static inline bool line_is_now(const struct line *line)
+static inline bool line_is_now(const struct story_line *line)
 {
     return line->seq == INT64_MAX;
 }
@@ -30,7 +30,7 @@ static inline bool line_is_now(const struct line *line)
 /* Zero it, and name the journal. A failure to read is the journal's. */
 struct story {
     struct journal *journal;
-    struct line *lines;
+    struct story_line *lines;
     size_t count;
     struct lead *leads; /* the messages and refs that it follows */
     size_t lead_count;
@@ -43,12 +43,14 @@ struct story {
 void story_gather(struct story *story, int64_t ref);
 void story_release(struct story *story);
 
-/* In story_words.c: the words for a stored event, and for a message's first line. */
-void story_word_event(struct story *story, struct line *line);
-void story_word_origin(struct story *story, const struct message *message, struct line *line);
-
 /* Appends a line's detail, as people read it. */
-void story_add_detail(struct buffer *to, const struct line *line);
+void story_add_detail(struct buffer *to, const struct story_line *line);
 
 /* A ref as people write it, in the story's arena. */
 const char *story_label(struct story *story, int64_t ref);
+
+/* Stories as one HTML page, which has no script and fetches nothing. */
+
+void page_begin(struct screen *screen, const char *title);
+void page_add(struct screen *screen, const struct story *story, const char *title);
+void page_end(struct screen *screen, const char *box);

@@ -1,17 +1,99 @@
 #include "report/table.h"
 
+#include <stdlib.h>
+#include <time.h>
+
 #include "base/clock.h"
 #include "base/memory.h"
-#include "report/text.h"
+#include "report/screen.h"
 #include "value/json.h"
 
-#include <stdlib.h>
+struct output_table_cell cell_text(struct span text)
+{
+    return (struct output_table_cell){CELL_TEXT, .text = text};
+}
+
+struct output_table_cell cell_word(const char *text, enum tone tone)
+{
+    return (struct output_table_cell){CELL_TEXT, tone, .text = span_of(text)};
+}
+
+struct output_table_cell cell_optional(struct span text)
+{
+    return (struct output_table_cell){text.size > 0 ? CELL_TEXT : CELL_NULL, .text = text};
+}
+
+struct output_table_cell cell_json(struct span json)
+{
+    return (struct output_table_cell){CELL_JSON, .text = json};
+}
+
+struct output_table_cell cell_number(int64_t number)
+{
+    return (struct output_table_cell){CELL_NUMBER, .number = number};
+}
+
+struct output_table_cell cell_count(int64_t count, enum tone tone)
+{
+    return (struct output_table_cell){CELL_NUMBER, count ? tone : TONE_FAINT, .number = count};
+}
+
+struct output_table_cell cell_flag(bool flag)
+{
+    return (struct output_table_cell){CELL_FLAG, .number = flag};
+}
+
+struct output_table_cell cell_time(int64_t instant)
+{
+    return (struct output_table_cell){instant && instant != NEVER ? CELL_TIME : CELL_NULL,
+                                      .number = instant};
+}
+
+struct output_table_cell cell_age(int64_t instant)
+{
+    return (struct output_table_cell){instant && instant != NEVER ? CELL_AGE : CELL_NULL,
+                                      .number = instant};
+}
+
+static void add_time(struct buffer *to, int64_t instant)
+{
+    enum { ROOM = 64 };
+    time_t seconds = (time_t)(instant / SECOND);
+    struct tm fields = {0};
+
+    localtime_r(&seconds, &fields);
+    to->size += instant > clock_now() - 300 * DAY
+                    ? strftime(buffer_reserve(to, ROOM), ROOM, "%b %d %H:%M:%S", &fields)
+                    : strftime(buffer_reserve(to, ROOM), ROOM, "%Y-%m-%d %H:%M", &fields);
+}
+
+static void add_age(struct buffer *to, int64_t age)
+{
+    if (age > -SECOND && age < SECOND) {
+        buffer_add_text(to, "just now");
+        return;
+    }
+    buffer_add_text(to, age < 0 ? "in " : "");
+    clock_add_duration(to, (age < 0 ? -age : age) / SECOND * SECOND);
+    buffer_add_text(to, age < 0 ? "" : " ago");
+}
+
+void cell_add(struct buffer *to, const struct output_table_cell *cell)
+{
+    if (cell->kind == CELL_NUMBER)
+        buffer_add_number(to, cell->number);
+    else if (cell->kind == CELL_TIME)
+        add_time(to, cell->number);
+    else if (cell->kind == CELL_AGE)
+        add_age(to, clock_now() - cell->number);
+    buffer_add(to, cell->text);
+}
 
 #define CUT_MARK "..."
 
 enum { MOST_HELD = 1000, GAP = 2, NARROWEST_CUT = 12, NARROWEST_WRAP = 24 };
 
-static size_t count_columns(const struct table *table)
+static size_t count_columns(const struct output_table *table)
 {
     size_t count = 0;
 
@@ -20,7 +102,7 @@ static size_t count_columns(const struct table *table)
     return count;
 }
 
-static void add_json(struct buffer *to, const struct cell *cell)
+static void add_json(struct buffer *to, const struct output_table_cell *cell)
 {
     switch (cell->kind) {
     case CELL_NULL:
@@ -47,7 +129,7 @@ static void add_json(struct buffer *to, const struct cell *cell)
     }
 }
 
-static void print_json(struct table *table, const struct cell *cells)
+static void print_json(struct output_table *table, const struct output_table_cell *cells)
 {
     struct buffer *to = &table->screen->pending;
     char separator = '{';
@@ -65,7 +147,8 @@ static void print_json(struct table *table, const struct cell *cells)
     screen_end_line(table->screen);
 }
 
-static void print_cell(struct table *table, size_t index, const struct cell *cell, size_t indent)
+static void print_cell(struct output_table *table, size_t index,
+                       const struct output_table_cell *cell, size_t indent)
 {
     struct screen *screen = table->screen;
     size_t width = table->widths[index], used = text_width(cell->text);
@@ -85,7 +168,7 @@ static void print_cell(struct table *table, size_t index, const struct cell *cel
     }
 }
 
-static void print_row(struct table *table, const struct cell *cells)
+static void print_row(struct output_table *table, const struct output_table_cell *cells)
 {
     for (size_t i = 0, indent = 0; i < count_columns(table); i++) {
         if (table->widths[i] == 0)
@@ -97,7 +180,7 @@ static void print_row(struct table *table, const struct cell *cells)
 }
 
 /* Takes from the widest column that can give, until all fit or none can. */
-static void narrow(struct table *table)
+static void narrow(struct output_table *table)
 {
     size_t count = count_columns(table), total = 0;
 
@@ -120,9 +203,9 @@ static void narrow(struct table *table)
 }
 
 /* A column that is empty in all of a table is left out. */
-static void begin(struct table *table, bool is_whole)
+static void begin(struct output_table *table, bool is_whole)
 {
-    struct cell headings[TABLE_MOST_COLUMNS] = {0};
+    struct output_table_cell headings[TABLE_MOST_COLUMNS] = {0};
     size_t count = count_columns(table);
 
     for (size_t i = 0; i < count; i++) {
@@ -143,7 +226,7 @@ static void begin(struct table *table, bool is_whole)
     table->begun = true;
 }
 
-static void print_held(struct table *table, bool is_last)
+static void print_held(struct output_table *table, bool is_last)
 {
     if (!table->begun && table->held_count > 0)
         begin(table, is_last);
@@ -153,7 +236,7 @@ static void print_held(struct table *table, bool is_last)
     arena_reset(&table->arena);
 }
 
-void table_add(struct table *table, const struct cell *cells)
+void table_add(struct output_table *table, const struct output_table_cell *cells)
 {
     size_t count = count_columns(table);
 
@@ -167,14 +250,14 @@ void table_add(struct table *table, const struct cell *cells)
         if (table->columns[i].heading)
             cell_add(&table->scratch, &cells[i]);
         text_add_printable(&printable, buffer_span(&table->scratch));
-        *APPEND(table->held, table->held_count) =
-            (struct cell){cells[i].kind, cells[i].tone, text_keep(&printable, &table->arena), 0};
+        *APPEND(table->held, table->held_count) = (struct output_table_cell){
+            cells[i].kind, cells[i].tone, keep_in_arena(&printable, &table->arena), 0};
     }
     if (table->held_count >= MOST_HELD * count)
         print_held(table, false);
 }
 
-void table_end(struct table *table)
+void table_end(struct output_table *table)
 {
     print_held(table, true);
     free(table->held);

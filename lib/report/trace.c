@@ -1,13 +1,14 @@
-#include "report/trace.h"
+#include <stdlib.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "report/page.h"
+#include "journal/history.h"
+#include "repair/finding.h"
+#include "report/listing.h"
+#include "report/screen.h"
+#include "report/story.h"
 #include "report/table.h"
-#include "report/text.h"
-
-#include <stdlib.h>
-#include <time.h>
 
 enum { DATE_SIZE = 32, WIDE_ENOUGH_FOR_POINTS = 100 };
 
@@ -48,7 +49,8 @@ void trace_find(const struct listing *listing, struct refs *refs)
 }
 
 /* A terminal has little room, so there the date has a row of its own, when it changes. */
-static struct cell cell_for_time(struct table *table, int64_t at, char *day, struct arena *arena)
+static struct output_table_cell cell_for_time(struct output_table *table, int64_t at, char *day,
+                                              struct arena *arena)
 {
     time_t seconds = (time_t)(at / SECOND);
     char date[DATE_SIZE], time[DATE_SIZE];
@@ -60,38 +62,39 @@ static struct cell cell_for_time(struct table *table, int64_t at, char *day, str
     strftime(date, sizeof date, "%b %d", &fields);
     strftime(time, sizeof time, "%H:%M:%S", &fields);
     if (strcmp(date, day) != 0)
-        table_add(table, (struct cell[TABLE_MOST_COLUMNS]){cell_word(date, TONE_FAINT)});
+        table_add(table,
+                  (struct output_table_cell[TABLE_MOST_COLUMNS]){cell_word(date, TONE_FAINT)});
     memcpy(day, date, sizeof date);
     return cell_word(arena_text(arena, span_of(time)), TONE_FAINT);
 }
 
 static void print_table(const struct story *story, struct screen *screen)
 {
-    static const struct column columns[] = {
+    static const struct output_table_column columns[] = {
         {"at", "TIME", FIT_KEEP},    {"event", NULL, FIT_KEEP},
         {"ref", "REF", FIT_CUT},     {NULL, "WHAT", FIT_KEEP},
         {"scope", "SCOPE", FIT_CUT}, {"point", "SAVED", FIT_KEEP},
         {"detail", NULL, FIT_KEEP},  {"message", NULL, FIT_KEEP},
         {NULL, "DETAIL", FIT_WRAP},  {0}};
-    struct table table = {.screen = screen, .columns = columns};
+    struct output_table table = {.screen = screen, .columns = columns};
     bool has_points = screen->width == 0 || screen->width >= WIDE_ENOUGH_FOR_POINTS;
-    const struct cell none = {0};
+    const struct output_table_cell none = {0};
     struct arena arena = {0};
     char day[DATE_SIZE] = "";
 
     for (size_t i = 0; i < story->count && !screen->failure; i++, arena_reset(&arena)) {
-        const struct line *line = &story->lines[i];
+        const struct story_line *line = &story->lines[i];
         const struct event *event = &line->event;
-        struct cell time = cell_for_time(&table, event->at, day, &arena);
+        struct output_table_cell time = cell_for_time(&table, event->at, day, &arena);
         struct buffer detail = {0};
         story_add_detail(&detail, line);
         table_add(&table,
-                  (struct cell[]){
+                  (struct output_table_cell[]){
                       time, cell_word(line->name, TONE_PLAIN), cell_word(line->label, TONE_PLAIN),
                       cell_word(line->phrase, line->tone), cell_optional(event->scope),
                       event->point && has_points ? cell_number(event->point) : none,
                       cell_text(event->detail), event->message ? cell_number(event->message) : none,
-                      cell_text(text_keep(&detail, &arena))});
+                      cell_text(keep_in_arena(&detail, &arena))});
     }
     table_end(&table);
     arena_release(&arena);
@@ -117,4 +120,151 @@ void trace_print(struct journal *journal, const struct refs *refs, bool html, st
     }
     if (html && refs->count > 0)
         page_end(screen, journal_box(journal));
+}
+
+enum answer { ANSWER_NOT_SENT, ANSWER_UNKNOWN, ANSWER_SENT };
+
+struct sent_report {
+    const struct listing *listing;
+    struct output_table table;
+    int64_t restored; /* when the box last was, or 0 */
+    struct story story;
+    const char *subject; /* the label of the ref whose story that is */
+    bool answered;
+};
+
+static int64_t last_restored(struct journal *journal)
+{
+    struct log_entry entry = {0};
+    struct arena arena = {0};
+    struct event event;
+    int64_t at = 0;
+
+    for (; history_next(journal, &entry, &event, &arena); arena_reset(&arena))
+        at = event.kind == EVENT_RESTORED ? event.at : at;
+    arena_release(&arena);
+    return at;
+}
+
+/* `line` is the last that tells anything about it. */
+static void add_answer(struct sent_report *report, const char *label, const char *queue,
+                       enum answer answer, const struct story_line *line)
+{
+    static const char *const words[] = {"not sent", "unknown", "sent"};
+    static const enum tone tones[] = {TONE_WARNING, TONE_BAD, TONE_GOOD};
+    struct story *story = &report->story;
+    struct span detail = line->event.detail;
+
+    if (answer == ANSWER_NOT_SENT && story->lines->event.at < report->restored &&
+        line->event.at >= report->restored) {
+        answer = ANSWER_UNKNOWN;
+        detail = SPAN(WORK_RESTORED_CAUSE);
+    } else if (answer != ANSWER_SENT && !line_is_now(line)) {
+        detail = span_of(arena_printf(&story->arena, "%s%s%.*s", line->phrase,
+                                      detail.size > 0 ? ": " : "", SPAN_ARGS(detail)));
+    }
+    table_add(&report->table,
+              (struct output_table_cell[]){
+                  cell_word(report->subject, TONE_PLAIN), cell_word(label, TONE_PLAIN),
+                  cell_optional(span_of(queue)), cell_word(words[answer], tones[answer]),
+                  cell_time(line_is_now(line) ? 0 : line->event.at), cell_text(detail)});
+    report->answered = true;
+}
+
+static enum answer answer_after(struct story *story, enum answer answer,
+                                const struct story_line *last, const struct story_line *line)
+{
+    struct work work;
+
+    /* What is resent begins anew, and a send in doubt goes on only if a person says it failed. */
+    if (answer == ANSWER_SENT || last->event.kind == EVENT_IN_DOUBT)
+        answer = ANSWER_NOT_SENT;
+    if (line_is_now(line))
+        return work_find(story->journal, line->ref, &work, &story->arena) && !doubt_surrounds(&work)
+                   ? answer
+                   : ANSWER_UNKNOWN;
+    switch (line->event.kind) {
+    case EVENT_DELIVERED:
+        return ANSWER_SENT;
+    case EVENT_NACKED:
+        return last->event.kind == EVENT_DISCARDED ? answer : ANSWER_NOT_SENT;
+    case EVENT_UNKNOWN:
+    case EVENT_ORPHANED:
+    case EVENT_INTERRUPTED:
+    case EVENT_LEASED:
+    case EVENT_IN_DOUBT:
+        return ANSWER_UNKNOWN;
+    default:
+        return answer;
+    }
+}
+
+static void answer_delivery(struct sent_report *report, const struct queue *queue,
+                            const struct story_line *first)
+{
+    struct story *story = &report->story;
+    enum answer answer = ANSWER_NOT_SENT;
+    const struct story_line *last = first;
+
+    for (const struct story_line *line = first; line < story->lines + story->count; line++) {
+        if (line->ref != first->ref)
+            continue;
+        answer = answer_after(story, answer, last, line);
+        last = line;
+        if (answer == ANSWER_SENT)
+            add_answer(report, first->label, queue->name, answer, line);
+    }
+    if (answer != ANSWER_SENT)
+        add_answer(report, first->label, queue->name, answer, last);
+}
+
+static bool is_first_of_delivery(struct sent_report *report, const struct story_line *line,
+                                 struct queue *queue)
+{
+    struct story *story = &report->story;
+    int64_t id = ref_queue(line->ref), wanted = report->listing->queue;
+
+    if (id < QUEUE_FIRST_DECLARED || line->of_instance || (wanted && id != wanted))
+        return false;
+    for (const struct story_line *earlier = line; earlier > story->lines;)
+        if ((--earlier)->ref == line->ref)
+            return false;
+    return queue_get(story->journal, id, queue, &story->arena) && queue->kind != QUEUE_FLOW;
+}
+
+static void answer_story(struct sent_report *report)
+{
+    struct story *story = &report->story;
+    struct queue queue;
+
+    report->answered = false;
+    for (const struct story_line *line = story->lines; line < story->lines + story->count; line++)
+        if (is_first_of_delivery(report, line, &queue))
+            answer_delivery(report, &queue, line);
+    if (!report->answered && story->count > 0)
+        add_answer(report, report->subject, NULL, story->cut ? ANSWER_UNKNOWN : ANSWER_NOT_SENT,
+                   &story->lines[story->count - 1]);
+}
+
+void sent_print(const struct listing *listing, const struct refs *refs)
+{
+    static const struct output_table_column columns[] = {{"of", "OF", FIT_CUT},
+                                                         {"ref", "REF", FIT_CUT},
+                                                         {"in", NULL, FIT_KEEP},
+                                                         {"outcome", "OUTCOME", FIT_KEEP},
+                                                         {"at", "TIME", FIT_KEEP},
+                                                         {"detail", "DETAIL", FIT_WRAP},
+                                                         {0}};
+    struct sent_report report = {listing, .table = {.screen = listing->screen, .columns = columns},
+                                 .restored = last_restored(listing->journal)};
+
+    for (size_t i = 0; i < refs->count && !listing->screen->failure; i++) {
+        report.story = (struct story){.journal = listing->journal};
+        story_gather(&report.story, refs->items[i]);
+        report.subject = story_label(&report.story, refs->items[i]);
+        if (journal_check(listing->journal, &(struct error){0}))
+            answer_story(&report);
+        story_release(&report.story);
+    }
+    table_end(&report.table);
 }

@@ -1,16 +1,15 @@
 /* Entering a scope of a script: whether its command is to run, and recording that it is. */
-#include "script/session.h"
+#include <ctype.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "base/random.h"
 #include "journal/name.h"
 #include "journal/queue.h"
 #include "publish/stage.h"
+#include "script/instance.h"
 #include "value/json.h"
 #include "value/utf8.h"
-
-#include <ctype.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 /* With each word's NUL, so that two words differ from one that joins them. */
 static uint64_t digest_of(struct words command)
@@ -34,8 +33,8 @@ static const char *current_directory(struct arena *arena)
 
 static struct span pack_undo(const struct script_call *call, struct arena *arena)
 {
-    struct undoing undoing = {call->options.undo, .command = call->command,
-                              .retry_delay = call->policy.retry_delay};
+    struct script_undo undoing = {call->options.undo, .command = call->command,
+                                  .retry_delay = call->policy.retry_delay};
 
     if (!undoing.text)
         return (struct span){0};
@@ -45,123 +44,122 @@ static struct span pack_undo(const struct script_call *call, struct arena *arena
         if (getenv(name))
             words_add(&undoing.variables, arena_printf(arena, "%s=%s", name, getenv(name)), arena);
     }
-    return undoing_pack(&undoing, arena);
+    return script_undo_pack(&undoing, arena);
 }
 
-static bool refuse_name(struct session *session, const struct script_call *call, const char *cause,
+static bool refuse_name(struct script *script, const struct script_call *call, const char *cause,
                         struct error *error)
 {
-    if (!session->nested)
+    if (!script->nested)
         return error_set(error, STATUS_USAGE,
                          "%s: has completed with another command; name each run after what it is "
                          "for, as in \"%s-$(date +%%F)\"",
-                         session->label, call->name);
+                         script->label, call->name);
     return error_set(error, STATUS_USAGE,
                      "%s: the scope '%s' %s; name the step after its item, as in \"%s-$item\"",
-                     session->label, call->name, cause, call->name);
+                     script->label, call->name, cause, call->name);
 }
 
 /* Whether a person has said, of a step in doubt, that it did happen. */
-static bool is_confirmed(struct session *session, const struct entry *entry)
+static bool is_confirmed(struct script *script, const struct script_entry *entry)
 {
     struct unwinding own = {entry->ref, &entry->parent, 1, entry->name, entry->doubt + 1, 0};
-    struct record record;
+    struct undo_record record;
 
     return entry->state == ENTRY_DOUBT && entry->doubt &&
-           record_next(session->journal, &own, &record, &session->arena) &&
+           record_next(script->journal, &own, &record, &script->arena) &&
            record.seq == entry->doubt && record.doubt.size == 0;
 }
 
-static void open_entry(struct session *session, const struct script_call *call, bool found)
+static void open_entry(struct script *script, const struct script_call *call, bool found)
 {
-    struct ledger *ledger = &session->ledger;
-    struct entry *entry = &session->entry;
+    struct script_state *state = &script->state;
+    struct script_entry *entry = &script->entry;
     uint64_t command = digest_of(call->command);
 
-    if (call->options.hold && (!found || !ledger->hold)) {
-        ledger->hold = ledger->counter;
-        entry_log(session->journal, entry,
+    if (call->options.hold && (!found || !state->hold)) {
+        state->hold = state->counter;
+        entry_log(script->journal, entry,
                   (struct event){EVENT_HOLD, .detail = SPAN("the point of no return")});
     }
     if (!found)
-        entry->scope = ++ledger->counter;
+        entry->scope = ++state->counter;
     /* Another command is other work. What the last one may have done keeps its own record. */
     if (!found || command != entry->command) {
-        entry->key = random_derive((uint64_t)ledger->epoch ^ command, (uint64_t)entry->scope);
+        entry->key = random_derive((uint64_t)state->epoch ^ command, (uint64_t)entry->scope);
         entry->attempts = entry->doubt = 0;
     }
     entry->command = command;
     entry->state = ENTRY_OPEN;
-    entry->owner = owner_id(session->journal);
+    entry->owner = owner_id(script->journal);
     entry->pid = getpid();
     entry->attempts++;
     entry->once = call->policy.once;
     entry->undo_in_doubt = call->options.undo_in_doubt;
-    entry->undo = pack_undo(call, &session->arena);
+    entry->undo = pack_undo(call, &script->arena);
 }
 
-static bool is_restored(struct session *session)
+static bool is_restored(struct script *script)
 {
     struct work work;
 
-    return work_find(session->journal, session->ref, &work, &session->arena) &&
+    return work_find(script->journal, script->ref, &work, &script->arena) &&
            (work.flags & WORK_RESTORED);
 }
 
 /* In a transaction, with no command of this scope still running. */
-static bool decide(struct session *session, const struct script_call *call, enum entrance *entrance,
+static bool decide(struct script *script, const struct script_call *call, enum entrance *entrance,
                    struct error *error)
 {
-    struct entry *entry = &session->entry;
-    bool found = entry_find(session->journal, entry, &session->arena);
+    struct script_entry *entry = &script->entry;
+    bool found = entry_find(script->journal, entry, &script->arena);
     bool same = found && entry->command == digest_of(call->command);
 
-    if (found && is_confirmed(session, entry))
+    if (found && is_confirmed(script, entry))
         entry->state = ENTRY_COMMITTED;
     if (found && entry->state == ENTRY_OPEN)
-        return refuse_name(session, call, "is running already", error);
+        return refuse_name(script, call, "is running already", error);
     *entrance = ENTRANCE_RUN;
     if (found && entry->state == ENTRY_COMMITTED) {
-        if (session->nested && entry->run == session->around.run)
-            return refuse_name(session, call, "has been used already in this run", error);
+        if (script->nested && entry->run == script->around.run)
+            return refuse_name(script, call, "has been used already in this run", error);
         if (!same)
-            return refuse_name(session, call, "has committed with other arguments", error);
+            return refuse_name(script, call, "has committed with other arguments", error);
         *entrance = ENTRANCE_REPLAY;
     } else if (found && entry->state == ENTRY_DOUBT && entry->once) {
-        session_stick(session, SPAN("it may have happened"));
+        script_stick(script, SPAN("it may have happened"));
         *entrance = ENTRANCE_STUCK;
     } else {
-        open_entry(session, call, found);
-        if (entry->once && is_restored(session)) {
-            entry_doubt(session->journal, &session->ledger, entry, SPAN(WORK_RESTORED_CAUSE));
-            session_stick(session, SPAN(WORK_RESTORED_CAUSE));
+        open_entry(script, call, found);
+        if (entry->once && is_restored(script)) {
+            entry_doubt(script->journal, &script->state, entry, SPAN(WORK_RESTORED_CAUSE));
+            script_stick(script, SPAN(WORK_RESTORED_CAUSE));
             *entrance = ENTRANCE_STUCK;
         }
     }
-    entry->run = session->around.run;
-    entry_write(session->journal, entry);
+    entry->run = script->around.run;
+    entry_write(script->journal, entry);
     return true;
 }
 
-static bool enter_nested(struct session *session, const struct script_call *call,
+static bool enter_nested(struct script *script, const struct script_call *call,
                          enum entrance *entrance, struct error *error)
 {
-    struct entry *entry = &session->entry;
+    struct script_entry *entry = &script->entry;
 
-    session_identify(session, session->around.ref);
-    *entry = (struct entry){session->ref, session->around.scope, .name = span_of(call->name)};
+    script_identify(script, script->around.ref);
+    *entry = (struct script_entry){script->ref, script->around.scope, .name = span_of(call->name)};
     /* Its last attempt was killed, though the run around it was not. */
-    if (entry_find(session->journal, entry, &session->arena) && entry->state == ENTRY_OPEN &&
-        !owner_lives(session->journal, entry->owner) &&
-        !session_quieten_entry(session, entry, error))
+    if (entry_find(script->journal, entry, &script->arena) && entry->state == ENTRY_OPEN &&
+        !owner_lives(script->journal, entry->owner) && !script_stop_scope(script, entry, error))
         return false;
-    session_begin(session);
-    bool ok = session_check_around(session, error);
-    if (ok && session->ledger.stuck.size > 0)
+    script_begin(script);
+    bool ok = script_check_around(script, error);
+    if (ok && script->state.stuck.size > 0)
         ok = error_set(error, STATUS_LATER,
-                       "%s: '%s' was not run, since a person is needed first: %.*s", session->label,
-                       call->name, SPAN_ARGS(session->ledger.stuck));
-    return session_end(session, ok && decide(session, call, entrance, error), error);
+                       "%s: '%s' was not run, since a person is needed first: %.*s", script->label,
+                       call->name, SPAN_ARGS(script->state.stuck));
+    return script_end(script, ok && decide(script, call, entrance, error), error);
 }
 
 static void add_quoted(struct buffer *to, const char *word)
@@ -171,34 +169,34 @@ static void add_quoted(struct buffer *to, const char *word)
 }
 
 /* The command line that runs this instance again, from anywhere. */
-static struct span describe_call(struct session *session, const struct script_call *call)
+static struct span describe_call(struct script *script, const struct script_call *call)
 {
     struct buffer line = {0};
 
     buffer_add_text(&line, "cd");
-    add_quoted(&line, current_directory(&session->arena));
+    add_quoted(&line, current_directory(&script->arena));
     buffer_add_text(&line, " && scope-run");
     for (size_t i = 1; i < call->line.count; i++)
         add_quoted(&line,
                    call->line.items[i] == call->name
-                       ? session->label
-                       : journal_conceal(session->journal, call->line.items[i], &session->arena));
-    struct span text = arena_copy(&session->arena, buffer_span(&line));
+                       ? script->label
+                       : journal_conceal(script->journal, call->line.items[i], &script->arena));
+    struct span text = arena_copy(&script->arena, buffer_span(&line));
     buffer_release(&line);
     return text;
 }
 
 /* In a transaction. An instance is numbered after a message, so a script is given one. */
-static void create(struct session *session, const struct script_call *call, struct work *work)
+static void create(struct script *script, const struct script_call *call, struct work *work)
 {
-    struct parcel *parcel = parcel_new(session->journal);
+    struct parcel *parcel = parcel_new(script->journal);
     struct draft draft = {.message = {.type = SPAN("sagabox.script"), .format = FORMAT_JSON},
                           .held = true};
     struct buffer body = {0};
     struct error error;
 
     buffer_add_text(&body, "{\"name\":");
-    json_add_string(&body, span_of(session->label));
+    json_add_string(&body, span_of(script->label));
     buffer_add_text(&body, ",\"command\":[");
     for (size_t i = 0; i < call->command.count; i++) {
         buffer_add_text(&body, i ? "," : "");
@@ -206,110 +204,111 @@ static void create(struct session *session, const struct script_call *call, stru
     }
     buffer_add_text(&body, "]}");
     draft.message.body = body_of(buffer_span(&body));
-    draft.message.key = span_of(session->label);
-    stage_origin(session->journal, &draft.message.cause, &draft.message.hops);
+    draft.message.key = span_of(script->label);
+    stage_origin(script->journal, &draft.message.cause, &draft.message.hops);
     if (!parcel_add(parcel, &draft, &error) || !parcel_prepare(parcel, &error))
-        journal_fail(session->journal, &error);
+        journal_fail(script->journal, &error);
     parcel_store(parcel);
     *work =
         (struct work){ref_make(QUEUE_SCRIPTS, parcel_id(parcel, 0)), 1, .status = WORK_INTERRUPTED};
     parcel_free(parcel);
     buffer_release(&body);
-    work_insert(session->journal, work);
-    name_put(session->journal,
-             &(struct name){NAME_SCRIPT, span_of(session->label), .ref = work->ref});
-    session_identify(session, work->ref);
+    work_insert(script->journal, work);
+    name_put(script->journal,
+             &(struct name){NAME_SCRIPT, span_of(script->label), .ref = work->ref});
+    script_identify(script, work->ref);
 }
 
 /* Sets *fresh if there is nothing of an earlier run to clear up, and the entrance is decided. */
-static bool claim(struct session *session, const struct script_call *call, bool *fresh,
+static bool claim(struct script *script, const struct script_call *call, bool *fresh,
                   enum entrance *entrance, struct error *error)
 {
-    struct journal *journal = session->journal;
+    struct journal *journal = script->journal;
     struct work work = {0};
     struct name name;
 
     journal_begin(journal);
-    *fresh = !name_find(journal, NAME_SCRIPT, span_of(session->label), &name, &session->arena);
+    *fresh = !name_find(journal, NAME_SCRIPT, span_of(script->label), &name, &script->arena);
     if (*fresh)
-        create(session, call, &work);
-    else if (work_find(journal, name.ref, &work, &session->arena))
-        session_identify(session, name.ref);
-    ledger_read(journal, session->ref, &session->ledger, &session->arena);
-    session->entry = (struct entry){session->ref, UNDO_OUTSIDE, .name = span_of(session->label)};
+        create(script, call, &work);
+    else if (work_find(journal, name.ref, &work, &script->arena))
+        script_identify(script, name.ref);
+    script_state_read(journal, script->ref, &script->state, &script->arena);
+    script->entry =
+        (struct script_entry){script->ref, UNDO_OUTSIDE, .name = span_of(script->label)};
     if (work.status == WORK_TERMINATED)
-        return session_end(session,
-                           error_set(error, STATUS_ATTENTION,
-                                     "%s: was terminated: %.*s; give this run another name",
-                                     session->label, SPAN_ARGS(work.reason)),
-                           error);
+        return script_end(script,
+                          error_set(error, STATUS_ATTENTION,
+                                    "%s: was terminated: %.*s; give this run another name",
+                                    script->label, SPAN_ARGS(work.reason)),
+                          error);
     if (work.status == WORK_COMPLETED) {
         *fresh = true;
-        session->completed = work.since;
-        bool ok = decide(session, call, entrance, error);
+        script->completed = work.since;
+        bool ok = decide(script, call, entrance, error);
         journal_rollback(journal);
         return ok && journal_check(journal, error);
     }
-    work.state = describe_call(session, call);
+    work.state = describe_call(script, call);
     work.attempts++;
-    session->ledger.began |= work.status == WORK_COMPENSATED;
-    bool ok = session_claim(session, &work, error);
+    script->state.began |= work.status == WORK_COMPENSATED;
+    bool ok = script_claim(script, &work, error);
     if (ok)
-        entry_log(journal, &session->entry,
+        entry_log(journal, &script->entry,
                   (struct event){*fresh ? EVENT_STARTED : EVENT_RESUMED, .detail = work.state});
-    session->ledger.stuck = (struct span){0};
-    return session_end(session, ok && (!*fresh || decide(session, call, entrance, error)), error);
+    script->state.stuck = (struct span){0};
+    return script_end(script, ok && (!*fresh || decide(script, call, entrance, error)), error);
 }
 
 /* What had begun to be undone is undone to the end, and then the script starts anew. */
-static bool finish_undoing(struct session *session, struct scopes open, enum undone *undone,
+static bool finish_undoing(struct script *script, struct scopes open, enum undone *undone,
                            struct error *error)
 {
-    struct unwinding all = {session->ref, open.items, open.count,
-                            {0},          INT64_MAX,  session->ledger.hold};
+    struct unwinding all = {script->ref, open.items, open.count,
+                            {0},         INT64_MAX,  script->state.hold};
 
-    if (!session_unwind(session, all, undone, error))
+    if (!script_unwind(script, all, undone, error))
         return false;
     if (*undone != UNDONE_ALL)
         return true;
-    session_begin(session);
-    session->ledger.began = false;
+    script_begin(script);
+    script->state.began = false;
     /* Past a point of no return it cannot start anew, so it goes on from there. */
-    if (!session->ledger.hold) {
-        ledger_start_anew(session->journal, &session->ledger);
-        entry_log(session->journal, &session->entry, (struct event){.kind = EVENT_RESTARTED});
+    if (!script->state.hold) {
+        script_state_reset(script->journal, &script->state);
+        entry_log(script->journal, &script->entry, (struct event){.kind = EVENT_RESTARTED});
     }
-    return session_end(session, true, error);
+    return script_end(script, true, error);
 }
 
-static bool enter_again(struct session *session, const struct script_call *call,
+static bool enter_again(struct script *script, const struct script_call *call,
                         enum entrance *entrance, struct error *error)
 {
     enum undone undone = UNDONE_ALL;
     struct scopes open = {0};
 
     scopes_add(&open, UNDO_OUTSIDE);
-    bool ok = session_quieten(session, UNDO_OUTSIDE, false, &open, error) &&
-              (!session->ledger.began || finish_undoing(session, open, &undone, error));
+    bool ok = script_stop_scopes(script, UNDO_OUTSIDE, false, &open, error) &&
+              (!script->state.began || finish_undoing(script, open, &undone, error));
     free(open.items);
     *entrance = ENTRANCE_STUCK;
     if (ok && undone == UNDONE_ALL) {
-        session_begin(session);
-        ok = decide(session, call, entrance, error);
+        script_begin(script);
+        ok = decide(script, call, entrance, error);
         /* A person has said that its outermost scope, which was in doubt, did happen. */
         if (ok && *entrance == ENTRANCE_REPLAY) {
-            session->completed = journal_time(session->journal);
-            session_let_go(session, WORK_COMPLETED, (struct span){0}, (struct span){0});
+            script->completed = journal_time(script->journal);
+            script_let_go(script, WORK_COMPLETED, (struct span){0}, (struct span){0});
         }
-        ok = session_end(session, ok, error);
+        ok = script_end(script, ok, error);
     }
     if (ok && undone != UNDONE_INTERRUPTED)
         return true;
     struct error cause = *error;
-    session_begin(session);
-    session_let_go(session, WORK_INTERRUPTED, span_of(cause.text), (struct span){0});
-    session->alerts.lines.size = 0;
-    session_end(session, true, error);
+    script_begin(script);
+    script_let_go(script, WORK_INTERRUPTED, span_of(cause.text), (struct span){0});
+    script->alerts.lines.size = 0;
+    script_end(script, true, error);
     *error = cause;
     return false;
 }
@@ -339,22 +338,22 @@ static bool check_name(const char *name, struct error *error)
                      name);
 }
 
-bool session_enter(struct session *session, const struct script_call *call, enum entrance *entrance,
-                   struct error *error)
+bool script_enter(struct script *script, const struct script_call *call, enum entrance *entrance,
+                  struct error *error)
 {
     const char *key = getenv("SAGABOX_KEY");
     struct name name;
     bool fresh;
 
-    session->nested = script_context_read(session->journal, &session->around);
-    if (session->nested)
-        return enter_nested(session, call, entrance, error);
-    session->around = (struct script_context){0};
-    session->label =
-        key && *key ? arena_printf(&session->arena, "%s:%s", call->name, key) : call->name;
-    if (name_find(session->journal, NAME_SCRIPT, span_of(session->label), &name, &session->arena))
-        session->ref = name.ref;
-    return check_name(call->name, error) && (!session->ref || session_reap(session, error)) &&
-           claim(session, call, &fresh, entrance, error) &&
-           (fresh || enter_again(session, call, entrance, error));
+    script->nested = script_context_read(script->journal, &script->around);
+    if (script->nested)
+        return enter_nested(script, call, entrance, error);
+    script->around = (struct script_context){0};
+    script->label =
+        key && *key ? arena_printf(&script->arena, "%s:%s", call->name, key) : call->name;
+    if (name_find(script->journal, NAME_SCRIPT, span_of(script->label), &name, &script->arena))
+        script->ref = name.ref;
+    return check_name(call->name, error) && (!script->ref || script_reap(script, error)) &&
+           claim(script, call, &fresh, entrance, error) &&
+           (fresh || enter_again(script, call, entrance, error));
 }

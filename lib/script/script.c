@@ -1,14 +1,191 @@
-/* Running a scope of a script: its attempts. */
-#include "script/run.h"
+/* Running a scope of a script: its attempts, and what the last one means for the instance. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "journal/sweep.h"
 #include "loop/verdict.h"
+#include "publish/stage.h"
+#include "script/foreground.h"
+#include "script/instance.h"
+#include "value/format.h"
 
-#include <inttypes.h>
-#include <unistd.h>
+struct active_scope {
+    struct script script;
+    struct script_call *call;
+    struct policy policy;
+    struct foreground foreground;
+    struct staged staged;
+    int64_t cause; /* of what it publishes */
+    int64_t hops;
+};
+
+enum { LARGEST_IN_ENTRY = 400, MOST_NOTED = 100, IN_DOUBT = 76 };
+
+/* Writes what the command printed, unless -q is given. A reader that has gone is no error. */
+static bool print_output(const struct active_scope *scope, const struct body *body, int fd,
+                         struct error *error)
+{
+    return scope->call->quiet || body_write(body, fd, "stdout", error) || errno == EPIPE;
+}
+
+/* A scope within it that has stopped will never run again, to commit or to undo its children. */
+static void adopt_strays(struct script *script)
+{
+    struct scopes stopped = {0};
+
+    script_list_stopped(script, script->entry.scope, &stopped);
+    for (size_t i = 0; i < stopped.count; i++)
+        record_adopt(script->journal, script->ref, stopped.items[i], script->entry.scope);
+    free(stopped.items);
+}
+
+static bool commit_scope(struct active_scope *scope, struct error *error)
+{
+    struct script *script = &scope->script;
+    struct script_entry *entry = &script->entry;
+    const struct body *output = &scope->foreground.outcome.output;
+    struct draft large = {
+        .message = {.type = SPAN("sagabox.stdout"), .body = *output, .cause = script->ref},
+        .held = true};
+    struct parcel *parcel = parcel_new(script->journal);
+    bool is_large = output->size > LARGEST_IN_ENTRY;
+    int64_t suspended = 0;
+
+    parcel_use_reserve(parcel);
+    bool ok = script_stop_dead_scopes(script, entry->scope, error) &&
+              staged_import(&scope->staged, parcel, script->ref, scope->hops, error);
+    int64_t index = parcel_count(parcel);
+    ok = ok &&
+         (!is_large || (body_detect(output, &large.message.format, error) &&
+                        parcel_add(parcel, &large, error))) &&
+         parcel_prepare(parcel, error);
+    if (ok) {
+        script_begin(script);
+        parcel_store(parcel);
+        entry->output =
+            is_large ? (struct script_output){.message = parcel_id(parcel, index)}
+                     : (struct script_output){.bytes = {output->bytes, (size_t)output->size}};
+        for (int64_t i = 0; i < MIN(index, MOST_NOTED); i++)
+            entry_log(script->journal, entry,
+                      (struct event){EVENT_PUBLISHED, .message = parcel_id(parcel, i)});
+        adopt_strays(script);
+        entry_commit(script->journal, &script->state, entry);
+        entry_write(script->journal, entry);
+        if (script->nested)
+            entry_log(script->journal, entry,
+                      (struct event){EVENT_COMMITTED, .point = ++script->state.point});
+        else
+            script_let_go(script, WORK_COMPLETED, (struct span){0}, (struct span){0});
+        ok = script_end(script, true, error) && parcel_announce(parcel, -1, &suspended, error);
+    }
+    parcel_free(parcel);
+    if (ok && scope->foreground.unprinted.status) {
+        *error = scope->foreground.unprinted;
+        return false;
+    }
+    return ok &&
+           (!scope->foreground.withholds || print_output(scope, output, STDOUT_FILENO, error));
+}
+
+static bool interrupts(const struct active_scope *scope)
+{
+    const struct outcome *outcome = &scope->foreground.outcome;
+
+    return scope->script.signal || outcome->kind == OUTCOME_STOPPED ||
+           outcome->kind == OUTCOME_STALLED || outcome->kind == OUTCOME_LATER ||
+           outcome->status == STATUS_IO;
+}
+
+static bool undo_children(struct active_scope *scope, enum undone *undone, struct error *error)
+{
+    struct script *script = &scope->script;
+    struct scopes open = {0};
+
+    scopes_add(&open, script->entry.scope);
+    bool ok = script_stop_scopes(script, script->entry.scope, true, &open, error);
+    int64_t before = script->state.undone;
+    if (ok && !script->state.hold && !script->state.stuck.size)
+        ok = script_unwind(
+            script, (struct unwinding){script->ref, open.items, open.count, {0}, INT64_MAX, 0},
+            undone, error);
+    free(open.items);
+    if (!ok || script->state.undone == before)
+        return ok;
+    /* If this name is used again, that is new work. */
+    script_begin(script);
+    script->entry.key = random_derive(script->entry.key, (uint64_t)++script->state.counter);
+    entry_write(script->journal, &script->entry);
+    return script_end(script, true, error);
+}
+
+/* Ends the instance, if this is its outermost scope, which has not committed. */
+static bool let_go(struct active_scope *scope, bool interrupted, struct span reason,
+                   struct error *error)
+{
+    struct script *script = &scope->script;
+
+    if (script->nested)
+        return true;
+    script_begin(script);
+    if (script->state.stuck.size > 0)
+        script_let_go(script, WORK_SUSPENDED, script->state.stuck, (struct span){0});
+    else
+        script_let_go(script, interrupted ? WORK_INTERRUPTED : WORK_SUSPENDED, reason,
+                      scope->foreground.outcome.stderr_tail);
+    return script_end(script, true, error);
+}
+
+static bool fail_scope(struct active_scope *scope, struct error *error)
+{
+    const struct outcome *outcome = &scope->foreground.outcome;
+    enum undone undone = UNDONE_ALL;
+    struct span reason = outcome->reason;
+
+    if (scope->foreground.withholds && !scope->call->options.atomic && !scope->script.signal &&
+        !print_output(scope, &outcome->output, STDOUT_FILENO, error))
+        return false;
+    if (outcome->timed_out)
+        error_notice("%s: %.*s", scope->call->name, SPAN_ARGS(reason));
+    if (!interrupts(scope) && !undo_children(scope, &undone, error))
+        return false;
+    if (undone == UNDONE_INTERRUPTED) {
+        reason = span_of(arena_text(&scope->script.arena, span_of(error->text)));
+        scope->call->status = scope->script.nested ? STATUS_LATER : scope->call->status;
+        if (scope->script.nested)
+            error_notice("%s", error->text);
+    }
+    return let_go(scope, interrupts(scope) || undone == UNDONE_INTERRUPTED, reason, error);
+}
+
+static bool replay_scope(struct active_scope *scope, struct error *error)
+{
+    struct script *script = &scope->script;
+    struct buffer when = {0};
+    struct body body;
+
+    clock_add_instant(&when, script->completed);
+    if (!script->nested)
+        error_notice("%s: already completed at %s", script->label, buffer_text(&when));
+    buffer_release(&when);
+    return output_body(script->journal, &script->entry.output, &body, &script->arena, error) &&
+           print_output(scope, &body, STDOUT_FILENO, error);
+}
+
+/* The four ways out of a scope. */
+static bool stay_stuck(struct active_scope *scope, struct error *error)
+{
+    struct script *script = &scope->script;
+
+    scope->call->status = script->nested ? IN_DOUBT : STATUS_ATTENTION;
+    if (script->nested)
+        error_notice("%s: %.*s", script->label, SPAN_ARGS(script->state.stuck));
+    return let_go(scope, false, (struct span){0}, error);
+}
 
 #define FIELD(name) offsetof(struct script_options, name)
 
@@ -35,36 +212,35 @@ static bool is_replaced(const char *entry)
     return false;
 }
 
-static const char *const *environment_of(struct run *run)
+static const char *const *environment_of(struct active_scope *scope)
 {
-    struct session *session = &run->session;
-    struct arena *arena = &session->arena;
-    const struct entry *entry = &session->entry;
-    int64_t owner = owner_id(session->journal);
-    struct script_context inside = {session->ref,
-                                    session->nested ? session->around.runner : owner,
+    struct script *script = &scope->script;
+    struct arena *arena = &script->arena;
+    const struct script_entry *entry = &script->entry;
+    int64_t owner = owner_id(script->journal);
+    struct script_context inside = {script->ref,
+                                    script->nested ? script->around.runner : owner,
                                     entry->scope,
                                     random_id(),
                                     (int64_t)(entry->key >> 1),
-                                    run->call->options.atomic,
-                                    run->hops};
+                                    scope->call->options.atomic,
+                                    scope->hops};
     struct words words = {0};
     struct buffer text = {0};
 
     for (char **inherited = environ; *inherited; inherited++)
         if (!is_replaced(*inherited))
             words_add(&words, *inherited, arena);
-    words_add(&words, arena_printf(arena, "SAGABOX=%s", journal_address(session->journal)), arena);
-    words_add(&words, arena_printf(arena, "SAGABOX_KEY=%s", session_key(session, entry->key)),
-              arena);
+    words_add(&words, arena_printf(arena, "SAGABOX=%s", journal_address(script->journal)), arena);
+    words_add(&words, arena_printf(arena, "SAGABOX_KEY=%s", script_key(script, entry->key)), arena);
     words_add(&words, arena_printf(arena, "SAGABOX_ATTEMPT=%" PRId64, entry->attempts), arena);
     words_add(&words, arena_printf(arena, "SAGABOX_RUNNER=%d", getpid()), arena);
     words_add(&words, arena_text(arena, span_of(family_mark(owner).text)), arena);
-    script_context_add_variable(session->journal, &inside, &text);
+    script_context_add_variable(script->journal, &inside, &text);
     words_add(&words, arena_text(arena, buffer_span(&text)), arena);
     if (inside.atomic) {
         text.size = 0;
-        stage_add_variable(session->journal, &run->foreground.attempt.id, session->ref, run->hops,
+        stage_add_variable(script->journal, &scope->foreground.attempt.id, script->ref, scope->hops,
                            &text);
         words_add(&words, arena_text(arena, buffer_span(&text)), arena);
     }
@@ -73,28 +249,28 @@ static const char *const *environment_of(struct run *run)
     return words.items;
 }
 
-static bool attempt(struct run *run, struct feed *feed, struct error *error)
+static bool attempt(struct active_scope *scope, struct feed *feed, struct error *error)
 {
-    struct journal *journal = run->session.journal;
-    const struct script_call *call = run->call;
-    struct foreground *foreground = &run->foreground;
+    struct journal *journal = scope->script.journal;
+    const struct script_call *call = scope->call;
+    struct foreground *foreground = &scope->foreground;
 
     foreground_release(foreground);
-    staged_release(&run->staged);
+    staged_release(&scope->staged);
     /* What an attempt that is retried has printed must not end up in a $(...) with the next's. */
     *foreground =
         (struct foreground){.journal = journal,
                             .argv = call->command.items,
                             .feed = feed,
-                            .timeout = run->policy.timeout,
+                            .timeout = scope->policy.timeout,
                             .withholds = call->quiet || call->options.atomic ||
-                                         (run->policy.retry > 0 && !isatty(STDOUT_FILENO)),
-                            .attempt = {.once = run->policy.once, .family = true}};
+                                         (scope->policy.retry > 0 && !isatty(STDOUT_FILENO)),
+                            .attempt = {.once = scope->policy.once, .family = true}};
     attempt_open(journal, &foreground->attempt);
-    foreground->environment = environment_of(run);
+    foreground->environment = environment_of(scope);
     return foreground_run(foreground, error) &&
            (!call->options.atomic ||
-            staged_collect(journal, &foreground->attempt.id, &run->staged, error));
+            staged_collect(journal, &foreground->attempt.id, &scope->staged, error));
 }
 
 static bool is_unknown(const struct outcome *outcome)
@@ -102,127 +278,127 @@ static bool is_unknown(const struct outcome *outcome)
     return outcome->kind == OUTCOME_UNKNOWN || outcome->kind == OUTCOME_STOPPED;
 }
 
-static struct span describe(struct run *run)
+static struct span describe(struct active_scope *scope)
 {
     struct buffer text = {0};
 
-    outcome_describe(&text, &run->foreground.outcome);
-    struct span copy = arena_copy(&run->session.arena, buffer_span(&text));
+    outcome_describe(&text, &scope->foreground.outcome);
+    struct span copy = arena_copy(&scope->script.arena, buffer_span(&text));
     buffer_release(&text);
     return copy;
 }
 
 /* In a transaction: records an attempt that did not succeed. */
-static void note_failure(struct run *run)
+static void note_failure(struct active_scope *scope)
 {
-    struct session *session = &run->session;
-    struct entry *entry = &session->entry;
-    const struct outcome *outcome = &run->foreground.outcome;
-    struct span why = describe(run);
+    struct script *script = &scope->script;
+    struct script_entry *entry = &script->entry;
+    const struct outcome *outcome = &scope->foreground.outcome;
+    struct span why = describe(scope);
 
     entry_log(
-        session->journal, entry,
+        script->journal, entry,
         (struct event){outcome_event(outcome),
-                       .detail = span_of(arena_printf(&session->arena, "attempt %" PRId64 ": %.*s",
+                       .detail = span_of(arena_printf(&script->arena, "attempt %" PRId64 ": %.*s",
                                                       entry->attempts, SPAN_ARGS(why)))});
-    if (run->call->options.atomic)
-        entry_log(session->journal, entry, (struct event){EVENT_ROLLED_BACK, .detail = why});
+    if (scope->call->options.atomic)
+        entry_log(script->journal, entry, (struct event){EVENT_ROLLED_BACK, .detail = why});
     entry->state = entry->doubt ? ENTRY_DOUBT : ENTRY_STOPPED;
     if (is_unknown(outcome))
-        entry_doubt(session->journal, &session->ledger, entry, why);
+        entry_doubt(script->journal, &script->state, entry, why);
     if (outcome->kind == OUTCOME_UNKNOWN && entry->once)
-        session_stick(session, why);
+        script_stick(script, why);
     entry->attempts -= outcome->kind == OUTCOME_STALLED;
-    entry_write(session->journal, entry);
+    entry_write(script->journal, entry);
 }
 
-static bool may_retry(const struct run *run, int64_t tries)
+static bool may_retry(const struct active_scope *scope, int64_t tries)
 {
-    enum outcome_kind kind = run->foreground.outcome.kind;
+    enum outcome_kind kind = scope->foreground.outcome.kind;
 
-    return tries <= run->policy.retry && !run->session.ledger.stuck.size &&
+    return tries <= scope->policy.retry && !scope->script.state.stuck.size &&
            (kind == OUTCOME_FAILED || kind == OUTCOME_LATER || kind == OUTCOME_UNKNOWN);
 }
 
-static bool await_retry(struct run *run, int64_t tries, struct error *error)
+static bool await_retry(struct active_scope *scope, int64_t tries, struct error *error)
 {
-    struct session *session = &run->session;
-    int64_t delay = policy_delay(&run->policy, tries);
+    struct script *script = &scope->script;
+    int64_t delay = policy_delay(&scope->policy, tries);
     struct buffer text = {0};
 
-    if (run->foreground.withholds && !run->call->options.atomic)
-        run_print(run, &run->foreground.outcome.output, STDERR_FILENO, error);
+    if (scope->foreground.withholds && !scope->call->options.atomic)
+        print_output(scope, &scope->foreground.outcome.output, STDERR_FILENO, error);
     clock_add_duration(&text, delay);
-    error_notice("%s: %.*s; retry %" PRId64 " of %" PRId64 " in %s", run->call->name,
-                 SPAN_ARGS(run->foreground.outcome.reason), tries, run->policy.retry,
+    error_notice("%s: %.*s; retry %" PRId64 " of %" PRId64 " in %s", scope->call->name,
+                 SPAN_ARGS(scope->foreground.outcome.reason), tries, scope->policy.retry,
                  buffer_text(&text));
     buffer_release(&text);
-    if (!session_quieten(session, session->entry.scope, true, NULL, error))
+    if (!script_stop_scopes(script, script->entry.scope, true, NULL, error))
         return false;
-    if ((session->signal = foreground_pause(delay, session->fast_forward)))
+    if ((script->signal = foreground_pause(delay, script->fast_forward)))
         return true;
-    session_begin(session);
-    session->entry.state = ENTRY_OPEN;
-    session->entry.attempts++;
-    entry_write(session->journal, &session->entry);
-    return session_end(session, !session->nested || session_check_around(session, error), error);
+    script_begin(script);
+    script->entry.state = ENTRY_OPEN;
+    script->entry.attempts++;
+    entry_write(script->journal, &script->entry);
+    return script_end(script, !script->nested || script_check_around(script, error), error);
 }
 
-static bool perform(struct run *run, struct feed *feed, struct error *error)
+static bool perform(struct active_scope *scope, struct feed *feed, struct error *error)
 {
-    struct session *session = &run->session;
-    const struct outcome *outcome = &run->foreground.outcome;
+    struct script *script = &scope->script;
+    const struct outcome *outcome = &scope->foreground.outcome;
 
-    for (int64_t tries = 1; !session->signal; tries++) {
-        if (!attempt(run, feed, error))
+    for (int64_t tries = 1; !script->signal; tries++) {
+        if (!attempt(scope, feed, error))
             return false;
-        run->call->status = outcome->status;
-        run->call->signal = run->foreground.signal;
-        ledger_read(session->journal, session->ref, &session->ledger, &session->arena);
+        scope->call->status = outcome->status;
+        scope->call->signal = scope->foreground.signal;
+        script_state_read(script->journal, script->ref, &script->state, &script->arena);
         /* A script that shrugs off a step in doubt, or a failed undo, has still not completed. */
-        if (outcome->kind == OUTCOME_OK && (session->nested || !session->ledger.stuck.size))
-            return run_commit(run, error);
-        session_begin(session);
-        note_failure(run);
-        if (!session_end(session, true, error))
+        if (outcome->kind == OUTCOME_OK && (script->nested || !script->state.stuck.size))
+            return commit_scope(scope, error);
+        script_begin(script);
+        note_failure(scope);
+        if (!script_end(script, true, error))
             return false;
-        if (!may_retry(run, tries))
+        if (!may_retry(scope, tries))
             break;
-        if (!await_retry(run, tries, error))
+        if (!await_retry(scope, tries, error))
             return false;
     }
-    run->call->status = run->call->status ? run->call->status : STATUS_ATTENTION;
-    return run_fail(run, error);
+    scope->call->status = scope->call->status ? scope->call->status : STATUS_ATTENTION;
+    return fail_scope(scope, error);
 }
 
 bool script_run(struct journal *journal, struct script_call *call, struct error *error)
 {
-    struct run run = {.session = {.journal = journal, .fast_forward = call->fast_forward},
-                      .call = call,
-                      .policy = policy_complete(call->policy, 0)};
+    struct active_scope scope = {.script = {.journal = journal, .fast_forward = call->fast_forward},
+                                 .call = call,
+                                 .policy = policy_complete(call->policy, 0)};
     enum entrance entrance;
     struct feed feed;
 
-    feed_open(&feed, run.policy.retry > 0, journal_scratch(journal));
-    stage_origin(journal, &run.cause, &run.hops);
+    feed_open(&feed, scope.policy.retry > 0, journal_scratch(journal));
+    stage_origin(journal, &scope.cause, &scope.hops);
     bool ok = (call->trusts || journal_check_trust(journal, error)) &&
               journal_check_room(journal, 0, error) && signals_catch(0, error) &&
-              owner_enrol(journal, error) && session_enter(&run.session, call, &entrance, error);
+              owner_enrol(journal, error) && script_enter(&scope.script, call, &entrance, error);
     if (ok)
-        ok = entrance == ENTRANCE_RUN      ? perform(&run, &feed, error)
-             : entrance == ENTRANCE_REPLAY ? run_replay(&run, error)
-                                           : run_stay_stuck(&run, error);
+        ok = entrance == ENTRANCE_RUN      ? perform(&scope, &feed, error)
+             : entrance == ENTRANCE_REPLAY ? replay_scope(&scope, error)
+                                           : stay_stuck(&scope, error);
     /* A box may have nothing but scripts. What this one did stands, whatever becomes of that. */
-    if (ok && !run.session.nested && !run.session.signal) {
+    if (ok && !scope.script.nested && !scope.script.signal) {
         struct sweeper sweeper = {0};
         sweep_tend(&sweeper, journal);
         sweep_finish(&sweeper, journal);
     }
-    if (run.session.signal)
-        call->signal = run.session.signal;
+    if (scope.script.signal)
+        call->signal = scope.script.signal;
     feed_close(&feed);
-    foreground_release(&run.foreground);
-    staged_release(&run.staged);
-    session_release(&run.session);
+    foreground_release(&scope.foreground);
+    staged_release(&scope.staged);
+    script_release(&scope.script);
     return ok;
 }

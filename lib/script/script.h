@@ -44,12 +44,12 @@ bool script_compensate(struct journal *journal, int64_t ref, const struct order 
  */
 bool script_resume(struct journal *journal, struct work *work, bool skip, bool dry,
                    struct error *error);
-void script_confirm(struct journal *journal, const struct record *record);
+void script_confirm(struct journal *journal, const struct undo_record *record);
 bool script_restart(struct journal *journal, struct work *work, bool dry, struct error *error);
 bool script_terminate(struct journal *journal, struct work *work, struct span reason, bool dry);
 
 /* Whether a script that has stopped would go on from this step in doubt. */
-bool script_has_stopped_at(struct journal *journal, const struct record *record);
+bool script_has_stopped_at(struct journal *journal, const struct undo_record *record);
 
 /* The shell command that goes on with a script's instance. */
 static inline struct span script_command(const struct work *work)

@@ -1,6 +1,4 @@
 /* Running the undos of a script. */
-#include "script/session.h"
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/random.h"
@@ -8,11 +6,12 @@
 #include "loop/verdict.h"
 #include "process/command.h"
 #include "script/foreground.h"
+#include "script/instance.h"
 
 enum { UNDO_RETRIES = 3 };
 
 struct undoer {
-    struct session *session;
+    struct script *script;
     struct supervisor host;
     struct command command;
     bool ended;
@@ -25,10 +24,10 @@ static void note_end(void *context)
     ((struct undoer *)context)->ended = true;
 }
 
-static void describe(struct undoer *undoer, const struct record *record,
-                     const struct undoing *undoing, int64_t attempt)
+static void describe(struct undoer *undoer, const struct undo_record *record,
+                     const struct script_undo *undoing, int64_t attempt)
 {
-    struct session *session = undoer->session;
+    struct script *script = undoer->script;
     struct command *command = &undoer->command;
     uint64_t key = random_derive(undoing->step_key, (uint64_t)-1);
 
@@ -37,21 +36,21 @@ static void describe(struct undoer *undoer, const struct record *record,
         const char *name = arena_text(&undoer->arena, span_cut(&value, '='));
         command_set(command, name, value);
     }
-    command_set(command, "SAGABOX_KEY", span_of(session_key(session, key)));
-    command_set(command, "SAGABOX_STEP_KEY", span_of(session_key(session, undoing->step_key)));
+    command_set(command, "SAGABOX_KEY", span_of(script_key(script, key)));
+    command_set(command, "SAGABOX_STEP_KEY", span_of(script_key(script, undoing->step_key)));
     command_set_number(command, "SAGABOX_ATTEMPT", attempt);
     if (record->doubt.size > 0)
         command_set(command, "SAGABOX_IN_DOUBT", SPAN("1"));
 }
 
-static bool attempt(struct undoer *undoer, const struct record *record,
-                    const struct undoing *undoing, int64_t number, struct error *error)
+static bool attempt(struct undoer *undoer, const struct undo_record *record,
+                    const struct script_undo *undoing, int64_t number, struct error *error)
 {
-    struct session *session = undoer->session;
+    struct script *script = undoer->script;
     struct words argv = {0};
     struct body input;
 
-    if (!output_body(session->journal, &undoing->output, &input, &undoer->arena, error))
+    if (!output_body(script->journal, &undoing->output, &input, &undoer->arena, error))
         return false;
     for (const char *const *word = (const char *const[]){"/bin/sh", "-euc", undoing->text, NULL};
          *word; word++)
@@ -66,7 +65,7 @@ static bool attempt(struct undoer *undoer, const struct record *record,
                                        .input = command_input(&undoer->host, &input, error),
                                        .output = OUTPUT_STDERR,
                                        .stages = true,
-                                       .cause = session->ref,
+                                       .cause = script->ref,
                                        .hops = 1,
                                        .ended = note_end,
                                        .context = undoer};
@@ -77,81 +76,81 @@ static bool attempt(struct undoer *undoer, const struct record *record,
     file_close(&undoer->command.input);
     while (!undoer->ended)
         supervisor_wait(&undoer->host, NEVER);
-    session->signal = signals_stop().number;
+    script->signal = signals_stop().number;
     return true;
 }
 
-void session_forget_record(struct session *session, const struct record *record)
+void script_forget_record(struct script *script, const struct undo_record *record)
 {
-    struct entry entry = {record->ref, record->home, .name = record->name};
+    struct script_entry entry = {record->ref, record->home, .name = record->name};
 
-    record_delete(session->journal, record);
-    if (!entry_find(session->journal, &entry, &session->arena) || entry.scope != record->scope)
+    record_delete(script->journal, record);
+    if (!entry_find(script->journal, &entry, &script->arena) || entry.scope != record->scope)
         return;
     /* One that never committed may have children of its own that are still to be undone. */
     if (entry.state == ENTRY_COMMITTED) {
-        entry_delete(session->journal, &entry);
+        entry_delete(script->journal, &entry);
         return;
     }
     entry.state = entry.state == ENTRY_DOUBT ? ENTRY_STOPPED : entry.state;
     entry.doubt = 0;
     entry.key = random_derive(entry.key, (uint64_t)record->seq);
-    entry_write(session->journal, &entry);
+    entry_write(script->journal, &entry);
 }
 
-static bool commit(struct undoer *undoer, const struct record *record, bool ran,
+static bool commit(struct undoer *undoer, const struct undo_record *record, bool ran,
                    struct error *error)
 {
-    struct session *session = undoer->session;
-    struct parcel *parcel = parcel_new(session->journal);
-    struct entry entry = {.ref = record->ref, .name = record->name};
+    struct script *script = undoer->script;
+    struct parcel *parcel = parcel_new(script->journal);
+    struct script_entry entry = {.ref = record->ref, .name = record->name};
 
     parcel_use_reserve(parcel);
-    bool ok = (!ran || staged_import(&undoer->command.staged, parcel, session->ref, 1, error)) &&
+    bool ok = (!ran || staged_import(&undoer->command.staged, parcel, script->ref, 1, error)) &&
               parcel_prepare(parcel, error);
     if (ok) {
-        session_begin(session);
+        script_begin(script);
         parcel_store(parcel);
-        session_forget_record(session, record);
-        session->ledger.undone += ran;
+        script_forget_record(script, record);
+        script->state.undone += ran;
         if (ran)
-            entry_log(session->journal, &entry,
-                      (struct event){EVENT_UNDONE, .point = ++session->ledger.point,
+            entry_log(script->journal, &entry,
+                      (struct event){EVENT_UNDONE, .point = ++script->state.point,
                                      .detail = record->name});
-        ok = session_end(session, true, error) && parcel_announce(parcel, -1, &(int64_t){0}, error);
+        ok = script_end(script, true, error) && parcel_announce(parcel, -1, &(int64_t){0}, error);
     }
     parcel_free(parcel);
     return ok;
 }
 
 /* Records a failed attempt, and decides how the unwinding goes on. */
-static bool note_failure(struct undoer *undoer, const struct record *record,
+static bool note_failure(struct undoer *undoer, const struct undo_record *record,
                          const struct policy *policy, struct account *account,
                          struct verdict *verdict, struct error *error)
 {
-    struct session *session = undoer->session;
+    struct script *script = undoer->script;
     const struct outcome *outcome = &undoer->command.outcome;
-    struct entry entry = {.ref = record->ref, .name = record->name};
+    struct script_entry entry = {.ref = record->ref, .name = record->name};
     struct buffer story = {0};
 
     *verdict = verdict_of(outcome, policy, clock_now(), account);
     buffer_printf(&story, "the undo of %.*s: ", SPAN_ARGS(record->name));
     outcome_describe(&story, outcome);
-    session_begin(session);
+    script_begin(script);
     if (verdict->kind == VERDICT_RETRY) {
         verdict_describe(&story, verdict, outcome, policy, account);
-        alerts_add(&session->alerts, 0, "%s: %s", session->label, buffer_text(&story));
+        alerts_add(&script->alerts, 0, "%s: %s", script->label, buffer_text(&story));
     } else if (verdict->kind == VERDICT_AGAIN || verdict->kind == VERDICT_STALL) {
         undoer->undone = UNDONE_INTERRUPTED;
     } else {
         undoer->undone = UNDONE_STUCK;
-        session->ledger.stuck = arena_copy(&session->arena, buffer_span(&story));
-        session->ledger.stuck_at = record->seq;
-        session->ledger.stuck_undoing = true;
+        script->state.stuck = arena_copy(&script->arena, buffer_span(&story));
+        script->state.stuck_at = record->seq;
+        script->state.stuck_undoing = true;
     }
-    entry_log(session->journal, &entry,
+    entry_log(script->journal, &entry,
               (struct event){outcome_event(outcome), .detail = buffer_span(&story)});
-    bool ok = session_end(session, true, error);
+    bool ok = script_end(script, true, error);
     if (ok)
         error_fill(error, verdict->kind == VERDICT_STALL ? STATUS_ATTENTION : STATUS_LATER, "%s",
                    buffer_text(&story));
@@ -159,15 +158,15 @@ static bool note_failure(struct undoer *undoer, const struct record *record,
     return ok;
 }
 
-static bool undo(struct undoer *undoer, const struct record *record, struct error *error)
+static bool undo(struct undoer *undoer, const struct undo_record *record, struct error *error)
 {
-    struct session *session = undoer->session;
+    struct script *script = undoer->script;
     struct account account = {0};
-    struct undoing undoing;
+    struct script_undo undoing;
     struct verdict verdict;
 
     arena_reset(&undoer->arena);
-    undoing_unpack(session->journal, record->how, &undoing, &undoer->arena);
+    script_undo_unpack(script->journal, record->how, &undoing, &undoer->arena);
     struct policy policy = policy_complete(
         (struct policy){UNSET, undoing.retry_delay, UNSET, UNSET, false}, UNDO_RETRIES);
     while (undoing.text) {
@@ -178,7 +177,7 @@ static bool undo(struct undoer *undoer, const struct record *record, struct erro
         if (!note_failure(undoer, record, &policy, &account, &verdict, error))
             return false;
         if (undoer->undone == UNDONE_ALL &&
-            (session->signal = foreground_pause(verdict.delay, session->fast_forward)))
+            (script->signal = foreground_pause(verdict.delay, script->fast_forward)))
             undoer->undone = UNDONE_INTERRUPTED;
         if (undoer->undone != UNDONE_ALL)
             return true;
@@ -188,16 +187,16 @@ static bool undo(struct undoer *undoer, const struct record *record, struct erro
 
 static bool unwind(struct undoer *undoer, struct unwinding unwinding, struct error *error)
 {
-    struct session *session = undoer->session;
+    struct script *script = undoer->script;
     struct arena arena = {0};
-    struct record record;
+    struct undo_record record;
     bool ok = true;
 
     for (; ok && undoer->undone == UNDONE_ALL &&
-           record_next(session->journal, &unwinding, &record, &arena);
+           record_next(script->journal, &unwinding, &record, &arena);
          arena_reset(&arena)) {
         struct unwinding children = {record.ref, &record.scope, 1, {0}, INT64_MAX, unwinding.hold};
-        if (session->signal) {
+        if (script->signal) {
             undoer->undone = UNDONE_INTERRUPTED;
             error_fill(error, STATUS_LATER, "it was stopped with undos still to run");
         } else if (record.how.size > 0) {
@@ -208,48 +207,48 @@ static bool unwind(struct undoer *undoer, struct unwinding unwinding, struct err
         }
     }
     arena_release(&arena);
-    return ok && journal_check(session->journal, error);
+    return ok && journal_check(script->journal, error);
 }
 
 /* One process undoes at a time. That it has begun is durable before the first undo starts. */
-static bool take_turn(struct session *session, struct error *error)
+static bool take_turn(struct script *script, struct error *error)
 {
     struct reaper reaper = {0};
     bool ok, mine = false;
 
     do {
-        session_begin(session);
-        int64_t other = session->ledger.undoer;
-        mine = !other || reap_owner(&reaper, session->journal, other) == OWNER_REAPED;
+        script_begin(script);
+        int64_t other = script->state.undoer;
+        mine = !other || reap_owner(&reaper, script->journal, other) == OWNER_REAPED;
         if (mine) {
-            session->ledger.undoer = owner_id(session->journal);
-            session->ledger.began = true;
+            script->state.undoer = owner_id(script->journal);
+            script->state.began = true;
         }
-        ok = session_end(session, true, error);
-        if (ok && !mine && (session->signal = foreground_pause(REAP_AGAIN, false)))
-            ok = error_set(error, STATUS_LATER, "%s: interrupted", session->label);
+        ok = script_end(script, true, error);
+        if (ok && !mine && (script->signal = foreground_pause(REAP_AGAIN, false)))
+            ok = error_set(error, STATUS_LATER, "%s: interrupted", script->label);
     } while (ok && !mine);
     reaper_release(&reaper);
     return ok;
 }
 
-bool session_unwind(struct session *session, struct unwinding unwinding, enum undone *undone,
-                    struct error *error)
+bool script_unwind(struct script *script, struct unwinding unwinding, enum undone *undone,
+                   struct error *error)
 {
-    struct undoer undoer = {.session = session, .host = {.journal = session->journal}};
+    struct undoer undoer = {.script = script, .host = {.journal = script->journal}};
     struct error cause;
 
     *undone = UNDONE_ALL;
-    if (!record_any(session->journal, unwinding))
-        return journal_check(session->journal, error);
-    bool ok = take_turn(session, error);
-    if (ok && session->ledger.stuck.size > 0)
+    if (!record_any(script->journal, unwinding))
+        return journal_check(script->journal, error);
+    bool ok = take_turn(script, error);
+    if (ok && script->state.stuck.size > 0)
         undoer.undone = UNDONE_STUCK;
     ok = ok && unwind(&undoer, unwinding, error);
     if (ok) {
-        session_begin(session);
-        session->ledger.undoer = 0;
-        if (!(ok = session_end(session, true, &cause)))
+        script_begin(script);
+        script->state.undoer = 0;
+        if (!(ok = script_end(script, true, &cause)))
             *error = cause;
     }
     *undone = undoer.undone;

@@ -56,7 +56,7 @@ void order_log(struct journal *journal, int64_t ref, const struct order *order)
     buffer_release(&detail);
 }
 
-void order_add_plan_line(struct buffer *plan, const char *label, const struct record *record,
+void order_add_plan_line(struct buffer *plan, const char *label, const struct undo_record *record,
                          struct span undo)
 {
     error_add_printable(plan, span_of(label));

@@ -25,5 +25,5 @@ bool order_lacks_scope(struct journal *journal, const struct work *work, const s
 /* In a transaction: records who gave it. */
 void order_log(struct journal *journal, int64_t ref, const struct order *order);
 
-void order_add_plan_line(struct buffer *plan, const char *label, const struct record *record,
+void order_add_plan_line(struct buffer *plan, const char *label, const struct undo_record *record,
                          struct span undo);

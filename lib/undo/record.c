@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/pack.h"
 
-static void pack_data(const struct record *record, struct buffer *to)
+static void pack_data(const struct undo_record *record, struct buffer *to)
 {
     pack_number(to, record->home);
     pack_span(to, record->doubt);
@@ -11,14 +11,14 @@ static void pack_data(const struct record *record, struct buffer *to)
 }
 
 /* If it is damaged, it gets a `how` that nobody can read, so that only its own instance stops. */
-static void unpack_data(struct unpacker from, struct record *record)
+static void unpack_data(struct unpacker from, struct undo_record *record)
 {
     record->home = unpack_number(&from);
     record->doubt = unpack_span(&from);
     record->how = from.damaged ? SPAN("\xFF") : from.rest;
 }
 
-void record_insert(struct journal *journal, const struct record *record)
+void record_insert(struct journal *journal, const struct undo_record *record)
 {
     struct buffer data = {0};
 
@@ -28,26 +28,26 @@ void record_insert(struct journal *journal, const struct record *record)
     buffer_release(&data);
 }
 
-void record_delete(struct journal *journal, const struct record *record)
+void record_delete(struct journal *journal, const struct undo_record *record)
 {
     undo_delete(journal,
                 &(struct undo){.ref = record->ref, .parent = record->parent, .seq = record->seq});
 }
 
 static bool previous(struct journal *journal, struct undo undo, struct span name,
-                     struct record *record, struct arena *arena)
+                     struct undo_record *record, struct arena *arena)
 {
     if (!undo_previous(journal, &undo, name, arena))
         return false;
-    *record = (struct record){undo.ref, undo.parent, undo.seq, undo.scope, .name = undo.name};
+    *record = (struct undo_record){undo.ref, undo.parent, undo.seq, undo.scope, .name = undo.name};
     unpack_data((struct unpacker){.rest = undo.data}, record);
     return true;
 }
 
-bool record_next(struct journal *journal, struct unwinding *unwinding, struct record *record,
+bool record_next(struct journal *journal, struct unwinding *unwinding, struct undo_record *record,
                  struct arena *arena)
 {
-    struct record other;
+    struct undo_record other;
     bool found = false;
 
     for (size_t i = 0; i < unwinding->scope_count; i++) {
@@ -68,10 +68,10 @@ bool record_next(struct journal *journal, struct unwinding *unwinding, struct re
 }
 
 bool record_walk(struct journal *journal, struct unwinding unwinding,
-                 bool (*visit)(void *context, const struct record *record), void *context)
+                 bool (*visit)(void *context, const struct undo_record *record), void *context)
 {
     struct arena arena = {0};
-    struct record record;
+    struct undo_record record;
     bool going = true;
 
     for (; going && record_next(journal, &unwinding, &record, &arena); arena_reset(&arena)) {
@@ -83,7 +83,7 @@ bool record_walk(struct journal *journal, struct unwinding unwinding,
     return going;
 }
 
-static bool stop_at_first(void *context, const struct record *record)
+static bool stop_at_first(void *context, const struct undo_record *record)
 {
     (void)context, (void)record;
     return false;
@@ -104,7 +104,7 @@ static void add_nested(struct journal *journal, int64_t ref, bool all, struct sc
     struct arena arena = {0};
 
     for (size_t i = 0; i < scopes->count; i++)
-        for (struct record record = {.seq = INT64_MAX};
+        for (struct undo_record record = {.seq = INT64_MAX};
              previous(journal, (struct undo){ref, scopes->items[i], .seq = record.seq},
                       (struct span){0}, &record, &arena);
              arena_reset(&arena))
@@ -123,7 +123,7 @@ void record_adopt(struct journal *journal, int64_t ref, int64_t from, int64_t to
     struct undo last = {ref, from, .seq = INT64_MAX};
     struct arena arena = {0};
 
-    for (struct record record; previous(journal, last, (struct span){0}, &record, &arena);
+    for (struct undo_record record; previous(journal, last, (struct span){0}, &record, &arena);
          arena_reset(&arena)) {
         last.seq = record.seq;
         record_delete(journal, &record);
@@ -133,15 +133,16 @@ void record_adopt(struct journal *journal, int64_t ref, int64_t from, int64_t to
     arena_release(&arena);
 }
 
-bool doubt_next(struct journal *journal, int64_t ref, struct record *record, struct arena *arena)
+bool doubt_next(struct journal *journal, int64_t ref, struct undo_record *record,
+                struct arena *arena)
 {
     return previous(journal, (struct undo){ref, UNDO_DOUBT, .seq = record->seq}, (struct span){0},
                     record, arena);
 }
 
-void doubt_confirm(struct journal *journal, const struct record *record, struct scopes *open)
+void doubt_confirm(struct journal *journal, const struct undo_record *record, struct scopes *open)
 {
-    struct record confirmed = *record;
+    struct undo_record confirmed = *record;
 
     record_delete(journal, record);
     add_nested(journal, record->ref, true, open);

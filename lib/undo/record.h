@@ -9,7 +9,7 @@
 
 #include "journal/undo.h"
 
-struct record {
+struct undo_record {
     int64_t ref;
     int64_t parent;
     int64_t seq;
@@ -20,8 +20,8 @@ struct record {
     struct span how;   /* the instance's own description of the undo; empty: by its children */
 };
 
-void record_insert(struct journal *journal, const struct record *record);
-void record_delete(struct journal *journal, const struct record *record);
+void record_insert(struct journal *journal, const struct undo_record *record);
+void record_delete(struct journal *journal, const struct undo_record *record);
 
 /* The numbers of some scopes. Zero it, and free the items. */
 struct scopes {
@@ -51,27 +51,28 @@ struct unwinding {
  * The next record, whose seq becomes unwinding->before. If its `how` is empty, or the hold lies
  * within it, `how` is given as empty: the caller unwinds its children, and may delete it.
  */
-bool record_next(struct journal *journal, struct unwinding *unwinding, struct record *record,
+bool record_next(struct journal *journal, struct unwinding *unwinding, struct undo_record *record,
                  struct arena *arena);
 
 /* Whether a record whose children have been unwound is done with, and so is to be deleted. */
-static inline bool record_is_spent(const struct record *record, int64_t hold)
+static inline bool record_is_spent(const struct undo_record *record, int64_t hold)
 {
     return record->scope > hold;
 }
 
 /* Calls `visit` with each record that has a `how`, in order, until that returns false. */
 bool record_walk(struct journal *journal, struct unwinding unwinding,
-                 bool (*visit)(void *context, const struct record *record), void *context);
+                 bool (*visit)(void *context, const struct undo_record *record), void *context);
 
 /* Whether an unwinding would undo anything. */
 bool record_any(struct journal *journal, struct unwinding unwinding);
 
 /* Moves to an instance's next step in doubt, last first. record->seq starts at INT64_MAX. */
-bool doubt_next(struct journal *journal, int64_t ref, struct record *record, struct arena *arena);
+bool doubt_next(struct journal *journal, int64_t ref, struct undo_record *record,
+                struct arena *arena);
 
 /*
  * In a transaction: a person says that the step did happen, so it counts as committed. It goes home
  * if an unwinding of the scopes `open`, which this adds to, could get there; or else outside.
  */
-void doubt_confirm(struct journal *journal, const struct record *record, struct scopes *open);
+void doubt_confirm(struct journal *journal, const struct undo_record *record, struct scopes *open);

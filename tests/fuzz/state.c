@@ -3,7 +3,6 @@
 
 #include "base/memory.h"
 #include "flow/run/instance.h"
-#include "flow/run/seal.h"
 
 /* The box has none of the values that a state refers to, which is no fault of the state. */
 static bool copy(struct engine *engine, struct span state, struct buffer *to)

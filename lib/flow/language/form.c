@@ -3,7 +3,6 @@
 
 #include "flow/language/parse.h"
 #include "flow/run/execute.h"
-#include "flow/run/unwind.h"
 
 static void execute_set(struct thread *thread)
 {
@@ -11,7 +10,7 @@ static void execute_set(struct thread *thread)
 
     if (!thread_evaluate(thread, thread->statement->value, NULL, &value))
         return;
-    thread_assign(thread, thread->statement, cell_of_value(value));
+    thread_assign(thread, thread->statement, datum_of_value(value));
     thread_pass(thread, thread->statement);
 }
 
@@ -22,7 +21,7 @@ static void execute_return(struct thread *thread)
     if (thread->statement->value &&
         !thread_evaluate(thread, thread->statement->value, NULL, &result))
         return;
-    cell_put(&thread_find(thread, FRAME_FLOW)->cell, cell_of_value(result));
+    datum_put(&thread_find(thread, FRAME_FLOW)->datum, datum_of_value(result));
     thread->returning = true;
     thread_pass(thread, thread->statement);
 }
@@ -48,9 +47,9 @@ static void execute_throw(struct thread *thread)
     struct climb climb = {thread, thread->depth};
     struct span text = span_of(statement->name);
 
-    for (struct frame *frame; !statement->name && (frame = climb_out(&climb));) {
+    for (struct thread_frame *frame; !statement->name && (frame = climb_out(&climb));) {
         if (frame->catching) {
-            fault_throw(thread, FAULT_ERROR, cell_share(frame->cell));
+            fault_throw(thread, FAULT_ERROR, datum_share(frame->datum));
             return;
         }
     }
@@ -65,7 +64,7 @@ static void execute_suspend(struct thread *thread)
     if (!describe(thread, &reason))
         return;
     thread_pass(thread, thread->statement);
-    fault_throw(thread, FAULT_SUSPEND, cell_of_text(reason));
+    fault_throw(thread, FAULT_SUSPEND, datum_of_text(reason));
     thread->asked = true;
 }
 
@@ -74,7 +73,7 @@ static void execute_terminate(struct thread *thread)
     struct span reason;
 
     if (describe(thread, &reason))
-        fault_throw(thread, FAULT_TERMINATE, cell_of_text(reason));
+        fault_throw(thread, FAULT_TERMINATE, datum_of_text(reason));
 }
 
 static void execute_log(struct thread *thread)
@@ -122,15 +121,15 @@ const struct form forms[] = {
 
     {"receive", "receive VAR = TYPE [by KEY [= VALUE]] [where EXPR]", parse_receive, wait_execute,
      STATEMENT_RECEIVE, .look = LOOK_WAIT, WAITS},
-    {"send", "send EXPR to PORT [acked] [with OBJECT]", parse_send, post_execute, STEP(SEND),
+    {"send", "send EXPR to PORT [acked] [with OBJECT]", parse_send, send_execute, STEP(SEND),
      .look = LOOK_MESSAGE},
-    {"ask", "ask VAR = EXPR to PORT [with OBJECT]", parse_ask, post_execute, STEP(ASK),
+    {"ask", "ask VAR = EXPR to PORT [with OBJECT]", parse_ask, send_execute, STEP(ASK),
      .look = LOOK_MESSAGE, WAITS},
-    {"publish", "publish TYPE EXPR [with OBJECT]", parse_publish, post_execute, STATEMENT_PUBLISH,
+    {"publish", "publish TYPE EXPR [with OBJECT]", parse_publish, send_execute, STATEMENT_PUBLISH,
      .look = LOOK_MESSAGE},
     {"call", "call [VAR =] FLOW EXPR", parse_call, block_call, STATEMENT_CALL, .look = LOOK_FLOW,
      .not_atomic = "the other flow is a transactional scope; move the call out, or use 'start'"},
-    {"start", "start FLOW EXPR", parse_start, post_execute, STATEMENT_START, .look = LOOK_FLOW},
+    {"start", "start FLOW EXPR", parse_start, send_execute, STATEMENT_START, .look = LOOK_FLOW},
     {"delay", "delay DURATION, or delay until EXPR", parse_delay, wait_execute, STATEMENT_DELAY,
      .look = LOOK_WAIT, WAITS},
     {"listen", "listen", NULL, wait_execute, BLOCK(LISTEN), .look = LOOK_CHOICE, WAITS},

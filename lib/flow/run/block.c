@@ -1,8 +1,6 @@
 /* Conditions, loops, branches and calls; and what follows the end of each block. */
-#include "flow/run/execute.h"
-
 #include "base/limit.h"
-#include "flow/run/unwind.h"
+#include "flow/run/execute.h"
 
 void block_if(struct thread *thread)
 {
@@ -30,15 +28,15 @@ void block_while(struct thread *thread)
         thread_pass(thread, thread->statement);
 }
 
-static bool next_item(struct thread *thread, struct frame *loop, struct cell **cell)
+static bool next_item(struct thread *thread, struct thread_frame *loop, struct datum **datum)
 {
     struct value item;
 
     if (thread->returning ||
-        !value_next_item(cell_value(thread->instance, loop->cell), &loop->cursor, &item,
+        !value_next_item(datum_value(thread->instance, loop->datum), &loop->cursor, &item,
                          &thread->instance->engine->scratch))
         return false;
-    *cell = cell_of_value(item);
+    *datum = datum_of_value(item);
     return true;
 }
 
@@ -52,8 +50,8 @@ static void end_block(struct thread *thread)
 
 static void next_pass(struct thread *thread)
 {
-    struct frame *loop = thread_top(thread);
-    struct cell *item;
+    struct thread_frame *loop = thread_top(thread);
+    struct datum *item;
 
     if (!next_item(thread, loop, &item)) {
         end_block(thread);
@@ -65,10 +63,10 @@ static void next_pass(struct thread *thread)
 
 void block_join(struct thread *thread)
 {
-    struct frame *fork = thread_top(thread);
+    struct thread_frame *fork = thread_top(thread);
     const struct statement *statement = fork->statement;
     size_t kept = 0;
-    struct cell *item;
+    struct datum *item;
 
     for (size_t i = 0; i < thread->child_count; i++) {
         struct thread *child = thread->children[i];
@@ -100,8 +98,8 @@ void block_for(struct thread *thread)
         !thread_accept(thread, value_open_items(&items, &thread->instance->engine->scratch, &error),
                        &error))
         return;
-    thread_push(thread, statement->jobs ? FRAME_FORK : FRAME_LOOP, statement)->cell =
-        cell_of_value(items);
+    thread_push(thread, statement->jobs ? FRAME_FORK : FRAME_LOOP, statement)->datum =
+        datum_of_value(items);
     if (statement->jobs)
         block_join(thread);
     else
@@ -138,7 +136,7 @@ void block_call(struct thread *thread)
     struct error error;
     int64_t calls = 0;
 
-    for (const struct frame *frame; (frame = climb_out(&climb));)
+    for (const struct thread_frame *frame; (frame = climb_out(&climb));)
         calls += frame->kind == FRAME_FLOW;
     if (!thread_accept(thread, limit_check(LIMIT_BLOCKS, calls, &error), &error) ||
         !thread_evaluate(thread, thread->statement->value, NULL, &input) ||
@@ -149,7 +147,7 @@ void block_call(struct thread *thread)
             ref_make(program->queue, program->version);
     program->called = true;
     thread_push(thread, FRAME_FLOW, thread->statement);
-    thread_own(thread, variables_new(program, cell_of_value(input)));
+    thread_own(thread, variables_new(program, datum_of_value(input)));
     thread_go(thread, program->flow->root);
 }
 

@@ -1,24 +1,21 @@
-#include "flow/run/compensate.h"
+#include <stdlib.h>
 
+#include "flow/run/control.h"
 #include "flow/run/execute.h"
 #include "flow/run/runner.h"
-#include "flow/run/unwind.h"
-#include "flow/run/visit.h"
 #include "journal/label.h"
 #include "value/scan.h"
 
-#include <stdlib.h>
-
-struct plan {
+struct flow_plan {
     struct instance *instance;
     const char *label;
     struct buffer *to;
     struct error *error;
 };
 
-static bool add_line(void *context, const struct record *record)
+static bool add_line(void *context, const struct undo_record *record)
 {
-    const struct plan *plan = context;
+    const struct flow_plan *plan = context;
     struct undo_plan undo;
 
     if (!undo_unpack(plan->instance, record, &undo, plan->error))
@@ -41,7 +38,7 @@ static struct unwinding unwinding_of(struct instance *instance, const struct ord
                               span_of(order->scope), INT64_MAX,     0};
 }
 
-static bool open_instance(struct visit *visit, struct journal *journal, int64_t ref,
+static bool open_instance(struct stored_instance *stored, struct journal *journal, int64_t ref,
                           const struct order *order, struct work *work, struct arena *arena,
                           struct error *error)
 {
@@ -49,8 +46,8 @@ static bool open_instance(struct visit *visit, struct journal *journal, int64_t 
 
     return journal_check(journal, error) &&
            (found || error_set(error, STATUS_MISSING, "no such instance")) &&
-           visit_begin(visit, journal, work, error) &&
-           order_check(journal, work, order, visit->instance->hold, error);
+           stored_open(stored, journal, work, error) &&
+           order_check(journal, work, order, stored->instance->hold, error);
 }
 
 static bool is_abandoned(struct journal *journal, const struct work *work)
@@ -97,21 +94,21 @@ bool flow_plan_compensation(struct journal *journal, const struct work *work,
 {
     struct arena arena = {0};
     struct scopes scopes = {0};
-    struct visit visit = {0};
+    struct stored_instance stored = {0};
     struct work current;
 
     journal_begin(journal);
-    bool ok = open_instance(&visit, journal, work->ref, order, &current, &arena, error);
+    bool ok = open_instance(&stored, journal, work->ref, order, &current, &arena, error);
     if (ok) {
-        rehearse(visit.instance);
+        rehearse(stored.instance);
         ok = record_walk(
-            journal, unwinding_of(visit.instance, order, &scopes), add_line,
-            &(struct plan){visit.instance, label_of(journal, work, &arena), plan, error});
+            journal, unwinding_of(stored.instance, order, &scopes), add_line,
+            &(struct flow_plan){stored.instance, label_of(journal, work, &arena), plan, error});
     }
     ok = journal_check(journal, error) && ok;
     journal_rollback(journal);
     free(scopes.items);
-    visit_end(&visit);
+    stored_close(&stored);
     arena_release(&arena);
     return ok;
 }
@@ -135,22 +132,23 @@ static bool ask(struct journal *journal, int64_t ref, const struct order *order,
 {
     struct arena arena = {0};
     struct scopes scopes = {0};
-    struct visit visit = {0};
+    struct stored_instance stored = {0};
     struct work work;
 
     journal_begin(journal);
-    bool ok = open_instance(&visit, journal, ref, order, &work, &arena, error) &&
+    bool ok = open_instance(&stored, journal, ref, order, &work, &arena, error) &&
               order_check_idle(journal, &work, error);
     bool undoes =
-        ok && (foreseen || record_any(journal, unwinding_of(visit.instance, order, &scopes)));
+        ok && (foreseen || record_any(journal, unwinding_of(stored.instance, order, &scopes)));
     free(scopes.items);
     if (ok && order->scope && !undoes && work.undone == 0)
         ok = order_lacks_scope(journal, &work, order, error);
     *asked = ok && (undoes || (work.status != WORK_COMPENSATED && !order->scope));
     if (*asked) {
         order_log(journal, ref, order);
-        cell_put(&visit.instance->only, order->scope ? cell_of_text(span_of(order->scope)) : NULL);
-        instance_ask_to_compensate(&visit, &work,
+        datum_put(&stored.instance->only,
+                  order->scope ? datum_of_text(span_of(order->scope)) : NULL);
+        instance_ask_to_compensate(&stored, &work,
                                    (order->in_doubt ? WORK_WITH_DOUBT : 0) |
                                        (order->force ? WORK_WITH_FORCE : 0));
     }
@@ -158,22 +156,22 @@ static bool ask(struct journal *journal, int64_t ref, const struct order *order,
         ok = journal_commit(journal, error);
     else
         journal_rollback(journal);
-    visit_end(&visit);
+    stored_close(&stored);
     arena_release(&arena);
     return ok;
 }
 
-struct errand {
+struct compensation {
     struct engine engine;
     int64_t ref;
 };
 
 static bool is_done(struct loop *loop)
 {
-    const struct errand *errand = loop->context;
+    const struct compensation *compensation = loop->context;
     struct arena arena = {0};
     struct work work;
-    bool done = !work_find(loop->journal, errand->ref, &work, &arena) ||
+    bool done = !work_find(loop->journal, compensation->ref, &work, &arena) ||
                 work.status >= WORK_STALLED ||
                 (work.status == WORK_WAITING && !(work.flags & WORK_AWAITS_PORT) &&
                  !loop->mode.fast_forward);
@@ -184,7 +182,7 @@ static bool is_done(struct loop *loop)
 
 static void find_ports(struct loop *loop)
 {
-    runner_find_ports(&((struct errand *)loop->context)->engine);
+    runner_find_ports(&((struct compensation *)loop->context)->engine);
 }
 
 static bool tell_result(struct loop *loop, int64_t ref, struct error *error)
@@ -211,7 +209,7 @@ bool flow_compensate(struct loop *loop, const struct work *work, const struct or
 {
     int64_t ref = work->ref;
     enum owner_state state;
-    struct errand errand = {.ref = ref};
+    struct compensation compensation = {.ref = ref};
     struct arena arena = {0};
     struct queue queue;
     bool asked, ok = (work->status != WORK_RUNNING ||
@@ -220,13 +218,13 @@ bool flow_compensate(struct loop *loop, const struct work *work, const struct or
                          &asked, error);
 
     if (ok && asked && queue_get(loop->journal, ref_queue(ref), &queue, &arena)) {
-        engine_init(&errand.engine, loop, true);
-        runner_add(&errand.engine, &queue)->only = ref;
-        loop->context = &errand;
+        engine_init(&compensation.engine, loop, true);
+        runner_add(&compensation.engine, &queue)->only = ref;
+        loop->context = &compensation;
         loop->is_done = is_done;
         loop->find_consumers = find_ports;
         ok = loop_run(loop, error) && tell_result(loop, ref, error);
-        engine_release(&errand.engine);
+        engine_release(&compensation.engine);
     }
     arena_release(&arena);
     return ok;

@@ -1,11 +1,87 @@
+/* What people do to an instance of a flow that is not running. */
 #include "flow/run/control.h"
 
+#include <stdlib.h>
+
 #include "base/random.h"
+#include "flow/language/form.h"
 #include "flow/run/execute.h"
-#include "flow/run/visit.h"
+#include "journal/label.h"
 #include "journal/salvage.h"
 #include "publish/router.h"
 #include "script/script.h"
+
+/* The same, for ending it: if it is damaged, the instance is a blank one. */
+static bool stored_open_damaged(struct stored_instance *stored, struct journal *journal,
+                                const struct work *work, struct error *error)
+{
+    struct engine *engine = &stored->engine;
+
+    *stored = (struct stored_instance){.engine = {.journal = journal,
+                                                  .programs = {.journal = journal},
+                                                  .now = journal_time(journal)}};
+    const struct message *message = work_messages(journal, work, &engine->scratch);
+    if (!message)
+        return journal_check(journal, error) && stored->instance;
+    stored->instance = instance_new(engine, work, message);
+    stored->damage = state_unpack(stored->instance, work->state);
+    if (stored->damage) {
+        instance_free(stored->instance);
+        stored->instance = instance_new(engine, work, message);
+        /* Its steps in doubt outlive a restart, so it must count on from beyond any old number. */
+        stored->instance->counter = 1000 * engine->now;
+    }
+    return journal_check(journal, error);
+}
+
+bool stored_open(struct stored_instance *stored, struct journal *journal, const struct work *work,
+                 struct error *error)
+{
+    return stored_open_damaged(stored, journal, work, error) &&
+           (!stored->damage ||
+            error_set(error, STATUS_ATTENTION,
+                      "%s: %s; poison-check --restart begins it anew, and --discard gives up",
+                      label_of(journal, work, &stored->engine.scratch), stored->damage));
+}
+
+static void stored_save(struct stored_instance *stored, struct work *work)
+{
+    struct buffer *state = &stored->engine.bytes;
+
+    state_pack(stored->instance, false, state);
+    work->state = buffer_span(state);
+    work_update(stored->engine.journal, work);
+    changes_apply(stored->instance);
+}
+
+void stored_close(struct stored_instance *stored)
+{
+    if (stored->instance)
+        instance_free(stored->instance);
+    engine_release(&stored->engine);
+}
+
+/* Fails, for a cause or, if that is NULL, for the state that the instance is in. */
+static bool instance_refuse(struct journal *journal, const struct work *work, const char *cause,
+                            struct error *error)
+{
+    struct arena arena = {0};
+
+    error_fill(error, work->status == WORK_RUNNING ? STATUS_LATER : STATUS_ATTENTION, "%s: %s%s%s",
+               label_of(journal, work, &arena), cause ? "" : "is ",
+               cause ? cause : instance_state_name(journal, work),
+               cause ? "" : ", so that cannot be done to it");
+    arena_release(&arena);
+    return false;
+}
+
+static void stored_wake(struct stored_instance *stored, struct work *work)
+{
+    work->tries = work->max_in_flight = 0;
+    work->reason = work->stderr_tail = (struct span){0};
+    work_set(stored->engine.journal, work, WORK_READY, 0);
+    stored_save(stored, work);
+}
 
 const char *instance_state_name(struct journal *journal, const struct work *work)
 {
@@ -31,13 +107,13 @@ const char *instance_state_name(struct journal *journal, const struct work *work
 }
 
 /* The next delivery after the ref `after` that the instance waits for, or 0. */
-static int64_t next_send(const struct visit *visit, int64_t after)
+static int64_t next_send(const struct stored_instance *stored, int64_t after)
 {
     int64_t next = 0;
 
-    if (visit->damage)
-        return salvage_next_send(visit->engine.journal, visit->instance->work.ref, after);
-    EACH_THREAD (thread, visit->instance->root) {
+    if (stored->damage)
+        return salvage_next_send(stored->engine.journal, stored->instance->work.ref, after);
+    EACH_THREAD (thread, stored->instance->root) {
         int64_t ref = thread->out ? send_ref(thread->sends) : 0;
         if (ref > after && (!next || ref < next))
             next = ref;
@@ -46,17 +122,18 @@ static int64_t next_send(const struct visit *visit, int64_t after)
 }
 
 /* Ends its waits, and takes back what it has sent and still waits for. */
-static bool abandon(struct visit *visit, const struct work *work, bool dry, struct error *error)
+static bool abandon(struct stored_instance *stored, const struct work *work, bool dry,
+                    struct error *error)
 {
-    struct instance *instance = visit->instance;
-    struct journal *journal = visit->engine.journal;
+    struct instance *instance = stored->instance;
+    struct journal *journal = stored->engine.journal;
     struct work delivery;
 
-    for (int64_t ref = 0; (ref = next_send(visit, ref));) {
-        if (work_find(journal, ref, &delivery, &visit->engine.scratch) &&
+    for (int64_t ref = 0; (ref = next_send(stored, ref));) {
+        if (work_find(journal, ref, &delivery, &stored->engine.scratch) &&
             delivery_is_leaving(&delivery)) {
-            visit_refuse(journal, work, "a message that it sent is being delivered; try again",
-                         error);
+            instance_refuse(journal, work, "a message that it sent is being delivered; try again",
+                            error);
             error->status = STATUS_LATER;
             return false;
         }
@@ -65,9 +142,9 @@ static bool abandon(struct visit *visit, const struct work *work, bool dry, stru
         return true;
     if (work->flags & WORK_ORPHANED)
         instance_recover(instance);
-    for (int64_t ref = 0; (ref = next_send(visit, ref));)
+    for (int64_t ref = 0; (ref = next_send(stored, ref));)
         delivery_withdraw(journal, ref);
-    if (visit->damage)
+    if (stored->damage)
         salvage_end_waits(journal, work->ref);
     EACH_THREAD (thread, instance->root)
         wait_cancel(thread);
@@ -75,40 +152,41 @@ static bool abandon(struct visit *visit, const struct work *work, bool dry, stru
     if (instance->root)
         thread_free(instance->root);
     instance->root = instance->atomic = NULL;
-    postings_drop(instance);
+    outgoing_drop(instance);
     mail_sort(instance);
     return true;
 }
 
 /* A convoy's instance has left its key's line if it has ended. */
-static void rejoin_convoy(struct visit *visit, struct work *work)
+static void rejoin_convoy(struct stored_instance *stored, struct work *work)
 {
-    const struct program *program = program_get(&visit->engine.programs, ref_queue(work->ref), 0);
+    const struct program *program = program_get(&stored->engine.programs, ref_queue(work->ref), 0);
     const struct expression *convoy = program ? program->flow->activation->key : NULL;
-    struct arena *arena = &visit->engine.scratch;
+    struct arena *arena = &stored->engine.scratch;
     struct span key;
 
     if (convoy && work->key.size == 0 &&
-        expression_key(convoy, &visit->instance->message, arena, &key, &(struct error){0}))
-        work_join_line(visit->engine.journal, work, router_line_key(key, arena));
+        expression_key(convoy, &stored->instance->message, arena, &key, &(struct error){0}))
+        work_join_line(stored->engine.journal, work, router_line_key(key, arena));
 }
 
 bool instance_restart(struct journal *journal, struct work *work, bool dry, struct error *error)
 {
-    struct visit visit;
+    struct stored_instance stored;
 
     if (ref_queue(work->ref) == QUEUE_SCRIPTS)
         return script_restart(journal, work, dry, error);
     if (work->status != WORK_SUSPENDED && work->status != WORK_COMPENSATED)
-        return visit_refuse(journal, work, NULL, error);
-    bool ok = visit_salvage(&visit, journal, work, error) &&
-              (!message_is_purged(&visit.instance->message) ||
-               visit_refuse(journal, work,
-                            "it is too late to restart it: its message has been purged", error)) &&
-              abandon(&visit, work, dry, error);
+        return instance_refuse(journal, work, NULL, error);
+    bool ok =
+        stored_open_damaged(&stored, journal, work, error) &&
+        (!message_is_purged(&stored.instance->message) ||
+         instance_refuse(journal, work, "it is too late to restart it: its message has been purged",
+                         error)) &&
+        abandon(&stored, work, dry, error);
     if (ok && !dry) {
-        struct instance *instance = visit.instance;
-        cell_put(&instance->tail, NULL);
+        struct instance *instance = stored.instance;
+        datum_put(&instance->tail, NULL);
         instance->hold = 0;
         instance->completed = instance->rested = false;
         instance->remains.count = 0;
@@ -116,30 +194,176 @@ bool instance_restart(struct journal *journal, struct work *work, bool dry, stru
         work->flags = WORK_INSTANCE;
         work->version = work->undone = 0;
         work->epoch = random_id();
-        visit_wake(&visit, work);
-        rejoin_convoy(&visit, work);
+        stored_wake(&stored, work);
+        rejoin_convoy(&stored, work);
         work->key = work->state = (struct span){0};
     }
-    visit_end(&visit);
+    stored_close(&stored);
     return ok;
 }
 
 bool instance_terminate(struct journal *journal, struct work *work, struct span reason, bool dry,
                         struct error *error)
 {
-    struct visit visit;
+    struct stored_instance stored;
 
     if (work->status == WORK_RUNNING || work_has_ended(work->status))
-        return visit_refuse(journal, work, NULL, error);
+        return instance_refuse(journal, work, NULL, error);
     if (ref_queue(work->ref) == QUEUE_SCRIPTS)
         return script_terminate(journal, work, reason, dry);
-    bool ok = visit_salvage(&visit, journal, work, error) && abandon(&visit, work, dry, error);
+    bool ok =
+        stored_open_damaged(&stored, journal, work, error) && abandon(&stored, work, dry, error);
     if (ok && !dry) {
         work->reason = reason;
         work_leave_line(journal, work);
         work_set(journal, work, WORK_TERMINATED, 0);
-        visit_save(&visit, work);
+        stored_save(&stored, work);
     }
-    visit_end(&visit);
+    stored_close(&stored);
     return ok;
+}
+
+/* Whether the thread has stopped at something that a person can say did happen. */
+static bool can_skip(const struct thread *thread)
+{
+    const struct statement *statement = thread->statement;
+
+    if (thread->state == THREAD_SENDING)
+        return thread->send_count > 0 && !thread->out;
+    if (sql_is_step(thread))
+        return true;
+    return statement && !thread->leaving && statement->form->is_step;
+}
+
+/* Whether poison-check lists the thread's step as in doubt. */
+static bool is_listed(const struct thread *thread)
+{
+    struct engine *engine = thread->instance->engine;
+    struct undo_record record = {.seq = thread->doubt + 1};
+
+    return thread->doubt &&
+           doubt_next(engine->journal, thread->instance->work.ref, &record, &engine->scratch) &&
+           record.seq == thread->doubt;
+}
+
+/*
+ * A person can vouch only for what they were shown: the steps that are listed as in doubt, or else
+ * what the suspension names. Other branches that failed, or were stopped, try again.
+ */
+static bool mark_skipped(struct instance *instance, const struct thread *named)
+{
+    bool any_listed = false, skipped = named && named->asked;
+
+    EACH_THREAD (thread, instance->root)
+        any_listed |= is_listed(thread);
+    EACH_THREAD (thread, instance->root) {
+        bool within = !named || thread_is_within(thread, named);
+        bool shown =
+            any_listed ? is_listed(thread) : thread == named || (within && thread->account.doubt);
+        if (!shown || thread->asked || !can_skip(thread))
+            continue;
+        skipped = thread->skip = true;
+        if (thread->state == THREAD_STEPPING)
+            thread->state = THREAD_READY;
+    }
+    return skipped;
+}
+
+/* A --once step or an acked send that is in doubt, which nothing but a person may repeat. */
+static bool needs_answer(const struct thread *thread)
+{
+    return thread->fault_kind == FAULT_SUSPEND && thread->account.doubt && !thread->skip &&
+           !sql_is_step(thread);
+}
+
+static void clear_fault(struct thread *thread)
+{
+    int64_t now = journal_time(thread->instance->engine->journal);
+
+    datum_put(&thread->fault, NULL);
+    thread->fault_kind = FAULT_NONE;
+    thread->asked = false;
+    thread->account.tries = thread->account.outage_tries = thread->account.outage_since = 0;
+    thread->scope_tries = 0;
+    for (struct thread_frame *frame = thread->frames; frame < thread->frames + thread->depth;
+         frame++) {
+        if (frame->deadline && frame->deadline <= now)
+            frame->deadline = now + frame->statement->policy.timeout;
+        frame->slack = 0;
+    }
+}
+
+/* False if it was to skip something, and there is nothing to skip. */
+static bool answer_faults(struct instance *instance, bool skip)
+{
+    const struct thread *named = faults_first(instance, false);
+
+    if (skip && !mark_skipped(instance, named))
+        return false;
+    EACH_THREAD (thread, instance->root)
+        if (!needs_answer(thread) || (thread == named && !skip))
+            clear_fault(thread);
+    datum_put(&instance->tail, NULL);
+    return true;
+}
+
+bool instance_resume(struct journal *journal, struct work *work, bool skip, bool dry,
+                     struct error *error)
+{
+    struct stored_instance stored;
+
+    /* If a person says that this did not happen, then nor did what comes after it. */
+    if (!skip && !dry)
+        work->flags &= ~(unsigned)WORK_RESTORED;
+    if (ref_queue(work->ref) == QUEUE_SCRIPTS)
+        return script_resume(journal, work, skip, dry, error);
+    if (work->status != WORK_SUSPENDED && work->status != WORK_STALLED)
+        return instance_refuse(journal, work, NULL, error);
+    if (work->flags & WORK_SPENT)
+        return instance_refuse(
+            journal, work,
+            "has undone its work, so it cannot go on from where it stopped; --restart "
+            "begins it anew, and --discard gives up",
+            error);
+    bool ok = stored_open(&stored, journal, work, error);
+    if (ok && skip && work->status == WORK_STALLED)
+        EACH_THREAD (thread, stored.instance->root)
+            thread->account.doubt |= thread->state == THREAD_READY && can_skip(thread);
+    ok = ok && (answer_faults(stored.instance, skip) ||
+                instance_refuse(journal, work,
+                                "has not stopped at a step, send or undo, so there is "
+                                "nothing to skip; --resume tries again",
+                                error));
+    if (ok && !dry)
+        stored_wake(&stored, work);
+    stored_close(&stored);
+    return ok;
+}
+
+bool instance_confirm(struct journal *journal, const struct work *work,
+                      const struct undo_record *record, struct error *error)
+{
+    struct stored_instance stored;
+
+    if (ref_queue(work->ref) == QUEUE_SCRIPTS) {
+        script_confirm(journal, record);
+        return true;
+    }
+    bool ok = stored_open(&stored, journal, work, error);
+    if (ok) {
+        struct scopes open = unwind_all_scopes(stored.instance);
+        doubt_confirm(journal, record, &open);
+        free(open.items);
+    }
+    stored_close(&stored);
+    return ok;
+}
+
+void instance_ask_to_compensate(struct stored_instance *stored, struct work *work, unsigned flags)
+{
+    EACH_THREAD (thread, stored->instance->root)
+        clear_fault(thread);
+    datum_put(&stored->instance->tail, NULL);
+    work->flags = (work->flags & ~(unsigned)WORK_SPENT) | WORK_COMPENSATE | flags;
+    stored_wake(stored, work);
 }

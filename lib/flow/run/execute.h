@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "flow/run/fault.h"
+#include "flow/run/instance.h"
 
 /* evaluate.c. These fail by raising an `expression` fault in the thread. */
 bool thread_accept(struct thread *thread, bool ok, const struct error *error);
@@ -34,12 +34,8 @@ void scope_abandon(struct thread *thread); /* its catch has ended */
 void scope_finish(struct thread *thread);  /* it has committed, and its sends are delivered */
 void atomic_roll_back(struct instance *instance, struct span why);
 
-/* Records a step or scope as committed, or with a `doubt`. Gives the record's seq. */
-int64_t scope_record(struct thread *thread, const struct statement *statement, int64_t scope,
-                     struct span doubt);
-
 /* What follows the success, or the unknown outcome, of a step or of an acked send. */
-void step_commit(struct thread *thread, struct cell *output);
+void step_commit(struct thread *thread, struct datum *output);
 void step_doubt(struct thread *thread, struct span why);
 void step_forget_doubt(struct thread *thread);
 
@@ -60,17 +56,16 @@ bool sql_is_step(const struct thread *thread); /* whether what it does next is a
 bool sql_may_have_committed(const struct thread *thread);
 
 /* post.c */
-void post_execute(struct thread *thread);
-bool post_staged(struct thread *thread, const struct staged *staged);
-void postings_commit(struct thread *thread, int64_t point);
-void postings_drop(struct instance *instance);
+void send_execute(struct thread *thread);
+bool send_staged(struct thread *thread, const struct staged *staged);
+void outgoing_commit(struct thread *thread, int64_t point);
+void outgoing_drop(struct instance *instance);
 
 /* acked.c */
 bool sends_release(struct thread *thread);
 bool sends_absorb(struct thread *thread);
 
 /* delivered.c: delivered(), which asks about the sends of the scope that is being undone. */
-void delivered_track(struct thread *thread, struct send send);
 void delivered_store(struct instance *instance, int64_t scope, int64_t delivery);
 bool delivered_to(void *thread, struct span port);
 
@@ -80,3 +75,71 @@ void wait_register(struct thread *thread); /* in a transaction */
 bool wait_absorb(struct thread *thread);
 void wait_cancel(struct thread *thread);
 int64_t wait_wake(const struct thread *thread);
+
+/* Faults: raising them, stopping the threads that they reach, and dealing with them. */
+
+/* fault.c */
+PRINTF(4, 5)
+void fault_raise(struct thread *thread, const char *name, int status, const char *format, ...);
+struct datum *fault_new(const char *name, struct span message, int status, const char *scope);
+void fault_throw(struct thread *thread, enum fault_kind kind, struct datum *fault);
+PRINTF(2, 3) void fault_suspend(struct thread *thread, const char *format, ...);
+struct span fault_describe(struct instance *instance, struct datum *fault);
+
+/* Carries a thread's fault, if any, over a move, which would clear it. A new suspension wins. */
+struct kept_fault {
+    enum fault_kind kind;
+    struct datum *fault;
+    size_t depth;
+};
+struct kept_fault fault_keep(struct thread *thread);
+void fault_restore(struct thread *thread, struct kept_fault kept);
+
+/* halt.c. `top` and `depth` name a frame: all that stands above it is meant. */
+enum halting {
+    HALT_GENTLY, /* commands finish, and sends stay out */
+    HALT_FIRMLY, /* compensations finish */
+    HALT_NOW,    /* the same, but a worker is not given a moment to answer */
+    HALT_WHOLLY, /* compensations stop too */
+};
+
+/* Rolls back an atomic scope there, keeping a fault that its thread has from outside it. */
+bool thread_is_undoing(struct thread *thread, const struct thread *top, size_t depth);
+
+/* resolve.c: takes a fault, or an order to compensate, one move further. */
+bool faults_resolve(struct instance *instance);
+
+/* The thread whose fault is dealt with next, which is the one that a suspension names; or NULL. */
+struct thread *faults_first(struct instance *instance, bool undoing_only);
+
+/* deadline.c: when the first scope around a thread times out, or NEVER. */
+int64_t deadline_of(struct thread *thread, bool with_slack);
+
+/* What a thread waited for came at `arrival`: the time since is not held against its scopes. */
+void deadline_allow(struct thread *thread, int64_t arrival);
+
+/* Undoing committed scopes, last first. */
+
+/* The thread's new frame owns the scopes. */
+void unwind_begin(struct thread *thread, const struct statement *statement, struct scopes scopes,
+                  enum sequel sequel);
+void unwind_execute(struct thread *thread);  /* `compensate` */
+bool unwind_continue(struct thread *thread); /* false if it must wait */
+void undo_finish(struct thread *thread);     /* at the end of a compensation */
+
+/* What a record's `how` holds. */
+struct undo_plan {
+    const struct statement *block;
+    uint64_t step_key;
+    struct variables *variables; /* the caller's to free */
+};
+
+/* Fails if the record, or what it refers to, is damaged. */
+bool undo_unpack(struct instance *instance, const struct undo_record *record,
+                 struct undo_plan *plan, struct error *error);
+
+/* The scopes that compensate(1) would unwind. The caller frees their items. */
+struct scopes unwind_all_scopes(struct instance *instance);
+
+/* Makes those the scopes to look in, for an order that names a scope or takes in doubts. */
+void unwind_widen(struct instance *instance, struct scopes *scopes, bool named, bool with_doubt);

@@ -1,15 +1,19 @@
-#include "flow/run/fault.h"
+#include <stdlib.h>
 
+#include "base/memory.h"
+#include "base/random.h"
+#include "flow/run/execute.h"
+#include "flow/run/job.h"
 #include "value/json.h"
 
-void fault_throw(struct thread *thread, enum fault_kind kind, struct cell *fault)
+void fault_throw(struct thread *thread, enum fault_kind kind, struct datum *fault)
 {
-    cell_put(&thread->fault, fault);
+    datum_put(&thread->fault, fault);
     thread->fault_kind = kind;
     thread->fault_depth = thread->depth;
 }
 
-struct cell *fault_new(const char *name, struct span message, int status, const char *scope)
+struct datum *fault_new(const char *name, struct span message, int status, const char *scope)
 {
     struct buffer json = {0};
 
@@ -21,10 +25,10 @@ struct cell *fault_new(const char *name, struct span message, int status, const 
                   status ? ",\"status\":%d,\"scope\":" : ",\"status\":null,\"scope\":", status);
     json_add_string(&json, span_of(scope));
     buffer_add_byte(&json, '}');
-    struct cell *cell =
-        cell_of_value((struct value){.kind = VALUE_OBJECT, .text = buffer_span(&json)});
+    struct datum *datum =
+        datum_of_value((struct value){.kind = VALUE_OBJECT, .text = buffer_span(&json)});
     buffer_release(&json);
-    return cell;
+    return datum;
 }
 
 void fault_raise(struct thread *thread, const char *name, int status, const char *format, ...)
@@ -49,13 +53,13 @@ void fault_suspend(struct thread *thread, const char *format, ...)
     va_start(arguments, format);
     buffer_vprintf(&reason, format, arguments);
     va_end(arguments);
-    fault_throw(thread, FAULT_SUSPEND, cell_of_text(buffer_span(&reason)));
+    fault_throw(thread, FAULT_SUSPEND, datum_of_text(buffer_span(&reason)));
     buffer_release(&reason);
 }
 
-static struct span member(struct instance *instance, struct cell *fault, struct span name)
+static struct span member(struct instance *instance, struct datum *fault, struct span name)
 {
-    struct value value = cell_value(instance, fault);
+    struct value value = datum_value(instance, fault);
     struct span json;
 
     return value.kind == VALUE_OBJECT && json_find(value.text, name, &json)
@@ -63,18 +67,18 @@ static struct span member(struct instance *instance, struct cell *fault, struct 
                : (struct span){0};
 }
 
-struct span fault_name(struct instance *instance, struct cell *fault)
+static struct span fault_name(struct instance *instance, struct datum *fault)
 {
     return member(instance, fault, SPAN("name"));
 }
 
-struct span fault_describe(struct instance *instance, struct cell *fault)
+struct span fault_describe(struct instance *instance, struct datum *fault)
 {
     struct span name = fault_name(instance, fault);
     struct span message = member(instance, fault, SPAN("message"));
 
     if (name.size == 0)
-        return cell_value(instance, fault).text;
+        return datum_value(instance, fault).text;
     if (span_equal(name, message))
         return name;
     return span_of(arena_printf(&instance->engine->scratch, "%.*s: %.*s", SPAN_ARGS(name),
@@ -83,15 +87,316 @@ struct span fault_describe(struct instance *instance, struct cell *fault)
 
 struct kept_fault fault_keep(struct thread *thread)
 {
-    return (struct kept_fault){thread->fault_kind, cell_share(thread->fault), thread->fault_depth};
+    return (struct kept_fault){thread->fault_kind, datum_share(thread->fault), thread->fault_depth};
 }
 
 void fault_restore(struct thread *thread, struct kept_fault kept)
 {
     if (kept.kind == FAULT_NONE || thread->fault_kind == FAULT_SUSPEND) {
-        cell_drop(kept.fault);
+        datum_drop(kept.fault);
         return;
     }
     fault_throw(thread, kept.kind, kept.fault);
     thread->fault_depth = kept.depth;
+}
+
+/* Bringing threads to a stop, so that nothing of theirs is still happening outside. */
+
+bool thread_is_undoing(struct thread *thread, const struct thread *top, size_t depth)
+{
+    struct climb climb = {thread, thread->depth};
+
+    for (const struct thread_frame *frame; (frame = climb_out(&climb));) {
+        if (!thread_is_within(climb.thread, top) || (climb.thread == top && climb.depth < depth))
+            break;
+        if (frame->kind == FRAME_UNWIND)
+            return true;
+    }
+    return false;
+}
+
+static bool halt_one(struct thread *thread, enum halting how)
+{
+    struct job *job = thread->job;
+
+    /* It is let go on until it knows, unless it has given up on that. */
+    thread->finding_out = how != HALT_GENTLY && thread->fault_kind == FAULT_NONE &&
+                          !(job && job->started) && sql_may_have_committed(thread);
+    if (thread->finding_out)
+        return false;
+    thread->halted = true;
+    wait_cancel(thread);
+    if (job && !job->started) {
+        job_free(job);
+        thread->job = job = NULL;
+        thread->account.attempts--;
+        thread->state = THREAD_READY;
+    }
+    if (how == HALT_GENTLY)
+        return !job;
+    if (job)
+        job_stop(job, how == HALT_NOW);
+    thread->withdrawing = thread->out;
+    return !job && !thread->out;
+}
+
+/* Call it again until it is true, when all are still. */
+static bool threads_halt(struct thread *top, size_t depth, enum halting how)
+{
+    bool still = true;
+
+    EACH_THREAD (thread, top)
+        still &=
+            (how == HALT_GENTLY || how == HALT_WHOLLY || !thread_is_undoing(thread, top, depth)) &&
+            halt_one(thread, how);
+    return still;
+}
+
+static void threads_leave_atomic(struct thread *top, size_t depth, struct span why)
+{
+    struct instance *instance = top->instance;
+    struct thread *thread = instance->atomic;
+
+    if (!thread || !thread_is_within(thread, top))
+        return;
+    for (size_t i = 0; thread == top && i < depth; i++)
+        if (thread->frames[i].kind == FRAME_SCOPE && thread->frames[i].variables)
+            return;
+    struct kept_fault kept = fault_keep(thread);
+    atomic_roll_back(instance, why);
+    kept.depth = MIN(kept.depth, thread->depth);
+    fault_restore(thread, kept);
+}
+
+/*
+ * A fault is dealt with in three moves: find what will take it, stop every thread under that,
+ * then unwind the scopes that it leaves. The faulting thread stays at its statement until the last,
+ * so that if there is nothing to undo the instance can be suspended, and resumed, right there.
+ */
+
+/* The frames of `thread` from `depth` up are left; `block` is the catch, if one matches. */
+struct fault_handler {
+    enum { HANDLER_CATCH, HANDLER_ATOMIC, HANDLER_UNDO, HANDLER_TOP } kind;
+    struct thread *thread;
+    size_t depth;
+    const struct statement *block;
+};
+
+static const struct statement *matching_catch(const struct statement *scope, struct span name)
+{
+    for (const struct statement *block = scope->catches; block; block = block->next) {
+        bool matches = block->faults.count == 0;
+        for (size_t i = 0; i < block->faults.count; i++)
+            matches |= span_is(name, block->faults.items[i]);
+        if (matches)
+            return block;
+    }
+    return NULL;
+}
+
+static struct fault_handler find_handler(struct thread *thread)
+{
+    struct span name = fault_name(thread->instance, thread->fault);
+    struct climb climb = {thread, thread->fault_depth};
+
+    for (const struct thread_frame *frame; (frame = climb_out(&climb));) {
+        const struct statement *block;
+        if (frame->kind == FRAME_UNDO)
+            return (struct fault_handler){.kind = HANDLER_UNDO};
+        if (frame->kind != FRAME_SCOPE || frame->catching)
+            continue;
+        if (frame->statement->scope_kind == SCOPE_ATOMIC)
+            return (struct fault_handler){HANDLER_ATOMIC, climb.thread, climb.depth, NULL};
+        if ((block = matching_catch(frame->statement, name)))
+            return (struct fault_handler){HANDLER_CATCH, climb.thread, climb.depth + 1, block};
+    }
+    return (struct fault_handler){HANDLER_TOP, thread->instance->root, 0, NULL};
+}
+
+/* The open scopes above a frame of `top` that have children: those that are catching, or not. */
+static void collect(struct thread *top, size_t depth, bool catching, struct scopes *scopes)
+{
+    EACH_THREAD (thread, top)
+        for (size_t i = thread == top ? depth : 0; i < thread->depth; i++)
+            if (thread->frames[i].has_children && thread->frames[i].catching == catching &&
+                thread->frames[i].kind != FRAME_UNDO)
+                scopes_add(scopes, thread->frames[i].scope);
+}
+
+static void cut_to(struct thread *thread, size_t depth)
+{
+    thread_drop_children(thread);
+    while (thread->depth > depth)
+        thread_pop(thread);
+    thread->returning = false;
+    thread->restarts = thread->scope_tries = 0;
+    /* A rollback has wound its keys back for a repeat, but what follows now is other work. */
+    if (!thread->instance->atomic)
+        thread->seed = random_derive(~thread->seed, (uint64_t)thread->serial);
+    thread_go(thread, NULL);
+}
+
+static bool suspend_in_place(struct thread *thread, struct span reason)
+{
+    if (!threads_halt(thread->instance->root, 0, HALT_GENTLY))
+        return false;
+    instance_end(thread->instance, WORK_SUSPENDED, reason);
+    return true;
+}
+
+/* Resuming it could only throw again, and what it threw for has been undone. */
+static bool has_given_up(const struct thread *thread)
+{
+    return thread->instance->work.undone > 0 && thread->statement &&
+           thread->statement->kind == STATEMENT_THROW;
+}
+
+static bool resolve_at_top(struct thread *thread)
+{
+    struct instance *instance = thread->instance;
+    struct scopes scopes = {0};
+
+    collect(instance->root, 0, false, &scopes);
+    if (scopes.count > 0 && !instance->hold && instance->records_changed) {
+        free(scopes.items);
+        instance->ready = true;
+        return false;
+    }
+    struct unwinding all = {instance->work.ref, scopes.items, scopes.count, {0}, INT64_MAX, 0};
+    if (instance->hold || !(has_given_up(thread) || record_any(instance->engine->journal, all))) {
+        free(scopes.items);
+        return suspend_in_place(thread, fault_describe(instance, thread->fault));
+    }
+    struct datum *fault = datum_share(thread->fault);
+    collect(instance->root, 0, true, &instance->remains);
+    cut_to(instance->root, 1);
+    unwind_begin(instance->root, NULL, scopes, SEQUEL_SUSPENDED);
+    thread_top(instance->root)->datum = fault;
+    return true;
+}
+
+static void resolve_by_catch(struct thread *thread, const struct fault_handler *handler)
+{
+    struct instance *instance = thread->instance;
+    struct datum *fault = datum_share(thread->fault);
+    struct scopes scopes = {0};
+
+    collect(handler->thread, handler->depth, false, &scopes);
+    if (instance->hold) {
+        collect(handler->thread, handler->depth, false, &instance->remains);
+        collect(handler->thread, handler->depth, true, &instance->remains);
+    }
+    cut_to(handler->thread, handler->depth);
+    thread_top(handler->thread)->deadline = 0;
+    unwind_begin(handler->thread, handler->block, scopes, SEQUEL_CATCH);
+    thread_top(handler->thread)->datum = fault;
+}
+
+static void resolve_in_atomic(struct thread *thread, struct thread *holder)
+{
+    struct instance *instance = thread->instance;
+    struct datum *fault = datum_share(thread->fault);
+
+    atomic_roll_back(instance, fault_describe(instance, fault));
+    struct policy policy = policy_complete(holder->statement->policy, 0);
+    if (++holder->scope_tries > policy.retry) {
+        fault_throw(holder, FAULT_ERROR, fault);
+        return;
+    }
+    thread_retry_after(holder, policy_delay(&policy, holder->scope_tries));
+    datum_drop(fault);
+}
+
+static bool resolve(struct thread *thread)
+{
+    struct instance *instance = thread->instance;
+    struct span reason = fault_describe(instance, thread->fault);
+
+    if (thread->fault_kind == FAULT_SUSPEND)
+        return suspend_in_place(thread, reason);
+    if (thread->fault_kind == FAULT_TERMINATE) {
+        if (!threads_halt(instance->root, 0, HALT_WHOLLY))
+            return false;
+        struct datum *fault = datum_share(thread->fault);
+        threads_leave_atomic(instance->root, 0, SPAN("terminated"));
+        instance_end(instance, WORK_TERMINATED, reason);
+        datum_drop(fault);
+        return true;
+    }
+    struct fault_handler handler = find_handler(thread);
+    if (handler.kind == HANDLER_UNDO)
+        return suspend_in_place(
+            thread, span_of(arena_printf(&instance->engine->scratch, "the undo of %s: %.*s",
+                                         thread_scope_name(thread), SPAN_ARGS(reason))));
+    if (!threads_halt(handler.thread, handler.depth,
+                      span_is(fault_name(instance, thread->fault), "timeout") ? HALT_NOW
+                                                                              : HALT_FIRMLY))
+        return false;
+    if (handler.kind == HANDLER_ATOMIC) {
+        resolve_in_atomic(thread, handler.thread);
+        return true;
+    }
+    threads_leave_atomic(handler.thread, handler.depth, reason);
+    if (handler.kind == HANDLER_TOP)
+        return resolve_at_top(thread);
+    resolve_by_catch(thread, &handler);
+    return true;
+}
+
+static bool obey_compensate(struct instance *instance)
+{
+    struct work *work = &instance->work;
+
+    if (instance->root && !threads_halt(instance->root, 0, HALT_FIRMLY))
+        return false;
+    if (instance->root)
+        threads_leave_atomic(instance->root, 0, SPAN("compensate"));
+    struct scopes remains = unwind_all_scopes(instance), scopes = unwind_all_scopes(instance);
+    free(instance->remains.items);
+    instance->remains = remains;
+    unwind_widen(instance, &scopes, instance->only, work->flags & WORK_WITH_DOUBT);
+    if (instance->root)
+        thread_free(instance->root);
+    instance->root = thread_new(instance, NULL);
+    instance->root->seed = (uint64_t)instance_count(instance);
+    unwind_begin(instance->root, NULL, scopes, SEQUEL_COMPENSATED);
+    thread_top(instance->root)->datum = instance->only;
+    thread_top(instance->root)->serial = instance->only ? instance->hold : 0;
+    instance->only = NULL;
+    if (work->flags & WORK_WITH_FORCE)
+        instance->hold = 0;
+    work->flags &= ~(unsigned)(WORK_COMPENSATE | WORK_WITH_DOUBT | WORK_WITH_FORCE);
+    return true;
+}
+
+/* Those that stop the whole instance come first; then the first branch's. */
+struct thread *faults_first(struct instance *instance, bool undoing_only)
+{
+    struct thread *first = NULL;
+
+    EACH_THREAD (thread, instance->root) {
+        if (thread->fault_kind == FAULT_NONE)
+            continue;
+        bool undoing = thread_find(thread, FRAME_UNDO);
+        if ((undoing_only && !undoing) ||
+            (instance->atomic && !thread_is_within(thread, instance->atomic) &&
+             !thread_is_within(instance->atomic, thread)))
+            continue;
+        if (undoing || thread->fault_kind != FAULT_ERROR)
+            return thread;
+        first = first ? first : thread;
+    }
+    return first;
+}
+
+bool faults_resolve(struct instance *instance)
+{
+    bool ordered = instance->work.flags & WORK_COMPENSATE;
+
+    EACH_THREAD (thread, instance->root)
+        thread->halted = thread->finding_out = false;
+    struct thread *thread = faults_first(instance, ordered);
+    if (thread && resolve(thread))
+        return true;
+    return ordered && obey_compensate(instance);
 }

@@ -1,11 +1,14 @@
+/* An instance's life: beginning, moving as far as it can before the next commit, and ending. */
 #include "flow/run/instance.h"
-
-#include "base/clock.h"
-#include "base/memory.h"
-#include "flow/run/execute.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "flow/language/form.h"
+#include "flow/run/execute.h"
+#include "flow/run/job.h"
 
 struct instance *instance_new(struct engine *engine, const struct work *work,
                               const struct message *message)
@@ -37,9 +40,9 @@ void instance_free(struct instance *instance)
     changes_drop(instance);
     if (instance->root)
         thread_free(instance->root);
-    postings_drop(instance);
-    cell_drop(instance->tail);
-    cell_drop(instance->only);
+    outgoing_drop(instance);
+    datum_drop(instance->tail);
+    datum_drop(instance->only);
     free(instance->remains.items);
     free(instance->mail);
     arena_release(&instance->mail_arena);
@@ -56,7 +59,7 @@ void instance_begin(struct instance *instance, struct program *program)
     instance->work.version = program->version;
     instance->moved = true;
     thread_push(thread, FRAME_FLOW, NULL)->scope = UNDO_OUTSIDE;
-    thread_own(thread, variables_new(program, cell_of_stored(instance->message.id)));
+    thread_own(thread, variables_new(program, datum_of_stored(instance->message.id)));
     thread_go(thread, program->flow->root);
     detail->size = 0;
     buffer_add(detail, SPAN("version "));
@@ -113,4 +116,167 @@ void instance_end(struct instance *instance, enum work_status status, struct spa
         return;
     thread_free(instance->root);
     instance->root = NULL;
+}
+
+int64_t deadline_of(struct thread *thread, bool with_slack)
+{
+    struct climb climb = {thread, thread->depth};
+    int64_t deadline = NEVER;
+
+    for (const struct thread_frame *frame;
+         (frame = climb_out(&climb)) && frame->kind < FRAME_UNWIND;)
+        if (frame->deadline)
+            deadline = MIN(deadline, frame->deadline + (with_slack ? frame->slack : 0));
+    return deadline;
+}
+
+void deadline_allow(struct thread *thread, int64_t arrival)
+{
+    struct climb climb = {thread, thread->depth};
+
+    for (struct thread_frame *frame; (frame = climb_out(&climb));)
+        if (frame->deadline)
+            frame->slack = MAX(frame->slack, thread->instance->engine->now - arrival);
+}
+
+/* Only a thread that has gone on from something which came in time has the slack. */
+static bool has_expired(struct thread *top, size_t depth)
+{
+    const struct thread_frame *frame = &top->frames[depth];
+    const struct instance *instance = top->instance;
+    bool expired = frame->deadline + frame->slack <= instance->checked;
+
+    if (!frame->deadline || frame->deadline > instance->checked || sql_may_have_committed(top))
+        return false;
+    EACH_THREAD (thread, top) {
+        if (thread_is_undoing(thread, top, depth) ||
+            (thread->state == THREAD_WAITING && !thread->registered))
+            return false;
+        expired |= thread->state == THREAD_WAITING;
+    }
+    return expired && (!instance->atomic || thread_is_within(instance->atomic, top) ||
+                       thread_is_within(top, instance->atomic));
+}
+
+/* Raises a `timeout` for the first scope that has run out of time. */
+static bool deadlines_expire(struct instance *instance)
+{
+    EACH_THREAD (thread, instance->root) {
+        for (size_t i = 0; thread->fault_kind == FAULT_NONE && i < thread->depth; i++) {
+            if (!has_expired(thread, i))
+                continue;
+            const struct statement *scope = thread->frames[i].statement;
+            struct buffer text = {0};
+            buffer_printf(&text, "%s did not finish within ", scope->name);
+            clock_add_duration(&text, scope->policy.timeout);
+            fault_throw(thread, FAULT_ERROR,
+                        fault_new("timeout", buffer_span(&text), 0, scope->name));
+            thread->fault_depth = i + 1;
+            thread_event(thread, EVENT_FAULT, fault_describe(instance, thread->fault));
+            buffer_release(&text);
+            return true;
+        }
+    }
+    return false;
+}
+
+enum { MOST_MOVES = 20000, MOST_CHANGES = 4000 };
+
+/* Takes in what has happened outside. A fault that is under way comes before what this brings. */
+static bool absorb(struct thread *thread)
+{
+    bool stopped = thread->halted || thread->fault_kind != FAULT_NONE;
+
+    if (thread->state == THREAD_WAITING)
+        return !stopped && !thread_is_frozen(thread) && wait_absorb(thread);
+    if ((!thread->job && !thread->out) || (!stopped && thread_is_frozen(thread)))
+        return false;
+    struct kept_fault kept = fault_keep(thread);
+    bool moved = thread->job ? step_absorb(thread) : sends_absorb(thread);
+    fault_restore(thread, kept);
+    return moved;
+}
+
+static bool has_finished_child(const struct thread *thread)
+{
+    for (size_t i = 0; i < thread->child_count; i++)
+        if (thread->children[i]->state == THREAD_DONE)
+            return true;
+    return false;
+}
+
+static bool move(struct thread *thread)
+{
+    int64_t now = thread->instance->engine->now;
+
+    if (thread->fault_kind != FAULT_NONE || thread->halted || thread->paused || thread->stalled ||
+        thread_is_frozen(thread))
+        return false;
+    switch (thread->state) {
+    case THREAD_READY:
+        if (!thread->statement)
+            return unwind_continue(thread);
+        thread->instance->moved |= !thread->leaving;
+        (thread->leaving ? block_leave : thread->statement->form->execute)(thread);
+        return true;
+    case THREAD_RETRYING:
+        /* If the clock has gone back, the retry is not kept waiting for it. */
+        if (thread->due > now && thread->began <= now)
+            return false;
+        thread->state = THREAD_READY;
+        return true;
+    case THREAD_SENDING:
+        return sends_release(thread);
+    case THREAD_JOINING:
+        if (!has_finished_child(thread))
+            return false;
+        block_join(thread);
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Does the first thing that some thread can do. The tree may change, so it then starts again. */
+static bool any(struct instance *instance, bool (*act)(struct thread *))
+{
+    EACH_THREAD (thread, instance->root)
+        if (act(thread))
+            return true;
+    return false;
+}
+
+void instance_advance(struct instance *instance)
+{
+    struct engine *engine = instance->engine;
+    bool was_queued = instance->queued && !instance->ready;
+    struct error error;
+    int moves = 0;
+
+    instance->ready = instance->queued = false;
+    EACH_THREAD (thread, instance->root)
+        thread->paused = false;
+    for (; instance->ending == WORK_RUNNING && journal_check(engine->journal, &error); moves++) {
+        arena_reset(&engine->scratch);
+        bool tired = moves >= MOST_MOVES || instance->change_count >= MOST_CHANGES;
+        if (any(instance, absorb) || faults_resolve(instance) || (!tired && any(instance, move)) ||
+            deadlines_expire(instance))
+            continue;
+        instance->ready |= tired;
+        break;
+    }
+    instance->advanced = instance->checked;
+    EACH_THREAD (thread, instance->root)
+        thread->was_registered = thread->registered || thread->state != THREAD_WAITING;
+    instance->dirty |= !was_queued || !instance->queued || instance->changes ||
+                       instance->has_new_job || engine->loop->stopping;
+}
+
+void instance_recover(struct instance *instance)
+{
+    if (instance->atomic && !sql_may_have_committed(instance->atomic))
+        atomic_roll_back(instance, SPAN("its runner died"));
+    EACH_THREAD (thread, instance->root)
+        if (thread->state == THREAD_STEPPING)
+            step_recover(thread);
 }

@@ -7,19 +7,27 @@
  */
 #pragma once
 
-#include "flow/run/change.h"
-#include "flow/run/engine.h"
+#include "base/pack.h"
+#include "flow/run/runner.h"
+#include "flow/run/thread.h"
+#include "journal/mail.h"
 
 /* These numbers are stored. */
-enum posting_kind { POSTING_SEND, POSTING_ACKED, POSTING_PUBLISH, POSTING_STAGED, POSTING_SQL };
+enum outgoing_kind {
+    OUTGOING_SEND,
+    OUTGOING_ACKED,
+    OUTGOING_PUBLISH,
+    OUTGOING_STAGED,
+    OUTGOING_SQL
+};
 
 /* A message that is to be published, at once or when the atomic scope commits; or a statement. */
-struct posting {
-    enum posting_kind kind;
-    struct cell *to; /* a port, a flow, a type or a database */
-    struct cell *type;
-    struct cell *body;
-    struct cell *with;
+struct outgoing {
+    enum outgoing_kind kind;
+    struct datum *to; /* a port, a flow, a type or a database */
+    struct datum *type;
+    struct datum *body;
+    struct datum *with;
 };
 
 struct instance {
@@ -35,12 +43,12 @@ struct instance {
     bool rested; /* it has sat out a delay, so what it publishes starts a new chain of hops */
     int64_t hold;
     struct scopes remains; /* closed scopes with children that only compensate(1) can reach */
-    struct cell *tail;     /* the stderr of the step that failed last */
-    struct cell *only;     /* the scope that compensate(1) has named, if any */
+    struct datum *tail;    /* the stderr of the step that failed last */
+    struct datum *only;    /* the scope that compensate(1) has named, if any */
     bool completed;        /* it has been, though it may since have been told to compensate */
     struct thread *root;   /* NULL before it starts and after it ends */
-    struct posting *postings;
-    size_t posting_count;
+    struct outgoing *outgoing;
+    size_t outgoing_count;
 
     /* The rest is not stored. */
     struct thread *atomic; /* the thread that is in an atomic scope */
@@ -105,3 +113,57 @@ void mail_settle(struct instance *instance, struct mail *mail, bool taken);
 
 /* In a transaction: reads its mail, and gives back what no thread expects. */
 void mail_sort(struct instance *instance);
+
+/* What an instance collects as it moves, outside the write lock, for the turn's transaction. */
+
+enum change_kind {
+    CHANGE_EVENT,
+    CHANGE_RECORD,
+    CHANGE_UNRECORD,
+    CHANGE_STASH,
+    CHANGE_END_WAIT,
+    CHANGE_TAKE_MAIL,
+    CHANGE_RETURN_MAIL,
+    CHANGE_RELEASE,
+    CHANGE_VOUCH, /* a person says that a send was delivered */
+    CHANGE_NOTE_SEND,
+    CHANGE_NOTE_CALL,
+};
+
+struct stashed {
+    int64_t seq;
+    struct datum *datum; /* keeps the bytes */
+    struct span bytes;
+};
+
+struct change {
+    enum change_kind kind;
+    struct change *next;
+    union {
+        struct event event; /* its message is as in a `struct send` */
+        struct undo_record record;
+        struct stashed stash;
+        struct wait wait;
+        struct mail mail;
+        int64_t version; /* as a ref in its flow's queue */
+        struct {
+            struct send send;
+            int64_t scope;
+        };
+    };
+};
+
+/* Adds one, for the caller to fill in. What it points to must last for the turn. */
+struct change *change_add(struct instance *instance, enum change_kind kind);
+
+/* In the transaction, after the loop's parcel is stored: makes them in order. */
+void changes_apply(struct instance *instance);
+void changes_drop(struct instance *instance);
+
+/* A checksum after what an instance stores of itself, since changed bytes could still be read. */
+
+/* Appends the checksum of all that the buffer holds. */
+void seal_add(struct buffer *bytes);
+
+/* What comes before the checksum. It is damaged if they differ. */
+struct unpacker seal_open(struct span sealed);

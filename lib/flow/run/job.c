@@ -1,10 +1,62 @@
 #include "flow/run/job.h"
 
+#include <stdlib.h>
+
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "value/json.h"
 
-#include <stdlib.h>
+static void launch_add(struct job *job)
+{
+    struct engine *engine = job->thread->instance->engine;
+
+    job->link = engine->line ? engine->line_end : &engine->line;
+    *job->link = job;
+    engine->line_end = &job->behind;
+}
+
+static void launch_remove(struct job *job)
+{
+    if (!job->link)
+        return;
+    *job->link = job->behind;
+    if (job->behind)
+        job->behind->link = job->link;
+    else
+        job->thread->instance->engine->line_end = job->link;
+    job->link = NULL;
+}
+
+static void launch(struct job *job)
+{
+    struct engine *engine = job->thread->instance->engine;
+    struct error error;
+    int input = job->command->input = command_input(&engine->loop->supervisor, &job->input, &error);
+
+    job->started = true;
+    engine->launched++;
+    if (input < 0)
+        command_lack_input(job->command, &error);
+    command_start(&engine->loop->supervisor, job->command);
+    file_close(&input);
+}
+
+bool launch_due(struct engine *engine)
+{
+    for (struct job *job; (job = engine->line);) {
+        if (!engine->loop->stopping && engine->launched >= engine->jobs)
+            return true;
+        launch_remove(job);
+        if (!engine->loop->stopping) {
+            launch(job);
+            continue;
+        }
+        job->outcome.kind = OUTCOME_UNTRIED;
+        job_end(job);
+    }
+    return false;
+}
 
 static struct worker_pool *pool_of(struct thread *thread)
 {
@@ -77,7 +129,7 @@ static void command_ended(void *context)
     job->outcome = job->command->outcome;
     if (job->outcome.kind == OUTCOME_OK && job->command->output == OUTPUT_CAPTURE) {
         if (body_load(&job->outcome.output, &job->arena, &bytes, &error))
-            job->output = cell_of_output(bytes);
+            job->output = datum_of_output(bytes);
         else
             journal_fail(job->thread->instance->engine->journal, &error);
     }
@@ -94,7 +146,7 @@ static void answered(void *context, const struct outcome *outcome, bool is_json)
         job->outcome.reason = arena_copy(&job->arena, outcome->reason);
         job->outcome.stderr_tail = arena_copy(&job->arena, outcome->stderr_tail);
     } else if (job->thread->statement->variable != NO_VARIABLE && bytes.data) {
-        job->output = cell_of_message(bytes, is_json ? FORMAT_JSON : FORMAT_TEXT);
+        job->output = datum_of_message(bytes, is_json ? FORMAT_JSON : FORMAT_TEXT);
     }
     job_end(job);
 }
@@ -115,11 +167,11 @@ static bool find_input(struct thread *thread, struct value *input)
 {
     if (thread->statement->value)
         return thread_evaluate(thread, thread->statement->value, NULL, input);
-    *input = cell_value(thread->instance, thread->variables->input);
+    *input = datum_value(thread->instance, thread->variables->input);
     return true;
 }
 
-static bool prepare_request(struct job *job, int64_t attempt, const struct frame *undo)
+static bool prepare_request(struct job *job, int64_t attempt, const struct thread_frame *undo)
 {
     struct thread *thread = job->thread;
     struct engine *engine = thread->instance->engine;
@@ -173,8 +225,8 @@ static bool prepare_input(struct job *job)
 
     if (!find_input(thread, &input))
         return false;
-    job->input_cell = cell_of_value(input);
-    input = cell_value(thread->instance, job->input_cell);
+    job->input_datum = datum_of_value(input);
+    input = datum_value(thread->instance, job->input_datum);
     if (!thread_accept(thread, value_to_message(input, &job->arena, &message, &error), &error))
         return false;
     job->input = message.body;
@@ -182,7 +234,7 @@ static bool prepare_input(struct job *job)
 }
 
 static bool prepare_command(struct job *job, const struct policy *policy, int64_t attempt,
-                            const struct frame *undo)
+                            const struct thread_frame *undo)
 {
     struct thread *thread = job->thread;
     struct instance *instance = thread->instance;
@@ -221,7 +273,7 @@ static bool prepare_command(struct job *job, const struct policy *policy, int64_
 
 struct job *job_new(struct thread *thread, const struct policy *policy, int64_t attempt)
 {
-    const struct frame *undo = thread_find(thread, FRAME_UNDO);
+    const struct thread_frame *undo = thread_find(thread, FRAME_UNDO);
     struct job *job = memory_new(sizeof *job);
 
     job->thread = thread;
@@ -272,8 +324,8 @@ void job_free(struct job *job)
         count(job, -1);
     if (job->command)
         command_release(job->command);
-    cell_drop(job->input_cell);
-    cell_drop(job->output);
+    datum_drop(job->input_datum);
+    datum_drop(job->output);
     arena_release(&job->arena);
     free(job);
 }

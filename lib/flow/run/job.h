@@ -16,14 +16,14 @@ struct job {
     bool ended;
     struct command *command;
     struct body input;
-    struct cell *input_cell; /* keeps `input` */
+    struct datum *input_datum; /* keeps `input` */
     struct request request;
     struct span members;
     struct arena arena;
 
     /* Once it has ended. */
     struct outcome outcome;
-    struct cell *output;
+    struct datum *output;
 };
 
 /* Whether there is room for the thread's step now. If not, its instance is queued. */
@@ -47,9 +47,6 @@ void job_stop(struct job *job, bool urgent);
 
 /* It must not be running. */
 void job_free(struct job *job);
-
-void launch_add(struct job *job);
-void launch_remove(struct job *job);
 
 /* Starts the commands that there is room for. True if some are left in line. */
 bool launch_due(struct engine *engine);

@@ -1,18 +1,38 @@
 #include "flow/run/runner.h"
 
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/process.h"
 #include "deliver/affinity.h"
+#include "deliver/delivery.h"
 #include "flow/run/job.h"
 
-#include <stdlib.h>
+void engine_serve_port(struct engine *engine, int64_t port)
+{
+    struct queue queue;
+
+    if (engine->sends && !loop_consumer(engine->loop, port) &&
+        queue_get(engine->journal, port, &queue, &engine->scratch))
+        delivery_add(engine->loop, &queue, &(struct delivery_options){.jobs = 1, .most = UNSET})
+            ->only_awaited = true;
+}
+
+void engine_release(struct engine *engine)
+{
+    programs_release(&engine->programs);
+    arena_release(&engine->scratch);
+    arena_release(&engine->pending);
+    buffer_release(&engine->bytes);
+    buffer_release(&engine->more_bytes);
+}
 
 enum {
     MOST_RESIDENT = 1024,
     MOST_IN_MEMORY = 8 << 20,
     MOST_DEATHS = 3,
-    LOOK_FOR_MAIL = 200, /* for an instance that waits in one branch and runs a step in another */
+    LOOK_FOR_MAIL = 200, /* for an instance that waits in one branch and ranges a step in another */
 };
 
 struct runner {
@@ -24,8 +44,8 @@ struct runner {
     int64_t size; /* of their messages' bodies */
     int64_t
         window; /* how many it may hold: few while commands run, so as to leave work to others */
-    struct work *runs; /* whose rows are to give way to their instances' */
-    size_t run_count;
+    struct work *ranges; /* whose rows are to give way to their instances' */
+    size_t range_count;
     int64_t turn_began;
 };
 
@@ -74,7 +94,8 @@ static void activate(struct runner *runner, struct work *work, const struct mess
         instance->is_new = true;
     }
     if (work->n > 1)
-        *APPEND(runner->runs, runner->run_count) = (struct work){.ref = work->ref, .n = work->n};
+        *APPEND(runner->ranges, runner->range_count) =
+            (struct work){.ref = work->ref, .n = work->n};
 }
 
 /* One that cannot be read is suspended with its state as it is, in case that can be restored. */
@@ -166,8 +187,8 @@ static void save(struct consumer *consumer)
     struct runner *runner = own(consumer);
     int64_t now = journal_time(consumer->loop->journal);
 
-    while (runner->run_count > 0)
-        work_delete(consumer->loop->journal, &runner->runs[--runner->run_count]);
+    while (runner->range_count > 0)
+        work_delete(consumer->loop->journal, &runner->ranges[--runner->range_count]);
     for (size_t i = 0; i < runner->count; i++) {
         struct instance *instance = runner->instances[i];
         if (instance->dirty || instance->listens || instance->wake <= now)
@@ -244,7 +265,7 @@ static void release(struct consumer *consumer)
     for (size_t i = 0; i < runner->count; i++)
         instance_free(runner->instances[i]);
     free(runner->instances);
-    free(runner->runs);
+    free(runner->ranges);
     free(runner);
 }
 

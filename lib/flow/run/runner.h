@@ -1,7 +1,36 @@
-/* The consumer of flows: it activates instances, and keeps those that have something to do. */
+/* What the instances of one process share. */
 #pragma once
 
+#include "flow/language/file.h"
 #include "flow/run/instance.h"
+#include "flow/run/program.h"
+#include "loop/lookahead.h"
+#include "loop/loop.h"
+
+struct engine {
+    struct journal *journal;
+    struct loop *loop; /* NULL where instances are only looked at, or ended */
+    struct programs programs;
+    int64_t jobs;                 /* the most commands at once */
+    int64_t launched;             /* how many there are */
+    int64_t running;              /* the same, with those that are recorded and have yet to start */
+    struct job *line, **line_end; /* those that have yet to start */
+    struct lookahead lookahead;
+    bool sends; /* it sees to the ports on which instances wait */
+    bool freed; /* an attempt has ended since the last turn began */
+    int64_t turn;
+    int64_t now;
+    struct arena scratch; /* for one statement */
+    struct arena pending; /* for one turn */
+    struct buffer bytes;  /* these two are for one function at a time */
+    struct buffer more_bytes;
+};
+
+/* Has the loop deliver to a port while an instance waits for it, unless it is not to send. */
+void engine_serve_port(struct engine *engine, int64_t port);
+void engine_release(struct engine *engine);
+
+/* The consumer of flows: it activates instances, and keeps those that have something to do. */
 
 /* The engine outlives the loop. */
 void engine_init(struct engine *engine, struct loop *loop, bool sends);
@@ -10,3 +39,12 @@ struct consumer *runner_add(struct engine *engine, const struct queue *queue);
 
 /* For a loop's find_consumers: adds the ports on which instances wait, if the engine sends. */
 void runner_find_ports(struct engine *engine);
+
+/* Storing flows in the box, with their ports and routes. */
+
+/*
+ * Deploys them all in one commit, or none. A file that has changed, or moved, is a new version.
+ * The number of messages that were suspended as they were adopted is added to *suspended.
+ */
+bool deploy(struct journal *journal, struct flow_file *files, size_t count, int64_t *suspended,
+            struct arena *arena, struct error *error);

@@ -1,15 +1,14 @@
 /* Entering scopes, and committing them; a step with an undo is a scope too. */
-#include "flow/run/execute.h"
-
 #include "base/memory.h"
-#include "flow/run/seal.h"
+#include "flow/run/execute.h"
+#include "flow/run/instance.h"
 
 void scope_enter(struct thread *thread)
 {
     const struct statement *statement = thread->statement;
     struct instance *instance = thread->instance;
     bool outermost = !statement->parent && !thread_top(thread)->statement;
-    struct frame *frame = thread_push(thread, FRAME_SCOPE, statement);
+    struct thread_frame *frame = thread_push(thread, FRAME_SCOPE, statement);
 
     if (statement->scope_kind != SCOPE_PLAIN)
         frame->scope = outermost ? UNDO_ROOT : instance_count(instance);
@@ -31,10 +30,10 @@ void atomic_roll_back(struct instance *instance, struct span why)
     thread_drop_children(thread);
     while (thread_top(thread)->kind != FRAME_SCOPE || !thread_top(thread)->variables)
         thread_pop(thread);
-    const struct frame *frame = thread_top(thread);
+    const struct thread_frame *frame = thread_top(thread);
     thread_event(thread, EVENT_ROLLED_BACK, why);
     variables_restore(thread->variables, frame->variables);
-    postings_drop(instance);
+    outgoing_drop(instance);
     thread_go(thread, frame->statement);
     thread->serial = frame->serial;
     thread->returning = false;
@@ -52,19 +51,21 @@ static const char *record_name(struct thread *thread, const struct statement *st
                                                 : statement->label;
 }
 
-int64_t scope_record(struct thread *thread, const struct statement *statement, int64_t scope,
-                     struct span doubt)
+/* Records a step or scope as committed, or with a `doubt`. Gives the record's seq. */
+static int64_t scope_record(struct thread *thread, const struct statement *statement, int64_t scope,
+                            struct span doubt)
 {
     struct instance *instance = thread->instance;
     struct engine *engine = instance->engine;
-    struct frame *home = thread_home(thread);
+    struct thread_frame *home = thread_home(thread);
     const struct statement *block = statement->compensation;
-    struct record record = {.ref = instance->work.ref,
-                            .parent = doubt.size && !block->in_doubt ? UNDO_DOUBT : home->scope,
-                            .scope = scope,
-                            .name = span_of(record_name(thread, statement)),
-                            .home = doubt.size ? home->scope : 0,
-                            .doubt = arena_copy(&engine->pending, doubt)};
+    struct undo_record record = {.ref = instance->work.ref,
+                                 .parent =
+                                     doubt.size && !block->in_doubt ? UNDO_DOUBT : home->scope,
+                                 .scope = scope,
+                                 .name = span_of(record_name(thread, statement)),
+                                 .home = doubt.size ? home->scope : 0,
+                                 .doubt = arena_copy(&engine->pending, doubt)};
 
     if (block) {
         engine->bytes.size = 0;
@@ -87,7 +88,7 @@ void step_forget_doubt(struct thread *thread)
     const int64_t parents[] = {UNDO_DOUBT, UNDO_OUTSIDE, thread_home(thread)->scope};
 
     for (size_t i = 0; thread->doubt && i < COUNT_OF(parents); i++)
-        change_add(thread->instance, CHANGE_UNRECORD)->record = (struct record){
+        change_add(thread->instance, CHANGE_UNRECORD)->record = (struct undo_record){
             .ref = thread->instance->work.ref, .parent = parents[i], .seq = thread->doubt};
     thread->doubt = 0;
 }
@@ -104,7 +105,7 @@ void step_doubt(struct thread *thread, struct span why)
     thread->doubt = scope_record(thread, statement, 0, why);
 }
 
-void step_commit(struct thread *thread, struct cell *output)
+void step_commit(struct thread *thread, struct datum *output)
 {
     const struct statement *statement = thread->statement;
 
@@ -130,7 +131,7 @@ void scope_finish(struct thread *thread)
         instance_end(thread->instance, WORK_COMPLETED, (struct span){0});
         return;
     }
-    struct cell *result = cell_share(thread_top(thread)->cell);
+    struct datum *result = datum_share(thread_top(thread)->datum);
     thread_pop(thread);
     thread->returning = false;
     thread_assign(thread, call, result);
@@ -147,7 +148,7 @@ void scope_commit(struct thread *thread)
     if (statement->scope_kind == SCOPE_ATOMIC) {
         instance->atomic = NULL;
         thread->restarts = thread->scope_tries = 0;
-        postings_commit(thread, instance_point(instance));
+        outgoing_commit(thread, instance_point(instance));
     }
     if (scope && (scope != UNDO_ROOT || statement->scope_kind == SCOPE_ATOMIC))
         thread_event(thread, EVENT_COMMITTED, (struct span){0})->point = instance_point(instance);
@@ -164,7 +165,7 @@ void scope_commit(struct thread *thread)
 
 void scope_abandon(struct thread *thread)
 {
-    const struct frame *frame = thread_top(thread);
+    const struct thread_frame *frame = thread_top(thread);
     const struct statement *statement = frame->statement;
 
     if (frame->has_children && thread->instance->hold > frame->scope)

@@ -16,11 +16,11 @@
 /* What a statement is given when its scope is out of time, as it may be after a doubt. */
 enum { SHORTEST_TIMEOUT = 100 };
 
-static const struct posting *first_collected(const struct instance *instance)
+static const struct outgoing *first_collected(const struct instance *instance)
 {
-    for (size_t i = 0; i < instance->posting_count; i++)
-        if (instance->postings[i].kind == POSTING_SQL)
-            return &instance->postings[i];
+    for (size_t i = 0; i < instance->outgoing_count; i++)
+        if (instance->outgoing[i].kind == OUTGOING_SQL)
+            return &instance->outgoing[i];
     return NULL;
 }
 
@@ -68,10 +68,10 @@ static const char *bind(struct thread *thread, struct buffer *to)
 /* The checker has seen to this, unless the statement is in a flow that the scope calls. */
 static bool may_collect(struct thread *thread, const char *database)
 {
-    const struct posting *first = first_collected(thread->instance);
+    const struct outgoing *first = first_collected(thread->instance);
 
     if (thread->statement->variable == NO_VARIABLE &&
-        (!first || span_is(cell_value(thread->instance, first->to).text, database)))
+        (!first || span_is(datum_value(thread->instance, first->to).text, database)))
         return true;
     fault_raise(thread, "sql", 0,
                 "line %zu: called in an atomic scope, where `sql` has one database and no variable",
@@ -90,9 +90,9 @@ void sql_execute(struct thread *thread)
     }
     const char *database = bind(thread, &bound);
     if (database && may_collect(thread, database)) {
-        *APPEND(instance->postings, instance->posting_count) =
-            (struct posting){POSTING_SQL, .to = cell_of_text(span_of(database)),
-                             .body = cell_of_text(buffer_span(&bound))};
+        *APPEND(instance->outgoing, instance->outgoing_count) =
+            (struct outgoing){OUTGOING_SQL, .to = datum_of_text(span_of(database)),
+                              .body = datum_of_text(buffer_span(&bound))};
         thread_pass(thread, thread->statement);
     }
     buffer_release(&bound);
@@ -100,14 +100,14 @@ void sql_execute(struct thread *thread)
 
 static const char *gather(struct instance *instance, struct buffer *to)
 {
-    for (size_t i = 0; i < instance->posting_count; i++) {
-        if (instance->postings[i].kind != POSTING_SQL)
+    for (size_t i = 0; i < instance->outgoing_count; i++) {
+        if (instance->outgoing[i].kind != OUTGOING_SQL)
             continue;
         buffer_add_text(to, to->size > 0 ? "," : "");
-        buffer_add(to, cell_value(instance, instance->postings[i].body).text);
+        buffer_add(to, datum_value(instance, instance->outgoing[i].body).text);
     }
     return arena_text(&instance->engine->scratch,
-                      cell_value(instance, first_collected(instance)->to).text);
+                      datum_value(instance, first_collected(instance)->to).text);
 }
 
 bool sql_prepare(struct job *job)
@@ -143,7 +143,7 @@ static void end(void *context)
     if (job->outcome.kind == OUTCOME_BAD)
         job->outcome.kind = OUTCOME_FAILED;
     if (job->outcome.kind == OUTCOME_OK && wants_rows(job->thread))
-        job->output = cell_of_message((struct span){rows->bytes, (size_t)rows->size}, FORMAT_JSON);
+        job->output = datum_of_message((struct span){rows->bytes, (size_t)rows->size}, FORMAT_JSON);
     job_end(job);
 }
 

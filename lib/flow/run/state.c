@@ -1,17 +1,50 @@
+#include <endian.h>
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "flow/run/execute.h"
+#include "flow/run/instance.h"
+
+/* A word at a time, since every save of every instance pays for it. */
+static uint32_t checksum(struct span bytes)
+{
+    uint64_t sum = bytes.size, word;
+
+    for (; bytes.size >= sizeof word; bytes = span_after(bytes, sizeof word)) {
+        memcpy(&word, bytes.data, sizeof word);
+        sum = random_derive(sum, le64toh(word));
+    }
+    return htole32((uint32_t)random_digest(sum, bytes));
+}
+
+void seal_add(struct buffer *bytes)
+{
+    uint32_t sum = checksum(buffer_span(bytes));
+
+    buffer_add(bytes, (struct span){(const char *)&sum, sizeof sum});
+}
+
+struct unpacker seal_open(struct span sealed)
+{
+    if (sealed.size < sizeof(uint32_t))
+        return (struct unpacker){.damaged = true};
+    struct span bytes = {sealed.data, sealed.size - sizeof(uint32_t)};
+    uint32_t sum = checksum(bytes);
+
+    if (memcmp(bytes.data + bytes.size, &sum, sizeof sum) != 0)
+        return (struct unpacker){.damaged = true};
+    return (struct unpacker){.rest = bytes};
+}
+
 /*
  * An instance's saved state. One description serves both to write it and to read it, so that the
  * two cannot differ. Numbers that are usually zero are left out, under a mask.
  */
-#include "flow/run/instance.h"
-
-#include "base/memory.h"
-#include "flow/run/execute.h"
-#include "flow/run/seal.h"
 
 struct codec {
     struct instance *instance;
     struct buffer *to; /* NULL when reading */
-    struct cell_reader reader;
+    struct datum_reader reader;
     size_t nesting;
 };
 
@@ -71,12 +104,12 @@ static size_t code_count(struct codec *codec, size_t count)
     return code_upto(codec, count, codec->reader.from.rest.size);
 }
 
-static void code_cell(struct codec *codec, struct cell **cell)
+static void code_datum(struct codec *codec, struct datum **datum)
 {
     if (codec->to)
-        cell_pack(codec->instance, *cell, codec->to);
+        datum_pack(codec->instance, *datum, codec->to);
     else
-        *cell = cell_unpack(&codec->reader);
+        *datum = datum_unpack(&codec->reader);
 }
 
 static void code_statement(struct codec *codec, const struct variables *variables,
@@ -102,17 +135,18 @@ static void code_scopes(struct codec *codec, struct scopes *scopes)
     }
 }
 
-static void code_frame(struct codec *codec, struct frame *frame, struct variables **variables)
+static void code_frame(struct codec *codec, struct thread_frame *frame,
+                       struct variables **variables)
 {
     bool has_variables = frame->variables;
 
-    frame->kind = (enum frame_kind)code_upto(codec, frame->kind, FRAME_UNDO);
+    frame->kind = (enum thread_frame_kind)code_upto(codec, frame->kind, FRAME_UNDO);
     code_statement(codec, *variables, &frame->statement);
     CODE_FLAGS(codec, &has_variables, &frame->has_children, &frame->catching, &frame->in_doubt);
     CODE_NUMBERS(codec, &frame->scope, &frame->cursor, &frame->deadline, &frame->slack,
                  &frame->serial, &frame->record_parent, &frame->record_scope,
                  (int64_t *)&frame->step_key);
-    code_cell(codec, &frame->cell);
+    code_datum(codec, &frame->datum);
     if (frame->kind == FRAME_UNWIND) {
         frame->sequel = (enum sequel)code_upto(codec, frame->sequel, SEQUEL_COMPENSATED);
         code_scopes(codec, &frame->scopes);
@@ -129,15 +163,15 @@ static void code_frame(struct codec *codec, struct frame *frame, struct variable
 
 static void code_waits(struct codec *codec, struct thread *thread)
 {
-    size_t heeds = code_count(codec, thread->heed_count);
+    size_t wait_keys = code_count(codec, thread->wait_key_count);
 
-    for (size_t i = 0; i < heeds; i++) {
+    for (size_t i = 0; i < wait_keys; i++) {
         if (!codec->to)
-            *APPEND(thread->heeds, thread->heed_count) = (struct heed){0};
-        code_statement(codec, thread->variables, &thread->heeds[i].receive);
-        code_cell(codec, &thread->heeds[i].key);
-        CODE_NUMBERS(codec, &thread->heeds[i].after);
-        if (!thread->heeds[i].receive)
+            *APPEND(thread->wait_keys, thread->wait_key_count) = (struct wait_key){0};
+        code_statement(codec, thread->variables, &thread->wait_keys[i].receive);
+        code_datum(codec, &thread->wait_keys[i].key);
+        CODE_NUMBERS(codec, &thread->wait_keys[i].after);
+        if (!thread->wait_keys[i].receive)
             damage(codec);
     }
     size_t sends = code_count(codec, thread->send_count);
@@ -157,7 +191,7 @@ static void code_thread(struct codec *codec, struct thread *thread)
     size_t depth = code_count(codec, thread->depth);
 
     for (size_t i = 0; i < depth && !codec->reader.from.damaged; i++) {
-        struct frame *frame =
+        struct thread_frame *frame =
             codec->to ? &thread->frames[i] : thread_push(thread, FRAME_FLOW, NULL);
         code_frame(codec, frame, &variables);
         if (frame->kind == FRAME_SCOPE && frame->variables)
@@ -173,11 +207,11 @@ static void code_thread(struct codec *codec, struct thread *thread)
                  &account->tries, &account->outage_tries, &account->outage_since, &thread->restarts,
                  &thread->scope_tries, &thread->doubt);
     code_statement(codec, variables, &thread->timer);
-    code_cell(codec, &thread->awaits);
+    code_datum(codec, &thread->awaits);
     code_waits(codec, thread);
     thread->fault_kind = (enum fault_kind)code_upto(codec, thread->fault_kind, FAULT_TERMINATE);
     if (thread->fault_kind != FAULT_NONE) {
-        code_cell(codec, &thread->fault);
+        code_datum(codec, &thread->fault);
         thread->fault_depth = code_upto(codec, thread->fault_depth, thread->depth);
     }
     if (!codec->to)
@@ -194,20 +228,20 @@ static void code_thread(struct codec *codec, struct thread *thread)
     thread->serial = serial;
 }
 
-static void code_postings(struct codec *codec, size_t count)
+static void code_outgoing(struct codec *codec, size_t count)
 {
     struct instance *instance = codec->instance;
 
     count = code_count(codec, count);
     for (size_t i = 0; i < count; i++) {
         if (!codec->to)
-            *APPEND(instance->postings, instance->posting_count) = (struct posting){0};
-        struct posting *posting = &instance->postings[i];
-        posting->kind = (enum posting_kind)code_upto(codec, posting->kind, POSTING_SQL);
-        code_cell(codec, &posting->to);
-        code_cell(codec, &posting->type);
-        code_cell(codec, &posting->body);
-        code_cell(codec, &posting->with);
+            *APPEND(instance->outgoing, instance->outgoing_count) = (struct outgoing){0};
+        struct outgoing *item = &instance->outgoing[i];
+        item->kind = (enum outgoing_kind)code_upto(codec, item->kind, OUTGOING_SQL);
+        code_datum(codec, &item->to);
+        code_datum(codec, &item->type);
+        code_datum(codec, &item->body);
+        code_datum(codec, &item->with);
     }
 }
 
@@ -217,16 +251,16 @@ static void code_instance(struct codec *codec, bool resident)
     bool started = instance->root;
 
     CODE_FLAGS(codec, &started, &instance->moved, &instance->rested, &instance->completed);
-    code_cell(codec, &instance->only);
+    code_datum(codec, &instance->only);
     code_scopes(codec, &instance->remains);
-    code_cell(codec, &instance->tail);
+    code_datum(codec, &instance->tail);
     if (started && !codec->to)
         instance->root = thread_new(instance, NULL);
     if (started)
         code_thread(codec, instance->root);
     /* If its runner dies, an atomic scope starts again, unless its transaction is under way. */
     bool kept = !resident || (instance->atomic && sql_is_step(instance->atomic));
-    code_postings(codec, kept ? instance->posting_count : 0);
+    code_outgoing(codec, kept ? instance->outgoing_count : 0);
     /* The counter comes last, since stashing a value moves it. */
     CODE_NUMBERS(codec, &instance->counter, &instance->point, &instance->hold);
 }
@@ -250,11 +284,11 @@ const char *state_unpack(struct instance *instance, struct span state)
 
 const char *state_load(struct instance *instance, struct span state)
 {
-    struct cell_reader reader = {instance, .loss = state_unpack(instance, state)};
+    struct datum_reader reader = {instance, .loss = state_unpack(instance, state)};
 
     mail_load(instance);
     for (size_t i = 0; i < instance->mail_count; i++)
         if (instance->mail[i].kind == MAIL_REPLY)
-            cell_check_body(&reader, ref_message(instance->mail[i].ref));
+            datum_check_body(&reader, ref_message(instance->mail[i].ref));
     return reader.loss;
 }

@@ -1,10 +1,36 @@
 /* Steps: beginning an attempt, and what its outcome means for the thread. */
-#include "flow/run/job.h"
+#include <inttypes.h>
 
 #include "base/random.h"
+#include "flow/run/execute.h"
+#include "flow/run/job.h"
 #include "sink/sink.h"
 
-#include <inttypes.h>
+static bool is_once(struct thread *thread)
+{
+    const struct statement *statement = thread->statement;
+    struct engine *engine = thread->instance->engine;
+    struct settings settings;
+    struct queue port;
+
+    if (statement->kind != STATEMENT_SEND && statement->kind != STATEMENT_ASK)
+        return statement->policy.once;
+    if (!queue_find(engine->journal, statement->name, &port, &engine->scratch))
+        return false;
+    queue_settings(&port, &settings, &engine->scratch);
+    return settings.policy.once;
+}
+
+bool step_may_have_happened(struct thread *thread)
+{
+    if (!(thread->instance->work.flags & WORK_RESTORED) || !is_once(thread))
+        return false;
+    thread->account.doubt = true;
+    step_doubt(thread, SPAN(WORK_RESTORED_CAUSE));
+    fault_suspend(thread, "line %zu: in doubt: " WORK_RESTORED_CAUSE ", and --once forbids another",
+                  thread->statement->line);
+    return true;
+}
 
 enum { UNDO_RETRIES = 3 };
 
@@ -45,7 +71,7 @@ static struct policy policy_of(struct thread *thread)
                            thread_find(thread, FRAME_UNDO) ? UNDO_RETRIES : 0);
 }
 
-static void succeed(struct thread *thread, struct cell *output, bool skipped)
+static void succeed(struct thread *thread, struct datum *output, bool skipped)
 {
     struct instance *instance = thread->instance;
     const char *label = thread->leaving ? "sql" : label_of_step(thread);
@@ -113,8 +139,8 @@ static void follow(struct thread *thread, const struct verdict *verdict,
     } else if (verdict->kind == VERDICT_STALL) {
         thread_stall(thread, outcome);
     } else {
-        cell_put(&instance->tail,
-                 outcome->stderr_tail.size ? cell_of_text(outcome->stderr_tail) : NULL);
+        datum_put(&instance->tail,
+                  outcome->stderr_tail.size ? datum_of_text(outcome->stderr_tail) : NULL);
         instance->progressed |= !instance->atomic;
         if (verdict->kind == VERDICT_DOUBT)
             fault_suspend(thread, "%s: in doubt: %.*s, and --once forbids another attempt", label,
@@ -169,8 +195,8 @@ bool step_absorb(struct thread *thread)
         job->outcome.max_in_flight = 2;
     if (job->outcome.kind == OUTCOME_OK) {
         thread->instance->consumer->stalls = 0;
-        if (!job->command || post_staged(thread, &job->command->staged))
-            succeed(thread, cell_share(job->output), false);
+        if (!job->command || send_staged(thread, &job->command->staged))
+            succeed(thread, datum_share(job->output), false);
     } else if (job->outcome.kind == OUTCOME_UNTRIED) {
         thread->account.attempts--;
     } else {

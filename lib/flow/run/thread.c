@@ -1,10 +1,11 @@
 #include "flow/run/thread.h"
 
+#include <stdlib.h>
+
 #include "base/memory.h"
 #include "base/random.h"
+#include "flow/run/execute.h"
 #include "flow/run/job.h"
-
-#include <stdlib.h>
 
 struct thread *thread_new(struct instance *instance, struct thread *parent)
 {
@@ -29,7 +30,7 @@ static void clear_statement(struct thread *thread)
     thread->send_count = 0;
     thread->state = THREAD_READY;
     if (thread->fault_kind != FAULT_NONE)
-        cell_put(&thread->fault, NULL);
+        datum_put(&thread->fault, NULL);
     thread->fault_kind = FAULT_NONE;
 }
 
@@ -46,27 +47,27 @@ void thread_free(struct thread *thread)
         thread_pop(thread);
     if (thread->job)
         job_free(thread->job);
-    for (size_t i = 0; i < thread->heed_count; i++)
-        cell_drop(thread->heeds[i].key);
-    cell_drop(thread->fault);
-    cell_drop(thread->awaits);
-    free(thread->heeds);
+    for (size_t i = 0; i < thread->wait_key_count; i++)
+        datum_drop(thread->wait_keys[i].key);
+    datum_drop(thread->fault);
+    datum_drop(thread->awaits);
+    free(thread->wait_keys);
     free(thread->sends);
     free(thread->children);
     free(thread->frames);
     free(thread);
 }
 
-struct frame *thread_push(struct thread *thread, enum frame_kind kind,
-                          const struct statement *statement)
+struct thread_frame *thread_push(struct thread *thread, enum thread_frame_kind kind,
+                                 const struct statement *statement)
 {
-    struct frame *frame = APPEND(thread->frames, thread->depth);
+    struct thread_frame *frame = APPEND(thread->frames, thread->depth);
 
-    *frame = (struct frame){.kind = kind, .statement = statement};
+    *frame = (struct thread_frame){.kind = kind, .statement = statement};
     return frame;
 }
 
-struct frame *thread_top(struct thread *thread)
+struct thread_frame *thread_top(struct thread *thread)
 {
     return &thread->frames[thread->depth - 1];
 }
@@ -78,17 +79,17 @@ void thread_own(struct thread *thread, struct variables *variables)
 
 void thread_pop(struct thread *thread)
 {
-    struct frame *frame = &thread->frames[--thread->depth];
+    struct thread_frame *frame = &thread->frames[--thread->depth];
 
     if (frame->variables && frame->variables == thread->variables) {
         struct climb climb = {thread, thread->depth};
-        const struct frame *outer;
+        const struct thread_frame *outer;
         while ((outer = climb_out(&climb)) && (!outer->variables || outer->kind == FRAME_SCOPE))
             continue;
         thread->variables = outer ? outer->variables : NULL;
     }
     variables_free(frame->variables);
-    cell_drop(frame->cell);
+    datum_drop(frame->datum);
     free(frame->scopes.items);
 }
 
@@ -109,7 +110,7 @@ bool thread_is_within(const struct thread *thread, const struct thread *top)
     return thread;
 }
 
-struct frame *climb_out(struct climb *climb)
+struct thread_frame *climb_out(struct climb *climb)
 {
     while (climb->depth == 0) {
         if (!climb->thread->parent)
@@ -120,10 +121,10 @@ struct frame *climb_out(struct climb *climb)
     return &climb->thread->frames[--climb->depth];
 }
 
-struct frame *thread_find(struct thread *thread, enum frame_kind kind)
+struct thread_frame *thread_find(struct thread *thread, enum thread_frame_kind kind)
 {
     struct climb climb = {thread, thread->depth};
-    struct frame *frame;
+    struct thread_frame *frame;
 
     while ((frame = climb_out(&climb)) && frame->kind != kind)
         continue;
@@ -131,10 +132,10 @@ struct frame *thread_find(struct thread *thread, enum frame_kind kind)
 }
 
 /* A scope that is catching a fault will never commit, so what commits in there goes past it. */
-struct frame *thread_home(struct thread *thread)
+struct thread_frame *thread_home(struct thread *thread)
 {
     struct climb climb = {thread, thread->depth};
-    struct frame *frame, *last = NULL;
+    struct thread_frame *frame, *last = NULL;
 
     for (; (frame = climb_out(&climb)); last = frame)
         if (frame->kind == FRAME_UNDO ||
@@ -147,11 +148,11 @@ const char *thread_scope_name(struct thread *thread)
 {
     struct climb climb = {thread, thread->depth};
 
-    for (const struct frame *frame; (frame = climb_out(&climb));) {
+    for (const struct thread_frame *frame; (frame = climb_out(&climb));) {
         if (frame->kind == FRAME_SCOPE)
             return frame->statement->name;
-        if (frame->kind == FRAME_UNDO && frame->cell)
-            return cell_value(thread->instance, frame->cell).text.data;
+        if (frame->kind == FRAME_UNDO && frame->datum)
+            return datum_value(thread->instance, frame->datum).text.data;
     }
     return thread->variables ? thread->variables->program->flow->name : NULL;
 }
@@ -191,12 +192,12 @@ void thread_retry_after(struct thread *thread, int64_t delay)
     thread->due = thread->began + delay;
 }
 
-void thread_assign(struct thread *thread, const struct statement *statement, struct cell *cell)
+void thread_assign(struct thread *thread, const struct statement *statement, struct datum *datum)
 {
     if (statement->variable == NO_VARIABLE)
-        cell_drop(cell);
+        datum_drop(datum);
     else
-        cell_put(&thread->variables->cells[statement->variable], cell);
+        datum_put(&thread->variables->values[statement->variable], datum);
 }
 
 struct event *thread_event(struct thread *thread, enum event_kind kind, struct span detail)
@@ -223,4 +224,62 @@ struct event *thread_eventf(struct thread *thread, enum event_kind kind, const c
     struct event *event = thread_event(thread, kind, buffer_span(&detail));
     buffer_release(&detail);
     return event;
+}
+
+bool thread_accept(struct thread *thread, bool ok, const struct error *error)
+{
+    if (ok)
+        return true;
+    if (error->status != STATUS_ATTENTION)
+        journal_fail(thread->instance->engine->journal, error);
+    fault_raise(thread, "expression", 0, "line %zu: %s", thread->statement->line, error->text);
+    return false;
+}
+
+static bool read_variable(void *context, size_t slot, struct value *value, struct error *error)
+{
+    struct thread *thread = context;
+
+    *value = datum_value(thread->instance, thread->variables->values[slot]);
+    return value->kind != VALUE_NULL || journal_check(thread->instance->engine->journal, error);
+}
+
+bool thread_evaluate(struct thread *thread, const struct expression *expression,
+                     const struct message *subject, struct value *value)
+{
+    struct evaluation evaluation = {.arena = &thread->instance->engine->scratch,
+                                    .subject = subject,
+                                    .filter = subject != NULL,
+                                    .directory = thread->variables->program->directory,
+                                    .variable = read_variable,
+                                    .delivered = delivered_to,
+                                    .context = thread};
+    struct error error;
+
+    return thread_accept(thread, expression_evaluate(expression, &evaluation, value, &error),
+                         &error);
+}
+
+bool thread_text(struct thread *thread, const struct expression *expression, struct span *text)
+{
+    struct value value;
+    struct error error;
+
+    if (!thread_evaluate(thread, expression, NULL, &value))
+        return false;
+    if (value_to_text(value, &thread->instance->engine->scratch, text, &error))
+        return true;
+    error_add_context(&error, "%.*s", SPAN_ARGS(expression_source(expression)));
+    return thread_accept(thread, false, &error);
+}
+
+bool thread_test(struct thread *thread, const struct expression *condition,
+                 const struct message *subject, bool *truth)
+{
+    struct arena *scratch = &thread->instance->engine->scratch;
+    struct value value;
+    struct error error;
+
+    return thread_evaluate(thread, condition, subject, &value) &&
+           thread_accept(thread, value_to_bool(value, scratch, truth, &error), &error);
 }

@@ -4,13 +4,13 @@
  */
 #pragma once
 
-#include "flow/run/cell.h"
+#include "flow/run/variable.h"
 #include "journal/log.h"
 #include "journal/ref.h"
 #include "loop/verdict.h"
 #include "undo/record.h"
 
-enum frame_kind {
+enum thread_frame_kind {
     FRAME_FLOW, /* the instance's own flow, or one that `statement` calls */
     FRAME_SCOPE,
     FRAME_LOOP,   /* a `for` */
@@ -29,13 +29,13 @@ enum sequel {
     SEQUEL_COMPENSATED, /* it was compensate(1) */
 };
 
-struct frame {
-    enum frame_kind kind;
+struct thread_frame {
+    enum thread_frame_kind kind;
     const struct statement *statement; /* in the flow of the frames below */
     /* Its own, for the frames above; but an atomic scope's are those to roll back to. */
     struct variables *variables;
     /* A loop's items; a flow's result; the fault that is being caught or unwound for. */
-    struct cell *cell;
+    struct datum *datum;
     int64_t cursor; /* a loop's, or an unwinding's `before` */
 
     /* The scope whose children commit here, in a scope, a flow or an undo. */
@@ -69,9 +69,9 @@ enum thread_state {
 enum fault_kind { FAULT_NONE, FAULT_ERROR, FAULT_SUSPEND, FAULT_TERMINATE };
 
 /* A key that a `receive`, or one way of a `listen`, waits on. */
-struct heed {
+struct wait_key {
     const struct statement *receive;
-    struct cell *key;
+    struct datum *key;
     int64_t after;
 };
 
@@ -92,7 +92,7 @@ struct thread {
     size_t place; /* among its parent's children */
     struct thread **children;
     size_t child_count;
-    struct frame *frames;
+    struct thread_frame *frames;
     size_t depth;
     struct variables *variables; /* the innermost that a frame owns, here or in a parent */
 
@@ -114,23 +114,23 @@ struct thread {
     bool skip;
     int64_t ticket;
     const struct statement *timer; /* the delay that ends at `due` */
-    struct cell *awaits;           /* what it waits for, in words */
-    struct heed *heeds;
-    size_t heed_count;
+    struct datum *awaits;          /* what it waits for, in words */
+    struct wait_key *wait_keys;
+    size_t wait_key_count;
     struct send *sends; /* those not yet delivered; only the first can be out */
     size_t send_count;
     bool out;
     bool withdrawing;
 
     enum fault_kind fault_kind;
-    struct cell *fault; /* $error, or else the reason */
-    bool asked;         /* it is a `suspend`, and the thread is past it */
-    size_t fault_depth; /* the frames from here up cannot catch it */
+    struct datum *fault; /* $error, or else the reason */
+    bool asked;          /* it is a `suspend`, and the thread is past it */
+    size_t fault_depth;  /* the frames from here up cannot catch it */
 
     /* These are not stored. */
     struct job *job;
     int64_t max_in_flight;
-    bool registered;     /* its heeds are in the box, and its mail has been read since */
+    bool registered;     /* its wait_keys are in the box, and its mail has been read since */
     bool was_registered; /* when it was last advanced */
     bool stalled;
     bool halted;      /* a fault is stopping it */
@@ -141,11 +141,11 @@ struct thread {
 struct thread *thread_new(struct instance *instance, struct thread *parent);
 void thread_free(struct thread *thread);
 void thread_drop_children(struct thread *thread);
-struct frame *thread_push(struct thread *thread, enum frame_kind kind,
-                          const struct statement *statement);
+struct thread_frame *thread_push(struct thread *thread, enum thread_frame_kind kind,
+                                 const struct statement *statement);
 void thread_own(struct thread *thread, struct variables *variables); /* in its top frame */
 void thread_pop(struct thread *thread);
-struct frame *thread_top(struct thread *thread);
+struct thread_frame *thread_top(struct thread *thread);
 
 /* Steps through the threads from `top` down, parents first. */
 struct thread *thread_after(struct thread *thread, const struct thread *top);
@@ -158,11 +158,11 @@ struct climb {
     struct thread *thread;
     size_t depth;
 };
-struct frame *climb_out(struct climb *climb);
-struct frame *thread_find(struct thread *thread, enum frame_kind kind);
+struct thread_frame *climb_out(struct climb *climb);
+struct thread_frame *thread_find(struct thread *thread, enum thread_frame_kind kind);
 
 /* The frame under which what commits here is recorded. */
-struct frame *thread_home(struct thread *thread);
+struct thread_frame *thread_home(struct thread *thread);
 const char *thread_scope_name(struct thread *thread);
 
 /* While one branch is in an atomic scope, no other moves, so none can see it midway. */
@@ -174,8 +174,8 @@ void thread_enter(struct thread *thread, const struct statement *block);
 void thread_pass(struct thread *thread, const struct statement *statement);
 void thread_retry_after(struct thread *thread, int64_t delay);
 
-/* Gives the cell to the statement's variable, if it has one. */
-void thread_assign(struct thread *thread, const struct statement *statement, struct cell *cell);
+/* Gives the datum to the statement's variable, if it has one. */
+void thread_assign(struct thread *thread, const struct statement *statement, struct datum *datum);
 
 /* Adds to the audit trail, in the thread's scope. The caller may fill in the point and message. */
 struct event *thread_event(struct thread *thread, enum event_kind kind, struct span detail);

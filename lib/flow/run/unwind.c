@@ -1,13 +1,11 @@
-#include "flow/run/unwind.h"
-
 #include "base/memory.h"
-#include "flow/run/fault.h"
-#include "flow/run/seal.h"
+#include "flow/run/execute.h"
+#include "flow/run/instance.h"
 
 void unwind_begin(struct thread *thread, const struct statement *statement, struct scopes scopes,
                   enum sequel sequel)
 {
-    struct frame *frame = thread_push(thread, FRAME_UNWIND, statement);
+    struct thread_frame *frame = thread_push(thread, FRAME_UNWIND, statement);
 
     frame->scopes = scopes;
     frame->sequel = sequel;
@@ -23,8 +21,8 @@ struct scopes unwind_all_scopes(struct instance *instance)
     for (size_t i = 0; i < instance->remains.count; i++)
         scopes_add(&scopes, instance->remains.items[i]);
     EACH_THREAD (thread, instance->root) {
-        for (const struct frame *frame = thread->frames; frame < thread->frames + thread->depth;
-             frame++) {
+        for (const struct thread_frame *frame = thread->frames;
+             frame < thread->frames + thread->depth; frame++) {
             if (frame->has_children && frame->kind == FRAME_SCOPE)
                 scopes_add(&scopes, frame->scope);
             for (size_t i = 0; frame->sequel != SEQUEL_RECORD && i < frame->scopes.count; i++)
@@ -53,7 +51,7 @@ static struct scopes only(int64_t scope)
 void unwind_execute(struct thread *thread)
 {
     struct climb climb = {thread, thread->depth};
-    const struct frame *frame;
+    const struct thread_frame *frame;
 
     while ((frame = climb_out(&climb)) && frame->kind != FRAME_UNDO &&
            !(frame->catching && frame->scope))
@@ -70,9 +68,9 @@ void unwind_execute(struct thread *thread)
 static void forget_record(struct thread *thread)
 {
     struct instance *instance = thread->instance;
-    const struct frame *frame = thread_top(thread);
-    struct record record = {instance->work.ref, frame->record_parent, frame->cursor,
-                            .scope = frame->record_scope};
+    const struct thread_frame *frame = thread_top(thread);
+    struct undo_record record = {instance->work.ref, frame->record_parent, frame->cursor,
+                                 .scope = frame->record_scope};
 
     if (record_is_spent(&record, instance->hold))
         change_add(instance, CHANGE_UNRECORD)->record = record;
@@ -90,10 +88,10 @@ void undo_finish(struct thread *thread)
     forget_record(thread);
 }
 
-bool undo_unpack(struct instance *instance, const struct record *record, struct undo_plan *plan,
-                 struct error *error)
+bool undo_unpack(struct instance *instance, const struct undo_record *record,
+                 struct undo_plan *plan, struct error *error)
 {
-    struct cell_reader reader = {instance, .from = seal_open(record->how)};
+    struct datum_reader reader = {instance, .from = seal_open(record->how)};
     size_t id = (size_t)unpack_number(&reader.from);
 
     plan->step_key = (uint64_t)unpack_number(&reader.from);
@@ -107,23 +105,23 @@ bool undo_unpack(struct instance *instance, const struct record *record, struct 
                      plan->block ? reader.loss : "its record is damaged");
 }
 
-static void begin_undo(struct thread *thread, const struct record *record,
+static void begin_undo(struct thread *thread, const struct undo_record *record,
                        const struct undo_plan *plan)
 {
-    struct frame *frame = thread_push(thread, FRAME_UNDO, NULL);
+    struct thread_frame *frame = thread_push(thread, FRAME_UNDO, NULL);
 
     frame->scope = instance_count(thread->instance);
     frame->record_scope = record->scope;
     frame->step_key = plan->step_key;
     frame->in_doubt = record->doubt.size > 0;
-    frame->cell = cell_of_text(record->name);
+    frame->datum = datum_of_text(record->name);
     thread_own(thread, plan->variables);
     thread_enter(thread, plan->block);
 }
 
-static void choose(struct thread *thread, const struct record *record)
+static void choose(struct thread *thread, const struct undo_record *record)
 {
-    struct frame *frame = thread_top(thread);
+    struct thread_frame *frame = thread_top(thread);
     struct undo_plan plan = {0};
     struct error error;
 
@@ -141,15 +139,15 @@ static void choose(struct thread *thread, const struct record *record)
         unwind_begin(thread, NULL, only(record->scope), SEQUEL_RECORD);
 }
 
-static void begin_catch(struct thread *thread, const struct statement *block, struct cell *fault)
+static void begin_catch(struct thread *thread, const struct statement *block, struct datum *fault)
 {
-    struct frame *scope = thread_top(thread);
+    struct thread_frame *scope = thread_top(thread);
 
     scope->catching = true;
-    cell_put(&scope->cell, cell_share(fault));
-    cell_put(&thread->instance->tail, NULL);
+    datum_put(&scope->datum, datum_share(fault));
+    datum_put(&thread->instance->tail, NULL);
     thread_event(thread, EVENT_CAUGHT, fault_describe(thread->instance, fault));
-    thread_assign(thread, block, cell_share(fault));
+    thread_assign(thread, block, datum_share(fault));
     thread_enter(thread, block);
 }
 
@@ -158,7 +156,7 @@ static void finish(struct thread *thread)
     struct instance *instance = thread->instance;
     const struct statement *statement = thread_top(thread)->statement;
     enum sequel sequel = thread_top(thread)->sequel;
-    struct cell *fault = cell_share(thread_top(thread)->cell);
+    struct datum *fault = datum_share(thread_top(thread)->datum);
 
     instance->hold = MAX(instance->hold, thread_top(thread)->serial);
     thread_pop(thread);
@@ -182,11 +180,11 @@ static void finish(struct thread *thread)
         instance->completed = false;
         instance_end(instance, WORK_COMPENSATED, (struct span){0});
     }
-    cell_drop(fault);
+    datum_drop(fault);
 }
 
 /* Two branches of a catch may each say `compensate`; the second waits for the first. */
-static bool is_contested(struct thread *thread, const struct frame *frame)
+static bool is_contested(struct thread *thread, const struct thread_frame *frame)
 {
     struct thread *root = thread->instance->root;
 
@@ -200,22 +198,22 @@ static bool is_contested(struct thread *thread, const struct frame *frame)
 }
 
 /* The one name that an unwinding is after, or nothing. */
-static struct span name_of(struct instance *instance, const struct frame *frame)
+static struct span name_of(struct instance *instance, const struct thread_frame *frame)
 {
-    if (frame->sequel == SEQUEL_COMPENSATED && frame->cell)
-        return cell_value(instance, frame->cell).text;
+    if (frame->sequel == SEQUEL_COMPENSATED && frame->datum)
+        return datum_value(instance, frame->datum).text;
     return span_of(frame->sequel == SEQUEL_NEXT ? frame->statement->name : NULL);
 }
 
 bool unwind_continue(struct thread *thread)
 {
     struct instance *instance = thread->instance;
-    struct frame *frame = thread_top(thread);
+    struct thread_frame *frame = thread_top(thread);
     bool first = frame->cursor == INT64_MAX && frame->sequel != SEQUEL_RECORD;
     struct unwinding unwinding = {instance->work.ref,  frame->scopes.items,
                                   frame->scopes.count, name_of(instance, frame),
                                   frame->cursor,       instance->hold};
-    struct record record;
+    struct undo_record record;
 
     if (first && is_contested(thread, frame))
         return false;

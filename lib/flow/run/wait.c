@@ -1,8 +1,59 @@
-/* Waiting for replies and for times: `receive`, `delay` and `listen`. */
-#include "flow/run/execute.h"
-
+/* Waiting for mail and for times: `receive`, `delay` and `listen`. */
 #include "base/clock.h"
 #include "base/memory.h"
+#include "flow/run/execute.h"
+#include "flow/run/instance.h"
+
+void mail_load(struct instance *instance)
+{
+    struct journal *journal = instance->engine->journal;
+
+    instance->mail_count = 0;
+    arena_reset(&instance->mail_arena);
+    for (struct mail mail = {.instance = instance->work.ref};
+         mail_next(journal, &mail, &instance->mail_arena);)
+        *APPEND(instance->mail, instance->mail_count) = mail;
+}
+
+static bool expects(const struct thread *thread, const struct mail *mail)
+{
+    if (mail->kind == MAIL_REPLY)
+        return thread->state == THREAD_WAITING && thread->ticket == mail->ticket;
+    return thread->out && thread->sends->message > 0 && mail->ref == send_ref(thread->sends);
+}
+
+struct mail *mail_expected(const struct thread *thread)
+{
+    const struct instance *instance = thread->instance;
+    struct mail *first = NULL;
+
+    for (size_t i = 0; i < instance->mail_count; i++) {
+        struct mail *mail = &instance->mail[i];
+        if (expects(thread, mail) &&
+            (!first || mail->at < first->at || (mail->at == first->at && mail->ref < first->ref)))
+            first = mail;
+    }
+    return first;
+}
+
+void mail_settle(struct instance *instance, struct mail *mail, bool taken)
+{
+    change_add(instance, taken ? CHANGE_TAKE_MAIL : CHANGE_RETURN_MAIL)->mail = *mail;
+    *mail = instance->mail[--instance->mail_count];
+}
+
+void mail_sort(struct instance *instance)
+{
+    mail_load(instance);
+    for (size_t i = instance->mail_count; i-- > 0;) {
+        struct thread *thread = instance->root;
+        while (thread && !expects(thread, &instance->mail[i]))
+            thread = thread_after(thread, instance->root);
+        if (!thread)
+            mail_settle(instance, &instance->mail[i], false);
+    }
+    changes_apply(instance);
+}
 
 /* The ways in which a waiting statement can end: a listen's, or else just itself. */
 static const struct statement *first_way(const struct statement *statement)
@@ -29,7 +80,7 @@ static void take_way(struct thread *thread, const struct statement *way)
 static bool find_key(struct thread *thread, const struct statement *receive, struct span *key)
 {
     struct arena *scratch = &thread->instance->engine->scratch;
-    struct value value = cell_value(thread->instance, thread->variables->input);
+    struct value value = datum_value(thread->instance, thread->variables->input);
     const struct expression *convoy = thread->variables->program->flow->activation->key;
     struct message message = {0};
     struct error error;
@@ -44,7 +95,8 @@ static bool find_key(struct thread *thread, const struct statement *receive, str
         &error);
 }
 
-static bool add_heed(struct thread *thread, const struct statement *receive, struct buffer *story)
+static bool add_wait_key(struct thread *thread, const struct statement *receive,
+                         struct buffer *story)
 {
     struct buffer *bytes = &thread->instance->engine->bytes;
     struct span source = expression_source(receive->key), key = {0};
@@ -53,8 +105,8 @@ static bool add_heed(struct thread *thread, const struct statement *receive, str
         return false;
     bytes->size = 0;
     mail_add_key(bytes, thread->variables->program->queue, receive->name, source, key);
-    *APPEND(thread->heeds, thread->heed_count) =
-        (struct heed){receive, cell_of_text(buffer_span(bytes)), 0};
+    *APPEND(thread->wait_keys, thread->wait_key_count) =
+        (struct wait_key){receive, datum_of_text(buffer_span(bytes)), 0};
     buffer_printf(story, "%s by %.*s = %.*s", receive->name, SPAN_ARGS(source), SPAN_ARGS(key));
     return true;
 }
@@ -90,7 +142,7 @@ void wait_execute(struct thread *thread)
     bool ok = true;
 
     if (statement == thread->variables->program->flow->activation) {
-        thread_assign(thread, statement, cell_share(thread->variables->input));
+        thread_assign(thread, statement, datum_share(thread->variables->input));
         thread_pass(thread, statement);
         return;
     }
@@ -98,13 +150,13 @@ void wait_execute(struct thread *thread)
     thread->due = NEVER;
     for (const struct statement *way = first_way(statement); ok && way; way = next_way(way)) {
         buffer_add_text(&story, story.size ? ", or " : "");
-        ok = (way->kind == STATEMENT_DELAY ? add_delay : add_heed)(thread, way, &story);
+        ok = (way->kind == STATEMENT_DELAY ? add_delay : add_wait_key)(thread, way, &story);
     }
     if (ok) {
         thread->state = THREAD_WAITING;
         thread->ticket = instance_count(instance);
         thread->registered = false;
-        cell_put(&thread->awaits, cell_of_text(buffer_span(&story)));
+        datum_put(&thread->awaits, datum_of_text(buffer_span(&story)));
         thread_event(thread, EVENT_WAITING, buffer_span(&story))->point = instance_point(instance);
     } else {
         wait_cancel(thread);
@@ -112,18 +164,18 @@ void wait_execute(struct thread *thread)
     buffer_release(&story);
 }
 
-static struct wait wait_of(struct thread *thread, const struct heed *heed)
+static struct wait wait_of(struct thread *thread, const struct wait_key *wait_key)
 {
     return (struct wait){thread->instance->work.ref, thread->ticket,
-                         cell_value(thread->instance, heed->key).text, heed->after};
+                         datum_value(thread->instance, wait_key->key).text, wait_key->after};
 }
 
-/* The ways of a listen that share a key share the first one's heed. */
-static struct heed *heed_for(struct thread *thread, struct span key)
+/* The ways of a listen that share a key share the first one's wait_key. */
+static struct wait_key *wait_key_for(struct thread *thread, struct span key)
 {
-    for (size_t i = 0; i < thread->heed_count; i++)
-        if (span_equal(wait_of(thread, &thread->heeds[i]).key, key))
-            return &thread->heeds[i];
+    for (size_t i = 0; i < thread->wait_key_count; i++)
+        if (span_equal(wait_of(thread, &thread->wait_keys[i]).key, key))
+            return &thread->wait_keys[i];
     return NULL;
 }
 
@@ -131,9 +183,9 @@ void wait_register(struct thread *thread)
 {
     struct instance *instance = thread->instance;
 
-    for (size_t i = 0; !thread->registered && i < thread->heed_count; i++) {
-        struct wait wait = wait_of(thread, &thread->heeds[i]);
-        bool answered = heed_for(thread, wait.key) != &thread->heeds[i];
+    for (size_t i = 0; !thread->registered && i < thread->wait_key_count; i++) {
+        struct wait wait = wait_of(thread, &thread->wait_keys[i]);
+        bool answered = wait_key_for(thread, wait.key) != &thread->wait_keys[i];
         for (size_t j = 0; j < instance->mail_count; j++)
             answered |= instance->mail[j].ticket == wait.ticket &&
                         span_equal(instance->mail[j].data, wait.key);
@@ -149,15 +201,15 @@ void wait_cancel(struct thread *thread)
 {
     struct instance *instance = thread->instance;
 
-    for (size_t i = 0; i < thread->heed_count; i++) {
-        struct wait wait = wait_of(thread, &thread->heeds[i]);
+    for (size_t i = 0; i < thread->wait_key_count; i++) {
+        struct wait wait = wait_of(thread, &thread->wait_keys[i]);
         wait.key = arena_copy(&instance->engine->pending, wait.key);
         change_add(instance, CHANGE_END_WAIT)->wait = wait;
-        cell_drop(thread->heeds[i].key);
+        datum_drop(thread->wait_keys[i].key);
     }
-    instance->expects_mail |= thread->heed_count > 0;
-    cell_put(&thread->awaits, NULL);
-    thread->heed_count = 0;
+    instance->expects_mail |= thread->wait_key_count > 0;
+    datum_put(&thread->awaits, NULL);
+    thread->wait_key_count = 0;
     thread->timer = NULL;
     thread->ticket = 0;
     if (thread->state == THREAD_WAITING)
@@ -168,16 +220,16 @@ void wait_cancel(struct thread *thread)
 static const struct statement *choose_way(struct thread *thread, const struct mail *mail,
                                           const struct message *reply)
 {
-    for (const struct heed *heed = thread->heeds; heed < thread->heeds + thread->heed_count;
-         heed++) {
-        const struct expression *where = heed->receive->where;
+    for (const struct wait_key *wait_key = thread->wait_keys;
+         wait_key < thread->wait_keys + thread->wait_key_count; wait_key++) {
+        const struct expression *where = wait_key->receive->where;
         bool matches = true;
-        if (!span_equal(wait_of(thread, heed).key, mail->data))
+        if (!span_equal(wait_of(thread, wait_key).key, mail->data))
             continue;
         if (where && !thread_test(thread, where, reply, &matches))
             return NULL;
         if (matches)
-            return heed->receive;
+            return wait_key->receive;
     }
     return NULL;
 }
@@ -185,22 +237,22 @@ static const struct statement *choose_way(struct thread *thread, const struct ma
 static void read_reply(struct thread *thread, struct mail *mail)
 {
     struct instance *instance = thread->instance;
-    struct cell *cell = cell_of_stored(ref_message(mail->ref));
-    const struct message *reply = cell_value(instance, cell).message;
+    struct datum *datum = datum_of_stored(ref_message(mail->ref));
+    const struct message *reply = datum_value(instance, datum).message;
     const struct statement *way = reply ? choose_way(thread, mail, reply) : NULL;
-    struct heed *heed = heed_for(thread, mail->data);
+    struct wait_key *wait_key = wait_key_for(thread, mail->data);
 
     if (way) {
         thread_event(thread, EVENT_RECEIVED, reply->type)->message = reply->id;
         deadline_allow(thread, MAX(mail->at, thread->began));
-        thread_assign(thread, way, cell_share(cell));
+        thread_assign(thread, way, datum_share(datum));
         take_way(thread, way);
-    } else if (heed) {
-        heed->after = mail->ref;
+    } else if (wait_key) {
+        wait_key->after = mail->ref;
         thread->registered = false;
     }
     mail_settle(instance, mail, way);
-    cell_drop(cell);
+    datum_drop(datum);
 }
 
 bool wait_absorb(struct thread *thread)

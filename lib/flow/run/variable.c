@@ -1,0 +1,266 @@
+#include "flow/run/variable.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "flow/run/instance.h"
+#include "journal/chunk.h"
+#include "journal/salvage.h"
+
+enum { LARGEST_IN_STATE = 512 };
+
+/* These numbers are stored. */
+enum datum_kind { DATUM_NULL, DATUM_VALUE, DATUM_OUTPUT, DATUM_STORED };
+
+struct datum {
+    size_t references;
+    enum datum_kind kind;
+    int64_t number; /* a stored message's id, or the seq of the bytes in the stash, or 0 */
+    bool loaded;
+    int form; /* the value's kind, or the output's format */
+    bool columns;
+    struct span bytes; /* until it is loaded, just their size */
+    const struct message *message;
+    struct arena arena;
+    char own[];
+};
+
+static struct datum *datum_new(enum datum_kind kind, int form, struct span bytes)
+{
+    struct datum *datum = memory_resize(NULL, sizeof *datum + bytes.size + 1);
+
+    *datum =
+        (struct datum){1, kind, .loaded = true, .form = form, .bytes = {datum->own, bytes.size}};
+    if (bytes.size > 0)
+        memcpy(datum->own, bytes.data, bytes.size);
+    datum->own[bytes.size] = '\0';
+    return datum;
+}
+
+struct datum *datum_of_message(struct span bytes, enum format format)
+{
+    return datum_new(DATUM_OUTPUT, (int)format, bytes);
+}
+
+struct datum *datum_of_output(struct span bytes)
+{
+    return datum_of_message(bytes, format_detect(bytes));
+}
+
+struct datum *datum_of_stored(int64_t id)
+{
+    struct datum *datum = datum_new(DATUM_STORED, 0, (struct span){0});
+
+    datum->number = id;
+    datum->loaded = false;
+    return datum;
+}
+
+struct datum *datum_of_value(struct value value)
+{
+    const struct message *message = value.message;
+
+    if (value.kind == VALUE_NULL)
+        return NULL;
+    if (value.kind == VALUE_MESSAGE && message->id)
+        return datum_of_stored(message->id);
+    if (value.kind == VALUE_MESSAGE)
+        return datum_of_message((struct span){message->body.bytes, (size_t)message->body.size},
+                                message->format);
+    struct datum *datum = datum_new(DATUM_VALUE, (int)value.kind, value.text);
+    datum->columns = value.columns;
+    return datum;
+}
+
+struct datum *datum_of_text(struct span text)
+{
+    return datum_of_value(value_of_text(text));
+}
+
+struct datum *datum_share(struct datum *datum)
+{
+    if (datum)
+        datum->references++;
+    return datum;
+}
+
+void datum_drop(struct datum *datum)
+{
+    if (!datum || --datum->references > 0)
+        return;
+    arena_release(&datum->arena);
+    free(datum);
+}
+
+void datum_put(struct datum **place, struct datum *datum)
+{
+    datum_drop(*place);
+    *place = datum;
+}
+
+static bool load(struct instance *instance, struct datum *datum)
+{
+    struct journal *journal = instance->engine->journal;
+
+    if (datum->kind != DATUM_STORED)
+        datum->loaded =
+            stash_get(journal, instance->work.ref, datum->number, &datum->bytes, &datum->arena);
+    else if (datum->number == instance->message.id)
+        datum->loaded = (datum->message = &instance->message);
+    else
+        datum->loaded = (datum->message = messages_read(journal, datum->number, 1, &datum->arena));
+    if (!datum->loaded)
+        journal_damaged(journal, "an instance's variable");
+    return datum->loaded;
+}
+
+struct value datum_value(struct instance *instance, struct datum *datum)
+{
+    if (!datum || (!datum->loaded && !load(instance, datum)))
+        return (struct value){VALUE_NULL, .text = SPAN("null")};
+    if (datum->kind == DATUM_VALUE)
+        return (struct value){(enum value_kind)datum->form, datum->columns, datum->bytes, NULL};
+    if (!datum->message) {
+        struct message *message = arena_new(&datum->arena, sizeof *message);
+        message->format = (enum format)datum->form;
+        message->body = body_of(datum->bytes);
+        datum->message = message;
+    }
+    return value_of_message(datum->message);
+}
+
+void datum_pack(struct instance *instance, struct datum *datum, struct buffer *to)
+{
+    pack_number(to, datum ? datum->kind : DATUM_NULL);
+    if (!datum)
+        return;
+    if (!datum->number && datum->bytes.size > LARGEST_IN_STATE) {
+        datum->number = instance_count(instance);
+        change_add(instance, CHANGE_STASH)->stash =
+            (struct stashed){datum->number, datum_share(datum), datum->bytes};
+    }
+    pack_number(to, datum->number);
+    if (datum->kind == DATUM_STORED)
+        return;
+    pack_number(to, datum->form << 1 | datum->columns);
+    if (datum->number)
+        pack_number(to, (int64_t)datum->bytes.size);
+    else
+        pack_span(to, datum->bytes);
+}
+
+#define LOST_MESSAGE "a message that it holds is lost"
+
+void datum_check_body(struct datum_reader *reader, int64_t id)
+{
+    if (work_body_is_lost(reader->instance->engine->journal, &(struct work){.ref = id, .n = 1},
+                          &(struct error){0}))
+        reader->loss = LOST_MESSAGE;
+}
+
+static struct datum *unpack_stored(struct datum_reader *reader, int64_t id)
+{
+    struct datum *datum = datum_of_stored(id);
+
+    if (id == reader->instance->message.id)
+        return datum;
+    if (messages_find(reader->instance->engine->journal, id, 1, false, &datum->arena))
+        datum_check_body(reader, id);
+    else
+        reader->loss = LOST_MESSAGE;
+    arena_release(&datum->arena);
+    return datum;
+}
+
+static void unpack_stashed(struct datum_reader *reader, struct datum *datum, int64_t seq)
+{
+    const struct instance *instance = reader->instance;
+    int64_t size = unpack_number(&reader->from);
+
+    datum->number = seq;
+    datum->bytes.size = (size_t)size;
+    datum->loaded = false;
+    if (!salvage_has_stash(instance->engine->journal, instance->work.ref, seq, size))
+        reader->loss = "one of its variables is lost";
+}
+
+struct datum *datum_unpack(struct datum_reader *reader)
+{
+    struct unpacker *from = &reader->from;
+    enum datum_kind kind = (enum datum_kind)unpack_upto(from, DATUM_STORED);
+
+    if (kind == DATUM_NULL)
+        return NULL;
+    int64_t number = unpack_number(from);
+    if (kind == DATUM_STORED)
+        return unpack_stored(reader, number);
+    size_t last_form = kind == DATUM_VALUE ? VALUE_DURATION : FORMAT_XML;
+    int form = (int)unpack_upto(from, last_form << 1 | 1);
+    struct datum *datum = datum_new(kind, form >> 1, number ? (struct span){0} : unpack_span(from));
+    datum->columns = form & 1;
+    if (number)
+        unpack_stashed(reader, datum, number);
+    return datum;
+}
+
+struct variables *variables_new(struct program *program, struct datum *input)
+{
+    size_t count = program->flow->variables.count;
+    struct variables *variables = memory_new(sizeof *variables + count * sizeof(struct datum *));
+
+    variables->program = program;
+    variables->input = input;
+    variables->count = count;
+    return variables;
+}
+
+void variables_restore(struct variables *variables, const struct variables *copy)
+{
+    for (size_t i = 0; i < MIN(variables->count, copy->count); i++)
+        datum_put(&variables->values[i], datum_share(copy->values[i]));
+}
+
+struct variables *variables_copy(const struct variables *variables)
+{
+    struct variables *copy = variables_new(variables->program, datum_share(variables->input));
+
+    variables_restore(copy, variables);
+    return copy;
+}
+
+void variables_free(struct variables *variables)
+{
+    if (!variables)
+        return;
+    for (size_t i = 0; i < variables->count; i++)
+        datum_drop(variables->values[i]);
+    datum_drop(variables->input);
+    free(variables);
+}
+
+void variables_pack(struct instance *instance, const struct variables *variables, struct buffer *to)
+{
+    pack_number(to, variables->program->queue);
+    pack_number(to, variables->program->version);
+    datum_pack(instance, variables->input, to);
+    for (size_t i = 0; i < variables->count; i++)
+        datum_pack(instance, variables->values[i], to);
+}
+
+struct variables *variables_unpack(struct datum_reader *reader)
+{
+    struct unpacker *from = &reader->from;
+    int64_t queue = (int64_t)unpack_upto(from, INT64_MAX >> REF_MESSAGE_BITS);
+    int64_t version = (int64_t)unpack_upto(from, REF_LAST_MESSAGE);
+    struct program *program =
+        version ? program_find(&reader->instance->engine->programs, queue, version) : NULL;
+
+    if (!program) {
+        *from = (struct unpacker){.damaged = true};
+        return NULL;
+    }
+    struct variables *variables = variables_new(program, datum_unpack(reader));
+    for (size_t i = 0; i < variables->count; i++)
+        variables->values[i] = datum_unpack(reader);
+    return variables;
+}

@@ -1,0 +1,298 @@
+/* The listings of messages, their bodies, and instances. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "journal/chunk.h"
+#include "journal/chunk_cache.h"
+#include "journal/label.h"
+#include "repair/refs.h"
+#include "report/listing.h"
+#include "report/screen.h"
+#include "report/table.h"
+#include "value/json.h"
+#include "value/utf8.h"
+
+enum { MOST_PREVIEWED = 100 };
+
+/* The queues that have work in one chunk, which spares asking every queue about every message. */
+struct holders {
+    int64_t chunk;
+    int64_t *queues;
+    size_t count;
+};
+
+bool listing_takes(const struct listing *listing, const struct message *message,
+                   struct arena *arena)
+{
+    bool typed = listing->types.count == 0;
+
+    if (!message)
+        return typed && !listing->where;
+    for (size_t i = 0; i < listing->types.count; i++)
+        typed |= type_matches(listing->types.items[i], arena_text(arena, message->type));
+    return typed &&
+           (!listing->where || choice_matches(listing->journal, listing->where, message, arena));
+}
+
+static void find_holders(struct journal *journal, const struct chunk *chunk,
+                         struct holders *holders, struct arena *arena)
+{
+    struct queue queue = {0};
+    struct work work;
+
+    if (holders->chunk == chunk->first)
+        return;
+    holders->chunk = chunk->first;
+    holders->count = 0;
+    while (queue_next(journal, &queue, arena)) {
+        int64_t first = ref_make(queue.id, chunk->first);
+        if (work_next(journal, queue.id, first - 1, &work, arena) && work.ref < first + chunk->n)
+            *APPEND(holders->queues, holders->count) = queue.id;
+    }
+}
+
+/* The message's unsettled deliveries and its instances, as a JSON array or as words. */
+static struct output_table_cell whereabouts(const struct listing *listing,
+                                            const struct holders *holders, int64_t id,
+                                            struct arena *arena)
+{
+    struct journal *journal = listing->journal;
+    bool json = listing->screen->json, stuck = false;
+    struct buffer text = {0};
+    struct work work;
+
+    for (size_t i = 0; i < holders->count; i++) {
+        if (!work_find(journal, ref_make(holders->queues[i], id), &work, arena))
+            continue;
+        work.ref = ref_make(holders->queues[i], id);
+        stuck |= work.status >= WORK_STALLED && !work_has_ended(work.status);
+        const char *label = label_of(journal, &work, arena), *word = status_word(journal, &work);
+        if (json) {
+            buffer_add_text(&text, text.size ? ",{\"ref\":" : "[{\"ref\":");
+            json_add_string(&text, span_of(label));
+            buffer_printf(&text, ",\"state\":\"%s\"}", word);
+        } else {
+            buffer_printf(&text, "%s%s %s", text.size ? ", " : "", label, word);
+        }
+    }
+    if (text.size == 0)
+        return json ? cell_json(SPAN("[]")) : cell_word("settled", TONE_FAINT);
+    buffer_add_text(&text, json ? "]" : "");
+    return (struct output_table_cell){CELL_JSON, stuck ? TONE_BAD : TONE_PLAIN,
+                                      keep_in_arena(&text, arena), 0};
+}
+
+static struct output_table_cell preview(struct journal *journal, const struct message *message,
+                                        struct arena *arena)
+{
+    struct body start = message->body;
+    struct span bytes = {0};
+    struct error error;
+
+    if (message_is_purged(message))
+        return cell_word("(purged)", TONE_FAINT);
+    if (message->format == FORMAT_BINARY)
+        return cell_word("(binary)", TONE_FAINT);
+    start.size = MIN(start.size, MOST_PREVIEWED + 4);
+    if (!body_load(&start, arena, &bytes, &error))
+        journal_fail(journal, &error);
+    if (bytes.size > MOST_PREVIEWED)
+        return cell_text(
+            span_of(arena_printf(arena, "%.*s...", SPAN_ARGS(utf8_prefix(bytes, MOST_PREVIEWED)))));
+    bytes.size -= bytes.size > 0 && bytes.data[bytes.size - 1] == '\n';
+    return cell_text(bytes);
+}
+
+void listing_messages(const struct listing *listing)
+{
+    static const struct output_table_column columns[] = {{"id", "ID", FIT_KEEP},
+                                                         {"type", "TYPE", FIT_CUT},
+                                                         {"time", "STORED", FIT_KEEP},
+                                                         {"format", NULL, FIT_KEEP},
+                                                         {"size", NULL, FIT_KEEP},
+                                                         {"key", NULL, FIT_KEEP},
+                                                         {"props", NULL, FIT_KEEP},
+                                                         {"where", "WHERE", FIT_CUT},
+                                                         {"purged", NULL, FIT_KEEP},
+                                                         {NULL, "BODY", FIT_CUT},
+                                                         {0}};
+    struct output_table table = {.screen = listing->screen, .columns = columns};
+    struct chunk_cache chunk_cache = {listing->journal,
+                                      .loads = listing->where || !listing->screen->json};
+    struct holders holders = {0};
+    struct arena arena = {0};
+
+    for (const struct message *message = chunk_cache_next(&chunk_cache, 0);
+         message && !listing->screen->failure;
+         message = chunk_cache_next(&chunk_cache, message->id)) {
+        struct buffer props = {0};
+        arena_reset(&arena);
+        if (!listing_takes(listing, message, &arena))
+            continue;
+        find_holders(listing->journal, &chunk_cache.chunk, &holders, &arena);
+        message_add_props(message, &props);
+        table_add(&table,
+                  (struct output_table_cell[]){
+                      cell_number(message->id), cell_text(message->type), cell_age(message->time),
+                      cell_word(format_name(message->format), TONE_PLAIN),
+                      cell_number(message->body.size), cell_optional(message->key),
+                      cell_json(keep_in_arena(&props, &arena)),
+                      whereabouts(listing, &holders, message->id, &arena),
+                      cell_flag(message_is_purged(message)),
+                      listing->screen->json ? (struct output_table_cell){0}
+                                            : preview(listing->journal, message, &arena)});
+    }
+    table_end(&table);
+    chunk_cache_release(&chunk_cache);
+    free(holders.queues);
+    arena_release(&arena);
+}
+
+/* Lines and tabs mean what they say. */
+static void add_for_terminal(struct screen *screen, struct span bytes)
+{
+    size_t start = 0;
+
+    for (size_t i = 0; i < bytes.size; i++) {
+        if (bytes.data[i] != '\n' && bytes.data[i] != '\t')
+            continue;
+        screen_add(screen, TONE_PLAIN, (struct span){bytes.data + start, i - start});
+        buffer_add_byte(&screen->pending, bytes.data[i]);
+        start = i + 1;
+    }
+    screen_add(screen, TONE_PLAIN, span_after(bytes, start));
+}
+
+static bool write_body(struct screen *screen, const struct body *body, struct error *error)
+{
+    struct buffer scratch = {0};
+    struct span part = {0};
+    bool ok = true;
+
+    for (int64_t from = 0; ok && from < body->size && screen_flush(screen);
+         from += (int64_t)part.size) {
+        ok = body_part(body, from, &scratch, &part, error);
+        if (ok && screen->width && from + (int64_t)part.size < body->size && part.size > 4)
+            part = utf8_prefix(part, part.size - 1);
+        if (ok && screen->width)
+            add_for_terminal(screen, part);
+        else if (ok)
+            buffer_add(&screen->pending, part);
+    }
+    if (ok && screen->width && part.size > 0 && part.data[part.size - 1] != '\n')
+        screen_end_line(screen);
+    buffer_release(&scratch);
+    return ok;
+}
+
+void listing_body(const struct listing *listing, int64_t ref)
+{
+    struct arena arena = {0};
+    struct error error;
+    struct work work;
+    bool replaced = work_find(listing->journal, ref, &work, &arena) && work.substitute;
+    int64_t id = replaced ? work.substitute : ref_message(ref);
+    const struct message *message = messages_read(listing->journal, id, 1, &arena);
+
+    if (!message)
+        error_fill(&error, STATUS_MISSING, "%" PRId64 ": the box no longer has its body", id);
+    if (!message || !write_body(listing->screen, &message->body, &error))
+        journal_fail(listing->journal, &error);
+    arena_release(&arena);
+}
+
+struct instance_listing {
+    const struct listing *listing;
+    struct output_table table;
+    struct chunk_cache chunk_cache;
+    struct arena arena;
+};
+
+static void add_instance(struct instance_listing *instances, const struct queue *queue,
+                         const struct work *work)
+{
+    const struct listing *listing = instances->listing;
+    bool waits = work->status == WORK_WAITING || work->status == WORK_RETRYING;
+    bool script = queue->id == QUEUE_SCRIPTS, narrowed = listing->where || listing->types.count;
+    int64_t id = ref_message(work->ref);
+    const struct output_table_cell none = {0};
+
+    if (!(work->flags & WORK_INSTANCE))
+        return;
+    enum instance_state state = state_of_instance(listing->journal, work);
+    if ((listing->state != STATES && state != listing->state) ||
+        (narrowed &&
+         !listing_takes(listing, chunk_cache_get(&instances->chunk_cache, id), &instances->arena)))
+        return;
+    table_add(&instances->table,
+              (struct output_table_cell[]){
+                  cell_text(span_of(label_of(listing->journal, work, &instances->arena))),
+                  script ? none : cell_text(span_of(queue->name)),
+                  script ? none : cell_number(work->version),
+                  cell_word(state_name(state), state_tone(state)),
+                  waits ? none : cell_optional(work->reason), script ? none : cell_number(id),
+                  cell_age(work->since), waits ? cell_optional(work->reason) : none,
+                  waits ? cell_age(work->due) : none, cell_count(work->undone, TONE_WARNING),
+                  cell_text(work->reason)});
+}
+
+/* Most instances are at rest, and the index finds or passes over those without reading them. */
+static bool may_have(enum instance_state state, enum work_status status)
+{
+    static const enum work_status at_rest[STATES] = {[STATE_COMPLETED] = WORK_COMPLETED,
+                                                     [STATE_COMPENSATED] = WORK_COMPENSATED,
+                                                     [STATE_TERMINATED] = WORK_TERMINATED};
+
+    if (status == WORK_WAITING)
+        return state == STATE_WAITING;
+    return state >= STATE_COMPLETED ? status == at_rest[state] : !work_has_ended(status);
+}
+
+static void add_instances_of(struct instance_listing *instances, const struct queue *queue)
+{
+    const struct listing *listing = instances->listing;
+    struct arena *arena = &instances->arena;
+    struct work work = {0};
+
+    for (; listing->state == STATES && !listing->screen->failure &&
+           work_next(listing->journal, queue->id, work.ref, &work, arena);
+         arena_reset(arena))
+        add_instance(instances, queue, &work);
+    for (enum work_status status = 0; listing->state != STATES && status <= WORK_TERMINATED;
+         status++)
+        for (work.ref = 0; may_have(listing->state, status) && !listing->screen->failure &&
+                           work_next_with(listing->journal, queue->id, status, &work, arena);
+             arena_reset(arena))
+            add_instance(instances, queue, &work);
+}
+
+void listing_instances(const struct listing *listing)
+{
+    static const struct output_table_column columns[] = {{"id", "INSTANCE", FIT_KEEP},
+                                                         {"flow", NULL, FIT_KEEP},
+                                                         {"version", "VERSION", FIT_KEEP},
+                                                         {"state", "STATE", FIT_KEEP},
+                                                         {"reason", NULL, FIT_KEEP},
+                                                         {"message", NULL, FIT_KEEP},
+                                                         {"since", "SINCE", FIT_KEEP},
+                                                         {"waiting_for", NULL, FIT_KEEP},
+                                                         {"deadline", "DEADLINE", FIT_KEEP},
+                                                         {"undone", "UNDONE", FIT_KEEP},
+                                                         {NULL, "WHY", FIT_CUT},
+                                                         {0}};
+    struct instance_listing instances = {
+        listing, .table = {.screen = listing->screen, .columns = columns},
+        .chunk_cache = {listing->journal, .loads = listing->where}};
+    struct arena arena = {0};
+    struct queue queue = {0};
+
+    for (; queue_next(listing->journal, &queue, &arena); arena_reset(&arena))
+        if (listing->queue ? queue.id == listing->queue
+                           : queue.id >= QUEUE_SCRIPTS && queue.kind >= QUEUE_FLOW)
+            add_instances_of(&instances, &queue);
+    table_end(&instances.table);
+    chunk_cache_release(&instances.chunk_cache);
+    arena_release(&instances.arena);
+    arena_release(&arena);
+}

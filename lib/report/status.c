@@ -1,0 +1,205 @@
+#include "report/status.h"
+
+#include "base/clock.h"
+#include "flow/run/control.h"
+#include "journal/tally.h"
+#include "repair/finding.h"
+#include "report/table.h"
+
+static const struct {
+    const char *name;
+    enum tone tone;
+} states[STATES] = {
+    {"running", TONE_PLAIN},      {"waiting", TONE_PLAIN},  {"interrupted", TONE_BAD},
+    {"suspended", TONE_BAD},      {"completed", TONE_GOOD}, {"compensated", TONE_WARNING},
+    {"terminated", TONE_WARNING},
+};
+
+const char *state_name(enum instance_state state)
+{
+    return states[state].name;
+}
+
+enum tone state_tone(enum instance_state state)
+{
+    return states[state].tone;
+}
+
+bool state_parse(const char *name, enum instance_state *state, struct error *error)
+{
+    for (*state = 0; *state < STATES; ++*state)
+        if (strcmp(name, states[*state].name) == 0)
+            return true;
+    return error_set(error, STATUS_USAGE,
+                     "--state: '%s' is not running, waiting, interrupted, suspended, completed, "
+                     "compensated or terminated",
+                     name);
+}
+
+enum instance_state state_of_instance(struct journal *journal, const struct work *work)
+{
+    const char *name = instance_state_name(journal, work);
+    enum instance_state state = 0;
+
+    while (state < STATES - 1 && strcmp(name, states[state].name) != 0)
+        state++;
+    return state;
+}
+
+struct phrase {
+    const char *word;
+    const char *meaning;
+};
+
+static struct phrase phrase_of_delivery(struct journal *journal, const struct work *work)
+{
+    static const struct phrase phrases[WORK_TERMINATED + 1] = {
+        [WORK_READY] = {"ready", NULL},
+        [WORK_RETRYING] = {"retrying", NULL},
+        [WORK_WAITING] = {"delayed", NULL},
+        [WORK_RUNNING] = {"running", "an attempt is under way"},
+        [WORK_LEASED] = {"leased", "it went down a pipe, and is not yet settled"},
+        [WORK_BLOCKED] = {"blocked", "an earlier message with its key must go first"},
+        [WORK_PARKED] = {"parked", "no instance has asked for this reply yet"},
+        [WORK_MAILED] = {"claimed", "an instance will read this reply when it next runs"},
+        [WORK_STALLED] = {"stalled", NULL},
+    };
+
+    if (finding_is_abandoned(journal, work))
+        return (struct phrase){"ready", "the process that had it is gone"};
+    if (ref_queue(work->ref) == QUEUE_UNROUTED)
+        return (struct phrase){"unrouted", "no subscription takes it"};
+    if (work->status == WORK_WAITING && work->due <= clock_now())
+        return phrases[WORK_READY];
+    return phrases[work->status].word ? phrases[work->status] : (struct phrase){"suspended", NULL};
+}
+
+const char *status_word(struct journal *journal, const struct work *work)
+{
+    return work->flags & WORK_INSTANCE ? state_name(state_of_instance(journal, work))
+                                       : phrase_of_delivery(journal, work).word;
+}
+
+static void add_outlook(struct journal *journal, const struct queue *queue, const struct work *work,
+                        struct buffer *to)
+{
+    static const char *const tools[] = {"mbox-sub", "mbox-send", "scope-run", "scope-run"};
+    bool timed = work->status == WORK_RETRYING || work->status == WORK_WAITING;
+    struct output_table_cell due = cell_age(work->due);
+
+    if (work->status >= WORK_STALLED) {
+        buffer_add_text(to, "; poison-check shows the remedy");
+    } else if (queue->paused) {
+        buffer_printf(to, "; %s is paused", queue->name);
+    } else if (timed && work->due > clock_now()) {
+        if (work->due != NEVER)
+            buffer_add_text(to, work->status == WORK_RETRYING ? "; next try " : "; due ");
+        cell_add(to, &due);
+    } else if (queue->outage.since) {
+        buffer_printf(to, "; the destination of %s is unavailable", queue->name);
+    } else if (timed || work->status == WORK_READY || finding_is_abandoned(journal, work)) {
+        buffer_printf(to, "; it goes on when %s next runs", tools[queue->kind]);
+    }
+}
+
+void status_describe(struct journal *journal, const struct queue *queue, const struct work *work,
+                     struct buffer *to)
+{
+    struct span meaning =
+        span_of(work->flags & WORK_INSTANCE ? NULL : phrase_of_delivery(journal, work).meaning);
+
+    if (meaning.size == 0 && work->status != WORK_READY && work->status != WORK_RUNNING)
+        meaning = work->reason;
+    buffer_add_text(to, status_word(journal, work));
+    if (meaning.size > 0)
+        buffer_printf(to, ": %.*s", SPAN_ARGS(meaning));
+    add_outlook(journal, queue, work, to);
+}
+
+const char *queue_status(const struct queue *queue)
+{
+    return queue->paused ? "paused" : queue->outage.since ? "unavailable" : NULL;
+}
+
+const char *stage_name(enum stage stage)
+{
+    static const char *const names[STAGES] = {"ready", "leased", "retrying", "delayed",
+                                              "suspended"};
+
+    return names[stage];
+}
+
+static enum stage stage_of(int64_t queue, enum work_status status)
+{
+    switch (status) {
+    case WORK_RUNNING:
+    case WORK_LEASED:
+        return STAGE_LEASED;
+    case WORK_RETRYING:
+        return STAGE_RETRYING;
+    case WORK_WAITING:
+        return STAGE_DELAYED;
+    case WORK_PARKED:
+        return queue == QUEUE_UNROUTED ? STAGE_READY : STAGE_DELAYED;
+    case WORK_SUSPENDED:
+        return STAGE_SUSPENDED;
+    default:
+        return STAGE_READY;
+    }
+}
+
+static void note_age(struct queue_counts *counts, int64_t since)
+{
+    if (since && (!counts->oldest || since < counts->oldest))
+        counts->oldest = since;
+}
+
+/* Only its owner's token tells whether work that is in flight still is. */
+static void count_claimed(struct journal *journal, int64_t queue, enum work_status status,
+                          struct queue_counts *counts)
+{
+    struct arena arena = {0};
+    struct work work = {0};
+
+    for (; work_next_with(journal, queue, status, &work, &arena); arena_reset(&arena)) {
+        if (work.flags & WORK_INSTANCE)
+            counts->instances[state_of_instance(journal, &work)]++;
+        else
+            counts->messages[finding_is_abandoned(journal, &work) ? STAGE_READY : STAGE_LEASED] +=
+                work.n;
+        note_age(counts, work.since);
+    }
+    arena_release(&arena);
+}
+
+static void count_status(struct journal *journal, int64_t queue, enum work_status status,
+                         const struct tally *tally, struct queue_counts *counts)
+{
+    struct work sample = {.ref = ref_make(queue, 1), .status = status, .flags = WORK_INSTANCE};
+    int64_t messages = tally->messages[status];
+    int64_t ripe = status == WORK_WAITING && messages > 0 ? tally_ripe(journal, queue) : 0;
+
+    counts->instances[state_of_instance(journal, &sample)] += tally->instances[status];
+    counts->messages[stage_of(queue, status)] += messages - ripe;
+    counts->messages[STAGE_READY] += ripe;
+    if (!work_has_ended(status))
+        note_age(counts, tally_oldest(journal, queue, status));
+}
+
+struct queue_counts queue_counts_of(struct journal *journal, int64_t queue)
+{
+    struct queue_counts counts = {0};
+
+    journal_begin_reading(journal);
+    struct tally tally = tally_work(journal, queue);
+    for (enum work_status status = 0; status <= WORK_TERMINATED; status++) {
+        if (tally.instances[status] == 0 && tally.messages[status] == 0)
+            continue;
+        if (stage_of(queue, status) == STAGE_LEASED)
+            count_claimed(journal, queue, status, &counts);
+        else
+            count_status(journal, queue, status, &tally, &counts);
+    }
+    journal_end_reading(journal);
+    return counts;
+}

@@ -1,0 +1,56 @@
+/* Where some work stands, in words. */
+#pragma once
+
+#include "journal/queue.h"
+#include "journal/work.h"
+#include "report/screen.h"
+#include "report/table.h"
+
+enum instance_state {
+    STATE_RUNNING,
+    STATE_WAITING,
+    STATE_INTERRUPTED,
+    STATE_SUSPENDED,
+    STATE_COMPLETED,
+    STATE_COMPENSATED,
+    STATE_TERMINATED,
+    STATES,
+};
+
+const char *state_name(enum instance_state state);
+enum tone state_tone(enum instance_state state);
+
+/* Fails with STATUS_USAGE, listing the names. */
+bool state_parse(const char *name, enum instance_state *state, struct error *error);
+enum instance_state state_of_instance(struct journal *journal, const struct work *work);
+
+/* One word, for a delivery or an instance. */
+const char *status_word(struct journal *journal, const struct work *work);
+
+/* Appends that word, what it means, and what will happen next. */
+void status_describe(struct journal *journal, const struct queue *queue, const struct work *work,
+                     struct buffer *to);
+
+/* "paused", "unavailable", or NULL if nothing holds the queue up. */
+const char *queue_status(const struct queue *queue);
+
+/* How much work a queue has, by where it stands. */
+
+enum stage {
+    STAGE_READY,  /* also behind a key, stalled, unrouted, or left by a process that is gone */
+    STAGE_LEASED, /* or running */
+    STAGE_RETRYING,
+    STAGE_DELAYED, /* also a reply that waits for its instance */
+    STAGE_SUSPENDED,
+    STAGES,
+};
+
+struct queue_counts {
+    int64_t messages[STAGES];
+    int64_t instances[STATES];
+    int64_t oldest; /* since when anything unsettled has stood, or 0 */
+};
+
+const char *stage_name(enum stage stage);
+
+struct queue_counts queue_counts_of(struct journal *journal, int64_t queue);

@@ -1,0 +1,326 @@
+/* What compensate(1), poison-check(1) and mbox-ctl(1) do to a script's instance. */
+#include <stdlib.h>
+
+#include "base/events.h"
+#include "journal/owner.h"
+#include "script/instance.h"
+
+struct plan {
+    struct script *script;
+    struct buffer *to;
+};
+
+static bool add_line(void *context, const struct undo_record *record)
+{
+    const struct plan *plan = context;
+    struct arena arena = {0};
+    struct script_undo undoing;
+
+    script_undo_unpack(plan->script->journal, record->how, &undoing, &arena);
+    if (undoing.text)
+        order_add_plan_line(plan->to, plan->script->label, record, span_of(undoing.text));
+    arena_release(&arena);
+    return true;
+}
+
+static struct unwinding unwinding_of(struct script *script, const struct order *order,
+                                     struct scopes *scopes)
+{
+    if (order->scope && !script->nested)
+        record_add_nested(script->journal, script->ref, scopes);
+    if (order->in_doubt)
+        scopes_add(scopes, UNDO_DOUBT);
+    return (struct unwinding){script->ref,   scopes->items,
+                              scopes->count, span_of(order->scope),
+                              INT64_MAX,     order->force ? 0 : script->state.hold};
+}
+
+static bool report(struct script *script, enum undone undone, struct error *error)
+{
+    if (undone == UNDONE_STUCK)
+        error_fill(error, STATUS_ATTENTION, "%.*s", SPAN_ARGS(script->state.stuck));
+    return undone == UNDONE_ALL || error_context(error, "%s", script->label);
+}
+
+/* A name that is not there is a mistake; one whose scope has nothing left to undo is not. */
+static bool is_known(struct script *script, const struct order *order, struct unwinding unwinding)
+{
+    struct script_entry entry = {script->ref, script->around.scope, .name = span_of(order->scope)};
+
+    return !order->scope || record_any(script->journal, unwinding) || script->state.began ||
+           (script->nested && entry_find(script->journal, &entry, &script->arena));
+}
+
+static bool compensate_inside(struct script *script, const struct order *order, struct buffer *plan,
+                              struct error *error)
+{
+    struct scopes scopes = {0};
+    enum undone undone = UNDONE_ALL;
+    bool ok = script_check_around(script, error) &&
+              (plan || script_stop_dead_scopes(script, script->around.scope, error));
+
+    script_state_read(script->journal, script->ref, &script->state, &script->arena);
+    scopes_add(&scopes, script->around.scope);
+    if (!order->scope)
+        script_list_stopped(script, script->around.scope, &scopes);
+    struct unwinding unwinding = unwinding_of(script, order, &scopes);
+    if (ok && !is_known(script, order, unwinding))
+        ok = order_lacks_scope(script->journal, &(struct work){.ref = script->ref}, order, error);
+    if (ok && plan)
+        record_walk(script->journal, unwinding, add_line, &(struct plan){script, plan});
+    else if (ok)
+        ok = script_unwind(script, unwinding, &undone, error) && report(script, undone, error);
+    free(scopes.items);
+    return ok;
+}
+
+/* In a transaction, or for a plan. Sets *idle if there is nothing to do. */
+static bool examine(struct script *script, const struct order *order, const struct work *work,
+                    struct buffer *plan, bool *idle, struct error *error)
+{
+    struct scopes scopes = {0};
+
+    scopes_add(&scopes, UNDO_OUTSIDE);
+    script_list_open(script, UNDO_OUTSIDE, &scopes);
+    struct unwinding unwinding = unwinding_of(script, order, &scopes);
+    bool ok = order_check(script->journal, work, order, script->state.hold, error) &&
+              (is_known(script, order, unwinding) ||
+               order_lacks_scope(script->journal, work, order, error));
+    *idle = plan || (work->status == WORK_COMPENSATED && !record_any(script->journal, unwinding));
+    if (ok && plan)
+        record_walk(script->journal, unwinding, add_line, &(struct plan){script, plan});
+    free(scopes.items);
+    return ok;
+}
+
+static bool undo_all(struct script *script, const struct order *order, const struct work *before,
+                     struct error *error)
+{
+    struct scopes scopes = {0};
+    struct script_entry outermost = {script->ref, UNDO_OUTSIDE, .name = span_of(script->label)};
+    enum undone undone = UNDONE_INTERRUPTED;
+    struct error later;
+
+    scopes_add(&scopes, UNDO_OUTSIDE);
+    if (!script_stop_scopes(script, UNDO_OUTSIDE, false, &scopes, error) ||
+        !script_unwind(script, unwinding_of(script, order, &scopes), &undone, error))
+        undone = UNDONE_INTERRUPTED;
+    free(scopes.items);
+    script_begin(script);
+    if (undone == UNDONE_STUCK)
+        script_let_go(script, WORK_SUSPENDED, script->state.stuck, (struct span){0});
+    else if (undone == UNDONE_INTERRUPTED)
+        script_let_go(script, WORK_INTERRUPTED, span_of(error->text), (struct span){0});
+    else if (order->scope && entry_find(script->journal, &outermost, &script->arena))
+        script_let_go(script, before->status, before->reason, (struct span){0});
+    else
+        script_let_go(script, WORK_COMPENSATED, (struct span){0}, (struct span){0});
+    /* The error says it already. */
+    script->alerts.lines.size = 0;
+    if (script_end(script, true, &later))
+        return report(script, undone, error);
+    *error = later;
+    return false;
+}
+
+static bool compensate_outside(struct script *script, const struct order *order,
+                               struct buffer *plan, struct error *error)
+{
+    struct work work, before;
+    bool idle = true;
+
+    if (plan) {
+        script_state_read(script->journal, script->ref, &script->state, &script->arena);
+        return work_find(script->journal, script->ref, &work, &script->arena) &&
+               examine(script, order, &work, plan, &idle, error);
+    }
+    if (!script_reap(script, error))
+        return false;
+    script_begin(script);
+    bool ok = work_find(script->journal, script->ref, &work, &script->arena) &&
+              examine(script, order, &work, NULL, &idle, error);
+    before = work;
+    if (ok && !idle && (ok = script_claim(script, &work, error))) {
+        order_log(script->journal, script->ref, order);
+        script->state.stuck = (struct span){0};
+        script->state.began |= !order->scope;
+        script->state.hold = order->force && !order->scope ? 0 : script->state.hold;
+    }
+    return script_end(script, ok, error) && (idle || undo_all(script, order, &before, error));
+}
+
+bool script_compensate(struct journal *journal, int64_t ref, const struct order *order,
+                       struct buffer *plan, struct error *error)
+{
+    struct script script = {.journal = journal, .fast_forward = order->fast_forward};
+    bool enclosed = script_context_read(journal, &script.around);
+
+    if (!ref && !enclosed)
+        return error_set(error, STATUS_USAGE,
+                         "name an instance, as this is not inside a scope-run; "
+                         "mbox-ls instances lists them");
+    script.nested = !ref;
+    script_identify(&script, ref ? ref : script.around.ref);
+    bool ok = (plan || (signals_catch(0, error) && owner_enrol(journal, error))) &&
+              (ref ? compensate_outside : compensate_inside)(&script, order, plan, error);
+    ok = journal_check(journal, error) && ok;
+    script_release(&script);
+    return ok;
+}
+
+/* The entry that a record stands for, while its step is in doubt. */
+static bool find_doubtful(struct journal *journal, const struct undo_record *record,
+                          struct script_entry *entry, struct arena *arena)
+{
+    *entry = (struct script_entry){record->ref, record->home, .name = record->name};
+    return entry_find(journal, entry, arena) && entry->doubt == record->seq;
+}
+
+static bool find_stuck(struct script *script, int64_t scope, struct undo_record *record)
+{
+    struct unwinding own = {script->ref, &scope, 1, {0}, script->state.stuck_at + 1, 0};
+
+    return record_next(script->journal, &own, record, &script->arena) &&
+           record->seq == script->state.stuck_at;
+}
+
+/* Says whether the step or undo that it is stuck at did happen. */
+static void settle_stuck(struct script *script, bool happened)
+{
+    struct journal *journal = script->journal;
+    struct scopes scopes = {0};
+    struct undo_record record;
+
+    scopes_add(&scopes, UNDO_DOUBT);
+    scopes_add(&scopes, UNDO_OUTSIDE);
+    script_list_open(script, UNDO_OUTSIDE, &scopes);
+    record_add_nested(journal, script->ref, &scopes);
+    for (size_t i = 0; i < scopes.count; i++) {
+        if (!find_stuck(script, scopes.items[i], &record))
+            continue;
+        struct script_entry entry;
+        if (script->state.stuck_undoing && happened) {
+            script_forget_record(script, &record);
+        } else if (!script->state.stuck_undoing &&
+                   find_doubtful(journal, &record, &entry, &script->arena)) {
+            entry.once = false;
+            if (happened)
+                entry_commit(journal, &script->state, &entry);
+            entry_write(journal, &entry);
+        }
+    }
+    free(scopes.items);
+}
+
+static void await_rerun(struct journal *journal, struct work *work)
+{
+    work->flags = WORK_INSTANCE | (work->flags & WORK_RESTORED);
+    work->reason = SPAN("it goes on when it is run again");
+    work->stderr_tail = (struct span){0};
+    work_set(journal, work, WORK_INTERRUPTED, 0);
+    work_update(journal, work);
+    error_notice("a script goes on when it is run again: %.*s", SPAN_ARGS(script_command(work)));
+}
+
+static bool refuse(struct script *script, const char *cause, struct error *error)
+{
+    return error_set(error, STATUS_ATTENTION, "%s: %s", script->label, cause);
+}
+
+static bool open_stopped(struct script *script, const struct work *work, struct error *error)
+{
+    script_identify(script, work->ref);
+    script_state_read(script->journal, work->ref, &script->state, &script->arena);
+    return order_check_idle(script->journal, work, error) &&
+           (work->status != WORK_COMPLETED ||
+            refuse(script, "has completed; compensate undoes it", error));
+}
+
+bool script_has_stopped_at(struct journal *journal, const struct undo_record *record)
+{
+    struct arena arena = {0};
+    struct script_state state;
+    struct script_entry entry;
+
+    script_state_read(journal, record->ref, &state, &arena);
+    bool stopped = state.stuck.size > 0
+                       ? !state.stuck_undoing && state.stuck_at == record->seq
+                       : !state.began && find_doubtful(journal, record, &entry, &arena);
+    arena_release(&arena);
+    return stopped;
+}
+
+static bool check_skippable(struct script *script, struct error *error)
+{
+    struct undo_record record = {.seq = INT64_MAX};
+    bool found = script->state.stuck.size > 0;
+
+    while (!found && doubt_next(script->journal, script->ref, &record, &script->arena))
+        found = script_has_stopped_at(script->journal, &record);
+    return found ||
+           refuse(
+               script,
+               "has not stopped at a step in doubt or a failed undo, so there is nothing to skip",
+               error);
+}
+
+bool script_resume(struct journal *journal, struct work *work, bool skip, bool dry,
+                   struct error *error)
+{
+    struct script script = {.journal = journal};
+    bool ok = open_stopped(&script, work, error) && (!skip || check_skippable(&script, error));
+
+    if (ok && !dry) {
+        if (script.state.stuck.size > 0)
+            settle_stuck(&script, skip);
+        script.state.stuck = (struct span){0};
+        script_state_write(journal, &script.state);
+        await_rerun(journal, work);
+    }
+    script_release(&script);
+    return ok;
+}
+
+void script_confirm(struct journal *journal, const struct undo_record *record)
+{
+    struct script script = {.journal = journal, .ref = record->ref};
+    struct scopes open = {0};
+    struct script_entry entry;
+
+    /* Or else the script would do it once more when it is run again. */
+    if (find_doubtful(journal, record, &entry, &script.arena)) {
+        entry.state = ENTRY_COMMITTED;
+        entry.doubt = 0;
+        entry.undo = (struct span){0};
+        entry_write(journal, &entry);
+    }
+    scopes_add(&open, UNDO_OUTSIDE);
+    script_list_open(&script, UNDO_OUTSIDE, &open);
+    doubt_confirm(journal, record, &open);
+    free(open.items);
+    script_release(&script);
+}
+
+bool script_restart(struct journal *journal, struct work *work, bool dry, struct error *error)
+{
+    struct script script = {.journal = journal};
+    bool ok = open_stopped(&script, work, error);
+
+    if (ok && !dry) {
+        script_state_reset(journal, &script.state);
+        work->undone = 0;
+        await_rerun(journal, work);
+    }
+    script_release(&script);
+    return ok;
+}
+
+bool script_terminate(struct journal *journal, struct work *work, struct span reason, bool dry)
+{
+    if (!dry) {
+        work->reason = reason;
+        work_set(journal, work, WORK_TERMINATED, 0);
+        work_update(journal, work);
+    }
+    return true;
+}

@@ -1,0 +1,280 @@
+#include "script/instance.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "journal/chunk.h"
+#include "journal/home.h"
+#include "journal/owner.h"
+#include "loop/reap.h"
+#include "script/foreground.h"
+#include "sink/sink.h"
+
+void script_begin(struct script *script)
+{
+    journal_begin(script->journal);
+    script_state_read(script->journal, script->ref, &script->state, &script->arena);
+}
+
+bool script_end(struct script *script, bool ok, struct error *error)
+{
+    if (!ok) {
+        journal_check(script->journal, error);
+        journal_rollback(script->journal);
+        return false;
+    }
+    script_state_write(script->journal, &script->state);
+    if (!journal_commit(script->journal, error))
+        return false;
+    alerts_tell(&script->alerts);
+    return true;
+}
+
+void script_release(struct script *script)
+{
+    alerts_release(&script->alerts);
+    arena_release(&script->arena);
+}
+
+void script_identify(struct script *script, int64_t ref)
+{
+    const struct message *message =
+        messages_read(script->journal, ref_message(ref), 1, &script->arena);
+
+    script->ref = ref;
+    script->label = "";
+    if (!message) {
+        journal_damaged(script->journal, "the instance of a script");
+        return;
+    }
+    script->label = arena_text(&script->arena, message->key);
+    script->nonce = message->nonce;
+}
+
+const char *script_key(struct script *script, uint64_t key)
+{
+    struct buffer text = {0};
+
+    key_add(&text, script->nonce, script->ref, (int64_t)key);
+    const char *copy = arena_text(&script->arena, buffer_span(&text));
+    buffer_release(&text);
+    return copy;
+}
+
+bool script_check_around(struct script *script, struct error *error)
+{
+    struct work work;
+
+    if (script->around.atomic)
+        return error_set(error, STATUS_USAGE,
+                         "%s: an --atomic scope can hold no scope and no compensate; drop --atomic "
+                         "from the outer one, or move this out of it",
+                         script->label);
+    if (work_find(script->journal, script->ref, &work, &script->arena) &&
+        work.status == WORK_RUNNING && work.owner == script->around.runner &&
+        owner_lives(script->journal, work.owner))
+        return true;
+    return error_set(error, STATUS_LATER,
+                     "%s: the run that this belongs to is over; run the script again to go on",
+                     script->label);
+}
+
+bool script_reap(struct script *script, struct error *error)
+{
+    enum owner_state owner;
+    struct work work;
+
+    return !work_find(script->journal, script->ref, &work, &script->arena) ||
+           work.status != WORK_RUNNING || reap_and_wait(script->journal, work.owner, &owner, error);
+}
+
+bool script_claim(struct script *script, struct work *work, struct error *error)
+{
+    struct buffer since = {0};
+    /* Its undos, and the steps that it will skip, are about the files of the host that ran it. */
+    struct place place = {.ref = work->ref, .exclusive = true};
+
+    if (work->status == WORK_COMPENSATED)
+        home_forget(script->journal, &place);
+    if (work->status != WORK_RUNNING) {
+        if (!home_check(script->journal, &place, error))
+            return error_context(error, "%s", script->label);
+        work->flags = WORK_INSTANCE | (work->flags & WORK_RESTORED);
+        work->reason = work->stderr_tail = (struct span){0};
+        work->tries = work->max_in_flight = 0;
+        script->state.pid = getpid();
+        work_set(script->journal, work, WORK_RUNNING, 0);
+        work_update(script->journal, work);
+        return true;
+    }
+    clock_add_instant(&since, work->since);
+    error_fill(error, STATUS_LATER, "%s: is already running, as process %" PRId64 " since %s",
+               script->label, script->state.pid, buffer_text(&since));
+    buffer_release(&since);
+    return false;
+}
+
+void script_stick(struct script *script, struct span why)
+{
+    script->state.stuck = span_of(
+        arena_printf(&script->arena, "%.*s: in doubt: %.*s, and --once forbids another attempt",
+                     SPAN_ARGS(script->entry.name), SPAN_ARGS(why)));
+    script->state.stuck_at = script->entry.doubt;
+    script->state.stuck_undoing = false;
+}
+
+void script_let_go(struct script *script, enum work_status status, struct span reason,
+                   struct span stderr_tail)
+{
+    static const enum event_kind events[] = {[WORK_SUSPENDED] = EVENT_SUSPENDED,
+                                             [WORK_INTERRUPTED] = EVENT_INTERRUPTED,
+                                             [WORK_COMPLETED] = EVENT_COMPLETED,
+                                             [WORK_COMPENSATED] = EVENT_COMPENSATED};
+    struct script_entry whole = {.ref = script->ref, .name = span_of(script->label)};
+    struct work work;
+
+    if (!work_find(script->journal, script->ref, &work, &script->arena))
+        return;
+    work.undone = script->state.undone;
+    work.flags |= status == WORK_SUSPENDED && script->state.began && !script->state.stuck.size
+                      ? WORK_SPENT
+                      : 0;
+    work.reason = reason;
+    work.stderr_tail = stderr_tail;
+    work_set(script->journal, &work, status, 0);
+    work_update(script->journal, &work);
+    entry_log(script->journal, &whole,
+              (struct event){events[status], .point = ++script->state.point, .detail = reason});
+    if (status == WORK_SUSPENDED)
+        suspend_announce(script->journal, &work, &script->alerts);
+    else if (status == WORK_INTERRUPTED)
+        alerts_add(&script->alerts, 0, "%s: interrupted: %.*s; run it again to go on",
+                   script->label, SPAN_ARGS(reason));
+}
+
+/* Visits each uncommitted entry under a scope, and then, if `visit` is true, those under that. */
+static void visit_open(struct script *script, int64_t scope,
+                       bool (*visit)(struct script *, struct script_entry *, void *), void *context)
+{
+    struct script_entry entry = {.ref = script->ref, .parent = scope};
+    struct arena arenas[2] = {0};
+
+    /* The name from one arena is the cursor for the next. */
+    for (size_t i = 0; entry_next(script->journal, &entry, &arenas[i]);
+         arena_reset(&arenas[i ^= 1])) {
+        if (entry.state != ENTRY_COMMITTED && visit(script, &entry, context))
+            visit_open(script, entry.scope, visit, context);
+    }
+    arena_release(&arenas[0]);
+    arena_release(&arenas[1]);
+}
+
+static bool list_one(struct script *script, struct script_entry *entry, void *context)
+{
+    (void)script;
+    scopes_add(context, entry->scope);
+    return true;
+}
+
+void script_list_open(struct script *script, int64_t scope, struct scopes *open)
+{
+    visit_open(script, scope, list_one, open);
+}
+
+static bool list_if_stopped(struct script *script, struct script_entry *entry, void *context)
+{
+    return !owner_lives(script->journal, entry->owner) && list_one(script, entry, context);
+}
+
+void script_list_stopped(struct script *script, int64_t scope, struct scopes *stopped)
+{
+    visit_open(script, scope, list_if_stopped, stopped);
+}
+
+/* What to do about scopes that are still running. */
+enum living { LIVING_AWAITED, LIVING_REFUSED, LIVING_IGNORED };
+
+struct stopping {
+    struct reaper reaper;
+    int64_t living; /* the process of a scope that still runs, or 0 */
+    bool dying;
+};
+
+static bool stop_one(struct script *script, struct script_entry *entry, void *context)
+{
+    struct stopping *stopping = context;
+
+    if (entry->state != ENTRY_OPEN || entry->owner == owner_id(script->journal))
+        return true;
+    switch (reap_owner(&stopping->reaper, script->journal, entry->owner)) {
+    case OWNER_ALIVE:
+        stopping->living = entry->pid;
+        break;
+    case OWNER_DYING:
+        stopping->dying = true;
+        break;
+    case OWNER_REAPED:
+        entry_doubt(script->journal, &script->state, entry,
+                    SPAN("it was killed during the attempt"));
+        entry_write(script->journal, entry);
+        break;
+    }
+    return true;
+}
+
+/* If `only` is given, it is the one entry to look at. */
+static bool stop_scopes(struct script *script, int64_t scope, struct script_entry *only,
+                        enum living living, struct scopes *open, struct error *error)
+{
+    struct stopping stopping = {0};
+    bool ok;
+
+    do {
+        stopping.living = stopping.dying = false;
+        script_begin(script);
+        if (only && entry_find(script->journal, only, &script->arena))
+            stop_one(script, only, &stopping);
+        visit_open(script, scope, stop_one, &stopping);
+        if (living == LIVING_IGNORED)
+            stopping.living = 0;
+        if (open && !stopping.living && !stopping.dying)
+            script_list_open(script, scope, open);
+        ok = script_end(script, true, error);
+        if (ok && stopping.living && living == LIVING_REFUSED)
+            ok = error_set(error, STATUS_LATER,
+                           "%s: one of its scopes is still running, as process %" PRId64,
+                           script->label, stopping.living);
+        if (ok && (stopping.living || stopping.dying) &&
+            (script->signal = foreground_pause(REAP_AGAIN, false)))
+            ok = error_set(error, STATUS_LATER, "%s: interrupted", script->label);
+    } while (ok && (stopping.living || stopping.dying));
+    if (stopping.reaper.has_reaped)
+        owners_sweep(script->journal);
+    reaper_release(&stopping.reaper);
+    return ok;
+}
+
+bool script_stop_scopes(struct script *script, int64_t scope, bool waits, struct scopes *open,
+                        struct error *error)
+{
+    return stop_scopes(script, scope, NULL, waits ? LIVING_AWAITED : LIVING_REFUSED, open, error);
+}
+
+bool script_stop_dead_scopes(struct script *script, int64_t scope, struct error *error)
+{
+    struct scopes open = {0};
+
+    /* Nearly always there is none, and then no transaction is needed. */
+    script_list_open(script, scope, &open);
+    free(open.items);
+    return open.count == 0 || stop_scopes(script, scope, NULL, LIVING_IGNORED, NULL, error);
+}
+
+bool script_stop_scope(struct script *script, const struct script_entry *entry, struct error *error)
+{
+    struct script_entry copy = *entry;
+
+    return stop_scopes(script, entry->scope, &copy, LIVING_REFUSED, NULL, error);
+}

@@ -1,0 +1,312 @@
+#include "script/state.h"
+
+#include "base/pack.h"
+#include "base/random.h"
+#include "journal/chunk.h"
+#include "journal/name.h"
+
+enum { STATE = 'L', ENTRY = 'E' };
+
+static struct span key_of(struct buffer *key, int64_t ref, char kind)
+{
+    pack_number(key, ref);
+    buffer_add_byte(key, kind);
+    return buffer_span(key);
+}
+
+static struct span entry_key(struct buffer *key, const struct script_entry *entry)
+{
+    key_of(key, entry->ref, ENTRY);
+    pack_number(key, entry->parent);
+    buffer_add(key, entry->name);
+    return buffer_span(key);
+}
+
+static void store(struct journal *journal, struct buffer *key, struct buffer *data)
+{
+    name_put(journal,
+             &(struct name){NAME_SCRIPT_STEP, buffer_span(key), .data = buffer_span(data)});
+    buffer_release(key);
+    buffer_release(data);
+}
+
+void script_state_read(struct journal *journal, int64_t ref, struct script_state *state,
+                       struct arena *arena)
+{
+    struct buffer key = {0};
+    struct name name;
+
+    *state = (struct script_state){.ref = ref, .counter = UNDO_FIRST_FREE};
+    if (name_find(journal, NAME_SCRIPT_STEP, key_of(&key, ref, STATE), &name, arena)) {
+        struct unpacker from = {.rest = name.data};
+        state->epoch = unpack_number(&from);
+        state->counter = unpack_number(&from);
+        state->point = unpack_number(&from);
+        state->hold = unpack_number(&from);
+        state->undone = unpack_number(&from);
+        state->undoer = unpack_number(&from);
+        state->began = unpack_number(&from);
+        state->stuck = unpack_span(&from);
+        state->stuck_at = unpack_number(&from);
+        state->stuck_undoing = unpack_number(&from);
+        state->pid = unpack_number(&from);
+        if (from.damaged)
+            journal_damaged(journal, "the state of a script");
+    }
+    buffer_release(&key);
+}
+
+void script_state_write(struct journal *journal, const struct script_state *state)
+{
+    struct buffer key = {0}, data = {0};
+
+    key_of(&key, state->ref, STATE);
+    pack_number(&data, state->epoch);
+    pack_number(&data, state->counter);
+    pack_number(&data, state->point);
+    pack_number(&data, state->hold);
+    pack_number(&data, state->undone);
+    pack_number(&data, state->undoer);
+    pack_number(&data, state->began);
+    pack_span(&data, state->stuck);
+    pack_number(&data, state->stuck_at);
+    pack_number(&data, state->stuck_undoing);
+    pack_number(&data, state->pid);
+    store(journal, &key, &data);
+}
+
+void script_state_reset(struct journal *journal, struct script_state *state)
+{
+    struct buffer prefix = {0};
+
+    pack_number(&prefix, state->ref);
+    name_delete_under(journal, NAME_SCRIPT_STEP, buffer_span(&prefix));
+    buffer_release(&prefix);
+    undo_forget(journal, state->ref, true);
+    *state = (struct script_state){state->ref, random_id(), state->counter, .point = state->point,
+                                   .pid = state->pid};
+    script_state_write(journal, state);
+}
+
+static void pack_output(struct buffer *to, const struct script_output *output)
+{
+    pack_span(to, output->bytes);
+    pack_number(to, output->message);
+}
+
+static void unpack_output(struct unpacker *from, struct script_output *output)
+{
+    output->bytes = unpack_span(from);
+    output->message = unpack_number(from);
+}
+
+static void unpack_entry(struct journal *journal, const struct name *name,
+                         struct script_entry *entry)
+{
+    struct unpacker from = {.rest = name->data};
+
+    entry->at = name->at;
+    entry->scope = unpack_number(&from);
+    entry->state = (enum entry_state)unpack_upto(&from, ENTRY_COMMITTED);
+    entry->owner = unpack_number(&from);
+    entry->pid = unpack_number(&from);
+    entry->run = unpack_number(&from);
+    entry->attempts = unpack_number(&from);
+    entry->command = (uint64_t)unpack_number(&from);
+    entry->key = (uint64_t)unpack_number(&from);
+    entry->doubt = unpack_number(&from);
+    entry->once = unpack_number(&from);
+    entry->undo_in_doubt = unpack_number(&from);
+    entry->undo = unpack_span(&from);
+    unpack_output(&from, &entry->output);
+    if (from.damaged)
+        journal_damaged(journal, "a scope of a script");
+}
+
+bool entry_find(struct journal *journal, struct script_entry *entry, struct arena *arena)
+{
+    struct buffer key = {0};
+    struct name name;
+    bool found = name_find(journal, NAME_SCRIPT_STEP, entry_key(&key, entry), &name, arena);
+
+    if (found)
+        unpack_entry(journal, &name, entry);
+    buffer_release(&key);
+    return found;
+}
+
+bool entry_next(struct journal *journal, struct script_entry *entry, struct arena *arena)
+{
+    struct buffer key = {0};
+    struct name name = {.space = NAME_SCRIPT_STEP, .key = entry_key(&key, entry)};
+    struct span prefix = {key.data, key.size - entry->name.size};
+    bool found = name_next_key(journal, &name, arena) && span_starts(name.key, prefix);
+
+    if (found) {
+        entry->name = span_after(name.key, prefix.size);
+        unpack_entry(journal, &name, entry);
+    }
+    buffer_release(&key);
+    return found;
+}
+
+void entry_write(struct journal *journal, const struct script_entry *entry)
+{
+    struct buffer key = {0}, data = {0};
+
+    entry_key(&key, entry);
+    pack_number(&data, entry->scope);
+    pack_number(&data, entry->state);
+    pack_number(&data, entry->owner);
+    pack_number(&data, entry->pid);
+    pack_number(&data, entry->run);
+    pack_number(&data, entry->attempts);
+    pack_number(&data, (int64_t)entry->command);
+    pack_number(&data, (int64_t)entry->key);
+    pack_number(&data, entry->doubt);
+    pack_number(&data, entry->once);
+    pack_number(&data, entry->undo_in_doubt);
+    pack_span(&data, entry->undo);
+    pack_output(&data, &entry->output);
+    store(journal, &key, &data);
+}
+
+void entry_delete(struct journal *journal, const struct script_entry *entry)
+{
+    struct buffer key = {0};
+
+    name_delete(journal, &(struct name){NAME_SCRIPT_STEP, .key = entry_key(&key, entry)});
+    buffer_release(&key);
+}
+
+/* A person may meanwhile have said that it happened, which has moved the record home. */
+static void forget_doubt(struct journal *journal, struct script_entry *entry)
+{
+    struct undo_record record = {entry->ref, UNDO_DOUBT, .seq = entry->doubt};
+
+    if (!entry->doubt)
+        return;
+    record_delete(journal, &record);
+    record.parent = entry->parent;
+    record_delete(journal, &record);
+    entry->doubt = 0;
+}
+
+static int64_t add_record(struct journal *journal, struct script_state *state,
+                          const struct script_entry *entry, struct span doubt)
+{
+    struct buffer how = {0};
+    struct undo_record record = {.ref = entry->ref,
+                                 .parent = doubt.size && !entry->undo_in_doubt ? UNDO_DOUBT
+                                                                               : entry->parent,
+                                 .seq = ++state->counter,
+                                 .scope = entry->scope,
+                                 .name = entry->name,
+                                 .home = entry->parent,
+                                 .doubt = doubt};
+
+    if (entry->undo.size > 0 || doubt.size > 0) {
+        pack_number(&how, (int64_t)entry->key);
+        pack_output(&how, &entry->output);
+        buffer_add(&how, entry->undo);
+    }
+    record.how = buffer_span(&how);
+    record_insert(journal, &record);
+    buffer_release(&how);
+    return record.seq;
+}
+
+void entry_commit(struct journal *journal, struct script_state *state, struct script_entry *entry)
+{
+    struct script_entry child = {.ref = entry->ref, .parent = entry->scope};
+    struct arena arena = {0};
+
+    forget_doubt(journal, entry);
+    if (entry->undo.size > 0 || entry_next(journal, &child, &arena))
+        add_record(journal, state, entry, (struct span){0});
+    arena_release(&arena);
+    entry->state = ENTRY_COMMITTED;
+    entry->undo = (struct span){0};
+}
+
+void entry_doubt(struct journal *journal, struct script_state *state, struct script_entry *entry,
+                 struct span why)
+{
+    forget_doubt(journal, entry);
+    entry->state = ENTRY_DOUBT;
+    if (entry->undo.size == 0 && !entry->once)
+        return;
+    entry->doubt = add_record(journal, state, entry, why);
+    entry_log(journal, entry, (struct event){EVENT_IN_DOUBT, .detail = why});
+}
+
+void entry_log(struct journal *journal, const struct script_entry *entry, struct event event)
+{
+    struct buffer events = {0};
+
+    event.at = journal_time(journal);
+    event.scope = entry->name;
+    event_pack(&events, &event);
+    log_add(journal, entry->ref, 1, buffer_span(&events));
+    buffer_release(&events);
+}
+
+static void pack_words(struct buffer *to, struct words words)
+{
+    pack_number(to, (int64_t)words.count);
+    for (size_t i = 0; i < words.count; i++)
+        pack_span(to, span_of(words.items[i]));
+}
+
+static struct words unpack_words(struct unpacker *from, struct arena *arena)
+{
+    struct words words = {0};
+
+    for (size_t count = unpack_upto(from, from->rest.size); count > 0; count--)
+        words_add(&words, arena_text(arena, unpack_span(from)), arena);
+    return words;
+}
+
+struct span script_undo_pack(const struct script_undo *undoing, struct arena *arena)
+{
+    struct buffer bytes = {0};
+
+    pack_span(&bytes, span_of(undoing->text));
+    pack_span(&bytes, span_of(undoing->directory));
+    pack_words(&bytes, undoing->command);
+    pack_words(&bytes, undoing->variables);
+    pack_number(&bytes, undoing->retry_delay);
+    struct span packed = arena_copy(arena, buffer_span(&bytes));
+    buffer_release(&bytes);
+    return packed;
+}
+
+void script_undo_unpack(struct journal *journal, struct span how, struct script_undo *undoing,
+                        struct arena *arena)
+{
+    struct unpacker from = {.rest = how};
+
+    *undoing = (struct script_undo){.step_key = (uint64_t)unpack_number(&from)};
+    unpack_output(&from, &undoing->output);
+    if (from.rest.size > 0) {
+        undoing->text = arena_text(arena, unpack_span(&from));
+        undoing->directory = arena_text(arena, unpack_span(&from));
+        undoing->command = unpack_words(&from, arena);
+        undoing->variables = unpack_words(&from, arena);
+        undoing->retry_delay = unpack_number(&from);
+    }
+    if (from.damaged)
+        journal_damaged(journal, "the undo of a script's scope");
+}
+
+bool output_body(struct journal *journal, const struct script_output *output, struct body *body,
+                 struct arena *arena, struct error *error)
+{
+    const struct message *message =
+        output->message ? messages_read(journal, output->message, 1, arena) : NULL;
+
+    if (output->message && !message)
+        journal_damaged(journal, "the recorded output of a scope");
+    *body = message ? message->body : body_of(output->bytes);
+    return journal_check(journal, error);
+}

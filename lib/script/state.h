@@ -1,0 +1,103 @@
+/*
+ * What the box remembers of a script. Each of its scopes is a process of its own, so they share
+ * nothing but this: one state for the instance, and an entry for each name that a scope has used.
+ * Read and write them in a transaction.
+ */
+#pragma once
+
+#include "base/options.h"
+#include "journal/log.h"
+#include "undo/record.h"
+#include "value/message.h"
+
+struct script_state {
+    int64_t ref;
+    int64_t epoch;   /* changes when it starts anew, so that its keys do too */
+    int64_t counter; /* of scopes and records */
+    int64_t point;
+    int64_t hold;
+    int64_t undone;
+    int64_t undoer;     /* the owner that is running undos, or 0 */
+    bool began;         /* it has begun to compensate, so it cannot be resumed */
+    struct span stuck;  /* why nothing more may be run or undone until a person has looked */
+    int64_t stuck_at;   /* the seq of the record that it is stuck at */
+    bool stuck_undoing; /* that record's undo has failed; else its step is in doubt */
+    int64_t pid;        /* of its runner */
+};
+
+void script_state_read(struct journal *journal, int64_t ref, struct script_state *state,
+                       struct arena *arena);
+void script_state_write(struct journal *journal, const struct script_state *state);
+
+/* Forgets all that the script has done, but for its steps in doubt. */
+void script_state_reset(struct journal *journal, struct script_state *state);
+
+/* These numbers are stored. */
+enum entry_state {
+    ENTRY_OPEN,    /* `owner` runs it, or died doing so */
+    ENTRY_STOPPED, /* it has not committed, and may be run again */
+    ENTRY_DOUBT,   /* the same, but it may have happened */
+    ENTRY_COMMITTED,
+};
+
+/* A command's stdout: small, or else the body of a message that goes nowhere. */
+struct script_output {
+    struct span bytes;
+    int64_t message;
+};
+
+struct script_entry {
+    int64_t ref;
+    int64_t parent;
+    struct span name;
+    int64_t at;
+
+    int64_t scope;
+    enum entry_state state;
+    int64_t owner;
+    int64_t pid;
+    int64_t run; /* the run of its parent that used it last */
+    int64_t attempts;
+    uint64_t command; /* a digest of its words */
+    uint64_t key;
+    int64_t doubt; /* the seq of the record that stands for it while it is in doubt */
+    bool once;
+    bool undo_in_doubt;
+    struct span undo; /* a packed `struct script_undo`, but for its output; or empty */
+    struct script_output output;
+};
+
+/* Finds the entry with entry->ref, parent and name. */
+bool entry_find(struct journal *journal, struct script_entry *entry, struct arena *arena);
+
+/* Moves to the next entry under entry->parent. Its name starts as the zeroed span. */
+bool entry_next(struct journal *journal, struct script_entry *entry, struct arena *arena);
+void entry_write(struct journal *journal, const struct script_entry *entry);
+void entry_delete(struct journal *journal, const struct script_entry *entry);
+
+/* Commits it, or puts it in doubt, with the record that that calls for. The caller writes both. */
+void entry_commit(struct journal *journal, struct script_state *state, struct script_entry *entry);
+void entry_doubt(struct journal *journal, struct script_state *state, struct script_entry *entry,
+                 struct span why);
+
+void entry_log(struct journal *journal, const struct script_entry *entry, struct event event);
+
+/* All that an undo needs, days later and with no script. */
+struct script_undo {
+    const char *text;
+    const char *directory;
+    struct words command;
+    struct words variables; /* NAME=VALUE */
+    int64_t retry_delay;
+    uint64_t step_key;
+    struct script_output output;
+};
+
+struct span script_undo_pack(const struct script_undo *undoing, struct arena *arena);
+
+/* From a record's `how`. Its `text` is NULL if there is nothing to run. */
+void script_undo_unpack(struct journal *journal, struct span how, struct script_undo *undoing,
+                        struct arena *arena);
+
+bool output_body(struct journal *journal, const struct script_output *output, struct body *body,
+                 struct arena *arena, struct error *error);
