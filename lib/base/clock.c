@@ -139,6 +139,16 @@ void clock_add_duration(struct buffer *buffer, int64_t duration)
                   unit->name);
 }
 
+void clock_add_exact_duration(struct buffer *buffer, int64_t duration)
+{
+    int64_t rest = imaxabs(duration);
+
+    buffer_add_text(buffer, duration < 0 ? "-" : duration == 0 ? "0s" : "");
+    for (size_t i = COUNT_OF(units); i-- > 0; rest %= units[i].length)
+        if (rest >= units[i].length)
+            buffer_printf(buffer, "%" PRId64 "%s", rest / units[i].length, units[i].name);
+}
+
 bool clock_parse_instant(struct span text, int64_t *instant)
 {
     char copy[64] = "";

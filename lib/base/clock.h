@@ -34,6 +34,7 @@ int64_t clock_steady(void);
 /* Durations are a number and a unit (ms s m h d), or several of those, as in "1h30m". */
 bool clock_parse_duration(struct span text, int64_t *duration);
 void clock_add_duration(struct buffer *buffer, int64_t duration); /* rounded, for people */
+void clock_add_exact_duration(struct buffer *buffer, int64_t duration);
 
 /* Instants are RFC 3339. They are written in UTC, to the millisecond. */
 bool clock_parse_instant(struct span text, int64_t *instant);

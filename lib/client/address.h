@@ -9,7 +9,7 @@
 #pragma once
 
 #include "base/options.h"
-#include "expr/template.h"
+#include "expr/expression.h"
 
 /* Fails with STATUS_USAGE for a password in plain text, or message data where it may not stand. */
 const struct template_piece *address_compile(const char *url, bool takes_message,

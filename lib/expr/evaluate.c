@@ -1,6 +1,5 @@
+/* The evaluator, which walks an expression's tree. */
 #include "base/limit.h"
-#include "expr/function.h"
-#include "expr/operation.h"
 #include "expr/tree.h"
 #include "value/json.h"
 
@@ -38,11 +37,10 @@ static bool add_operands(const struct expression *container, const struct evalua
     struct value value;
 
     for (const struct expression *item = container->operands; item; item = item->next) {
-        operand_add_comma(to);
-        if (container->kind == EXPRESSION_OBJECT) {
-            json_add_string(to, item->name);
-            buffer_add_byte(to, ':');
-        }
+        if (container->kind == EXPRESSION_OBJECT)
+            json_member_named(to, item->name);
+        else
+            json_element(to);
         if (!expression_open(item, evaluation, &value, error) ||
             !value_add_json(value, to, evaluation->arena, error))
             return false;
@@ -160,6 +158,7 @@ static bool evaluate_binary(const struct expression *binary, const struct evalua
     const struct operation *operation = binary->operation;
     const struct expression *left = binary->operands, *right = left->next;
     struct operation_input input = {.quoted = has_literal(binary, VALUE_TEXT),
+                                    .true_when = operation->true_when,
                                     .arena = evaluation->arena};
 
     if (operation->precedence == PRECEDENCE_DEFAULT)

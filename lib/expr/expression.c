@@ -1,8 +1,11 @@
+/* Whole sources: compiling an expression or a template, and placing an error in one. */
 #include "expr/expression.h"
 
+#include "base/file.h"
 #include "base/memory.h"
-#include "expr/parser.h"
-#include "expr/token.h"
+#include "expr/tree.h"
+#include "expr/xml.h"
+#include "value/json.h"
 #include "value/utf8.h"
 
 enum { LONGEST_QUOTED = 200 };
@@ -59,44 +62,9 @@ bool expression_blame(const struct expression *expression, struct error *error)
 
 void expression_locate(struct span source, size_t offset, struct error *error)
 {
-    size_t column = 1;
-
-    for (struct span before = {source.data, offset}; before.size > 0; column++)
-        utf8_take(&before);
-    error_add_context(error, "column %zu", column);
+    error_add_context(error, "column %zu", 1 + utf8_count((struct span){source.data, offset}));
     if (source.size > 0)
         add_source(source, error);
-}
-
-const struct expression *expression_parse(struct span source, size_t *offset,
-                                          const struct expression_syntax *syntax,
-                                          struct arena *arena, struct error *error)
-{
-    struct parser parser = {source, *offset, .syntax = syntax, .arena = arena, .error = error};
-    const struct expression *expression = parser_expression(&parser);
-
-    *offset = parser.at;
-    return expression;
-}
-
-const struct expression *expression_parse_enclosed(struct span source, size_t *offset, bool braced,
-                                                   struct arena *arena, struct error *error)
-{
-    static const struct expression_syntax syntax = {.subject = true};
-    struct parser parser = {source, *offset, 1, .syntax = &syntax, .arena = arena, .error = error};
-    const struct expression *expression = parser_expression(&parser);
-
-    if (expression) {
-        parser_skip_space(&parser);
-        if (braced ? parser_take(&parser, '}') : parser.at == source.size) {
-            *offset = parser.at;
-            return expression;
-        }
-        expression_unexpected(source, parser.at, braced ? "an operator or '}'" : "an operator",
-                              error);
-    }
-    expression_locate(source, parser.at, error);
-    return NULL;
 }
 
 const struct expression *expression_compile(struct span source, struct arena *arena,
@@ -110,4 +78,97 @@ const struct expression *expression_compile(struct span source, struct arena *ar
 struct span expression_source(const struct expression *expression)
 {
     return expression->source;
+}
+
+/* The state of expression_fix_files, which rewrites the stylesheets' names in a source. */
+struct fixing {
+    const char *directory;
+    const char *copied; /* the source is in `fixed` up to here */
+    struct buffer fixed;
+    struct arena *arena;
+};
+
+static bool fix_file(struct fixing *fixing, const struct expression *file, struct error *error)
+{
+    const char *name = arena_text(fixing->arena, file->value.text);
+    const char *path = file_absolute(fixing->directory, name, fixing->arena);
+    const struct xml_module *xml = xml_load(error);
+
+    buffer_add(&fixing->fixed,
+               (struct span){fixing->copied, (size_t)(file->source.data - fixing->copied)});
+    json_add_string(&fixing->fixed, span_of(path));
+    fixing->copied = file->source.data + file->source.size;
+    return xml && xml->transform(NULL, path, NULL, error);
+}
+
+/* Operands are in the order of their source. */
+static bool fix_files(struct fixing *fixing, const struct expression *node, struct error *error)
+{
+    size_t i = 0;
+
+    for (const struct expression *operand = node->operands; operand; operand = operand->next, i++) {
+        bool is_file =
+            node->kind == EXPRESSION_CALL && node->function->parameters[i] == PARAMETER_FILE;
+        if (!(is_file ? fix_file : fix_files)(fixing, operand, error))
+            return false;
+    }
+    return true;
+}
+
+bool expression_fix_files(const char **source, const char *directory, struct arena *arena,
+                          struct error *error)
+{
+    struct fixing fixing = {directory, *source, .arena = arena};
+    size_t offset = 0;
+
+    if (!*source)
+        return true;
+    const struct expression *expression =
+        expression_parse_enclosed(span_of(*source), &offset, false, arena, error);
+    bool ok = expression && fix_files(&fixing, expression, error);
+    if (ok && fixing.fixed.size > 0)
+        *source = arena_printf(arena, "%s%s", buffer_text(&fixing.fixed), fixing.copied);
+    buffer_release(&fixing.fixed);
+    return ok;
+}
+
+/* Takes the text up to the end or a brace that is not doubled. */
+static struct span take_text(struct span source, size_t *at, struct arena *arena)
+{
+    struct buffer text = {0};
+
+    for (; *at < source.size; ++*at) {
+        char byte = source.data[*at];
+        if (byte == '{' || byte == '}') {
+            if (*at + 1 == source.size || source.data[*at + 1] != byte)
+                break;
+            ++*at;
+        }
+        buffer_add_byte(&text, byte);
+    }
+    return arena_keep(&text, arena);
+}
+
+const struct template_piece *template_compile(struct span source, struct arena *arena,
+                                              struct error *error)
+{
+    struct template_piece *first = arena_new(arena, sizeof *first), *piece = first;
+    size_t at = 0;
+
+    source = arena_copy(arena, source);
+    for (;;) {
+        piece->text = take_text(source, &at, arena);
+        if (at == source.size)
+            return first;
+        if (source.data[at++] == '}') {
+            error_fill(error, STATUS_MALFORMED, "this '}' closes nothing; write }} for a brace");
+            expression_locate(source, at - 1, error);
+            return NULL;
+        }
+        if (!(piece->expression = expression_parse_enclosed(source, &at, true, arena, error)))
+            return NULL;
+        struct template_piece *next = arena_new(arena, sizeof *next);
+        piece->next = next;
+        piece = next;
+    }
 }

@@ -60,3 +60,17 @@ bool expression_matches(const struct expression *filter, const struct message *m
 /* Evaluates an expression on one message, and gives the result as value_to_key does. */
 bool expression_key(const struct expression *expression, const struct message *message,
                     struct arena *arena, struct span *key, struct error *error);
+
+/*
+ * A template is text with {EXPR} in it, about one message; {{ and }} are the braces themselves.
+ * Each piece is literal text and the expression after it, which is NULL in the last piece.
+ */
+struct template_piece {
+    struct span text;
+    const struct expression *expression;
+    const struct template_piece *next;
+};
+
+/* The pieces are in the arena. The caller fills them in, as only it knows what to escape. */
+const struct template_piece *template_compile(struct span source, struct arena *arena,
+                                              struct error *error);

@@ -1,11 +1,15 @@
-#include "expr/function.h"
+/* The functions of expressions. To add one, write it here and give it a row in the table. */
+#include "expr/tree.h"
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/limit.h"
 #include "base/memory.h"
-#include "expr/element.h"
+#include "expr/unicode.h"
 #include "value/json.h"
 #include "value/scan.h"
 
+#include <sha2.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -31,8 +35,7 @@ static bool function_length(const struct function_call *call, struct value *resu
     else if (value.kind == VALUE_OBJECT)
         operand_members(value, call->arena, &count);
     else if (value.kind == VALUE_TEXT)
-        for (; value.text.size > 0; count++)
-            utf8_take(&value.text);
+        count = utf8_count(value.text);
     else
         return operand_fault(value, "has no length; text() gives its spelling", error);
     *result = operand_of_integer((int64_t)count, call->arena);
@@ -106,7 +109,7 @@ static bool function_keys(const struct function_call *call, struct value *result
     const struct operand_member *members = operand_members(call->arguments[0], call->arena, &count);
     buffer_add_byte(&names, '[');
     for (size_t i = 0; i < count; i++) {
-        operand_add_comma(&names);
+        json_element(&names);
         json_add_string(&names, members[i].name);
     }
     buffer_add_byte(&names, ']');
@@ -169,6 +172,222 @@ static bool function_delivered(const struct function_call *call, struct value *r
     if (!evaluation->delivered)
         return error_set(error, STATUS_ATTENTION, "no scope is being compensated");
     *result = operand_of_bool(evaluation->delivered(evaluation->context, call->arguments[0].text));
+    return true;
+}
+
+static bool in_case(const struct function_call *call, bool upper, struct value *result,
+                    struct error *error)
+{
+    struct buffer text = {0};
+
+    return unicode_add_in_case(&text, call->arguments[0].text, upper, error) &&
+           operand_of_buffer(VALUE_TEXT, &text, call->arena, result, error);
+}
+
+static bool function_lower(const struct function_call *call, struct value *result,
+                           struct error *error)
+{
+    return in_case(call, false, result, error);
+}
+
+static bool function_upper(const struct function_call *call, struct value *result,
+                           struct error *error)
+{
+    return in_case(call, true, result, error);
+}
+
+static bool function_trim(const struct function_call *call, struct value *result,
+                          struct error *error)
+{
+    (void)error;
+    *result = value_of_text(scan_trim(call->arguments[0].text));
+    return true;
+}
+
+static bool function_text(const struct function_call *call, struct value *result,
+                          struct error *error)
+{
+    *result = value_of_text(SPAN(""));
+    return value_to_text(call->arguments[0], call->arena, &result->text, error);
+}
+
+/*
+ * Moves what stands before the first separator from *rest to *piece, and says whether more pieces
+ * follow. An empty separator stands between any two characters.
+ */
+static bool cut(struct span *rest, struct span separator, struct span *piece)
+{
+    *piece = *rest;
+    if (rest->size == 0)
+        return false;
+    if (separator.size == 0) {
+        utf8_take(rest);
+        piece->size -= rest->size;
+        return rest->size > 0;
+    }
+    const char *found = memmem(rest->data, rest->size, separator.data, separator.size);
+    if (!found)
+        return false;
+    piece->size = (size_t)(found - rest->data);
+    *rest = span_after(*rest, piece->size + separator.size);
+    return true;
+}
+
+/* Building stops once the result is too large, and operand_of_buffer then reports it. */
+static bool has_room(const struct buffer *built)
+{
+    return (int64_t)built->size <= limit_of(LIMIT_PARSED);
+}
+
+static bool function_split(const struct function_call *call, struct value *result,
+                           struct error *error)
+{
+    struct span rest = call->arguments[0].text, piece;
+    struct buffer array = {0};
+
+    buffer_add_byte(&array, '[');
+    for (bool more = rest.size > 0; more && has_room(&array);) {
+        more = cut(&rest, call->arguments[1].text, &piece);
+        json_element(&array);
+        json_add_string(&array, piece);
+    }
+    buffer_add_byte(&array, ']');
+    return operand_of_buffer(VALUE_ARRAY, &array, call->arena, result, error);
+}
+
+static bool function_join(const struct function_call *call, struct value *result,
+                          struct error *error)
+{
+    struct span separator = {0}, text;
+    struct buffer joined = {0};
+    struct value item;
+    int64_t cursor = 0;
+
+    while (has_room(&joined) && value_next_item(call->arguments[0], &cursor, &item, call->arena)) {
+        if (!operand_to_text(item, &text, error)) {
+            buffer_release(&joined);
+            return false;
+        }
+        buffer_add(&joined, separator);
+        buffer_add(&joined, text);
+        separator = call->arguments[1].text;
+    }
+    return operand_of_buffer(VALUE_TEXT, &joined, call->arena, result, error);
+}
+
+static bool function_replace(const struct function_call *call, struct value *result,
+                             struct error *error)
+{
+    struct span rest = call->arguments[0].text, old = call->arguments[1].text, piece;
+    struct buffer text = {0};
+
+    if (old.size == 0)
+        return error_set(error, STATUS_ATTENTION, "the text to replace is empty");
+    while (cut(&rest, old, &piece) && has_room(&text)) {
+        buffer_add(&text, piece);
+        buffer_add(&text, call->arguments[2].text);
+    }
+    buffer_add(&text, piece);
+    return operand_of_buffer(VALUE_TEXT, &text, call->arena, result, error);
+}
+
+static bool function_matches(const struct function_call *call, struct value *result,
+                             struct error *error)
+{
+    bool found;
+
+    if (!unicode_search(call->arguments[0].text, call->arguments[1].text, call->arena, &found,
+                        error))
+        return false;
+    *result = operand_of_bool(found);
+    return true;
+}
+
+/*
+ * A message is hashed as sha256sum would hash it. A step's text output, which is neither stored
+ * nor the message at hand, is its text here as it is everywhere else.
+ */
+static bool body_to_hash(const struct function_call *call, struct body *body, struct error *error)
+{
+    struct value value = call->arguments[0];
+    const struct message *message = value.message;
+    struct span text;
+
+    if (value.kind == VALUE_MESSAGE && (message->format != FORMAT_TEXT || message->id != 0 ||
+                                        message == call->evaluation->subject)) {
+        *body = message->body;
+        return true;
+    }
+    if (!value_to_text(value, call->arena, &text, error))
+        return false;
+    *body = body_of(text);
+    return true;
+}
+
+static bool function_sha256(const struct function_call *call, struct value *result,
+                            struct error *error)
+{
+    struct buffer scratch = {0};
+    struct span part = {0};
+    struct body body;
+    SHA2_CTX hash;
+    bool ok = body_to_hash(call, &body, error);
+
+    SHA256Init(&hash);
+    for (int64_t from = 0; ok && from < body.size; from += (int64_t)part.size)
+        if ((ok = body_part(&body, from, &scratch, &part, error)))
+            SHA256Update(&hash, (const uint8_t *)part.data, part.size);
+    buffer_release(&scratch);
+    char *digits = arena_take(call->arena, SHA256_DIGEST_STRING_LENGTH);
+    *result = value_of_text(span_of(SHA256End(&hash, digits)));
+    return ok;
+}
+
+/* The first argument is null only where the parser is trying the query. */
+static bool function_xpath(const struct function_call *call, struct value *result,
+                           struct error *error)
+{
+    const char *query = arena_text(call->arena, call->arguments[1].text);
+    const struct xml_module *xml = xml_load(error);
+    struct xml_found found = {.kind = VALUE_ELEMENTS};
+    struct xml_document document;
+
+    if (!xml)
+        return element_fault(error);
+    if (call->arguments[0].kind == VALUE_NULL)
+        return xml->xpath(NULL, query, &found, error);
+    if (!element_document(call->arguments[0], call->arena, &document, error))
+        return false;
+    if (xml->xpath(&document, query, &found, error))
+        return element_of_found(&found, call->arena, result, error);
+    buffer_release(&found.bytes);
+    return element_fault(error);
+}
+
+/* The result is a message, like a step's output: a stylesheet may write JSON, or any encoding. */
+static bool function_xslt(const struct function_call *call, struct value *result,
+                          struct error *error)
+{
+    const char *file = arena_text(call->arena, call->arguments[1].text);
+    const char *path = file_absolute(call->evaluation->directory, file, call->arena);
+    const struct xml_module *xml = xml_load(error);
+    struct xml_document document;
+    struct buffer output = {0};
+
+    if (!xml)
+        return element_fault(error);
+    if (!element_document(call->arguments[0], call->arena, &document, error))
+        return false;
+    if (!xml->transform(&document, path, &output, error)) {
+        buffer_release(&output);
+        return element_fault(error);
+    }
+    if (!operand_of_buffer(VALUE_TEXT, &output, call->arena, result, error))
+        return false;
+    struct message *message = arena_new(call->arena, sizeof *message);
+    message->format = format_detect(result->text);
+    message->body = body_of(result->text);
+    *result = value_of_message(message);
     return true;
 }
 

@@ -7,7 +7,6 @@
 #include "value/json.h"
 #include "value/utf8.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 enum { LONGEST_SHOWN = 60 };
@@ -28,20 +27,9 @@ struct value operand_of_decimal(const struct decimal *decimal, struct arena *are
 bool operand_of_duration(int64_t duration, struct arena *arena, struct value *value,
                          struct error *error)
 {
-    static const struct {
-        const char *name;
-        int64_t length;
-    } units[] = {{"d", DAY}, {"h", HOUR}, {"m", MINUTE}, {"s", SECOND}, {"ms", 1}};
     struct buffer text = {0};
-    int64_t rest = imaxabs(duration);
 
-    buffer_add_text(&text, duration < 0 ? "-" : duration == 0 ? "0s" : "");
-    for (size_t i = 0; i < COUNT_OF(units); rest %= units[i++].length) {
-        if (rest >= units[i].length) {
-            buffer_add_number(&text, rest / units[i].length);
-            buffer_add_text(&text, units[i].name);
-        }
-    }
+    clock_add_exact_duration(&text, duration);
     *value = (struct value){.kind = VALUE_DURATION, .text = arena_keep(&text, arena)};
     return operand_spells_duration(*value, &duration) ||
            error_set(error, STATUS_ATTENTION, "overflow: a duration is at most 1,000 years");
@@ -67,12 +55,6 @@ bool operand_of_buffer(enum value_kind kind, struct buffer *buffer, struct arena
     }
     *value = (struct value){.kind = kind, .text = arena_keep(buffer, arena)};
     return true;
-}
-
-void operand_add_comma(struct buffer *to)
-{
-    if (to->size > 1)
-        buffer_add_byte(to, ',');
 }
 
 void operand_fill_fault(struct value value, const char *complaint, struct error *error)

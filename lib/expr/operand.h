@@ -5,6 +5,7 @@
 #pragma once
 
 #include "expr/value.h"
+#include "expr/xml.h"
 #include "value/decimal.h"
 
 static inline struct value operand_of_bool(bool truth)
@@ -43,9 +44,6 @@ bool operand_of_instant(int64_t instant, struct arena *arena, struct value *valu
 bool operand_of_buffer(enum value_kind kind, struct buffer *buffer, struct arena *arena,
                        struct value *value, struct error *error);
 
-/* Before an element or a member: adds a comma, unless the bracket has just been opened. */
-void operand_add_comma(struct buffer *to);
-
 /* Fills in the value, cut short if need be, and then the complaint: `"abc" is not a number`. */
 void operand_fill_fault(struct value value, const char *complaint, struct error *error);
 #define operand_fault(...) (operand_fill_fault(__VA_ARGS__), error_result())
@@ -81,3 +79,46 @@ int operand_compare_text(struct span a, struct span b);
 
 /* The count of an array's elements. */
 int64_t operand_count(struct value array);
+
+/*
+ * An element's `text` has two parts with a NUL between them, which XML cannot hold: what it is once
+ * opened, and itself as a document. For one with children those are the same, and the second is
+ * left out; for one with nothing at all, not even an attribute, the second begins with a space.
+ * VALUE_ELEMENTS is a JSON array, in which each string that has a NUL is an element.
+ * So an element can be stored like any value, and opened without a parser.
+ */
+
+/* Gives an element if the text is laid out as one, and else the text. */
+struct value element_of_text(struct span text);
+
+/* Turns an element into text, and elements into an array. Any other value stays as it is. */
+struct value element_open(struct value value, struct arena *arena);
+
+bool element_has_children(struct value element);
+
+/* Whether it has no children and no text, but attributes. */
+bool element_has_only_attributes(struct value element);
+
+/* What is sent for an element: its text if that is all there is to read, else its document. */
+struct span element_to_send(struct value element);
+
+/*
+ * Whether a path can go into a value as into one document: an element, a text that is a document,
+ * or a message that is one or begins as one does.
+ */
+bool element_is_document(struct value value, bool *is_document, struct error *error);
+
+/* The bytes to parse for a message, an element or a text. Anything else is a fault. */
+bool element_document(struct value value, struct arena *arena, struct xml_document *document,
+                      struct error *error);
+
+/* Makes a value of what has been found, which it releases: null, one node, or an array of them. */
+bool element_of_found(struct xml_found *found, struct arena *arena, struct value *value,
+                      struct error *error);
+
+/* Takes steps from a document, or one step by name from each of several elements. */
+bool element_select(struct value *value, const struct xml_step *steps, size_t count,
+                    struct arena *arena, struct error *error);
+
+/* Turns a failure of the XML module into a fault, and gives false. */
+bool element_fault(struct error *error);

@@ -1,13 +1,37 @@
+/*
+ * The parser of expressions. A function that gives NULL or false has filled in the error, and has
+ * left `at` on the culprit.
+ */
+#include "expr/tree.h"
+
 #include "base/memory.h"
-#include "expr/operation.h"
-#include "expr/parser.h"
-#include "expr/token.h"
 #include "value/scan.h"
 
 /* These bound the recursion of the parser and of the evaluator. */
 enum { DEEPEST_NESTING = 256, HIGHEST_TREE = 1000 };
 
-bool parser_take(struct parser *parser, char byte)
+struct expr_parser {
+    struct span source;
+    size_t at;    /* just after the last token that was taken */
+    int brackets; /* that are open */
+    int nesting;  /* of the parser's own calls */
+    const struct expression_syntax *syntax;
+    struct arena *arena;
+    struct error *error;
+};
+
+static struct span parser_rest(const struct expr_parser *parser)
+{
+    return span_after(parser->source, parser->at);
+}
+
+#define parser_fail(parser, offset, ...)                                                           \
+    (error_fill((parser)->error, STATUS_MALFORMED, __VA_ARGS__), (parser)->at = (offset), NULL)
+
+static struct expression *parser_expression(struct expr_parser *parser);
+
+/* Takes a byte if it is the very next. */
+static bool parser_take(struct expr_parser *parser, char byte)
 {
     bool there = span_starts(parser_rest(parser), (struct span){&byte, 1});
 
@@ -15,17 +39,19 @@ bool parser_take(struct parser *parser, char byte)
     return there;
 }
 
-static size_t next_token(const struct parser *parser)
+static size_t next_token(const struct expr_parser *parser)
 {
     return parser->at + token_space(parser_rest(parser), parser->brackets > 0);
 }
 
-void parser_skip_space(struct parser *parser)
+/* Moves on to the next token, which is only right where one must follow. */
+static void parser_skip_space(struct expr_parser *parser)
 {
     parser->at = next_token(parser);
 }
 
-bool parser_close(struct parser *parser, char bracket, const char *expected)
+/* Takes the bracket that closes the innermost open one. `expected` is for the error. */
+static bool parser_close(struct expr_parser *parser, char bracket, const char *expected)
 {
     parser_skip_space(parser);
     parser->brackets--;
@@ -35,21 +61,9 @@ bool parser_close(struct parser *parser, char bracket, const char *expected)
     return false;
 }
 
-void parser_fill_error(struct parser *parser, size_t at, const char *format, ...)
-{
-    struct buffer text = {0};
-    va_list arguments;
-
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
-    error_fill(parser->error, STATUS_MALFORMED, "%s", buffer_text(&text));
-    buffer_release(&text);
-    parser->at = at;
-}
-
-struct expression *parser_node(struct parser *parser, enum expression_kind kind, size_t start,
-                               struct expression *operands)
+/* A node whose text runs from `start` to `at`. NULL if the tree has grown too high. */
+static struct expression *parser_node(struct expr_parser *parser, enum expression_kind kind,
+                                      size_t start, struct expression *operands)
 {
     struct expression *node = arena_new(parser->arena, sizeof *node);
     int each = 0; /* a [] makes the steps after it one call deeper */
@@ -68,7 +82,8 @@ struct expression *parser_node(struct parser *parser, enum expression_kind kind,
     return node;
 }
 
-bool parser_name(struct parser *parser, const char *expected, struct span *name)
+/* A bare or a quoted name, or an error that says `expected`. */
+static bool parser_name(struct expr_parser *parser, const char *expected, struct span *name)
 {
     struct span rest = parser_rest(parser);
     bool ok;
@@ -86,7 +101,227 @@ bool parser_name(struct parser *parser, const char *expected, struct span *name)
     return ok;
 }
 
-static bool at_step(const struct parser *parser)
+static struct expression *literal(struct expr_parser *parser, size_t start, struct value value)
+{
+    struct expression *node = parser_node(parser, EXPRESSION_LITERAL, start, NULL);
+
+    if (node)
+        node->value = value;
+    return node;
+}
+
+static struct expression *parse_literal(struct expr_parser *parser)
+{
+    struct span rest = parser_rest(parser);
+    struct value value = {.kind = VALUE_TEXT};
+    size_t start = parser->at, size;
+    bool ok = token_is_quote(rest)
+                  ? token_string(rest, parser->arena, &size, &value.text, parser->error)
+                  : token_number(rest, &size, &value, parser->error);
+
+    parser->at += size;
+    return ok ? literal(parser, start, value) : NULL;
+}
+
+static struct expression *parse_variable(struct expr_parser *parser, size_t start)
+{
+    const struct expression_syntax *syntax = parser->syntax;
+    struct span name = token_name(parser_rest(parser));
+    size_t slot;
+
+    if (!syntax->variable)
+        return parser_fail(parser, start,
+                           "there are no variables here; write .name for a field, or "
+                           "env(\"NAME\")");
+    if (name.size == 0)
+        return parser_fail(parser, start, "expected a variable's name after '$'");
+    if (!syntax->variable(syntax->context, name, start, &slot, parser->error)) {
+        parser->at = start;
+        return NULL;
+    }
+    parser->at += name.size;
+    struct expression *node = parser_node(parser, EXPRESSION_VARIABLE, start, NULL);
+    if (node)
+        node->slot = slot;
+    return node;
+}
+
+static struct expression *parse_member(struct expr_parser *parser, const struct expression *earlier)
+{
+    size_t start = parser->at;
+    struct span name;
+
+    if (!parser_name(parser, "a member's name", &name))
+        return NULL;
+    for (; earlier; earlier = earlier->next)
+        if (span_equal(earlier->name, name))
+            return parser_fail(parser, start, "this name is given twice; remove one");
+    parser_skip_space(parser);
+    if (!parser_take(parser, ':')) {
+        expression_unexpected(parser->source, parser->at, "':'", parser->error);
+        return NULL;
+    }
+    struct expression *member = parser_expression(parser);
+    if (member)
+        member->name = name;
+    return member;
+}
+
+/* What follows an opening bracket: items with commas between, and perhaps after, and its end. */
+static struct expression *parse_list(struct expr_parser *parser, enum expression_kind kind,
+                                     size_t start, char bracket)
+{
+    struct expression *first = NULL, **link = &first;
+    char expected[] = "',' or '?'";
+
+    parser->brackets++;
+    do {
+        parser_skip_space(parser);
+        if (span_starts(parser_rest(parser), (struct span){&bracket, 1}))
+            break;
+        *link = kind == EXPRESSION_OBJECT ? parse_member(parser, first) : parser_expression(parser);
+        if (!*link)
+            return NULL;
+        link = &(*link)->next;
+        parser_skip_space(parser);
+    } while (parser_take(parser, ','));
+    *strchr(expected, '?') = bracket;
+    return parser_close(parser, bracket, expected) ? parser_node(parser, kind, start, first) : NULL;
+}
+
+/* One made of literals is built now, and not again for each message. */
+static struct expression *parse_container(struct expr_parser *parser, enum expression_kind kind,
+                                          size_t start, char bracket)
+{
+    struct expression *node = parse_list(parser, kind, start, bracket);
+    struct evaluation evaluation = {.arena = parser->arena};
+    struct value value;
+
+    if (!node)
+        return NULL;
+    for (const struct expression *item = node->operands; item; item = item->next)
+        if (item->kind != EXPRESSION_LITERAL)
+            return node;
+    if (!expression_evaluate(node, &evaluation, &value, parser->error))
+        return node;
+    return literal(parser, start, value);
+}
+
+static struct expression *check_call(struct expr_parser *parser, struct expression *node,
+                                     size_t start)
+{
+    const struct function *function = node->function;
+    const struct expression *last = NULL;
+    struct function_call call = {.arena = parser->arena};
+    struct value ignored;
+    size_t count = 0;
+
+    for (const struct expression *operand = node->operands; operand; operand = operand->next) {
+        last = operand;
+        count++;
+    }
+    if (count < function->required || count > FUNCTION_MOST_ARGUMENTS ||
+        (count > 0 && function->parameters[count - 1] == PARAMETER_NONE))
+        return parser_fail(parser, start, "wrong number of arguments; write %s(%s)", function->name,
+                           function->usage);
+    if (last && function->parameters[count - 1] == PARAMETER_FILE &&
+        (last->kind != EXPRESSION_LITERAL || last->value.kind != VALUE_TEXT))
+        return parser_fail(parser, (size_t)(last->source.data - parser->source.data),
+                           "write the file's name in quotes; a message may not choose a file");
+    if (!function->try_early || !last || last->kind != EXPRESSION_LITERAL)
+        return node;
+    call.arguments[count - 1] = last->value;
+    if (function->apply(&call, &ignored, parser->error))
+        return node;
+    return parser_fail(parser, (size_t)(last->source.data - parser->source.data), "%s",
+                       parser->error->text);
+}
+
+static struct expression *parse_call(struct expr_parser *parser, struct span name, size_t start)
+{
+    const struct function *function = function_named(name);
+
+    if (!function) {
+        struct buffer names = {0};
+        function_add_names(&names);
+        error_fill(parser->error, STATUS_MALFORMED, "no function is called %.*s; there are %s",
+                   SPAN_ARGS(name), buffer_text(&names));
+        parser->at = start;
+        buffer_release(&names);
+        return NULL;
+    }
+    if (span_is(name, "delivered") && !parser->syntax->delivered)
+        return parser_fail(parser, start, "delivered() belongs in a compensation block");
+    struct expression *node = parse_list(parser, EXPRESSION_CALL, start, ')');
+    if (!node)
+        return NULL;
+    node->function = function;
+    return check_call(parser, node, start);
+}
+
+static struct expression *parse_word(struct expr_parser *parser, struct span word)
+{
+    const struct function *function = function_named(word);
+    size_t start = parser->at;
+
+    parser->at += word.size;
+    if (span_is(word, "true") || span_is(word, "false") || span_is(word, "null"))
+        return literal(parser, start, value_of_json(word, parser->arena));
+    if (function)
+        parser_skip_space(parser);
+    if (parser_take(parser, '('))
+        return parse_call(parser, word, start);
+    if (function)
+        return parser_fail(parser, start, "%s is a function; write %s(%s)%s%s", function->name,
+                           function->name, function->usage,
+                           parser->syntax->subject ? ", or for the field ." : "",
+                           parser->syntax->subject ? function->name : "");
+    return parser_fail(parser, start,
+                       "unknown word %.*s; write \"%.*s\" for text, or %s%.*s for a %s",
+                       SPAN_ARGS(word), SPAN_ARGS(word), parser->syntax->subject ? "." : "$",
+                       SPAN_ARGS(word), parser->syntax->subject ? "field" : "variable");
+}
+
+static struct expression *parse_group(struct expr_parser *parser, size_t start)
+{
+    parser->brackets++;
+    struct expression *inner = parser_expression(parser);
+    if (!inner || !parser_close(parser, ')', "')'"))
+        return NULL;
+    inner->source = (struct span){parser->source.data + start, parser->at - start};
+    return inner;
+}
+
+/* A literal, a variable, a call, something in brackets, or the message at hand. */
+static struct expression *parser_term(struct expr_parser *parser)
+{
+    struct span rest = parser_rest(parser), word = token_name(rest);
+    size_t start = parser->at;
+    char byte = (char)(rest.size > 0 ? rest.data[0] : '\0');
+
+    if (token_is_quote(rest) || scan_is_digit(byte) || byte == '-')
+        return parse_literal(parser);
+    if (word.size > 0)
+        return parse_word(parser, word);
+    if ((byte == '.' || byte == '@') && !parser->syntax->subject)
+        return parser_fail(parser, start,
+                           "there is no message at hand here; name a variable, as in $order%s",
+                           byte == '.' ? ".total" : "@file");
+    if (byte == '.' || byte == '@')
+        return parser_node(parser, EXPRESSION_SUBJECT, start, NULL);
+    if (parser_take(parser, '$'))
+        return parse_variable(parser, start);
+    if (parser_take(parser, '('))
+        return parse_group(parser, start);
+    if (parser_take(parser, '['))
+        return parse_container(parser, EXPRESSION_ARRAY, start, ']');
+    if (parser_take(parser, '{'))
+        return parse_container(parser, EXPRESSION_OBJECT, start, '}');
+    expression_unexpected(parser->source, start, "a value", parser->error);
+    return NULL;
+}
+
+static bool at_step(const struct expr_parser *parser)
 {
     struct span rest = parser_rest(parser);
 
@@ -95,7 +330,7 @@ static bool at_step(const struct parser *parser)
     return span_starts(rest, SPAN("[")) || span_starts(rest, SPAN("@"));
 }
 
-static struct expression *parse_index(struct parser *parser, size_t start)
+static struct expression *parse_index(struct expr_parser *parser, size_t start)
 {
     struct expression *index = NULL;
 
@@ -107,7 +342,7 @@ static struct expression *parse_index(struct parser *parser, size_t start)
     return parser_node(parser, index ? EXPRESSION_INDEX : EXPRESSION_EACH, start, index);
 }
 
-static struct expression *parse_step(struct parser *parser)
+static struct expression *parse_step(struct expr_parser *parser)
 {
     size_t start = parser->at;
     enum expression_kind kind = EXPRESSION_FIELD;
@@ -129,7 +364,7 @@ static struct expression *parse_step(struct parser *parser)
     return step;
 }
 
-static struct expression *parse_path(struct parser *parser)
+static struct expression *parse_path(struct expr_parser *parser)
 {
     size_t start = parser->at;
     struct expression *first = parser_term(parser), *last = first;
@@ -146,9 +381,9 @@ static struct expression *parse_path(struct parser *parser)
     return last && last != first ? parser_node(parser, EXPRESSION_PATH, start, first) : last;
 }
 
-static struct expression *parse_from(struct parser *parser, enum precedence loosest);
+static struct expression *parse_from(struct expr_parser *parser, enum precedence loosest);
 
-static struct expression *parse_unary(struct parser *parser, enum precedence loosest)
+static struct expression *parse_unary(struct expr_parser *parser, enum precedence loosest)
 {
     struct span rest = parser_rest(parser);
     size_t start = parser->at;
@@ -167,7 +402,7 @@ static struct expression *parse_unary(struct parser *parser, enum precedence loo
 }
 
 /* Parses operands and the operators between them that bind at least as tightly as `loosest`. */
-static struct expression *parse_from(struct parser *parser, enum precedence loosest)
+static struct expression *parse_from(struct expr_parser *parser, enum precedence loosest)
 {
     parser_skip_space(parser);
     size_t start = parser->at;
@@ -193,7 +428,39 @@ static struct expression *parse_from(struct parser *parser, enum precedence loos
     return left;
 }
 
-struct expression *parser_expression(struct parser *parser)
+static struct expression *parser_expression(struct expr_parser *parser)
 {
     return parse_from(parser, PRECEDENCE_OR);
+}
+
+const struct expression *expression_parse(struct span source, size_t *offset,
+                                          const struct expression_syntax *syntax,
+                                          struct arena *arena, struct error *error)
+{
+    struct expr_parser parser = {source, *offset, .syntax = syntax, .arena = arena, .error = error};
+    const struct expression *expression = parser_expression(&parser);
+
+    *offset = parser.at;
+    return expression;
+}
+
+const struct expression *expression_parse_enclosed(struct span source, size_t *offset, bool braced,
+                                                   struct arena *arena, struct error *error)
+{
+    static const struct expression_syntax syntax = {.subject = true};
+    struct expr_parser parser = {source,         *offset,       1, .syntax = &syntax,
+                                 .arena = arena, .error = error};
+    const struct expression *expression = parser_expression(&parser);
+
+    if (expression) {
+        parser_skip_space(&parser);
+        if (braced ? parser_take(&parser, '}') : parser.at == source.size) {
+            *offset = parser.at;
+            return expression;
+        }
+        expression_unexpected(source, parser.at, braced ? "an operator or '}'" : "an operator",
+                              error);
+    }
+    expression_locate(source, parser.at, error);
+    return NULL;
 }

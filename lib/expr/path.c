@@ -1,6 +1,6 @@
-#include "expr/element.h"
-#include "expr/operand.h"
+/* Evaluating a path: its steps into properties, JSON and XML. */
 #include "expr/tree.h"
+
 #include "value/json.h"
 
 static const struct value null = {.kind = VALUE_NULL};
@@ -64,7 +64,8 @@ static struct value field_of(struct value value, struct span name, struct arena 
     return found ? operand_inside(value, json, arena) : null;
 }
 
-struct value path_item_at(struct value array, int64_t index, struct arena *arena)
+/* Gives an array's item, counted from the end if `index` is negative; or null. */
+static struct value path_item_at(struct value array, int64_t index, struct arena *arena)
 {
     struct span json;
 
@@ -97,6 +98,58 @@ static bool step_by_index(const struct expression *path, const struct expression
             return expression_blame(path, error);
         *value = field_of(*value, name, evaluation->arena);
     }
+    return true;
+}
+
+static bool is_inward(const struct expression *step)
+{
+    return step && (step->kind == EXPRESSION_FIELD || step->kind == EXPRESSION_INDEX);
+}
+
+/* An index is a position or else a name, which in XML cannot spell a number. */
+static bool read_xml_step(const struct expression *step, struct value key, struct xml_step *result,
+                          struct error *error)
+{
+    struct numeral numeral;
+
+    *result = (struct xml_step){0};
+    if (step->kind == EXPRESSION_INDEX && operand_spells_number(key, &numeral))
+        return operand_to_integer(key, &result->position, error);
+    if (!operand_to_text(key, &result->name, error))
+        return false;
+    result->name = result->name.size > 0 ? result->name : SPAN("");
+    return true;
+}
+
+/*
+ * Takes the steps into a document all at once, so that nothing on the way is written out and parsed
+ * again; or one step from several elements. Leaves *step on the last that it took.
+ */
+static bool path_step_into_xml(const struct expression *path, const struct expression **step,
+                               const struct evaluation *evaluation, struct value *value,
+                               struct error *error)
+{
+    const struct expression *next = *step;
+    struct arena *arena = evaluation->arena;
+    size_t count = 1;
+
+    for (; value->kind != VALUE_ELEMENTS && is_inward((*step)->next); count++)
+        *step = (*step)->next;
+    struct xml_step *steps = arena_take(arena, count * sizeof *steps);
+    for (size_t i = 0; i < count; i++, next = next->next) {
+        struct value key = next->value;
+        if (next->kind == EXPRESSION_INDEX &&
+            !expression_open(next->operands, evaluation, &key, error))
+            return false;
+        if (key.kind == VALUE_NULL)
+            return expression_missing(next->operands, evaluation, value, error);
+        if (!read_xml_step(next, key, &steps[i], error))
+            return expression_blame(path, error);
+    }
+    if (value->kind != VALUE_ELEMENTS || steps->name.data)
+        return element_select(value, steps, count, arena, error) || expression_blame(path, error);
+    *value = path_item_at(*value, steps->position, arena);
+    *value = value->kind == VALUE_TEXT ? element_of_text(value->text) : *value;
     return true;
 }
 
@@ -137,7 +190,7 @@ struct collection {
 static bool add_item(struct collection *to, struct value item, struct arena *arena,
                      struct error *error)
 {
-    operand_add_comma(&to->json);
+    json_element(&to->json);
     if (item.kind == VALUE_ELEMENTS)
         buffer_add(&to->json, (struct span){item.text.data + 1, item.text.size - 2});
     else if (item.kind == VALUE_ELEMENT)

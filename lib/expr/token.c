@@ -1,7 +1,7 @@
-#include "expr/token.h"
+/* The tokens of an expression: space, names, strings and numbers. */
+#include "expr/tree.h"
 
 #include "base/memory.h"
-#include "expr/operand.h"
 #include "value/json.h"
 #include "value/scan.h"
 

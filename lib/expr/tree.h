@@ -2,6 +2,8 @@
 #pragma once
 
 #include "expr/expression.h"
+#include "expr/operand.h"
+#include "expr/value.h"
 
 enum expression_kind {
     EXPRESSION_LITERAL,  /* `value` */
@@ -38,26 +40,14 @@ struct expression {
     };
 };
 
-/* Evaluates a path. */
 bool path_evaluate(const struct expression *path, const struct evaluation *evaluation,
                    struct value *result, struct error *error);
-
-/* An array's item, counted from the end if `index` is negative; or null. */
-struct value path_item_at(struct value array, int64_t index, struct arena *arena);
-
-/*
- * Takes the steps into a document all at once, so that nothing on the way is written out and parsed
- * again; or one step from several elements. Leaves *step on the last that it took.
- */
-bool path_step_into_xml(const struct expression *path, const struct expression **step,
-                        const struct evaluation *evaluation, struct value *value,
-                        struct error *error);
 
 /* Evaluates an expression, and opens the result. */
 bool expression_open(const struct expression *expression, const struct evaluation *evaluation,
                      struct value *result, struct error *error);
 
-/* Puts an expression's text in front of the error. False. */
+/* Puts an expression's text in front of the error, and gives false. */
 bool expression_blame(const struct expression *expression, struct error *error);
 
 /* For an operand that must not be null and is: the result is null in a filter, else a fault. */
@@ -77,3 +67,101 @@ void expression_unexpected(struct span source, size_t offset, const char *expect
  */
 const struct expression *expression_parse_enclosed(struct span source, size_t *offset, bool braced,
                                                    struct arena *arena, struct error *error);
+
+/* The precedences of operators are listed with the loosest first. */
+enum precedence {
+    PRECEDENCE_OR,
+    PRECEDENCE_AND,
+    PRECEDENCE_NOT,
+    PRECEDENCE_COMPARISON,
+    PRECEDENCE_SUM,
+    PRECEDENCE_PRODUCT,
+    PRECEDENCE_DEFAULT,
+    PRECEDENCE_UNARY,
+};
+
+enum { ORDER_BEFORE = 1, ORDER_SAME = 2, ORDER_AFTER = 4 };
+
+/* Both operands are opened, and neither is null unless the operation takes null. */
+struct operation_input {
+    struct value left;
+    struct value right;
+    bool quoted;        /* one of them is a text that is written in the expression */
+    unsigned true_when; /* the operation's */
+    struct arena *arena;
+};
+
+/* Any failure of an operator is a fault. */
+typedef bool operation_apply(const struct operation_input *input, struct value *result,
+                             struct error *error);
+
+struct operation {
+    const char *symbol;
+    enum precedence precedence;
+    bool takes_null;        /* outside a filter, or beside a literal null */
+    operation_apply *apply; /* NULL for those that may skip their right side: or, and, // */
+    unsigned true_when;     /* the ORDER_ bits for which a comparison holds */
+};
+
+/* The operator that a text begins with, or NULL. */
+const struct operation *operation_at(struct span text);
+
+/* The evaluator negates a value with this. */
+operation_apply compute_multiply;
+
+enum { FUNCTION_MOST_ARGUMENTS = 3 };
+
+/* No argument is null, and each is as the function's row asks. One that was left out is zeroed. */
+struct function_call {
+    struct value arguments[FUNCTION_MOST_ARGUMENTS];
+    const struct evaluation *evaluation;
+    struct arena *arena;
+};
+
+/* A function fails as expression_evaluate does. */
+typedef bool function_apply(const struct function_call *call, struct value *result,
+                            struct error *error);
+
+enum parameter {
+    PARAMETER_NONE,
+    PARAMETER_TEXT,    /* text, or the spelling of a number, a boolean or a duration */
+    PARAMETER_VALUE,   /* anything, opened */
+    PARAMETER_MESSAGE, /* anything, a message or an XML element being left unopened */
+    PARAMETER_FILE,    /* text that is written in the expression, so that no message chooses it */
+};
+
+struct function {
+    const char *name;
+    const char *usage; /* its parameters, for errors */
+    function_apply *apply;
+    size_t required;
+    enum parameter parameters[FUNCTION_MOST_ARGUMENTS];
+    /*
+     * Its last argument has a syntax of its own. Where that is a literal, the parser tries the
+     * function on it, with empty text for any others, so that a mistake shows at once.
+     */
+    bool try_early;
+};
+
+/* Gives NULL if no function has that name. */
+const struct function *function_named(struct span name);
+
+/* Appends every function's name, with commas between. */
+void function_add_names(struct buffer *to);
+
+/* Each token_ function reads the start of a text, and fails with STATUS_MALFORMED. */
+
+/* The size of the space before the next token. Newlines and comments count only in brackets. */
+size_t token_space(struct span text, bool in_brackets);
+
+/* Letters, digits and _, with any character past ASCII counting as a letter. It may be empty. */
+struct span token_name(struct span text);
+
+bool token_is_quote(struct span text);
+
+/* A string in either kind of quotes. *size is its length in the source, or where it is wrong. */
+bool token_string(struct span text, struct arena *arena, size_t *size, struct span *characters,
+                  struct error *error);
+
+/* A number or a duration, which begins with a digit or a minus. */
+bool token_number(struct span text, size_t *size, struct value *value, struct error *error);

@@ -1,9 +1,9 @@
 #include "expr/unicode.h"
 
 #include "base/memory.h"
-#include "expr/pattern.h"
 #include "value/utf8.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <locale.h>
 #include <regex.h>
@@ -93,6 +93,108 @@ bool unicode_glob(struct span text, struct span pattern, struct arena *arena, bo
     *matches = fnmatch(arena_text(arena, pattern), arena_text(arena, text), 0) == 0;
     uselocale(before);
     return true;
+}
+
+enum { MOST_PARTS = 5000, DEEPEST = 100 };
+
+/* A regular expression is read and checked before the C library is trusted with it. */
+struct regex_reader {
+    struct span rest;
+    struct error *error;
+};
+
+static char next(struct regex_reader *reader)
+{
+    if (reader->rest.size == 0)
+        return '\0';
+    reader->rest = span_after(reader->rest, 1);
+    return reader->rest.data[-1];
+}
+
+static bool comes(const struct regex_reader *reader, struct span letters)
+{
+    return reader->rest.size > 0 && span_has(letters, reader->rest.data[0]);
+}
+
+static void skip_brackets(struct regex_reader *reader)
+{
+    if (comes(reader, SPAN("^")))
+        next(reader);
+    do {
+        if (next(reader) == '[' && comes(reader, SPAN(":.=")))
+            span_cut(&reader->rest, ']');
+    } while (reader->rest.size > 0 && !comes(reader, SPAN("]")));
+    next(reader);
+}
+
+/* At most how many times its operand's size the library makes of *, +, ? or {M,N}. */
+static int64_t read_repetition(struct regex_reader *reader)
+{
+    char sign = next(reader);
+    int64_t most = 0, number = 0;
+
+    for (char digit; sign == '{' && (digit = next(reader)) && digit != '}';) {
+        number = isdigit((unsigned char)digit) ? MIN(number * 10 + digit - '0', MOST_PARTS) : 0;
+        most = MAX(most, number);
+    }
+    return MAX(most + 1, 2);
+}
+
+static bool check_escape(struct regex_reader *reader)
+{
+    if (comes(reader, SPAN("dD")))
+        return error_set(reader->error, STATUS_ATTENTION,
+                         "a POSIX regular expression has no \\d; write [0-9]");
+    return !comes(reader, SPAN("123456789")) ||
+           error_set(reader->error, STATUS_ATTENTION,
+                     "an extended regular expression has no back-references");
+}
+
+static bool check_brackets(struct regex_reader *reader)
+{
+    struct regex_reader inside = *reader;
+
+    skip_brackets(reader);
+    for (inside.rest.size -= reader->rest.size; inside.rest.size > 0;)
+        if (next(&inside) == '\\' && comes(&inside, SPAN("dD")))
+            return check_escape(&inside);
+    return true;
+}
+
+/* Counts the parts of a group, with its repetitions written out. */
+static bool read_group(struct regex_reader *reader, int depth, int64_t *parts)
+{
+    for (*parts = 1; reader->rest.size > 0;) {
+        char letter = next(reader);
+        int64_t operand = 1;
+        if (letter == ')' && depth > 0)
+            break;
+        if ((letter == '\\' && !check_escape(reader)) ||
+            (letter == '[' && !check_brackets(reader)) ||
+            (letter == '(' && depth < DEEPEST && !read_group(reader, depth + 1, &operand)))
+            return false;
+        if (letter == '\\')
+            next(reader);
+        if (comes(reader, SPAN("*+?{")))
+            operand *= read_repetition(reader);
+        /* POSIX leaves this undefined, and a few in a row take the library minutes to compile. */
+        if (comes(reader, SPAN("*+?{")))
+            return error_set(reader->error, STATUS_ATTENTION,
+                             "in a POSIX regular expression, no repetition follows another; "
+                             "there is no *? or ++");
+        if ((*parts += operand) > MOST_PARTS || (letter == '(' && depth == DEEPEST))
+            return error_set(reader->error, STATUS_ATTENTION,
+                             "the regular expression is too large: written out, it may have %d "
+                             "parts, nested %d deep",
+                             MOST_PARTS, DEEPEST);
+    }
+    return true;
+}
+
+/* Refuses what the library would misread, or need endless time or memory for. */
+static bool pattern_check(struct span pattern, struct error *error)
+{
+    return read_group(&(struct regex_reader){pattern, error}, 0, &(int64_t){0});
 }
 
 /* Compiling costs far more than matching, so the latest patterns are kept, each for its locale. */

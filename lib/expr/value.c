@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "expr/element.h"
 #include "expr/operand.h"
 #include "value/json.h"
 #include "value/utf8.h"
@@ -106,9 +105,8 @@ static bool add_compound(struct value array, struct buffer *to, struct arena *ar
     struct span key;
 
     buffer_add_byte(to, '[');
-    for (int64_t cursor = 0, count = 0; value_next_item(array, &cursor, &item, arena); count++) {
-        if (count > 0)
-            buffer_add_byte(to, ',');
+    for (int64_t cursor = 0; value_next_item(array, &cursor, &item, arena);) {
+        json_element(to);
         if (item.kind == VALUE_ARRAY) {
             if (!add_compound(item, to, arena, error))
                 return false;

@@ -10,7 +10,7 @@ enum value_kind {
     VALUE_TEXT,     /* `text` is the characters themselves */
     VALUE_ARRAY,    /* `text` is valid JSON */
     VALUE_OBJECT,   /* `text` is valid JSON */
-    VALUE_ELEMENT,  /* of XML, until it is opened; `text` is as expr/element.h says */
+    VALUE_ELEMENT,  /* of XML, until it is opened; `text` is as expr/operand.h says */
     VALUE_ELEMENTS, /* likewise, an array that has some */
     VALUE_DURATION, /* `text` is as it is written, such as 2h */
     VALUE_MESSAGE,  /* `message`, whose body is not read until something looks into it */

@@ -1,8 +1,14 @@
 #include "expr/xml.h"
 
 #include "base/file.h"
-#include "expr/element.h"
+#include "base/memory.h"
+#include "base/pack.h"
+#include "expr/operand.h"
+#include "value/json.h"
+#include "value/scan.h"
+#include "value/utf8.h"
 
+#include <ctype.h>
 #include <dlfcn.h>
 
 const struct xml_module *xml_load(struct error *error)
@@ -41,4 +47,155 @@ bool xml_validate(const struct message *message, const char *schema, struct aren
     return (xml && element_document(value_of_message(message), arena, &document, error) &&
             xml->validate(&document, schema, error)) ||
            error_context(error, "--xsd");
+}
+
+struct value element_of_text(struct span text)
+{
+    return (struct value){.kind = span_has(text, '\0') ? VALUE_ELEMENT : VALUE_TEXT, .text = text};
+}
+
+static struct span opened_text(struct value element)
+{
+    return span_cut(&element.text, '\0');
+}
+
+static struct span document_text(struct value element)
+{
+    struct span first = span_cut(&element.text, '\0');
+
+    return element.text.size > 0 ? element.text : first;
+}
+
+struct value element_open(struct value value, struct arena *arena)
+{
+    struct buffer array = {0};
+    struct span json;
+
+    if (value.kind != VALUE_ELEMENTS)
+        return value.kind == VALUE_ELEMENT ? value_of_text(opened_text(value)) : value;
+    buffer_add_byte(&array, '[');
+    for (size_t cursor = 0; json_next(value.text, &cursor, NULL, &json);) {
+        struct value item = value_of_json(json, arena);
+        json_element(&array);
+        if (item.kind == VALUE_TEXT)
+            json_add_string(&array, opened_text(item));
+        else
+            buffer_add(&array, json);
+    }
+    buffer_add_byte(&array, ']');
+    return (struct value){.kind = VALUE_ARRAY, .text = arena_keep(&array, arena)};
+}
+
+bool element_has_children(struct value element)
+{
+    return element.text.data[element.text.size - 1] == '\0';
+}
+
+bool element_has_only_attributes(struct value element)
+{
+    return span_starts(element.text, SPAN("\0<"));
+}
+
+struct span element_to_send(struct value element)
+{
+    return element_has_only_attributes(element) ? document_text(element) : opened_text(element);
+}
+
+/* A body that is not UTF-8 may be XML in another encoding, and one that declares XML, damaged. */
+static bool begins_as_xml(struct span start, enum format format)
+{
+    static const char wide[][4] = {"\xFF\xFE<\0", "\xFE\xFF\0<", "<\0?\0", "\0<\0?"};
+
+    for (size_t i = 0; i < sizeof wide / sizeof *wide; i++)
+        if (span_starts(start, (struct span){wide[i], sizeof *wide}))
+            return true;
+    start = scan_trim(utf8_skip_bom(start));
+    return span_starts(start, SPAN("<?xml")) ||
+           (format == FORMAT_BINARY && start.size > 1 && start.data[0] == '<' &&
+            isalpha((unsigned char)start.data[1]));
+}
+
+bool element_is_document(struct value value, bool *is_document, struct error *error)
+{
+    const struct message *message = value.message;
+    struct buffer scratch = {0};
+    struct span start;
+
+    if (value.kind != VALUE_MESSAGE) {
+        *is_document = value.kind == VALUE_ELEMENT ||
+                       (value.kind == VALUE_TEXT && span_starts(scan_trim(value.text), SPAN("<")) &&
+                        format_detect(value.text) == FORMAT_XML);
+        return true;
+    }
+    *is_document = message->format == FORMAT_XML;
+    if (message->format == FORMAT_XML || message->format == FORMAT_JSON)
+        return true;
+    bool ok = body_part(&message->body, 0, &scratch, &start, error);
+    *is_document = ok && begins_as_xml(start, message->format);
+    buffer_release(&scratch);
+    return ok;
+}
+
+bool element_document(struct value value, struct arena *arena, struct xml_document *document,
+                      struct error *error)
+{
+    *document = (struct xml_document){value.text, .is_utf8 = true};
+    if (value.kind == VALUE_MESSAGE) {
+        document->is_utf8 = value.message->format != FORMAT_BINARY;
+        document->is_body = true;
+        return body_load(&value.message->body, arena, &document->bytes, error);
+    }
+    if (value.kind == VALUE_ELEMENT)
+        document->bytes = document_text(value);
+    return value.kind == VALUE_ELEMENT || value.kind == VALUE_TEXT ||
+           operand_fault(element_open(value, arena), "is not one XML document or element", error);
+}
+
+bool element_of_found(struct xml_found *found, struct arena *arena, struct value *value,
+                      struct error *error)
+{
+    struct unpacker nodes = {buffer_span(&found->bytes), false};
+    struct buffer array = {0};
+
+    if (found->kind != VALUE_ELEMENTS)
+        return operand_of_buffer(found->kind, &found->bytes, arena, value, error);
+    *value = found->count == 1 ? element_of_text(arena_copy(arena, unpack_span(&nodes)))
+                               : (struct value){.kind = VALUE_NULL};
+    while (nodes.rest.size > 0) {
+        buffer_add_byte(&array, array.size == 0 ? '[' : ',');
+        json_add_string(&array, unpack_span(&nodes));
+    }
+    buffer_release(&found->bytes);
+    if (found->count <= 1)
+        return true;
+    buffer_add_byte(&array, ']');
+    return operand_of_buffer(VALUE_ELEMENTS, &array, arena, value, error);
+}
+
+bool element_fault(struct error *error)
+{
+    error->status = STATUS_ATTENTION;
+    return false;
+}
+
+bool element_select(struct value *value, const struct xml_step *steps, size_t count,
+                    struct arena *arena, struct error *error)
+{
+    const struct xml_module *xml = xml_load(error);
+    struct xml_found found = {.kind = VALUE_ELEMENTS};
+    struct xml_document document;
+    struct value item;
+
+    if (!xml)
+        return element_fault(error);
+    for (int64_t cursor = 0; value_next_item(*value, &cursor, &item, arena);) {
+        if (value->kind == VALUE_ELEMENTS && item.kind != VALUE_ELEMENT)
+            continue;
+        if (!element_document(item, arena, &document, error) ||
+            !(xml->select(&document, steps, count, &found, error) || element_fault(error))) {
+            buffer_release(&found.bytes);
+            return false;
+        }
+    }
+    return element_of_found(&found, arena, value, error);
 }

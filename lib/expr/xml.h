@@ -22,7 +22,7 @@ struct xml_step {
     int64_t position;
 };
 
-/* What has been found: a scalar's text, or nodes, each a pack_span in element.h's form. */
+/* What has been found: a scalar's text, or nodes, each a pack_span in operand.h's layout. */
 struct xml_found {
     enum value_kind kind; /* VALUE_ELEMENTS for any count of nodes */
     size_t count;

@@ -1,7 +1,7 @@
 /* The names of delivered files. Message data can choose one only within the port's directory. */
 #pragma once
 
-#include "expr/template.h"
+#include "expr/expression.h"
 
 /* Files whose names start with this are ours: the port's drafts, and a spool's claims. */
 #define FILENAME_OWN_PREFIX ".sagabox"

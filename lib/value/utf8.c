@@ -67,6 +67,15 @@ int32_t utf8_take(struct span *text)
     return character;
 }
 
+size_t utf8_count(struct span text)
+{
+    size_t count = 0;
+
+    for (; text.size > 0; count++)
+        utf8_take(&text);
+    return count;
+}
+
 void utf8_add(struct buffer *to, int32_t character)
 {
     static const int leads[] = {0x00, 0xC0, 0xE0, 0xF0};

@@ -30,6 +30,9 @@ bool utf8_valid(struct span bytes);
 /* Removes the first character of a text that is not empty. A bad byte gives -1, and goes alone. */
 int32_t utf8_take(struct span *text);
 
+/* Counts the characters of a text, and each bad byte as one. */
+size_t utf8_count(struct span text);
+
 void utf8_add(struct buffer *to, int32_t character);
 
 /* The longest start of a text that has at most `most` bytes and cuts no character. */

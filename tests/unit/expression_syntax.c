@@ -1,7 +1,7 @@
 /* Where an expression ends, what is said of a wrong one, and templates. */
 #include "expression_check.h"
 
-#include "expr/template.h"
+#include "expr/expression.h"
 
 static const char *const endings[][2] = {
     {"$order to warehouse acked", " to warehouse acked"},
