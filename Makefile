@@ -17,7 +17,8 @@ CFLAGS ?= -O2 -g $(HARDENING)
 LDFLAGS ?= -Wl,-z,relro,-z,now
 
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes \
-	-Wmissing-prototypes -Wformat=2 -Wwrite-strings -Wvla -Wundef
+	-Wmissing-prototypes -Wformat=2 -Wwrite-strings -Wvla -Wundef \
+	-Wno-missing-field-initializers
 COMPILE = -std=c17 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib -I$(BUILD)/gen $(WARNINGS)
 
 # The small libraries are linked in: loading each would cost a lone put more than using it does.

@@ -6,7 +6,7 @@ INSERT INTO box VALUES (1, 1);
 
 CREATE TABLE queue (
     id bigint PRIMARY KEY, name bytea UNIQUE, kind bigint, start bigint, paused bigint,
-    outage bigint, probes bigint, probed bigint, declared bytea, bound bytea
+    outage bigint, probes bigint, probed bigint, declared bytea, bound bytea, layout bigint DEFAULT 1
 );
 
 CREATE TABLE route (
@@ -18,7 +18,7 @@ CREATE TABLE flow (id bigint PRIMARY KEY, at bigint, path bytea, source bytea);
 
 CREATE TABLE chunk (
     first bigint PRIMARY KEY, n bigint, at bigint, type bytea, input bigint, records bigint,
-    blob bigint, place bigint, dropped bytea, head bytea, entries bytea, bodies bytea
+    blob bigint, place bigint, dropped bytea, head bytea, entries bytea, bodies bytea, layout bigint DEFAULT 1
 );
 ALTER TABLE chunk ALTER entries SET STORAGE EXTERNAL, ALTER bodies SET STORAGE EXTERNAL;
 
@@ -26,9 +26,10 @@ ALTER TABLE chunk ALTER entries SET STORAGE EXTERNAL, ALTER bodies SET STORAGE E
 -- would be searched by `ref`, past all that have ended, and not by `work_due`.
 CREATE TABLE work (
     ref bigint PRIMARY KEY, queue bigint, n bigint, status bigint, due bigint, since bigint,
-    owner bigint, flags bigint, attempts bigint, tries bigint, lates bigint, late bigint,
-    company bigint, epoch bigint, substitute bigint, waiter bigint, version bigint,
-    undone bigint, key bytea, reason bytea, stderr bytea, state bytea
+    owner bigint, flags bigint, attempts bigint, tries bigint, outage_tries bigint, outage_since bigint,
+    max_in_flight bigint, epoch bigint, substitute bigint, waiter bigint, version bigint,
+    undone bigint, key bytea, reason bytea, stderr bytea, state bytea, layout bigint DEFAULT 1,
+    cause bigint DEFAULT 0, arrived bigint DEFAULT 0, reply_keys bytea
 ) WITH (fillfactor = 50, vacuum_truncate = off, autovacuum_vacuum_scale_factor = 0.02);
 ALTER TABLE work ALTER queue SET STATISTICS 0, ALTER status SET STATISTICS 0,
     ALTER due SET STATISTICS 0, ALTER key SET STATISTICS 0;
@@ -41,24 +42,24 @@ CREATE TABLE tally (
 ) WITH (fillfactor = 50, vacuum_truncate = off);
 
 CREATE TABLE name (
-    space bigint, key bytea, ref bigint, seq bigint, at bigint, data bytea,
+    space bigint, key bytea, ref bigint, seq bigint, at bigint, data bytea, layout bigint DEFAULT 1,
     PRIMARY KEY (space, key, ref, seq)
 );
 
 CREATE TABLE mail (
-    instance bigint, ref bigint, at bigint, kind bigint, ticket bigint, data bytea,
+    instance bigint, ref bigint, at bigint, kind bigint, ticket bigint, data bytea, layout bigint DEFAULT 1,
     PRIMARY KEY (instance, ref)
 ) WITH (vacuum_truncate = off);
 
 CREATE TABLE undo (
-    ref bigint, parent bigint, seq bigint, scope bigint, name bytea, data bytea,
+    ref bigint, parent bigint, seq bigint, scope bigint, name bytea, data bytea, layout bigint DEFAULT 1,
     PRIMARY KEY (ref, parent, seq)
 ) WITH (vacuum_truncate = off);
 CREATE INDEX undo_doubt ON undo (ref) WHERE parent = 2;
 
-CREATE TABLE stash (ref bigint, seq bigint, data bytea, PRIMARY KEY (ref, seq));
+CREATE TABLE stash (ref bigint, seq bigint, data bytea, layout bigint DEFAULT 1, PRIMARY KEY (ref, seq));
 
-CREATE TABLE log (ref bigint, seq bigint, n bigint, events bytea, PRIMARY KEY (ref, seq));
+CREATE TABLE log (ref bigint, seq bigint, n bigint, events bytea, layout bigint DEFAULT 1, PRIMARY KEY (ref, seq));
 CREATE INDEX log_run ON log (ref, seq) WHERE n > 1;
 
 -- The rest stand for what a SQLite box has in its directory, and only lib/db reads them.

@@ -9,7 +9,7 @@ INSERT INTO box VALUES (1, 1);
 -- user's. `start` is the id of the first message that was published after it was declared.
 CREATE TABLE queue (
     id INTEGER PRIMARY KEY, name TEXT UNIQUE, kind INTEGER, start INTEGER, paused INTEGER,
-    outage INTEGER, probes INTEGER, probed INTEGER, declared BLOB, bound BLOB
+    outage INTEGER, probes INTEGER, probed INTEGER, declared BLOB, bound BLOB, layout INTEGER DEFAULT 1
 );
 
 -- Which queue wants which messages. For a glob, `type` is its start: '*', 'a.*' or 'a.b.*'.
@@ -26,15 +26,16 @@ CREATE TABLE flow (id INTEGER PRIMARY KEY, at INTEGER, path TEXT, source BLOB);
 -- is -1 once they have been purged.
 CREATE TABLE chunk (
     first INTEGER PRIMARY KEY, n INTEGER, at INTEGER, type TEXT, input INTEGER, records INTEGER,
-    blob INTEGER, place INTEGER, dropped BLOB, head BLOB, entries BLOB, bodies BLOB
+    blob INTEGER, place INTEGER, dropped BLOB, head BLOB, entries BLOB, bodies BLOB, layout INTEGER DEFAULT 1
 );
 
 -- Unsettled deliveries, as runs of n within one chunk, and instances.
 CREATE TABLE work (
     ref INTEGER PRIMARY KEY, queue INTEGER, n INTEGER, status INTEGER, due INTEGER, since INTEGER,
-    owner INTEGER, flags INTEGER, attempts INTEGER, tries INTEGER, lates INTEGER, late INTEGER,
-    company INTEGER, epoch INTEGER, substitute INTEGER, waiter INTEGER, version INTEGER,
-    undone INTEGER, key BLOB, reason TEXT, stderr BLOB, state BLOB
+    owner INTEGER, flags INTEGER, attempts INTEGER, tries INTEGER, outage_tries INTEGER, outage_since INTEGER,
+    max_in_flight INTEGER, epoch INTEGER, substitute INTEGER, waiter INTEGER, version INTEGER,
+    undone INTEGER, key BLOB, reason TEXT, stderr BLOB, state BLOB, layout INTEGER DEFAULT 1,
+    cause INTEGER DEFAULT 0, arrived INTEGER DEFAULT 0, reply_keys BLOB
 );
 CREATE INDEX work_due ON work (queue, status, due, ref);
 CREATE INDEX work_key ON work (queue, key, ref) WHERE key IS NOT NULL;
@@ -48,28 +49,28 @@ CREATE TABLE tally (
 
 -- Look-ups by name: put keys, claimed files, waits, parked replies, scripts and their steps.
 CREATE TABLE name (
-    space INTEGER, key BLOB, ref INTEGER, seq INTEGER, at INTEGER, data BLOB,
+    space INTEGER, key BLOB, ref INTEGER, seq INTEGER, at INTEGER, data BLOB, layout INTEGER DEFAULT 1,
     PRIMARY KEY (space, key, ref, seq)
 ) WITHOUT ROWID;
 
 -- What an instance waited for and has not yet read: a reply, or the outcome of a delivery.
 CREATE TABLE mail (
-    instance INTEGER, ref INTEGER, at INTEGER, kind INTEGER, ticket INTEGER, data BLOB,
+    instance INTEGER, ref INTEGER, at INTEGER, kind INTEGER, ticket INTEGER, data BLOB, layout INTEGER DEFAULT 1,
     PRIMARY KEY (instance, ref)
 ) WITHOUT ROWID;
 
 -- Committed scopes that are not yet compensated. Parent 2 holds the steps that are in doubt.
 CREATE TABLE undo (
-    ref INTEGER, parent INTEGER, seq INTEGER, scope INTEGER, name TEXT, data BLOB,
+    ref INTEGER, parent INTEGER, seq INTEGER, scope INTEGER, name TEXT, data BLOB, layout INTEGER DEFAULT 1,
     PRIMARY KEY (ref, parent, seq)
 ) WITHOUT ROWID;
 CREATE INDEX undo_doubt ON undo (ref) WHERE parent = 2;
 
 -- An instance's large values, written once so that its state stays small.
-CREATE TABLE stash (ref INTEGER, seq INTEGER, data BLOB, PRIMARY KEY (ref, seq));
+CREATE TABLE stash (ref INTEGER, seq INTEGER, data BLOB, layout INTEGER DEFAULT 1, PRIMARY KEY (ref, seq));
 
 -- The audit trail: the events that one commit added for a run of n refs.
 CREATE TABLE log (
-    ref INTEGER, seq INTEGER, n INTEGER, events BLOB, PRIMARY KEY (ref, seq)
+    ref INTEGER, seq INTEGER, n INTEGER, events BLOB, layout INTEGER DEFAULT 1, PRIMARY KEY (ref, seq)
 ) WITHOUT ROWID;
 CREATE INDEX log_run ON log (ref, seq) WHERE n > 1;

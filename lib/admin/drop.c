@@ -55,8 +55,9 @@ static bool check_empty(struct drop *drop, struct error *error)
     struct tally tally = tally_work(drop->journal, drop->queue.id);
     int64_t count = 0;
 
-    for (enum work_status status = 0; !work_has_ended(status); status++)
-        count += tally.messages[status] + tally.instances[status];
+    for (enum work_status status = 0; status < WORK_STATUSES; status++)
+        if (!work_has_ended(status))
+            count += tally.messages[status] + tally.instances[status];
     return count == 0 || error_set(error, STATUS_USAGE,
                                    "%s: it has a backlog of %" PRId64 "; --force gives that up",
                                    drop->queue.name, count);
@@ -101,9 +102,10 @@ static bool next_unsettled(struct drop *drop, bool instances, int64_t *after, st
         if ((work->flags & WORK_INSTANCE) && !work_has_ended(work->status))
             return true;
     }
-    for (enum work_status status = 0; !instances && !work_has_ended(status); status++) {
+    for (enum work_status status = 0; !instances && status < WORK_STATUSES; status++) {
         work->ref = 0;
-        if (work_next_with(drop->journal, drop->queue.id, status, work, arena))
+        if (!work_has_ended(status) &&
+            work_next_with(drop->journal, drop->queue.id, status, work, arena))
             return true;
     }
     return false;

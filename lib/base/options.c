@@ -165,45 +165,83 @@ void options_print_help(const struct option_group *groups, FILE *to)
     }
 }
 
-void options_pack(struct option_group group, struct buffer *to)
+/* An option is packed as its id, its number, and the count of its texts before them. */
+static void pack_option(const struct option_row *row, void *values, struct buffer *to)
 {
-    for (const struct option_row *row = group.rows; row->name; row++) {
-        union field field = field_of(row, group.values);
-        if (!is_given(row, group.values))
-            continue;
-        struct words texts = row->kind == OPTION_LIST   ? *field.list
-                             : row->kind == OPTION_TEXT ? (struct words){field.text, 1}
-                                                        : (struct words){0};
-        pack_span(to, span_of(row->name));
-        pack_number(to, row->kind >= OPTION_COUNT ? *field.number : 0);
-        pack_number(to, (int64_t)texts.count);
-        for (size_t i = 0; i < texts.count; i++)
-            pack_span(to, span_of(texts.items[i]));
-    }
+    union field field = field_of(row, values);
+    struct words texts = row->kind == OPTION_LIST   ? *field.list
+                         : row->kind == OPTION_TEXT ? (struct words){field.text, 1}
+                                                    : (struct words){0};
+
+    assert(row->id != 0);
+    pack_number(to, row->id);
+    pack_number(to, texts.count > 0 || row->kind == OPTION_FLAG ? 0 : *field.number);
+    pack_number(to, (int64_t)texts.count);
+    for (size_t i = 0; i < texts.count; i++)
+        pack_span(to, span_of(texts.items[i]));
 }
 
-void options_unpack(struct option_group group, struct span packed, struct arena *arena)
+void options_pack(const struct option_group *groups, struct buffer *to)
 {
-    for (struct unpacker from = {.rest = packed}; from.rest.size > 0;) {
-        struct span name = unpack_span(&from);
-        int64_t number = unpack_number(&from);
+    for (; groups->rows; groups++)
+        for (const struct option_row *row = groups->rows; row->name; row++)
+            if (is_given(row, groups->values))
+                pack_option(row, groups->values, to);
+}
+
+/* False if none of the groups has the option. */
+static bool set_by_id(const struct option_group *groups, int64_t id, int64_t number,
+                      struct words texts)
+{
+    for (; groups->rows; groups++) {
+        for (const struct option_row *row = groups->rows; row->name; row++) {
+            union field field = field_of(row, groups->values);
+            if (row->id != id)
+                continue;
+            if (row->kind == OPTION_FLAG)
+                *field.flag = true;
+            else if (row->kind == OPTION_TEXT)
+                *field.text = texts.count ? texts.items[0] : NULL;
+            else if (row->kind == OPTION_LIST)
+                *field.list = texts;
+            else
+                *field.number = number;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool options_unpack(const struct option_group *groups, struct span packed, struct buffer *others,
+                    struct arena *arena)
+{
+    struct unpacker from = {.rest = packed};
+
+    while (from.rest.size > 0) {
+        struct span start = from.rest;
+        int64_t id = unpack_number(&from), number = unpack_number(&from);
         struct words texts = {0};
-        const struct option_row *row = group.rows;
 
         for (size_t count = unpack_upto(&from, from.rest.size); count > 0; count--)
             words_add(&texts, arena_text(arena, unpack_span(&from)), arena);
-        while (row->name && !span_is(name, row->name))
-            row++;
-        if (!row->name)
+        if (id == 0 || set_by_id(groups, id, number, texts))
             continue;
-        union field field = field_of(row, group.values);
-        if (row->kind == OPTION_FLAG)
-            *field.flag = true;
-        else if (row->kind == OPTION_TEXT)
-            *field.text = texts.count ? texts.items[0] : NULL;
-        else if (row->kind == OPTION_LIST)
-            *field.list = texts;
-        else
-            *field.number = number;
+        if (!others)
+            return false;
+        buffer_add(others, (struct span){start.data, start.size - from.rest.size});
     }
+    return !from.damaged;
+}
+
+bool options_are_known(struct span packed, int end)
+{
+    struct unpacker from = {.rest = packed};
+
+    while (from.rest.size > 0) {
+        unpack_upto(&from, (size_t)end - 1);
+        unpack_number(&from);
+        for (size_t count = unpack_upto(&from, from.rest.size); count > 0; count--)
+            unpack_span(&from);
+    }
+    return !from.damaged;
 }

@@ -34,6 +34,7 @@ struct option_row {
     size_t offset;
     const char *argument;
     const char *help;
+    int id; /* what it is stored as, from journal/format.h; 0 if it is never stored */
 };
 
 /* A table and the struct that it fills. A list of groups ends with a zeroed one. */
@@ -65,6 +66,16 @@ bool options_set(const struct option_row *row, void *values, const char *argumen
 
 void options_print_help(const struct option_group *groups, FILE *to);
 
-/* Appends the given options, by name. Unpacking sets just those, so that layers can be stacked. */
-void options_pack(struct option_group group, struct buffer *to);
-void options_unpack(struct option_group group, struct span packed, struct arena *arena);
+/* Appends the given options of a list of groups, by their ids. */
+void options_pack(const struct option_group *groups, struct buffer *to);
+
+/*
+ * Sets just the options that were packed, so that layers can be stacked. One that none of the
+ * groups has is appended to `others`, still packed. False if that is NULL then, or if they are
+ * damaged.
+ */
+bool options_unpack(const struct option_group *groups, struct span packed, struct buffer *others,
+                    struct arena *arena);
+
+/* Whether packed options are whole, and all their ids are below `end`. */
+bool options_are_known(struct span packed, int end);

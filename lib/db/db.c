@@ -76,6 +76,11 @@ void db_fail_fence(struct db *db)
     db_fail(db, &error);
 }
 
+bool db_has_failed(const struct db *db)
+{
+    return db->failed;
+}
+
 bool db_check(const struct db *db, struct error *error)
 {
     if (db->failed)

@@ -35,6 +35,7 @@ bool db_is_shared(const struct db *db);
 const struct db_folder *db_folder(const struct db *db);
 
 bool db_check(const struct db *db, struct error *error);
+bool db_has_failed(const struct db *db);
 void db_fail(struct db *db, const struct error *error);
 
 /* One writer at a time, across all processes. A commit that changed something wakes the others. */

@@ -43,4 +43,6 @@ struct rereading {
 };
 
 void rereading_pack(struct rereading *rereading, struct buffer *to);
-void rereading_unpack(struct rereading *rereading, struct span packed, struct arena *arena);
+
+/* False if an option is unknown, which the journal has ruled out for those that it has read. */
+bool rereading_unpack(struct rereading *rereading, struct span packed, struct arena *arena);

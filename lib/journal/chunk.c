@@ -5,7 +5,8 @@
 #include "journal/internal.h"
 
 #define SELECT_CHUNK                                                                               \
-    "SELECT first, n, at, type, input, records, blob, place, dropped, head, entries FROM chunk "
+    "SELECT first, n, at, type, input, records, blob, place, dropped, head, entries, layout FROM " \
+    "chunk "
 
 void chunk_pack_head(struct buffer *to, const struct chunk_head *head)
 {
@@ -19,7 +20,7 @@ void chunk_pack_head(struct buffer *to, const struct chunk_head *head)
     pack_number(to, head->held);
 }
 
-void chunk_unpack_head(const struct chunk *chunk, struct chunk_head *head)
+bool chunk_unpack_head(const struct chunk *chunk, struct chunk_head *head)
 {
     struct unpacker from = {.rest = chunk->head};
 
@@ -31,6 +32,7 @@ void chunk_unpack_head(const struct chunk *chunk, struct chunk_head *head)
     head->delay = unpack_number(&from);
     head->port = unpack_span(&from);
     head->held = unpack_number(&from);
+    return !from.damaged;
 }
 
 int64_t chunk_next_id(struct journal *journal)
@@ -45,14 +47,16 @@ int64_t chunk_next_id(struct journal *journal)
 void chunk_insert(struct journal *journal, const struct chunk *chunk)
 {
     journal->counts.next_id = MAX(journal->counts.next_id, chunk->first + chunk->n);
-    db_send(
-        journal->db, "INSERT INTO chunk VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
-        INTEGER(chunk->first), INTEGER(chunk->n), INTEGER(chunk->at), TEXT(chunk->type),
-        INTEGER(chunk->input), INTEGER(chunk->records), INTEGER(chunk->blob), INTEGER(chunk->place),
-        BYTES(chunk->dropped), BYTES(chunk->head), BYTES(chunk->entries), BYTES(chunk->bodies));
+    db_send(journal->db,
+            "INSERT INTO chunk VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)",
+            INTEGER(chunk->first), INTEGER(chunk->n), INTEGER(chunk->at), TEXT(chunk->type),
+            INTEGER(chunk->input), INTEGER(chunk->records), INTEGER(chunk->blob),
+            INTEGER(chunk->place), BYTES(chunk->dropped), BYTES(chunk->head), BYTES(chunk->entries),
+            BYTES(chunk->bodies), INTEGER(LAYOUT_CHUNK));
 }
 
-static bool read_chunk(struct db_rows *row, struct chunk *chunk, struct arena *arena)
+static bool read_chunk(struct journal *journal, struct db_rows *row, struct chunk *chunk,
+                       struct arena *arena)
 {
     if (!row)
         return false;
@@ -68,19 +72,22 @@ static bool read_chunk(struct db_rows *row, struct chunk *chunk, struct arena *a
     chunk->head = db_copy(row, arena);
     chunk->entries = db_copy(row, arena);
     chunk->bodies = (struct span){0};
+    bool known = stored_layout(journal, row, "a chunk of messages", LAYOUT_CHUNK);
     db_done(row);
-    return true;
+    return known;
 }
 
 bool chunk_find(struct journal *journal, int64_t id, struct chunk *chunk, struct arena *arena)
 {
-    if (read_chunk(db_query(journal->db,
+    if (read_chunk(journal,
+                   db_query(journal->db,
                             SELECT_CHUNK "WHERE first <= ?1 ORDER BY first DESC LIMIT 1",
                             INTEGER(id)),
                    chunk, arena) &&
         id < chunk->first + chunk->n)
         return true;
     return read_chunk(
+        journal,
         db_query(journal->db, SELECT_CHUNK "WHERE first > ?1 ORDER BY first LIMIT 1", INTEGER(id)),
         chunk, arena);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "journal/format.h"
 #include "journal/journal.h"
 #include "value/message.h"
 
@@ -41,7 +42,7 @@ struct chunk_head {
 };
 
 void chunk_pack_head(struct buffer *to, const struct chunk_head *head);
-void chunk_unpack_head(const struct chunk *chunk, struct chunk_head *head);
+bool chunk_unpack_head(const struct chunk *chunk, struct chunk_head *head); /* false if damaged */
 
 /* What the next entry is told apart from. It is zeroed before a chunk's first. */
 struct chunk_entry {

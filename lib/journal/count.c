@@ -77,11 +77,12 @@ void count_remember(struct journal *journal, const struct work *work)
             (struct count_memo){work->ref, counts->transaction, runner, count_of(work)};
 }
 
-static struct counted read_row(struct db_rows *row)
+static struct counted read_row(struct journal *journal, struct db_rows *row)
 {
     struct work work = {.n = db_integer(row)};
 
-    work.status = (enum work_status)db_integer(row);
+    work.status =
+        (enum work_status)stored_enum(journal, row, "the status of some work", WORK_STATUSES);
     work.flags = (unsigned)db_integer(row);
     work.due = db_integer(row);
     return count_of(&work);
@@ -107,7 +108,7 @@ struct counted count_out(struct journal *journal, int64_t ref)
         row = memo->row;
     } else {
         struct db_rows *found = query_rows(journal, ref, ref + 1);
-        row = found ? read_row(found) : row;
+        row = found ? read_row(journal, found) : row;
         db_done(found);
     }
     if (memo->ref == ref)
@@ -126,7 +127,7 @@ static void add_rows(struct journal *journal, int64_t queue, int64_t first, int6
 {
     for (struct db_rows *row = query_rows(journal, ref_make(queue, first), ref_make(queue, end));
          row; row = db_next(row))
-        add(&journal->counts, queue, read_row(row), sign);
+        add(&journal->counts, queue, read_row(journal, row), sign);
 }
 
 void count_queue(struct journal *journal, int64_t queue, int sign)

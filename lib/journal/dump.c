@@ -32,17 +32,18 @@ static const struct table {
     size_t key_count; /* its key is its first columns */
 } tables[] = {
     TABLE("box", "ii", "?1, ?2", "generation", "?1", 1, 1),
-    TABLE("queue", "itiiiiiibb", UPTO_10, "id", "?1", 1, 256),
+    TABLE("queue", "itiiiiiibbi", UPTO_10 ", ?11", "id", "?1", 1, 256),
     TABLE("route", "tiititt", UPTO_6 ", ?7", "type, queue, seq", UPTO_3, 3, 256),
     TABLE("flow", "iitb", UPTO_4, "id", "?1", 1, 16),
-    TABLE("chunk", "iiitiiiibbbb", UPTO_12, "first", "?1", 1, 32),
-    TABLE("work", "iiiiiiiiiiiiiiiiiibtbb", UPTO_22, "ref", "?1", 1, 256),
+    TABLE("chunk", "iiitiiiibbbbi", UPTO_12 ", ?13", "first", "?1", 1, 32),
+    TABLE("work", "iiiiiiiiiiiiiiiiiibtbbiiib", UPTO_22 ", ?23, ?24, ?25, ?26", "ref", "?1", 1,
+          256),
     TABLE("tally", "iiii", UPTO_4, "queue, status, instance", UPTO_3, 3, 1024),
-    TABLE("name", "ibiiib", UPTO_6, "space, key, ref, seq", UPTO_4, 4, 1024),
-    TABLE("mail", "iiiiib", UPTO_6, "instance, ref", "?1, ?2", 2, 16),
-    TABLE("undo", "iiiitb", UPTO_6, "ref, parent, seq", UPTO_3, 3, 1024),
-    TABLE("stash", "iib", UPTO_3, "ref, seq", "?1, ?2", 2, 4),
-    TABLE("log", "iiib", UPTO_4, "ref, seq", "?1, ?2", 2, 1024),
+    TABLE("name", "ibiiibi", UPTO_6 ", ?7", "space, key, ref, seq", UPTO_4, 4, 1024),
+    TABLE("mail", "iiiiibi", UPTO_6 ", ?7", "instance, ref", "?1, ?2", 2, 16),
+    TABLE("undo", "iiiitbi", UPTO_6 ", ?7", "ref, parent, seq", UPTO_3, 3, 1024),
+    TABLE("stash", "iibi", UPTO_4, "ref, seq", "?1, ?2", 2, 4),
+    TABLE("log", "iiibi", UPTO_4 ", ?5", "ref, seq", "?1, ?2", 2, 1024),
 };
 
 enum { CHUNK_FIRST = 0, CHUNK_N = 1, CHUNK_BLOB = 6, CHUNK_PLACE = 7, CHUNK_ENTRIES = 10 };

@@ -13,8 +13,6 @@
 
 #include <inttypes.h>
 
-enum { FORMAT_BITS = 3, HAS_CAUSE = 4, HAS_KEY = 8, HAS_PROPS = 16 };
-
 #define LARGEST_SIZE (SIZE_MAX / CHUNK_MOST_MESSAGES / 2)
 
 /* Moves the sign to the lowest bit, so that a small number stays small. */
@@ -28,13 +26,26 @@ static uint64_t unfold(uint64_t number)
     return number >> 1 ^ -(number & 1);
 }
 
+enum { FORMAT_HIGH_SHIFT = 3 };
+
+static unsigned flags_of(const struct message *message)
+{
+    return (message->format & ENTRY_FORMAT_LOW) |
+           (message->format << FORMAT_HIGH_SHIFT & ENTRY_FORMAT_HIGH) |
+           (message->cause ? ENTRY_HAS_CAUSE : 0) | (message->key.size ? ENTRY_HAS_KEY : 0) |
+           (message->own_props.size ? ENTRY_HAS_PROPS : 0);
+}
+
+static unsigned format_in(unsigned flags)
+{
+    return (flags & ENTRY_FORMAT_LOW) | (flags & ENTRY_FORMAT_HIGH) >> FORMAT_HIGH_SHIFT;
+}
+
 void chunk_pack_entry(struct buffer *entries, struct chunk_entry *last,
                       const struct message *message, int64_t size)
 {
-    struct chunk_entry entry = {
-        (uint64_t)size, (uint64_t)message->line, (uint64_t)message->line - last->line,
-        message->format | (message->cause ? HAS_CAUSE : 0) | (message->key.size ? HAS_KEY : 0) |
-            (message->own_props.size ? HAS_PROPS : 0)};
+    struct chunk_entry entry = {(uint64_t)size, (uint64_t)message->line,
+                                (uint64_t)message->line - last->line, flags_of(message)};
     bool differs = entry.flags != last->flags || entry.step != last->step;
 
     pack_number(entries, (int64_t)(fold(entry.size - last->size) << 1 | differs));
@@ -56,7 +67,11 @@ static void unpack_entry(struct unpacker *from, struct chunk_entry *entry, struc
     uint64_t change = (uint64_t)unpack_number(from);
 
     if (change & 1) {
-        entry->flags = (unsigned)unpack_number(from);
+        entry->flags = (unsigned)unpack_upto(from, ENTRY_FLAGS);
+        if (format_in(entry->flags) >= BODY_FORMATS) {
+            *from = (struct unpacker){.damaged = true};
+            entry->flags = 0;
+        }
         entry->step = unfold((uint64_t)unpack_number(from));
     }
     entry->size += unfold(change >> 1);
@@ -65,12 +80,12 @@ static void unpack_entry(struct unpacker *from, struct chunk_entry *entry, struc
         *from = (struct unpacker){.damaged = true};
         entry->size = 0;
     }
-    message->format = (enum format)(entry->flags & FORMAT_BITS);
+    message->format = (enum format)format_in(entry->flags);
     message->body.size = (int64_t)entry->size;
     message->line = (int64_t)entry->line;
-    message->cause = entry->flags & HAS_CAUSE ? unpack_number(from) : 0;
-    message->key = entry->flags & HAS_KEY ? unpack_span(from) : (struct span){0};
-    message->own_props = entry->flags & HAS_PROPS ? unpack_span(from) : (struct span){0};
+    message->cause = entry->flags & ENTRY_HAS_CAUSE ? unpack_number(from) : 0;
+    message->key = entry->flags & ENTRY_HAS_KEY ? unpack_span(from) : (struct span){0};
+    message->own_props = entry->flags & ENTRY_HAS_PROPS ? unpack_span(from) : (struct span){0};
 }
 
 /* The message's id is in `blob`. */
@@ -178,7 +193,7 @@ struct message *chunk_messages_at(struct journal *journal, const struct chunk *c
     struct chunk_head head;
     int64_t size = 0;
 
-    chunk_unpack_head(chunk, &head);
+    from.damaged |= !chunk_unpack_head(chunk, &head);
     struct message message = {.time = chunk->at,
                               .type = chunk->type,
                               .columns = head.columns,

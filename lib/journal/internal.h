@@ -20,6 +20,20 @@ struct journal {
     size_t slot_count;
 };
 
+/* Makes the journal fail, since a stored number is not one of journal/format.h. */
+void stored_refuse(struct journal *journal, const char *what, int64_t number);
+
+/* These read a row's next column, and refuse it unless it is below `count`, or is `layout`. */
+int stored_enum(struct journal *journal, struct db_rows *row, const char *what, int count);
+bool stored_layout(struct journal *journal, struct db_rows *row, const char *what,
+                   enum record_layout layout);
+
+/* Reads a row's packed events and their layout. They are valid until the row changes. */
+struct span stored_events(struct journal *journal, struct db_rows *row);
+
+/* Refuses packed options unless they are whole, and all their ids are below `end`. */
+bool stored_options(struct journal *journal, struct span packed, int end);
+
 /* Removes a blob that no commit has kept. False if that cannot be told. */
 bool blob_remove_unless_kept(struct journal *journal, int64_t blob);
 

@@ -6,7 +6,7 @@
 #include "journal/chunk.h"
 #include "journal/internal.h"
 
-static const char *const names[] = {
+static const char *const names[EVENT_KINDS] = {
     [EVENT_DELIVERED] = "delivered",
     [EVENT_FAILED] = "failed",
     [EVENT_UNAVAILABLE] = "unavailable",
@@ -72,7 +72,7 @@ bool event_unpack(struct span *events, struct event *event)
 {
     struct unpacker from = {.rest = *events};
 
-    event->kind = (enum event_kind)unpack_upto(&from, COUNT_OF(names) - 1);
+    event->kind = (enum event_kind)unpack_upto(&from, EVENT_KINDS - 1);
     event->at = unpack_number(&from);
     event->point = unpack_number(&from);
     event->message = unpack_number(&from);
@@ -86,8 +86,8 @@ void log_add(struct journal *journal, int64_t ref, int64_t n, struct span events
 {
     /* The real time, read under the write lock, orders entries with no counter to store. */
     journal->log_seq = MAX(journal->log_seq + 1, clock_exact());
-    db_send(journal->db, "INSERT INTO log VALUES (?1, ?2, ?3, ?4)", INTEGER(ref),
-            INTEGER(journal->log_seq), INTEGER(n), BYTES(events));
+    db_send(journal->db, "INSERT INTO log VALUES (?1, ?2, ?3, ?4, ?5)", INTEGER(ref),
+            INTEGER(journal->log_seq), INTEGER(n), BYTES(events), INTEGER(LAYOUT_EVENTS));
 }
 
 void log_event(struct journal *journal, int64_t ref, int64_t n, enum event_kind kind,
@@ -100,16 +100,30 @@ void log_event(struct journal *journal, int64_t ref, int64_t n, enum event_kind 
     buffer_release(&events);
 }
 
-static bool read_entry(struct db_rows *row, struct log_entry *entry, struct arena *arena)
+struct span stored_events(struct journal *journal, struct db_rows *row)
+{
+    struct span events = db_span(row), rest = events;
+    bool whole = stored_layout(journal, row, "some events", LAYOUT_EVENTS);
+
+    while (whole && rest.size > 0)
+        whole = event_unpack(&rest, &(struct event){0});
+    if (whole)
+        return events;
+    journal_damaged(journal, "an event in the trail");
+    return (struct span){0};
+}
+
+static bool read_entry(struct journal *journal, struct db_rows *row, struct log_entry *entry,
+                       struct arena *arena)
 {
     if (!row)
         return false;
     entry->ref = db_integer(row);
     entry->n = db_integer(row);
     entry->seq = db_integer(row);
-    entry->events = db_copy(row, arena);
+    entry->events = arena_copy(arena, stored_events(journal, row));
     db_done(row);
-    return true;
+    return !db_has_failed(journal->db);
 }
 
 bool log_next(struct journal *journal, int64_t ref, struct log_entry *entry, struct arena *arena)
@@ -120,26 +134,26 @@ bool log_next(struct journal *journal, int64_t ref, struct log_entry *entry, str
     if (entry->ref != ref)
         row = db_query(
             journal->db,
-            "SELECT ref, n, seq, events FROM log INDEXED BY log_run WHERE n > 1 AND "
+            "SELECT ref, n, seq, events, layout FROM log INDEXED BY log_run WHERE n > 1 AND "
             "(ref, seq) > (?2, ?3) AND ref < ?1 AND ref + n > ?1 ORDER BY ref, seq LIMIT 1",
             INTEGER(ref), INTEGER(entry->ref ? entry->ref : ref - CHUNK_MOST_MESSAGES),
             INTEGER(entry->seq));
     if (!row)
         row = db_query(journal->db,
-                       "SELECT ref, n, seq, events FROM log WHERE ref = ?1 AND seq > ?2 "
+                       "SELECT ref, n, seq, events, layout FROM log WHERE ref = ?1 AND seq > ?2 "
                        "ORDER BY seq LIMIT 1",
                        INTEGER(ref), INTEGER(entry->ref == ref ? entry->seq : 0));
-    return read_entry(row, entry, arena);
+    return read_entry(journal, row, entry, arena);
 }
 
 bool log_next_between(struct journal *journal, int64_t first, int64_t end, struct log_entry *entry,
                       struct arena *arena)
 {
-    struct db_rows *row =
-        db_query(journal->db,
-                 "SELECT ref, n, seq, events FROM log WHERE (ref, seq) > (?1, ?2) AND ref < ?3 "
-                 "ORDER BY ref, seq LIMIT 1",
-                 INTEGER(entry->ref ? entry->ref : first), INTEGER(entry->seq), INTEGER(end));
+    struct db_rows *row = db_query(
+        journal->db,
+        "SELECT ref, n, seq, events, layout FROM log WHERE (ref, seq) > (?1, ?2) AND ref < ?3 "
+        "ORDER BY ref, seq LIMIT 1",
+        INTEGER(entry->ref ? entry->ref : first), INTEGER(entry->seq), INTEGER(end));
 
-    return read_entry(row, entry, arena);
+    return read_entry(journal, row, entry, arena);
 }

@@ -1,59 +1,8 @@
 /* The audit trail: what happened to each message, delivery and instance. It is only added to. */
 #pragma once
 
+#include "journal/format.h"
 #include "journal/journal.h"
-
-/* These numbers are stored, so new kinds go at the end. */
-enum event_kind {
-    /* Messages and deliveries. */
-    EVENT_DELIVERED,
-    EVENT_FAILED,
-    EVENT_UNAVAILABLE,
-    EVENT_UNKNOWN,
-    EVENT_ORPHANED,
-    EVENT_BACKUP,
-    EVENT_NACKED,
-    EVENT_WITHDRAWN,
-    EVENT_LEASED,
-    EVENT_RELEASED,
-    EVENT_ADOPTED,
-    EVENT_SUSPENDED,
-    /* Instances. */
-    EVENT_STARTED,
-    EVENT_STEP,
-    EVENT_SENT,
-    EVENT_PUBLISHED,
-    EVENT_WAITING,
-    EVENT_RECEIVED,
-    EVENT_COMMITTED,
-    EVENT_ROLLED_BACK,
-    EVENT_FAULT,
-    EVENT_CAUGHT,
-    EVENT_IN_DOUBT,
-    EVENT_UNDONE,
-    EVENT_HOLD,
-    EVENT_LOG,
-    EVENT_INTERRUPTED,
-    EVENT_COMPLETED,
-    EVENT_COMPENSATED,
-    EVENT_TERMINATED,
-    /* What people did. */
-    EVENT_RESUMED,
-    EVENT_SKIPPED,
-    EVENT_RESTARTED,
-    EVENT_REPLACED,
-    EVENT_DISCARDED,
-    EVENT_COMPENSATE,
-    EVENT_RESENT,
-    EVENT_EXPORTED,
-    /* The same, in history.h. */
-    EVENT_PAUSED,
-    EVENT_UNPAUSED,
-    EVENT_DROPPED,
-    EVENT_RETAINED,
-    EVENT_PURGED,
-    EVENT_RESTORED,
-};
 
 struct event {
     enum event_kind kind;

@@ -11,9 +11,9 @@
 
 void mail_post(struct journal *journal, const struct mail *mail)
 {
-    db_send(journal->db, "INSERT INTO mail VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+    db_send(journal->db, "INSERT INTO mail VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
             INTEGER(mail->instance), INTEGER(mail->ref), INTEGER(mail->at), INTEGER(mail->kind),
-            INTEGER(mail->ticket), BYTES(mail->data));
+            INTEGER(mail->ticket), BYTES(mail->data), INTEGER(LAYOUT_MAIL));
     struct counted row = count_out(journal, mail->instance);
     row.status =
         row.status == WORK_WAITING || row.status == WORK_RETRYING ? WORK_READY : row.status;
@@ -27,7 +27,7 @@ void mail_post(struct journal *journal, const struct mail *mail)
 bool mail_next(struct journal *journal, struct mail *mail, struct arena *arena)
 {
     struct db_rows *row = db_query(journal->db,
-                                   "SELECT ref, at, kind, ticket, data FROM mail "
+                                   "SELECT ref, at, kind, ticket, data, layout FROM mail "
                                    "WHERE instance = ?1 AND ref > ?2 ORDER BY ref LIMIT 1",
                                    INTEGER(mail->instance), INTEGER(mail->ref));
 
@@ -35,11 +35,12 @@ bool mail_next(struct journal *journal, struct mail *mail, struct arena *arena)
         return false;
     mail->ref = db_integer(row);
     mail->at = db_integer(row);
-    mail->kind = (enum mail_kind)db_integer(row);
+    mail->kind = (enum mail_kind)stored_enum(journal, row, "the kind of some mail", MAIL_KINDS);
     mail->ticket = db_integer(row);
     mail->data = db_copy(row, arena);
+    stored_layout(journal, row, "some mail", LAYOUT_MAIL);
     db_done(row);
-    return true;
+    return !db_has_failed(journal->db);
 }
 
 void mail_add_key(struct buffer *to, int64_t queue, const char *type, struct span expression,
@@ -54,7 +55,7 @@ void mail_add_key(struct buffer *to, int64_t queue, const char *type, struct spa
 static void for_each_key(struct journal *journal, const struct work *work,
                          void (*change)(struct journal *, const struct name *))
 {
-    for (struct unpacker keys = {.rest = work->state}; keys.rest.size > 0;)
+    for (struct unpacker keys = {.rest = work->reply_keys}; keys.rest.size > 0;)
         change(journal,
                &(struct name){.space = NAME_PARKED, .key = unpack_span(&keys), .ref = work->ref});
 }
@@ -64,14 +65,13 @@ void reply_unpark(struct journal *journal, struct work *work)
     for_each_key(journal, work, name_delete);
 }
 
-/* A reply's `late` is when it arrived, which for a delayed one is still to come. */
 static void hand_over(struct journal *journal, struct work *work, const struct name *wait)
 {
     name_delete(journal, wait);
     work->status = WORK_MAILED;
     work_update(journal, work);
-    mail_post(journal, &(struct mail){wait->ref, work->ref, work->outage_since, MAIL_REPLY,
-                                      wait->seq, wait->key});
+    mail_post(journal, &(struct mail){wait->ref, work->ref, work->arrived, MAIL_REPLY, wait->seq,
+                                      wait->key});
 }
 
 static bool wants(const struct name *wait, const struct work *work)
@@ -92,7 +92,7 @@ static void offer(struct journal *journal, struct work *work)
     /* One that could also start an instance does so, unless another waits for it right now. */
     bool starter = !(work->flags & WORK_REPLY) && work->key.size == 0;
 
-    for (struct unpacker keys = {.rest = work->state};
+    for (struct unpacker keys = {.rest = work->reply_keys};
          (starter || is_free(work)) && keys.rest.size > 0;) {
         bool found = name_find(journal, NAME_WAIT, unpack_span(&keys), &wait, &arena);
         while (found && !wants(&wait, work))
@@ -109,9 +109,9 @@ static void offer(struct journal *journal, struct work *work)
 
 void reply_enqueue(struct journal *journal, struct work *work)
 {
-    work->outage_since = work->outage_since ? work->outage_since : MAX(work->due, journal->time);
+    work->arrived = work->arrived ? work->arrived : MAX(work->due, journal->time);
     if (work->flags & WORK_REPLY) {
-        work_set(journal, work, WORK_PARKED, MAX(work->outage_since, journal->time) + PARKED_FOR);
+        work_set(journal, work, WORK_PARKED, MAX(work->arrived, journal->time) + PARKED_FOR);
         work_insert(journal, work);
     } else {
         work_enqueue(journal, work);

@@ -2,21 +2,12 @@
  * The one way in which an instance waits: for mail. Mail is a reply on a key that it waits on, or
  * the outcome of a delivery whose `waiter` it is. Posting mail makes a waiting instance ready.
  *
- * A reply's work holds its keys, packed as spans, in `state`. It is offered to the oldest instance
+ * A reply's work holds its keys in `reply_keys`. It is offered to the oldest instance
  * that waits on one of them, and else stays parked under all of them until one does.
  */
 #pragma once
 
 #include "journal/work.h"
-
-/* These numbers are stored. */
-enum mail_kind {
-    MAIL_REPLY,     /* data: the key that it came on */
-    MAIL_ACK,       /* data: the destination's response */
-    MAIL_NACK,      /* data: the reason */
-    MAIL_DOUBT,     /* data: the reason */
-    MAIL_WITHDRAWN, /* it never left */
-};
 
 struct mail {
     int64_t instance;
@@ -57,7 +48,7 @@ void reply_unpark(struct journal *journal, struct work *work);
 
 static inline bool delivery_is_leaving(const struct work *work)
 {
-    return work->status == WORK_RUNNING || work->status == WORK_LEASED || work->state.size > 0;
+    return work->status == WORK_RUNNING || work->status == WORK_LEASED || work->draft.size > 0;
 }
 
 /*

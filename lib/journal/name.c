@@ -2,25 +2,35 @@
 
 #include "journal/internal.h"
 
-static bool read_name(struct db_rows *row, struct name *name, struct arena *arena)
+static enum record_layout layout_of(enum name_space space)
+{
+    return space == NAME_PORT_LINE     ? LAYOUT_OPTIONS
+           : space == NAME_SOURCE      ? LAYOUT_SOURCE
+           : space == NAME_SCRIPT_STEP ? LAYOUT_SCRIPT_STEP
+                                       : LAYOUT_NAME;
+}
+
+static bool read_name(struct journal *journal, struct db_rows *row, struct name *name,
+                      struct arena *arena)
 {
     name->ref = db_integer(row);
     name->seq = db_integer(row);
     name->at = db_integer(row);
     name->data = db_copy(row, arena);
+    bool known = stored_layout(journal, row, "a record in the table name", layout_of(name->space));
     db_done(row);
-    return true;
+    return known;
 }
 
 bool name_next(struct journal *journal, struct name *name, struct arena *arena)
 {
     struct db_rows *row =
         db_query(journal->db,
-                 "SELECT ref, seq, at, data FROM name WHERE space = ?1 AND key = ?2 AND "
+                 "SELECT ref, seq, at, data, layout FROM name WHERE space = ?1 AND key = ?2 AND "
                  "(ref, seq) > (?3, ?4) ORDER BY ref, seq LIMIT 1",
                  INTEGER(name->space), INDEXED(name->key), INTEGER(name->ref), INTEGER(name->seq));
 
-    return row && read_name(row, name, arena);
+    return row && read_name(journal, row, name, arena);
 }
 
 bool name_find(struct journal *journal, enum name_space space, struct span key, struct name *name,
@@ -32,24 +42,26 @@ bool name_find(struct journal *journal, enum name_space space, struct span key, 
 
 bool name_next_key(struct journal *journal, struct name *name, struct arena *arena)
 {
-    struct db_rows *row = db_query(journal->db,
-                                   "SELECT key, ref, seq, at, data FROM name WHERE space = ?1 AND "
-                                   "key > coalesce(?2, '') ORDER BY key, ref, seq LIMIT 1",
-                                   INTEGER(name->space), INDEXED(name->key));
+    struct db_rows *row =
+        db_query(journal->db,
+                 "SELECT key, ref, seq, at, data, layout FROM name WHERE space = ?1 AND "
+                 "key > coalesce(?2, '') ORDER BY key, ref, seq LIMIT 1",
+                 INTEGER(name->space), INDEXED(name->key));
 
     if (!row)
         return false;
     name->key = db_copy(row, arena);
-    return read_name(row, name, arena);
+    return read_name(journal, row, name, arena);
 }
 
 void name_put(struct journal *journal, const struct name *name)
 {
-    db_send(journal->db,
-            "INSERT INTO name VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (space, key, ref, seq) "
-            "DO UPDATE SET at = excluded.at, data = excluded.data",
-            INTEGER(name->space), INDEXED(name->key), INTEGER(name->ref), INTEGER(name->seq),
-            INTEGER(journal->time), BYTES(name->data));
+    db_send(
+        journal->db,
+        "INSERT INTO name VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (space, key, ref, seq) "
+        "DO UPDATE SET at = excluded.at, data = excluded.data",
+        INTEGER(name->space), INDEXED(name->key), INTEGER(name->ref), INTEGER(name->seq),
+        INTEGER(journal->time), BYTES(name->data), INTEGER(layout_of(name->space)));
 }
 
 void name_delete(struct journal *journal, const struct name *name)

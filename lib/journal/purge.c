@@ -136,11 +136,11 @@ static void heed_trail(struct trial *trial, int64_t first, int64_t end)
     struct event event;
 
     for (int64_t queue = -1; trial->extent && tally_next_with_trail(journal, &queue, first, end);)
-        for (struct db_rows *row =
-                 db_query(journal->db, "SELECT events FROM log WHERE ref >= ?1 AND ref < ?2",
-                          INTEGER(ref_make(queue, first)), INTEGER(ref_make(queue, end)));
+        for (struct db_rows *row = db_query(
+                 journal->db, "SELECT events, layout FROM log WHERE ref >= ?1 AND ref < ?2",
+                 INTEGER(ref_make(queue, first)), INTEGER(ref_make(queue, end)));
              row; row = db_next(row))
-            for (struct span events = db_span(row);
+            for (struct span events = stored_events(journal, row);
                  events.size > 0 && event_unpack(&events, &event);)
                 limit(trial, extent_by_age(trial->purge, event.at));
 }

@@ -10,7 +10,8 @@
 
 #define OWN_PREFIX "sagabox."
 #define SELECT_QUEUE                                                                               \
-    "SELECT id, name, kind, start, paused, outage, probes, probed, declared, bound FROM queue "
+    "SELECT id, name, kind, start, paused, outage, probes, probed, declared, bound, layout FROM "  \
+    "queue "
 #define SELECT_ROUTE "SELECT queue, role, pattern, filter, key FROM route "
 
 enum { LONGEST_NAME = 128 };
@@ -47,13 +48,14 @@ bool queue_check_name(const char *name, struct error *error)
     return true;
 }
 
-static bool read_queue(struct db_rows *row, struct queue *queue, struct arena *arena)
+static bool read_queue(struct journal *journal, struct db_rows *row, struct queue *queue,
+                       struct arena *arena)
 {
     if (!row)
         return false;
     queue->id = db_integer(row);
     queue->name = db_text(row, arena);
-    queue->kind = (enum queue_kind)(db_integer(row) & 3);
+    queue->kind = (enum queue_kind)stored_enum(journal, row, "the kind of a queue", QUEUE_KINDS);
     queue->start = db_integer(row);
     queue->paused = db_integer(row);
     queue->outage.since = db_integer(row);
@@ -61,8 +63,13 @@ static bool read_queue(struct db_rows *row, struct queue *queue, struct arena *a
     queue->outage.probed = db_integer(row);
     queue->declared = db_copy(row, arena);
     queue->bound = db_copy(row, arena);
+    bool known = stored_layout(journal, row, "a queue's settings", LAYOUT_OPTIONS) &&
+                 stored_options(journal, queue->declared, SETTING_IDS) &&
+                 stored_options(journal, queue->bound, SETTING_IDS);
     db_done(row);
-    return true;
+    if (!known)
+        queue->declared = queue->bound = (struct span){0};
+    return !db_has_failed(journal->db);
 }
 
 bool queue_get(struct journal *journal, int64_t id, struct queue *queue, struct arena *arena)
@@ -71,8 +78,8 @@ bool queue_get(struct journal *journal, int64_t id, struct queue *queue, struct 
         *queue = (struct queue){.id = id, .name = built_in[id], .kind = QUEUE_BUILT_IN};
         return true;
     }
-    return read_queue(db_query(journal->db, SELECT_QUEUE "WHERE id = ?1", INTEGER(id)), queue,
-                      arena);
+    return read_queue(journal, db_query(journal->db, SELECT_QUEUE "WHERE id = ?1", INTEGER(id)),
+                      queue, arena);
 }
 
 bool queue_find(struct journal *journal, const char *name, struct queue *queue, struct arena *arena)
@@ -80,7 +87,8 @@ bool queue_find(struct journal *journal, const char *name, struct queue *queue, 
     for (size_t id = 1; id < COUNT_OF(built_in); id++)
         if (strcmp(name, built_in[id]) == 0)
             return queue_get(journal, (int64_t)id, queue, arena);
-    return read_queue(db_query(journal->db, SELECT_QUEUE "WHERE name = ?1", TEXT(span_of(name))),
+    return read_queue(journal,
+                      db_query(journal->db, SELECT_QUEUE "WHERE name = ?1", TEXT(span_of(name))),
                       queue, arena);
 }
 
@@ -89,6 +97,7 @@ bool queue_next(struct journal *journal, struct queue *queue, struct arena *aren
     if (queue->id + 1 < (int64_t)COUNT_OF(built_in))
         return queue_get(journal, queue->id + 1, queue, arena);
     return read_queue(
+        journal,
         db_query(journal->db, SELECT_QUEUE "WHERE id > ?1 ORDER BY id LIMIT 1", INTEGER(queue->id)),
         queue, arena);
 }
@@ -111,9 +120,10 @@ void queue_save(struct journal *journal, struct queue *queue)
         int64_t last = db_only(db_query(journal->db, "SELECT max(id) FROM queue", NO_ARGUMENTS));
         queue->id = MAX(last + 1, QUEUE_FIRST_DECLARED);
         queue->start = chunk_next_id(journal);
-        db_send(journal->db, "INSERT INTO queue (id, name, kind, start) VALUES (?1, ?2, ?3, ?4)",
+        db_send(journal->db,
+                "INSERT INTO queue (id, name, kind, start, layout) VALUES (?1, ?2, ?3, ?4, ?5)",
                 INTEGER(queue->id), TEXT(span_of(queue->name)), INTEGER(queue->kind),
-                INTEGER(queue->start));
+                INTEGER(queue->start), INTEGER(LAYOUT_OPTIONS));
     }
     db_send(journal->db, "UPDATE queue SET paused = ?2, declared = ?3, bound = ?4 WHERE id = ?1",
             INTEGER(queue->id), INTEGER(queue->paused), BYTES(queue->declared),
@@ -138,13 +148,13 @@ void routes_add(struct routes *routes, struct route route, struct arena *arena)
     routes->items[routes->count++] = route;
 }
 
-static struct routes read_routes(struct db_rows *row, struct arena *arena)
+static struct routes read_routes(struct journal *journal, struct db_rows *row, struct arena *arena)
 {
     struct routes routes = {0};
 
     for (; row; row = db_next(row)) {
         struct route route = {.queue = db_integer(row)};
-        route.role = (enum route_role)db_integer(row);
+        route.role = (enum route_role)stored_enum(journal, row, "the role of a route", ROUTE_ROLES);
         route.pattern = arena_text(arena, db_span(row));
         route.filter = db_text(row, arena);
         route.key = db_text(row, arena);
@@ -191,6 +201,7 @@ struct routes routes_for_type(struct journal *journal, struct span type, struct 
 {
     const char *name = arena_text(arena, type);
     struct routes routes = read_routes(
+        journal,
         db_query(journal->db, SELECT_ROUTE "WHERE type IN (?1, '*', ?2, ?3) ORDER BY queue, seq",
                  TEXT(type), TEXT(family_of(type, 1, arena)), TEXT(family_of(type, 2, arena))),
         arena);

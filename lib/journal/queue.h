@@ -1,13 +1,9 @@
 /* Queues, the routes that lead to them, and the versions of flows. Results go in the arena. */
 #pragma once
 
+#include "journal/format.h"
 #include "journal/journal.h"
 #include "journal/settings.h"
-
-enum queue_kind { QUEUE_SUBSCRIPTION, QUEUE_PORT, QUEUE_FLOW, QUEUE_BUILT_IN };
-
-/* The ids of the built-in queues, which have no rows of their own. */
-enum { QUEUE_UNROUTED = 1, QUEUE_REFUSED, QUEUE_SCRIPTS, QUEUE_FIRST_DECLARED = 16 };
 
 struct outage {
     int64_t since; /* 0 while the destination is available */
@@ -43,12 +39,6 @@ void queue_settings(const struct queue *queue, struct settings *settings, struct
 /* Stores a queue. One with no id is new, and is given its id and `start`. */
 void queue_save(struct journal *journal, struct queue *queue);
 void queue_save_outage(struct journal *journal, int64_t id, const struct outage *outage);
-
-enum route_role {
-    ROUTE_DELIVER, /* `key`, if any, orders the deliveries */
-    ROUTE_TAP,     /* the same, but the message still needs another route */
-    ROUTE_REPLY,   /* `key` finds the instance that waits for the message */
-};
 
 struct route {
     int64_t queue;

@@ -1,80 +1,86 @@
 #include "journal/settings.h"
 
-#include "base/memory.h"
+#include <stdlib.h>
 
 #define SELECTION(name) offsetof(struct selection, name)
 #define POLICY(name) offsetof(struct policy, name)
 #define PORT(name) offsetof(struct port, name)
 
 const struct option_row selection_options[] = {
-    {"type", 't', OPTION_LIST, SELECTION(types), "TYPE", "take this type, which may be a glob"},
-    {"where", 0, OPTION_TEXT, SELECTION(where), "EXPR", "take only messages that match"},
-    {"tap", 0, OPTION_FLAG, SELECTION(tap), NULL, "take copies, without counting as a route"},
-    {"order-by", 0, OPTION_TEXT, SELECTION(order_by), "EXPR", "one at a time for each key"},
-    {"ordered", 0, OPTION_FLAG, SELECTION(ordered), NULL, "one at a time, in order"},
+    {"type", 't', OPTION_LIST, SELECTION(types), "TYPE", "take this type, which may be a glob",
+     SETTING_TYPE},
+    {"where", 0, OPTION_TEXT, SELECTION(where), "EXPR", "take only messages that match",
+     SETTING_WHERE},
+    {"tap", 0, OPTION_FLAG, SELECTION(tap), NULL, "take copies, without counting as a route",
+     SETTING_TAP},
+    {"order-by", 0, OPTION_TEXT, SELECTION(order_by), "EXPR", "one at a time for each key",
+     SETTING_ORDER_BY},
+    {"ordered", 0, OPTION_FLAG, SELECTION(ordered), NULL, "one at a time, in order",
+     SETTING_ORDERED},
     {0},
 };
 
 const struct option_row policy_options[] = {
-    {"retry", 0, OPTION_COUNT, POLICY(retry), "N", "retry a failure N times"},
+    {"retry", 0, OPTION_COUNT, POLICY(retry), "N", "retry a failure N times", SETTING_RETRY},
     {"retry-delay", 0, OPTION_DURATION, POLICY(retry_delay), "D",
-     "wait D (10s) before a retry, doubling up to 15m"},
-    {"retry-for", 0, OPTION_DURATION, POLICY(retry_for), "D", "retry unavailability for D (3d)"},
-    {"timeout", 0, OPTION_DURATION, POLICY(timeout), "D", "stop an attempt after D"},
-    {"once", 0, OPTION_FLAG, POLICY(once), NULL, "never repeat what may have happened"},
+     "wait D (10s) before a retry, doubling up to 15m", SETTING_RETRY_DELAY},
+    {"retry-for", 0, OPTION_DURATION, POLICY(retry_for), "D", "retry unavailability for D (3d)",
+     SETTING_RETRY_FOR},
+    {"timeout", 0, OPTION_DURATION, POLICY(timeout), "D", "stop an attempt after D",
+     SETTING_TIMEOUT},
+    {"once", 0, OPTION_FLAG, POLICY(once), NULL, "never repeat what may have happened",
+     SETTING_ONCE},
     {0},
 };
 
 const struct option_row port_options[] = {
-    {"to", 0, OPTION_TEXT, PORT(to), "DESTINATION", "deliver there"},
-    {"backup", 0, OPTION_TEXT, PORT(backup), "DESTINATION", "or there, after the retries"},
-    {"map", 0, OPTION_TEXT, PORT(map), "EXPR", "send this value instead"},
-    {"overwrite", 0, OPTION_FLAG, PORT(overwrite), NULL, "replace a file that exists"},
-    {"envelopes", 0, OPTION_FLAG, PORT(envelopes), NULL, "send envelopes, for another box"},
-    {"rate", 0, OPTION_TEXT, PORT(rate), "N/D", "start at most N attempts in any D"},
-    {"sql", 0, OPTION_TEXT, PORT(sql), "STATEMENT", "database: run this, with :name bound"},
-    {"header", 0, OPTION_LIST, PORT(headers), "TEMPLATE", "URL: send this 'Name: value'"},
-    {"batch", 0, OPTION_POSITIVE, PORT(batch), "N", "archive: put at most N in one"},
-    {"member", 0, OPTION_TEXT, PORT(member), "TEMPLATE", "archive: name its members so"},
+    {"to", 0, OPTION_TEXT, PORT(to), "DESTINATION", "deliver there", SETTING_TO},
+    {"backup", 0, OPTION_TEXT, PORT(backup), "DESTINATION", "or there, after the retries",
+     SETTING_BACKUP},
+    {"map", 0, OPTION_TEXT, PORT(map), "EXPR", "send this value instead", SETTING_MAP},
+    {"overwrite", 0, OPTION_FLAG, PORT(overwrite), NULL, "replace a file that exists",
+     SETTING_OVERWRITE},
+    {"envelopes", 0, OPTION_FLAG, PORT(envelopes), NULL, "send envelopes, for another box",
+     SETTING_ENVELOPES},
+    {"rate", 0, OPTION_TEXT, PORT(rate), "N/D", "start at most N attempts in any D", SETTING_RATE},
+    {"sql", 0, OPTION_TEXT, PORT(sql), "STATEMENT", "database: run this, with :name bound",
+     SETTING_SQL},
+    {"header", 0, OPTION_LIST, PORT(headers), "TEMPLATE", "URL: send this 'Name: value'",
+     SETTING_HEADER},
+    {"batch", 0, OPTION_POSITIVE, PORT(batch), "N", "archive: put at most N in one", SETTING_BATCH},
+    {"member", 0, OPTION_TEXT, PORT(member), "TEMPLATE", "archive: name its members so",
+     SETTING_MEMBER},
     {0},
 };
 
 static const struct option_row directory_options[] = {
-    {"to-directory", 0, OPTION_TEXT, PORT(to_directory), NULL, NULL},
-    {"backup-directory", 0, OPTION_TEXT, PORT(backup_directory), NULL, NULL},
+    {"to-directory", 0, OPTION_TEXT, PORT(to_directory), NULL, NULL, SETTING_TO_DIRECTORY},
+    {"backup-directory", 0, OPTION_TEXT, PORT(backup_directory), NULL, NULL,
+     SETTING_BACKUP_DIRECTORY},
     {0},
 };
 
-static const struct {
-    const struct option_row *rows;
-    size_t offset;
-} parts[] = {
-    {selection_options, offsetof(struct settings, selection)},
-    {policy_options, offsetof(struct settings, policy)},
-    {port_options, offsetof(struct settings, port)},
-    {directory_options, offsetof(struct settings, port)},
-};
+#define GROUPS(settings)                                                                           \
+    ((const struct option_group[]){{selection_options, &(settings)->selection},                    \
+                                   {policy_options, &(settings)->policy},                          \
+                                   {port_options, &(settings)->port},                              \
+                                   {directory_options, &(settings)->port},                         \
+                                   {0}})
 
 const char *selection_key(const struct selection *selection)
 {
     return selection->ordered ? "0" : selection->order_by;
 }
 
-static struct option_group part_of(struct settings *settings, size_t i)
-{
-    return (struct option_group){parts[i].rows, (char *)settings + parts[i].offset};
-}
-
 void settings_clear(struct settings *settings)
 {
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        options_clear(part_of(settings, i));
+    for (const struct option_group *group = GROUPS(settings); group->rows; group++)
+        options_clear(*group);
 }
 
 void settings_pack(struct settings *settings, struct buffer *to)
 {
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        options_pack(part_of(settings, i), to);
+    options_pack(GROUPS(settings), to);
 }
 
 void settings_unpack(struct settings *settings, struct span packed, struct arena *arena)
@@ -84,8 +90,9 @@ void settings_unpack(struct settings *settings, struct span packed, struct arena
     /* The two ways to give an order are one setting. */
     after->order_by = NULL;
     after->ordered = false;
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        options_unpack(part_of(settings, i), packed, arena);
+    /* The journal has checked the ids, so only a row that lacks its own can fail here. */
+    if (!options_unpack(GROUPS(settings), packed, NULL, arena))
+        abort();
     if (!after->order_by && !after->ordered) {
         after->order_by = before.order_by;
         after->ordered = before.ordered;

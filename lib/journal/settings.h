@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/options.h"
+#include "journal/format.h"
 
 struct selection {
     struct words types;

@@ -17,7 +17,7 @@ struct tally tally_work(struct journal *journal, int64_t queue)
              INTEGER(queue), INTEGER(WORK_INSTANCE), INTEGER(ref_make(queue, 0)),
              INTEGER(ref_make(queue + 1, 0)));
          row; row = db_next(row)) {
-        uint64_t status = (uint64_t)db_integer(row) % (WORK_TERMINATED + 1);
+        int status = stored_enum(journal, row, "the status of some work", WORK_STATUSES);
         int64_t *sums = db_integer(row) ? tally.instances : tally.messages;
         sums[status] += db_integer(row);
     }

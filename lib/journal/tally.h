@@ -6,8 +6,8 @@
 
 /* How much of a queue's work has each status. */
 struct tally {
-    int64_t instances[WORK_TERMINATED + 1];
-    int64_t messages[WORK_TERMINATED + 1]; /* in the other rows */
+    int64_t instances[WORK_STATUSES];
+    int64_t messages[WORK_STATUSES]; /* in the other rows */
 };
 
 /* It takes the same time however much there is. Call it while reading, for sums that agree. */

@@ -4,9 +4,9 @@
 
 void undo_insert(struct journal *journal, const struct undo *undo)
 {
-    db_send(journal->db, "INSERT INTO undo VALUES (?1, ?2, ?3, ?4, ?5, ?6)", INTEGER(undo->ref),
+    db_send(journal->db, "INSERT INTO undo VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)", INTEGER(undo->ref),
             INTEGER(undo->parent), INTEGER(undo->seq), INTEGER(undo->scope), TEXT(undo->name),
-            BYTES(undo->data));
+            BYTES(undo->data), INTEGER(LAYOUT_UNDO));
 }
 
 void undo_delete(struct journal *journal, const struct undo *undo)
@@ -18,11 +18,11 @@ void undo_delete(struct journal *journal, const struct undo *undo)
 bool undo_previous(struct journal *journal, struct undo *undo, struct span name,
                    struct arena *arena)
 {
-    struct db_rows *row =
-        db_query(journal->db,
-                 "SELECT seq, scope, name, data FROM undo WHERE ref = ?1 AND parent = ?2 AND "
-                 "seq < ?3 AND (?4 IS NULL OR name = ?4) ORDER BY seq DESC LIMIT 1",
-                 INTEGER(undo->ref), INTEGER(undo->parent), INTEGER(undo->seq), TEXT(name));
+    struct db_rows *row = db_query(
+        journal->db,
+        "SELECT seq, scope, name, data, layout FROM undo WHERE ref = ?1 AND parent = ?2 AND "
+        "seq < ?3 AND (?4 IS NULL OR name = ?4) ORDER BY seq DESC LIMIT 1",
+        INTEGER(undo->ref), INTEGER(undo->parent), INTEGER(undo->seq), TEXT(name));
 
     if (!row)
         return false;
@@ -30,8 +30,9 @@ bool undo_previous(struct journal *journal, struct undo *undo, struct span name,
     undo->scope = db_integer(row);
     undo->name = db_copy(row, arena);
     undo->data = db_copy(row, arena);
+    bool known = stored_layout(journal, row, "an undo record", LAYOUT_UNDO);
     db_done(row);
-    return true;
+    return known;
 }
 
 bool undo_exists(struct journal *journal, int64_t ref)
@@ -61,20 +62,21 @@ void undo_forget(struct journal *journal, int64_t ref, bool keep_doubts)
 
 void stash_put(struct journal *journal, int64_t ref, int64_t seq, struct span data)
 {
-    db_send(journal->db, "INSERT INTO stash VALUES (?1, ?2, ?3)", INTEGER(ref), INTEGER(seq),
-            BYTES(data));
+    db_send(journal->db, "INSERT INTO stash VALUES (?1, ?2, ?3, ?4)", INTEGER(ref), INTEGER(seq),
+            BYTES(data), INTEGER(LAYOUT_STASH));
 }
 
 bool stash_get(struct journal *journal, int64_t ref, int64_t seq, struct span *data,
                struct arena *arena)
 {
     struct db_rows *row =
-        db_query(journal->db, "SELECT data FROM stash WHERE ref = ?1 AND seq = ?2", INTEGER(ref),
-                 INTEGER(seq));
+        db_query(journal->db, "SELECT data, layout FROM stash WHERE ref = ?1 AND seq = ?2",
+                 INTEGER(ref), INTEGER(seq));
 
     if (!row)
         return false;
     *data = db_copy(row, arena);
+    bool known = stored_layout(journal, row, "a saved value", LAYOUT_STASH);
     db_done(row);
-    return true;
+    return known;
 }

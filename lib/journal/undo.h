@@ -4,15 +4,8 @@
  */
 #pragma once
 
+#include "journal/format.h"
 #include "journal/journal.h"
-
-/* The numbers of scopes, and the `seq` of records, come from one counter in each instance. */
-enum {
-    UNDO_OUTSIDE = 0, /* the parent of the outermost scope */
-    UNDO_ROOT = 1,    /* the outermost scope */
-    UNDO_DOUBT = 2,   /* the parent of steps that are in doubt */
-    UNDO_FIRST_FREE,
-};
 
 struct undo {
     int64_t ref;

@@ -21,18 +21,18 @@ enum { MOST_OF_A_KIND = 100 };
 #define PARKED "?5"
 #define MAILED "?6"
 #define SUSPENDED "?7"
-#define ENDED "?8"
-#define LAST_STATUS "?9"
+#define ENDED "(?8, ?15, ?16)"
+#define STATUSES "?9"
 #define REPLY_MAIL "?10"
 #define WAITS "?11"
 #define PARKED_NAMES "?12"
 #define SCRIPTS "?13"
 #define PER_QUEUE "?14"
-#define LIMIT " LIMIT ?15"
+#define LIMIT " LIMIT ?17"
 
 #define IS_INSTANCE(ref)                                                                           \
     "SELECT 1 FROM work i WHERE i.ref = " ref " AND (i.flags & " INSTANCE ") <> 0"
-#define IS_LIVE(ref) IS_INSTANCE(ref) " AND i.status < " ENDED
+#define IS_LIVE(ref) IS_INSTANCE(ref) " AND i.status NOT IN " ENDED
 #define IS_STORED(id, n)                                                                           \
     "SELECT 1 FROM chunk c WHERE c.first = (SELECT max(first) FROM chunk WHERE first <= " id       \
     ") AND c.first + c.n >= " id " + " n
@@ -47,13 +47,13 @@ static const struct rule {
      "(SELECT min(first) FROM chunk WHERE first > c.first)" LIMIT},
     {"its queue, count or status is impossible",
      "SELECT ref FROM work WHERE queue <> ref / " PER_QUEUE " OR n < 1 OR status < 0 OR "
-     "status > " LAST_STATUS " OR (n > 1 AND (key IS NOT NULL OR (flags & " INSTANCE ") <> 0)) OR "
+     "status >= " STATUSES " OR (n > 1 AND (key IS NOT NULL OR (flags & " INSTANCE ") <> 0)) OR "
      "(queue > " SCRIPTS " AND queue NOT IN (SELECT id FROM queue))" LIMIT},
     {"its messages are missing, or do not lie within one run",
-     "SELECT ref FROM work w WHERE queue <> " SCRIPTS " AND status < " ENDED
+     "SELECT ref FROM work w WHERE queue <> " SCRIPTS " AND status NOT IN " ENDED
      " AND NOT EXISTS (" IS_STORED("(w.ref & " MESSAGE_BITS ")", "w.n") ")" LIMIT},
     {"the body that replaces its own is missing",
-     "SELECT ref FROM work w WHERE substitute > 0 AND status < " ENDED
+     "SELECT ref FROM work w WHERE substitute > 0 AND status NOT IN " ENDED
      " AND NOT EXISTS (" IS_STORED("w.substitute", "1") ")" LIMIT},
     {"its work overlaps the next", "SELECT ref FROM work w WHERE n > 1 AND ref + n > "
                                    "(SELECT min(ref) FROM work WHERE ref > w.ref)" LIMIT},
@@ -63,7 +63,7 @@ static const struct rule {
      "sum(CASE WHEN status IN (" BLOCKED ", " MAILED ") THEN 0 ELSE 1 END) = 0" LIMIT},
     {"it is blocked but has no key, or has ended but holds one",
      "SELECT ref FROM work WHERE (status = " BLOCKED " AND key IS NULL) OR "
-     "(status >= " ENDED " AND key IS NOT NULL)" LIMIT},
+     "(status IN " ENDED " AND key IS NOT NULL)" LIMIT},
     {"it has mail, but is no instance",
      "SELECT DISTINCT instance FROM mail m WHERE NOT EXISTS (" IS_INSTANCE("m.instance") ")" LIMIT},
     {"it is in an instance's mail, but its work does not say so",
@@ -92,7 +92,7 @@ static const struct rule {
      "SELECT queue, status, flags & " INSTANCE ", -n FROM work WHERE (ref & " MESSAGE_BITS
      ") < (SELECT floor FROM box)) AS t GROUP BY queue, status, instance HAVING sum(n) <> 0" LIMIT},
     {"it is unsettled, but its body has been purged",
-     "SELECT ref FROM work w WHERE substitute = 0 AND status < " ENDED
+     "SELECT ref FROM work w WHERE substitute = 0 AND status NOT IN " ENDED
      " AND EXISTS (" IS_STORED("(w.ref & " MESSAGE_BITS ")", "w.n") " AND c.place < 0)" LIMIT},
     {"it has undo records or saved values, but is no instance",
      "SELECT ref FROM (SELECT ref FROM undo UNION SELECT ref FROM stash) AS u "
@@ -104,12 +104,13 @@ static void check_rule(struct journal *journal, const struct rule *rule, struct 
     int64_t refs[MOST_OF_A_KIND];
     size_t count = 0;
 
-    for (struct db_rows *row = db_query(
-             journal->db, rule->sql, INTEGER(REF_LAST_MESSAGE), INTEGER(WORK_INSTANCE),
-             INTEGER(WORK_REPLY), INTEGER(WORK_BLOCKED), INTEGER(WORK_PARKED), INTEGER(WORK_MAILED),
-             INTEGER(WORK_SUSPENDED), INTEGER(WORK_COMPLETED), INTEGER(WORK_TERMINATED),
-             INTEGER(MAIL_REPLY), INTEGER(NAME_WAIT), INTEGER(NAME_PARKED), INTEGER(QUEUE_SCRIPTS),
-             INTEGER(ref_make(1, 0)), INTEGER(MOST_OF_A_KIND));
+    for (struct db_rows *row =
+             db_query(journal->db, rule->sql, INTEGER(REF_LAST_MESSAGE), INTEGER(WORK_INSTANCE),
+                      INTEGER(WORK_REPLY), INTEGER(WORK_BLOCKED), INTEGER(WORK_PARKED),
+                      INTEGER(WORK_MAILED), INTEGER(WORK_SUSPENDED), INTEGER(WORK_COMPLETED),
+                      INTEGER(WORK_STATUSES), INTEGER(MAIL_REPLY), INTEGER(NAME_WAIT),
+                      INTEGER(NAME_PARKED), INTEGER(QUEUE_SCRIPTS), INTEGER(ref_make(1, 0)),
+                      INTEGER(WORK_COMPENSATED), INTEGER(WORK_TERMINATED), INTEGER(MOST_OF_A_KIND));
          row; row = db_next(row))
         refs[count++] = db_integer(row);
     for (size_t i = 0; i < count; i++) {

@@ -14,7 +14,15 @@
         INTEGER((work)->max_in_flight), INTEGER((work)->epoch), INTEGER((work)->substitute),       \
         INTEGER((work)->waiter), INTEGER((work)->version), INTEGER((work)->undone),                \
         INDEXED((work)->key), TEXT((work)->reason), BYTES((work)->stderr_tail),                    \
-        BYTES((work)->state)
+        BYTES((work)->state), INTEGER(work_layout(work)), INTEGER(cause_of(work)),                 \
+        INTEGER((work)->arrived), BYTES((work)->reply_keys)
+
+static enum cause cause_of(const struct work *work)
+{
+    return work->reason.size == 0      ? CAUSE_NONE
+           : work->cause == CAUSE_NONE ? CAUSE_OTHER
+                                       : work->cause;
+}
 
 void work_set(struct journal *journal, struct work *work, enum work_status status, int64_t due)
 {
@@ -38,7 +46,7 @@ void work_insert(struct journal *journal, const struct work *work)
     note_stored(journal, work);
     db_send(journal->db,
             "INSERT INTO work VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, "
-            "?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22)",
+            "?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26)",
             WORK_VALUES(work));
 }
 
@@ -47,13 +55,15 @@ void work_update(struct journal *journal, const struct work *work)
 {
     count_out(journal, work->ref);
     note_stored(journal, work);
-    db_send_fenced(journal->db,
-                   "UPDATE work SET n = ?3, status = ?4, due = ?5, since = ?6, owner = ?7, "
-                   "flags = ?8, attempts = ?9, tries = ?10, lates = ?11, late = ?12, "
-                   "company = ?13, epoch = ?14, substitute = ?15, waiter = ?16, version = ?17, "
-                   "undone = ?18, key = ?19, reason = ?20, stderr = ?21, state = ?22 "
-                   "WHERE ref = ?1 AND (status <> ?23 OR owner = ?24)",
-                   WORK_VALUES(work), INTEGER(WORK_RUNNING), INTEGER(journal->owner));
+    db_send_fenced(
+        journal->db,
+        "UPDATE work SET n = ?3, status = ?4, due = ?5, since = ?6, owner = ?7, "
+        "flags = ?8, attempts = ?9, tries = ?10, outage_tries = ?11, outage_since = ?12, "
+        "max_in_flight = ?13, epoch = ?14, substitute = ?15, waiter = ?16, version = ?17, "
+        "undone = ?18, key = ?19, reason = ?20, stderr = ?21, state = ?22, "
+        "layout = ?23, cause = ?24, arrived = ?25, reply_keys = ?26 "
+        "WHERE ref = ?1 AND (status <> ?27 OR owner = ?28)",
+        WORK_VALUES(work), INTEGER(WORK_RUNNING), INTEGER(journal->owner));
 }
 
 void work_update_running(struct journal *journal, const struct work *work)
@@ -61,11 +71,11 @@ void work_update_running(struct journal *journal, const struct work *work)
     count_out(journal, work->ref);
     note_stored(journal, work);
     db_send_fenced(journal->db,
-                   "UPDATE work SET flags = ?2, tries = ?3, company = ?4, undone = ?5, "
-                   "state = ?6 WHERE ref = ?1 AND owner = ?7",
+                   "UPDATE work SET flags = ?2, tries = ?3, max_in_flight = ?4, undone = ?5, "
+                   "state = ?6, layout = ?8 WHERE ref = ?1 AND owner = ?7",
                    INTEGER(work->ref), INTEGER(work->flags), INTEGER(work->tries),
                    INTEGER(work->max_in_flight), INTEGER(work->undone), BYTES(work->state),
-                   INTEGER(journal->owner));
+                   INTEGER(journal->owner), INTEGER(work_layout(work)));
 }
 
 void work_take_over(struct journal *journal, struct work *work)

@@ -6,44 +6,10 @@
  */
 #pragma once
 
+#include "journal/format.h"
 #include "journal/journal.h"
 #include "journal/ref.h"
 #include "value/message.h"
-
-/* These numbers are stored. */
-enum work_status {
-    WORK_READY,    /* `due` is 0 */
-    WORK_RETRYING, /* until `due` */
-    WORK_WAITING,  /* until `due`, or an instance until it has mail */
-    WORK_RUNNING,  /* claimed by `owner` */
-    WORK_LEASED,   /* went down a pipe; until `owner` has ended and `due` has come */
-    WORK_BLOCKED,  /* behind older work with its key */
-    WORK_PARKED,   /* unrouted, or a reply that nobody waits for; a reply until `due` */
-    WORK_MAILED,   /* a reply in an instance's mail */
-    WORK_STALLED,  /* its command could not be started; the next run tries again */
-    WORK_SUSPENDED,
-    WORK_INTERRUPTED,
-    WORK_COMPLETED,
-    WORK_COMPENSATED,
-    WORK_TERMINATED,
-};
-
-/* So are these. */
-enum work_flag {
-    WORK_INSTANCE = 1 << 0,
-    WORK_REPLY = 1 << 1,       /* it only answers a `receive`, and activates nothing */
-    WORK_UNMATCHED = 1 << 2,   /* its filter or key faulted, so it has yet to be routed */
-    WORK_DOUBT = 1 << 3,       /* an attempt's outcome is unknown */
-    WORK_BACKUP = 1 << 4,      /* it has moved on to the port's backup destination */
-    WORK_ORPHANED = 1 << 5,    /* its runner died */
-    WORK_SPENT = 1 << 6,       /* an instance that has undone work: it can only be restarted */
-    WORK_CONFLICT = 1 << 7,    /* refused, since its key came before with another body */
-    WORK_AWAITS_PORT = 1 << 9, /* an instance that waits for a delivery */
-    WORK_COMPENSATE = 1 << 11, /* compensate(1) asks an instance to begin undoing */
-    WORK_WITH_DOUBT = 1 << 12, /* compensate --in-doubt */
-    WORK_WITH_FORCE = 1 << 13, /* compensate --force */
-    WORK_RESTORED = 1 << 14,   /* it may have gone further in the box that was backed up */
-};
 
 #define WORK_RESTORED_CAUSE "it may have happened after the backup that this box was restored from"
 
@@ -66,19 +32,28 @@ struct work {
     int64_t waiter;     /* the instance that waits for its outcome, or 0 */
     int64_t version;    /* of an instance's flow */
     int64_t undone;     /* how many of an instance's compensations ran */
+    int64_t arrived;    /* a reply: when it came, which for a delayed one is still to come */
     struct span key;
+    struct span reply_keys; /* a reply: the keys that it may be waited for on, packed as spans */
+    enum cause cause;       /* what kind of trouble `reason` tells of; stored only with a reason */
     struct span reason;
     struct span stderr_tail;
-    /*
-     * An instance's saved state; a reply's keys; the options that a refused input was read with;
-     * or a delivery's destination, once it is prepared there.
-     */
-    struct span state;
+    /* The row's packed record. Use the name that fits the kind of work. */
+    union {
+        struct span state;   /* a flow's instance: its saved state */
+        struct span call;    /* a script's instance: its command line */
+        struct span reading; /* a refused input: the options that it was read with */
+        struct span draft;   /* a delivery: its destination, once it is prepared there */
+    };
 };
 
-static inline bool work_has_ended(enum work_status status)
+static inline enum record_layout work_layout(const struct work *work)
 {
-    return status >= WORK_COMPLETED;
+    if (ref_queue(work->ref) == QUEUE_REFUSED)
+        return LAYOUT_OPTIONS;
+    if (ref_queue(work->ref) == QUEUE_SCRIPTS)
+        return LAYOUT_SCRIPT_CALL;
+    return work->flags & WORK_INSTANCE ? LAYOUT_INSTANCE : LAYOUT_DELIVERY;
 }
 
 /* The messages of some work, as messages_read gives them, but with a substitute's body. */

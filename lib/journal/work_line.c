@@ -58,8 +58,7 @@ void work_end_lines(struct journal *journal, int64_t queue)
 void work_join_line(struct journal *journal, struct work *work, struct span key)
 {
     work->key = key;
-    if ((work->status == WORK_READY || work->status == WORK_WAITING ||
-         work->status == WORK_RETRYING) &&
+    if (work_is_pending(work->status) &&
         head_of_line(journal, ref_queue(work->ref), key, work->ref))
         work->status = WORK_BLOCKED;
     work_update(journal, work);

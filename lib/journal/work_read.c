@@ -7,19 +7,24 @@
 #include "journal/queue.h"
 
 #define SELECT_WORK                                                                                \
-    "SELECT ref, n, status, due, since, owner, flags, attempts, tries, lates, late, company, "     \
-    "epoch, substitute, waiter, version, undone, key, reason, stderr, state FROM work "
+    "SELECT ref, n, status, due, since, owner, flags, attempts, tries, outage_tries, "             \
+    "outage_since, "                                                                               \
+    "max_in_flight, "                                                                              \
+    "epoch, substitute, waiter, version, undone, key, reason, stderr, state, layout, "             \
+    "cause, arrived, reply_keys FROM work "
 
-static void read_row(struct journal *journal, struct db_rows *row, struct work *work,
+static bool read_row(struct journal *journal, struct db_rows *row, struct work *work,
                      struct arena *arena)
 {
     work->ref = db_integer(row);
     work->n = db_integer(row);
-    work->status = (enum work_status)((uint64_t)db_integer(row) % (WORK_TERMINATED + 1));
+    work->status =
+        (enum work_status)stored_enum(journal, row, "the status of some work", WORK_STATUSES);
     work->due = db_integer(row);
     work->since = db_integer(row);
     work->owner = db_integer(row);
-    work->flags = (unsigned)db_integer(row);
+    int64_t flags = db_integer(row);
+    work->flags = (unsigned)flags;
     work->attempts = db_integer(row);
     work->tries = db_integer(row);
     work->outage_tries = db_integer(row);
@@ -34,17 +39,27 @@ static void read_row(struct journal *journal, struct db_rows *row, struct work *
     work->reason = db_copy(row, arena);
     work->stderr_tail = db_copy(row, arena);
     work->state = db_copy(row, arena);
+    stored_layout(journal, row, "some work", work_layout(work));
+    work->cause = (enum cause)stored_enum(journal, row, "the cause of some work", CAUSES);
+    work->arrived = db_integer(row);
+    work->reply_keys = db_copy(row, arena);
+    if (flags & ~WORK_FLAGS)
+        stored_refuse(journal, "a flag of some work", flags & ~WORK_FLAGS);
+    if (work->n < 1 || work->n > CHUNK_MOST_MESSAGES)
+        stored_refuse(journal, "the count of some work's messages", work->n);
+    if (ref_queue(work->ref) == QUEUE_REFUSED)
+        stored_options(journal, work->reading, READING_IDS);
     count_remember(journal, work);
+    return !db_has_failed(journal->db);
 }
 
 static bool read_work(struct journal *journal, struct db_rows *row, struct work *work,
                       struct arena *arena)
 {
-    if (!row)
-        return false;
-    read_row(journal, row, work, arena);
+    bool found = row && read_row(journal, row, work, arena);
+
     db_done(row);
-    return true;
+    return found;
 }
 
 static struct message *find_messages(struct journal *journal, const struct work *work, bool load,
@@ -128,7 +143,7 @@ size_t work_first_with(struct journal *journal, int64_t queue, enum work_status 
              journal->db, SELECT_WORK "WHERE queue = ?1 AND status = ?2 ORDER BY due, ref LIMIT ?3",
              INTEGER(queue), INTEGER(status), INTEGER((int64_t)most));
          row; row = db_next(row))
-        read_row(journal, row, &works[count++], arena);
+        count += read_row(journal, row, &works[count], arena);
     return count;
 }
 
@@ -163,9 +178,11 @@ bool work_is_awaited(struct journal *journal, int64_t queue)
 
 bool work_has_version(struct journal *journal, int64_t queue, int64_t version)
 {
-    return db_only(db_query(
-        journal->db, "SELECT 1 FROM work WHERE queue = ?1 AND status < ?2 AND version = ?3 LIMIT 1",
-        INTEGER(queue), INTEGER(WORK_COMPLETED), INTEGER(version)));
+    return db_only(db_query(journal->db,
+                            "SELECT 1 FROM work WHERE queue = ?1 AND status NOT IN (?3, ?4, ?5) "
+                            "AND version = ?2 LIMIT 1",
+                            INTEGER(queue), INTEGER(version), INTEGER(WORK_COMPLETED),
+                            INTEGER(WORK_COMPENSATED), INTEGER(WORK_TERMINATED)));
 }
 
 void work_mark_known(struct journal *journal, int64_t ref, int64_t n, bool *known)
@@ -185,7 +202,8 @@ void work_mark_known(struct journal *journal, int64_t ref, int64_t n, bool *know
 struct work work_copy(const struct work *work, struct arena *arena)
 {
     struct work copy = *work;
-    struct span *const spans[] = {&copy.key, &copy.reason, &copy.stderr_tail, &copy.state};
+    struct span *const spans[] = {&copy.key, &copy.reason, &copy.stderr_tail, &copy.state,
+                                  &copy.reply_keys};
 
     for (size_t i = 0; i < COUNT_OF(spans); i++)
         if (spans[i]->size > 0)

@@ -84,10 +84,9 @@ void plan_store(struct journal *journal, const struct chunk *chunk, struct span 
                                 .n = stop - start,
                                 .due = head.delay ? chunk->at + head.delay : 0,
                                 .flags = placing.reply_only ? WORK_REPLY : 0,
-                                .outage_since =
-                                    placing.reply_keys.size ? chunk->at + head.delay : 0,
+                                .arrived = placing.reply_keys.size ? chunk->at + head.delay : 0,
                                 .key = placing.key,
-                                .state = placing.reply_keys};
+                                .reply_keys = placing.reply_keys};
             if (work.n > 0)
                 store(journal, &placing, &work, placement);
         }

@@ -154,7 +154,7 @@ static bool of_parked(struct chunk_cache *chunk_cache, struct finding *finding, 
     bool unrouted = finding->queue->id == QUEUE_UNROUTED;
 
     if (!unrouted)
-        finding->since = MAX(finding->since, finding->work.outage_since);
+        finding->since = MAX(finding->since, finding->work.arrived);
     if (!has_lasted(finding, grace))
         return false;
     const struct message *message = chunk_cache_get(chunk_cache, ref_message(finding->work.ref));

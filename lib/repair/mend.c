@@ -223,18 +223,6 @@ static void log_action(struct mending *mending, const struct repair_target *targ
     buffer_release(&packed);
 }
 
-/* Only in a flow's queue is `state` the keys under which it may be parked. */
-static void unpark(struct journal *journal, struct work *work)
-{
-    struct arena arena = {0};
-    struct queue queue;
-
-    if (work->state.size > 0 && queue_get(journal, ref_queue(work->ref), &queue, &arena) &&
-        queue.kind == QUEUE_FLOW)
-        reply_unpark(journal, work);
-    arena_release(&arena);
-}
-
 void mend_close(struct journal *journal, struct work *work, struct span signature)
 {
     struct arena arena = {0};
@@ -243,7 +231,7 @@ void mend_close(struct journal *journal, struct work *work, struct span signatur
     if (doubt_surrounds(work))
         log_event(journal, work->ref, work->n, EVENT_UNKNOWN, SPAN("it may have arrived"));
     log_event(journal, work->ref, work->n, EVENT_DISCARDED, signature);
-    unpark(journal, work);
+    reply_unpark(journal, work);
     work->flags &= ~(unsigned)WORK_DOUBT;
     work->reason = span_of(arena_printf(&arena, "discarded %.*s", SPAN_ARGS(signature)));
     if (work->waiter > 0)
@@ -285,7 +273,7 @@ static void resume(struct mending *mending, struct work *work)
         make_due(mending->journal, work);
         return;
     }
-    unpark(mending->journal, work);
+    reply_unpark(mending->journal, work);
     if (queue != QUEUE_UNROUTED)
         work_delete(mending->journal, work);
     if (queue != QUEUE_REFUSED || (work->flags & WORK_CONFLICT))
@@ -308,7 +296,7 @@ static void replace(struct mending *mending, const struct repair_target *target,
         make_due(mending->journal, work);
         return;
     }
-    unpark(mending->journal, work);
+    reply_unpark(mending->journal, work);
     work_delete(mending->journal, work);
     if (ref_queue(work->ref) >= QUEUE_FIRST_DECLARED)
         rerouting_add(&mending->rerouting, ref_queue(work->ref),
@@ -330,7 +318,7 @@ static void mend_delivery(struct mending *mending, const struct repair_target *t
     } else if (action == ACTION_REPLACE) {
         replace(mending, target, work);
     } else {
-        unpark(mending->journal, work);
+        reply_unpark(mending->journal, work);
         settle_delivered(mending->journal, work, SPAN("a person says so"), (struct span){0});
     }
 }

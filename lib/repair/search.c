@@ -78,7 +78,7 @@ static void search_status(struct search *search, const struct queue *queue, enum
         untried += status == WORK_READY && work.outage_tries == 0;
         /* Replies stand in the order of their coming, so the rest are younger still. */
         if (status == WORK_PARKED && work.due && search->criteria->grace > 0 &&
-            MAX(work.since, work.outage_since) > clock_now() - search->criteria->grace)
+            MAX(work.since, work.arrived) > clock_now() - search->criteria->grace)
             break;
         offer_work(search, &(struct finding){.queue = queue, .work = work});
     }

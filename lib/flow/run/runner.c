@@ -134,7 +134,7 @@ static void take(struct consumer *consumer, struct work *work)
     }
     if (!(work->flags & WORK_INSTANCE)) {
         reply_unpark(journal, work);
-        work->state = (struct span){0};
+        work->reply_keys = (struct span){0};
     }
     work->flags &= ~(unsigned)WORK_ORPHANED;
     /* Going on after a wait is no further attempt. A step that fails puts its own count here. */

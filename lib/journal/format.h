@@ -1,0 +1,283 @@
+/*
+ * Every number that a box stores, which sagabox-format(5) describes. A number is never changed or
+ * given again, and its size means nothing: ask the functions below, and do not compare by order.
+ * Reading a number that is not here makes the journal fail.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+enum { BOX_FORMAT = 2 };
+
+/*
+ * The version of each kind of packed record. It stands in the column `layout` of the record's row.
+ * To change a record, raise its version here, and rewrite the older rows in journal/migrate.c.
+ */
+enum record_layout {
+    LAYOUT_OPTIONS = 2,     /* a queue's settings, and those that a refused input was read with */
+    LAYOUT_CHUNK = 1,       /* its head and its entries */
+    LAYOUT_INSTANCE = 1,    /* the saved state of a flow's instance */
+    LAYOUT_SCRIPT_CALL = 1, /* the command line of a script's instance */
+    LAYOUT_DELIVERY = 1,    /* its draft at the destination, or a reply's keys */
+    LAYOUT_MAIL = 1,
+    LAYOUT_UNDO = 1,
+    LAYOUT_STASH = 1,
+    LAYOUT_EVENTS = 1,
+    LAYOUT_SOURCE = 1,      /* what a source remembers of a file or row */
+    LAYOUT_SCRIPT_STEP = 1, /* a script's ledger, its entries and its counts of puts */
+    LAYOUT_NAME = 1,        /* the data in every other name space */
+};
+
+enum queue_kind {
+    QUEUE_SUBSCRIPTION = 0,
+    QUEUE_PORT = 1,
+    QUEUE_FLOW = 2,
+    QUEUE_BUILT_IN = 3,
+    QUEUE_KINDS
+};
+
+/* The ids of the built-in queues, which have no rows of their own. */
+enum queue_id {
+    QUEUE_UNROUTED = 1,
+    QUEUE_REFUSED = 2,
+    QUEUE_SCRIPTS = 3,
+    QUEUE_FIRST_DECLARED = 16,
+};
+
+enum route_role {
+    ROUTE_DELIVER = 0, /* `key`, if any, orders the deliveries */
+    ROUTE_TAP = 1,     /* the same, but the message still needs another route */
+    ROUTE_REPLY = 2,   /* `key` finds the instance that waits for the message */
+    ROUTE_ROLES
+};
+
+/* A message's format. The enum of value/message.h has the same numbers, and 64 fit in an entry. */
+enum body_format { BODY_BINARY = 0, BODY_TEXT = 1, BODY_JSON = 2, BODY_XML = 3, BODY_FORMATS };
+
+/* The flags of a message's entry in its chunk. The bits from 512 up are free. */
+enum entry_flag {
+    ENTRY_FORMAT_LOW = 3, /* the format's lowest two bits */
+    ENTRY_HAS_CAUSE = 4,
+    ENTRY_HAS_KEY = 8,
+    ENTRY_HAS_PROPS = 16,
+    ENTRY_FORMAT_HIGH = 480, /* its next four */
+    ENTRY_FLAGS =
+        ENTRY_FORMAT_LOW | ENTRY_HAS_CAUSE | ENTRY_HAS_KEY | ENTRY_HAS_PROPS | ENTRY_FORMAT_HIGH
+};
+
+enum work_status {
+    WORK_READY = 0,    /* `due` is 0 */
+    WORK_RETRYING = 1, /* until `due` */
+    WORK_WAITING = 2,  /* until `due`, or an instance until it has mail */
+    WORK_RUNNING = 3,  /* claimed by `owner` */
+    WORK_LEASED = 4,   /* went down a pipe; until `owner` has ended and `due` has come */
+    WORK_BLOCKED = 5,  /* behind older work with its key */
+    WORK_PARKED = 6,   /* unrouted, or a reply that nobody waits for; a reply until `due` */
+    WORK_MAILED = 7,   /* a reply in an instance's mail */
+    WORK_STALLED = 8,  /* its command could not be started; the next run tries again */
+    WORK_SUSPENDED = 9,
+    WORK_INTERRUPTED = 10,
+    WORK_COMPLETED = 11,
+    WORK_COMPENSATED = 12,
+    WORK_TERMINATED = 13,
+};
+
+/* How many there are, for arrays and loops. */
+#define WORK_STATUSES (WORK_TERMINATED + 1)
+
+/* Whether a run will take it by itself, now or when it is due. */
+static inline bool work_is_pending(enum work_status status)
+{
+    return status == WORK_READY || status == WORK_RETRYING || status == WORK_WAITING;
+}
+
+/* Whether it has stopped short of its end, and may need a person. */
+static inline bool work_is_stuck(enum work_status status)
+{
+    return status == WORK_STALLED || status == WORK_SUSPENDED || status == WORK_INTERRUPTED;
+}
+
+static inline bool work_has_ended(enum work_status status)
+{
+    return status == WORK_COMPLETED || status == WORK_COMPENSATED || status == WORK_TERMINATED;
+}
+
+enum work_flag {
+    WORK_INSTANCE = 1,
+    WORK_REPLY = 2,         /* it only answers a `receive`, and activates nothing */
+    WORK_UNMATCHED = 4,     /* its filter or key faulted, so it has yet to be routed */
+    WORK_DOUBT = 8,         /* an attempt's outcome is unknown */
+    WORK_BACKUP = 16,       /* it has moved on to the port's backup destination */
+    WORK_ORPHANED = 32,     /* its runner died */
+    WORK_SPENT = 64,        /* an instance that has undone work: it can only be restarted */
+    WORK_CONFLICT = 128,    /* refused, since its key came before with another body */
+    WORK_AWAITS_PORT = 512, /* an instance that waits for a delivery */
+    WORK_COMPENSATE = 2048, /* compensate(1) asks an instance to begin undoing */
+    WORK_WITH_DOUBT = 4096, /* compensate --in-doubt */
+    WORK_WITH_FORCE = 8192, /* compensate --force */
+    WORK_RESTORED = 16384,  /* it may have gone further in the box that was backed up */
+    WORK_FLAGS = WORK_INSTANCE | WORK_REPLY | WORK_UNMATCHED | WORK_DOUBT | WORK_BACKUP |
+                 WORK_ORPHANED | WORK_SPENT | WORK_CONFLICT | WORK_AWAITS_PORT | WORK_COMPENSATE |
+                 WORK_WITH_DOUBT | WORK_WITH_FORCE | WORK_RESTORED
+};
+
+/* What kind of trouble a work's `reason` tells of. Code decides by this, and never by the words. */
+enum cause {
+    CAUSE_NONE = 0,        /* there is no reason */
+    CAUSE_OTHER = 1,       /* the reason says all, and nothing decides by it */
+    CAUSE_BAD_MESSAGE = 2, /* the message itself is at fault, so trying it again cannot help */
+    CAUSE_UNAVAILABLE = 3, /* the other side could not be reached */
+    CAUSE_IN_DOUBT = 4,    /* an attempt may or may not have had its effect */
+    CAUSES
+};
+
+enum mail_kind {
+    MAIL_REPLY = 0,     /* data: the key that it came on */
+    MAIL_ACK = 1,       /* data: the destination's response */
+    MAIL_NACK = 2,      /* data: the reason */
+    MAIL_DOUBT = 3,     /* data: the reason */
+    MAIL_WITHDRAWN = 4, /* it never left */
+};
+
+#define MAIL_KINDS (MAIL_WITHDRAWN + 1)
+
+/* The numbers of scopes, and the `seq` of undo records, come from one counter in each instance. */
+enum undo_scope {
+    UNDO_OUTSIDE = 0, /* the parent of the outermost scope */
+    UNDO_ROOT = 1,    /* the outermost scope */
+    UNDO_DOUBT = 2,   /* the parent of steps that are in doubt */
+    UNDO_FIRST_FREE = 3,
+};
+
+enum name_space {
+    NAME_PUT_KEY = 1,     /* type and key -> each message that had them; data: its digest */
+    NAME_SOURCE = 2,      /* a file or row that is in the box, but may still be in its source */
+    NAME_WAIT = 3,        /* a correlation key -> an instance that waits on it; seq: its ticket */
+    NAME_PARKED = 4,      /* a correlation key -> a reply that nobody has taken */
+    NAME_PORT_LINE = 5,   /* a port -> the queue of a flow that declares it; data: the settings */
+    NAME_SCRIPT = 6,      /* a script's name -> its instance */
+    NAME_SCRIPT_STEP = 7, /* what a script has done, so that it is not done again */
+    NAME_REPORTED = 8,    /* what poison-check --new has shown */
+    NAME_BLOB = 9,        /* a blob -> the first message whose body it holds */
+    NAME_CAUSE = 10,      /* neighbouring refs -> a chunk that one of them published */
+    NAME_SENT = 11,       /* an instance's scope -> a delivery that it made, for delivered() */
+    NAME_CALLED = 12,     /* a version of a flow that has been called, and so may be waiting */
+    NAME_PACE = 13,       /* "rate" or "hold" -> a port; data: what loop/pace.c keeps */
+    NAME_PIN = 14,        /* a message -> work that needs it, besides its own */
+    NAME_SETTING = 15,    /* what holds for the whole box, such as its retention */
+    NAME_UPKEEP = 16,     /* how far purging has come, and what it waits for */
+    NAME_HOME = 17,       /* some files -> their queue or script; seq and data: a host with them */
+    NAME_CONFLICT = 18,   /* a digest -> its message, whose key had come with another body */
+};
+
+enum event_kind {
+    /* Messages and deliveries. */
+    EVENT_DELIVERED = 0,
+    EVENT_FAILED = 1,
+    EVENT_UNAVAILABLE = 2,
+    EVENT_UNKNOWN = 3,
+    EVENT_ORPHANED = 4,
+    EVENT_BACKUP = 5,
+    EVENT_NACKED = 6,
+    EVENT_WITHDRAWN = 7,
+    EVENT_LEASED = 8,
+    EVENT_RELEASED = 9,
+    EVENT_ADOPTED = 10,
+    EVENT_SUSPENDED = 11,
+    /* Instances. */
+    EVENT_STARTED = 12,
+    EVENT_STEP = 13,
+    EVENT_SENT = 14,
+    EVENT_PUBLISHED = 15,
+    EVENT_WAITING = 16,
+    EVENT_RECEIVED = 17,
+    EVENT_COMMITTED = 18,
+    EVENT_ROLLED_BACK = 19,
+    EVENT_FAULT = 20,
+    EVENT_CAUGHT = 21,
+    EVENT_IN_DOUBT = 22,
+    EVENT_UNDONE = 23,
+    EVENT_HOLD = 24,
+    EVENT_LOG = 25,
+    EVENT_INTERRUPTED = 26,
+    EVENT_COMPLETED = 27,
+    EVENT_COMPENSATED = 28,
+    EVENT_TERMINATED = 29,
+    /* What people did. */
+    EVENT_RESUMED = 30,
+    EVENT_SKIPPED = 31,
+    EVENT_RESTARTED = 32,
+    EVENT_REPLACED = 33,
+    EVENT_DISCARDED = 34,
+    EVENT_COMPENSATE = 35,
+    EVENT_RESENT = 36,
+    EVENT_EXPORTED = 37,
+    /* What people did to queues and to the box. */
+    EVENT_PAUSED = 38,
+    EVENT_UNPAUSED = 39,
+    EVENT_DROPPED = 40,
+    EVENT_RETAINED = 41,
+    EVENT_PURGED = 42,
+    EVENT_RESTORED = 43,
+};
+
+#define EVENT_KINDS (EVENT_RESTORED + 1)
+
+/* The identities of a queue's settings, for the `id` of their option_rows. */
+enum setting_id {
+    SETTING_NONE = 0, /* it sets nothing, and shows that a flow has declared the port */
+    SETTING_TYPE = 1,
+    SETTING_WHERE = 2,
+    SETTING_TAP = 3,
+    SETTING_ORDER_BY = 4,
+    SETTING_ORDERED = 5,
+    SETTING_RETRY = 6,
+    SETTING_RETRY_DELAY = 7,
+    SETTING_RETRY_FOR = 8,
+    SETTING_TIMEOUT = 9,
+    SETTING_ONCE = 10,
+    SETTING_TO = 11,
+    SETTING_BACKUP = 12,
+    SETTING_MAP = 13,
+    SETTING_OVERWRITE = 14,
+    SETTING_ENVELOPES = 15,
+    SETTING_RATE = 16,
+    SETTING_SQL = 17,
+    SETTING_HEADER = 18,
+    SETTING_BATCH = 19,
+    SETTING_MEMBER = 20,
+    SETTING_TO_DIRECTORY = 21,
+    SETTING_BACKUP_DIRECTORY = 22,
+    SETTING_IDS
+};
+
+/* The same for the options that an input was read with. */
+enum reading_id {
+    READING_TYPE = 101,
+    READING_PROP = 102,
+    READING_KEY = 103,
+    READING_FORMAT = 104,
+    READING_PORT = 105,
+    READING_DELAY = 106,
+    READING_UNPACK = 107,
+    READING_MEMBER = 108,
+    READING_THROUGH = 109,
+    READING_ENCODING = 110,
+    READING_SPLIT = 111,
+    READING_SEPARATOR = 112,
+    READING_HEADER_LINE = 113,
+    READING_DECIMAL_COMMA = 114,
+    READING_ENVELOPES = 115,
+    READING_XSD = 116,
+    READING_REQUIRE = 117,
+    READING_PROMOTE = 118,
+    READING_TYPE_FROM = 119,
+    READING_KEY_FROM = 120,
+    READING_MAP = 121,
+    READING_STRICT = 122,
+    READING_ORIGIN_PATH = 123,
+    READING_ORIGIN_MEMBER = 124,
+    READING_ORIGIN_DIRECTORY = 125,
+    READING_ORIGIN_RECORD = 126,
+    READING_IDS
+};
