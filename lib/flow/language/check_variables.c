@@ -4,23 +4,22 @@
  */
 #include "flow/language/check.h"
 
-#include "flow/language/diagnose_guess.h"
-
-struct walk {
-    struct flow_draft *draft;
+struct variable_walk {
+    struct parse_tree *tree;
     int64_t *setters; /* by slot */
 };
 
-static void count_own(struct walk *walk, const struct statement *statement, int change)
+static void count_own(struct variable_walk *walk, const struct statement *statement, int change)
 {
     if (statement->variable != NO_VARIABLE)
         walk->setters[statement->variable] += change;
 }
 
-static void count_list(struct walk *walk, const struct statement *first, int change);
+static void count_list(struct variable_walk *walk, const struct statement *first, int change);
 
-/* What it may leave set. A compensation, or a pass of `for -j`, works on a copy. */
-static void count_statement(struct walk *walk, const struct statement *statement, int change)
+/* Counts what a statement may leave set. A compensation or a `for -j` works on a copy. */
+static void count_statement(struct variable_walk *walk, const struct statement *statement,
+                            int change)
 {
     if (statement->jobs > 0)
         return;
@@ -29,7 +28,7 @@ static void count_statement(struct walk *walk, const struct statement *statement
     count_list(walk, statement->catches, change);
 }
 
-static void count_list(struct walk *walk, const struct statement *first, int change)
+static void count_list(struct variable_walk *walk, const struct statement *first, int change)
 {
     for (const struct statement *statement = first; statement; statement = statement->next)
         count_statement(walk, statement, change);
@@ -50,49 +49,49 @@ static const char *explain_setter(const struct statement *setter, const struct s
         if (around->jobs > 0)
             return "each pass of 'for -j' has its own copy, so use it inside the loop";
     }
-    return check_place_of(reader).compensation
+    return check_enclosing(reader).compensation
                ? "a compensation sees only what was set when its scope committed"
                : "set it before it is used";
 }
 
-static const char *remedy_for(const struct walk *walk, const struct node *reader,
+static const char *remedy_for(const struct variable_walk *walk, const struct parse_node *reader,
                               const struct mention *use)
 {
-    struct flow_draft *draft = walk->draft;
+    struct parse_tree *tree = walk->tree;
     struct guess guess = {.written = span_of(use->name)};
     bool capitals = !strpbrk(use->name, "abcdefghijklmnopqrstuvwxyz");
 
-    for (const struct node *node = draft->nodes; node; node = node->following)
+    for (const struct parse_node *node = tree->nodes; node; node = node->following)
         if (node->statement.variable == use->slot)
-            return arena_printf(draft->arena, "line %zu sets it, but not on the way here: %s",
+            return arena_printf(tree->arena, "line %zu sets it, but not on the way here: %s",
                                 node->statement.line,
                                 explain_setter(&node->statement, &reader->statement));
-    for (size_t slot = 0; slot < draft->flow->variables.count; slot++)
+    for (size_t slot = 0; slot < tree->flow->variables.count; slot++)
         if (walk->setters[slot] > 0)
-            diagnose_guess(&guess, draft->flow->variables.items[slot]);
+            diagnose_guess(&guess, tree->flow->variables.items[slot]);
     return diagnose_guess_remedy(&guess, "$",
-                                 arena_printf(draft->arena,
+                                 arena_printf(tree->arena,
                                               capitals ? "the environment is read with env(\"%s\")"
                                                        : "set it first: set %s = ...",
                                               use->name),
-                                 draft->arena);
+                                 tree->arena);
 }
 
-static void check_uses(struct walk *walk, const struct node *node)
+static void check_uses(struct variable_walk *walk, const struct parse_node *node)
 {
     const struct statement *undo = node->statement.parent;
-    struct flow_draft *draft = walk->draft;
+    struct parse_tree *tree = walk->tree;
 
     for (const struct mention *use = node->mentions; use && !node->broken; use = use->next) {
-        if (use->kind != MENTION_VARIABLE || diagnose_is_full(&draft->diagnosis))
+        if (use->kind != MENTION_VARIABLE || diagnose_is_full(&tree->diagnosis))
             continue;
         if (undo->in_doubt && undo->parent->variable == use->slot) {
-            diagnose_error(&draft->diagnosis, use->at,
+            diagnose_error(&tree->diagnosis, use->at,
                            "'undo --in-doubt' cannot use $%s, which a step in doubt has not set; "
                            "use what the step was given, or drop --in-doubt",
                            use->name);
-        } else if (walk->setters[use->slot] == 0 && !check_is_excused(draft, use->name)) {
-            diagnose_error(&draft->diagnosis, use->at, "$%s is not set here; %s", use->name,
+        } else if (walk->setters[use->slot] == 0 && !check_is_excused(tree, use->name)) {
+            diagnose_error(&tree->diagnosis, use->at, "$%s is not set here; %s", use->name,
                            remedy_for(walk, node, use));
             /* Its later uses are the same mistake. */
             walk->setters[use->slot]++;
@@ -100,9 +99,9 @@ static void check_uses(struct walk *walk, const struct node *node)
     }
 }
 
-static void walk_statement(struct walk *walk, const struct statement *statement);
+static void walk_statement(struct variable_walk *walk, const struct statement *statement);
 
-static void walk_sequence(struct walk *walk, const struct statement *first)
+static void walk_sequence(struct variable_walk *walk, const struct statement *first)
 {
     for (const struct statement *statement = first; statement; statement = statement->next) {
         walk_statement(walk, statement);
@@ -111,14 +110,14 @@ static void walk_sequence(struct walk *walk, const struct statement *first)
     count_list(walk, first, -1);
 }
 
-static void walk_alternatives(struct walk *walk, const struct statement *first)
+static void walk_alternatives(struct variable_walk *walk, const struct statement *first)
 {
     for (const struct statement *statement = first; statement; statement = statement->next)
         walk_statement(walk, statement);
 }
 
 /* A branch may see whatever the others set. */
-static void walk_branches(struct walk *walk, const struct statement *first)
+static void walk_branches(struct variable_walk *walk, const struct statement *first)
 {
     count_list(walk, first, 1);
     for (const struct statement *branch = first; branch; branch = branch->next) {
@@ -130,9 +129,9 @@ static void walk_branches(struct walk *walk, const struct statement *first)
 }
 
 /* Leaves the counts as it found them. */
-static void walk_statement(struct walk *walk, const struct statement *statement)
+static void walk_statement(struct variable_walk *walk, const struct statement *statement)
 {
-    const struct node *node = parse_node_of(statement);
+    const struct parse_node *node = parse_node_of(statement);
     enum statement_kind kind = statement->kind;
     bool repeats = kind == STATEMENT_WHILE || (kind == STATEMENT_FOR && statement->jobs == 0);
 
@@ -158,10 +157,10 @@ static void walk_statement(struct walk *walk, const struct statement *statement)
     count_own(walk, statement, -1);
 }
 
-void check_variables(struct flow_draft *draft)
+void check_variables(struct parse_tree *tree)
 {
-    size_t count = draft->flow->variables.count;
-    struct walk walk = {draft, arena_new(draft->arena, count * sizeof *walk.setters)};
+    size_t count = tree->flow->variables.count;
+    struct variable_walk walk = {tree, arena_new(tree->arena, count * sizeof *walk.setters)};
 
-    walk_statement(&walk, draft->flow->root);
+    walk_statement(&walk, tree->flow->root);
 }

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "value/utf8.h"
 
+#include <ctype.h>
 #include <locale.h>
 #include <stdlib.h>
 #include <wchar.h>
@@ -21,47 +22,25 @@ bool diagnose_is_full(const struct diagnosis *diagnosis)
     return diagnosis->errors >= MOST_ERRORS;
 }
 
-PRINTF(4, 0)
-static void record(struct diagnosis *diagnosis, size_t at, bool error, const char *format,
-                   va_list arguments)
+void diagnose_add(struct diagnosis *diagnosis, bool error, size_t at, const char *format, ...)
 {
-    size_t place = diagnosis->count;
+    size_t index = diagnosis->count;
+    va_list arguments;
 
-    while (place > 0 && diagnosis->items[place - 1].at > at)
-        place--;
+    while (index > 0 && diagnosis->items[index - 1].at > at)
+        index--;
     if (diagnose_is_full(diagnosis) ||
-        (place > 0 && diagnosis->items[place - 1].at == at && diagnosis->items[place - 1].error))
+        (index > 0 && diagnosis->items[index - 1].at == at && diagnosis->items[index - 1].error))
         return;
     struct diagnostic *item = APPEND(diagnosis->items, diagnosis->count);
 
-    for (; item > diagnosis->items + place; item--)
+    for (; item > diagnosis->items + index; item--)
         item[0] = item[-1];
     *item = (struct diagnostic){.at = at, .error = error};
+    va_start(arguments, format);
     buffer_vprintf(&item->text, format, arguments);
+    va_end(arguments);
     diagnosis->errors += error;
-}
-
-void diagnose_verror(struct diagnosis *diagnosis, size_t at, const char *format, va_list arguments)
-{
-    record(diagnosis, at, true, format, arguments);
-}
-
-void diagnose_error(struct diagnosis *diagnosis, size_t at, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    record(diagnosis, at, true, format, arguments);
-    va_end(arguments);
-}
-
-void diagnose_warning(struct diagnosis *diagnosis, size_t at, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    record(diagnosis, at, false, format, arguments);
-    va_end(arguments);
 }
 
 /* Takes a character from *rest. Its width is negative if a terminal should not be given it. */
@@ -104,10 +83,8 @@ static void show(const struct diagnosis *diagnosis, struct diagnostic *item, str
     size_t number = lex_source_line(source, item->at), start = source->lines[number - 1].start;
     struct span rest = {source->text + start, source->size - start};
     const char *text = buffer_text(&item->text), *remedy = strstr(text, "; ");
-    size_t column = 1;
+    size_t column = 1 + utf8_count((struct span){rest.data, item->at - start});
 
-    for (struct span before = {rest.data, item->at - start}; before.size > 0; column++)
-        utf8_take(&before);
     error_add_printable(to, span_of(diagnosis->file));
     buffer_printf(to, ":%zu:%zu: %s: ", number, column, item->error ? "error" : "warning");
     error_add_printable(to, remedy ? (struct span){text, (size_t)(remedy - text)} : span_of(text));
@@ -141,4 +118,55 @@ void diagnose_finish(struct diagnosis *diagnosis, struct buffer *to)
     free(diagnosis->items);
     diagnosis->items = NULL;
     diagnosis->count = 0;
+}
+
+enum { LONGEST_GUESSED = 48 };
+
+static bool same_letter(char a, char b)
+{
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* How many letters must be added, dropped, changed or swapped with a neighbour. */
+static size_t edit_distance(struct span a, struct span b)
+{
+    size_t cost[LONGEST_GUESSED + 1][LONGEST_GUESSED + 1];
+
+    for (size_t i = 0; i <= a.size; i++) {
+        for (size_t j = 0; j <= b.size; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            size_t changed = cost[i - 1][j - 1] + !same_letter(a.data[i - 1], b.data[j - 1]);
+
+            cost[i][j] = MIN(changed, MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
+            if (i > 1 && j > 1 && same_letter(a.data[i - 1], b.data[j - 2]) &&
+                same_letter(a.data[i - 2], b.data[j - 1]))
+                cost[i][j] = MIN(cost[i][j], cost[i - 2][j - 2] + 1);
+        }
+    }
+    return cost[a.size][b.size];
+}
+
+void diagnose_guess(struct guess *guess, const char *known)
+{
+    struct span name = span_of(known);
+    size_t longer = MAX(name.size, guess->written.size);
+
+    if (longer > LONGEST_GUESSED)
+        return;
+    size_t distance = edit_distance(guess->written, name);
+
+    if (distance <= longer / 3 && (!guess->best || distance < guess->distance)) {
+        guess->best = known;
+        guess->distance = distance;
+    }
+}
+
+const char *diagnose_guess_remedy(const struct guess *guess, const char *prefix,
+                                  const char *otherwise, struct arena *arena)
+{
+    return guess->best ? arena_printf(arena, "did you mean '%s%s'?", prefix, guess->best)
+                       : otherwise;
 }

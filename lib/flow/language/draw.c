@@ -2,10 +2,53 @@
 #include "flow/language/syntax.h"
 
 #include "base/memory.h"
-#include "flow/language/draw_label.h"
-#include "flow/language/form.h"
+#include "value/utf8.h"
 
 #include <stdlib.h>
+
+/* A line breaks at the first space after WRAP_COLUMN, or else in a word at LAST_COLUMN. */
+enum { WRAP_COLUMN = 32, LAST_COLUMN = 60, LONGEST_LABEL = 240 };
+
+static void add_escaped(struct buffer *to, int32_t character)
+{
+    if (character == '"' || character == '\\')
+        buffer_add_byte(to, '\\');
+    if (character == '&')
+        buffer_add_text(to, "&amp;");
+    else
+        utf8_add(to, character < 0 ? UTF8_REPLACEMENT : character);
+}
+
+/* Appends a statement's text in quotes: escaped, wrapped, unindented, and cut if very long. */
+static void draw_label(struct buffer *to, struct span text)
+{
+    struct span rest = utf8_prefix(text, LONGEST_LABEL);
+    bool cut = rest.size < text.size, space = false, newline = false;
+
+    buffer_add_byte(to, '"');
+    for (size_t column = 0; rest.size > 0;) {
+        int32_t character = utf8_take(&rest);
+        bool continues =
+            character == '\\' && (span_starts(rest, SPAN("\n")) || span_starts(rest, SPAN("\r")));
+
+        if (continues || (character >= 0 && character <= ' ') || character == 0x7F) {
+            space = true;
+            newline |= character == '\n';
+            continue;
+        }
+        if (newline || column >= (space ? WRAP_COLUMN : LAST_COLUMN)) {
+            buffer_add_text(to, "\\n");
+            column = 0;
+        } else if (space) {
+            buffer_add_byte(to, ' ');
+            column++;
+        }
+        add_escaped(to, character);
+        column++;
+        space = newline = false;
+    }
+    buffer_add_text(to, cut ? "...\"" : "\"");
+}
 
 #define CATCH_COLOURS "color=\"#b03a2e\", fontcolor=\"#b03a2e\""
 #define UNDO_COLOURS "color=\"#7d3c98\", fontcolor=\"#7d3c98\""
@@ -49,9 +92,9 @@ static void add_label(struct drawing *drawing, const struct statement *statement
                                              statement->end - statement->offset});
 }
 
-static void add_node(struct drawing *drawing, const struct statement *statement, const char *looks)
+static void add_node(struct drawing *drawing, const struct statement *statement, const char *styles)
 {
-    add_line(drawing, "n%zu [%s%slabel=", statement->id, looks, *looks ? ", " : "");
+    add_line(drawing, "n%zu [%s%slabel=", statement->id, styles, *styles ? ", " : "");
     add_label(drawing, statement);
     buffer_add_text(drawing->nodes, "];\n");
 }
@@ -63,7 +106,7 @@ static size_t leave(struct drawing *drawing, const struct statement *from, const
     return drawing->end_count - 1;
 }
 
-static void add_edges(struct drawing *drawing, size_t base, size_t to, const char *looks)
+static void add_edges(struct drawing *drawing, size_t base, size_t to, const char *styles)
 {
     for (size_t i = base; i < drawing->end_count; i++) {
         const char *label = drawing->ends[i].label;
@@ -73,36 +116,36 @@ static void add_edges(struct drawing *drawing, size_t base, size_t to, const cha
             buffer_add_text(&drawing->edges, " [style=invis]");
         else if (label)
             buffer_printf(&drawing->edges, " [label=\" %s\"]", label);
-        if (looks)
-            buffer_printf(&drawing->edges, " [%s]", looks);
+        if (styles)
+            buffer_printf(&drawing->edges, " [%s]", styles);
         buffer_add_text(&drawing->edges, ";\n");
     }
 }
 
-static void arrive(struct drawing *drawing, size_t base, size_t to, const char *looks)
+static void arrive(struct drawing *drawing, size_t base, size_t to, const char *styles)
 {
-    add_edges(drawing, base, to, looks);
+    add_edges(drawing, base, to, styles);
     drawing->end_count = base;
 }
 
-static const char *looks_of(const struct statement *statement)
+static const char *styles_of(const struct statement *statement)
 {
-    static const char *const looks[] = {
-        [LOOK_PLAIN] = "",
-        [LOOK_WAIT] = "fillcolor=\"#fcf3cf\"",
-        [LOOK_MESSAGE] = "fillcolor=\"#d5f5e3\"",
-        [LOOK_CHOICE] = "shape=hexagon, style=filled, margin=0.03",
-        [LOOK_FLOW] = "peripheries=2",
-        [LOOK_FAULT] = CATCH_COLOURS,
-        [LOOK_UNDO] = UNDO_COLOURS,
+    static const char *const styles[] = {
+        [STYLE_PLAIN] = "",
+        [STYLE_WAIT] = "fillcolor=\"#fcf3cf\"",
+        [STYLE_MESSAGE] = "fillcolor=\"#d5f5e3\"",
+        [STYLE_CHOICE] = "shape=hexagon, style=filled, margin=0.03",
+        [STYLE_FLOW] = "peripheries=2",
+        [STYLE_FAULT] = CATCH_COLOURS,
+        [STYLE_UNDO] = UNDO_COLOURS,
     };
 
-    return looks[statement->form->look];
+    return styles[statement->type->style];
 }
 
 static void enter(struct drawing *drawing, const struct statement *statement, size_t base)
 {
-    add_node(drawing, statement, looks_of(statement));
+    add_node(drawing, statement, styles_of(statement));
     arrive(drawing, base, statement->id, NULL);
 }
 
@@ -114,11 +157,11 @@ static void draw_body(struct drawing *drawing, const struct statement *block, si
         draw_statement(drawing, inner, base);
 }
 
-static void open_cluster(struct drawing *drawing, const struct statement *block, const char *looks)
+static void open_cluster(struct drawing *drawing, const struct statement *block, const char *styles)
 {
     add_line(drawing, "subgraph cluster_%zu {\n", block->id);
     drawing->depth++;
-    add_line(drawing, "graph [%s, label=", looks);
+    add_line(drawing, "graph [%s, label=", styles);
     if (block->kind == STATEMENT_SCOPE)
         add_label(drawing, block);
     else
@@ -140,25 +183,25 @@ static void draw_handler(struct drawing *drawing, const struct statement *handle
 
     open_cluster(drawing, handler,
                  catches ? "style=dashed, " CATCH_COLOURS : "style=dashed, " UNDO_COLOURS);
-    add_node(drawing, handler, looks_of(handler));
+    add_node(drawing, handler, styles_of(handler));
     draw_body(drawing, handler, leave(drawing, handler, NULL));
     close_cluster(drawing);
     buffer_printf(&drawing->edges, "    n%zu -> n%zu [ltail=cluster_%zu, style=dashed, %s];\n",
-                  scope, handler->id, scope, looks_of(handler));
+                  scope, handler->id, scope, styles_of(handler));
     if (!catches)
         drawing->end_count = base;
 }
 
 static void draw_scope(struct drawing *drawing, const struct statement *scope, size_t base)
 {
-    static const char *const looks[] = {
+    static const char *const styles[] = {
         [SCOPE_PLAIN] = "style=\"rounded,dotted\", color=gray40, fontcolor=black",
         [SCOPE_ATOMIC] = ("style=\"bold,filled\", fillcolor=\"#eaf2f8\", color=\"#1f618d\", "
                           "fontcolor=black"),
         [SCOPE_LONG_RUNNING] = "style=rounded, color=gray40, fontcolor=black",
     };
 
-    open_cluster(drawing, scope, looks[scope->scope_kind]);
+    open_cluster(drawing, scope, styles[scope->scope_kind]);
     add_line(drawing, "n%zu [shape=point, width=0.1, fillcolor=black];\n", scope->id);
     arrive(drawing, base, scope->id, "arrowhead=none");
     draw_body(drawing, scope, leave(drawing, scope, NULL));
@@ -212,7 +255,7 @@ static void draw_sequel(struct drawing *drawing, const struct statement *stateme
     default:
         if (statement->compensation)
             draw_undo(drawing, statement->compensation);
-        if (statement->form->look != LOOK_FAULT)
+        if (statement->type->style != STYLE_FAULT)
             draw_body(drawing, statement, leave(drawing, statement, NULL));
     }
 }

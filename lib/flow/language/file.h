@@ -17,7 +17,7 @@ struct flow_file {
 /* Whether an operand names a file, and not a deployed flow. */
 bool flow_is_file(const char *operand);
 
-/* Where its commands run, and its relative paths start. */
+/* Gives the directory where a flow's commands run, and its relative paths start. */
 const char *flow_directory(const char *path, struct arena *arena);
 
 /* Fails with STATUS_MALFORMED, and an empty text, if `diagnostics` has an error. */

@@ -1,11 +1,35 @@
-/*
- * A cursor in a flow's text, which ends at its only NUL. There is no stream of tokens, because what
- * a character means depends on whether a keyword, a command or an expression is due.
- */
+/* A flow's text, and the cursor that reads it. */
 #pragma once
 
 #include "base/buffer.h"
+#include "base/memory.h"
 
+/* A source is a flow's text, made the same whichever editor saved it. It lives in the arena. */
+struct lex_source {
+    const char *text; /* with no BOM, LF for each CRLF, and a NUL after it */
+    size_t size;
+    struct lex_line {
+        size_t start;
+        size_t saved_start; /* where it starts in the file as saved */
+    } * lines;
+    size_t line_count;
+};
+
+void lex_source_load(struct lex_source *source, struct span saved, struct arena *arena);
+
+/* Says why the source cannot be a flow's text, and where that shows; NULL if it can be. */
+const char *lex_source_defect(const struct lex_source *source, size_t *at);
+
+/* The line, from 1, that an offset is in. */
+size_t lex_source_line(const struct lex_source *source, size_t at);
+
+/* Turns an offset in the text into one in the file as it was saved. */
+size_t lex_source_saved_offset(const struct lex_source *source, size_t at);
+
+/*
+ * A lexer is a cursor in a text that ends at its only NUL. There is no stream of tokens, since what
+ * a character means depends on whether a keyword, a command or an expression is due.
+ */
 struct lexer {
     const char *text;
     size_t at;

@@ -42,7 +42,7 @@ static bool is_local_name(const char *name)
     return *name == '\0';
 }
 
-const char *parse_name(struct parser *parser, enum mention_kind kind)
+const char *parse_name(struct flow_parser *parser, enum mention_kind kind)
 {
     static const char *const kinds[] = {
         [MENTION_PORT] = "a port's name",     [MENTION_DATABASE] = "a database's name",
@@ -73,9 +73,9 @@ const char *parse_name(struct parser *parser, enum mention_kind kind)
     return NULL;
 }
 
-bool parse_flow(struct parser *parser, struct node *node)
+bool parse_flow(struct flow_parser *parser, struct parse_node *node)
 {
-    struct flow *flow = parser->draft.flow;
+    struct flow *flow = parser->tree.flow;
 
     if (parser->block)
         return parse_fail(parser, parser->start,
@@ -88,13 +88,13 @@ bool parse_flow(struct parser *parser, struct node *node)
     return flow->name && parse_scope_kind(parser, node);
 }
 
-static bool report_twice(struct parser *parser, size_t at, const char *name)
+static bool report_twice(struct flow_parser *parser, size_t at, const char *name)
 {
     return parse_fail(parser, at, "%s '%s' is declared twice; remove or rename one of them",
-                      parser->form->keyword, name);
+                      parser->type->keyword, name);
 }
 
-static bool read_settings(struct parser *parser, struct settings *settings)
+static bool read_settings(struct flow_parser *parser, struct settings *settings)
 {
     const struct option_group groups[] = {{selection_options, &settings->selection},
                                           {policy_options, &settings->policy},
@@ -117,9 +117,9 @@ static bool read_settings(struct parser *parser, struct settings *settings)
     return declare_check(settings, &error) || parse_fail(parser, at, "%s", error.text);
 }
 
-bool parse_port(struct parser *parser, struct node *node)
+bool parse_port(struct flow_parser *parser, struct parse_node *node)
 {
-    struct flow *flow = parser->draft.flow;
+    struct flow *flow = parser->tree.flow;
     struct port_line *port = arena_new(parser->arena, sizeof *port);
     const struct port_line **link = &flow->ports;
     size_t at = lex_skip(&parser->lexer);
@@ -143,9 +143,9 @@ bool parse_port(struct parser *parser, struct node *node)
     return read_settings(parser, &port->settings);
 }
 
-bool parse_worker(struct parser *parser, struct node *node)
+bool parse_worker(struct flow_parser *parser, struct parse_node *node)
 {
-    struct flow *flow = parser->draft.flow;
+    struct flow *flow = parser->tree.flow;
     struct worker_line *worker = arena_new(parser->arena, sizeof *worker);
     size_t at = lex_skip(&parser->lexer);
 
@@ -168,9 +168,9 @@ bool parse_worker(struct parser *parser, struct node *node)
     return true;
 }
 
-bool parse_database(struct parser *parser, struct node *node)
+bool parse_database(struct flow_parser *parser, struct parse_node *node)
 {
-    struct flow *flow = parser->draft.flow;
+    struct flow *flow = parser->tree.flow;
     struct database_line *database = arena_new(parser->arena, sizeof *database);
     struct database opened;
     struct error error;

@@ -1,5 +1,82 @@
-/* Steps: run, shell and sql, and the undo that may follow one. */
+/* Steps (run, shell, sql and undo) and options, which use the tables of the command line. */
 #include "flow/language/parse.h"
+
+/* The row for "--name" or "-n", as a group of its own. It has no row if there is none. */
+static struct option_group find_option(const struct option_group *groups, struct span written)
+{
+    for (; groups->rows; groups++)
+        for (const struct option_row *row = groups->rows; row->name; row++)
+            if (written.data[1] == '-' ? span_is(span_after(written, 2), row->name)
+                                       : written.size == 2 && written.data[1] == row->letter)
+                return (struct option_group){row, groups->values};
+    return (struct option_group){0};
+}
+
+static bool report_unknown(struct flow_parser *parser, const struct option_group *groups,
+                           struct span written)
+{
+    struct guess guess = {.written = span_after(written, strspn(written.data, "-"))};
+    const char *known = "its options are";
+
+    for (; groups->rows; groups++) {
+        for (const struct option_row *row = groups->rows; row->name; row++) {
+            diagnose_guess(&guess, row->name);
+            known = arena_printf(parser->arena, "%s --%s", known, row->name);
+        }
+    }
+    return parse_fail(parser, parser->lexer.at, "'%s' has no option '%.*s'; %s",
+                      parser->type->keyword, SPAN_ARGS(written),
+                      diagnose_guess_remedy(&guess, "--", known, parser->arena));
+}
+
+static bool read_option(struct flow_parser *parser, const struct option_group *groups)
+{
+    struct lexer *lexer = &parser->lexer;
+    struct span written = lex_peek_name(lexer);
+    size_t at = lexer->at;
+    const char *argument = NULL;
+    struct error error;
+
+    /* As in -j4. */
+    if (written.size > 2 && written.data[1] != '-' &&
+        find_option(groups, (struct span){written.data, 2}).rows)
+        written.size = 2;
+    struct option_group option = find_option(groups, written);
+
+    if (!option.rows)
+        return report_unknown(parser, groups, written);
+    parse_mention(parser, MENTION_OPTION, option.rows->name, at);
+    lexer->at += written.size;
+    if (option.rows->kind == OPTION_FLAG) {
+        if (!lex_ends_word(lexer->text[lexer->at]))
+            return parse_fail(parser, lexer->at, "%.*s takes no value; write it alone",
+                              SPAN_ARGS(written));
+    } else {
+        lexer->at += lexer->text[lexer->at] == '=';
+        at = lex_skip(lexer);
+        argument = parse_text(parser, WORD_SETTING,
+                              arena_printf(parser->arena, "a value for %.*s", SPAN_ARGS(written)));
+        if (!argument)
+            return false;
+    }
+    return options_set(option.rows, option.values, argument, parser->arena, &error) ||
+           parse_fail(parser, at, "%s", error.text);
+}
+
+bool parse_options(struct flow_parser *parser, const struct option_group *groups)
+{
+    while (lex_peek(&parser->lexer) == '-')
+        if (!read_option(parser, groups))
+            return false;
+    return true;
+}
+
+bool parse_policy(struct flow_parser *parser, struct parse_node *node)
+{
+    const struct option_group groups[] = {{policy_options, &node->statement.policy}, {0}};
+
+    return parse_options(parser, groups);
+}
 
 static const struct option_row undo_options[] = {
     {.name = "in-doubt", .kind = OPTION_FLAG, .offset = offsetof(struct statement, in_doubt)},
@@ -7,13 +84,13 @@ static const struct option_row undo_options[] = {
 };
 
 /* [options] [VAR =], with options after the variable too: they are still before the command. */
-static bool read_head(struct parser *parser, struct node *node)
+static bool read_head(struct flow_parser *parser, struct parse_node *node)
 {
     return parse_policy(parser, node) && parse_optional_assignment(parser, node) &&
            parse_policy(parser, node);
 }
 
-static bool read_input(struct parser *parser, struct node *node)
+static bool read_input(struct flow_parser *parser, struct parse_node *node)
 {
     size_t at = lex_skip(&parser->lexer);
 
@@ -31,7 +108,7 @@ static bool read_input(struct parser *parser, struct node *node)
     return true;
 }
 
-static bool read_arguments(struct parser *parser, struct node *node, struct word *last)
+static bool read_arguments(struct flow_parser *parser, struct parse_node *node, struct word *last)
 {
     while (!lex_at_line_end(&parser->lexer)) {
         if (lex_take_byte(&parser->lexer, '<')) {
@@ -49,7 +126,7 @@ static bool read_arguments(struct parser *parser, struct node *node, struct word
     return true;
 }
 
-bool parse_run(struct parser *parser, struct node *node)
+bool parse_run(struct flow_parser *parser, struct parse_node *node)
 {
     if (!read_head(parser, node))
         return false;
@@ -64,7 +141,7 @@ bool parse_run(struct parser *parser, struct node *node)
     return read_arguments(parser, node, command);
 }
 
-bool parse_shell(struct parser *parser, struct node *node)
+bool parse_shell(struct flow_parser *parser, struct parse_node *node)
 {
     if (!read_head(parser, node))
         return false;
@@ -89,7 +166,7 @@ bool parse_shell(struct parser *parser, struct node *node)
     return read_arguments(parser, node, zeroth);
 }
 
-bool parse_sql(struct parser *parser, struct node *node)
+bool parse_sql(struct flow_parser *parser, struct parse_node *node)
 {
     struct statement *sql = &node->statement;
 
@@ -105,13 +182,13 @@ bool parse_sql(struct parser *parser, struct node *node)
 }
 
 /* Why an undo cannot follow this statement, or NULL. */
-static const char *objection_to_undo(const struct node *node)
+static const char *objection_to_undo(const struct parse_node *node)
 {
     const struct statement *step = node ? &node->statement : NULL;
 
     if (step && step->kind == STATEMENT_SEND && !step->acked)
         return "a plain 'send' has no outcome to undo; add 'acked' to it";
-    if (!step || !step->form->is_step)
+    if (!step || !step->type->is_step)
         return "'undo' must come right after a run, shell, ask, sql or acked send; move it there, "
                "or give a long-running scope a 'compensation' block";
     if (step->compensation)
@@ -121,24 +198,24 @@ static const char *objection_to_undo(const struct node *node)
 }
 
 /* What follows an undo's options: a statement that can be an undo, or else a command. */
-static bool read_undo_step(struct parser *parser, struct node *node)
+static bool read_undo_step(struct flow_parser *parser, struct parse_node *node)
 {
     static const char *const keywords[] = {"run", "shell", "send", "sql", NULL};
 
     for (const char *const *keyword = keywords; *keyword; keyword++) {
         if (!lex_take_keyword(&parser->lexer, *keyword))
             continue;
-        parser->form = form_find(span_of(*keyword));
+        parser->type = statement_type_find(span_of(*keyword));
         node->keyword = *keyword;
-        parse_set_form(node, parser->form);
-        return parser->form->parse(parser, node);
+        parse_set_type(node, parser->type);
+        return parser->type->parse(parser, node);
     }
     return parse_run(parser, node);
 }
 
-bool parse_undo(struct parser *parser, struct node *node)
+bool parse_undo(struct flow_parser *parser, struct parse_node *node)
 {
-    struct node *step = parser->block->last;
+    struct parse_node *step = parser->block->last;
     const char *objection = objection_to_undo(step);
 
     /* What it follows may be a line that could not be read. */
@@ -148,11 +225,11 @@ bool parse_undo(struct parser *parser, struct node *node)
         return parse_fail(parser, parser->start, "%s", objection);
     node = parse_new_node(parser, STATEMENT_COMPENSATION, step);
 
-    struct node *body = parse_new_node(parser, STATEMENT_RUN, node);
+    struct parse_node *body = parse_new_node(parser, STATEMENT_RUN, node);
     const struct option_group groups[] = {
         {undo_options, &node->statement}, {policy_options, &body->statement.policy}, {0}};
 
-    parse_set_form(body, form_find(SPAN("run")));
+    parse_set_type(body, statement_type_find(SPAN("run")));
     step->statement.compensation = &node->statement;
     node->statement.body = &body->statement;
     return parse_options(parser, groups) && read_undo_step(parser, body);
@@ -171,12 +248,12 @@ static const char *base_name(const struct word *command)
     return slash && slash[1] ? slash + 1 : last->text.data;
 }
 
-static void resolve_command(struct parser *parser, struct node *node)
+static void resolve_command(struct flow_parser *parser, struct parse_node *node)
 {
     struct statement *run = &node->statement;
     const char *command = parse_word_text(run->words);
 
-    run->worker = command ? parse_find_worker(parser->draft.flow, command) : NULL;
+    run->worker = command ? parse_find_worker(parser->tree.flow, command) : NULL;
     if (run->worker) {
         run->words = run->words->next;
         run->label = run->words ? parse_word_text(run->words) : NULL;
@@ -185,19 +262,19 @@ static void resolve_command(struct parser *parser, struct node *node)
         return;
     }
     run->label = base_name(run->words);
-    if (span_is(span_of(node->keyword), "undo") && form_find(span_of(command)))
-        diagnose_error(&parser->draft.diagnosis, node->at,
+    if (span_is(span_of(node->keyword), "undo") && statement_type_find(span_of(command)))
+        diagnose_error(&parser->tree.diagnosis, node->at,
                        "an undo is a command, 'shell', 'send' or 'sql', not '%s'; put that in a "
                        "scope's 'compensation' block, or write 'undo run %s' for such a command",
                        command, command);
 }
 
-void parse_finish_step(struct parser *parser, struct node *node)
+void parse_finish_step(struct flow_parser *parser, struct parse_node *node)
 {
     struct statement *step = &node->statement;
 
     if (step->words && !step->label)
         resolve_command(parser, node);
     if (step->label && step->variable != NO_VARIABLE)
-        step->label = parser->draft.flow->variables.items[step->variable];
+        step->label = parser->tree.flow->variables.items[step->variable];
 }

@@ -3,17 +3,17 @@
 
 #include "base/limit.h"
 
-struct node *parse_new_node(struct parser *parser, enum statement_kind kind,
-                            const struct node *parent)
+struct parse_node *parse_new_node(struct flow_parser *parser, enum statement_kind kind,
+                                  const struct parse_node *parent)
 {
-    struct node *node = arena_new(parser->arena, sizeof *node);
-    struct flow *flow = parser->draft.flow;
+    struct parse_node *node = arena_new(parser->arena, sizeof *node);
+    struct flow *flow = parser->tree.flow;
     size_t line = lex_source_line(&parser->source, parser->start);
 
-    node->keyword = parser->form->keyword;
+    node->keyword = parser->type->keyword;
     node->at = parser->start;
     node->statement = (struct statement){
-        .form = parser->form,
+        .type = parser->type,
         .kind = kind,
         .id = 2 * line + (flow->statements[2 * line] != NULL),
         .line = line,
@@ -25,19 +25,19 @@ struct node *parse_new_node(struct parser *parser, enum statement_kind kind,
     flow->statements[node->statement.id] = &node->statement;
     if (!parent)
         flow->root = &node->statement;
-    *(parser->newest ? &parser->newest->following : &parser->draft.nodes) = node;
+    *(parser->newest ? &parser->newest->following : &parser->tree.nodes) = node;
     parser->newest = node;
     parser->next_mention = &node->mentions;
     return node;
 }
 
-void parse_set_form(struct node *node, const struct form *form)
+void parse_set_type(struct parse_node *node, const struct statement_type *type)
 {
-    node->statement.form = form;
-    node->statement.kind = form->kind;
+    node->statement.type = type;
+    node->statement.kind = type->kind;
 }
 
-struct mention *parse_mention(struct parser *parser, enum mention_kind kind, const char *name,
+struct mention *parse_mention(struct flow_parser *parser, enum mention_kind kind, const char *name,
                               size_t at)
 {
     struct mention *mention = arena_take(parser->arena, sizeof *mention);
@@ -50,7 +50,7 @@ struct mention *parse_mention(struct parser *parser, enum mention_kind kind, con
     return mention;
 }
 
-const struct mention *parse_find_mention(const struct node *node, enum mention_kind kind,
+const struct mention *parse_find_mention(const struct parse_node *node, enum mention_kind kind,
                                          const char *name)
 {
     const struct mention *mention = node->mentions;
@@ -61,7 +61,7 @@ const struct mention *parse_find_mention(const struct node *node, enum mention_k
 }
 
 /* One mistake in the nesting makes many lines look wrong, so only the first is reported. */
-static bool first_tangle(struct parser *parser)
+static bool first_tangle(struct flow_parser *parser)
 {
     bool first = !parser->tangled && !parser->skipped;
 
@@ -70,17 +70,17 @@ static bool first_tangle(struct parser *parser)
 }
 
 /* The clause that a block must begin with, or NULL. */
-static const char *first_clause(const struct node *owner)
+static const char *first_clause(const struct parse_node *owner)
 {
     return owner->statement.kind == STATEMENT_PARALLEL ? "'branch'"
            : owner->statement.kind == STATEMENT_LISTEN ? "'on receive' or 'on delay'"
                                                        : NULL;
 }
 
-struct node *parse_add_statement(struct parser *parser, enum statement_kind kind)
+struct parse_node *parse_add_statement(struct flow_parser *parser, enum statement_kind kind)
 {
-    struct block *block = parser->block;
-    struct node *node = parse_new_node(parser, kind, block->part);
+    struct open_block *block = parser->block;
+    struct parse_node *node = parse_new_node(parser, kind, block->part);
 
     if (first_clause(block->part) && first_tangle(parser))
         parse_fail(parser, node->at, "'%s' cannot stand directly in a '%s'; put %s above it",
@@ -94,12 +94,13 @@ struct node *parse_add_statement(struct parser *parser, enum statement_kind kind
     return node;
 }
 
-bool parse_open_block(struct parser *parser, struct node *owner)
+bool parse_open_block(struct flow_parser *parser, struct parse_node *owner)
 {
-    struct block *block = arena_take(parser->arena, sizeof *block), *outer = parser->block;
+    struct open_block *block = arena_take(parser->arena, sizeof *block), *outer = parser->block;
     struct error error;
 
-    *block = (struct block){owner, owner, .depth = outer ? outer->depth + 1 : 0, .outer = outer};
+    *block =
+        (struct open_block){owner, owner, .depth = outer ? outer->depth + 1 : 0, .outer = outer};
     parser->block = block;
     if (limit_check(LIMIT_BLOCKS, block->depth, &error))
         return true;
@@ -108,28 +109,28 @@ bool parse_open_block(struct parser *parser, struct node *owner)
 }
 
 /* Indentation means nothing in a flow, but it tells which `end` its writer left out. */
-static size_t indentation(const struct parser *parser, size_t at)
+static size_t indentation(const struct flow_parser *parser, size_t at)
 {
     return at - parser->source.lines[lex_source_line(&parser->source, at) - 1].start;
 }
 
-static void report_unclosed(struct parser *parser, const struct node *owner)
+static void report_unclosed(struct flow_parser *parser, const struct parse_node *owner)
 {
     if (parser->misclosed && parser->misclosed->at > owner->at)
         owner = parser->misclosed;
     parser->misclosed = NULL;
     parser->tangled = true;
     if (!parser->skipped)
-        diagnose_error(&parser->draft.diagnosis, owner->at,
+        diagnose_error(&parser->tree.diagnosis, owner->at,
                        "this '%s' is never closed; add 'end' after its last statement",
                        owner->keyword);
 }
 
 /* The block that a clause belongs to. Any that are open inside that one lack their `end`. */
-static struct block *reach_owner(struct parser *parser, enum statement_kind owner)
+static struct open_block *reach_owner(struct flow_parser *parser, enum statement_kind owner)
 {
     size_t own = indentation(parser, parser->start);
-    struct block *block = parser->block;
+    struct open_block *block = parser->block;
 
     while (block && block->owner->statement.kind != owner)
         block = block->outer;
@@ -142,36 +143,37 @@ static struct block *reach_owner(struct parser *parser, enum statement_kind owne
 }
 
 /* The clause that leaves no room for one more of this kind, or NULL. */
-static const struct node *final_clause(const struct block *block, enum statement_kind kind)
+static const struct parse_node *final_clause(const struct open_block *block,
+                                             enum statement_kind kind)
 {
     if (kind == STATEMENT_COMPENSATION)
         return parse_node_of(block->owner->statement.compensation);
     return span_is(span_of(block->part->keyword), "else") ? block->part : NULL;
 }
 
-struct node *parse_add_clause(struct parser *parser, enum statement_kind kind,
-                              enum statement_kind owner)
+struct parse_node *parse_add_clause(struct flow_parser *parser, enum statement_kind kind,
+                                    enum statement_kind owner)
 {
     static const char *const owners[] = {[STATEMENT_LISTEN] = "a 'listen'",
                                          [STATEMENT_SCOPE] = "a 'scope'",
                                          [STATEMENT_IF] = "an 'if'",
                                          [STATEMENT_PARALLEL] = "a 'parallel'"};
-    struct block *block = reach_owner(parser, owner);
-    const struct node *final = block ? final_clause(block, kind) : NULL;
+    struct open_block *block = reach_owner(parser, owner);
+    const struct parse_node *final = block ? final_clause(block, kind) : NULL;
 
     if (!block && first_tangle(parser))
         parse_fail(parser, parser->start,
                    "'%s' stands only directly in %s; open one, or look for a misplaced 'end' above",
-                   parser->form->keyword, owners[owner]);
+                   parser->type->keyword, owners[owner]);
     if (final && first_tangle(parser))
         parse_fail(parser, parser->start,
                    "'%s' cannot follow the '%s' of line %zu; merge them, or add a missing 'end'",
-                   parser->form->keyword, final->keyword, final->statement.line);
+                   parser->type->keyword, final->keyword, final->statement.line);
     if (!block || final)
         return NULL;
 
     struct statement *parent = &block->owner->statement;
-    struct node *clause = parse_new_node(parser, kind, block->owner);
+    struct parse_node *clause = parse_new_node(parser, kind, block->owner);
     const struct statement **link = kind == STATEMENT_CATCH ? &parent->catches : &parent->body;
 
     if (kind == STATEMENT_COMPENSATION) {
@@ -185,10 +187,10 @@ struct node *parse_add_clause(struct parser *parser, enum statement_kind kind,
     return clause;
 }
 
-bool parse_end(struct parser *parser, struct node *node)
+bool parse_end(struct flow_parser *parser, struct parse_node *node)
 {
-    const struct block *block = parser->block;
-    const struct node *owner = block->owner;
+    const struct open_block *block = parser->block;
+    const struct parse_node *owner = block->owner;
 
     (void)node;
     if (!block->outer) {
@@ -209,7 +211,7 @@ bool parse_end(struct parser *parser, struct node *node)
     return true;
 }
 
-void parse_close_all(struct parser *parser)
+void parse_close_all(struct flow_parser *parser)
 {
     for (; parser->block->outer; parser->block = parser->block->outer)
         report_unclosed(parser, parser->block->owner);

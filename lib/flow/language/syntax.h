@@ -7,9 +7,10 @@
 #include "expr/expression.h"
 #include "journal/settings.h"
 
-/* Beside each, the fields that it uses. Only what other code must tell apart needs a kind. */
+/* The comment beside each kind lists the fields of a statement that it uses. */
 enum statement_kind {
-    STATEMENT_OTHER,        /* [variable], [value] */
+    STATEMENT_NONE,         /* a declaration or an `end`, which is not in the tree */
+    STATEMENT_SET,          /* variable, value */
     STATEMENT_RUN,          /* [variable], words, [value: <], [worker], policy, [compensation] */
     STATEMENT_SEND,         /* value, name: port, [with], acked, [compensation] */
     STATEMENT_ASK,          /* variable, value, name: port, [with], [compensation] */
@@ -32,7 +33,53 @@ enum statement_kind {
     STATEMENT_START,        /* name: flow, value */
     STATEMENT_RETURN,       /* [value] */
     STATEMENT_THROW,        /* [name: fault, [value]]; with no name it rethrows */
+    STATEMENT_HOLD,         /* none */
+    STATEMENT_SUSPEND,      /* value */
+    STATEMENT_TERMINATE,    /* value */
+    STATEMENT_LOG,          /* value */
 };
+
+struct parse_node;
+struct flow_parser;
+
+/* What a line does to the tree of blocks. */
+enum line_role {
+    ROLE_STATEMENT,   /* joins the open block */
+    ROLE_BLOCK,       /* the same, and is open until its `end` */
+    ROLE_CLAUSE,      /* begins the next part of the open block, which is an `owner` */
+    ROLE_DECLARATION, /* stands at the top level, and its function gets no node */
+    ROLE_SPECIAL,     /* its function gets no node, and changes the tree itself */
+};
+
+/* How a statement is drawn. No edge leads on from a statement that is a STYLE_FAULT. */
+enum draw_style {
+    STYLE_PLAIN,
+    STYLE_WAIT,
+    STYLE_MESSAGE,
+    STYLE_CHOICE,
+    STYLE_FLOW,
+    STYLE_FAULT,
+    STYLE_UNDO
+};
+
+/* A row of the table in statements.c says how a statement is read, checked and drawn. */
+struct statement_type {
+    const char *keyword;
+    const char *usage;
+    bool (*parse)(struct flow_parser *parser,
+                  struct parse_node *node); /* what follows the keyword */
+    enum statement_kind kind;
+    enum line_role role;
+    enum statement_kind owner;
+    enum draw_style style;
+    bool is_step;           /* an `undo` may follow it, and a person may say that it did happen */
+    const char *not_atomic; /* why an atomic scope cannot hold it, and the remedy */
+};
+
+extern const struct statement_type statement_types[]; /* up to one with no keyword */
+
+/* Gives NULL if no statement has this keyword. */
+const struct statement_type *statement_type_find(struct span keyword);
 
 enum scope_kind { SCOPE_PLAIN, SCOPE_ATOMIC, SCOPE_LONG_RUNNING };
 
@@ -71,7 +118,7 @@ struct database_line {
 };
 
 struct statement {
-    const struct form *form;
+    const struct statement_type *type;
     enum statement_kind kind;
     /* Saved states hold this, so it depends only on the text: 2 * line, plus 1 for the second
      * statement that a line makes (the first arm of an `if`, the body of an `undo`). */

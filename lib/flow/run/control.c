@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/random.h"
-#include "flow/language/form.h"
 #include "flow/run/execute.h"
 #include "journal/label.h"
 #include "journal/salvage.h"
@@ -232,7 +231,7 @@ static bool can_skip(const struct thread *thread)
         return thread->send_count > 0 && !thread->out;
     if (sql_is_step(thread))
         return true;
-    return statement && !thread->leaving && statement->form->is_step;
+    return statement && !thread->leaving && statement->type->is_step;
 }
 
 /* Whether poison-check lists the thread's step as in doubt. */

@@ -1,5 +1,5 @@
 /*
- * What statements do to a thread that is ready; the table in form.c says which does what. Each
+ * What statements do to a thread that is ready; statement.c says which does what. Each
  * moves the thread on, leaves it waiting, or raises a fault in it. One that absorbs takes in what
  * has happened outside, and gives false if nothing has.
  */
@@ -14,6 +14,9 @@ bool thread_evaluate(struct thread *thread, const struct expression *expression,
 bool thread_text(struct thread *thread, const struct expression *expression, struct span *text);
 bool thread_test(struct thread *thread, const struct expression *condition,
                  const struct message *subject, bool *truth);
+
+/* statement.c: runs the statement that the thread stands at. */
+void statement_execute(struct thread *thread);
 
 /* block.c */
 void block_if(struct thread *thread);

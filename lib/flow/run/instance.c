@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "flow/language/form.h"
 #include "flow/run/execute.h"
 #include "flow/run/job.h"
 
@@ -217,7 +216,7 @@ static bool move(struct thread *thread)
         if (!thread->statement)
             return unwind_continue(thread);
         thread->instance->moved |= !thread->leaving;
-        (thread->leaving ? block_leave : thread->statement->form->execute)(thread);
+        (thread->leaving ? block_leave : statement_execute)(thread);
         return true;
     case THREAD_RETRYING:
         /* If the clock has gone back, the retry is not kept waiting for it. */

@@ -1,31 +1,30 @@
 /* What may stand where: the table of scopes, and the statements that need a certain block. */
 #include "flow/language/check.h"
 
-#include "flow/language/form.h"
-
-static struct place place_inside(const struct statement *block)
+static struct enclosing enclosing_inside(const struct statement *block)
 {
     if (!block)
-        return (struct place){0};
+        return (struct enclosing){0};
     if (block->kind == STATEMENT_COMPENSATION)
-        return (struct place){.compensation = block, .handler = block};
-    struct place place = check_place_of(block->kind == STATEMENT_CATCH ? block->parent : block);
+        return (struct enclosing){.compensation = block, .handler = block};
+    struct enclosing around =
+        check_enclosing(block->kind == STATEMENT_CATCH ? block->parent : block);
 
     if (block->kind == STATEMENT_CATCH) {
-        place.catch = place.handler = block;
+        around.catch = around.handler = block;
     } else if (block->kind == STATEMENT_SCOPE) {
-        place.scope = block;
+        around.scope = block;
         if (block->scope_kind != SCOPE_PLAIN)
-            place.atomic = block->scope_kind == SCOPE_ATOMIC ? block : NULL;
+            around.atomic = block->scope_kind == SCOPE_ATOMIC ? block : NULL;
     } else if (block->kind == STATEMENT_BRANCH || block->jobs > 0) {
-        place.concurrent = block;
+        around.concurrent = block;
     }
-    return place;
+    return around;
 }
 
-struct place check_place_of(const struct statement *statement)
+struct enclosing check_enclosing(const struct statement *statement)
 {
-    return place_inside(statement->parent);
+    return enclosing_inside(statement->parent);
 }
 
 static bool is_undo(const struct statement *statement)
@@ -38,17 +37,17 @@ static bool is_transactional(const struct statement *statement)
     return statement->kind == STATEMENT_SCOPE && statement->scope_kind != SCOPE_PLAIN;
 }
 
-static const char *describe(struct flow_draft *draft, const struct statement *scope)
+static const char *describe(struct parse_tree *tree, const struct statement *scope)
 {
-    return arena_printf(draft->arena, "%s '%s'", scope->parent ? "scope" : "flow",
+    return arena_printf(tree->arena, "%s '%s'", scope->parent ? "scope" : "flow",
                         scope->name ? scope->name : "");
 }
 
 /* Why an atomic scope cannot hold this, and the remedy; or NULL. */
-static const char *objection_of_atomic(const struct flow_draft *draft,
-                                       const struct statement *statement, struct place place)
+static const char *objection_of_atomic(const struct parse_tree *tree,
+                                       const struct statement *statement, struct enclosing around)
 {
-    if (statement == draft->flow->activation)
+    if (statement == tree->flow->activation)
         return statement->key ? "with 'by' it correlates; move it above the atomic scope, in a "
                                 "long-running flow"
                               : NULL;
@@ -61,7 +60,7 @@ static const char *objection_of_atomic(const struct flow_draft *draft,
                                              "plain, or the outer one long-running"
                                            : NULL;
     case STATEMENT_COMPENSATE:
-        return place.handler && place.handler->id < place.atomic->id
+        return around.handler && around.handler->id < around.atomic->id
                    ? "what it undoes cannot be rolled back; move it out"
                    : NULL;
     case STATEMENT_SQL:
@@ -70,43 +69,44 @@ static const char *objection_of_atomic(const struct flow_draft *draft,
                      "variable, or move the query out"
                    : NULL;
     default:
-        return statement->form->not_atomic;
+        return statement->type->not_atomic;
     }
 }
 
-static void check_one_database(struct flow_draft *draft, const struct node *node,
+static void check_one_database(struct parse_tree *tree, const struct parse_node *node,
                                const struct statement *atomic)
 {
     const struct statement *first = atomic;
 
-    while (first->kind != STATEMENT_SQL || !first->name || check_place_of(first).atomic != atomic)
+    while (first->kind != STATEMENT_SQL || !first->name || check_enclosing(first).atomic != atomic)
         first = check_next_within(atomic, first);
     if (strcmp(first->name, node->statement.name) != 0)
-        diagnose_error(&draft->diagnosis, parse_find_mention(node, MENTION_DATABASE, NULL)->at,
+        diagnose_error(&tree->diagnosis, parse_find_mention(node, MENTION_DATABASE, NULL)->at,
                        "atomic %s already uses database '%s', on line %zu, and one transaction "
                        "cannot span two; give each database an atomic scope of its own",
-                       describe(draft, atomic), first->name, first->line);
+                       describe(tree, atomic), first->name, first->line);
 }
 
-static void check_in_atomic(struct flow_draft *draft, const struct node *node, struct place place)
+static void check_in_atomic(struct parse_tree *tree, const struct parse_node *node,
+                            struct enclosing around)
 {
-    const char *objection = objection_of_atomic(draft, &node->statement, place);
+    const char *objection = objection_of_atomic(tree, &node->statement, around);
     const struct mention *once = parse_find_mention(node, MENTION_OPTION, "once");
 
     if (objection)
-        diagnose_error(&draft->diagnosis, node->at, "this '%s' cannot stand in atomic %s: %s",
-                       node->keyword, describe(draft, place.atomic), objection);
+        diagnose_error(&tree->diagnosis, node->at, "this '%s' cannot stand in atomic %s: %s",
+                       node->keyword, describe(tree, around.atomic), objection);
     if (once && node->statement.kind == STATEMENT_RUN)
-        diagnose_error(&draft->diagnosis, once->at,
+        diagnose_error(&tree->diagnosis, once->at,
                        "--once cannot stand in atomic %s, which runs again from its start after "
                        "a crash; move the step out",
-                       describe(draft, place.atomic));
+                       describe(tree, around.atomic));
     if (node->statement.kind == STATEMENT_SQL)
-        check_one_database(draft, node, place.atomic);
+        check_one_database(tree, node, around.atomic);
 }
 
 /* Why this statement or clause has no meaning here, and the remedy; or NULL. */
-static const char *objection_of_place(const struct statement *statement, struct place place)
+static const char *objection_of_blocks(const struct statement *statement, struct enclosing around)
 {
     const struct statement *parent = statement->parent;
 
@@ -125,26 +125,26 @@ static const char *objection_of_place(const struct statement *statement, struct 
                      "long-running or atomic"
                    : NULL;
     case STATEMENT_COMPENSATE:
-        return place.handler ? NULL
-                             : "'compensate' stands only in a 'catch' or 'compensation' block; "
-                               "move it there, or 'throw' a fault to have the work undone";
+        return around.handler ? NULL
+                              : "'compensate' stands only in a 'catch' or 'compensation' block; "
+                                "move it there, or 'throw' a fault to have the work undone";
     case STATEMENT_THROW:
-        return statement->name || place.catch
+        return statement->name || around.catch
                    ? NULL
                    : "a bare 'throw' stands only in a 'catch' block; name a fault: throw NAME";
     case STATEMENT_RETURN:
-        if (place.compensation)
+        if (around.compensation)
             return "'return' cannot stand in a 'compensation' block; use 'if' to pass over the "
                    "rest of the block";
-        return place.concurrent ? "'return' cannot stand in a parallel branch or a 'for -j'; "
-                                  "return after its 'end'"
-                                : NULL;
+        return around.concurrent ? "'return' cannot stand in a parallel branch or a 'for -j'; "
+                                   "return after its 'end'"
+                                 : NULL;
     default:
         return NULL;
     }
 }
 
-static void check_option(struct flow_draft *draft, const struct node *node,
+static void check_option(struct parse_tree *tree, const struct parse_node *node,
                          const struct mention *option)
 {
     const struct statement *statement = &node->statement;
@@ -159,36 +159,36 @@ static void check_option(struct flow_draft *draft, const struct node *node,
                     "or give the option to its steps";
     else if (statement->kind == STATEMENT_SQL && span_is(name, "once"))
         objection = "'sql', which happens exactly once; remove it";
-    else if (statement->kind == STATEMENT_SQL && check_place_of(statement).atomic)
+    else if (statement->kind == STATEMENT_SQL && check_enclosing(statement).atomic)
         objection = "'sql' in an atomic scope, which runs when that commits; give it to the scope";
     else if (statement->kind == STATEMENT_SEND && !span_is(name, "in-doubt"))
-        diagnose_warning(&draft->diagnosis, option->at,
+        diagnose_warning(&tree->diagnosis, option->at,
                          "--%s does not change how a message is delivered; give it on the 'port' "
                          "line",
                          option->name);
     if (objection)
-        diagnose_error(&draft->diagnosis, option->at, "--%s does not apply to %s", option->name,
+        diagnose_error(&tree->diagnosis, option->at, "--%s does not apply to %s", option->name,
                        objection);
 }
 
-void check_place(struct flow_draft *draft, const struct node *node)
+void check_nesting(struct parse_tree *tree, const struct parse_node *node)
 {
     const struct statement *statement = &node->statement;
-    struct place place = check_place_of(statement);
-    const char *objection = objection_of_place(statement, place);
+    struct enclosing around = check_enclosing(statement);
+    const char *objection = objection_of_blocks(statement, around);
 
     if (objection)
-        diagnose_error(&draft->diagnosis, node->at, "%s", objection);
-    else if (place.atomic)
-        check_in_atomic(draft, node, place);
-    else if ((is_transactional(statement) || is_undo(statement)) && place.scope &&
-             place.scope->scope_kind == SCOPE_PLAIN && !parse_node_of(place.scope)->broken)
-        diagnose_error(&draft->diagnosis, node->at,
+        diagnose_error(&tree->diagnosis, node->at, "%s", objection);
+    else if (around.atomic)
+        check_in_atomic(tree, node, around);
+    else if ((is_transactional(statement) || is_undo(statement)) && around.scope &&
+             around.scope->scope_kind == SCOPE_PLAIN && !parse_node_of(around.scope)->broken)
+        diagnose_error(&tree->diagnosis, node->at,
                        "%s cannot stand in plain %s, which keeps nothing to undo; write 'scope %s "
                        "long-running' on line %zu",
                        is_undo(statement) ? "an 'undo'" : "a transactional scope",
-                       describe(draft, place.scope), place.scope->name, place.scope->line);
+                       describe(tree, around.scope), around.scope->name, around.scope->line);
     for (const struct mention *mention = node->mentions; mention; mention = mention->next)
         if (mention->kind == MENTION_OPTION)
-            check_option(draft, node, mention);
+            check_option(tree, node, mention);
 }
