@@ -19,7 +19,8 @@ LDFLAGS ?= -Wl,-z,relro,-z,now
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes \
 	-Wmissing-prototypes -Wformat=2 -Wwrite-strings -Wvla -Wundef \
 	-Wno-missing-field-initializers
-COMPILE = -std=c17 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib -I$(BUILD)/gen $(WARNINGS)
+COMPILE = -std=c17 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib -I$(BUILD)/gen $(WARNINGS) \
+	-ffunction-sections -fdata-sections
 
 # The small libraries are linked in: loading each would cost a lone put more than using it does.
 LIBS = -lsqlite3 -l:libcsv.a -l:libmd.a
@@ -67,7 +68,8 @@ $(LIBRARY): $(OBJECTS)
 	rm -f $@
 	$(AR) rcs $@ $^
 
-LINK = mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(LDLIBS)
+# Each program keeps only the functions that it can reach.
+LINK = mkdir -p $(@D) && $(CC) $(CFLAGS) -Wl,--gc-sections $(LDFLAGS) -o $@ $^ $(LIBS) $(LDLIBS)
 
 $(BUILD)/bin/%: $(BUILD)/obj/cmd/%.o $(LIBRARY)
 	$(LINK)
@@ -118,11 +120,17 @@ SCRIPTS = $(shell grep -rlE '^(.!.*[/ ](sh|bash|bats)$$|. shellcheck shell=)' .c
 
 lint:
 	@scripts/need build lint
-	@+$(AGAIN) lint-format lint-layers lint-scripts lint-manual lint-warnings $(SOURCES:%=tidy/%)
+	@+$(AGAIN) lint-format lint-layers lint-headers lint-types lint-scripts lint-manual \
+		lint-warnings $(SOURCES:%=tidy/%)
 lint-format:
 	clang-format --dry-run --Werror $(SOURCES) $(HEADERS)
 lint-layers:
 	scripts/layers
+lint-headers:
+	printf '#include "%s"\n' $(filter lib/%,$(HEADERS)) | $(CC) $(COMPILE) -Werror -fsyntax-only -xc -
+lint-types:
+	grep -rhoE '\b(struct|enum|union) \w+ \{' lib cmd libexec | \
+		awk 'seen[$$2]++ == 1 { print "the type " $$2 " is defined twice"; wrong = 1 } END { exit wrong }'
 lint-scripts:
 	shellcheck -x -P SCRIPTDIR $(SCRIPTS)
 lint-manual:
@@ -139,7 +147,7 @@ include share/install.mk
 include tests/torture.mk
 
 .PHONY: all units demo test test-postgres sanitize bench clean
-.PHONY: lint lint-format lint-layers lint-scripts lint-manual lint-warnings
+.PHONY: lint lint-format lint-layers lint-headers lint-types lint-scripts lint-manual lint-warnings
 .SECONDARY:
 .DELETE_ON_ERROR:
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)
