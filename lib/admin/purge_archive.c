@@ -44,7 +44,7 @@ static bool make_member(struct purge_archive *archive, struct sheet *sheet, int6
 
 static void add_field(struct buffer *to, const char *name, struct span text)
 {
-    buffer_printf(to, ",\"%s\":", name);
+    json_member(to, name);
     if (text.size > 0)
         json_add_string(to, text);
     else
@@ -53,9 +53,9 @@ static void add_field(struct buffer *to, const char *name, struct span text)
 
 static void begin_line(struct buffer *to, int64_t at, const char *event, struct span label)
 {
-    buffer_add_text(to, "{\"at\":\"");
-    clock_add_instant(to, at);
-    buffer_printf(to, "\",\"event\":\"%s\"", event);
+    buffer_add_byte(to, '{');
+    json_member_instant(to, "at", at);
+    json_member_text(to, "event", span_of(event));
     add_field(to, "ref", label);
 }
 
@@ -84,9 +84,9 @@ static void add_events(struct purge_archive *archive, struct span label, struct 
         begin_line(to, event.at, event_name(event.kind), label);
         add_field(to, "scope", event.scope);
         if (event.point)
-            buffer_printf(to, ",\"point\":%" PRId64, event.point);
+            json_member_number(to, "point", event.point);
         if (event.message)
-            buffer_printf(to, ",\"message\":%" PRId64, event.message);
+            json_member_number(to, "message", event.message);
         add_field(to, "detail", event.detail);
         buffer_add_text(to, "}\n");
     }

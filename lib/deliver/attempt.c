@@ -25,11 +25,12 @@ static void print_outcome(struct delivery *delivery, const struct work *work, co
     struct loop *loop = delivery->consumer.loop;
 
     for (int64_t i = 0; delivery->options.prints_outcomes && i < work->n; i++) {
-        buffer_add_text(&loop->output, "{\"box\":");
-        json_add_string(&loop->output, span_of(journal_box(loop->journal)));
-        buffer_printf(&loop->output, ",\"id\":%" PRId64 ",\"port\":", ref_message(work->ref) + i);
-        json_add_string(&loop->output, span_of(delivery->consumer.name));
-        buffer_printf(&loop->output, ",\"outcome\":\"%s\"}\n", word);
+        buffer_add_byte(&loop->output, '{');
+        json_member_text(&loop->output, "box", span_of(journal_box(loop->journal)));
+        json_member_number(&loop->output, "id", ref_message(work->ref) + i);
+        json_member_text(&loop->output, "port", span_of(delivery->consumer.name));
+        json_member_text(&loop->output, "outcome", span_of(word));
+        buffer_add_text(&loop->output, "}\n");
     }
 }
 

@@ -55,9 +55,9 @@ static bool promote(struct reading *reading, struct message *message, struct err
         const struct promotion *promotion = &recipe->promotions[i];
         bool ok = evaluate(reading, promotion->value, message, &value, error);
         if (ok && value.kind != VALUE_NULL) {
-            buffer_add_byte(props, props->size > 0 ? ',' : '{');
-            json_add_string(props, promotion->name);
-            buffer_add_byte(props, ':');
+            if (props->size == 0)
+                buffer_add_byte(props, '{');
+            json_member_named(props, promotion->name);
             ok = value_add_json(value, props, &reading->arena, error);
         }
         if (!ok)

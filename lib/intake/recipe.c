@@ -67,9 +67,8 @@ static bool compile_props(struct recipe *recipe, struct arena *arena, struct err
         ok = cut_setting("-p", props->items[i], &name, &value, error) &&
              (utf8_valid(value) ||
               error_set(error, STATUS_USAGE, "-p %.*s: its value is not UTF-8", SPAN_ARGS(name)));
-        buffer_add_byte(&json, i == 0 ? '{' : ',');
-        json_add_string(&json, name);
-        buffer_add_byte(&json, ':');
+        buffer_add_text(&json, i == 0 ? "{" : "");
+        json_member_named(&json, name);
         json_add_string(&json, value);
     }
     if (json.size > 0) {

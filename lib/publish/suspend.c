@@ -59,16 +59,15 @@ static void add_notice(struct journal *journal, struct parcel *parcel, const str
     struct error error;
 
     queue_get(journal, ref_queue(work->ref), &queue, arena);
-    buffer_add_text(&body, "{\"ref\":");
-    json_add_string(&body, span_of(label_of(journal, work, arena)));
-    buffer_printf(&body, ",\"kind\":\"%s\",\"in\":", suspend_kind(work));
-    json_add_string(&body, span_of(queue.name));
-    buffer_printf(&body, ",\"id\":%" PRId64 ",\"type\":", about->id);
-    json_add_string(&body, about->type);
-    buffer_add_text(&body, ",\"reason\":");
-    json_add_string(&body, work->reason);
-    buffer_printf(&body, ",\"attempts\":%" PRId64 ",\"stderr\":", work->attempts);
-    json_add_string(&body, work->stderr_tail);
+    buffer_add_byte(&body, '{');
+    json_member_text(&body, "ref", span_of(label_of(journal, work, arena)));
+    json_member_text(&body, "kind", span_of(suspend_kind(work)));
+    json_member_text(&body, "in", span_of(queue.name));
+    json_member_number(&body, "id", about->id);
+    json_member_text(&body, "type", about->type);
+    json_member_text(&body, "reason", work->reason);
+    json_member_number(&body, "attempts", work->attempts);
+    json_member_text(&body, "stderr", work->stderr_tail);
     buffer_add_byte(&body, '}');
 
     struct draft draft = {.message = {.type = SPAN(NOTICE_TYPE),

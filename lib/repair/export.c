@@ -11,8 +11,8 @@
 #include "journal/log.h"
 #include "journal/signature.h"
 #include "process/bundle.h"
-#include "process/members.h"
 #include "repair/finding.h"
+#include "value/json.h"
 
 bool member_add(struct packer *packer, struct span name, const struct body *body, int64_t time,
                 struct error *error)
@@ -47,21 +47,18 @@ static const char *folder_of(const struct finding *finding, struct arena *arena)
 static void add_reason(struct buffer *to, const char *label, const struct finding *finding,
                        const struct message *message)
 {
-    buffer_add_text(to, "{\"ref\":");
-    json_add_string(to, span_of(label));
-    members_add_text(to, "kind", span_of(finding_kind_name(finding->kind)));
-    members_add_text(to, "in", span_of(finding->queue->name));
-    members_add_text(to, "reason", finding->reason);
-    members_add_number(to, "attempts", finding->work.attempts);
-    members_add_text(to, "stderr", finding->work.stderr_tail);
-    if (finding->since) {
-        buffer_add_text(to, ",\"since\":\"");
-        clock_add_instant(to, finding->since);
-        buffer_add_byte(to, '"');
-    }
+    buffer_add_byte(to, '{');
+    json_member_text(to, "ref", span_of(label));
+    json_member_text(to, "kind", span_of(finding_kind_name(finding->kind)));
+    json_member_text(to, "in", span_of(finding->queue->name));
+    json_member_text(to, "reason", finding->reason);
+    json_member_number(to, "attempts", finding->work.attempts);
+    json_member_text(to, "stderr", finding->work.stderr_tail);
+    if (finding->since)
+        json_member_instant(to, "since", finding->since);
     if (message) {
-        members_add_text(to, "type", message->type);
-        buffer_add_text(to, ",\"props\":");
+        json_member_text(to, "type", message->type);
+        json_member(to, "props");
         message_add_props(message, to);
     }
     buffer_add_text(to, "}\n");

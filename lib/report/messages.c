@@ -69,9 +69,10 @@ static struct output_table_cell whereabouts(const struct listing *listing,
         stuck |= work.status >= WORK_STALLED && !work_has_ended(work.status);
         const char *label = label_of(journal, &work, arena), *word = status_word(journal, &work);
         if (json) {
-            buffer_add_text(&text, text.size ? ",{\"ref\":" : "[{\"ref\":");
-            json_add_string(&text, span_of(label));
-            buffer_printf(&text, ",\"state\":\"%s\"}", word);
+            buffer_add_text(&text, text.size ? ",{" : "[{");
+            json_member_text(&text, "ref", span_of(label));
+            json_member_text(&text, "state", span_of(word));
+            buffer_add_byte(&text, '}');
         } else {
             buffer_printf(&text, "%s%s %s", text.size ? ", " : "", label, word);
         }

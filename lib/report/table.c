@@ -132,16 +132,13 @@ static void add_json(struct buffer *to, const struct output_table_cell *cell)
 static void print_json(struct output_table *table, const struct output_table_cell *cells)
 {
     struct buffer *to = &table->screen->pending;
-    char separator = '{';
 
+    buffer_add_byte(to, '{');
     for (size_t i = 0, count = count_columns(table); i < count; i++) {
         if (!table->columns[i].field)
             continue;
-        buffer_add_byte(to, separator);
-        json_add_string(to, span_of(table->columns[i].field));
-        buffer_add_byte(to, ':');
+        json_member_named(to, span_of(table->columns[i].field));
         add_json(to, &cells[i]);
-        separator = ',';
     }
     buffer_add_byte(to, '}');
     screen_end_line(table->screen);

@@ -195,11 +195,11 @@ static void create(struct script *script, const struct script_call *call, struct
     struct buffer body = {0};
     struct error error;
 
-    buffer_add_text(&body, "{\"name\":");
-    json_add_string(&body, span_of(script->label));
-    buffer_add_text(&body, ",\"command\":[");
+    buffer_add_byte(&body, '{');
+    json_member_text(&body, "name", span_of(script->label));
+    json_member_raw(&body, "command", SPAN("["));
     for (size_t i = 0; i < call->command.count; i++) {
-        buffer_add_text(&body, i ? "," : "");
+        json_element(&body);
         json_add_string(&body, span_of(call->command.items[i]));
     }
     buffer_add_text(&body, "]}");

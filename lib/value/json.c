@@ -1,6 +1,6 @@
 #include "value/json.h"
 
-#include "base/memory.h"
+#include "base/clock.h"
 #include "value/scan.h"
 
 #include <stdlib.h>
@@ -47,6 +47,13 @@ void json_member_named(struct buffer *to, struct span name)
     json_element(to);
     json_add_string(to, name);
     buffer_add_byte(to, ':');
+}
+
+void json_member_instant(struct buffer *to, const char *name, int64_t instant)
+{
+    json_member_raw(to, name, SPAN("\""));
+    clock_add_instant(to, instant);
+    buffer_add_byte(to, '"');
 }
 
 static const char *skip_space(const char *at, const char *end)

@@ -45,7 +45,7 @@ static inline void json_member(struct buffer *to, const char *name)
 /* Starts a member whose name is any text, such as a user's. */
 void json_member_named(struct buffer *to, struct span name);
 
-/* These add a whole member: a string, a number, or a value that is JSON already. */
+/* These add a whole member: a string, a number, JSON as it is, or an RFC 3339 instant. */
 static inline void json_member_text(struct buffer *to, const char *name, struct span text)
 {
     json_member(to, name);
@@ -63,6 +63,8 @@ static inline void json_member_raw(struct buffer *to, const char *name, struct s
     json_member(to, name);
     buffer_add(to, json);
 }
+
+void json_member_instant(struct buffer *to, const char *name, int64_t instant);
 
 /* The functions below take valid JSON, which may begin with a byte order mark. */
 

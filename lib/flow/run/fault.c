@@ -17,13 +17,14 @@ struct datum *fault_new(const char *name, struct span message, int status, const
 {
     struct buffer json = {0};
 
-    buffer_add_text(&json, "{\"name\":");
-    json_add_string(&json, span_of(name));
-    buffer_add_text(&json, ",\"message\":");
-    json_add_string(&json, message);
-    buffer_printf(&json,
-                  status ? ",\"status\":%d,\"scope\":" : ",\"status\":null,\"scope\":", status);
-    json_add_string(&json, span_of(scope));
+    buffer_add_byte(&json, '{');
+    json_member_text(&json, "name", span_of(name));
+    json_member_text(&json, "message", message);
+    if (status)
+        json_member_number(&json, "status", status);
+    else
+        json_member_raw(&json, "status", SPAN("null"));
+    json_member_text(&json, "scope", span_of(scope));
     buffer_add_byte(&json, '}');
     struct datum *datum =
         datum_of_value((struct value){.kind = VALUE_OBJECT, .text = buffer_span(&json)});

@@ -180,24 +180,25 @@ static bool prepare_request(struct job *job, int64_t attempt, const struct threa
     struct error error;
 
     line->size = 0;
-    buffer_add(line, SPAN(",\"args\":["));
+    json_member_raw(line, "args", SPAN("["));
     for (const struct word *word = thread->statement->words; word; word = word->next) {
         if (!expand(thread, word, text))
             return false;
+        json_element(line);
         json_add_string(line, buffer_span(text));
-        if (word->next)
-            buffer_add_byte(line, ',');
     }
-    buffer_add(line, SPAN("],\"body\":"));
+    buffer_add_byte(line, ']');
+    json_member(line, "body");
     if (!find_input(thread, &input) ||
         !thread_accept(thread, value_add_json(input, line, &engine->scratch, &error), &error))
         return false;
-    buffer_add(line, SPAN(",\"attempt\":"));
-    buffer_add_number(line, attempt);
+    json_member_number(line, "attempt", attempt);
     if (undo) {
-        buffer_add(line, SPAN(",\"step_key\":\""));
+        json_member_raw(line, "step_key", SPAN("\""));
         step_add_key(thread->instance, undo->step_key, line);
-        buffer_add_text(line, undo->in_doubt ? "\",\"in_doubt\":true" : "\"");
+        buffer_add_byte(line, '"');
+        if (undo->in_doubt)
+            json_member_raw(line, "in_doubt", SPAN("true"));
     }
     size_t size = line->size;
     step_add_key(thread->instance, step_key(thread), line);
