@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/arena.h"
 #include "base/error.h"
+#include "base/memory.h"
 
 #include <stdio.h>
 

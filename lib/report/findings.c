@@ -37,7 +37,7 @@ static struct name entry_for(const struct finding *finding, struct arena *arena)
         buffer_add(&data, finding->reason);
     else if (finding->kind != FINDING_DOUBT)
         pack_number(&data, finding->since);
-    entry.data = keep_in_arena(&data, arena);
+    entry.data = arena_keep(&data, arena);
     return entry;
 }
 
@@ -61,7 +61,7 @@ static bool note_if_new(struct new_findings *news, const struct finding *finding
     pack_number(&record, entry.seq);
     buffer_add(&record, entry.data);
     news->fresh.directory = journal_scratch(news->journal);
-    if (!spill_add_record(&news->fresh, keep_in_arena(&record, arena), &error))
+    if (!spill_add_record(&news->fresh, arena_keep(&record, arena), &error))
         journal_fail(news->journal, &error);
     return true;
 }

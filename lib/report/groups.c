@@ -313,7 +313,7 @@ static struct span quote(struct span text, struct arena *arena)
     struct buffer quoted = {0};
 
     buffer_add_shell_word(&quoted, text);
-    return keep_in_arena(&quoted, arena);
+    return arena_keep(&quoted, arena);
 }
 
 static void print_ways(struct screen *screen, const struct groups *groups,
@@ -329,10 +329,10 @@ static void print_ways(struct screen *screen, const struct groups *groups,
                       SPAN_ARGS(quote(group->cause, arena)));
     for (int64_t i = 0; group->count <= MOST_MEMBERS && i < group->count; i++)
         buffer_printf(&words, " %.*s", SPAN_ARGS(quote(span_of(group->members[i].label), arena)));
-    objects.findings = span_after(keep_in_arena(&words, arena), 1);
+    objects.findings = span_after(arena_keep(&words, arena), 1);
     for (size_t i = 0; i < REMEDY_MOST_WAYS && group->remedy->ways[i].tool; i++) {
         remedy_add_command(&words, &group->remedy->ways[i], &objects);
-        print_command(screen, INDENT, group->remedy->ways[i].when, keep_in_arena(&words, arena));
+        print_command(screen, INDENT, group->remedy->ways[i].when, arena_keep(&words, arena));
     }
 }
 

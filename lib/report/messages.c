@@ -81,7 +81,7 @@ static struct output_table_cell whereabouts(const struct listing *listing,
         return json ? cell_json(SPAN("[]")) : cell_word("settled", TONE_FAINT);
     buffer_add_text(&text, json ? "]" : "");
     return (struct output_table_cell){CELL_JSON, stuck ? TONE_BAD : TONE_PLAIN,
-                                      keep_in_arena(&text, arena), 0};
+                                      arena_keep(&text, arena), 0};
 }
 
 static struct output_table_cell preview(struct journal *journal, const struct message *message,
@@ -138,7 +138,7 @@ void listing_messages(const struct listing *listing)
                       cell_number(message->id), cell_text(message->type), cell_age(message->time),
                       cell_word(format_name(message->format), TONE_PLAIN),
                       cell_number(message->body.size), cell_optional(message->key),
-                      cell_json(keep_in_arena(&props, &arena)),
+                      cell_json(arena_keep(&props, &arena)),
                       whereabouts(listing, &holders, message->id, &arena),
                       cell_flag(message_is_purged(message)),
                       listing->screen->json ? (struct output_table_cell){0}

@@ -4,9 +4,8 @@
  */
 #pragma once
 
-#include "base/arena.h"
 #include "base/error.h"
-#include "value/keep.h"
+#include "base/memory.h"
 
 enum tone { TONE_PLAIN, TONE_FAINT, TONE_STRONG, TONE_GOOD, TONE_WARNING, TONE_BAD };
 

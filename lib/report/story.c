@@ -141,7 +141,7 @@ static void story_word_origin(struct story *story, const struct message *message
         clock_add_duration(&text, head.delay);
     }
     line->event = (struct event){message->cause ? EVENT_PUBLISHED : EVENT_RECEIVED, message->time,
-                                 .detail = keep_in_arena(&text, &story->arena)};
+                                 .detail = arena_keep(&text, &story->arena)};
     line->name = line->phrase = event_name(line->event.kind);
 }
 
@@ -171,7 +171,7 @@ const char *story_label(struct story *story, int64_t ref)
     label_add(story->journal, &label, ref,
               work_find(story->journal, ref, &work, &scratch) && (work.flags & WORK_INSTANCE));
     arena_release(&scratch);
-    return keep_in_arena(&label, &story->arena).data;
+    return arena_keep(&label, &story->arena).data;
 }
 
 static void add_lead(struct story *story, struct lead lead)
@@ -226,7 +226,7 @@ static void add_status(struct story *story, const struct queue *queue, const str
     line->name = line->phrase = "now";
     line->tone = work->status >= WORK_STALLED ? TONE_BAD : TONE_STRONG;
     line->event = (struct event){.kind = EVENT_LOG, .at = clock_now()};
-    line->event.detail = keep_in_arena(&text, &story->arena);
+    line->event.detail = arena_keep(&text, &story->arena);
 }
 
 static void tell_work(struct story *story, const struct queue *queue, const struct lead *lead)

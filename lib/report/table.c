@@ -248,7 +248,7 @@ void table_add(struct output_table *table, const struct output_table_cell *cells
             cell_add(&table->scratch, &cells[i]);
         text_add_printable(&printable, buffer_span(&table->scratch));
         *APPEND(table->held, table->held_count) = (struct output_table_cell){
-            cells[i].kind, cells[i].tone, keep_in_arena(&printable, &table->arena), 0};
+            cells[i].kind, cells[i].tone, arena_keep(&printable, &table->arena), 0};
     }
     if (table->held_count >= MOST_HELD * count)
         print_held(table, false);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/arena.h"
+#include "base/memory.h"
 #include "report/screen.h"
 
 enum { TABLE_MOST_COLUMNS = 16 };

@@ -94,7 +94,7 @@ static void print_table(const struct story *story, struct screen *screen)
                       cell_word(line->phrase, line->tone), cell_optional(event->scope),
                       event->point && has_points ? cell_number(event->point) : none,
                       cell_text(event->detail), event->message ? cell_number(event->message) : none,
-                      cell_text(keep_in_arena(&detail, &arena))});
+                      cell_text(arena_keep(&detail, &arena))});
     }
     table_end(&table);
     arena_release(&arena);

@@ -11,7 +11,6 @@
 #include "base/memory.h"
 #include "client/database.h"
 #include "process/courier.h"
-#include "value/keep.h"
 
 /* What a statement is given when its scope is out of time, as it may be after a doubt. */
 enum { SHORTEST_TIMEOUT = 100 };
@@ -118,7 +117,7 @@ bool sql_prepare(struct job *job)
         thread->leaving ? gather(thread->instance, &statements) : bind(thread, &statements);
     int64_t deadline = deadline_of(thread, true);
 
-    job->members = keep_in_arena(&statements, &job->arena);
+    job->members = arena_keep(&statements, &job->arena);
     job->database = arena_text(&job->arena, span_of(database));
     /* Stopping a transaction from here would leave a doubt, so the database does it. */
     if (deadline != NEVER) {
@@ -158,7 +157,7 @@ void sql_start(struct job *job)
 
     step_add_key(thread->instance, step_key(thread), &key);
     job->call = arena_take(&job->arena, sizeof *job->call);
-    *job->call = (struct call){keep_in_arena(&key, &job->arena), .arena = &job->arena, .ended = end,
+    *job->call = (struct call){arena_keep(&key, &job->arena), .arena = &job->arena, .ended = end,
                                .context = job};
     if (database_open(&database, job->database, NULL, &job->arena, &error) &&
         database_reach(&database, &engine->loop->supervisor, engine, &link, &job->arena, &error)) {
