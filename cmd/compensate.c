@@ -1,8 +1,7 @@
 #include "base/memory.h"
 #include "base/tool.h"
-#include "flow/run/control.h"
-#include "journal/label.h"
-#include "repair/refs.h"
+#include "loop/loop.h"
+#include "repair/finding.h"
 #include "script/script.h"
 
 static struct order order;
@@ -40,8 +39,8 @@ static bool find_instance(int64_t ref, struct work *work, struct error *error)
     if (work_find(journal, ref, work, &tool.arena) && (work->flags & WORK_INSTANCE))
         return true;
     return journal_check(journal, error) &&
-           error_set(error, STATUS_MISSING, "%s: is no instance; mbox-ls instances lists them",
-                     label_of(journal, &(struct work){.ref = ref}, &tool.arena));
+           work_refuse(journal, &(struct work){.ref = ref}, error, STATUS_MISSING,
+                       "is no instance; mbox-ls instances lists them");
 }
 
 static bool compensate(int64_t ref, enum status *status, struct error *error)
@@ -53,11 +52,9 @@ static bool compensate(int64_t ref, enum status *status, struct error *error)
     struct work work = {0};
     bool ok = !ref || find_instance(ref, &work, error);
 
-    if (ok && (!ref || ref_queue(work.ref) == QUEUE_SCRIPTS))
-        ok = script_compensate(journal, work.ref, &order, dry ? &plan : NULL, error);
-    else if (ok)
-        ok = dry ? flow_plan_compensation(journal, &work, &order, &plan, error)
-                 : flow_compensate(&loop, &work, &order, error);
+    const struct instance_type *type = ref ? instance_type_of(ref) : &script_instance_type;
+    ok = ok && (dry ? type->plan(journal, work.ref, &order, &plan, error)
+                    : type->compensate(&loop, work.ref, &order, error));
     if (!tool.quiet)
         fputs(buffer_text(&plan), stdout);
     buffer_release(&plan);

@@ -39,9 +39,7 @@ static const char *folder_of(const struct finding *finding, struct arena *arena)
     }
     if (finding->kind == FINDING_DOUBT)
         buffer_printf(&name, "@step-%" PRId64, finding->step);
-    const char *folder = arena_text(arena, buffer_span(&name));
-    buffer_release(&name);
-    return folder;
+    return arena_keep(&name, arena).data;
 }
 
 static void add_reason(struct buffer *to, const char *label, const struct finding *finding,
@@ -140,9 +138,8 @@ static bool add_findings(struct exporting *job, const struct criteria *criteria)
         if (!add_matching(job, &one))
             return false;
         if (job->count == before)
-            return error_set(job->error, STATUS_MISSING,
-                             "%s: nothing about it is stuck; mbox-ls body prints any message",
-                             label_of(job->request->journal, &named, &job->arena));
+            return work_refuse(job->request->journal, &named, job->error, STATUS_MISSING,
+                               "nothing about it is stuck; mbox-ls body prints any message");
     }
     return true;
 }

@@ -11,6 +11,11 @@
 #include "journal/tally.h"
 #include "script/script.h"
 
+const struct instance_type *instance_type_of(int64_t ref)
+{
+    return ref_queue(ref) == QUEUE_SCRIPTS ? &script_instance_type : &flow_instance_type;
+}
+
 bool doubt_surrounds(const struct work *delivery)
 {
     bool prepared = delivery->state.size > 0 && ref_queue(delivery->ref) >= QUEUE_FIRST_DECLARED &&
@@ -20,30 +25,14 @@ bool doubt_surrounds(const struct work *delivery)
            (delivery->flags & (WORK_DOUBT | WORK_ORPHANED));
 }
 
-static bool flow_has_stopped_at(struct journal *journal, const struct work *work,
-                                const struct undo_record *record)
-{
-    struct stored_instance stored;
-    bool stopped = false;
-
-    if (stored_open(&stored, journal, work, &(struct error){0}))
-        EACH_THREAD (thread, stored.instance->root)
-            stopped |= thread->doubt == record->seq;
-    stored_close(&stored);
-    return stopped;
-}
-
 bool doubt_find_stop(struct journal *journal, const struct work *work, struct undo_record *record,
                      struct arena *arena)
 {
-    bool script = ref_queue(work->ref) == QUEUE_SCRIPTS;
-
     if ((work->status != WORK_SUSPENDED && work->status != WORK_INTERRUPTED) ||
         (work->flags & WORK_SPENT))
         return false;
     for (record->seq = INT64_MAX; doubt_next(journal, work->ref, record, arena);)
-        if (script ? script_has_stopped_at(journal, record)
-                   : flow_has_stopped_at(journal, work, record))
+        if (instance_type_of(work->ref)->has_stopped_at(journal, work, record))
             return true;
     return false;
 }
@@ -76,10 +65,10 @@ const char *finding_kind_name(enum finding_kind kind)
 
 struct span finding_command(const struct finding *finding)
 {
+    const struct instance_type *type = instance_type_of(finding->work.ref);
     bool stopped = finding->kind == FINDING_INTERRUPTED || finding->kind == FINDING_INSTANCE;
 
-    return stopped && ref_queue(finding->work.ref) == QUEUE_SCRIPTS ? script_command(&finding->work)
-                                                                    : (struct span){0};
+    return stopped && type->command ? type->command(&finding->work) : (struct span){0};
 }
 
 bool finding_names_doubt(const struct finding *finding)
@@ -169,8 +158,7 @@ static bool of_running(struct journal *journal, struct finding *finding, int64_t
 {
     if (!finding_is_abandoned(journal, &finding->work))
         return false;
-    /* Nothing ever comes back for a script by itself. */
-    if (finding->queue->id == QUEUE_SCRIPTS)
+    if (!instance_type_of(finding->work.ref)->message_driven)
         return conclude(finding, FINDING_INTERRUPTED, SPAN("the process that ran it is gone"));
     return has_lasted(finding, grace) &&
            conclude(finding, FINDING_ORPHANED,
@@ -237,9 +225,7 @@ static struct span describe_age(const char *text, int64_t age, const char *cause
     buffer_add_text(&reason, text);
     clock_add_duration(&reason, age);
     buffer_add_text(&reason, cause);
-    struct span copy = arena_copy(arena, buffer_span(&reason));
-    buffer_release(&reason);
-    return copy;
+    return arena_keep(&reason, arena);
 }
 
 /* The oldest stand first, so a few rows tell, however long the backlog is. */

@@ -6,6 +6,7 @@
 #include "journal/queue.h"
 #include "journal/work.h"
 #include "repair/refs.h"
+#include "undo/instance_type.h"
 #include "undo/record.h"
 
 /* These numbers are stored, by poison-check --new. */
@@ -40,6 +41,9 @@ struct finding {
     struct span reason;
 };
 
+/* Work that is no instance is given the type of flows, since a message drives it too. */
+const struct instance_type *instance_type_of(int64_t ref);
+
 const char *finding_kind_name(enum finding_kind kind);
 
 /* The shell command that goes on with a script that has stopped; else empty. */
@@ -70,16 +74,12 @@ bool finding_of_backlog(struct journal *journal, struct finding *finding, int64_
 bool finding_of_silence(struct journal *journal, struct finding *finding, int64_t age,
                         struct arena *arena);
 
-/* What can be told of outcomes that are unknown: of deliveries, and of an instance's steps. */
-
 /* Whether a delivery that is not settled may have reached its destination all the same. */
 bool doubt_surrounds(const struct work *delivery);
 
 /* Finds the step in doubt at which an instance has stopped, and from which it would go on. */
 bool doubt_find_stop(struct journal *journal, const struct work *work, struct undo_record *record,
                      struct arena *arena);
-
-/* Going through a box's findings, in little memory however many there are. */
 
 struct expectation {
     const char *type;
@@ -103,8 +103,9 @@ bool criteria_expect(struct criteria *criteria, const struct words *words, struc
                      struct error *error);
 
 /*
- * Calls `visit` with each finding, until that returns false. No transaction is open meanwhile, so
- * `visit` may block, or commit. The finding lasts for the call.
+ * Calls `visit` with each finding, until that returns false, in little memory however many there
+ * are. No transaction is open meanwhile, so `visit` may block, or commit. The finding lasts for the
+ * call.
  *
  * Fails with STATUS_MISSING if `in` names nothing, and if the journal does.
  */

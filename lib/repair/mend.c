@@ -2,12 +2,10 @@
 #include "repair/mend.h"
 
 #include "base/random.h"
-#include "flow/run/control.h"
 #include "intake/again.h"
 #include "journal/label.h"
 #include "journal/log.h"
 #include "journal/mail.h"
-#include "loop/reap.h"
 #include "publish/settle.h"
 #include "repair/finding.h"
 #include "value/format.h"
@@ -34,28 +32,30 @@ static const struct {
     [ACTION_TERMINATE] = {0, "it is no instance; poison-check --discard gives up on a delivery"},
 };
 
-static enum suitability unsuitable(struct journal *journal, const struct work *work,
-                                   enum suitability suitability, enum status status,
-                                   const char *cause, struct error *error)
+static bool terminate(struct journal *journal, struct work *work, struct span reason, bool dry,
+                      struct error *error)
 {
-    struct arena arena = {0};
-
-    error_fill(error, status, "%s: %s", label_of(journal, work, &arena), cause);
-    arena_release(&arena);
-    return suitability;
+    if (work->status == WORK_RUNNING || work_has_ended(work->status))
+        return instance_refuse(journal, work, error);
+    return instance_type_of(work->ref)->terminate(journal, work, reason, dry, error);
 }
 
-/* Resumes or restarts an instance, as the action and its state call for; see flow/run/control.h. */
-static bool mend_revive(struct journal *journal, enum action action, struct work *work, bool dry,
-                        struct error *error)
+/* Resumes or restarts an instance, as the action and its state call for. */
+static bool revive(struct journal *journal, enum action action, struct work *work, bool dry,
+                   struct error *error)
 {
+    const struct instance_type *type = instance_type_of(work->ref);
     bool undone = (work->flags & WORK_SPENT) || work->status == WORK_COMPENSATED;
 
     if (action == ACTION_RESTART || (action == ACTION_REPLACE && undone))
-        return instance_restart(journal, work, dry, error);
+        return type->restart(journal, work, dry, error);
     /* An orphan is due as soon as its dead owner has been cleared away. */
-    return (action == ACTION_RESUME && work->status == WORK_READY) ||
-           instance_resume(journal, work, action == ACTION_SKIP, dry, error);
+    if (action == ACTION_RESUME && work->status == WORK_READY)
+        return true;
+    /* If a person says that this did not happen, then nor did what comes after it. */
+    if (action != ACTION_SKIP && !dry)
+        work->flags &= ~(unsigned)WORK_RESTORED;
+    return type->resume(journal, work, action == ACTION_SKIP, dry, error);
 }
 
 static bool suits_named(enum action action, const struct work *work)
@@ -97,29 +97,31 @@ enum suitability mend_suitability(const struct mending *mending, const struct fi
     struct work work = finding->work;
     bool claimed = work.status == WORK_RUNNING || work.status == WORK_LEASED;
     bool fits = suits_finding(action, finding);
+    bool message_driven = instance_type_of(work.ref)->message_driven;
 
-    if (work.status == WORK_MAILED || (claimed && !finding_is_abandoned(journal, &work)))
-        return unsuitable(journal, &work, fits ? UNSUITABLE_STATE : UNSUITABLE_KIND, STATUS_LATER,
-                          work.status == WORK_LEASED
-                              ? "it is leased; try again once the lease is over"
-                              : "it is being worked on; try again later",
-                          error);
-    if (!fits || (action == ACTION_REPLACE && ref_queue(work.ref) == QUEUE_SCRIPTS))
-        return unsuitable(journal, &work, UNSUITABLE_KIND, STATUS_ATTENTION,
-                          suits[action].otherwise, error);
+    if (work.status == WORK_MAILED || (claimed && !finding_is_abandoned(journal, &work))) {
+        work_refuse(journal, &work, error, STATUS_LATER,
+                    work.status == WORK_LEASED ? "it is leased; try again once the lease is over"
+                                               : "it is being worked on; try again later");
+        return fits ? UNSUITABLE_STATE : UNSUITABLE_KIND;
+    }
+    if (!fits || (action == ACTION_REPLACE && !message_driven)) {
+        work_refuse(journal, &work, error, STATUS_ATTENTION, "%s", suits[action].otherwise);
+        return UNSUITABLE_KIND;
+    }
     /* This is what it will be once its dead owner has been cleared away. */
     if (work.status == WORK_RUNNING)
-        work.status = ref_queue(work.ref) == QUEUE_SCRIPTS ? WORK_INTERRUPTED : WORK_READY;
+        work.status = message_driven ? WORK_READY : WORK_INTERRUPTED;
     if (!(work.flags & WORK_INSTANCE) || finding->kind == FINDING_DOUBT)
         return SUITABLE;
     bool allowed = action == ACTION_DISCARD || action == ACTION_TERMINATE
-                       ? instance_terminate(journal, &work, (struct span){0}, true, error)
-                       : mend_revive(journal, action, &work, true, error);
+                       ? terminate(journal, &work, (struct span){0}, true, error)
+                       : revive(journal, action, &work, true, error);
     return allowed ? SUITABLE : UNSUITABLE_STATE;
 }
 
 /* Whether it never got into a queue, so that --resume routes it and --replace publishes anew. */
-static bool mend_republishes(const struct work *work)
+static bool republishes(const struct work *work)
 {
     return ref_queue(work->ref) < QUEUE_SCRIPTS || (work->flags & (WORK_UNMATCHED | WORK_REPLY));
 }
@@ -127,10 +129,9 @@ static bool mend_republishes(const struct work *work)
 static bool reap(struct mending *mending, struct work *work, struct error *error)
 {
     struct arena arena = {0};
-    enum owner_state state;
     struct work reaped;
 
-    if (!reap_and_wait(mending->journal, work->owner, &state, error))
+    if (!work_reap(mending->journal, work->ref, error))
         return false;
     if (work_find(mending->journal, work->ref, &reaped, &arena) && reaped.status != WORK_RUNNING) {
         work->status = reaped.status;
@@ -244,7 +245,7 @@ void mend_close(struct journal *journal, struct work *work, struct span signatur
 bool mend_terminate(struct journal *journal, struct work *work, struct span signature,
                     struct error *error)
 {
-    if (!instance_terminate(journal, work, signature, false, error))
+    if (!terminate(journal, work, signature, false, error))
         return false;
     log_event(journal, work->ref, 1, EVENT_TERMINATED, signature);
     return true;
@@ -269,7 +270,7 @@ static void resume(struct mending *mending, struct work *work)
 {
     int64_t queue = ref_queue(work->ref);
 
-    if (!mend_republishes(work)) {
+    if (!republishes(work)) {
         make_due(mending->journal, work);
         return;
     }
@@ -289,7 +290,7 @@ static void substitute(struct mending *mending, const struct repair_target *targ
 
 static void replace(struct mending *mending, const struct repair_target *target, struct work *work)
 {
-    if (!mend_republishes(work)) {
+    if (!republishes(work)) {
         substitute(mending, target, work);
         /* What the destination has prepared is the old body. */
         work->state = (struct span){0};
@@ -332,7 +333,7 @@ static bool mend_instance(struct mending *mending, const struct repair_target *t
         return mend_terminate(mending->journal, work, mending->signature, error);
     if (action == ACTION_REPLACE)
         substitute(mending, target, work);
-    if (!mend_revive(mending->journal, action, work, false, error))
+    if (!revive(mending->journal, action, work, false, error))
         return false;
     log_action(mending, target, (struct span){0});
     return true;
@@ -343,16 +344,16 @@ static bool answer_doubt(struct mending *mending, const struct repair_target *ta
                          struct error *error)
 {
     bool happened = mending->repair->action == ACTION_SKIP;
-    struct undo_record record = {.seq = target->finding.step + 1};
+    struct undo_record record;
     struct arena arena = {0};
     struct work work;
     bool ok = true;
 
     if (work_find(mending->journal, target->finding.work.ref, &work, &arena) &&
-        doubt_next(mending->journal, work.ref, &record, &arena) &&
-        record.seq == target->finding.step) {
+        record_find(mending->journal, work.ref, UNDO_DOUBT, target->finding.step, &record,
+                    &arena)) {
         if (happened)
-            ok = instance_confirm(mending->journal, &work, &record, error);
+            ok = instance_type_of(work.ref)->confirm(mending->journal, &work, &record, error);
         else
             record_delete(mending->journal, &record);
         /* To skip the step at which an instance has stopped is logged as skipping the instance. */

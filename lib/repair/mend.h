@@ -6,7 +6,11 @@
 #include "publish/suspend.h"
 #include "repair/repair.h"
 
-/* Zero it, and set the chunk_cache's journal and `alerts`. */
+/*
+ * Routes stored messages again, in a transaction. Routing evaluates filters for a whole chunk, so
+ * the messages of one chunk and queue are collected first. Zero it, and set the chunk_cache's
+ * journal and `alerts`.
+ */
 struct rerouting {
     struct chunk_cache chunk_cache;
     struct alerts *alerts;
@@ -20,8 +24,6 @@ struct rerouting {
  */
 void rerouting_add(struct rerouting *rerouting, int64_t queue, int64_t id, int64_t n);
 void rerouting_flush(struct rerouting *rerouting);
-
-/* The steps of a repair, for each finding: suitability.c, then prepare.c, then mend.c. */
 
 /* A finding that has been chosen. It keeps neither its queue nor any text. */
 struct repair_target {

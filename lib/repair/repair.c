@@ -61,8 +61,8 @@ static bool apply(struct repair_batch *batch, struct repair_target *target,
 
     arena_reset(&batch->arena);
     if (!reread(batch, target, &work)) {
-        error_fill(error, STATUS_LATER, "%s: another process has just changed it; look again",
-                   label_of(mending->journal, &target->finding.work, &batch->arena));
+        work_refuse(mending->journal, &target->finding.work, error, STATUS_LATER,
+                    "another process has just changed it; look again");
     } else {
         struct work before = work;
         if (mend_apply(mending, target, &work, error)) {

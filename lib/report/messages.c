@@ -6,6 +6,7 @@
 #include "journal/chunk.h"
 #include "journal/chunk_cache.h"
 #include "journal/label.h"
+#include "repair/finding.h"
 #include "repair/refs.h"
 #include "report/listing.h"
 #include "report/screen.h"
@@ -215,7 +216,8 @@ static void add_instance(struct instance_listing *instances, const struct queue 
 {
     const struct listing *listing = instances->listing;
     bool waits = work->status == WORK_WAITING || work->status == WORK_RETRYING;
-    bool script = queue->id == QUEUE_SCRIPTS, narrowed = listing->where || listing->types.count;
+    bool script = !instance_type_of(work->ref)->message_driven;
+    bool narrowed = listing->where || listing->types.count;
     int64_t id = ref_message(work->ref);
     const struct output_table_cell none = {0};
 

@@ -271,7 +271,7 @@ static void add_sample(struct buffer *samples, enum metric metric, const char *l
 static void add_queue(struct buffer *samples, const struct queue *queue,
                       const struct queue_counts *counts)
 {
-    bool scripts = queue->id == QUEUE_SCRIPTS;
+    bool scripts = !instance_type_of(ref_make(queue->id, 0))->message_driven;
     int64_t age = counts->oldest ? MAX(clock_now() - counts->oldest, 0) / SECOND : 0;
 
     for (enum stage stage = 0; stage < STAGES && !scripts; stage++)

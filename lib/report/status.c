@@ -1,49 +1,27 @@
 #include "report/status.h"
 
 #include "base/clock.h"
-#include "flow/run/control.h"
 #include "journal/tally.h"
 #include "repair/finding.h"
 #include "report/table.h"
 
-static const struct {
-    const char *name;
-    enum tone tone;
-} states[STATES] = {
-    {"running", TONE_PLAIN},      {"waiting", TONE_PLAIN},  {"interrupted", TONE_BAD},
-    {"suspended", TONE_BAD},      {"completed", TONE_GOOD}, {"compensated", TONE_WARNING},
-    {"terminated", TONE_WARNING},
-};
-
-const char *state_name(enum instance_state state)
-{
-    return states[state].name;
-}
-
 enum tone state_tone(enum instance_state state)
 {
-    return states[state].tone;
+    static const enum tone tones[STATES] = {TONE_PLAIN, TONE_PLAIN,   TONE_BAD,    TONE_BAD,
+                                            TONE_GOOD,  TONE_WARNING, TONE_WARNING};
+
+    return tones[state];
 }
 
 bool state_parse(const char *name, enum instance_state *state, struct error *error)
 {
     for (*state = 0; *state < STATES; ++*state)
-        if (strcmp(name, states[*state].name) == 0)
+        if (strcmp(name, state_name(*state)) == 0)
             return true;
     return error_set(error, STATUS_USAGE,
                      "--state: '%s' is not running, waiting, interrupted, suspended, completed, "
                      "compensated or terminated",
                      name);
-}
-
-enum instance_state state_of_instance(struct journal *journal, const struct work *work)
-{
-    const char *name = instance_state_name(journal, work);
-    enum instance_state state = 0;
-
-    while (state < STATES - 1 && strcmp(name, states[state].name) != 0)
-        state++;
-    return state;
 }
 
 struct phrase {

@@ -5,24 +5,12 @@
 #include "journal/work.h"
 #include "report/screen.h"
 #include "report/table.h"
+#include "undo/instance_type.h"
 
-enum instance_state {
-    STATE_RUNNING,
-    STATE_WAITING,
-    STATE_INTERRUPTED,
-    STATE_SUSPENDED,
-    STATE_COMPLETED,
-    STATE_COMPENSATED,
-    STATE_TERMINATED,
-    STATES,
-};
-
-const char *state_name(enum instance_state state);
 enum tone state_tone(enum instance_state state);
 
 /* Fails with STATUS_USAGE, listing the names. */
 bool state_parse(const char *name, enum instance_state *state, struct error *error);
-enum instance_state state_of_instance(struct journal *journal, const struct work *work);
 
 /* One word, for a delivery or an instance. */
 const char *status_word(struct journal *journal, const struct work *work);

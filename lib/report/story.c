@@ -8,6 +8,7 @@
 #include "journal/cause.h"
 #include "journal/label.h"
 #include "journal/ref.h"
+#include "repair/finding.h"
 #include "report/screen.h"
 #include "report/status.h"
 #include "value/json.h"
@@ -117,7 +118,6 @@ static void add_source(struct buffer *to, const struct message *message, struct 
                       message->records);
 }
 
-/* In story_words.c: the words for a stored event, and for a message's first line. */
 static void story_word_origin(struct story *story, const struct message *message,
                               struct story_line *line)
 {
@@ -265,7 +265,7 @@ static void tell(struct story *story, struct lead lead)
     struct queue queue = {0};
 
     journal_begin_reading(story->journal);
-    const struct message *message = lead.needs_origin && ref_queue(lead.ref) != QUEUE_SCRIPTS
+    const struct message *message = lead.needs_origin && instance_type_of(lead.ref)->message_driven
                                         ? chunk_cache_get(&story->chunk_cache, id)
                                         : NULL;
     if (message)

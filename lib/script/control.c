@@ -3,36 +3,34 @@
 
 #include "base/events.h"
 #include "journal/owner.h"
+#include "loop/loop.h"
 #include "script/instance.h"
 
-struct plan {
-    struct script *script;
-    struct buffer *to;
-};
-
-static bool add_line(void *context, const struct undo_record *record)
+static bool describe_undo(void *context, const struct undo_record *record, struct span *text,
+                          struct error *error)
 {
-    const struct plan *plan = context;
-    struct arena arena = {0};
-    struct script_undo undoing;
+    struct script *script = context;
+    struct script_undo undo;
 
-    script_undo_unpack(plan->script->journal, record->how, &undoing, &arena);
-    if (undoing.text)
-        order_add_plan_line(plan->to, plan->script->label, record, span_of(undoing.text));
-    arena_release(&arena);
-    return true;
+    script_undo_unpack(script->journal, record->how, &undo, &script->arena);
+    if (undo.text)
+        *text = span_of(undo.text);
+    return journal_check(script->journal, error);
 }
 
-static struct unwinding unwinding_of(struct script *script, const struct order *order,
-                                     struct scopes *scopes)
+static bool add_plan(struct script *script, struct unwinding unwinding, struct buffer *plan,
+                     struct error *error)
 {
-    if (order->scope && !script->nested)
-        record_add_nested(script->journal, script->ref, scopes);
-    if (order->in_doubt)
-        scopes_add(scopes, UNDO_DOUBT);
-    return (struct unwinding){script->ref,   scopes->items,
-                              scopes->count, span_of(order->scope),
-                              INT64_MAX,     order->force ? 0 : script->state.hold};
+    return order_plan(script->journal, unwinding,
+                      (struct undo_describer){describe_undo, script, script->label}, plan, error);
+}
+
+static struct unwinding ordered(struct script *script, const struct order *order,
+                                struct scopes *scopes)
+{
+    scopes_widen(script->journal, script->ref, scopes, order->scope && !script->nested,
+                 order->in_doubt);
+    return unwinding_of(script->ref, *scopes, order->scope, order->force ? 0 : script->state.hold);
 }
 
 static bool report(struct script *script, enum undone undone, struct error *error)
@@ -54,20 +52,19 @@ static bool is_known(struct script *script, const struct order *order, struct un
 static bool compensate_inside(struct script *script, const struct order *order, struct buffer *plan,
                               struct error *error)
 {
-    struct scopes scopes = {0};
+    struct scopes scopes = scopes_of(script->around.scope);
     enum undone undone = UNDONE_ALL;
     bool ok = script_check_around(script, error) &&
               (plan || script_stop_dead_scopes(script, script->around.scope, error));
 
     script_state_read(script->journal, script->ref, &script->state, &script->arena);
-    scopes_add(&scopes, script->around.scope);
     if (!order->scope)
         script_list_stopped(script, script->around.scope, &scopes);
-    struct unwinding unwinding = unwinding_of(script, order, &scopes);
+    struct unwinding unwinding = ordered(script, order, &scopes);
     if (ok && !is_known(script, order, unwinding))
         ok = order_lacks_scope(script->journal, &(struct work){.ref = script->ref}, order, error);
     if (ok && plan)
-        record_walk(script->journal, unwinding, add_line, &(struct plan){script, plan});
+        ok = add_plan(script, unwinding, plan, error);
     else if (ok)
         ok = script_unwind(script, unwinding, &undone, error) && report(script, undone, error);
     free(scopes.items);
@@ -78,17 +75,16 @@ static bool compensate_inside(struct script *script, const struct order *order, 
 static bool examine(struct script *script, const struct order *order, const struct work *work,
                     struct buffer *plan, bool *idle, struct error *error)
 {
-    struct scopes scopes = {0};
+    struct scopes scopes = scopes_of(UNDO_OUTSIDE);
 
-    scopes_add(&scopes, UNDO_OUTSIDE);
     script_list_open(script, UNDO_OUTSIDE, &scopes);
-    struct unwinding unwinding = unwinding_of(script, order, &scopes);
+    struct unwinding unwinding = ordered(script, order, &scopes);
     bool ok = order_check(script->journal, work, order, script->state.hold, error) &&
               (is_known(script, order, unwinding) ||
                order_lacks_scope(script->journal, work, order, error));
     *idle = plan || (work->status == WORK_COMPENSATED && !record_any(script->journal, unwinding));
     if (ok && plan)
-        record_walk(script->journal, unwinding, add_line, &(struct plan){script, plan});
+        ok = add_plan(script, unwinding, plan, error);
     free(scopes.items);
     return ok;
 }
@@ -96,25 +92,25 @@ static bool examine(struct script *script, const struct order *order, const stru
 static bool undo_all(struct script *script, const struct order *order, const struct work *before,
                      struct error *error)
 {
-    struct scopes scopes = {0};
+    struct scopes scopes = scopes_of(UNDO_OUTSIDE);
     struct script_entry outermost = {script->ref, UNDO_OUTSIDE, .name = span_of(script->label)};
     enum undone undone = UNDONE_INTERRUPTED;
     struct error later;
 
-    scopes_add(&scopes, UNDO_OUTSIDE);
     if (!script_stop_scopes(script, UNDO_OUTSIDE, false, &scopes, error) ||
-        !script_unwind(script, unwinding_of(script, order, &scopes), &undone, error))
+        !script_unwind(script, ordered(script, order, &scopes), &undone, error))
         undone = UNDONE_INTERRUPTED;
     free(scopes.items);
     script_begin(script);
     if (undone == UNDONE_STUCK)
-        script_let_go(script, WORK_SUSPENDED, script->state.stuck, (struct span){0});
+        script_let_go(script, script_stuck_ending(script));
     else if (undone == UNDONE_INTERRUPTED)
-        script_let_go(script, WORK_INTERRUPTED, span_of(error->text), (struct span){0});
+        script_let_go(script,
+                      (struct script_ending){WORK_INTERRUPTED, .reason = span_of(error->text)});
     else if (order->scope && entry_find(script->journal, &outermost, &script->arena))
-        script_let_go(script, before->status, before->reason, (struct span){0});
+        script_let_go(script, (struct script_ending){before->status, .reason = before->reason});
     else
-        script_let_go(script, WORK_COMPENSATED, (struct span){0}, (struct span){0});
+        script_let_go(script, (struct script_ending){.status = WORK_COMPENSATED});
     /* The error says it already. */
     script->alerts.lines.size = 0;
     if (script_end(script, true, &later))
@@ -134,7 +130,7 @@ static bool compensate_outside(struct script *script, const struct order *order,
         return work_find(script->journal, script->ref, &work, &script->arena) &&
                examine(script, order, &work, plan, &idle, error);
     }
-    if (!script_reap(script, error))
+    if (!work_reap(script->journal, script->ref, error))
         return false;
     script_begin(script);
     bool ok = work_find(script->journal, script->ref, &work, &script->arena) &&
@@ -149,8 +145,9 @@ static bool compensate_outside(struct script *script, const struct order *order,
     return script_end(script, ok, error) && (idle || undo_all(script, order, &before, error));
 }
 
-bool script_compensate(struct journal *journal, int64_t ref, const struct order *order,
-                       struct buffer *plan, struct error *error)
+/* If `ref` is 0, the order is for the scope that this process runs in. A plan undoes nothing. */
+static bool obey(struct journal *journal, int64_t ref, const struct order *order,
+                 struct buffer *plan, struct error *error)
 {
     struct script script = {.journal = journal, .fast_forward = order->fast_forward};
     bool enclosed = script_context_read(journal, &script.around);
@@ -168,6 +165,12 @@ bool script_compensate(struct journal *journal, int64_t ref, const struct order 
     return ok;
 }
 
+static bool compensate(struct loop *loop, int64_t ref, const struct order *order,
+                       struct error *error)
+{
+    return obey(loop->journal, ref, order, NULL, error);
+}
+
 /* The entry that a record stands for, while its step is in doubt. */
 static bool find_doubtful(struct journal *journal, const struct undo_record *record,
                           struct script_entry *entry, struct arena *arena)
@@ -176,27 +179,19 @@ static bool find_doubtful(struct journal *journal, const struct undo_record *rec
     return entry_find(journal, entry, arena) && entry->doubt == record->seq;
 }
 
-static bool find_stuck(struct script *script, int64_t scope, struct undo_record *record)
-{
-    struct unwinding own = {script->ref, &scope, 1, {0}, script->state.stuck_at + 1, 0};
-
-    return record_next(script->journal, &own, record, &script->arena) &&
-           record->seq == script->state.stuck_at;
-}
-
 /* Says whether the step or undo that it is stuck at did happen. */
 static void settle_stuck(struct script *script, bool happened)
 {
     struct journal *journal = script->journal;
-    struct scopes scopes = {0};
+    struct scopes scopes = scopes_of(UNDO_DOUBT);
     struct undo_record record;
 
-    scopes_add(&scopes, UNDO_DOUBT);
     scopes_add(&scopes, UNDO_OUTSIDE);
     script_list_open(script, UNDO_OUTSIDE, &scopes);
-    record_add_nested(journal, script->ref, &scopes);
+    scopes_widen(journal, script->ref, &scopes, true, false);
     for (size_t i = 0; i < scopes.count; i++) {
-        if (!find_stuck(script, scopes.items[i], &record))
+        if (!record_find(journal, script->ref, scopes.items[i], script->state.stuck_at, &record,
+                         &script->arena))
             continue;
         struct script_entry entry;
         if (script->state.stuck_undoing && happened) {
@@ -212,6 +207,11 @@ static void settle_stuck(struct script *script, bool happened)
     free(scopes.items);
 }
 
+static struct span command(const struct work *work)
+{
+    return work->call;
+}
+
 static void await_rerun(struct journal *journal, struct work *work)
 {
     work->flags = WORK_INSTANCE | (work->flags & WORK_RESTORED);
@@ -219,30 +219,27 @@ static void await_rerun(struct journal *journal, struct work *work)
     work->stderr_tail = (struct span){0};
     work_set(journal, work, WORK_INTERRUPTED, 0);
     work_update(journal, work);
-    error_notice("a script goes on when it is run again: %.*s", SPAN_ARGS(script_command(work)));
-}
-
-static bool refuse(struct script *script, const char *cause, struct error *error)
-{
-    return error_set(error, STATUS_ATTENTION, "%s: %s", script->label, cause);
+    error_notice("a script goes on when it is run again: %.*s", SPAN_ARGS(command(work)));
 }
 
 static bool open_stopped(struct script *script, const struct work *work, struct error *error)
 {
     script_identify(script, work->ref);
     script_state_read(script->journal, work->ref, &script->state, &script->arena);
-    return order_check_idle(script->journal, work, error) &&
+    return instance_check_idle(script->journal, work, error) &&
            (work->status != WORK_COMPLETED ||
-            refuse(script, "has completed; compensate undoes it", error));
+            work_refuse(script->journal, work, error, STATUS_ATTENTION,
+                        "has completed; compensate undoes it"));
 }
 
-bool script_has_stopped_at(struct journal *journal, const struct undo_record *record)
+static bool has_stopped_at(struct journal *journal, const struct work *work,
+                           const struct undo_record *record)
 {
     struct arena arena = {0};
     struct script_state state;
     struct script_entry entry;
 
-    script_state_read(journal, record->ref, &state, &arena);
+    script_state_read(journal, work->ref, &state, &arena);
     bool stopped = state.stuck.size > 0
                        ? !state.stuck_undoing && state.stuck_at == record->seq
                        : !state.began && find_doubtful(journal, record, &entry, &arena);
@@ -250,25 +247,25 @@ bool script_has_stopped_at(struct journal *journal, const struct undo_record *re
     return stopped;
 }
 
-static bool check_skippable(struct script *script, struct error *error)
+static bool check_skippable(struct script *script, const struct work *work, struct error *error)
 {
     struct undo_record record = {.seq = INT64_MAX};
     bool found = script->state.stuck.size > 0;
 
     while (!found && doubt_next(script->journal, script->ref, &record, &script->arena))
-        found = script_has_stopped_at(script->journal, &record);
+        found = has_stopped_at(script->journal, work, &record);
     return found ||
-           refuse(
-               script,
-               "has not stopped at a step in doubt or a failed undo, so there is nothing to skip",
-               error);
+           work_refuse(
+               script->journal, work, error, STATUS_ATTENTION,
+               "has not stopped at a step in doubt or a failed undo, so there is nothing to skip");
 }
 
-bool script_resume(struct journal *journal, struct work *work, bool skip, bool dry,
+static bool resume(struct journal *journal, struct work *work, bool skip, bool dry,
                    struct error *error)
 {
     struct script script = {.journal = journal};
-    bool ok = open_stopped(&script, work, error) && (!skip || check_skippable(&script, error));
+    bool ok =
+        open_stopped(&script, work, error) && (!skip || check_skippable(&script, work, error));
 
     if (ok && !dry) {
         if (script.state.stuck.size > 0)
@@ -281,10 +278,11 @@ bool script_resume(struct journal *journal, struct work *work, bool skip, bool d
     return ok;
 }
 
-void script_confirm(struct journal *journal, const struct undo_record *record)
+static bool confirm(struct journal *journal, const struct work *work,
+                    const struct undo_record *record, struct error *error)
 {
-    struct script script = {.journal = journal, .ref = record->ref};
-    struct scopes open = {0};
+    struct script script = {.journal = journal, .ref = work->ref};
+    struct scopes open = scopes_of(UNDO_OUTSIDE);
     struct script_entry entry;
 
     /* Or else the script would do it once more when it is run again. */
@@ -294,14 +292,14 @@ void script_confirm(struct journal *journal, const struct undo_record *record)
         entry.undo = (struct span){0};
         entry_write(journal, &entry);
     }
-    scopes_add(&open, UNDO_OUTSIDE);
     script_list_open(&script, UNDO_OUTSIDE, &open);
     doubt_confirm(journal, record, &open);
     free(open.items);
     script_release(&script);
+    return journal_check(journal, error);
 }
 
-bool script_restart(struct journal *journal, struct work *work, bool dry, struct error *error)
+static bool restart(struct journal *journal, struct work *work, bool dry, struct error *error)
 {
     struct script script = {.journal = journal};
     bool ok = open_stopped(&script, work, error);
@@ -315,12 +313,23 @@ bool script_restart(struct journal *journal, struct work *work, bool dry, struct
     return ok;
 }
 
-bool script_terminate(struct journal *journal, struct work *work, struct span reason, bool dry)
+static bool terminate(struct journal *journal, struct work *work, struct span reason, bool dry,
+                      struct error *error)
 {
     if (!dry) {
         work->reason = reason;
         work_set(journal, work, WORK_TERMINATED, 0);
         work_update(journal, work);
     }
-    return true;
+    return journal_check(journal, error);
 }
+
+/* A script goes on only when it is run again, which resuming and restarting make possible. */
+const struct instance_type script_instance_type = {.compensate = compensate,
+                                                   .plan = obey,
+                                                   .resume = resume,
+                                                   .restart = restart,
+                                                   .terminate = terminate,
+                                                   .confirm = confirm,
+                                                   .has_stopped_at = has_stopped_at,
+                                                   .command = command};

@@ -63,12 +63,12 @@ static bool refuse_name(struct script *script, const struct script_call *call, c
 /* Whether a person has said, of a step in doubt, that it did happen. */
 static bool is_confirmed(struct script *script, const struct script_entry *entry)
 {
-    struct unwinding own = {entry->ref, &entry->parent, 1, entry->name, entry->doubt + 1, 0};
     struct undo_record record;
 
-    return entry->state == ENTRY_DOUBT && entry->doubt &&
-           record_next(script->journal, &own, &record, &script->arena) &&
-           record.seq == entry->doubt && record.doubt.size == 0;
+    return entry->state == ENTRY_DOUBT &&
+           record_find(script->journal, entry->ref, entry->parent, entry->doubt, &record,
+                       &script->arena) &&
+           record.doubt.size == 0;
 }
 
 static void open_entry(struct script *script, const struct script_call *call, bool found)
@@ -181,9 +181,7 @@ static struct span describe_call(struct script *script, const struct script_call
                    call->line.items[i] == call->name
                        ? script->label
                        : journal_conceal(script->journal, call->line.items[i], &script->arena));
-    struct span text = arena_copy(&script->arena, buffer_span(&line));
-    buffer_release(&line);
-    return text;
+    return arena_keep(&line, &script->arena);
 }
 
 /* In a transaction. An instance is numbered after a message, so a script is given one. */
@@ -264,10 +262,8 @@ static bool claim(struct script *script, const struct script_call *call, bool *f
 static bool finish_undoing(struct script *script, struct scopes open, enum undone *undone,
                            struct error *error)
 {
-    struct unwinding all = {script->ref, open.items, open.count,
-                            {0},         INT64_MAX,  script->state.hold};
-
-    if (!script_unwind(script, all, undone, error))
+    if (!script_unwind(script, unwinding_of(script->ref, open, NULL, script->state.hold), undone,
+                       error))
         return false;
     if (*undone != UNDONE_ALL)
         return true;
@@ -285,9 +281,8 @@ static bool enter_again(struct script *script, const struct script_call *call,
                         enum entrance *entrance, struct error *error)
 {
     enum undone undone = UNDONE_ALL;
-    struct scopes open = {0};
+    struct scopes open = scopes_of(UNDO_OUTSIDE);
 
-    scopes_add(&open, UNDO_OUTSIDE);
     bool ok = script_stop_scopes(script, UNDO_OUTSIDE, false, &open, error) &&
               (!script->state.began || finish_undoing(script, open, &undone, error));
     free(open.items);
@@ -298,7 +293,7 @@ static bool enter_again(struct script *script, const struct script_call *call,
         /* A person has said that its outermost scope, which was in doubt, did happen. */
         if (ok && *entrance == ENTRANCE_REPLAY) {
             script->completed = journal_time(script->journal);
-            script_let_go(script, WORK_COMPLETED, (struct span){0}, (struct span){0});
+            script_let_go(script, (struct script_ending){.status = WORK_COMPLETED});
         }
         ok = script_end(script, ok, error);
     }
@@ -306,7 +301,7 @@ static bool enter_again(struct script *script, const struct script_call *call,
         return true;
     struct error cause = *error;
     script_begin(script);
-    script_let_go(script, WORK_INTERRUPTED, span_of(cause.text), (struct span){0});
+    script_let_go(script, (struct script_ending){WORK_INTERRUPTED, .reason = span_of(cause.text)});
     script->alerts.lines.size = 0;
     script_end(script, true, error);
     *error = cause;
@@ -353,7 +348,8 @@ bool script_enter(struct script *script, const struct script_call *call, enum en
         key && *key ? arena_printf(&script->arena, "%s:%s", call->name, key) : call->name;
     if (name_find(script->journal, NAME_SCRIPT, span_of(script->label), &name, &script->arena))
         script->ref = name.ref;
-    return check_name(call->name, error) && (!script->ref || script_reap(script, error)) &&
+    return check_name(call->name, error) &&
+           (!script->ref || work_reap(script->journal, script->ref, error)) &&
            claim(script, call, &fresh, entrance, error) &&
            (fresh || enter_again(script, call, entrance, error));
 }

@@ -58,9 +58,7 @@ const char *script_key(struct script *script, uint64_t key)
     struct buffer text = {0};
 
     key_add(&text, script->nonce, script->ref, (int64_t)key);
-    const char *copy = arena_text(&script->arena, buffer_span(&text));
-    buffer_release(&text);
-    return copy;
+    return arena_keep(&text, &script->arena).data;
 }
 
 bool script_check_around(struct script *script, struct error *error)
@@ -79,15 +77,6 @@ bool script_check_around(struct script *script, struct error *error)
     return error_set(error, STATUS_LATER,
                      "%s: the run that this belongs to is over; run the script again to go on",
                      script->label);
-}
-
-bool script_reap(struct script *script, struct error *error)
-{
-    enum owner_state owner;
-    struct work work;
-
-    return !work_find(script->journal, script->ref, &work, &script->arena) ||
-           work.status != WORK_RUNNING || reap_and_wait(script->journal, work.owner, &owner, error);
 }
 
 bool script_claim(struct script *script, struct work *work, struct error *error)
@@ -125,13 +114,14 @@ void script_stick(struct script *script, struct span why)
     script->state.stuck_undoing = false;
 }
 
-void script_let_go(struct script *script, enum work_status status, struct span reason,
-                   struct span stderr_tail)
+struct script_ending script_stuck_ending(const struct script *script)
 {
-    static const enum event_kind events[] = {[WORK_SUSPENDED] = EVENT_SUSPENDED,
-                                             [WORK_INTERRUPTED] = EVENT_INTERRUPTED,
-                                             [WORK_COMPLETED] = EVENT_COMPLETED,
-                                             [WORK_COMPENSATED] = EVENT_COMPENSATED};
+    return (struct script_ending){WORK_SUSPENDED, .reason = script->state.stuck};
+}
+
+void script_let_go(struct script *script, struct script_ending ending)
+{
+    enum work_status status = ending.status;
     struct script_entry whole = {.ref = script->ref, .name = span_of(script->label)};
     struct work work;
 
@@ -141,17 +131,18 @@ void script_let_go(struct script *script, enum work_status status, struct span r
     work.flags |= status == WORK_SUSPENDED && script->state.began && !script->state.stuck.size
                       ? WORK_SPENT
                       : 0;
-    work.reason = reason;
-    work.stderr_tail = stderr_tail;
+    work.reason = ending.reason;
+    work.stderr_tail = ending.stderr_tail;
     work_set(script->journal, &work, status, 0);
     work_update(script->journal, &work);
     entry_log(script->journal, &whole,
-              (struct event){events[status], .point = ++script->state.point, .detail = reason});
+              (struct event){instance_end_event(status), .point = ++script->state.point,
+                             .detail = ending.reason});
     if (status == WORK_SUSPENDED)
         suspend_announce(script->journal, &work, &script->alerts);
     else if (status == WORK_INTERRUPTED)
         alerts_add(&script->alerts, 0, "%s: interrupted: %.*s; run it again to go on",
-                   script->label, SPAN_ARGS(reason));
+                   script->label, SPAN_ARGS(ending.reason));
 }
 
 /* Visits each uncommitted entry under a scope, and then, if `visit` is true, those under that. */

@@ -36,18 +36,21 @@ const char *script_key(struct script *script, uint64_t key);
 /* In a transaction: fails unless the instance that this process is nested in still runs. */
 bool script_check_around(struct script *script, struct error *error);
 
-/* Outside a transaction: if the instance's runner has died, stops its commands and takes note. */
-bool script_reap(struct script *script, struct error *error);
-
 /* In a transaction: makes this process the instance's runner, or fails if it has one. */
 bool script_claim(struct script *script, struct work *work, struct error *error);
 
 /* Stops the instance at its entry, a --once step in doubt, until a person has looked. */
 void script_stick(struct script *script, struct span why);
 
+struct script_ending {
+    enum work_status status;
+    struct span reason;
+    struct span stderr_tail;
+};
+
 /* In a transaction: gives the instance up. */
-void script_let_go(struct script *script, enum work_status status, struct span reason,
-                   struct span stderr_tail);
+void script_let_go(struct script *script, struct script_ending ending);
+struct script_ending script_stuck_ending(const struct script *script);
 
 /*
  * Outside a transaction: waits for or stops the commands of the scopes under `scope` that have not

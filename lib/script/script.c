@@ -80,7 +80,7 @@ static bool commit_scope(struct active_scope *scope, struct error *error)
             entry_log(script->journal, entry,
                       (struct event){EVENT_COMMITTED, .point = ++script->state.point});
         else
-            script_let_go(script, WORK_COMPLETED, (struct span){0}, (struct span){0});
+            script_let_go(script, (struct script_ending){.status = WORK_COMPLETED});
         ok = script_end(script, true, error) && parcel_announce(parcel, -1, &suspended, error);
     }
     parcel_free(parcel);
@@ -104,15 +104,12 @@ static bool interrupts(const struct active_scope *scope)
 static bool undo_children(struct active_scope *scope, enum undone *undone, struct error *error)
 {
     struct script *script = &scope->script;
-    struct scopes open = {0};
+    struct scopes open = scopes_of(script->entry.scope);
 
-    scopes_add(&open, script->entry.scope);
     bool ok = script_stop_scopes(script, script->entry.scope, true, &open, error);
     int64_t before = script->state.undone;
     if (ok && !script->state.hold && !script->state.stuck.size)
-        ok = script_unwind(
-            script, (struct unwinding){script->ref, open.items, open.count, {0}, INT64_MAX, 0},
-            undone, error);
+        ok = script_unwind(script, unwinding_of(script->ref, open, NULL, 0), undone, error);
     free(open.items);
     if (!ok || script->state.undone == before)
         return ok;
@@ -133,10 +130,11 @@ static bool let_go(struct active_scope *scope, bool interrupted, struct span rea
         return true;
     script_begin(script);
     if (script->state.stuck.size > 0)
-        script_let_go(script, WORK_SUSPENDED, script->state.stuck, (struct span){0});
+        script_let_go(script, script_stuck_ending(script));
     else
-        script_let_go(script, interrupted ? WORK_INTERRUPTED : WORK_SUSPENDED, reason,
-                      scope->foreground.outcome.stderr_tail);
+        script_let_go(script, (struct script_ending){
+                                  interrupted ? WORK_INTERRUPTED : WORK_SUSPENDED, .reason = reason,
+                                  .stderr_tail = scope->foreground.outcome.stderr_tail});
     return script_end(script, true, error);
 }
 
@@ -176,7 +174,6 @@ static bool replay_scope(struct active_scope *scope, struct error *error)
            print_output(scope, &body, STDOUT_FILENO, error);
 }
 
-/* The four ways out of a scope. */
 static bool stay_stuck(struct active_scope *scope, struct error *error)
 {
     struct script *script = &scope->script;
@@ -283,9 +280,7 @@ static struct span describe(struct active_scope *scope)
     struct buffer text = {0};
 
     outcome_describe(&text, &scope->foreground.outcome);
-    struct span copy = arena_copy(&scope->script.arena, buffer_span(&text));
-    buffer_release(&text);
-    return copy;
+    return arena_keep(&text, &scope->script.arena);
 }
 
 /* In a transaction: records an attempt that did not succeed. */
@@ -312,18 +307,20 @@ static void note_failure(struct active_scope *scope)
     entry_write(script->journal, entry);
 }
 
-static bool may_retry(const struct active_scope *scope, int64_t tries)
+/* A script does not wait out an outage: it is interrupted, once its retries are used up. */
+static struct verdict judge_attempt(const struct active_scope *scope, struct account *account)
 {
-    enum outcome_kind kind = scope->foreground.outcome.kind;
+    struct outcome outcome = scope->foreground.outcome;
 
-    return tries <= scope->policy.retry && !scope->script.state.stuck.size &&
-           (kind == OUTCOME_FAILED || kind == OUTCOME_LATER || kind == OUTCOME_UNKNOWN);
+    if (outcome.kind == OUTCOME_LATER)
+        outcome.kind = OUTCOME_FAILED;
+    return verdict_of(&outcome, &scope->policy, clock_now(), account);
 }
 
-static bool await_retry(struct active_scope *scope, int64_t tries, struct error *error)
+static bool await_retry(struct active_scope *scope, int64_t tries, int64_t delay,
+                        struct error *error)
 {
     struct script *script = &scope->script;
-    int64_t delay = policy_delay(&scope->policy, tries);
     struct buffer text = {0};
 
     if (scope->foreground.withholds && !scope->call->options.atomic)
@@ -349,7 +346,7 @@ static bool perform(struct active_scope *scope, struct feed *feed, struct error 
     struct script *script = &scope->script;
     const struct outcome *outcome = &scope->foreground.outcome;
 
-    for (int64_t tries = 1; !script->signal; tries++) {
+    for (struct account account = {0}; !script->signal;) {
         if (!attempt(scope, feed, error))
             return false;
         scope->call->status = outcome->status;
@@ -362,9 +359,10 @@ static bool perform(struct active_scope *scope, struct feed *feed, struct error 
         note_failure(scope);
         if (!script_end(script, true, error))
             return false;
-        if (!may_retry(scope, tries))
+        struct verdict verdict = judge_attempt(scope, &account);
+        if (verdict.kind != VERDICT_RETRY || script->state.stuck.size > 0)
             break;
-        if (!await_retry(scope, tries, error))
+        if (!await_retry(scope, account.tries, verdict.delay, error))
             return false;
     }
     scope->call->status = scope->call->status ? scope->call->status : STATUS_ATTENTION;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "journal/settings.h"
-#include "undo/order.h"
+#include "undo/instance_type.h"
 #include "undo/record.h"
 
 struct script_options {
@@ -33,26 +33,5 @@ struct script_call {
 /* Fails only for a reason of its own. What becomes of the command is in call->status. */
 bool script_run(struct journal *journal, struct script_call *call, struct error *error);
 
-/*
- * compensate(1) for a script's instance; or, if `ref` is 0, for the scope that this process runs
- * in. With a `plan`, that is appended to and nothing is undone.
- */
-bool script_compensate(struct journal *journal, int64_t ref, const struct order *order,
-                       struct buffer *plan, struct error *error);
-
-/* As in flow/run/control.h. A script goes on only when it is run again, which these make possible.
- */
-bool script_resume(struct journal *journal, struct work *work, bool skip, bool dry,
-                   struct error *error);
-void script_confirm(struct journal *journal, const struct undo_record *record);
-bool script_restart(struct journal *journal, struct work *work, bool dry, struct error *error);
-bool script_terminate(struct journal *journal, struct work *work, struct span reason, bool dry);
-
-/* Whether a script that has stopped would go on from this step in doubt. */
-bool script_has_stopped_at(struct journal *journal, const struct undo_record *record);
-
-/* The shell command that goes on with a script's instance. */
-static inline struct span script_command(const struct work *work)
-{
-    return work->state;
-}
+/* Given the ref 0, it compensates or plans for the scope that this process runs in. */
+extern const struct instance_type script_instance_type;

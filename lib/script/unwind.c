@@ -8,8 +8,6 @@
 #include "script/foreground.h"
 #include "script/instance.h"
 
-enum { UNDO_RETRIES = 3 };
-
 struct undoer {
     struct script *script;
     struct supervisor host;
@@ -195,14 +193,13 @@ static bool unwind(struct undoer *undoer, struct unwinding unwinding, struct err
     for (; ok && undoer->undone == UNDONE_ALL &&
            record_next(script->journal, &unwinding, &record, &arena);
          arena_reset(&arena)) {
-        struct unwinding children = {record.ref, &record.scope, 1, {0}, INT64_MAX, unwinding.hold};
         if (script->signal) {
             undoer->undone = UNDONE_INTERRUPTED;
             error_fill(error, STATUS_LATER, "it was stopped with undos still to run");
         } else if (record.how.size > 0) {
             ok = undo(undoer, &record, error);
-        } else if ((ok = unwind(undoer, children, error)) && undoer->undone == UNDONE_ALL &&
-                   record_is_spent(&record, unwinding.hold)) {
+        } else if ((ok = unwind(undoer, unwinding_within(&record, unwinding.hold), error)) &&
+                   undoer->undone == UNDONE_ALL && record_is_spent(&record, unwinding.hold)) {
             ok = commit(undoer, &record, false, error);
         }
     }

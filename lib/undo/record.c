@@ -44,6 +44,15 @@ static bool previous(struct journal *journal, struct undo undo, struct span name
     return true;
 }
 
+bool record_find(struct journal *journal, int64_t ref, int64_t parent, int64_t seq,
+                 struct undo_record *record, struct arena *arena)
+{
+    return seq &&
+           previous(journal, (struct undo){ref, parent, .seq = seq + 1}, (struct span){0}, record,
+                    arena) &&
+           record->seq == seq;
+}
+
 bool record_next(struct journal *journal, struct unwinding *unwinding, struct undo_record *record,
                  struct arena *arena)
 {
@@ -67,31 +76,24 @@ bool record_next(struct journal *journal, struct unwinding *unwinding, struct un
     return true;
 }
 
-bool record_walk(struct journal *journal, struct unwinding unwinding,
-                 bool (*visit)(void *context, const struct undo_record *record), void *context)
+bool record_any(struct journal *journal, struct unwinding unwinding)
 {
     struct arena arena = {0};
     struct undo_record record;
-    bool going = true;
+    bool any = false;
 
-    for (; going && record_next(journal, &unwinding, &record, &arena); arena_reset(&arena)) {
-        struct unwinding children = {record.ref, &record.scope, 1, {0}, INT64_MAX, unwinding.hold};
-        going = record.how.size > 0 ? visit(context, &record)
-                                    : record_walk(journal, children, visit, context);
-    }
+    for (; !any && record_next(journal, &unwinding, &record, &arena); arena_reset(&arena))
+        any = record.how.size > 0 || record_any(journal, unwinding_within(&record, unwinding.hold));
     arena_release(&arena);
-    return going;
+    return any;
 }
 
-static bool stop_at_first(void *context, const struct undo_record *record)
+struct scopes scopes_of(int64_t scope)
 {
-    (void)context, (void)record;
-    return false;
-}
+    struct scopes scopes = {0};
 
-bool record_any(struct journal *journal, struct unwinding unwinding)
-{
-    return !record_walk(journal, unwinding, stop_at_first, NULL);
+    scopes_add(&scopes, scope);
+    return scopes;
 }
 
 void scopes_add(struct scopes *scopes, int64_t scope)
@@ -113,9 +115,13 @@ static void add_nested(struct journal *journal, int64_t ref, bool all, struct sc
     arena_release(&arena);
 }
 
-void record_add_nested(struct journal *journal, int64_t ref, struct scopes *scopes)
+void scopes_widen(struct journal *journal, int64_t ref, struct scopes *scopes, bool nested,
+                  bool in_doubt)
 {
-    add_nested(journal, ref, false, scopes);
+    if (nested)
+        add_nested(journal, ref, false, scopes);
+    if (in_doubt)
+        scopes_add(scopes, UNDO_DOUBT);
 }
 
 void record_adopt(struct journal *journal, int64_t ref, int64_t from, int64_t to)

@@ -22,6 +22,8 @@ struct undo_record {
 
 void record_insert(struct journal *journal, const struct undo_record *record);
 void record_delete(struct journal *journal, const struct undo_record *record);
+bool record_find(struct journal *journal, int64_t ref, int64_t parent, int64_t seq,
+                 struct undo_record *record, struct arena *arena);
 
 /* The numbers of some scopes. Zero it, and free the items. */
 struct scopes {
@@ -29,10 +31,15 @@ struct scopes {
     size_t count;
 };
 
+struct scopes scopes_of(int64_t scope);
 void scopes_add(struct scopes *scopes, int64_t scope);
 
-/* Adds the scopes within these, at any depth, that are undone by undoing their children. */
-void record_add_nested(struct journal *journal, int64_t ref, struct scopes *scopes);
+/*
+ * With `nested`, adds the scopes within these, at any depth, that are undone by undoing their
+ * children. With `in_doubt`, adds the one that holds the steps in doubt.
+ */
+void scopes_widen(struct journal *journal, int64_t ref, struct scopes *scopes, bool nested,
+                  bool in_doubt);
 
 /* In a transaction: makes the children of one scope another's, each keeping its turn. */
 void record_adopt(struct journal *journal, int64_t ref, int64_t from, int64_t to);
@@ -47,6 +54,18 @@ struct unwinding {
     int64_t hold;     /* nothing that began before this seq is undone */
 };
 
+static inline struct unwinding unwinding_of(int64_t ref, struct scopes scopes, const char *name,
+                                            int64_t hold)
+{
+    return (struct unwinding){ref, scopes.items, scopes.count, span_of(name), INT64_MAX, hold};
+}
+
+/* The unwinding of a record's children. The record must outlive it. */
+static inline struct unwinding unwinding_within(const struct undo_record *record, int64_t hold)
+{
+    return (struct unwinding){record->ref, &record->scope, 1, {0}, INT64_MAX, hold};
+}
+
 /*
  * The next record, whose seq becomes unwinding->before. If its `how` is empty, or the hold lies
  * within it, `how` is given as empty: the caller unwinds its children, and may delete it.
@@ -59,10 +78,6 @@ static inline bool record_is_spent(const struct undo_record *record, int64_t hol
 {
     return record->scope > hold;
 }
-
-/* Calls `visit` with each record that has a `how`, in order, until that returns false. */
-bool record_walk(struct journal *journal, struct unwinding unwinding,
-                 bool (*visit)(void *context, const struct undo_record *record), void *context);
 
 /* Whether an unwinding would undo anything. */
 bool record_any(struct journal *journal, struct unwinding unwinding);

@@ -6,36 +6,29 @@
 #include "journal/label.h"
 #include "value/scan.h"
 
-struct flow_plan {
-    struct instance *instance;
-    const char *label;
-    struct buffer *to;
-    struct error *error;
-};
-
-static bool add_line(void *context, const struct undo_record *record)
+/* An undo is known by its first line in the flow's source. */
+static bool describe_undo(void *instance, const struct undo_record *record, struct span *text,
+                          struct error *error)
 {
-    const struct flow_plan *plan = context;
     struct undo_plan undo;
 
-    if (!undo_unpack(plan->instance, record, &undo, plan->error))
-        return error_context(plan->error, "%s", plan->label);
-    struct span source = undo.variables->program->source, line = {0};
+    if (!undo_unpack(instance, record, &undo, error))
+        return false;
+    struct span source = undo.variables->program->source;
     for (size_t number = 0; number < undo.block->line; number++)
-        line = span_cut(&source, '\n');
-    order_add_plan_line(plan->to, plan->label, record, scan_trim(line));
+        *text = scan_trim(span_cut(&source, '\n'));
     variables_free(undo.variables);
     return true;
 }
 
 /* The caller frees the scopes' items. */
-static struct unwinding unwinding_of(struct instance *instance, const struct order *order,
-                                     struct scopes *scopes)
+static struct unwinding ordered(struct instance *instance, const struct order *order,
+                                struct scopes *scopes)
 {
     *scopes = unwind_all_scopes(instance);
-    unwind_widen(instance, scopes, order->scope, order->in_doubt);
-    return (struct unwinding){instance->work.ref,    scopes->items, scopes->count,
-                              span_of(order->scope), INT64_MAX,     0};
+    scopes_widen(instance->engine->journal, instance->work.ref, scopes, order->scope,
+                 order->in_doubt);
+    return unwinding_of(instance->work.ref, *scopes, order->scope, 0);
 }
 
 static bool open_instance(struct stored_instance *stored, struct journal *journal, int64_t ref,
@@ -89,8 +82,8 @@ static void rehearse(struct instance *instance)
     changes_apply(instance);
 }
 
-bool flow_plan_compensation(struct journal *journal, const struct work *work,
-                            const struct order *order, struct buffer *plan, struct error *error)
+bool flow_plan_compensation(struct journal *journal, int64_t ref, const struct order *order,
+                            struct buffer *plan, struct error *error)
 {
     struct arena arena = {0};
     struct scopes scopes = {0};
@@ -98,12 +91,13 @@ bool flow_plan_compensation(struct journal *journal, const struct work *work,
     struct work current;
 
     journal_begin(journal);
-    bool ok = open_instance(&stored, journal, work->ref, order, &current, &arena, error);
+    bool ok = open_instance(&stored, journal, ref, order, &current, &arena, error);
     if (ok) {
         rehearse(stored.instance);
-        ok = record_walk(
-            journal, unwinding_of(stored.instance, order, &scopes), add_line,
-            &(struct flow_plan){stored.instance, label_of(journal, work, &arena), plan, error});
+        ok = order_plan(journal, ordered(stored.instance, order, &scopes),
+                        (struct undo_describer){describe_undo, stored.instance,
+                                                label_of(journal, &current, &arena)},
+                        plan, error);
     }
     ok = journal_check(journal, error) && ok;
     journal_rollback(journal);
@@ -114,13 +108,12 @@ bool flow_plan_compensation(struct journal *journal, const struct work *work,
 }
 
 /* Whether a scope that is named will have committed, once the instance has read its mail. */
-static bool foresees_undo(struct journal *journal, const struct work *work,
-                          const struct order *order)
+static bool foresees_undo(struct journal *journal, int64_t ref, const struct order *order)
 {
     struct buffer plan = {0};
 
     if (order->scope)
-        flow_plan_compensation(journal, work, order, &plan, &(struct error){0});
+        flow_plan_compensation(journal, ref, order, &plan, &(struct error){0});
     bool any = plan.size > 0;
     buffer_release(&plan);
     return any;
@@ -137,9 +130,8 @@ static bool ask(struct journal *journal, int64_t ref, const struct order *order,
 
     journal_begin(journal);
     bool ok = open_instance(&stored, journal, ref, order, &work, &arena, error) &&
-              order_check_idle(journal, &work, error);
-    bool undoes =
-        ok && (foreseen || record_any(journal, unwinding_of(stored.instance, order, &scopes)));
+              instance_check_idle(journal, &work, error);
+    bool undoes = ok && (foreseen || record_any(journal, ordered(stored.instance, order, &scopes)));
     free(scopes.items);
     if (ok && order->scope && !undoes && work.undone == 0)
         ok = order_lacks_scope(journal, &work, order, error);
@@ -196,25 +188,20 @@ static bool tell_result(struct loop *loop, int64_t ref, struct error *error)
     else if (work.status >= WORK_STALLED)
         loop_fail(loop, STATUS_ATTENTION);
     else
-        ok = error_set(error, STATUS_LATER,
-                       "%s: is not yet compensated%s%.*s; scope-run will go on with it",
-                       label_of(loop->journal, &work, &arena),
-                       work.reason.size ? ", and waits for " : "", SPAN_ARGS(work.reason));
+        ok = work_refuse(loop->journal, &work, error, STATUS_LATER,
+                         "is not yet compensated%s%.*s; scope-run will go on with it",
+                         work.reason.size ? ", and waits for " : "", SPAN_ARGS(work.reason));
     arena_release(&arena);
     return ok;
 }
 
-bool flow_compensate(struct loop *loop, const struct work *work, const struct order *order,
-                     struct error *error)
+bool flow_compensate(struct loop *loop, int64_t ref, const struct order *order, struct error *error)
 {
-    int64_t ref = work->ref;
-    enum owner_state state;
     struct compensation compensation = {.ref = ref};
     struct arena arena = {0};
     struct queue queue;
-    bool asked, ok = (work->status != WORK_RUNNING ||
-                      reap_and_wait(loop->journal, work->owner, &state, error)) &&
-                     ask(loop->journal, ref, order, foresees_undo(loop->journal, work, order),
+    bool asked, ok = work_reap(loop->journal, ref, error) &&
+                     ask(loop->journal, ref, order, foresees_undo(loop->journal, ref, order),
                          &asked, error);
 
     if (ok && asked && queue_get(loop->journal, ref_queue(ref), &queue, &arena)) {

@@ -8,7 +8,6 @@
 #include "journal/label.h"
 #include "journal/salvage.h"
 #include "publish/router.h"
-#include "script/script.h"
 
 /* The same, for ending it: if it is damaged, the instance is a blank one. */
 static bool stored_open_damaged(struct stored_instance *stored, struct journal *journal,
@@ -38,9 +37,9 @@ bool stored_open(struct stored_instance *stored, struct journal *journal, const 
 {
     return stored_open_damaged(stored, journal, work, error) &&
            (!stored->damage ||
-            error_set(error, STATUS_ATTENTION,
-                      "%s: %s; poison-check --restart begins it anew, and --discard gives up",
-                      label_of(journal, work, &stored->engine.scratch), stored->damage));
+            work_refuse(journal, work, error, STATUS_ATTENTION,
+                        "%s; poison-check --restart begins it anew, and --discard gives up",
+                        stored->damage));
 }
 
 static void stored_save(struct stored_instance *stored, struct work *work)
@@ -60,49 +59,12 @@ void stored_close(struct stored_instance *stored)
     engine_release(&stored->engine);
 }
 
-/* Fails, for a cause or, if that is NULL, for the state that the instance is in. */
-static bool instance_refuse(struct journal *journal, const struct work *work, const char *cause,
-                            struct error *error)
-{
-    struct arena arena = {0};
-
-    error_fill(error, work->status == WORK_RUNNING ? STATUS_LATER : STATUS_ATTENTION, "%s: %s%s%s",
-               label_of(journal, work, &arena), cause ? "" : "is ",
-               cause ? cause : instance_state_name(journal, work),
-               cause ? "" : ", so that cannot be done to it");
-    arena_release(&arena);
-    return false;
-}
-
 static void stored_wake(struct stored_instance *stored, struct work *work)
 {
     work->tries = work->max_in_flight = 0;
     work->reason = work->stderr_tail = (struct span){0};
     work_set(stored->engine.journal, work, WORK_READY, 0);
     stored_save(stored, work);
-}
-
-const char *instance_state_name(struct journal *journal, const struct work *work)
-{
-    switch (work->status) {
-    case WORK_RUNNING:
-        return owner_lives(journal, work->owner) ? "running" : "interrupted";
-    case WORK_READY:
-        return work->flags & WORK_ORPHANED ? "interrupted" : "running";
-    case WORK_STALLED:
-    case WORK_INTERRUPTED:
-        return "interrupted";
-    case WORK_SUSPENDED:
-        return "suspended";
-    case WORK_COMPLETED:
-        return "completed";
-    case WORK_COMPENSATED:
-        return "compensated";
-    case WORK_TERMINATED:
-        return "terminated";
-    default:
-        return "waiting";
-    }
 }
 
 /* The next delivery after the ref `after` that the instance waits for, or 0. */
@@ -131,10 +93,8 @@ static bool abandon(struct stored_instance *stored, const struct work *work, boo
     for (int64_t ref = 0; (ref = next_send(stored, ref));) {
         if (work_find(journal, ref, &delivery, &stored->engine.scratch) &&
             delivery_is_leaving(&delivery)) {
-            instance_refuse(journal, work, "a message that it sent is being delivered; try again",
-                            error);
-            error->status = STATUS_LATER;
-            return false;
+            return work_refuse(journal, work, error, STATUS_LATER,
+                               "a message that it sent is being delivered; try again");
         }
     }
     if (dry)
@@ -169,20 +129,17 @@ static void rejoin_convoy(struct stored_instance *stored, struct work *work)
         work_join_line(stored->engine.journal, work, router_line_key(key, arena));
 }
 
-bool instance_restart(struct journal *journal, struct work *work, bool dry, struct error *error)
+static bool restart(struct journal *journal, struct work *work, bool dry, struct error *error)
 {
     struct stored_instance stored;
 
-    if (ref_queue(work->ref) == QUEUE_SCRIPTS)
-        return script_restart(journal, work, dry, error);
     if (work->status != WORK_SUSPENDED && work->status != WORK_COMPENSATED)
-        return instance_refuse(journal, work, NULL, error);
-    bool ok =
-        stored_open_damaged(&stored, journal, work, error) &&
-        (!message_is_purged(&stored.instance->message) ||
-         instance_refuse(journal, work, "it is too late to restart it: its message has been purged",
-                         error)) &&
-        abandon(&stored, work, dry, error);
+        return instance_refuse(journal, work, error);
+    bool ok = stored_open_damaged(&stored, journal, work, error) &&
+              (!message_is_purged(&stored.instance->message) ||
+               work_refuse(journal, work, error, STATUS_ATTENTION,
+                           "it is too late to restart it: its message has been purged")) &&
+              abandon(&stored, work, dry, error);
     if (ok && !dry) {
         struct instance *instance = stored.instance;
         datum_put(&instance->tail, NULL);
@@ -201,15 +158,11 @@ bool instance_restart(struct journal *journal, struct work *work, bool dry, stru
     return ok;
 }
 
-bool instance_terminate(struct journal *journal, struct work *work, struct span reason, bool dry,
-                        struct error *error)
+static bool terminate(struct journal *journal, struct work *work, struct span reason, bool dry,
+                      struct error *error)
 {
     struct stored_instance stored;
 
-    if (work->status == WORK_RUNNING || work_has_ended(work->status))
-        return instance_refuse(journal, work, NULL, error);
-    if (ref_queue(work->ref) == QUEUE_SCRIPTS)
-        return script_terminate(journal, work, reason, dry);
     bool ok =
         stored_open_damaged(&stored, journal, work, error) && abandon(&stored, work, dry, error);
     if (ok && !dry) {
@@ -238,11 +191,10 @@ static bool can_skip(const struct thread *thread)
 static bool is_listed(const struct thread *thread)
 {
     struct engine *engine = thread->instance->engine;
-    struct undo_record record = {.seq = thread->doubt + 1};
+    struct undo_record record;
 
-    return thread->doubt &&
-           doubt_next(engine->journal, thread->instance->work.ref, &record, &engine->scratch) &&
-           record.seq == thread->doubt;
+    return record_find(engine->journal, thread->instance->work.ref, UNDO_DOUBT, thread->doubt,
+                       &record, &engine->scratch);
 }
 
 /*
@@ -306,48 +258,37 @@ static bool answer_faults(struct instance *instance, bool skip)
     return true;
 }
 
-bool instance_resume(struct journal *journal, struct work *work, bool skip, bool dry,
-                     struct error *error)
+static bool resume(struct journal *journal, struct work *work, bool skip, bool dry,
+                   struct error *error)
 {
     struct stored_instance stored;
 
-    /* If a person says that this did not happen, then nor did what comes after it. */
-    if (!skip && !dry)
-        work->flags &= ~(unsigned)WORK_RESTORED;
-    if (ref_queue(work->ref) == QUEUE_SCRIPTS)
-        return script_resume(journal, work, skip, dry, error);
     if (work->status != WORK_SUSPENDED && work->status != WORK_STALLED)
-        return instance_refuse(journal, work, NULL, error);
+        return instance_refuse(journal, work, error);
     if (work->flags & WORK_SPENT)
-        return instance_refuse(
-            journal, work,
+        return work_refuse(
+            journal, work, error, STATUS_ATTENTION,
             "has undone its work, so it cannot go on from where it stopped; --restart "
-            "begins it anew, and --discard gives up",
-            error);
+            "begins it anew, and --discard gives up");
     bool ok = stored_open(&stored, journal, work, error);
     if (ok && skip && work->status == WORK_STALLED)
         EACH_THREAD (thread, stored.instance->root)
             thread->account.doubt |= thread->state == THREAD_READY && can_skip(thread);
     ok = ok && (answer_faults(stored.instance, skip) ||
-                instance_refuse(journal, work,
-                                "has not stopped at a step, send or undo, so there is "
-                                "nothing to skip; --resume tries again",
-                                error));
+                work_refuse(journal, work, error, STATUS_ATTENTION,
+                            "has not stopped at a step, send or undo, so there is "
+                            "nothing to skip; --resume tries again"));
     if (ok && !dry)
         stored_wake(&stored, work);
     stored_close(&stored);
     return ok;
 }
 
-bool instance_confirm(struct journal *journal, const struct work *work,
-                      const struct undo_record *record, struct error *error)
+static bool confirm(struct journal *journal, const struct work *work,
+                    const struct undo_record *record, struct error *error)
 {
     struct stored_instance stored;
 
-    if (ref_queue(work->ref) == QUEUE_SCRIPTS) {
-        script_confirm(journal, record);
-        return true;
-    }
     bool ok = stored_open(&stored, journal, work, error);
     if (ok) {
         struct scopes open = unwind_all_scopes(stored.instance);
@@ -366,3 +307,25 @@ void instance_ask_to_compensate(struct stored_instance *stored, struct work *wor
     work->flags = (work->flags & ~(unsigned)WORK_SPENT) | WORK_COMPENSATE | flags;
     stored_wake(stored, work);
 }
+
+static bool has_stopped_at(struct journal *journal, const struct work *work,
+                           const struct undo_record *record)
+{
+    struct stored_instance stored;
+    bool stopped = false;
+
+    if (stored_open(&stored, journal, work, &(struct error){0}))
+        EACH_THREAD (thread, stored.instance->root)
+            stopped |= thread->doubt == record->seq;
+    stored_close(&stored);
+    return stopped;
+}
+
+const struct instance_type flow_instance_type = {.message_driven = true,
+                                                 .compensate = flow_compensate,
+                                                 .plan = flow_plan_compensation,
+                                                 .resume = resume,
+                                                 .restart = restart,
+                                                 .terminate = terminate,
+                                                 .confirm = confirm,
+                                                 .has_stopped_at = has_stopped_at};

@@ -23,9 +23,7 @@ static struct span pack(struct settings *settings, struct arena *arena)
     /* Even with no settings, it must show that a flow has declared it. */
     if (bytes.size == 0)
         buffer_add(&bytes, SPAN("\0\0\0"));
-    struct span packed = arena_copy(arena, buffer_span(&bytes));
-    buffer_release(&bytes);
-    return packed;
+    return arena_keep(&bytes, arena);
 }
 
 static bool declare_port(struct deployment *deployment, const struct flow_file *file,

@@ -7,7 +7,7 @@
 
 #include "flow/run/instance.h"
 
-/* evaluate.c. These fail by raising an `expression` fault in the thread. */
+/* thread.c. These fail by raising an `expression` fault in the thread. */
 bool thread_accept(struct thread *thread, bool ok, const struct error *error);
 bool thread_evaluate(struct thread *thread, const struct expression *expression,
                      const struct message *subject, struct value *value);
@@ -50,7 +50,7 @@ bool step_absorb(struct thread *thread);
 void step_recover(struct thread *thread);
 void thread_stall(struct thread *thread, const struct outcome *outcome); /* until the next run */
 
-/* restored.c: suspends the thread at a step or send that must not happen twice, and may have. */
+/* Suspends the thread at a step or send that must not happen twice, and may have. */
 bool step_may_have_happened(struct thread *thread);
 
 /* sql.c */
@@ -58,17 +58,15 @@ void sql_execute(struct thread *thread);
 bool sql_is_step(const struct thread *thread); /* whether what it does next is a transaction */
 bool sql_may_have_committed(const struct thread *thread);
 
-/* post.c */
+/* send.c */
 void send_execute(struct thread *thread);
 bool send_staged(struct thread *thread, const struct staged *staged);
 void outgoing_commit(struct thread *thread, int64_t point);
 void outgoing_drop(struct instance *instance);
-
-/* acked.c */
 bool sends_release(struct thread *thread);
 bool sends_absorb(struct thread *thread);
 
-/* delivered.c: delivered(), which asks about the sends of the scope that is being undone. */
+/* These serve delivered(), which asks about the sends of the scope that is being undone. */
 void delivered_store(struct instance *instance, int64_t scope, int64_t delivery);
 bool delivered_to(void *thread, struct span port);
 
@@ -78,8 +76,6 @@ void wait_register(struct thread *thread); /* in a transaction */
 bool wait_absorb(struct thread *thread);
 void wait_cancel(struct thread *thread);
 int64_t wait_wake(const struct thread *thread);
-
-/* Faults: raising them, stopping the threads that they reach, and dealing with them. */
 
 /* fault.c */
 PRINTF(4, 5)
@@ -98,32 +94,22 @@ struct kept_fault {
 struct kept_fault fault_keep(struct thread *thread);
 void fault_restore(struct thread *thread, struct kept_fault kept);
 
-/* halt.c. `top` and `depth` name a frame: all that stands above it is meant. */
-enum halting {
-    HALT_GENTLY, /* commands finish, and sends stay out */
-    HALT_FIRMLY, /* compensations finish */
-    HALT_NOW,    /* the same, but a worker is not given a moment to answer */
-    HALT_WHOLLY, /* compensations stop too */
-};
-
-/* Rolls back an atomic scope there, keeping a fault that its thread has from outside it. */
+/* Whether an undo is under way in a thread, above the frame that `top` and `depth` name. */
 bool thread_is_undoing(struct thread *thread, const struct thread *top, size_t depth);
 
-/* resolve.c: takes a fault, or an order to compensate, one move further. */
+/* Takes a fault, or an order to compensate, one move further. */
 bool faults_resolve(struct instance *instance);
 
 /* The thread whose fault is dealt with next, which is the one that a suspension names; or NULL. */
 struct thread *faults_first(struct instance *instance, bool undoing_only);
 
-/* deadline.c: when the first scope around a thread times out, or NEVER. */
+/* instance.c: when the first scope around a thread times out, or NEVER. */
 int64_t deadline_of(struct thread *thread, bool with_slack);
 
 /* What a thread waited for came at `arrival`: the time since is not held against its scopes. */
 void deadline_allow(struct thread *thread, int64_t arrival);
 
-/* Undoing committed scopes, last first. */
-
-/* The thread's new frame owns the scopes. */
+/* unwind.c undoes committed scopes, last first. The thread's new frame owns the scopes. */
 void unwind_begin(struct thread *thread, const struct statement *statement, struct scopes scopes,
                   enum sequel sequel);
 void unwind_execute(struct thread *thread);  /* `compensate` */
@@ -143,6 +129,3 @@ bool undo_unpack(struct instance *instance, const struct undo_record *record,
 
 /* The scopes that compensate(1) would unwind. The caller frees their items. */
 struct scopes unwind_all_scopes(struct instance *instance);
-
-/* Makes those the scopes to look in, for an order that names a scope or takes in doubts. */
-void unwind_widen(struct instance *instance, struct scopes *scopes, bool named, bool with_doubt);

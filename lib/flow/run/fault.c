@@ -103,6 +103,13 @@ void fault_restore(struct thread *thread, struct kept_fault kept)
 
 /* Bringing threads to a stop, so that nothing of theirs is still happening outside. */
 
+enum halting {
+    HALT_GENTLY, /* commands finish, and sends stay out */
+    HALT_FIRMLY, /* compensations finish */
+    HALT_NOW,    /* the same, but a worker is not given a moment to answer */
+    HALT_WHOLLY, /* compensations stop too */
+};
+
 bool thread_is_undoing(struct thread *thread, const struct thread *top, size_t depth)
 {
     struct climb climb = {thread, thread->depth};
@@ -153,6 +160,7 @@ static bool threads_halt(struct thread *top, size_t depth, enum halting how)
     return still;
 }
 
+/* Rolls back an atomic scope above a frame, keeping a fault that its thread has from outside it. */
 static void threads_leave_atomic(struct thread *top, size_t depth, struct span why)
 {
     struct instance *instance = top->instance;
@@ -263,7 +271,7 @@ static bool resolve_at_top(struct thread *thread)
         instance->ready = true;
         return false;
     }
-    struct unwinding all = {instance->work.ref, scopes.items, scopes.count, {0}, INT64_MAX, 0};
+    struct unwinding all = unwinding_of(instance->work.ref, scopes, NULL, 0);
     if (instance->hold || !(has_given_up(thread) || record_any(instance->engine->journal, all))) {
         free(scopes.items);
         return suspend_in_place(thread, fault_describe(instance, thread->fault));
@@ -300,11 +308,15 @@ static void resolve_in_atomic(struct thread *thread, struct thread *holder)
 
     atomic_roll_back(instance, fault_describe(instance, fault));
     struct policy policy = policy_complete(holder->statement->policy, 0);
-    if (++holder->scope_tries > policy.retry) {
+    struct account account = {.tries = holder->scope_tries};
+    struct verdict verdict = verdict_of(&(struct outcome){.kind = OUTCOME_FAILED}, &policy,
+                                        instance->engine->now, &account);
+    holder->scope_tries = account.tries;
+    if (verdict.kind != VERDICT_RETRY) {
         fault_throw(holder, FAULT_ERROR, fault);
         return;
     }
-    thread_retry_after(holder, policy_delay(&policy, holder->scope_tries));
+    thread_retry_after(holder, verdict.delay);
     datum_drop(fault);
 }
 
@@ -355,7 +367,8 @@ static bool obey_compensate(struct instance *instance)
     struct scopes remains = unwind_all_scopes(instance), scopes = unwind_all_scopes(instance);
     free(instance->remains.items);
     instance->remains = remains;
-    unwind_widen(instance, &scopes, instance->only, work->flags & WORK_WITH_DOUBT);
+    scopes_widen(instance->engine->journal, work->ref, &scopes, instance->only,
+                 work->flags & WORK_WITH_DOUBT);
     if (instance->root)
         thread_free(instance->root);
     instance->root = thread_new(instance, NULL);

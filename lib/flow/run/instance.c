@@ -99,15 +99,11 @@ int64_t instance_hops(const struct instance *instance)
 
 void instance_end(struct instance *instance, enum work_status status, struct span reason)
 {
-    static const enum event_kind events[] = {[WORK_SUSPENDED] = EVENT_SUSPENDED,
-                                             [WORK_COMPLETED] = EVENT_COMPLETED,
-                                             [WORK_COMPENSATED] = EVENT_COMPENSATED,
-                                             [WORK_TERMINATED] = EVENT_TERMINATED};
-
     instance->ending = status;
     instance->completed |= status == WORK_COMPLETED;
     instance->work.reason = reason.size ? arena_copy(&instance->arena, reason) : reason;
-    thread_event(instance->root, events[status], reason)->point = instance_point(instance);
+    thread_event(instance->root, instance_end_event(status), reason)->point =
+        instance_point(instance);
     if (status == WORK_TERMINATED && instance->consumer)
         instance_tell(instance, span_of(arena_printf(&instance->engine->scratch, "terminated: %.*s",
                                                      SPAN_ARGS(reason))));

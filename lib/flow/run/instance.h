@@ -1,7 +1,7 @@
 /*
  * An instance of a flow, as data: a tree of threads. Nothing is ever replayed.
  *
- * Outside the write lock, advance.c moves the threads as far as they can go, and collects changes.
+ * Outside the write lock, instance.c moves the threads as far as they can go, and collects changes.
  * In the turn's transaction, save.c makes those changes and stores the state. Only then do the
  * steps that were recorded start. A thread that must read what it has just changed waits a turn.
  */
@@ -11,6 +11,7 @@
 #include "flow/run/runner.h"
 #include "flow/run/thread.h"
 #include "journal/mail.h"
+#include "undo/instance_type.h"
 
 /* These numbers are stored. */
 enum outgoing_kind {
@@ -92,7 +93,6 @@ int64_t instance_message_id(const struct instance *instance, int64_t message);
 /* The number of a new persistence point; or of the last, for an end with no statement since. */
 int64_t instance_point(struct instance *instance);
 
-/* advance.c */
 void instance_advance(struct instance *instance);
 void instance_recover(struct instance *instance); /* from its runner's death */
 
@@ -106,7 +106,7 @@ void state_pack(struct instance *instance, bool resident, struct buffer *to); /*
 const char *state_unpack(struct instance *instance, struct span state);
 const char *state_load(struct instance *instance, struct span state); /* with its mail */
 
-/* mail.c. An instance holds a copy of its mail, which only a change takes from the box. */
+/* wait.c. An instance holds a copy of its mail, which only a change takes from the box. */
 void mail_load(struct instance *instance);
 struct mail *mail_expected(const struct thread *thread); /* the first, or NULL */
 void mail_settle(struct instance *instance, struct mail *mail, bool taken);
@@ -115,7 +115,6 @@ void mail_settle(struct instance *instance, struct mail *mail, bool taken);
 void mail_sort(struct instance *instance);
 
 /* What an instance collects as it moves, outside the write lock, for the turn's transaction. */
-
 enum change_kind {
     CHANGE_EVENT,
     CHANGE_RECORD,
@@ -160,9 +159,7 @@ struct change *change_add(struct instance *instance, enum change_kind kind);
 void changes_apply(struct instance *instance);
 void changes_drop(struct instance *instance);
 
-/* A checksum after what an instance stores of itself, since changed bytes could still be read. */
-
-/* Appends the checksum of all that the buffer holds. */
+/* Appends a checksum of all that the buffer holds, since changed bytes could still be read. */
 void seal_add(struct buffer *bytes);
 
 /* What comes before the checksum. It is damaged if they differ. */

@@ -1,12 +1,12 @@
-/* What the instances of one process share. */
+/* The consumer of flows: it activates instances, and keeps those that have something to do. */
 #pragma once
 
 #include "flow/language/file.h"
-#include "flow/run/instance.h"
 #include "flow/run/program.h"
 #include "loop/lookahead.h"
 #include "loop/loop.h"
 
+/* What the instances of one process share. */
 struct engine {
     struct journal *journal;
     struct loop *loop; /* NULL where instances are only looked at, or ended */
@@ -30,8 +30,6 @@ struct engine {
 void engine_serve_port(struct engine *engine, int64_t port);
 void engine_release(struct engine *engine);
 
-/* The consumer of flows: it activates instances, and keeps those that have something to do. */
-
 /* The engine outlives the loop. */
 void engine_init(struct engine *engine, struct loop *loop, bool sends);
 
@@ -40,11 +38,10 @@ struct consumer *runner_add(struct engine *engine, const struct queue *queue);
 /* For a loop's find_consumers: adds the ports on which instances wait, if the engine sends. */
 void runner_find_ports(struct engine *engine);
 
-/* Storing flows in the box, with their ports and routes. */
-
 /*
- * Deploys them all in one commit, or none. A file that has changed, or moved, is a new version.
- * The number of messages that were suspended as they were adopted is added to *suspended.
+ * Stores flows in the box, with their ports and routes, in one commit. A file that has changed, or
+ * moved, is a new version. Adds to *suspended the messages that were suspended as they were
+ * adopted.
  */
 bool deploy(struct journal *journal, struct flow_file *files, size_t count, int64_t *suspended,
             struct arena *arena, struct error *error);

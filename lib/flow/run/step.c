@@ -32,8 +32,6 @@ bool step_may_have_happened(struct thread *thread)
     return true;
 }
 
-enum { UNDO_RETRIES = 3 };
-
 uint64_t step_key(const struct thread *thread)
 {
     uint64_t place = random_derive(thread->seed, (uint64_t)thread->serial);

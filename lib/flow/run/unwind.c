@@ -15,9 +15,8 @@ void unwind_begin(struct thread *thread, const struct statement *statement, stru
 
 struct scopes unwind_all_scopes(struct instance *instance)
 {
-    struct scopes scopes = {0};
+    struct scopes scopes = scopes_of(UNDO_OUTSIDE);
 
-    scopes_add(&scopes, UNDO_OUTSIDE);
     for (size_t i = 0; i < instance->remains.count; i++)
         scopes_add(&scopes, instance->remains.items[i]);
     EACH_THREAD (thread, instance->root) {
@@ -29,22 +28,6 @@ struct scopes unwind_all_scopes(struct instance *instance)
                 scopes_add(&scopes, frame->scopes.items[i]);
         }
     }
-    return scopes;
-}
-
-void unwind_widen(struct instance *instance, struct scopes *scopes, bool named, bool with_doubt)
-{
-    if (named)
-        record_add_nested(instance->engine->journal, instance->work.ref, scopes);
-    if (with_doubt)
-        scopes_add(scopes, UNDO_DOUBT);
-}
-
-static struct scopes only(int64_t scope)
-{
-    struct scopes scopes = {0};
-
-    scopes_add(&scopes, scope);
     return scopes;
 }
 
@@ -60,7 +43,7 @@ void unwind_execute(struct thread *thread)
         thread_pass(thread, thread->statement);
     else
         unwind_begin(thread, thread->statement,
-                     only(frame->kind == FRAME_UNDO ? frame->record_scope : frame->scope),
+                     scopes_of(frame->kind == FRAME_UNDO ? frame->record_scope : frame->scope),
                      SEQUEL_NEXT);
 }
 
@@ -136,7 +119,7 @@ static void choose(struct thread *thread, const struct undo_record *record)
     if (plan.block)
         begin_undo(thread, record, &plan);
     else
-        unwind_begin(thread, NULL, only(record->scope), SEQUEL_RECORD);
+        unwind_begin(thread, NULL, scopes_of(record->scope), SEQUEL_RECORD);
 }
 
 static void begin_catch(struct thread *thread, const struct statement *block, struct datum *fault)
