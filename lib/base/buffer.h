@@ -15,7 +15,7 @@ struct span {
 
 #define SPAN(literal) ((struct span){"" literal, sizeof(literal) - 1})
 
-/* The arguments of a "%.*s". */
+/* Gives the arguments that a "%.*s" needs. */
 #define SPAN_ARGS(span) (int)(span).size, (span).data ? (span).data : ""
 
 /* NULL gives the empty span. */
@@ -61,7 +61,7 @@ static inline struct span span_take_digits(struct span *rest)
     return digits;
 }
 
-/* How often a byte is in it. */
+/* Counts how often a byte is in a span. */
 int64_t span_count(struct span span, char byte);
 
 /* Reads a number made of decimal digits alone. False if it is not one, or is too large. */
@@ -70,7 +70,7 @@ bool span_to_count(struct span span, int64_t *count);
 /* Moves what stands before the first `separator`, or everything, from *rest to the result. */
 struct span span_cut(struct span *rest, char separator);
 
-/* A copy that ends in a NUL. The caller frees it. */
+/* Makes a copy that ends in a NUL. The caller frees it. */
 char *span_copy(struct span span);
 
 #define PRINTF(text, first) __attribute__((format(printf, text, first)))
@@ -85,7 +85,7 @@ struct buffer {
 void buffer_release(struct buffer *buffer);
 void buffer_grow(struct buffer *buffer, size_t extra);
 
-/* Room for `extra` more bytes. The caller writes them, then adds to `size`. */
+/* Makes room for `extra` more bytes. The caller writes them, then adds to `size`. */
 static inline char *buffer_reserve(struct buffer *buffer, size_t extra)
 {
     if (!buffer->data || buffer->capacity - buffer->size <= extra)
@@ -121,11 +121,11 @@ void buffer_add_hex(struct buffer *buffer, uint64_t number); /* 16 digits */
 PRINTF(2, 3) void buffer_printf(struct buffer *buffer, const char *format, ...);
 PRINTF(2, 0) void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments);
 
-/* Appends it as one word of a shell command, in quotes if it needs them. */
+/* Appends text as one word of a shell command, in quotes if it needs them. */
 void buffer_add_shell_word(struct buffer *buffer, struct span word);
 
 /* Forgets the first `count` bytes. */
 void buffer_drop(struct buffer *buffer, size_t count);
 
-/* The contents with a NUL after them, valid until the next change. */
+/* Gives the contents with a NUL after them, valid until the next change. */
 char *buffer_text(struct buffer *buffer);

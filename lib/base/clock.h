@@ -16,7 +16,7 @@ bool clock_init(struct error *error);
 int64_t clock_now(void);
 int64_t clock_shift(void);
 
-/* From now on the time of day is a server's, which has just said that it is this. */
+/* Makes the time of day follow a server's clock, which has just given this time. */
 void clock_follow(int64_t microseconds);
 
 /* This host's own time of day, with no shift: for the times of its files. */

@@ -39,13 +39,13 @@ bool file_make_directories(int at, const char *path, mode_t mode);
 /* Renames, or fails with EEXIST if the new name is taken. */
 bool file_rename_new(int from_at, const char *from, int to_at, const char *to);
 
-/* As opendir, but it does not follow a symbolic link. */
+/* Opens a directory as opendir does, but does not follow a symbolic link. */
 DIR *file_list(int at, const char *path);
 
 /* Removes a directory and the files in it. */
 void file_remove_directory(int at, const char *path);
 
-/* A file with no name, on the file system of `directory`. */
+/* Opens a file with no name, on the file system of `directory`. */
 int file_temporary(const char *directory);
 
 /* Opens an open file again for reading, at its start and with a position of its own. */

@@ -19,7 +19,7 @@ int64_t limit_of(enum limit limit);
 /* Takes NAME=VALUE, where a size may end in K, M, G or T. */
 bool limit_set(const char *setting, struct error *error);
 
-/* Raises it as far as it goes. */
+/* Raises a limit to the most that it can be. */
 void limit_lift(enum limit limit);
 
 /* Fails with STATUS_ATTENTION, naming the limit and how to raise it, if `amount` is past it. */

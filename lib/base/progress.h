@@ -21,11 +21,11 @@ struct progress {
 
 struct progress progress_begin(enum progress_unit unit);
 
-/* Counts some more as done. True if it is time to call progress_show. */
+/* Counts more work as done, and says whether it is time to call progress_show. */
 bool progress_add(struct progress *progress, int64_t amount);
 void progress_show(struct progress *progress, const char *name);
 
-/* The same, but by how far a descriptor has come, if that is in a regular file. */
+/* Shows progress by a descriptor's position, if that is in a regular file. */
 void progress_show_file(struct progress *progress, const char *name, int fd);
 
 /* Takes the line away, before other output and at the end. */

@@ -3,11 +3,11 @@
 
 #include "base/buffer.h"
 
-/* Above zero, and unpredictable. */
+/* Gives an unpredictable number above zero. */
 int64_t random_id(void);
 
-/* A number that depends on every bit of both, and is the same on every machine. */
+/* Gives a number that depends on every bit of both arguments, and is alike on every machine. */
 uint64_t random_derive(uint64_t seed, uint64_t index);
 
-/* The same, of some bytes. It is no match for an adversary. */
+/* Derives such a number from bytes. The digest is not cryptographic. */
 uint64_t random_digest(uint64_t seed, struct span bytes);

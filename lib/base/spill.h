@@ -3,11 +3,11 @@
 
 #include "base/error.h"
 
-/* Zero it, and name the directory for its file. */
+/* A spill starts zeroed, but for the directory of its file. */
 struct spill {
     const char *directory;
     struct buffer tail; /* what is not in the file */
-    int64_t filed;      /* how much is */
+    int64_t filed;      /* how much is in the file */
     bool has_file;
     int fd;
 };

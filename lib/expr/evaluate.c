@@ -91,17 +91,6 @@ static bool evaluate_call(const struct expression *expression, const struct eval
     return expression->function->apply(&call, result, error) || expression_blame(expression, error);
 }
 
-static bool evaluate_not(const struct expression *expression, const struct evaluation *evaluation,
-                         struct value *result, struct error *error)
-{
-    bool truth;
-
-    if (!evaluate_truth(expression->operands, evaluation, &truth, error))
-        return false;
-    *result = operand_of_bool(!truth);
-    return true;
-}
-
 static bool evaluate_negate(const struct expression *expression,
                             const struct evaluation *evaluation, struct value *result,
                             struct error *error)
@@ -183,6 +172,8 @@ static bool evaluate_binary(const struct expression *binary, const struct evalua
 bool expression_evaluate(const struct expression *expression, const struct evaluation *evaluation,
                          struct value *result, struct error *error)
 {
+    bool truth;
+
     switch (expression->kind) {
     case EXPRESSION_SUBJECT:
         *result = value_of_message(evaluation->subject);
@@ -199,7 +190,10 @@ bool expression_evaluate(const struct expression *expression, const struct evalu
     case EXPRESSION_CALL:
         return evaluate_call(expression, evaluation, result, error);
     case EXPRESSION_NOT:
-        return evaluate_not(expression, evaluation, result, error);
+        if (!evaluate_truth(expression->operands, evaluation, &truth, error))
+            return false;
+        *result = operand_of_bool(!truth);
+        return true;
     case EXPRESSION_NEGATE:
         return evaluate_negate(expression, evaluation, result, error);
     case EXPRESSION_BINARY:

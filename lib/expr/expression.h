@@ -36,7 +36,10 @@ const struct expression *expression_compile(struct span source, struct arena *ar
 bool expression_fix_files(const char **source, const char *directory, struct arena *arena,
                           struct error *error);
 
-/* The text that it was parsed from. */
+/* Whether a byte may stand in the name of a variable or a field. */
+bool expression_is_name_byte(char byte);
+
+/* Gives the text that an expression was parsed from. */
 struct span expression_source(const struct expression *expression);
 
 struct evaluation {

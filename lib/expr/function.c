@@ -56,10 +56,8 @@ static bool function_number(const struct function_call *call, struct value *resu
         *result = value_of_json(value.text, call->arena);
         return true;
     }
-    if (!decimal_of_numeral(&numeral, &decimal, error))
-        return false;
-    *result = operand_of_decimal(&decimal, call->arena);
-    return true;
+    return decimal_of_numeral(&numeral, &decimal, error) &&
+           operand_of_decimal(&decimal, call->arena, result);
 }
 
 static bool function_round(const struct function_call *call, struct value *result,
@@ -73,11 +71,9 @@ static bool function_round(const struct function_call *call, struct value *resul
         return false;
     if (places < -DECIMAL_DIGITS || places > DECIMAL_DIGITS)
         return operand_fault(wanted, "is too many places", error);
-    if (!operand_to_decimal(call->arguments[0], &decimal, error) ||
-        !decimal_round(&decimal, (int)places, error))
-        return false;
-    *result = operand_of_decimal(&decimal, call->arena);
-    return true;
+    return operand_to_decimal(call->arguments[0], &decimal, error) &&
+           decimal_round(&decimal, (int)places, error) &&
+           operand_of_decimal(&decimal, call->arena, result);
 }
 
 static bool function_sum(const struct function_call *call, struct value *result,
@@ -94,8 +90,7 @@ static bool function_sum(const struct function_call *call, struct value *result,
         if (!operand_to_decimal(item, &term, error) || !decimal_add(&total, &term, error))
             return false;
     }
-    *result = operand_of_decimal(&total, call->arena);
-    return true;
+    return operand_of_decimal(&total, call->arena, result);
 }
 
 static bool function_keys(const struct function_call *call, struct value *result,

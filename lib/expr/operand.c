@@ -19,9 +19,10 @@ struct value operand_of_integer(int64_t integer, struct arena *arena)
     return (struct value){.kind = VALUE_NUMBER, .text = arena_keep(&text, arena)};
 }
 
-struct value operand_of_decimal(const struct decimal *decimal, struct arena *arena)
+bool operand_of_decimal(const struct decimal *decimal, struct arena *arena, struct value *value)
 {
-    return (struct value){.kind = VALUE_NUMBER, .text = decimal_text(decimal, arena)};
+    *value = (struct value){.kind = VALUE_NUMBER, .text = decimal_text(decimal, arena)};
+    return true;
 }
 
 bool operand_of_duration(int64_t duration, struct arena *arena, struct value *value,

@@ -29,7 +29,9 @@ static inline struct value operand_inside(struct value container, struct span js
 }
 
 struct value operand_of_integer(int64_t integer, struct arena *arena);
-struct value operand_of_decimal(const struct decimal *decimal, struct arena *arena);
+
+/* Sets *value, and gives true so that it can end a chain of steps that may fail. */
+bool operand_of_decimal(const struct decimal *decimal, struct arena *arena, struct value *value);
 
 /* These two fail where the result could not be read back: past 1,000 years, or the year 9999. */
 bool operand_of_duration(int64_t duration, struct arena *arena, struct value *value,
@@ -51,11 +53,11 @@ void operand_fill_fault(struct value value, const char *complaint, struct error 
 /* Null is a fault. */
 bool operand_check_present(struct value value, struct error *error);
 
-/* Whether it is a number or a duration, or text that spells one. */
+/* Whether a value is a number or a duration, or text that spells one. */
 bool operand_spells_number(struct value value, struct numeral *numeral);
 bool operand_spells_duration(struct value value, int64_t *duration);
 
-/* Likewise, but anything else is a fault. */
+/* These take a number, or text that spells one. Anything else is a fault. */
 bool operand_to_numeral(struct value value, struct numeral *numeral, struct error *error);
 bool operand_to_decimal(struct value value, struct decimal *decimal, struct error *error);
 bool operand_to_integer(struct value value, int64_t *integer, struct error *error);
@@ -96,7 +98,7 @@ struct value element_open(struct value value, struct arena *arena);
 
 bool element_has_children(struct value element);
 
-/* Whether it has no children and no text, but attributes. */
+/* Whether an element has attributes, but no children and no text. */
 bool element_has_only_attributes(struct value element);
 
 /* What is sent for an element: its text if that is all there is to read, else its document. */

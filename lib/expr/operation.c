@@ -191,10 +191,8 @@ static bool on_numbers(decimal_operation *operation, const struct operation_inpu
 {
     struct decimal answer;
 
-    if (!calculate(operation, input->left, input->right, &answer, error))
-        return false;
-    *result = operand_of_decimal(&answer, input->arena);
-    return true;
+    return calculate(operation, input->left, input->right, &answer, error) &&
+           operand_of_decimal(&answer, input->arena, result);
 }
 
 static bool is_instant(struct value value, int64_t *instant)
@@ -272,7 +270,8 @@ static bool scale(decimal_operation *operation, struct value duration, struct va
         !calculate(operation, duration, factor, &answer, error) ||
         !decimal_round(&answer, 0, error))
         return false;
-    if (!operand_to_integer(operand_of_decimal(&answer, arena), &length, error))
+    operand_of_decimal(&answer, arena, &duration);
+    if (!operand_to_integer(duration, &length, error))
         length = INT64_MAX; /* which is reported as a duration's overflow */
     return operand_of_duration(length, arena, result, error);
 }

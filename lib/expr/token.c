@@ -32,7 +32,7 @@ size_t token_space(struct span text, bool in_brackets)
     return size;
 }
 
-static bool in_name(char byte)
+bool expression_is_name_byte(char byte)
 {
     return byte & 0x80 || isalnum((unsigned char)byte) || byte == '_';
 }
@@ -41,7 +41,7 @@ struct span token_name(struct span text)
 {
     struct span name = {text.data, 0};
 
-    while (name.size < text.size && in_name(text.data[name.size]))
+    while (name.size < text.size && expression_is_name_byte(text.data[name.size]))
         name.size++;
     return name;
 }
@@ -117,7 +117,7 @@ static bool continues_number(struct span text, size_t at)
 
     if (byte == '+' || byte == '-')
         return digit_follows && (text.data[at - 1] == 'e' || text.data[at - 1] == 'E');
-    return byte == '.' ? digit_follows : in_name(byte);
+    return byte == '.' ? digit_follows : expression_is_name_byte(byte);
 }
 
 bool token_number(struct span text, size_t *size, struct value *value, struct error *error)

@@ -34,7 +34,7 @@ static inline struct value value_of_message(const struct message *message)
     return (struct value){.kind = VALUE_MESSAGE, .message = message};
 }
 
-/* From one valid JSON value, with or without space around it. */
+/* Makes a value of one valid JSON value, with or without space around it. */
 struct value value_of_json(struct span json, struct arena *arena);
 
 /*
@@ -48,38 +48,38 @@ struct value value_of_json(struct span json, struct arena *arena);
  */
 bool value_open(struct value *value, struct arena *arena, struct error *error);
 
-/* The same for value_next_item, so elements stay as they are, with their attributes. */
+/* Opens a message for value_next_item. Elements stay as they are, with their attributes. */
 bool value_open_items(struct value *value, struct arena *arena, struct error *error);
 
-/* As a command's argument or in a template: text as it is, the rest as JSON. Null is a fault. */
+/* Spells a value for a command or a template: text as it is, the rest as JSON. Null is a fault. */
 bool value_to_text(struct value value, struct arena *arena, struct span *text, struct error *error);
 
-/* Appends it as JSON on one line. */
+/* Appends a value as JSON on one line. */
 bool value_add_json(struct value value, struct buffer *to, struct arena *arena,
                     struct error *error);
 
-/* As a condition: a boolean is itself, null is false, and anything else is a fault. */
+/* Reads a condition: a boolean is itself, null is false, and anything else is a fault. */
 bool value_to_bool(struct value value, struct arena *arena, bool *truth, struct error *error);
 
 /*
- * As a key of ordering, correlation or deduplication: text as it is, a number in its shortest
+ * Makes a key for ordering, correlation or deduplication: text as it is, a number in its shortest
  * form, and an array as a compound of such keys. Null, in an array too, is a fault.
  */
 bool value_to_key(struct value value, struct arena *arena, struct span *key, struct error *error);
 
 /*
- * As something to send or store: fills in the format, `columns` and the body. A message keeps its
+ * Makes a value a message to send: fills in the format, `columns` and the body. A message keeps its
  * exact bytes, unread; text is its characters; an XML element is its text if it has that and no
  * children, and else a document; the rest is JSON. Null is a fault.
  */
 bool value_to_message(struct value value, struct arena *arena, struct message *message,
                       struct error *error);
 
-/* A duration, or text that spells one. */
+/* Reads a duration, or text that spells one. */
 bool value_to_duration(struct value value, struct arena *arena, int64_t *duration,
                        struct error *error);
 
-/* Text in RFC 3339, as now() and next() give it. */
+/* Reads text in RFC 3339, as now() and next() give it. */
 bool value_to_instant(struct value value, struct arena *arena, int64_t *instant,
                       struct error *error);
 

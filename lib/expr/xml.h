@@ -16,7 +16,7 @@ struct xml_document {
     bool is_body; /* so it is likely to be asked for again, after parts of it have been */
 };
 
-/* To the elements or attributes of a local name or, if that has no data, to one by position. */
+/* A step goes to the elements or attributes of a local name or, with no name, to a position. */
 struct xml_step {
     struct span name;
     int64_t position;
@@ -58,7 +58,7 @@ struct xml_module {
                       struct buffer *to, struct error *error);
 };
 
-/* NULL, with STATUS_MISSING and the packages' names, in a build that lacks it. */
+/* Loads the module. A build that lacks it fails with STATUS_MISSING, naming the packages. */
 const struct xml_module *xml_load(struct error *error);
 
 /* Makes the path of an --xsd absolute, and checks that it holds a schema. */

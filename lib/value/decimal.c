@@ -41,7 +41,8 @@ bool numeral_parse(struct span text, struct numeral *numeral)
     return text.size == 0 && numeral->whole.size + numeral->fraction.size > 0;
 }
 
-int numeral_digit(const struct numeral *numeral, int64_t power)
+/* The digit that counts this power of ten. */
+static int numeral_digit(const struct numeral *numeral, int64_t power)
 {
     int64_t place = power - numeral->exponent;
     int64_t before = (int64_t)numeral->whole.size, after = (int64_t)numeral->fraction.size;
@@ -53,7 +54,8 @@ int numeral_digit(const struct numeral *numeral, int64_t power)
     return numeral->fraction.data[-place - 1] - '0';
 }
 
-bool numeral_extent(const struct numeral *numeral, int64_t *highest, int64_t *lowest)
+/* The highest and lowest powers of ten whose digits are not 0. False if the number is zero. */
+static bool numeral_extent(const struct numeral *numeral, int64_t *highest, int64_t *lowest)
 {
     *highest = numeral->exponent + (int64_t)numeral->whole.size - 1;
     *lowest = numeral->exponent - (int64_t)numeral->fraction.size;

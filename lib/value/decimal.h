@@ -19,16 +19,10 @@ struct numeral {
  */
 bool numeral_parse(struct span text, struct numeral *numeral);
 
-/* The digit that counts this power of ten. */
-int numeral_digit(const struct numeral *numeral, int64_t power);
-
-/* The highest and lowest powers of ten whose digits are not 0. False if the number is zero. */
-bool numeral_extent(const struct numeral *numeral, int64_t *highest, int64_t *lowest);
-
-/* Negative, zero or positive, as for strcmp. */
+/* The result is negative, zero or positive, as for strcmp. */
 int numeral_compare(const struct numeral *a, const struct numeral *b);
 
-/* False unless it is a whole number of at most 18 digits. */
+/* Gives false unless the numeral is a whole number of at most 18 digits. */
 bool numeral_to_integer(const struct numeral *numeral, int64_t *integer);
 
 /* The one spelling of all equal numbers. It has an exponent only to spare over 100 zeros. */
@@ -51,7 +45,7 @@ struct decimal {
 bool decimal_of_numeral(const struct numeral *numeral, struct decimal *decimal,
                         struct error *error);
 
-/* As a JSON number with no exponent, in the arena. */
+/* Spells a decimal as a JSON number with no exponent, in the arena. */
 struct span decimal_text(const struct decimal *decimal, struct arena *arena);
 
 /* These keep the places that their operands had: 19.90 + 0.10 is 20.00. */
@@ -63,5 +57,5 @@ bool decimal_remainder(struct decimal *a, const struct decimal *b, struct error 
 /* Rounds half to even at DECIMAL_QUOTIENT_PLACES, and drops trailing zeros. */
 bool decimal_divide(struct decimal *a, const struct decimal *b, struct error *error);
 
-/* To just so many places, from -DECIMAL_DIGITS to DECIMAL_DIGITS. A half goes away from zero. */
+/* Rounds to `places`, from -DECIMAL_DIGITS to DECIMAL_DIGITS. A half goes away from zero. */
 bool decimal_round(struct decimal *a, int places, struct error *error);

@@ -34,7 +34,7 @@ void markup_init(struct markup *markup);
 bool markup_feed(struct markup *markup, struct span piece);
 bool markup_finish(struct markup *markup);
 
-/* Its fields are its own. */
+/* A sniffer's fields are private to format.c. */
 struct sniffer {
     int64_t offset;
     int64_t bom_size;

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 
 /*
- * Whether this is exactly one value in UTF-8, with optional space around it. If not, the error
+ * Whether a text is exactly one value in UTF-8, with optional space around it. If not, the error
  * (STATUS_MALFORMED, or STATUS_ATTENTION past the limit `depth`) says where and why.
  */
 bool json_validate(struct span text, struct error *error);
@@ -28,8 +28,11 @@ static inline void json_element(struct buffer *to)
         buffer_add_byte(to, ',');
 }
 
+/* Inlining makes a literal name's length a constant, which the hot paths need. */
+#define JSON_INLINE __attribute__((always_inline)) static inline
+
 /* Starts a member whose name needs no escapes. The caller then adds the value. */
-static inline void json_member(struct buffer *to, const char *name)
+JSON_INLINE void json_member(struct buffer *to, const char *name)
 {
     size_t size = strlen(name);
 
@@ -46,19 +49,19 @@ static inline void json_member(struct buffer *to, const char *name)
 void json_member_named(struct buffer *to, struct span name);
 
 /* These add a whole member: a string, a number, JSON as it is, or an RFC 3339 instant. */
-static inline void json_member_text(struct buffer *to, const char *name, struct span text)
+JSON_INLINE void json_member_text(struct buffer *to, const char *name, struct span text)
 {
     json_member(to, name);
     json_add_string(to, text);
 }
 
-static inline void json_member_number(struct buffer *to, const char *name, int64_t number)
+JSON_INLINE void json_member_number(struct buffer *to, const char *name, int64_t number)
 {
     json_member(to, name);
     buffer_add_number(to, number);
 }
 
-static inline void json_member_raw(struct buffer *to, const char *name, struct span json)
+JSON_INLINE void json_member_raw(struct buffer *to, const char *name, struct span json)
 {
     json_member(to, name);
     buffer_add(to, json);
@@ -71,10 +74,10 @@ void json_member_instant(struct buffer *to, const char *name, int64_t instant);
 /* The value alone, without the mark or the space around it. */
 struct span json_trim(struct span json);
 
-/* Appends it without the space between its tokens. */
+/* Appends JSON without the space between its tokens. */
 void json_add_compact(struct buffer *to, struct span json);
 
-/* The same for JSON in pieces, cut anywhere, with no mark. A zeroed compactor is at the start. */
+/* A compactor does that for pieces, cut anywhere, with no mark. A zeroed one is at the start. */
 struct json_compactor {
     bool in_string;
     bool escaped;

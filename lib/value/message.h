@@ -48,11 +48,11 @@ static inline struct body body_of(struct span bytes)
 bool body_part(const struct body *body, int64_t from, struct buffer *scratch, struct span *part,
                struct error *error);
 
-/* All of it, read into the arena if need be. Fails past the limit `parsed`. */
+/* Gives a whole body, read into the arena if need be. Fails past the limit `parsed`. */
 bool body_load(const struct body *body, struct arena *arena, struct span *bytes,
                struct error *error);
 
-/* Streams all of it to a descriptor, which errors call `name`. */
+/* Streams a whole body to a descriptor, which errors call `name`. */
 bool body_write(const struct body *body, int fd, const char *name, struct error *error);
 
 /* A body that is `size` bytes of an open file, from `offset`. */
@@ -61,7 +61,7 @@ struct body body_of_file(int fd, int64_t offset, int64_t size);
 /* Appends every property, as one JSON object with no name twice. */
 void message_add_props(const struct message *message, struct buffer *to);
 
-/* One property, as JSON that may be in the arena. False if the message lacks it. */
+/* Finds one property, as JSON that may be in the arena. False if the message lacks it. */
 bool message_find_prop(const struct message *message, struct span name, struct arena *arena,
                        struct span *json);
 

@@ -249,15 +249,10 @@ enum scan_result scan_finish(struct scan *scan)
 
     if (scan->depth == 0 && number_may_end(state))
         state = DONE;
-    else if (state < DONE && scan_in_value(scan))
+    else if (state < DONE && (scan->depth > 0 || state != VALUE))
         state = broken(scan, state >= STRING && state <= HEX ? "it ends inside a string"
                                                              : "it ends inside a value");
     return pause_at(scan, state);
-}
-
-bool scan_in_value(const struct scan *scan)
-{
-    return scan->depth > 0 || scan->state != VALUE;
 }
 
 bool scan_error(const struct scan *scan, struct error *error)

@@ -48,9 +48,6 @@ enum scan_result scan_feed(struct scan *scan, struct span piece, size_t *used);
  */
 enum scan_result scan_finish(struct scan *scan);
 
-/* Whether a value has begun and not ended. */
-bool scan_in_value(const struct scan *scan);
-
 /*
  * After a failure, fills in why, but not where, and returns false: STATUS_MALFORMED, or
  * STATUS_ATTENTION past the limit.

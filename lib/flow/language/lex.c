@@ -1,5 +1,6 @@
 #include "flow/language/lex.h"
 
+#include "expr/expression.h"
 #include "value/utf8.h"
 
 #include <ctype.h>
@@ -76,16 +77,11 @@ bool lex_ends_word(char byte)
     return !byte || lex_is_one_of(byte, " \t\n");
 }
 
-static bool is_name_byte(char byte)
-{
-    return isalnum((unsigned char)byte) || byte == '_' || (byte & 0x80);
-}
-
 static size_t name_size(const char *text)
 {
     size_t size = 0;
 
-    while (is_name_byte(text[size]))
+    while (expression_is_name_byte(text[size]))
         size++;
     return size;
 }
@@ -140,7 +136,7 @@ struct span lex_peek_name(struct lexer *lexer)
 {
     struct span name = {lexer->text + lex_skip(lexer), 0};
 
-    while (is_name_byte(name.data[name.size]) || name.data[name.size] == '-')
+    while (expression_is_name_byte(name.data[name.size]) || name.data[name.size] == '-')
         name.size++;
     return name;
 }

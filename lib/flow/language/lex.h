@@ -54,7 +54,7 @@ bool lex_take_byte(struct lexer *lexer, char byte);
 /* Moves to the first word of the next line that has one. False at the end of the text. */
 bool lex_skip_lines(struct lexer *lexer);
 
-/* Whether this is one of the bytes in `set`. The NUL never is. */
+/* Whether a byte is one of those in `set`. The NUL never is. */
 bool lex_is_one_of(char byte, const char *set);
 bool lex_ends_word(char byte);
 
@@ -64,7 +64,7 @@ size_t lex_identifier_size(const char *text);
 /* The size of a backslash that ends its line, with any stray blanks and the newline, or 0. */
 size_t lex_continuation_size(const char *text);
 
-/* The size of the quoted or bracketed text that this starts with, or 0 if it is never closed. */
+/* The size of the quoted or bracketed text that a text starts with, or 0 if it is never closed. */
 size_t lex_group_size(const char *text);
 
 /* The size of the $name, and the .field, @property and [index] after it, that this starts with. */

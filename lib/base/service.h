@@ -1,4 +1,0 @@
-/* Moved. */
-#pragma once
-#include "base/tool.h"
-#define service_ready tool_notify_ready
