@@ -23,7 +23,7 @@ bool expression_open(const struct expression *expression, const struct evaluatio
 static bool evaluate_truth(const struct expression *expression, const struct evaluation *evaluation,
                            bool *truth, struct error *error)
 {
-    struct value value;
+    struct value value = {0};
 
     return expression_evaluate(expression, evaluation, &value, error) &&
            (value_to_bool(value, evaluation->arena, truth, error) ||
