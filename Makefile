@@ -58,11 +58,11 @@ $(BUILD)/obj/%.pic.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(XML_FLAGS) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -MMD -MP -c -o $@ $<
 
-$(BUILD)/gen/%.inc: schemas/%.sql
+$(BUILD)/gen/schema.h: schemas/embed.awk schemas/journal.sql $(wildcard schemas/migrations/*.sql)
 	@mkdir -p $(@D)
-	sed -e 's/ *--.*//' -e 's/^ *//' -e '/^$$/d' -e 's/.*/"& "/' -e 's/; "$$/",/' $< >$@
+	awk -f $^ >$@
 
-$(BUILD)/obj/lib/journal/journal.o: $(BUILD)/gen/sqlite.inc $(BUILD)/gen/postgres.inc
+$(patsubst %,$(BUILD)/obj/lib/journal/%.o,dump journal migrate): $(BUILD)/gen/schema.h
 
 $(LIBRARY): $(OBJECTS)
 	rm -f $@
@@ -137,7 +137,7 @@ lint-manual:
 	mandoc -Tlint -Wwarning man/*.[1-8]
 lint-warnings:
 	$(MAKE) all units BUILD='$(BUILD)/lint' CFLAGS='-O2 -Werror $(HARDENING)'
-tidy/%: % $(BUILD)/gen/sqlite.inc $(BUILD)/gen/postgres.inc
+tidy/%: % $(BUILD)/gen/schema.h
 	clang-tidy --quiet $< -- $(COMPILE) $(XML_FLAGS) -fno-caret-diagnostics
 
 clean:

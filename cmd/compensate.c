@@ -71,7 +71,7 @@ int main(int argc, char **argv)
 
     tool_start(&tool, argc, argv);
     bool named = refs_are_given(&tool.operands);
-    journal = journal_open(tool.box, JOURNAL_EXISTING, &error);
+    journal = journal_open(tool.box, dry ? JOURNAL_EXISTING : JOURNAL_CHANGE, &error);
     if (!journal || (!dry && !tool.trust && !journal_check_trust(journal, &error)) ||
         !refs_read(journal, &tool.operands, &refs, &error)) {
         refs_release(&refs);

@@ -36,7 +36,7 @@ static struct tool tool = {
              "mbox-ctl drop [--force] NAME\n"
              "mbox-ctl terminate INSTANCE...\n"
              "mbox-ctl resend NAME --where EXPR\n"
-             "mbox-ctl verify\n"
+             "mbox-ctl verify | upgrade\n"
              "mbox-ctl backup | restore ARCHIVE\n"
              "mbox-ctl purge [--older-than D] [--trail D] [--archive FILE]\n"
              "mbox-ctl retain [--bodies D] [--trail D]\n"
@@ -193,6 +193,12 @@ static bool history(struct change_request *request, struct error *error)
                                error);
 }
 
+/* Opening the box has done it. */
+static bool upgrade(struct change_request *request, struct error *error)
+{
+    return journal_check(request->journal, error);
+}
+
 static const struct verb {
     const char *name;
     bool (*run)(struct change_request *request, struct error *error);
@@ -211,6 +217,7 @@ static const struct verb {
     {"purge", purge, 0, 0, "no operand", "older-than trail archive force dry-run note "},
     {"retain", retain, 0, 0, "no operand", "bodies trail dry-run note "},
     {"history", history, 0, 1, "at most one name", ""},
+    {"upgrade", upgrade, 0, 0, "no operand", ""},
 };
 
 /* Takes the verb from the operands. */
@@ -228,7 +235,7 @@ static const struct verb *take_verb(void)
         }
     }
     tool_usage_error("%s%sgive one of pause, unpause, drop, terminate, resend, verify, backup, "
-                     "restore, purge, retain and history",
+                     "restore, purge, retain, history and upgrade",
                      words->count ? words->items[0] : "", words->count ? ": no such verb; " : "");
 }
 
@@ -246,6 +253,15 @@ static void check_arguments(const struct verb *verb)
         tool_usage_error("%s takes %s", verb->name, verb->operands);
 }
 
+/* The verbs that change the box are those that take --dry-run. */
+static enum journal_access access_for(const struct verb *verb)
+{
+    bool looks = given.dry || !strstr(verb->options, "dry-run ") ||
+                 (verb->run == retain && !given.bodies && !given.trail);
+
+    return verb->run == upgrade ? JOURNAL_UPGRADE : looks ? JOURNAL_EXISTING : JOURNAL_CHANGE;
+}
+
 int main(int argc, char **argv)
 {
     struct change_list list;
@@ -254,7 +270,7 @@ int main(int argc, char **argv)
     tool_start(&tool, argc, argv);
     const struct verb *verb = take_verb();
     check_arguments(verb);
-    struct change_request request = {journal_open(tool.box, JOURNAL_EXISTING, &error), given.dry,
+    struct change_request request = {journal_open(tool.box, access_for(verb), &error), given.dry,
                                      .note = given.note};
     if (!request.journal)
         tool_fail(&error);

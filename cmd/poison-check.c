@@ -161,9 +161,13 @@ int main(int argc, char **argv)
     repair.replacement = given.replacement;
     repair.trusted = tool.trust;
     struct change_request request = {.dry = given.dry, .note = given.note};
+    bool writes = !given.dry && (acts || given.only_new);
     if (!filter_check(&filtering, &error) ||
-        !(request.journal =
-              journal_open(tool.box, filters ? JOURNAL_CREATE : JOURNAL_EXISTING, &error)))
+        !(request.journal = journal_open(tool.box,
+                                         filters  ? JOURNAL_CREATE
+                                         : writes ? JOURNAL_CHANGE
+                                                  : JOURNAL_EXISTING,
+                                         &error)))
         tool_fail(&error);
     bool ok = filters ? filter_run(request.journal, &filtering, &request.status, &error)
                       : look_or_act(&request, acts ? &repair : NULL, &error);

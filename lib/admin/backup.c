@@ -49,7 +49,7 @@ static bool add_stamp(struct backup *backup)
     struct buffer name = {0}, line = {0};
 
     buffer_add_text(&name, BACKUP_STAMP);
-    buffer_printf(&line, BACKUP_STAMP_LINE "%d\n", DUMP_FORMAT);
+    buffer_printf(&line, BACKUP_STAMP_LINE "%d\n", BOX_FORMAT);
     struct body body = body_of(buffer_span(&line));
     bool ok = add_member(backup, &name, &body);
     buffer_release(&line);

@@ -17,6 +17,7 @@ struct restoring {
     struct dump_blobs blobs;
     int64_t blob; /* the one that is being written, or 0 */
     int64_t size;
+    int64_t format;
 };
 
 static bool check_empty(struct journal *journal, struct error *error)
@@ -69,11 +70,12 @@ static bool write_blob(void *context, int64_t number, struct span bytes, struct 
     return bytes.size == 0 || blob_write(restoring->journal, restoring->blob, offset, bytes, error);
 }
 
-static bool load_rows(void *context, struct span part, struct error *error)
+static bool load_rows(void *context, int64_t format, struct span part, struct error *error)
 {
     struct restoring *restoring = context;
 
-    return dump_load(restoring->journal, part, &restoring->blobs, error);
+    restoring->format = format;
+    return dump_load(restoring->journal, format, part, &restoring->blobs, error);
 }
 
 static bool load(struct restoring *restoring, const char *path, const char *note,
@@ -91,6 +93,7 @@ static bool load(struct restoring *restoring, const char *path, const char *note
         journal_rollback(journal);
         return false;
     }
+    dump_upgrade(journal, restoring->format);
     restore_work(journal, &alerts);
     history_add(journal, EVENT_RESTORED, NULL, path, note);
     if ((ok = journal_commit(journal, error)))

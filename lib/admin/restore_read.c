@@ -19,6 +19,7 @@ struct pass {
     const struct backup_reader *reader;
     struct unpacking archive;
     MD5_CTX checksum;
+    int64_t format;
     int64_t blob;
     struct buffer member;
     struct progress progress;
@@ -69,7 +70,6 @@ static bool next_member(struct pass *pass, struct span *name, struct error *erro
 static bool read_stamp(struct pass *pass, struct error *error)
 {
     struct span name, line = {0};
-    int64_t format = 0;
 
     if (!next_member(pass, &name, error))
         return error_context(error, "not a sagabox backup, or a damaged one");
@@ -77,12 +77,13 @@ static bool read_stamp(struct pass *pass, struct error *error)
         line = buffer_span(&pass->member);
     line = span_cut(&line, '\n');
     if (!span_starts(line, SPAN(BACKUP_STAMP_LINE)) ||
-        !span_to_count(span_after(line, strlen(BACKUP_STAMP_LINE)), &format))
+        !span_to_count(span_after(line, strlen(BACKUP_STAMP_LINE)), &pass->format))
         return damaged("not a sagabox backup, or a damaged one", error);
-    return format == DUMP_FORMAT ||
+    return (pass->format >= 1 && pass->format <= BOX_FORMAT) ||
            error_set(error, STATUS_MALFORMED,
-                     "has format %" PRId64 ", and this sagabox reads format %d; upgrade sagabox",
-                     format, DUMP_FORMAT);
+                     "has format %" PRId64
+                     ", and this sagabox reads up to format %d; upgrade sagabox",
+                     pass->format, BOX_FORMAT);
 }
 
 static bool read_rows(struct pass *pass, struct error *error)
@@ -90,7 +91,8 @@ static bool read_rows(struct pass *pass, struct error *error)
     const struct backup_reader *reader = pass->reader;
 
     return read_member(pass, reader->rows ? SIZE_MAX : 0, error) &&
-           (!reader->rows || reader->rows(reader->context, buffer_span(&pass->member), error));
+           (!reader->rows ||
+            reader->rows(reader->context, pass->format, buffer_span(&pass->member), error));
 }
 
 static bool read_piece(struct pass *pass, struct span name, struct error *error)

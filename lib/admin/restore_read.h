@@ -5,7 +5,7 @@
 
 /* Either function may be NULL. */
 struct backup_reader {
-    bool (*rows)(void *context, struct span part, struct error *error);
+    bool (*rows)(void *context, int64_t format, struct span part, struct error *error);
     /* The next bytes of a blob, perhaps none. Numbers start at 1, and none is skipped. */
     bool (*blob)(void *context, int64_t number, struct span bytes, struct error *error);
     void *context;

@@ -6,8 +6,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
-struct db *db_open(const char *address, const struct db_schema *schema, bool create,
-                   struct error *error)
+static struct db *open_as(const char *address, const struct db_schema *schema, enum db_mode mode,
+                          struct error *error)
 {
     bool is_url = url_is_postgres(address);
     char *name = is_url ? url_without_passwords(address, error) : NULL;
@@ -16,15 +16,40 @@ struct db *db_open(const char *address, const struct db_schema *schema, bool cre
         return NULL;
     struct db *db = memory_new(sizeof *db);
     db->folder.fd = -1;
+    db->format = schema->version;
     if (is_url) {
         db->name = name;
         db->url = span_copy(span_of(address));
-        postgres_open(db, schema, create);
+        postgres_open(db, schema, mode);
     } else {
-        sqlite_open(db, address, schema, create);
+        sqlite_open(db, address, schema, mode);
     }
     if (db_check(db, error))
         return db;
+    db_close(db);
+    return NULL;
+}
+
+struct db *db_open(const char *address, const struct db_schema *schema, struct db_access access,
+                   struct error *error)
+{
+    struct db *db = open_as(address, schema, access.create ? DB_CREATE : DB_EXISTING, error);
+
+    /* The migration has a connection of its own, which no statement of the old format has used. */
+    if (db && db->format != schema->version &&
+        (db_is_shared(db) ? access.upgrade_server : access.upgrade_directory)) {
+        db_close(db);
+        if (!(db = open_as(address, schema, DB_UPGRADE, error)))
+            return NULL;
+        db_close(db);
+        db = open_as(address, schema, DB_CREATE, error);
+    }
+    if (!db || db->format == schema->version)
+        return db;
+    error_fill(error, STATUS_IO,
+               "box %s: has format %d, and this sagabox needs format %d; run mbox-ctl upgrade%s",
+               db->name, (int)db->format, schema->version,
+               db_is_shared(db) ? ", once the older sagabox has stopped on every host" : "");
     db_close(db);
     return NULL;
 }
@@ -88,15 +113,27 @@ bool db_check(const struct db *db, struct error *error)
     return !db->failed;
 }
 
-void db_check_version(struct db *db, const struct db_schema *schema, int64_t version)
+void db_set_format(struct db *db, const struct db_schema *schema, int64_t format)
 {
     struct error error;
 
-    if (version == schema->version)
+    db->format = format;
+    if (format >= 1 && format <= schema->version)
         return;
     error_fill(&error, STATUS_IO,
                "box %s: has format %d, and this sagabox reads up to format %d; upgrade sagabox",
-               db->name, (int)version, schema->version);
+               db->name, (int)format, schema->version);
+    db_fail(db, &error);
+}
+
+void db_fail_in_use(struct db *db)
+{
+    struct error error;
+
+    error_fill(&error, STATUS_LATER,
+               "box %s: has format %d, and an older sagabox is still using it; stop that, and then "
+               "run mbox-ctl upgrade",
+               db->name, (int)db->format);
     db_fail(db, &error);
 }
 

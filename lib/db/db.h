@@ -15,10 +15,19 @@ struct db_schema {
     int version;
     const char *const *sqlite; /* both end with NULL */
     const char *const *postgres;
+    void (*migrate)(struct db *db); /* from an older version, in a transaction */
 };
 
-/* A directory or a URL. Without `create`, a missing database is an empty one in memory. */
-struct db *db_open(const char *address, const struct db_schema *schema, bool create,
+/* What is done about a database that is missing, or older. Else it reads as empty, or is refused.
+ */
+struct db_access {
+    bool create;
+    bool upgrade_directory;
+    bool upgrade_server;
+};
+
+/* A directory or a URL. An upgrade fails with STATUS_LATER while an older tool has it open. */
+struct db *db_open(const char *address, const struct db_schema *schema, struct db_access access,
                    struct error *error);
 void db_close(struct db *db);
 

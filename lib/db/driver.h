@@ -5,7 +5,12 @@
 #include "db/folder.h"
 #include "db/sqlite/sqlite.h"
 
-enum { DB_MOST_STATEMENTS = 256 };
+enum {
+    DB_MOST_STATEMENTS = 256,
+    DB_UPGRADE_PATIENCE = 1000, /* how long an upgrade waits for others to close the database */
+};
+
+enum db_mode { DB_EXISTING, DB_CREATE, DB_UPGRADE };
 
 /* A cached statement, and how far its rows have been read. */
 struct db_rows {
@@ -47,6 +52,7 @@ struct db {
     struct db_folder folder;
     struct sqlite sqlite;
     struct postgres *postgres; /* NULL unless a server holds it */
+    int64_t format;
     bool locked;
     bool failed;
     struct error failure;
@@ -56,7 +62,11 @@ struct db {
 /* The cache's entry for a statement. */
 struct db_rows *db_statement(struct db *db, const char *sql);
 
-void db_check_version(struct db *db, const struct db_schema *schema, int64_t version);
+/* Notes the format that it was found in, and fails if that is a newer one. */
+void db_set_format(struct db *db, const struct db_schema *schema, int64_t format);
+void db_fail_in_use(struct db *db);
 void db_fail_fence(struct db *db);
 
-void postgres_open(struct db *db, const struct db_schema *schema, bool create);
+void postgres_open(struct db *db, const struct db_schema *schema, enum db_mode mode);
+void sqlite_open(struct db *db, const char *path, const struct db_schema *schema,
+                 enum db_mode mode);

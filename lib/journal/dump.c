@@ -7,44 +7,43 @@
 #include "journal/internal.h"
 #include "journal/loose.h"
 #include "journal/name.h"
+#include "schema.h"
 
 enum { MOST_COLUMNS = 32, PART_SIZE = 1 << 20 };
 
-/* Tables are read in pages, since a database may fetch all of a query's rows at once. */
-#define TABLE(name, kinds, values, key, after, key_count, page)                                    \
+/* schemas/embed.awk describes every table of the schema so, and none can be left out. */
+#define INTEGER_COLUMN(usual)                                                                      \
     {                                                                                              \
-        name, kinds, "INSERT INTO " name " VALUES (" values ")",                                   \
-            "SELECT * FROM " name " ORDER BY " key " LIMIT " #page,                                \
-            "SELECT * FROM " name " WHERE (" key ") > (" after ") ORDER BY " key " LIMIT " #page,  \
-            key_count                                                                              \
+        DB_INTEGER, usual                                                                          \
     }
-#define UPTO_3 "?1, ?2, ?3"
-#define UPTO_4 UPTO_3 ", ?4"
-#define UPTO_6 UPTO_4 ", ?5, ?6"
-#define UPTO_10 UPTO_6 ", ?7, ?8, ?9, ?10"
-#define UPTO_12 UPTO_10 ", ?11, ?12"
-#define UPTO_22 UPTO_12 ", ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22"
+#define TEXT_COLUMN(usual)                                                                         \
+    {                                                                                              \
+        DB_TEXT                                                                                    \
+    }
+#define BLOB_COLUMN(usual)                                                                         \
+    {                                                                                              \
+        DB_BYTES                                                                                   \
+    }
+#define TABLE(name, values, key, after, limit, key_count, ...)                                     \
+    {                                                                                              \
+        name, "INSERT INTO " name " VALUES (" values ")",                                          \
+            "SELECT * FROM " name " ORDER BY " key " LIMIT ?1",                                    \
+            "SELECT * FROM " name " WHERE (" key ") > (" after ") ORDER BY " key " LIMIT " limit,  \
+            key_count, (const struct db_value[])                                                   \
+        {                                                                                          \
+            __VA_ARGS__,                                                                           \
+            {                                                                                      \
+                DB_END                                                                             \
+            }                                                                                      \
+        }                                                                                          \
+    }
 
-static const struct table {
+static const struct dump_table {
     const char *name;
-    const char *kinds; /* of its columns: integer, text or bytes */
     const char *insert, *first_page, *next_page;
-    size_t key_count; /* its key is its first columns */
-} tables[] = {
-    TABLE("box", "ii", "?1, ?2", "generation", "?1", 1, 1),
-    TABLE("queue", "itiiiiiibbi", UPTO_10 ", ?11", "id", "?1", 1, 256),
-    TABLE("route", "tiititt", UPTO_6 ", ?7", "type, queue, seq", UPTO_3, 3, 256),
-    TABLE("flow", "iitb", UPTO_4, "id", "?1", 1, 16),
-    TABLE("chunk", "iiitiiiibbbbi", UPTO_12 ", ?13", "first", "?1", 1, 32),
-    TABLE("work", "iiiiiiiiiiiiiiiiiibtbbiiib", UPTO_22 ", ?23, ?24, ?25, ?26", "ref", "?1", 1,
-          256),
-    TABLE("tally", "iiii", UPTO_4, "queue, status, instance", UPTO_3, 3, 1024),
-    TABLE("name", "ibiiibi", UPTO_6 ", ?7", "space, key, ref, seq", UPTO_4, 4, 1024),
-    TABLE("mail", "iiiiibi", UPTO_6 ", ?7", "instance, ref", "?1, ?2", 2, 16),
-    TABLE("undo", "iiiitbi", UPTO_6 ", ?7", "ref, parent, seq", UPTO_3, 3, 1024),
-    TABLE("stash", "iibi", UPTO_4, "ref, seq", "?1, ?2", 2, 4),
-    TABLE("log", "iiibi", UPTO_4 ", ?5", "ref, seq", "?1, ?2", 2, 1024),
-};
+    size_t key_count;                /* its key is its first columns */
+    const struct db_value *defaults; /* a row, which also gives each column's kind */
+} tables[] = {JOURNAL_TABLES};
 
 enum { CHUNK_FIRST = 0, CHUNK_N = 1, CHUNK_BLOB = 6, CHUNK_PLACE = 7, CHUNK_ENTRIES = 10 };
 enum { NAME_SPACE = 0 };
@@ -57,9 +56,18 @@ struct dumping {
     struct db_value key[MOST_COLUMNS];
 };
 
-static bool is_table(const struct table *table, const char *name)
+static bool is_table(const struct dump_table *table, const char *name)
 {
     return strcmp(table->name, name) == 0;
+}
+
+/* Tables are read in pages, since a database may fetch all of a query's rows at once. */
+static int64_t page_size(const struct dump_table *table)
+{
+    if (is_table(table, "stash"))
+        return 4;
+    return is_table(table, "flow") || is_table(table, "mail") || is_table(table, "chunk") ? 16
+                                                                                          : 256;
 }
 
 static bool renumber_blob(struct dumping *dumping, struct db_value *row)
@@ -88,14 +96,14 @@ static bool renumber_blob(struct dumping *dumping, struct db_value *row)
     return dumping->target->add_bodies(dumping->target->context, dumping->number, &bodies);
 }
 
-static bool add_row(struct dumping *dumping, const struct table *table, struct db_rows *from)
+static bool add_row(struct dumping *dumping, const struct dump_table *table, struct db_rows *from)
 {
     struct db_value row[MOST_COLUMNS] = {0};
 
-    for (size_t i = 0; table->kinds[i]; i++)
-        row[i] = table->kinds[i] == 'i'   ? INTEGER(db_integer(from))
-                 : table->kinds[i] == 't' ? TEXT(db_span(from))
-                                          : BYTES(db_span(from));
+    for (size_t i = 0; table->defaults[i].kind != DB_END; i++)
+        row[i] = table->defaults[i].kind == DB_INTEGER ? INTEGER(db_integer(from))
+                 : table->defaults[i].kind == DB_TEXT  ? TEXT(db_span(from))
+                                                       : BYTES(db_span(from));
     memcpy(dumping->key, row, table->key_count * sizeof *row);
     /* These two are about the box's own blobs and processes. */
     if (is_table(table, "name") &&
@@ -105,7 +113,7 @@ static bool add_row(struct dumping *dumping, const struct table *table, struct d
         return false;
     if (dumping->part.size == 0)
         pack_span(&dumping->part, span_of(table->name));
-    for (size_t i = 0; table->kinds[i]; i++) {
+    for (size_t i = 0; table->defaults[i].kind != DB_END; i++) {
         if (row[i].kind == DB_INTEGER)
             pack_number(&dumping->part, row[i].integer);
         else
@@ -114,7 +122,7 @@ static bool add_row(struct dumping *dumping, const struct table *table, struct d
     return true;
 }
 
-static bool flush(struct dumping *dumping, const struct table *table, size_t least)
+static bool flush(struct dumping *dumping, const struct dump_table *table, size_t least)
 {
     struct span part = buffer_span(&dumping->part);
 
@@ -124,15 +132,16 @@ static bool flush(struct dumping *dumping, const struct table *table, size_t lea
     return dumping->target->add_part(dumping->target->context, table->name, part);
 }
 
-static bool dump_table(struct dumping *dumping, const struct table *table)
+static bool dump_rows(struct dumping *dumping, const struct dump_table *table)
 {
     struct db *db = dumping->journal->db;
     struct db_value key[MOST_COLUMNS] = {0};
-    struct db_rows *row = db_query(db, table->first_page, NO_ARGUMENTS);
+    struct db_rows *row = db_query(db, table->first_page, INTEGER(page_size(table)));
     /* The page's own arguments must outlast it, so two arenas take turns. */
     struct arena arenas[2] = {0};
     bool ok = true;
 
+    key[table->key_count] = INTEGER(page_size(table));
     for (size_t page = 0; ok && row; page++) {
         struct arena *arena = &arenas[page % 2];
         while (row && (ok = add_row(dumping, table, row) && flush(dumping, table, PART_SIZE))) {
@@ -159,7 +168,7 @@ bool dump_write(struct journal *journal, const struct dump_target *target)
 
     journal_begin_reading(journal);
     for (size_t i = 0; ok && i < COUNT_OF(tables); i++)
-        ok = dump_table(&dumping, &tables[i]);
+        ok = dump_rows(&dumping, &tables[i]);
     journal_end_reading(journal);
     buffer_release(&dumping.part);
     return ok;
@@ -196,21 +205,27 @@ static bool place_blob(struct journal *journal, struct db_value *row, struct dum
     return true;
 }
 
-bool dump_load(struct journal *journal, struct span part, struct dump_blobs *blobs,
+bool dump_load(struct journal *journal, int64_t format, struct span part, struct dump_blobs *blobs,
                struct error *error)
 {
     struct unpacker from = {.rest = part};
     struct span name = unpack_span(&from);
-    const struct table *table = NULL;
+    const struct dump_table *table = NULL;
 
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         table = span_is(name, tables[i].name) ? &tables[i] : table;
+    size_t stored =
+        !table || format == BOX_FORMAT ? MOST_COLUMNS : migrate_column_count(table->name);
+    table = stored > 0 ? table : NULL;
     while (table && from.rest.size > 0) {
-        struct db_value row[MOST_COLUMNS] = {0};
-        for (size_t i = 0; table->kinds[i]; i++)
-            row[i] = table->kinds[i] == 'i'   ? INTEGER(unpack_number(&from))
-                     : table->kinds[i] == 't' ? TEXT(unpack_span(&from))
-                                              : BYTES(unpack_span(&from));
+        struct db_value row[MOST_COLUMNS + 1] = {0};
+        for (size_t i = 0; table->defaults[i].kind != DB_END; i++) {
+            row[i] = table->defaults[i];
+            if (i < stored && row[i].kind == DB_INTEGER)
+                row[i].integer = unpack_number(&from);
+            else if (i < stored)
+                row[i].span = unpack_span(&from);
+        }
         if (from.damaged || (is_table(table, "chunk") && !place_blob(journal, row, blobs)))
             table = NULL;
         else
@@ -218,4 +233,10 @@ bool dump_load(struct journal *journal, struct span part, struct dump_blobs *blo
     }
     return journal_check(journal, error) &&
            (table || error_set(error, STATUS_MALFORMED, "its rows cannot be read"));
+}
+
+void dump_upgrade(struct journal *journal, int64_t format)
+{
+    if (format != BOX_FORMAT)
+        migrate_rows(journal);
 }

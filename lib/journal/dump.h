@@ -7,11 +7,9 @@
  */
 #pragma once
 
+#include "journal/format.h"
 #include "journal/journal.h"
 #include "value/message.h"
-
-/* Changes whenever the tables do, or what is packed in them. */
-enum { DUMP_FORMAT = 1 };
 
 /* Where a dump goes. A function that fails stops it, and says why in its own way. */
 struct dump_target {
@@ -37,7 +35,14 @@ struct dump_blobs {
     size_t adopted;
 };
 
-/* In one transaction, on an empty box: dump_clear, then dump_load for each part in order. */
+/*
+ * In one transaction, on an empty box: dump_clear, dump_load for each part in order, and
+ * dump_upgrade. `format` is that of the box which was dumped.
+ */
 void dump_clear(struct journal *journal);
-bool dump_load(struct journal *journal, struct span part, struct dump_blobs *blobs,
+bool dump_load(struct journal *journal, int64_t format, struct span part, struct dump_blobs *blobs,
                struct error *error);
+void dump_upgrade(struct journal *journal, int64_t format);
+
+/* The options of a refused input that a flow's instance has held back since format 1. */
+struct span migrate_reading(struct journal *journal, struct span packed, struct arena *arena);

@@ -19,6 +19,7 @@ enum record_layout {
     LAYOUT_INSTANCE = 1,    /* the saved state of a flow's instance */
     LAYOUT_SCRIPT_CALL = 1, /* the command line of a script's instance */
     LAYOUT_DELIVERY = 1,    /* its draft at the destination, or a reply's keys */
+    LAYOUT_STAGED = 2,      /* staged messages, which an instance may hold; it ends each block */
     LAYOUT_MAIL = 1,
     LAYOUT_UNDO = 1,
     LAYOUT_STASH = 1,

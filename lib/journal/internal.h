@@ -34,6 +34,14 @@ struct span stored_events(struct journal *journal, struct db_rows *row);
 /* Refuses packed options unless they are whole, and all their ids are below `end`. */
 bool stored_options(struct journal *journal, struct span packed, int end);
 
+/* In a transaction: brings the tables and rows of format 1 up to date; or just rows, once loaded.
+ */
+void migrate_box(struct db *db);
+void migrate_rows(struct journal *journal);
+
+/* How many columns a table had in format 1. Today's table begins with those. */
+size_t migrate_column_count(const char *table);
+
 /* Removes a blob that no commit has kept. False if that cannot be told. */
 bool blob_remove_unless_kept(struct journal *journal, int64_t blob);
 

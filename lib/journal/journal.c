@@ -5,22 +5,14 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "db/url.h"
+#include "schema.h"
 
 #include <stdlib.h>
 
 enum { SOONEST_DIAL = 50, LATEST_DIAL = 2000 };
 
-static const char *const sqlite[] = {
-#include "sqlite.inc"
-    NULL,
-};
-
-static const char *const postgres[] = {
-#include "postgres.inc"
-    NULL,
-};
-
-static const struct db_schema schema = {.version = 1, .sqlite = sqlite, .postgres = postgres};
+static const char *const sqlite[] = {SQLITE_JOURNAL}, *const postgres[] = {POSTGRES_JOURNAL};
+static const struct db_schema schema = {BOX_FORMAT, sqlite, postgres, migrate_box};
 
 static const char *variable(const char *name)
 {
@@ -54,7 +46,9 @@ struct journal *journal_open(const char *box, enum journal_access access, struct
 {
     struct arena arena = {0};
     const char *path = journal_locate(box, &arena, error);
-    struct db *db = path ? db_open(path, &schema, access == JOURNAL_CREATE, error) : NULL;
+    struct db_access may = {access == JOURNAL_CREATE, access != JOURNAL_EXISTING,
+                            access == JOURNAL_UPGRADE};
+    struct db *db = path ? db_open(path, &schema, may, error) : NULL;
 
     arena_release(&arena);
     if (!db)
@@ -64,6 +58,9 @@ struct journal *journal_open(const char *box, enum journal_access access, struct
     journal->folder = journal->blobs.folder = db_folder(db);
     journal->time = clock_now();
     journal->token = -1;
+    /* An upgrade that was killed may have left its commit in doubt. */
+    if (access == JOURNAL_UPGRADE)
+        db_settle(db);
     return journal;
 }
 

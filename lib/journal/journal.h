@@ -16,9 +16,13 @@
 
 struct journal;
 
+/* Unless it is made, a missing box reads as an empty one. Unless upgraded, an older one is refused.
+ */
 enum journal_access {
-    JOURNAL_CREATE,   /* a missing box is made */
-    JOURNAL_EXISTING, /* a missing box reads as an empty one, and is not made */
+    JOURNAL_EXISTING, /* for looking */
+    JOURNAL_CHANGE,   /* an older box in a directory is upgraded */
+    JOURNAL_CREATE,   /* the same, and a missing box is made */
+    JOURNAL_UPGRADE,  /* an older box of either kind is upgraded */
 };
 
 /* The URL or absolute path of `box`, else of $SAGABOX, else of the default box. */

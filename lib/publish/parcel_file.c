@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "journal/dump.h"
 
 #include <stdlib.h>
 
@@ -78,7 +79,9 @@ static bool import_run(struct parcel *parcel, const struct run *run, const struc
     draft.port = head.port;
     draft.delay = head.delay;
     draft.refusal = run->refusal;
-    draft.refusal_options = run->refusal_options;
+    draft.refusal_options = run->layout == LAYOUT_STAGED
+                                ? run->refusal_options
+                                : migrate_reading(parcel->journal, run->refusal_options, arena);
     for (int64_t i = 0; i < run->chunk.n; i++) {
         draft.message = messages[i];
         draft.message.cause = cause;

@@ -26,6 +26,7 @@ void run_pack(struct buffer *to, const struct run *run)
     pack_span(to, run->digests);
     pack_span(to, run->refusal);
     pack_span(to, run->refusal_options);
+    pack_number(to, LAYOUT_STAGED);
 }
 
 bool run_unpack(struct span record, struct run *run)
@@ -46,6 +47,7 @@ bool run_unpack(struct span record, struct run *run)
     run->digests = unpack_span(&from);
     run->refusal = unpack_span(&from);
     run->refusal_options = unpack_span(&from);
+    run->layout = from.rest.size > 0 ? (int)unpack_upto(&from, LAYOUT_STAGED) : 1;
     return !from.damaged;
 }
 

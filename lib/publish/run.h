@@ -16,6 +16,7 @@ struct run {
     struct span digests; /* of the messages, if they have keys */
     struct span refusal;
     struct span refusal_options;
+    int layout; /* that its record was packed in */
 };
 
 /* The run that is being added to. */

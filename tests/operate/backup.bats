@@ -234,7 +234,7 @@ END
     sed s/needle/noodle/ b.tar >changed.tar
     head -c 2048 b.tar >cut.tar
     cp b.tar unfinished.tar && tar --delete -f unfinished.tar checksum
-    sed 's/backup, format 1/backup, format 2/' b.tar >newer.tar
+    sed 's/backup, format 2/backup, format 3/' b.tar >newer.tar
     tar -cf foreign.tar note
     : >empty.tar
     for archive in changed cut unfinished foreign empty; do
@@ -243,7 +243,7 @@ END
         assert_stderr damaged
     done
     run -65 --separate-stderr mbox-ctl restore newer.tar
-    assert_stderr 'has format 2, and this sagabox reads format 1; upgrade'
+    assert_stderr 'has format 3, and this sagabox reads up to format 2; upgrade'
     run -66 mbox-ctl restore missing.tar
     run -0 mbox-ctl restore -n b.tar
     [[ ! -e restored ]]

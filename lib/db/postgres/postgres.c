@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 
+#include <poll.h>
 #include <stdlib.h>
 
 #define SHORTEST_TIMEOUT (3 * SECOND)
@@ -101,7 +102,49 @@ static int64_t read_identity(struct db *db, int64_t *identity)
     return db_only(row);
 }
 
-void postgres_open(struct db *db, const struct db_schema *schema, bool create)
+/*
+ * A tool is known by its application name, or else by its token. Those who upgrade share a lock, so
+ * that they do not take each other for older tools.
+ */
+static bool has_other_users(struct db *db)
+{
+    return db_only(db_query(
+        db,
+        "SELECT 1 FROM pg_stat_activity AS a WHERE datname = current_database() AND "
+        "(application_name IN ('sagabox', nullif(current_setting('application_name'), '')) OR "
+        "pid IN (SELECT pid FROM pg_locks JOIN token ON id = classid::bigint << 32 | objid::bigint "
+        "WHERE locktype = 'advisory' AND objsubid = 1)) AND NOT EXISTS (SELECT FROM pg_locks WHERE "
+        "pid = a.pid AND locktype = 'advisory' AND classid = " LOCK_CLASS " AND objid = 1) LIMIT 1",
+        NO_ARGUMENTS));
+}
+
+/* With `identity` locked, a tool that connects after the look must wait, and then sees the change.
+ */
+static void upgrade(struct db *db, const struct db_schema *schema)
+{
+    int64_t deadline = clock_steady() + DB_UPGRADE_PATIENCE;
+
+    db_done(db_query(db, "SELECT pg_advisory_lock_shared(" LOCK_CLASS ", 1)", NO_ARGUMENTS));
+    for (;;) {
+        db_begin(db);
+        db_run(db, "LOCK TABLE identity", NO_ARGUMENTS);
+        db_set_format(db, schema, read_identity(db, &db->postgres->identity));
+        if (db->failed || db->format == schema->version || !has_other_users(db))
+            break;
+        db_rollback(db);
+        if (clock_steady() >= deadline)
+            db_fail_in_use(db);
+        poll(NULL, 0, DB_UPGRADE_PATIENCE / 20);
+    }
+    if (db->format != schema->version) {
+        schema->migrate(db);
+        db_send(db, "UPDATE identity SET version = ?1", INTEGER(schema->version));
+    }
+    db->format = schema->version;
+    postgres_commit(db);
+}
+
+void postgres_open(struct db *db, const struct db_schema *schema, enum db_mode mode)
 {
     struct postgres *postgres = memory_new(sizeof *postgres);
     struct error error;
@@ -115,7 +158,7 @@ void postgres_open(struct db *db, const struct db_schema *schema, bool create)
     if (!db->failed)
         postgres_connect(db);
     if (!exists(db) && !db->failed) {
-        if (!create) {
+        if (mode != DB_CREATE) {
             close_connection(db);
             db->failed = !folder_open_private(&db->folder, 0, &db->failure);
             sqlite_open_empty(db, schema);
@@ -123,7 +166,9 @@ void postgres_open(struct db *db, const struct db_schema *schema, bool create)
         }
         make_tables(db, schema);
     }
-    db_check_version(db, schema, read_identity(db, &postgres->identity));
+    if (mode == DB_UPGRADE)
+        upgrade(db, schema);
+    db_set_format(db, schema, read_identity(db, &postgres->identity));
     if (!db->failed)
         db->failed = !folder_open_private(&db->folder, postgres->identity, &db->failure);
 }
@@ -138,8 +183,7 @@ bool postgres_reconnect(struct db *db)
     pipeline_settle(db);
     db->failed = db->locked = postgres->owns = false;
     postgres_connect(db);
-    read_identity(db, &identity);
-    if (identity != postgres->identity)
+    if (read_identity(db, &identity) != db->format || identity != postgres->identity)
         postgres_fail(db, STATUS_IO, "is no longer the box that this process opened");
     return !db->failed;
 }

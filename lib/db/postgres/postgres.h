@@ -14,6 +14,9 @@
 #include "db/driver.h"
 #include "db/postgres/libpq.h"
 
+/* Advisory locks with two keys are apart from those with one, which are tokens. */
+#define LOCK_CLASS "1398892385"
+
 enum { MOST_PARAMETERS = 32 };
 
 /* A statement goes to the server for one row of arguments, or rewritten for many. */

@@ -6,8 +6,6 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-/* Advisory locks with two keys are apart from those with one, which are tokens. */
-#define LOCK_CLASS "1398892385"
 #define STAMP_SLOTS "65536"
 
 enum { PLAN_AGAIN = 2000, DIAL_AGAIN = 100 };
@@ -79,7 +77,7 @@ static int64_t stamp(struct db *db)
 {
     return db_only(db_query(
         db,
-        "INSERT INTO stamp SELECT id % " STAMP_SLOTS ", id, ?1 FROM "
+        "INSERT INTO commits SELECT id % " STAMP_SLOTS ", id, ?1 FROM "
         "(SELECT pg_current_xact_id_if_assigned()::text::bigint AS id) AS own WHERE id IS NOT NULL "
         "ON CONFLICT (slot) DO UPDATE SET id = excluded.id, mark = excluded.mark "
         "RETURNING id, pg_notify('sagabox', '')",
@@ -99,7 +97,7 @@ static enum fate ask_fate(struct db *db, int64_t id)
         db,
         "SELECT coalesce((SELECT CASE WHEN id = ?1 AND mark = ?2 THEN ?3 WHEN id <= ?1 THEN ?4 "
         "WHEN pg_xact_status(?1::text::xid8) = 'aborted' THEN ?4 ELSE 0 END "
-        "FROM stamp WHERE slot = ?1 % " STAMP_SLOTS "), ?4)",
+        "FROM commits WHERE slot = ?1 % " STAMP_SLOTS "), ?4)",
         INTEGER(id), INTEGER(db->postgres->mark), INTEGER(FATE_COMMITTED), INTEGER(FATE_ABORTED)));
     postgres_rollback(db);
     return (enum fate)fate;

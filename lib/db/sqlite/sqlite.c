@@ -26,7 +26,7 @@ bool sqlite_fail_file(struct db *db, const char *name)
     return false;
 }
 
-static bool set_pragma(struct db *db, const char *name, int value)
+bool sqlite_set_pragma(struct db *db, const char *name, int value)
 {
     char sql[64];
 
@@ -36,7 +36,7 @@ static bool set_pragma(struct db *db, const char *name, int value)
 
 bool sqlite_stamp(struct db *db)
 {
-    return set_pragma(db, "application_id", APPLICATION_ID);
+    return sqlite_set_pragma(db, "application_id", APPLICATION_ID);
 }
 
 static bool connect_to(struct db *db, const char *name, int flags)
@@ -56,7 +56,7 @@ static bool make_tables(struct db *db, const struct db_schema *schema)
     sqlite_execute(db, "PRAGMA auto_vacuum = INCREMENTAL; BEGIN");
     for (const char *const *sql = schema->sqlite; *sql; sql++)
         sqlite_execute(db, *sql);
-    return sqlite_stamp(db) && set_pragma(db, "user_version", schema->version) &&
+    return sqlite_stamp(db) && sqlite_set_pragma(db, "user_version", schema->version) &&
            sqlite_execute(db, "COMMIT");
 }
 
@@ -112,7 +112,7 @@ static void check_stamp(struct db *db, const struct db_schema *schema)
                    db->folder.path);
         db_fail(db, &error);
     }
-    db_check_version(db, schema, version);
+    db_set_format(db, schema, version);
 }
 
 static void open_files(struct db *db, const struct db_schema *schema)
@@ -170,7 +170,7 @@ static void commit(struct db *db)
 /* After a full disk or an I/O error, SQLite may have rolled back already. */
 static void rollback(struct db *db)
 {
-    if (!sqlite3_get_autocommit(db->sqlite.connection))
+    if (db->sqlite.connection && !sqlite3_get_autocommit(db->sqlite.connection))
         sqlite_accept(db, sqlite3_exec(db->sqlite.connection, "ROLLBACK", NULL, NULL, NULL));
     wal_unlock(db);
 }
@@ -230,8 +230,10 @@ void sqlite_open_empty(struct db *db, const struct db_schema *schema)
         make_tables(db, schema);
 }
 
-void sqlite_open(struct db *db, const char *path, const struct db_schema *schema, bool create)
+void sqlite_open(struct db *db, const char *path, const struct db_schema *schema, enum db_mode mode)
 {
+    bool create = mode == DB_CREATE;
+
     start(db);
     db->failed = !folder_open(&db->folder, path, create, &db->failure);
     if (db->failed)
@@ -246,7 +248,12 @@ void sqlite_open(struct db *db, const char *path, const struct db_schema *schema
             create_files(db, schema);
         wal_unlock(db);
     }
+    if (mode == DB_UPGRADE)
+        wal_lock(db);
     open_files(db, schema);
-    if (create)
+    if (mode == DB_UPGRADE && !db->failed)
+        sqlite_upgrade(db, schema);
+    /* Waiting for the lock with an old journal open would hold up its migration. */
+    if (create && db->format == schema->version)
         wal_settle(db);
 }

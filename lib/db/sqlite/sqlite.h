@@ -15,7 +15,8 @@ struct sqlite {
     int64_t changes;   /* as counted when the transaction began */
 };
 
-void sqlite_open(struct db *db, const char *path, const struct db_schema *schema, bool create);
+/* Under the write lock: migrates the journal, unless another process was first. */
+void sqlite_upgrade(struct db *db, const struct db_schema *schema);
 
 /* In memory, to stand for a box of either kind that has not been made. */
 void sqlite_open_empty(struct db *db, const struct db_schema *schema);
@@ -24,6 +25,7 @@ void sqlite_open_empty(struct db *db, const struct db_schema *schema);
 bool sqlite_accept(struct db *db, int code);
 
 bool sqlite_execute(struct db *db, const char *sql);
+bool sqlite_set_pragma(struct db *db, const char *name, int value);
 
 /* Fails the database with errno, for a file of its folder. Always false. */
 bool sqlite_fail_file(struct db *db, const char *name);

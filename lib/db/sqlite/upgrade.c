@@ -1,0 +1,91 @@
+/* What a SQLite box needs around its migration: to have no other user, and a copy of the journal.
+ */
+#include "db/sqlite/wal.h"
+
+#include "base/file.h"
+#include "db/space.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/*
+ * Every connection to a journal in WAL mode shares a lock on its file for as long as it is open,
+ * however idle it is. So the exclusive lock shows that there is no other, and keeps new ones
+ * waiting until this one closes. Tools of this version close theirs before they wait to migrate.
+ */
+static bool shut_others_out(struct db *db)
+{
+    sqlite3_busy_timeout(db->sqlite.connection, DB_UPGRADE_PATIENCE);
+    int code =
+        sqlite3_exec(db->sqlite.connection,
+                     "PRAGMA locking_mode = EXCLUSIVE; BEGIN IMMEDIATE; COMMIT", NULL, NULL, NULL);
+
+    if (code == SQLITE_BUSY)
+        db_fail_in_use(db);
+    return sqlite_accept(db, code);
+}
+
+/* By SQLite, since closing a second descriptor of the journal would drop this process's locks. */
+static bool copy_pages(struct db *db, const char *name)
+{
+    struct buffer path = {0};
+    struct error error;
+    sqlite3 *copy;
+
+    buffer_printf(&path, "%s/%s", db->folder.path, name);
+    int code = sqlite3_open_v2(buffer_text(&path), &copy, SQLITE_OPEN_READWRITE, NULL);
+    if (code == SQLITE_OK)
+        code = sqlite3_exec(copy, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF", NULL, NULL,
+                            NULL);
+    sqlite3_backup *backup =
+        code == SQLITE_OK ? sqlite3_backup_init(copy, "main", db->sqlite.connection, "main") : NULL;
+    if (backup)
+        code = sqlite3_backup_step(backup, -1);
+    sqlite3_backup_finish(backup);
+    sqlite3_close(copy);
+    if (code != SQLITE_DONE) {
+        error_fill(&error, code == SQLITE_FULL ? STATUS_LATER : STATUS_IO,
+                   "box %s: cannot copy the journal before it is upgraded: %s", db->name,
+                   sqlite3_errstr(code));
+        db_fail(db, &error);
+    }
+    buffer_release(&path);
+    return code == SQLITE_DONE;
+}
+
+/* It is whole and durable before the journal changes. A later try makes it again. */
+static void keep_copy(struct db *db)
+{
+    static const char draft[] = "journal.copy";
+    int at = db->folder.fd;
+    struct error error;
+    char name[32];
+
+    snprintf(name, sizeof name, "journal.format-%d.db", (int)db->format);
+    int fd = folder_create_file(&db->folder, draft, O_TRUNC);
+    if (fd >= 0 && !folder_check_room(&db->folder, space_used(db), &error))
+        db_fail(db, &error);
+    else if (fd < 0 || (copy_pages(db, draft) &&
+                        (fsync(fd) != 0 || renameat(at, draft, at, name) != 0 || fsync(at) != 0)))
+        sqlite_fail_file(db, name);
+    if (db->failed)
+        unlinkat(at, draft, 0);
+    file_close(&fd);
+}
+
+void sqlite_upgrade(struct db *db, const struct db_schema *schema)
+{
+    wal_prepare(db);
+    if (db->failed || db->format == schema->version || !shut_others_out(db))
+        return;
+    keep_copy(db);
+    /* What a statement sets aside may be as large as a table. */
+    sqlite_execute(db, "PRAGMA temp_store = FILE; BEGIN IMMEDIATE");
+    schema->migrate(db);
+    sqlite_set_pragma(db, "user_version", schema->version);
+    db->sqlite.changes = -1; /* even if no row has changed, the commit needs the usual care */
+    db->driver->commit(db);
+    /* Closing must not wait for the write lock, whose next holder waits for this connection. */
+    db->sqlite.wal_frames = 0;
+}

@@ -1,0 +1,213 @@
+/*
+ * The migration from format 1, and all that is known of that format. schemas/migrations/1.sql
+ * changes the tables, and then each of `steps` rewrites one kind of row. A backup's rows go through
+ * the same steps. It is all one transaction, so a step needs no care about being cut short; but it
+ * must hold only a page of rows in memory.
+ */
+#include "journal/internal.h"
+
+#include "base/memory.h"
+#include "base/pack.h"
+#include "journal/dump.h"
+#include "journal/work.h"
+#include "schema.h"
+
+enum { PAGE = 64 };
+
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* How format 1 spelled the options, in the order of their ids from `first`. */
+struct spellings {
+    int first;
+    const char *const *names;
+};
+
+static const struct spellings setting_spellings = {
+    SETTING_TYPE,
+    NAMES("type", "where", "tap", "order-by", "ordered", "retry", "retry-delay", "retry-for",
+          "timeout", "once", "to", "backup", "map", "overwrite", "envelopes", "rate", "sql",
+          "header", "batch", "member", "to-directory", "backup-directory")};
+
+static const struct spellings reading_spellings = {
+    READING_TYPE,
+    NAMES("type", "prop", "key", "format", "port", "delay", "unpack", "member", "through",
+          "encoding", "split", "separator", "header-line", "decimal-comma", "envelopes", "xsd",
+          "require", "promote", "type-from", "key-from", "map", "strict", "origin-path",
+          "origin-member", "origin-directory", "origin-record")};
+
+size_t migrate_column_count(const char *table)
+{
+    static const struct {
+        const char *table;
+        size_t count;
+    } counts[] = {{"box", 2},    {"queue", 10}, {"route", 7}, {"flow", 4},
+                  {"chunk", 12}, {"work", 22},  {"tally", 4}, {"name", 6},
+                  {"mail", 6},   {"undo", 6},   {"stash", 3}, {"log", 4}};
+
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        if (strcmp(table, counts[i].table) == 0)
+            return counts[i].count;
+    return 0;
+}
+
+/* Each option began with its spelling, where its id now stands. An empty one set nothing. */
+static struct span respell(struct journal *journal, const struct spellings *spellings,
+                           struct span packed, struct arena *arena)
+{
+    struct unpacker from = {.rest = packed};
+    struct buffer to = {0};
+
+    while (from.rest.size > 0) {
+        struct span name = unpack_span(&from), start = from.rest;
+        int i = 0;
+        unpack_number(&from);
+        for (size_t count = unpack_upto(&from, from.rest.size); count > 0; count--)
+            unpack_span(&from);
+        while (spellings->names[i] && !span_is(name, spellings->names[i]))
+            i++;
+        if (from.damaged || (name.size > 0 && !spellings->names[i]))
+            journal_damaged(journal, "a stored option of format 1");
+        pack_number(&to, name.size > 0 ? spellings->first + i : SETTING_NONE);
+        buffer_add(&to, (struct span){start.data, start.size - from.rest.size});
+    }
+    packed = arena_copy(arena, buffer_span(&to));
+    buffer_release(&to);
+    return packed;
+}
+
+struct span migrate_reading(struct journal *journal, struct span packed, struct arena *arena)
+{
+    return respell(journal, &reading_spellings, packed, arena);
+}
+
+static void rewrite_queues(struct journal *journal, struct arena *arena)
+{
+    int64_t id = 0;
+
+    for (struct db_rows *row;
+         (row = db_query(journal->db,
+                         "SELECT id, declared, bound FROM queue WHERE id > ?1 ORDER BY id LIMIT 1",
+                         INTEGER(id)));
+         arena_reset(arena)) {
+        id = db_integer(row);
+        struct span declared = respell(journal, &setting_spellings, db_span(row), arena);
+        struct span bound = respell(journal, &setting_spellings, db_span(row), arena);
+        db_done(row);
+        db_send(journal->db,
+                "UPDATE queue SET declared = ?2, bound = ?3, layout = ?4 WHERE id = ?1",
+                INTEGER(id), BYTES(declared), BYTES(bound), INTEGER(LAYOUT_OPTIONS));
+    }
+}
+
+static void rewrite_port_lines(struct journal *journal, struct arena *arena)
+{
+    for (struct db_rows *row;
+         (row = db_query(journal->db,
+                         "SELECT key, ref, data FROM name WHERE space = ?1 AND layout = 1 LIMIT 1",
+                         INTEGER(NAME_PORT_LINE)));
+         arena_reset(arena)) {
+        struct span key = db_copy(row, arena);
+        int64_t ref = db_integer(row);
+        struct span data = respell(journal, &setting_spellings, db_span(row), arena);
+        db_done(row);
+        db_send(journal->db,
+                "UPDATE name SET data = ?4, layout = ?5 WHERE space = ?1 AND key = ?2 AND ref = ?3",
+                INTEGER(NAME_PORT_LINE), BYTES(key), INTEGER(ref), BYTES(data),
+                INTEGER(LAYOUT_OPTIONS));
+    }
+}
+
+/* In a flow's queue, work that was no instance had its keys in `state`, and its time in `late`. */
+static void rewrite_replies(struct journal *journal, struct arena *arena)
+{
+    (void)arena;
+    db_send(journal->db,
+            "UPDATE work SET reply_keys = state, state = NULL, arrived = outage_since, "
+            "outage_since = 0 WHERE queue IN (SELECT id FROM queue WHERE kind = ?1) AND "
+            "(flags & ?2) = 0 AND state IS NOT NULL",
+            INTEGER(QUEUE_FLOW), INTEGER(WORK_INSTANCE));
+}
+
+static bool ends_with(struct span text, struct span end)
+{
+    return text.size >= end.size && span_equal(span_after(text, text.size - end.size), end);
+}
+
+/* A step's stderr may be part of the reason, so an instance's is matched only in its own words. */
+static enum cause cause_in_words(const struct work *work)
+{
+    struct span reason = work->reason;
+
+    if (reason.size == 0)
+        return CAUSE_NONE;
+    if (!(work->flags & WORK_INSTANCE))
+        return span_starts(reason, SPAN("bad message"))   ? CAUSE_BAD_MESSAGE
+               : span_starts(reason, SPAN("unavailable")) ? CAUSE_UNAVAILABLE
+               : span_starts(reason, SPAN("in doubt"))    ? CAUSE_IN_DOUBT
+                                                          : CAUSE_OTHER;
+    bool doubt = work->status == WORK_SUSPENDED && !span_starts(reason, SPAN("failed: ")) &&
+                 memmem(reason.data, reason.size, ": in doubt: ", strlen(": in doubt: ")) &&
+                 (span_starts(reason, SPAN("delivery to ")) ||
+                  ends_with(reason, SPAN(", and --once forbids another attempt")) ||
+                  ends_with(reason, SPAN(", and --once forbids another")) ||
+                  ends_with(reason, SPAN("; resuming it asks the database again")));
+    return doubt ? CAUSE_IN_DOUBT : CAUSE_OTHER;
+}
+
+/* Gives each reason its cause, and each refused input the ids of its options. */
+static void rewrite_reasons(struct journal *journal, struct arena *arena)
+{
+    struct work works[PAGE];
+    int64_t after = 0;
+
+    for (size_t count = PAGE; count == PAGE; arena_reset(arena)) {
+        count = 0;
+        for (struct db_rows *row = db_query(
+                 journal->db,
+                 "SELECT ref, status, flags, reason, CASE WHEN queue = ?2 THEN state END FROM work "
+                 "WHERE ref > ?1 AND (reason IS NOT NULL OR queue = ?2) ORDER BY ref LIMIT ?3",
+                 INTEGER(after), INTEGER(QUEUE_REFUSED), INTEGER(PAGE));
+             row; row = db_next(row)) {
+            struct work *work = &works[count++];
+            after = work->ref = db_integer(row);
+            work->status = (enum work_status)stored_enum(journal, row, "the status of some work",
+                                                         WORK_STATUSES);
+            work->flags = (unsigned)db_integer(row);
+            work->reason = db_span(row);
+            work->cause = cause_in_words(work);
+            work->reading = migrate_reading(journal, db_span(row), arena);
+        }
+        for (const struct work *work = works; work < works + count; work++) {
+            db_send_fenced(journal->db, "UPDATE work SET cause = ?2 WHERE ref = ?1",
+                           INTEGER(work->ref), INTEGER(work->cause));
+            if (ref_queue(work->ref) == QUEUE_REFUSED)
+                db_send_fenced(journal->db,
+                               "UPDATE work SET state = ?2, layout = ?3 WHERE ref = ?1",
+                               INTEGER(work->ref), BYTES(work->reading), INTEGER(LAYOUT_OPTIONS));
+        }
+    }
+}
+
+void migrate_rows(struct journal *journal)
+{
+    static void (*const steps[])(struct journal *, struct arena *) = {
+        rewrite_queues,
+        rewrite_port_lines,
+        rewrite_replies,
+        rewrite_reasons,
+    };
+    struct arena arena = {0};
+
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        steps[i](journal, &arena);
+    arena_release(&arena);
+}
+
+void migrate_box(struct db *db)
+{
+    static const char *const sqlite[] = {SQLITE_1}, *const postgres[] = {POSTGRES_1};
+
+    for (const char *const *sql = db_is_shared(db) ? postgres : sqlite; *sql; sql++)
+        db_run(db, *sql, NO_ARGUMENTS);
+    migrate_rows(&(struct journal){.db = db});
+}
