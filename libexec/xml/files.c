@@ -1,30 +1,31 @@
-#include "files.h"
+/* The files that the libraries may open, and validation against a schema. */
+#include "module.h"
 
 #include "base/memory.h"
-#include "complaint.h"
 
 #include <libxml/SAX2.h>
 #include <libxml/parserInternals.h>
 #include <libxml/uri.h>
+#include <libxml/xmlschemas.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct source {
+struct read_file {
     char *path;
     struct stat status;
 };
 
-struct kept {
+struct compiled_file {
     const struct file_kind *kind;
     char *path;
-    struct source *sources; /* itself, and all that it includes */
+    struct read_file *sources; /* itself, and all that it includes */
     size_t source_count;
     void *compiled;
-    struct kept *next;
+    struct compiled_file *next;
 };
 
-static struct kept *all_kept, *compiling;
+static struct compiled_file *all_kept, *compiling;
 static bool are_allowed;
 
 bool files_allow(bool allowed)
@@ -62,10 +63,10 @@ static void declare_entity(void *parser, const xmlChar *name, int type, const xm
 /* Before it is read, so that a change meanwhile is noticed later. */
 static void note_source(const char *uri)
 {
-    struct source *source = APPEND(compiling->sources, compiling->source_count);
+    struct read_file *source = APPEND(compiling->sources, compiling->source_count);
     char *path = xmlURIUnescapeString(uri + (*uri == '/' ? 0 : strlen("file://")), 0, NULL);
 
-    *source = (struct source){.path = span_copy(span_of(path))};
+    *source = (struct read_file){.path = span_copy(span_of(path))};
     stat(source->path, &source->status);
     xmlFree(path);
 }
@@ -94,17 +95,17 @@ void files_start(void)
     xmlSetExternalEntityLoader(load);
 }
 
-static struct kept *find_kept(const struct file_kind *kind, const char *path)
+static struct compiled_file *find_kept(const struct file_kind *kind, const char *path)
 {
-    for (struct kept *kept = all_kept; kept; kept = kept->next)
+    for (struct compiled_file *kept = all_kept; kept; kept = kept->next)
         if (kept->kind == kind && strcmp(kept->path, path) == 0)
             return kept;
-    struct kept *kept = memory_new(sizeof *kept);
-    *kept = (struct kept){kind, span_copy(span_of(path)), .next = all_kept};
+    struct compiled_file *kept = memory_new(sizeof *kept);
+    *kept = (struct compiled_file){kind, span_copy(span_of(path)), .next = all_kept};
     return all_kept = kept;
 }
 
-static bool is_unchanged(const struct kept *kept)
+static bool is_unchanged(const struct compiled_file *kept)
 {
     for (size_t i = 0; i < kept->source_count; i++) {
         const struct stat *before = &kept->sources[i].status;
@@ -118,7 +119,7 @@ static bool is_unchanged(const struct kept *kept)
     return true;
 }
 
-static void forget(struct kept *kept)
+static void forget(struct compiled_file *kept)
 {
     if (kept->compiled)
         kept->kind->release(kept->compiled);
@@ -130,7 +131,7 @@ static void forget(struct kept *kept)
 
 void *files_compiled(const struct file_kind *kind, const char *path, struct error *error)
 {
-    struct kept *kept = find_kept(kind, path);
+    struct compiled_file *kept = find_kept(kind, path);
     struct complaint complaint;
 
     if (kept->compiled && is_unchanged(kept))
@@ -156,4 +157,37 @@ void *files_compiled(const struct file_kind *kind, const char *path, struct erro
     }
     xmlFree(uri);
     return kept->compiled;
+}
+
+/* --xsd. A document's own xsi:schemaLocation counts for nothing. */
+static void *compile(const char *uri)
+{
+    xmlSchemaParserCtxt *parser = xmlSchemaNewParserCtxt(uri);
+    xmlSchema *schema = xmlSchemaParse(parser);
+
+    xmlSchemaFreeParserCtxt(parser);
+    return schema;
+}
+
+static void release(void *schema)
+{
+    xmlSchemaFree(schema);
+}
+
+bool schema_validate(const struct xml_document *document, const char *path, struct error *error)
+{
+    static const struct file_kind kind = {compile, release};
+    xmlSchema *schema = files_compiled(&kind, path, error);
+    struct complaint complaint;
+
+    if (!schema || !document)
+        return schema != NULL;
+    xmlDoc *tree = tree_of(document, error);
+    if (!tree)
+        return false;
+    complaint_begin(&complaint, error);
+    xmlSchemaValidCtxt *validator = xmlSchemaNewValidCtxt(schema);
+    bool valid = xmlSchemaValidateDoc(validator, tree) == 0;
+    xmlSchemaFreeValidCtxt(validator);
+    return complaint_end(&complaint, valid) || error_context(error, "not valid");
 }

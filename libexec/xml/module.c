@@ -1,9 +1,8 @@
+/* The module's table, and the catching of the libraries' complaints. */
 #include "module.h"
 
-#include "complaint.h"
-#include "files.h"
-
-#include <libxml/parser.h>
+#include <libxml/xmlerror.h>
+#include <libxslt/xsltutils.h>
 
 static struct xml_host host;
 
@@ -28,3 +27,104 @@ static void start(struct xml_host given)
 
 __attribute__((visibility("default"))) const struct xml_module xml_module = {
     start, split_document, select_steps, xpath_evaluate, schema_validate, style_transform};
+
+enum { MOST_REMARKS = 600 };
+
+static struct complaint *current;
+
+/* Makes one line of several. */
+static const char *join_lines(struct buffer *text)
+{
+    while (text->size > 0 && text->data[text->size - 1] == '\n')
+        text->size--;
+    for (size_t i = 0; i < text->size; i++)
+        if (text->data[i] == '\n')
+            text->data[i] = ' ';
+    return buffer_text(text);
+}
+
+void complaint_make(const char *format, ...)
+{
+    struct buffer text = {0};
+    va_list arguments;
+
+    if (!current || current->failed)
+        return;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    error_fill(current->error, STATUS_MALFORMED, "%s", join_lines(&text));
+    current->failed = true;
+    buffer_release(&text);
+}
+
+/* Real documents have namespaces that are no URIs, and only a validator minds a repeated xml:id. */
+static bool is_harmless(const xmlError *problem)
+{
+    return problem->level < XML_ERR_ERROR || problem->code == XML_WAR_NS_URI ||
+           problem->domain == XML_FROM_VALID || problem->domain == XML_FROM_DTD;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): libxml2 fixes the type
+static void hear_error(void *context, xmlError *problem)
+{
+    const char *text = problem->message ? problem->message : "libxml2 failed";
+
+    (void)context;
+    if (is_harmless(problem))
+        return;
+    if (problem->code == XML_ERR_INVALID_CHAR && strstr(text, "UTF-8"))
+        text = "not UTF-8, and it declares no other encoding; mbox-put --encoding converts it";
+    if (problem->code == XML_ERR_DOCUMENT_EMPTY)
+        text = "not XML: there is no root element";
+    if (problem->line > 0 && problem->file)
+        complaint_make("%s: line %d: %s", problem->file, problem->line, text);
+    else if (problem->line > 0)
+        complaint_make("line %d: %s", problem->line, text);
+    else
+        complaint_make("%s", text);
+}
+
+/* The latest are kept: the cause of a failure comes after any xsl:message that was only news. */
+PRINTF(2, 3) static void hear_remark(void *context, const char *format, ...)
+{
+    va_list arguments;
+
+    (void)context;
+    if (!current)
+        return;
+    struct buffer *remarks = &current->remarks;
+    va_start(arguments, format);
+    buffer_vprintf(remarks, format, arguments);
+    va_end(arguments);
+    for (struct span rest; (rest = buffer_span(remarks)).size > MOST_REMARKS;) {
+        span_cut(&rest, '\n');
+        if (rest.size == 0)
+            break;
+        buffer_drop(remarks, remarks->size - rest.size);
+    }
+}
+
+void complaint_start(void)
+{
+    xmlSetStructuredErrorFunc(NULL, hear_error);
+    xmlSetGenericErrorFunc(NULL, hear_remark);
+    xsltSetGenericErrorFunc(NULL, hear_remark);
+}
+
+void complaint_begin(struct complaint *complaint, struct error *error)
+{
+    *complaint = (struct complaint){error, .outer = current};
+    current = complaint;
+}
+
+bool complaint_end(struct complaint *complaint, bool ok)
+{
+    struct buffer *remarks = &complaint->remarks;
+
+    if (!ok)
+        complaint_make("%s", remarks->size > 0 ? buffer_text(remarks) : "libxml2 gave no reason");
+    buffer_release(remarks);
+    current = complaint->outer;
+    return !complaint->failed;
+}

@@ -1,7 +1,13 @@
-/* The functions of expr/xml.h's module, which says what they do. */
+/*
+ * The XML module, whose functions expr/xml.h describes. Unlike the helpers it is loaded into the
+ * tool, because an expression looks into a document several times for each message, and a round
+ * trip to another process for each look would cost more than the look.
+ */
 #pragma once
 
 #include "expr/xml.h"
+
+#include <libxml/parser.h>
 
 bool split_document(const struct xml_splitting *splitting, struct error *error);
 bool select_steps(const struct xml_document *document, const struct xml_step *steps, size_t count,
@@ -14,3 +20,108 @@ bool style_transform(const struct xml_document *document, const char *path, stru
 
 /* Tells libxslt what stylesheets may do. */
 void style_start(void);
+
+/*
+ * Catches what libxml2 and libxslt would print. They report through global handlers, and often
+ * carry on as if all were well; so any work fails if there was a complaint, and the first one is
+ * its error. Work may nest, as when an element that was just split off is validated.
+ */
+struct complaint {
+    struct error *error;
+    bool failed;
+
+    /* The rest is its own. */
+    struct buffer remarks; /* libxslt's, which do not say whether they are errors */
+    struct complaint *outer;
+};
+
+void complaint_start(void);
+
+void complaint_begin(struct complaint *complaint, struct error *error);
+
+/* Whether the work succeeded: `ok` is the library's own verdict. */
+bool complaint_end(struct complaint *complaint, bool ok);
+
+/* Fails the innermost work, as STATUS_MALFORMED. */
+PRINTF(1, 2) void complaint_make(const char *format, ...);
+
+/*
+ * Schemas and stylesheets: the only files that the libraries may open. XML_PARSE_NONET does not
+ * stop an xs:include from being fetched, so every opening goes through a loader here.
+ */
+void files_start(void);
+
+/* Lets the libraries open local files, or stops that. Gives the setting that it replaces. */
+bool files_allow(bool allowed);
+
+/* Whether a URI is a local file's. If not, makes the complaint. */
+bool files_check_local(const char *uri);
+
+struct file_kind {
+    void *(*compile)(const char *uri); /* NULL on failure; it runs with files allowed */
+    void (*release)(void *compiled);
+};
+
+/* What it compiles to, kept until it or an included file changes. NULL on failure, which names it.
+ */
+void *files_compiled(const struct file_kind *kind, const char *path, struct error *error);
+
+/*
+ * The one way in which a message's XML is parsed, whether to be split or made a tree. It refuses
+ * entities, default attributes and XInclude, loads no DTD, and keeps to the limits.
+ */
+struct parse {
+    /* Set by the caller. The handlers' first argument is for parse_event. */
+    struct span unread;
+    bool (*read)(void *context, struct span *bytes, struct error *error); /* NULL: that is all */
+    void *context;
+    bool is_utf8; /* whatever it declares */
+    xmlSAXHandler handlers;
+    void *owner;
+
+    /* For the handlers. */
+    xmlParserCtxt *parser;
+    struct complaint complaint;
+    int depth;           /* in the handler of a start or an end tag, this counts that element */
+    int64_t since_event; /* bytes read, all of which the parser may be holding */
+};
+
+/* If the handlers have built a tree and all is well, *tree gets it. `tree` may be NULL. */
+bool parse_run(struct parse *parse, xmlDoc **tree, struct error *error);
+
+/* Every handler begins with this. NULL once the parse has failed. */
+struct parse *parse_event(void *parser);
+
+/* Fails the parse unless `ok`, with the error that complaint.error has been given. */
+bool parse_check(struct parse *parse, bool ok);
+
+/* In the handler of a start tag: the line on which that began. */
+int64_t parse_tag_line(const struct parse *parse);
+
+/* Documents as trees, and their nodes as values. */
+/* A tree of the caller's own, who may change it and must free it. NULL on failure. */
+xmlDoc *tree_parse(const struct xml_document *document, struct error *error);
+
+/* One that stays this file's, until the next call. Asking for the same bytes again is cheap. */
+xmlDoc *tree_of(const struct xml_document *document, struct error *error);
+
+/* Adds an element as expr/element.h has it, or any other node as its text. */
+bool tree_add_node(struct xml_found *found, xmlNode *node, struct error *error);
+
+/* The steps that XPath or XSLT may take on a document, which bound its time. */
+unsigned long tree_most_steps(const struct xml_document *document);
+
+/* Writing XML, for an element that leaves its document. */
+static inline struct span write_span(const xmlChar *text)
+{
+    return span_of((const char *)text);
+}
+
+/* `prefix` may be NULL. */
+void write_name(struct buffer *to, const xmlChar *prefix, const xmlChar *name);
+void write_text(struct buffer *to, struct span text);
+
+/* These two begin with a space, and take values as the parser gives them: with &#38; for &. */
+void write_attribute(struct buffer *to, const xmlChar *prefix, const xmlChar *name,
+                     struct span value);
+void write_namespace(struct buffer *to, const xmlChar *prefix, const xmlChar *space);

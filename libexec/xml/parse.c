@@ -1,4 +1,5 @@
-#include "parse.h"
+/* The one way in which a message's XML is parsed. */
+#include "module.h"
 
 #include "base/limit.h"
 #include "base/memory.h"

@@ -2,8 +2,6 @@
 #include "module.h"
 
 #include "base/memory.h"
-#include "parse.h"
-#include "write.h"
 
 /* Each element repeats the namespaces that it inherits, so long ones would multiply the input. */
 enum { PART = 1 << 20, MOST_INHERITED = 16 << 10 };

@@ -2,12 +2,10 @@
  * xslt(): XSLT 1.0 with EXSLT. A stylesheet writes no file. It reads only those that it spells out,
  * as in document('codes.xml'), since a computed name could come from the message.
  */
+
 #include "module.h"
 
 #include "base/memory.h"
-#include "complaint.h"
-#include "files.h"
-#include "tree.h"
 
 #include <errno.h>
 #include <iconv.h>
