@@ -15,7 +15,7 @@
 static int bell = -1;
 static pid_t catcher;
 static unsigned patience_seconds;
-static atomic_int stop_signal, stop_count, was_typed, child_ended;
+static atomic_int stop_signal, stop_count, was_typed, child_count;
 
 static void note_signal(int number, siginfo_t *info, void *context)
 {
@@ -31,7 +31,7 @@ static void note_signal(int number, siginfo_t *info, void *context)
     if (number != SIGCHLD)
         was_typed = number == SIGINT && info->si_code == SI_KERNEL;
     if (number == SIGCHLD)
-        child_ended = 1;
+        child_count++;
     else
         stop_signal = number;
     if (number != SIGCHLD && stop_count++ == 0)
@@ -40,28 +40,36 @@ static void note_signal(int number, siginfo_t *info, void *context)
     errno = saved;
 }
 
-bool signals_catch(int64_t patience, struct error *error)
+/* What nohup, or a shell's &, has turned off stays off. */
+static void catch_signal(int number)
 {
-    static const int numbers[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP};
     struct sigaction action = {.sa_sigaction = note_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
     struct sigaction before;
-    sigset_t caught;
 
-    catcher = getpid();
-    patience_seconds = (unsigned)(patience / SECOND);
-    if (bell < 0)
-        bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (bell < 0)
-        return error_system(error, "cannot wait for signals");
-    sigemptyset(&caught);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        sigaction(numbers[i], &action, &before);
-        /* What nohup, or a shell's &, has turned off stays off. */
-        if (before.sa_handler == SIG_IGN && numbers[i] != SIGCHLD)
-            sigaction(numbers[i], &before, NULL);
-        sigaddset(&caught, numbers[i]);
+    sigaction(number, &action, &before);
+    if (before.sa_handler == SIG_IGN && number != SIGCHLD)
+        sigaction(number, &before, NULL);
+    sigaddset(&action.sa_mask, number);
+    sigprocmask(SIG_UNBLOCK, &action.sa_mask, NULL);
+}
+
+bool signals_catch_children(void)
+{
+    if (bell < 0 && (bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0) {
+        catcher = getpid();
+        catch_signal(SIGCHLD);
     }
-    sigprocmask(SIG_UNBLOCK, &caught, NULL);
+    return bell >= 0;
+}
+
+bool signals_catch(int64_t patience, struct error *error)
+{
+    patience_seconds = (unsigned)(patience / SECOND);
+    if (!signals_catch_children())
+        return error_system(error, "cannot wait for signals");
+    catch_signal(SIGTERM);
+    catch_signal(SIGINT);
+    catch_signal(SIGHUP);
     return true;
 }
 
@@ -72,9 +80,9 @@ struct stop_signal signals_stop(void)
     return (struct stop_signal){stop_signal, count, was_typed};
 }
 
-bool signals_take_child(void)
+int signals_children(void)
 {
-    return atomic_exchange(&child_ended, 0);
+    return child_count;
 }
 
 void events_add(struct events *events, struct watch *watch)

@@ -42,8 +42,10 @@ struct stop_signal {
  */
 bool signals_catch(int64_t patience, struct error *error);
 struct stop_signal signals_stop(void);
-/* Whether a child has ended since the last call. Only the supervisor asks. */
-bool signals_take_child(void);
+
+/* These are for supervisors. The first catches SIGCHLD alone, and the second counts it. */
+bool signals_catch_children(void);
+int signals_children(void);
 
 /* Dies of SIGINT if that is the signal: a shell stops its own loop only if its child does so. */
 void signals_pass_interrupt(int number);

@@ -255,7 +255,9 @@ void supervisor_wait(struct supervisor *supervisor, int64_t until)
         for (size_t i = 0; i < supervisor->count; i++)
             command_stop(supervisor->commands[i]);
     }
-    supervisor_tend(supervisor, signals_take_child());
+    int before = supervisor->children;
+    supervisor->children = signals_children();
+    supervisor_tend(supervisor, supervisor->children != before);
 }
 
 void supervisor_finish(struct supervisor *supervisor)

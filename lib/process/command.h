@@ -25,6 +25,7 @@ struct supervisor {
     int64_t grace;   /* how long its commands may go on after SIGTERM or SIGHUP */
     int64_t stop_at; /* when they are to be stopped, by clock_steady; or 0 */
     int signals;     /* how many stop signals it has acted on */
+    int children;    /* and how many SIGCHLDs */
     bool answered;   /* a helper's call has ended since the last wait began */
 };
 
