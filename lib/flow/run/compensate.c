@@ -71,13 +71,14 @@ static void rehearse(struct instance *instance)
     if ((work->flags & WORK_ORPHANED) || is_abandoned(instance->engine->journal, work))
         instance_recover(instance);
     EACH_THREAD (thread, instance->root) {
-        thread->withdrawing = thread->out;
-        if (thread->out)
-            rehearse_withdrawal(instance, send_ref(thread->sends));
+        if (!thread_has_send_out(thread))
+            continue;
+        thread->sends.state = SEND_WITHDRAWING;
+        rehearse_withdrawal(instance, send_ref(thread->sends.items));
     }
     mail_load(instance);
     EACH_THREAD (thread, instance->root)
-        if (thread->out)
+        if (thread_has_send_out(thread))
             sends_absorb(thread);
     changes_apply(instance);
 }

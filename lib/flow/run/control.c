@@ -75,7 +75,7 @@ static int64_t next_send(const struct stored_instance *stored, int64_t after)
     if (stored->damage)
         return salvage_next_send(stored->engine.journal, stored->instance->work.ref, after);
     EACH_THREAD (thread, stored->instance->root) {
-        int64_t ref = thread->out ? send_ref(thread->sends) : 0;
+        int64_t ref = thread_has_send_out(thread) ? send_ref(thread->sends.items) : 0;
         if (ref > after && (!next || ref < next))
             next = ref;
     }
@@ -181,7 +181,7 @@ static bool can_skip(const struct thread *thread)
     const struct statement *statement = thread->statement;
 
     if (thread->state == THREAD_SENDING)
-        return thread->send_count > 0 && !thread->out;
+        return thread->sends.count > 0 && !thread_has_send_out(thread);
     if (sql_is_step(thread))
         return true;
     return statement && !thread->leaving && statement->type->is_step;
@@ -203,7 +203,7 @@ static bool is_listed(const struct thread *thread)
  */
 static bool mark_skipped(struct instance *instance, const struct thread *named)
 {
-    bool any_listed = false, skipped = named && named->asked;
+    bool any_listed = false, skipped = named && named->fault.asked;
 
     EACH_THREAD (thread, instance->root)
         any_listed |= is_listed(thread);
@@ -211,7 +211,7 @@ static bool mark_skipped(struct instance *instance, const struct thread *named)
         bool within = !named || thread_is_within(thread, named);
         bool shown =
             any_listed ? is_listed(thread) : thread == named || (within && thread->account.doubt);
-        if (!shown || thread->asked || !can_skip(thread))
+        if (!shown || thread->fault.asked || !can_skip(thread))
             continue;
         skipped = thread->skip = true;
         if (thread->state == THREAD_STEPPING)
@@ -223,7 +223,7 @@ static bool mark_skipped(struct instance *instance, const struct thread *named)
 /* A --once step or an acked send that is in doubt, which nothing but a person may repeat. */
 static bool needs_answer(const struct thread *thread)
 {
-    return thread->fault_kind == FAULT_SUSPEND && thread->account.doubt && !thread->skip &&
+    return thread->fault.kind == FAULT_SUSPEND && thread->account.doubt && !thread->skip &&
            !sql_is_step(thread);
 }
 
@@ -231,9 +231,9 @@ static void clear_fault(struct thread *thread)
 {
     int64_t now = journal_time(thread->instance->engine->journal);
 
-    datum_put(&thread->fault, NULL);
-    thread->fault_kind = FAULT_NONE;
-    thread->asked = false;
+    datum_put(&thread->fault.value, NULL);
+    thread->fault.kind = FAULT_NONE;
+    thread->fault.asked = false;
     thread->account.tries = thread->account.outage_tries = thread->account.outage_since = 0;
     thread->scope_tries = 0;
     for (struct thread_frame *frame = thread->frames; frame < thread->frames + thread->depth;

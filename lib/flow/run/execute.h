@@ -86,13 +86,8 @@ PRINTF(2, 3) void fault_suspend(struct thread *thread, const char *format, ...);
 struct span fault_describe(struct instance *instance, struct datum *fault);
 
 /* Carries a thread's fault, if any, over a move, which would clear it. A new suspension wins. */
-struct kept_fault {
-    enum fault_kind kind;
-    struct datum *fault;
-    size_t depth;
-};
-struct kept_fault fault_keep(struct thread *thread);
-void fault_restore(struct thread *thread, struct kept_fault kept);
+struct thread_fault fault_keep(struct thread *thread);
+void fault_restore(struct thread *thread, struct thread_fault kept);
 
 /* Whether an undo is under way in a thread, above the frame that `top` and `depth` name. */
 bool thread_is_undoing(struct thread *thread, const struct thread *top, size_t depth);

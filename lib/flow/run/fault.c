@@ -8,9 +8,9 @@
 
 void fault_throw(struct thread *thread, enum fault_kind kind, struct datum *fault)
 {
-    datum_put(&thread->fault, fault);
-    thread->fault_kind = kind;
-    thread->fault_depth = thread->depth;
+    datum_put(&thread->fault.value, fault);
+    thread->fault.kind = kind;
+    thread->fault.depth = thread->depth;
 }
 
 struct datum *fault_new(const char *name, struct span message, int status, const char *scope)
@@ -42,7 +42,7 @@ void fault_raise(struct thread *thread, const char *name, int status, const char
     va_end(arguments);
     fault_throw(thread, FAULT_ERROR,
                 fault_new(name, buffer_span(&message), status, thread_scope_name(thread)));
-    thread_event(thread, EVENT_FAULT, fault_describe(thread->instance, thread->fault));
+    thread_event(thread, EVENT_FAULT, fault_describe(thread->instance, thread->fault.value));
     buffer_release(&message);
 }
 
@@ -86,19 +86,20 @@ struct span fault_describe(struct instance *instance, struct datum *fault)
                                 SPAN_ARGS(message)));
 }
 
-struct kept_fault fault_keep(struct thread *thread)
+struct thread_fault fault_keep(struct thread *thread)
 {
-    return (struct kept_fault){thread->fault_kind, datum_share(thread->fault), thread->fault_depth};
+    datum_share(thread->fault.value);
+    return thread->fault;
 }
 
-void fault_restore(struct thread *thread, struct kept_fault kept)
+void fault_restore(struct thread *thread, struct thread_fault kept)
 {
-    if (kept.kind == FAULT_NONE || thread->fault_kind == FAULT_SUSPEND) {
-        datum_drop(kept.fault);
+    if (kept.kind == FAULT_NONE || thread->fault.kind == FAULT_SUSPEND) {
+        datum_drop(kept.value);
         return;
     }
-    fault_throw(thread, kept.kind, kept.fault);
-    thread->fault_depth = kept.depth;
+    fault_throw(thread, kept.kind, kept.value);
+    thread->fault.depth = kept.depth;
 }
 
 /* Bringing threads to a stop, so that nothing of theirs is still happening outside. */
@@ -128,11 +129,13 @@ static bool halt_one(struct thread *thread, enum halting how)
     struct job *job = thread->job;
 
     /* It is let go on until it knows, unless it has given up on that. */
-    thread->finding_out = how != HALT_GENTLY && thread->fault_kind == FAULT_NONE &&
-                          !(job && job->started) && sql_may_have_committed(thread);
-    if (thread->finding_out)
+    if (how != HALT_GENTLY && thread->fault.kind == FAULT_NONE && !(job && job->started) &&
+        sql_may_have_committed(thread)) {
+        if (thread->halt == THREAD_UNHALTED)
+            thread->halt = THREAD_FINDING_OUT;
         return false;
-    thread->halted = true;
+    }
+    thread->halt = THREAD_HALTED;
     wait_cancel(thread);
     if (job && !job->started) {
         job_free(job);
@@ -144,8 +147,9 @@ static bool halt_one(struct thread *thread, enum halting how)
         return !job;
     if (job)
         job_stop(job, how == HALT_NOW);
-    thread->withdrawing = thread->out;
-    return !job && !thread->out;
+    if (thread_has_send_out(thread))
+        thread->sends.state = SEND_WITHDRAWING;
+    return !job && !thread_has_send_out(thread);
 }
 
 /* Call it again until it is true, when all are still. */
@@ -171,7 +175,7 @@ static void threads_leave_atomic(struct thread *top, size_t depth, struct span w
     for (size_t i = 0; thread == top && i < depth; i++)
         if (thread->frames[i].kind == FRAME_SCOPE && thread->frames[i].variables)
             return;
-    struct kept_fault kept = fault_keep(thread);
+    struct thread_fault kept = fault_keep(thread);
     atomic_roll_back(instance, why);
     kept.depth = MIN(kept.depth, thread->depth);
     fault_restore(thread, kept);
@@ -205,8 +209,8 @@ static const struct statement *matching_catch(const struct statement *scope, str
 
 static struct fault_handler find_handler(struct thread *thread)
 {
-    struct span name = fault_name(thread->instance, thread->fault);
-    struct climb climb = {thread, thread->fault_depth};
+    struct span name = fault_name(thread->instance, thread->fault.value);
+    struct climb climb = {thread, thread->fault.depth};
 
     for (const struct thread_frame *frame; (frame = climb_out(&climb));) {
         const struct statement *block;
@@ -266,17 +270,17 @@ static bool resolve_at_top(struct thread *thread)
     struct scopes scopes = {0};
 
     collect(instance->root, 0, false, &scopes);
-    if (scopes.count > 0 && !instance->hold && instance->records_changed) {
+    if (scopes.count > 0 && !instance->hold && instance->changes.of_records) {
         free(scopes.items);
-        instance->ready = true;
+        instance->schedule.ready = true;
         return false;
     }
     struct unwinding all = unwinding_of(instance->work.ref, scopes, NULL, 0);
     if (instance->hold || !(has_given_up(thread) || record_any(instance->engine->journal, all))) {
         free(scopes.items);
-        return suspend_in_place(thread, fault_describe(instance, thread->fault));
+        return suspend_in_place(thread, fault_describe(instance, thread->fault.value));
     }
-    struct datum *fault = datum_share(thread->fault);
+    struct datum *fault = datum_share(thread->fault.value);
     collect(instance->root, 0, true, &instance->remains);
     cut_to(instance->root, 1);
     unwind_begin(instance->root, NULL, scopes, SEQUEL_SUSPENDED);
@@ -287,7 +291,7 @@ static bool resolve_at_top(struct thread *thread)
 static void resolve_by_catch(struct thread *thread, const struct fault_handler *handler)
 {
     struct instance *instance = thread->instance;
-    struct datum *fault = datum_share(thread->fault);
+    struct datum *fault = datum_share(thread->fault.value);
     struct scopes scopes = {0};
 
     collect(handler->thread, handler->depth, false, &scopes);
@@ -304,7 +308,7 @@ static void resolve_by_catch(struct thread *thread, const struct fault_handler *
 static void resolve_in_atomic(struct thread *thread, struct thread *holder)
 {
     struct instance *instance = thread->instance;
-    struct datum *fault = datum_share(thread->fault);
+    struct datum *fault = datum_share(thread->fault.value);
 
     atomic_roll_back(instance, fault_describe(instance, fault));
     struct policy policy = policy_complete(holder->statement->policy, 0);
@@ -323,14 +327,14 @@ static void resolve_in_atomic(struct thread *thread, struct thread *holder)
 static bool resolve(struct thread *thread)
 {
     struct instance *instance = thread->instance;
-    struct span reason = fault_describe(instance, thread->fault);
+    struct span reason = fault_describe(instance, thread->fault.value);
 
-    if (thread->fault_kind == FAULT_SUSPEND)
+    if (thread->fault.kind == FAULT_SUSPEND)
         return suspend_in_place(thread, reason);
-    if (thread->fault_kind == FAULT_TERMINATE) {
+    if (thread->fault.kind == FAULT_TERMINATE) {
         if (!threads_halt(instance->root, 0, HALT_WHOLLY))
             return false;
-        struct datum *fault = datum_share(thread->fault);
+        struct datum *fault = datum_share(thread->fault.value);
         threads_leave_atomic(instance->root, 0, SPAN("terminated"));
         instance_end(instance, WORK_TERMINATED, reason);
         datum_drop(fault);
@@ -342,8 +346,8 @@ static bool resolve(struct thread *thread)
             thread, span_of(arena_printf(&instance->engine->scratch, "the undo of %s: %.*s",
                                          thread_scope_name(thread), SPAN_ARGS(reason))));
     if (!threads_halt(handler.thread, handler.depth,
-                      span_is(fault_name(instance, thread->fault), "timeout") ? HALT_NOW
-                                                                              : HALT_FIRMLY))
+                      span_is(fault_name(instance, thread->fault.value), "timeout") ? HALT_NOW
+                                                                                    : HALT_FIRMLY))
         return false;
     if (handler.kind == HANDLER_ATOMIC) {
         resolve_in_atomic(thread, handler.thread);
@@ -389,14 +393,14 @@ struct thread *faults_first(struct instance *instance, bool undoing_only)
     struct thread *first = NULL;
 
     EACH_THREAD (thread, instance->root) {
-        if (thread->fault_kind == FAULT_NONE)
+        if (thread->fault.kind == FAULT_NONE)
             continue;
         bool undoing = thread_find(thread, FRAME_UNDO);
         if ((undoing_only && !undoing) ||
             (instance->atomic && !thread_is_within(thread, instance->atomic) &&
              !thread_is_within(instance->atomic, thread)))
             continue;
-        if (undoing || thread->fault_kind != FAULT_ERROR)
+        if (undoing || thread->fault.kind != FAULT_ERROR)
             return thread;
         first = first ? first : thread;
     }
@@ -408,7 +412,7 @@ bool faults_resolve(struct instance *instance)
     bool ordered = instance->work.flags & WORK_COMPENSATE;
 
     EACH_THREAD (thread, instance->root)
-        thread->halted = thread->finding_out = false;
+        thread->halt = THREAD_UNHALTED;
     struct thread *thread = faults_first(instance, ordered);
     if (thread && resolve(thread))
         return true;

@@ -28,9 +28,9 @@ struct instance *instance_new(struct engine *engine, const struct work *work,
         own->body.bytes =
             arena_text(&instance->arena, (struct span){own->body.bytes, (size_t)own->body.size});
     instance->counter = UNDO_FIRST_FREE;
-    instance->last_change = &instance->changes;
+    instance->changes.last = &instance->changes.first;
     instance->ending = WORK_RUNNING;
-    instance->wake = NEVER;
+    instance->schedule.wake = NEVER;
     return instance;
 }
 
@@ -43,8 +43,8 @@ void instance_free(struct instance *instance)
     datum_drop(instance->tail);
     datum_drop(instance->only);
     free(instance->remains.items);
-    free(instance->mail);
-    arena_release(&instance->mail_arena);
+    free(instance->mail.items);
+    arena_release(&instance->mail.arena);
     arena_release(&instance->arena);
     free(instance);
 }
@@ -75,7 +75,7 @@ int64_t instance_point(struct instance *instance)
 {
     instance->point += instance->moved;
     instance->moved = false;
-    instance->progressed = true;
+    instance->schedule.progressed = true;
     return instance->point;
 }
 
@@ -139,13 +139,13 @@ static bool has_expired(struct thread *top, size_t depth)
 {
     const struct thread_frame *frame = &top->frames[depth];
     const struct instance *instance = top->instance;
-    bool expired = frame->deadline + frame->slack <= instance->checked;
+    bool expired = frame->deadline + frame->slack <= instance->mail.checked;
 
-    if (!frame->deadline || frame->deadline > instance->checked || sql_may_have_committed(top))
+    if (!frame->deadline || frame->deadline > instance->mail.checked || sql_may_have_committed(top))
         return false;
     EACH_THREAD (thread, top) {
         if (thread_is_undoing(thread, top, depth) ||
-            (thread->state == THREAD_WAITING && !thread->registered))
+            (thread->state == THREAD_WAITING && !thread->wait.registered))
             return false;
         expired |= thread->state == THREAD_WAITING;
     }
@@ -157,7 +157,7 @@ static bool has_expired(struct thread *top, size_t depth)
 static bool deadlines_expire(struct instance *instance)
 {
     EACH_THREAD (thread, instance->root) {
-        for (size_t i = 0; thread->fault_kind == FAULT_NONE && i < thread->depth; i++) {
+        for (size_t i = 0; thread->fault.kind == FAULT_NONE && i < thread->depth; i++) {
             if (!has_expired(thread, i))
                 continue;
             const struct statement *scope = thread->frames[i].statement;
@@ -166,8 +166,8 @@ static bool deadlines_expire(struct instance *instance)
             clock_add_duration(&text, scope->policy.timeout);
             fault_throw(thread, FAULT_ERROR,
                         fault_new("timeout", buffer_span(&text), 0, scope->name));
-            thread->fault_depth = i + 1;
-            thread_event(thread, EVENT_FAULT, fault_describe(instance, thread->fault));
+            thread->fault.depth = i + 1;
+            thread_event(thread, EVENT_FAULT, fault_describe(instance, thread->fault.value));
             buffer_release(&text);
             return true;
         }
@@ -180,13 +180,13 @@ enum { MOST_MOVES = 20000, MOST_CHANGES = 4000 };
 /* Takes in what has happened outside. A fault that is under way comes before what this brings. */
 static bool absorb(struct thread *thread)
 {
-    bool stopped = thread->halted || thread->fault_kind != FAULT_NONE;
+    bool stopped = thread->halt == THREAD_HALTED || thread->fault.kind != FAULT_NONE;
 
     if (thread->state == THREAD_WAITING)
         return !stopped && !thread_is_frozen(thread) && wait_absorb(thread);
-    if ((!thread->job && !thread->out) || (!stopped && thread_is_frozen(thread)))
+    if ((!thread->job && !thread_has_send_out(thread)) || (!stopped && thread_is_frozen(thread)))
         return false;
-    struct kept_fault kept = fault_keep(thread);
+    struct thread_fault kept = fault_keep(thread);
     bool moved = thread->job ? step_absorb(thread) : sends_absorb(thread);
     fault_restore(thread, kept);
     return moved;
@@ -204,8 +204,8 @@ static bool move(struct thread *thread)
 {
     int64_t now = thread->instance->engine->now;
 
-    if (thread->fault_kind != FAULT_NONE || thread->halted || thread->paused || thread->stalled ||
-        thread_is_frozen(thread))
+    if (thread->fault.kind != FAULT_NONE || thread->halt == THREAD_HALTED ||
+        thread->pause != PAUSE_NONE || thread_is_frozen(thread))
         return false;
     switch (thread->state) {
     case THREAD_READY:
@@ -244,27 +244,29 @@ static bool any(struct instance *instance, bool (*act)(struct thread *))
 void instance_advance(struct instance *instance)
 {
     struct engine *engine = instance->engine;
-    bool was_queued = instance->queued && !instance->ready;
+    bool was_queued = instance->schedule.queued && !instance->schedule.ready;
     struct error error;
     int moves = 0;
 
-    instance->ready = instance->queued = false;
+    instance->schedule.ready = instance->schedule.queued = false;
     EACH_THREAD (thread, instance->root)
-        thread->paused = false;
+        if (thread->pause == PAUSE_FOR_ROOM)
+            thread->pause = PAUSE_NONE;
     for (; instance->ending == WORK_RUNNING && journal_check(engine->journal, &error); moves++) {
         arena_reset(&engine->scratch);
-        bool tired = moves >= MOST_MOVES || instance->change_count >= MOST_CHANGES;
+        bool tired = moves >= MOST_MOVES || instance->changes.count >= MOST_CHANGES;
         if (any(instance, absorb) || faults_resolve(instance) || (!tired && any(instance, move)) ||
             deadlines_expire(instance))
             continue;
-        instance->ready |= tired;
+        instance->schedule.ready |= tired;
         break;
     }
-    instance->advanced = instance->checked;
+    instance->schedule.advanced = instance->mail.checked;
     EACH_THREAD (thread, instance->root)
-        thread->was_registered = thread->registered || thread->state != THREAD_WAITING;
-    instance->dirty |= !was_queued || !instance->queued || instance->changes ||
-                       instance->has_new_job || engine->loop->stopping;
+        thread->wait.was_registered = thread->wait.registered || thread->state != THREAD_WAITING;
+    instance->schedule.dirty |= !was_queued || !instance->schedule.queued ||
+                                instance->changes.first || instance->schedule.has_new_job ||
+                                engine->loop->stopping;
 }
 
 void instance_recover(struct instance *instance)

@@ -31,6 +31,48 @@ struct outgoing {
     struct datum *with;
 };
 
+/* Where an instance stands with the runner that holds it. */
+enum instance_phase {
+    PHASE_LIVE,
+    PHASE_NEW,      /* it has yet to begin */
+    PHASE_ORPHANED, /* it has yet to recover from its last runner's death */
+    PHASE_GONE,     /* it has been given back to the box */
+};
+
+enum instance_row {
+    ROW_NONE,    /* it shares a row with other messages */
+    ROW_CLAIMED, /* it has a row, which lacks its version */
+    ROW_CURRENT, /* its row changes little from here on */
+};
+
+struct instance_changes {
+    struct change *first, **last;
+    size_t count;
+    bool of_records; /* some of them add or delete records */
+};
+
+/* A copy of an instance's mail, which only a change takes from the box. */
+struct instance_mail {
+    struct mail *items;
+    size_t count;
+    struct arena arena;
+    int64_t checked; /* when it was last read */
+    bool unsorted;   /* there may be some that no thread waits for */
+    bool awaited;    /* some thread waits for it */
+};
+
+/* What the runner goes by, to advance and save an instance. */
+struct instance_schedule {
+    int64_t wake;     /* by clock_now */
+    int64_t advanced; /* mail.checked, when it was last advanced */
+    int64_t job_count;
+    bool ready;  /* it can be advanced */
+    bool queued; /* it waits for room to run a step */
+    bool has_new_job;
+    bool dirty;
+    bool progressed;
+};
+
 struct instance {
     struct engine *engine;
     struct consumer *consumer;
@@ -53,29 +95,12 @@ struct instance {
 
     /* The rest is not stored. */
     struct thread *atomic; /* the thread that is in an atomic scope */
-    struct change *changes, **last_change;
-    size_t change_count;
-    bool records_changed;
-    struct mail *mail;
-    size_t mail_count;
-    struct arena mail_arena;
-    int64_t checked;         /* when its mail was last read */
+    enum instance_phase phase;
+    enum instance_row row;
     enum work_status ending; /* WORK_RUNNING until it ends or is suspended */
-    int64_t job_count;
-    int64_t wake;     /* by clock_now */
-    int64_t advanced; /* `checked`, when it was last advanced */
-    bool has_row;
-    bool is_known;     /* its row has its version, and changes little from here on */
-    bool is_new;       /* it has yet to begin */
-    bool was_orphaned; /* and has yet to recover */
-    bool ready;        /* it can be advanced */
-    bool queued;       /* it waits for room to run a step */
-    bool has_new_job;
-    bool expects_mail; /* there may be mail that no thread waits for */
-    bool listens;
-    bool dirty;
-    bool progressed;
-    bool gone; /* it has been given back to the box */
+    struct instance_changes changes;
+    struct instance_mail mail;
+    struct instance_schedule schedule;
 };
 
 struct instance *instance_new(struct engine *engine, const struct work *work,
@@ -106,7 +131,7 @@ void state_pack(struct instance *instance, bool resident, struct buffer *to); /*
 const char *state_unpack(struct instance *instance, struct span state);
 const char *state_load(struct instance *instance, struct span state); /* with its mail */
 
-/* wait.c. An instance holds a copy of its mail, which only a change takes from the box. */
+/* wait.c */
 void mail_load(struct instance *instance);
 struct mail *mail_expected(const struct thread *thread); /* the first, or NULL */
 void mail_settle(struct instance *instance, struct mail *mail, bool taken);

@@ -84,13 +84,13 @@ bool job_has_room(struct thread *thread)
     struct engine *engine = thread->instance->engine;
     struct worker_pool *pool = pool_of(thread);
     /* A second branch's step must not wait in line, where the first's fault would not stop it. */
-    bool may_wait = !thread->statement->policy.once && thread->instance->job_count == 0;
+    bool may_wait = !thread->statement->policy.once && thread->instance->schedule.job_count == 0;
     int64_t ahead = may_wait ? lookahead_count(&engine->lookahead) : 0;
     bool room = !engine->loop->stopping &&
                 (pool ? pool_has_room(pool, thread->max_in_flight, engine->turn)
                       : sql_is_step(thread) || engine->running < engine->jobs + ahead);
 
-    thread->instance->queued |= !room;
+    thread->instance->schedule.queued |= !room;
     return room;
 }
 
@@ -112,7 +112,7 @@ static void count(struct job *job, int change)
 
 void job_end(struct job *job)
 {
-    job->ended = job->thread->instance->ready = true;
+    job->ended = job->thread->instance->schedule.ready = true;
     job->thread->instance->engine->freed = true;
     count(job, -1);
 }
@@ -281,7 +281,7 @@ struct job *job_new(struct thread *thread, const struct policy *policy, int64_t 
     job->pool = pool_of(thread);
     job->max_in_flight = thread->max_in_flight;
     job->timeout = policy->timeout;
-    thread->instance->job_count++;
+    thread->instance->schedule.job_count++;
     bool ok = sql_is_step(thread) ? sql_prepare(job)
               : job->pool         ? prepare_request(job, attempt, undo)
                                   : prepare_command(job, policy, attempt, undo);
@@ -320,7 +320,7 @@ void job_stop(struct job *job, bool urgent)
 void job_free(struct job *job)
 {
     launch_remove(job);
-    job->thread->instance->job_count--;
+    job->thread->instance->schedule.job_count--;
     if (!job->ended)
         count(job, -1);
     if (job->command)

@@ -76,8 +76,8 @@ static int64_t size_of(const struct instance *instance)
 static struct instance *admit(struct runner *runner, struct instance *instance)
 {
     instance->consumer = &runner->consumer;
-    instance->ready = true;
-    instance->checked = journal_time(runner->engine->journal);
+    instance->schedule.ready = true;
+    instance->mail.checked = journal_time(runner->engine->journal);
     runner->size += size_of(instance);
     consumer_hold(&runner->consumer, &instance->work);
     return *APPEND(runner->instances, runner->count) = instance;
@@ -90,8 +90,8 @@ static void activate(struct runner *runner, struct work *work, const struct mess
     one.n = 1;
     for (int64_t i = 0; i < work->n; i++, one.ref++) {
         struct instance *instance = admit(runner, instance_new(runner->engine, &one, &messages[i]));
-        instance->has_row = work->n == 1;
-        instance->is_new = true;
+        instance->row = work->n == 1 ? ROW_CLAIMED : ROW_NONE;
+        instance->phase = PHASE_NEW;
     }
     if (work->n > 1)
         *APPEND(runner->ranges, runner->range_count) =
@@ -113,11 +113,9 @@ static void revive(struct runner *runner, struct work *work, const struct messag
         return;
     }
     admit(runner, instance);
-    instance->has_row = true;
-    instance->was_orphaned = orphaned;
-    instance->is_new = work->version == 0;
-    instance->is_known = !instance->is_new;
-    instance->expects_mail = instance->mail_count > 0;
+    instance->row = work->version ? ROW_CURRENT : ROW_CLAIMED;
+    instance->phase = !work->version ? PHASE_NEW : orphaned ? PHASE_ORPHANED : PHASE_LIVE;
+    instance->mail.unsorted = instance->mail.count > 0;
 }
 
 static void take(struct consumer *consumer, struct work *work)
@@ -167,14 +165,14 @@ static void prepare(struct consumer *consumer)
     runner->turn_began = clock_steady();
     for (size_t i = 0; i < runner->count; i++) {
         struct instance *instance = runner->instances[i];
-        if (instance->is_new)
+        if (instance->phase == PHASE_NEW)
             instance_begin(instance, runner->newest);
-        if (instance->was_orphaned)
+        if (instance->phase == PHASE_ORPHANED)
             instance_recover(instance);
-        instance->is_new = instance->was_orphaned = false;
-        if (instance->ready || instance->queued)
+        instance->phase = PHASE_LIVE;
+        if (instance->schedule.ready || instance->schedule.queued)
             instance_advance(instance);
-        queued |= instance->queued;
+        queued |= instance->schedule.queued;
     }
     if (queued || engine->running > 0)
         runner->window = engine->jobs + lookahead_count(&engine->lookahead);
@@ -191,9 +189,9 @@ static void save(struct consumer *consumer)
         work_delete(consumer->loop->journal, &runner->ranges[--runner->range_count]);
     for (size_t i = 0; i < runner->count; i++) {
         struct instance *instance = runner->instances[i];
-        if (instance->dirty || instance->listens || instance->wake <= now)
+        if (instance->schedule.dirty || instance->mail.awaited || instance->schedule.wake <= now)
             instance_save(instance);
-        if (instance->gone)
+        if (instance->phase == PHASE_GONE)
             runner->size -= size_of(instance);
     }
 }
@@ -205,16 +203,16 @@ static void start(struct consumer *consumer)
 
     for (size_t i = 0; i < runner->count; i++) {
         struct instance *instance = runner->instances[i];
-        if (instance->gone) {
+        if (instance->phase == PHASE_GONE) {
             instance_free(instance);
             continue;
         }
         runner->instances[kept++] = instance;
-        for (struct thread *thread = instance->has_new_job ? instance->root : NULL; thread;
+        for (struct thread *thread = instance->schedule.has_new_job ? instance->root : NULL; thread;
              thread = thread_after(thread, instance->root))
             if (thread->job && !thread->job->started && !thread->job->link && !thread->job->ended)
                 job_start(thread->job);
-        instance->has_new_job = false;
+        instance->schedule.has_new_job = false;
     }
     runner->count = kept;
 }
@@ -240,10 +238,10 @@ static int64_t deadline(struct consumer *consumer)
 
     for (size_t i = 0; i < runner->count; i++) {
         const struct instance *instance = runner->instances[i];
-        if (instance->ready || (instance->queued && runner->engine->freed))
+        if (instance->schedule.ready || (instance->schedule.queued && runner->engine->freed))
             return soonest;
-        wake = MIN(wake, instance->wake);
-        if (instance->listens || instance->queued)
+        wake = MIN(wake, instance->schedule.wake);
+        if (instance->mail.awaited || instance->schedule.queued)
             next = MIN(next, runner->turn_began + LOOK_FOR_MAIL);
     }
     return wake == NEVER ? next : MIN(next, MAX(clock_steady() + (wake - clock_now()), 1));

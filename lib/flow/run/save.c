@@ -11,10 +11,10 @@ struct change *change_add(struct instance *instance, enum change_kind kind)
 
     change->kind = kind;
     change->next = NULL;
-    *instance->last_change = change;
-    instance->last_change = &change->next;
-    instance->change_count++;
-    instance->records_changed |= kind == CHANGE_RECORD || kind == CHANGE_UNRECORD;
+    *instance->changes.last = change;
+    instance->changes.last = &change->next;
+    instance->changes.count++;
+    instance->changes.of_records |= kind == CHANGE_RECORD || kind == CHANGE_UNRECORD;
     return change;
 }
 
@@ -71,19 +71,16 @@ void changes_apply(struct instance *instance)
     struct buffer *events = &instance->engine->more_bytes;
 
     events->size = 0;
-    for (struct change *change = instance->changes; change; change = change->next)
+    for (struct change *change = instance->changes.first; change; change = change->next)
         apply_change(instance, change, events);
     if (events->size > 0)
         log_add(instance->engine->journal, instance->work.ref, 1, buffer_span(events));
-    instance->changes = NULL;
-    instance->last_change = &instance->changes;
-    instance->change_count = 0;
-    instance->records_changed = false;
+    instance->changes = (struct instance_changes){.last = &instance->changes.first};
 }
 
 void changes_drop(struct instance *instance)
 {
-    for (const struct change *change = instance->changes; change; change = change->next)
+    for (const struct change *change = instance->changes.first; change; change = change->next)
         if (change->kind == CHANGE_STASH)
             datum_drop(change->stash.datum);
 }
@@ -93,24 +90,25 @@ enum { WITHDRAW_AGAIN = 100 };
 /* Begins its waits and withdraws its sends, then reads its mail. */
 static void post_waits(struct instance *instance)
 {
-    bool listens = instance->expects_mail;
+    bool listens = instance->mail.unsorted;
 
-    if (instance->expects_mail)
+    if (instance->mail.unsorted)
         mail_sort(instance); /* first, so that a reply that is given back can be taken */
     EACH_THREAD (thread, instance->root) {
-        for (size_t i = 0; i < thread->send_count; i++)
-            thread->sends[i].message = instance_message_id(instance, thread->sends[i].message);
+        for (size_t i = 0; i < thread->sends.count; i++)
+            thread->sends.items[i].message =
+                instance_message_id(instance, thread->sends.items[i].message);
         if (thread->state == THREAD_WAITING)
             wait_register(thread);
-        if (thread->withdrawing)
-            delivery_withdraw(instance->engine->journal, send_ref(thread->sends));
-        listens |= thread->wait_key_count > 0 || thread->out;
+        if (thread->sends.state == SEND_WITHDRAWING)
+            delivery_withdraw(instance->engine->journal, send_ref(thread->sends.items));
+        listens |= thread->wait.key_count > 0 || thread_has_send_out(thread);
     }
     if (listens)
         mail_sort(instance);
-    instance->expects_mail = false;
-    instance->listens = listens;
-    instance->checked = journal_time(instance->engine->journal);
+    instance->mail.unsorted = false;
+    instance->mail.awaited = listens;
+    instance->mail.checked = journal_time(instance->engine->journal);
 }
 
 /* What an instance would be left as, if it has nothing to do now. */
@@ -122,17 +120,17 @@ struct rest {
 
 static int64_t wake_of(struct thread *thread)
 {
-    int64_t now = thread->instance->checked;
-    const struct mail *mail = thread->out ? mail_expected(thread) : NULL;
+    int64_t now = thread->instance->mail.checked;
+    const struct mail *mail = thread_has_send_out(thread) ? mail_expected(thread) : NULL;
     int64_t deadline = deadline_of(thread, thread->state != THREAD_WAITING);
 
-    if (thread->withdrawing)
+    if (thread->sends.state == SEND_WITHDRAWING)
         return mail ? now : now + WITHDRAW_AGAIN;
-    if (thread->halted || thread->fault_kind != FAULT_NONE || thread_is_frozen(thread) ||
-        thread->child_count > 0 || thread->state == THREAD_DONE)
+    if (thread->halt == THREAD_HALTED || thread->fault.kind != FAULT_NONE ||
+        thread_is_frozen(thread) || thread->child_count > 0 || thread->state == THREAD_DONE)
         return NEVER;
     /* A time-out that is kept from firing, by a compensation in another branch, wakes nothing. */
-    if (deadline <= thread->instance->advanced && thread->was_registered)
+    if (deadline <= thread->instance->schedule.advanced && thread->wait.was_registered)
         deadline = NEVER;
     if (thread->state == THREAD_WAITING)
         return MIN(deadline, MAX(wait_wake(thread), 0));
@@ -147,8 +145,8 @@ static struct rest survey(struct instance *instance)
 
     EACH_THREAD (thread, instance->root) {
         rest.due = MIN(rest.due, wake_of(thread));
-        rest.awaits_port |= thread->out;
-        if (thread->stalled)
+        rest.awaits_port |= thread_has_send_out(thread);
+        if (thread->pause == PAUSE_STALLED)
             rest.status = WORK_STALLED;
         else if (thread->state == THREAD_RETRYING && rest.status == WORK_WAITING)
             rest.status = WORK_RETRYING;
@@ -182,15 +180,15 @@ static void store(struct instance *instance, bool resident)
 
     state_pack(instance, resident, &engine->bytes);
     work->state = buffer_span(&engine->bytes);
-    if (!instance->has_row)
+    if (instance->row == ROW_NONE)
         work_insert(engine->journal, work);
-    else if (resident && instance->is_known)
+    else if (resident && instance->row == ROW_CURRENT)
         work_update_running(engine->journal, work);
     else
         work_update(engine->journal, work);
-    instance->has_row = instance->is_known = true;
+    instance->row = ROW_CURRENT;
     work->state = (struct span){0};
-    if (instance->changes)
+    if (instance->changes.first)
         changes_apply(instance);
 }
 
@@ -200,7 +198,7 @@ static void give_back(struct instance *instance, struct rest rest)
     struct work *work = &instance->work;
 
     consumer_let_go(instance->consumer, work);
-    instance->gone = true;
+    instance->phase = PHASE_GONE;
     work->flags &= ~(unsigned)WORK_AWAITS_PORT;
     work->flags |= rest.awaits_port ? WORK_AWAITS_PORT : 0;
     if (rest.status == WORK_WAITING || rest.status == WORK_RETRYING)
@@ -221,7 +219,7 @@ static void clear_suspicion(struct instance *instance)
     consumer_let_go(instance->consumer, &instance->work);
     instance->work.tries = instance->work.max_in_flight = 0;
     consumer_hold(instance->consumer, &instance->work);
-    instance->progressed = false;
+    instance->schedule.progressed = false;
 }
 
 void instance_save(struct instance *instance)
@@ -230,23 +228,24 @@ void instance_save(struct instance *instance)
 
     changes_apply(instance);
     post_waits(instance);
-    if (instance->progressed)
+    if (instance->schedule.progressed)
         clear_suspicion(instance);
     if (instance->ending != WORK_RUNNING) {
         give_back(instance, (struct rest){.status = instance->ending});
         return;
     }
     struct rest rest = survey(instance);
-    instance->wake = rest.due;
-    instance->ready |= rest.due <= instance->checked;
-    if (instance->job_count > 0 || (!stopping && (instance->ready || instance->queued))) {
-        if (instance->dirty)
+    instance->schedule.wake = rest.due;
+    instance->schedule.ready |= rest.due <= instance->mail.checked;
+    if (instance->schedule.job_count > 0 ||
+        (!stopping && (instance->schedule.ready || instance->schedule.queued))) {
+        if (instance->schedule.dirty)
             store(instance, true);
-    } else if (instance->ready || instance->queued) {
+    } else if (instance->schedule.ready || instance->schedule.queued) {
         give_back(instance, (struct rest){.status = WORK_READY});
     } else {
         rest.due = rest.status == WORK_STALLED ? 0 : rest.due;
         give_back(instance, rest);
     }
-    instance->dirty = false;
+    instance->schedule.dirty = false;
 }

@@ -157,7 +157,7 @@ void scope_commit(struct thread *thread)
         scopes_add(&instance->remains, UNDO_ROOT); /* which spares nearly every instance a record */
     else if (statement->compensation || has_children)
         scope_record(thread, statement, scope, (struct span){0});
-    if (thread->send_count > 0)
+    if (thread->sends.count > 0)
         thread->state = THREAD_SENDING;
     else
         scope_finish(thread);

@@ -98,7 +98,7 @@ static void track(struct thread *thread, const struct outgoing *item, struct spa
     if (!queue_find(engine->journal, port.data, &queue, &engine->scratch))
         journal_damaged(engine->journal, "a flow's port");
     if (item->kind == OUTGOING_ACKED)
-        *APPEND(thread->sends, thread->send_count) = (struct send){queue.id, message};
+        *APPEND(thread->sends.items, thread->sends.count) = (struct send){queue.id, message};
     if (noted)
         delivered_track(thread, (struct send){queue.id, message});
 }
@@ -247,7 +247,7 @@ void send_execute(struct thread *thread)
         publish(thread, &item, instance_point(instance));
         outgoing_release(&item);
     }
-    if (thread->send_count > 0)
+    if (thread->sends.count > 0)
         thread->state = THREAD_SENDING;
     else
         thread_pass(thread, statement);
@@ -285,16 +285,18 @@ static const char *port_name(struct thread *thread)
     struct engine *engine = thread->instance->engine;
     struct queue port = {.name = "?"};
 
-    queue_get(engine->journal, thread->sends->queue, &port, &engine->scratch);
+    queue_get(engine->journal, thread->sends.items->queue, &port, &engine->scratch);
     return port.name;
 }
 
 static void delivered(struct thread *thread, struct datum *response)
 {
     thread_event(thread, EVENT_DELIVERED, span_of(port_name(thread)))->message =
-        thread->sends->message;
-    thread->out = thread->withdrawing = thread->skip = thread->account.doubt = false;
-    memmove(thread->sends, thread->sends + 1, --thread->send_count * sizeof *thread->sends);
+        thread->sends.items->message;
+    thread->sends.state = SEND_HELD;
+    thread->skip = thread->account.doubt = false;
+    memmove(thread->sends.items, thread->sends.items + 1,
+            --thread->sends.count * sizeof *thread->sends.items);
     if (thread->statement->kind != STATEMENT_SCOPE)
         step_commit(thread, response);
     else
@@ -303,19 +305,19 @@ static void delivered(struct thread *thread, struct datum *response)
 
 bool sends_release(struct thread *thread)
 {
-    if (thread->out)
+    if (thread_has_send_out(thread))
         return false;
-    if (thread->send_count == 0) {
+    if (thread->sends.count == 0) {
         scope_finish(thread);
     } else if (thread->skip) {
-        change_add(thread->instance, CHANGE_VOUCH)->send = *thread->sends;
+        change_add(thread->instance, CHANGE_VOUCH)->send = *thread->sends.items;
         delivered(thread, NULL);
     } else {
         const char *story =
             arena_printf(&thread->instance->engine->scratch, "delivery to %s", port_name(thread));
         datum_put(&thread->awaits, datum_of_text(span_of(story)));
-        change_add(thread->instance, CHANGE_RELEASE)->send = *thread->sends;
-        thread->out = true;
+        change_add(thread->instance, CHANGE_RELEASE)->send = *thread->sends.items;
+        thread->sends.state = SEND_OUT;
     }
     return true;
 }
@@ -324,17 +326,17 @@ static void send_failed(struct thread *thread, const struct mail *mail)
 {
     const char *port = port_name(thread);
     bool doubt = mail->kind == MAIL_DOUBT || thread->account.doubt;
-    bool wanted = !thread->withdrawing;
+    bool wanted = thread->sends.state != SEND_WITHDRAWING;
     const char *preface = span_starts(mail->data, SPAN("in doubt")) ? "" : "in doubt: ";
     enum event_kind event = mail->kind == MAIL_WITHDRAWN ? EVENT_WITHDRAWN
                             : mail->kind == MAIL_DOUBT   ? EVENT_UNKNOWN
                                                          : EVENT_NACKED;
 
-    thread->out = thread->withdrawing = false;
+    thread->sends.state = SEND_HELD;
     thread->account.doubt = doubt;
     thread_eventf(thread, event, "%s%s%.*s", port, mail->data.size ? ": " : "",
                   SPAN_ARGS(mail->data))
-        ->message = thread->sends->message;
+        ->message = thread->sends.items->message;
     if (mail->kind == MAIL_DOUBT)
         step_doubt(thread, mail->data);
     /* Whatever else was under way must not go on to undo things as if this had not been sent. */
@@ -348,12 +350,12 @@ bool sends_absorb(struct thread *thread)
 {
     struct mail *mail = mail_expected(thread);
 
-    if (!mail || (!thread->withdrawing && mail->at > deadline_of(thread, true)))
+    if (!mail || (thread->sends.state != SEND_WITHDRAWING && mail->at > deadline_of(thread, true)))
         return false;
     datum_put(&thread->awaits, NULL);
     deadline_allow(thread, mail->at);
     if (mail->kind == MAIL_ACK) {
-        thread->instance->progressed = true;
+        thread->instance->schedule.progressed = true;
         delivered(thread,
                   thread->statement->kind == STATEMENT_ASK ? datum_of_output(mail->data) : NULL);
     } else {

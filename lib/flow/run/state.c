@@ -163,24 +163,24 @@ static void code_frame(struct codec *codec, struct thread_frame *frame,
 
 static void code_waits(struct codec *codec, struct thread *thread)
 {
-    size_t wait_keys = code_count(codec, thread->wait_key_count);
+    size_t wait_keys = code_count(codec, thread->wait.key_count);
 
     for (size_t i = 0; i < wait_keys; i++) {
         if (!codec->to)
-            *APPEND(thread->wait_keys, thread->wait_key_count) = (struct wait_key){0};
-        code_statement(codec, thread->variables, &thread->wait_keys[i].receive);
-        code_datum(codec, &thread->wait_keys[i].key);
-        CODE_NUMBERS(codec, &thread->wait_keys[i].after);
-        if (!thread->wait_keys[i].receive)
+            *APPEND(thread->wait.keys, thread->wait.key_count) = (struct wait_key){0};
+        code_statement(codec, thread->variables, &thread->wait.keys[i].receive);
+        code_datum(codec, &thread->wait.keys[i].key);
+        CODE_NUMBERS(codec, &thread->wait.keys[i].after);
+        if (!thread->wait.keys[i].receive)
             damage(codec);
     }
-    size_t sends = code_count(codec, thread->send_count);
+    size_t sends = code_count(codec, thread->sends.count);
     for (size_t i = 0; i < sends; i++) {
         if (!codec->to)
-            *APPEND(thread->sends, thread->send_count) = (struct send){0};
-        CODE_NUMBERS(codec, &thread->sends[i].queue, &thread->sends[i].message);
+            *APPEND(thread->sends.items, thread->sends.count) = (struct send){0};
+        CODE_NUMBERS(codec, &thread->sends.items[i].queue, &thread->sends.items[i].message);
     }
-    if ((thread->out || thread->withdrawing) && sends == 0)
+    if (thread_has_send_out(thread) && sends == 0)
         damage(codec);
 }
 
@@ -200,22 +200,24 @@ static void code_thread(struct codec *codec, struct thread *thread)
     thread->variables = variables;
     code_statement(codec, variables, &thread->statement);
     thread->state = (enum thread_state)code_upto(codec, thread->state, THREAD_DONE);
-    CODE_FLAGS(codec, &thread->leaving, &thread->returning, &account->doubt, &thread->skip,
-               &thread->out, &thread->withdrawing, &thread->asked);
+    bool out = thread_has_send_out(thread), withdrawing = thread->sends.state == SEND_WITHDRAWING;
+    CODE_FLAGS(codec, &thread->leaving, &thread->returning, &account->doubt, &thread->skip, &out,
+               &withdrawing, &thread->fault.asked);
+    thread->sends.state = withdrawing ? SEND_WITHDRAWING : out ? SEND_OUT : SEND_HELD;
     CODE_NUMBERS(codec, &thread->serial, &account->attempts, (int64_t *)&thread->last_key,
-                 (int64_t *)&thread->seed, &thread->began, &thread->due, &thread->ticket,
+                 (int64_t *)&thread->seed, &thread->began, &thread->due, &thread->wait.ticket,
                  &account->tries, &account->outage_tries, &account->outage_since, &thread->restarts,
                  &thread->scope_tries, &thread->doubt);
-    code_statement(codec, variables, &thread->timer);
+    code_statement(codec, variables, &thread->wait.timer);
     code_datum(codec, &thread->awaits);
     code_waits(codec, thread);
-    thread->fault_kind = (enum fault_kind)code_upto(codec, thread->fault_kind, FAULT_TERMINATE);
-    if (thread->fault_kind != FAULT_NONE) {
-        code_datum(codec, &thread->fault);
-        thread->fault_depth = code_upto(codec, thread->fault_depth, thread->depth);
+    thread->fault.kind = (enum fault_kind)code_upto(codec, thread->fault.kind, FAULT_TERMINATE);
+    if (thread->fault.kind != FAULT_NONE) {
+        code_datum(codec, &thread->fault.value);
+        thread->fault.depth = code_upto(codec, thread->fault.depth, thread->depth);
     }
     if (!codec->to)
-        thread->registered = true;
+        thread->wait.registered = true;
 
     size_t children = code_count(codec, thread->child_count);
     int64_t serial = thread->serial;
@@ -287,8 +289,8 @@ const char *state_load(struct instance *instance, struct span state)
     struct datum_reader reader = {instance, .loss = state_unpack(instance, state)};
 
     mail_load(instance);
-    for (size_t i = 0; i < instance->mail_count; i++)
-        if (instance->mail[i].kind == MAIL_REPLY)
-            datum_check_body(&reader, ref_message(instance->mail[i].ref));
+    for (size_t i = 0; i < instance->mail.count; i++)
+        if (instance->mail.items[i].kind == MAIL_REPLY)
+            datum_check_body(&reader, ref_message(instance->mail.items[i].ref));
     return reader.loss;
 }

@@ -62,7 +62,7 @@ static void execute_suspend(struct thread *thread)
         return;
     thread_pass(thread, thread->statement);
     fault_throw(thread, FAULT_SUSPEND, datum_of_text(reason));
-    thread->asked = true;
+    thread->fault.asked = true;
 }
 
 static void execute_terminate(struct thread *thread)

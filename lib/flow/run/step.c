@@ -100,7 +100,7 @@ void step_execute(struct thread *thread)
     if (step_may_have_happened(thread))
         return;
     if (!job_has_room(thread)) {
-        thread->paused = true;
+        thread->pause = PAUSE_FOR_ROOM;
         return;
     }
     thread->job =
@@ -108,7 +108,7 @@ void step_execute(struct thread *thread)
     if (!thread->job)
         return;
     thread->account.attempts++;
-    thread->instance->has_new_job = true;
+    thread->instance->schedule.has_new_job = true;
     thread->state = THREAD_STEPPING;
 }
 
@@ -121,7 +121,7 @@ void thread_stall(struct thread *thread, const struct outcome *outcome)
     outcome_describe(text, outcome);
     instance->work.reason = arena_copy(&instance->arena, buffer_span(text));
     consumer_stall(instance->consumer, outcome, false);
-    thread->stalled = true;
+    thread->pause = PAUSE_STALLED;
 }
 
 static void follow(struct thread *thread, const struct verdict *verdict,
@@ -139,7 +139,7 @@ static void follow(struct thread *thread, const struct verdict *verdict,
     } else {
         datum_put(&instance->tail,
                   outcome->stderr_tail.size ? datum_of_text(outcome->stderr_tail) : NULL);
-        instance->progressed |= !instance->atomic;
+        instance->schedule.progressed |= !instance->atomic;
         if (verdict->kind == VERDICT_DOUBT)
             fault_suspend(thread, "%s: in doubt: %.*s, and --once forbids another attempt", label,
                           SPAN_ARGS(why));
@@ -211,7 +211,7 @@ void step_recover(struct thread *thread)
     thread->state = THREAD_READY;
     thread->account.doubt = true;
     step_doubt(thread, span_of(why));
-    if (thread->statement->policy.once && thread->fault_kind == FAULT_NONE)
+    if (thread->statement->policy.once && thread->fault.kind == FAULT_NONE)
         fault_suspend(thread, "%s: in doubt: %s, and --once forbids another",
                       thread->statement->label, why);
 }

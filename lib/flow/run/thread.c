@@ -26,12 +26,13 @@ static void clear_statement(struct thread *thread)
 {
     thread->account = (struct account){0};
     thread->began = thread->due = thread->doubt = thread->max_in_flight = 0;
-    thread->skip = thread->asked = thread->out = thread->withdrawing = false;
-    thread->send_count = 0;
+    thread->skip = thread->fault.asked = false;
+    thread->sends.state = SEND_HELD;
+    thread->sends.count = 0;
     thread->state = THREAD_READY;
-    if (thread->fault_kind != FAULT_NONE)
-        datum_put(&thread->fault, NULL);
-    thread->fault_kind = FAULT_NONE;
+    if (thread->fault.kind != FAULT_NONE)
+        datum_put(&thread->fault.value, NULL);
+    thread->fault.kind = FAULT_NONE;
 }
 
 void thread_drop_children(struct thread *thread)
@@ -47,12 +48,12 @@ void thread_free(struct thread *thread)
         thread_pop(thread);
     if (thread->job)
         job_free(thread->job);
-    for (size_t i = 0; i < thread->wait_key_count; i++)
-        datum_drop(thread->wait_keys[i].key);
-    datum_drop(thread->fault);
+    for (size_t i = 0; i < thread->wait.key_count; i++)
+        datum_drop(thread->wait.keys[i].key);
+    datum_drop(thread->fault.value);
     datum_drop(thread->awaits);
-    free(thread->wait_keys);
-    free(thread->sends);
+    free(thread->wait.keys);
+    free(thread->sends.items);
     free(thread->children);
     free(thread->frames);
     free(thread);
@@ -159,7 +160,7 @@ const char *thread_scope_name(struct thread *thread)
 
 bool thread_is_frozen(const struct thread *thread)
 {
-    return thread->instance->atomic && !thread->finding_out &&
+    return thread->instance->atomic && thread->halt != THREAD_FINDING_OUT &&
            !thread_is_within(thread, thread->instance->atomic);
 }
 

@@ -86,6 +86,43 @@ static inline int64_t send_ref(const struct send *send)
     return ref_make(send->queue, send->message);
 }
 
+/* What a thread in THREAD_WAITING waits for. */
+struct thread_wait {
+    int64_t ticket;
+    const struct statement *timer; /* the delay that ends at the thread's `due` */
+    struct wait_key *keys;
+    size_t key_count;
+    bool registered;     /* its keys are in the box, and its mail has been read since; not stored */
+    bool was_registered; /* the same, when the thread was last advanced */
+};
+
+/* A thread's acked sends that are not yet delivered. The state is that of the first. */
+struct thread_sends {
+    struct send *items;
+    size_t count;
+    enum send_state { SEND_HELD, SEND_OUT, SEND_WITHDRAWING } state;
+};
+
+struct thread_fault {
+    enum fault_kind kind;
+    struct datum *value; /* $error, or else the reason */
+    size_t depth;        /* the frames from here up cannot catch it */
+    bool asked;          /* it is a `suspend`, and the thread is past it */
+};
+
+/* What a fault in some thread is doing to this one. */
+enum thread_halt {
+    THREAD_UNHALTED,
+    THREAD_FINDING_OUT, /* the fault waits for it to learn whether its transaction has committed */
+    THREAD_HALTED,
+};
+
+enum thread_pause {
+    PAUSE_NONE,
+    PAUSE_FOR_ROOM, /* until the next turn */
+    PAUSE_STALLED,  /* until someone has mended its command */
+};
+
 struct thread {
     struct instance *instance;
     struct thread *parent;
@@ -112,31 +149,23 @@ struct thread {
     int64_t due;
     int64_t doubt; /* the seq of the record that stands for its step while that is in doubt */
     bool skip;
-    int64_t ticket;
-    const struct statement *timer; /* the delay that ends at `due` */
-    struct datum *awaits;          /* what it waits for, in words */
-    struct wait_key *wait_keys;
-    size_t wait_key_count;
-    struct send *sends; /* those not yet delivered; only the first can be out */
-    size_t send_count;
-    bool out;
-    bool withdrawing;
-
-    enum fault_kind fault_kind;
-    struct datum *fault; /* $error, or else the reason */
-    bool asked;          /* it is a `suspend`, and the thread is past it */
-    size_t fault_depth;  /* the frames from here up cannot catch it */
+    struct datum *awaits; /* what it waits for, in words */
+    struct thread_wait wait;
+    struct thread_sends sends;
+    struct thread_fault fault;
 
     /* These are not stored. */
     struct job *job;
     int64_t max_in_flight;
-    bool registered;     /* its wait_keys are in the box, and its mail has been read since */
-    bool was_registered; /* when it was last advanced */
-    bool stalled;
-    bool halted;      /* a fault is stopping it */
-    bool paused;      /* until the next turn */
-    bool finding_out; /* a fault waits for it to learn whether its transaction has committed */
+    enum thread_halt halt;
+    enum thread_pause pause;
 };
+
+/* Whether the first of its sends has been released, and has no outcome yet. */
+static inline bool thread_has_send_out(const struct thread *thread)
+{
+    return thread->sends.state != SEND_HELD;
+}
 
 struct thread *thread_new(struct instance *instance, struct thread *parent);
 void thread_free(struct thread *thread);

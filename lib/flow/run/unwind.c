@@ -201,8 +201,8 @@ bool unwind_continue(struct thread *thread)
     if (first && is_contested(thread, frame))
         return false;
     /* After the first, each record that it reads is one that it has not changed. */
-    if (first && frame->scopes.count > 0 && instance->records_changed) {
-        instance->ready = true;
+    if (first && frame->scopes.count > 0 && instance->changes.of_records) {
+        instance->schedule.ready = true;
         return false;
     }
     if (record_next(instance->engine->journal, &unwinding, &record, &instance->engine->scratch))

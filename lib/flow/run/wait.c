@@ -8,18 +8,19 @@ void mail_load(struct instance *instance)
 {
     struct journal *journal = instance->engine->journal;
 
-    instance->mail_count = 0;
-    arena_reset(&instance->mail_arena);
+    instance->mail.count = 0;
+    arena_reset(&instance->mail.arena);
     for (struct mail mail = {.instance = instance->work.ref};
-         mail_next(journal, &mail, &instance->mail_arena);)
-        *APPEND(instance->mail, instance->mail_count) = mail;
+         mail_next(journal, &mail, &instance->mail.arena);)
+        *APPEND(instance->mail.items, instance->mail.count) = mail;
 }
 
 static bool expects(const struct thread *thread, const struct mail *mail)
 {
     if (mail->kind == MAIL_REPLY)
-        return thread->state == THREAD_WAITING && thread->ticket == mail->ticket;
-    return thread->out && thread->sends->message > 0 && mail->ref == send_ref(thread->sends);
+        return thread->state == THREAD_WAITING && thread->wait.ticket == mail->ticket;
+    return thread_has_send_out(thread) && thread->sends.items->message > 0 &&
+           mail->ref == send_ref(thread->sends.items);
 }
 
 struct mail *mail_expected(const struct thread *thread)
@@ -27,8 +28,8 @@ struct mail *mail_expected(const struct thread *thread)
     const struct instance *instance = thread->instance;
     struct mail *first = NULL;
 
-    for (size_t i = 0; i < instance->mail_count; i++) {
-        struct mail *mail = &instance->mail[i];
+    for (size_t i = 0; i < instance->mail.count; i++) {
+        struct mail *mail = &instance->mail.items[i];
         if (expects(thread, mail) &&
             (!first || mail->at < first->at || (mail->at == first->at && mail->ref < first->ref)))
             first = mail;
@@ -39,18 +40,18 @@ struct mail *mail_expected(const struct thread *thread)
 void mail_settle(struct instance *instance, struct mail *mail, bool taken)
 {
     change_add(instance, taken ? CHANGE_TAKE_MAIL : CHANGE_RETURN_MAIL)->mail = *mail;
-    *mail = instance->mail[--instance->mail_count];
+    *mail = instance->mail.items[--instance->mail.count];
 }
 
 void mail_sort(struct instance *instance)
 {
     mail_load(instance);
-    for (size_t i = instance->mail_count; i-- > 0;) {
+    for (size_t i = instance->mail.count; i-- > 0;) {
         struct thread *thread = instance->root;
-        while (thread && !expects(thread, &instance->mail[i]))
+        while (thread && !expects(thread, &instance->mail.items[i]))
             thread = thread_after(thread, instance->root);
         if (!thread)
-            mail_settle(instance, &instance->mail[i], false);
+            mail_settle(instance, &instance->mail.items[i], false);
     }
     changes_apply(instance);
 }
@@ -105,7 +106,7 @@ static bool add_wait_key(struct thread *thread, const struct statement *receive,
         return false;
     bytes->size = 0;
     mail_add_key(bytes, thread->variables->program->queue, receive->name, source, key);
-    *APPEND(thread->wait_keys, thread->wait_key_count) =
+    *APPEND(thread->wait.keys, thread->wait.key_count) =
         (struct wait_key){receive, datum_of_text(buffer_span(bytes)), 0};
     buffer_printf(story, "%s by %.*s = %.*s", receive->name, SPAN_ARGS(source), SPAN_ARGS(key));
     return true;
@@ -127,7 +128,7 @@ static bool add_delay(struct thread *thread, const struct statement *delay, stru
     due += delay->until ? 0 : thread->began;
     if (due < thread->due) {
         thread->due = due;
-        thread->timer = delay;
+        thread->wait.timer = delay;
     }
     buffer_add_text(story, "until ");
     clock_add_instant(story, due);
@@ -154,8 +155,8 @@ void wait_execute(struct thread *thread)
     }
     if (ok) {
         thread->state = THREAD_WAITING;
-        thread->ticket = instance_count(instance);
-        thread->registered = false;
+        thread->wait.ticket = instance_count(instance);
+        thread->wait.registered = false;
         datum_put(&thread->awaits, datum_of_text(buffer_span(&story)));
         thread_event(thread, EVENT_WAITING, buffer_span(&story))->point = instance_point(instance);
     } else {
@@ -166,16 +167,16 @@ void wait_execute(struct thread *thread)
 
 static struct wait wait_of(struct thread *thread, const struct wait_key *wait_key)
 {
-    return (struct wait){thread->instance->work.ref, thread->ticket,
+    return (struct wait){thread->instance->work.ref, thread->wait.ticket,
                          datum_value(thread->instance, wait_key->key).text, wait_key->after};
 }
 
 /* The ways of a listen that share a key share the first one's wait_key. */
 static struct wait_key *wait_key_for(struct thread *thread, struct span key)
 {
-    for (size_t i = 0; i < thread->wait_key_count; i++)
-        if (span_equal(wait_of(thread, &thread->wait_keys[i]).key, key))
-            return &thread->wait_keys[i];
+    for (size_t i = 0; i < thread->wait.key_count; i++)
+        if (span_equal(wait_of(thread, &thread->wait.keys[i]).key, key))
+            return &thread->wait.keys[i];
     return NULL;
 }
 
@@ -183,35 +184,35 @@ void wait_register(struct thread *thread)
 {
     struct instance *instance = thread->instance;
 
-    for (size_t i = 0; !thread->registered && i < thread->wait_key_count; i++) {
-        struct wait wait = wait_of(thread, &thread->wait_keys[i]);
-        bool answered = wait_key_for(thread, wait.key) != &thread->wait_keys[i];
-        for (size_t j = 0; j < instance->mail_count; j++)
-            answered |= instance->mail[j].ticket == wait.ticket &&
-                        span_equal(instance->mail[j].data, wait.key);
+    for (size_t i = 0; !thread->wait.registered && i < thread->wait.key_count; i++) {
+        struct wait wait = wait_of(thread, &thread->wait.keys[i]);
+        bool answered = wait_key_for(thread, wait.key) != &thread->wait.keys[i];
+        for (size_t j = 0; j < instance->mail.count; j++)
+            answered |= instance->mail.items[j].ticket == wait.ticket &&
+                        span_equal(instance->mail.items[j].data, wait.key);
         if (!answered) {
             wait_end(instance->engine->journal, &wait);
             wait_begin(instance->engine->journal, &wait);
         }
     }
-    thread->registered = true;
+    thread->wait.registered = true;
 }
 
 void wait_cancel(struct thread *thread)
 {
     struct instance *instance = thread->instance;
 
-    for (size_t i = 0; i < thread->wait_key_count; i++) {
-        struct wait wait = wait_of(thread, &thread->wait_keys[i]);
+    for (size_t i = 0; i < thread->wait.key_count; i++) {
+        struct wait wait = wait_of(thread, &thread->wait.keys[i]);
         wait.key = arena_copy(&instance->engine->pending, wait.key);
         change_add(instance, CHANGE_END_WAIT)->wait = wait;
-        datum_drop(thread->wait_keys[i].key);
+        datum_drop(thread->wait.keys[i].key);
     }
-    instance->expects_mail |= thread->wait_key_count > 0;
+    instance->mail.unsorted |= thread->wait.key_count > 0;
     datum_put(&thread->awaits, NULL);
-    thread->wait_key_count = 0;
-    thread->timer = NULL;
-    thread->ticket = 0;
+    thread->wait.key_count = 0;
+    thread->wait.timer = NULL;
+    thread->wait.ticket = 0;
     if (thread->state == THREAD_WAITING)
         thread->state = THREAD_READY;
 }
@@ -220,8 +221,8 @@ void wait_cancel(struct thread *thread)
 static const struct statement *choose_way(struct thread *thread, const struct mail *mail,
                                           const struct message *reply)
 {
-    for (const struct wait_key *wait_key = thread->wait_keys;
-         wait_key < thread->wait_keys + thread->wait_key_count; wait_key++) {
+    for (const struct wait_key *wait_key = thread->wait.keys;
+         wait_key < thread->wait.keys + thread->wait.key_count; wait_key++) {
         const struct expression *where = wait_key->receive->where;
         bool matches = true;
         if (!span_equal(wait_of(thread, wait_key).key, mail->data))
@@ -249,7 +250,7 @@ static void read_reply(struct thread *thread, struct mail *mail)
         take_way(thread, way);
     } else if (wait_key) {
         wait_key->after = mail->ref;
-        thread->registered = false;
+        thread->wait.registered = false;
     }
     mail_settle(instance, mail, way);
     datum_drop(datum);
@@ -258,21 +259,21 @@ static void read_reply(struct thread *thread, struct mail *mail)
 bool wait_absorb(struct thread *thread)
 {
     struct instance *instance = thread->instance;
-    int64_t limit = MIN(instance->checked, deadline_of(thread, false));
+    int64_t limit = MIN(instance->mail.checked, deadline_of(thread, false));
     struct mail *mail = mail_expected(thread);
 
-    if (!thread->registered)
+    if (!thread->wait.registered)
         return false;
     /* A reply that was there before the wait began is in time, whatever the delay. */
     if (mail && mail->at <= MIN(limit, MAX(thread->due, thread->began))) {
         read_reply(thread, mail);
         return true;
     }
-    if (thread->due > limit || !thread->timer)
+    if (thread->due > limit || !thread->wait.timer)
         return false;
     instance->rested |= thread->due > thread->began;
     deadline_allow(thread, MAX(thread->due, thread->began));
-    take_way(thread, thread->timer);
+    take_way(thread, thread->wait.timer);
     return true;
 }
 
