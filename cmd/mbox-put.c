@@ -1,9 +1,10 @@
 /* mbox-put: receives stdin, files, a spool directory or a database's rows into the box. */
 #include "base/tool.h"
+#include "deliver/acked.h"
 #include "publish/stage.h"
 #include "source/source.h"
-#include "source/spool.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 struct commit_options {
@@ -20,9 +21,7 @@ static const struct option_row commit_option_rows[] = {
 };
 
 static struct intake_options options;
-static struct spool_options spool;
-static struct source_options source;
-static struct source_plan plan;
+static struct source source;
 static struct commit_options commit;
 
 static struct tool tool = {
@@ -38,36 +37,22 @@ static struct tool tool = {
                 "      --after 'DELETE FROM outbox WHERE id = :id' --key-from .id\n"
                 "tail -f app.log | mbox-put -q -t log --split lines\n"
                 "mbox-sub raw | jq -c '.body.vat = 19' | mbox-put --envelopes -t order\n",
-    .groups = {{intake_option_rows, &options},
-               {commit_option_rows, &commit},
-               {spool_option_rows, &spool},
-               {source_option_rows, &source}},
+    .groups = {{intake_option_rows, &options}, {commit_option_rows, &commit}},
 };
-
-/* The operands, on either side of a "--". */
-static struct words list_files(void)
-{
-    struct words files = tool.operands.words;
-
-    for (size_t i = 0; i < tool.operands.command.count; i++)
-        words_add(&files, tool.operands.command.items[i], &tool.arena);
-    if ((spool.directory || source.from) && files.count > 0)
-        tool_usage_error("%s: files and %s exclude each other", files.items[0],
-                         source.from ? "--from" : "--spool");
-    if (files.count == 0)
-        words_add(&files, "-", &tool.arena);
-    return files;
-}
 
 static void check_options(struct recipe *recipe)
 {
     struct error error;
 
+    /* The operands are on either side of a "--". */
+    source.options.files = tool.operands.words;
+    for (size_t i = 0; i < tool.operands.command.count; i++)
+        words_add(&source.options.files, tool.operands.command.items[i], &tool.arena);
     if (commit.acked && !options.port)
         tool_usage_error("--acked needs --port");
     if (commit.acked && options.delay > 0)
         tool_usage_error("--acked and --delay exclude each other");
-    if (source_compile(&plan, &source, &spool, &options, &tool.arena, &error) &&
+    if (source_compile(&source, &options, &tool.arena, &error) &&
         recipe_compile(recipe, &options, &tool.arena, &error))
         return;
     if (error.status == STATUS_USAGE)
@@ -78,15 +63,35 @@ static void check_options(struct recipe *recipe)
 /* These have effects outside the box, which a failed command could not take back. */
 static bool check_staging(const struct intake *intake, struct error *error)
 {
-    const char *option = spool.directory     ? "--spool"
-                         : source.from       ? "--from"
-                         : options.envelopes ? "--envelopes"
-                         : commit.acked      ? "--acked"
-                                             : NULL;
+    const char *option = source.type->chosen_by ? source.type->chosen_by
+                         : options.envelopes    ? "--envelopes"
+                         : commit.acked         ? "--acked"
+                                                : NULL;
 
     return !intake->staged || !option ||
            error_set(error, STATUS_USAGE, "%s cannot be staged; under a command it needs --now",
                      option);
+}
+
+static bool run(struct intake *intake, struct error *error)
+{
+    struct acked acked = {.name = options.port};
+    struct loop *loop = intake->loop;
+    bool ok;
+
+    do {
+        source_join(&source, intake);
+        if (commit.acked)
+            acked_join(&acked, loop);
+    } while (!(ok = loop_run(loop, error)) && loop_reconnect(loop, error));
+    source_release(&source);
+    return acked_finish(&acked, loop, ok ? error : &(struct error){0}) && ok;
+}
+
+static void die_of_signal(int number)
+{
+    signal(number, SIG_DFL);
+    raise(number);
 }
 
 int main(int argc, char **argv)
@@ -94,29 +99,25 @@ int main(int argc, char **argv)
     struct recipe recipe;
     struct error error;
 
+    source_add_options(&source, tool.groups);
     tool_start(&tool, argc, argv);
-    struct words files = list_files();
     check_options(&recipe);
     struct journal *journal = journal_open(tool.box, JOURNAL_CREATE, &error);
     if (!journal)
         tool_fail(&error);
-    struct supervisor supervisor = {.journal = journal};
-    struct intake intake = {journal,
-                            &recipe,
-                            &supervisor,
-                            .news = tool.quiet ? -1 : STDOUT_FILENO,
-                            .staged = !commit.now && stage_is_wanted(journal),
-                            .acked = commit.acked};
+
+    struct loop loop = {.journal = journal, .prints_news = !tool.quiet};
+    struct intake intake = {journal, &recipe, &loop.supervisor, &loop,
+                            .staged = !commit.now && stage_is_wanted(journal)};
     bool ok = check_staging(&intake, &error) &&
               (!commit.acked || tool.trust || journal_check_trust(journal, &error)) &&
-              intake_start(&intake, &error) &&
-              (spool.directory ? spool_run(&intake, &plan.spool, &error)
-               : source.from   ? source_run(&intake, &plan, &error)
-                               : intake_files(&intake, files, &error));
+              intake_start(&intake, &error) && run(&intake, &error);
     intake_release(&intake);
-    supervisor_release(&supervisor);
     journal_close(journal);
     if (!ok)
         tool_fail(&error);
-    return tool_finish(intake.status);
+    /* A put of files that a signal has cut short must not seem to have taken them all. */
+    if (!source.type->chosen_by && !source.producer.ended && signals_stop().number)
+        die_of_signal(signals_stop().number);
+    return tool_finish(MAX(intake.status, loop.status));
 }

@@ -6,16 +6,18 @@ bool lines_next_upto(struct lines *lines, size_t most, struct error *error)
     struct span rest = stream_rest(stream);
     const char *end = NULL;
 
-    lines->number += !lines->unfinished;
-    for (size_t searched = 0;; rest = stream_rest(stream)) {
-        if (rest.size > searched)
-            end = memchr(rest.data + searched, '\n', rest.size - searched);
+    for (;; rest = stream_rest(stream)) {
+        if (rest.size > lines->searched)
+            end = memchr(rest.data + lines->searched, '\n', rest.size - lines->searched);
         if (end || stream->ended || rest.size >= most)
             break;
-        searched = rest.size;
+        lines->searched = rest.size;
         if (!stream_fill(stream, error))
             return false;
     }
+    lines->searched = 0;
+    lines->continued = lines->unfinished;
+    lines->number += !lines->continued;
     lines->ended = rest.size == 0;
     lines->unfinished = !end && !stream->ended;
     /* The last byte of a part waits, since it may be the CR of a CRLF. */

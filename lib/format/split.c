@@ -69,6 +69,9 @@ bool split(struct reading *reading, struct stream *stream, struct error *error)
     reading->splitter = choose_splitter(reading);
     if (!reading->splitter)
         return read_whole(reading, stream, error);
-    return (reading->splitter->reads_mark || stream_skip_mark(stream, error)) &&
-           reading->splitter->split(reading, stream, error);
+    if (!reading->lines.stream && !reading->splitter->reads_mark &&
+        !stream_skip_mark(stream, error))
+        return false;
+    reading->lines.stream = stream;
+    return reading->splitter->split(reading, stream, error);
 }

@@ -7,7 +7,8 @@
 static bool keep_started_line(struct reading *reading, const struct lines *lines,
                               struct error *error)
 {
-    struct record record = {.bytes = stream_rest(lines->stream), .line = lines->number};
+    struct record record = {.bytes = stream_rest(lines->stream),
+                            .line = lines->number + !lines->unfinished};
     struct error cause = *error;
 
     if (reading->live && error->status == STATUS_MALFORMED && record.bytes.size > 0 &&
@@ -18,20 +19,21 @@ static bool keep_started_line(struct reading *reading, const struct lines *lines
 
 static bool split_lines(struct reading *reading, struct stream *stream, struct error *error)
 {
-    struct lines lines = {.stream = stream};
+    struct lines *lines = &reading->lines;
     struct record record = {0};
 
-    for (bool continued = false; lines_next(&lines, error); continued = lines.unfinished) {
-        if (lines.ended)
+    (void)stream;
+    while (lines_next(lines, error)) {
+        if (lines->ended)
             return true;
-        record.bytes = lines.part;
-        record.line = lines.number;
-        if (lines.unfinished
-                ? !record_write(reading, lines.part, lines.number, error)
-                : (continued || lines.part.size > 0) && !record_add(reading, &record, error))
+        record.bytes = lines->part;
+        record.line = lines->number;
+        if (lines->unfinished ? !record_write(reading, lines->part, lines->number, error)
+                              : (lines->continued || lines->part.size > 0) &&
+                                    !record_add(reading, &record, error))
             return false;
     }
-    return keep_started_line(reading, &lines, error);
+    return keep_started_line(reading, lines, error);
 }
 
 static void read_again(const struct reading *reading, const struct record *record,

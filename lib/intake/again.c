@@ -12,7 +12,7 @@ bool intake_again(struct journal *journal, struct parcel *parcel, const struct m
     struct intake intake = {journal,
                             &recipe,
                             &supervisor,
-                            .news = -1,
+
                             .parcel = parcel,
                             .cause = refused->cause,
                             .hops = refused->hops};

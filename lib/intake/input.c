@@ -2,6 +2,8 @@
 
 #include "base/file.h"
 #include "base/limit.h"
+#include "base/memory.h"
+#include "format/decode.h"
 #include "format/split.h"
 #include "intake/stages.h"
 
@@ -9,6 +11,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -39,25 +42,6 @@ bool input_examine(struct input *input, struct error *error)
     input->regular = S_ISREG(status.st_mode);
     input->size = input->regular && lseek(input->fd, 0, SEEK_CUR) == 0 ? status.st_size : -1;
     return true;
-}
-
-/* A pipe whose records are committed before each read that would block. */
-struct live_stream {
-    struct file_stream file;
-    bool (*read)(struct stream *stream, struct error *error);
-    struct reading *reading;
-};
-
-static bool read_live(struct stream *stream, struct error *error)
-{
-    struct live_stream *live = (struct live_stream *)stream;
-    struct reading *reading = live->reading;
-    struct pollfd pipe = {.fd = live->file.fd, .events = POLLIN};
-
-    if (reading->written == 0 && (intake_is_due(reading->intake) || poll(&pipe, 1, 0) == 0) &&
-        !reading_commit(reading, error))
-        return false;
-    return live->read(stream, error);
 }
 
 static bool add_counts(struct reading *reading, bool damaged, struct error *error)
@@ -106,27 +90,74 @@ static bool suspend(struct reading *reading, struct stream *stream, struct error
     return error_context(error, "%s; and it cannot be kept", reason.text);
 }
 
-static bool read_as_it_arrives(struct reading *reading, struct error *error)
+struct live_input {
+    struct file_stream file;
+    bool (*read)(struct stream *stream, struct error *error);
+    struct decoder decoder;
+    struct reading reading;
+    bool paused;
+};
+
+/* A pause passes up through the stages as a failure would, and leaves each where it can go on. */
+static bool read_or_pause(struct stream *stream, struct error *error)
 {
-    struct live_stream live = {stream_of_file(reading->input->fd), .reading = reading};
-    struct stream *stream = &live.file.stream;
+    struct live_input *live = (struct live_input *)stream;
+    struct reading *reading = &live->reading;
+    bool is_due = reading->written == 0 && intake_is_due(reading->intake);
+
+    if (!is_due && poll(&(struct pollfd){.fd = live->file.fd, .events = POLLIN}, 1, 0) > 0)
+        return live->read(stream, error);
+    live->paused = reading->written > 0 || reading_commit(reading, error);
+    return live->paused && error_set(error, STATUS_LATER, "paused");
+}
+
+struct live_input *live_input_open(struct intake *intake, const struct input *input)
+{
+    struct live_input *live = memory_new(sizeof *live);
+
+    live->file = stream_of_file(input->fd);
+    live->read = live->file.stream.more;
+    live->file.stream.more = read_or_pause;
+    reading_init(&live->reading, intake, input);
+    live->reading.live = true;
+    return live;
+}
+
+bool live_input_read(struct live_input *live, bool *paused, struct error *error)
+{
+    struct reading *reading = &live->reading;
+    const char *encoding = reading->recipe->options.encoding;
+    struct stream *stream = &live->file.stream;
     struct error later;
 
-    live.read = stream->more;
-    stream->more = read_live;
-    reading->live = true;
-    bool ok = stages_read(reading, stream, -1, error) && add_counts(reading, false, error);
-    if (!ok) {
-        reading_blame(reading, error);
-        if (reading->unsound || reading->written > 0)
-            roll_back(reading);
-        if (!reading_commit(reading, &later))
-            *error = later;
-        else if (error->status == STATUS_MALFORMED)
-            ok = suspend(reading, stream, error);
+    live->paused = false;
+    bool ok = (!encoding || live->decoder.converter ||
+               decoder_open(&live->decoder, stream, encoding, error)) &&
+              split(reading, encoding ? &live->decoder.stream : stream, error) &&
+              add_counts(reading, false, error);
+    *paused = live->paused;
+    if (ok || live->paused)
+        return true;
+    reading_blame(reading, error);
+    if (reading->unsound || reading->written > 0)
+        roll_back(reading);
+    if (!reading_commit(reading, &later))
+        *error = later;
+    else if (error->status == STATUS_MALFORMED) {
+        stream->more = live->read;
+        return suspend(reading, stream, error);
     }
-    stream_release(stream);
-    return ok;
+    return false;
+}
+
+void live_input_close(struct live_input *live)
+{
+    if (!live)
+        return;
+    decoder_close(&live->decoder);
+    stream_release(&live->file.stream);
+    reading_release(&live->reading);
+    free(live);
 }
 
 /* `fd` is -1 if the recipe cannot find damage, and else a file that the stream is reading. */
@@ -188,7 +219,7 @@ static bool read_whole(struct reading *reading, struct error *error)
     return ok;
 }
 
-static bool is_live(const struct intake *intake, const struct input *input)
+bool input_is_live(const struct intake *intake, const struct input *input)
 {
     const struct recipe *recipe = intake->recipe;
     const struct intake_options *options = &recipe->options;
@@ -202,11 +233,7 @@ bool input_read(struct intake *intake, const struct input *input, struct error *
     struct reading reading;
 
     reading_init(&reading, intake, input);
-    reading_begin_member(&reading, input->rereading ? input->rereading->member : NULL);
-    reading_begin_input(&reading);
-    bool ok =
-        is_live(intake, input) ? read_as_it_arrives(&reading, error) : read_whole(&reading, error);
-    parcel_end_input(intake->parcel);
+    bool ok = read_whole(&reading, error);
     reading_release(&reading);
     return ok;
 }

@@ -31,7 +31,16 @@ bool input_check_size(const struct recipe *recipe, int64_t size, struct error *e
 /*
  * Adds its messages and its bad records to the parcel or, if it is damaged, just its own bytes to
  * be suspended. Fails if it was not taken, and then the parcel is as it was before.
- *
- * Lines or envelopes that come down a pipe are committed as they arrive, and those stay.
  */
 bool input_read(struct intake *intake, const struct input *input, struct error *error);
+
+/* Whether it is lines or envelopes that come down a pipe. Those are committed as they arrive. */
+bool input_is_live(const struct intake *intake, const struct input *input);
+struct live_input *live_input_open(struct intake *intake, const struct input *input);
+/*
+ * Reads what has arrived. It sets *paused if it is to be called again once there is more to read.
+ * What it has committed stays, even if it fails later.
+ */
+bool live_input_read(struct live_input *live, bool *paused, struct error *error);
+/* NULL is allowed. */
+void live_input_close(struct live_input *live);

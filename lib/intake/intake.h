@@ -9,8 +9,8 @@
 #pragma once
 
 #include "intake/recipe.h"
-#include "journal/name.h"
-#include "process/command.h"
+#include "loop/loop.h"
+
 #include "publish/parcel.h"
 
 struct intake {
@@ -18,9 +18,8 @@ struct intake {
     struct journal *journal;
     const struct recipe *recipe;
     struct supervisor *supervisor; /* of the stages' commands and helpers */
-    int news;                      /* the descriptor that gets it, or -1 */
+    struct loop *loop;             /* which commits; NULL if the caller does */
     bool staged;                   /* a command's runner commits it */
-    bool acked;
 
     /* Set by intake_start. */
     struct parcel *parcel;
@@ -33,29 +32,11 @@ struct intake {
 bool intake_start(struct intake *intake, struct error *error);
 void intake_release(struct intake *intake);
 
-/* Takes and commits these files, of which "-" is stdin. */
-bool intake_files(struct intake *intake, struct words paths, struct error *error);
-
-/* The rest is for sources. */
-
 /* Whether the parcel holds enough to be worth a commit of its own. */
 bool intake_is_due(const struct intake *intake);
 
-/* What a source commits along with a parcel. */
-struct rider {
-    /* Runs in the transaction, and may call it off by returning false. Or NULL. */
-    bool (*store)(void *context);
-    void *context;
-    int64_t first; /* set by the commit: the id of the parcel's first message, if it has one */
-};
-
-/* Commits or stages a parcel, announces it and empties it. `rider` may be NULL. */
-bool intake_commit(struct intake *intake, struct parcel *parcel, struct rider *rider,
-                   struct error *error);
-
-/* Commits the intake's parcel, and with it these names, by which a source knows what it took. */
-bool intake_commit_names(struct intake *intake, const struct name *names, size_t count,
-                         struct error *error);
+/* Commits or stages a parcel, announces it and empties it. */
+bool intake_commit(struct intake *intake, struct publication *publication, struct error *error);
 
 /* Tells stderr why an input was not taken, and raises the status. */
 void intake_complain(struct intake *intake, const struct error *error);

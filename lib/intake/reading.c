@@ -29,10 +29,13 @@ void reading_init(struct reading *reading, struct intake *intake, const struct i
         .draft.delay = MAX(options->delay, 0),
         .sniffer = memory_resize(NULL, sizeof *reading->sniffer),
     };
+    reading_begin_member(reading, input->rereading ? input->rereading->member : NULL);
+    reading_begin_input(reading);
 }
 
 void reading_release(struct reading *reading)
 {
+    parcel_end_input(reading->parcel);
     progress_clear(&reading->progress);
     relay_free(reading->relay);
     buffer_release(&reading->props);
@@ -79,6 +82,7 @@ void reading_begin_member(struct reading *reading, const char *member)
     free(reading->member);
     reading->member = member ? span_copy(span_of(member)) : NULL;
     reading->records = 0;
+    reading->lines = (struct lines){0};
     props->size = 0;
     add_prop(props, "file", reading_file_name(reading));
     add_prop(props, "path", member ? member : path);
@@ -109,12 +113,11 @@ void reading_begin_input(struct reading *reading)
 
 bool reading_commit(struct reading *reading, struct error *error)
 {
-    struct rider rider = {0};
-    bool ok = relay_commit(reading, error) &&
-              intake_commit(reading->intake, reading->parcel, &rider, error);
+    struct publication publication = {.parcel = reading->parcel};
+    bool ok = relay_commit(reading, error) && intake_commit(reading->intake, &publication, error);
 
     if (reading->input_id == 0)
-        reading->input_id = rider.first;
+        reading->input_id = publication.first;
     reading_begin_input(reading);
     return ok;
 }

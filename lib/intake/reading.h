@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/progress.h"
+#include "format/lines.h"
 #include "format/stream.h"
 #include "intake/input.h"
 #include "value/format.h"
@@ -32,6 +33,7 @@ struct reading {
     struct draft draft;              /* what its messages have in common */
     struct buffer props;
     int64_t records;
+    struct lines lines; /* of a splitter that streams, which goes on from here after a pause */
 
     /* The record at hand. */
     struct arena arena;

@@ -27,7 +27,7 @@ struct relay {
     struct arena arena;     /* holds what the items point to */
     struct buffer receipts; /* those of the batch that is being committed */
     struct alerts stale;
-    bool called_off;
+
     int64_t first, last, hops; /* a run of messages, and the hops of what they cause */
 };
 
@@ -74,11 +74,9 @@ static bool settle_batch(void *context)
 {
     struct relay *relay = context;
 
-    relay->called_off =
-        receipts_settle(relay->journal, (const struct receipt *)relay->receipts.data,
-                        relay->receipts.size / sizeof(struct receipt), SETTLE_ACK, SPAN(""),
-                        &relay->stale) > 0;
-    return !relay->called_off;
+    return receipts_settle(relay->journal, (const struct receipt *)relay->receipts.data,
+                           relay->receipts.size / sizeof(struct receipt), SETTLE_ACK, SPAN(""),
+                           &relay->stale) == 0;
 }
 
 /* Each is settled on trial, since a receipt that comes twice holds only the first time. */
@@ -100,15 +98,16 @@ static bool mark_stale(struct relay *relay, struct error *error)
 bool relay_commit(struct reading *reading, struct error *error)
 {
     struct relay *relay = reading->relay;
-    struct rider rider = {settle_batch, relay, 0};
+
     int64_t published = reading->published, refused = reading->refused;
     bool ok;
 
     if (!relay || relay->count == 0)
         return true;
-    while ((ok = build_batch(reading, error) &&
-                 intake_commit(reading->intake, relay->parcel, &rider, error)) &&
-           relay->called_off && (ok = mark_stale(relay, error))) {
+    struct publication publication = {relay->parcel, settle_batch, .context = relay};
+    while (
+        (ok = build_batch(reading, error) && intake_commit(reading->intake, &publication, error)) &&
+        publication.called_off && (ok = mark_stale(relay, error))) {
         intake_raise(reading->intake, STATUS_ATTENTION);
         reading->published = published;
         reading->refused = refused;
@@ -212,21 +211,22 @@ static bool take_envelope(struct reading *reading, struct span line, int64_t num
 
 static bool split_envelopes(struct reading *reading, struct stream *stream, struct error *error)
 {
-    struct lines lines = {.stream = stream};
+    struct lines *lines = &reading->lines;
     size_t most = (size_t)limit_of(LIMIT_PARSED) + sizeof "\r\n";
 
+    (void)stream;
     if (!reading->relay) {
         reading->relay = memory_new(sizeof *reading->relay);
         reading->relay->journal = reading->intake->journal;
         reading->relay->parcel = parcel_new(reading->intake->journal);
     }
-    for (struct relay *relay = reading->relay; lines_next_upto(&lines, most, error);) {
-        struct span line = lines.part;
-        if (lines.ended)
+    for (struct relay *relay = reading->relay; lines_next_upto(lines, most, error);) {
+        struct span line = lines->part;
+        if (lines->ended)
             return relay_commit(reading, error);
         if (!limit_check(LIMIT_PARSED, (int64_t)line.size, error))
-            return record_blame(lines.number, error);
-        if (line.size > 0 && !take_envelope(reading, line, lines.number, error))
+            return record_blame(lines->number, error);
+        if (line.size > 0 && !take_envelope(reading, line, lines->number, error))
             return false;
         if ((relay->count >= MOST_WAITING || relay->bytes >= MOST_WAITING_BYTES) &&
             !relay_commit(reading, error))

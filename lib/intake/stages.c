@@ -47,8 +47,7 @@ static bool read_text(struct reading *reading, struct stream *stream, struct err
     if (!encoding)
         return split(reading, stream, error);
     bool ok = decoder_open(&decoder, stream, encoding, error) &&
-              (reading->live || decoder_mend_declaration(&decoder, error)) &&
-              split(reading, &decoder.stream, error);
+              decoder_mend_declaration(&decoder, error) && split(reading, &decoder.stream, error);
     decoder_close(&decoder);
     return ok;
 }
@@ -82,7 +81,7 @@ static bool read_member(struct reading *reading, struct stream *stream, int fd, 
         return false;
     if (reading_is_one_record(reading))
         parcel_count_records(reading->parcel, reading->input->refused->records);
-    else if (!reading->live && !reading->recipe->options.envelopes && reading_has_input(reading))
+    else if (!reading->recipe->options.envelopes && reading_has_input(reading))
         parcel_count_records(reading->parcel, reading->records);
     return true;
 }

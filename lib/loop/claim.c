@@ -1,4 +1,5 @@
-#include "loop/claim.h"
+/* Finding the work that is due, and admitting it. */
+#include "loop/loop.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -254,7 +255,7 @@ static void end_parking(struct consumer *consumer, struct arena *arena)
     }
 }
 
-void claim_tidy(struct consumer *consumer)
+void claim_expire(struct consumer *consumer)
 {
     struct arena arena = {0};
 

@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/tool.h"
-#include "loop/claim.h"
-#include "loop/meter.h"
+
+#include "journal/tally.h"
 #include "loop/news.h"
 #include "process/courier.h"
 
@@ -59,7 +59,7 @@ static void tidy(struct loop *loop)
                 claim_revive(consumer);
             consumer->revived = now;
         }
-        claim_tidy(consumer);
+        claim_expire(consumer);
     }
 }
 
@@ -91,18 +91,71 @@ static bool report(struct loop *loop, struct error *error)
     return printed;
 }
 
-static bool turn(struct loop *loop, struct error *error)
+static int64_t backlog_of(const struct consumer *consumer)
 {
-    struct journal *journal = loop->journal;
+    struct tally tally = tally_work(consumer->loop->journal, consumer->queue);
 
-    loop->woken = false;
-    /* Before the turn, since a commit after it would silence the bell for others' commits. */
-    sweep_tend(&loop->sweeper, journal);
+    return tally.messages[WORK_READY] + tally.messages[WORK_BLOCKED] + tally.instances[WORK_READY];
+}
+
+/* The progress of a run that drains a backlog. One that follows has no end, and shows none. */
+static void show_progress(struct loop *loop)
+{
+    struct progress *progress = &loop->progress;
+
+    if (loop->mode.follow || loop->is_done ||
+        !progress_add(progress, loop->taken - loop->held - progress->done) || loop->held == 0)
+        return;
+    progress->total = loop->taken;
     for (size_t i = 0; i < loop->consumer_count; i++)
-        loop->consumers[i]->type->prepare(loop->consumers[i]);
-    if (!parcel_prepare(loop->parcel, error))
-        return false;
+        if (!loop->consumers[i]->only_awaited)
+            progress->total += backlog_of(loop->consumers[i]);
+    progress_show(progress, loop->consumer_count == 1 ? loop->consumers[0]->name : "all");
+}
+
+bool loop_catch_signals(struct error *error)
+{
+    return signals_catch(PATIENCE, error);
+}
+
+bool loop_enrol(struct loop *loop, struct error *error)
+{
+    if (!loop->enrolled)
+        loop->enrolled = loop_catch_signals(error) && owner_enrol(loop->journal, error);
+    return loop->enrolled;
+}
+
+/* It comes first in its transaction, so that a roll-back takes back nothing else. */
+static void store_publication(struct journal *journal, struct publication *publication)
+{
+    publication->called_off = publication->store && !publication->store(publication->context);
+    if (!publication->called_off) {
+        parcel_store(publication->parcel);
+        return;
+    }
+    journal_rollback(journal);
     journal_begin(journal);
+}
+
+static bool announce(struct loop *loop, struct publication *publication, struct error *error)
+{
+    struct parcel *parcel = publication->parcel;
+
+    if (publication->called_off)
+        return true;
+    publication->first = parcel_count(parcel) > 0 ? parcel_id(parcel, 0) : 0;
+    if (loop->published && publication->first) {
+        loop->published(loop, parcel);
+        loop->resting = false;
+        loop->woken = true;
+    }
+    return parcel_announce(parcel, loop->prints_news ? STDOUT_FILENO : -1, &loop->alerts.count,
+                           error);
+}
+
+/* The consumers' part of a transaction. */
+static void settle(struct loop *loop)
+{
     parcel_store(loop->parcel);
     for (size_t i = 0; i < loop->consumer_count; i++)
         loop->consumers[i]->type->save(loop->consumers[i]);
@@ -110,9 +163,40 @@ static bool turn(struct loop *loop, struct error *error)
     news_catch_up(loop->news);
     if (loop->held == 0 || loop->dying || clock_steady() >= loop->tidied + TIDY_EVERY)
         tidy(loop);
-    if (loop->is_done && loop->is_done(loop))
+    bool done = loop->is_done && loop->is_done(loop);
+    if (done && !loop->producer)
         loop_stop(loop);
-    claim(loop);
+    loop->resting = done && loop->producer;
+}
+
+/*
+ * A turn with a publication claims nothing, since its producer may go on for long before any
+ * attempt could start, and a kill meanwhile would leave that attempt in doubt.
+ */
+static bool turn(struct loop *loop, struct publication *publication, struct error *error)
+{
+    struct journal *journal = loop->journal;
+    bool consumes = !loop->producer || loop->consumer_count > 0;
+
+    loop->woken = false;
+    if (consumes && !loop_enrol(loop, error))
+        return false;
+    /* Before the turn, since a commit after it would silence the bell for others' commits. */
+    if (consumes)
+        sweep_tend(&loop->sweeper, journal);
+    for (size_t i = 0; i < loop->consumer_count; i++)
+        loop->consumers[i]->type->prepare(loop->consumers[i]);
+    if ((consumes && !parcel_prepare(loop->parcel, error)) ||
+        (publication && !parcel_prepare(publication->parcel, error)))
+        return false;
+
+    journal_begin(journal);
+    if (publication)
+        store_publication(journal, publication);
+    if (consumes)
+        settle(loop);
+    if (!publication && !loop->resting)
+        claim(loop);
     if (!journal_commit(journal, error))
         return false;
 
@@ -121,11 +205,27 @@ static bool turn(struct loop *loop, struct error *error)
         loop_stop(loop);
     for (size_t i = 0; i < loop->consumer_count; i++)
         loop->consumers[i]->type->start(loop->consumers[i]);
-    meter_update(loop);
+    show_progress(loop);
     if (loop->reaper.has_reaped)
         owners_sweep(journal);
     loop->reaper.has_reaped = loop->woken = false;
-    return true;
+    return !publication || announce(loop, publication, error);
+}
+
+bool loop_publish(struct loop *loop, struct publication *publication, struct error *error)
+{
+    return turn(loop, publication, error);
+}
+
+static bool is_producing(const struct loop *loop)
+{
+    return loop->resting && loop->held == 0 && !loop->woken;
+}
+
+static bool step(struct loop *loop, struct error *error)
+{
+    return is_producing(loop) ? loop->producer->produce(loop->producer, error)
+                              : turn(loop, NULL, error);
 }
 
 /* What the consumers are waiting for. */
@@ -173,6 +273,24 @@ static void ring(void *context)
     ((struct loop *)context)->woken = true;
 }
 
+static void wait_until(struct loop *loop, int64_t until)
+{
+    supervisor_wait(&loop->supervisor, loop->stopping ? until : MIN(until, loop->stop_at));
+    if (!loop->stopping && (signals_stop().number || clock_steady() >= loop->stop_at))
+        loop_stop(loop);
+}
+
+/* Waits until the producer is due, or the consumers are woken. False if the run is over. */
+static bool await_producer(struct loop *loop)
+{
+    if (loop->producer->ended || loop->stopping)
+        return false;
+    do
+        wait_until(loop, loop->producer->due);
+    while (!loop->stopping && !loop->woken && clock_steady() < loop->producer->due);
+    return !loop->stopping;
+}
+
 static int64_t steady_time_of(int64_t instant)
 {
     return instant == NEVER ? NEVER : clock_steady() + (instant - clock_now());
@@ -208,9 +326,7 @@ static bool await_turn(struct loop *loop)
             turn_at = 0;
         if (waited && turn_at <= clock_steady())
             return true;
-        supervisor_wait(&loop->supervisor, loop->stopping ? turn_at : MIN(turn_at, loop->stop_at));
-        if (!loop->stopping && (signals_stop().number || clock_steady() >= loop->stop_at))
-            loop_stop(loop);
+        wait_until(loop, turn_at);
     }
 }
 
@@ -259,16 +375,21 @@ bool loop_run(struct loop *loop, struct error *error)
         loop->stop_at = loop->mode.duration > 0 ? clock_steady() + loop->mode.duration : NEVER;
         loop->news = loop->reads_news ? news_open(loop) : NULL;
     }
-    owners_sweep(loop->journal);
-
-    bool ok = signals_catch(PATIENCE, error) && owner_enrol(loop->journal, error);
-    if (ok && loop->mode.follow)
+    loop->resting = loop->producer != NULL;
+    bool consumes = !loop->producer || loop->consumer_count > 0;
+    if (consumes)
+        owners_sweep(loop->journal);
+    /* A producer may read stdin for long, and until its first turn a signal simply ends that. */
+    bool ok = loop->producer || loop_enrol(loop, error);
+    if (ok && loop->mode.follow && !loop->producer)
         tool_notify_ready();
     /* The turn that follows a lost connection fails, and so stops the commands. */
-    loop->lifeline = (struct watch){journal_lifeline(loop->journal), false, ring, loop};
+    loop->lifeline =
+        (struct watch){consumes ? journal_lifeline(loop->journal) : -1, false, ring, loop};
     if (loop->lifeline.fd >= 0)
         events_add(&loop->supervisor.events, &loop->lifeline);
-    while (ok && (ok = turn(loop, error)) && await_turn(loop))
+    while (ok && (ok = step(loop, error)) &&
+           (is_producing(loop) ? await_producer : await_turn)(loop))
         continue;
     struct error news_error;
     /* Otherwise it is left to loop_reconnect, since half a line may have been read. */
@@ -276,7 +397,7 @@ bool loop_run(struct loop *loop, struct error *error)
         loop->output_error = news_error;
     progress_clear(&loop->progress);
     wind_up(loop, !ok);
-    if (ok && !signals_stop().number)
+    if (ok && consumes && !signals_stop().number)
         sweep_finish(&loop->sweeper, loop->journal);
     if (ok && loop->output_error.status)
         *error = loop->output_error;
@@ -286,7 +407,8 @@ bool loop_run(struct loop *loop, struct error *error)
 bool loop_reconnect(struct loop *loop, struct error *error)
 {
     if (!loop->mode.follow || loop->stopping ||
-        !journal_reconnect(loop->journal, loop->stop_at, error)) {
+        !journal_reconnect(loop->journal,
+                           loop->reconnect_until ? loop->reconnect_until : loop->stop_at, error)) {
         news_close(take_news(loop), &(struct error){0});
         return false;
     }

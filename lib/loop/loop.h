@@ -1,15 +1,17 @@
 /*
- * The one loop of mbox-sub, mbox-send, scope-run and compensate. It works in turns:
+ * The one loop of mbox-put, mbox-sub, mbox-send, scope-run and compensate. It works in turns:
  *
  *     prepare    each consumer works out what its finished attempts mean, with no lock
  *     commit     one transaction publishes, settles and saves all that, and claims what is due
  *     start      the attempts that it recorded begin, and news is printed
- *     wait       for a command, a commit, news, a signal or a time
+ *     wait       for a command, a commit, new input, a signal or a time
  *
- * A consumer is one queue in the loop, and its consumer decides what an attempt at its work is.
+ * Its members are consumers, each of which works on one queue, and at most one producer, which is
+ * a source of new messages. The producer reads between turns, and its batch joins the next commit.
  */
 #pragma once
 
+#include "base/memory.h"
 #include "base/progress.h"
 #include "journal/queue.h"
 #include "journal/sweep.h"
@@ -75,6 +77,42 @@ struct consumer {
     bool wanted;     /* it is not `only_awaited`, or something is awaited */
 };
 
+/* The first member of a source. */
+struct producer {
+    /* Takes one batch, and gives it to loop_publish. */
+    bool (*produce)(struct producer *producer, struct error *error);
+    int64_t due; /* when it is to be called next, by clock_steady */
+    bool ended;
+};
+
+/* New messages, and whatever must be committed along with them. */
+struct publication {
+    struct parcel *parcel;
+    /* Optional. It runs first in the transaction, and calls the publication off by giving false. */
+    bool (*store)(void *context);
+    void *context;
+
+    /* Results. */
+    bool called_off;
+    int64_t first; /* the id of the parcel's first message, if it has one */
+};
+
+/* Messages' ids, of which those that follow each other are kept as one range. Zero it. */
+struct ranges {
+    struct range {
+        int64_t first, end;
+    } * items; /* which the owner frees */
+    size_t count;
+};
+
+static inline void ranges_add(struct ranges *ranges, int64_t id)
+{
+    if (ranges->count > 0 && ranges->items[ranges->count - 1].end == id)
+        ranges->items[ranges->count - 1].end++;
+    else
+        *APPEND(ranges->items, ranges->count) = (struct range){id, id + 1};
+}
+
 struct loop {
     /* The caller zeroes the rest, and sets these. */
     struct journal *journal;
@@ -85,9 +123,16 @@ struct loop {
     bool quiet;               /* about retries, which need no person */
     /* Optional. In a transaction, whenever queues may have been declared. */
     void (*find_consumers)(struct loop *loop);
-    /* Optional. In a transaction: whether the run has what it came for. */
+    /*
+     * Optional. In a transaction: whether the consumers have done what the run wants of them. That
+     * ends the run; or, if it has a producer, they rest until that has published more.
+     */
     bool (*is_done)(struct loop *loop);
+    /* Optional. After the commit of a publication, which the consumers then work on. */
+    void (*published)(struct loop *loop, struct parcel *parcel);
     void *context;
+    struct producer *producer; /* or NULL */
+    int64_t reconnect_until;   /* by clock_steady; if it is 0, for as long as the mode allows */
 
     /* For consumers. */
     struct supervisor supervisor;
@@ -110,6 +155,8 @@ struct loop {
     bool room_checked;
     bool short_of_room;
     bool woken;
+    bool resting; /* the consumers have nothing to do for the producer */
+    bool enrolled;
     bool dying; /* a dead owner's commands are being stopped */
     struct reaper reaper;
     struct sweeper sweeper;
@@ -138,8 +185,21 @@ bool loop_run(struct loop *loop, struct error *error);
  */
 bool loop_reconnect(struct loop *loop, struct error *error);
 
+/* For a producer: takes a turn now, whose commit includes the publication. */
+bool loop_publish(struct loop *loop, struct publication *publication, struct error *error);
+/* Catches the stop signals and makes this process an owner, as a loop with consumers does anyway.
+ */
+bool loop_enrol(struct loop *loop, struct error *error);
+bool loop_catch_signals(struct error *error);
 /* For main(), after loop_run: closes the journal, tells of an error, and gives the exit status. */
 int loop_exit(struct loop *loop, bool ok, const struct error *error);
+
+/* For loop.c, in its transaction: offers a consumer what is due, and notes when more will be. */
+void claim_due(struct consumer *consumer);
+/* Makes ready the work whose leases have lapsed, and suspends unclaimed replies. */
+void claim_expire(struct consumer *consumer);
+/* Makes ready the work whose command could not be started. */
+void claim_revive(struct consumer *consumer);
 
 /* Counts work as in flight, or as that no more. Its `max_in_flight` must be the same for both. */
 void consumer_hold(struct consumer *consumer, const struct work *work);

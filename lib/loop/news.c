@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "loop/ranges.h"
+
 #include "publish/reroute.h"
 #include "value/envelope.h"
 

@@ -1,17 +1,26 @@
-#include "source/claims.h"
-
-#include "base/file.h"
-#include "base/random.h"
-#include "journal/name.h"
-#include "source/ready.h"
-#include "source/shift.h"
-#include "source/survey.h"
-
+/*
+ * How a spool's files are taken exactly once. A run claims a batch of files by renaming them into
+ * a new folder, DIR/.sagabox/ID, whose .lock it holds. Then, each step durable before the next
+ * begins:
+ *
+ *     1. the renames;
+ *     2. one commit, with the messages and a NAME_SOURCE "ID/NAME" for each file;
+ *     3. the removal of the files;
+ *     4. a commit that forgets the names; and at last the folder goes.
+ *
+ * So a folder that can be locked is a dead run's, and its names say which files are in the box.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/file.h>
 #include <unistd.h>
+
+#include "base/file.h"
+#include "base/random.h"
+#include "journal/name.h"
+#include "source/shift.h"
+#include "source/spool.h"
 
 #define LOCK ".lock"
 
@@ -20,7 +29,7 @@ struct claim {
     bool in_box;
 };
 
-struct batch {
+struct claim_folder {
     struct spool *spool;
     const char *id;
     const char *folder;
@@ -28,6 +37,7 @@ struct batch {
     struct claim *claims;
     size_t count;
     struct shifts shifts;
+    struct survey left; /* what a dead run had in it */
 };
 
 static const char *claims_folder(struct spool *spool)
@@ -35,17 +45,17 @@ static const char *claims_folder(struct spool *spool)
     return spool_path(spool, spool->directory, ".sagabox");
 }
 
-static struct span key_of(const struct batch *batch, const char *name)
+static struct span key_of(const struct claim_folder *batch, const char *name)
 {
-    return span_of(arena_printf(&batch->spool->arena, "claim:%s/%s", batch->id, name));
+    return span_of(arena_printf(&batch->spool->source->arena, "claim:%s/%s", batch->id, name));
 }
 
 static const char *marker_of(struct spool *spool, const char *name)
 {
-    return spool_marker_of(spool->options, name, &spool->arena);
+    return spool_marker_of(spool->options, name, &spool->source->arena);
 }
 
-static const char *lock_path(const struct batch *batch)
+static const char *lock_path(const struct claim_folder *batch)
 {
     return spool_path(batch->spool, batch->folder, LOCK);
 }
@@ -54,7 +64,7 @@ static const char *lock_path(const struct batch *batch)
  * Fails with EWOULDBLOCK if a live run has it, and ENOENT if one has just finished it. NFS shares a
  * lock between hosts only if it is on a regular file that is open for writing.
  */
-static bool lock_batch(struct batch *batch, const char *id)
+static bool lock_batch(struct claim_folder *batch, const char *id)
 {
     struct stat held, named;
 
@@ -75,14 +85,14 @@ static bool lock_batch(struct batch *batch, const char *id)
 }
 
 /* Until a new folder is locked, another run may take it for a dead one's. Then it starts over. */
-static bool create_batch(struct batch *batch, struct error *error)
+static bool create_batch(struct claim_folder *batch, struct error *error)
 {
     struct spool *spool = batch->spool;
 
     for (;;) {
-        const char *id = arena_printf(&spool->arena, "%016" PRIx64, (uint64_t)random_id());
+        const char *id = arena_printf(&spool->source->arena, "%016" PRIx64, (uint64_t)random_id());
         if (!file_make_directories(AT_FDCWD, spool_path(spool, claims_folder(spool), id), 0777))
-            return error_system(error, "%s: cannot claim its files", spool->options->directory);
+            return error_system(error, "%s: cannot claim its files", spool->source->options.spool);
         if (lock_batch(batch, id))
             return true;
         if (errno != EWOULDBLOCK && errno != ENOENT)
@@ -91,7 +101,7 @@ static bool create_batch(struct batch *batch, struct error *error)
 }
 
 /* The marker goes first, so that it is never left to vouch for the next file of that name. */
-static void claim_file(struct batch *batch, const struct spool_file *file)
+static void claim_file(struct claim_folder *batch, const struct spool_file *file)
 {
     struct spool *spool = batch->spool;
     const char *marker = marker_of(spool, file->name);
@@ -105,13 +115,13 @@ static void claim_file(struct batch *batch, const struct spool_file *file)
     }
     error_fill_system(&cause, "%s: cannot claim it", file->name);
     if (cause.status != STATUS_MISSING)
-        spool_shelve(spool, file, &cause);
+        spool_refuse(spool, file, &cause);
     if (marker && marked)
         shift_file(&batch->shifts, batch->folder, spool->directory, marker);
 }
 
 /* If its name has been taken again it stays claimed, and the next run tries it there. */
-static void give_back(struct batch *batch, const char *name)
+static void give_back(struct claim_folder *batch, const char *name)
 {
     struct spool *spool = batch->spool;
 
@@ -121,7 +131,7 @@ static void give_back(struct batch *batch, const char *name)
         shift_file(&batch->shifts, batch->folder, spool->directory, marker_of(spool, name));
 }
 
-static bool dispose(struct batch *batch, const char *name)
+static bool dispose(struct claim_folder *batch, const char *name)
 {
     const char *done = batch->spool->options->done;
 
@@ -130,7 +140,7 @@ static bool dispose(struct batch *batch, const char *name)
 }
 
 /* The marker goes first, since one that is found alone is given back. */
-static void remove_file(struct batch *batch, const struct spool_file *file)
+static void remove_file(struct claim_folder *batch, const struct spool_file *file)
 {
     struct spool *spool = batch->spool;
     struct error cause;
@@ -143,30 +153,29 @@ static void remove_file(struct batch *batch, const struct spool_file *file)
                "%s: is in the box, but cannot be %s %s: %s; later runs retry only that", file->name,
                spool->options->done ? "moved to" : "removed from",
                spool->options->done ? spool->options->done : batch->folder, strerror(errno));
-    spool_shelve(spool, file, &cause);
+    spool_refuse(spool, file, &cause);
 }
 
-static bool commit_claims(struct batch *batch, struct error *error)
+static bool read_claims(struct claim_folder *batch, struct error *error)
 {
     struct spool *spool = batch->spool;
-    struct name *names = arena_take(&spool->arena, batch->count * sizeof *names);
-    size_t count = 0;
 
     if (!shifts_sync(&batch->shifts, error))
         return false;
     for (struct claim *claim = batch->claims; claim < batch->claims + batch->count; claim++) {
         const char *path = spool_path(spool, batch->folder, claim->file->name);
-        if (claim->in_box || spool_is_over(spool) || !ready_read(spool, claim->file, path))
+        if (claim->in_box || source_is_over(spool->source) || !ready_read(spool, claim->file, path))
             continue;
         claim->in_box = true;
-        names[count++] = (struct name){NAME_SOURCE, .key = key_of(batch, claim->file->name)};
+        source_remember(spool->source,
+                        (struct name){NAME_SOURCE, .key = key_of(batch, claim->file->name)});
     }
-    return intake_commit_names(spool->intake, names, count, error);
+    return true;
 }
 
-static bool forget_batch(struct batch *batch, struct error *error)
+static bool forget_batch(struct claim_folder *batch, struct error *error)
 {
-    struct journal *journal = batch->spool->intake->journal;
+    struct journal *journal = batch->spool->source->intake->journal;
 
     if (!file_sync_directory(AT_FDCWD, batch->folder))
         return error_system(error, "%s", batch->folder);
@@ -180,11 +189,10 @@ static bool forget_batch(struct batch *batch, struct error *error)
     return true;
 }
 
-/* After a failure the files stay claimed: only the box can say whether the commit happened. */
-static bool finish_batch(struct batch *batch, struct error *error)
+bool claims_acknowledge(struct spool *spool, struct error *error)
 {
-    if (!commit_claims(batch, error))
-        return false;
+    struct claim_folder *batch = spool->claimed;
+
     for (const struct claim *claim = batch->claims; claim < batch->claims + batch->count; claim++) {
         if (claim->in_box)
             remove_file(batch, claim->file);
@@ -192,39 +200,54 @@ static bool finish_batch(struct batch *batch, struct error *error)
             give_back(batch, claim->file->name);
     }
     return shifts_sync(&batch->shifts, error) &&
-           (!shift_prune(batch->folder, &batch->spool->arena) || forget_batch(batch, error));
+           (!shift_prune(batch->folder, &batch->spool->source->arena) ||
+            forget_batch(batch, error));
 }
 
-static struct batch empty_batch(struct spool *spool)
+static struct claim_folder *new_batch(struct spool *spool)
 {
-    return (struct batch){spool, .lock = -1, .shifts.arena = &spool->arena};
+    struct claim_folder *batch = arena_take(&spool->source->arena, sizeof *batch);
+
+    *batch = (struct claim_folder){spool, .lock = -1, .shifts.arena = &spool->source->arena};
+    return spool->claimed = batch;
+}
+
+void claims_close(struct spool *spool)
+{
+    if (!spool->claimed)
+        return;
+    file_close(&spool->claimed->lock);
+    survey_release(&spool->claimed->left);
+    spool->claimed = NULL;
 }
 
 bool claims_take(struct spool *spool, const struct spool_file *files, size_t count,
                  struct error *error)
 {
-    struct batch batch = empty_batch(spool);
+    struct claim_folder *batch = new_batch(spool);
 
-    batch.claims = arena_take(&spool->arena, count * sizeof *batch.claims);
+    batch->claims = arena_take(&spool->source->arena, count * sizeof *batch->claims);
     for (size_t i = 0; i < count; i++) {
         if (!ready_check(spool, &files[i]))
             continue;
-        if (batch.lock < 0 &&
-            !(journal_check_room(spool->intake->journal, 0, error) && create_batch(&batch, error)))
+        if (batch->lock < 0 && !(journal_check_room(spool->source->intake->journal, 0, error) &&
+                                 create_batch(batch, error)))
             return false;
-        claim_file(&batch, &files[i]);
+        claim_file(batch, &files[i]);
     }
-    bool ok = batch.lock < 0 || finish_batch(&batch, error);
-    file_close(&batch.lock);
-    return ok;
+    if (batch->lock >= 0)
+        return read_claims(batch, error);
+    claims_close(spool);
+    return true;
 }
 
 /* A marker alone means that its run died before it could claim the file. */
-static void recover_marker(struct batch *batch, const char *name, struct span marked)
+static void recover_marker(struct claim_folder *batch, const char *name, struct span marked)
 {
     struct spool *spool = batch->spool;
 
-    if (access(spool_path(spool, batch->folder, arena_text(&spool->arena, marked)), F_OK) != 0 &&
+    if (access(spool_path(spool, batch->folder, arena_text(&spool->source->arena, marked)), F_OK) !=
+            0 &&
         !shift_file(&batch->shifts, batch->folder, spool->directory, name) && errno == EEXIST)
         unlink(spool_path(spool, batch->folder, name));
 }
@@ -238,7 +261,7 @@ static bool is_half_back(struct spool *spool, const struct spool_file *file)
            status.st_ino == file->inode;
 }
 
-static void recover_file(struct batch *batch, const struct spool_file *file)
+static void recover_file(struct claim_folder *batch, const struct spool_file *file)
 {
     struct spool *spool = batch->spool;
     struct span marked = spool_marked_by(spool->options, file->name);
@@ -246,10 +269,10 @@ static void recover_file(struct batch *batch, const struct spool_file *file)
 
     if (marked.size > 0)
         recover_marker(batch, file->name, marked);
-    if (!spool_chooses(spool->options, file->name) || spool_is_shelved(spool, file))
+    if (!spool_chooses(spool->options, file->name) || spool_is_refused(spool, file))
         return;
-    bool in_box = name_find(spool->intake->journal, NAME_SOURCE, key_of(batch, file->name), &name,
-                            &spool->arena);
+    bool in_box = name_find(spool->source->intake->journal, NAME_SOURCE, key_of(batch, file->name),
+                            &name, &spool->source->arena);
     if (!in_box && is_half_back(spool, file)) {
         give_back(batch, file->name);
         return;
@@ -263,33 +286,35 @@ static void recover_file(struct batch *batch, const struct spool_file *file)
 
 static bool recover_batch(struct spool *spool, const char *id, struct error *error)
 {
-    struct batch batch = empty_batch(spool);
-    struct survey survey = {0};
+    struct claim_folder *batch = new_batch(spool);
 
-    if (!lock_batch(&batch, id))
+    if (!lock_batch(batch, arena_text(&spool->source->arena, span_of(id)))) {
+        spool->claimed = NULL;
         return errno == EWOULDBLOCK || errno == ENOENT || errno == ENOTDIR ||
-               error_system(error, "%s", batch.folder);
-    journal_catch_up(spool->intake->journal);
-    bool ok = survey_folder(spool, batch.folder, &survey, error);
-    batch.claims = arena_take(&spool->arena, survey.count * sizeof *batch.claims);
-    for (size_t i = 0; i < survey.count; i++)
-        recover_file(&batch, &survey.files[i]);
-    ok = ok && journal_check(spool->intake->journal, error) && finish_batch(&batch, error);
-    survey_release(&survey);
-    file_close(&batch.lock);
-    return ok;
+               error_system(error, "%s", batch->folder);
+    }
+    journal_catch_up(spool->source->intake->journal);
+    if (!survey_folder(spool, batch->folder, &batch->left, error))
+        return false;
+    batch->claims = arena_take(&spool->source->arena, batch->left.count * sizeof *batch->claims);
+    for (size_t i = 0; i < batch->left.count; i++)
+        recover_file(batch, &batch->left.files[i]);
+    return journal_check(spool->source->intake->journal, error) && read_claims(batch, error);
 }
 
 bool claims_recover(struct spool *spool, struct error *error)
 {
     /* Whoever can drop files here must not be able to point it elsewhere. */
-    DIR *folder = file_list(AT_FDCWD, claims_folder(spool));
-    bool ok = true;
-
-    if (!folder)
+    if (!spool->claim_folders &&
+        !(spool->claim_folders = file_list(AT_FDCWD, claims_folder(spool))))
         return errno == ENOENT || error_system(error, "%s", claims_folder(spool));
-    for (const struct dirent *entry; ok && (entry = readdir(folder)); arena_reset(&spool->arena))
-        ok = entry->d_name[0] == '.' || recover_batch(spool, entry->d_name, error);
-    closedir(folder);
-    return ok;
+    for (const struct dirent *entry; (entry = readdir(spool->claim_folders));) {
+        if (entry->d_name[0] != '.' && !recover_batch(spool, entry->d_name, error))
+            return false;
+        if (spool->claimed)
+            return true;
+    }
+    closedir(spool->claim_folders);
+    spool->claim_folders = NULL;
+    return true;
 }

@@ -8,37 +8,69 @@
  * A run first finishes these steps for any names that are left, and only then asks for rows. So a
  * row whose key still has a name is one that is in the box, and any other row is a new one.
  */
-#include "source/source.h"
-
-#include "base/memory.h"
-#include "base/random.h"
-#include "format/lines.h"
-#include "intake/input.h"
-#include "journal/name.h"
-
 #include <inttypes.h>
 #include <sha2.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "client/database.h"
+#include "format/lines.h"
+#include "intake/input.h"
+#include "journal/name.h"
+#include "process/courier.h"
+#include "source/source.h"
+
 enum { BATCH_ROWS = 1024, BATCH_BYTES = 2 << 20 };
 
-struct batch {
+struct row_options {
+    const char *sql;
+    const char *after;
+};
+
+static struct row_options given;
+
+static const struct option_row option_rows[] = {
+    {"sql", 0, OPTION_TEXT, offsetof(struct row_options, sql), "QUERY",
+     "take each of its rows, as JSON"},
+    {"after", 0, OPTION_TEXT, offsetof(struct row_options, after), "STATEMENT",
+     "run this for each, once it is stored"},
+    {0},
+};
+
+struct row_plan {
+    struct database database;
+    const struct query *query;
+    const struct query *after;
+    const struct expression *key; /* with `after` */
+};
+
+struct row_source {
     struct source *source;
+    const struct row_plan *plan;
+    enum { ROWS_RESTING, ROWS_RECOVERING, ROWS_READING } stage;
+    struct name recovered; /* the last that an earlier run left; its key is in `key` */
+    struct buffer key;
+    int scratch; /* the helper writes the query's rows here */
+    struct file_stream file;
+    struct lines lines;
+    size_t outstanding;
     char prefix[sizeof "row:" + SHA256_DIGEST_STRING_LENGTH]; /* of this query's names */
     struct name names[BATCH_ROWS];                            /* their data is the row */
     size_t count;
     size_t size;
 };
 
-static bool is_full(const struct batch *batch)
+static bool is_full(const struct row_source *rows)
 {
-    return batch->count == BATCH_ROWS || batch->size >= BATCH_BYTES;
+    return rows->count == BATCH_ROWS || rows->size >= BATCH_BYTES;
 }
 
-static void add_name(struct batch *batch, const struct name *name)
+static void add_name(struct row_source *rows, const struct name *name)
 {
-    batch->names[batch->count++] = *name;
-    batch->size += name->data.size;
+    rows->names[rows->count++] = *name;
+    rows->size += name->data.size;
 }
 
 static struct message message_of(struct span row)
@@ -46,68 +78,72 @@ static struct message message_of(struct span row)
     return (struct message){.format = FORMAT_JSON, .body = body_of(row)};
 }
 
-static bool bind_after(const struct source *source, struct span row, struct buffer *to,
+static bool bind_after(const struct row_source *rows, struct span row, struct buffer *to,
                        struct error *error)
 {
     struct message message = message_of(row);
 
-    return query_bind(source->plan->after, &message, to, error) || error_context(error, "--after");
+    return query_bind(rows->plan->after, &message, to, error) || error_context(error, "--after");
 }
 
-static void call(struct source *source, const struct database_link *link,
+static void call(struct row_source *rows, const struct database_link *link,
                  const struct transaction *transaction, int64_t key, struct call *made)
 {
+    struct source *source = rows->source;
+
     *made = (struct call){.key = span_of(arena_printf(&source->arena, "after-%016" PRIx64, key)),
                           .arena = &source->arena,
                           .ended = source_call_ended,
-                          .context = source};
-    source->outstanding++;
+                          .context = &rows->outstanding};
+    rows->outstanding++;
     database_call(link, transaction, made);
 }
 
-static bool reach(struct source *source, struct database_link *link, struct error *error)
+static bool reach(struct row_source *rows, struct database_link *link, struct error *error)
 {
-    return database_reach(&source->plan->database, &source->supervisor, source, link,
+    struct source *source = rows->source;
+
+    return database_reach(&rows->plan->database, source->intake->supervisor, source, link,
                           &source->arena, error);
 }
 
-static bool call_afters(struct batch *batch, struct call *calls, struct error *error)
+static bool call_afters(struct row_source *rows, struct call *calls, struct error *error)
 {
-    struct source *source = batch->source;
+    struct source *source = rows->source;
     struct buffer statements = {0};
     struct database_link link;
     struct error cause;
 
-    if (!reach(source, &link, error))
+    if (!reach(rows, &link, error))
         return false;
-    for (size_t i = 0; i < batch->count; i++, statements.size = 0) {
-        if (bind_after(source, batch->names[i].data, &statements, &cause))
-            call(source, &link, &(struct transaction){buffer_span(&statements), UNSET, false, 0},
-                 batch->names[i].seq, &calls[i]);
+    for (size_t i = 0; i < rows->count; i++, statements.size = 0) {
+        if (bind_after(rows, rows->names[i].data, &statements, &cause))
+            call(rows, &link, &(struct transaction){buffer_span(&statements), UNSET, false, 0},
+                 rows->names[i].seq, &calls[i]);
         else
             calls[i].outcome = (struct outcome){
                 OUTCOME_BAD, .reason = arena_copy(&source->arena, span_of(cause.text))};
     }
     buffer_release(&statements);
-    source_await(source);
+    source_await(source, &rows->outstanding);
     return true;
 }
 
 /* Steps 2 and 3. */
-static bool finish_batch(struct batch *batch, struct error *error)
+static bool run_afters(struct row_source *rows, struct error *error)
 {
-    struct source *source = batch->source;
+    struct source *source = rows->source;
     struct journal *journal = source->intake->journal;
-    struct call *calls = arena_take(&source->arena, batch->count * sizeof *calls);
-    size_t count = batch->count;
+    struct call *calls = arena_take(&source->arena, rows->count * sizeof *calls);
+    size_t count = rows->count;
 
-    if (count == 0 || !call_afters(batch, calls, error))
+    if (count == 0 || !call_afters(rows, calls, error))
         return count == 0;
-    batch->count = batch->size = 0;
+    rows->count = rows->size = 0;
     journal_begin(journal);
     for (size_t i = 0; i < count; i++)
         if (calls[i].outcome.kind == OUTCOME_OK)
-            name_delete(journal, &batch->names[i]);
+            name_delete(journal, &rows->names[i]);
     bool ok = journal_commit(journal, error);
     for (size_t i = 0; ok && i < count; i++)
         if ((ok = source_check_call(source, &calls[i], error)) &&
@@ -115,141 +151,224 @@ static bool finish_batch(struct batch *batch, struct error *error)
             source_complain(source, STATUS_IO,
                             "row %.*s: is in the box, but --after failed: %.*s; later runs retry "
                             "only that",
-                            SPAN_ARGS(span_after(batch->names[i].key, strlen(batch->prefix))),
+                            SPAN_ARGS(span_after(rows->names[i].key, strlen(rows->prefix))),
                             SPAN_ARGS(calls[i].outcome.reason));
     return ok;
 }
 
-static bool recover(struct batch *batch, struct error *error)
+/* Takes up the next of the names that earlier runs have left. */
+static bool recover(struct row_source *rows, struct error *error)
 {
-    struct source *source = batch->source;
+    struct source *source = rows->source;
     struct journal *journal = source->intake->journal;
-    struct name name = {NAME_SOURCE, span_of(batch->prefix), .ref = INT64_MAX};
-    struct buffer key = {0};
-    bool ok = true;
+    struct name name = rows->recovered;
 
-    while (ok &&
+    while (!is_full(rows) &&
            (name_next(journal, &name, &source->arena) ||
             name_next_key(journal, &name, &source->arena)) &&
-           span_starts(name.key, span_of(batch->prefix))) {
-        add_name(batch, &name);
-        if (!is_full(batch))
-            continue;
-        struct buffer last = {0};
-        buffer_add(&last, name.key);
-        ok = finish_batch(batch, error);
-        arena_reset(&source->arena);
-        buffer_release(&key);
-        key = last;
-        name.key = buffer_span(&key);
+           span_starts(name.key, span_of(rows->prefix))) {
+        add_name(rows, &name);
+        rows->recovered = name;
     }
-    ok = ok && journal_check(journal, error) && finish_batch(batch, error);
-    buffer_release(&key);
-    return ok;
+    if (rows->count > 0) {
+        struct span key = arena_copy(&source->arena, rows->recovered.key);
+        rows->key.size = 0;
+        buffer_add(&rows->key, key);
+        rows->recovered.key = buffer_span(&rows->key);
+    }
+    return journal_check(journal, error);
 }
 
-static bool run_query(struct source *source, struct error *error)
+static bool run_query(struct row_source *rows, struct error *error)
 {
+    struct source *source = rows->source;
     struct message none = message_of(SPAN("{}"));
     struct buffer statement = {0};
     struct database_link link;
     struct call query;
-    bool ok =
-        query_bind(source->plan->query, &none, &statement, error) && reach(source, &link, error);
+    bool ok = query_bind(rows->plan->query, &none, &statement, error) && reach(rows, &link, error);
 
     if (ok)
-        call(source, &link,
-             &(struct transaction){buffer_span(&statement), UNSET, false, source->scratch}, 0,
+        call(rows, &link,
+             &(struct transaction){buffer_span(&statement), UNSET, false, rows->scratch}, 0,
              &query);
     buffer_release(&statement);
-    source_await(source);
+    source_await(source, &rows->outstanding);
     return ok && source_check_call(source, &query, error) &&
            (query.outcome.kind == OUTCOME_OK ||
             error_set(error, STATUS_MALFORMED, "--sql: %.*s", SPAN_ARGS(query.outcome.reason))) &&
-           (lseek(source->scratch, 0, SEEK_SET) == 0 || error_system(error, "its rows"));
+           (lseek(rows->scratch, 0, SEEK_SET) == 0 || error_system(error, "its rows"));
 }
 
 /* A row is taken only if --after will be able to run for it. */
-static bool name_row(struct batch *batch, struct span row, struct name *name, struct error *error)
+static bool name_row(struct row_source *rows, struct span row, struct name *name,
+                     struct error *error)
 {
-    struct source *source = batch->source;
+    struct source *source = rows->source;
     struct message message = message_of(row);
     struct buffer bytes = {0};
     struct span key = {0};
-    bool ok = (expression_key(source->plan->key, &message, &source->arena, &key, error) ||
+    bool ok = (expression_key(rows->plan->key, &message, &source->arena, &key, error) ||
                error_context(error, "--key-from")) &&
-              bind_after(source, row, &bytes, error);
+              bind_after(rows, row, &bytes, error);
 
     bytes.size = 0;
-    buffer_add_text(&bytes, batch->prefix);
+    buffer_add_text(&bytes, rows->prefix);
     buffer_add(&bytes, key);
     *name = (struct name){NAME_SOURCE, arena_keep(&bytes, &source->arena), .seq = random_id(),
                           .data = arena_copy(&source->arena, row)};
     return ok;
 }
 
-static void take_row(struct batch *batch, struct span row)
+static void take_row(struct row_source *rows, struct span row)
 {
-    struct source *source = batch->source;
-    const char *from = source->plan->options.from;
+    struct source *source = rows->source;
+    const char *from = source->options.from;
     struct body body = body_of(row);
     struct input input = {.source = from, .fd = -1, .size = -1, .body = &body};
     struct name name = {.data = row};
     struct error cause;
 
-    if (source->plan->after && !name_row(batch, row, &name, &cause))
+    if (rows->plan->after && !name_row(rows, row, &name, &cause))
         source_complain(source, STATUS_ATTENTION, "%s: a row is left where it is: %s", from,
                         cause.text);
-    else if (source->plan->after && name_find(source->intake->journal, NAME_SOURCE, name.key,
-                                              &(struct name){0}, &source->arena))
-        batch->size += row.size;
+    else if (rows->plan->after && name_find(source->intake->journal, NAME_SOURCE, name.key,
+                                            &(struct name){0}, &source->arena))
+        rows->size += row.size;
     else if (input_read(source->intake, &input, &cause))
-        add_name(batch, &name);
+        add_name(rows, &name);
     else
         source_complain(source, cause.status, "%s", cause.text);
 }
 
-static bool commit_batch(struct batch *batch, struct error *error)
+static bool take_rows(struct row_source *rows, struct error *error)
 {
-    struct source *source = batch->source;
-    bool guarded = source->plan->after && batch->count > 0;
-    bool ok =
-        intake_commit_names(source->intake, batch->names, guarded ? batch->count : 0, error) &&
-        (!guarded || finish_batch(batch, error));
-
-    batch->count = batch->size = 0;
-    arena_reset(&source->arena);
-    return ok;
-}
-
-static bool take_rows(struct batch *batch, struct error *error)
-{
-    struct file_stream file = stream_of_file(batch->source->scratch);
-    struct lines lines = {.stream = &file.stream};
-    bool ok;
-
-    while ((ok = lines_next_upto(&lines, SIZE_MAX, error)) && !lines.ended) {
-        take_row(batch, lines.part);
-        if (is_full(batch) && (!(ok = commit_batch(batch, error)) || source_is_over(batch->source)))
+    while (!is_full(rows)) {
+        if (!lines_next_upto(&rows->lines, SIZE_MAX, error))
+            return false;
+        if (rows->lines.ended)
             break;
+        take_row(rows, rows->lines.part);
     }
-    stream_release(&file.stream);
-    return ok && commit_batch(batch, error);
+    for (size_t i = 0; rows->plan->after && i < rows->count; i++)
+        source_remember(rows->source, rows->names[i]);
+    return true;
 }
 
-bool source_take_rows(struct source *source, struct error *error)
+static bool take(struct source *source, struct error *error)
 {
-    const struct source_plan *plan = source->plan;
-    struct span identity =
-        span_of(arena_printf(&source->arena, "%s\n%s", plan->database.name, plan->options.sql));
-    struct batch batch = {source, "row:", .count = 0};
+    struct row_source *rows = source->own;
     bool held = true;
 
-    SHA256Data((const uint8_t *)identity.data, identity.size, batch.prefix + strlen("row:"));
     /* Two runs could both see a row, and the slower find its name already forgotten. */
-    struct span lease = span_of(arena_printf(&source->arena, "taking:%s", batch.prefix));
-    if (plan->after &&
-        !(source_lease(source, lease, &held, error) && (!held || recover(&batch, error))))
+    if (rows->stage == ROWS_RESTING && rows->plan->after) {
+        if (!source_lease(source, span_of(arena_printf(&source->arena, "taking:%s", rows->prefix)),
+                          &held, error))
+            return false;
+        rows->recovered = (struct name){NAME_SOURCE, span_of(rows->prefix), .ref = INT64_MAX};
+        rows->stage = held ? ROWS_RECOVERING : ROWS_RESTING;
+    }
+    if (rows->stage == ROWS_RECOVERING && !recover(rows, error))
         return false;
-    return !held || (run_query(source, error) && take_rows(&batch, error));
+    if (!held || rows->count > 0)
+        return true;
+    if (rows->stage != ROWS_READING) {
+        stream_release(&rows->file.stream);
+        rows->file = stream_of_file(rows->scratch);
+        rows->lines = (struct lines){.stream = &rows->file.stream};
+        rows->stage = ROWS_READING;
+        if (!run_query(rows, error))
+            return false;
+    }
+    return take_rows(rows, error);
 }
+
+static bool acknowledge(struct source *source, bool called_off, struct error *error)
+{
+    struct row_source *rows = source->own;
+
+    (void)called_off;
+    if (rows->plan->after && !run_afters(rows, error))
+        return false;
+    rows->count = rows->size = 0;
+    if (rows->stage == ROWS_READING && rows->lines.ended)
+        rows->stage = ROWS_RESTING;
+    if (rows->stage == ROWS_RESTING)
+        source_end_poll(source);
+    return true;
+}
+
+static bool open_rows(struct source *source, struct error *error)
+{
+    struct row_source *rows = source->own;
+
+    rows->source = source;
+    rows->plan = source->plan;
+    struct span identity =
+        span_of(arena_printf(&source->arena, "%s\n%s", rows->plan->database.name, given.sql));
+    SHA256Data((const uint8_t *)identity.data, identity.size, stpcpy(rows->prefix, "row:"));
+    return source_open_scratch(source, &rows->scratch, error);
+}
+
+static void close_rows(struct source *source)
+{
+    struct row_source *rows = source->own;
+
+    file_close(&rows->scratch);
+    stream_release(&rows->file.stream);
+    buffer_release(&rows->key);
+}
+
+static bool is_chosen(const struct source_options *options)
+{
+    return options->from && database_is_named(options->from);
+}
+
+static bool check_options(const struct source *source, const struct intake_options *intake,
+                          struct error *error)
+{
+    if (!given.sql)
+        return error_set(error, STATUS_USAGE, "--from a database needs --sql QUERY");
+    if (intake->key)
+        return error_set(error, STATUS_USAGE, "-k would give every row one key; use --key-from");
+    return intake->key_from || !(given.after || source->options.follow) ||
+           error_set(error, STATUS_USAGE,
+                     "%s needs --key-from EXPR, to know a row that is in the box already",
+                     given.after ? "--after" : "-f");
+}
+
+/* With --after, the key is taken out of `intake`, since it is not to outlast the gap that it
+ * guards. */
+static bool compile(struct source *source, struct intake_options *intake, struct arena *arena,
+                    struct error *error)
+{
+    struct row_plan *plan = arena_new(arena, sizeof *plan);
+
+    source->plan = plan;
+    if (!database_open(&plan->database, source->options.from, NULL, arena, error) ||
+        !check_options(source, intake, error))
+        return false;
+    if (!(plan->query = query_compile(given.sql, plan->database.dialect, arena, error)))
+        return error_context(error, "--sql");
+    if (plan->query->next || plan->query->parameters)
+        return error_set(error, STATUS_MALFORMED, "--sql: must be one query, with no :name in it");
+    if (!given.after)
+        return true;
+    if (!(plan->after = query_compile(given.after, plan->database.dialect, arena, error)))
+        return error_context(error, "--after");
+    plan->key = expression_compile(span_of(intake->key_from), arena, error);
+    intake->key_from = NULL;
+    return plan->key || error_context(error, "--key-from");
+}
+
+const struct source_type database_source = {"--from",
+                                            is_chosen,
+                                            {option_rows, &given},
+                                            "--from, with a database",
+                                            sizeof(struct row_source),
+                                            .polls = true,
+                                            .compile = compile,
+                                            .open = open_rows,
+                                            .take = take,
+                                            .acknowledge = acknowledge,
+                                            .close = close_rows};

@@ -1,24 +1,25 @@
-#include "source/kept.h"
+/*
+ * --keep: files stay where they are, and the commit that takes one remembers it under NAME_SOURCE.
+ * It is new again once its contents or its mtime change. No lock on the spool would hold across
+ * hosts, so if another run has taken a file meanwhile, the commit is called off and tried anew.
+ */
+#include <sha2.h>
 
 #include "base/clock.h"
 #include "base/pack.h"
 #include "base/random.h"
 #include "journal/home.h"
 #include "journal/name.h"
-#include "source/ready.h"
+#include "source/spool.h"
 
-#include <sha2.h>
-
-struct memory {
+struct kept_file {
     struct name name;
     uint64_t before; /* what `recall` gave before the file was read */
 };
 
-struct memories {
-    struct spool *spool;
-    struct memory *items;
+struct kept_batch {
+    struct kept_file *items;
     size_t count;
-    bool outdated;
 };
 
 /*
@@ -72,17 +73,17 @@ static uint64_t recall(struct spool *spool, struct span key)
     uint64_t digest = 0;
 
     for (struct name known = {NAME_SOURCE, key, .ref = -1};
-         name_next(spool->intake->journal, &known, &spool->arena);)
+         name_next(spool->source->intake->journal, &known, &spool->source->arena);)
         digest = random_digest(digest, known.data);
     return digest;
 }
 
 /* Reads the file if it is new. True if the memory is to be stored. */
-static bool consider(struct spool *spool, const struct spool_file *file, struct memory *memory)
+static bool consider(struct spool *spool, const struct spool_file *file, struct kept_file *memory)
 {
     struct name *name = &memory->name;
-    struct journal *journal = spool->intake->journal;
-    struct arena *arena = &spool->arena;
+    struct journal *journal = spool->source->intake->journal;
+    struct arena *arena = &spool->source->arena;
     const char *path = spool_path(spool, spool->directory, file->name);
     struct span key = span_of(arena_printf(arena, "kept:%s", path));
     struct error cause;
@@ -92,44 +93,31 @@ static bool consider(struct spool *spool, const struct spool_file *file, struct 
             clock_now() - known.at <= SPOOL_RENEWAL)
             return false;
     /* Each host has its own entry, since one path may be one directory for all, or one for each. */
-    *memory = (struct memory){{NAME_SOURCE, key, .seq = home_mark(journal)}, recall(spool, key)};
+    *memory = (struct kept_file){{NAME_SOURCE, key, .seq = home_mark(journal)}, recall(spool, key)};
     if (!ready_check(spool, file))
         return false;
     if (describe(file, path, arena, &name->data))
         return is_known(journal, name, arena) || ready_read(spool, file, path);
     error_fill_system(&cause, "%s", file->name);
-    spool_shelve(spool, file, &cause);
+    spool_refuse(spool, file, &cause);
     return false;
 }
 
-static bool remember(void *context)
+bool kept_check(struct spool *spool)
 {
-    struct memories *memories = context;
-
-    for (size_t i = 0; i < memories->count; i++)
-        memories->outdated |=
-            recall(memories->spool, memories->items[i].name.key) != memories->items[i].before;
-    for (size_t i = 0; !memories->outdated && i < memories->count; i++)
-        name_put(memories->spool->intake->journal, &memories->items[i].name);
-    return !memories->outdated;
+    for (size_t i = 0; i < spool->kept->count; i++)
+        if (recall(spool, spool->kept->items[i].name.key) != spool->kept->items[i].before)
+            return false;
+    return true;
 }
 
-bool kept_take(struct spool *spool, const struct spool_file *files, size_t count,
-               struct error *error)
+void kept_take(struct spool *spool, const struct spool_file *files, size_t count)
 {
-    struct intake *intake = spool->intake;
-    struct memories memories = {spool,
-                                .items = arena_take(&spool->arena, count * sizeof *memories.items)};
+    struct kept_batch *kept = spool->kept = arena_new(&spool->source->arena, sizeof *kept);
 
-    do {
-        memories.count = 0;
-        memories.outdated = false;
-        journal_catch_up(intake->journal);
-        for (size_t i = 0; i < count && !spool_is_over(spool); i++)
-            memories.count += consider(spool, &files[i], &memories.items[memories.count]);
-        if (memories.count > 0 &&
-            !intake_commit(intake, intake->parcel, &(struct rider){remember, &memories, 0}, error))
-            return false;
-    } while (memories.outdated);
-    return true;
+    kept->items = arena_take(&spool->source->arena, count * sizeof *kept->items);
+    journal_catch_up(spool->source->intake->journal);
+    for (size_t i = 0; i < count && !source_is_over(spool->source); i++)
+        if (consider(spool, &files[i], &kept->items[kept->count]))
+            source_remember(spool->source, kept->items[kept->count++].name);
 }

@@ -1,13 +1,13 @@
-#include "source/ready.h"
+/* Whether a spool's file can be taken yet, and reading it if so. */
+#include <errno.h>
+#include <fcntl.h>
 
 #include "base/clock.h"
 #include "base/disk.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "intake/input.h"
-
-#include <errno.h>
-#include <fcntl.h>
+#include "source/spool.h"
 
 #define BUSY_PAUSE (SECOND / 2)
 
@@ -39,12 +39,13 @@ static bool open_ready(struct spool *spool, const struct spool_file *file, const
 {
     struct error cause;
 
-    *fd = input_open(spool->intake->journal, path, file->name, O_NOFOLLOW | O_NONBLOCK, &cause);
+    *fd = input_open(spool->source->intake->journal, path, file->name, O_NOFOLLOW | O_NONBLOCK,
+                     &cause);
     if (*fd < 0 && errno == EWOULDBLOCK) /* a file server's client holds a write lease */
         return put_off(spool, BUSY_PAUSE);
     if (*fd < 0) {
         if (cause.status != STATUS_MISSING)
-            spool_shelve(spool, file, &cause);
+            spool_refuse(spool, file, &cause);
         return false;
     }
     enum writers writers = disk_writers(*fd);
@@ -56,7 +57,7 @@ static bool open_ready(struct spool *spool, const struct spool_file *file, const
                "%s: cannot tell whether it is still being written, as it is remote or another "
                "user's; give --marker SUFFIX or --settle D",
                file->name);
-    spool_shelve(spool, file, &cause);
+    spool_refuse(spool, file, &cause);
     return false;
 }
 
@@ -66,15 +67,15 @@ bool ready_check(struct spool *spool, const struct spool_file *file)
     struct error cause;
     int fd;
 
-    if (spool_is_shelved(spool, file))
+    if (spool_is_refused(spool, file))
         return false;
     if (young > 0)
         return put_off(spool, young);
     bool ready = open_ready(spool, file, spool_path(spool, spool->directory, file->name), &fd);
     file_close(&fd);
-    if (ready && !input_check_size(spool->intake->recipe, file->size, &cause)) {
+    if (ready && !input_check_size(spool->source->intake->recipe, file->size, &cause)) {
         error_add_context(&cause, "%s", file->name);
-        spool_shelve(spool, file, &cause);
+        spool_refuse(spool, file, &cause);
         return false;
     }
     return ready;
@@ -86,8 +87,8 @@ bool ready_read(struct spool *spool, const struct spool_file *file, const char *
     struct error cause;
     bool taken = open_ready(spool, file, path, &input.fd);
 
-    if (taken && !(taken = input_read(spool->intake, &input, &cause)))
-        spool_shelve(spool, file, &cause);
+    if (taken && !(taken = input_read(spool->source->intake, &input, &cause)))
+        spool_refuse(spool, file, &cause);
     file_close(&input.fd);
     return taken;
 }

@@ -1,22 +1,23 @@
-/* A remote spool: remote_ask.c asks the server, remote_look.c looks, remote_claims.c claims. */
+/* --from sftp://: remote.c asks the server and looks at its files; remote_claims.c claims them. */
 #pragma once
 
 #include "client/remote.h"
 #include "source/source.h"
+#include "source/spool_options.h"
 
 /* A file as it was last seen. */
-struct sighting {
+struct remote_file {
     const char *name; /* relative to the spool */
     int64_t modified, size;
     int64_t since; /* when it was first seen like this, by clock_steady */
 };
 
-static inline bool sightings_agree(const struct sighting *a, const struct sighting *b)
+static inline bool remote_files_agree(const struct remote_file *a, const struct remote_file *b)
 {
     return a->modified == b->modified && a->size == b->size;
 }
 
-enum source_answer {
+enum remote_answer {
     ANSWER_DONE,
     ANSWER_MISSING,
     ANSWER_EXISTS,
@@ -24,21 +25,44 @@ enum source_answer {
     ANSWER_NONE,    /* the error ends this look */
 };
 
+struct remote_spool {
+    struct source *source;
+    const struct spool_options *options;
+    const char *url;
+    int scratch;               /* the helper copies a file here */
+    struct remote_file *files; /* of the last look, oldest first */
+    size_t count;
+
+    /* The look at hand. */
+    enum { REMOTE_RESTING, REMOTE_RECOVERING, REMOTE_SETTLING, REMOTE_TAKING } stage;
+    int64_t recovered; /* the id of the last claim that was looked at */
+    int64_t looked;    /* by clock_steady */
+    size_t next;
+    struct remote_claim *claims; /* of the batch at hand */
+    size_t claim_count;
+};
+
 /* Makes one call, and waits for it. `output`, if not NULL, lasts as long as the batch. */
-enum source_answer source_ask(struct source *source, struct remote_errand errand,
+enum remote_answer remote_ask(struct remote_spool *spool, struct remote_errand errand,
                               struct span *output, struct error *error);
 
 /* Fills in the time and size of file->name. */
-enum source_answer source_stamp(struct source *source, struct sighting *file, struct error *error);
+enum remote_answer remote_stamp(struct remote_spool *spool, struct remote_file *file,
+                                struct error *error);
 
 /*
  * Reads a file, which is now at `path`, into the intake's parcel. ANSWER_REFUSED if it was not
  * taken: it has changed, as *file then shows, or else stderr has been told why.
  */
-enum source_answer source_read(struct source *source, struct sighting *file, const char *path,
-                               struct error *error);
+enum remote_answer remote_read(struct remote_spool *spool, struct remote_file *file,
+                               const char *path, struct error *error);
 
-/* Claims, commits and removes some files; and does the rest for those that a run left claimed. */
-bool source_claim(struct source *source, const struct sighting *files, size_t count,
-                  struct error *error);
-bool source_recover(struct source *source, struct error *error);
+/* Claims some files, and reads them. */
+bool remote_claim_files(struct remote_spool *spool, const struct remote_file *files, size_t count,
+                        struct error *error);
+/* The same for the next file that a dead run has left claimed, if there is one. */
+bool remote_recover(struct remote_spool *spool, struct error *error);
+/* In a transaction: records how far the batch's claims have come. */
+void remote_store_claims(struct remote_spool *spool);
+/* After the commit: removes the files that are in the box, and gives the others back. */
+bool remote_acknowledge(struct remote_spool *spool, struct error *error);

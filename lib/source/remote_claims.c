@@ -21,35 +21,29 @@
 
 #include <inttypes.h>
 
-struct claim {
+struct remote_claim {
     int64_t id;
     int64_t owner;
-    struct sighting file;
+    struct remote_file file;
     const char *marker; /* or empty */
     bool in_box;
     bool finished;
 };
 
-struct batch {
-    struct source *source;
-    struct claim *claims;
-    size_t count;
-};
-
-static struct name name_of(struct source *source, int64_t id)
+static struct name name_of(struct remote_spool *spool, int64_t id)
 {
-    const char *key = arena_printf(&source->arena, "remote:%s", source->plan->options.from);
+    const char *key = arena_printf(&spool->source->arena, "remote:%s", spool->url);
 
     return (struct name){NAME_SOURCE, span_of(key), .seq = id};
 }
 
-static bool store_claims(void *context)
+void remote_store_claims(struct remote_spool *spool)
 {
-    const struct batch *batch = context;
-    struct journal *journal = batch->source->intake->journal;
+    struct journal *journal = spool->source->intake->journal;
 
-    for (const struct claim *claim = batch->claims; claim < batch->claims + batch->count; claim++) {
-        struct name name = name_of(batch->source, claim->id);
+    for (const struct remote_claim *claim = spool->claims;
+         claim < spool->claims + spool->claim_count; claim++) {
+        struct name name = name_of(spool, claim->id);
         struct buffer data = {0};
         pack_number(&data, owner_id(journal));
         pack_span(&data, span_of(claim->file.name));
@@ -57,111 +51,111 @@ static bool store_claims(void *context)
         pack_number(&data, claim->file.size);
         pack_span(&data, span_of(claim->marker));
         pack_number(&data, claim->in_box);
-        name.data = arena_keep(&data, &batch->source->arena);
+        name.data = arena_keep(&data, &spool->source->arena);
         (claim->finished ? name_delete : name_put)(journal, &name);
     }
-    return true;
 }
 
-static bool commit_claims(struct batch *batch, struct error *error)
+static bool commit_claims(struct remote_spool *spool, struct error *error)
 {
-    journal_begin(batch->source->intake->journal);
-    store_claims(batch);
-    return journal_commit(batch->source->intake->journal, error);
+    journal_begin(spool->source->intake->journal);
+    remote_store_claims(spool);
+    return journal_commit(spool->source->intake->journal, error);
 }
 
 /* The spool's first claim after the one with this id. */
-static bool next_claim(struct source *source, int64_t id, struct claim *claim)
+static bool next_claim(struct remote_spool *spool, int64_t id, struct remote_claim *claim)
 {
-    struct name name = name_of(source, id);
+    struct name name = name_of(spool, id);
 
-    if (!name_next(source->intake->journal, &name, &source->arena))
+    if (!name_next(spool->source->intake->journal, &name, &spool->source->arena))
         return false;
     struct unpacker from = {.rest = name.data};
-    *claim = (struct claim){name.seq, .owner = unpack_number(&from)};
-    claim->file.name = arena_text(&source->arena, unpack_span(&from));
+    *claim = (struct remote_claim){name.seq, .owner = unpack_number(&from)};
+    claim->file.name = arena_text(&spool->source->arena, unpack_span(&from));
     claim->file.modified = unpack_number(&from);
     claim->file.size = unpack_number(&from);
-    claim->marker = arena_text(&source->arena, unpack_span(&from));
+    claim->marker = arena_text(&spool->source->arena, unpack_span(&from));
     claim->in_box = unpack_number(&from);
     return true;
 }
 
 /* Where its file is while it is claimed, or its marker. */
-static const char *place_of(struct source *source, const struct claim *claim, bool marker)
+static const char *place_of(struct remote_spool *spool, const struct remote_claim *claim,
+                            bool marker)
 {
-    return arena_printf(&source->arena, ".sagabox/%016" PRIx64 "%s%.200s", claim->id,
+    return arena_printf(&spool->source->arena, ".sagabox/%016" PRIx64 "%s%.200s", claim->id,
                         marker ? ".marker" : "-", marker ? "" : names_base(claim->file.name));
 }
 
-static enum source_answer move(struct source *source, const char *name, const char *new_name,
+static enum remote_answer move(struct remote_spool *spool, const char *name, const char *new_name,
                                struct error *error)
 {
-    return source_ask(source, (struct remote_errand){REMOTE_MOVE, name, .new_name = new_name}, NULL,
+    return remote_ask(spool, (struct remote_errand){REMOTE_MOVE, name, .new_name = new_name}, NULL,
                       error);
 }
 
-static enum source_answer erase(struct source *source, const char *name, struct error *error)
+static enum remote_answer erase(struct remote_spool *spool, const char *name, struct error *error)
 {
-    return source_ask(source, (struct remote_errand){REMOTE_REMOVE, .name = name}, NULL, error);
+    return remote_ask(spool, (struct remote_errand){REMOTE_REMOVE, .name = name}, NULL, error);
 }
 
 /* The marker goes first, so that it is never left to vouch for the next file of that name. */
-static bool claim_file(struct source *source, const struct claim *claim, struct error *error)
+static bool claim_file(struct remote_spool *spool, const struct remote_claim *claim,
+                       struct error *error)
 {
-    struct sighting marker = {.name = place_of(source, claim, true)};
-    enum source_answer answer =
-        *claim->marker ? move(source, claim->marker, marker.name, error) : ANSWER_DONE;
+    struct remote_file marker = {.name = place_of(spool, claim, true)};
+    enum remote_answer answer =
+        *claim->marker ? move(spool, claim->marker, marker.name, error) : ANSWER_DONE;
 
     if (answer == ANSWER_MISSING)
-        answer = source_stamp(source, &marker, error);
+        answer = remote_stamp(spool, &marker, error);
     if (answer == ANSWER_DONE)
-        answer = move(source, claim->file.name, place_of(source, claim, false), error);
+        answer = move(spool, claim->file.name, place_of(spool, claim, false), error);
     if (answer == ANSWER_REFUSED)
-        source_complain(source, STATUS_IO, "%s: cannot claim it: %s", claim->file.name,
+        source_complain(spool->source, STATUS_IO, "%s: cannot claim it: %s", claim->file.name,
                         error->text);
     return answer != ANSWER_NONE;
 }
 
 /* If its name has been taken again it stays claimed, and the next run tries it there. */
-static bool give_back(struct source *source, struct claim *claim, struct error *error)
+static bool give_back(struct remote_spool *spool, struct remote_claim *claim, struct error *error)
 {
-    enum source_answer answer =
-        move(source, place_of(source, claim, false), claim->file.name, error);
-    const char *marker = place_of(source, claim, true);
+    enum remote_answer answer = move(spool, place_of(spool, claim, false), claim->file.name, error);
+    const char *marker = place_of(spool, claim, true);
 
     if ((answer == ANSWER_DONE || answer == ANSWER_MISSING) && *claim->marker &&
-        (answer = move(source, marker, claim->marker, error)) == ANSWER_EXISTS)
-        answer = erase(source, marker, error);
+        (answer = move(spool, marker, claim->marker, error)) == ANSWER_EXISTS)
+        answer = erase(spool, marker, error);
     claim->finished = answer == ANSWER_DONE || answer == ANSWER_MISSING;
     return answer != ANSWER_NONE;
 }
 
-static enum source_answer dispose(struct source *source, const struct claim *claim, bool marker,
-                                  struct error *error)
+static enum remote_answer dispose(struct remote_spool *spool, const struct remote_claim *claim,
+                                  bool marker, struct error *error)
 {
-    const char *done = source->plan->spool.done, *place = place_of(source, claim, marker);
+    const char *done = spool->options->done, *place = place_of(spool, claim, marker);
 
     if (!done)
-        return erase(source, place, error);
-    const char *path =
-        arena_printf(&source->arena, "%s/%s", done, marker ? claim->marker : claim->file.name);
-    enum source_answer answer = move(source, place, path, error);
+        return erase(spool, place, error);
+    const char *path = arena_printf(&spool->source->arena, "%s/%s", done,
+                                    marker ? claim->marker : claim->file.name);
+    enum remote_answer answer = move(spool, place, path, error);
     if (answer != ANSWER_EXISTS)
         return answer;
-    return move(source, place, arena_printf(&source->arena, "%s.%016" PRIx64, path, claim->id),
-                error);
+    return move(spool, place,
+                arena_printf(&spool->source->arena, "%s.%016" PRIx64, path, claim->id), error);
 }
 
-static bool remove_file(struct source *source, struct claim *claim, struct error *error)
+static bool remove_file(struct remote_spool *spool, struct remote_claim *claim, struct error *error)
 {
-    enum source_answer answer = *claim->marker ? dispose(source, claim, true, error) : ANSWER_DONE;
+    enum remote_answer answer = *claim->marker ? dispose(spool, claim, true, error) : ANSWER_DONE;
 
     if (answer == ANSWER_DONE || answer == ANSWER_MISSING)
-        answer = dispose(source, claim, false, error);
+        answer = dispose(spool, claim, false, error);
     claim->finished = answer == ANSWER_DONE || answer == ANSWER_MISSING;
     if (!claim->finished && answer != ANSWER_NONE)
-        source_complain(source, STATUS_IO,
+        source_complain(spool->source, STATUS_IO,
                         "%s: is in the box, but cannot be removed from .sagabox/: %s; later runs "
                         "retry only that",
                         claim->file.name,
@@ -169,75 +163,77 @@ static bool remove_file(struct source *source, struct claim *claim, struct error
     return answer != ANSWER_NONE;
 }
 
-/* Steps 3 to 5. After a failure the files stay claimed, for the next look to go on with. */
-static bool finish_batch(struct batch *batch, struct error *error)
+static bool read_claims(struct remote_spool *spool, struct error *error)
 {
-    struct source *source = batch->source;
-    struct claim *end = batch->claims + batch->count;
-
-    for (struct claim *claim = batch->claims; claim < end; claim++) {
+    for (struct remote_claim *claim = spool->claims; claim < spool->claims + spool->claim_count;
+         claim++) {
         if (claim->in_box)
             continue;
-        enum source_answer answer =
-            source_read(source, &claim->file, place_of(source, claim, false), error);
+        enum remote_answer answer =
+            remote_read(spool, &claim->file, place_of(spool, claim, false), error);
         if (answer == ANSWER_NONE)
             return false;
         claim->in_box = answer == ANSWER_DONE;
     }
-    bool ok = intake_commit(source->intake, source->intake->parcel,
-                            &(struct rider){store_claims, batch, 0}, error);
-    for (struct claim *claim = batch->claims; ok && claim < end; claim++)
-        ok = (claim->in_box ? remove_file : give_back)(source, claim, error);
-    return ok && commit_claims(batch, error);
+    spool->source->stores = true;
+    return true;
 }
 
-bool source_claim(struct source *source, const struct sighting *files, size_t count,
-                  struct error *error)
+/* Steps 4 and 5. After a failure the files stay claimed, for the next look to go on with. */
+bool remote_acknowledge(struct remote_spool *spool, struct error *error)
 {
-    struct batch batch = {source, arena_take(&source->arena, count * sizeof *batch.claims), count};
+    for (struct remote_claim *claim = spool->claims; claim < spool->claims + spool->claim_count;
+         claim++)
+        if (!(claim->in_box ? remove_file : give_back)(spool, claim, error))
+            return false;
+    return commit_claims(spool, error);
+}
 
+bool remote_claim_files(struct remote_spool *spool, const struct remote_file *files, size_t count,
+                        struct error *error)
+{
+    spool->claims = arena_take(&spool->source->arena, count * sizeof *spool->claims);
+    spool->claim_count = count;
     for (size_t i = 0; i < count; i++) {
-        const char *marker = spool_marker_of(&source->plan->spool, files[i].name, &source->arena);
-        batch.claims[i] =
-            (struct claim){random_id(), .file = files[i], .marker = marker ? marker : ""};
+        const char *marker = spool_marker_of(spool->options, files[i].name, &spool->source->arena);
+        spool->claims[i] =
+            (struct remote_claim){random_id(), .file = files[i], .marker = marker ? marker : ""};
     }
-    bool ok = count == 0 || commit_claims(&batch, error);
+    bool ok = commit_claims(spool, error);
     for (size_t i = 0; ok && i < count; i++)
-        ok = claim_file(source, &batch.claims[i], error);
-    return ok && (count == 0 || finish_batch(&batch, error));
+        ok = claim_file(spool, &spool->claims[i], error);
+    return ok && read_claims(spool, error);
 }
 
-/* Leaves the batch empty unless the claim is this run's, or has now become so. */
-static bool take_over(struct batch *batch, struct error *error)
+/* Leaves the batch empty unless its one claim is this run's, or has now become so. */
+static bool take_over(struct remote_spool *spool, struct error *error)
 {
-    struct journal *journal = batch->source->intake->journal;
-    struct claim *claim = batch->claims, seen = *claim;
+    struct journal *journal = spool->source->intake->journal;
+    struct remote_claim *claim = spool->claims, seen = *claim;
     enum owner_state state = OWNER_REAPED;
 
     if (seen.owner != owner_id(journal) && !reap_and_wait(journal, seen.owner, &state, error))
         return false;
     journal_begin(journal);
-    batch->count = state == OWNER_REAPED && next_claim(batch->source, seen.id - 1, claim) &&
-                   claim->id == seen.id && claim->owner == seen.owner;
-    store_claims(batch);
+    spool->claim_count = state == OWNER_REAPED && next_claim(spool, seen.id - 1, claim) &&
+                         claim->id == seen.id && claim->owner == seen.owner;
+    remote_store_claims(spool);
     return journal_commit(journal, error);
 }
 
-bool source_recover(struct source *source, struct error *error)
+bool remote_recover(struct remote_spool *spool, struct error *error)
 {
-    struct claim claim;
-    bool ok = true;
+    struct remote_claim *claim = spool->claims = arena_take(&spool->source->arena, sizeof *claim);
 
-    for (int64_t id = 0; ok && next_claim(source, id, &claim); arena_reset(&source->arena)) {
-        struct batch batch = {source, &claim, 0};
-        id = claim.id;
-        ok = !spool_chooses(&source->plan->spool, claim.file.name) || take_over(&batch, error);
-        if (!ok || batch.count == 0)
-            continue;
-        if (claim.in_box)
-            source_complain(source, STATUS_OK,
-                            "%s: is in the box already; only its removal is left", claim.file.name);
-        ok = finish_batch(&batch, error);
+    while (spool->claim_count == 0 && next_claim(spool, spool->recovered, claim)) {
+        spool->recovered = claim->id;
+        if (spool_chooses(spool->options, claim->file.name) && !take_over(spool, error))
+            return false;
     }
-    return ok && journal_check(source->intake->journal, error);
+    if (spool->claim_count == 0)
+        return journal_check(spool->source->intake->journal, error);
+    if (claim->in_box)
+        source_complain(spool->source, STATUS_OK,
+                        "%s: is in the box already; only its removal is left", claim->file.name);
+    return read_claims(spool, error);
 }

@@ -1,54 +1,232 @@
 #include "source/source.h"
 
+#include <fcntl.h>
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/pack.h"
 #include "base/random.h"
 #include "base/tool.h"
-#include "journal/name.h"
-#include "loop/reap.h"
-
-#include <fcntl.h>
-#include <stdlib.h>
+#include "process/courier.h"
 
 #define USUAL_POLL (5 * SECOND)
 
 enum { MOST_COMPLAINTS = 4096 };
 
-void source_call_ended(void *source)
+extern const struct source_type files_source, spool_source, remote_source, database_source;
+
+static const struct source_type *const types[] = {&files_source, &spool_source, &remote_source,
+                                                  &database_source};
+
+#define FIELD(name) offsetof(struct source_options, name)
+
+static const struct option_row source_option_rows[] = {
+    {"spool", 0, OPTION_TEXT, FIELD(spool), "DIR", "take the files in DIR, oldest first"},
+    {"from", 0, OPTION_TEXT, FIELD(from), "URL", "sqlite:FILE, postgres://... or sftp://.../DIR/"},
+    {"follow", 'f', OPTION_FLAG, FIELD(follow), NULL, "keep watching the spool or the URL"},
+    {"for", 0, OPTION_DURATION, FIELD(duration), "D", "stop after this long"},
+    {"poll", 0, OPTION_DURATION, FIELD(poll), "D", "with --from and -f: look every D (5s)"},
+    {0},
+};
+
+void source_add_options(struct source *source, struct option_group *groups)
 {
-    ((struct source *)source)->outstanding--;
+    while (groups->rows)
+        groups++;
+    *groups = (struct option_group){source_option_rows, &source->options};
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (types[i]->options.rows && types[i]->options.rows != groups->rows)
+            *++groups = types[i]->options;
 }
 
-void source_await(struct source *source)
+static bool check_options(const struct source *source, struct error *error)
 {
-    while (source->outstanding > 0)
-        supervisor_wait(&source->supervisor, NEVER);
+    const struct source_options *options = &source->options;
+    const struct source_type *type = source->type;
+
+    if (type->chosen_by && options->files.count > 0)
+        return error_set(error, STATUS_USAGE, "%s: files and %s exclude each other",
+                         options->files.items[0], type->chosen_by);
+    if (!type->chosen_by && (options->follow || options->duration != UNSET))
+        return error_set(error, STATUS_USAGE, "--%s needs --spool or --from",
+                         options->follow ? "follow" : "for");
+    if (!type->polls && options->poll != UNSET)
+        return error_set(error, STATUS_USAGE, "--poll needs --from");
+    if (options->poll == 0)
+        return error_set(error, STATUS_USAGE, "--poll: must be longer than nothing");
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        const struct option_group *other = &types[i]->options;
+        const struct option_row *given =
+            other->rows && other->rows != type->options.rows ? options_given(*other) : NULL;
+        if (given)
+            return error_set(error, STATUS_USAGE, "--%s needs %s", given->name,
+                             types[i]->options_need);
+    }
+    return true;
 }
 
-bool source_is_over(struct source *source)
+bool source_compile(struct source *source, struct intake_options *intake, struct arena *arena,
+                    struct error *error)
 {
-    if (signals_stop().number)
-        source->deadline = 0;
-    return clock_steady() >= source->deadline;
+    struct source_options *options = &source->options;
+
+    if (options->spool && options->from)
+        return error_set(error, STATUS_USAGE, "--from and --spool exclude each other");
+    for (size_t i = 0; i < COUNT_OF(types) && !source->type; i++)
+        source->type = types[i]->is_chosen(options) ? types[i] : NULL;
+    if (!source->type)
+        return error_set(error, STATUS_USAGE,
+                         "--from: write sqlite:FILE, postgres://... or sftp://.../DIR/");
+    if (!check_options(source, error))
+        return false;
+    if (options->files.count == 0)
+        words_add(&options->files, "-", arena);
+    source->deadline = options->duration == UNSET ? NEVER : clock_steady() + options->duration;
+    return !source->type->compile || source->type->compile(source, intake, arena, error);
 }
 
-void source_rest(struct source *source, int64_t duration)
+static void close_source(struct source *source)
 {
-    for (int64_t until = clock_steady() + duration;
-         !source_is_over(source) && clock_steady() < until;)
-        supervisor_wait(&source->supervisor, MIN(until, source->deadline));
+    if (source->own)
+        source->type->close(source);
+    free(source->own);
+    source->own = NULL;
 }
 
-bool source_check_call(const struct source *source, const struct call *call, struct error *error)
+/* Only a source that can be followed catches signals, so that one ends a plain put at once. */
+static bool open_source(struct source *source, struct error *error)
 {
-    enum outcome_kind kind = call->outcome.kind;
-    bool broken = kind == OUTCOME_STALLED && !call->outcome.short_of_room;
+    const struct source_type *type = source->type;
 
-    return kind == OUTCOME_OK || kind == OUTCOME_BAD || kind == OUTCOME_FAILED ||
-           error_set(error, broken ? STATUS_IO : STATUS_LATER, "%s: %.*s",
-                     source->plan->options.from, SPAN_ARGS(call->outcome.reason));
+    if (type->chosen_by && !loop_catch_signals(error))
+        return false;
+    source->own = memory_new(type->size);
+    if (!type->open(source, error))
+        return false;
+    if (source->options.follow)
+        tool_notify_ready();
+    return true;
+}
+
+static bool store(void *context)
+{
+    struct source *source = context;
+
+    if (source->type->store && !source->type->store(source))
+        return false;
+    for (size_t i = 0; i < source->name_count; i++)
+        name_put(source->intake->journal, &source->names[i]);
+    return true;
+}
+
+static bool take_batch(struct source *source, struct error *error)
+{
+    const struct source_type *type = source->type;
+    struct publication publication = {source->intake->parcel, .context = source};
+
+    if (!(source->own || open_source(source, error)) || !type->take(source, error))
+        return false;
+    publication.store = source->stores ? store : NULL;
+    /* An empty parcel is left as it is, since a pipe may have paused within a long line. */
+    bool has_news = source->stores || parcel_count(publication.parcel) > 0;
+    return (!has_news || intake_commit(source->intake, &publication, error)) &&
+           (!type->acknowledge || type->acknowledge(source, publication.called_off, error));
+}
+
+/* A follower sits out an outage of a source that it polls, and tells of it once. */
+static bool sit_out(struct source *source, struct error *error)
+{
+    if (!source->type->polls || error->status != STATUS_LATER ||
+        !journal_check(source->intake->journal, error))
+        return false;
+    if (!source->options.follow)
+        return signals_stop().number != 0;
+    if (!source->is_down && !signals_stop().number)
+        error_notice("%s; trying again at each poll", error->text);
+    source_end_poll(source);
+    source->is_down = true;
+    return true;
+}
+
+static bool produce(struct producer *producer, struct error *error)
+{
+    struct source *source = (struct source *)producer;
+
+    events_remove(&source->intake->supervisor->events, &source->watch);
+    producer->due = 0;
+    producer->ended = source->type->chosen_by && source_is_over(source);
+    bool ok = producer->ended || take_batch(source, error);
+    if (!ok) {
+        supervisor_finish(source->intake->supervisor);
+        close_source(source);
+        parcel_reset(source->intake->parcel);
+    }
+    arena_reset(&source->arena);
+    source->stores = false;
+    source->name_count = 0;
+    return ok || sit_out(source, error);
+}
+
+void source_join(struct source *source, struct intake *intake)
+{
+    close_source(source);
+    source->intake = intake;
+    source->producer = (struct producer){.produce = produce};
+    intake->loop->producer = &source->producer;
+    intake->loop->mode.follow = source->options.follow;
+    intake->loop->reconnect_until = source->deadline;
+}
+
+void source_release(struct source *source)
+{
+    close_source(source);
+    arena_release(&source->arena);
+    free(source->names);
+    free(source->complaints);
+}
+
+void source_remember(struct source *source, struct name name)
+{
+    *APPEND(source->names, source->name_count) = name;
+    source->stores = true;
+}
+
+/* The watch goes at once, since the loop may have to deliver before it gets to the source. */
+static void wake(void *context)
+{
+    struct source *source = context;
+
+    events_remove(&source->intake->supervisor->events, &source->watch);
+    source->producer.due = 0;
+}
+
+void source_rest(struct source *source, int64_t until, int fd)
+{
+    source->producer.due = MIN(until, source->deadline);
+    source->watch = (struct watch){.fd = fd, .ready = wake, .context = source};
+    if (fd >= 0)
+        events_add(&source->intake->supervisor->events, &source->watch);
+}
+
+void source_end_look(struct source *source, int64_t until, int fd)
+{
+    source->is_down = false;
+    source->producer.ended = !source->options.follow;
+    if (source->options.follow)
+        source_rest(source, until, fd);
+}
+
+void source_end_poll(struct source *source)
+{
+    int64_t poll = source->options.poll;
+
+    source_end_look(source, clock_steady() + (poll == UNSET ? USUAL_POLL : poll), -1);
+}
+
+bool source_is_over(const struct source *source)
+{
+    return signals_stop().number || clock_steady() >= source->deadline;
 }
 
 static bool is_news(struct source *source, const char *text)
@@ -105,54 +283,37 @@ bool source_lease(struct source *source, struct span lease, bool *held, struct e
     return journal_commit(journal, error);
 }
 
-/* A follower sits out an outage of its source, and tells of it once. */
-static bool poll_source(struct source *source, struct error *error)
+void source_call_ended(void *outstanding)
 {
-    const struct source_plan *plan = source->plan;
+    --*(size_t *)outstanding;
+}
 
-    for (bool down = false;;) {
-        bool ok = plan->query ? source_take_rows(source, error) : source_take_files(source, error);
-        parcel_reset(source->intake->parcel);
-        arena_reset(&source->arena);
-        if (!ok && plan->spool.follow &&
-            journal_reconnect(source->intake->journal, source->deadline, error) &&
-            owner_enrol(source->intake->journal, error))
-            continue;
-        if (!ok &&
-            (error->status != STATUS_LATER || !journal_check(source->intake->journal, error)))
-            return false;
-        if (signals_stop().number)
-            return true;
-        if (!plan->spool.follow)
-            return ok;
-        if (!ok && !down)
-            error_notice("%s; trying again at each poll", error->text);
-        down = !ok;
-        source_rest(source, plan->options.poll == UNSET ? USUAL_POLL : plan->options.poll);
-        if (source_is_over(source))
-            return true;
+void source_await(struct source *source, const size_t *outstanding)
+{
+    for (int signals = signals_stop().count; *outstanding > 0;) {
+        supervisor_wait(source->intake->supervisor, NEVER);
+        if (signals_stop().count != signals)
+            supervisor_stop(source->intake->supervisor, 0);
+        signals = signals_stop().count;
     }
 }
 
-bool source_run(struct intake *intake, const struct source_plan *plan, struct error *error)
+bool source_check_call(const struct source *source, const struct call *call, struct error *error)
 {
-    const char *box = journal_scratch(intake->journal);
-    int64_t duration = plan->spool.duration;
-    struct source source = {intake, plan, .supervisor.journal = intake->journal,
-                            .scratch = file_temporary(box),
-                            .deadline = duration == UNSET ? NEVER : clock_steady() + duration};
-    bool ok = ((source.scratch >= 0 && fcntl(source.scratch, F_SETFD, 0) == 0) ||
-               error_system(error, "%s", box)) &&
-              signals_catch(SPOOL_PATIENCE, error) && owner_enrol(intake->journal, error);
+    enum outcome_kind kind = call->outcome.kind;
+    bool broken = kind == OUTCOME_STALLED && !call->outcome.short_of_room;
 
-    if (ok && plan->spool.follow)
-        tool_notify_ready();
-    ok = ok && poll_source(&source, error);
+    return kind == OUTCOME_OK || kind == OUTCOME_BAD || kind == OUTCOME_FAILED ||
+           error_set(error, broken ? STATUS_IO : STATUS_LATER, "%s: %.*s", source->options.from,
+                     SPAN_ARGS(call->outcome.reason));
+}
 
-    supervisor_release(&source.supervisor);
-    source_forget_files(&source);
-    file_close(&source.scratch);
-    arena_release(&source.arena);
-    free(source.complaints);
-    return ok;
+bool source_open_scratch(struct source *source, int *scratch, struct error *error)
+{
+    const char *directory = journal_scratch(source->intake->journal);
+
+    *scratch = file_temporary(directory);
+    return ((*scratch >= 0 && fcntl(*scratch, F_SETFD, 0) == 0) ||
+            error_system(error, "%s", directory)) &&
+           loop_enrol(source->intake->loop, error);
 }

@@ -1,13 +1,20 @@
 #include "source/spool.h"
 
-#include "base/events.h"
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "base/disk.h"
+#include "base/file.h"
 #include "base/memory.h"
 
+enum { BATCH_FILES = 256, BATCH_BYTES = 16 << 20 };
+
+#define RESCAN (5 * SECOND)
 #define LATER_PAUSE (10 * SECOND)
 #define REFUSED_PAUSE (15 * MINUTE)
 
 /* It is known by what stays the same when it is claimed and given back. */
-struct shelved {
+struct refusal {
     uint64_t inode;
     int64_t modified;
     int64_t until;
@@ -15,34 +22,27 @@ struct shelved {
 
 const char *spool_path(struct spool *spool, const char *folder, const char *name)
 {
-    return arena_printf(&spool->arena, "%s/%s", folder, name);
+    return arena_printf(&spool->source->arena, "%s/%s", folder, name);
 }
 
-bool spool_is_over(struct spool *spool)
-{
-    if (signals_stop().number)
-        spool->deadline = 0;
-    return clock_steady() >= spool->deadline;
-}
-
-void spool_shelve(struct spool *spool, const struct spool_file *file, const struct error *cause)
+void spool_refuse(struct spool *spool, const struct spool_file *file, const struct error *cause)
 {
     int64_t pause = cause->status == STATUS_LATER ? LATER_PAUSE : REFUSED_PAUSE;
 
-    intake_complain(spool->intake, cause);
-    *APPEND(spool->shelved, spool->shelved_count) =
-        (struct shelved){file->inode, file->modified, clock_steady() + pause};
+    intake_complain(spool->source->intake, cause);
+    *APPEND(spool->refusals, spool->refusal_count) =
+        (struct refusal){file->inode, file->modified, clock_steady() + pause};
 }
 
-bool spool_is_shelved(struct spool *spool, const struct spool_file *file)
+bool spool_is_refused(struct spool *spool, const struct spool_file *file)
 {
-    int64_t now = spool->shelved_count > 0 ? clock_steady() : 0;
+    int64_t now = spool->refusal_count > 0 ? clock_steady() : 0;
 
-    for (size_t i = spool->shelved_count; i-- > 0;) {
-        struct shelved *shelved = &spool->shelved[i];
-        if (shelved->until <= now)
-            *shelved = spool->shelved[--spool->shelved_count];
-        else if (shelved->inode == file->inode && shelved->modified == file->modified)
+    for (size_t i = spool->refusal_count; i-- > 0;) {
+        struct refusal *refusal = &spool->refusals[i];
+        if (refusal->until <= now)
+            *refusal = spool->refusals[--spool->refusal_count];
+        else if (refusal->inode == file->inode && refusal->modified == file->modified)
             return true;
     }
     return false;
@@ -60,3 +60,152 @@ struct spool_file spool_describe(char *name, const struct stat *status)
     return (struct spool_file){name, status->st_ino, status->st_size, nanoseconds(status->st_mtim),
                                nanoseconds(status->st_ctim)};
 }
+
+static bool is_chosen(const struct source_options *options)
+{
+    return options->spool;
+}
+
+static bool compile(struct source *source, struct intake_options *intake, struct arena *arena,
+                    struct error *error)
+{
+    (void)source, (void)intake, (void)arena;
+    return spool_check_options(&spool_options, error);
+}
+
+static bool find_folders(struct spool *spool, struct error *error)
+{
+    const struct spool_options *options = spool->options;
+    const char *box = journal_scratch(spool->source->intake->journal);
+    const char *given = spool->source->options.spool;
+    char *directory = spool->directory;
+    struct stat own;
+
+    if (!realpath(given, directory) || stat(directory, &own) != 0)
+        return error_system(error, "%s", given);
+    if (!S_ISDIR(own.st_mode))
+        return error_set(error, STATUS_MISSING, "%s: is not a directory", given);
+    if (options->done && !(file_make_directories(AT_FDCWD, options->done, 0777) &&
+                           stat(options->done, &spool->done) == 0))
+        return error_system(error, "%s", options->done);
+    if (stat(box, &spool->box) != 0)
+        return error_system(error, "%s", box);
+    if (span_starts(span_of(spool_path(spool, directory, "")), span_of(spool_path(spool, box, ""))))
+        return error_set(error, STATUS_USAGE, "%s: is part of the box", given);
+    if (own.st_dev == spool->done.st_dev && own.st_ino == spool->done.st_ino)
+        return error_set(error, STATUS_USAGE, "--done %s: is the spool itself; use --keep",
+                         options->done);
+    return true;
+}
+
+static bool open_spool(struct source *source, struct error *error)
+{
+    struct spool *spool = source->own;
+    const struct spool_options *options = spool->options = &spool_options;
+
+    spool->source = source;
+    spool->settle = options->settle != UNSET ? options->settle : options->marker ? 0 : SECOND;
+    spool->listener = source->options.follow ? disk_watch_folders() : -1;
+    return find_folders(spool, error);
+}
+
+static void end_look(struct spool *spool)
+{
+    survey_release(&spool->survey);
+    spool->survey = (struct survey){0};
+    spool->stage = SPOOL_RESTING;
+}
+
+static bool take_surveyed(struct spool *spool, struct error *error)
+{
+    struct survey *survey = &spool->survey;
+
+    if (spool->start == survey->count && survey->partial) {
+        survey_advance(survey);
+        spool->start = spool->end = 0;
+        return survey_spool(spool, survey, error);
+    }
+    if (spool->start == survey->count) {
+        end_look(spool);
+        source_end_look(spool->source, spool->wake, spool->listener);
+        return true;
+    }
+    spool->end = spool->start;
+    for (int64_t size = 0; spool->end < survey->count && spool->end - spool->start < BATCH_FILES &&
+                           size < BATCH_BYTES;)
+        size += survey->files[spool->end++].size;
+    if (!spool->options->keep)
+        return claims_take(spool, survey->files + spool->start, spool->end - spool->start, error);
+    kept_take(spool, survey->files + spool->start, spool->end - spool->start);
+    return true;
+}
+
+static bool take(struct source *source, struct error *error)
+{
+    struct spool *spool = source->own;
+
+    if (spool->stage == SPOOL_TAKING)
+        return take_surveyed(spool, error);
+    if (spool->stage == SPOOL_RESTING) {
+        if (spool->listener >= 0)
+            disk_forget_rings(spool->listener);
+        spool->wake = clock_steady() + RESCAN;
+        spool->stage = SPOOL_RECOVERING;
+    }
+    if (spool->stage == SPOOL_RECOVERING && !spool->options->keep && !claims_recover(spool, error))
+        return false;
+    if (spool->claimed)
+        return true;
+    if (!survey_spool(spool, &spool->survey, error))
+        return false;
+    /* A run that will not look again waits first, so that the files still go oldest first. */
+    int64_t young = ready_time_to_settle(spool, spool->survey.last_change);
+    bool waits = spool->stage == SPOOL_RECOVERING && !source->options.follow && young > 0;
+    if (waits)
+        source_rest(source, clock_steady() + 1 + MIN(young, spool->settle + 1), -1);
+    spool->stage = waits ? SPOOL_SETTLING : SPOOL_TAKING;
+    spool->start = spool->end = 0;
+    return true;
+}
+
+static bool store(struct source *source)
+{
+    struct spool *spool = source->own;
+
+    return !spool->options->keep || kept_check(spool);
+}
+
+static bool acknowledge(struct source *source, bool called_off, struct error *error)
+{
+    struct spool *spool = source->own;
+    bool ok = !spool->claimed || claims_acknowledge(spool, error);
+
+    claims_close(spool);
+    if (!called_off)
+        spool->start = spool->end;
+    return ok;
+}
+
+static void close_spool(struct source *source)
+{
+    struct spool *spool = source->own;
+
+    claims_close(spool);
+    if (spool->claim_folders)
+        closedir(spool->claim_folders);
+    end_look(spool);
+    file_close(&spool->listener);
+    free(spool->refusals);
+}
+
+const struct source_type spool_source = {"--spool",
+                                         is_chosen,
+                                         {spool_option_rows, &spool_options},
+                                         "--spool",
+                                         sizeof(struct spool),
+                                         .compile = compile,
+                                         .open = open_spool,
+                                         .take = take,
+                                         .store = store,
+                                         .acknowledge = acknowledge,
+                                         .close = close_spool};

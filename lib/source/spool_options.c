@@ -2,28 +2,25 @@
 
 #include "format/names.h"
 
+struct spool_options spool_options;
+
 #define FIELD(name) offsetof(struct spool_options, name)
 
 const struct option_row spool_option_rows[] = {
-    {"spool", 0, OPTION_TEXT, FIELD(directory), "DIR", "take the files in DIR, oldest first"},
+
     {"glob", 0, OPTION_LIST, FIELD(globs), "GLOB", "only these files"},
     {"recursive", 0, OPTION_FLAG, FIELD(recursive), NULL, "those in its folders too"},
     {"marker", 0, OPTION_TEXT, FIELD(marker), "SUFFIX", "wait for NAME.SUFFIX"},
     {"settle", 0, OPTION_DURATION, FIELD(settle), "D", "wait until unchanged this long (1s)"},
     {"done", 0, OPTION_TEXT, FIELD(done), "DIR", "move files there instead of removing them"},
     {"keep", 0, OPTION_FLAG, FIELD(keep), NULL, "leave files in place, and remember them"},
-    {"follow", 'f', OPTION_FLAG, FIELD(follow), NULL, "keep watching the spool"},
-    {"for", 0, OPTION_DURATION, FIELD(duration), "D", "stop after this long"},
+
     {0},
 };
 
 bool spool_check_options(struct spool_options *options, struct error *error)
 {
-    const struct option_row *given =
-        options_given((struct option_group){spool_option_rows, options});
 
-    if (given && !options->directory)
-        return error_set(error, STATUS_USAGE, "--%s needs --spool", given->name);
     if (options->keep && options->done)
         return error_set(error, STATUS_USAGE, "--keep and --done exclude each other");
     if (options->marker && options->marker[0] == '.')

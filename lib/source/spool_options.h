@@ -4,25 +4,22 @@
 #include "base/clock.h"
 #include "base/options.h"
 
-/* How long the file at hand has after a signal. */
-#define SPOOL_PATIENCE (10 * SECOND)
-
 /* Names are purged in time, so that of a kept file which is still there is renewed long before. */
 #define SPOOL_RENEWAL (30 * DAY)
 
 struct spool_options {
-    const char *directory;
+
     struct words globs;
     bool recursive;
     const char *marker;
     int64_t settle;
     const char *done;
     bool keep;
-    bool follow;
-    int64_t duration;
 };
 
 extern const struct option_row spool_option_rows[];
+/* As the command line has given them. */
+extern struct spool_options spool_options;
 
 /* Fails with STATUS_USAGE if they contradict each other. The marker loses any leading point. */
 bool spool_check_options(struct spool_options *options, struct error *error);

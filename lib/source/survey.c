@@ -1,16 +1,16 @@
-#include "source/survey.h"
-
-#include "base/disk.h"
-#include "base/memory.h"
-
+/* Looking at a spool: which files it has, and in what order they are to be taken. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "base/disk.h"
+#include "base/memory.h"
+#include "source/spool.h"
+
 enum { MOST_FILES = 1 << 15 };
 
-struct walk {
+struct folder_walk {
     struct spool *spool;
     struct survey *survey;
     bool choosy;
@@ -36,7 +36,7 @@ static void keep_oldest(struct survey *survey, size_t most)
         free(survey->files[--survey->count].name);
 }
 
-static bool has_marker(struct walk *walk)
+static bool has_marker(struct folder_walk *walk)
 {
     size_t size = walk->path.size;
     struct stat status;
@@ -47,7 +47,7 @@ static bool has_marker(struct walk *walk)
     return found;
 }
 
-static void add_file(struct walk *walk, const struct stat *status)
+static void add_file(struct folder_walk *walk, const struct stat *status)
 {
     struct survey *survey = walk->survey;
 
@@ -69,7 +69,7 @@ static bool is_same(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-static bool enters(const struct walk *walk, const struct stat *folder)
+static bool enters(const struct folder_walk *walk, const struct stat *folder)
 {
     const struct spool *spool = walk->spool;
 
@@ -77,10 +77,10 @@ static bool enters(const struct walk *walk, const struct stat *folder)
                              !is_same(folder, &spool->done));
 }
 
-static bool walk_folder(struct walk *walk, struct error *error);
+static bool walk_folder(struct folder_walk *walk, struct error *error);
 
 /* What has gone meanwhile was another run's. Trouble with one entry does not stop the rest. */
-static void visit(struct walk *walk, int folder, const char *name)
+static void visit(struct folder_walk *walk, int folder, const char *name)
 {
     struct stat status = {0};
     struct error cause;
@@ -92,11 +92,11 @@ static void visit(struct walk *walk, int folder, const char *name)
     else if (ok && S_ISDIR(status.st_mode) && enters(walk, &status))
         ok = walk_folder(walk, &cause);
     if (!ok && cause.status != STATUS_MISSING &&
-        !spool_is_shelved(walk->spool, &(struct spool_file){.inode = status.st_ino}))
-        spool_shelve(walk->spool, &(struct spool_file){.inode = status.st_ino}, &cause);
+        !spool_is_refused(walk->spool, &(struct spool_file){.inode = status.st_ino}))
+        spool_refuse(walk->spool, &(struct spool_file){.inode = status.st_ino}, &cause);
 }
 
-static bool walk_folder(struct walk *walk, struct error *error)
+static bool walk_folder(struct folder_walk *walk, struct error *error)
 {
     size_t size = walk->path.size;
     const struct dirent *entry;
@@ -119,7 +119,7 @@ static bool walk_folder(struct walk *walk, struct error *error)
     return ok;
 }
 
-static bool walk_from(struct walk walk, const char *root, struct error *error)
+static bool walk_from(struct folder_walk walk, const char *root, struct error *error)
 {
     keep_oldest(walk.survey, 0);
     walk.survey->partial = false;
@@ -133,13 +133,13 @@ static bool walk_from(struct walk walk, const char *root, struct error *error)
 
 bool survey_spool(struct spool *spool, struct survey *survey, struct error *error)
 {
-    return walk_from((struct walk){spool, survey, .choosy = true}, spool->directory, error);
+    return walk_from((struct folder_walk){spool, survey, .choosy = true}, spool->directory, error);
 }
 
 bool survey_folder(struct spool *spool, const char *path, struct survey *survey,
                    struct error *error)
 {
-    return walk_from((struct walk){spool, survey, .choosy = false}, path, error);
+    return walk_from((struct folder_walk){spool, survey, .choosy = false}, path, error);
 }
 
 void survey_advance(struct survey *survey)

@@ -374,3 +374,31 @@ is_idle() {
     poll 0 -f --for 200ms
     assert_messages .body a
 }
+
+@test "under --acked, a signal ends a follower once the delivery at hand is over" {
+    mkdir in && echo one >in/1
+    mbox-send slow --declare --to 'exec:touch begun; until [ -e go ]; do sleep 0.02; done; cat >>got'
+    background mbox-put -q --spool in --settle 0s -f --port slow --acked
+    local put=$!
+    eventually test -e begun
+    kill "$put"
+    echo two >in/2 && touch go
+    wait "$put"
+    assert_file got one
+    assert_file in/2 two
+}
+
+@test "under --acked, each line of a pipe is delivered as it comes, and a signal ends the wait for more" {
+    mkfifo lines
+    mbox-send out --declare --to 'exec:cat >>got'
+    background mbox-put -q --split lines --port out --acked lines
+    local put=$! status=0 writer
+    exec {writer}>lines
+    echo one >&"$writer"
+    eventually grep -q one got
+    echo two >&"$writer"
+    eventually grep -q two got
+    kill "$put"
+    wait "$put" || status=$?
+    assert_equal "$status" 143
+}

@@ -1,41 +1,34 @@
-#include "deliver/now.h"
+#include "deliver/acked.h"
 
 #include "base/memory.h"
 #include "deliver/delivery.h"
 #include "journal/label.h"
 #include "journal/log.h"
-#include "loop/ranges.h"
+
 #include "publish/settle.h"
 
 #include <stdlib.h>
 
-struct errand {
-    struct journal *journal;
-    int64_t port;
-    struct ranges open; /* the messages whose outcome is not yet known, from `next` on */
-    size_t next;
-    int64_t nacked;
-};
-
 /* An input's notice is in the same parcel as its messages, but is not addressed to the port. */
 static bool add_message(void *context, const struct stored *stored)
 {
-    struct errand *errand = context;
+    const struct loop *loop = context;
+    struct acked *acked = loop->context;
     struct arena arena = {0};
 
     if (!span_is(stored->type, "sagabox.input") ||
-        work_find(errand->journal, ref_make(errand->port, stored->id), &(struct work){0}, &arena))
-        ranges_add(&errand->open, stored->id);
+        work_find(loop->journal, ref_make(acked->port, stored->id), &(struct work){0}, &arena))
+        ranges_add(&acked->open, stored->id);
     arena_release(&arena);
     return true;
 }
 
 static bool answers_for(const struct loop *loop, int64_t id)
 {
-    const struct errand *errand = loop->context;
+    const struct acked *acked = loop->context;
 
-    for (size_t i = errand->next; i < errand->open.count; i++)
-        if (id >= errand->open.items[i].first && id < errand->open.items[i].end)
+    for (size_t i = acked->next; i < acked->open.count; i++)
+        if (id >= acked->open.items[i].first && id < acked->open.items[i].end)
             return true;
     return false;
 }
@@ -60,7 +53,6 @@ static bool has_arrived(struct journal *journal, int64_t ref, struct span *reaso
 /* False while its outcome is open. */
 static bool conclude(struct loop *loop, int64_t ref, struct arena *arena)
 {
-    struct errand *errand = loop->context;
     struct work work;
     bool unsettled = work_find(loop->journal, ref, &work, arena);
 
@@ -75,49 +67,57 @@ static bool conclude(struct loop *loop, int64_t ref, struct arena *arena)
     }
     alerts_add(&loop->alerts, 0, "%s: not acknowledged: %.*s",
                label_of(loop->journal, &(struct work){.ref = ref}, arena), SPAN_ARGS(work.reason));
-    errand->nacked++;
+    loop_fail(loop, STATUS_ATTENTION);
     return true;
 }
 
 static bool is_done(struct loop *loop)
 {
-    struct errand *errand = loop->context;
+    struct acked *acked = loop->context;
     struct arena arena = {0};
 
-    for (; errand->next < errand->open.count; arena_reset(&arena)) {
-        struct range *range = &errand->open.items[errand->next];
-        if (!conclude(loop, ref_make(errand->port, range->first), &arena))
+    for (; acked->next < acked->open.count; arena_reset(&arena)) {
+        struct range *range = &acked->open.items[acked->next];
+        if (!conclude(loop, ref_make(acked->port, range->first), &arena))
             break;
-        errand->next += ++range->first == range->end;
+        acked->next += ++range->first == range->end;
     }
     arena_release(&arena);
-    return errand->next == errand->open.count;
+    if (acked->next < acked->open.count)
+        return false;
+    acked->next = acked->open.count = 0;
+    return true;
 }
 
-bool deliver_now(struct journal *journal, const char *port, struct parcel *parcel, int64_t *nacked,
-                 struct error *error)
+static void published(struct loop *loop, struct parcel *parcel)
+{
+    parcel_visit(parcel, add_message, loop);
+}
+
+void acked_join(struct acked *acked, struct loop *loop)
 {
     struct delivery_options options = {.jobs = 1, .most = UNSET, .answers_for = answers_for};
-    struct errand errand = {.journal = journal};
-    struct loop loop = {
-        .journal = journal, .mode = {.wait = true}, .is_done = is_done, .context = &errand};
     struct arena arena = {0};
-    struct queue queue = {0};
+    struct queue queue;
 
-    bool found = queue_find(journal, port, &queue, &arena), ok = journal_check(journal, error);
-    errand.port = queue.id;
-    parcel_visit(parcel, add_message, &errand);
-    if (found) {
-        delivery_add(&loop, &queue, &options);
-        ok = loop_run(&loop, error);
+    loop->mode.wait = true;
+    loop->is_done = is_done;
+    loop->published = published;
+    loop->context = acked;
+    loop->woken = acked->open.count > 0; /* by a run that lost its connection */
+    if (queue_find(loop->journal, acked->name, &queue, &arena)) {
+        acked->port = queue.id;
+        delivery_add(loop, &queue, &options);
     }
     arena_release(&arena);
-    free(errand.open.items);
-    *nacked += errand.nacked;
-    if (ok && errand.next < errand.open.count)
-        return error_set(error, loop.status ? loop.status : STATUS_LATER,
-                         "%s: the message is in the box, but could not be delivered now; "
-                         "mbox-send will go on with it",
-                         port);
-    return ok;
+}
+
+bool acked_finish(struct acked *acked, const struct loop *loop, struct error *error)
+{
+    free(acked->open.items);
+    return acked->next == acked->open.count ||
+           error_set(error, loop->status ? loop->status : STATUS_LATER,
+                     "%s: the message is in the box, but could not be delivered now; "
+                     "mbox-send will go on with it",
+                     acked->name);
 }
