@@ -26,6 +26,7 @@ COMPILE = -std=c17 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib -I$(BUILD)/gen $(W
 LIBS = -lsqlite3 -l:libcsv.a -l:libmd.a
 
 LIBRARY = $(BUILD)/libsagabox.a
+COMMON = $(BUILD)/libhelper.a
 OBJECTS = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard lib/*/*.c lib/*/*/*.c))
 TOOLS = $(patsubst cmd/%.c,$(BUILD)/bin/%,$(wildcard cmd/*.c))
 # The helpers for PostgreSQL and for URLs are left out where their libraries are missing.
@@ -43,8 +44,7 @@ MODULES = $(if $(XML_FLAGS),$(BUILD)/libexec/sagabox/xml.so)
 all: $(TOOLS) $(HELPERS) $(MODULES)
 units: $(UNITS)
 
-$(BUILD)/libexec/sagabox/unpack: $(BUILD)/obj/libexec/unpack/plain.o
-$(BUILD)/libexec/sagabox/unpack: LIBS = $(LIBRARY) -larchive -lz
+$(BUILD)/libexec/sagabox/unpack: LIBS = -larchive -lz
 $(BUILD)/libexec/sagabox/pack: LIBS = -larchive
 $(BUILD)/libexec/sagabox/postgres: LIBS = -lpq
 $(BUILD)/libexec/sagabox/http $(BUILD)/libexec/sagabox/sftp: LIBS = -lcurl -l:libmd.a
@@ -65,6 +65,8 @@ $(BUILD)/gen/schema.h: schemas/embed.awk schemas/journal.sql $(wildcard schemas/
 $(patsubst %,$(BUILD)/obj/lib/journal/%.o,dump journal migrate): $(BUILD)/gen/schema.h
 
 $(LIBRARY): $(OBJECTS)
+$(COMMON): $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard libexec/common/*.c))
+$(LIBRARY) $(COMMON):
 	rm -f $@
 	$(AR) rcs $@ $^
 
@@ -73,7 +75,7 @@ LINK = mkdir -p $(@D) && $(CC) $(CFLAGS) -Wl,--gc-sections $(LDFLAGS) -o $@ $^ $
 
 $(BUILD)/bin/%: $(BUILD)/obj/cmd/%.o $(LIBRARY)
 	$(LINK)
-$(BUILD)/libexec/sagabox/%: $(BUILD)/obj/libexec/%.o $(LIBRARY)
+$(BUILD)/libexec/sagabox/%: $(BUILD)/obj/libexec/%.o $(COMMON) $(LIBRARY)
 	$(LINK)
 $(BUILD)/libexec/sagabox/xml.so: LIBS = -shared -lexslt -lxslt -lxml2
 $(BUILD)/libexec/sagabox/xml.so: $(XML_SOURCES:%.c=$(BUILD)/obj/%.pic.o)

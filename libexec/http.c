@@ -1,9 +1,7 @@
-/* The courier for http:// and https://. Each request is one POST, never sent twice or elsewhere. */
-#include "transfer.h"
-
+/* The helper for sink/http.c. Each call is one POST, which is never sent twice or elsewhere. */
 #include "base/clock.h"
 #include "base/tool.h"
-#include "value/json.h"
+#include "common/transfer.h"
 #include "value/utf8.h"
 
 enum { MOST_QUOTED = 500, MOST_UNWANTED = 1 << 16 };
@@ -38,15 +36,13 @@ static size_t keep_response(const char *bytes, size_t size, size_t count, void *
     return exchange->too_long ? 0 : size * count;
 }
 
-static struct curl_slist *list_headers(struct span request, struct arena *arena)
+static struct curl_slist *list_headers(struct served_call *call, struct arena *arena)
 {
     /* With no value, a name turns off one of libcurl's own; with a semicolon it is sent empty. */
     struct curl_slist *list = curl_slist_append(NULL, "Expect:");
-    struct span headers = {0}, json;
 
-    json_find(request, SPAN("headers"), &headers);
-    for (size_t cursor = 0; json_next(headers, &cursor, NULL, &json);) {
-        const char *line = arena_text(arena, json_unquote(json, arena));
+    while (call->arguments.rest.size > 0) {
+        const char *line = serve_text(call, arena);
         size_t size = strcspn(line, ":");
         if (!line[size + 1 + strspn(line + size + 1, " ")])
             line = arena_printf(arena, "%.*s;", (int)size, line);
@@ -113,14 +109,15 @@ static struct outcome judge(const struct exchange *exchange, CURLcode code, stru
         .reason = span_of(arena_printf(arena, "sent, but not answered in full: %s", why))};
 }
 
-static struct outcome post(struct span request, struct arena *arena)
+static struct outcome post(struct served_call *call, struct arena *arena)
 {
-    struct exchange exchange = {.once = serve_number(request, "once"),
-                                .most = serve_number(request, "most")};
-    struct curl_slist *headers = list_headers(request, arena);
+    const char *url = serve_text(call, arena);
+    int64_t timeout = unpack_number(&call->arguments);
+    struct exchange exchange = {.most = unpack_number(&call->arguments)};
 
-    transfer_reset("http,https", serve_text(request, "url", arena),
-                   serve_number(request, "timeout"));
+    exchange.once = unpack_number(&call->arguments);
+    struct curl_slist *headers = list_headers(call, arena);
+    transfer_reset("http,https", url, timeout);
     if (span_of(getenv("SSL_CERT_FILE")).size > 0)
         SET(CURLOPT_CAINFO, getenv("SSL_CERT_FILE"));
     SET(CURLOPT_POST, 1L);

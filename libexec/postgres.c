@@ -1,9 +1,9 @@
 /*
- * The courier for a user's PostgreSQL database. It keeps nothing in the session from one
+ * The helper for a user's PostgreSQL database. It keeps nothing in the session from one
  * transaction to the next, so that a pooler may stand in between.
  */
 #include "base/memory.h"
-#include "client/transact.h"
+#include "common/transact.h"
 #include "db/postgres/libpq.h"
 #include "value/json.h"
 
@@ -30,7 +30,7 @@ enum {
 };
 
 static PGconn *connection;
-static struct driver driver;
+static struct sql_driver driver;
 static bool has_table; /* and so the driver has its statements */
 static bool writing;
 static bool answered;          /* the last error was the server's own, and its session goes on */
@@ -187,17 +187,17 @@ static enum sql_result make_table(struct error *error)
     return result == SQL_DONE ? find_table(error) : result;
 }
 
-static enum sql_result begin(const struct terms *terms, struct error *error)
+static enum sql_result begin(const struct transaction_plan *plan, struct error *error)
 {
     enum sql_result result = SQL_DONE;
 
-    writing = terms->writing;
+    writing = plan->writing;
     most_silence =
-        terms->timeout < INT32_MAX ? (unsigned)(terms->timeout / SECOND) + GRACE_SECONDS : 0;
+        plan->timeout < INT32_MAX ? (unsigned)(plan->timeout / SECOND) + GRACE_SECONDS : 0;
     timeout_in_force = 0;
     /* The table is looked for in a new session, which no user's statement has changed. */
     if ((PQstatus(connection) != CONNECTION_OK || (writing && !has_table)) &&
-        !connect_to(terms->address, error))
+        !connect_to(plan->address, error))
         return SQL_UNAVAILABLE;
     if (writing && !has_table && (result = make_table(error)) != SQL_DONE)
         return result;
@@ -207,7 +207,7 @@ static enum sql_result begin(const struct terms *terms, struct error *error)
                    "; SET LOCAL idle_in_transaction_session_timeout = '2min';"
                    "SELECT set_config('synchronous_commit', 'on', true) "
                    "WHERE current_setting('synchronous_commit') = 'off'",
-                   writing ? "" : " READ ONLY", terms->patience);
+                   writing ? "" : " READ ONLY", plan->patience);
 }
 
 static void add_bytes(struct buffer *to, const char *escaped)
@@ -239,7 +239,7 @@ static void add_column(struct buffer *to, const PGresult *row, int index)
         json_add_string(to, span_of(text));
 }
 
-static enum sql_result add_row(struct rows *rows, const PGresult *row, struct error *error)
+static enum sql_result add_row(struct result_rows *rows, const PGresult *row, struct error *error)
 {
     for (int i = 0; i < PQnfields(row); i++)
         add_column(rows_column(rows, PQfname(row, i)), row, i);
@@ -247,7 +247,7 @@ static enum sql_result add_row(struct rows *rows, const PGresult *row, struct er
 }
 
 /* A row at a time, so that no result is ever in memory as a whole. */
-static enum sql_result take_rows(struct rows *rows, struct error *error)
+static enum sql_result take_rows(struct result_rows *rows, struct error *error)
 {
     enum sql_result result = SQL_DONE;
 
@@ -280,8 +280,8 @@ static enum sql_result prepare(const char *text, int64_t timeout, struct error *
 }
 
 /* Every value goes as text, for the server to read as the type that its place calls for. */
-static enum sql_result run(const char *text, struct span values, int64_t timeout, struct rows *rows,
-                           struct error *error)
+static enum sql_result run(const char *text, struct span values, int64_t timeout,
+                           struct result_rows *rows, struct error *error)
 {
     expect_answer();
     enum sql_result result = prepare(text, timeout, error);
@@ -329,7 +329,7 @@ static void end(void)
 
 int main(void)
 {
-    driver = (struct driver){.begin = begin, .run = run, .commit = commit, .end = end};
+    driver = (struct sql_driver){.begin = begin, .run = run, .commit = commit, .end = end};
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = hang_up}, NULL);
     transact_serve(&driver);
     PQfinish(connection);

@@ -1,9 +1,8 @@
-/* The courier for sftp://. client/remote.h lists what it is asked. */
-#include "transfer.h"
-
+/* The helper for sftp://. client/remote.h lists what it is asked. */
 #include "base/file.h"
-#include "client/known_hosts.h"
 #include "client/remote.h"
+#include "common/known_hosts.h"
+#include "common/transfer.h"
 #include "value/encoding.h"
 
 #include <inttypes.h>
@@ -13,20 +12,19 @@
 
 enum { MOST_TRIES = 3 };
 
-static struct errand {
+static struct {
     const char *origin, *directory, *name, *new_name;
     int64_t timeout;
     bool overwrite;
-    int fd;
     struct arena *arena;
     struct buffer listing;
     const char *answer;
     const char *host_keys; /* the path of a file that has the server's alone */
-} errand;
+} request;
 
 static const char *own_file(const char *name)
 {
-    return arena_printf(errand.arena, "%s/.ssh/%s", getenv("HOME") ? getenv("HOME") : "", name);
+    return arena_printf(request.arena, "%s/.ssh/%s", getenv("HOME") ? getenv("HOME") : "", name);
 }
 
 /* libcurl itself looks only for kinds of key that few servers still take. */
@@ -50,7 +48,7 @@ static const char *find_host_keys(void)
     char *host = NULL, *port = NULL;
     CURLU *url = curl_url();
 
-    if (url && curl_url_set(url, CURLUPART_URL, errand.origin, 0) == CURLUE_OK &&
+    if (url && curl_url_set(url, CURLUPART_URL, request.origin, 0) == CURLUE_OK &&
         curl_url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
         curl_url_get(url, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) == CURLUE_OK &&
         file_load(own_file("known_hosts"), &all, &(struct error){0})) {
@@ -65,38 +63,40 @@ static const char *find_host_keys(void)
     curl_url_cleanup(url);
     buffer_release(&all);
     buffer_release(&own);
-    return arena_printf(errand.arena, "/proc/self/fd/%d", fd);
+    return arena_printf(request.arena, "/proc/self/fd/%d", fd);
 }
 
 static const char *path_of(const char *name)
 {
-    return *name == '/' ? name : arena_printf(errand.arena, "%s%s", errand.directory, name);
+    return *name == '/' ? name : arena_printf(request.arena, "%s%s", request.directory, name);
 }
 
-static size_t take_bytes(const char *bytes, size_t size, size_t count, void *fd)
+static size_t take_bytes(const char *bytes, size_t size, size_t count, void *listing)
 {
     struct span taken = {bytes, size * count};
 
-    if (!fd)
-        buffer_add(&errand.listing, taken);
-    return !fd || file_write(*(int *)fd, taken) ? taken.size : 0;
+    if (listing)
+        buffer_add(listing, taken);
+    else
+        serve_send(PACKET_DATA, taken, SPAN(""));
+    return taken.size;
 }
 
 static void aim_at(const char *name)
 {
     struct buffer url = {0};
 
-    buffer_add_text(&url, errand.origin);
+    buffer_add_text(&url, request.origin);
     percent_add(&url, span_of(path_of(name)), "/");
-    transfer_reset("sftp", buffer_text(&url), errand.timeout);
+    transfer_reset("sftp", buffer_text(&url), request.timeout);
     buffer_release(&url);
     /* libcurl would take .. out of a URL by itself, but not out of a command. */
     SET(CURLOPT_PATH_AS_IS, 1L);
-    SET(CURLOPT_SSH_KNOWNHOSTS, errand.host_keys); /* or it would trust any host */
+    SET(CURLOPT_SSH_KNOWNHOSTS, request.host_keys); /* or it would trust any host */
     SET(CURLOPT_SSH_PRIVATE_KEYFILE, find_key());
     SET(CURLOPT_WRITEFUNCTION, take_bytes);
-    SET(CURLOPT_WRITEDATA, NULL);
-    errand.listing.size = 0;
+    SET(CURLOPT_WRITEDATA, &request.listing);
+    request.listing.size = 0;
 }
 
 /* libcurl takes commands as text, in which a quoted path has no syntax but these two escapes. */
@@ -145,12 +145,12 @@ static CURLcode check_absent(struct span name)
     const char *slash = memrchr(name.data, '/', name.size);
     size_t size = slash ? (size_t)(slash - name.data) + 1 : 0;
 
-    aim_at(arena_text(errand.arena, (struct span){name.data, size}));
+    aim_at(arena_text(request.arena, (struct span){name.data, size}));
     SET(CURLOPT_DIRLISTONLY, 1L);
     CURLcode code = curl_easy_perform(handle);
     if (code == CURLE_REMOTE_FILE_NOT_FOUND && size > 1)
         return check_absent((struct span){name.data, size - 1});
-    for (struct span rest = buffer_span(&errand.listing); code == CURLE_OK && rest.size > 0;) {
+    for (struct span rest = buffer_span(&request.listing); code == CURLE_OK && rest.size > 0;) {
         if (span_equal(span_cut(&rest, '\n'), span_after(name, size))) {
             snprintf(cause, sizeof cause, "the connection was lost");
             code = CURLE_RECV_ERROR;
@@ -167,7 +167,7 @@ static CURLcode allow_missing(CURLcode code, const char *name)
 {
     if (code != CURLE_REMOTE_FILE_NOT_FOUND)
         return code;
-    errand.answer = REMOTE_MISSING;
+    request.answer = REMOTE_MISSING;
     return check_absent(span_of(name));
 }
 
@@ -187,17 +187,17 @@ static int64_t found_size(void)
 
 static CURLcode do_stamp(void)
 {
-    CURLcode code = probe(errand.name);
+    CURLcode code = probe(request.name);
 
-    errand.answer = arena_printf(errand.arena, "%" PRId64 " %" PRId64,
-                                 MAX(found(CURLINFO_FILETIME_T), 0), found_size());
-    return allow_missing(code, errand.name);
+    request.answer = arena_printf(request.arena, "%" PRId64 " %" PRId64,
+                                  MAX(found(CURLINFO_FILETIME_T), 0), found_size());
+    return allow_missing(code, request.name);
 }
 
 /* Some servers replace a file when another is renamed to it, and some refuse to. */
 static CURLcode check_new_name(bool *taken)
 {
-    CURLcode code = probe(errand.new_name);
+    CURLcode code = probe(request.new_name);
 
     *taken =
         code == CURLE_OK || (code == CURLE_REMOTE_ACCESS_DENIED && found(CURLINFO_FILETIME_T) >= 0);
@@ -206,18 +206,18 @@ static CURLcode check_new_name(bool *taken)
 
 static CURLcode say_exists(void)
 {
-    errand.answer = REMOTE_EXISTS;
+    request.answer = REMOTE_EXISTS;
     return CURLE_OK;
 }
 
 /* libcurl passes over a failure to close a file, which is when some servers first store it. */
 static CURLcode check_upload(int64_t size)
 {
-    CURLcode code = probe(errand.name);
+    CURLcode code = probe(request.name);
 
     if (code == CURLE_OK ? found_size() == size : code != CURLE_REMOTE_FILE_NOT_FOUND)
         return code;
-    command("*rm", errand.name, NULL);
+    command("*rm", request.name, NULL);
     snprintf(cause, sizeof cause, "the server has not kept what was uploaded");
     return CURLE_PARTIAL_FILE;
 }
@@ -226,11 +226,11 @@ static CURLcode do_put(void)
 {
     int64_t size = unread;
     bool taken = false;
-    CURLcode code = errand.overwrite ? CURLE_OK : check_new_name(&taken);
+    CURLcode code = request.overwrite ? CURLE_OK : check_new_name(&taken);
 
     if (code != CURLE_OK || taken)
         return taken ? say_exists() : code;
-    aim_at(errand.name);
+    aim_at(request.name);
     SET(CURLOPT_UPLOAD, 1L);
     SET(CURLOPT_INFILESIZE_LARGE, (curl_off_t)size);
     SET(CURLOPT_UPLOAD_BUFFERSIZE, 1L << 20);
@@ -239,10 +239,10 @@ static CURLcode do_put(void)
 
 static void make_folders(void)
 {
-    for (const char *end = errand.new_name; (end = strchr(end + 1, '/'));)
+    for (const char *end = request.new_name; (end = strchr(end + 1, '/'));)
         command("*mkdir",
-                arena_text(errand.arena,
-                           (struct span){errand.new_name, (size_t)(end - errand.new_name)}),
+                arena_text(request.arena,
+                           (struct span){request.new_name, (size_t)(end - request.new_name)}),
                 NULL);
 }
 
@@ -255,7 +255,7 @@ static CURLcode insist(const char *name, const char *new_name)
     for (int tries = 1;; tries++) {
         CURLcode code = command(new_name ? "rename" : "rm", name, new_name);
         if (code != CURLE_QUOTE_ERROR || tries == MOST_TRIES ||
-            (code = allow_missing(probe(name), name)) != CURLE_OK || errand.answer)
+            (code = allow_missing(probe(name), name)) != CURLE_OK || request.answer)
             return code;
         if (new_name)
             make_folders();
@@ -269,35 +269,34 @@ static CURLcode do_move(void)
     bool taken;
     CURLcode code = check_new_name(&taken);
 
-    if (code != CURLE_OK || (code = allow_missing(probe(errand.name), errand.name)) != CURLE_OK ||
-        errand.answer)
+    if (code != CURLE_OK || (code = allow_missing(probe(request.name), request.name)) != CURLE_OK ||
+        request.answer)
         return code;
     /* If the draft was found on a new connection, the name may only have seemed to be free. */
     if (curl_easy_getinfo(handle, CURLINFO_NUM_CONNECTS, &connections) == CURLE_OK &&
         connections > 0 && (code = check_new_name(&taken)) != CURLE_OK)
         return code;
-    if (taken && !errand.overwrite)
+    if (taken && !request.overwrite)
         return say_exists();
-    if (taken && (code = insist(errand.new_name, NULL)) != CURLE_OK)
+    if (taken && (code = insist(request.new_name, NULL)) != CURLE_OK)
         return code;
-    errand.answer = NULL;
-    return insist(errand.name, errand.new_name);
+    request.answer = NULL;
+    return insist(request.name, request.new_name);
 }
 
 static CURLcode do_remove(void)
 {
-    CURLcode code = allow_missing(probe(errand.name), errand.name);
+    CURLcode code = allow_missing(probe(request.name), request.name);
 
-    return code != CURLE_OK || errand.answer ? code : insist(errand.name, NULL);
+    return code != CURLE_OK || request.answer ? code : insist(request.name, NULL);
 }
 
 static CURLcode do_get(void)
 {
-    if (ftruncate(errand.fd, 0) != 0 || lseek(errand.fd, 0, SEEK_SET) != 0)
-        return CURLE_WRITE_ERROR;
-    aim_at(errand.name);
-    SET(CURLOPT_WRITEDATA, &errand.fd);
-    return allow_missing(curl_easy_perform(handle), errand.name);
+    serve_send(PACKET_ITEM, span_of(request.name), SPAN(""));
+    aim_at(request.name);
+    SET(CURLOPT_WRITEDATA, NULL);
+    return allow_missing(curl_easy_perform(handle), request.name);
 }
 
 /* A long listing has no fixed form, but it starts with the kind and ends with the name. */
@@ -319,14 +318,14 @@ static CURLcode do_list(void)
 {
     struct buffer others = {0}, lines = {0};
 
-    aim_at(errand.name);
+    aim_at(request.name);
     SET(CURLOPT_DIRLISTONLY, 1L);
     CURLcode code = curl_easy_perform(handle);
-    struct span names = arena_copy(errand.arena, buffer_span(&errand.listing));
-    aim_at(errand.name);
+    struct span names = arena_copy(request.arena, buffer_span(&request.listing));
+    aim_at(request.name);
     if (code != CURLE_OK || (code = curl_easy_perform(handle)) != CURLE_OK)
         return code;
-    for (struct span rest = buffer_span(&errand.listing); rest.size > 0;) {
+    for (struct span rest = buffer_span(&request.listing); rest.size > 0;) {
         struct span line = span_cut(&rest, '\n');
         if (line.size > 0 && *line.data != '-')
             buffer_printf(&others, "%.*s\n", SPAN_ARGS(line));
@@ -335,48 +334,39 @@ static CURLcode do_list(void)
         struct span name = span_cut(&names, '\n');
         buffer_printf(&lines, "%c%.*s\n", kind_of(name, buffer_span(&others)), SPAN_ARGS(name));
     }
-    errand.answer = arena_text(errand.arena, buffer_span(&lines));
+    request.answer = arena_text(request.arena, buffer_span(&lines));
     buffer_release(&others);
     buffer_release(&lines);
     return CURLE_OK;
 }
 
-static const char *name_in(struct span request, const char *member)
-{
-    const char *encoded = serve_text(request, member, errand.arena);
-    char *name = encoded ? curl_easy_unescape(handle, encoded, 0, NULL) : NULL;
-    const char *kept = arena_text(errand.arena, span_of(name));
-
-    curl_free(name);
-    return kept;
-}
-
-static struct outcome perform(struct span request, struct arena *arena)
+static struct outcome perform(struct served_call *call, struct arena *arena)
 {
     static CURLcode (*const actions[])(void) = {
         [REMOTE_PUT] = do_put, [REMOTE_MOVE] = do_move, [REMOTE_REMOVE] = do_remove,
         [REMOTE_GET] = do_get, [REMOTE_LIST] = do_list, [REMOTE_STAMP] = do_stamp};
+    size_t action = unpack_upto(&call->arguments, COUNT_OF(actions) - 1);
 
-    errand = (struct errand){.origin = serve_text(request, "origin", arena),
-                             .timeout = serve_number(request, "timeout"),
-                             .overwrite = serve_number(request, "overwrite"),
-                             .fd = (int)serve_number(request, "fd"),
-                             .arena = arena};
-    errand.host_keys = find_host_keys();
-    errand.directory = name_in(request, "directory");
-    errand.name = name_in(request, "name");
-    errand.new_name = name_in(request, "new_name");
-    CURLcode code = actions[serve_number(request, "action")]();
-    buffer_release(&errand.listing);
+    request.origin = serve_text(call, arena);
+    request.directory = serve_text(call, arena);
+    request.name = serve_text(call, arena);
+    request.new_name = serve_text(call, arena);
+    request.overwrite = unpack_number(&call->arguments);
+    request.timeout = unpack_number(&call->arguments);
+    request.arena = arena;
+    request.answer = NULL;
+    request.host_keys = find_host_keys();
+    CURLcode code = actions[action]();
+    buffer_release(&request.listing);
     if (code == CURLE_OK)
-        return (struct outcome){OUTCOME_OK, .output = body_of(span_of(errand.answer))};
+        return (struct outcome){OUTCOME_OK, .output = body_of(span_of(request.answer))};
     const char *why = code == CURLE_PEER_FAILED_VERIFICATION
                           ? arena_printf(arena,
                                          "its host key is not the one in %s, or is not there; "
                                          "check it, and add it with ssh",
                                          own_file("known_hosts"))
                           : transfer_cause(code);
-    bool refused = serve_number(request, "action") == REMOTE_PUT
+    bool refused = action == REMOTE_PUT
                        ? code == CURLE_PARTIAL_FILE
                        : code == CURLE_QUOTE_ERROR || code == CURLE_REMOTE_ACCESS_DENIED;
     return (struct outcome){refused ? OUTCOME_FAILED : OUTCOME_LATER, .reason = span_of(why)};

@@ -1,5 +1,5 @@
 /*
- * The courier for a user's SQLite file.
+ * The helper for a user's SQLite file.
  *
  * lib/db/sqlite/sqlite.c says how SQLite can lose commits in WAL mode. So here too every write, and
  * every checkpoint, happens under a flock: that of FILE.lock, which other writers can take as well.
@@ -8,7 +8,7 @@
 #include "base/disk.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "client/transact.h"
+#include "common/transact.h"
 #include "value/json.h"
 #include "value/utf8.h"
 
@@ -134,13 +134,13 @@ static int note_wal(void *context, int count, char **values, char **names)
     return 0;
 }
 
-static enum sql_result begin(const struct terms *terms, struct error *error)
+static enum sql_result begin(const struct transaction_plan *plan, struct error *error)
 {
-    const char *path = terms->address;
+    const char *path = plan->address;
     int moved = 0;
     bool wal = false;
 
-    patience = (int)terms->patience;
+    patience = (int)plan->patience;
     if (connection &&
         sqlite3_file_control(connection, "main", SQLITE_FCNTL_HAS_MOVED, &moved) == 0 && moved)
         disconnect();
@@ -148,7 +148,7 @@ static enum sql_result begin(const struct terms *terms, struct error *error)
         return SQL_UNAVAILABLE;
     sqlite3_busy_timeout(connection, patience);
     changes = sqlite3_total_changes64(connection);
-    if (!(writing = terms->writing))
+    if (!(writing = plan->writing))
         return execute("BEGIN", error);
     if (!take_lock(error))
         return SQL_UNAVAILABLE;
@@ -223,7 +223,8 @@ static bool add_column(struct buffer *to, sqlite3_stmt *statement, int index)
     return true;
 }
 
-static enum sql_result add_row(struct rows *rows, sqlite3_stmt *statement, struct error *error)
+static enum sql_result add_row(struct result_rows *rows, sqlite3_stmt *statement,
+                               struct error *error)
 {
     for (int i = 0; i < sqlite3_column_count(statement); i++) {
         const char *name = sqlite3_column_name(statement, i);
@@ -235,8 +236,8 @@ static enum sql_result add_row(struct rows *rows, sqlite3_stmt *statement, struc
     return rows_end_row(rows, error);
 }
 
-static enum sql_result run(const char *text, struct span values, int64_t timeout, struct rows *rows,
-                           struct error *error)
+static enum sql_result run(const char *text, struct span values, int64_t timeout,
+                           struct result_rows *rows, struct error *error)
 {
     sqlite3_stmt *statement;
     enum sql_result result = prepare(text, &statement, error);
@@ -305,7 +306,7 @@ static void end(void)
 
 int main(void)
 {
-    static const struct driver driver = {
+    static const struct sql_driver driver = {
         begin,
         run,
         commit,

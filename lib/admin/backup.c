@@ -7,7 +7,7 @@
 #include "journal/chunk.h"
 #include "journal/dump.h"
 #include "journal/loose.h"
-#include "process/bundle.h"
+#include "process/packer.h"
 
 #include <inttypes.h>
 #include <md5.h>

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "journal/chunk.h"
-#include "process/bundle.h"
+#include "process/packer.h"
 
 /* Lines that are not yet a member, whose size must be known first. */
 struct sheet {

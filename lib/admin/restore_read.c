@@ -61,7 +61,7 @@ static bool next_member(struct pass *pass, struct span *name, struct error *erro
 {
     if (!unpack_next(&pass->archive, error))
         return false;
-    *name = span_of(pass->archive.entry == FRAME_MEMBER ? pass->archive.name : NULL);
+    *name = span_of(pass->archive.entry == UNPACK_MEMBER ? pass->archive.name : NULL);
     if (name->size > 0 && !span_is(*name, BACKUP_CHECKSUM))
         MD5Update(&pass->checksum, (const uint8_t *)name->data, name->size);
     return true;
@@ -134,12 +134,14 @@ static bool read_members(struct pass *pass, struct error *error)
            (span_is(buffer_span(&pass->member), digits) ||
             damaged("its checksum does not match", error)) &&
            unpack_next(&pass->archive, error) &&
-           (pass->archive.entry == FRAME_END || damaged("something follows its end", error));
+           (pass->archive.entry == UNPACK_END || damaged("something follows its end", error));
 }
 
 static bool read_archive(struct pass *pass, struct error *error)
 {
-    if (!unpack_start(&pass->archive, pass->fd, pass->path, error))
+    struct supervisor supervisor = {0};
+
+    if (!unpack_start(&pass->archive, &supervisor, pass->fd, pass->path, error))
         return false;
     MD5Init(&pass->checksum);
     bool stamped = read_stamp(pass, error), ok = stamped && read_members(pass, error);
@@ -148,6 +150,7 @@ static bool read_archive(struct pass *pass, struct error *error)
     progress_clear(&pass->progress);
     buffer_release(&pass->member);
     unpack_close(&pass->archive);
+    supervisor_release(&supervisor);
     return ok || error_context(error, "%s", pass->path);
 }
 

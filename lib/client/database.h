@@ -1,15 +1,35 @@
 /*
- * A user's database, as ports, flows and sources reach it: through a courier, which transact.h
- * describes. Each call is one transaction, and takes effect once for its key.
+ * A user's database, as ports, flows and sources reach it: through a helper, which
+ * libexec/common/transact.h describes. Each call is one transaction, and takes effect once for its
+ * key.
  */
 #pragma once
 
 #include "client/address.h"
-#include "client/query.h"
+#include "process/helper.h"
 
-struct call;
-struct supervisor;
-struct journal;
+enum dialect { DIALECT_SQLITE, DIALECT_POSTGRES };
+
+/*
+ * A statement as a user writes it, with :name for each value, and those after it. Values are only
+ * ever bound, so message data never becomes SQL.
+ */
+struct query {
+    struct span text; /* with numbered parameters, in the dialect's way */
+    const struct query_parameter *parameters;
+    const struct query *next;
+};
+
+/* In the arena. Fails with STATUS_MALFORMED, also for statements that control transactions. */
+const struct query *query_compile(const char *source, enum dialect dialect, struct arena *arena,
+                                  struct error *error);
+
+/*
+ * Appends [TEXT,[VALUE,...]] for each statement, with commas between, taking the values from the
+ * fields of a message. Fails as an expression does, also for a field that is missing.
+ */
+bool query_bind(const struct query *query, const struct message *message, struct buffer *to,
+                struct error *error);
 
 struct database {
     enum dialect dialect;
@@ -31,7 +51,7 @@ bool database_check(const struct database *database, struct journal *journal, st
 
 /* What the calls of one client, made together, share. */
 struct database_link {
-    struct courier *courier;
+    struct helper *helper;
     struct span address;
     struct words secrets;
 };
@@ -45,8 +65,7 @@ struct transaction {
     struct span statements; /* as query_bind gives them, with commas between */
     int64_t timeout;        /* of each, or UNSET */
     bool wants_rows;        /* the last one's, as the call's output */
-    int rows_fd; /* unless it is 0: it only reads, and writes a line for each row to this file,
-                    which the courier has inherited */
+    int rows_fd; /* unless it is 0: it only reads, and writes a line for each row to this file */
 };
 
 /* The caller has set the call's key, arena and `ended`. */

@@ -2,10 +2,9 @@
 
 #include "base/memory.h"
 #include "client/address.h"
-#include "value/encoding.h"
 
 /* An upload is only a draft, and a rename that is repeated finds its file gone. */
-static const struct courier_kind courier = {"sftp", "libcurl4-openssl-dev", .keyed = true};
+static const struct helper_kind sftp_helper = {"sftp", "libcurl4-openssl-dev", .keyed = true};
 
 static const char *origin_of(const char *url, struct arena *arena)
 {
@@ -33,41 +32,34 @@ const char *remote_check(const char *url, struct error *error)
 
 bool remote_check_built(struct error *error)
 {
-    return courier_check(&courier, error);
-}
-
-/* A name may be any bytes, which JSON cannot hold. */
-static void add_name(struct buffer *members, const char *member, const char *name)
-{
-    buffer_printf(members, ",\"%s\":\"", member);
-    percent_add(members, span_of(name), "/");
-    buffer_add_byte(members, '"');
+    return helper_check(&sftp_helper, error);
 }
 
 bool remote_call(struct supervisor *supervisor, const char *directory,
-                 const struct remote_errand *errand, struct call *call, struct error *error)
+                 const struct remote_request *request, struct call *call, struct error *error)
 {
     const char *place = origin_of(directory, call->arena);
     const struct template_piece *pieces = address_compile(place, false, call->arena, error);
     const char *origin =
         pieces ? address_fill(pieces, NULL, &call->secrets, call->arena, error) : NULL;
-    struct courier *free_one =
-        origin ? courier_find(supervisor, &courier, place, call, error) : NULL;
-    struct buffer members = {0};
+    struct helper *helper =
+        origin ? helper_find(supervisor, &sftp_helper, place, call, error) : NULL;
+    struct buffer arguments = {0};
 
-    if (!free_one)
+    if (!helper)
         return false;
-    members_add_number(&members, "action", errand->action);
-    members_add_text(&members, "origin", span_of(origin));
-    add_name(&members, "directory", address_path(directory));
-    add_name(&members, "name", errand->name);
-    add_name(&members, "new_name", errand->new_name);
-    members_add_number(&members, "overwrite", errand->overwrite);
-    members_add_number(&members, "fd", errand->fd);
-    members_add_number(&members, "timeout", errand->timeout);
-    members_add_number(&members, "size", call->attachment ? call->attachment->size : 0);
-    call->members = arena_keep(&members, call->arena);
-    courier_call(free_one, call);
+    pack_number(&arguments, call->attachment ? call->attachment->size : 0);
+    pack_number(&arguments, request->action);
+    pack_span(&arguments, span_of(origin));
+    pack_span(&arguments, span_of(address_path(directory)));
+    pack_span(&arguments, span_of(request->name));
+    pack_span(&arguments, span_of(request->new_name));
+    pack_number(&arguments, request->overwrite);
+    pack_number(&arguments, request->timeout);
+    call->arguments = arena_keep(&arguments, call->arena);
+    call->heard = call_fill_file;
+    call->file = request->action == REMOTE_GET ? request->fd : -1;
+    helper_call(helper, call);
     return true;
 }
 

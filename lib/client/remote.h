@@ -1,13 +1,13 @@
-/* A directory on an SFTP server, as ports and spools reach it: through the courier `sftp`. */
+/* A directory on an SFTP server, as ports and spools reach it: through the helper `sftp`. */
 #pragma once
 
-#include "process/courier.h"
+#include "process/helper.h"
 
 enum remote_action {
     REMOTE_PUT,    /* writes `name`, unless `new_name`, which it is to get, is taken */
     REMOTE_MOVE,   /* renames `name`, making the folders of `new_name` */
     REMOTE_REMOVE, /* `name` */
-    REMOTE_GET,    /* copies `name` into a file that the courier has inherited */
+    REMOTE_GET,    /* copies `name` into the file `fd` */
     REMOTE_LIST,   /* a line for each entry of the folder `name`: its kind as in ls -l, and name */
     REMOTE_STAMP,  /* the mtime and size of `name`, with a space between */
 };
@@ -16,7 +16,7 @@ enum remote_action {
 #define REMOTE_MISSING "missing" /* `name` is, though the directory is there */
 #define REMOTE_EXISTS "exists"   /* `new_name` does */
 
-struct remote_errand {
+struct remote_request {
     enum remote_action action;
     const char *name, *new_name; /* relative to the directory, unless they start with / */
     bool overwrite;
@@ -33,6 +33,6 @@ bool remote_check_built(struct error *error);
  * arena, `ended` and any attachment. Fails, with no call made, if a secret is not set.
  */
 bool remote_call(struct supervisor *supervisor, const char *directory,
-                 const struct remote_errand *errand, struct call *call, struct error *error);
+                 const struct remote_request *request, struct call *call, struct error *error);
 
 bool remote_answered(const struct call *call, const char *answer);

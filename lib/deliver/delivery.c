@@ -1,12 +1,11 @@
-#include "deliver/attempt.h"
-
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/pack.h"
 #include "deliver/affinity.h"
+#include "deliver/attempt.h"
 #include "expr/expression.h"
 #include "loop/verdict.h"
-#include "process/courier.h"
+#include "process/helper.h"
 #include "value/format.h"
 
 #include <stdlib.h>

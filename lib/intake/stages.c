@@ -7,10 +7,11 @@
 #include "format/magic.h"
 #include "format/names.h"
 #include "format/split.h"
-#include "intake/through.h"
 #include "intake/unpack.h"
 
 #include <unistd.h>
+
+enum { MOST_QUOTED = 400 }; /* of what a failed command has said */
 
 /* Zips that are one document. The helper knows more of them by what is inside. */
 static const char documents[] =
@@ -52,6 +53,46 @@ static bool read_text(struct reading *reading, struct stream *stream, struct err
     return ok;
 }
 
+/* The output of the --through command, which ends only if the command succeeds. */
+struct through {
+    struct stream stream;
+    struct command command;
+};
+
+/* A command that cannot run, asks to be tried later or is stopped is not the input's fault. */
+static bool read_output(struct stream *stream, struct error *error)
+{
+    struct command *command = &((struct through *)stream)->command;
+    const struct outcome *outcome = &command->outcome;
+
+    if (command_read(command, &stream->buffer, STREAM_BLOCK))
+        return true;
+    stream->ended = true;
+    struct span said = outcome->stderr_tail;
+    said = span_after(said, said.size - MIN(said.size, (size_t)MOST_QUOTED));
+    said.size -= said.size > 0 && said.data[said.size - 1] == '\n';
+    bool passing = outcome->kind == OUTCOME_LATER || outcome->kind == OUTCOME_STOPPED;
+    return outcome->kind == OUTCOME_OK ||
+           error_set(error,
+                     passing                                                    ? STATUS_LATER
+                     : outcome->kind == OUTCOME_STALLED || command->start_errno ? STATUS_ATTENTION
+                                                                                : STATUS_MALFORMED,
+                     "the --through command failed: %.*s%s%.*s", SPAN_ARGS(outcome->reason),
+                     said.size > 0 ? ": " : "", SPAN_ARGS(said));
+}
+
+static void start_through(struct command *command, const struct reading *reading, int fd)
+{
+    const struct rereading *rereading = reading->input->rereading;
+    const char *argv[] = {"/bin/sh", "-c", reading->recipe->options.through, NULL};
+
+    *command = (struct command){argv, rereading ? rereading->directory : NULL, fd, COMMAND_FILTER,
+                                .output = OUTPUT_READ};
+    command_set_message(command, &reading->draft.message, 0);
+    command_start(reading->intake->supervisor, command);
+    command->argv = NULL;
+}
+
 /*
  * The command reads a file, so that it and this process never wait for each other. It must not
  * share `fd`'s position: what it leaves running could move that while a damaged input is kept.
@@ -60,15 +101,16 @@ static bool read_through(struct reading *reading, struct stream *stream, int fd,
                          struct error *error)
 {
     int own = fd < 0 ? -1 : file_reopen(fd), gauge = reading->gauge;
-    struct through through;
+    struct through through = {.stream.more = read_output};
 
     if (own < 0 && (own = stages_keep(reading, stream, error)) < 0)
         return false;
     if (fd >= 0)
         reading->gauge = own;
-    bool ok =
-        through_start(&through, reading, own, error) && read_text(reading, &through.stream, error);
-    through_close(&through);
+    start_through(&through.command, reading, own);
+    bool ok = read_text(reading, &through.stream, error);
+    command_release(&through.command);
+    stream_release(&through.stream);
     reading->gauge = gauge;
     file_close(&own);
     return ok;
@@ -96,14 +138,14 @@ static bool is_picked(const struct reading *reading)
 static bool read_members(struct reading *reading, struct unpacking *archive, struct error *error)
 {
     while (unpack_next(archive, error)) {
-        if (archive->entry == FRAME_END && reading->members == 0 &&
+        if (archive->entry == UNPACK_END && reading->members == 0 &&
             reading->recipe->options.members.count > 0)
             return error_set(error, STATUS_MALFORMED, "no member matches --member");
-        if (archive->entry >= FRAME_END)
+        if (archive->entry >= UNPACK_END)
             return true;
         reading_begin_member(reading, archive->name);
-        bool picked = archive->entry != FRAME_FOLDER && is_picked(reading);
-        if (picked && archive->entry == FRAME_SPECIAL) {
+        bool picked = archive->entry != UNPACK_FOLDER && is_picked(reading);
+        if (picked && archive->entry == UNPACK_SPECIAL) {
             error_fill(error, STATUS_OK, "passed over: it is a link or a device");
             reading_blame(reading, error);
             error_notice("%s", error->text);
@@ -124,9 +166,10 @@ static bool read_archive(struct reading *reading, int fd, struct error *error)
     struct file_stream file = stream_of_file(fd);
     struct unpacking archive;
 
-    if (!seek_start(fd, error) || !unpack_start(&archive, fd, reading_file_name(reading), error))
+    if (!seek_start(fd, error) ||
+        !unpack_start(&archive, reading->intake->supervisor, fd, reading_file_name(reading), error))
         return false;
-    bool ok = read_members(reading, &archive, error), document = archive.entry == FRAME_DOCUMENT;
+    bool ok = read_members(reading, &archive, error), document = archive.entry == UNPACK_DOCUMENT;
     unpack_close(&archive);
     if (ok && document)
         ok = seek_start(fd, error) && read_member(reading, &file.stream, fd, error);

@@ -3,90 +3,78 @@
 #include "base/file.h"
 #include "base/limit.h"
 #include "format/names.h"
+#include "process/packet.h"
 
-#include <sys/wait.h>
-#include <unistd.h>
+#include <signal.h>
 
 /* An archive that crashes the helper is damaged, as far as anyone can tell. */
-static bool fail_early_end(struct unpacking *archive, struct error *error)
+static bool fail_early_end(const struct command *helper, struct error *error)
 {
-    int status = child_wait(&archive->child);
     bool crashed =
-        WIFSIGNALED(status) &&
-        (WTERMSIG(status) == SIGSEGV || WTERMSIG(status) == SIGABRT || WTERMSIG(status) == SIGFPE);
-    struct buffer ending = {0};
+        helper->signal == SIGSEGV || helper->signal == SIGABRT || helper->signal == SIGFPE;
 
-    process_describe(&ending, status);
-    error_fill(error, crashed ? STATUS_MALFORMED : STATUS_IO, "cannot unpack it: %s",
-               buffer_text(&ending));
-    buffer_release(&ending);
-    return false;
+    return error_set(error,
+                     helper->outcome.kind == OUTCOME_STOPPED ? STATUS_LATER
+                     : crashed                               ? STATUS_MALFORMED
+                                                             : STATUS_IO,
+                     "cannot unpack it: %.*s", SPAN_ARGS(helper->outcome.reason));
 }
 
-static bool take_bytes(struct unpacking *archive, size_t size, struct span *bytes,
-                       struct error *error)
+static bool read_packet(struct unpacking *archive, struct packet *packet, struct error *error)
 {
-    struct stream *frames = &archive->frames.stream;
+    struct outcome outcome = {.kind = OUTCOME_OK};
 
-    if (!stream_want(frames, size, error))
-        return false;
-    if (stream_rest(frames).size < size)
-        return fail_early_end(archive, error);
-    *bytes = (struct span){stream_rest(frames).data, size};
-    stream_take(frames, size);
-    return true;
-}
-
-static bool read_frame(struct unpacking *archive, enum frame_kind *kind, struct span *bytes,
-                       struct error *error)
-{
-    struct frame frame;
-
-    if (!take_bytes(archive, sizeof frame, bytes, error))
-        return false;
-    memcpy(&frame, bytes->data, sizeof frame);
-    *kind = (enum frame_kind)frame.kind;
-    if (!take_bytes(archive, frame.size, bytes, error))
-        return false;
-    if (*kind == FRAME_DAMAGE)
-        return error_set(error, STATUS_MALFORMED, "%.*s", SPAN_ARGS(*bytes));
-    if (*kind == FRAME_FAILURE)
-        return error_set(error, STATUS_IO, "cannot unpack it: %.*s", SPAN_ARGS(*bytes));
-    return true;
+    while (!packet_take(&archive->unread, packet)) {
+        buffer_drop(&archive->packets, archive->packets.size - archive->unread.size);
+        bool more = command_read(&archive->helper, &archive->packets, STREAM_BLOCK);
+        archive->unread = buffer_span(&archive->packets);
+        if (!more)
+            return fail_early_end(&archive->helper, error);
+    }
+    if (packet->kind == PACKET_REPLY) {
+        packet_read_reply(*packet, &outcome);
+        command_wait(&archive->helper);
+    }
+    if (outcome.kind == OUTCOME_BAD)
+        return error_set(error, STATUS_MALFORMED, "%.*s", SPAN_ARGS(outcome.reason));
+    return outcome.kind == OUTCOME_OK ||
+           error_set(error, STATUS_IO, "cannot unpack it: %.*s", SPAN_ARGS(outcome.reason));
 }
 
 static bool read_data(struct stream *stream, struct error *error)
 {
     struct unpacking *archive = (struct unpacking *)stream;
-    enum frame_kind kind;
-    struct span bytes;
+    struct packet packet;
 
-    if (!read_frame(archive, &kind, &bytes, error))
+    if (!read_packet(archive, &packet, error))
         return false;
-    stream->ended = kind == FRAME_CHECKED;
-    buffer_add(&stream->buffer, bytes);
-    archive->unpacked += (int64_t)bytes.size;
+    stream->ended = packet.bytes.size == 0;
+    buffer_add(&stream->buffer, packet.bytes);
+    archive->unpacked += (int64_t)packet.bytes.size;
     return limit_check(LIMIT_UNPACKED, archive->unpacked, error);
 }
 
-bool unpack_start(struct unpacking *archive, int fd, const char *file_name, struct error *error)
+bool unpack_start(struct unpacking *archive, struct supervisor *supervisor, int fd,
+                  const char *file_name, struct error *error)
 {
     struct arena arena = {0};
-    const char *helper = helper_locate("unpack", &arena, error);
-    struct process_plan plan = {.argv = (const char *[]){helper, NULL}, .in = fd, .err = 2};
+    const char *argv[] = {helper_locate("unpack", &arena, error), NULL};
 
-    *archive = (struct unpacking){.stream.more = read_data, .file_name = file_name};
-    bool started = helper && child_start(&archive->child, plan, error);
-    archive->frames = stream_of_file(archive->child.output);
+    *archive = (struct unpacking){
+        .stream.more = read_data,
+        .helper = {argv, .input = fd, .mode = COMMAND_FILTER, .output = OUTPUT_READ},
+        .file_name = file_name};
+    if (*argv)
+        command_start(supervisor, &archive->helper);
     arena_release(&arena);
-    return started;
+    return *argv;
 }
 
 void unpack_close(struct unpacking *archive)
 {
-    child_close(&archive->child);
+    command_release(&archive->helper);
     stream_release(&archive->stream);
-    stream_release(&archive->frames.stream);
+    buffer_release(&archive->packets);
     buffer_release(&archive->name_text);
 }
 
@@ -102,15 +90,18 @@ static struct span inner_name(const char *file_name)
 
 bool unpack_next(struct unpacking *archive, struct error *error)
 {
-    struct span name;
+    struct packet packet;
 
-    if (!read_frame(archive, &archive->entry, &name, error))
+    if (!read_packet(archive, &packet, error))
         return false;
+    bool is_item = packet.kind == PACKET_ITEM;
+    struct span name = is_item ? span_after(packet.bytes, 1) : SPAN("");
+    archive->entry = is_item ? (enum unpack_entry)packet.bytes.data[0] : UNPACK_END;
     archive->stream.ended = false;
     archive->name_text.size = 0;
     buffer_add(&archive->name_text, name.size > 0 ? name : inner_name(archive->file_name));
     archive->name = archive->name_text.size > 0 ? buffer_text(&archive->name_text) : NULL;
-    archive->entries += archive->entry < FRAME_END;
+    archive->entries += archive->entry < UNPACK_END;
     return limit_check(LIMIT_MEMBERS, archive->entries, error);
 }
 

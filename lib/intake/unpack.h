@@ -1,28 +1,42 @@
 /*
- * The stage of --unpack: an archive's entries, as the helper program reads them. It is sound only
- * once FRAME_END has come. The limits `unpacked` and `members` count what is passed over too.
+ * The stage of --unpack: an archive's entries, as the helper program `unpack` reads them. It is
+ * sound only once UNPACK_END has come. The limits `unpacked` and `members` count what is passed
+ * over too.
+ *
+ * The helper reads the archive from its stdin. For each entry it sends an item, which is a byte for
+ * the kind and then the name, and the data, which an empty packet ends once it has been checked.
+ * Last comes a reply, which is OUTCOME_BAD for damage.
  */
 #pragma once
 
 #include "format/stream.h"
-#include "intake/child.h"
-#include "intake/frame.h"
+#include "process/command.h"
+
+enum unpack_entry {
+    UNPACK_MEMBER,  /* a file */
+    UNPACK_SPECIAL, /* a link or a device, which has no bytes of its own */
+    UNPACK_FOLDER,
+    /* Nothing follows these two. */
+    UNPACK_END,      /* all of it was sound */
+    UNPACK_DOCUMENT, /* it is an xlsx or the like, and passes as it is; nothing comes before */
+};
 
 struct unpacking {
     struct stream stream; /* the bytes of the entry at hand */
-    enum frame_kind entry;
+    enum unpack_entry entry;
     const char *name; /* until the next entry; NULL for compressed data that has no name */
 
     /* The rest is its own. */
-    struct child child;
-    struct file_stream frames;
+    struct command helper;
+    struct buffer packets, name_text;
+    struct span unread;
     const char *file_name;
-    struct buffer name_text;
     int64_t entries, unpacked;
 };
 
 /* `fd` is a regular file, at its start. If this succeeds, the caller calls unpack_close. */
-bool unpack_start(struct unpacking *archive, int fd, const char *file_name, struct error *error);
+bool unpack_start(struct unpacking *archive, struct supervisor *supervisor, int fd,
+                  const char *file_name, struct error *error);
 void unpack_close(struct unpacking *archive);
 
 /* Goes to the next entry, or to the end. All of the last one must have been read, or skipped. */

@@ -14,7 +14,7 @@ static struct span key_of(const struct folder_name *name)
 
 int64_t blob_create(struct journal *journal, struct error *error)
 {
-    owners_sweep(journal);
+    owners_sweep(journal, NULL);
     int64_t blob = blobs_create(&journal->blobs, error);
     if (blob && db_is_shared(journal->db))
         server_hold_token(journal->db, blob, false);

@@ -3,28 +3,16 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/process.h"
+#include "base/random.h"
 #include "journal/internal.h"
 #include "journal/work.h"
-#include "process/family.h"
 
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
-
-/* A token is an array of these. Serial 0 marks a free place. */
-struct slot {
-    int64_t serial;
-    uint64_t realm;
-    int64_t born;
-    int32_t once;
-    int32_t family;
-    pid_t group;
-    pid_t session;
-};
 
 bool owner_enrol(struct journal *journal, struct error *error)
 {
@@ -80,27 +68,14 @@ static int open_token(struct journal *journal, int64_t owner)
     return openat(journal->folder->fd, folder_name("run", owner).text, O_RDONLY | O_CLOEXEC);
 }
 
-static bool read_slot(int token, int64_t index, struct slot *slot)
+static bool read_slot(int token, int64_t index, struct recorded_attempt *slot)
 {
     return token >= 0 && file_read_at(token, slot, sizeof *slot, index * (int64_t)sizeof *slot);
 }
 
-static bool write_slot(int token, int64_t index, const struct slot *slot)
+static bool write_slot(int token, int64_t index, const struct recorded_attempt *slot)
 {
     return pwrite(token, slot, sizeof *slot, index * (int64_t)sizeof *slot) == sizeof *slot;
-}
-
-/* Sends a signal, which may be 0, to what is left of a slot's command. False if nothing is. */
-static bool signal_orphan(int64_t owner, const struct slot *slot, int signal)
-{
-    if (!slot->serial || slot->group <= 1 || slot->realm != process_realm())
-        return false;
-    if (slot->family)
-        return family_signal(&(struct family){slot->group, slot->born, owner}, signal);
-    bool lives = process_group_lives(slot->group, slot->session, slot->born);
-    if (lives)
-        kill(-slot->group, signal);
-    return lives;
 }
 
 bool owner_was_killed(struct journal *journal, int64_t owner)
@@ -109,32 +84,33 @@ bool owner_was_killed(struct journal *journal, int64_t owner)
                                         : has_token_here(journal, owner);
 }
 
-bool owner_has_orphans(struct journal *journal, int64_t owner)
+bool owner_next_attempt(struct journal *journal, int64_t owner, int64_t *slot,
+                        struct recorded_attempt *attempt)
 {
     int token = open_token(journal, owner);
     bool found = false;
-    struct slot slot;
 
-    for (int64_t index = 0; !found && read_slot(token, index, &slot); index++)
-        found = signal_orphan(owner, &slot, 0);
+    while (!found && read_slot(token, (*slot)++, attempt))
+        found = attempt->serial && attempt->pid > 1 && attempt->realm == owner_realm();
     file_close(&token);
     return found;
 }
 
-bool owner_stop_orphans(struct journal *journal, int64_t owner, int64_t noticed, bool *warned)
+uint64_t owner_realm(void)
 {
-    int token = open_token(journal, owner);
-    int64_t waited = clock_steady() - noticed;
-    bool none = true;
-    struct slot slot;
+    static uint64_t realm;
+    struct stat space = {0};
+    struct buffer boot = {0};
 
-    for (int64_t index = 0; read_slot(token, index, &slot); index++) {
-        bool late = waited >= (slot.once ? ATTEMPT_GRACE : ATTEMPT_KILL_DELAY);
-        none &= !signal_orphan(owner, &slot, late ? SIGKILL : slot.once || *warned ? 0 : SIGTERM);
-    }
-    *warned = true;
-    file_close(&token);
-    return none;
+    if (realm)
+        return realm;
+    stat("/proc/self/ns/pid", &space);
+    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    file_read_some(fd, &boot, 64);
+    file_close(&fd);
+    realm = random_digest(random_derive(0, space.st_ino), buffer_span(&boot));
+    buffer_release(&boot);
+    return realm;
 }
 
 static void remove_staged(struct journal *journal, int64_t owner)
@@ -166,24 +142,24 @@ static void sweep_server(struct journal *journal)
             server_drop_token(journal->db, id, false);
 }
 
-/* Another host has taken over its work, and could not stop its commands. */
-static void kill_orphans(struct journal *journal, int64_t owner)
+static bool recorded_none(struct journal *journal, int64_t owner, bool kill_first)
 {
-    owner_stop_orphans(journal, owner, clock_steady() - ATTEMPT_GRACE, &(bool){true});
+    (void)kill_first;
+    return !owner_next_attempt(journal, owner, &(int64_t){0}, &(struct recorded_attempt){0});
 }
 
-static bool clear_up_after(struct journal *journal, int64_t id)
+/* On a shared box another host has taken over its work, and could not stop its commands. */
+static bool clear_up_after(struct journal *journal, int64_t id, orphans_check *have_ended)
 {
     if (!db_is_shared(journal->db))
-        return !owner_has_orphans(journal, id) && blob_remove_unless_kept(journal, id);
+        return have_ended(journal, id, false) && blob_remove_unless_kept(journal, id);
     if (!journal_check(journal, &(struct error){0}))
         return false;
-    kill_orphans(journal, id);
     blobs_remove(&journal->blobs, id, &(struct error){0});
-    return !owner_has_orphans(journal, id);
+    return have_ended(journal, id, true);
 }
 
-void owners_sweep(struct journal *journal)
+void owners_sweep(struct journal *journal, orphans_check *have_ended)
 {
     size_t count;
     int64_t *ids = token_list(journal->folder, &count);
@@ -192,7 +168,8 @@ void owners_sweep(struct journal *journal)
         int token = token_inherit(journal->folder, ids[i]);
         if (token >= 0)
             db_settle(journal->db);
-        if (token >= 0 && !runs_work(journal, ids[i]) && clear_up_after(journal, ids[i])) {
+        if (token >= 0 && !runs_work(journal, ids[i]) &&
+            clear_up_after(journal, ids[i], have_ended ? have_ended : recorded_none)) {
             remove_staged(journal, ids[i]);
             token_remove(journal->folder, ids[i], &token);
         }
@@ -215,28 +192,28 @@ void attempt_open(struct journal *journal, struct attempt_slot *attempt)
     journal->slots[index] = true;
     attempt->id = (struct attempt_id){journal->owner, (int64_t)index, ++serial};
     attempt->token = journal->token;
-    process_realm(); /* so that the child finds it known */
+    owner_realm(); /* so that the child finds it known */
 }
 
-bool attempt_record(const void *context)
+bool attempt_record(const struct attempt_slot *attempt)
 {
-    const struct attempt_slot *attempt = context;
-    struct slot slot = {attempt->id.serial, process_realm(), clock_steady(), attempt->once,
-                        attempt->family,    getpid(),        getsid(0)};
+    struct recorded_attempt slot = {attempt->id.serial, owner_realm(),          clock_steady(),
+                                    attempt->once,      attempt->in_foreground, getpid(),
+                                    getsid(0)};
 
     return write_slot(attempt->token, attempt->id.slot, &slot);
 }
 
 void attempt_close(struct journal *journal, const struct attempt_slot *attempt)
 {
-    write_slot(attempt->token, attempt->id.slot, &(struct slot){0});
+    write_slot(attempt->token, attempt->id.slot, &(struct recorded_attempt){0});
     journal->slots[attempt->id.slot] = false;
 }
 
 bool attempt_is_open(struct journal *journal, const struct attempt_id *id)
 {
     int token = open_token(journal, id->owner);
-    struct slot slot;
+    struct recorded_attempt slot;
     bool open = read_slot(token, id->slot, &slot) && slot.serial == id->serial;
 
     file_close(&token);

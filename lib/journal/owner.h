@@ -13,6 +13,8 @@
 
 #include "journal/journal.h"
 
+#include <sys/types.h>
+
 /* Makes this process an owner, if it is not one yet. */
 bool owner_enrol(struct journal *journal, struct error *error);
 int64_t owner_id(const struct journal *journal);
@@ -21,17 +23,28 @@ bool owner_lives(struct journal *journal, int64_t owner);
 /* Whether a dead owner left its token behind, as one that gave up on an error does not. */
 bool owner_was_killed(struct journal *journal, int64_t owner);
 
-/* Whether a command of a dead owner still runs. */
-bool owner_has_orphans(struct journal *journal, int64_t owner);
+/* Tells apart the times and places in which a process id means the same process. */
+uint64_t owner_realm(void);
+
+/* A token is an array of these. Serial 0 marks a free place. */
+struct recorded_attempt {
+    int64_t serial;
+    uint64_t realm;
+    int64_t born;
+    int32_t once, in_foreground;
+    pid_t pid, session;
+};
+
+/* Steps through the commands of an owner that may still run here. *slot starts at 0. */
+bool owner_next_attempt(struct journal *journal, int64_t owner, int64_t *slot,
+                        struct recorded_attempt *attempt);
 
 /*
- * Stops a dead owner's commands, which it has known of since `noticed` by clock_steady: TERM, then
- * KILL. Call it again until it is true, when none is left.
+ * Clears away what dead owners have left, once none of their work or commands still runs. Only
+ * process/orphans.h can tell the latter, so with NULL an owner that has recorded a command stays.
  */
-bool owner_stop_orphans(struct journal *journal, int64_t owner, int64_t noticed, bool *warned);
-
-/* Clears away what dead owners have left, once none of their work or commands still runs. */
-void owners_sweep(struct journal *journal);
+typedef bool orphans_check(struct journal *journal, int64_t owner, bool kill_first);
+void owners_sweep(struct journal *journal, orphans_check *have_ended);
 
 /* How long a command has between TERM and KILL, and to finish by itself when its runner stops. */
 #define ATTEMPT_KILL_DELAY INT64_C(2000)
@@ -46,15 +59,14 @@ struct attempt_id {
 struct attempt_slot {
     struct attempt_id id;
     int token;
-    bool once; /* it is not to be repeated, so as an orphan it is given time to finish */
-    bool
-        family; /* it is not a process group, but a family (process/family.h) marked by its owner */
+    bool once;          /* it is not to be repeated, so as an orphan it is given time to finish */
+    bool in_foreground; /* it is not a process group, so it is known by its owner's mark */
 };
 
 void attempt_open(struct journal *journal, struct attempt_slot *attempt);
 
-/* For a process_plan's `before`, with the attempt_slot as its context. */
-bool attempt_record(const void *context);
+/* The command's own process calls this, just before its program starts. */
+bool attempt_record(const struct attempt_slot *attempt);
 void attempt_close(struct journal *journal, const struct attempt_slot *attempt);
 bool attempt_is_open(struct journal *journal, const struct attempt_id *id);
 

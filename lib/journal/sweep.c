@@ -2,11 +2,11 @@
 
 #include "base/memory.h"
 #include "base/pack.h"
-#include "base/process.h"
 #include "db/space.h"
 #include "journal/internal.h"
 #include "journal/loose.h"
 #include "journal/name.h"
+#include "journal/owner.h"
 #include "journal/retention.h"
 
 #include <poll.h>
@@ -48,7 +48,7 @@ static struct round read_round(struct journal *journal)
 static void write_round(struct journal *journal, const struct round *round)
 {
     const int64_t numbers[] = {round->cursor, round->due,     round->wary,
-                               clock_now(),   clock_steady(), (int64_t)process_realm()};
+                               clock_now(),   clock_steady(), (int64_t)owner_realm()};
     struct buffer data = {0};
 
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -64,7 +64,7 @@ static bool has_jumped(const struct round *round)
 
     if (round->time == 0)
         return false;
-    if (round->realm == (int64_t)process_realm() &&
+    if (round->realm == (int64_t)owner_realm() &&
         llabs(passed - (clock_steady() - round->steady)) > MOST_DRIFT)
         return true;
     return passed < -MOST_DRIFT || (passed > LONGEST_SILENCE && !round->wary);

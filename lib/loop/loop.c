@@ -4,10 +4,10 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/tool.h"
-
 #include "journal/tally.h"
 #include "loop/news.h"
-#include "process/courier.h"
+#include "process/helper.h"
+#include "process/orphans.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -207,7 +207,7 @@ static bool turn(struct loop *loop, struct publication *publication, struct erro
         loop->consumers[i]->type->start(loop->consumers[i]);
     show_progress(loop);
     if (loop->reaper.has_reaped)
-        owners_sweep(journal);
+        orphans_sweep(journal);
     loop->reaper.has_reaped = loop->woken = false;
     return !publication || announce(loop, publication, error);
 }
@@ -378,7 +378,7 @@ bool loop_run(struct loop *loop, struct error *error)
     loop->resting = loop->producer != NULL;
     bool consumes = !loop->producer || loop->consumer_count > 0;
     if (consumes)
-        owners_sweep(loop->journal);
+        orphans_sweep(loop->journal);
     /* A producer may read stdin for long, and until its first turn a signal simply ends that. */
     bool ok = loop->producer || loop_enrol(loop, error);
     if (ok && loop->mode.follow && !loop->producer)

@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "journal/owner.h"
 #include "journal/queue.h"
 #include "journal/work.h"
 #include "loop/verdict.h"
+#include "process/orphans.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -71,7 +71,7 @@ enum owner_state reap_owner(struct reaper *reaper, struct journal *journal, int6
         i++;
     if (i == reaper->count)
         *APPEND(reaper->corpses, reaper->count) = (struct corpse){owner, clock_steady(), false};
-    if (!owner_stop_orphans(journal, owner, reaper->corpses[i].noticed, &reaper->corpses[i].warned))
+    if (!orphans_stop(journal, owner, reaper->corpses[i].noticed, &reaper->corpses[i].warned))
         return OWNER_DYING;
     reaper->corpses[i] = reaper->corpses[--reaper->count];
     reaper->has_reaped = true;
@@ -96,7 +96,7 @@ bool reap_and_wait(struct journal *journal, int64_t owner, enum owner_state *sta
         ok = journal_commit(journal, error);
     } while (ok && *state == OWNER_DYING && poll(NULL, 0, REAP_AGAIN) <= 0);
     if (reaper.has_reaped)
-        owners_sweep(journal);
+        orphans_sweep(journal);
     reaper_release(&reaper);
     return ok;
 }

@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/process.h"
-#include "process/courier.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,7 +11,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LOOK_AGAIN = 10 }; /* no signal says that a whole process group has gone */
+enum {
+    READ_SIZE = 64 * 1024,
+    MOST_LAST_READS = 32, /* more than a pipe holds; a background child may never stop writing */
+    TIMED_OUT = 124,
+    CANNOT_EXECUTE = 126,
+    NOT_FOUND = 127,
+    SIGNALLED = 128,
+};
 
 void command_condemn(struct command *command, enum outcome_kind kind, const char *format, ...)
 {
@@ -27,19 +32,62 @@ void command_condemn(struct command *command, enum outcome_kind kind, const char
     va_end(arguments);
 }
 
-void command_stop(struct command *command)
+enum outcome_kind outcome_of_status(int status)
 {
-    if (command->stopping || command->pid == 0)
-        return;
-    command->stopping = true;
-    command->deadline = clock_steady() + ATTEMPT_KILL_DELAY;
-    kill(-command->pid, SIGTERM);
-    kill(-command->pid, SIGCONT);
+    switch (status) {
+    case 0:
+        return OUTCOME_OK;
+    case STATUS_MALFORMED:
+        return OUTCOME_BAD;
+    case STATUS_LATER:
+        return OUTCOME_LATER;
+    case CANNOT_EXECUTE:
+    case NOT_FOUND:
+        return OUTCOME_STALLED;
+    default:
+        return status == 76 || (status > SIGNALLED && status <= SIGNALLED + 64) ? OUTCOME_UNKNOWN
+                                                                                : OUTCOME_FAILED;
+    }
 }
 
-static void capture(void *context, struct span bytes)
+/* Whether a failure is somebody's wish to stop, and so says nothing about the work. */
+static bool was_interrupted(const struct command *command)
 {
-    struct command *command = context;
+    int signal = command->outcome.status - SIGNALLED;
+
+    if (command->mode == COMMAND_GROUP)
+        return signals_stop().number && command->outcome.kind == OUTCOME_UNKNOWN;
+    return signals_stop().number || signal == SIGTERM || signal == SIGINT || signal == SIGHUP ||
+           (command->mode == COMMAND_FOREGROUND && (signal == SIGKILL || signal == SIGQUIT));
+}
+
+static void judge(struct command *command, int status)
+{
+    struct outcome *outcome = &command->outcome;
+    bool cut_short = command->stopping && !command->died_alone;
+
+    command->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    outcome->status = command->signal ? SIGNALLED + command->signal : WEXITSTATUS(status);
+    if (command->mode == COMMAND_FOREGROUND && outcome->timed_out)
+        outcome->status = TIMED_OUT;
+    /* A filter may catch the signal and exit with 0, but its output is still not whole. */
+    if (command->mode == COMMAND_FILTER && cut_short)
+        command_condemn(command, OUTCOME_STOPPED, "it was stopped");
+    if (command->reason.size > 0 ||
+        (outcome->kind = outcome_of_status(outcome->status)) == OUTCOME_OK)
+        return;
+    if (cut_short || was_interrupted(command))
+        outcome->kind = OUTCOME_STOPPED;
+    if (!command->signal)
+        buffer_printf(&command->reason, "exit status %d", outcome->status);
+    else if (sigabbrev_np(command->signal))
+        buffer_printf(&command->reason, "killed by SIG%s", sigabbrev_np(command->signal));
+    else
+        buffer_printf(&command->reason, "killed by signal %d", command->signal);
+}
+
+static void capture(struct command *command, struct span bytes)
+{
     struct error error;
 
     if (command->reason.size > 0)
@@ -54,45 +102,136 @@ static void capture(void *context, struct span bytes)
     }
 }
 
-static void judge(struct command *command)
+bool outcome_take_output(struct outcome *outcome, struct spill *captured, struct error *error)
 {
-    struct outcome *outcome = &command->outcome;
+    bool ok = !captured->has_file || spill_flush(captured, error);
 
-    outcome->status = process_shell_status(command->wait_status);
-    if (command->reason.size > 0)
-        return;
-    outcome->kind = outcome_of_status(outcome->status);
-    if (command->stopping && !command->died_alone && outcome->kind != OUTCOME_OK)
-        outcome->kind = OUTCOME_STOPPED;
-    if (signals_stop().number && outcome->kind == OUTCOME_UNKNOWN)
-        outcome->kind = OUTCOME_STOPPED;
-    if (outcome->kind != OUTCOME_OK)
-        process_describe(&command->reason, command->wait_status);
+    outcome->output =
+        captured->has_file
+            ? body_of_file(captured->fd, 0, captured->filed)
+            : body_of((struct span){buffer_text(&captured->tail), captured->tail.size});
+    return ok;
 }
 
-static void finish(struct command *command)
+static void keep_stderr(struct command *command, struct span bytes)
+{
+    struct buffer *tail = &command->stderr_tail;
+
+    if (command->output != OUTPUT_FILE)
+        file_write(STDERR_FILENO, bytes);
+    buffer_add(tail, bytes);
+    buffer_drop(tail, tail->size - MIN(tail->size, (size_t)OUTCOME_MOST_STDERR));
+}
+
+static void close_pipe(struct command *command, struct watch *pipe)
+{
+    events_remove(&command->supervisor->events, pipe);
+    file_close(&pipe->fd);
+}
+
+void command_close_output(struct command *command)
+{
+    close_pipe(command, &command->out);
+}
+
+/* True if there may be more. */
+static bool read_pipe(struct command *command, struct watch *pipe)
+{
+    char bytes[READ_SIZE];
+    ssize_t count = pipe->fd < 0 ? 0 : read(pipe->fd, bytes, sizeof bytes);
+    struct span got = {bytes, (size_t)count};
+
+    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR))
+        close_pipe(command, pipe);
+    else if (count > 0 && pipe == &command->err)
+        keep_stderr(command, got);
+    else if (count > 0 && command->output == OUTPUT_STREAM)
+        command->heard(command->context, got);
+    else if (count > 0)
+        capture(command, got);
+    return count > 0;
+}
+
+static void read_out(void *command)
+{
+    read_pipe(command, &((struct command *)command)->out);
+}
+
+static void read_err(void *command)
+{
+    read_pipe(command, &((struct command *)command)->err);
+}
+
+static void drain_pipe(struct command *command, struct watch *pipe)
+{
+    for (int i = 0; i < MOST_LAST_READS && read_pipe(command, pipe); i++)
+        continue;
+    close_pipe(command, pipe);
+}
+
+/* A child that it leaves behind keeps the pipe open, so the pipe cannot say when it is over. */
+bool command_read(struct command *command, struct buffer *to, size_t most)
+{
+    for (bool running = true; running;) {
+        if (command->pid != 0) {
+            events_add(&command->supervisor->events, &command->out);
+            supervisor_wait(command->supervisor, NEVER);
+            events_remove(&command->supervisor->events, &command->out);
+        }
+        running = command->pid != 0;
+        ssize_t count = command->out.fd < 0 || (command->stopping && !command->died_alone)
+                            ? 0
+                            : file_read_some(command->out.fd, to, most);
+        if (count > 0)
+            return true;
+        if (count == 0)
+            file_close(&command->out.fd);
+    }
+    return false;
+}
+
+static int reap(pid_t pid)
+{
+    int status = 0;
+
+    while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status;
+}
+
+void command_finish(struct command *command)
 {
     struct journal *journal = command->supervisor->journal;
     struct error error;
 
-    streams_finish(&command->streams);
-    if (command->pid != 0) {
-        process_wait(command->pid);
-        judge(command);
-    }
+    if (command->output != OUTPUT_READ)
+        drain_pipe(command, &command->out);
+    drain_pipe(command, &command->err);
+    if (command->pid != 0)
+        judge(command, reap(command->pid));
     command->pid = 0;
-    attempt_close(journal, &command->attempt);
+    /* What a filter has left in the background is let go, as any other command's is. */
+    for (size_t i = 0; i < 2 && command->tether[i] >= 0; i++)
+        fcntl(command->tether[i], F_SETFL, 0);
+    file_close(&command->tether[0]);
+    file_close(&command->tether[1]);
+    if (command->mode != COMMAND_FILTER)
+        attempt_close(journal, &command->attempt);
     if ((command->stages &&
          !staged_collect(journal, &command->attempt.id, &command->staged, &error)) ||
         !outcome_take_output(&command->outcome, &command->captured, &error))
         journal_fail(journal, &error);
     command->outcome.reason = buffer_span(&command->reason);
-    command->outcome.stderr_tail = buffer_span(&command->streams.tail);
-    command->ended(command->context);
+    command->outcome.stderr_tail = buffer_span(&command->stderr_tail);
+    if (command->ended)
+        command->ended(command->context);
 }
 
 static int open_output(struct command *command)
 {
+    struct events *events = &command->supervisor->events;
+    int fd;
+
     switch (command->output) {
     case OUTPUT_PASS:
         return STDOUT_FILENO;
@@ -100,52 +239,124 @@ static int open_output(struct command *command)
         return STDERR_FILENO;
     case OUTPUT_DISCARD:
         return open("/dev/null", O_WRONLY | O_CLOEXEC);
+    case OUTPUT_FILE:
+        return fcntl(command->output_file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    case OUTPUT_READ:
+        fd = events_open_pipe(events, &command->out, NULL, NULL);
+        events_remove(events, &command->out);
+        return fd;
     default:
-        return streams_open_out(&command->streams);
+        return events_open_pipe(events, &command->out, read_out, command);
     }
+}
+
+/*
+ * When one end of a pipe closes, the kernel signals the owner of the other. Only the tool keeps
+ * these two ends, so its death kills the whole group, which PR_SET_PDEATHSIG would not.
+ */
+static bool tie(int end)
+{
+    return fcntl(end, F_SETOWN, -getpid()) == 0 && fcntl(end, F_SETSIG, SIGKILL) == 0 &&
+           fcntl(end, F_SETFL, O_ASYNC) == 0;
+}
+
+/* This runs in the child, so it may only make system calls. It returns only if it fails. */
+static void become(const struct command *command, const char **environment, const int files[3])
+{
+    sigset_t none;
+
+    if ((command->mode != COMMAND_FOREGROUND && setpgid(0, 0) != 0) ||
+        !(command->mode == COMMAND_FILTER ? tie(command->tether[0]) && tie(command->tether[1])
+                                          : attempt_record(&command->attempt)))
+        return;
+    for (int fd = 0; fd < 3; fd++)
+        if (files[fd] != fd && dup2(files[fd], fd) < 0)
+            return;
+    signal(SIGPIPE, SIG_DFL);
+    signal(SIGXFSZ, SIG_DFL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    execvpe(command->argv[0], (char *const *)command->argv, (char *const *)environment);
+}
+
+/* posix_spawn could not record the child before it runs, and fork would copy the page tables. */
+static bool launch(struct command *command, const char **environment, const int files[3],
+                   struct error *error)
+{
+    volatile bool entered = false;
+    volatile int number = 0;
+
+    // NOLINTBEGIN(clang-analyzer-unix.Vfork,clang-analyzer-security.insecureAPI.vfork)
+    pid_t child = vfork();
+    if (child == 0) {
+        if ((entered = !command->directory || chdir(command->directory) == 0))
+            become(command, environment, files);
+        number = errno;
+        _exit(NOT_FOUND);
+    }
+    // NOLINTEND(clang-analyzer-unix.Vfork,clang-analyzer-security.insecureAPI.vfork)
+    if (child > 0 && number == 0) {
+        command->pid = child;
+        return true;
+    }
+    if (child > 0) {
+        reap(child);
+        errno = number;
+    }
+    if (child > 0 && !entered)
+        return error_system(error, "cannot start %s in %s", command->argv[0], command->directory);
+    return error_system(error, "cannot start %s", command->argv[0]);
 }
 
 static void spawn(struct command *command)
 {
     const char **environment = command_environment(command);
-    struct process_plan plan = {.argv = command->argv,
-                                .environment = environment,
-                                .directory = command->directory,
-                                .in = command->input,
-                                .out = open_output(command),
-                                .err = streams_open_err(&command->streams),
-                                .own_group = true,
-                                .before = attempt_record,
-                                .context = &command->attempt};
+    bool in_front = command->mode == COMMAND_FOREGROUND;
+    int out = open_output(command);
+    int err =
+        in_front && isatty(STDERR_FILENO)
+            ? STDERR_FILENO
+            : events_open_pipe(&command->supervisor->events, &command->err, read_err, command);
     struct error error;
-    bool started = plan.out >= 0 && plan.err >= 0
-                       ? process_start(&plan, &command->pid, &error)
-                       : error_system(&error, "cannot start %s", command->argv[0]);
 
-    if (!started) {
+    if (out < 0 || err < 0 || !signals_catch_children() ||
+        (command->mode == COMMAND_FILTER && pipe2(command->tether, O_CLOEXEC) != 0))
+        error_fill_system(&error, "cannot start %s", command->argv[0]);
+    else
+        launch(command, environment, (int[]){command->input, out, err}, &error);
+    if (command->pid == 0) {
+        command->start_errno = errno;
         command->outcome.short_of_room = errno == ENOSPC || errno == EDQUOT;
-        command_condemn(command, errno == E2BIG ? OUTCOME_BAD : OUTCOME_STALLED, "%s", error.text);
+        if (in_front)
+            command->outcome.status = error.status == STATUS_LATER ? STATUS_LATER
+                                      : errno == ENOENT            ? NOT_FOUND
+                                                                   : CANNOT_EXECUTE;
+        command_condemn(command, errno == E2BIG && !in_front ? OUTCOME_BAD : OUTCOME_STALLED, "%s",
+                        error.text);
     }
-    if (plan.out > STDERR_FILENO)
-        close(plan.out);
-    file_close(&plan.err);
+    if (out > STDERR_FILENO)
+        close(out);
+    if (err > STDERR_FILENO)
+        close(err);
     free(environment);
 }
 
 void command_start(struct supervisor *supervisor, struct command *command)
 {
     command->supervisor = supervisor;
-    if (command->output == OUTPUT_STREAM)
-        streams_init(&command->streams, &supervisor->events, command->heard, command->context);
-    else
-        streams_init(&command->streams, &supervisor->events, capture, command);
-    command->captured.directory = journal_scratch(supervisor->journal);
-    command->attempt.once = command->once;
-    attempt_open(supervisor->journal, &command->attempt);
+    command->out.fd = command->err.fd = command->tether[0] = command->tether[1] = -1;
+    if (command->mode != COMMAND_FILTER) {
+        command->captured.directory = journal_scratch(supervisor->journal);
+        command->attempt.once = command->once;
+        command->attempt.in_foreground = command->mode == COMMAND_FOREGROUND;
+        attempt_open(supervisor->journal, &command->attempt);
+    } else if (supervisor->signals > 0 && !supervisor->stop_at) {
+        command_condemn(command, OUTCOME_STOPPED, "it was stopped");
+    }
     if (command->reason.size == 0)
         spawn(command);
     if (command->pid == 0) {
-        finish(command);
+        command_finish(command);
         return;
     }
     command->born = clock_steady();
@@ -153,135 +364,18 @@ void command_start(struct supervisor *supervisor, struct command *command)
     *APPEND(supervisor->commands, supervisor->count) = command;
 }
 
-/* Its group is not the terminal's, so a prompt for a password would wait for ever. */
-static void notice_stop(struct command *command, int signal)
-{
-    if (signal != SIGTTIN && signal != SIGTTOU)
-        return;
-    command_condemn(command, OUTCOME_UNKNOWN, "it tried to use the terminal, which it cannot");
-    command_stop(command);
-}
-
-/* It stays a zombie until `finish`, so that its number cannot become another group's. */
-static void notice_exit(struct command *command)
-{
-    siginfo_t info = {0};
-
-    if (waitid(P_PID, (id_t)command->pid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT) != 0 ||
-        !info.si_pid)
-        return;
-    if (info.si_code == CLD_STOPPED) {
-        notice_stop(command, info.si_status);
-        return;
-    }
-    command->exited = true;
-    command->wait_status =
-        info.si_code == CLD_EXITED ? W_EXITCODE(info.si_status, 0) : W_EXITCODE(0, info.si_status);
-    /* It did not finish, so its children are not in the background: they are still at work. */
-    if (!command->stopping && info.si_code != CLD_EXITED) {
-        command->died_alone = true;
-        command_stop(command);
-    }
-}
-
-static void meet_deadline(struct command *command)
-{
-    struct buffer limit = {0};
-
-    if (command->stopping) {
-        kill(-command->pid, SIGKILL);
-        command->deadline = NEVER;
-        return;
-    }
-    clock_add_duration(&limit, command->timeout);
-    command->outcome.timed_out = true;
-    command_condemn(command, OUTCOME_UNKNOWN, "timed out after %s", buffer_text(&limit));
-    buffer_release(&limit);
-    command_stop(command);
-}
-
-static void supervisor_tend(struct supervisor *supervisor, bool child_ended)
-{
-    for (size_t i = 0; i < supervisor->count;) {
-        struct command *command = supervisor->commands[i];
-        bool due = command->deadline <= clock_steady();
-        if (!command->exited && (child_ended || due))
-            notice_exit(command);
-        if (command->exited &&
-            (!command->stopping || !process_group_lives(command->pid, getsid(0), command->born))) {
-            supervisor->commands[i] = supervisor->commands[--supervisor->count];
-            finish(command);
-            continue;
-        }
-        if (command->deadline <= clock_steady())
-            meet_deadline(command);
-        i++;
-    }
-}
-
-static int64_t supervisor_deadline(const struct supervisor *supervisor)
-{
-    int64_t deadline = supervisor->stop_at ? supervisor->stop_at : NEVER;
-
-    for (size_t i = 0; i < supervisor->count; i++) {
-        deadline = MIN(deadline, supervisor->commands[i]->deadline);
-        if (supervisor->commands[i]->exited)
-            deadline = MIN(deadline, clock_steady() + LOOK_AGAIN);
-    }
-    return deadline;
-}
-
-void supervisor_stop(struct supervisor *supervisor, int64_t delay)
-{
-    int64_t stop_at = clock_steady() + delay;
-
-    supervisor->stop_at = supervisor->stop_at ? MIN(supervisor->stop_at, stop_at) : stop_at;
-}
-
-void supervisor_wait(struct supervisor *supervisor, int64_t until)
-{
-    supervisor->answered = false;
-    couriers_tend(supervisor);
-    int64_t wake = supervisor->answered ? 0 : MIN(until, supervisor_deadline(supervisor));
-    events_wait(&supervisor->events, wake == NEVER ? NEVER : wake - clock_steady());
-
-    struct stop_signal stop = signals_stop();
-    if (stop.count != supervisor->signals)
-        supervisor_stop(supervisor,
-                        stop.count > 1 || stop.number == SIGINT ? 0 : supervisor->grace);
-    supervisor->signals = stop.count;
-    if (supervisor->stop_at && clock_steady() >= supervisor->stop_at) {
-        supervisor->stop_at = 0;
-        for (size_t i = 0; i < supervisor->count; i++)
-            command_stop(supervisor->commands[i]);
-    }
-    int before = supervisor->children;
-    supervisor->children = signals_children();
-    supervisor_tend(supervisor, supervisor->children != before);
-}
-
-void supervisor_finish(struct supervisor *supervisor)
-{
-    couriers_dismiss(supervisor);
-    while (supervisor->count > 0)
-        supervisor_wait(supervisor, NEVER);
-    couriers_release(supervisor);
-}
-
-void supervisor_release(struct supervisor *supervisor)
-{
-    supervisor_finish(supervisor);
-    events_release(&supervisor->events);
-    free(supervisor->commands);
-    free(supervisor->inherited);
-    *supervisor = (struct supervisor){.journal = supervisor->journal, .grace = supervisor->grace};
-}
-
 void command_release(struct command *command)
 {
+    if (command->pid != 0) {
+        kill(-command->pid, SIGKILL);
+        command_stop(command);
+        command_wait(command);
+    }
+    if (command->supervisor)
+        file_close(&command->out.fd);
     staged_release(&command->staged);
     spill_release(&command->captured);
     buffer_release(&command->variables);
-    buffer_release(&command->streams.tail);
+    buffer_release(&command->stderr_tail);
     buffer_release(&command->reason);
 }

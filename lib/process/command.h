@@ -1,32 +1,28 @@
 /*
- * Commands, run by the rules in sagabox(7). Each is a process group, is recorded with its owner
- * before it runs, and has ended only when nothing of it can still do harm.
+ * Every child of a tool is a command, run by the rules in sagabox(7), and one supervisor looks
+ * after them. A command has ended only when nothing of it can still do harm. command.c starts and
+ * judges one, supervisor.c waits for them and stops them, and environment.c makes their input.
  */
 #pragma once
 
 #include "base/events.h"
 #include "base/limit.h"
-#include "base/spill.h"
 #include "process/outcome.h"
-#include "process/streams.h"
 #include "publish/stage.h"
 
 #include <sys/types.h>
 
-/* The commands of this process. Zero it, and name the journal, whose owner it must be. */
+/* Zero it, and name the journal. This process must be its owner, unless it runs only filters. */
 struct supervisor {
     struct journal *journal;
+    int64_t grace; /* how long its commands may go on after a stop signal; NEVER ignores those */
     struct events events;
     struct command **commands;
     size_t count;
-    struct courier *couriers;
-    const char **inherited; /* the environment, less what is set for each command */
-    size_t inherited_count;
-    int64_t grace;   /* how long its commands may go on after SIGTERM or SIGHUP */
-    int64_t stop_at; /* when they are to be stopped, by clock_steady; or 0 */
-    int signals;     /* how many stop signals it has acted on */
-    int children;    /* and how many SIGCHLDs */
-    bool answered;   /* a helper's call has ended since the last wait began */
+    struct helper *helpers;
+    int64_t stop_at;       /* when its commands are to be stopped, by clock_steady; or 0 */
+    int signals, children; /* how many stop signals and SIGCHLDs it has acted on */
+    bool answered;         /* a helper's call has ended since the last wait began */
 };
 
 /*
@@ -42,12 +38,29 @@ void supervisor_finish(struct supervisor *supervisor);
 /* Does that too. The supervisor can then be used again. */
 void supervisor_release(struct supervisor *supervisor);
 
+enum command_mode {
+    /* It is a process group, and is recorded with its owner so that a successor can stop it. */
+    COMMAND_GROUP,
+    /*
+     * It is recorded too, but runs as under timeout(1): in our process group, with our terminal.
+     * Stop signals are passed on to it, and it decides for itself when to end.
+     */
+    COMMAND_FOREGROUND,
+    /*
+     * It only converts data for this process. It is a process group that the kernel kills if this
+     * process dies, and it is lent the terminal if it asks for a password.
+     */
+    COMMAND_FILTER,
+};
+
 enum command_output {
     OUTPUT_PASS, /* to our stdout */
     OUTPUT_STDERR,
     OUTPUT_DISCARD,
     OUTPUT_CAPTURE,
     OUTPUT_STREAM, /* to `heard`, as it comes */
+    OUTPUT_READ,   /* to command_read, which it waits for */
+    OUTPUT_FILE,   /* to `output_file`; its stderr is then only kept, and not passed on */
 };
 
 struct command {
@@ -55,34 +68,36 @@ struct command {
     const char *const *argv;
     const char *directory;
     int input; /* its stdin, which the caller closes */
+    enum command_mode mode;
     struct buffer variables;
     enum command_output output;
     enum limit output_limit;
+    int output_file;
     int64_t timeout; /* or UNSET */
     bool once;
     bool stages; /* what it puts is staged, with this cause and these hops */
     int64_t cause;
     int64_t hops;
     void (*heard)(void *context, struct span bytes);
-    void (*ended)(void *context); /* may be called by command_start, and may release it */
+    void (*ended)(void *context); /* optional; command_start may call it, and it may release it */
     void *context;
 
     /* Once it has ended. */
     struct outcome outcome;
     struct staged staged;
+    int start_errno; /* why it could not be started, or 0 */
+    int signal;      /* that killed it, or 0 */
 
     struct supervisor *supervisor;
     struct attempt_slot attempt;
-    pid_t pid;
-    int64_t born;
-    int64_t deadline;
-    bool exited;
-    bool stopping;
+    pid_t pid; /* 0 unless it is running */
+    int64_t born, deadline;
+    int tether[2]; /* a filter is killed when either end of this pipe closes */
+    bool exited, stopping, has_terminal;
     bool died_alone; /* by a signal that we did not send */
-    int wait_status;
-    struct streams streams;
+    struct watch out, err;
     struct spill captured;
-    struct buffer reason;
+    struct buffer stderr_tail, reason;
 };
 
 /* Adds NAME=VALUE to its environment. A value with a NUL makes the attempt bad. */
@@ -105,14 +120,24 @@ void command_lack_input(struct command *command, const struct error *error);
 
 void command_start(struct supervisor *supervisor, struct command *command);
 
+/* Waits until it has ended. */
+void command_wait(struct command *command);
+
+/* Appends up to `most` bytes of its output. False once it has ended and there are no more. */
+bool command_read(struct command *command, struct buffer *to, size_t most);
+
+/* The command then finds that the reader of its stdout has gone. */
+void command_close_output(struct command *command);
+
 /* Sends TERM, and later KILL. It is OUTCOME_STOPPED unless it is condemned, or exits by itself. */
 void command_stop(struct command *command);
 
-/* For one that has ended, or was never started. What it staged is removed. */
+/* It must not be running, unless it is a filter, which is killed. What it staged is removed. */
 void command_release(struct command *command);
 
 /* Whether another tool runs this process. */
 bool command_is_ours(void);
 
-/* For command.c: the whole environment, which the caller frees. */
+/* The rest is for this folder. The caller frees the environment. */
 const char **command_environment(struct command *command);
+void command_finish(struct command *command);

@@ -1,13 +1,14 @@
 /* What a command is given: its environment and its stdin. */
-#include "process/command.h"
-
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/process.h"
+#include "process/command.h"
+#include "process/orphans.h"
 #include "value/json.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum { MOST_IN_MEMORY = 1 << 20 };
@@ -86,7 +87,8 @@ void command_set_message(struct command *command, const struct message *message,
 
     command->cause = ref;
     command->hops = message->hops + 1;
-    command_set_number(command, "SAGABOX_ID", message->id);
+    if (command->mode != COMMAND_FILTER)
+        command_set_number(command, "SAGABOX_ID", message->id);
     command_set(command, "SAGABOX_TYPE", message->type);
     message_add_props(message, &props);
     set_props(command, buffer_span(&props), true, &arena);
@@ -95,46 +97,54 @@ void command_set_message(struct command *command, const struct message *message,
     arena_release(&arena);
 }
 
-/* What describes the attempt that this process itself runs under is not for its commands. */
-static bool is_inherited(const char *entry)
+/*
+ * What describes the attempt that this process runs under is not for a command that is an attempt
+ * of its own. A script's scope is still about the same message, and a filter is no attempt at all.
+ */
+static bool is_inherited(const char *entry, enum command_mode mode)
 {
-    static const char *const own[] = {
-        "SAGABOX=",       "SAGABOX_ID=",      "SAGABOX_TYPE=",     "SAGABOX_PROP_",
-        "SAGABOX_KEY=",   "SAGABOX_ATTEMPT=", "SAGABOX_STEP_KEY=", "SAGABOX_IN_DOUBT=",
-        "SAGABOX_STAGE=", "SAGABOX_RUNNER=",  "SAGABOX_SCOPE=",    "SAGABOX_CLOCK=",
-        "SAGABOX_MARK=",
+    static const struct {
+        const char *name;
+        bool by_foreground, by_filter;
+    } ours[] = {
+        {"=", false, false},       {"_TYPE=", true, false},    {"_PROP_", true, false},
+        {"_ID=", true, true},      {"_STEP_KEY=", true, true}, {"_IN_DOUBT=", true, true},
+        {"_KEY=", false, true},    {"_ATTEMPT=", false, true}, {"_STAGE=", false, true},
+        {"_RUNNER=", false, true}, {"_SCOPE=", false, true},   {"_MARK=", false, true},
     };
+    const struct span prefix = SPAN("SAGABOX");
 
-    for (size_t i = 0; i < COUNT_OF(own); i++)
-        if (span_starts(span_of(entry), span_of(own[i])))
-            return false;
+    if (strncmp(entry, prefix.data, prefix.size) != 0)
+        return true;
+    for (size_t i = 0; i < COUNT_OF(ours); i++)
+        if (span_starts(span_of(entry + prefix.size), span_of(ours[i].name)))
+            return mode == COMMAND_FILTER ? ours[i].by_filter
+                                          : mode == COMMAND_FOREGROUND && ours[i].by_foreground;
     return true;
 }
 
 const char **command_environment(struct command *command)
 {
-    struct supervisor *supervisor = command->supervisor;
+    struct journal *journal = command->supervisor->journal;
     const char **entries = NULL;
     size_t count = 0;
 
-    if (!supervisor->inherited)
-        for (char **entry = environ; *entry; entry++)
-            if (is_inherited(*entry))
-                *APPEND(supervisor->inherited, supervisor->inherited_count) = *entry;
-    command_set(command, "SAGABOX", span_of(journal_address(supervisor->journal)));
-    command_set_number(command, "SAGABOX_RUNNER", getpid());
-    if (getenv("SAGABOX_CLOCK"))
-        command_set(command, "SAGABOX_CLOCK", span_of(getenv("SAGABOX_CLOCK")));
+    if (journal)
+        command_set(command, "SAGABOX", span_of(journal_address(journal)));
+    if (command->mode != COMMAND_FILTER)
+        command_set_number(command, "SAGABOX_RUNNER", getpid());
+    if (command->mode == COMMAND_FOREGROUND)
+        buffer_printf(&command->variables, FAMILY_MARK "%c", (uint64_t)owner_id(journal), '\0');
     if (command->stages)
-        stage_add_variable(supervisor->journal, &command->attempt.id, command->cause, command->hops,
+        stage_add_variable(journal, &command->attempt.id, command->cause, command->hops,
                            &command->variables);
     buffer_text(&command->variables);
     for (struct span rest = buffer_span(&command->variables); rest.size > 0;)
         *APPEND(entries, count) = span_cut(&rest, '\0').data;
-    entries = memory_resize(entries, (count + supervisor->inherited_count + 1) * sizeof *entries);
-    for (size_t i = 0; i < supervisor->inherited_count; i++)
-        entries[count++] = supervisor->inherited[i];
-    entries[count] = NULL;
+    for (char **entry = environ; *entry; entry++)
+        if (is_inherited(*entry, command->mode))
+            *APPEND(entries, count) = *entry;
+    *APPEND(entries, count) = NULL;
     return entries;
 }
 
@@ -149,7 +159,7 @@ int command_input_file(struct supervisor *supervisor, int64_t size, struct error
 
     if (size > MOST_IN_MEMORY && !journal_check_room(supervisor->journal, size, error))
         return -1;
-    int fd = size > MOST_IN_MEMORY ? file_temporary(box) : process_memory_file();
+    int fd = size > MOST_IN_MEMORY ? file_temporary(box) : memfd_create("sagabox", MFD_CLOEXEC);
     if (fd < 0)
         error_fill_system(error, "%s: a command's input", box);
     return fd;

@@ -1,12 +1,14 @@
 #include "process/packer.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/process.h"
+#include "process/packet.h"
 
 #include <assert.h>
 #include <fcntl.h>
-#include <signal.h>
+#include <libgen.h>
+#include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -45,81 +47,63 @@ bool packer_check_member(struct span name, struct error *error)
                              SPAN_ARGS(name));
 }
 
-bool packer_start(struct packer *packer, const char *file_name, int fd, struct error *error)
-{
-    const char *format = packer_format(file_name, error);
-    int ends[2];
-
-    *packer = (struct packer){.input = -1, .complaints = -1};
-    if (!format)
-        return false;
-    packer->complaints = process_memory_file();
-    if (packer->complaints < 0 || pipe2(ends, O_CLOEXEC) != 0)
-        return error_system(error, "cannot start the helper pack");
-    packer->input = ends[1];
-
-    struct arena arena = {0};
-    const char *helper = helper_locate("pack", &arena, error);
-    struct process_plan plan = {.argv = (const char *[]){helper, format, NULL},
-                                .in = ends[0],
-                                .out = fd,
-                                .err = packer->complaints};
-    bool started = helper && process_start(&plan, &packer->pid, error);
-    close(ends[0]);
-    arena_release(&arena);
-    return started;
-}
-
 /* Gives the helper's verdict. It exits with the status of what it complained of. */
 static bool wait_for_helper(struct packer *packer, struct error *error)
 {
-    struct buffer cause = {0};
+    const struct outcome *outcome = &packer->helper.outcome;
 
     file_close(&packer->input);
-    int status = process_wait(packer->pid);
-    packer->pid = 0;
-    if (status == 0)
-        return true;
-    if (lseek(packer->complaints, 0, SEEK_SET) != 0 ||
-        file_read_some(packer->complaints, &cause, sizeof error->text) <= 0)
-        process_describe(&cause, status);
-    error_fill(error, process_shell_status(status) == STATUS_LATER ? STATUS_LATER : STATUS_IO,
-               "cannot write the archive: %s", buffer_text(&cause));
-    buffer_release(&cause);
-    return false;
+    command_wait(&packer->helper);
+    struct span cause = outcome->stderr_tail.size > 0 ? outcome->stderr_tail : outcome->reason;
+    return outcome->kind == OUTCOME_OK ||
+           error_set(error, outcome->status == STATUS_LATER ? STATUS_LATER : STATUS_IO,
+                     "cannot write the archive: %.*s", SPAN_ARGS(cause));
 }
 
-static bool send_bytes(struct packer *packer, struct span bytes, struct error *error)
+bool packer_start(struct packer *packer, const char *file_name, int fd, struct error *error)
 {
-    if (file_write(packer->input, bytes))
-        return true;
-    error_fill_system(error, "cannot write the archive");
-    wait_for_helper(packer, error);
-    return false;
+    const char *format = packer_format(file_name, error);
+    struct arena arena = {0};
+    const char *path = format ? helper_locate("pack", &arena, error) : NULL;
+    int ends[2] = {-1, -1};
+    bool ok = path && (pipe2(ends, O_CLOEXEC) == 0 || error_system(error, "cannot start %s", path));
+
+    *packer = (struct packer){.supervisor.grace = NEVER,
+                              .helper = {(const char *[]){path, format, NULL}, .input = ends[0],
+                                         .mode = COMMAND_FILTER, .output = OUTPUT_FILE,
+                                         .output_file = fd},
+                              .input = ends[1]};
+    if (ok)
+        command_start(&packer->supervisor, &packer->helper);
+    file_close(&ends[0]);
+    arena_release(&arena);
+    return ok && (packer->helper.pid != 0 || wait_for_helper(packer, error));
 }
 
 static bool flush(struct packer *packer, struct error *error)
 {
-    struct span bytes = buffer_span(&packer->unsent);
+    bool sent = file_write(packer->input, buffer_span(&packer->unsent)) ||
+                error_system(error, "cannot write the archive");
 
     packer->unsent.size = 0;
-    return send_bytes(packer, bytes, error);
-}
-
-static void add_header(struct packer *packer, struct packer_header header)
-{
-    assert(packer->owed == 0);
-    buffer_add(&packer->unsent, (struct span){(const char *)&header, sizeof header});
-    packer->owed = header.size;
+    if (!sent)
+        wait_for_helper(packer, error);
+    return sent;
 }
 
 bool packer_begin(struct packer *packer, struct span name, int64_t size, int64_t time,
                   struct error *error)
 {
+    struct buffer numbers = {0};
+
+    assert(packer->owed == 0);
     if (!packer_check_member(name, error))
         return false;
-    add_header(packer, (struct packer_header){(int64_t)name.size, size, time});
-    buffer_add(&packer->unsent, name);
+    packer->owed = size;
+    pack_number(&numbers, size);
+    pack_number(&numbers, time);
+    packet_add(&packer->unsent, PACKET_ITEM, buffer_span(&numbers), name);
+    buffer_release(&numbers);
     return packer->unsent.size < BLOCK || flush(packer, error);
 }
 
@@ -127,9 +111,12 @@ bool packer_write(struct packer *packer, struct span bytes, struct error *error)
 {
     packer->owed -= (int64_t)bytes.size;
     assert(packer->owed >= 0);
-    if (packer->unsent.size + bytes.size >= BLOCK)
-        return flush(packer, error) && send_bytes(packer, bytes, error);
-    buffer_add(&packer->unsent, bytes);
+    for (struct span part = bytes; bytes.size > 0; bytes = span_after(bytes, part.size)) {
+        part = (struct span){bytes.data, MIN(bytes.size, (size_t)BLOCK)};
+        packet_add(&packer->unsent, PACKET_DATA, part, SPAN(""));
+        if (packer->unsent.size >= BLOCK && !flush(packer, error))
+            return false;
+    }
     return true;
 }
 
@@ -142,18 +129,70 @@ bool packer_add(struct packer *packer, struct span name, struct span bytes, int6
 
 bool packer_finish(struct packer *packer, struct error *error)
 {
-    add_header(packer, (struct packer_header){0});
+    assert(packer->owed == 0);
+    packet_add(&packer->unsent, PACKET_CALL, SPAN(""), SPAN(""));
     return flush(packer, error) && wait_for_helper(packer, error);
 }
 
 void packer_close(struct packer *packer)
 {
-    if (packer->pid > 0) {
-        kill(packer->pid, SIGKILL);
-        process_wait(packer->pid);
-    }
+    command_release(&packer->helper);
+    supervisor_release(&packer->supervisor);
     file_close(&packer->input);
-    file_close(&packer->complaints);
     buffer_release(&packer->unsent);
-    packer->pid = 0;
+}
+
+bool bundle_check_name(const char *path, struct error *error)
+{
+    return packer_format(path, error) &&
+           (access(path, F_OK) != 0 ||
+            error_set(error, STATUS_ATTENTION, "%s: exists; remove it, or choose another name",
+                      path));
+}
+
+bool bundle_open(struct bundle *bundle, const char *path, struct error *error)
+{
+    char *copy = span_copy(span_of(path));
+
+    *bundle = (struct bundle){.packer.input = -1, .path = path, .fd = -1};
+    bundle->folder = arena_text(&bundle->arena, span_of(dirname(copy)));
+    free(copy);
+    if (!bundle_check_name(path, error))
+        return false;
+    /* With no name, what a kill cuts short takes no space afterwards. */
+    if (access("/proc/self/fd", X_OK) == 0)
+        bundle->fd = open(bundle->folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    if (bundle->fd < 0) {
+        bundle->draft =
+            span_copy(span_of(arena_printf(&bundle->arena, "%s/.sagabox-XXXXXX", bundle->folder)));
+        bundle->fd = mkostemp(bundle->draft, O_CLOEXEC);
+    }
+    return (bundle->fd >= 0 || error_system(error, "%s", path)) &&
+           packer_start(&bundle->packer, path, bundle->fd, error);
+}
+
+static bool give_name(struct bundle *bundle)
+{
+    if (bundle->draft)
+        return file_rename_new(AT_FDCWD, bundle->draft, AT_FDCWD, bundle->path);
+    return linkat(AT_FDCWD, arena_printf(&bundle->arena, "/proc/self/fd/%d", bundle->fd), AT_FDCWD,
+                  bundle->path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+bool bundle_finish(struct bundle *bundle, struct error *error)
+{
+    return packer_finish(&bundle->packer, error) &&
+           ((fsync(bundle->fd) == 0 && give_name(bundle) &&
+             file_sync_directory(AT_FDCWD, bundle->folder)) ||
+            error_system(error, "%s", bundle->path));
+}
+
+void bundle_close(struct bundle *bundle)
+{
+    packer_close(&bundle->packer);
+    if (bundle->draft && bundle->fd >= 0)
+        unlink(bundle->draft);
+    file_close(&bundle->fd);
+    free(bundle->draft);
+    arena_release(&bundle->arena);
 }

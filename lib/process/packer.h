@@ -8,13 +8,13 @@
  */
 #pragma once
 
-#include "base/error.h"
-
-#include <sys/types.h>
+#include "base/memory.h"
+#include "process/command.h"
 
 struct packer {
-    pid_t pid; /* 0 once it has been waited for */
-    int input, complaints;
+    struct supervisor supervisor; /* its own, since a sink calls these from within the loop's */
+    struct command helper;
+    int input;
     struct buffer unsent;
     int64_t owed; /* bytes of the member at hand */
 };
@@ -41,7 +41,24 @@ bool packer_add(struct packer *packer, struct span name, struct span bytes, int6
 bool packer_finish(struct packer *packer, struct error *error);
 void packer_close(struct packer *packer);
 
-/* What the helper reads: this, the name and the bytes, for each member; last, one with no name. */
-struct packer_header {
-    int64_t name_size, size, time;
+/*
+ * An archive that a person has asked for by name. It appears whole and durable or not at all, never
+ * takes the place of a file, and like the box is for its owner alone.
+ */
+struct bundle {
+    struct packer packer; /* takes the members */
+    const char *folder;
+
+    const char *path;
+    char *draft; /* NULL where the file can do without a name until it is whole */
+    int fd;
+    struct arena arena;
 };
+
+/* Fails as bundle_open would, if the name is taken or is not that of an archive. */
+bool bundle_check_name(const char *path, struct error *error);
+
+/* Call bundle_close whether or not these succeed. */
+bool bundle_open(struct bundle *bundle, const char *path, struct error *error);
+bool bundle_finish(struct bundle *bundle, struct error *error);
+void bundle_close(struct bundle *bundle);

@@ -10,42 +10,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_QUOTED = 80, MOST_AT_ONCE = 256 * 1024 };
+enum { MOST_QUOTED = 80 };
 
-struct worker {
-    struct supervisor *supervisor;
-    const char *name;
-    const char *const *argv;
-    const char *directory;
-    struct command command;
-    bool running;
-    bool has_answered;
-    bool garbled; /* it printed something else, and is heard no more */
-    bool overdue; /* it is being stopped for one request, through no fault of the others */
-    struct watch input;
-    bool input_watched;
-    struct buffer unsent;
-    size_t sent;                   /* the start of `unsent` that is only waiting to be dropped */
-    const struct body *attachment; /* follows `unsent`, from byte `attached` */
-    int64_t attached;
-    struct buffer unread; /* the start of a line */
-    struct request *first, **last;
-    int64_t deadline; /* no request's is earlier */
-    struct arena scratch;
-};
-
-struct worker *worker_new(struct supervisor *supervisor, const char *name, const char *const *argv,
-                          const char *directory)
-{
-    struct worker *worker = memory_new(sizeof *worker);
-
-    *worker = (struct worker){supervisor,       name,           argv,
-                              directory,        .input.fd = -1, .last = &worker->first,
-                              .deadline = NEVER};
-    return worker;
-}
-
-static struct request *take_request(struct worker *worker, struct span key)
+struct request *worker_take_request(struct worker *worker, struct span key)
 {
     for (struct request **link = &worker->first; *link; link = &(*link)->next) {
         struct request *request = *link;
@@ -53,6 +20,7 @@ static struct request *take_request(struct worker *worker, struct span key)
             continue;
         if (!(*link = request->next))
             worker->last = link;
+        worker->has_answered = true;
         return request;
     }
     return NULL;
@@ -104,7 +72,7 @@ static bool answer(struct worker *worker, struct span line)
         status = cause.size > 0 && !span_is(reply.error, "false");
     else if (!span_to_count(reply.status, &status) || status > INT32_MAX)
         return false;
-    if (!(request = take_request(worker, text_of(worker, reply.key))))
+    if (!(request = worker_take_request(worker, text_of(worker, reply.key))))
         return false;
 
     struct outcome outcome = {.kind = outcome_of_status((int)status),
@@ -114,8 +82,6 @@ static bool answer(struct worker *worker, struct span line)
         outcome.reason = span_of(arena_printf(&worker->scratch, "status %d", (int)status));
         outcome.stderr_tail = (struct span){cause.data, MIN(cause.size, OUTCOME_MOST_STDERR)};
     }
-    worker->has_answered = true;
-    request->reply = line;
     request->answered(request->context, &outcome, reply.body.size > 0 && reply.body.data[0] != '"');
     return true;
 }
@@ -154,25 +120,6 @@ static void close_input(struct worker *worker)
     file_close(&worker->input.fd);
 }
 
-static void take_attachment(struct worker *worker)
-{
-    struct buffer scratch = {0};
-    struct error error;
-    struct span part;
-
-    if (body_part(worker->attachment, worker->attached, &scratch, &part, &error)) {
-        part.size = MIN(part.size, MOST_AT_ONCE);
-        buffer_add(&worker->unsent, part);
-        if ((worker->attached += (int64_t)part.size) == worker->attachment->size)
-            worker->attachment = NULL;
-    } else {
-        worker->attachment = NULL;
-        journal_fail(worker->supervisor->journal, &error);
-        command_stop(&worker->command);
-    }
-    buffer_release(&scratch);
-}
-
 static void send_some(void *context)
 {
     struct worker *worker = context;
@@ -191,8 +138,8 @@ static void send_some(void *context)
         buffer_drop(&worker->unsent, worker->sent);
         worker->sent = 0;
     }
-    if (worker->unsent.size == 0 && worker->attachment)
-        take_attachment(worker);
+    if (worker->unsent.size == 0 && worker->refill)
+        worker->refill(worker);
     if (worker->unsent.size > 0 && !worker->input_watched)
         events_add(&worker->supervisor->events, &worker->input);
     else if (worker->unsent.size == 0 && worker->input_watched)
@@ -200,7 +147,7 @@ static void send_some(void *context)
     worker->input_watched = worker->unsent.size > 0;
 }
 
-static void bury(void *context)
+static void fail_outstanding(void *context)
 {
     struct worker *worker = context;
     struct outcome death = worker->command.outcome;
@@ -223,7 +170,6 @@ static void bury(void *context)
     worker->last = &worker->first;
     worker->running = worker->has_answered = worker->garbled = worker->overdue = false;
     worker->unsent.size = worker->sent = worker->unread.size = 0;
-    worker->attachment = NULL;
     for (struct request *next; request; request = next) {
         struct outcome late = {OUTCOME_UNKNOWN, .timed_out = true, .reason = SPAN("timed out")};
         next = request->next;
@@ -239,8 +185,8 @@ static void start(struct worker *worker)
     worker->command = (struct command){.argv = worker->argv,
                                        .directory = worker->directory,
                                        .output = OUTPUT_STREAM,
-                                       .heard = hear,
-                                       .ended = bury,
+                                       .heard = worker->hear,
+                                       .ended = fail_outstanding,
                                        .context = worker};
     if (pipe2(ends, O_CLOEXEC) != 0 || fcntl(ends[1], F_SETFL, O_NONBLOCK) != 0)
         command_condemn(&worker->command, OUTCOME_STALLED, "pipe: %s", strerror(errno));
@@ -251,24 +197,33 @@ static void start(struct worker *worker)
     file_close(&ends[0]);
 }
 
-void worker_ask(struct worker *worker, struct request *request, struct span members)
+struct worker *worker_new(struct supervisor *supervisor, const char *name, const char *const *argv,
+                          const char *directory)
+{
+    struct worker *worker = memory_new(sizeof *worker);
+
+    *worker = (struct worker){supervisor,        name,           argv,
+                              directory,         .input.fd = -1, .last = &worker->first,
+                              .deadline = NEVER, .hear = hear};
+    return worker;
+}
+
+void worker_expect(struct worker *worker, struct request *request)
 {
     request->next = NULL;
     *worker->last = request;
     worker->last = &request->next;
     worker->deadline = MIN(worker->deadline, request->deadline);
+}
+
+void worker_ask(struct worker *worker, struct request *request, struct span members)
+{
+    worker_expect(worker, request);
     buffer_add(&worker->unsent, SPAN("{\"key\":\""));
     buffer_add(&worker->unsent, request->key);
     buffer_add_byte(&worker->unsent, '"');
     buffer_add(&worker->unsent, members);
     buffer_add(&worker->unsent, SPAN("}\n"));
-}
-
-void worker_attach(struct worker *worker, const struct body *body)
-{
-    worker->attachment = body;
-    worker->attached = 0;
-    take_attachment(worker);
 }
 
 void worker_hurry(struct worker *worker, struct request *request, int64_t deadline)
@@ -277,7 +232,7 @@ void worker_hurry(struct worker *worker, struct request *request, int64_t deadli
     worker->deadline = MIN(worker->deadline, deadline);
 }
 
-int64_t worker_tend(struct worker *worker)
+int64_t worker_send(struct worker *worker)
 {
     if (worker->first && !worker->running)
         start(worker);

@@ -7,8 +7,6 @@
 
 #include "process/command.h"
 
-struct worker;
-
 /* It stays the caller's, and must stay where it is until it is answered. */
 struct request {
     struct span key;
@@ -17,7 +15,26 @@ struct request {
     void (*answered)(void *context, const struct outcome *outcome, bool is_json);
     void *context;
     struct request *next;
-    struct span reply; /* all of its line, while `answered` has one */
+};
+
+/* The members are for worker.c, and for helper.c, which speaks in packets instead of lines. */
+struct worker {
+    struct supervisor *supervisor;
+    const char *name;
+    const char *const *argv;
+    const char *directory;
+    void (*hear)(void *worker, struct span bytes);
+    void (*refill)(struct worker *worker); /* optional; it is called when all has been sent */
+    struct command command;
+    bool running, has_answered, input_watched;
+    bool garbled; /* it printed something else, and is heard no more */
+    bool overdue; /* it is being stopped for one request, through no fault of the others */
+    struct watch input;
+    struct buffer unsent, unread;
+    size_t sent; /* the start of `unsent` that is only waiting to be dropped */
+    struct request *first, **last;
+    int64_t deadline; /* no request's is earlier */
+    struct arena scratch;
 };
 
 /* The three texts must outlive it. */
@@ -27,14 +44,15 @@ struct worker *worker_new(struct supervisor *supervisor, const char *name, const
 /* Queues a request. `members` is the rest of its JSON object, each part after a comma. */
 void worker_ask(struct worker *worker, struct request *request, struct span members);
 
-/* Streams a body after the one outstanding request, which must not be answered before its end. */
-void worker_attach(struct worker *worker, const struct body *body);
+/* These two make a request outstanding without sending it, and find and remove an answered one. */
+void worker_expect(struct worker *worker, struct request *request);
+struct request *worker_take_request(struct worker *worker, struct span key);
 
 /* Brings a request's deadline forward. */
 void worker_hurry(struct worker *worker, struct request *request, int64_t deadline);
 
 /* Sends what is queued and enforces deadlines. Gives the next deadline. */
-int64_t worker_tend(struct worker *worker);
+int64_t worker_send(struct worker *worker);
 
 /* Ends its input, and gives it a moment to exit. Nothing may be outstanding. */
 void worker_dismiss(struct worker *worker);

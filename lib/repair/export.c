@@ -1,18 +1,18 @@
 #include "repair/export.h"
 
-#include <ctype.h>
-#include <inttypes.h>
-#include <stdlib.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "journal/label.h"
 #include "journal/log.h"
 #include "journal/signature.h"
-#include "process/bundle.h"
+#include "process/packer.h"
 #include "repair/finding.h"
 #include "value/json.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
 
 bool member_add(struct packer *packer, struct span name, const struct body *body, int64_t time,
                 struct error *error)

@@ -1,25 +1,119 @@
 #include "script/foreground.h"
 
 #include "base/clock.h"
+#include "base/disk.h"
 #include "base/file.h"
-#include "base/limit.h"
 #include "base/memory.h"
-#include "base/process.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <sys/wait.h>
+#include <limits.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-enum { LOOK_AGAIN = 10, TIMED_OUT = 124 };
+enum { READER, WRITER };
 
-static void stop(struct foreground *foreground)
+void feed_open(struct feed *feed, bool repeats, const char *directory)
 {
-    if (foreground->kill_at != NEVER)
+    struct stat status;
+
+    *feed = (struct feed){.kept = {.directory = directory}, .ends = {-1, -1}};
+    if (!repeats || fstat(STDIN_FILENO, &status) != 0)
         return;
-    foreground->kill_at = clock_steady() + ATTEMPT_KILL_DELAY;
-    family_signal(&foreground->family, SIGTERM);
-    family_signal(&foreground->family, SIGCONT);
+    if (S_ISFIFO(status.st_mode))
+        feed->kind = FEED_PIPE;
+    else if (S_ISREG(status.st_mode) && (feed->start = lseek(STDIN_FILENO, 0, SEEK_CUR)) >= 0)
+        feed->kind = FEED_FILE;
+}
+
+/* Takes from stdin what the attempt has read of what it was lent. */
+static void take_read(struct feed *feed)
+{
+    char bytes[PIPE_BUF];
+    int unread = 0;
+
+    ioctl(feed->ends[READER], FIONREAD, &unread);
+    size_t size = feed->lent - MIN(feed->lent, (size_t)unread);
+    ssize_t count = size ? read(STDIN_FILENO, bytes, size) : 0;
+    feed->lent = 0;
+    if (count > 0 && spill_add(&feed->kept, (struct span){bytes, (size_t)count}, &feed->error))
+        feed->replayed += count;
+}
+
+static void watch_for(struct feed *feed, bool room)
+{
+    feed->watch.fd = room ? feed->ends[WRITER] : STDIN_FILENO;
+    feed->watch.for_writing = room;
+}
+
+static void replay(struct feed *feed)
+{
+    char bytes[PIPE_BUF];
+    size_t size = (size_t)MIN(spill_size(&feed->kept) - feed->replayed, PIPE_BUF);
+
+    if (!spill_flush(&feed->kept, &feed->error))
+        return;
+    if (!file_read_at(feed->kept.fd, bytes, size, feed->replayed) ||
+        !file_write(feed->ends[WRITER], (struct span){bytes, size}))
+        error_fill_system(&feed->error, "stdin");
+    feed->replayed += (int64_t)size;
+}
+
+/* The pipe holds one buffer, so it has room only when the attempt has read all of the last. */
+static void pump(void *context)
+{
+    struct feed *feed = context;
+    ssize_t count = 1;
+
+    take_read(feed);
+    if (feed->replayed < spill_size(&feed->kept))
+        replay(feed);
+    else if ((count = pipe_peek(STDIN_FILENO, feed->ends[WRITER], PIPE_BUF)) > 0)
+        feed->lent = (size_t)count;
+    else if (count < 0 && errno != EAGAIN)
+        error_fill_system(&feed->error, "stdin");
+    watch_for(feed, count > 0);
+    if (count == 0 || feed->error.status)
+        events_remove(feed->events, &feed->watch);
+    /* After an error the pipe stays open, so that what is cut short cannot pass for the whole. */
+    if (count == 0)
+        file_close(&feed->ends[WRITER]);
+}
+
+/* Gives an attempt's stdin, or -1. The feed keeps it open. */
+static int feed_begin(struct feed *feed, struct events *events, struct error *error)
+{
+    if (feed->kind == FEED_FILE)
+        lseek(STDIN_FILENO, feed->start, SEEK_SET);
+    if (feed->kind != FEED_PIPE)
+        return STDIN_FILENO;
+    if (!pipe_open_narrow(feed->ends)) {
+        error_fill_system(error, "a pipe for stdin");
+        return -1;
+    }
+    feed->events = events;
+    feed->replayed = 0;
+    feed->watch = (struct watch){feed->ends[WRITER], true, pump, feed};
+    events_add(events, &feed->watch);
+    return feed->ends[READER];
+}
+
+static bool feed_end(struct feed *feed, struct error *error)
+{
+    if (feed->ends[READER] < 0)
+        return true;
+    events_remove(feed->events, &feed->watch);
+    take_read(feed);
+    file_close(&feed->ends[READER]);
+    file_close(&feed->ends[WRITER]);
+    if (feed->error.status)
+        *error = feed->error;
+    return !feed->error.status;
+}
+
+void feed_close(struct feed *feed)
+{
+    spill_release(&feed->kept);
 }
 
 /* If our own reader has gone, the command finds that out as it would have without us. */
@@ -35,7 +129,7 @@ static void record(void *context, struct span bytes)
     if (foreground->withholds || foreground->unprinted.status || file_write(STDOUT_FILENO, bytes))
         return;
     if (errno == EPIPE)
-        streams_close_out(&foreground->streams);
+        command_close_output(&foreground->command);
     else
         error_fill_system(&foreground->unprinted, "stdout");
 }
@@ -45,154 +139,45 @@ static void lose_box(void *context)
 {
     struct foreground *foreground = context;
 
-    if (!journal_probe(foreground->journal, &foreground->error))
-        events_remove(&foreground->events, &foreground->lifeline);
+    if (!journal_probe(foreground->supervisor.journal, &foreground->error))
+        events_remove(&foreground->supervisor.events, &foreground->lifeline);
 }
 
-static bool start(struct foreground *foreground, int input, struct error *error)
+bool foreground_run(struct foreground *foreground, struct feed *feed, struct error *error)
 {
-    struct process_plan plan = {
-        .argv = foreground->argv,
-        .environment = foreground->environment,
-        .in = input,
-        .out = streams_open_out(&foreground->streams),
-        .err = isatty(STDERR_FILENO) ? STDERR_FILENO : streams_open_err(&foreground->streams),
-        .before = attempt_record,
-        .context = &foreground->attempt};
-    bool started = plan.out >= 0 && plan.err >= 0
-                       ? process_start(&plan, &foreground->family.head, error)
-                       : error_system(error, "cannot start %s", plan.argv[0]);
+    struct supervisor *supervisor = &foreground->supervisor;
+    struct command *command = &foreground->command;
 
-    foreground->outcome.status = errno == ENOENT ? 127 : 126;
-    foreground->family.born = clock_steady();
-    foreground->family.mark = foreground->attempt.id.owner;
-    file_close(&plan.out);
-    if (plan.err != STDERR_FILENO)
-        file_close(&plan.err);
-    return started;
-}
-
-/* What was typed at the terminal has reached the command already. */
-static void pass_signal(struct foreground *foreground, int *passed)
-{
-    struct stop_signal stop = signals_stop();
-
-    if (stop.count == *passed)
-        return;
-    *passed = stop.count;
-    foreground->signal = stop.number;
-    if (!stop.typed)
-        family_signal(&foreground->family, stop.number);
-}
-
-static int await_exit(struct foreground *foreground)
-{
-    int64_t deadline =
-        foreground->timeout > 0 ? foreground->family.born + foreground->timeout : NEVER;
-    int status = 0, passed = 0;
-
-    while (waitpid(foreground->family.head, &status, WNOHANG) == 0) {
-        int64_t now = clock_steady();
-        if (now >= deadline) {
-            foreground->outcome.timed_out = true;
-            deadline = NEVER;
-        }
-        if (foreground->outcome.timed_out || foreground->error.status ||
-            foreground->feed->error.status)
-            stop(foreground);
-        if (now >= foreground->kill_at)
-            family_signal(&foreground->family, SIGKILL);
-        int64_t wake = MIN(deadline, MAX(foreground->kill_at, now + LOOK_AGAIN));
-        events_wait(&foreground->events, wake == NEVER ? NEVER : wake - now);
-        pass_signal(foreground, &passed);
+    command->mode = COMMAND_FOREGROUND;
+    command->output = OUTPUT_STREAM;
+    command->heard = record;
+    command->context = foreground;
+    if ((command->input = feed_begin(feed, &supervisor->events, error)) < 0)
+        return false;
+    foreground->recorded.directory = journal_scratch(supervisor->journal);
+    foreground->lifeline =
+        (struct watch){journal_lifeline(supervisor->journal), false, lose_box, foreground};
+    events_add(&supervisor->events, &foreground->lifeline);
+    command_start(supervisor, command);
+    if (command->start_errno)
+        error_notice("%.*s", SPAN_ARGS(command->outcome.reason));
+    while (command->pid != 0) {
+        supervisor_wait(supervisor, NEVER);
+        if (foreground->error.status || feed->error.status)
+            command_stop(command);
     }
-    pass_signal(foreground, &passed);
-    return status;
-}
-
-/* A command that did not finish has left no background children: they are still at its work. */
-static void await_family(struct foreground *foreground)
-{
-    if (foreground->signal && foreground->kill_at == NEVER)
-        foreground->kill_at = clock_steady() + ATTEMPT_GRACE;
-    stop(foreground);
-    while (family_signal(&foreground->family, clock_steady() >= foreground->kill_at ? SIGKILL : 0))
-        events_wait(&foreground->events, LOOK_AGAIN);
-}
-
-static bool is_interruption(int signal)
-{
-    return signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP ||
-           signal == SIGQUIT;
-}
-
-static void judge(struct foreground *foreground, int status)
-{
-    struct outcome *outcome = &foreground->outcome;
-
-    outcome->status = process_shell_status(status);
-    outcome->kind = outcome_of_status(outcome->status);
-    if (outcome->timed_out) {
-        outcome->kind = OUTCOME_UNKNOWN;
-        outcome->status = TIMED_OUT;
-        buffer_add_text(&foreground->reason, "timed out after ");
-        clock_add_duration(&foreground->reason, foreground->timeout);
-        return;
-    }
-    if (outcome->kind != OUTCOME_OK &&
-        (foreground->signal || is_interruption(outcome->status - 128)))
-        outcome->kind = OUTCOME_STOPPED;
-    if (outcome->kind != OUTCOME_OK)
-        process_describe(&foreground->reason, status);
-    foreground->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-}
-
-static bool finish(struct foreground *foreground, struct error *error)
-{
-    struct outcome *outcome = &foreground->outcome;
-
-    streams_finish(&foreground->streams);
-    attempt_close(foreground->journal, &foreground->attempt);
-    outcome->reason = buffer_span(&foreground->reason);
-    outcome->stderr_tail = buffer_span(&foreground->streams.tail);
+    foreground->signal = command->outcome.timed_out ? signals_stop().number : command->signal;
     if (foreground->error.status)
         *error = foreground->error;
-    return feed_end(foreground->feed, error) && !foreground->error.status &&
-           outcome_take_output(outcome, &foreground->recorded, error);
-}
-
-bool foreground_run(struct foreground *foreground, struct error *error)
-{
-    int input = feed_begin(foreground->feed, &foreground->events, error);
-
-    streams_init(&foreground->streams, &foreground->events, record, foreground);
-    foreground->kill_at = NEVER;
-    foreground->recorded.directory = journal_scratch(foreground->journal);
-    foreground->lifeline =
-        (struct watch){journal_lifeline(foreground->journal), false, lose_box, foreground};
-    if (foreground->lifeline.fd >= 0)
-        events_add(&foreground->events, &foreground->lifeline);
-    if (input >= 0 && start(foreground, input, error)) {
-        int status = await_exit(foreground);
-        if (foreground->kill_at != NEVER || WIFSIGNALED(status))
-            await_family(foreground);
-        judge(foreground, status);
-    } else {
-        foreground->outcome.kind = OUTCOME_STALLED;
-        if (error->status == STATUS_LATER)
-            foreground->outcome.status = STATUS_LATER;
-        buffer_add_text(&foreground->reason, error->text);
-        error_notice("%s", error->text);
-    }
-    return finish(foreground, error);
+    return feed_end(feed, error) && !foreground->error.status &&
+           outcome_take_output(&command->outcome, &foreground->recorded, error);
 }
 
 void foreground_release(struct foreground *foreground)
 {
-    events_release(&foreground->events);
+    command_release(&foreground->command);
+    supervisor_release(&foreground->supervisor);
     spill_release(&foreground->recorded);
-    buffer_release(&foreground->streams.tail);
-    buffer_release(&foreground->reason);
 }
 
 int foreground_pause(int64_t delay, bool fast_forward)

@@ -1,16 +1,17 @@
 #include "script/instance.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "journal/chunk.h"
 #include "journal/home.h"
 #include "journal/owner.h"
 #include "loop/reap.h"
+#include "process/orphans.h"
 #include "script/foreground.h"
 #include "sink/sink.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 void script_begin(struct script *script)
 {
@@ -242,7 +243,7 @@ static bool stop_scopes(struct script *script, int64_t scope, struct script_entr
             ok = error_set(error, STATUS_LATER, "%s: interrupted", script->label);
     } while (ok && (stopping.living || stopping.dying));
     if (stopping.reaper.has_reaped)
-        owners_sweep(script->journal);
+        orphans_sweep(script->journal);
     reaper_release(&stopping.reaper);
     return ok;
 }

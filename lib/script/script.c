@@ -19,7 +19,6 @@ struct active_scope {
     struct script_call *call;
     struct policy policy;
     struct foreground foreground;
-    struct staged staged;
     int64_t cause; /* of what it publishes */
     int64_t hops;
 };
@@ -48,7 +47,7 @@ static bool commit_scope(struct active_scope *scope, struct error *error)
 {
     struct script *script = &scope->script;
     struct script_entry *entry = &script->entry;
-    const struct body *output = &scope->foreground.outcome.output;
+    const struct body *output = &scope->foreground.command.outcome.output;
     struct draft large = {
         .message = {.type = SPAN("sagabox.stdout"), .body = *output, .cause = script->ref},
         .held = true};
@@ -57,8 +56,9 @@ static bool commit_scope(struct active_scope *scope, struct error *error)
     int64_t suspended = 0;
 
     parcel_use_reserve(parcel);
-    bool ok = script_stop_dead_scopes(script, entry->scope, error) &&
-              staged_import(&scope->staged, parcel, script->ref, scope->hops, error);
+    bool ok =
+        script_stop_dead_scopes(script, entry->scope, error) &&
+        staged_import(&scope->foreground.command.staged, parcel, script->ref, scope->hops, error);
     int64_t index = parcel_count(parcel);
     ok = ok &&
          (!is_large || (body_detect(output, &large.message.format, error) &&
@@ -94,7 +94,7 @@ static bool commit_scope(struct active_scope *scope, struct error *error)
 
 static bool interrupts(const struct active_scope *scope)
 {
-    const struct outcome *outcome = &scope->foreground.outcome;
+    const struct outcome *outcome = &scope->foreground.command.outcome;
 
     return scope->script.signal || outcome->kind == OUTCOME_STOPPED ||
            outcome->kind == OUTCOME_STALLED || outcome->kind == OUTCOME_LATER ||
@@ -134,13 +134,13 @@ static bool let_go(struct active_scope *scope, bool interrupted, struct span rea
     else
         script_let_go(script, (struct script_ending){
                                   interrupted ? WORK_INTERRUPTED : WORK_SUSPENDED, .reason = reason,
-                                  .stderr_tail = scope->foreground.outcome.stderr_tail});
+                                  .stderr_tail = scope->foreground.command.outcome.stderr_tail});
     return script_end(script, true, error);
 }
 
 static bool fail_scope(struct active_scope *scope, struct error *error)
 {
-    const struct outcome *outcome = &scope->foreground.outcome;
+    const struct outcome *outcome = &scope->foreground.command.outcome;
     enum undone undone = UNDONE_ALL;
     struct span reason = outcome->reason;
 
@@ -197,77 +197,35 @@ const struct option_row script_options[] = {
     {0},
 };
 
-static bool is_replaced(const char *entry)
-{
-    static const char *const own[] = {
-        "SAGABOX=",       "SAGABOX_KEY=",  "SAGABOX_ATTEMPT=", "SAGABOX_STAGE=",
-        "SAGABOX_SCOPE=", "SAGABOX_MARK=", "SAGABOX_RUNNER="};
-
-    for (size_t i = 0; i < COUNT_OF(own); i++)
-        if (span_starts(span_of(entry), span_of(own[i])))
-            return true;
-    return false;
-}
-
-static const char *const *environment_of(struct active_scope *scope)
+static bool attempt(struct active_scope *scope, struct feed *feed, struct error *error)
 {
     struct script *script = &scope->script;
-    struct arena *arena = &script->arena;
+    const struct script_call *call = scope->call;
     const struct script_entry *entry = &script->entry;
-    int64_t owner = owner_id(script->journal);
+    struct foreground *foreground = &scope->foreground;
+    struct command *command = &foreground->command;
     struct script_context inside = {script->ref,
-                                    script->nested ? script->around.runner : owner,
+                                    script->nested ? script->around.runner
+                                                   : owner_id(script->journal),
                                     entry->scope,
                                     random_id(),
                                     (int64_t)(entry->key >> 1),
-                                    scope->call->options.atomic,
+                                    call->options.atomic,
                                     scope->hops};
-    struct words words = {0};
-    struct buffer text = {0};
-
-    for (char **inherited = environ; *inherited; inherited++)
-        if (!is_replaced(*inherited))
-            words_add(&words, *inherited, arena);
-    words_add(&words, arena_printf(arena, "SAGABOX=%s", journal_address(script->journal)), arena);
-    words_add(&words, arena_printf(arena, "SAGABOX_KEY=%s", script_key(script, entry->key)), arena);
-    words_add(&words, arena_printf(arena, "SAGABOX_ATTEMPT=%" PRId64, entry->attempts), arena);
-    words_add(&words, arena_printf(arena, "SAGABOX_RUNNER=%d", getpid()), arena);
-    words_add(&words, arena_text(arena, span_of(family_mark(owner).text)), arena);
-    script_context_add_variable(script->journal, &inside, &text);
-    words_add(&words, arena_text(arena, buffer_span(&text)), arena);
-    if (inside.atomic) {
-        text.size = 0;
-        stage_add_variable(script->journal, &scope->foreground.attempt.id, script->ref, scope->hops,
-                           &text);
-        words_add(&words, arena_text(arena, buffer_span(&text)), arena);
-    }
-    words_add(&words, NULL, arena);
-    buffer_release(&text);
-    return words.items;
-}
-
-static bool attempt(struct active_scope *scope, struct feed *feed, struct error *error)
-{
-    struct journal *journal = scope->script.journal;
-    const struct script_call *call = scope->call;
-    struct foreground *foreground = &scope->foreground;
 
     foreground_release(foreground);
-    staged_release(&scope->staged);
     /* What an attempt that is retried has printed must not end up in a $(...) with the next's. */
-    *foreground =
-        (struct foreground){.journal = journal,
-                            .argv = call->command.items,
-                            .feed = feed,
-                            .timeout = scope->policy.timeout,
-                            .withholds = call->quiet || call->options.atomic ||
-                                         (scope->policy.retry > 0 && !isatty(STDOUT_FILENO)),
-                            .attempt = {.once = scope->policy.once, .family = true}};
-    attempt_open(journal, &foreground->attempt);
-    foreground->environment = environment_of(scope);
-    return foreground_run(foreground, error) &&
-           (!call->options.atomic ||
-            staged_collect(journal, &foreground->attempt.id, &scope->staged, error));
+    *foreground = (struct foreground){
+        {script->journal},
+        {call->command.items, .timeout = scope->policy.timeout, .once = scope->policy.once,
+         .stages = inside.atomic, .cause = script->ref, .hops = scope->hops},
+        .withholds =
+            call->quiet || inside.atomic || (scope->policy.retry > 0 && !isatty(STDOUT_FILENO))};
+    command_set(command, "SAGABOX_KEY", span_of(script_key(script, entry->key)));
+    command_set_number(command, "SAGABOX_ATTEMPT", entry->attempts);
+    script_context_add_variable(script->journal, &inside, &command->variables);
+    buffer_add_byte(&command->variables, '\0');
+    return foreground_run(foreground, feed, error);
 }
 
 static bool is_unknown(const struct outcome *outcome)
@@ -279,7 +237,7 @@ static struct span describe(struct active_scope *scope)
 {
     struct buffer text = {0};
 
-    outcome_describe(&text, &scope->foreground.outcome);
+    outcome_describe(&text, &scope->foreground.command.outcome);
     return arena_keep(&text, &scope->script.arena);
 }
 
@@ -288,7 +246,7 @@ static void note_failure(struct active_scope *scope)
 {
     struct script *script = &scope->script;
     struct script_entry *entry = &script->entry;
-    const struct outcome *outcome = &scope->foreground.outcome;
+    const struct outcome *outcome = &scope->foreground.command.outcome;
     struct span why = describe(scope);
 
     entry_log(
@@ -310,7 +268,7 @@ static void note_failure(struct active_scope *scope)
 /* A script does not wait out an outage: it is interrupted, once its retries are used up. */
 static struct verdict judge_attempt(const struct active_scope *scope, struct account *account)
 {
-    struct outcome outcome = scope->foreground.outcome;
+    struct outcome outcome = scope->foreground.command.outcome;
 
     if (outcome.kind == OUTCOME_LATER)
         outcome.kind = OUTCOME_FAILED;
@@ -324,10 +282,10 @@ static bool await_retry(struct active_scope *scope, int64_t tries, int64_t delay
     struct buffer text = {0};
 
     if (scope->foreground.withholds && !scope->call->options.atomic)
-        print_output(scope, &scope->foreground.outcome.output, STDERR_FILENO, error);
+        print_output(scope, &scope->foreground.command.outcome.output, STDERR_FILENO, error);
     clock_add_duration(&text, delay);
     error_notice("%s: %.*s; retry %" PRId64 " of %" PRId64 " in %s", scope->call->name,
-                 SPAN_ARGS(scope->foreground.outcome.reason), tries, scope->policy.retry,
+                 SPAN_ARGS(scope->foreground.command.outcome.reason), tries, scope->policy.retry,
                  buffer_text(&text));
     buffer_release(&text);
     if (!script_stop_scopes(script, script->entry.scope, true, NULL, error))
@@ -344,7 +302,7 @@ static bool await_retry(struct active_scope *scope, int64_t tries, int64_t delay
 static bool perform(struct active_scope *scope, struct feed *feed, struct error *error)
 {
     struct script *script = &scope->script;
-    const struct outcome *outcome = &scope->foreground.outcome;
+    const struct outcome *outcome = &scope->foreground.command.outcome;
 
     for (struct account account = {0}; !script->signal;) {
         if (!attempt(scope, feed, error))
@@ -396,7 +354,6 @@ bool script_run(struct journal *journal, struct script_call *call, struct error 
         call->signal = scope.script.signal;
     feed_close(&feed);
     foreground_release(&scope.foreground);
-    staged_release(&scope.staged);
     script_release(&scope.script);
     return ok;
 }

@@ -1,15 +1,13 @@
 /* Deliveries by POST. libexec/http.c makes the request, and says what its answer means. */
-#include "client/address.h"
-#include "process/courier.h"
-#include "sink/sink.h"
-
 #include "base/file.h"
 #include "base/memory.h"
-#include "value/json.h"
+#include "client/address.h"
+#include "process/helper.h"
+#include "sink/sink.h"
 
 #include <strings.h>
 
-static const struct courier_kind courier = {"http", "libcurl4-openssl-dev", .keyed = false};
+static const struct helper_kind http_helper = {"http", "libcurl4-openssl-dev", .keyed = false};
 
 struct destination {
     const char *name;
@@ -41,20 +39,19 @@ static bool open_http(struct sink *sink, struct arena *arena, struct error *erro
 static bool check(const struct sink *sink, struct journal *journal, struct error *error)
 {
     (void)sink, (void)journal;
-    return courier_check(&courier, error);
+    return helper_check(&http_helper, error);
 }
 
 /* Adds a header, unless --header gives one of that name. */
-static void add_usual(const struct sink *sink, const char *line, struct buffer *members)
+static void add_usual(const struct sink *sink, const char *line, struct buffer *arguments)
 {
     for (size_t i = 0; i < sink->port.headers.count; i++)
         if (strncasecmp(sink->port.headers.items[i], line, strcspn(line, ":") + 1) == 0)
             return;
-    json_add_string(members, span_of(line));
-    buffer_add_byte(members, ',');
+    pack_span(arguments, span_of(line));
 }
 
-static bool add_headers(struct post *post, struct buffer *members, struct error *error)
+static bool add_headers(struct post *post, struct buffer *arguments, struct error *error)
 {
     static const char *const types[] = {[FORMAT_BINARY] = "Content-Type: application/octet-stream",
                                         [FORMAT_TEXT] = "Content-Type: text/plain; charset=utf-8",
@@ -65,19 +62,16 @@ static bool add_headers(struct post *post, struct buffer *members, struct error 
     const struct message *message = post->batch->items->message;
     struct call *call = &post->call;
 
-    buffer_add_text(members, ",\"headers\":[");
     add_usual(sink, types[sink->framing == FRAMING_ENVELOPE ? FORMAT_JSON : message->format],
-              members);
-    add_usual(sink, arena_printf(call->arena, "Idempotency-Key: %s", call->key.data), members);
+              arguments);
+    add_usual(sink, arena_printf(call->arena, "Idempotency-Key: %s", call->key.data), arguments);
     for (size_t i = 0; i < sink->port.headers.count; i++) {
         const char *line =
             header_fill(destination->headers[i], message, &call->secrets, call->arena, error);
         if (!line)
             return false;
-        json_add_string(members, span_of(line));
-        buffer_add_byte(members, ',');
+        pack_span(arguments, span_of(line));
     }
-    members->data[members->size - 1] = ']';
     return true;
 }
 
@@ -87,17 +81,18 @@ static bool describe(struct post *post, struct error *error)
     const struct destination *destination = batch->sink->compiled;
     const char *url = address_fill(destination->url, batch->items->message, &post->call.secrets,
                                    &batch->arena, error);
-    struct buffer members = {0};
-    bool ok = url && add_headers(post, &members, error) &&
-              batch_body(batch, batch->items, &post->body, &post->file, error);
+    struct buffer arguments = {0};
+    bool ok = url && batch_body(batch, batch->items, &post->body, &post->file, error);
 
-    members_add_text(&members, "url", span_of(url));
-    members_add_number(&members, "size", post->body.size);
-    members_add_number(&members, "timeout",
-                       transfer_timeout(batch->sink->policy.timeout, post->body.size));
-    members_add_number(&members, "most", batch->wants_response ? limit_of(LIMIT_PARSED) : 0);
-    members_add_number(&members, "once", batch->sink->policy.once);
-    post->call.members = arena_keep(&members, &batch->arena);
+    pack_number(&arguments, post->body.size);
+    pack_span(&arguments, span_of(url));
+    pack_number(&arguments, transfer_timeout(batch->sink->policy.timeout, post->body.size));
+    pack_number(&arguments, batch->wants_response ? limit_of(LIMIT_PARSED) : 0);
+    pack_number(&arguments, batch->sink->policy.once);
+    ok = ok && add_headers(post, &arguments, error);
+    post->call.arguments = arena_keep(&arguments, &batch->arena);
+    if (!ok)
+        file_close(&post->file);
     return ok;
 }
 
@@ -113,7 +108,7 @@ static void start(struct batch *batch)
 {
     const struct destination *destination = batch->sink->compiled;
     struct post *post = arena_take(&batch->arena, sizeof *post);
-    struct courier *free_one;
+    struct helper *found;
     struct error error;
 
     *post = (struct post){batch,
@@ -123,9 +118,9 @@ static void start(struct batch *batch)
                            .ended = end,
                            .context = post},
                           .file = -1};
-    if ((free_one = courier_find(batch->supervisor, &courier, destination->name, batch, &error)) &&
+    if ((found = helper_find(batch->supervisor, &http_helper, destination->name, batch, &error)) &&
         describe(post, &error))
-        courier_call(free_one, &post->call);
+        helper_call(found, &post->call);
     else
         batch_end(batch, batch_refusal(batch, &error));
 }

@@ -1,9 +1,8 @@
 /* Deliveries to an SFTP server, in the two attempts that draft.h describes. */
+#include "base/file.h"
 #include "client/address.h"
 #include "client/remote.h"
 #include "sink/draft.h"
-
-#include "base/file.h"
 
 struct upload {
     struct batch *batch;
@@ -74,10 +73,10 @@ static void start(struct batch *batch)
         draft_unpack(item->prepared, prepared, &batch->arena);
     bool ok = drafted || (draft_name(batch, item, batch->sink->compiled, NULL, prepared, &error) &&
                           batch_body(batch, item, &upload->body, &upload->file, &error));
-    struct remote_errand errand = {
+    struct remote_request request = {
         drafted ? REMOTE_MOVE : REMOTE_PUT, prepared->draft, prepared->path, prepared->overwrite,
         .timeout = transfer_timeout(batch->sink->policy.timeout, upload->body.size)};
-    if (ok && remote_call(batch->supervisor, prepared->directory, &errand, &upload->call, &error))
+    if (ok && remote_call(batch->supervisor, prepared->directory, &request, &upload->call, &error))
         return;
     upload->call.outcome = *batch_refusal(batch, &error);
     end(upload);

@@ -1,6 +1,5 @@
 /* Deliveries to a database: --sql runs for each message, once for its key. */
 #include "client/database.h"
-#include "process/courier.h"
 #include "sink/sink.h"
 
 #include "base/memory.h"

@@ -4,21 +4,21 @@
  */
 #include "source/remote.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "client/address.h"
 #include "intake/input.h"
 #include "journal/name.h"
-#include "process/courier.h"
+#include "process/helper.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 enum { BATCH_FILES = 64, BATCH_BYTES = 16 << 20 };
 
-enum remote_answer remote_ask(struct remote_spool *spool, struct remote_errand errand,
+enum remote_answer remote_ask(struct remote_spool *spool, struct remote_request request,
                               struct span *output, struct error *error)
 {
     size_t outstanding = 1;
@@ -27,8 +27,8 @@ enum remote_answer remote_ask(struct remote_spool *spool, struct remote_errand e
                         .ended = source_call_ended,
                         .context = &outstanding};
 
-    errand.timeout = errand.timeout ? errand.timeout : transfer_timeout(UNSET, 0);
-    if (!remote_call(spool->source->intake->supervisor, spool->url, &errand, &call, error))
+    request.timeout = request.timeout ? request.timeout : transfer_timeout(UNSET, 0);
+    if (!remote_call(spool->source->intake->supervisor, spool->url, &request, &call, error))
         return ANSWER_NONE;
     source_await(spool->source, &outstanding);
     if (!source_check_call(spool->source, &call, error))
@@ -48,7 +48,7 @@ enum remote_answer remote_stamp(struct remote_spool *spool, struct remote_file *
 {
     struct span stamp;
     enum remote_answer answer =
-        remote_ask(spool, (struct remote_errand){REMOTE_STAMP, .name = file->name}, &stamp, error);
+        remote_ask(spool, (struct remote_request){REMOTE_STAMP, .name = file->name}, &stamp, error);
 
     if (answer == ANSWER_DONE && span_to_count(span_cut(&stamp, ' '), &file->modified))
         span_to_count(stamp, &file->size);
@@ -59,8 +59,8 @@ enum remote_answer remote_stamp(struct remote_spool *spool, struct remote_file *
 enum remote_answer remote_read(struct remote_spool *spool, struct remote_file *file,
                                const char *path, struct error *error)
 {
-    struct remote_errand get = {REMOTE_GET, path, .fd = spool->scratch,
-                                .timeout = transfer_timeout(UNSET, file->size)};
+    struct remote_request get = {REMOTE_GET, path, .fd = spool->scratch,
+                                 .timeout = transfer_timeout(UNSET, file->size)};
     struct input input = {file->name, spool->scratch, .consumed = true};
     struct remote_file before = *file, now = {.name = path};
     enum remote_answer answer = ANSWER_NONE;
@@ -145,7 +145,7 @@ static bool look_into(struct remote_look *look, const char *folder, struct error
     struct arena arena = {0};
     struct span lines = {0};
     enum remote_answer answer =
-        remote_ask(spool, (struct remote_errand){REMOTE_LIST, .name = folder}, &lines, error);
+        remote_ask(spool, (struct remote_request){REMOTE_LIST, .name = folder}, &lines, error);
     bool ok = answer != ANSWER_NONE;
 
     if (answer == ANSWER_REFUSED)

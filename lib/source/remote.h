@@ -43,7 +43,7 @@ struct remote_spool {
 };
 
 /* Makes one call, and waits for it. `output`, if not NULL, lasts as long as the batch. */
-enum remote_answer remote_ask(struct remote_spool *spool, struct remote_errand errand,
+enum remote_answer remote_ask(struct remote_spool *spool, struct remote_request request,
                               struct span *output, struct error *error);
 
 /* Fills in the time and size of file->name. */

@@ -10,14 +10,13 @@
  *
  * What a rename answers is never relied on, since the answer may be lost: the next step looks.
  */
-#include "source/remote.h"
-
 #include "base/memory.h"
 #include "base/pack.h"
 #include "base/random.h"
 #include "format/names.h"
 #include "journal/name.h"
 #include "loop/reap.h"
+#include "source/remote.h"
 
 #include <inttypes.h>
 
@@ -91,13 +90,13 @@ static const char *place_of(struct remote_spool *spool, const struct remote_clai
 static enum remote_answer move(struct remote_spool *spool, const char *name, const char *new_name,
                                struct error *error)
 {
-    return remote_ask(spool, (struct remote_errand){REMOTE_MOVE, name, .new_name = new_name}, NULL,
+    return remote_ask(spool, (struct remote_request){REMOTE_MOVE, name, .new_name = new_name}, NULL,
                       error);
 }
 
 static enum remote_answer erase(struct remote_spool *spool, const char *name, struct error *error)
 {
-    return remote_ask(spool, (struct remote_errand){REMOTE_REMOVE, .name = name}, NULL, error);
+    return remote_ask(spool, (struct remote_request){REMOTE_REMOVE, .name = name}, NULL, error);
 }
 
 /* The marker goes first, so that it is never left to vouch for the next file of that name. */

@@ -1,14 +1,13 @@
 #include "source/source.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/pack.h"
 #include "base/random.h"
 #include "base/tool.h"
-#include "process/courier.h"
+#include "process/helper.h"
+
+#include <stdlib.h>
 
 #define USUAL_POLL (5 * SECOND)
 
@@ -313,7 +312,6 @@ bool source_open_scratch(struct source *source, int *scratch, struct error *erro
     const char *directory = journal_scratch(source->intake->journal);
 
     *scratch = file_temporary(directory);
-    return ((*scratch >= 0 && fcntl(*scratch, F_SETFD, 0) == 0) ||
-            error_system(error, "%s", directory)) &&
+    return (*scratch >= 0 || error_system(error, "%s", directory)) &&
            loop_enrol(source->intake->loop, error);
 }

@@ -103,5 +103,5 @@ void source_call_ended(void *outstanding);
 void source_await(struct source *source, const size_t *outstanding);
 /* Fails unless the call has an answer, which may be a refusal. */
 bool source_check_call(const struct source *source, const struct call *call, struct error *error);
-/* Makes this process an owner, with a scratch file that its helpers inherit. */
+/* Makes this process an owner, with a scratch file for what its helpers fetch. */
 bool source_open_scratch(struct source *source, int *scratch, struct error *error);

@@ -1,13 +1,13 @@
 #include "flow/run/runner.h"
 
-#include <stdlib.h>
-
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/process.h"
 #include "deliver/affinity.h"
 #include "deliver/delivery.h"
 #include "flow/run/job.h"
+
+#include <sched.h>
+#include <stdlib.h>
 
 void engine_serve_port(struct engine *engine, int64_t port)
 {
@@ -223,7 +223,7 @@ static int64_t tend_workers(const struct engine *engine)
 
     for (const struct program *program = engine->programs.first; program; program = program->next) {
         for (size_t i = 0; i < program->pool_count; i++) {
-            int64_t next = program->pools[i].worker ? worker_tend(program->pools[i].worker) : NEVER;
+            int64_t next = program->pools[i].worker ? worker_send(program->pools[i].worker) : NEVER;
             deadline = MIN(deadline, next);
         }
     }
@@ -267,12 +267,19 @@ static void release(struct consumer *consumer)
     free(runner);
 }
 
+static int64_t count_cpus(void)
+{
+    cpu_set_t set;
+
+    return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
+}
+
 void engine_init(struct engine *engine, struct loop *loop, bool sends)
 {
     *engine = (struct engine){.journal = loop->journal,
                               .loop = loop,
                               .programs = {.journal = loop->journal},
-                              .jobs = loop->mode.jobs > 0 ? loop->mode.jobs : process_count_cpus(),
+                              .jobs = loop->mode.jobs > 0 ? loop->mode.jobs : count_cpus(),
                               .sends = sends};
 }
 

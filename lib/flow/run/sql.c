@@ -5,12 +5,11 @@
  * Once such a step may have committed, the only way on is to repeat it, under the same key, until
  * the database answers. Until then its scope is not rolled back, by a fault or by a runner's death.
  */
-#include "flow/run/job.h"
-
 #include "base/clock.h"
 #include "base/memory.h"
 #include "client/database.h"
-#include "process/courier.h"
+#include "flow/run/job.h"
+#include "process/helper.h"
 
 /* What a statement is given when its scope is out of time, as it may be after a doubt. */
 enum { SHORTEST_TIMEOUT = 100 };

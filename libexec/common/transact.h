@@ -1,7 +1,7 @@
 /*
- * What the couriers for databases share: running each request's statements exactly once.
+ * What the helpers for databases share: running each call's statements exactly once.
  *
- * A request's key goes into the table sagabox_keys in the transaction that runs its statements, and
+ * A call's key goes into the table sagabox_keys in the transaction that runs its statements, and
  * before them. So a repeat waits for an earlier attempt that is still under way, and then finds the
  * key, with the rows that were answered, if and only if that attempt committed.
  */
@@ -9,25 +9,41 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "client/rows.h"
 
 #define TRANSACT_TABLE                                                                             \
     "CREATE TABLE IF NOT EXISTS sagabox_keys (key TEXT NOT NULL PRIMARY KEY, at BIGINT NOT NULL, " \
     "response TEXT); CREATE INDEX IF NOT EXISTS sagabox_keys_at ON sagabox_keys (at)"
 
-struct terms {
+/* How a step of a transaction has ended. All but the first come with an error's text. */
+enum sql_result {
+    SQL_DONE,
+    SQL_REFUSED,
+    SQL_TIMED_OUT,
+    SQL_UNAVAILABLE,
+    SQL_AGAIN, /* a lost connection or a deadlock: a new transaction may well do */
+};
+
+/* The rows that a statement gives, as JSON objects. */
+struct result_rows;
+
+/* Begins a column of the row at hand. The caller appends its value to the buffer. */
+struct buffer *rows_column(struct result_rows *rows, const char *name);
+void rows_add_bytes(struct buffer *to, struct span bytes);
+enum sql_result rows_end_row(struct result_rows *rows, struct error *error);
+
+struct transaction_plan {
     const char *address;
     bool writing;     /* and so it has the key table */
     int64_t patience; /* a lock that is not to be had within this makes the database unavailable */
     int64_t timeout;  /* the longest that any statement may take, or NEVER */
 };
 
-struct driver {
+struct sql_driver {
     /* Connects if need be. */
-    enum sql_result (*begin)(const struct terms *terms, struct error *error);
+    enum sql_result (*begin)(const struct transaction_plan *plan, struct error *error);
     /* `values` is a JSON array, `timeout` may be 0 and `rows` NULL. */
-    enum sql_result (*run)(const char *text, struct span values, int64_t timeout, struct rows *rows,
-                           struct error *error);
+    enum sql_result (*run)(const char *text, struct span values, int64_t timeout,
+                           struct result_rows *rows, struct error *error);
     /* If it fails, *in_doubt says whether it may have taken effect all the same. */
     enum sql_result (*commit)(bool *in_doubt, struct error *error);
     /* Follows every begin. Rolls back what was not committed. */
@@ -39,5 +55,5 @@ struct driver {
     const char *sweep;    /* removes a few thousand keys from before a time */
 };
 
-/* Answers requests until there are no more. */
-void transact_serve(const struct driver *driver);
+/* Answers calls until there are no more. */
+void transact_serve(const struct sql_driver *driver);

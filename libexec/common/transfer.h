@@ -1,8 +1,7 @@
-/* What the two couriers that use libcurl share: one handle, which keeps its connections. */
+/* What the two helpers that use libcurl share: one handle, which keeps its connections. */
 #pragma once
 
-#include "base/memory.h"
-#include "process/serve.h"
+#include "serve.h"
 
 #include <curl/curl.h>
 #include <stdlib.h>
@@ -11,18 +10,19 @@ enum { TRANSFER_CONNECT_MILLISECONDS = 10000 };
 
 static CURL *handle;
 static char cause[CURL_ERROR_SIZE];
-static int64_t unread; /* of the bytes after the request */
+static int64_t unread; /* of the bytes after the call */
 
 /* An option that libcurl did not take may have been a safeguard, so nothing goes without it. */
 #define SET(option, value) (curl_easy_setopt(handle, option, value) == CURLE_OK ? (void)0 : abort())
 
 static size_t read_attachment(char *to, size_t size, size_t count, void *context)
 {
-    size_t got = unread > 0 ? serve_read(to, (size_t)MIN((int64_t)(size * count), unread)) : 0;
+    struct span got = unread > 0 ? serve_read(size * count) : SPAN("");
 
     (void)context;
-    unread -= (int64_t)got;
-    return got;
+    memcpy(to, got.data, got.size);
+    unread -= (int64_t)got.size;
+    return got.size;
 }
 
 /* Until these are set, libcurl takes every protocol, and waits for ever. */
@@ -44,20 +44,22 @@ static const char *transfer_cause(CURLcode code)
     return *cause ? cause : curl_easy_strerror(code);
 }
 
-/* The runner may let go of a body once it has the reply, so all of it is taken first. */
-static int transfer_serve(struct outcome (*perform)(struct span request, struct arena *arena))
+/*
+ * A call's first argument is the size of its attachment. The tool may let go of that once it has
+ * the reply, so all of it is taken first.
+ */
+static int transfer_serve(struct outcome (*perform)(struct served_call *call, struct arena *arena))
 {
-    static char rest[1 << 16];
     struct arena arena = {0};
 
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(handle = curl_easy_init()))
         return EXIT_FAILURE;
-    for (struct span request; serve_next(&request, &arena); arena_reset(&arena)) {
-        unread = serve_number(request, "size");
-        struct outcome outcome = perform(request, &arena);
+    for (struct served_call call; serve_next(&call, &arena); arena_reset(&arena)) {
+        unread = unpack_number(&call.arguments);
+        struct outcome outcome = perform(&call, &arena);
         while (unread > 0)
-            read_attachment(rest, 1, sizeof rest, NULL);
-        serve_reply(request, &outcome, false);
+            unread -= (int64_t)serve_read(SIZE_MAX).size;
+        serve_reply(call.key, &outcome);
         serve_flush();
     }
     arena_release(&arena);

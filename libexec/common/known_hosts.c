@@ -1,4 +1,4 @@
-#include "client/known_hosts.h"
+#include "known_hosts.h"
 
 #include "base/memory.h"
 #include "value/encoding.h"
@@ -9,7 +9,7 @@
 
 #define HASHED "|1|"
 
-struct entry {
+struct host_line {
     struct span marker, hosts, kind, key;
 };
 
@@ -26,10 +26,10 @@ static struct span take_word(struct span *line)
     return word;
 }
 
-static struct entry take_entry(struct span *file)
+static struct host_line take_entry(struct span *file)
 {
     struct span line = span_cut(file, '\n');
-    struct entry entry = {.hosts = take_word(&line)};
+    struct host_line entry = {.hosts = take_word(&line)};
 
     if (span_starts(entry.hosts, SPAN("@")) || span_starts(entry.hosts, SPAN("#"))) {
         entry.marker = entry.hosts;
@@ -95,7 +95,7 @@ static bool is_for(struct span hosts, const char *name, struct arena *arena)
 static bool is_revoked(struct span file, struct span key)
 {
     while (file.size > 0) {
-        struct entry entry = take_entry(&file);
+        struct host_line entry = take_entry(&file);
         if (span_is(entry.marker, "@revoked") && span_equal(entry.key, key))
             return true;
     }
@@ -113,7 +113,7 @@ static bool add_keys(struct span file, const char *name, const char *host, struc
 
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         for (struct span rest = file; rest.size > 0;) {
-            struct entry entry = take_entry(&rest);
+            struct host_line entry = take_entry(&rest);
             if (entry.marker.size > 0 || !span_is(entry.kind, kinds[i]) ||
                 !is_for(entry.hosts, name, arena))
                 continue;

@@ -1,12 +1,10 @@
-#include "client/transact.h"
+#include "transact.h"
 
-#include "base/memory.h"
-#include "process/serve.h"
+#include "serve.h"
+#include "value/encoding.h"
 #include "value/json.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 /* As long as the box keeps its own keys. Nothing is in doubt, or restored, for that long. */
 #define KEYS_KEPT (400 * DAY)
@@ -16,36 +14,90 @@ enum {
     MOST_TOGETHER = 1024,
     MOST_BYTES = 4 << 20,
     MOST_REPEATS = 3,
+    SEND_SIZE = 1 << 16,
     SWEEP_EVERY = 1000, /* keys */
 };
 
-struct task {
-    struct span request;
+struct result_rows {
+    struct buffer json;
+    int64_t most; /* bytes in memory */
+    bool streams; /* they go to the tool as they come, a line each */
+    bool begun;   /* the row at hand has a column */
+};
+
+struct sql_task {
     struct span key; /* in its quotes */
     struct span statements;
-    int64_t timeout, most, fd;
+    int64_t timeout, most;
+    bool streams; /* it only reads, and its rows are an item that comes before the reply */
     bool doubtful;
     struct span response;
 };
 
-struct session {
-    const struct driver *driver;
+struct sql_session {
+    const struct sql_driver *driver;
     const char *address;
-    struct task tasks[MOST_TOGETHER];
+    struct sql_task tasks[MOST_TOGETHER];
     size_t count;
     size_t unswept;
     struct buffer values;
-    struct rows claimed, rows;
+    struct result_rows claimed, rows;
     struct arena arena;
     struct error error;
 };
 
+static struct result_rows *rows_start(struct result_rows *rows, int64_t most, bool streams)
+{
+    *rows = (struct result_rows){rows->json, most, streams, false};
+    rows->json.size = 0;
+    return rows;
+}
+
+struct buffer *rows_column(struct result_rows *rows, const char *name)
+{
+    buffer_add_byte(&rows->json, rows->begun ? ',' : '{');
+    json_add_string(&rows->json, span_of(name));
+    buffer_add_byte(&rows->json, ':');
+    rows->begun = true;
+    return &rows->json;
+}
+
+void rows_add_bytes(struct buffer *to, struct span bytes)
+{
+    buffer_add_byte(to, '"');
+    base64_add(to, bytes);
+    buffer_add_byte(to, '"');
+}
+
+enum sql_result rows_end_row(struct result_rows *rows, struct error *error)
+{
+    buffer_add_text(&rows->json, rows->begun ? "}" : "{}");
+    buffer_add_byte(&rows->json, rows->streams ? '\n' : ',');
+    rows->begun = false;
+    if (rows->streams && rows->json.size >= SEND_SIZE) {
+        serve_send(PACKET_DATA, buffer_span(&rows->json), SPAN(""));
+        rows->json.size = 0;
+    }
+    if (rows->streams || (int64_t)rows->json.size <= rows->most)
+        return SQL_DONE;
+    error_fill(error, STATUS_ATTENTION,
+               "its rows are past the limit `parsed`; --limit parsed=SIZE raises it");
+    return SQL_REFUSED;
+}
+
+/* Those in memory, with commas between. */
+static struct span rows_list(const struct result_rows *rows)
+{
+    return (struct span){rows->json.data, rows->json.size - (rows->json.size > 0)};
+}
+
 /* Runs a statement on the key table, whose failure is never a message's fault. */
-static enum sql_result run_own(struct session *session, const char *text, struct rows *rows)
+static enum sql_result run_own(struct sql_session *session, const char *text,
+                               struct result_rows *rows)
 {
     enum sql_result result =
         session->driver->run(text, buffer_span(&session->values), 0,
-                             rows ? rows_start(rows, INT64_MAX, 0) : NULL, &session->error);
+                             rows ? rows_start(rows, INT64_MAX, false) : NULL, &session->error);
 
     session->values.size = 0;
     if (result != SQL_REFUSED && result != SQL_TIMED_OUT)
@@ -54,7 +106,8 @@ static enum sql_result run_own(struct session *session, const char *text, struct
     return SQL_UNAVAILABLE;
 }
 
-static enum sql_result claim(struct session *session, const struct task *tasks, size_t count)
+static enum sql_result claim(struct sql_session *session, const struct sql_task *tasks,
+                             size_t count)
 {
     int64_t now = clock_now();
     enum sql_result result = SQL_DONE;
@@ -86,7 +139,7 @@ static bool was_claimed(struct span claimed, size_t *cursor, struct span key)
     return found || (*cursor > 0 && memmem(claimed.data, claimed.size, key.data, key.size));
 }
 
-static enum sql_result recall(struct session *session, struct task *task)
+static enum sql_result recall(struct sql_session *session, struct sql_task *task)
 {
     struct span response;
 
@@ -100,7 +153,7 @@ static enum sql_result recall(struct session *session, struct task *task)
     return result;
 }
 
-static enum sql_result remember(struct session *session, struct task *task)
+static enum sql_result remember(struct sql_session *session, struct sql_task *task)
 {
     struct span rows = rows_list(&session->rows);
 
@@ -114,7 +167,7 @@ static enum sql_result remember(struct session *session, struct task *task)
     return run_own(session, session->driver->remember, NULL);
 }
 
-static enum sql_result run_statements(struct session *session, const struct task *task)
+static enum sql_result run_statements(struct sql_session *session, const struct sql_task *task)
 {
     enum sql_result result = SQL_DONE;
     struct span statement, text, values;
@@ -127,26 +180,24 @@ static enum sql_result run_statements(struct session *session, const struct task
         json_next(statement, &inner, NULL, &values);
         result = session->driver->run(
             arena_text(&arena, json_unquote(text, &arena)), values, task->timeout,
-            task->most ? rows_start(&session->rows, task->most, (int)task->fd) : NULL,
+            task->most ? rows_start(&session->rows, task->most, task->streams) : NULL,
             &session->error);
         arena_release(&arena);
     }
     return result;
 }
 
-static enum sql_result run_query(struct session *session, const struct task *task)
+static enum sql_result run_query(struct sql_session *session, const struct sql_task *task)
 {
-    enum sql_result result = SQL_UNAVAILABLE;
-
-    if (ftruncate((int)task->fd, 0) != 0 || lseek((int)task->fd, 0, SEEK_SET) != 0)
-        error_fill_system(&session->error, "cannot keep its rows");
-    else if ((result = run_statements(session, task)) == SQL_DONE)
-        result = rows_flush(&session->rows, &session->error);
+    serve_send(PACKET_ITEM, SPAN(""), SPAN(""));
+    enum sql_result result = run_statements(session, task);
+    if (result == SQL_DONE)
+        serve_send(PACKET_DATA, buffer_span(&session->rows.json), SPAN(""));
     return result;
 }
 
 /* *reached is the task at which it failed, or `count` if that was the commit. */
-static enum sql_result run_keyed(struct session *session, struct task *tasks, size_t count,
+static enum sql_result run_keyed(struct sql_session *session, struct sql_task *tasks, size_t count,
                                  size_t *reached)
 {
     enum sql_result result = claim(session, tasks, count);
@@ -154,7 +205,7 @@ static enum sql_result run_keyed(struct session *session, struct task *tasks, si
     bool in_doubt = false;
 
     for (size_t i = 0; result == SQL_DONE && i < count; i++) {
-        struct task *task = &tasks[i];
+        struct sql_task *task = &tasks[i];
         *reached = i;
         if (!was_claimed(buffer_span(&session->claimed.json), &cursor, task->key))
             result = task->most ? recall(session, task) : SQL_DONE;
@@ -170,24 +221,24 @@ static enum sql_result run_keyed(struct session *session, struct task *tasks, si
     return result;
 }
 
-static enum sql_result run_together(struct session *session, struct task *tasks, size_t count,
-                                    size_t *reached)
+static enum sql_result run_together(struct sql_session *session, struct sql_task *tasks,
+                                    size_t count, size_t *reached)
 {
     enum sql_result result = SQL_AGAIN;
-    struct terms terms = {session->address, !tasks->fd, LOCK_WAIT, 0};
+    struct transaction_plan plan = {session->address, !tasks->streams, LOCK_WAIT, 0};
 
     for (size_t i = 0; i < count; i++) {
         int64_t timeout = tasks[i].timeout ? tasks[i].timeout : NEVER;
-        terms.timeout = MAX(terms.timeout, timeout);
+        plan.timeout = MAX(plan.timeout, timeout);
         /* The wait for a lock must end before a time-out does, which would count as a failure. */
-        terms.patience = MIN(terms.patience, timeout / 2 + 1);
+        plan.patience = MIN(plan.patience, timeout / 2 + 1);
     }
     for (int i = 0; result == SQL_AGAIN && i < MOST_REPEATS; i++) {
         *reached = 0;
-        result = session->driver->begin(&terms, &session->error);
+        result = session->driver->begin(&plan, &session->error);
         if (result == SQL_DONE)
-            result =
-                tasks->fd ? run_query(session, tasks) : run_keyed(session, tasks, count, reached);
+            result = tasks->streams ? run_query(session, tasks)
+                                    : run_keyed(session, tasks, count, reached);
         else if (result != SQL_AGAIN)
             result = SQL_UNAVAILABLE;
         session->driver->end();
@@ -195,7 +246,7 @@ static enum sql_result run_together(struct session *session, struct task *tasks,
     return result == SQL_AGAIN ? SQL_UNAVAILABLE : result;
 }
 
-static void answer(struct session *session, const struct task *tasks, size_t count,
+static void answer(struct sql_session *session, const struct sql_task *tasks, size_t count,
                    enum sql_result result)
 {
     static const enum outcome_kind kinds[] = {[SQL_DONE] = OUTCOME_OK,
@@ -203,14 +254,13 @@ static void answer(struct session *session, const struct task *tasks, size_t cou
                                               [SQL_TIMED_OUT] = OUTCOME_FAILED,
                                               [SQL_UNAVAILABLE] = OUTCOME_LATER};
 
-    for (const struct task *task = tasks; task < tasks + count; task++)
-        serve_reply(task->request,
+    for (const struct sql_task *task = tasks; task < tasks + count; task++)
+        serve_reply((struct span){task->key.data + 1, task->key.size - 2},
                     &(struct outcome){.kind = kinds[result],
                                       .timed_out = result == SQL_TIMED_OUT,
                                       .doubtful = task->doubtful,
                                       .reason = span_of(session->error.text),
-                                      .output = body_of(task->response)},
-                    true);
+                                      .output = body_of(task->response)});
     serve_flush();
 }
 
@@ -219,13 +269,13 @@ static void answer(struct session *session, const struct task *tasks, size_t cou
  * with it came before it, so those before it go again without it. Savepoints would not do: a
  * deferred constraint fails at the commit, and in SQLite a statement can roll back everything.
  */
-static void run_all(struct session *session)
+static void run_all(struct sql_session *session)
 {
     size_t size = session->count, reached;
 
     for (size_t done = 0; done < session->count;) {
-        struct task *tasks = &session->tasks[done];
-        size_t count = tasks->fd ? 1 : MIN(size, session->count - done);
+        struct sql_task *tasks = &session->tasks[done];
+        size_t count = tasks->streams ? 1 : MIN(size, session->count - done);
         enum sql_result result = run_together(session, tasks, count, &reached);
         if (result == SQL_DONE) {
             size = 2 * count;
@@ -242,47 +292,32 @@ static void run_all(struct session *session)
     }
 }
 
-static struct task read_task(struct span request)
+/* Takes the calls that have come, which are all for one database. database_call packs them. */
+static bool gather(struct sql_session *session)
 {
-    struct task task = {.request = request};
-    struct span name, value;
-
-    for (size_t cursor = 0; json_next(request, &cursor, &name, &value);) {
-        if (span_is(name, "\"key\""))
-            task.key = value;
-        else if (span_is(name, "\"statements\""))
-            task.statements = value;
-        else if (span_is(name, "\"timeout\""))
-            span_to_count(value, &task.timeout);
-        else if (span_is(name, "\"most\""))
-            span_to_count(value, &task.most);
-        else if (span_is(name, "\"fd\""))
-            span_to_count(value, &task.fd);
-    }
-    return task;
-}
-
-/* Takes the requests that have come, which are all for one database. */
-static bool gather(struct session *session)
-{
-    struct span request;
+    struct served_call call;
     size_t bytes = 0;
 
     arena_reset(&session->arena);
     session->count = 0;
     while (session->count < MOST_TOGETHER && bytes < MOST_BYTES &&
-           (session->count == 0 || serve_has_more()) && serve_next(&request, &session->arena)) {
-        session->tasks[session->count++] = read_task(request);
-        bytes += request.size;
+           (session->count == 0 || serve_has_more()) && serve_next(&call, &session->arena)) {
+        struct sql_task *task = &session->tasks[session->count++];
+        *task = (struct sql_task){
+            .key = span_of(arena_printf(&session->arena, "\"%.*s\"", SPAN_ARGS(call.key)))};
+        session->address = serve_text(&call, &session->arena);
+        task->timeout = unpack_number(&call.arguments);
+        task->most = unpack_number(&call.arguments);
+        task->streams = unpack_number(&call.arguments);
+        task->statements = call.arguments.rest;
+        bytes += task->statements.size;
     }
-    if (session->count > 0)
-        session->address = serve_text(session->tasks->request, "to", &session->arena);
     return session->count > 0;
 }
 
-void transact_serve(const struct driver *driver)
+void transact_serve(const struct sql_driver *driver)
 {
-    static struct session session = {.unswept = SWEEP_EVERY};
+    static struct sql_session session = {.unswept = SWEEP_EVERY};
 
     session.driver = driver;
     while (gather(&session))

@@ -1,0 +1,229 @@
+#include "process/helper.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Anything shorter would be found all over a reason, and so give itself away. */
+enum { SHORTEST_SECRET = 4 };
+enum { MOST_AT_ONCE = 256 * 1024 };
+
+struct helper {
+    const struct helper_kind *kind;
+    const char *place;
+    const void *client;
+    size_t outstanding;
+    const char *argv[2];
+    struct worker *worker;
+    struct arena arena;
+    struct helper *next;
+};
+
+bool helper_check(const struct helper_kind *kind, struct error *error)
+{
+    struct arena arena = {0};
+    const char *path = helper_locate(kind->program, &arena, error);
+    bool found = path && (access(path, X_OK) == 0 ||
+                          error_set(error, STATUS_MISSING,
+                                    "this sagabox was built without %s; install %s, and build it "
+                                    "again",
+                                    kind->program, kind->package));
+
+    arena_release(&arena);
+    return found;
+}
+
+static struct span hide_secrets(const struct call *call, struct span text)
+{
+    struct buffer hidden = {0};
+
+    while (text.size > 0) {
+        size_t longest = 0;
+        for (size_t i = 0; i < call->secrets.count; i++) {
+            struct span secret = span_of(call->secrets.items[i]);
+            if (secret.size >= SHORTEST_SECRET && span_starts(text, secret))
+                longest = MAX(longest, secret.size);
+        }
+        buffer_add(&hidden, longest ? SPAN("***") : (struct span){text.data, 1});
+        text = span_after(text, MAX(longest, 1));
+    }
+    return arena_keep(&hidden, call->arena);
+}
+
+static void ask(struct call *call)
+{
+    struct worker *worker = call->helper->worker;
+    struct buffer key = {0};
+
+    call->attached = 0;
+    worker_expect(worker, &call->request);
+    pack_span(&key, call->key);
+    packet_add(&worker->unsent, PACKET_CALL, buffer_span(&key), call->arguments);
+    buffer_release(&key);
+    if (call->attachment)
+        worker->refill(worker);
+}
+
+/* It goes a part at a time, so that a large body is never in memory. */
+static void send_attachment(struct worker *worker)
+{
+    struct call *call = worker->first ? worker->first->context : NULL;
+    struct buffer scratch = {0};
+    struct error error;
+    struct span part;
+
+    if (!call || !call->attachment || call->attached == call->attachment->size)
+        return;
+    if (body_part(call->attachment, call->attached, &scratch, &part, &error)) {
+        part.size = MIN(part.size, MOST_AT_ONCE);
+        packet_add(&worker->unsent, PACKET_DATA, part, SPAN(""));
+        call->attached += (int64_t)part.size;
+    } else {
+        call->attached = call->attachment->size;
+        journal_fail(worker->supervisor->journal, &error);
+        command_stop(&worker->command);
+    }
+    buffer_release(&scratch);
+}
+
+void call_fill_file(struct call *call, struct packet packet)
+{
+    if (packet.kind == PACKET_ITEM
+            ? ftruncate(call->file, 0) != 0 || lseek(call->file, 0, SEEK_SET) != 0
+            : !call->file_errno && !file_write(call->file, packet.bytes))
+        call->file_errno = errno;
+}
+
+static void end_call(struct call *call, struct outcome outcome)
+{
+    struct span output = {outcome.output.bytes, (size_t)outcome.output.size};
+
+    if (outcome.kind == OUTCOME_OK && call->file_errno)
+        outcome = (struct outcome){OUTCOME_LATER, .reason = span_of(arena_printf(
+                                                      call->arena, "cannot keep what it sent: %s",
+                                                      strerror(call->file_errno)))};
+    outcome.keyed = call->helper->kind->keyed;
+    outcome.output = body_of(output.size > 0 ? arena_copy(call->arena, output) : SPAN(""));
+    if (outcome.kind != OUTCOME_OK)
+        outcome.reason = hide_secrets(call, outcome.reason);
+    outcome.doubtful = outcome.kind != OUTCOME_OK && (outcome.doubtful || call->repeated);
+    call->outcome = outcome;
+    call->helper->outstanding--;
+    call->helper->worker->supervisor->answered = true;
+    if (call->ended)
+        call->ended(call->context);
+}
+
+static bool hear_packet(struct worker *worker, struct packet packet)
+{
+    struct request *request = worker->first;
+    struct outcome outcome;
+
+    if (packet.kind == PACKET_REPLY)
+        request = worker_take_request(worker, packet_read_reply(packet, &outcome));
+    struct call *call = request ? request->context : NULL;
+    if (call && packet.kind == PACKET_REPLY)
+        end_call(call, outcome);
+    else if (call && call->heard)
+        call->heard(call, packet);
+    else
+        return false;
+    return true;
+}
+
+static void hear(void *context, struct span bytes)
+{
+    struct worker *worker = context;
+    struct packet packet;
+
+    buffer_add(&worker->unread, bytes);
+    for (bytes = buffer_span(&worker->unread); !worker->garbled && packet_take(&bytes, &packet);)
+        worker->garbled = !hear_packet(worker, packet);
+    buffer_drop(&worker->unread, worker->unread.size - bytes.size);
+    if (worker->garbled) {
+        command_condemn(&worker->command, OUTCOME_UNKNOWN, "it sent what no call has asked for");
+        command_stop(&worker->command);
+    }
+}
+
+/* With a key, a death is no failure to be counted: the way on is to ask until there is an answer.
+ */
+static void note_death(void *context, const struct outcome *death, bool is_json)
+{
+    struct call *call = context;
+    bool asks_again = call->helper->kind->keyed && death->kind == OUTCOME_UNKNOWN;
+
+    (void)is_json;
+    if (asks_again && !call->repeated) {
+        call->repeated = true;
+        ask(call);
+        return;
+    }
+    end_call(call,
+             (struct outcome){asks_again ? OUTCOME_LATER : death->kind,
+                              .short_of_room = death->short_of_room, .reason = death->reason});
+}
+
+struct helper *helper_find(struct supervisor *supervisor, const struct helper_kind *kind,
+                           const char *place, const void *client, struct error *error)
+{
+    struct helper *found = NULL;
+
+    for (struct helper *other = supervisor->helpers; other; other = other->next)
+        if (other->kind == kind && strcmp(other->place, place) == 0 &&
+            (other->outstanding > 0 ? other->client == client : !found))
+            found = other;
+    if (!found) {
+        if (!helper_check(kind, error))
+            return NULL;
+        found = memory_new(sizeof *found);
+        found->kind = kind;
+        found->place = arena_text(&found->arena, span_of(place));
+        found->argv[0] = helper_locate(kind->program, &found->arena, error);
+        found->worker = worker_new(supervisor, kind->program, found->argv, NULL);
+        found->worker->hear = hear;
+        found->worker->refill = send_attachment;
+        found->next = supervisor->helpers;
+        supervisor->helpers = found;
+    }
+    found->client = client;
+    return found;
+}
+
+void helper_call(struct helper *helper, struct call *call)
+{
+    call->helper = helper;
+    call->request = (struct request){call->key, NEVER, note_death, .context = call};
+    helper->outstanding++;
+    ask(call);
+}
+
+void helpers_send(struct supervisor *supervisor)
+{
+    for (struct helper *helper = supervisor->helpers; helper; helper = helper->next)
+        worker_send(helper->worker);
+}
+
+void helpers_dismiss(struct supervisor *supervisor)
+{
+    for (struct helper *helper = supervisor->helpers; helper; helper = helper->next)
+        worker_dismiss(helper->worker);
+}
+
+void helpers_release(struct supervisor *supervisor)
+{
+    for (struct helper *helper; (helper = supervisor->helpers); free(helper)) {
+        supervisor->helpers = helper->next;
+        worker_free(helper->worker);
+        arena_release(&helper->arena);
+    }
+}
+
+int64_t transfer_timeout(int64_t timeout, int64_t size)
+{
+    return timeout != UNSET ? timeout : MINUTE + (size >> 20) * SECOND;
+}

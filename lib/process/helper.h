@@ -1,0 +1,63 @@
+/*
+ * A helper that talks to a database or a server for this process. It starts with the first call and
+ * stays for the run. Only it loads their libraries, and only it waits for them.
+ */
+#pragma once
+
+#include "base/options.h"
+#include "process/packet.h"
+#include "process/worker.h"
+
+struct helper_kind {
+    const char *program;
+    const char *package; /* without which it is not built */
+    bool keyed;          /* a repeat of a call finds out whether the first one took effect */
+};
+
+/* It stays the caller's, with all that it points to, and stays where it is until it has ended. */
+struct call {
+    /* The caller zeroes the rest, and sets these. */
+    struct span key;
+    struct span arguments;
+    const struct body *attachment; /* or NULL. No other call may be outstanding beside it */
+    struct words secrets;          /* kept out of the outcome's reason */
+    struct arena *arena;           /* for the outcome */
+    void (*ended)(void *context);
+    void *context;
+    /* Optional. It gets the items and data that come while this is the helper's oldest call. */
+    void (*heard)(struct call *call, struct packet packet);
+    int file; /* for call_fill_file */
+
+    struct outcome outcome;
+
+    struct helper *helper;
+    struct request request;
+    int64_t attached; /* how much of the attachment has been sent */
+    int file_errno;
+    bool repeated;
+};
+
+/* Fails with STATUS_MISSING, naming the package, if that kind was not built. */
+bool helper_check(const struct helper_kind *kind, struct error *error);
+
+/*
+ * The helper for a place that is busy with this client's calls, or else one that is free. So a
+ * connection is used again, and no client waits behind another. It belongs to the supervisor. NULL
+ * if helper_check fails.
+ */
+struct helper *helper_find(struct supervisor *supervisor, const struct helper_kind *kind,
+                           const char *place, const void *client, struct error *error);
+
+/* Queues a call. supervisor_wait sends it, and ends it. */
+void helper_call(struct helper *helper, struct call *call);
+
+/* A `heard` that leaves the last item's data in `file`. If it cannot, the call is OUTCOME_LATER. */
+void call_fill_file(struct call *call, struct packet packet);
+
+/* A time-out that may be UNSET, for a transfer: then a minute, and a second more for each MiB. */
+int64_t transfer_timeout(int64_t timeout, int64_t size);
+
+/* These are for the supervisor, which releases its helpers once their processes have ended. */
+void helpers_send(struct supervisor *supervisor);
+void helpers_dismiss(struct supervisor *supervisor);
+void helpers_release(struct supervisor *supervisor);
