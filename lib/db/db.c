@@ -1,6 +1,7 @@
 #include "db/driver.h"
 
 #include "base/memory.h"
+#include "db/space.h"
 #include "db/url.h"
 
 #include <assert.h>
@@ -180,6 +181,16 @@ void db_verify(struct db *db, struct buffer *faults)
         db->driver->verify(db, faults);
 }
 
+int64_t space_used(struct db *db)
+{
+    return db->driver->space_used(db);
+}
+
+bool space_give_back(struct db *db)
+{
+    return db->driver->shrink && db->driver->shrink(db);
+}
+
 bool db_check_trust(struct db *db, struct error *error)
 {
     return db->driver->check_trust(db, error);
@@ -199,17 +210,17 @@ struct db_rows *db_statement(struct db *db, const char *sql)
     }
 }
 
-int64_t db_run_with(struct db *db, const char *sql, const struct db_value *arguments)
+void db_run_with(struct db *db, const char *sql, const struct db_value *arguments)
 {
     assert(db->locked || db->failed);
-    return db->failed ? 0 : db->driver->run(db_statement(db, sql), arguments);
+    db_done(db_query_with(db, sql, arguments));
 }
 
-void db_send_with(struct db *db, const char *sql, const struct db_value *arguments, bool fenced)
+void db_write(struct db *db, const struct db_write *write, const struct db_value *arguments)
 {
     assert(db->locked || db->failed);
     if (!db->failed)
-        db->driver->send(db_statement(db, sql), arguments, fenced);
+        db->driver->write(db_statement(db, write->sql), write, arguments);
 }
 
 struct db_rows *db_query_with(struct db *db, const char *sql, const struct db_value *arguments)
@@ -256,4 +267,48 @@ int64_t db_only(struct db_rows *rows)
 
     db_done(rows);
     return value;
+}
+
+bool url_is_postgres(const char *address)
+{
+    return span_starts(span_of(address), SPAN("postgres://")) ||
+           span_starts(span_of(address), SPAN("postgresql://"));
+}
+
+/* A name with an escape in it could spell anything. */
+static bool is_secret(struct span parameter)
+{
+    struct span name = span_cut(&parameter, '=');
+
+    return span_is(name, "password") || span_is(name, "sslpassword") || span_has(name, '%');
+}
+
+char *url_without_passwords(const char *url, struct error *error)
+{
+    const char *user = strstr(url, "://") + strlen("://");
+    const char *at = user + strcspn(user, "@/");
+    const char *host = *at == '@' ? at + 1 : user;
+    struct span rest = span_of(host), place = span_cut(&rest, '?');
+    struct buffer name = {0};
+    char separator = '?';
+
+    /* With no / before it, libpq takes an @ in a parameter for the end of the user. */
+    if (span_has(place, '@') ||
+        memmem(user, (size_t)(host - user), "password=", strlen("password="))) {
+        error_fill(error, STATUS_USAGE,
+                   "the box's URL is ambiguous; in a password, write @ as %%40 and / as %%2F");
+        return NULL;
+    }
+    buffer_add(&name, (struct span){url, (size_t)(user - url)});
+    if (host != user)
+        buffer_printf(&name, "%.*s@", (int)strcspn(user, ":@"), user);
+    buffer_add(&name, place);
+    while (rest.size > 0) {
+        struct span parameter = span_cut(&rest, '&');
+        if (is_secret(parameter))
+            continue;
+        buffer_printf(&name, "%c%.*s", separator, SPAN_ARGS(parameter));
+        separator = '&';
+    }
+    return buffer_text(&name);
 }

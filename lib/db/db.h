@@ -77,24 +77,63 @@ struct db_value {
 #define BYTES(value) ((struct db_value){.kind = DB_BYTES, .span = (value)})
 #define NO_ARGUMENTS ((struct db_value){.kind = DB_END})
 
-/* Runs a statement whose parameters are ?1, ?2 and so on. Gives the number of rows it changed. */
-#define db_run(db, sql, ...)                                                                       \
-    db_run_with(db, sql, (const struct db_value[]){__VA_ARGS__, NO_ARGUMENTS})
-int64_t db_run_with(struct db *db, const char *sql, const struct db_value *arguments);
+#define DB_ARGUMENTS(...) ((const struct db_value[]){__VA_ARGS__, NO_ARGUMENTS})
+
+/* Runs a statement whose parameters are ?1, ?2 and so on, and waits for it. */
+#define db_run(db, sql, ...) db_run_with(db, sql, DB_ARGUMENTS(__VA_ARGS__))
+void db_run_with(struct db *db, const char *sql, const struct db_value *arguments);
 
 /*
- * The same, but without waiting for a server's answer: a failure may show only at the next query,
- * or at the commit. A fenced statement must change exactly one row, or else the commit fails.
+ * A write does not wait for a server's answer: its failure may show only at the next query, or at
+ * the commit. It is given in parts, so that a server can be sent many like it as one statement.
  */
-#define db_send(db, sql, ...)                                                                      \
-    db_send_with(db, sql, (const struct db_value[]){__VA_ARGS__, NO_ARGUMENTS}, false)
-#define db_send_fenced(db, sql, ...)                                                               \
-    db_send_with(db, sql, (const struct db_value[]){__VA_ARGS__, NO_ARGUMENTS}, true)
-void db_send_with(struct db *db, const char *sql, const struct db_value *arguments, bool fenced);
+struct db_write {
+    const char *table; /* the one that it changes; or NULL, and no other write passes it */
+    const char *sql;
+    const char *before_rows, *after_rows; /* the statement for many, around their source; or NULL */
+    bool fenced;       /* it must change the one row whose key is ?1, or else the commit fails */
+    const char *reads; /* a second table that it looks at, or NULL */
+};
+
+void db_write(struct db *db, const struct db_write *write, const struct db_value *arguments);
+
+#define DB_INSERT(table, values)                                                                   \
+    {                                                                                              \
+        table, "INSERT INTO " table " VALUES (" values ")",                                        \
+            "INSERT INTO " table " SELECT " values " FROM", ""                                     \
+    }
+#define DB_DELETE(table, where, fenced)                                                            \
+    {                                                                                              \
+        table, "DELETE FROM " table " WHERE " where, "DELETE FROM " table " USING",                \
+            "WHERE " where, fenced                                                                 \
+    }
+#define DB_UPDATE(table, set, where, fenced)                                                       \
+    {                                                                                              \
+        table, "UPDATE " table " SET " set " WHERE " where,                                        \
+            (fenced) ? "UPDATE " table " SET " set " FROM" : NULL, "WHERE " where, fenced          \
+    }
+#define DB_UPSERT(table, values, conflict)                                                         \
+    {                                                                                              \
+        table, "INSERT INTO " table " VALUES (" values ") ON CONFLICT " conflict                   \
+    }
+
+/* The parts of these name no other table. db_send takes any statement. */
+#define db_insert(db, table, values, ...)                                                          \
+    db_write(db, &(struct db_write)DB_INSERT(table, values), DB_ARGUMENTS(__VA_ARGS__))
+#define db_upsert(db, table, values, conflict, ...)                                                \
+    db_write(db, &(struct db_write)DB_UPSERT(table, values, conflict), DB_ARGUMENTS(__VA_ARGS__))
+#define db_update(db, table, set, where, ...)                                                      \
+    db_write(db, &(struct db_write)DB_UPDATE(table, set, where, false), DB_ARGUMENTS(__VA_ARGS__))
+#define db_update_fenced(db, table, set, where, ...)                                               \
+    db_write(db, &(struct db_write)DB_UPDATE(table, set, where, true), DB_ARGUMENTS(__VA_ARGS__))
+#define db_delete(db, table, where, ...)                                                           \
+    db_write(db, &(struct db_write)DB_DELETE(table, where, false), DB_ARGUMENTS(__VA_ARGS__))
+#define db_delete_fenced(db, table, where, ...)                                                    \
+    db_write(db, &(struct db_write)DB_DELETE(table, where, true), DB_ARGUMENTS(__VA_ARGS__))
+#define db_send(db, sql, ...) db_write(db, &(struct db_write){NULL, sql}, DB_ARGUMENTS(__VA_ARGS__))
 
 /* Gives a query's first row, or NULL. Call db_next until that is NULL, or else db_done. */
-#define db_query(db, sql, ...)                                                                     \
-    db_query_with(db, sql, (const struct db_value[]){__VA_ARGS__, NO_ARGUMENTS})
+#define db_query(db, sql, ...) db_query_with(db, sql, DB_ARGUMENTS(__VA_ARGS__))
 struct db_rows *db_query_with(struct db *db, const char *sql, const struct db_value *arguments);
 struct db_rows *db_next(struct db_rows *rows);
 void db_done(struct db_rows *rows);

@@ -18,7 +18,7 @@ struct db_rows {
     const char *sql;
     union {
         sqlite3_stmt *statement;
-        struct prepared *prepared;
+        struct pg_statement *prepared;
     };
     int column;
 };
@@ -34,15 +34,17 @@ struct db_driver {
     void (*verify)(struct db *db, struct buffer *faults); /* may be NULL */
     bool (*check_trust)(struct db *db, struct error *error);
 
-    int64_t (*run)(struct db_rows *rows, const struct db_value *arguments);
-    void (*send)(struct db_rows *rows, const struct db_value *arguments, bool fenced);
+    void (*write)(struct db_rows *rows, const struct db_write *write,
+                  const struct db_value *arguments);
     struct db_rows *(*query)(struct db_rows *rows, const struct db_value *arguments);
     struct db_rows *(*next)(struct db_rows *rows);
     void (*done)(struct db_rows *rows);
     int64_t (*integer)(struct db_rows *rows);
     struct span (*span)(struct db_rows *rows);
 
-    void (*settle)(struct db *db); /* may be NULL */
+    int64_t (*space_used)(struct db *db);
+    bool (*shrink)(struct db *db); /* may be NULL, as may the next */
+    void (*settle)(struct db *db);
 };
 
 struct db {

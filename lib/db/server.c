@@ -12,15 +12,15 @@
 #define IS_FREE(id) "pg_try_advisory_xact_lock_shared(" id ")"
 
 /* What needs no sync of its own: any commit that relies on it syncs all that came before. */
-static void post_lazily(struct db *db)
+static void skip_sync(struct db *db)
 {
     if (!db->locked && !db->failed)
-        pipeline_post(db, "SELECT set_config('synchronous_commit', 'off', true)", NO_ARGUMENTS);
+        pipeline_send(db, "SELECT set_config('synchronous_commit', 'off', true)", NO_ARGUMENTS);
 }
 
 void server_hold_token(struct db *db, int64_t id, bool as_owner)
 {
-    post_lazily(db);
+    skip_sync(db);
     db_done(db_query(db,
                      "INSERT INTO token SELECT ?1, pg_postmaster_start_time() "
                      "FROM pg_advisory_lock(?1)",
@@ -58,16 +58,16 @@ int64_t server_next_dead_token(struct db *db, int64_t after)
 
 void server_drop_token(struct db *db, int64_t id, bool own)
 {
-    post_lazily(db);
+    skip_sync(db);
     /* Not left to the connection's end, which the next process could be too quick for. */
     if (own && !db->failed)
-        pipeline_post(db, "SELECT pg_advisory_unlock(?1), pg_notify('sagabox', '')", INTEGER(id));
+        pipeline_send(db, "SELECT pg_advisory_unlock(?1), pg_notify('sagabox', '')", INTEGER(id));
     db_done(db_query(db, "DELETE FROM token WHERE id = ?1", INTEGER(id)));
 }
 
 void server_write_part(struct db *db, int64_t blob, int64_t offset, struct span bytes)
 {
-    post_lazily(db);
+    skip_sync(db);
     db_done(db_query(db,
                      "INSERT INTO part VALUES (?1, ?2, ?3) ON CONFLICT (blob, seq) "
                      "DO UPDATE SET data = excluded.data",
@@ -135,7 +135,7 @@ int server_lifeline(struct db *db)
 
 void server_probe(struct db *db)
 {
-    pipeline_settle(db);
+    pipeline_sync(db);
 }
 
 bool server_is_lost(const struct db *db)

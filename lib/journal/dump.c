@@ -26,8 +26,7 @@ enum { MOST_COLUMNS = 32, PART_SIZE = 1 << 20 };
     }
 #define TABLE(name, values, key, after, limit, key_count, ...)                                     \
     {                                                                                              \
-        name, "INSERT INTO " name " VALUES (" values ")",                                          \
-            "SELECT * FROM " name " ORDER BY " key " LIMIT ?1",                                    \
+        name, DB_INSERT(name, values), "SELECT * FROM " name " ORDER BY " key " LIMIT ?1",         \
             "SELECT * FROM " name " WHERE (" key ") > (" after ") ORDER BY " key " LIMIT " limit,  \
             key_count, (const struct db_value[])                                                   \
         {                                                                                          \
@@ -40,7 +39,8 @@ enum { MOST_COLUMNS = 32, PART_SIZE = 1 << 20 };
 
 static const struct dump_table {
     const char *name;
-    const char *insert, *first_page, *next_page;
+    struct db_write insert;
+    const char *first_page, *next_page;
     size_t key_count;                /* its key is its first columns */
     const struct db_value *defaults; /* a row, which also gives each column's kind */
 } tables[] = {JOURNAL_TABLES};
@@ -189,8 +189,8 @@ void dump_clear(struct journal *journal)
 {
     journal->counts.floor_read = 0; /* the dump brings its own */
     db_send(journal->db, "DELETE FROM box", NO_ARGUMENTS);
-    db_send(journal->db, "DELETE FROM name WHERE space NOT IN (?1, ?2)", INTEGER(NAME_BLOB),
-            INTEGER(NAME_UPKEEP));
+    db_delete(journal->db, "name", "space NOT IN (?1, ?2)", INTEGER(NAME_BLOB),
+              INTEGER(NAME_UPKEEP));
 }
 
 static bool place_blob(struct journal *journal, struct db_value *row, struct dump_blobs *blobs)
@@ -229,7 +229,7 @@ bool dump_load(struct journal *journal, int64_t format, struct span part, struct
         if (from.damaged || (is_table(table, "chunk") && !place_blob(journal, row, blobs)))
             table = NULL;
         else
-            db_send_with(journal->db, table->insert, row, false);
+            db_write(journal->db, &table->insert, row);
     }
     return journal_check(journal, error) &&
            (table || error_set(error, STATUS_MALFORMED, "its rows cannot be read"));

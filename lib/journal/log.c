@@ -6,6 +6,9 @@
 #include "journal/chunk.h"
 #include "journal/internal.h"
 
+#include <pwd.h>
+#include <unistd.h>
+
 static const char *const names[EVENT_KINDS] = {
     [EVENT_DELIVERED] = "delivered",
     [EVENT_FAILED] = "failed",
@@ -86,8 +89,8 @@ void log_add(struct journal *journal, int64_t ref, int64_t n, struct span events
 {
     /* The real time, read under the write lock, orders entries with no counter to store. */
     journal->log_seq = MAX(journal->log_seq + 1, clock_exact());
-    db_send(journal->db, "INSERT INTO log VALUES (?1, ?2, ?3, ?4, ?5)", INTEGER(ref),
-            INTEGER(journal->log_seq), INTEGER(n), BYTES(events), INTEGER(LAYOUT_EVENTS));
+    db_insert(journal->db, "log", "?1, ?2, ?3, ?4, ?5", INTEGER(ref), INTEGER(journal->log_seq),
+              INTEGER(n), BYTES(events), INTEGER(LAYOUT_EVENTS));
 }
 
 void log_event(struct journal *journal, int64_t ref, int64_t n, enum event_kind kind,
@@ -156,4 +159,37 @@ bool log_next_between(struct journal *journal, int64_t first, int64_t end, struc
         INTEGER(entry->ref ? entry->ref : first), INTEGER(entry->seq), INTEGER(end));
 
     return read_entry(journal, row, entry, arena);
+}
+
+void signature_add(struct buffer *to, const char *note)
+{
+    const struct passwd *user = getpwuid(geteuid());
+
+    if (user)
+        buffer_printf(to, "by %s", user->pw_name);
+    else
+        buffer_printf(to, "by user %u", (unsigned)geteuid());
+    if (note)
+        buffer_printf(to, ": %s", note);
+}
+
+void history_add(struct journal *journal, enum event_kind kind, const char *queue, const char *what,
+                 const char *note)
+{
+    struct buffer detail = {0}, packed = {0};
+
+    if (what)
+        buffer_printf(&detail, "%s, ", what);
+    signature_add(&detail, note);
+    event_pack(&packed, &(struct event){kind, journal_time(journal), .scope = span_of(queue),
+                                        .detail = buffer_span(&detail)});
+    log_add(journal, 0, 1, buffer_span(&packed));
+    buffer_release(&detail);
+    buffer_release(&packed);
+}
+
+bool history_next(struct journal *journal, struct log_entry *entry, struct event *event,
+                  struct arena *arena)
+{
+    return log_next(journal, 0, entry, arena) && event_unpack(&entry->events, event);
 }

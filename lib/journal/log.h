@@ -1,6 +1,7 @@
 /* The audit trail: what happened to each message, delivery and instance. It is only added to. */
 #pragma once
 
+#include "base/buffer.h"
 #include "journal/format.h"
 #include "journal/journal.h"
 
@@ -41,3 +42,19 @@ bool log_next(struct journal *journal, int64_t ref, struct log_entry *entry, str
 /* The same among the entries that start from the ref `first` and before `end`. */
 bool log_next_between(struct journal *journal, int64_t first, int64_t end, struct log_entry *entry,
                       struct arena *arena);
+
+/* Appends "by USER", and the note if it is not NULL, for the detail of an event. */
+void signature_add(struct buffer *to, const char *note);
+
+/*
+ * What people have done to queues and to the box. It is the trail of ref 0, which is no message's,
+ * so no purge reaches it. An event's scope is the queue's name, or empty.
+ */
+
+/* In a transaction. `what` and `note` may be NULL; the user's name goes between them. */
+void history_add(struct journal *journal, enum event_kind kind, const char *queue, const char *what,
+                 const char *note);
+
+/* Moves to the next event, oldest first. *entry is zeroed at first. */
+bool history_next(struct journal *journal, struct log_entry *entry, struct event *event,
+                  struct arena *arena);

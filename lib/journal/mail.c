@@ -3,25 +3,24 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/pack.h"
+#include "journal/index.h"
 #include "journal/internal.h"
 #include "journal/log.h"
-#include "journal/pin.h"
 
 #define PARKED_FOR (7 * DAY)
 
 void mail_post(struct journal *journal, const struct mail *mail)
 {
-    db_send(journal->db, "INSERT INTO mail VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-            INTEGER(mail->instance), INTEGER(mail->ref), INTEGER(mail->at), INTEGER(mail->kind),
-            INTEGER(mail->ticket), BYTES(mail->data), INTEGER(LAYOUT_MAIL));
+    db_insert(journal->db, "mail", "?1, ?2, ?3, ?4, ?5, ?6, ?7", INTEGER(mail->instance),
+              INTEGER(mail->ref), INTEGER(mail->at), INTEGER(mail->kind), INTEGER(mail->ticket),
+              BYTES(mail->data), INTEGER(LAYOUT_MAIL));
     struct counted row = count_out(journal, mail->instance);
     row.status =
         row.status == WORK_WAITING || row.status == WORK_RETRYING ? WORK_READY : row.status;
     count_in(journal, mail->instance, row);
-    db_send(journal->db,
-            "UPDATE work SET status = ?2, due = 0 WHERE ref = ?1 AND status IN (?3, ?4)",
-            INTEGER(mail->instance), INTEGER(WORK_READY), INTEGER(WORK_WAITING),
-            INTEGER(WORK_RETRYING));
+    db_update(journal->db, "work", "status = ?2, due = 0", "ref = ?1 AND status IN (?3, ?4)",
+              INTEGER(mail->instance), INTEGER(WORK_READY), INTEGER(WORK_WAITING),
+              INTEGER(WORK_RETRYING));
 }
 
 bool mail_next(struct journal *journal, struct mail *mail, struct arena *arena)
@@ -124,8 +123,8 @@ void mail_remove(struct journal *journal, const struct mail *mail, bool taken)
     struct arena arena = {0};
     struct work work;
 
-    db_send(journal->db, "DELETE FROM mail WHERE instance = ?1 AND ref = ?2",
-            INTEGER(mail->instance), INTEGER(mail->ref));
+    db_delete(journal->db, "mail", "instance = ?1 AND ref = ?2", INTEGER(mail->instance),
+              INTEGER(mail->ref));
     if (mail->kind == MAIL_REPLY && work_find(journal, mail->ref, &work, &arena)) {
         if (taken) {
             struct buffer events = {0};
@@ -196,4 +195,10 @@ bool delivery_withdraw(struct journal *journal, int64_t ref)
     }
     arena_release(&arena);
     return !leaving;
+}
+
+void salvage_end_waits(struct journal *journal, int64_t instance)
+{
+    db_delete(journal->db, "name", "space = ?1 AND ref = ?2", INTEGER(NAME_WAIT),
+              INTEGER(instance));
 }

@@ -93,9 +93,8 @@ static void rewrite_queues(struct journal *journal, struct arena *arena)
         struct span declared = respell(journal, &setting_spellings, db_span(row), arena);
         struct span bound = respell(journal, &setting_spellings, db_span(row), arena);
         db_done(row);
-        db_send(journal->db,
-                "UPDATE queue SET declared = ?2, bound = ?3, layout = ?4 WHERE id = ?1",
-                INTEGER(id), BYTES(declared), BYTES(bound), INTEGER(LAYOUT_OPTIONS));
+        db_update(journal->db, "queue", "declared = ?2, bound = ?3, layout = ?4", "id = ?1",
+                  INTEGER(id), BYTES(declared), BYTES(bound), INTEGER(LAYOUT_OPTIONS));
     }
 }
 
@@ -110,10 +109,9 @@ static void rewrite_port_lines(struct journal *journal, struct arena *arena)
         int64_t ref = db_integer(row);
         struct span data = respell(journal, &setting_spellings, db_span(row), arena);
         db_done(row);
-        db_send(journal->db,
-                "UPDATE name SET data = ?4, layout = ?5 WHERE space = ?1 AND key = ?2 AND ref = ?3",
-                INTEGER(NAME_PORT_LINE), BYTES(key), INTEGER(ref), BYTES(data),
-                INTEGER(LAYOUT_OPTIONS));
+        db_update(journal->db, "name", "data = ?4, layout = ?5",
+                  "space = ?1 AND key = ?2 AND ref = ?3", INTEGER(NAME_PORT_LINE), BYTES(key),
+                  INTEGER(ref), BYTES(data), INTEGER(LAYOUT_OPTIONS));
     }
 }
 
@@ -178,12 +176,11 @@ static void rewrite_reasons(struct journal *journal, struct arena *arena)
             work->reading = migrate_reading(journal, db_span(row), arena);
         }
         for (const struct work *work = works; work < works + count; work++) {
-            db_send_fenced(journal->db, "UPDATE work SET cause = ?2 WHERE ref = ?1",
-                           INTEGER(work->ref), INTEGER(work->cause));
+            db_update_fenced(journal->db, "work", "cause = ?2", "ref = ?1", INTEGER(work->ref),
+                             INTEGER(work->cause));
             if (ref_queue(work->ref) == QUEUE_REFUSED)
-                db_send_fenced(journal->db,
-                               "UPDATE work SET state = ?2, layout = ?3 WHERE ref = ?1",
-                               INTEGER(work->ref), BYTES(work->reading), INTEGER(LAYOUT_OPTIONS));
+                db_update_fenced(journal->db, "work", "state = ?2, layout = ?3", "ref = ?1",
+                                 INTEGER(work->ref), BYTES(work->reading), INTEGER(LAYOUT_OPTIONS));
         }
     }
 }
@@ -208,6 +205,6 @@ void migrate_box(struct db *db)
     static const char *const sqlite[] = {SQLITE_1}, *const postgres[] = {POSTGRES_1};
 
     for (const char *const *sql = db_is_shared(db) ? postgres : sqlite; *sql; sql++)
-        db_run(db, *sql, NO_ARGUMENTS);
+        db_send(db, *sql, NO_ARGUMENTS);
     migrate_rows(&(struct journal){.db = db});
 }

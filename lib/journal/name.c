@@ -2,6 +2,8 @@
 
 #include "journal/internal.h"
 
+#include <sha2.h>
+
 static enum record_layout layout_of(enum name_space space)
 {
     return space == NAME_PORT_LINE     ? LAYOUT_OPTIONS
@@ -56,18 +58,16 @@ bool name_next_key(struct journal *journal, struct name *name, struct arena *are
 
 void name_put(struct journal *journal, const struct name *name)
 {
-    db_send(
-        journal->db,
-        "INSERT INTO name VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (space, key, ref, seq) "
-        "DO UPDATE SET at = excluded.at, data = excluded.data",
-        INTEGER(name->space), INDEXED(name->key), INTEGER(name->ref), INTEGER(name->seq),
-        INTEGER(journal->time), BYTES(name->data), INTEGER(layout_of(name->space)));
+    db_upsert(journal->db, "name", "?1, ?2, ?3, ?4, ?5, ?6, ?7",
+              "(space, key, ref, seq) DO UPDATE SET at = excluded.at, data = excluded.data",
+              INTEGER(name->space), INDEXED(name->key), INTEGER(name->ref), INTEGER(name->seq),
+              INTEGER(journal->time), BYTES(name->data), INTEGER(layout_of(name->space)));
 }
 
 void name_delete(struct journal *journal, const struct name *name)
 {
-    db_send(journal->db, "DELETE FROM name WHERE space = ?1 AND key = ?2 AND ref = ?3 AND seq = ?4",
-            INTEGER(name->space), INDEXED(name->key), INTEGER(name->ref), INTEGER(name->seq));
+    db_delete(journal->db, "name", "space = ?1 AND key = ?2 AND ref = ?3 AND seq = ?4",
+              INTEGER(name->space), INDEXED(name->key), INTEGER(name->ref), INTEGER(name->seq));
 }
 
 void name_delete_under(struct journal *journal, enum name_space space, struct span prefix)
@@ -77,7 +77,20 @@ void name_delete_under(struct journal *journal, enum name_space space, struct sp
     buffer_add(&end, prefix);
     while (end.size > 0 && ++end.data[end.size - 1] == 0)
         end.size--;
-    db_send(journal->db, "DELETE FROM name WHERE space = ?1 AND key >= ?2 AND key < ?3",
-            INTEGER(space), BYTES(prefix), BYTES(buffer_span(&end)));
+    db_delete(journal->db, "name", "space = ?1 AND key >= ?2 AND key < ?3", INTEGER(space),
+              BYTES(prefix), BYTES(buffer_span(&end)));
     buffer_release(&end);
+}
+
+/* A long key's start is kept, so that a search by prefix still finds it. */
+struct span key_shorten(struct span key, struct short_key *room)
+{
+    enum { KEPT = sizeof room->bytes - SHA256_DIGEST_LENGTH };
+    SHA2_CTX digest;
+
+    memcpy(room->bytes, key.data, KEPT);
+    SHA256Init(&digest);
+    SHA256Update(&digest, (const uint8_t *)key.data, key.size);
+    SHA256Final((uint8_t *)room->bytes + KEPT, &digest);
+    return (struct span){room->bytes, sizeof room->bytes};
 }

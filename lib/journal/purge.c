@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "journal/erase.h"
+#include "base/pack.h"
+#include "journal/home.h"
+#include "journal/index.h"
 #include "journal/internal.h"
-#include "journal/pin.h"
+#include "journal/loose.h"
 #include "journal/queue.h"
 #include "journal/retention.h"
 #include "journal/tally.h"
@@ -12,8 +14,92 @@
 
 enum { PAGE = 128 };
 
+/* Deletes an instance that has ended, with its records, values and names. Its trail stays. */
+static void delete_instance(struct journal *journal, struct work *work)
+{
+    struct buffer prefix = {0};
+    struct arena arena = {0};
+    const struct message *script = ref_queue(work->ref) == QUEUE_SCRIPTS
+                                       ? messages_read(journal, ref_message(work->ref), 1, &arena)
+                                       : NULL;
+
+    /* Its name is its message's key too, and both must be free for the next of that name. */
+    if (script) {
+        name_delete(journal, &(struct name){NAME_SCRIPT, script->key, .ref = work->ref});
+        put_key_forget(journal, script);
+        home_forget(journal, &(struct place){.ref = work->ref});
+    }
+    pack_number(&prefix, work->ref);
+    name_delete_under(journal, script ? NAME_SCRIPT_STEP : NAME_SENT, buffer_span(&prefix));
+    undo_forget(journal, work->ref, false);
+    db_delete(journal->db, "mail", "instance = ?1", INTEGER(work->ref));
+    work_delete(journal, work);
+    buffer_release(&prefix);
+    arena_release(&arena);
+}
+
+/* A blob is kept in the name of the first chunk that needs it, and its chunks are neighbours. */
+static void leave_blob(struct journal *journal, const struct chunk *chunk)
+{
+    if (blob_keeper(journal, chunk->blob) != chunk->first)
+        return;
+    struct db_rows *row =
+        db_query(journal->db,
+                 "SELECT blob, first FROM chunk WHERE first > ?1 AND "
+                 "(blob <> ?2 OR place <> ?3) ORDER BY first LIMIT 1",
+                 INTEGER(chunk->first), INTEGER(chunk->blob), INTEGER(CHUNK_PURGED));
+    bool shared = row && db_integer(row) == chunk->blob;
+    int64_t heir = db_only(row);
+
+    blob_give_up(journal, chunk->blob, chunk->first);
+    if (shared)
+        blob_keep(journal, chunk->blob, heir);
+    else
+        loose_add(journal, chunk->blob, 0);
+}
+
+static void delete_row(struct journal *journal, const struct chunk *chunk)
+{
+    if (chunk->blob && !chunk_is_purged(chunk))
+        leave_blob(journal, chunk);
+    db_delete(journal->db, "chunk", "first = ?1", INTEGER(chunk->first));
+}
+
+/* Not an UPDATE, after which SQLite would keep the pages that it left nearly empty. */
+static void delete_bodies(struct journal *journal, const struct chunk *chunk)
+{
+    struct chunk purged = *chunk;
+
+    purged.place = CHUNK_PURGED;
+    delete_row(journal, chunk);
+    chunk_insert(journal, &purged);
+}
+
+/* Deletes a chunk that has no work, with its bodies, trail, keys and pins. */
+static void delete_chunk(struct journal *journal, const struct chunk *chunk)
+{
+    int64_t first = chunk->first, end = first + chunk->n;
+    struct arena arena = {0};
+    const struct message *messages = chunk_messages(journal, chunk, 0, chunk->n, false, &arena);
+
+    /* It may be the newest, and its ids must not be given again. */
+    if (end > count_floor(journal))
+        count_raise_floor(journal, chunk_next_id(journal));
+    for (int64_t i = 0; i < chunk->n; i++)
+        if (messages[i].key.size > 0)
+            put_key_forget(journal, &messages[i]);
+    for (struct name pin = {0}; pin_next(journal, first, end, &pin, &arena);)
+        name_delete(journal, &pin);
+    for (int64_t queue = -1; tally_next_with_trail(journal, &queue, first, end);)
+        db_delete(journal->db, "log", "ref >= ?1 AND ref < ?2", INTEGER(ref_make(queue, first)),
+                  INTEGER(ref_make(queue, end)));
+    cause_forget(journal, chunk);
+    delete_row(journal, chunk);
+    arena_release(&arena);
+}
+
 /* What is being decided about one chunk. */
-struct trial {
+struct purge_check {
     struct purge *purge;
     const struct chunk *chunk;
     bool acts; /* instances whose time has come are erased as they are met */
@@ -51,25 +137,25 @@ bool purge_next(struct purge *purge, struct chunk *chunk, struct arena *arena)
            chunk->first == purge->cursor;
 }
 
-static void limit(struct trial *trial, enum purge_extent extent)
+static void limit(struct purge_check *check, enum purge_extent extent)
 {
-    trial->extent = MIN(trial->extent, extent);
+    check->extent = MIN(check->extent, extent);
 }
 
 /* How much some work lets go of a message that it refers to. */
-static enum purge_extent allowance(struct trial *trial, struct work *work)
+static enum purge_extent allowance(struct purge_check *check, struct work *work)
 {
-    struct journal *journal = trial->purge->journal;
+    struct journal *journal = check->purge->journal;
 
     if (!work_has_ended(work->status) || undo_next_in_doubt(journal, work->ref - 1) == work->ref)
         return PURGE_NOTHING;
-    if (work->since <= trial->purge->trail) {
-        if (trial->acts)
-            erase_instance(journal, work);
+    if (work->since <= check->purge->trail) {
+        if (check->acts)
+            delete_instance(journal, work);
         /* If it is not erased, it is met again through each message that it refers to. */
-        trial->purge->totals.instances +=
-            trial->acts ||
-            (uint64_t)(ref_message(work->ref) - trial->chunk->first) < (uint64_t)trial->chunk->n;
+        check->purge->totals.instances +=
+            check->acts ||
+            (uint64_t)(ref_message(work->ref) - check->chunk->first) < (uint64_t)check->chunk->n;
         return PURGE_ALL;
     }
     /* A script that has completed prints its output again whenever it is run. */
@@ -78,123 +164,123 @@ static enum purge_extent allowance(struct trial *trial, struct work *work)
     return PURGE_BODIES;
 }
 
-static enum purge_extent allowance_of_ref(struct trial *trial, int64_t ref)
+static enum purge_extent allowance_of_ref(struct purge_check *check, int64_t ref)
 {
     struct arena arena = {0};
     struct work work;
     enum purge_extent extent =
-        work_find(trial->purge->journal, ref, &work, &arena) ? allowance(trial, &work) : PURGE_ALL;
+        work_find(check->purge->journal, ref, &work, &arena) ? allowance(check, &work) : PURGE_ALL;
 
     arena_release(&arena);
     return extent;
 }
 
-static void heed(struct trial *trial, enum purge_extent allowed)
+static void allow(struct purge_check *check, enum purge_extent allowed)
 {
-    trial->needed |= allowed == PURGE_NOTHING;
-    limit(trial, allowed);
+    check->needed |= allowed == PURGE_NOTHING;
+    limit(check, allowed);
 }
 
 /* Where instances may be old enough, it goes on to the end, so that none waits for a neighbour. */
-static void heed_work(struct trial *trial, int64_t first, int64_t end)
+static void check_work(struct purge_check *check, int64_t first, int64_t end)
 {
-    struct journal *journal = trial->purge->journal;
-    bool exhaustive = trial->extent == PURGE_ALL;
+    struct journal *journal = check->purge->journal;
+    bool exhaustive = check->extent == PURGE_ALL;
     struct arena arena = {0};
 
     for (int64_t queue = -1; tally_next_with_work(journal, &queue, first, end);)
         for (struct work work = {.ref = ref_make(queue, first) - 1};
-             (exhaustive || !trial->needed) && work_next(journal, queue, work.ref, &work, &arena) &&
+             (exhaustive || !check->needed) && work_next(journal, queue, work.ref, &work, &arena) &&
              ref_message(work.ref) < end;
              arena_reset(&arena))
-            heed(trial, allowance(trial, &work));
+            allow(check, allowance(check, &work));
     arena_release(&arena);
 }
 
-static void heed_causes(struct trial *trial)
+static void check_causes(struct purge_check *check)
 {
-    const struct chunk *chunk = trial->chunk;
+    const struct chunk *chunk = check->chunk;
     struct chunk_head head;
 
     chunk_unpack_head(chunk, &head);
     /* A message that was routed is asked about only through its trail. */
     enum purge_extent least = head.held ? PURGE_NOTHING : PURGE_BODIES;
-    if (trial->extent <= least)
+    if (check->extent <= least)
         return;
     const struct message *messages =
-        chunk_messages(trial->purge->journal, chunk, 0, chunk->n, false, &trial->arena);
-    for (int64_t i = 0; i < chunk->n && trial->extent > least; i++)
+        chunk_messages(check->purge->journal, chunk, 0, chunk->n, false, &check->arena);
+    for (int64_t i = 0; i < chunk->n && check->extent > least; i++)
         if (messages[i].cause && (i == 0 || messages[i].cause != messages[i - 1].cause) &&
-            allowance_of_ref(trial, messages[i].cause) == PURGE_NOTHING)
-            heed(trial, least);
+            allowance_of_ref(check, messages[i].cause) == PURGE_NOTHING)
+            allow(check, least);
 }
 
 /* Age counts from the last thing that happened, so what was long stuck is not gone once mended. */
-static void heed_trail(struct trial *trial, int64_t first, int64_t end)
+static void check_trail(struct purge_check *check, int64_t first, int64_t end)
 {
-    struct journal *journal = trial->purge->journal;
+    struct journal *journal = check->purge->journal;
     struct event event;
 
-    for (int64_t queue = -1; trial->extent && tally_next_with_trail(journal, &queue, first, end);)
+    for (int64_t queue = -1; check->extent && tally_next_with_trail(journal, &queue, first, end);)
         for (struct db_rows *row = db_query(
                  journal->db, "SELECT events, layout FROM log WHERE ref >= ?1 AND ref < ?2",
                  INTEGER(ref_make(queue, first)), INTEGER(ref_make(queue, end)));
              row; row = db_next(row))
             for (struct span events = stored_events(journal, row);
                  events.size > 0 && event_unpack(&events, &event);)
-                limit(trial, extent_by_age(trial->purge, event.at));
+                limit(check, extent_by_age(check->purge, event.at));
 }
 
-static void add_to_totals(struct trial *trial)
+static void add_to_totals(struct purge_check *check)
 {
-    struct purge_totals *totals = &trial->purge->totals;
-    const struct chunk *chunk = trial->chunk;
+    struct purge_totals *totals = &check->purge->totals;
+    const struct chunk *chunk = check->chunk;
     int64_t count = 0;
 
     for (int64_t i = 0; i < chunk->n; i++)
         count += !chunk_is_dropped(chunk, i);
-    totals->messages += trial->extent == PURGE_ALL ? count : 0;
+    totals->messages += check->extent == PURGE_ALL ? count : 0;
     if (chunk_is_purged(chunk))
         return;
-    totals->kept += trial->needed ? count : 0;
-    if (trial->extent != PURGE_NOTHING) {
+    totals->kept += check->needed ? count : 0;
+    if (check->extent != PURGE_NOTHING) {
         totals->bodies += count;
-        totals->bytes += chunk_bodies(trial->purge->journal, chunk).size;
+        totals->bytes += chunk_bodies(check->purge->journal, chunk).size;
     }
 }
 
-static enum purge_extent judge(struct trial trial, enum purge_extent most)
+static enum purge_extent judge(struct purge_check check, enum purge_extent most)
 {
-    int64_t first = trial.chunk->first, end = first + trial.chunk->n;
+    int64_t first = check.chunk->first, end = first + check.chunk->n;
 
-    trial.extent = extent_by_age(trial.purge, trial.chunk->at);
-    heed_work(&trial, first, end);
+    check.extent = extent_by_age(check.purge, check.chunk->at);
+    check_work(&check, first, end);
     for (struct name pin = {0};
-         trial.extent && pin_next(trial.purge->journal, first, end, &pin, &trial.arena);)
-        heed(&trial, allowance_of_ref(&trial, pin.ref));
-    heed_causes(&trial);
-    heed_trail(&trial, first, end);
-    limit(&trial, most);
-    if (trial.extent == PURGE_BODIES && chunk_is_purged(trial.chunk))
-        trial.extent = PURGE_NOTHING;
-    add_to_totals(&trial);
-    arena_release(&trial.arena);
-    return trial.extent;
+         check.extent && pin_next(check.purge->journal, first, end, &pin, &check.arena);)
+        allow(&check, allowance_of_ref(&check, pin.ref));
+    check_causes(&check);
+    check_trail(&check, first, end);
+    limit(&check, most);
+    if (check.extent == PURGE_BODIES && chunk_is_purged(check.chunk))
+        check.extent = PURGE_NOTHING;
+    add_to_totals(&check);
+    arena_release(&check.arena);
+    return check.extent;
 }
 
 enum purge_extent purge_foresee(struct purge *purge, const struct chunk *chunk)
 {
-    return judge((struct trial){purge, chunk, .acts = false}, PURGE_ALL);
+    return judge((struct purge_check){purge, chunk, .acts = false}, PURGE_ALL);
 }
 
 void purge_chunk(struct purge *purge, const struct chunk *chunk, enum purge_extent most)
 {
-    enum purge_extent extent = judge((struct trial){purge, chunk, .acts = true}, most);
+    enum purge_extent extent = judge((struct purge_check){purge, chunk, .acts = true}, most);
 
     if (extent == PURGE_BODIES)
-        erase_bodies(purge->journal, chunk);
+        delete_bodies(purge->journal, chunk);
     else if (extent == PURGE_ALL)
-        erase_chunk(purge->journal, chunk);
+        delete_chunk(purge->journal, chunk);
 }
 
 /*
@@ -224,8 +310,8 @@ void purge_sources(struct purge *purge)
         if (count > 0) {
             journal_begin(journal);
             for (size_t i = 0; i < count; i++)
-                db_send(journal->db, "DELETE FROM name WHERE space = ?1 AND key = ?2 AND at <= ?3",
-                        INTEGER(NAME_SOURCE), BYTES(keys[i]), INTEGER(horizon));
+                db_delete(journal->db, "name", "space = ?1 AND key = ?2 AND at <= ?3",
+                          INTEGER(NAME_SOURCE), BYTES(keys[i]), INTEGER(horizon));
             journal_commit(journal, &error);
             after.size = 0;
             buffer_add(&after, keys[count - 1]);

@@ -3,10 +3,11 @@
 #include "base/memory.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
-#include "journal/ref.h"
+#include "journal/journal.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 
 #define OWN_PREFIX "sagabox."
 #define SELECT_QUEUE                                                                               \
@@ -125,16 +126,16 @@ void queue_save(struct journal *journal, struct queue *queue)
                 INTEGER(queue->id), TEXT(span_of(queue->name)), INTEGER(queue->kind),
                 INTEGER(queue->start), INTEGER(LAYOUT_OPTIONS));
     }
-    db_send(journal->db, "UPDATE queue SET paused = ?2, declared = ?3, bound = ?4 WHERE id = ?1",
-            INTEGER(queue->id), INTEGER(queue->paused), BYTES(queue->declared),
-            BYTES(queue->bound));
+    db_update(journal->db, "queue", "paused = ?2, declared = ?3, bound = ?4", "id = ?1",
+              INTEGER(queue->id), INTEGER(queue->paused), BYTES(queue->declared),
+              BYTES(queue->bound));
     routes_next_generation(journal);
 }
 
 void queue_save_outage(struct journal *journal, int64_t id, const struct outage *outage)
 {
-    db_send(journal->db, "UPDATE queue SET outage = ?2, probes = ?3, probed = ?4 WHERE id = ?1",
-            INTEGER(id), INTEGER(outage->since), INTEGER(outage->probes), INTEGER(outage->probed));
+    db_update(journal->db, "queue", "outage = ?2, probes = ?3, probed = ?4", "id = ?1", INTEGER(id),
+              INTEGER(outage->since), INTEGER(outage->probes), INTEGER(outage->probed));
 }
 
 void routes_add(struct routes *routes, struct route route, struct arena *arena)
@@ -218,13 +219,13 @@ void routes_replace(struct journal *journal, int64_t queue, struct routes routes
 {
     struct arena arena = {0};
 
-    db_send(journal->db, "DELETE FROM route WHERE queue = ?1", INTEGER(queue));
+    db_delete(journal->db, "route", "queue = ?1", INTEGER(queue));
     for (size_t i = 0; i < routes.count; i++) {
         const struct route *route = &routes.items[i];
-        db_send(journal->db, "INSERT INTO route VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-                TEXT(filed_under(route->pattern, &arena)), INTEGER(queue), INTEGER((int64_t)i),
-                TEXT(span_of(route->pattern)), INTEGER(route->role), TEXT(span_of(route->filter)),
-                TEXT(span_of(route->key)));
+        db_insert(journal->db, "route", "?1, ?2, ?3, ?4, ?5, ?6, ?7",
+                  TEXT(filed_under(route->pattern, &arena)), INTEGER(queue), INTEGER((int64_t)i),
+                  TEXT(span_of(route->pattern)), INTEGER(route->role), TEXT(span_of(route->filter)),
+                  TEXT(span_of(route->key)));
     }
     arena_release(&arena);
     routes_next_generation(journal);
@@ -257,8 +258,20 @@ bool version_get(struct journal *journal, int64_t queue, int64_t number, struct 
 
 void version_add(struct journal *journal, const struct version *version)
 {
-    db_send(journal->db, "INSERT INTO flow VALUES (?1, ?2, ?3, ?4)",
-            INTEGER(ref_make(version->queue, version->number)), INTEGER(journal->time),
-            TEXT(span_of(version->path)), BYTES(version->source));
+    db_insert(journal->db, "flow", "?1, ?2, ?3, ?4",
+              INTEGER(ref_make(version->queue, version->number)), INTEGER(journal->time),
+              TEXT(span_of(version->path)), BYTES(version->source));
     routes_next_generation(journal);
+}
+
+void retire_queue(struct journal *journal, const struct queue *queue)
+{
+    struct arena arena = {0};
+    /* No name that can be declared has a space. */
+    const char *name = arena_printf(&arena, "%s (dropped %" PRId64 ")", queue->name, queue->id);
+
+    db_send(journal->db, "UPDATE queue SET name = ?2, kind = ?3, outage = 0 WHERE id = ?1",
+            INTEGER(queue->id), TEXT(span_of(name)), INTEGER(QUEUE_BUILT_IN));
+    queue_save(journal, &(struct queue){.id = queue->id, .paused = true});
+    arena_release(&arena);
 }

@@ -80,3 +80,14 @@ struct version {
 bool version_get(struct journal *journal, int64_t queue, int64_t number, struct version *version,
                  struct arena *arena);
 void version_add(struct journal *journal, const struct version *version);
+
+/*
+ * In a transaction: frees the name of a queue that has no routes and no unsettled work. Its row
+ * stays, as an inert QUEUE_BUILT_IN, so that its id is not given again and the trail can name it.
+ */
+void retire_queue(struct journal *journal, const struct queue *queue);
+
+static inline bool queue_is_retired(const struct queue *queue)
+{
+    return queue->kind == QUEUE_BUILT_IN && queue->id >= QUEUE_FIRST_DECLARED;
+}

@@ -4,15 +4,15 @@
 
 void undo_insert(struct journal *journal, const struct undo *undo)
 {
-    db_send(journal->db, "INSERT INTO undo VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)", INTEGER(undo->ref),
-            INTEGER(undo->parent), INTEGER(undo->seq), INTEGER(undo->scope), TEXT(undo->name),
-            BYTES(undo->data), INTEGER(LAYOUT_UNDO));
+    db_insert(journal->db, "undo", "?1, ?2, ?3, ?4, ?5, ?6, ?7", INTEGER(undo->ref),
+              INTEGER(undo->parent), INTEGER(undo->seq), INTEGER(undo->scope), TEXT(undo->name),
+              BYTES(undo->data), INTEGER(LAYOUT_UNDO));
 }
 
 void undo_delete(struct journal *journal, const struct undo *undo)
 {
-    db_send(journal->db, "DELETE FROM undo WHERE ref = ?1 AND parent = ?2 AND seq = ?3",
-            INTEGER(undo->ref), INTEGER(undo->parent), INTEGER(undo->seq));
+    db_delete(journal->db, "undo", "ref = ?1 AND parent = ?2 AND seq = ?3", INTEGER(undo->ref),
+              INTEGER(undo->parent), INTEGER(undo->seq));
 }
 
 bool undo_previous(struct journal *journal, struct undo *undo, struct span name,
@@ -52,18 +52,20 @@ int64_t undo_next_in_doubt(struct journal *journal, int64_t ref)
 
 void undo_forget(struct journal *journal, int64_t ref, bool keep_doubts)
 {
-    db_send(journal->db, "DELETE FROM undo WHERE ref = ?1 AND parent <> ?2", INTEGER(ref),
-            INTEGER(keep_doubts ? UNDO_DOUBT : -1));
-    db_send(journal->db,
-            "DELETE FROM stash WHERE ref = ?1 AND NOT EXISTS "
-            "(SELECT 1 FROM undo WHERE ref = ?1 AND parent = 2)",
-            INTEGER(ref));
+    db_delete(journal->db, "undo", "ref = ?1 AND parent <> ?2", INTEGER(ref),
+              INTEGER(keep_doubts ? UNDO_DOUBT : -1));
+    db_write(journal->db,
+             &(struct db_write){"stash",
+                                "DELETE FROM stash WHERE ref = ?1 AND NOT EXISTS "
+                                "(SELECT 1 FROM undo WHERE ref = ?1 AND parent = 2)",
+                                .reads = "undo"},
+             DB_ARGUMENTS(INTEGER(ref)));
 }
 
 void stash_put(struct journal *journal, int64_t ref, int64_t seq, struct span data)
 {
-    db_send(journal->db, "INSERT INTO stash VALUES (?1, ?2, ?3, ?4)", INTEGER(ref), INTEGER(seq),
-            BYTES(data), INTEGER(LAYOUT_STASH));
+    db_insert(journal->db, "stash", "?1, ?2, ?3, ?4", INTEGER(ref), INTEGER(seq), BYTES(data),
+              INTEGER(LAYOUT_STASH));
 }
 
 bool stash_get(struct journal *journal, int64_t ref, int64_t seq, struct span *data,
@@ -79,4 +81,11 @@ bool stash_get(struct journal *journal, int64_t ref, int64_t seq, struct span *d
     bool known = stored_layout(journal, row, "a saved value", LAYOUT_STASH);
     db_done(row);
     return known;
+}
+
+bool salvage_has_stash(struct journal *journal, int64_t instance, int64_t seq, int64_t size)
+{
+    return db_only(db_query(journal->db,
+                            "SELECT 1 FROM stash WHERE ref = ?1 AND seq = ?2 AND length(data) = ?3",
+                            INTEGER(instance), INTEGER(seq), INTEGER(size)));
 }

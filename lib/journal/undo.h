@@ -34,3 +34,6 @@ void undo_forget(struct journal *journal, int64_t ref, bool keep_doubts);
 void stash_put(struct journal *journal, int64_t ref, int64_t seq, struct span data);
 bool stash_get(struct journal *journal, int64_t ref, int64_t seq, struct span *data,
                struct arena *arena);
+
+/* Whether a value of this size is in the stash. The value is not read. */
+bool salvage_has_stash(struct journal *journal, int64_t instance, int64_t seq, int64_t size);

@@ -1,8 +1,8 @@
-/* Changing work. */
+/* Changing work, and the lines in which work with a key stands. */
 #include "journal/work.h"
 
+#include "journal/index.h"
 #include "journal/internal.h"
-#include "journal/pin.h"
 
 #include <assert.h>
 
@@ -44,10 +44,10 @@ void work_insert(struct journal *journal, const struct work *work)
 {
     assert(work->n > 0 && (work->key.size == 0 || work->n == 1));
     note_stored(journal, work);
-    db_send(journal->db,
-            "INSERT INTO work VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, "
-            "?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26)",
-            WORK_VALUES(work));
+    db_insert(journal->db, "work",
+              "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, "
+              "?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26",
+              WORK_VALUES(work));
 }
 
 /* The fence: no process changes work that another one runs. */
@@ -55,33 +55,34 @@ void work_update(struct journal *journal, const struct work *work)
 {
     count_out(journal, work->ref);
     note_stored(journal, work);
-    db_send_fenced(
-        journal->db,
-        "UPDATE work SET n = ?3, status = ?4, due = ?5, since = ?6, owner = ?7, "
-        "flags = ?8, attempts = ?9, tries = ?10, outage_tries = ?11, outage_since = ?12, "
-        "max_in_flight = ?13, epoch = ?14, substitute = ?15, waiter = ?16, version = ?17, "
-        "undone = ?18, key = ?19, reason = ?20, stderr = ?21, state = ?22, "
-        "layout = ?23, cause = ?24, arrived = ?25, reply_keys = ?26 "
-        "WHERE ref = ?1 AND (status <> ?27 OR owner = ?28)",
-        WORK_VALUES(work), INTEGER(WORK_RUNNING), INTEGER(journal->owner));
+    db_update_fenced(
+        journal->db, "work",
+        "n = ?3, status = ?4, due = ?5, since = ?6, owner = ?7, flags = ?8, attempts = "
+        "?9, tries = ?10, outage_tries = ?11, outage_since = ?12, max_in_flight = ?13, "
+        "epoch = ?14, substitute = ?15, waiter = ?16, version = ?17, undone = ?18, key "
+        "= ?19, reason = ?20, stderr = ?21, state = ?22, layout = ?23, cause = ?24, "
+        "arrived = ?25, reply_keys = ?26",
+        "ref = ?1 AND (status <> ?27 OR owner = ?28)", WORK_VALUES(work), INTEGER(WORK_RUNNING),
+        INTEGER(journal->owner));
 }
 
 void work_update_running(struct journal *journal, const struct work *work)
 {
     count_out(journal, work->ref);
     note_stored(journal, work);
-    db_send_fenced(journal->db,
-                   "UPDATE work SET flags = ?2, tries = ?3, max_in_flight = ?4, undone = ?5, "
-                   "state = ?6, layout = ?8 WHERE ref = ?1 AND owner = ?7",
-                   INTEGER(work->ref), INTEGER(work->flags), INTEGER(work->tries),
-                   INTEGER(work->max_in_flight), INTEGER(work->undone), BYTES(work->state),
-                   INTEGER(journal->owner), INTEGER(work_layout(work)));
+    db_update_fenced(
+        journal->db, "work",
+        "flags = ?2, tries = ?3, max_in_flight = ?4, undone = ?5, state = ?6, layout = "
+        "?8",
+        "ref = ?1 AND owner = ?7", INTEGER(work->ref), INTEGER(work->flags), INTEGER(work->tries),
+        INTEGER(work->max_in_flight), INTEGER(work->undone), BYTES(work->state),
+        INTEGER(journal->owner), INTEGER(work_layout(work)));
 }
 
 void work_take_over(struct journal *journal, struct work *work)
 {
-    db_send_fenced(journal->db, "UPDATE work SET owner = ?3 WHERE ref = ?1 AND owner = ?2",
-                   INTEGER(work->ref), INTEGER(work->owner), INTEGER(journal->owner));
+    db_update_fenced(journal->db, "work", "owner = ?3", "ref = ?1 AND owner = ?2",
+                     INTEGER(work->ref), INTEGER(work->owner), INTEGER(journal->owner));
     work->owner = journal->owner;
 }
 
@@ -89,8 +90,8 @@ void work_delete(struct journal *journal, struct work *work)
 {
     work_leave_line(journal, work);
     count_out(journal, work->ref);
-    db_send_fenced(journal->db, "DELETE FROM work WHERE ref = ?1 AND (status <> ?2 OR owner = ?3)",
-                   INTEGER(work->ref), INTEGER(WORK_RUNNING), INTEGER(journal->owner));
+    db_delete_fenced(journal->db, "work", "ref = ?1 AND (status <> ?2 OR owner = ?3)",
+                     INTEGER(work->ref), INTEGER(WORK_RUNNING), INTEGER(journal->owner));
 }
 
 void work_narrow(struct journal *journal, struct work *work, int64_t ref, int64_t n)
@@ -107,8 +108,7 @@ void work_narrow(struct journal *journal, struct work *work, int64_t ref, int64_
     struct counted row = count_out(journal, work->ref);
     row.n = ref > work->ref ? ref - work->ref : n;
     count_in(journal, work->ref, row);
-    db_send(journal->db, "UPDATE work SET n = ?2 WHERE ref = ?1", INTEGER(work->ref),
-            INTEGER(row.n));
+    db_update(journal->db, "work", "n = ?2", "ref = ?1", INTEGER(work->ref), INTEGER(row.n));
     work->n = n;
     if (ref > work->ref) {
         work->ref = ref;
@@ -118,17 +118,17 @@ void work_narrow(struct journal *journal, struct work *work, int64_t ref, int64_
 
 void work_mend_retries(struct journal *journal, int64_t queue)
 {
-    db_send(journal->db,
-            "UPDATE work SET due = ?3, since = ?3 WHERE queue = ?1 AND status = ?2 AND since > ?3",
-            INTEGER(queue), INTEGER(WORK_RETRYING), INTEGER(journal->time));
+    db_update(journal->db, "work", "due = ?3, since = ?3",
+              "queue = ?1 AND status = ?2 AND since > ?3", INTEGER(queue), INTEGER(WORK_RETRYING),
+              INTEGER(journal->time));
 }
 
 void work_leave_leases(struct journal *journal, int64_t queue, int64_t due)
 {
     struct arena arena = {0};
 
-    db_send(journal->db, "UPDATE work SET due = ?4 WHERE queue = ?1 AND status = ?2 AND owner = ?3",
-            INTEGER(queue), INTEGER(WORK_LEASED), INTEGER(journal->owner), INTEGER(due));
+    db_update(journal->db, "work", "due = ?4", "queue = ?1 AND status = ?2 AND owner = ?3",
+              INTEGER(queue), INTEGER(WORK_LEASED), INTEGER(journal->owner), INTEGER(due));
     for (struct work work = {0}; work_next_with(journal, queue, WORK_RETRYING, &work, &arena);
          arena_reset(&arena)) {
         struct work rested = work;
@@ -138,4 +138,65 @@ void work_leave_leases(struct journal *journal, int64_t queue, int64_t due)
             work_update(journal, &rested);
     }
     arena_release(&arena);
+}
+
+/* The oldest work with a key, or 0. */
+static int64_t head_of_line(struct journal *journal, int64_t queue, struct span key, int64_t but)
+{
+    return db_only(db_query(journal->db,
+                            "SELECT ref FROM work WHERE queue = ?1 AND key = ?2 AND ref <> ?3 "
+                            "ORDER BY ref LIMIT 1",
+                            INTEGER(queue), INDEXED(key), INTEGER(but)));
+}
+
+void work_enqueue(struct journal *journal, struct work *work)
+{
+    bool blocked = work->key.size > 0 && head_of_line(journal, ref_queue(work->ref), work->key, 0);
+
+    work_set(journal, work,
+             blocked     ? WORK_BLOCKED
+             : work->due ? WORK_WAITING
+                         : WORK_READY,
+             work->due);
+    work_insert(journal, work);
+}
+
+void work_leave_line(struct journal *journal, struct work *work)
+{
+    bool was_head = work->status != WORK_BLOCKED && work->status != WORK_MAILED;
+    int64_t next = work->key.size > 0 && was_head
+                       ? head_of_line(journal, ref_queue(work->ref), work->key, work->ref)
+                       : 0;
+
+    if (next) {
+        struct counted row = count_out(journal, next);
+        if (row.status == WORK_BLOCKED)
+            row.status = row.timed ? WORK_WAITING : WORK_READY;
+        count_in(journal, next, row);
+        db_update(journal->db, "work", "status = CASE WHEN due > 0 THEN ?3 ELSE ?4 END",
+                  "ref = ?1 AND status = ?2", INTEGER(next), INTEGER(WORK_BLOCKED),
+                  INTEGER(WORK_WAITING), INTEGER(WORK_READY));
+    }
+    work->key = (struct span){0};
+}
+
+void work_end_lines(struct journal *journal, int64_t queue)
+{
+    count_queue(journal, queue, -1);
+    db_update(journal->db, "work",
+              "key = NULL, status = CASE WHEN status <> ?2 THEN status WHEN due > 0 THEN ?3 "
+              "ELSE ?4 END",
+              "queue = ?1 AND key IS NOT NULL AND status <> ?5", INTEGER(queue),
+              INTEGER(WORK_BLOCKED), INTEGER(WORK_WAITING), INTEGER(WORK_READY),
+              INTEGER(WORK_RUNNING));
+    count_queue(journal, queue, 1);
+}
+
+void work_join_line(struct journal *journal, struct work *work, struct span key)
+{
+    work->key = key;
+    if (work_is_pending(work->status) &&
+        head_of_line(journal, ref_queue(work->ref), key, work->ref))
+        work->status = WORK_BLOCKED;
+    work_update(journal, work);
 }

@@ -8,7 +8,6 @@
 
 #include "journal/format.h"
 #include "journal/journal.h"
-#include "journal/ref.h"
 #include "value/message.h"
 
 #define WORK_RESTORED_CAUSE "it may have happened after the backup that this box was restored from"

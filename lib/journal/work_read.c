@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
+#include "journal/mail.h"
 #include "journal/queue.h"
 
 #define SELECT_WORK                                                                                \
@@ -209,4 +210,12 @@ struct work work_copy(const struct work *work, struct arena *arena)
         if (spans[i]->size > 0)
             *spans[i] = arena_copy(arena, *spans[i]);
     return copy;
+}
+
+int64_t salvage_next_send(struct journal *journal, int64_t instance, int64_t after)
+{
+    return db_only(db_query(journal->db,
+                            "SELECT ref FROM work WHERE waiter > 0 AND waiter = ?1 AND ref > ?2 "
+                            "ORDER BY ref LIMIT 1",
+                            INTEGER(instance), INTEGER(after)));
 }

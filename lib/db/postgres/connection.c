@@ -34,7 +34,7 @@ static bool is_among(const char *text, const char *parts, bool at_start)
     return false;
 }
 
-void postgres_blame(struct db *db, const struct pg_result *result)
+void postgres_fail_result(struct db *db, const struct pg_result *result)
 {
     struct pg_conn *connection = db->postgres->connection;
     const char *state = pq.resultErrorField(result, PQ_STATE);
@@ -102,7 +102,7 @@ static bool is_lasting(const char *message)
  * This end must give up first, so that its commands have stopped when another host gets their work.
  * Its wait starts over if it sends something, so it is a third of the server's, and not a half.
  */
-static struct pg_conn *dial(struct db *db)
+static struct pg_conn *connect_once(struct db *db)
 {
     /* The URL comes last, so that it can override the others. */
     static const char *const names[] = {
@@ -137,7 +137,7 @@ static int execute(struct db *db, struct pg_conn *connection, const char *sql)
     int number = pq.ntuples(result) > 0 ? (int)strtol(pq.getvalue(result, 0, 0), NULL, 10) : 0;
 
     if (!db->failed && pq.resultStatus(result) == PQ_FATAL_ERROR)
-        postgres_blame(db, result);
+        postgres_fail_result(db, result);
     pq.clear(result);
     return number;
 }
@@ -154,7 +154,7 @@ static void refuse_pooler(struct db *db)
     postgres->pid = execute(db, postgres->connection, ask);
     if (db->failed || postgres->pid == pq.backendPID(postgres->connection))
         return;
-    struct pg_conn *second = dial(db);
+    struct pg_conn *second = connect_once(db);
     for (int i = 0; i < POOLER_PROBES && !db->failed; i++)
         if (execute(db, second, "ROLLBACK; BEGIN; SELECT pg_backend_pid()") == postgres->pid ||
             execute(db, postgres->connection, ask) != postgres->pid)
@@ -198,14 +198,14 @@ void postgres_connect(struct db *db)
         return;
     }
     pq.conninfoFree(options);
-    postgres->connection = dial(db);
+    postgres->connection = connect_once(db);
     if (!db->failed && pq.serverVersion(postgres->connection) < OLDEST_SERVER)
         postgres_fail(db, STATUS_IO, "needs PostgreSQL 14 or later");
     refuse_pooler(db);
     configure(db);
     if (!db->failed && (pq.setnonblocking(postgres->connection, true) != 0 ||
                         !pq.enterPipelineMode(postgres->connection)))
-        postgres_blame(db, NULL);
+        postgres_fail_result(db, NULL);
     if (db->failed)
         postgres_disconnect(db);
     postgres->planned = clock_steady();

@@ -12,7 +12,7 @@ struct libpq pq;
         "PQ" #name, offsetof(struct libpq, name)                                                   \
     }
 
-static const struct symbol {
+static const struct pq_symbol {
     const char *name;
     size_t offset;
 } symbols[] = {

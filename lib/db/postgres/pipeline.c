@@ -13,39 +13,67 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
-enum { MOST_DEBTS = 2048, MOST_UNANSWERED = 4 << 20 };
+enum { MOST_REQUESTS = 2048, MOST_UNANSWERED = 4 << 20 };
 
-struct prepared *prepared_of(struct db_rows *rows)
+struct pg_statement *prepared_of(struct db_rows *rows)
 {
     if (!rows->prepared)
         rows->prepared = memory_new(sizeof *rows->prepared);
     return rows->prepared;
 }
 
+/* PostgreSQL spells parameters in its own way, and takes no hints. */
+static void add_translated(struct buffer *to, const char *sql, char parameter)
+{
+    static const char hint[] = "INDEXED BY ";
+
+    for (; *sql; sql++) {
+        if (strncmp(sql, hint, strlen(hint)) == 0)
+            sql += strlen(hint) + strcspn(sql + strlen(hint), " ");
+        buffer_add_byte(to, *sql == '?' ? parameter : *sql);
+    }
+}
+
+/* For many rows, each parameter is an array, and the statement reads its elements as p1, p2... */
+static void add_statement(struct buffer *to, struct pg_request request, int parameters)
+{
+    const struct db_write *write = &request.rows->prepared->write;
+
+    if (request.form == FORM_ONE) {
+        add_translated(to, request.rows->sql, '$');
+        return;
+    }
+    add_translated(to, write->before_rows, 'p');
+    for (int i = 1; i <= parameters; i++)
+        buffer_printf(to, "%sunnest($%d) AS p%d", i > 1 ? ", " : " (SELECT ", i, i);
+    buffer_add_text(to, ") AS many ");
+    add_translated(to, write->after_rows, 'p');
+}
+
 /* Text goes as bytes too, since PostgreSQL's holds neither a NUL nor a file name in Latin-1. */
-static bool prepare(struct debt debt, const char *name, const struct db_value *arguments)
+static bool prepare(struct pg_request request, const char *name, const struct db_value *arguments)
 {
     static const unsigned kinds[FORM_COUNT][2] = {{PQ_BYTEA, PQ_INT8},
                                                   {PQ_BYTEA_ARRAY, PQ_INT8_ARRAY}};
-    struct postgres *postgres = debt.rows->db->postgres;
+    struct postgres *postgres = request.rows->db->postgres;
     unsigned types[MOST_PARAMETERS];
     struct buffer sql = {0};
     int count = 0;
 
     for (; arguments[count].kind != DB_END; count++)
-        types[count] = kinds[debt.form][arguments[count].kind == DB_INTEGER];
-    batch_translate(debt.rows, debt.form, count, &sql);
+        types[count] = kinds[request.form][arguments[count].kind == DB_INTEGER];
+    add_statement(&sql, request, count);
     bool sent = pq.sendPrepare(postgres->connection, name, buffer_text(&sql), count, types);
     buffer_release(&sql);
-    debt.kind = DEBT_PREPARE;
-    *APPEND(postgres->debts, postgres->debt_count) = debt;
-    debt.rows->prepared->known[debt.form] = true;
+    request.kind = REQUEST_PREPARE;
+    *APPEND(postgres->requests, postgres->request_count) = request;
+    request.rows->prepared->known[request.form] = true;
     return sent;
 }
 
-void pipeline_add(struct debt debt, const struct db_value *arguments)
+void pipeline_add(struct pg_request request, const struct db_value *arguments)
 {
-    struct db *db = debt.rows->db;
+    struct db *db = request.rows->db;
     struct postgres *postgres = db->postgres;
     const char *values[MOST_PARAMETERS];
     int sizes[MOST_PARAMETERS], formats[MOST_PARAMETERS], count = 0;
@@ -58,23 +86,23 @@ void pipeline_add(struct debt debt, const struct db_value *arguments)
         struct span bytes = arguments[count].span;
         assert(count < MOST_PARAMETERS);
         integers[count] = htobe64((uint64_t)arguments[count].integer);
-        if (debt.form == FORM_ONE && arguments[count].kind == DB_INTEGER)
+        if (request.form == FORM_ONE && arguments[count].kind == DB_INTEGER)
             bytes = (struct span){(const char *)&integers[count], sizeof *integers};
         values[count] = bytes.size > 0 ? bytes.data : NULL;
         sizes[count] = (int)bytes.size;
         formats[count] = PQ_BINARY;
         postgres->unanswered += bytes.size;
     }
-    snprintf(name, sizeof name, "s%d_%d", (int)(debt.rows - db->cache), (int)debt.form);
-    if ((!prepared_of(debt.rows)->known[debt.form] && !prepare(debt, name, arguments)) ||
+    snprintf(name, sizeof name, "s%d_%d", (int)(request.rows - db->cache), (int)request.form);
+    if ((!prepared_of(request.rows)->known[request.form] && !prepare(request, name, arguments)) ||
         !pq.sendQueryPrepared(postgres->connection, name, count, values, sizes, formats,
                               PQ_BINARY)) {
-        postgres_blame(db, NULL);
+        postgres_fail_result(db, NULL);
         return;
     }
-    *APPEND(postgres->debts, postgres->debt_count) = debt;
-    if (postgres->debt_count >= MOST_DEBTS || postgres->unanswered >= MOST_UNANSWERED)
-        pipeline_settle(db);
+    *APPEND(postgres->requests, postgres->request_count) = request;
+    if (postgres->request_count >= MOST_REQUESTS || postgres->unanswered >= MOST_UNANSWERED)
+        pipeline_sync(db);
 }
 
 /* The caller clears it. NULL ends a statement's results, and also means that the line is dead. */
@@ -89,7 +117,7 @@ static struct pg_result *await_result(struct db *db)
         if (unsent >= 0 && socket.fd >= 0 && pq.isBusy(connection))
             poll(&socket, 1, -1);
         if (unsent < 0 || !pq.consumeInput(connection)) {
-            postgres_blame(db, NULL);
+            postgres_fail_result(db, NULL);
             return NULL;
         }
     }
@@ -97,20 +125,21 @@ static struct pg_result *await_result(struct db *db)
 }
 
 /* After an error, the statements that follow it are answered as skipped. */
-static void collect(struct db *db, struct debt debt)
+static void collect(struct db *db, struct pg_request request)
 {
     struct pg_result *result = await_result(db);
     int status = pq.resultStatus(result);
 
     if (status == PQ_FATAL_ERROR)
-        postgres_blame(db, result);
+        postgres_fail_result(db, result);
     if (status != PQ_COMMAND_OK && status != PQ_TUPLES_OK) {
-        if (debt.kind == DEBT_PREPARE)
-            debt.rows->prepared->known[debt.form] = false;
-    } else if (debt.kind == DEBT_FENCE && strtoll(pq.cmdTuples(result), NULL, 10) != debt.fence) {
+        if (request.kind == REQUEST_PREPARE)
+            request.rows->prepared->known[request.form] = false;
+    } else if (request.kind == REQUEST_FENCE &&
+               strtoll(pq.cmdTuples(result), NULL, 10) != request.fence) {
         db_fail_fence(db);
-    } else if (debt.kind == DEBT_ROWS) {
-        debt.rows->prepared->result = result;
+    } else if (request.kind == REQUEST_ROWS) {
+        request.rows->prepared->result = result;
         result = NULL;
     }
     pq.clear(result);
@@ -126,25 +155,92 @@ static void pass_on_notifications(struct postgres *postgres)
     }
 }
 
-void pipeline_settle(struct db *db)
+void pipeline_sync(struct db *db)
 {
     struct postgres *postgres = db->postgres;
 
     if (postgres->connection && !pq.pipelineSync(postgres->connection))
-        postgres_blame(db, NULL);
-    for (size_t i = 0; postgres->connection && i < postgres->debt_count; i++)
-        collect(db, postgres->debts[i]);
-    free(postgres->debts);
-    postgres->debts = NULL;
-    postgres->debt_count = postgres->unanswered = 0;
+        postgres_fail_result(db, NULL);
+    for (size_t i = 0; postgres->connection && i < postgres->request_count; i++)
+        collect(db, postgres->requests[i]);
+    free(postgres->requests);
+    postgres->requests = NULL;
+    postgres->request_count = postgres->unanswered = 0;
 
     /* Outside a transaction the statements commit here, and that too can fail. */
     struct pg_result *end = await_result(db);
     if (pq.resultStatus(end) != PQ_PIPELINE_SYNC) {
-        postgres_blame(db, end);
+        postgres_fail_result(db, end);
         postgres_disconnect(db);
     }
     pq.clear(end);
     if (postgres->connection)
         pass_on_notifications(postgres);
+}
+
+/* A query's answer comes whole, and in binary. */
+struct db_rows *postgres_query(struct db_rows *rows, const struct db_value *arguments)
+{
+    postgres_done(rows);
+    batch_flush(rows->db);
+    pipeline_add((struct pg_request){rows, FORM_ONE, REQUEST_ROWS}, arguments);
+    pipeline_sync(rows->db);
+    if (rows->db->failed || !rows->prepared->result)
+        return NULL;
+    rows->prepared->row = -1;
+    return postgres_next(rows);
+}
+
+struct db_rows *postgres_next(struct db_rows *rows)
+{
+    rows->column = 0;
+    if (++rows->prepared->row < pq.ntuples(rows->prepared->result))
+        return rows;
+    postgres_done(rows);
+    return NULL;
+}
+
+void postgres_done(struct db_rows *rows)
+{
+    pq.clear(prepared_of(rows)->result);
+    rows->prepared->result = NULL;
+}
+
+struct span postgres_span(struct db_rows *rows)
+{
+    const struct pg_statement *prepared = rows->prepared;
+    int column = rows->column++, size = pq.getlength(prepared->result, prepared->row, column);
+
+    return (struct span){size ? pq.getvalue(prepared->result, prepared->row, column) : NULL,
+                         (size_t)size};
+}
+
+/* Signed, with the most significant byte first. */
+static int64_t read_number(const char *bytes, size_t size)
+{
+    uint64_t number = size > 0 && (bytes[0] & 0x80) ? UINT64_MAX : 0;
+
+    for (size_t i = 0; i < size; i++)
+        number = number << 8 | (unsigned char)bytes[i];
+    return (int64_t)number;
+}
+
+/* What sum() gives: a count of digits, the first one's power of 10,000, a sign, a scale, digits. */
+static int64_t read_numeric(const char *bytes)
+{
+    int64_t digits = read_number(bytes, 2), weight = read_number(bytes + 2, 2);
+    uint64_t number = 0;
+
+    for (int64_t i = 0; i <= weight; i++)
+        number = number * 10000 + (i < digits ? (uint64_t)read_number(bytes + 8 + 2 * i, 2) : 0);
+    return (int64_t)(read_number(bytes + 4, 2) ? 0 - number : number);
+}
+
+int64_t postgres_integer(struct db_rows *rows)
+{
+    bool numeric = pq.ftype(rows->prepared->result, rows->column) == PQ_NUMERIC;
+    struct span bytes = postgres_span(rows);
+
+    return numeric && bytes.size > 0 ? read_numeric(bytes.data)
+                                     : read_number(bytes.data, bytes.size);
 }

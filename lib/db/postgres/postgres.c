@@ -24,7 +24,7 @@ static void close_connection(struct db *db)
     file_close(&postgres->bell);
     file_close(&postgres->rung);
     file_close(&postgres->lifeline);
-    free(postgres->debts);
+    free(postgres->requests);
     free(postgres);
     db->postgres = NULL;
 }
@@ -32,7 +32,15 @@ static void close_connection(struct db *db)
 static void begin_reading(struct db *db)
 {
     if (!db->failed)
-        pipeline_post(db, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NO_ARGUMENTS);
+        pipeline_send(db, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NO_ARGUMENTS);
+}
+
+static int64_t measure(struct db *db)
+{
+    return db_only(db_query(db,
+                            "SELECT sum(pg_table_size(oid)) FROM pg_class WHERE relkind = 'r' AND "
+                            "relname <> 'part' AND relnamespace = CAST('sagabox' AS regnamespace)",
+                            NO_ARGUMENTS));
 }
 
 static const struct db_driver driver = {.close = close_connection,
@@ -42,8 +50,8 @@ static const struct db_driver driver = {.close = close_connection,
                                         .begin_reading = begin_reading,
                                         .watch = server_watch,
                                         .check_trust = server_check_trust,
-                                        .run = postgres_run,
-                                        .send = batch_add,
+                                        .space_used = measure,
+                                        .write = batch_add,
                                         .query = postgres_query,
                                         .next = postgres_next,
                                         .done = postgres_done,
@@ -180,7 +188,7 @@ bool postgres_reconnect(struct db *db)
 
     postgres_disconnect(db);
     batch_flush(db);
-    pipeline_settle(db);
+    pipeline_sync(db);
     db->failed = db->locked = postgres->owns = false;
     postgres_connect(db);
     if (read_identity(db, &identity) != db->format || identity != postgres->identity)

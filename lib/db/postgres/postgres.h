@@ -1,13 +1,12 @@
 /*
  * What the files of the PostgreSQL side of the seam share.
  *
- *     postgres.c              opening a box, and making one
- *     postgres_transaction.c  the write lock, and commits whose answer is lost
- *     postgres_connection.c   making a connection, and telling why that failed
- *     postgres_batch.c        gathering the rows of like writes into one statement
- *     postgres_pipeline.c     sending statements, and collecting their answers
- *     postgres_rows.c         reading an answer
- *     server.c                what only a server needs: tokens, blobs, trust
+ *     postgres.c     opening a box, making one and upgrading one
+ *     transaction.c  the write lock, and commits whose answer is lost
+ *     connection.c   making a connection, and telling why that failed
+ *     batch.c        joining the rows of like writes into one statement
+ *     pipeline.c     sending statements, and reading their answers
+ *     server.c       what only a server needs: tokens, blobs, notifications, trust
  */
 #pragma once
 
@@ -20,22 +19,20 @@
 enum { MOST_PARAMETERS = 32 };
 
 /* A statement goes to the server for one row of arguments, or rewritten for many. */
-enum form { FORM_ONE, FORM_MANY, FORM_COUNT };
+enum pg_form { FORM_ONE, FORM_MANY, FORM_COUNT };
 
-struct prepared {
+struct pg_statement {
     bool known[FORM_COUNT]; /* to the server, once it has read all that was sent */
-    bool examined;          /* the next two are set */
-    bool gathers;           /* it has a form for many */
-    uint64_t tables;        /* a bit for each that it names; two may share one */
+    struct db_write write;  /* if it is one */
     struct pg_result *result;
     int row;
 };
 
-/* An answer that is still to come. */
-struct debt {
+/* A statement whose answer is still to come. */
+struct pg_request {
     struct db_rows *rows;
-    enum form form;
-    enum { DEBT_PREPARE, DEBT_NOTHING, DEBT_FENCE, DEBT_ROWS } kind;
+    enum pg_form form;
+    enum { REQUEST_PREPARE, REQUEST_NOTHING, REQUEST_FENCE, REQUEST_ROWS } kind;
     int64_t fence; /* how many rows it must change */
 };
 
@@ -50,12 +47,12 @@ struct postgres {
     bool wrote;
     bool lock_is_busy; /* the wait for the write lock ran out */
 
-    struct debt *debts;
-    size_t debt_count;
+    struct pg_request *requests;
+    size_t request_count;
     size_t unanswered; /* bytes of arguments */
-    struct gathering *gatherings;
-    size_t gathering_count;
-    size_t gathered; /* bytes of arguments */
+    struct pg_batch *batches;
+    size_t batch_count;
+    size_t batched; /* bytes of arguments */
 
     int bell;     /* an epoll of the socket and of `rung`; all three are made on demand */
     int rung;     /* an eventfd, for notifications that have been read from the socket */
@@ -69,30 +66,28 @@ void postgres_connect(struct db *db);
 void postgres_disconnect(struct db *db);
 
 /* Fails the database for a statement's sake, or for the connection's if `result` is NULL. */
-void postgres_blame(struct db *db, const struct pg_result *result);
+void postgres_fail_result(struct db *db, const struct pg_result *result);
 
 /* Starts over on a new connection, with the failure forgotten. False if there is none to be had. */
 bool postgres_reconnect(struct db *db);
 
 /* Queues a statement. For FORM_MANY, each argument's span is an array of values of its kind. */
-void pipeline_add(struct debt debt, const struct db_value *arguments);
-#define pipeline_post(db, sql, ...)                                                                \
-    pipeline_add((struct debt){db_statement(db, sql), FORM_ONE, DEBT_NOTHING, 0},                  \
-                 (const struct db_value[]){__VA_ARGS__, NO_ARGUMENTS})
+void pipeline_add(struct pg_request request, const struct db_value *arguments);
+#define pipeline_send(db, sql, ...)                                                                \
+    pipeline_add((struct pg_request){db_statement(db, sql), FORM_ONE, REQUEST_NOTHING, 0},         \
+                 DB_ARGUMENTS(__VA_ARGS__))
 
 /* One round trip, which collects every answer. */
-void pipeline_settle(struct db *db);
+void pipeline_sync(struct db *db);
 
-struct prepared *prepared_of(struct db_rows *rows);
+struct pg_statement *prepared_of(struct db_rows *rows);
 
-/* Appends a statement in PostgreSQL's own words. */
-void batch_translate(const struct db_rows *rows, enum form form, int parameters, struct buffer *to);
-void batch_add(struct db_rows *rows, const struct db_value *arguments, bool fenced);
+void batch_add(struct db_rows *rows, const struct db_write *write,
+               const struct db_value *arguments);
 
-/* Moves all that is gathered to the pipeline; or drops it, if the database has failed. */
+/* Moves all that is batched to the pipeline; or drops it, if the database has failed. */
 void batch_flush(struct db *db);
 
-int64_t postgres_run(struct db_rows *rows, const struct db_value *arguments);
 struct db_rows *postgres_query(struct db_rows *rows, const struct db_value *arguments);
 struct db_rows *postgres_next(struct db_rows *rows);
 void postgres_done(struct db_rows *rows);

@@ -8,7 +8,7 @@
 
 #define STAMP_SLOTS "65536"
 
-enum { PLAN_AGAIN = 2000, DIAL_AGAIN = 100 };
+enum { PLAN_AGAIN = 2000, CONNECT_AGAIN = 100 };
 
 static void take_lock(struct db *db)
 {
@@ -16,10 +16,10 @@ static void take_lock(struct db *db)
 
     /* A plan that was made for an empty table may be a poor one for what it has become. */
     if (clock_steady() >= postgres->planned + PLAN_AGAIN) {
-        pipeline_post(db, "DISCARD PLANS", NO_ARGUMENTS);
+        pipeline_send(db, "DISCARD PLANS", NO_ARGUMENTS);
         postgres->planned = clock_steady();
     }
-    pipeline_post(db, "BEGIN", NO_ARGUMENTS);
+    pipeline_send(db, "BEGIN", NO_ARGUMENTS);
     int64_t now = db_only(
         db_query(db,
                  "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint FROM (SELECT "
@@ -63,11 +63,11 @@ void postgres_rollback(struct db *db)
 {
     batch_flush(db);
     /* Apart, since the server skips whatever follows an error in the same round trip. */
-    if (db->postgres->debt_count > 0)
-        pipeline_settle(db);
+    if (db->postgres->request_count > 0)
+        pipeline_sync(db);
     if (db->postgres->connection && pq.transactionStatus(db->postgres->connection) != PQ_IDLE) {
-        pipeline_post(db, "ROLLBACK", NO_ARGUMENTS);
-        pipeline_settle(db);
+        pipeline_send(db, "ROLLBACK", NO_ARGUMENTS);
+        pipeline_sync(db);
     }
     db->locked = false;
 }
@@ -84,13 +84,13 @@ static int64_t stamp(struct db *db)
         INTEGER(db->postgres->mark)));
 }
 
-enum fate { FATE_UNKNOWN, FATE_COMMITTED, FATE_ABORTED };
+enum commit_outcome { FATE_UNKNOWN, FATE_COMMITTED, FATE_ABORTED };
 
 /*
  * Once the lock has been had, the transaction has ended. The server's word that its id committed
  * is not enough: after a crash or a fail-over, an id that never reached the disk is given again.
  */
-static enum fate ask_fate(struct db *db, int64_t id)
+static enum commit_outcome ask_fate(struct db *db, int64_t id)
 {
     postgres_begin(db);
     int64_t fate = db_only(db_query(
@@ -100,7 +100,7 @@ static enum fate ask_fate(struct db *db, int64_t id)
         "FROM commits WHERE slot = ?1 % " STAMP_SLOTS "), ?4)",
         INTEGER(id), INTEGER(db->postgres->mark), INTEGER(FATE_COMMITTED), INTEGER(FATE_ABORTED)));
     postgres_rollback(db);
-    return (enum fate)fate;
+    return (enum commit_outcome)fate;
 }
 
 static void find_out(struct db *db, int64_t id)
@@ -108,14 +108,14 @@ static void find_out(struct db *db, int64_t id)
     struct postgres *postgres = db->postgres;
     int64_t deadline = clock_steady() + postgres->timeout;
     struct error loss = db->failure;
-    enum fate fate = FATE_UNKNOWN;
+    enum commit_outcome fate = FATE_UNKNOWN;
 
     for (;;) {
         if (postgres_reconnect(db))
             fate = ask_fate(db, id);
         if (!db->failed || db->failure.status != STATUS_LATER || clock_steady() >= deadline)
             break;
-        poll(NULL, 0, DIAL_AGAIN);
+        poll(NULL, 0, CONNECT_AGAIN);
     }
     db->failed = false;
     if (fate == FATE_UNKNOWN)
@@ -142,8 +142,8 @@ void postgres_commit(struct db *db)
     /* Still under the lock, so that no later commit's ring is forgotten. */
     if (postgres->rung >= 0)
         eventfd_read(postgres->rung, &rings);
-    pipeline_post(db, "COMMIT", NO_ARGUMENTS);
-    pipeline_settle(db);
+    pipeline_send(db, "COMMIT", NO_ARGUMENTS);
+    pipeline_sync(db);
     db->locked = false;
     /* An owner need not know: it stops, and whoever takes over its work reads what is there. */
     if (id && !postgres->connection && !postgres->owns)

@@ -208,10 +208,55 @@ static bool check_trust(struct db *db, struct error *error)
     return folder_check_trust(&db->folder, error);
 }
 
-static const struct db_driver driver = {close_files,   begin,          commit,       rollback,
-                                        begin_reading, watch,          verify,       check_trust,
-                                        sqlite_run,    sqlite_send,    sqlite_query, sqlite_next,
-                                        sqlite_done,   sqlite_integer, sqlite_span,  wal_settle};
+static int64_t measure(struct db *db)
+{
+    return db_only(db_query(db,
+                            "SELECT (page_count - freelist_count) * page_size FROM "
+                            "pragma_page_count, pragma_freelist_count, pragma_page_size",
+                            NO_ARGUMENTS));
+}
+
+static bool shrink(struct db *db)
+{
+    if (db_only(db_query(db, "PRAGMA freelist_count", NO_ARGUMENTS)) == 0)
+        return false;
+    int patience = (int)db_only(db_query(db, "PRAGMA busy_timeout", NO_ARGUMENTS));
+
+    db_begin(db);
+    for (struct db_rows *page = db_query(db, "PRAGMA incremental_vacuum(512)", NO_ARGUMENTS); page;)
+        page = db_next(page);
+    db->sqlite.changes = -1; /* no row has changed, but the commit needs the usual care */
+    db_commit(db, &(struct error){0});
+
+    /* Only a checkpoint cuts the file. It needs the lock, and awaits no reader. */
+    db_begin(db);
+    db_run(db, "COMMIT", NO_ARGUMENTS);
+    sqlite3_busy_timeout(db->sqlite.connection, 0);
+    if (!db->failed)
+        sqlite3_wal_checkpoint_v2(db->sqlite.connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
+                                  NULL);
+    sqlite3_busy_timeout(db->sqlite.connection, patience);
+    db_rollback(db);
+    return !db->failed;
+}
+
+static const struct db_driver driver = {.close = close_files,
+                                        .begin = begin,
+                                        .commit = commit,
+                                        .rollback = rollback,
+                                        .begin_reading = begin_reading,
+                                        .watch = watch,
+                                        .verify = verify,
+                                        .check_trust = check_trust,
+                                        .write = sqlite_write,
+                                        .query = sqlite_query,
+                                        .next = sqlite_next,
+                                        .done = sqlite_done,
+                                        .integer = sqlite_integer,
+                                        .span = sqlite_span,
+                                        .space_used = measure,
+                                        .shrink = shrink,
+                                        .settle = wal_settle};
 
 static void start(struct db *db)
 {

@@ -33,8 +33,8 @@ bool sqlite_fail_file(struct db *db, const char *name);
 /* Marks the file as a journal. Outside a transaction, that is a commit which changes nothing. */
 bool sqlite_stamp(struct db *db);
 
-int64_t sqlite_run(struct db_rows *rows, const struct db_value *arguments);
-void sqlite_send(struct db_rows *rows, const struct db_value *arguments, bool fenced);
+void sqlite_write(struct db_rows *rows, const struct db_write *write,
+                  const struct db_value *arguments);
 struct db_rows *sqlite_query(struct db_rows *rows, const struct db_value *arguments);
 struct db_rows *sqlite_next(struct db_rows *rows);
 void sqlite_done(struct db_rows *rows);

@@ -58,15 +58,11 @@ struct db_rows *sqlite_query(struct db_rows *rows, const struct db_value *argume
     return sqlite_next(rows);
 }
 
-int64_t sqlite_run(struct db_rows *rows, const struct db_value *arguments)
+void sqlite_write(struct db_rows *rows, const struct db_write *write,
+                  const struct db_value *arguments)
 {
     db_done(sqlite_query(rows, arguments));
-    return rows->db->failed ? 0 : sqlite3_changes(rows->db->sqlite.connection);
-}
-
-void sqlite_send(struct db_rows *rows, const struct db_value *arguments, bool fenced)
-{
-    if (sqlite_run(rows, arguments) != 1 && fenced)
+    if (write->fenced && sqlite3_changes(rows->db->sqlite.connection) != 1)
         db_fail_fence(rows->db);
 }
 
