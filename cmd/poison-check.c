@@ -6,7 +6,7 @@
 #include "report/findings.h"
 
 static struct check_arguments {
-    const char *in, *reason, *replacement, *archive, *note;
+    const char *in, *kind, *reason, *replacement, *archive, *note;
     int64_t grace, max_age;
     struct words expect;
     bool json, only_new, resume, skip, restart, discard, all, dry;
@@ -20,6 +20,7 @@ static const struct option_row options[] = {
     {"json", 0, OPTION_FLAG, FIELD(json), NULL, "print JSON Lines"},
     {"new", 0, OPTION_FLAG, FIELD(only_new), NULL, "leave out what --new has reported before"},
     {"in", 0, OPTION_TEXT, FIELD(in), "NAME", "only this subscription, port or flow"},
+    {"kind", 0, OPTION_TEXT, FIELD(kind), "KIND", "only findings of this kind"},
     {"reason", 0, OPTION_TEXT, FIELD(reason), "GLOB", "only reasons that match"},
     {"grace", 0, OPTION_DURATION, FIELD(grace), "D", "give D (10m) to what may mend itself"},
     {"max-age", 0, OPTION_DURATION, FIELD(max_age), "D", "report backlogs older than D (1d)"},
@@ -54,8 +55,9 @@ static const struct option_row test_options[] = {
 };
 
 static struct tool tool = {
-    .usage = "poison-check [--json] [--new] [--in NAME] [--reason GLOB] [REF...]\n"
-             "poison-check ACTION [-n] [--note TEXT] --all | --in NAME | --reason GLOB | REF...\n"
+    .usage = "poison-check [--json] [--new] [--in NAME] [--kind KIND] [--reason GLOB] [REF...]\n"
+             "poison-check ACTION [-n] [--note TEXT] --all | --in NAME | --kind KIND | "
+             "--reason GLOB | REF...\n"
              "poison-check --filter [--require EXPR]... [--xsd FILE] [--test CMD] "
              "[--max-attempts N]\n",
     .purpose = "Find, explain and repair what is stuck; keep bad messages out of a pipe.\n"
@@ -91,7 +93,7 @@ static void check_arguments(bool acts)
 {
     const struct option_row *listing = options_given(tool.groups[0]);
     const struct option_row *testing = options_given(tool.groups[2]);
-    bool chosen = refs_are_given(&tool.operands) || given.in || given.reason;
+    bool chosen = refs_are_given(&tool.operands) || given.in || given.kind || given.reason;
 
     if (filters && (listing || chosen))
         tool_usage_error("--filter reads envelopes, and takes no %s%s", listing ? "--" : "REF",
@@ -103,7 +105,7 @@ static void check_arguments(bool acts)
     if (!acts && (given.all || given.dry || given.note))
         tool_usage_error("--all, -n and --note need an action, such as --resume");
     if (acts && !chosen && !given.all)
-        tool_usage_error("say what to act on: REFs, --in, --reason or --all");
+        tool_usage_error("say what to act on: REFs, --in, --kind, --reason or --all");
     if (given.all && refs_are_given(&tool.operands))
         tool_usage_error("give either REFs or --all");
     if (acts && (given.only_new || given.expect.count > 0 || given.max_age != UNSET))
@@ -118,6 +120,12 @@ static struct criteria choose_criteria(const struct refs *refs, bool acts)
     criteria.refs = refs_are_given(&tool.operands) ? refs : NULL;
     criteria.in = given.in;
     criteria.reason = given.reason;
+    for (enum finding_kind kind = 0; given.kind && kind < FINDING_KINDS; kind++)
+        if (strcmp(given.kind, finding_kind_name(kind)) == 0)
+            criteria.kind = kind;
+    if (given.kind && criteria.kind == FINDING_NONE)
+        tool_usage_error("--kind: '%s' is no kind of finding; poison-check(1) lists them",
+                         given.kind);
     if (given.grace != UNSET || (acts && criteria.refs))
         criteria.grace = MAX(given.grace, 0);
     if (given.max_age != UNSET || acts)

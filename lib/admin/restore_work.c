@@ -17,7 +17,8 @@ static void doubt(struct journal *journal, struct work *work, struct alerts *ale
         return;
     }
     work->flags = (work->flags & ~(unsigned)WORK_ORPHANED) | WORK_DOUBT;
-    work->reason = SPAN("in doubt: " WORK_RESTORED_CAUSE ", and --once forbids another attempt");
+    work_explain(work, CAUSE_IN_DOUBT,
+                 SPAN("in doubt: " WORK_RESTORED_CAUSE ", and --once forbids another attempt"));
     settle_failed(journal, work, alerts);
 }
 

@@ -73,15 +73,17 @@ bool attempt_may_repeat(struct delivery *delivery, struct work *work, const stru
     if (!sink->type->exactly_once || sink->type->keyed)
         work->flags |= WORK_DOUBT;
     if (policy->once && !sink->type->exactly_once) {
-        work->reason =
-            SPAN("in doubt: its runner died during the attempt, and --once forbids another");
+        work_explain(
+            work, CAUSE_IN_DOUBT,
+            SPAN("in doubt: its runner died during the attempt, and --once forbids another"));
         give_up(delivery, work);
     } else if (work->tries <= deaths || work->state.size > 0) {
         return true;
     } else if (has_backup(delivery, work)) {
         move_to_backup(delivery->consumer.loop->journal, work);
     } else {
-        work->reason = SPAN("poison: the process that runs it keeps being killed; outcome unknown");
+        work_explain(work, CAUSE_OTHER,
+                     SPAN("poison: the process that runs it keeps being killed; outcome unknown"));
         give_up(delivery, work);
     }
     return false;
@@ -159,13 +161,18 @@ static void note_failure(struct result *result, const struct verdict *verdict,
     log_event(result->journal, work->ref, work->n, outcome_event(outcome), buffer_span(&text));
     buffer_release(&text);
     work->stderr_tail = outcome->stderr_tail;
-    work->reason = span_of(arena_printf(result->arena, "%s%.*s%s",
-                                        verdict->kind == VERDICT_DOUBT   ? "in doubt: "
-                                        : outcome->kind == OUTCOME_LATER ? "unavailable: "
-                                        : outcome->kind == OUTCOME_BAD   ? "bad message: "
-                                                                         : "",
-                                        SPAN_ARGS(outcome->reason),
-                                        account->doubt ? "; outcome unknown" : ""));
+    static const char *const prefaces[CAUSES] = {[CAUSE_OTHER] = "",
+                                                 [CAUSE_BAD_MESSAGE] = "bad message: ",
+                                                 [CAUSE_UNAVAILABLE] = "unavailable: ",
+                                                 [CAUSE_IN_DOUBT] = "in doubt: "};
+    enum cause cause = verdict->kind == VERDICT_DOUBT   ? CAUSE_IN_DOUBT
+                       : outcome->kind == OUTCOME_LATER ? CAUSE_UNAVAILABLE
+                       : outcome->kind == OUTCOME_BAD   ? CAUSE_BAD_MESSAGE
+                                                        : CAUSE_OTHER;
+    work_explain(
+        work, cause,
+        span_of(arena_printf(result->arena, "%s%.*s%s", prefaces[cause], SPAN_ARGS(outcome->reason),
+                             account->doubt ? "; outcome unknown" : "")));
 }
 
 static void follow_failure(struct result *result, const struct verdict *verdict)

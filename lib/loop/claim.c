@@ -61,7 +61,7 @@ static bool set_aside_if_lost(struct loop *loop, struct work *work)
         !work_body_is_lost(loop->journal, work, &error))
         return false;
     error_add_context(&error, "its body is lost");
-    work->reason = span_of(error.text);
+    work_explain(work, CAUSE_OTHER, span_of(error.text));
     settle_failed(loop->journal, work, &loop->alerts);
     work->reason = (struct span){0};
     return true;
@@ -250,7 +250,7 @@ static void end_parking(struct consumer *consumer, struct arena *arena)
             break;
         }
         reply_unpark(journal, &work);
-        work.reason = SPAN("no instance has claimed this reply in 7 days");
+        work_explain(&work, CAUSE_OTHER, SPAN("no instance has claimed this reply in 7 days"));
         suspend_work(journal, &work, &consumer->loop->alerts);
     }
 }

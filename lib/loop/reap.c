@@ -1,5 +1,8 @@
 #include "loop/reap.h"
 
+#include <poll.h>
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "base/memory.h"
 #include "journal/queue.h"
@@ -7,8 +10,7 @@
 #include "loop/verdict.h"
 #include "process/orphans.h"
 
-#include <poll.h>
-#include <stdlib.h>
+#include "publish/suspend.h"
 
 struct corpse {
     int64_t owner;
@@ -39,8 +41,9 @@ static void orphan(struct journal *journal, struct work work, int64_t count, boo
         work.tries++;
     if (killed)
         work.max_in_flight = verdict_max_in_flight(count);
-    work.reason = killed ? SPAN("the process that ran it was killed")
-                         : SPAN("the process that ran it gave up, or its machine stopped");
+    work_explain(&work, CAUSE_OTHER,
+                 killed ? SPAN("the process that ran it was killed")
+                        : SPAN("the process that ran it gave up, or its machine stopped"));
     work.stderr_tail = (struct span){0};
     work_set(journal, &work, script ? WORK_INTERRUPTED : WORK_READY, 0);
     work_update(journal, &work);

@@ -57,7 +57,7 @@ static void store(struct journal *journal, const struct placing *placing, struct
         work_insert(journal, work);
     } else if (placing->fault.size > 0) {
         work->flags = WORK_UNMATCHED;
-        work->reason = placing->fault;
+        work_explain(work, CAUSE_OTHER, placing->fault);
         work_insert(journal, work);
         suspend_work(journal, work, placement->alerts);
     } else if (placing->reply_keys.size > 0) {

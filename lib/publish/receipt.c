@@ -79,10 +79,10 @@ size_t receipts_settle(struct journal *journal, const struct receipt *receipts, 
         }
         work_narrow(journal, &work, receipts[i].ref, count_run(&receipts[i], count - i, &work));
         i += (size_t)work.n;
-        work.reason = reason;
+        work_explain(&work, settlement == SETTLE_INVALID ? CAUSE_BAD_MESSAGE : CAUSE_OTHER, reason);
         if (settlement == SETTLE_ACK) {
             settle_delivered(journal, &work, SPAN("acknowledged"), (struct span){0});
-        } else if (settlement == SETTLE_REJECT) {
+        } else if (settlement != SETTLE_RELEASE) {
             settle_failed(journal, &work, &rejected);
         } else {
             int64_t lessor = work.owner;

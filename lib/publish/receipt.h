@@ -3,7 +3,8 @@
 
 #include "publish/suspend.h"
 
-enum settlement { SETTLE_ACK, SETTLE_REJECT, SETTLE_RELEASE };
+/* SETTLE_INVALID rejects a message that has failed a check of its contents. */
+enum settlement { SETTLE_ACK, SETTLE_REJECT, SETTLE_INVALID, SETTLE_RELEASE };
 
 struct receipt {
     int64_t ref;

@@ -107,7 +107,8 @@ void reroute_order(struct journal *journal, int64_t queue, const char *key, stru
             journal_fail(journal, &error);
         } else if (work.status == WORK_READY && !work.waiter) {
             work.flags |= WORK_UNMATCHED;
-            work.reason = span_of(arena_printf(&arena, "key '%s': %s", key, error.text));
+            work_explain(&work, CAUSE_OTHER,
+                         span_of(arena_printf(&arena, "key '%s': %s", key, error.text)));
             suspend_work(journal, &work, alerts);
         }
     }

@@ -22,10 +22,14 @@ void settle_delivered(struct journal *journal, struct work *work, struct span de
 void settle_nacked(struct journal *journal, struct work *work)
 {
     bool doubt = work->flags & WORK_DOUBT;
+    struct buffer why = {0};
 
     work_delete(journal, work);
     log_event(journal, work->ref, work->n, doubt ? EVENT_IN_DOUBT : EVENT_NACKED, work->reason);
-    tell_waiter(journal, work, doubt ? MAIL_DOUBT : MAIL_NACK, work->reason);
+    buffer_add_text(&why, doubt && work->cause != CAUSE_IN_DOUBT ? "in doubt: " : "");
+    buffer_add(&why, work->reason);
+    tell_waiter(journal, work, doubt ? MAIL_DOUBT : MAIL_NACK, buffer_span(&why));
+    buffer_release(&why);
 }
 
 void settle_failed(struct journal *journal, struct work *work, struct alerts *alerts)

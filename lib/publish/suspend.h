@@ -29,3 +29,10 @@ void suspend_announce(struct journal *journal, const struct work *work, struct a
 
 /* delivery, input or instance. */
 const char *suspend_kind(const struct work *work);
+
+/* Gives work a new reason, so that the cause of the last one does not stay with it. */
+static inline void work_explain(struct work *work, enum cause cause, struct span reason)
+{
+    work->cause = cause;
+    work->reason = reason;
+}

@@ -129,7 +129,7 @@ static bool add_findings(struct exporting *job, const struct criteria *criteria)
 {
     struct criteria one = *criteria;
 
-    if (!criteria->refs || criteria->in || criteria->reason)
+    if (!criteria->refs || criteria_narrow(criteria))
         return add_matching(job, criteria);
     for (size_t i = 0; i < criteria->refs->count; i++) {
         struct work named = {.ref = criteria->refs->items[i]};

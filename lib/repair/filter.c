@@ -20,9 +20,10 @@
 
 enum ruling {
     RULING_GOOD,
-    RULING_BAD,
-    RULING_LATER, /* the test cannot tell just now */
-    RULING_HALT,  /* nor could it for any other */
+    RULING_INVALID, /* by the schema or a requirement */
+    RULING_BAD,     /* by the test, or for coming too often */
+    RULING_LATER,   /* the test cannot tell just now */
+    RULING_HALT,    /* nor could it for any other */
 };
 
 struct judge {
@@ -33,6 +34,7 @@ struct judge {
     struct arena arena;
 };
 
+/* Without a journal, it only compiles. Close it even if this fails. */
 static bool judge_open(struct judge *judge, const struct filter_options *options,
                        struct journal *journal, struct error *error)
 {
@@ -50,7 +52,6 @@ static bool judge_open(struct judge *judge, const struct filter_options *options
            (owner_enrol(journal, error) && signals_catch(ATTEMPT_KILL_DELAY + SECOND, error));
 }
 
-/* Without a journal, it only compiles. Close it even if this fails. */
 static void judge_close(struct judge *judge)
 {
     supervisor_release(&judge->host);
@@ -122,7 +123,7 @@ static enum ruling judge_envelope(struct judge *judge, const struct envelope *en
     }
     if (judge->schema && !xml_validate(&envelope->message, judge->schema, arena, &error)) {
         buffer_printf(why, "bad message: %s", error.text);
-        return RULING_BAD;
+        return RULING_INVALID;
     }
     for (size_t i = 0; i < options->requirements.count; i++) {
         bool evaluated =
@@ -131,7 +132,7 @@ static enum ruling judge_envelope(struct judge *judge, const struct envelope *en
             continue;
         buffer_printf(why, "bad message: --require '%s': %s", options->requirements.items[i],
                       evaluated ? "it does not hold" : error.text);
-        return RULING_BAD;
+        return RULING_INVALID;
     }
     return options->test ? test(judge, envelope, ref, why) : RULING_GOOD;
 }
@@ -166,7 +167,7 @@ bool filter_check(const struct filter_options *options, struct error *error)
 
 static void settle(struct filter *filter, const struct held_back *held, struct alerts *alerts)
 {
-    bool rejects = held->settlement == SETTLE_REJECT;
+    bool rejects = held->settlement != SETTLE_RELEASE;
 
     if (receipts_settle(filter->journal, &held->receipt, 1, held->settlement, held->reason,
                         alerts) == 0)
@@ -256,7 +257,10 @@ static bool take(struct filter *filter, const struct envelope *envelope, struct 
         buffer_add_byte(&filter->good, '\n');
     } else if (receipt->ref) {
         *APPEND(filter->held, filter->held_count) =
-            (struct held_back){*receipt, ruling == RULING_BAD ? SETTLE_REJECT : SETTLE_RELEASE,
+            (struct held_back){*receipt,
+                               ruling == RULING_INVALID ? SETTLE_INVALID
+                               : ruling == RULING_BAD   ? SETTLE_REJECT
+                                                        : SETTLE_RELEASE,
                                arena_copy(&filter->reasons, buffer_span(&why))};
     } else {
         ok = keep(filter, envelope, buffer_span(&why), error);

@@ -71,13 +71,6 @@ struct span finding_command(const struct finding *finding)
     return stopped && type->command ? type->command(&finding->work) : (struct span){0};
 }
 
-bool finding_names_doubt(const struct finding *finding)
-{
-    static const char words[] = "in doubt";
-
-    return memmem(finding->reason.data, finding->reason.size, words, strlen(words));
-}
-
 bool finding_is_abandoned(struct journal *journal, const struct work *work)
 {
     return (work->status == WORK_RUNNING ||
@@ -112,7 +105,7 @@ static bool of_instance(struct journal *journal, struct finding *finding, enum f
         return true;
     finding->doubts = DOUBTS_HERE;
     finding->step = record.seq;
-    if (!finding_names_doubt(finding))
+    if (work->cause != CAUSE_IN_DOUBT)
         finding->reason = span_of(arena_printf(arena, "%.*s; step '%.*s' is in doubt",
                                                SPAN_ARGS(finding->reason), SPAN_ARGS(record.name)));
     return true;
@@ -125,8 +118,8 @@ static bool of_lease(struct journal *journal, struct finding *finding, int64_t g
     int64_t lapses = work->outage_tries + finding_is_abandoned(journal, work);
 
     /* `outage_tries` also counts the probes of an unavailable destination. */
-    if ((work->flags & (WORK_INSTANCE | WORK_ORPHANED)) ||
-        span_starts(work->reason, SPAN("unavailable")) || lapses < LAPSES_THAT_MATTER)
+    if ((work->flags & (WORK_INSTANCE | WORK_ORPHANED)) || work->cause == CAUSE_UNAVAILABLE ||
+        lapses < LAPSES_THAT_MATTER)
         return false;
     finding->since = work->outage_since;
     return has_lasted(finding, grace) &&

@@ -49,9 +49,6 @@ const char *finding_kind_name(enum finding_kind kind);
 /* The shell command that goes on with a script that has stopped; else empty. */
 struct span finding_command(const struct finding *finding);
 
-/* Whether its reason speaks of a doubt: a step with no undo has no other record of one. */
-bool finding_names_doubt(const struct finding *finding);
-
 /* Whether some work was claimed, or leased, by a process that can no longer settle it. */
 bool finding_is_abandoned(struct journal *journal, const struct work *work);
 
@@ -90,13 +87,21 @@ struct criteria {
     const struct refs *refs; /* only these, sorted; or NULL */
     const char *in;          /* only this queue; or NULL */
     const char *reason;      /* only reasons that match this glob; or NULL */
+    enum finding_kind kind;  /* only this kind; or FINDING_NONE */
     int64_t grace;
     int64_t max_age; /* NEVER: no backlog is a finding */
     struct expectation *expectations;
     size_t expectation_count;
 };
 
-#define USUAL_CRITERIA ((struct criteria){.grace = 10 * MINUTE, .max_age = DAY})
+#define USUAL_CRITERIA                                                                             \
+    ((struct criteria){.kind = FINDING_NONE, .grace = 10 * MINUTE, .max_age = DAY})
+
+/* Whether they leave out some of a ref's findings. */
+static inline bool criteria_narrow(const struct criteria *criteria)
+{
+    return criteria->in || criteria->reason || criteria->kind != FINDING_NONE;
+}
 
 /* Reads each TYPE=D into the arena. Fails with STATUS_USAGE. */
 bool criteria_expect(struct criteria *criteria, const struct words *words, struct arena *arena,

@@ -234,7 +234,8 @@ void mend_close(struct journal *journal, struct work *work, struct span signatur
     log_event(journal, work->ref, work->n, EVENT_DISCARDED, signature);
     reply_unpark(journal, work);
     work->flags &= ~(unsigned)WORK_DOUBT;
-    work->reason = span_of(arena_printf(&arena, "discarded %.*s", SPAN_ARGS(signature)));
+    work_explain(work, CAUSE_OTHER,
+                 span_of(arena_printf(&arena, "discarded %.*s", SPAN_ARGS(signature))));
     if (work->waiter > 0)
         settle_nacked(journal, work);
     else

@@ -271,7 +271,7 @@ static bool explain(struct repair_pass *pass, int64_t ref, struct arena *arena)
 static bool pass_over_ref(struct repair_pass *pass, struct criteria criteria, int64_t ref)
 {
     struct mending *mending = pass->batch->mending;
-    bool narrowed = criteria.in || criteria.reason;
+    bool narrowed = criteria_narrow(&criteria);
     struct arena arena = {0};
 
     criteria.refs = &(struct refs){&ref, 1};

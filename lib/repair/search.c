@@ -39,10 +39,12 @@ static bool is_wanted(const struct search *search, const char *name)
 static void offer(struct search *search, const struct finding *finding)
 {
     const char *glob = search->criteria->reason;
-    bool matches = true;
+    bool matches =
+        search->criteria->kind == FINDING_NONE || search->criteria->kind == finding->kind;
     struct error error;
 
-    if (glob && !unicode_glob(finding->reason, span_of(glob), &search->arena, &matches, &error))
+    if (matches && glob &&
+        !unicode_glob(finding->reason, span_of(glob), &search->arena, &matches, &error))
         matches = false;
     if (matches && !search->stopped)
         search->stopped = !search->visit(search->context, finding);

@@ -114,11 +114,11 @@ static const struct remedy
     cut_short = {SCRIPTS,
                  {ACTION("first, if that step did happen", "--skip"), UNDO_ANYWAY, GIVE_UP}},
     /* A bare --discard would give up on the instance too. */
-    passed_step = {STEPS,
-                   {ACTION("if it did happen", "--skip"),
-                    {"if it did not", "poison-check", "--discard --reason 'step * in doubt*'",
-                     OBJECT_FIRST, NULL},
-                    UNDO_ANYWAY}};
+    passed_step = {
+        STEPS,
+        {ACTION("if it did happen", "--skip"),
+         {"if it did not", "poison-check", "--discard --kind in-doubt", OBJECT_FIRST, NULL},
+         UNDO_ANYWAY}};
 
 /* Findings that are mended alike get the same pointer. */
 static const struct remedy *remedy_of(const struct finding *finding)
@@ -134,13 +134,14 @@ static const struct remedy *remedy_of(const struct finding *finding)
     if (finding->kind == FINDING_DELIVERY && (flags & WORK_DOUBT))
         return &unknown;
     if (finding->kind == FINDING_DELIVERY &&
-        ((flags & WORK_UNMATCHED) || span_starts(finding->reason, SPAN("bad message"))))
+        ((flags & WORK_UNMATCHED) || finding->work.cause == CAUSE_BAD_MESSAGE))
         return &bad;
     if (finding->kind == FINDING_INPUT && (flags & WORK_CONFLICT))
         return &conflict;
     if (finding->kind == FINDING_INSTANCE && (flags & WORK_SPENT))
         return &spent;
-    if (finding->kind == FINDING_INSTANCE && finding_names_doubt(finding))
+    if (finding->kind == FINDING_INSTANCE &&
+        (finding->work.cause == CAUSE_IN_DOUBT || finding->doubts == DOUBTS_HERE))
         return &undecided;
     if (finding->kind == FINDING_INTERRUPTED && finding->doubts == DOUBTS_HERE)
         return &cut_short;

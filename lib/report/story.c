@@ -64,7 +64,7 @@ static const char *preface_of(const struct story_line *line)
     case EVENT_DELIVERED:
         return line->of_instance ? "confirmed by " : NULL;
     case EVENT_WAITING:
-        return span_starts(line->event.detail, SPAN("until")) ? NULL : "for ";
+        return span_starts(line->event.detail, SPAN("until ")) ? NULL : "for ";
     case EVENT_STEP:
         return "step ";
     default:

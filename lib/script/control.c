@@ -108,7 +108,8 @@ static bool undo_all(struct script *script, const struct order *order, const str
         script_let_go(script,
                       (struct script_ending){WORK_INTERRUPTED, .reason = span_of(error->text)});
     else if (order->scope && entry_find(script->journal, &outermost, &script->arena))
-        script_let_go(script, (struct script_ending){before->status, .reason = before->reason});
+        script_let_go(script, (struct script_ending){before->status, before->cause,
+                                                     .reason = before->reason});
     else
         script_let_go(script, (struct script_ending){.status = WORK_COMPENSATED});
     /* The error says it already. */
@@ -215,7 +216,7 @@ static struct span command(const struct work *work)
 static void await_rerun(struct journal *journal, struct work *work)
 {
     work->flags = WORK_INSTANCE | (work->flags & WORK_RESTORED);
-    work->reason = SPAN("it goes on when it is run again");
+    work_explain(work, CAUSE_OTHER, SPAN("it goes on when it is run again"));
     work->stderr_tail = (struct span){0};
     work_set(journal, work, WORK_INTERRUPTED, 0);
     work_update(journal, work);
@@ -317,7 +318,7 @@ static bool terminate(struct journal *journal, struct work *work, struct span re
                       struct error *error)
 {
     if (!dry) {
-        work->reason = reason;
+        work_explain(work, CAUSE_OTHER, reason);
         work_set(journal, work, WORK_TERMINATED, 0);
         work_update(journal, work);
     }

@@ -117,7 +117,9 @@ void script_stick(struct script *script, struct span why)
 
 struct script_ending script_stuck_ending(const struct script *script)
 {
-    return (struct script_ending){WORK_SUSPENDED, .reason = script->state.stuck};
+    return (struct script_ending){WORK_SUSPENDED,
+                                  script->state.stuck_undoing ? CAUSE_OTHER : CAUSE_IN_DOUBT,
+                                  .reason = script->state.stuck};
 }
 
 void script_let_go(struct script *script, struct script_ending ending)
@@ -132,7 +134,7 @@ void script_let_go(struct script *script, struct script_ending ending)
     work.flags |= status == WORK_SUSPENDED && script->state.began && !script->state.stuck.size
                       ? WORK_SPENT
                       : 0;
-    work.reason = ending.reason;
+    work_explain(&work, ending.cause, ending.reason);
     work.stderr_tail = ending.stderr_tail;
     work_set(script->journal, &work, status, 0);
     work_update(script->journal, &work);

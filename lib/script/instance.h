@@ -44,6 +44,7 @@ void script_stick(struct script *script, struct span why);
 
 struct script_ending {
     enum work_status status;
+    enum cause cause;
     struct span reason;
     struct span stderr_tail;
 };

@@ -166,7 +166,7 @@ static bool terminate(struct journal *journal, struct work *work, struct span re
     bool ok =
         stored_open_damaged(&stored, journal, work, error) && abandon(&stored, work, dry, error);
     if (ok && !dry) {
-        work->reason = reason;
+        work_explain(work, CAUSE_OTHER, reason);
         work_leave_line(journal, work);
         work_set(journal, work, WORK_TERMINATED, 0);
         stored_save(&stored, work);

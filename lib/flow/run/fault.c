@@ -253,7 +253,10 @@ static bool suspend_in_place(struct thread *thread, struct span reason)
 {
     if (!threads_halt(thread->instance->root, 0, HALT_GENTLY))
         return false;
+    bool doubt = thread->fault.kind == FAULT_SUSPEND && thread->account.doubt;
     instance_end(thread->instance, WORK_SUSPENDED, reason);
+    if (doubt)
+        thread->instance->work.cause = CAUSE_IN_DOUBT;
     return true;
 }
 

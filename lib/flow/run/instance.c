@@ -101,7 +101,8 @@ void instance_end(struct instance *instance, enum work_status status, struct spa
 {
     instance->ending = status;
     instance->completed |= status == WORK_COMPLETED;
-    instance->work.reason = reason.size ? arena_copy(&instance->arena, reason) : reason;
+    work_explain(&instance->work, CAUSE_OTHER,
+                 reason.size ? arena_copy(&instance->arena, reason) : reason);
     thread_event(instance->root, instance_end_event(status), reason)->point =
         instance_point(instance);
     if (status == WORK_TERMINATED && instance->consumer)

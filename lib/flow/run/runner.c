@@ -108,7 +108,7 @@ static void revive(struct runner *runner, struct work *work, const struct messag
     if (damage) {
         instance_free(instance);
         work->flags |= orphaned ? WORK_ORPHANED : 0;
-        work->reason = span_of(damage);
+        work_explain(work, CAUSE_OTHER, span_of(damage));
         suspend_work(runner->engine->journal, work, &runner->consumer.loop->alerts);
         return;
     }
@@ -126,7 +126,8 @@ static void take(struct consumer *consumer, struct work *work)
     bool orphaned = work->flags & WORK_ORPHANED;
 
     if (orphaned && work->tries > MOST_DEATHS + (work->flags & WORK_INSTANCE ? 0 : SPARE_DEATHS)) {
-        work->reason = SPAN("poison: the process that runs it keeps being killed");
+        work_explain(work, CAUSE_OTHER,
+                     SPAN("poison: the process that runs it keeps being killed"));
         suspend_work(journal, work, &consumer->loop->alerts);
         return;
     }

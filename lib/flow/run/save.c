@@ -202,7 +202,7 @@ static void give_back(struct instance *instance, struct rest rest)
     work->flags &= ~(unsigned)WORK_AWAITS_PORT;
     work->flags |= rest.awaits_port ? WORK_AWAITS_PORT : 0;
     if (rest.status == WORK_WAITING || rest.status == WORK_RETRYING)
-        work->reason = describe_waits(instance);
+        work_explain(work, CAUSE_OTHER, describe_waits(instance));
     if (rest.status == WORK_SUSPENDED && instance->tail)
         work->stderr_tail = datum_value(instance, instance->tail).text;
     if (work_has_ended(rest.status))

@@ -327,7 +327,6 @@ static void send_failed(struct thread *thread, const struct mail *mail)
     const char *port = port_name(thread);
     bool doubt = mail->kind == MAIL_DOUBT || thread->account.doubt;
     bool wanted = thread->sends.state != SEND_WITHDRAWING;
-    const char *preface = span_starts(mail->data, SPAN("in doubt")) ? "" : "in doubt: ";
     enum event_kind event = mail->kind == MAIL_WITHDRAWN ? EVENT_WITHDRAWN
                             : mail->kind == MAIL_DOUBT   ? EVENT_UNKNOWN
                                                          : EVENT_NACKED;
@@ -341,7 +340,7 @@ static void send_failed(struct thread *thread, const struct mail *mail)
         step_doubt(thread, mail->data);
     /* Whatever else was under way must not go on to undo things as if this had not been sent. */
     if (mail->kind == MAIL_DOUBT && !(thread->instance->work.flags & WORK_COMPENSATE))
-        fault_suspend(thread, "delivery to %s: %s%.*s", port, preface, SPAN_ARGS(mail->data));
+        fault_suspend(thread, "delivery to %s: %.*s", port, SPAN_ARGS(mail->data));
     else if (wanted)
         fault_raise(thread, "delivery", 0, "%s: %.*s", port, SPAN_ARGS(mail->data));
 }

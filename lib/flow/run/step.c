@@ -119,7 +119,7 @@ void thread_stall(struct thread *thread, const struct outcome *outcome)
 
     text->size = 0;
     outcome_describe(text, outcome);
-    instance->work.reason = arena_copy(&instance->arena, buffer_span(text));
+    work_explain(&instance->work, CAUSE_OTHER, arena_copy(&instance->arena, buffer_span(text)));
     consumer_stall(instance->consumer, outcome, false);
     thread->pause = PAUSE_STALLED;
 }
