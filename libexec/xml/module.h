@@ -105,7 +105,7 @@ xmlDoc *tree_parse(const struct xml_document *document, struct error *error);
 /* One that stays this file's, until the next call. Asking for the same bytes again is cheap. */
 xmlDoc *tree_of(const struct xml_document *document, struct error *error);
 
-/* Adds an element as expr/element.h has it, or any other node as its text. */
+/* Adds an element as expr/operand.h has it, or any other node as its text. */
 bool tree_add_node(struct xml_found *found, xmlNode *node, struct error *error);
 
 /* The steps that XPath or XSLT may take on a document, which bound its time. */

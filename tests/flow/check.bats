@@ -453,7 +453,7 @@ help: did you mean 'out'?"
 
 @test "the manual and the Vim syntax have every statement" {
     local keywords keyword
-    keywords=$(sed -n 's/^    {"\([a-z]*\)",.*/\1/p' "$ROOT/lib/flow/language/statements.c")
+    keywords=$(sed -n '/statement_types\[/,$ s/^    {"\([a-z]*\)",.*/\1/p' "$ROOT/lib/flow/language/statements.c")
     assert_regex "$keywords" $'^flow\n.*\nlog'
     for keyword in $keywords; do
         assert grep -qE "(^|Ic )$keyword\b" "$ROOT/man/sagabox-flow.5"
