@@ -19,7 +19,8 @@ static const struct option_row options[] = {
     {0},
 };
 
-enum { DECLARING_GROUPS = 4 };
+/* Every group but this one declares the port. The sinks' own follow it. */
+enum { RUN_GROUP = 4, SINK_GROUPS };
 
 static struct tool tool = {
     .usage = "mbox-send [OPTION]... [PORT]...\n"
@@ -111,16 +112,18 @@ int main(int argc, char **argv)
     struct error error;
     bool declares = false;
 
+    sinks_list_options(tool.groups + SINK_GROUPS, &tool.arena);
     tool_start(&tool, argc, argv);
     if (tool.operands.command.items)
         tool_usage_error("a port's command is its destination: --to 'exec:COMMAND'");
-    for (size_t i = 0; i < DECLARING_GROUPS; i++) {
-        const struct option_row *option = options_given(tool.groups[i]);
+    for (size_t i = 0; tool.groups[i].rows; i++) {
+        const struct option_row *option = i == RUN_GROUP ? NULL : options_given(tool.groups[i]);
         if (option && tool.operands.words.count != 1)
             tool_usage_error("--%s is for one port: name it", option->name);
         declares |= option != NULL;
     }
     declaration.name = declares ? tool.operands.words.items[0] : NULL;
+    sinks_keep_options(tool.groups + SINK_GROUPS, &declaration.settings.port, &tool.arena);
     declaration.reset = given.reset;
     declaration.from_start = given.from_start;
     if (!declare_check(&declaration.settings, &error))

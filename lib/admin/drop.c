@@ -8,7 +8,7 @@
 #include "journal/tally.h"
 #include "loop/reap.h"
 #include "repair/mend.h"
-#include "sink/leftovers.h"
+#include "sink/draft.h"
 
 #include <inttypes.h>
 

@@ -3,6 +3,7 @@
 #include "journal/log.h"
 #include "journal/queue.h"
 #include "loop/reap.h"
+#include "publish/settings.h"
 #include "publish/settle.h"
 
 /* A file that is half delivered can tell by itself whether it arrived. */

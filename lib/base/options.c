@@ -233,15 +233,35 @@ bool options_unpack(const struct option_group *groups, struct span packed, struc
     return !from.damaged;
 }
 
+/* Passes over a packed option, and gives its id. */
+static int64_t skip_option(struct unpacker *from, int end)
+{
+    size_t id = unpack_upto(from, (size_t)end - 1);
+
+    unpack_number(from);
+    for (size_t count = unpack_upto(from, from->rest.size); count > 0; count--)
+        unpack_span(from);
+    return (int64_t)id;
+}
+
+void options_merge(struct span packed, int end, struct buffer *to)
+{
+    for (int id = 1; id < end; id++) {
+        struct span last = {0};
+        for (struct unpacker from = {.rest = packed}; from.rest.size > 0;) {
+            struct span start = from.rest;
+            if (skip_option(&from, end) == id)
+                last = (struct span){start.data, start.size - from.rest.size};
+        }
+        buffer_add(to, last);
+    }
+}
+
 bool options_are_known(struct span packed, int end)
 {
     struct unpacker from = {.rest = packed};
 
-    while (from.rest.size > 0) {
-        unpack_upto(&from, (size_t)end - 1);
-        unpack_number(&from);
-        for (size_t count = unpack_upto(&from, from.rest.size); count > 0; count--)
-            unpack_span(&from);
-    }
+    while (from.rest.size > 0)
+        skip_option(&from, end);
     return !from.damaged;
 }

@@ -77,5 +77,9 @@ void options_pack(const struct option_group *groups, struct buffer *to);
 bool options_unpack(const struct option_group *groups, struct span packed, struct buffer *others,
                     struct arena *arena);
 
+/* Appends the last packed option of each id below `end`, in order, so equal ones are equal bytes.
+ */
+void options_merge(struct span packed, int end, struct buffer *to);
+
 /* Whether packed options are whole, and all their ids are below `end`. */
 bool options_are_known(struct span packed, int end);

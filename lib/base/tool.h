@@ -10,7 +10,7 @@ struct tool {
     const char *usage;
     const char *purpose;
     const char *examples;
-    struct option_group groups[6];
+    struct option_group groups[14];
 
     /* Set by tool_start. */
     struct operands operands;

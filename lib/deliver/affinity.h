@@ -2,6 +2,7 @@
 #pragma once
 
 #include "loop/loop.h"
+#include "publish/settings.h"
 
 /*
  * This host has declared a port with these settings. A command runs on every host that declares it

@@ -197,13 +197,13 @@ static void follow_failure(struct result *result, const struct verdict *verdict)
     }
 }
 
-static void keep_prepared(struct result *result)
+static void keep_draft(struct result *result)
 {
     struct buffer state = {0};
 
-    if (result->outcome->prepared.size > 0) {
+    if (result->outcome->draft.size > 0) {
         pack_span(&state, span_of(result->sink->type->scheme));
-        buffer_add(&state, result->outcome->prepared);
+        buffer_add(&state, result->outcome->draft);
     }
     result->work.state = arena_copy(result->arena, buffer_span(&state));
     buffer_release(&state);
@@ -227,8 +227,8 @@ static void settle(struct result *result)
     work->outage_tries = account.outage_tries;
     work->outage_since = account.outage_since;
     work->flags = (work->flags & ~(unsigned)WORK_DOUBT) | (account.doubt ? WORK_DOUBT : 0);
-    keep_prepared(result);
-    if (outcome.kind == OUTCOME_PREPARED) {
+    keep_draft(result);
+    if (outcome.kind == OUTCOME_DRAFTED) {
         work_update(result->journal, work);
         attempt_add(result->delivery, work);
         return;

@@ -1,7 +1,7 @@
 /* Declaring subscriptions and ports. */
 #pragma once
 
-#include "journal/queue.h"
+#include "publish/settings.h"
 #include "publish/suspend.h"
 
 /* Checks the expressions and destinations that are given, touching nothing. */

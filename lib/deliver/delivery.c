@@ -120,7 +120,7 @@ void attempt_add(struct delivery *delivery, const struct work *work)
             (struct batch){.sink = sink_for(delivery, work), .supervisor = &loop->supervisor};
     }
     struct batch *batch = &attempt->batch;
-    const struct message *messages = (batch->sink->type->gathers || work->state.size > 0
+    const struct message *messages = (batch->sink->type->streams_bodies || work->state.size > 0
                                           ? work_messages_unread
                                           : work_messages)(loop->journal, work, &batch->arena);
     if (!messages)
@@ -199,7 +199,7 @@ static void start_attempt(const struct delivery *delivery, struct batch *batch)
     size_t left = 0;
 
     for (struct item *item = batch->items; item < batch->items + batch->count; item++) {
-        if (delivery->binding->map && item->prepared.size == 0)
+        if (delivery->binding->map && item->draft.size == 0)
             map_item(delivery->binding->map, batch, item);
         left += !item->outcome;
     }
@@ -266,8 +266,8 @@ static void start(struct consumer *consumer)
     for (size_t i = 0; i < delivery->attempt_count; i++) {
         struct attempt *attempt = delivery->attempts[i];
         if (attempt->saved) {
-            if (attempt->batch.sink->type->tidy)
-                attempt->batch.sink->type->tidy(&attempt->batch);
+            if (attempt->batch.sink->type->clean_up)
+                attempt->batch.sink->type->clean_up(&attempt->batch);
             free_attempt(attempt);
             continue;
         }

@@ -103,13 +103,6 @@ bool queue_next(struct journal *journal, struct queue *queue, struct arena *aren
         queue, arena);
 }
 
-void queue_settings(const struct queue *queue, struct settings *settings, struct arena *arena)
-{
-    settings_clear(settings);
-    settings_unpack(settings, queue->declared, arena);
-    settings_unpack(settings, queue->bound, arena);
-}
-
 void routes_next_generation(struct journal *journal)
 {
     db_send(journal->db, "UPDATE box SET generation = generation + 1", NO_ARGUMENTS);

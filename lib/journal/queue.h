@@ -1,9 +1,9 @@
 /* Queues, the routes that lead to them, and the versions of flows. Results go in the arena. */
 #pragma once
 
+#include "base/options.h"
 #include "journal/format.h"
 #include "journal/journal.h"
-#include "journal/settings.h"
 
 struct outage {
     int64_t since; /* 0 while the destination is available */
@@ -33,8 +33,6 @@ bool queue_get(struct journal *journal, int64_t id, struct queue *queue, struct 
 
 /* Moves to the queue after queue->id, which starts at 0. The built-in ones come first. */
 bool queue_next(struct journal *journal, struct queue *queue, struct arena *arena);
-
-void queue_settings(const struct queue *queue, struct settings *settings, struct arena *arena);
 
 /* Stores a queue. One with no id is new, and is given its id and `start`. */
 void queue_save(struct journal *journal, struct queue *queue);
@@ -91,3 +89,5 @@ static inline bool queue_is_retired(const struct queue *queue)
 {
     return queue->kind == QUEUE_BUILT_IN && queue->id >= QUEUE_FIRST_DECLARED;
 }
+
+#include "publish/settings.h"

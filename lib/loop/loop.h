@@ -13,11 +13,11 @@
 
 #include "base/memory.h"
 #include "base/progress.h"
-#include "journal/queue.h"
 #include "journal/sweep.h"
 #include "loop/pace.h"
 #include "loop/reap.h"
 #include "process/command.h"
+#include "publish/settings.h"
 #include "publish/suspend.h"
 
 struct run_mode {

@@ -63,7 +63,7 @@ struct verdict verdict_of(const struct outcome *outcome, const struct policy *po
     case OUTCOME_OK:
         account->doubt = false;
         return (struct verdict){.kind = VERDICT_DONE};
-    case OUTCOME_PREPARED:
+    case OUTCOME_DRAFTED:
         return (struct verdict){.kind = VERDICT_AGAIN};
     case OUTCOME_STOPPED:
     case OUTCOME_UNTRIED:

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "journal/log.h"
-#include "journal/settings.h"
 #include "process/outcome.h"
+#include "publish/settings.h"
 
 enum verdict_kind {
     VERDICT_DONE,

@@ -6,14 +6,14 @@
 
 enum outcome_kind {
     OUTCOME_OK,
-    OUTCOME_BAD,      /* the message is at fault, and a retry would not help */
-    OUTCOME_LATER,    /* the other side is unavailable */
-    OUTCOME_FAILED,   /* it did not happen */
-    OUTCOME_UNKNOWN,  /* it may have happened */
-    OUTCOME_STALLED,  /* the command cannot be started */
-    OUTCOME_STOPPED,  /* this process cut it short, so it may have happened */
-    OUTCOME_UNTRIED,  /* it was recorded, but never started */
-    OUTCOME_PREPARED, /* it will happen exactly once, when that has been recorded */
+    OUTCOME_BAD,     /* the message is at fault, and a retry would not help */
+    OUTCOME_LATER,   /* the other side is unavailable */
+    OUTCOME_FAILED,  /* it did not happen */
+    OUTCOME_UNKNOWN, /* it may have happened */
+    OUTCOME_STALLED, /* the command cannot be started */
+    OUTCOME_STOPPED, /* this process cut it short, so it may have happened */
+    OUTCOME_UNTRIED, /* it was recorded, but never started */
+    OUTCOME_DRAFTED, /* it will happen exactly once, when that has been recorded */
 };
 
 enum { OUTCOME_MOST_STDERR = 4096 };
@@ -32,7 +32,7 @@ struct outcome {
     struct span reason;
     struct span stderr_tail;
     struct body output;
-    struct span prepared; /* a draft to finish, as draft.h packs it; kept unless this is empty */
+    struct span draft; /* a draft to finish, as draft.h packs it; kept unless this is empty */
 };
 
 /* What a command's exit status, or a worker's `status`, means. */

@@ -4,6 +4,7 @@
 #include "expr/expression.h"
 #include "journal/queue.h"
 #include "publish/router.h"
+#include "publish/settings.h"
 #include "publish/settle.h"
 
 /* Routes the part of a chunk from `first` and before `end`, but for the messages in `skip`. */

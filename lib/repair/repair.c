@@ -9,7 +9,7 @@
 #include "journal/label.h"
 #include "journal/signature.h"
 #include "repair/mend.h"
-#include "sink/leftovers.h"
+#include "sink/draft.h"
 
 /* Zero it, and name the mending. */
 struct repair_batch {

@@ -1,5 +1,6 @@
 #include "journal/queue.h"
 #include "publish/reroute.h"
+#include "publish/settings.h"
 #include "repair/mend.h"
 
 static bool is_tap(const struct queue *queue, struct arena *arena)

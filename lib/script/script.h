@@ -1,7 +1,7 @@
 /* Scopes in shell scripts: `scope-run NAME -- COMMAND`. sagabox-script(7) has the rules. */
 #pragma once
 
-#include "journal/settings.h"
+#include "publish/settings.h"
 #include "undo/instance_type.h"
 #include "undo/record.h"
 

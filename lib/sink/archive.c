@@ -11,13 +11,23 @@
 /* Each costs some hundreds of bytes until the archive is delivered. */
 enum { MOST_MEMBERS = 25000, COST_OF_MEMBER = 4096 };
 
-struct destination {
+struct archive_target {
     struct filename archive; /* first, so that this is what a file: port compiles too */
     struct filename member;
+    const char *member_text;
+    int64_t batch;
 };
 
-struct packing {
-    struct trickle trickle;
+static const struct option_row options[] = {
+    {"batch", 0, OPTION_POSITIVE, offsetof(struct archive_target, batch), "N",
+     "archive: put at most N in one", SETTING_BATCH},
+    {"member", 0, OPTION_TEXT, offsetof(struct archive_target, member_text), "TEMPLATE",
+     "archive: name its members so", SETTING_MEMBER},
+    {0},
+};
+
+struct archive_writer {
+    struct draft_writer writer;
     const char **names; /* of the items */
     struct packer packer;
     bool started;
@@ -31,14 +41,13 @@ struct packing {
 
 static bool open_archive(struct sink *sink, struct arena *arena, struct error *error)
 {
-    struct destination *destination = arena_new(arena, sizeof *destination);
+    struct archive_target *target = sink->compiled;
 
-    sink->compiled = destination;
-    if (sink->port.batch != UNSET)
-        sink->batch = (size_t)sink->port.batch;
-    destination->member.rest = template_compile(span_of(sink->port.member), arena, error);
-    return (destination->member.rest || error_context(error, "--member")) &&
-           filename_compile(sink->target, &destination->archive, arena, error) &&
+    if (target->batch != UNSET)
+        sink->batch = (size_t)target->batch;
+    target->member.rest = template_compile(span_of(target->member_text), arena, error);
+    return (target->member.rest || error_context(error, "--member")) &&
+           filename_compile(sink->target, &target->archive, arena, error) &&
            (sink->target[strlen(sink->target) - 1] == '/' || packer_format(sink->target, error));
 }
 
@@ -48,17 +57,16 @@ static const char *declare(const struct sink *sink, struct arena *arena, struct 
 }
 
 /* The first item that can be a member names the archive. */
-static void name_member(struct packing *packing, size_t index)
+static void name_member(struct archive_writer *packing, size_t index)
 {
-    struct batch *batch = packing->trickle.batch;
-    const struct destination *destination = batch->sink->compiled;
+    struct batch *batch = packing->writer.batch;
+    const struct archive_target *target = batch->sink->compiled;
     struct item *item = &batch->items[index];
-    struct prepared member, archive = packing->trickle.prepared;
+    struct file_draft member, archive = packing->writer.draft;
     struct error error;
 
-    if (!draft_name(batch, item, &destination->member, NULL, &member, &error) ||
-        (!archive.path &&
-         !draft_name(batch, item, &destination->archive, "zip", &archive, &error))) {
+    if (!draft_name(batch, item, &target->member, NULL, &member, &error) ||
+        (!archive.path && !draft_name(batch, item, &target->archive, "zip", &archive, &error))) {
         item->outcome = batch_refusal(batch, &error);
     } else if (!packer_check_member(span_of(member.path), &error)) {
         item->outcome = batch_outcome(batch, OUTCOME_BAD, "%s", error.text);
@@ -66,7 +74,7 @@ static void name_member(struct packing *packing, size_t index)
         item->outcome = batch_outcome(batch, OUTCOME_BAD, "a member's name must be UTF-8");
     } else {
         packing->names[index] = member.path;
-        packing->trickle.prepared = archive;
+        packing->writer.draft = archive;
     }
 }
 
@@ -79,9 +87,9 @@ static int compare_names(const void *first, const void *second)
 }
 
 /* Of two members with one name, whoever unpacks them would keep only the last. */
-static void put_off_namesakes(struct packing *packing)
+static void put_off_namesakes(struct archive_writer *packing)
 {
-    struct batch *batch = packing->trickle.batch;
+    struct batch *batch = packing->writer.batch;
     const char ***sorted = memory_new(batch->count * sizeof *sorted);
     size_t count = 0;
 
@@ -98,9 +106,9 @@ static void put_off_namesakes(struct packing *packing)
 }
 
 /* Writes the next part of the member at hand. */
-static bool pack_part(struct packing *packing, int64_t *written, struct error *error)
+static bool pack_part(struct archive_writer *packing, int64_t *written, struct error *error)
 {
-    struct batch *batch = packing->trickle.batch;
+    struct batch *batch = packing->writer.batch;
     const struct item *item = &batch->items[packing->index];
     struct span part = {0};
 
@@ -122,14 +130,14 @@ static bool pack_part(struct packing *packing, int64_t *written, struct error *e
     return true;
 }
 
-static bool pack_more(struct trickle *trickle, int fd, bool *done, struct error *error)
+static bool pack_more(struct draft_writer *writer, int fd, bool *done, struct error *error)
 {
-    struct packing *packing = (struct packing *)trickle;
-    const struct batch *batch = trickle->batch;
-    bool ok = packing->started || packer_start(&packing->packer, trickle->prepared.path, fd, error);
+    struct archive_writer *packing = (struct archive_writer *)writer;
+    const struct batch *batch = writer->batch;
+    bool ok = packing->started || packer_start(&packing->packer, writer->draft.path, fd, error);
 
     packing->started = true;
-    for (int64_t written = 0; ok && written < TRICKLE_SIZE && packing->index < batch->count;) {
+    for (int64_t written = 0; ok && written < DRAFT_STEP && packing->index < batch->count;) {
         if (batch->items[packing->index].outcome)
             packing->index++;
         else
@@ -139,43 +147,45 @@ static bool pack_more(struct trickle *trickle, int fd, bool *done, struct error 
     return ok && (!*done || packer_finish(&packing->packer, error));
 }
 
-static void end(struct trickle *trickle, const struct outcome *outcome)
+static void end(struct draft_writer *writer, const struct outcome *outcome)
 {
-    struct packing *packing = (struct packing *)trickle;
+    struct archive_writer *packing = (struct archive_writer *)writer;
 
     if (packing->started)
         packer_close(&packing->packer);
     file_close(&packing->file);
     buffer_release(&packing->scratch);
-    batch_end(trickle->batch, outcome);
+    batch_end(writer->batch, outcome);
 }
 
 static void start(struct batch *batch)
 {
-    if (batch->items->prepared.size > 0) {
+    if (batch->items->draft.size > 0) {
         file_sink.start(batch);
         return;
     }
-    struct packing *packing = arena_take(&batch->arena, sizeof *packing);
-    *packing = (struct packing){{batch, .more = pack_more, .ended = end},
+    struct archive_writer *packing = arena_take(&batch->arena, sizeof *packing);
+    *packing =
+        (struct archive_writer){{batch, .more = pack_more, .ended = end},
                                 arena_new(&batch->arena, batch->count * sizeof *packing->names),
                                 .file = -1};
     for (size_t i = 0; i < batch->count; i++)
         if (!batch->items[i].outcome)
             name_member(packing, i);
     put_off_namesakes(packing);
-    packing->trickle.prepared.shared = true;
-    if (packing->trickle.prepared.path)
-        trickle_start(&packing->trickle);
+    packing->writer.draft.shared = true;
+    if (packing->writer.draft.path)
+        draft_write(&packing->writer);
     else
         batch->ended = true;
 }
 
 const struct sink_type archive_sink = {.scheme = "archive:",
-                                       .options = " batch member ",
+                                       .options = {options, filename_options},
+                                       .size = sizeof(struct archive_target),
                                        .batch = MOST_MEMBERS,
                                        .exactly_once = true,
-                                       .gathers = true,
+                                       .streams_bodies = true,
                                        .is_path = true,
                                        .open = open_archive,
                                        .declare = declare,

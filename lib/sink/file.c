@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 /* An item that is too large to be written while other ports wait. */
-struct large {
-    struct trickle trickle;
+struct large_file {
+    struct draft_writer writer;
     struct item *item;
     int64_t offset;
 };
@@ -22,12 +22,12 @@ enum { MOST_UNSYNCED = 32 };
 
 struct unsynced {
     struct item *item;
-    struct prepared prepared;
+    struct file_draft draft;
     int fd;
 };
 
 /* The directory that a batch is working in. It is synced once, for all the names in it. */
-struct place {
+struct open_directory {
     const char *directory;
     int fd;
     int64_t identity;
@@ -38,10 +38,7 @@ struct place {
 
 static bool open_file(struct sink *sink, struct arena *arena, struct error *error)
 {
-    struct filename *filename = arena_take(arena, sizeof *filename);
-
-    sink->compiled = filename;
-    return filename_compile(sink->target, filename, arena, error);
+    return filename_compile(sink->target, sink->compiled, arena, error);
 }
 
 static const char *declare(const struct sink *sink, struct arena *arena, struct error *error)
@@ -61,19 +58,19 @@ static const char *declare(const struct sink *sink, struct arena *arena, struct 
     return NULL;
 }
 
-static void end_draft(struct batch *batch, const struct place *place, struct unsynced *draft,
-                      bool sound)
+static void end_draft(struct batch *batch, const struct open_directory *place,
+                      struct unsynced *unsynced, bool sound)
 {
-    const struct prepared *prepared = &draft->prepared;
+    const struct file_draft *draft = &unsynced->draft;
 
-    draft->item->outcome = sound ? draft_outcome(batch, prepared)
-                                 : draft_failure(batch, prepared->directory, prepared->path);
+    unsynced->item->outcome =
+        sound ? draft_outcome(batch, draft) : draft_failure(batch, draft->directory, draft->path);
     if (!sound)
-        unlinkat(place->fd, prepared->draft, 0);
-    file_close(&draft->fd);
+        unlinkat(place->fd, draft->name, 0);
+    file_close(&unsynced->fd);
 }
 
-static void sync_drafts(struct batch *batch, struct place *place)
+static void sync_drafts(struct batch *batch, struct open_directory *place)
 {
     for (size_t i = 0; i < place->unsynced_count; i++)
         file_start_sync(place->unsynced[i].fd);
@@ -83,39 +80,39 @@ static void sync_drafts(struct batch *batch, struct place *place)
 }
 
 /* The item has its outcome once the drafts are synced, if not before. */
-static void prepare(struct batch *batch, struct item *item, struct place *place)
+static void write_draft(struct batch *batch, struct item *item, struct open_directory *place)
 {
-    struct unsynced *draft = &place->unsynced[place->unsynced_count];
+    struct unsynced *unsynced = &place->unsynced[place->unsynced_count];
     struct error error;
 
-    draft->item = item;
-    if (!draft_name(batch, item, batch->sink->compiled, NULL, &draft->prepared, &error)) {
+    unsynced->item = item;
+    if (!draft_name(batch, item, batch->sink->compiled, NULL, &unsynced->draft, &error)) {
         item->outcome = batch_refusal(batch, &error);
         return;
     }
-    draft->prepared.identity = place->identity;
-    if ((draft->fd = draft_create(&draft->prepared, place->fd)) < 0 ||
-        !batch_write(batch, item, 1, draft->fd, &error))
-        end_draft(batch, place, draft, false);
+    unsynced->draft.identity = place->identity;
+    if ((unsynced->fd = draft_create(&unsynced->draft, place->fd)) < 0 ||
+        !batch_write(batch, item, 1, unsynced->fd, &error))
+        end_draft(batch, place, unsynced, false);
     else if (++place->unsynced_count == MOST_UNSYNCED)
         sync_drafts(batch, place);
 }
 
 static bool is_large(const struct batch *batch, const struct item *item)
 {
-    return item->prepared.size == 0 && batch->sink->framing == FRAMING_BODY &&
-           item->message->body.size > TRICKLE_SIZE;
+    return item->draft.size == 0 && batch->sink->framing == FRAMING_BODY &&
+           item->message->body.size > DRAFT_STEP;
 }
 
-static bool write_large(struct trickle *trickle, int fd, bool *done, struct error *error)
+static bool write_large(struct draft_writer *writer, int fd, bool *done, struct error *error)
 {
-    struct large *large = (struct large *)trickle;
+    struct large_file *large = (struct large_file *)writer;
     const struct body *body = &large->item->message->body;
     struct buffer scratch = {0};
     struct span part = {0};
     bool ok = true;
 
-    for (int64_t end = large->offset + TRICKLE_SIZE;
+    for (int64_t end = large->offset + DRAFT_STEP;
          ok && large->offset < end && large->offset < body->size;
          large->offset += (int64_t)part.size)
         ok = body_part(body, large->offset, &scratch, &part, error) &&
@@ -126,10 +123,10 @@ static bool write_large(struct trickle *trickle, int fd, bool *done, struct erro
 }
 
 /* Gives the item at hand, if any, its outcome, and goes on to the next that has none. */
-static void next_large(struct trickle *trickle, const struct outcome *outcome)
+static void next_large(struct draft_writer *writer, const struct outcome *outcome)
 {
-    struct large *large = (struct large *)trickle;
-    struct batch *batch = trickle->batch;
+    struct large_file *large = (struct large_file *)writer;
+    struct batch *batch = writer->batch;
     struct error error;
 
     if (outcome)
@@ -137,9 +134,8 @@ static void next_large(struct trickle *trickle, const struct outcome *outcome)
     for (large->offset = 0; large->item < batch->items + batch->count; large->item++) {
         if (large->item->outcome)
             continue;
-        if (draft_name(batch, large->item, batch->sink->compiled, NULL, &trickle->prepared,
-                       &error)) {
-            trickle_start(trickle);
+        if (draft_name(batch, large->item, batch->sink->compiled, NULL, &writer->draft, &error)) {
+            draft_write(writer);
             return;
         }
         large->item->outcome = batch_refusal(batch, &error);
@@ -165,34 +161,35 @@ static int open_parent(int directory, struct span *path, struct arena *arena)
 
 static struct outcome *keeping(struct outcome *outcome, const struct item *item)
 {
-    outcome->prepared = item->prepared;
+    outcome->draft = item->draft;
     return outcome;
 }
 
 static const struct outcome *finish(struct batch *batch, const struct item *item,
-                                    const struct prepared *prepared, const struct place *place)
+                                    const struct file_draft *draft,
+                                    const struct open_directory *place)
 {
     const struct outcome *outcome =
-        batch_outcome(batch, OUTCOME_OK, "file:%s%s", place->directory, prepared->path);
-    struct span name = span_of(prepared->path);
+        batch_outcome(batch, OUTCOME_OK, "file:%s%s", place->directory, draft->path);
+    struct span name = span_of(draft->path);
     bool nested = span_has(name, '/');
-    bool drafted = faccessat(place->fd, prepared->draft, F_OK, 0) == 0;
+    bool drafted = faccessat(place->fd, draft->name, F_OK, 0) == 0;
 
     if (!drafted && errno != ENOENT)
         return keeping(draft_failure(batch, place->directory, ""), item);
-    if (!drafted && place->identity != prepared->identity)
+    if (!drafted && place->identity != draft->identity)
         return keeping(batch_outcome(batch, OUTCOME_UNKNOWN,
                                      "%s is not the directory in which %s was being delivered",
-                                     place->directory, prepared->path),
+                                     place->directory, draft->path),
                        item);
     int parent = open_parent(place->fd, &name, &batch->arena);
     if (drafted &&
         (parent < 0 ||
-         !(prepared->overwrite ? renameat(place->fd, prepared->draft, parent, name.data) == 0
-                               : file_rename_new(place->fd, prepared->draft, parent, name.data))))
-        outcome = errno == EIO || prepared->shared
-                      ? keeping(draft_failure(batch, place->directory, prepared->path), item)
-                      : draft_failure(batch, place->directory, prepared->path);
+         !(draft->overwrite ? renameat(place->fd, draft->name, parent, name.data) == 0
+                            : file_rename_new(place->fd, draft->name, parent, name.data))))
+        outcome = errno == EIO || draft->shared
+                      ? keeping(draft_failure(batch, place->directory, draft->path), item)
+                      : draft_failure(batch, place->directory, draft->path);
     else if (nested && parent >= 0 && fsync(parent) != 0)
         outcome = keeping(draft_failure(batch, place->directory, ""), item);
     file_close(&parent);
@@ -200,7 +197,7 @@ static const struct outcome *finish(struct batch *batch, const struct item *item
 }
 
 /* Nothing that was done in a directory counts until the directory is synced. */
-static void leave(struct batch *batch, struct place *place, size_t end)
+static void leave(struct batch *batch, struct open_directory *place, size_t end)
 {
     sync_drafts(batch, place);
     if (place->fd >= 0 && fsync(place->fd) != 0) {
@@ -209,22 +206,23 @@ static void leave(struct batch *batch, struct place *place, size_t end)
              item++) {
             errno = number;
             if (item->outcome &&
-                (item->outcome->kind == OUTCOME_OK || item->outcome->kind == OUTCOME_PREPARED))
+                (item->outcome->kind == OUTCOME_OK || item->outcome->kind == OUTCOME_DRAFTED))
                 item->outcome = keeping(draft_failure(batch, place->directory, ""), item);
         }
     }
     file_close(&place->fd);
 }
 
-static bool enter(struct batch *batch, struct place *place, const char *directory, size_t index)
+static bool enter(struct batch *batch, struct open_directory *place, const char *directory,
+                  size_t index)
 {
     struct stat status;
 
     if (place->fd >= 0 && strcmp(place->directory, directory) == 0)
         return true;
     leave(batch, place, index);
-    *place = (struct place){directory, open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
-                            .first_item = index};
+    *place = (struct open_directory){directory, open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+                                     .first_item = index};
     if (place->fd >= 0 && fstat(place->fd, &status) == 0)
         place->identity = draft_identify(batch->supervisor->journal, &status);
     return place->fd >= 0;
@@ -233,31 +231,32 @@ static bool enter(struct batch *batch, struct place *place, const char *director
 static void start(struct batch *batch)
 {
     const struct filename *filename = batch->sink->compiled;
-    struct place place = {.fd = -1};
+    struct open_directory place = {.fd = -1};
 
     for (size_t i = 0; i < batch->count; i++) {
         struct item *item = &batch->items[i];
-        struct prepared prepared = {0};
-        if (i > 0 && item->prepared.size > 0 && span_equal(item->prepared, item[-1].prepared))
+        struct file_draft draft = {0};
+        if (i > 0 && item->draft.size > 0 && span_equal(item->draft, item[-1].draft))
             item->outcome = item[-1].outcome;
         if (item->outcome || is_large(batch, item))
             continue;
-        if (item->prepared.size > 0)
-            draft_unpack(item->prepared, &prepared, &batch->arena);
+        if (item->draft.size > 0)
+            draft_unpack(item->draft, &draft, &batch->arena);
         else
-            prepared.directory = filename->directory;
-        if (!enter(batch, &place, prepared.directory, i))
-            item->outcome = keeping(draft_failure(batch, prepared.directory, ""), item);
-        else if (item->prepared.size > 0)
-            item->outcome = finish(batch, item, &prepared, &place);
+            draft.directory = filename->directory;
+        if (!enter(batch, &place, draft.directory, i))
+            item->outcome = keeping(draft_failure(batch, draft.directory, ""), item);
+        else if (item->draft.size > 0)
+            item->outcome = finish(batch, item, &draft, &place);
         else
-            prepare(batch, item, &place);
+            write_draft(batch, item, &place);
     }
     leave(batch, &place, batch->count);
 
-    struct large *large = arena_take(&batch->arena, sizeof *large);
-    *large = (struct large){{batch, .more = write_large, .ended = next_large}, batch->items, 0};
-    next_large(&large->trickle, NULL);
+    struct large_file *large = arena_take(&batch->arena, sizeof *large);
+    *large =
+        (struct large_file){{batch, .more = write_large, .ended = next_large}, batch->items, 0};
+    next_large(&large->writer, NULL);
 }
 
 /*
@@ -267,31 +266,33 @@ static void start(struct batch *batch)
 static void remove_draft(struct batch *batch, const struct item *item)
 {
     struct journal *journal = batch->supervisor->journal;
-    struct prepared prepared;
+    struct file_draft draft;
     struct work work;
 
-    draft_unpack(item->prepared, &prepared, &batch->arena);
+    draft_unpack(item->draft, &draft, &batch->arena);
     journal_begin(journal);
     bool taken = work_find(journal, item->ref, &work, &batch->arena) &&
                  (work.status == WORK_RUNNING || work.state.size > 0);
     if (!taken && journal_check(journal, &(struct error){0}))
-        unlink(arena_printf(&batch->arena, "%s%s", prepared.directory, prepared.draft));
+        unlink(arena_printf(&batch->arena, "%s%s", draft.directory, draft.name));
     journal_rollback(journal);
 }
 
-static void tidy(struct batch *batch)
+static void clean_up(struct batch *batch)
 {
     for (const struct item *item = batch->items; item < batch->items + batch->count; item++)
-        if (item->prepared.size > 0 && item->outcome->kind != OUTCOME_OK &&
-            item->outcome->prepared.size == 0)
+        if (item->draft.size > 0 && item->outcome->kind != OUTCOME_OK &&
+            item->outcome->draft.size == 0)
             remove_draft(batch, item);
 }
 
 const struct sink_type file_sink = {.scheme = "file:",
+                                    .options = {filename_options},
+                                    .size = sizeof(struct filename),
                                     .batch = 128,
                                     .exactly_once = true,
                                     .is_path = true,
                                     .open = open_file,
                                     .declare = declare,
                                     .start = start,
-                                    .tidy = tidy};
+                                    .clean_up = clean_up};

@@ -9,10 +9,17 @@
 
 static const struct helper_kind http_helper = {"http", "libcurl4-openssl-dev", .keyed = false};
 
-struct destination {
+struct http_target {
     const char *name;
     const struct template_piece *url;
+    struct words lines; /* of --header */
     const struct template_piece **headers;
+};
+
+static const struct option_row options[] = {
+    {"header", 0, OPTION_LIST, offsetof(struct http_target, lines), "TEMPLATE",
+     "URL: send this 'Name: value'", SETTING_HEADER},
+    {0},
 };
 
 struct post {
@@ -24,16 +31,15 @@ struct post {
 
 static bool open_http(struct sink *sink, struct arena *arena, struct error *error)
 {
-    struct destination *destination = arena_new(arena, sizeof *destination);
-    const struct words *headers = &sink->port.headers;
+    struct http_target *target = sink->compiled;
+    const struct words *headers = &target->lines;
 
-    sink->compiled = destination;
-    destination->name = arena_printf(arena, "%s%s", sink->type->scheme, sink->target);
-    destination->headers = arena_new(arena, headers->count * sizeof *destination->headers);
+    target->name = arena_printf(arena, "%s%s", sink->type->scheme, sink->target);
+    target->headers = arena_new(arena, headers->count * sizeof *target->headers);
     for (size_t i = 0; i < headers->count; i++)
-        if (!(destination->headers[i] = header_compile(headers->items[i], arena, error)))
+        if (!(target->headers[i] = header_compile(headers->items[i], arena, error)))
             return false;
-    return (destination->url = address_compile(destination->name, true, arena, error));
+    return (target->url = address_compile(target->name, true, arena, error));
 }
 
 static bool check(const struct sink *sink, struct journal *journal, struct error *error)
@@ -43,10 +49,10 @@ static bool check(const struct sink *sink, struct journal *journal, struct error
 }
 
 /* Adds a header, unless --header gives one of that name. */
-static void add_usual(const struct sink *sink, const char *line, struct buffer *arguments)
+static void add_usual(const struct http_target *target, const char *line, struct buffer *arguments)
 {
-    for (size_t i = 0; i < sink->port.headers.count; i++)
-        if (strncasecmp(sink->port.headers.items[i], line, strcspn(line, ":") + 1) == 0)
+    for (size_t i = 0; i < target->lines.count; i++)
+        if (strncasecmp(target->lines.items[i], line, strcspn(line, ":") + 1) == 0)
             return;
     pack_span(arguments, span_of(line));
 }
@@ -58,16 +64,16 @@ static bool add_headers(struct post *post, struct buffer *arguments, struct erro
                                         [FORMAT_JSON] = "Content-Type: application/json",
                                         [FORMAT_XML] = "Content-Type: application/xml"};
     const struct sink *sink = post->batch->sink;
-    const struct destination *destination = sink->compiled;
+    const struct http_target *target = sink->compiled;
     const struct message *message = post->batch->items->message;
     struct call *call = &post->call;
 
-    add_usual(sink, types[sink->framing == FRAMING_ENVELOPE ? FORMAT_JSON : message->format],
+    add_usual(target, types[sink->framing == FRAMING_ENVELOPE ? FORMAT_JSON : message->format],
               arguments);
-    add_usual(sink, arena_printf(call->arena, "Idempotency-Key: %s", call->key.data), arguments);
-    for (size_t i = 0; i < sink->port.headers.count; i++) {
+    add_usual(target, arena_printf(call->arena, "Idempotency-Key: %s", call->key.data), arguments);
+    for (size_t i = 0; i < target->lines.count; i++) {
         const char *line =
-            header_fill(destination->headers[i], message, &call->secrets, call->arena, error);
+            header_fill(target->headers[i], message, &call->secrets, call->arena, error);
         if (!line)
             return false;
         pack_span(arguments, span_of(line));
@@ -78,9 +84,9 @@ static bool add_headers(struct post *post, struct buffer *arguments, struct erro
 static bool describe(struct post *post, struct error *error)
 {
     struct batch *batch = post->batch;
-    const struct destination *destination = batch->sink->compiled;
-    const char *url = address_fill(destination->url, batch->items->message, &post->call.secrets,
-                                   &batch->arena, error);
+    const struct http_target *target = batch->sink->compiled;
+    const char *url =
+        address_fill(target->url, batch->items->message, &post->call.secrets, &batch->arena, error);
     struct buffer arguments = {0};
     bool ok = url && batch_body(batch, batch->items, &post->body, &post->file, error);
 
@@ -106,7 +112,7 @@ static void end(void *context)
 
 static void start(struct batch *batch)
 {
-    const struct destination *destination = batch->sink->compiled;
+    const struct http_target *target = batch->sink->compiled;
     struct post *post = arena_take(&batch->arena, sizeof *post);
     struct helper *found;
     struct error error;
@@ -118,7 +124,7 @@ static void start(struct batch *batch)
                            .ended = end,
                            .context = post},
                           .file = -1};
-    if ((found = helper_find(batch->supervisor, &http_helper, destination->name, batch, &error)) &&
+    if ((found = helper_find(batch->supervisor, &http_helper, target->name, batch, &error)) &&
         describe(post, &error))
         helper_call(found, &post->call);
     else
@@ -127,8 +133,8 @@ static void start(struct batch *batch)
 
 #define HTTP_SINK(name)                                                                            \
     {                                                                                              \
-        .scheme = (name), .options = " header ", .batch = 1, .open = open_http, .check = check,    \
-        .start = start                                                                             \
+        .scheme = (name), .options = {options}, .size = sizeof(struct http_target), .batch = 1,    \
+        .open = open_http, .check = check, .start = start                                          \
     }
 
 const struct sink_type http_sink = HTTP_SINK("http://");

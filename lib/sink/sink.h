@@ -4,15 +4,15 @@
  */
 #pragma once
 
-#include "journal/settings.h"
 #include "process/command.h"
+#include "publish/settings.h"
 
 struct item {
     const struct message *message;
     int64_t ref;
     int64_t epoch;
     int64_t attempt;
-    struct span prepared;          /* from an earlier outcome, if it is to be finished */
+    struct span draft;             /* from an earlier outcome, if it is to be finished */
     const struct outcome *outcome; /* a sink leaves alone an item that has one */
 };
 
@@ -59,7 +59,6 @@ struct sink {
     const char *target; /* the destination, less its scheme */
     const char *directory;
     struct policy policy;
-    struct port port;
     enum framing framing;
     size_t batch; /* the most items in one */
 
@@ -69,18 +68,19 @@ struct sink {
     bool leases;
     enum command_output output;
 
-    const void *compiled; /* the type's own */
+    void *compiled; /* the type's own struct, which its options are read into */
 };
 
 struct sink_type {
     const char *scheme;
-    const char *options; /* those of a port that only some types take, with spaces around each */
+    const struct option_row *options[2]; /* its own tables, which other types may share */
+    size_t size;                         /* of the struct that they fill */
     size_t batch;
-    bool exactly_once; /* it can always tell whether an attempt happened */
-    bool keyed;        /* it can tell that only by repeating the attempt */
-    bool gathers;      /* its batches are too large for their bodies to be in memory */
-    bool runs_command; /* the user's own, which may kill its runner */
-    bool is_path;      /* its target names files on one host */
+    bool exactly_once;   /* it can always tell whether an attempt happened */
+    bool keyed;          /* it can tell that only by repeating the attempt */
+    bool streams_bodies; /* its batches are too large for their bodies to be in memory */
+    bool runs_command;   /* the user's own, which may kill its runner */
+    bool is_path;        /* its target names files on one host */
 
     /* Optional. Checks the target, touching nothing, and compiles it into the arena. */
     bool (*open)(struct sink *sink, struct arena *arena, struct error *error);
@@ -88,10 +88,10 @@ struct sink_type {
     const char *(*declare)(const struct sink *sink, struct arena *arena, struct error *error);
     /* Optional. Checks that it has all it needs, once a port's settings are complete. */
     bool (*check)(const struct sink *sink, struct journal *journal, struct error *error);
-    /* Ends the batch, now or from the host's events. */
+    /* Ends the batch, now or from the supervisor's events. */
     void (*start)(struct batch *batch);
     /* Optional. Called once the outcomes are durable. */
-    void (*tidy)(struct batch *batch);
+    void (*clean_up)(struct batch *batch);
 };
 
 extern const struct sink_type exec_sink, file_sink, stdout_sink;
@@ -103,12 +103,20 @@ const struct sink_type *sink_type_of(const char *destination);
 bool sink_open(struct sink *sink, const struct settings *settings, bool backup, struct arena *arena,
                struct error *error);
 
+enum { SINK_MOST_GROUPS = 8 };
+
+/* Fills in a group for each table of options that some sink takes, for a parser to set. */
+void sinks_list_options(struct option_group groups[SINK_MOST_GROUPS], struct arena *arena);
+
+/* Puts what was set in those groups, which end with a zeroed one, into a port's settings. */
+void sinks_keep_options(const struct option_group *groups, struct port *port, struct arena *arena);
+
 /* Check the destinations of settings that are given together, and of all that a port has. */
 bool sinks_check_given(const struct settings *settings, struct error *error);
 bool sinks_check_whole(const struct settings *settings, struct journal *journal,
                        struct error *error);
 
-/* A sink that can only finish what one with this scheme has prepared; or NULL. */
+/* A sink that can only finish what one with this scheme has drafted; or NULL. */
 const struct sink *sink_finisher(struct span scheme);
 
 /* Appends an item in a framing. Whenever `to` grows large, it is emptied into `fd`. */

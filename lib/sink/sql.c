@@ -6,12 +6,19 @@
 
 enum { BATCH = 1024 };
 
-struct destination {
+struct sql_target {
     struct database database;
+    const char *sql;
     const struct query *query; /* NULL until --sql is given */
 };
 
-struct delivery {
+static const struct option_row options[] = {
+    {"sql", 0, OPTION_TEXT, offsetof(struct sql_target, sql), "STATEMENT",
+     "database: run this, with :name bound", SETTING_SQL},
+    {0},
+};
+
+struct sql_delivery {
     struct batch *batch;
     struct item *item;
     size_t *outstanding;
@@ -20,39 +27,36 @@ struct delivery {
 
 static bool open_sql(struct sink *sink, struct arena *arena, struct error *error)
 {
-    struct destination *destination = arena_new(arena, sizeof *destination);
+    struct sql_target *target = sink->compiled;
     const char *url = arena_printf(arena, "%s%s", sink->type->scheme, sink->target);
 
-    sink->compiled = destination;
-    return database_open(&destination->database, url, sink->directory, arena, error) &&
-           (!sink->port.sql ||
-            (destination->query =
-                 query_compile(sink->port.sql, destination->database.dialect, arena, error)) ||
+    return database_open(&target->database, url, sink->directory, arena, error) &&
+           (!target->sql ||
+            (target->query = query_compile(target->sql, target->database.dialect, arena, error)) ||
             error_context(error, "--sql"));
 }
 
 static const char *declare(const struct sink *sink, struct arena *arena, struct error *error)
 {
-    const struct destination *destination = sink->compiled;
+    const struct sql_target *target = sink->compiled;
 
     (void)arena, (void)error;
-    return destination->database.name + strlen(sink->type->scheme);
+    return target->database.name + strlen(sink->type->scheme);
 }
 
-static bool check_statement(const struct destination *destination, struct error *error)
+static bool check_statement(const struct sql_target *target, struct error *error)
 {
-    return destination->query ||
+    return target->query ||
            error_set(error, STATUS_USAGE,
                      "%s: needs a statement, as in --sql 'INSERT INTO t VALUES (:id)'",
-                     destination->database.name);
+                     target->database.name);
 }
 
 static bool check(const struct sink *sink, struct journal *journal, struct error *error)
 {
-    const struct destination *destination = sink->compiled;
+    const struct sql_target *target = sink->compiled;
 
-    return check_statement(destination, error) &&
-           database_check(&destination->database, journal, error);
+    return check_statement(target, error) && database_check(&target->database, journal, error);
 }
 
 static bool is_alike(const struct outcome *a, const struct outcome *b)
@@ -64,7 +68,7 @@ static bool is_alike(const struct outcome *a, const struct outcome *b)
 /* Neighbours that share an outcome are settled, logged and reported as one run. */
 static void end_delivery(void *context)
 {
-    struct delivery *delivery = context;
+    struct sql_delivery *delivery = context;
     struct item *item = delivery->item;
 
     item->outcome = &delivery->call.outcome;
@@ -76,17 +80,17 @@ static void end_delivery(void *context)
 static void deliver(struct batch *batch, struct item *item, const struct database_link *link,
                     size_t *outstanding)
 {
-    const struct destination *destination = batch->sink->compiled;
+    const struct sql_target *target = batch->sink->compiled;
     struct buffer statements = {0};
     struct error error;
 
-    if (query_bind(destination->query, item->message, &statements, &error)) {
-        struct delivery *delivery = arena_take(&batch->arena, sizeof *delivery);
-        *delivery = (struct delivery){batch, item, outstanding,
-                                      .call = {.key = batch_key(batch, item),
-                                               .arena = &batch->arena,
-                                               .ended = end_delivery,
-                                               .context = delivery}};
+    if (query_bind(target->query, item->message, &statements, &error)) {
+        struct sql_delivery *delivery = arena_take(&batch->arena, sizeof *delivery);
+        *delivery = (struct sql_delivery){batch, item, outstanding,
+                                          .call = {.key = batch_key(batch, item),
+                                                   .arena = &batch->arena,
+                                                   .ended = end_delivery,
+                                                   .context = delivery}};
         ++*outstanding;
         database_call(link,
                       &(struct transaction){buffer_span(&statements), batch->sink->policy.timeout,
@@ -100,14 +104,13 @@ static void deliver(struct batch *batch, struct item *item, const struct databas
 
 static void start(struct batch *batch)
 {
-    const struct destination *destination = batch->sink->compiled;
+    const struct sql_target *target = batch->sink->compiled;
     size_t *outstanding = arena_new(&batch->arena, sizeof *outstanding);
     struct database_link link;
     struct error error;
 
-    if (!check_statement(destination, &error) ||
-        !database_reach(&destination->database, batch->supervisor, batch, &link, &batch->arena,
-                        &error)) {
+    if (!check_statement(target, &error) || !database_reach(&target->database, batch->supervisor,
+                                                            batch, &link, &batch->arena, &error)) {
         batch_end(batch, batch_refusal(batch, &error));
         return;
     }
@@ -119,8 +122,9 @@ static void start(struct batch *batch)
 
 #define DATABASE_SINK(name, path)                                                                  \
     {                                                                                              \
-        .scheme = (name), .options = " sql ", .batch = BATCH, .exactly_once = true, .keyed = true, \
-        .is_path = (path), .open = open_sql, .declare = declare, .check = check, .start = start    \
+        .scheme = (name), .options = {options}, .size = sizeof(struct sql_target), .batch = BATCH, \
+        .exactly_once = true, .keyed = true, .is_path = (path), .open = open_sql,                  \
+        .declare = declare, .check = check, .start = start                                         \
     }
 
 const struct sink_type sqlite_sink = DATABASE_SINK("sqlite:", true);

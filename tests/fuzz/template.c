@@ -1,7 +1,7 @@
 /* A file name's template, a newline and a body. No body takes the name out of its directory. */
 #include "fuzz.h"
 
-#include "sink/filename.h"
+#include "sink/draft.h"
 
 static void fuzz(struct span input)
 {

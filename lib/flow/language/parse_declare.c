@@ -1,8 +1,8 @@
 /* The lines that give names: flow, port, worker and database. */
-#include "flow/language/parse.h"
-
 #include "client/database.h"
 #include "deliver/declare.h"
+#include "flow/language/parse.h"
+#include "sink/sink.h"
 
 #include <ctype.h>
 
@@ -96,13 +96,15 @@ static bool report_twice(struct flow_parser *parser, size_t at, const char *name
 
 static bool read_settings(struct flow_parser *parser, struct settings *settings)
 {
-    const struct option_group groups[] = {{selection_options, &settings->selection},
-                                          {policy_options, &settings->policy},
-                                          {port_options, &settings->port},
-                                          {0}};
+    enum { OWN_GROUPS = 3 };
+    struct option_group groups[OWN_GROUPS + SINK_MOST_GROUPS + 1] = {
+        {selection_options, &settings->selection},
+        {policy_options, &settings->policy},
+        {port_options, &settings->port}};
     size_t at = lex_skip(&parser->lexer);
     struct error error;
 
+    sinks_list_options(groups + OWN_GROUPS, parser->arena);
     if (!parse_options(parser, groups))
         return false;
     if (!settings->port.to && !lex_at_line_end(&parser->lexer)) {
@@ -114,6 +116,7 @@ static bool read_settings(struct flow_parser *parser, struct settings *settings)
         return parse_fail(parser, parser->lexer.at,
                           "a destination, or an option's value, is one word; put all of it in "
                           "single quotes");
+    sinks_keep_options(groups + OWN_GROUPS, &settings->port, parser->arena);
     return declare_check(settings, &error) || parse_fail(parser, at, "%s", error.text);
 }
 

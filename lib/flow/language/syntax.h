@@ -5,7 +5,7 @@
 #pragma once
 
 #include "expr/expression.h"
-#include "journal/settings.h"
+#include "publish/settings.h"
 
 /* The comment beside each kind lists the fields of a statement that it uses. */
 enum statement_kind {

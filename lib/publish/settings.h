@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/options.h"
-#include "journal/format.h"
+#include "journal/queue.h"
 
 struct selection {
     struct words types;
@@ -25,13 +25,9 @@ struct port {
     const char *to;
     const char *backup;
     const char *map;
-    bool overwrite;
     bool envelopes;
     const char *rate;
-    const char *sql;
-    struct words headers;
-    int64_t batch;
-    const char *member;
+    struct span sink_options; /* packed, since only each sink knows its own */
 
     /* No option gives these: they are where the two destinations were declared. */
     const char *to_directory;
@@ -56,3 +52,6 @@ void settings_pack(struct settings *settings, struct buffer *to);
 
 /* Lays packed settings over these. Their text goes in the arena. */
 void settings_unpack(struct settings *settings, struct span packed, struct arena *arena);
+
+/* What a flow has declared, with what the command line has given laid over it. */
+void queue_settings(const struct queue *queue, struct settings *settings, struct arena *arena);

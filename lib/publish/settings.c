@@ -1,6 +1,4 @@
-#include "journal/settings.h"
-
-#include <stdlib.h>
+#include "publish/settings.h"
 
 #define SELECTION(name) offsetof(struct selection, name)
 #define POLICY(name) offsetof(struct policy, name)
@@ -38,18 +36,9 @@ const struct option_row port_options[] = {
     {"backup", 0, OPTION_TEXT, PORT(backup), "DESTINATION", "or there, after the retries",
      SETTING_BACKUP},
     {"map", 0, OPTION_TEXT, PORT(map), "EXPR", "send this value instead", SETTING_MAP},
-    {"overwrite", 0, OPTION_FLAG, PORT(overwrite), NULL, "replace a file that exists",
-     SETTING_OVERWRITE},
     {"envelopes", 0, OPTION_FLAG, PORT(envelopes), NULL, "send envelopes, for another box",
      SETTING_ENVELOPES},
     {"rate", 0, OPTION_TEXT, PORT(rate), "N/D", "start at most N attempts in any D", SETTING_RATE},
-    {"sql", 0, OPTION_TEXT, PORT(sql), "STATEMENT", "database: run this, with :name bound",
-     SETTING_SQL},
-    {"header", 0, OPTION_LIST, PORT(headers), "TEMPLATE", "URL: send this 'Name: value'",
-     SETTING_HEADER},
-    {"batch", 0, OPTION_POSITIVE, PORT(batch), "N", "archive: put at most N in one", SETTING_BATCH},
-    {"member", 0, OPTION_TEXT, PORT(member), "TEMPLATE", "archive: name its members so",
-     SETTING_MEMBER},
     {0},
 };
 
@@ -76,25 +65,39 @@ void settings_clear(struct settings *settings)
 {
     for (const struct option_group *group = GROUPS(settings); group->rows; group++)
         options_clear(*group);
+    settings->port.sink_options = (struct span){0};
 }
 
 void settings_pack(struct settings *settings, struct buffer *to)
 {
-    options_pack(GROUPS(settings), to);
+    struct buffer all = {0};
+
+    options_pack(GROUPS(settings), &all);
+    buffer_add(&all, settings->port.sink_options);
+    options_merge(buffer_span(&all), SETTING_IDS, to);
+    buffer_release(&all);
 }
 
 void settings_unpack(struct settings *settings, struct span packed, struct arena *arena)
 {
     struct selection before = settings->selection, *after = &settings->selection;
+    struct buffer others = {0};
 
     /* The two ways to give an order are one setting. */
     after->order_by = NULL;
     after->ordered = false;
-    /* The journal has checked the ids, so only a row that lacks its own can fail here. */
-    if (!options_unpack(GROUPS(settings), packed, NULL, arena))
-        abort();
+    buffer_add(&others, settings->port.sink_options);
+    options_unpack(GROUPS(settings), packed, &others, arena);
+    settings->port.sink_options = arena_keep(&others, arena);
     if (!after->order_by && !after->ordered) {
         after->order_by = before.order_by;
         after->ordered = before.ordered;
     }
+}
+
+void queue_settings(const struct queue *queue, struct settings *settings, struct arena *arena)
+{
+    settings_clear(settings);
+    settings_unpack(settings, queue->declared, arena);
+    settings_unpack(settings, queue->bound, arena);
 }
