@@ -4,7 +4,6 @@
 #include "admin/restore.h"
 #include "base/memory.h"
 #include "base/tool.h"
-#include "journal/verify.h"
 #include "report/admin.h"
 
 #include <inttypes.h>
@@ -96,7 +95,7 @@ static bool verify(struct change_request *request, struct error *error)
     struct output_table table = {.screen = &screen, .columns = columns};
     struct buffer faults = {0};
 
-    verify_box(request->journal, &faults);
+    journal_verify(request->journal, &faults);
     for (struct span rest = buffer_span(&faults); rest.size > 0;) {
         struct output_table_cell line = cell_text(span_cut(&rest, '\n'));
         request->status = STATUS_ATTENTION;

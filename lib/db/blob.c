@@ -1,4 +1,5 @@
-#include "db/blob.h"
+/* With a server, a blob is written to a file on this host, and db_blob_sync sends it. */
+#include "db/driver.h"
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -14,116 +15,175 @@ struct open_blob {
     int token; /* -1 if it is only being read */
 };
 
-static bool fail(const struct blobs *blobs, int64_t id, struct error *error)
+static bool fail(const struct db *db, int64_t id, struct error *error)
 {
-    error_fill_system(error, "%s/%s", blobs->folder->path, folder_name("blobs", id).text);
+    error_fill_system(error, "%s/%s", db->folder.path, folder_name("blobs", id).text);
     if (error->status == STATUS_MISSING)
         error->status = STATUS_IO;
     return false;
 }
 
-static void forget(struct blobs *blobs, struct open_blob *blob)
+static void forget(struct db *db, struct open_blob *blob)
 {
     file_close(&blob->fd);
     file_close(&blob->token);
-    *blob = blobs->open[--blobs->open_count];
+    *blob = db->blobs[--db->blob_count];
 }
 
 /* Of the blobs that are only read, the last stays open. */
-static struct open_blob *find(struct blobs *blobs, int64_t id)
+static struct open_blob *find(struct db *db, int64_t id)
 {
-    for (size_t i = 0; i < blobs->open_count; i++)
-        if (blobs->open[i].id == id)
-            return &blobs->open[i];
-    for (size_t i = 0; i < blobs->open_count; i++)
-        if (blobs->open[i].token < 0)
-            forget(blobs, &blobs->open[i]);
+    for (size_t i = 0; i < db->blob_count; i++)
+        if (db->blobs[i].id == id)
+            return &db->blobs[i];
+    for (size_t i = 0; i < db->blob_count; i++)
+        if (db->blobs[i].token < 0)
+            forget(db, &db->blobs[i]);
     int fd =
-        openat(blobs->folder->fd, folder_name("blobs", id).text, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+        openat(db->folder.fd, folder_name("blobs", id).text, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return NULL;
-    struct open_blob *blob = APPEND(blobs->open, blobs->open_count);
+    struct open_blob *blob = APPEND(db->blobs, db->blob_count);
     *blob = (struct open_blob){id, fd, -1};
     return blob;
 }
 
-int64_t blobs_create(struct blobs *blobs, struct error *error)
+int64_t db_blob_create(struct db *db, struct error *error)
 {
     struct open_blob blob = {.fd = -1};
 
-    blob.token = token_create(blobs->folder, &blob.id, error);
+    blob.token = token_create(&db->folder, &blob.id, error);
     if (blob.token < 0)
         return 0;
-    if (file_sync_directory(blobs->folder->fd, "run"))
-        blob.fd = folder_create_file(blobs->folder, folder_name("blobs", blob.id).text, O_EXCL);
+    if (file_sync_directory(db->folder.fd, "run"))
+        blob.fd = folder_create_file(&db->folder, folder_name("blobs", blob.id).text, O_EXCL);
     if (blob.fd < 0) {
-        fail(blobs, blob.id, error);
-        token_remove(blobs->folder, blob.id, &blob.token);
+        fail(db, blob.id, error);
+        token_remove(&db->folder, blob.id, &blob.token);
         return 0;
     }
-    *APPEND(blobs->open, blobs->open_count) = blob;
+    *APPEND(db->blobs, db->blob_count) = blob;
+    if (db->driver->server)
+        db->driver->server->hold_token(db, blob.id, false);
     return blob.id;
 }
 
-bool blobs_write(struct blobs *blobs, int64_t id, int64_t offset, struct span bytes,
-                 struct error *error)
+bool db_blob_write(struct db *db, int64_t id, int64_t offset, struct span bytes,
+                   struct error *error)
 {
-    const struct open_blob *blob = find(blobs, id);
+    const struct open_blob *blob = find(db, id);
 
     if (!blob || lseek(blob->fd, offset, SEEK_SET) < 0 || !file_write(blob->fd, bytes))
-        return fail(blobs, id, error);
+        return fail(db, id, error);
     file_start_sync(blob->fd);
     return true;
 }
 
-bool blobs_is_draft(const struct blobs *blobs, int64_t id)
+bool blob_is_being_written(const struct db *db, int64_t id)
 {
-    for (size_t i = 0; i < blobs->open_count; i++)
-        if (blobs->open[i].id == id)
-            return blobs->open[i].token >= 0;
+    for (size_t i = 0; i < db->blob_count; i++)
+        if (db->blobs[i].id == id)
+            return db->blobs[i].token >= 0;
     return false;
 }
 
-bool blobs_sync(struct blobs *blobs, int64_t id, int64_t size, struct error *error)
+bool db_blob_read(struct db *db, int64_t id, int64_t offset, char *to, size_t size,
+                  struct error *error)
 {
-    const struct open_blob *blob = find(blobs, id);
+    if (db->driver->server && !blob_is_being_written(db, id)) {
+        bool whole = db->driver->server->read_blob(db, id, offset, to, size);
+        return db_check(db, error) &&
+               (whole ||
+                error_set(error, STATUS_IO, "box %s: parts of a body are missing", db->name));
+    }
+    const struct open_blob *blob = find(db, id);
+    return (blob && file_read_at(blob->fd, to, size, offset)) || fail(db, id, error);
+}
 
+static bool send_parts(struct db *db, int64_t id, int64_t size, struct error *error)
+{
+    char *part = memory_new(DB_PART_SIZE);
+    bool ok = true;
+
+    for (int64_t offset = 0; ok && offset < size; offset += DB_PART_SIZE) {
+        size_t length = (size_t)MIN(size - offset, DB_PART_SIZE);
+        if ((ok = db_blob_read(db, id, offset, part, length, error)))
+            db->driver->server->write_part(db, id, offset, (struct span){part, length});
+        ok = ok && db_check(db, error);
+    }
+    free(part);
+    return ok;
+}
+
+bool db_blob_sync(struct db *db, int64_t id, int64_t size, struct error *error)
+{
+    if (db->driver->server)
+        return send_parts(db, id, size, error);
+    const struct open_blob *blob = find(db, id);
     return (blob && file_resize(blob->fd, size) && fsync(blob->fd) == 0 &&
-            file_sync_directory(blobs->folder->fd, "blobs")) ||
-           fail(blobs, id, error);
+            file_sync_directory(db->folder.fd, "blobs")) ||
+           fail(db, id, error);
 }
 
-bool blobs_read(struct blobs *blobs, int64_t id, int64_t offset, char *to, size_t size,
-                struct error *error)
+void db_blob_insist(struct db *db, int64_t id)
 {
-    const struct open_blob *blob = find(blobs, id);
-
-    return (blob && file_read_at(blob->fd, to, size, offset)) || fail(blobs, id, error);
+    if (db->driver->server && blob_is_being_written(db, id))
+        db->driver->server->insist_on_token(db, id);
 }
 
-void blobs_finish(struct blobs *blobs, int64_t id, bool settled)
+const char *db_blob_check(struct db *db, int64_t id, int64_t size, struct arena *arena)
 {
-    struct open_blob *blob = find(blobs, id);
+    struct folder_name name = folder_name("blobs", id);
+    struct stat status;
 
-    if (blob && settled)
-        token_remove(blobs->folder, id, &blob->token);
+    if (db->driver->server)
+        return db->driver->server->measure_blob(db, id) < size
+                   ? "parts of the blob that holds its body are missing"
+                   : NULL;
+    if (fstatat(db->folder.fd, name.text, &status, 0) != 0)
+        return arena_printf(arena, "%s, which holds its body: %s", name.text, strerror(errno));
+    return status.st_size < size
+               ? arena_printf(arena, "%s, which holds its body, is cut short", name.text)
+               : NULL;
+}
+
+void db_blob_remove(struct db *db, int64_t id)
+{
+    struct error error;
+
+    if (db->driver->server)
+        db->driver->server->remove_blob(db, id);
+    else if (!blob_remove_file(db, id, &error))
+        db_fail(db, &error);
+}
+
+void db_blob_finish(struct db *db, int64_t id, bool known)
+{
+    const struct db_server *server = db->driver->server;
+
+    if (server && known)
+        server->drop_token(db, id, true);
+    if (server)
+        blob_remove_file(db, id, &(struct error){0});
+    struct open_blob *blob = find(db, id);
+    if (blob && (known || server))
+        token_remove(&db->folder, id, &blob->token);
     if (blob)
-        forget(blobs, blob);
+        forget(db, blob);
 }
 
 /* Synced, even if a dead process has removed it already: next, all trace of it is forgotten. */
-bool blobs_remove(struct blobs *blobs, int64_t id, struct error *error)
+bool blob_remove_file(struct db *db, int64_t id, struct error *error)
 {
-    return ((unlinkat(blobs->folder->fd, folder_name("blobs", id).text, 0) == 0 ||
-             errno == ENOENT) &&
-            file_sync_directory(blobs->folder->fd, "blobs")) ||
-           fail(blobs, id, error);
+    return ((unlinkat(db->folder.fd, folder_name("blobs", id).text, 0) == 0 || errno == ENOENT) &&
+            file_sync_directory(db->folder.fd, "blobs")) ||
+           fail(db, id, error);
 }
 
-void blobs_release(struct blobs *blobs)
+void blobs_release(struct db *db)
 {
-    while (blobs->open_count > 0)
-        forget(blobs, blobs->open);
-    free(blobs->open);
-    blobs->open = NULL;
+    while (db->blob_count > 0)
+        forget(db, db->blobs);
+    free(db->blobs);
+    db->blobs = NULL;
 }

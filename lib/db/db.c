@@ -1,7 +1,6 @@
 #include "db/driver.h"
 
 #include "base/memory.h"
-#include "db/space.h"
 #include "db/url.h"
 
 #include <assert.h>
@@ -59,6 +58,7 @@ void db_close(struct db *db)
 {
     if (db->locked)
         db_rollback(db);
+    blobs_release(db);
     db->driver->close(db);
     folder_close(&db->folder);
     free(db->name);
@@ -181,12 +181,37 @@ void db_verify(struct db *db, struct buffer *faults)
         db->driver->verify(db, faults);
 }
 
-int64_t space_used(struct db *db)
+int db_lifeline(struct db *db)
+{
+    return db->driver->server ? db->driver->server->lifeline(db) : -1;
+}
+
+void db_probe(struct db *db)
+{
+    if (db->driver->server)
+        db->driver->server->probe(db);
+}
+
+bool db_is_lost(const struct db *db)
+{
+    return db->driver->server && db->driver->server->is_lost(db);
+}
+
+bool db_reconnect(struct db *db, int64_t token, struct error *error)
+{
+    bool connected = db->driver->server->reconnect(db) || db_check(db, error);
+
+    if (connected && token)
+        db->driver->server->drop_token(db, token, false);
+    return connected;
+}
+
+int64_t db_size(struct db *db)
 {
     return db->driver->space_used(db);
 }
 
-bool space_give_back(struct db *db)
+bool db_shrink(struct db *db)
 {
     return db->driver->shrink && db->driver->shrink(db);
 }

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "db/folder.h"
 
 struct db;
 struct db_rows;
@@ -37,7 +38,7 @@ const char *db_name(const struct db *db);
 /* What opens it: its name, with any password. */
 const char *db_address(const struct db *db);
 
-/* Whether a server holds it, so that db/server.h applies. */
+/* Whether a server holds it, so that other hosts may use it. */
 bool db_is_shared(const struct db *db);
 
 /* Where its users on this host keep scratch files. With SQLite, the directory that holds it. */
@@ -64,6 +65,20 @@ int db_watch(struct db *db, struct error *error);
 void db_verify(struct db *db, struct buffer *faults);
 
 bool db_check_trust(struct db *db, struct error *error);
+
+/* About how many bytes its rows take. */
+int64_t db_size(struct db *db);
+
+/* Outside a transaction: gives a little that is free back to the disk. True if it did. */
+bool db_shrink(struct db *db);
+
+/* A descriptor that becomes readable when the connection ends, or -1. db_probe then fails. */
+int db_lifeline(struct db *db);
+void db_probe(struct db *db);
+bool db_is_lost(const struct db *db);
+
+/* Tries once for a new connection, which watches nothing. It removes `token`, unless that is 0. */
+bool db_reconnect(struct db *db, int64_t token, struct error *error);
 
 /* An argument. Empty text and empty bytes are NULL. */
 struct db_value {
@@ -146,3 +161,44 @@ const char *db_text(struct db_rows *rows, struct arena *arena);
 
 /* The one integer of a query's first row, or 0 if there is none. Ends the query. */
 int64_t db_only(struct db_rows *rows);
+
+/*
+ * Blobs hold large bodies: as files beside a SQLite database, or in parts on a server. Each has a
+ * token from before it exists until db_blob_finish, so that one which a crash left can be found.
+ */
+int64_t db_blob_create(struct db *db, struct error *error); /* 0 on failure */
+bool db_blob_write(struct db *db, int64_t id, int64_t offset, struct span bytes,
+                   struct error *error);
+
+/* Cuts it to a size. It is then as durable as the next commit. */
+bool db_blob_sync(struct db *db, int64_t id, int64_t size, struct error *error);
+bool db_blob_read(struct db *db, int64_t id, int64_t offset, char *to, size_t size,
+                  struct error *error);
+
+/* In the transaction that names it: fails if this process has lost the blob that it was writing. */
+void db_blob_insist(struct db *db, int64_t id);
+
+/* Why a blob does not have `size` bytes, or NULL if it has. */
+const char *db_blob_check(struct db *db, int64_t id, int64_t size, struct arena *arena);
+void db_blob_remove(struct db *db, int64_t id);
+
+/* Ends the writing of a blob. Unless it is known to be kept or removed, its token is left. */
+void db_blob_finish(struct db *db, int64_t id, bool known);
+
+/* A token shows that its holder lives, until the descriptor is closed. -1 on failure. */
+int db_token_create(struct db *db, int64_t *id, struct error *error);
+void db_token_remove(struct db *db, int64_t id, int *fd);
+bool db_token_is_held(struct db *db, int64_t id);
+
+/* Whether it was neither removed, nor lost in a restart of the server. */
+bool db_token_was_left(struct db *db, int64_t id);
+
+/* What is asked about a token whose holder has died. It goes only if all three agree. */
+struct db_heir {
+    bool (*is_needed)(void *context, int64_t id);
+    bool (*commands_have_ended)(void *context, int64_t id, bool kill_first);
+    bool (*remove_blob)(void *context, int64_t id);
+    void *context;
+};
+
+void db_tokens_clear(struct db *db, const struct db_heir *heir);

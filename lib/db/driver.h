@@ -3,10 +3,12 @@
 
 #include "db/db.h"
 #include "db/folder.h"
-#include "db/sqlite/sqlite.h"
+
+#include <sqlite3.h>
 
 enum {
     DB_MOST_STATEMENTS = 256,
+    DB_PART_SIZE = 256 << 10,
     DB_UPGRADE_PATIENCE = 1000, /* how long an upgrade waits for others to close the database */
 };
 
@@ -21,6 +23,28 @@ struct db_rows {
         struct pg_statement *prepared;
     };
     int column;
+};
+
+/* A server's counterparts of the files in a folder, and its connection, which can be lost. */
+struct db_server {
+    void (*hold_token)(struct db *db, int64_t id,
+                       bool as_owner); /* only an owner's loss is fatal */
+    bool (*token_is_held)(struct db *db, int64_t id);
+    void (*insist_on_token)(struct db *db, int64_t id); /* fails unless this connection holds it */
+    bool (*token_was_left)(struct db *db, int64_t id);
+    int64_t (*next_dead_token)(struct db *db, int64_t after);
+    void (*drop_token)(struct db *db, int64_t id, bool own); /* and wakes those who watch */
+
+    /* A blob is stored in order, in parts of DB_PART_SIZE, by one who holds its token. */
+    void (*write_part)(struct db *db, int64_t blob, int64_t offset, struct span bytes);
+    bool (*read_blob)(struct db *db, int64_t blob, int64_t offset, char *to, size_t size);
+    int64_t (*measure_blob)(struct db *db, int64_t blob);
+    void (*remove_blob)(struct db *db, int64_t blob);
+
+    int (*lifeline)(struct db *db);
+    void (*probe)(struct db *db);
+    bool (*is_lost)(const struct db *db);
+    bool (*reconnect)(struct db *db);
 };
 
 /* Each fails through db_fail. No statement is started once the database has failed. */
@@ -45,6 +69,17 @@ struct db_driver {
     int64_t (*space_used)(struct db *db);
     bool (*shrink)(struct db *db); /* may be NULL, as may the next */
     void (*settle)(struct db *db);
+    const struct db_server *server; /* NULL if all is in the folder */
+};
+
+struct sqlite {
+    sqlite3 *connection;
+    bool in_memory;
+    int lock;     /* opened by the first write */
+    int listener; /* opened by db_watch */
+    int wal_frames;
+    bool wal_is_named; /* its name is known to be durable */
+    int64_t changes;   /* as counted when the transaction began */
 };
 
 struct db {
@@ -54,6 +89,8 @@ struct db {
     struct db_folder folder;
     struct sqlite sqlite;
     struct postgres *postgres; /* NULL unless a server holds it */
+    struct open_blob *blobs;
+    size_t blob_count;
     int64_t format;
     bool locked;
     bool failed;
@@ -72,3 +109,14 @@ void db_fail_fence(struct db *db);
 void postgres_open(struct db *db, const struct db_schema *schema, enum db_mode mode);
 void sqlite_open(struct db *db, const char *path, const struct db_schema *schema,
                  enum db_mode mode);
+
+/* Makes a token's file with a new id. It is held until the descriptor is closed. */
+int token_create(const struct db_folder *folder, int64_t *id, struct error *error);
+void token_remove(const struct db_folder *folder, int64_t id, int *fd);
+
+bool blob_is_being_written(const struct db *db, int64_t id);
+bool blob_remove_file(struct db *db, int64_t id, struct error *error);
+void blobs_release(struct db *db);
+
+/* In memory, to stand for a box of either kind that has not been made. */
+void sqlite_open_empty(struct db *db, const struct db_schema *schema);

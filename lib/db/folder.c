@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/limit.h"
 #include "base/memory.h"
-#include "base/random.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,9 +13,6 @@
 #include <sys/file.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
-
-/* A token's holder locks both bytes. Its heir locks only the second, so as not to seem alive. */
-enum { HOLDER_BYTE, HEIR_BYTE };
 
 static const char *const own_files[] = {"journal.db", "journal.db-wal", "journal.db-shm", "lock"};
 
@@ -182,65 +178,4 @@ bool folder_owns_file(const struct db_folder *folder, const char *path)
         if (fstatat(folder->fd, own_files[i], &ours, 0) == 0 && ours.st_ino == theirs.st_ino)
             return true;
     return false;
-}
-
-int token_create(const struct db_folder *folder, int64_t *id, struct error *error)
-{
-    for (;;) {
-        struct stat status;
-        *id = random_id();
-        int fd = folder_create_file(folder, folder_name("run", *id).text, O_EXCL);
-        bool held = fd >= 0 && disk_lock_byte(fd, HOLDER_BYTE) && disk_lock_byte(fd, HEIR_BYTE) &&
-                    fstat(fd, &status) == 0;
-        if (held && status.st_nlink > 0)
-            return fd;
-        /* Otherwise an heir took it for dead before it was locked, and has removed it or will. */
-        file_close(&fd);
-        if (!held && errno != EAGAIN) {
-            error_fill_system(error, "%s/run", folder->path);
-            return -1;
-        }
-    }
-}
-
-bool token_is_held(const struct db_folder *folder, int64_t id)
-{
-    int fd = openat(folder->fd, folder_name("run", id).text, O_RDONLY | O_CLOEXEC);
-    bool held = fd < 0 ? errno != ENOENT : disk_byte_is_locked(fd, HOLDER_BYTE);
-
-    file_close(&fd);
-    return held;
-}
-
-int token_inherit(const struct db_folder *folder, int64_t id)
-{
-    int fd = openat(folder->fd, folder_name("run", id).text, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-
-    if (fd >= 0 && !disk_lock_byte(fd, HEIR_BYTE))
-        file_close(&fd);
-    return fd;
-}
-
-void token_remove(const struct db_folder *folder, int64_t id, int *fd)
-{
-    unlinkat(folder->fd, folder_name("run", id).text, 0);
-    file_close(fd);
-}
-
-int64_t *token_list(const struct db_folder *folder, size_t *count)
-{
-    DIR *directory = file_list(folder->fd, "run");
-    int64_t *ids = NULL;
-
-    *count = 0;
-    if (!directory)
-        return NULL;
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        char *end;
-        int64_t id = strtoll(entry->d_name, &end, 16);
-        if (id > 0 && !*end)
-            *APPEND(ids, *count) = id;
-    }
-    closedir(directory);
-    return ids;
 }

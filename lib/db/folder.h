@@ -44,14 +44,3 @@ bool folder_create_directory(const struct db_folder *folder, const char *name);
 bool folder_check_trust(const struct db_folder *folder, struct error *error);
 bool folder_check_room(const struct db_folder *folder, int64_t size, struct error *error);
 bool folder_owns_file(const struct db_folder *folder, const char *path);
-
-/* Makes a token with a new id. It is held until the descriptor is closed. */
-int token_create(const struct db_folder *folder, int64_t *id, struct error *error);
-bool token_is_held(const struct db_folder *folder, int64_t id);
-
-/* Opens a token that nobody holds, as the only one to clear up after it; or gives -1. */
-int token_inherit(const struct db_folder *folder, int64_t id);
-void token_remove(const struct db_folder *folder, int64_t id, int *fd);
-
-/* The ids of all tokens. The caller frees them. */
-int64_t *token_list(const struct db_folder *folder, size_t *count);

@@ -1,11 +1,10 @@
-/* With a box on a server, a blob is drafted in a file on this host, and blob_sync sends it. */
+/* Which blobs the box keeps, and the removal of those that it no longer needs. */
 #include "base/memory.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
+#include "journal/loose.h"
 #include "journal/name.h"
 #include "journal/owner.h"
-
-#include <stdlib.h>
 
 static struct span key_of(const struct folder_name *name)
 {
@@ -15,42 +14,26 @@ static struct span key_of(const struct folder_name *name)
 int64_t blob_create(struct journal *journal, struct error *error)
 {
     owners_sweep(journal, NULL);
-    int64_t blob = blobs_create(&journal->blobs, error);
-    if (blob && db_is_shared(journal->db))
-        server_hold_token(journal->db, blob, false);
-    return blob;
+    return db_blob_create(journal->db, error);
 }
 
 bool blob_write(struct journal *journal, int64_t blob, int64_t offset, struct span bytes,
                 struct error *error)
 {
     return journal_check_room(journal, (int64_t)bytes.size, error) &&
-           blobs_write(&journal->blobs, blob, offset, bytes, error);
+           db_blob_write(journal->db, blob, offset, bytes, error);
 }
 
 bool blob_sync(struct journal *journal, int64_t blob, int64_t size, struct error *error)
 {
-    if (!db_is_shared(journal->db))
-        return blobs_sync(&journal->blobs, blob, size, error);
-    char *part = memory_new(SERVER_PART_SIZE);
-    bool ok = true;
-
-    for (int64_t offset = 0; ok && offset < size; offset += SERVER_PART_SIZE) {
-        size_t length = (size_t)MIN(size - offset, SERVER_PART_SIZE);
-        if ((ok = blobs_read(&journal->blobs, blob, offset, part, length, error)))
-            server_write_part(journal->db, blob, offset, (struct span){part, length});
-        ok = ok && journal_check(journal, error);
-    }
-    free(part);
-    return ok;
+    return db_blob_sync(journal->db, blob, size, error);
 }
 
 void blob_keep(struct journal *journal, int64_t blob, int64_t first)
 {
     struct folder_name name = folder_name("", blob);
 
-    if (db_is_shared(journal->db) && blobs_is_draft(&journal->blobs, blob))
-        server_insist_on_token(journal->db, blob);
+    db_blob_insist(journal->db, blob);
     name_put(journal, &(struct name){.space = NAME_BLOB, .key = key_of(&name), .ref = first});
 }
 
@@ -84,22 +67,14 @@ bool blob_remove_unless_kept(struct journal *journal, int64_t blob)
     /* A commit that failed may yet turn out to have happened. */
     if (!journal_check(journal, &error))
         return false;
-    if (!kept && db_is_shared(journal->db))
-        server_remove_blob(journal->db, blob);
-    else if (!kept && !blobs_remove(&journal->blobs, blob, &error))
-        journal_fail(journal, &error);
-    return db_is_shared(journal->db) || journal_check(journal, &error);
+    if (!kept)
+        db_blob_remove(journal->db, blob);
+    return journal_check(journal, &error);
 }
 
 void blob_discard(struct journal *journal, int64_t blob)
 {
-    bool settled = blob_remove_unless_kept(journal, blob), shared = db_is_shared(journal->db);
-
-    if (shared && settled)
-        server_drop_token(journal->db, blob, true);
-    if (shared)
-        blobs_remove(&journal->blobs, blob, &(struct error){0});
-    blobs_finish(&journal->blobs, blob, settled || shared);
+    db_blob_finish(journal->db, blob, blob_remove_unless_kept(journal, blob));
 }
 
 static bool read_blob(const struct body *body, int64_t from, char *to, size_t size,
@@ -107,15 +82,107 @@ static bool read_blob(const struct body *body, int64_t from, char *to, size_t si
 {
     struct journal *journal = body->store;
 
-    if (!db_is_shared(journal->db) || blobs_is_draft(&journal->blobs, body->blob))
-        return blobs_read(&journal->blobs, body->blob, body->offset + from, to, size, error);
-    bool whole = server_read_blob(journal->db, body->blob, body->offset + from, to, size);
-    return journal_check(journal, error) &&
-           (whole || error_set(error, STATUS_IO, "box %s: parts of a body are missing",
-                               journal_box(journal)));
+    return db_blob_read(journal->db, body->blob, body->offset + from, to, size, error);
 }
 
 struct body blob_body(struct journal *journal, int64_t blob, int64_t offset, int64_t size)
 {
     return (struct body){size, NULL, read_blob, journal, blob, offset};
+}
+
+enum { MOST_AT_ONCE = 64, NO_CHUNK = 0 };
+
+static struct name blob_entry(int64_t blob, int64_t owner)
+{
+    return (struct name){NAME_UPKEEP, SPAN("loose"), blob, .seq = owner};
+}
+
+static struct name hold_entry(int64_t owner)
+{
+    return (struct name){NAME_UPKEEP, SPAN("hold"), .ref = owner};
+}
+
+/* It stays kept, or else whoever cleared up after its maker would remove it too soon. */
+void loose_add(struct journal *journal, int64_t blob, int64_t owner)
+{
+    struct name entry = blob_entry(blob, owner);
+
+    blob_keep(journal, blob, NO_CHUNK);
+    name_put(journal, &entry);
+}
+
+void loose_adopt(struct journal *journal, int64_t blob, int64_t first)
+{
+    struct name entry = blob_entry(blob, owner_id(journal));
+
+    name_delete(journal, &entry);
+    blob_give_up(journal, blob, NO_CHUNK);
+    blob_keep(journal, blob, first);
+}
+
+static bool change_hold(struct journal *journal,
+                        void (*change)(struct journal *, const struct name *), struct error *error)
+{
+    struct name entry = hold_entry(owner_id(journal));
+
+    journal_begin(journal);
+    change(journal, &entry);
+    return journal_commit(journal, error);
+}
+
+bool loose_hold(struct journal *journal, struct error *error)
+{
+    return owner_enrol(journal, error) && change_hold(journal, name_put, error);
+}
+
+bool loose_unhold(struct journal *journal, struct error *error)
+{
+    return change_hold(journal, name_delete, error);
+}
+
+static bool is_held(struct journal *journal, struct arena *arena)
+{
+    for (struct name hold = hold_entry(0); name_next(journal, &hold, arena);) {
+        if (owner_lives(journal, hold.ref))
+            return true;
+        name_delete(journal, &hold);
+    }
+    return false;
+}
+
+/* A copy that begins after this has committed does not see the chunks that named these blobs. */
+static size_t choose(struct journal *journal, struct name *chosen, struct arena *arena)
+{
+    struct name entry = blob_entry(0, 0);
+    struct error error;
+    size_t count = 0;
+
+    journal_begin(journal);
+    for (bool held = is_held(journal, arena);
+         !held && count < MOST_AT_ONCE && name_next(journal, &entry, arena);) {
+        if (entry.seq && owner_lives(journal, entry.seq))
+            continue;
+        blob_give_up(journal, entry.ref, NO_CHUNK);
+        chosen[count++] = entry;
+    }
+    return journal_commit(journal, &error) ? count : 0;
+}
+
+bool loose_remove_some(struct journal *journal)
+{
+    struct name chosen[MOST_AT_ONCE], first = blob_entry(0, 0);
+    struct arena arena = {0};
+    struct error error;
+    size_t count = name_next(journal, &first, &arena) ? choose(journal, chosen, &arena) : 0;
+
+    arena_release(&arena);
+    if (count == 0)
+        return false;
+    /* Outside the lock, since removing a large one is slow; and before the box forgets them. */
+    for (size_t i = 0; i < count; i++)
+        blob_discard(journal, chosen[i].ref);
+    journal_begin(journal);
+    for (size_t i = 0; i < count; i++)
+        name_delete(journal, &chosen[i]);
+    return journal_commit(journal, &error);
 }

@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "base/pack.h"
-#include "db/space.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
 #include "journal/loose.h"
@@ -176,7 +175,7 @@ bool dump_write(struct journal *journal, const struct dump_target *target)
 
 int64_t dump_size(struct journal *journal)
 {
-    return space_used(journal->db);
+    return db_size(journal->db);
 }
 
 bool dump_box_is_empty(struct journal *journal)

@@ -1,9 +1,7 @@
 /* What the journal's own files share. */
 #pragma once
 
-#include "db/blob.h"
 #include "db/db.h"
-#include "db/server.h"
 #include "journal/work.h"
 
 /*
@@ -59,12 +57,12 @@ void count_queue(struct journal *journal, int64_t queue, int sign);
 struct journal {
     struct db *db;
     const struct db_folder *folder;
-    struct blobs blobs;
     struct counts counts;
     struct kept_chunks *kept; /* by lookup.c */
     int64_t time;
     int64_t log_seq;
-    int64_t owner; /* 0 until owner_id is first called */
+    int64_t owner;      /* 0 until owner_id is first called */
+    int64_t lost_owner; /* what this process was, until its connection ended */
     int token;
     bool *slots; /* which places in the token hold an attempt */
     size_t slot_count;

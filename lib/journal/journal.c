@@ -11,8 +11,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { SOONEST_DIAL = 50, LATEST_DIAL = 2000 };
-
 static const char *const sqlite[] = {SQLITE_JOURNAL}, *const postgres[] = {POSTGRES_JOURNAL};
 static const struct db_schema schema = {BOX_FORMAT, sqlite, postgres, migrate_box};
 
@@ -57,7 +55,7 @@ struct journal *journal_open(const char *box, enum journal_access access, struct
         return NULL;
     struct journal *journal = memory_new(sizeof *journal);
     journal->db = db;
-    journal->folder = journal->blobs.folder = db_folder(db);
+    journal->folder = db_folder(db);
     journal->time = clock_now();
     journal->token = -1;
     /* An upgrade that was killed may have left its commit in doubt. */
@@ -74,7 +72,6 @@ void journal_close(struct journal *journal)
     owner_resign(journal);
     count_end(journal, false);
     lookup_forget(journal);
-    blobs_release(&journal->blobs);
     db_close(journal->db);
     free(journal);
 }
@@ -191,41 +188,28 @@ int journal_watch(struct journal *journal, struct error *error)
 
 int journal_lifeline(struct journal *journal)
 {
-    return db_is_shared(journal->db) ? server_lifeline(journal->db) : -1;
+    return db_lifeline(journal->db);
 }
 
 bool journal_probe(struct journal *journal, struct error *error)
 {
-    if (db_is_shared(journal->db))
-        server_probe(journal->db);
+    db_probe(journal->db);
     return journal_check(journal, error);
 }
 
-bool journal_reconnect(struct journal *journal, int64_t deadline, struct error *error)
+bool journal_resign_if_lost(struct journal *journal)
 {
-    struct events events = {0};
-    struct error cause = {.status = STATUS_LATER};
-    bool connected = false;
-
-    if (!db_is_shared(journal->db) || !server_is_lost(journal->db))
+    if (!db_is_lost(journal->db))
         return false;
-    int64_t old_owner = journal->owner;
+    journal->lost_owner = journal->owner;
     owner_resign(journal);
-    error_notice("%s; reconnecting", error->text);
-    for (int64_t delay = SOONEST_DIAL; !connected && cause.status == STATUS_LATER;
-         delay = MIN(2 * delay, LATEST_DIAL)) {
-        events_wait(&events, MIN(delay, deadline - clock_steady()));
-        if (signals_stop().number || clock_steady() >= deadline)
-            break;
-        connected = server_reconnect(journal->db, &cause);
-    }
-    /* It was not killed, so its work is not to be charged. */
-    if (connected && old_owner)
-        server_drop_token(journal->db, old_owner, false);
-    if (cause.status != STATUS_LATER)
-        *error = cause;
-    events_release(&events);
-    return connected;
+    return true;
+}
+
+/* The old owner was not killed, so its token goes, and its work is not charged. */
+bool journal_try_reconnect(struct journal *journal, struct error *error)
+{
+    return db_reconnect(journal->db, journal->lost_owner, error);
 }
 
 #define SAME(name) ((int)FORMAT_##name == (int)BODY_##name)
@@ -277,4 +261,27 @@ bool stored_options(struct journal *journal, struct span packed, int end)
                journal_box(journal));
     journal_fail(journal, &error);
     return false;
+}
+
+bool journal_reconnect(struct journal *journal, int64_t deadline, struct error *error)
+{
+    enum { SOONEST = 50, LATEST = 2000 };
+    struct events events = {0};
+    struct error cause = {.status = STATUS_LATER};
+    bool connected = false;
+
+    if (!journal_resign_if_lost(journal))
+        return false;
+    error_notice("%s; reconnecting", error->text);
+    for (int64_t delay = SOONEST; !connected && cause.status == STATUS_LATER;
+         delay = MIN(2 * delay, LATEST)) {
+        events_wait(&events, MIN(delay, deadline - clock_steady()));
+        if (signals_stop().number || clock_steady() >= deadline)
+            break;
+        connected = journal_try_reconnect(journal, &cause);
+    }
+    if (cause.status != STATUS_LATER)
+        *error = cause;
+    events_release(&events);
+    return connected;
 }

@@ -39,8 +39,7 @@ static inline int64_t ref_message(int64_t ref)
     return ref & REF_LAST_MESSAGE;
 }
 
-/* Unless it is made, a missing box reads as an empty one. Unless upgraded, an older one is refused.
- */
+/* A missing box that is not made reads as an empty one. An older one is upgraded or refused. */
 enum journal_access {
     JOURNAL_EXISTING, /* for looking */
     JOURNAL_CHANGE,   /* an older box in a directory is upgraded */
@@ -119,9 +118,17 @@ int journal_watch(struct journal *journal, struct error *error);
 int journal_lifeline(struct journal *journal);
 bool journal_probe(struct journal *journal, struct error *error);
 
+/* Whether the journal failed by losing its connection. If so, this gives up what it owned. */
+bool journal_resign_if_lost(struct journal *journal);
+
+/* After that: tries once for a new connection. It fails with STATUS_LATER if there is hope. */
+bool journal_try_reconnect(struct journal *journal, struct error *error);
+
 /*
- * If the journal failed by losing its connection, gives up what it owned and waits for a new one.
- * False, with *error changed only for a new cause, if it failed otherwise or that is hopeless.
- * It gives up at `deadline`, by clock_steady, or at a signal to stop.
+ * Appends a line for each fault in the database's files, or in what the tables promise each other,
+ * up to a hundred of each kind. Others may write meanwhile. If the box cannot be read, it fails.
  */
+void journal_verify(struct journal *journal, struct buffer *faults);
+
+/* Both of those, until `deadline` by clock_steady, or a signal to stop. */
 bool journal_reconnect(struct journal *journal, int64_t deadline, struct error *error);

@@ -8,7 +8,6 @@
 #include "journal/work.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -18,21 +17,8 @@ bool owner_enrol(struct journal *journal, struct error *error)
 {
     if (journal->token >= 0)
         return true;
-    journal->token = token_create(journal->folder, &journal->owner, error);
-    if (journal->token < 0 || !db_is_shared(journal->db))
-        return journal->token >= 0;
-    server_hold_token(journal->db, journal->owner, true);
-    return journal_check(journal, error);
-}
-
-static bool has_token_here(struct journal *journal, int64_t owner)
-{
-    return faccessat(journal->folder->fd, folder_name("run", owner).text, F_OK, 0) == 0;
-}
-
-static bool is_elsewhere(struct journal *journal, int64_t owner)
-{
-    return db_is_shared(journal->db) && !has_token_here(journal, owner);
+    journal->token = db_token_create(journal->db, &journal->owner, error);
+    return journal->token >= 0 && journal_check(journal, error);
 }
 
 int64_t owner_id(const struct journal *journal)
@@ -42,8 +28,7 @@ int64_t owner_id(const struct journal *journal)
 
 bool owner_lives(struct journal *journal, int64_t owner)
 {
-    return owner == journal->owner || token_is_held(journal->folder, owner) ||
-           (is_elsewhere(journal, owner) && server_token_is_held(journal->db, owner));
+    return owner == journal->owner || db_token_is_held(journal->db, owner);
 }
 
 void owner_resign(struct journal *journal)
@@ -52,10 +37,8 @@ void owner_resign(struct journal *journal)
 
     for (size_t i = 0; i < journal->slot_count; i++)
         idle &= !journal->slots[i];
-    if (journal->token >= 0 && idle && db_is_shared(journal->db))
-        server_drop_token(journal->db, journal->owner, true);
     if (journal->token >= 0 && idle)
-        token_remove(journal->folder, journal->owner, &journal->token);
+        db_token_remove(journal->db, journal->owner, &journal->token);
     file_close(&journal->token);
     free(journal->slots);
     journal->slots = NULL;
@@ -80,8 +63,7 @@ static bool write_slot(int token, int64_t index, const struct recorded_attempt *
 
 bool owner_was_killed(struct journal *journal, int64_t owner)
 {
-    return is_elsewhere(journal, owner) ? server_token_was_left(journal->db, owner)
-                                        : has_token_here(journal, owner);
+    return db_token_was_left(journal->db, owner);
 }
 
 bool owner_next_attempt(struct journal *journal, int64_t owner, int64_t *slot,
@@ -113,71 +95,36 @@ uint64_t owner_realm(void)
     return realm;
 }
 
-static void remove_staged(struct journal *journal, int64_t owner)
-{
-    struct buffer pattern = {0};
-    glob_t found;
+struct heir {
+    struct journal *journal;
+    orphans_check *have_ended;
+};
 
-    for (const char *letter = journal_scratch(journal); *letter; letter++)
-        buffer_printf(&pattern, "\\%c", *letter);
-    buffer_printf(&pattern, "/%s.*", folder_name("run", owner).text);
-    if (glob(buffer_text(&pattern), GLOB_NOSORT, NULL, &found) == 0)
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            file_remove_directory(AT_FDCWD, found.gl_pathv[i]);
-    globfree(&found);
-    buffer_release(&pattern);
+static bool runs_work(void *context, int64_t owner)
+{
+    struct journal *journal = ((struct heir *)context)->journal;
+
+    return owner == journal->owner || work_next_owner(journal, 0, owner - 1) == owner;
 }
 
-static bool runs_work(struct journal *journal, int64_t owner)
+static bool commands_have_ended(void *context, int64_t owner, bool kill_first)
 {
-    return work_next_owner(journal, 0, owner - 1) == owner;
+    const struct heir *heir = context;
+
+    return heir->have_ended ? heir->have_ended(heir->journal, owner, kill_first)
+                            : !owner_next_attempt(heir->journal, owner, &(int64_t){0},
+                                                  &(struct recorded_attempt){0});
 }
 
-/* Only the server's token shows that no commit is on its way: a killed process's still may be. */
-static void sweep_server(struct journal *journal)
+static bool remove_blob(void *context, int64_t blob)
 {
-    for (int64_t id = 0; (id = server_next_dead_token(journal->db, id));)
-        if (id != journal->owner && !blobs_is_draft(&journal->blobs, id) &&
-            !runs_work(journal, id) && blob_remove_unless_kept(journal, id))
-            server_drop_token(journal->db, id, false);
-}
-
-static bool recorded_none(struct journal *journal, int64_t owner, bool kill_first)
-{
-    (void)kill_first;
-    return !owner_next_attempt(journal, owner, &(int64_t){0}, &(struct recorded_attempt){0});
-}
-
-/* On a shared box another host has taken over its work, and could not stop its commands. */
-static bool clear_up_after(struct journal *journal, int64_t id, orphans_check *have_ended)
-{
-    if (!db_is_shared(journal->db))
-        return have_ended(journal, id, false) && blob_remove_unless_kept(journal, id);
-    if (!journal_check(journal, &(struct error){0}))
-        return false;
-    blobs_remove(&journal->blobs, id, &(struct error){0});
-    return have_ended(journal, id, true);
+    return blob_remove_unless_kept(((struct heir *)context)->journal, blob);
 }
 
 void owners_sweep(struct journal *journal, orphans_check *have_ended)
 {
-    size_t count;
-    int64_t *ids = token_list(journal->folder, &count);
-
-    for (size_t i = 0; i < count; i++) {
-        int token = token_inherit(journal->folder, ids[i]);
-        if (token >= 0)
-            db_settle(journal->db);
-        if (token >= 0 && !runs_work(journal, ids[i]) &&
-            clear_up_after(journal, ids[i], have_ended ? have_ended : recorded_none)) {
-            remove_staged(journal, ids[i]);
-            token_remove(journal->folder, ids[i], &token);
-        }
-        file_close(&token);
-    }
-    free(ids);
-    if (db_is_shared(journal->db))
-        sweep_server(journal);
+    db_tokens_clear(journal->db, &(struct db_heir){runs_work, commands_have_ended, remove_blob,
+                                                   &(struct heir){journal, have_ended}});
 }
 
 void attempt_open(struct journal *journal, struct attempt_slot *attempt)

@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "base/pack.h"
-#include "db/space.h"
 #include "journal/internal.h"
 #include "journal/loose.h"
 #include "journal/name.h"
@@ -139,7 +138,7 @@ static void take_turn(struct sweeper *sweeper, struct journal *journal, struct r
 
 bool sweep_give_back(struct journal *journal)
 {
-    return loose_remove_some(journal) || space_give_back(journal->db);
+    return loose_remove_some(journal) || db_shrink(journal->db);
 }
 
 void sweep_tend(struct sweeper *sweeper, struct journal *journal)

@@ -1,5 +1,3 @@
-#include "journal/verify.h"
-
 #include "base/memory.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
@@ -8,7 +6,6 @@
 #include "journal/name.h"
 #include "journal/queue.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 enum { MOST_OF_A_KIND = 100 };
@@ -38,7 +35,7 @@ enum { MOST_OF_A_KIND = 100 };
     ") AND c.first + c.n >= " id " + " n
 
 /* Each query gives the refs that break its rule. */
-static const struct rule {
+static const struct box_rule {
     const char *fault;
     const char *sql;
 } rules[] = {
@@ -99,7 +96,7 @@ static const struct rule {
      "WHERE NOT EXISTS (" IS_INSTANCE("u.ref") ")" LIMIT},
 };
 
-static void check_rule(struct journal *journal, const struct rule *rule, struct buffer *faults)
+static void check_rule(struct journal *journal, const struct box_rule *rule, struct buffer *faults)
 {
     int64_t refs[MOST_OF_A_KIND];
     size_t count = 0;
@@ -123,8 +120,6 @@ static void check_rule(struct journal *journal, const struct rule *rule, struct 
 static const char *check_bodies(struct journal *journal, const struct chunk *chunk,
                                 struct arena *arena)
 {
-    struct folder_name name = folder_name("blobs", chunk->blob);
-    struct stat status;
     int64_t size = chunk_bodies(journal, chunk).size;
 
     if (chunk_is_purged(chunk))
@@ -134,15 +129,7 @@ static const char *check_bodies(struct journal *journal, const struct chunk *chu
                                 INTEGER(chunk->first))) < size
                    ? "the bodies of its run are cut short"
                    : NULL;
-    if (db_is_shared(journal->db))
-        return server_measure_blob(journal->db, chunk->blob) < chunk->place + size
-                   ? "parts of the blob that holds its body are missing"
-                   : NULL;
-    if (fstatat(journal->folder->fd, name.text, &status, 0) != 0)
-        return arena_printf(arena, "%s, which holds its body: %s", name.text, strerror(errno));
-    return status.st_size < chunk->place + size
-               ? arena_printf(arena, "%s, which holds its body, is cut short", name.text)
-               : NULL;
+    return db_blob_check(journal->db, chunk->blob, chunk->place + size, arena);
 }
 
 static void check_chunks(struct journal *journal, struct buffer *faults)
@@ -166,7 +153,7 @@ static void check_chunks(struct journal *journal, struct buffer *faults)
     arena_release(&arena);
 }
 
-void verify_box(struct journal *journal, struct buffer *faults)
+void journal_verify(struct journal *journal, struct buffer *faults)
 {
     db_verify(journal->db, faults);
     for (size_t i = 0; i < COUNT_OF(rules); i++)

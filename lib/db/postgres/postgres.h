@@ -100,3 +100,5 @@ void postgres_rollback(struct db *db);
 
 int server_watch(struct db *db, struct error *error);
 bool server_check_trust(struct db *db, struct error *error);
+
+extern const struct db_server postgres_server;

@@ -1,5 +1,5 @@
 /* A SQLite box: making it, opening it, and its transactions. */
-#include "db/sqlite/wal.h"
+#include "db/sqlite/sqlite.h"
 
 #include "base/disk.h"
 #include "base/file.h"

@@ -1,25 +1,42 @@
-/* The SQLite side of the seam. Only db/driver.h includes this. */
+/*
+ * What the files of the SQLite side share: above all the write lock, and the care of the WAL.
+ *
+ * SQLite up to 3.51.2 can lose acknowledged commits if one restarts the WAL while another process
+ * begins a checkpoint. So every write and every checkpoint happens under one flock, and SQLite is
+ * never left to checkpoint by itself, neither after a commit nor on closing.
+ *
+ * A commit that is written but not synced, because its process was killed or the sync failed, is
+ * left in doubt: the next process to open the box alone takes it from the WAL, though a power cut
+ * would still lose it; and those that have the box open do not see it, though it may appear once
+ * they have gone. So the lock file is a byte longer during a commit, and whoever finds it so
+ * settles the matter before anything is done on the strength of what the box says.
+ */
 #pragma once
 
-#include "db/db.h"
+#include "db/driver.h"
 
-#include <sqlite3.h>
+/* The name of the VFS to open the journal with. Then call wal_adopt, before anything is read. */
+const char *wal_vfs(void);
+void wal_adopt(struct db *db);
 
-struct sqlite {
-    sqlite3 *connection;
-    bool in_memory;
-    int lock;     /* opened by the first write */
-    int listener; /* opened by db_watch */
-    int wal_frames;
-    bool wal_is_named; /* its name is known to be durable */
-    int64_t changes;   /* as counted when the transaction began */
-};
+bool wal_lock(struct db *db);
+void wal_unlock(struct db *db);
+
+/* Under the lock, before each transaction: makes what is in the WAL safe to build on. */
+void wal_prepare(struct db *db);
+
+/* db_settle. */
+void wal_settle(struct db *db);
+
+/* Under the lock: around each commit that writes. */
+void wal_begin_commit(struct db *db);
+void wal_end_commit(struct db *db);
+
+/* Before closing: the last writer to go leaves the WAL short, since the next must read it all. */
+void wal_leave(struct db *db);
 
 /* Under the write lock: migrates the journal, unless another process was first. */
 void sqlite_upgrade(struct db *db, const struct db_schema *schema);
-
-/* In memory, to stand for a box of either kind that has not been made. */
-void sqlite_open_empty(struct db *db, const struct db_schema *schema);
 
 /* Whether a call went well. If not, the database has failed, with SQLite's reason. */
 bool sqlite_accept(struct db *db, int code);

@@ -1,5 +1,5 @@
 /* SQLite's statements, and their rows. */
-#include "db/driver.h"
+#include "db/sqlite/sqlite.h"
 
 #include <errno.h>
 

@@ -1,9 +1,8 @@
 /* What a SQLite box needs around its migration: to have no other user, and a copy of the journal.
  */
-#include "db/sqlite/wal.h"
+#include "db/sqlite/sqlite.h"
 
 #include "base/file.h"
-#include "db/space.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -64,7 +63,7 @@ static void keep_copy(struct db *db)
 
     snprintf(name, sizeof name, "journal.format-%d.db", (int)db->format);
     int fd = folder_create_file(&db->folder, draft, O_TRUNC);
-    if (fd >= 0 && !folder_check_room(&db->folder, space_used(db), &error))
+    if (fd >= 0 && !folder_check_room(&db->folder, db_size(db), &error))
         db_fail(db, &error);
     else if (fd < 0 || (copy_pages(db, draft) &&
                         (fsync(fd) != 0 || renameat(at, draft, at, name) != 0 || fsync(at) != 0)))

@@ -1,4 +1,4 @@
-#include "db/sqlite/wal.h"
+#include "db/sqlite/sqlite.h"
 
 #include "base/disk.h"
 #include "base/file.h"

@@ -1,8 +1,8 @@
-#include "db/server.h"
+/* What only a server needs: its tokens and blobs, notifications, and trust. */
+#include "db/postgres/postgres.h"
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "db/postgres/postgres.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -18,7 +18,7 @@ static void skip_sync(struct db *db)
         pipeline_send(db, "SELECT set_config('synchronous_commit', 'off', true)", NO_ARGUMENTS);
 }
 
-void server_hold_token(struct db *db, int64_t id, bool as_owner)
+static void hold_token(struct db *db, int64_t id, bool as_owner)
 {
     skip_sync(db);
     db_done(db_query(db,
@@ -28,12 +28,12 @@ void server_hold_token(struct db *db, int64_t id, bool as_owner)
     db->postgres->owns |= as_owner;
 }
 
-bool server_token_is_held(struct db *db, int64_t id)
+static bool token_is_held(struct db *db, int64_t id)
 {
     return !db_only(db_query(db, "SELECT " IS_FREE("?1"), INTEGER(id)));
 }
 
-void server_insist_on_token(struct db *db, int64_t id)
+static void insist_on_token(struct db *db, int64_t id)
 {
     if (!db_only(db_query(db,
                           "SELECT 1 FROM pg_locks WHERE pid = pg_backend_pid() AND "
@@ -43,20 +43,20 @@ void server_insist_on_token(struct db *db, int64_t id)
         postgres_fail(db, STATUS_LATER, "the connection was lost while a large body was stored");
 }
 
-bool server_token_was_left(struct db *db, int64_t id)
+static bool token_was_left(struct db *db, int64_t id)
 {
     return db_only(db_query(
         db, "SELECT 1 FROM token WHERE id = ?1 AND era = pg_postmaster_start_time()", INTEGER(id)));
 }
 
-int64_t server_next_dead_token(struct db *db, int64_t after)
+static int64_t next_dead_token(struct db *db, int64_t after)
 {
     return db_only(
         db_query(db, "SELECT id FROM token WHERE id > ?1 AND " IS_FREE("id") " ORDER BY id LIMIT 1",
                  INTEGER(after)));
 }
 
-void server_drop_token(struct db *db, int64_t id, bool own)
+static void drop_token(struct db *db, int64_t id, bool own)
 {
     skip_sync(db);
     /* Not left to the connection's end, which the next process could be too quick for. */
@@ -65,23 +65,23 @@ void server_drop_token(struct db *db, int64_t id, bool own)
     db_done(db_query(db, "DELETE FROM token WHERE id = ?1", INTEGER(id)));
 }
 
-void server_write_part(struct db *db, int64_t blob, int64_t offset, struct span bytes)
+static void write_part(struct db *db, int64_t blob, int64_t offset, struct span bytes)
 {
     skip_sync(db);
     db_done(db_query(db,
                      "INSERT INTO part VALUES (?1, ?2, ?3) ON CONFLICT (blob, seq) "
                      "DO UPDATE SET data = excluded.data",
-                     INTEGER(blob), INTEGER(offset / SERVER_PART_SIZE), BYTES(bytes)));
+                     INTEGER(blob), INTEGER(offset / DB_PART_SIZE), BYTES(bytes)));
 }
 
-bool server_read_blob(struct db *db, int64_t blob, int64_t offset, char *to, size_t size)
+static bool read_blob(struct db *db, int64_t blob, int64_t offset, char *to, size_t size)
 {
     for (size_t done = 0; done < size;) {
         int64_t at = offset + (int64_t)done;
         struct db_rows *row = db_query(
             db, "SELECT substr(data, ?3::int + 1, ?4::int) FROM part WHERE blob = ?1 AND seq = ?2",
-            INTEGER(blob), INTEGER(at / SERVER_PART_SIZE), INTEGER(at % SERVER_PART_SIZE),
-            INTEGER((int64_t)MIN(size - done, (size_t)SERVER_PART_SIZE)));
+            INTEGER(blob), INTEGER(at / DB_PART_SIZE), INTEGER(at % DB_PART_SIZE),
+            INTEGER((int64_t)MIN(size - done, (size_t)DB_PART_SIZE)));
         struct span bytes = row ? db_span(row) : (struct span){0};
         if (bytes.size > 0)
             memcpy(to + done, bytes.data, bytes.size);
@@ -93,13 +93,13 @@ bool server_read_blob(struct db *db, int64_t blob, int64_t offset, char *to, siz
     return true;
 }
 
-int64_t server_measure_blob(struct db *db, int64_t blob)
+static int64_t measure_blob(struct db *db, int64_t blob)
 {
     return db_only(
         db_query(db, "SELECT sum(length(data)) FROM part WHERE blob = ?1", INTEGER(blob)));
 }
 
-void server_remove_blob(struct db *db, int64_t blob)
+static void remove_blob(struct db *db, int64_t blob)
 {
     db_done(db_query(db, "DELETE FROM part WHERE blob = ?1", INTEGER(blob)));
 }
@@ -127,26 +127,15 @@ int server_watch(struct db *db, struct error *error)
     return db_check(db, error) ? postgres->bell : -1;
 }
 
-int server_lifeline(struct db *db)
+static int lifeline(struct db *db)
 {
     observe(db, &db->postgres->lifeline, pq.socket(db->postgres->connection), EPOLLRDHUP);
     return db->postgres->lifeline;
 }
 
-void server_probe(struct db *db)
-{
-    pipeline_sync(db);
-}
-
-bool server_is_lost(const struct db *db)
+static bool is_lost(const struct db *db)
 {
     return !db->postgres->connection;
-}
-
-bool server_reconnect(struct db *db, struct error *error)
-{
-    postgres_reconnect(db);
-    return db_check(db, error);
 }
 
 /* Any role that can log in and can, as itself or as one that it may become, change a table. */
@@ -173,3 +162,18 @@ bool server_check_trust(struct db *db, struct error *error)
     db_done(row);
     return false;
 }
+
+const struct db_server postgres_server = {.hold_token = hold_token,
+                                          .token_is_held = token_is_held,
+                                          .insist_on_token = insist_on_token,
+                                          .token_was_left = token_was_left,
+                                          .next_dead_token = next_dead_token,
+                                          .drop_token = drop_token,
+                                          .write_part = write_part,
+                                          .read_blob = read_blob,
+                                          .measure_blob = measure_blob,
+                                          .remove_blob = remove_blob,
+                                          .lifeline = lifeline,
+                                          .is_lost = is_lost,
+                                          .probe = pipeline_sync,
+                                          .reconnect = postgres_reconnect};
