@@ -37,7 +37,7 @@ static struct tool tool = {
                 "      --after 'DELETE FROM outbox WHERE id = :id' --key-from .id\n"
                 "tail -f app.log | mbox-put -q -t log --split lines\n"
                 "mbox-sub raw | jq -c '.body.vat = 19' | mbox-put --envelopes -t order\n",
-    .groups = {{intake_option_rows, &options}, {commit_option_rows, &commit}},
+    .groups = {{commit_option_rows, &commit}},
 };
 
 static void check_options(struct recipe *recipe)
@@ -99,6 +99,7 @@ int main(int argc, char **argv)
     struct recipe recipe;
     struct error error;
 
+    intake_add_options(&options, tool.groups);
     source_add_options(&source, tool.groups);
     tool_start(&tool, argc, argv);
     check_options(&recipe);

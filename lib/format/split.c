@@ -1,14 +1,74 @@
 #include "format/split.h"
 
+#include <inttypes.h>
+
 #include "base/memory.h"
 #include "format/names.h"
 
-extern const struct splitter lines_splitter, json_splitter, csv_splitter, table_splitter,
-    xml_splitter;
-
-static bool check_auto_xml(const char *how, struct error *error)
+bool record_blame(int64_t line, struct error *error)
 {
-    return xml_splitter.check(how, error);
+    return line > 0 && error_context(error, "line %" PRId64, line);
+}
+
+bool record_is_not_text(struct error *error)
+{
+    return error_set(error, STATUS_MALFORMED,
+                     "not UTF-8 text; --encoding NAME converts it, as in --encoding windows-1252");
+}
+
+/* A pipe cannot be read twice, so the start of the line that its damage is in is kept as well. */
+static bool keep_started_line(struct splitting *splitting, const struct lines *lines,
+                              struct error *error)
+{
+    struct record record = {.bytes = stream_rest(lines->stream),
+                            .line = lines->number + !lines->unfinished};
+    struct error cause = *error;
+
+    if (splitting->live && error->status == STATUS_MALFORMED && record.bytes.size > 0 &&
+        !splitting->refuse(splitting, &record, &cause))
+        *error = cause;
+    return false;
+}
+
+static bool split_lines(struct splitting *splitting, struct stream *stream, struct error *error)
+{
+    struct lines *lines = &splitting->lines;
+    struct record record = {0};
+
+    (void)stream;
+    while (lines_next(lines, error)) {
+        if (lines->ended)
+            return true;
+        record.bytes = lines->part;
+        record.line = lines->number;
+        if (lines->unfinished ? !splitting->write(splitting, lines->part, lines->number, error)
+                              : (lines->continued || lines->part.size > 0) &&
+                                    !splitting->add(splitting, &record, error))
+            return false;
+    }
+    return keep_started_line(splitting, lines, error);
+}
+
+static void read_again(const struct splitting *splitting, struct split_options *options)
+{
+    (void)splitting;
+    options->how = "lines";
+}
+
+static const struct splitter lines_splitter = {"lines", .streams = true, .split = split_lines,
+                                               .read_again = read_again};
+
+extern const struct option_row csv_option_rows[];
+extern const struct splitter json_splitter, csv_splitter, table_splitter, xml_splitter;
+
+static bool check_auto_xml(const struct split_options *options, struct error *error)
+{
+    return xml_splitter.check(options, error) && csv_splitter.check(options, error);
+}
+
+static bool check_auto(const struct split_options *options, struct error *error)
+{
+    return csv_splitter.check(options, error);
 }
 
 /* Those with no `split` pick one of the others for each file. */
@@ -18,39 +78,70 @@ static const struct splitter *const splitters[] = {
     &csv_splitter,
     &table_splitter,
     &xml_splitter,
-    &(const struct splitter){"auto", .reads_csv = true},
-    &(const struct splitter){"auto,xml:NAME", .reads_csv = true, .check = check_auto_xml},
+    &(const struct splitter){"auto", .options = csv_option_rows, .check = check_auto},
+    &(const struct splitter){"auto,xml:NAME", .options = csv_option_rows, .check = check_auto_xml},
 };
 
-const struct splitter *splitter_named(const char *how, struct error *error)
+void split_add_options(struct split_options *options, struct option_group *groups)
+{
+    for (size_t i = 0; i < COUNT_OF(splitters); i++) {
+        struct option_group *group = groups;
+        while (group->rows && group->rows != splitters[i]->options)
+            group++;
+        if (splitters[i]->options)
+            *group = (struct option_group){splitters[i]->options, options};
+    }
+}
+
+/* Fails with `text`, and the names of the splitters that have these options, or of all. */
+static bool list_ways(const char *text, const struct option_row *options, struct error *error)
 {
     struct buffer names = {0};
 
     for (size_t i = 0; i < COUNT_OF(splitters); i++)
-        if (strncmp(how, splitters[i]->name, strcspn(splitters[i]->name, ":") + 1) == 0)
-            return !splitters[i]->check || splitters[i]->check(how, error) ? splitters[i] : NULL;
-    for (size_t i = 0; i < COUNT_OF(splitters); i++)
-        buffer_printf(&names, "%s%s", i > 0 ? ", " : "", splitters[i]->name);
-    error_fill(error, STATUS_USAGE, "--split %s: the ways are %s", how, buffer_text(&names));
+        if (!options || splitters[i]->options == options)
+            buffer_printf(&names, "%s%s", names.size > 0 ? ", " : "", splitters[i]->name);
+    error_fill(error, STATUS_USAGE, "%s %s", text, buffer_text(&names));
     buffer_release(&names);
-    return NULL;
+    return false;
 }
 
-static const struct splitter *choose_splitter(const struct reading *reading)
+bool split_compile(struct split_options *options, const struct splitter **splitter,
+                   struct error *error)
 {
-    const struct splitter *given = reading->recipe->splitter;
+    const char *how = options->how;
+
+    *splitter = NULL;
+    for (size_t i = 0; how && !*splitter && i < COUNT_OF(splitters); i++)
+        if (strncmp(how, splitters[i]->name, strcspn(splitters[i]->name, ":") + 1) == 0)
+            *splitter = splitters[i];
+    if (how && !*splitter)
+        return list_ways("the ways are", NULL, error) || error_context(error, "--split %s", how);
+    for (size_t i = 0; i < COUNT_OF(splitters); i++) {
+        const struct option_row *rows = splitters[i]->options;
+        const struct option_row *given =
+            rows ? options_given((struct option_group){rows, options}) : NULL;
+        if (given && !(*splitter && (*splitter)->options == rows))
+            return list_ways("needs one of --split", rows, error) ||
+                   error_context(error, "--%s", given->name);
+    }
+    return !*splitter || !(*splitter)->check || (*splitter)->check(options, error);
+}
+
+const struct splitter *split_choose(const struct splitter *given, const char *file_name)
+{
 
     if (!given || given->split)
         return given;
     /* One that takes an argument can be picked only if it was given one. */
     for (size_t i = 0; i < COUNT_OF(splitters); i++)
-        if (names_have_extension(reading_file_name(reading), splitters[i]->extensions) &&
-            (!splitters[i]->check || strstr(given->name, splitters[i]->name)))
+        if (names_have_extension(file_name, splitters[i]->extensions) &&
+            (!strchr(splitters[i]->name, ':') || strstr(given->name, splitters[i]->name)))
             return splitters[i];
     return NULL;
 }
 
-static bool read_whole(struct reading *reading, struct stream *stream, struct error *error)
+static bool read_whole(struct splitting *splitting, struct stream *stream, struct error *error)
 {
     for (;;) {
         if (!stream_want(stream, STREAM_BLOCK, error))
@@ -58,20 +149,20 @@ static bool read_whole(struct reading *reading, struct stream *stream, struct er
         struct span part = stream_rest(stream);
         stream_take(stream, part.size);
         if (stream->ended)
-            return record_add(reading, &(struct record){.bytes = part}, error);
-        if (!record_write(reading, part, 0, error))
+            return splitting->add(splitting, &(struct record){.bytes = part}, error);
+        if (!splitting->write(splitting, part, 0, error))
             return false;
     }
 }
 
-bool split(struct reading *reading, struct stream *stream, struct error *error)
+bool split(struct splitting *splitting, struct stream *stream, struct error *error)
 {
-    reading->splitter = choose_splitter(reading);
-    if (!reading->splitter)
-        return read_whole(reading, stream, error);
-    if (!reading->lines.stream && !reading->splitter->reads_mark &&
+
+    if (!splitting->splitter)
+        return read_whole(splitting, stream, error);
+    if (!splitting->lines.stream && !splitting->splitter->reads_mark &&
         !stream_skip_mark(stream, error))
         return false;
-    reading->lines.stream = stream;
-    return reading->splitter->split(reading, stream, error);
+    splitting->lines.stream = stream;
+    return splitting->splitter->split(splitting, stream, error);
 }

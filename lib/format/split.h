@@ -1,24 +1,76 @@
-/* Splitters cut a stream into records. A new one is a file of its own, and a row in split.c. */
+/*
+ * Splitters cut a stream into records. A new one is a file of its own, with its options if it has
+ * any, and a row in split.c. They fail as a stream does: STATUS_MALFORMED is damage to the input.
+ * Errors start with the line, if there is one, and name no file.
+ */
 #pragma once
 
-#include "intake/record.h"
+#include "base/options.h"
+#include "format/stream.h"
+#include "value/message.h"
+
+struct split_options {
+    const char *how; /* the argument of --split, or NULL */
+    struct csv_options {
+        const char *separator;
+        int64_t header_line;
+        bool decimal_comma;
+    } csv;
+};
+
+/* What a splitter cuts, or all of an input that is not split. */
+struct record {
+    struct span bytes; /* all of it, or what follows its record_write parts */
+    int64_t line;
+    bool is_json, is_xml; /* the splitter has made sure of that */
+    bool is_csv;          /* then these two are kept in its place if it is refused: */
+    struct span header, rows;
+    const struct message *envelope; /* the message that it came as, or NULL */
+};
+
+/* One file or member that is being split. Its caller sets the members down to `refuse`. */
+struct splitting {
+    const struct split_options *options;
+    const struct splitter *splitter; /* NULL: the stream is one record */
+    const char *file_name;           /* less its folders, or NULL */
+    const char *scratch;             /* a directory */
+    bool live;                       /* it comes down a pipe, and cannot be read twice */
+    bool all_rows_are_data;          /* the user decides, so no row is refused as a total */
+    /* Takes a part of a record that is too long for memory, and starts on this line. */
+    bool (*write)(struct splitting *splitting, struct span part, int64_t line, struct error *error);
+    bool (*add)(struct splitting *splitting, const struct record *record, struct error *error);
+    /* Adds a record that is bad, for the reason that is in *error. */
+    bool (*refuse)(struct splitting *splitting, const struct record *record, struct error *error);
+
+    struct lines lines; /* of a splitter that streams, which goes on from here after a pause */
+    char separator[2];  /* what the CSV splitter has found */
+};
 
 struct splitter {
     const char *name;       /* WORD, or WORD:ARGUMENT for one that takes an argument */
     const char *extensions; /* by which --split auto picks it, with a space between them */
-    bool streams;           /* from a pipe, its records are committed as they arrive */
-    bool reads_csv;         /* --separator and the like apply to it */
-    bool reads_mark;        /* else a byte order mark is skipped for it */
-    bool (*split)(struct reading *reading, struct stream *stream, struct error *error);
-    /* Sets the options with which a refused record is read again. */
-    void (*read_again)(const struct reading *reading, const struct record *record,
-                       struct intake_options *options);
-    /* For one that takes an argument: fails if this --split cannot work. */
-    bool (*check)(const char *how, struct error *error);
+    const struct option_row *options; /* its own, which fill a `struct split_options`; or NULL */
+    bool streams;                     /* from a pipe, its records are committed as they arrive */
+    bool reads_mark;                  /* else a byte order mark is skipped for it */
+    const char *record_format; /* what a refused record must be when it is read again, or NULL */
+    /* Optional. Fails with STATUS_USAGE if its argument or its options cannot work. */
+    bool (*check)(const struct split_options *options, struct error *error);
+    bool (*split)(struct splitting *splitting, struct stream *stream, struct error *error);
+    /* Optional. Sets how a refused record is split when it is read again; else it is not. */
+    void (*read_again)(const struct splitting *splitting, struct split_options *options);
 };
 
-/* The splitter of --split HOW. Fails with STATUS_USAGE. */
-const struct splitter *splitter_named(const char *how, struct error *error);
+/* Appends the option tables of all splitters to `groups`, which ends in a zeroed one. */
+void split_add_options(struct split_options *options, struct option_group *groups);
+/* Checks the options, and gives their splitter, which is NULL without --split. */
+bool split_compile(struct split_options *options, const struct splitter **splitter,
+                   struct error *error);
+/* The splitter for a file: the one that was given, unless that picks others by their names. */
+const struct splitter *split_choose(const struct splitter *given, const char *file_name);
+bool split(struct splitting *splitting, struct stream *stream, struct error *error);
 
-/* Reads the file or member at hand, with the recipe's splitter or else as one record. */
-bool split(struct reading *reading, struct stream *stream, struct error *error);
+/* Puts the line, unless it is 0, in front of an error. Returns false. */
+bool record_blame(int64_t line, struct error *error);
+
+/* Fails as damage, since a splitter needs text. */
+bool record_is_not_text(struct error *error);

@@ -1,7 +1,6 @@
-#include "intake/content.h"
-
 #include "base/limit.h"
 #include "expr/xml.h"
+#include "intake/reading.h"
 #include "value/json.h"
 
 static bool check_requirements(struct reading *reading, const struct message *message,

@@ -1,19 +1,19 @@
 #include "intake/input.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "base/file.h"
 #include "base/limit.h"
 #include "base/memory.h"
 #include "format/decode.h"
 #include "format/split.h"
-#include "intake/stages.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <poll.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include "intake/reading.h"
+#include "value/json.h"
 
 int input_open(struct journal *journal, const char *path, const char *name, int flags,
                struct error *error)
@@ -54,11 +54,11 @@ static bool add_counts(struct reading *reading, bool damaged, struct error *erro
         return true;
     body->size = 0;
     buffer_add(body, origin.size > 0 ? (struct span){origin.data, origin.size - 1} : SPAN("{"));
-    buffer_printf(
-        body,
-        "%s\"members\":%" PRId64 ",\"records\":%" PRId64 ",\"refused\":%" PRId64 ",\"damaged\":%s}",
-        origin.size > 0 ? "," : "", reading->members, reading->published + reading->refused,
-        reading->refused, damaged ? "true" : "false");
+    json_member_number(body, "members", reading->members);
+    json_member_number(body, "records", reading->published + reading->refused);
+    json_member_number(body, "refused", reading->refused);
+    json_member_raw(body, "damaged", span_of(damaged ? "true" : "false"));
+    buffer_add_byte(body, '}');
     draft.optional = true;
     draft.message.type = SPAN("sagabox.input");
     draft.message.key = (struct span){0};
@@ -119,7 +119,7 @@ struct live_input *live_input_open(struct intake *intake, const struct input *in
     live->read = live->file.stream.more;
     live->file.stream.more = read_or_pause;
     reading_init(&live->reading, intake, input);
-    live->reading.live = true;
+    live->reading.splitting.live = true;
     return live;
 }
 
@@ -133,7 +133,7 @@ bool live_input_read(struct live_input *live, bool *paused, struct error *error)
     live->paused = false;
     bool ok = (!encoding || live->decoder.converter ||
                decoder_open(&live->decoder, stream, encoding, error)) &&
-              split(reading, encoding ? &live->decoder.stream : stream, error) &&
+              split(&reading->splitting, encoding ? &live->decoder.stream : stream, error) &&
               add_counts(reading, false, error);
     *paused = live->paused;
     if (ok || live->paused)
@@ -235,5 +235,33 @@ bool input_read(struct intake *intake, const struct input *input, struct error *
     reading_init(&reading, intake, input);
     bool ok = read_whole(&reading, error);
     reading_release(&reading);
+    return ok;
+}
+
+bool intake_again(struct journal *journal, struct parcel *parcel, const struct message *refused,
+                  struct span packed, const struct body *body, bool trusted, struct error *error)
+{
+    struct arena arena = {0};
+    struct rereading rereading;
+    struct recipe recipe;
+    struct supervisor supervisor = {.journal = journal};
+    struct intake intake = {journal,
+                            &recipe,
+                            &supervisor,
+
+                            .parcel = parcel,
+                            .cause = refused->cause,
+                            .hops = refused->hops};
+
+    rereading_unpack(&rereading, packed, &arena);
+    rereading.options.strict |= rereading.record;
+    struct input input = {rereading.path,    .fd = -1,     .consumed = true,
+                          .size = -1,        .body = body, .rereading = &rereading,
+                          .refused = refused};
+    bool ok = (trusted || !rereading.options.through || journal_check_trust(journal, error)) &&
+              recipe_compile(&recipe, &rereading.options, &arena, error) &&
+              input_read(&intake, &input, error);
+    supervisor_release(&supervisor);
+    arena_release(&arena);
     return ok;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "intake/intake.h"
+#include "publish/parcel.h"
 
 struct input {
     const char *path;   /* what messages and properties call it; NULL for stdin */
@@ -44,3 +45,17 @@ struct live_input *live_input_open(struct intake *intake, const struct input *in
 bool live_input_read(struct live_input *live, bool *paused, struct error *error);
 /* NULL is allowed. */
 void live_input_close(struct live_input *live);
+
+/* Reading again what intake refused, for poison-check's --resume and --replace. */
+
+/*
+ * Reads `body`, the refused message's own or a corrected one, into a parcel as mbox-put would have.
+ * `packed` is the `state` of its work. A record keeps its properties and its place in its file. A
+ * whole input may now give bad records, which are added as refusals of their own.
+ *
+ * On failure the parcel is as it was. STATUS_MALFORMED means that it was refused again, and
+ * STATUS_ATTENTION that it is past a limit; the error says why. Unless `trusted`, a --through
+ * command runs only if journal_check_trust allows it.
+ */
+bool intake_again(struct journal *journal, struct parcel *parcel, const struct message *refused,
+                  struct span packed, const struct body *body, bool trusted, struct error *error);

@@ -1,19 +1,20 @@
 #include "intake/reading.h"
 
+#include <stdlib.h>
+
 #include "base/file.h"
 #include "base/memory.h"
 #include "format/names.h"
 #include "format/split.h"
-#include "intake/relay.h"
 #include "value/json.h"
-
-#include <stdlib.h>
 
 void reading_init(struct reading *reading, struct intake *intake, const struct input *input)
 {
     const struct intake_options *options = &intake->recipe->options;
 
     *reading = (struct reading){
+        .splitting = {&options->split, .scratch = journal_scratch(intake->journal),
+                      .write = record_write, .add = record_add, .refuse = record_refuse},
         .intake = intake,
         .recipe = intake->recipe,
         .input = input,
@@ -29,6 +30,8 @@ void reading_init(struct reading *reading, struct intake *intake, const struct i
         .draft.delay = MAX(options->delay, 0),
         .sniffer = memory_resize(NULL, sizeof *reading->sniffer),
     };
+    reading->splitting.all_rows_are_data =
+        options->requires.count > 0 || reading_is_one_record(reading);
     reading_begin_member(reading, input->rereading ? input->rereading->member : NULL);
     reading_begin_input(reading);
 }
@@ -52,7 +55,7 @@ bool reading_has_input(const struct reading *reading)
 
     if (reading->input->refused)
         return reading->input->refused->input != 0;
-    return reading->input->path || options->split || options->unpack;
+    return reading->input->path || options->split.how || options->unpack;
 }
 
 bool reading_is_one_record(const struct reading *reading)
@@ -82,7 +85,10 @@ void reading_begin_member(struct reading *reading, const char *member)
     free(reading->member);
     reading->member = member ? span_copy(span_of(member)) : NULL;
     reading->records = 0;
-    reading->lines = (struct lines){0};
+    reading->splitting.lines = (struct lines){0};
+    reading->splitting.file_name = reading_file_name(reading);
+    reading->splitting.splitter =
+        split_choose(reading->recipe->splitter, reading->splitting.file_name);
     props->size = 0;
     add_prop(props, "file", reading_file_name(reading));
     add_prop(props, "path", member ? member : path);
@@ -127,17 +133,24 @@ void reading_pack(const struct reading *reading, const struct record *record, st
     struct rereading again = {reading->recipe->options, reading->input->path,
                               .record = record != NULL};
     struct intake_options *options = &again.options;
+    const struct splitter *splitter = reading->splitting.splitter;
     struct arena arena = {0};
 
     if (record) {
         /* What is kept of a record has been through these stages. */
         again.member = reading->member;
-        options->unpack = options->envelopes = options->decimal_comma = false;
+        options->unpack = false;
         options->members = (struct words){0};
-        options->through = options->encoding = options->split = options->separator = NULL;
-        options->header_line = UNSET;
-        if (reading->splitter)
-            reading->splitter->read_again(reading, record, options);
+        options->through = options->encoding = NULL;
+        options->split = (struct split_options){.csv.header_line = UNSET};
+        /* What is kept of a sound envelope is its message, and of a malformed one its line. */
+        options->envelopes &= !record->envelope;
+        if (!options->format)
+            options->format = record->envelope ? format_name(record->envelope->format)
+                              : splitter       ? splitter->record_format
+                                               : NULL;
+        if (splitter && splitter->read_again)
+            splitter->read_again(&reading->splitting, &options->split);
     } else if (options->through) {
         const struct rereading *before = reading->input->rereading;
         again.directory = before ? before->directory : file_absolute(NULL, "", &arena);

@@ -7,19 +7,18 @@
 #pragma once
 
 #include "base/progress.h"
-#include "format/lines.h"
+#include "format/split.h"
 #include "format/stream.h"
 #include "intake/input.h"
 #include "value/format.h"
 
-struct record;
-
 struct reading {
+    struct splitting splitting; /* of the file or member at hand */
     struct intake *intake;
     const struct recipe *recipe;
     const struct input *input;
     struct parcel *parcel;
-    bool live;        /* it comes down a pipe, and is committed as it arrives */
+
     int64_t input_id; /* its `input`, if an earlier commit began it */
     struct relay *relay;
     struct progress progress;
@@ -27,13 +26,11 @@ struct reading {
     int64_t published, refused, members;
 
     /* The file or member at hand. */
-    char *member;                    /* NULL outside an archive */
-    const struct splitter *splitter; /* NULL: it is one message */
-    char separator[2];               /* what the CSV splitter has found */
-    struct draft draft;              /* what its messages have in common */
+    char *member; /* NULL outside an archive */
+
+    struct draft draft; /* what its messages have in common */
     struct buffer props;
     int64_t records;
-    struct lines lines; /* of a splitter that streams, which goes on from here after a pause */
 
     /* The record at hand. */
     struct arena arena;
@@ -70,3 +67,59 @@ bool reading_commit(struct reading *reading, struct error *error);
 
 /* Packs what it takes to read again a record, or with NULL all of the input. */
 void reading_pack(const struct reading *reading, const struct record *record, struct buffer *to);
+
+/* The stages that an input goes through, in order: unpack, through, encoding, split. */
+
+/*
+ * Reads all of an input. `fd` is a regular file with the same bytes as the stream, for the stages
+ * that hand it to a program; where the recipe has none of those, it may be -1.
+ */
+bool stages_read(struct reading *reading, struct stream *stream, int fd, struct error *error);
+
+/* Copies the rest of a stream to a file with no name, and gives that at its start; or -1. */
+int stages_keep(struct reading *reading, struct stream *stream, struct error *error);
+
+/* What a message takes from its own content, or from the message that it was before. */
+
+/*
+ * Applies --xsd, --require, --promote, --type-from, --key-from and --map, in order. Results last
+ * until the next call. On failure the message is as it was, and STATUS_MALFORMED means it is bad.
+ */
+bool content_evaluate(struct reading *reading, struct message *message, struct error *error);
+
+/* Takes an envelope's type, format, properties, cause and hops, where no option overrides them. */
+void content_from_envelope(struct reading *reading, const struct message *envelope,
+                           struct message *message);
+
+/* Gives a record that is read again the place that it had in its file. */
+void content_from_refused(const struct reading *reading, struct message *message);
+
+/*
+ * The last stages of intake. A record is what a splitter cuts, or all of an input that is not
+ * split. It is checked and mapped, and then added to the parcel: as a message, or to be suspended.
+ * These functions fail as reading.h says, and a bad record is no failure unless --strict.
+ */
+
+/* These three are a `struct splitting`'s, whose reading they add to. */
+bool record_write(struct splitting *splitting, struct span part, int64_t line, struct error *error);
+bool record_add(struct splitting *splitting, const struct record *record, struct error *error);
+bool record_refuse(struct splitting *splitting, const struct record *record, struct error *error);
+/* Adds the rest of a stream, which is a damaged input, for the reason that is in *reason. */
+bool record_refuse_input(struct reading *reading, struct stream *stream, const struct error *reason,
+                         struct error *error);
+
+/* Forgets the record_write parts. The parcel must be rolled back if it has some. */
+void record_forget(struct reading *reading);
+
+/*
+ * --envelopes. Those with a receipt wait in a relay, and are committed in batches of their own:
+ * should a receipt no longer hold by then, the batch is built again without its envelope.
+ */
+
+extern const struct splitter relay_splitter;
+
+/* Publishes the envelopes that wait, if any, and settles their receipts in the same commit. */
+bool relay_commit(struct reading *reading, struct error *error);
+
+/* NULL is allowed. */
+void relay_free(struct relay *relay);

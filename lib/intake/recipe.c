@@ -2,9 +2,87 @@
 
 #include "expr/xml.h"
 #include "format/decode.h"
-#include "intake/relay.h"
+#include "intake/reading.h"
+#include "journal/format.h"
 #include "value/json.h"
 #include "value/utf8.h"
+
+#define FIELD(name) offsetof(struct intake_options, name)
+
+static const struct option_row intake_option_rows[] = {
+    {"type", 't', OPTION_TEXT, FIELD(type), "TYPE", "the messages' type (default: message)",
+     READING_TYPE},
+    {"prop", 'p', OPTION_LIST, FIELD(props), "NAME=VALUE", "give them a property", READING_PROP},
+    {"key", 'k', OPTION_TEXT, FIELD(key), "KEY", "drop a repeat of this key", READING_KEY},
+    {"format", 0, OPTION_TEXT, FIELD(format), "FORMAT", "insist on json, xml, text or binary",
+     READING_FORMAT},
+    {"port", 0, OPTION_TEXT, FIELD(port), "PORT", "address this port alone", READING_PORT},
+    {"delay", 0, OPTION_DURATION, FIELD(delay), "D", "not due until then", READING_DELAY},
+    {"unpack", 0, OPTION_FLAG, FIELD(unpack), NULL, "read archives and compressed files",
+     READING_UNPACK},
+    {"member", 0, OPTION_LIST, FIELD(members), "GLOB", "take only these members", READING_MEMBER},
+    {"through", 0, OPTION_TEXT, FIELD(through), "CMD", "pass each input through a shell command",
+     READING_THROUGH},
+    {"encoding", 0, OPTION_TEXT, FIELD(encoding), "NAME", "convert from this encoding to UTF-8",
+     READING_ENCODING},
+    {"split", 0, OPTION_TEXT, FIELD(split.how), "HOW",
+     "lines json csv table xml:NAME auto[,xml:NAME]", READING_SPLIT},
+    {"envelopes", 0, OPTION_FLAG, FIELD(envelopes), NULL, "read envelopes, and settle receipts",
+     READING_ENVELOPES},
+    {"xsd", 0, OPTION_TEXT, FIELD(xsd), "FILE", "suspend a message unless it fits this schema",
+     READING_XSD},
+    {"require", 0, OPTION_LIST, FIELD(requires), "EXPR", "suspend a message unless this is true",
+     READING_REQUIRE},
+    {"promote", 0, OPTION_LIST, FIELD(promotes), "NAME=EXPR", "take a property from the content",
+     READING_PROMOTE},
+    {"type-from", 0, OPTION_TEXT, FIELD(type_from), "EXPR", "take the type from the content",
+     READING_TYPE_FROM},
+    {"key-from", 0, OPTION_TEXT, FIELD(key_from), "EXPR", "take the key from the content",
+     READING_KEY_FROM},
+    {"map", 0, OPTION_TEXT, FIELD(map), "EXPR", "store this value instead", READING_MAP},
+    {"strict", 0, OPTION_FLAG, FIELD(strict), NULL, "one bad record suspends the whole input",
+     READING_STRICT},
+    {0},
+};
+
+#define ORIGIN(name) offsetof(struct rereading, name)
+
+/* No command line has these rows. They are only packed along with the options. */
+static const struct option_row origin_rows[] = {
+    {"origin-path", 0, OPTION_TEXT, ORIGIN(path), NULL, NULL, READING_ORIGIN_PATH},
+    {"origin-member", 0, OPTION_TEXT, ORIGIN(member), NULL, NULL, READING_ORIGIN_MEMBER},
+    {"origin-directory", 0, OPTION_TEXT, ORIGIN(directory), NULL, NULL, READING_ORIGIN_DIRECTORY},
+    {"origin-record", 0, OPTION_FLAG, ORIGIN(record), NULL, NULL, READING_ORIGIN_RECORD},
+    {0},
+};
+
+enum { MOST_GROUPS = 8 };
+
+void intake_add_options(struct intake_options *options, struct option_group *groups)
+{
+    while (groups->rows)
+        groups++;
+    *groups = (struct option_group){intake_option_rows, options};
+    split_add_options(&options->split, groups);
+}
+
+void rereading_pack(struct rereading *rereading, struct buffer *to)
+{
+    struct option_group groups[MOST_GROUPS] = {{origin_rows, rereading}};
+
+    intake_add_options(&rereading->options, groups);
+    options_pack(groups, to);
+}
+
+bool rereading_unpack(struct rereading *rereading, struct span packed, struct arena *arena)
+{
+    struct option_group groups[MOST_GROUPS] = {{origin_rows, rereading}};
+
+    intake_add_options(&rereading->options, groups);
+    for (const struct option_group *group = groups; group->rows; group++)
+        options_clear(*group);
+    return options_unpack(groups, packed, NULL, arena);
+}
 
 enum { LONGEST_NAME = 1000 };
 
@@ -33,12 +111,12 @@ static bool exclude(bool both, const char *why, struct error *error)
 
 static bool check_combinations(const struct intake_options *options, struct error *error)
 {
-    return exclude(options->key && (options->split || options->envelopes),
+    return exclude(options->key && (options->split.how || options->envelopes),
                    "-k would give every record one key; use --key-from", error) &&
            exclude(options->key && options->key_from, "-k and --key-from exclude each other",
                    error) &&
            exclude(options->key && !options->key[0], "-k: a key cannot be empty", error) &&
-           exclude(options->envelopes && options->split,
+           exclude(options->envelopes && options->split.how,
                    "--envelopes and --split exclude each other", error) &&
            exclude(options->members.count > 0 && !options->unpack, "--member needs --unpack",
                    error);
@@ -79,20 +157,6 @@ static bool compile_props(struct recipe *recipe, struct arena *arena, struct err
     return ok;
 }
 
-static bool compile_separator(struct recipe *recipe, struct error *error)
-{
-    struct span given = span_of(recipe->options.separator);
-
-    if (span_is(given, "tab") || span_is(given, "\\t"))
-        given = SPAN("\t");
-    if (given.size != 1 || (unsigned char)given.data[0] > '~' ||
-        span_has(SPAN("\"\r\n"), given.data[0]))
-        return error_set(error, STATUS_USAGE,
-                         "--separator: needs 'tab', or one ASCII character that is not a quote");
-    recipe->separator = given.data[0];
-    return true;
-}
-
 static bool compile_reading(struct recipe *recipe, struct error *error)
 {
     const struct intake_options *options = &recipe->options;
@@ -101,16 +165,11 @@ static bool compile_reading(struct recipe *recipe, struct error *error)
     if (options->format && !format_named(span_of(options->format), &recipe->format))
         return error_set(error, STATUS_USAGE, "--format %s: there are json, xml, text and binary",
                          options->format);
+    if (!split_compile(&recipe->options.split, &recipe->splitter, error))
+        return false;
     if (options->envelopes)
         recipe->splitter = &relay_splitter;
-    if (options->split && !(recipe->splitter = splitter_named(options->split, error)))
-        return false;
-    bool for_csv = options->separator || options->header_line != UNSET || options->decimal_comma;
-    return exclude(for_csv && !(recipe->splitter && recipe->splitter->reads_csv),
-                   "--separator, --header-line and --decimal-comma need --split csv, table or auto",
-                   error) &&
-           (!options->separator || compile_separator(recipe, error)) &&
-           (!options->encoding || decoder_check_name(options->encoding, error));
+    return (!options->encoding || decoder_check_name(options->encoding, error));
 }
 
 /* A NULL source is an option that was not given. */

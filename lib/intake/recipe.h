@@ -1,8 +1,53 @@
 /* Intake options, checked and compiled. A recipe lives in an arena, and never changes. */
 #pragma once
 
+#include "base/options.h"
 #include "expr/expression.h"
-#include "intake/options.h"
+#include "format/split.h"
+
+/* The options that say how an input is read. They are stored with whatever is refused. */
+
+struct intake_options {
+    const char *type;
+    struct words props;
+    const char *key;
+    const char *format;
+    const char *port;
+    int64_t delay;
+
+    /* The stages, in order. */
+    bool unpack;
+    struct words members;
+    const char *through;
+    const char *encoding;
+    struct split_options split;
+    bool envelopes;
+    const char *xsd;
+    struct words requires;
+    struct words promotes;
+    const char *type_from;
+    const char *key_from;
+    const char *map;
+
+    bool strict;
+};
+
+/* Appends their tables to `groups`, which ends in a zeroed one. */
+void intake_add_options(struct intake_options *options, struct option_group *groups);
+
+/* What it takes to read a refused body again. */
+struct rereading {
+    struct intake_options options;
+    const char *path;      /* NULL for stdin */
+    const char *member;    /* NULL outside an archive */
+    const char *directory; /* where --through runs */
+    bool record;           /* the body is one record, and not all of an input */
+};
+
+void rereading_pack(struct rereading *rereading, struct buffer *to);
+
+/* False if an option is unknown, which the journal has ruled out for those that it has read. */
+bool rereading_unpack(struct rereading *rereading, struct span packed, struct arena *arena);
 
 struct promotion {
     struct span name;
@@ -13,8 +58,8 @@ struct recipe {
     struct intake_options options;
     struct span props;               /* those of -p, as a JSON object; or empty */
     const struct splitter *splitter; /* NULL: each input is one message */
-    char separator;                  /* 0: it is found */
-    bool insists;                    /* on `format` */
+
+    bool insists; /* on `format` */
     enum format format;
 
     bool evaluates; /* it has an expression or a schema */

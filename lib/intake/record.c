@@ -1,21 +1,8 @@
-#include "intake/record.h"
+#include <inttypes.h>
 
 #include "base/limit.h"
 #include "format/split.h"
-#include "intake/content.h"
-
-#include <inttypes.h>
-
-bool record_blame(int64_t line, struct error *error)
-{
-    return line > 0 && error_context(error, "line %" PRId64, line);
-}
-
-bool record_is_not_text(struct error *error)
-{
-    return error_set(error, STATUS_MALFORMED,
-                     "not UTF-8 text; --encoding NAME converts it, as in --encoding windows-1252");
-}
+#include "intake/reading.h"
 
 void record_forget(struct reading *reading)
 {
@@ -35,7 +22,7 @@ static void show_progress(struct reading *reading, int64_t bytes)
     const struct input *input = reading->input;
     struct progress *progress = &reading->progress;
 
-    if (reading->live || !progress_add(progress, bytes))
+    if (reading->splitting.live || !progress_add(progress, bytes))
         return;
     progress_show_file(progress, input->path ? input->path : "stdin", reading->gauge);
 }
@@ -43,7 +30,7 @@ static void show_progress(struct reading *reading, int64_t bytes)
 static bool write_part(struct reading *reading, struct span part, struct error *error)
 {
     /* Should this record fail, all that is not committed is rolled back with it. */
-    if (reading->written == 0 && reading->live && !reading_commit(reading, error))
+    if (reading->written == 0 && reading->splitting.live && !reading_commit(reading, error))
         return false;
     if (reading->written == 0)
         sniffer_init(reading->sniffer);
@@ -54,13 +41,14 @@ static bool write_part(struct reading *reading, struct span part, struct error *
            note_parcel(reading, parcel_write(reading->parcel, part, error));
 }
 
-bool record_write(struct reading *reading, struct span part, int64_t line, struct error *error)
+bool record_write(struct splitting *splitting, struct span part, int64_t line, struct error *error)
 {
+    struct reading *reading = (struct reading *)splitting;
     /* What the parcel has been given cannot be taken back for --map's result. */
     bool gather = reading->recipe->map != NULL;
     int64_t size = reading->written + (int64_t)(reading->gathered.size + part.size);
 
-    if ((gather || (reading->splitter && !reading->live)) &&
+    if ((gather || (reading->splitting.splitter && !reading->splitting.live)) &&
         !limit_check(LIMIT_PARSED, size, error))
         return record_blame(line, error);
     if (gather)
@@ -86,7 +74,7 @@ static bool assemble(struct reading *reading, const struct record *record, struc
         content_from_refused(reading, message);
     if (reading->written == 0 && reading->gathered.size == 0)
         return true;
-    if (!record_write(reading, record->bytes, record->line, error))
+    if (!record_write(&reading->splitting, record->bytes, record->line, error))
         return false;
     message->body = body_of(buffer_span(&reading->gathered));
     return reading->written == 0 ||
@@ -160,8 +148,9 @@ static bool refuse(struct reading *reading, const struct record *record, struct 
     return store_refused(reading, *draft, record, &reason, error);
 }
 
-bool record_refuse(struct reading *reading, const struct record *record, struct error *error)
+bool record_refuse(struct splitting *splitting, const struct record *record, struct error *error)
 {
+    struct reading *reading = (struct reading *)splitting;
     struct draft draft;
 
     if (!assemble(reading, record, &draft, error))
@@ -205,26 +194,29 @@ static bool find_format(struct reading *reading, const struct record *record,
     return true;
 }
 
-bool record_add(struct reading *reading, const struct record *record, struct error *error)
+bool record_add(struct splitting *splitting, const struct record *record, struct error *error)
 {
+    struct reading *reading = (struct reading *)splitting;
     const struct recipe *recipe = reading->recipe;
     struct draft draft;
     struct message *message = &draft.message;
 
     if (!assemble(reading, record, &draft, error))
         return false;
-    bool good = find_format(reading, record, message, error) &&
-                (!reading->splitter || limit_check(LIMIT_PARSED, message->body.size, error));
-    if (message->format == FORMAT_BINARY && reading->splitter && !record->envelope &&
+    bool good =
+        find_format(reading, record, message, error) &&
+        (!reading->splitting.splitter || limit_check(LIMIT_PARSED, message->body.size, error));
+    if (message->format == FORMAT_BINARY && reading->splitting.splitter && !record->envelope &&
         !(recipe->insists && recipe->format == FORMAT_BINARY)) {
         good = record_is_not_text(error);
-        if (!reading->live)
+        if (!reading->splitting.live)
             return record_blame(message->line, error);
     }
     if (good && (!recipe->evaluates || content_evaluate(reading, message, error)))
         return store(reading, &draft, error);
     /* A line from a pipe has nowhere to be left, so past a limit it is suspended too. */
-    if (error->status == STATUS_MALFORMED || (error->status == STATUS_ATTENTION && reading->live))
+    if (error->status == STATUS_MALFORMED ||
+        (error->status == STATUS_ATTENTION && reading->splitting.live))
         return refuse(reading, record, &draft, error);
     return record_blame(message->line, error);
 }

@@ -1,15 +1,14 @@
-#include "intake/relay.h"
+#include <stdlib.h>
 
 #include "base/limit.h"
 #include "base/memory.h"
-#include "format/lines.h"
 #include "format/split.h"
+#include "format/stream.h"
+#include "intake/reading.h"
 #include "journal/chunk.h"
 #include "publish/receipt.h"
 #include "value/envelope.h"
 #include "value/json.h"
-
-#include <stdlib.h>
 
 enum { MOST_WAITING = 4096, MOST_WAITING_BYTES = 4 << 20 };
 
@@ -48,7 +47,7 @@ static bool add_message(struct reading *reading, const struct message *message, 
                             .line = message->line,
                             .envelope = message};
 
-    return record_add(reading, &record, error);
+    return record_add(&reading->splitting, &record, error);
 }
 
 static bool build_batch(struct reading *reading, struct error *error)
@@ -179,7 +178,8 @@ static bool turn_down(struct reading *reading, struct span line, int64_t number,
 
     if (reading->input->consumed || reading->recipe->options.strict) {
         intake_raise(reading->intake, error->status);
-        return malformed ? record_refuse(reading, &(struct record){line, .line = number}, error)
+        return malformed ? record_refuse(&reading->splitting,
+                                         &(struct record){line, .line = number}, error)
                          : record_blame(number, error);
     }
     record_blame(number, error);
@@ -203,15 +203,16 @@ static bool take_envelope(struct reading *reading, struct span line, int64_t num
     /* Its delivery was either settled, with this envelope published, or else it comes back. */
     if (item.receipt.ref != 0 && reading->input->rereading)
         return true;
-    if (item.receipt.ref == 0 && !reading->live)
+    if (item.receipt.ref == 0 && !reading->splitting.live)
         return add_message(reading, &item.message, error);
     *APPEND(relay->items, relay->count) = item;
     return true;
 }
 
-static bool split_envelopes(struct reading *reading, struct stream *stream, struct error *error)
+static bool split_envelopes(struct splitting *splitting, struct stream *stream, struct error *error)
 {
-    struct lines *lines = &reading->lines;
+    struct reading *reading = (struct reading *)splitting;
+    struct lines *lines = &splitting->lines;
     size_t most = (size_t)limit_of(LIMIT_PARSED) + sizeof "\r\n";
 
     (void)stream;
@@ -235,14 +236,4 @@ static bool split_envelopes(struct reading *reading, struct stream *stream, stru
     return false;
 }
 
-/* What is kept of a sound envelope is its message, and of a malformed one its line. */
-static void read_again(const struct reading *reading, const struct record *record,
-                       struct intake_options *options)
-{
-    options->envelopes = !record->envelope;
-    if (record->envelope && !reading->recipe->insists)
-        options->format = format_name(record->envelope->format);
-}
-
-const struct splitter relay_splitter = {"envelopes", .streams = true, .split = split_envelopes,
-                                        .read_again = read_again};
+const struct splitter relay_splitter = {"envelopes", .streams = true, .split = split_envelopes};

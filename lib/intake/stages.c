@@ -1,4 +1,4 @@
-#include "intake/stages.h"
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/limit.h"
@@ -7,9 +7,8 @@
 #include "format/magic.h"
 #include "format/names.h"
 #include "format/split.h"
+#include "intake/reading.h"
 #include "intake/unpack.h"
-
-#include <unistd.h>
 
 enum { MOST_QUOTED = 400 }; /* of what a failed command has said */
 
@@ -46,9 +45,10 @@ static bool read_text(struct reading *reading, struct stream *stream, struct err
     struct decoder decoder;
 
     if (!encoding)
-        return split(reading, stream, error);
+        return split(&reading->splitting, stream, error);
     bool ok = decoder_open(&decoder, stream, encoding, error) &&
-              decoder_mend_declaration(&decoder, error) && split(reading, &decoder.stream, error);
+              decoder_mend_declaration(&decoder, error) &&
+              split(&reading->splitting, &decoder.stream, error);
     decoder_close(&decoder);
     return ok;
 }

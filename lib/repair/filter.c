@@ -10,7 +10,7 @@
 #include "expr/expression.h"
 #include "expr/xml.h"
 #include "format/envelopes.h"
-#include "intake/options.h"
+#include "intake/recipe.h"
 #include "journal/label.h"
 #include "loop/verdict.h"
 #include "process/command.h"

@@ -2,7 +2,7 @@
 #include "repair/mend.h"
 
 #include "base/random.h"
-#include "intake/again.h"
+#include "intake/input.h"
 #include "journal/label.h"
 #include "journal/log.h"
 #include "journal/mail.h"

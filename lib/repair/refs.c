@@ -6,7 +6,7 @@
 
 #include "base/limit.h"
 #include "base/memory.h"
-#include "format/lines.h"
+#include "format/stream.h"
 #include "journal/chunk.h"
 #include "journal/chunk_cache.h"
 #include "journal/label.h"

@@ -8,19 +8,19 @@
  * A run first finishes these steps for any names that are left, and only then asks for rows. So a
  * row whose key still has a name is one that is in the box, and any other row is a new one.
  */
-#include "client/database.h"
+#include <inttypes.h>
+#include <sha2.h>
+#include <unistd.h>
+
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/random.h"
-#include "format/lines.h"
+#include "client/database.h"
+#include "format/stream.h"
 #include "intake/input.h"
 #include "journal/name.h"
 #include "process/helper.h"
 #include "source/source.h"
-
-#include <inttypes.h>
-#include <sha2.h>
-#include <unistd.h>
 
 enum { BATCH_ROWS = 1024, BATCH_BYTES = 2 << 20 };
 

@@ -1,10 +1,8 @@
 /* libcsv is fed a line at a time, since it does not say where in its input a row ends. */
-#include "format/rows.h"
-
 #include "base/limit.h"
 #include "base/memory.h"
 #include "base/spill.h"
-#include "intake/record.h"
+#include "format/csv.h"
 
 enum { STRICT = CSV_STRICT | CSV_STRICT_FINI };
 
@@ -24,13 +22,13 @@ static void start_parser(struct csv_parser *parser, unsigned char separator)
     csv_set_blk_size(parser, STREAM_BLOCK / 2);
 }
 
-void rows_init(struct rows *rows, struct stream *stream, char separator)
+void rows_init(struct csv_rows *rows, struct stream *stream, char separator)
 {
-    *rows = (struct rows){.stream = stream, .next_line = 1};
+    *rows = (struct csv_rows){.stream = stream, .next_line = 1};
     start_parser(&rows->parser, (unsigned char)separator);
 }
 
-void rows_release(struct rows *rows)
+void rows_release(struct csv_rows *rows)
 {
     csv_free(&rows->parser);
     buffer_release(&rows->text);
@@ -46,7 +44,7 @@ struct span rows_trim(struct span field)
     return field;
 }
 
-struct span rows_field(const struct rows *rows, size_t index)
+struct span rows_field(const struct csv_rows *rows, size_t index)
 {
     const size_t *ends = (const size_t *)rows->ends.data;
 
@@ -55,7 +53,7 @@ struct span rows_field(const struct rows *rows, size_t index)
 
 static void end_field(void *bytes, size_t size, void *context)
 {
-    struct rows *rows = context;
+    struct csv_rows *rows = context;
     struct span field = {bytes, size};
 
     if (rows->spaced && rows->count > 0 && !rows->parser.quoted && span_starts(field, SPAN(" ")))
@@ -68,11 +66,11 @@ static void end_field(void *bytes, size_t size, void *context)
 static void end_row(int terminator, void *context)
 {
     (void)terminator;
-    ((struct rows *)context)->complete = true;
+    ((struct csv_rows *)context)->complete = true;
 }
 
 /* Finds the end of the line that goes on at *end in the stream's rest. LF, CRLF and CR end one. */
-static bool find_line_end(struct rows *rows, size_t *end, struct error *error)
+static bool find_line_end(struct csv_rows *rows, size_t *end, struct error *error)
 {
     struct stream *stream = rows->stream;
 
@@ -93,7 +91,7 @@ static bool find_line_end(struct rows *rows, size_t *end, struct error *error)
     }
 }
 
-bool rows_skip_to(struct rows *rows, int64_t line, struct error *error)
+bool rows_skip_to(struct csv_rows *rows, int64_t line, struct error *error)
 {
     for (size_t end = 1; end > 0 && rows->next_line < line; stream_take(rows->stream, end)) {
         end = 0;
@@ -105,7 +103,7 @@ bool rows_skip_to(struct rows *rows, int64_t line, struct error *error)
 }
 
 /* Strict mode stops at every quote that is out of place. Two kinds can mean only one thing. */
-static bool feed(struct rows *rows, struct span line)
+static bool feed(struct csv_rows *rows, struct span line)
 {
     struct csv_parser *parser = &rows->parser;
 
@@ -126,7 +124,7 @@ static bool feed(struct rows *rows, struct span line)
     }
 }
 
-static bool fail_open_quote(const struct rows *rows, struct error *error)
+static bool fail_open_quote(const struct csv_rows *rows, struct error *error)
 {
     return error_set(error, STATUS_MALFORMED, "a quote is not closed") ||
            record_blame(rows->line, error);
@@ -136,7 +134,7 @@ static bool fail_open_quote(const struct rows *rows, struct error *error)
  * A long quoted field is most often a quote that is never closed, which must not cost the rest of
  * the file in memory. So what follows waits on disk, until it is known to have another quote.
  */
-static bool find_next_quote(struct rows *rows, size_t start, struct error *error)
+static bool find_next_quote(struct csv_rows *rows, size_t start, struct error *error)
 {
     struct stream *stream = rows->stream;
     struct spill spill = {.directory = rows->directory};
@@ -159,7 +157,7 @@ static bool find_next_quote(struct rows *rows, size_t start, struct error *error
 }
 
 /* If a row's first line has its quotes in pairs, the fault is that line's alone. */
-static bool survive_fault(struct rows *rows, struct span line, struct error *error)
+static bool survive_fault(struct csv_rows *rows, struct span line, struct error *error)
 {
     unsigned char separator = csv_get_delim(&rows->parser);
     bool open = rows->next_line > rows->line + 1;
@@ -175,7 +173,7 @@ static bool survive_fault(struct rows *rows, struct span line, struct error *err
     return true;
 }
 
-bool rows_next(struct rows *rows, struct error *error)
+bool rows_next(struct csv_rows *rows, struct error *error)
 {
     size_t end = 0, long_row = STREAM_WINDOW;
 

@@ -1,10 +1,9 @@
 /* --split xml:NAME. Any fault is damage, since XML has no place to pick up again after one. */
+#include "expr/xml.h"
 #include "format/split.h"
 
-#include "expr/xml.h"
-
 struct xml_split {
-    struct reading *reading;
+    struct splitting *splitting;
     struct stream *stream;
 };
 
@@ -13,8 +12,9 @@ static struct span element_name(const char *how)
     return span_of(strchr(how, ':') + 1);
 }
 
-static bool check_name(const char *how, struct error *error)
+static bool check_name(const struct split_options *options, struct error *error)
 {
+    const char *how = options->how;
     struct span name = element_name(how);
 
     if (name.size == 0 || strpbrk(name.data, ":/<> "))
@@ -38,25 +38,24 @@ static bool write_element(void *context, struct span part, int64_t line, bool la
     const struct xml_split *split = context;
 
     if (!last)
-        return record_write(split->reading, part, line, error);
-    return record_add(split->reading, &(struct record){part, line, .is_xml = true}, error);
+        return split->splitting->write(split->splitting, part, line, error);
+    return split->splitting->add(split->splitting, &(struct record){part, line, .is_xml = true},
+                                 error);
 }
 
-static bool split_xml(struct reading *reading, struct stream *stream, struct error *error)
+static bool split_xml(struct splitting *splitting, struct stream *stream, struct error *error)
 {
     const struct xml_module *xml = xml_load(error);
-    struct xml_splitting splitting = {element_name(reading->recipe->options.split), read_bytes,
-                                      write_element, &(struct xml_split){reading, stream}};
+    struct xml_splitting request = {element_name(splitting->options->how), read_bytes,
+                                    write_element, &(struct xml_split){splitting, stream}};
 
     /* The parser tells the encoding from the first part that it reads. */
-    return xml && stream_want(stream, STREAM_BLOCK, error) && xml->split(&splitting, error);
+    return xml && stream_want(stream, STREAM_BLOCK, error) && xml->split(&request, error);
 }
 
-static void read_again(const struct reading *reading, const struct record *record,
-                       struct intake_options *options)
+static void read_again(const struct splitting *splitting, struct split_options *options)
 {
-    (void)record;
-    options->split = strstr(reading->recipe->options.split, "xml:");
+    options->how = strstr(splitting->options->how, "xml:");
 }
 
 const struct splitter xml_splitter = {"xml:NAME",         ".xml",

@@ -1,18 +1,94 @@
-#include "format/layout.h"
+#include <ctype.h>
+#include <inttypes.h>
+#include <strings.h>
 
 #include "base/memory.h"
-#include "format/cells.h"
-#include "format/rows.h"
-#include "intake/record.h"
+#include "format/csv.h"
 
-#include <inttypes.h>
+static size_t count_digits(struct span text)
+{
+    return span_take_digits(&text).size;
+}
+
+/* The size of a mark between thousands: a point, or a space of one of three widths. */
+static size_t mark_size(struct span text)
+{
+    if (span_starts(text, SPAN(".")) || span_starts(text, SPAN(" ")))
+        return 1;
+    return span_starts(text, SPAN("\u00A0")) ? 2 : span_starts(text, SPAN("\u202F")) ? 3 : 0;
+}
+
+bool cells_add_decimal(struct buffer *to, struct span text)
+{
+    size_t sign = span_starts(text, SPAN("-")) || span_starts(text, SPAN("+"));
+    size_t digits = count_digits(span_after(text, sign));
+    bool grouped = digits > 0 && digits <= 3 && text.data[sign] != '0', spaced = false;
+
+    buffer_add_byte(to, '"');
+    buffer_add(to, (struct span){text.data, sign + digits});
+    text = span_after(text, sign + digits);
+    for (size_t mark; grouped && (mark = mark_size(text)) > 0; text = span_after(text, mark + 3)) {
+        if (count_digits(span_after(text, mark)) != 3)
+            return false;
+        spaced |= text.data[0] != '.';
+        buffer_add(to, (struct span){text.data + mark, 3});
+    }
+    if (text.size > 1 && text.data[0] == ',' &&
+        count_digits(span_after(text, 1)) + 1 == text.size) {
+        buffer_add_byte(to, '.');
+        buffer_add(to, span_after(text, 1));
+    } else if (text.size > 0 || spaced) {
+        return false; /* with spaces and no comma, it may be a telephone number */
+    }
+    buffer_add_byte(to, '"');
+    return digits > 0;
+}
+
+/* A year is no sign of data: it often names a column. */
+bool cells_is_figure(struct span field)
+{
+    size_t digits = 0;
+
+    for (size_t i = 0; i < field.size; i++) {
+        if (isdigit((unsigned char)field.data[i]))
+            digits++;
+        else if (!span_has(SPAN("+-.,/: "), field.data[i]))
+            return false;
+    }
+    return digits > 0 &&
+           !(field.size == 4 &&
+             (span_starts(field, SPAN("19")) || span_starts(field, SPAN("20"))) && digits == 4);
+}
+
+bool cells_are_totals(const struct csv_rows *rows)
+{
+    static const char *const words[] = {"total", "totals", "subtotal", "grand total", "sum"};
+    struct span first = rows_trim(rows_field(rows, 0));
+
+    for (size_t i = 0; rows->extent > 1 && first.size >= 3 && i < COUNT_OF(words); i++)
+        if (strlen(words[i]) == first.size && strncasecmp(words[i], first.data, first.size) == 0)
+            return true;
+    return false;
+}
+
+bool cells_are_units(const struct csv_rows *rows)
+{
+    enum { LONGEST_UNIT = 6 };
+
+    for (size_t i = 0; i < rows->extent; i++) {
+        struct span field = rows_trim(rows_field(rows, i));
+        if (field.size > (i == 0 ? 0 : LONGEST_UNIT) || count_digits(field) > 0)
+            return false;
+    }
+    return true;
+}
 
 enum { SAMPLED_ROWS = 64, LONGEST_PREAMBLE = 8 };
 
 static const char separators[] = {',', ';', '\t', '|'};
 
 /* A row that is not empty, as one separator cuts it. */
-struct shape {
+struct csv_shape {
     int64_t line;
     size_t count, extent;
     size_t filled;  /* fields that are not blank */
@@ -22,8 +98,8 @@ struct shape {
     bool after_gap; /* an empty row is before it */
 };
 
-struct table {
-    struct shape rows[SAMPLED_ROWS];
+struct csv_sample {
+    struct csv_shape rows[SAMPLED_ROWS];
     size_t count;
     size_t header;
     size_t score;    /* how many rows fit the header, itself counted; 0 if it has one column */
@@ -31,10 +107,10 @@ struct table {
     char separator;
 };
 
-static struct shape shape_of(const struct rows *rows, bool after_gap)
+static struct csv_shape shape_of(const struct csv_rows *rows, bool after_gap)
 {
-    struct shape shape = {rows->line, rows->count, rows->extent, .faulty = rows->fault != NULL,
-                          .after_gap = after_gap};
+    struct csv_shape shape = {rows->line, rows->count, rows->extent, .faulty = rows->fault != NULL,
+                              .after_gap = after_gap};
 
     for (size_t i = 0; i < rows->extent; i++) {
         struct span field = rows_field(rows, i);
@@ -46,11 +122,11 @@ static struct shape shape_of(const struct rows *rows, bool after_gap)
 }
 
 /* Reads from a copy of the stream that ends where its buffer does. Damage just ends the sample. */
-static void sample(struct table *table, const struct stream *stream, int64_t first_line)
+static void sample(struct csv_sample *table, const struct stream *stream, int64_t first_line)
 {
     struct stream copy = {.buffer = stream->buffer, .taken = stream->taken, .ended = true};
     struct error ignored;
-    struct rows rows;
+    struct csv_rows rows;
     bool gap = false;
 
     rows_init(&rows, &copy, table->separator);
@@ -63,12 +139,12 @@ static void sample(struct table *table, const struct stream *stream, int64_t fir
     rows_release(&rows);
 }
 
-static bool is_title(const struct shape *row)
+static bool is_title(const struct csv_shape *row)
 {
     return row->extent == 1 && !row->faulty;
 }
 
-static bool could_be_names(const struct shape *row)
+static bool could_be_names(const struct csv_shape *row)
 {
     return !row->faulty && row->figures == 0 && row->filled == row->extent;
 }
@@ -81,13 +157,13 @@ struct support {
     size_t titles;
 };
 
-static struct support support_of(const struct table *table, size_t index)
+static struct support support_of(const struct csv_sample *table, size_t index)
 {
-    const struct shape *header = &table->rows[index];
+    const struct csv_shape *header = &table->rows[index];
     struct support support = {.rows = 1, .last = index};
 
     for (size_t i = index + 1; i < table->count; i++) {
-        const struct shape *row = &table->rows[i];
+        const struct csv_shape *row = &table->rows[i];
         if (row->faulty || row->count < header->extent || row->count > header->count ||
             row->extent > header->extent) {
             support.titles += is_title(row);
@@ -100,7 +176,7 @@ static struct support support_of(const struct table *table, size_t index)
     return support;
 }
 
-static size_t skip_titles(const struct table *table, size_t index)
+static size_t skip_titles(const struct csv_sample *table, size_t index)
 {
     while (index < table->count && is_title(&table->rows[index]))
         index++;
@@ -108,14 +184,14 @@ static size_t skip_titles(const struct table *table, size_t index)
 }
 
 /* A title may have a separator in it: then a table of another width follows its few rows. */
-static void look_past_preamble(struct table *table)
+static void look_past_preamble(struct csv_sample *table)
 {
     struct support first = support_of(table, table->header);
     size_t index = skip_titles(table, first.last + 1);
 
     if (index == table->count || first.rows > LONGEST_PREAMBLE)
         return;
-    const struct shape *row = &table->rows[index];
+    const struct csv_shape *row = &table->rows[index];
     struct support second = support_of(table, index);
     bool wider = row->extent > table->rows[table->header].extent;
     if (!could_be_names(row) || second.rows < 2 || (!wider && first.rows > 1))
@@ -127,9 +203,9 @@ static void look_past_preamble(struct table *table)
 }
 
 /* The rows that were passed over might have been a table of one column. */
-static bool titles_are_doubtful(const struct table *table, struct support support)
+static bool titles_are_doubtful(const struct csv_sample *table, struct support support)
 {
-    const struct shape *header = &table->rows[table->header];
+    const struct csv_shape *header = &table->rows[table->header];
 
     if (header->figures > 0)
         return true;
@@ -138,9 +214,9 @@ static bool titles_are_doubtful(const struct table *table, struct support suppor
             (support.titles > 0 && table->header + support.titles > support.rows));
 }
 
-static int64_t doubt_header(const struct table *table, struct support support)
+static int64_t doubt_header(const struct csv_sample *table, struct support support)
 {
-    const struct shape *header = &table->rows[table->header], *next = header + 1;
+    const struct csv_shape *header = &table->rows[table->header], *next = header + 1;
 
     if (table->header > 0 && titles_are_doubtful(table, support))
         return table->rows[0].line;
@@ -152,7 +228,7 @@ static int64_t doubt_header(const struct table *table, struct support support)
     return header->figures > 0 && next->figures <= header->figures ? -1 : 0;
 }
 
-static void study(struct table *table, const struct stream *stream, int64_t header_line)
+static void study(struct csv_sample *table, const struct stream *stream, int64_t header_line)
 {
     sample(table, stream, header_line);
     if (header_line == 0 && skip_titles(table, 0) < table->count) {
@@ -161,14 +237,14 @@ static void study(struct table *table, const struct stream *stream, int64_t head
     }
     if (table->count == 0)
         return;
-    const struct shape *header = &table->rows[table->header];
+    const struct csv_shape *header = &table->rows[table->header];
     struct support support = support_of(table, table->header);
     table->score = header->extent > 1 && !header->faulty ? support.rows : 0;
     if (header_line == 0 && table->instead == 0)
         table->instead = doubt_header(table, support);
 }
 
-static bool are_rivals(const struct table *best, const struct table *other)
+static bool are_rivals(const struct csv_sample *best, const struct csv_sample *other)
 {
     if (other == best || other->score == 0)
         return false;
@@ -192,7 +268,7 @@ static char hinted_separator(struct span start)
     return (char)(hinted ? start.data[4] : 0);
 }
 
-static bool check_header(const struct table *table, struct error *error)
+static bool check_header(const struct csv_sample *table, struct error *error)
 {
     int64_t line = table->rows[table->header].line;
 
@@ -207,10 +283,10 @@ static bool check_header(const struct table *table, struct error *error)
                                             MIN(line, table->instead), MAX(line, table->instead));
 }
 
-bool layout_find(struct layout *layout, struct stream *stream, char usual, struct error *error)
+bool layout_find(struct csv_layout *layout, struct stream *stream, char usual, struct error *error)
 {
-    struct table tables[COUNT_OF(separators)] = {0};
-    const struct table *best = tables;
+    struct csv_sample tables[COUNT_OF(separators)] = {0};
+    const struct csv_sample *best = tables;
 
     if (!layout->separator)
         layout->separator = hinted_separator(stream_rest(stream));
@@ -219,7 +295,7 @@ bool layout_find(struct layout *layout, struct stream *stream, char usual, struc
     buffer_text(&stream->buffer); /* so that the copies never have to grow it */
     size_t count = layout->separator ? 1 : COUNT_OF(tables);
     for (size_t i = 0; i < count; i++) {
-        struct table *table = &tables[i];
+        struct csv_sample *table = &tables[i];
         table->separator = (char)(layout->separator ? layout->separator : separators[i]);
         study(table, stream, layout->header_line);
         if (table->score > best->score || (best->score == 0 && table->separator == usual))

@@ -2,12 +2,15 @@
  * --split json. In JSON Lines a broken line is one bad record. Anywhere else there is no telling
  * where the next record starts, so a fault is damage.
  */
+#include "base/limit.h"
 #include "format/split.h"
+#include "value/format.h"
+#include "value/scan.h"
 
 enum { SAMPLED_LINES = 10 };
 
 struct json_split {
-    struct reading *reading;
+    struct splitting *splitting;
     struct stream *stream;
     int64_t line;
     struct scan scan;
@@ -82,7 +85,7 @@ static bool add_value(struct json_split *split, size_t size, int64_t line, struc
 {
     struct record record = {.bytes = take(split, size), .line = line, .is_json = true};
 
-    return record_add(split->reading, &record, error);
+    return split->splitting->add(split->splitting, &record, error);
 }
 
 static bool read_value(struct json_split *split, struct error *error)
@@ -95,7 +98,7 @@ static bool read_value(struct json_split *split, struct error *error)
     while ((result = scan_on(split, stream_rest(split->stream), &used)) == SCAN_MORE) {
         if (split->stream->ended)
             return fail_here(split, "it is cut short: the array is not closed", error);
-        if (!record_write(split->reading, take(split, used), line, error) ||
+        if (!split->splitting->write(split->splitting, take(split, used), line, error) ||
             !stream_fill(split->stream, error))
             return false;
     }
@@ -180,7 +183,7 @@ static bool read_line(struct json_split *split, struct error *error)
         explain_scan(&split->scan, error);
     struct record record = {.bytes = take(split, line.size), .line = split->line};
     record.bytes.size -= line.data[line.size - 1] == '\r';
-    return record_refuse(split->reading, &record, error);
+    return split->splitting->refuse(split->splitting, &record, error);
 }
 
 /* It is JSON Lines if half of its first lines, or more, are values with no indent. */
@@ -212,9 +215,9 @@ static bool is_lone_array(struct json_split *split)
     return !span_starts(window, SPAN("[")) && !span_starts(window, SPAN("{"));
 }
 
-static bool split_json(struct reading *reading, struct stream *stream, struct error *error)
+static bool split_json(struct splitting *splitting, struct stream *stream, struct error *error)
 {
-    struct json_split split = {.reading = reading, .stream = stream, .line = 1};
+    struct json_split split = {.splitting = splitting, .stream = stream, .line = 1};
 
     if (!skip_space(&split, error))
         return false;
@@ -227,13 +230,6 @@ static bool split_json(struct reading *reading, struct stream *stream, struct er
     return true;
 }
 
-/* It is not split again, or an element that is an array would come apart. */
-static void read_again(const struct reading *reading, const struct record *record,
-                       struct intake_options *options)
-{
-    (void)record;
-    options->format = reading->recipe->insists ? options->format : "json";
-}
-
-const struct splitter json_splitter = {"json", ".json .jsonl .ndjson", .split = split_json,
-                                       .read_again = read_again};
+/* A refused record is not split again, or an element that is an array would come apart. */
+const struct splitter json_splitter = {"json", ".json .jsonl .ndjson", .record_format = "json",
+                                       .split = split_json};
