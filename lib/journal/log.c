@@ -149,6 +149,19 @@ bool log_next(struct journal *journal, int64_t ref, struct log_entry *entry, str
     return read_entry(journal, row, entry, arena);
 }
 
+int64_t log_last_time(struct journal *journal, int64_t ref, enum event_kind kind)
+{
+    struct arena arena = {0};
+    struct event event;
+    int64_t at = 0;
+
+    for (struct log_entry entry = {0}; log_next(journal, ref, &entry, &arena); arena_reset(&arena))
+        while (entry.events.size > 0 && event_unpack(&entry.events, &event))
+            at = event.kind == kind ? event.at : at;
+    arena_release(&arena);
+    return at;
+}
+
 bool log_next_between(struct journal *journal, int64_t first, int64_t end, struct log_entry *entry,
                       struct arena *arena)
 {

@@ -36,6 +36,9 @@ struct log_entry {
     struct span events;
 };
 
+/* When the last event of a kind happened to a ref, or 0 if none has. */
+int64_t log_last_time(struct journal *journal, int64_t ref, enum event_kind kind);
+
 /* Moves to the next entry that covers `ref`, by first ref then seq. *entry is zeroed at first. */
 bool log_next(struct journal *journal, int64_t ref, struct log_entry *entry, struct arena *arena);
 

@@ -12,7 +12,6 @@
 bool export_run(struct change_request *request, const char *path, const struct criteria *criteria,
                 struct error *error);
 
-/* A body as a member of an archive. */
-
+/* Adds a body to an archive, as a member. */
 bool member_add(struct packer *packer, struct span name, const struct body *body, int64_t time,
                 struct error *error);

@@ -30,7 +30,7 @@ struct judge {
     const struct filter_options *options;
     const struct expression **requirements;
     const char *schema;
-    struct supervisor host;
+    struct supervisor supervisor;
     struct arena arena;
 };
 
@@ -40,7 +40,7 @@ static bool judge_open(struct judge *judge, const struct filter_options *options
 {
     const struct words *sources = &options->requirements;
 
-    *judge = (struct judge){options, .schema = options->xsd, .host = {.journal = journal}};
+    *judge = (struct judge){options, .schema = options->xsd, .supervisor = {.journal = journal}};
     if (judge->schema && !xml_check_schema(&judge->schema, &judge->arena, error))
         return false;
     judge->requirements = arena_take(&judge->arena, sources->count * sizeof *judge->requirements);
@@ -54,7 +54,7 @@ static bool judge_open(struct judge *judge, const struct filter_options *options
 
 static void judge_close(struct judge *judge)
 {
-    supervisor_release(&judge->host);
+    supervisor_release(&judge->supervisor);
     arena_release(&judge->arena);
 }
 
@@ -64,15 +64,15 @@ static void note_end(void *context)
 }
 
 /* False if a signal has asked this process to stop. */
-static bool run_test(struct supervisor *host, struct command *command)
+static bool run_test(struct supervisor *supervisor, struct command *command)
 {
     bool ended = false;
 
     command->ended = note_end;
     command->context = &ended;
-    command_start(host, command);
+    command_start(supervisor, command);
     while (!ended)
-        supervisor_wait(host, NEVER);
+        supervisor_wait(supervisor, NEVER);
     command->context = NULL;
     return !signals_stop().number;
 }
@@ -81,7 +81,7 @@ static enum ruling test(struct judge *judge, const struct envelope *envelope, in
                         struct buffer *why)
 {
     struct error error;
-    int input = command_input(&judge->host, &envelope->message.body, &error);
+    int input = command_input(&judge->supervisor, &envelope->message.body, &error);
     struct command command = {.argv = (const char *[]){"/bin/sh", "-c", judge->options->test, NULL},
                               .input = input,
                               .output = OUTPUT_STDERR,
@@ -92,7 +92,7 @@ static enum ruling test(struct judge *judge, const struct envelope *envelope, in
     command_set_message(&command, &envelope->message, ref);
     if (envelope->attempt > 0)
         command_set_number(&command, "SAGABOX_ATTEMPT", envelope->attempt);
-    bool finished = run_test(&judge->host, &command);
+    bool finished = run_test(&judge->supervisor, &command);
     enum outcome_kind kind = command.outcome.kind;
     buffer_add_text(why, "--test: ");
     if (finished)

@@ -37,21 +37,6 @@ bool doubt_find_stop(struct journal *journal, const struct work *work, struct un
     return false;
 }
 
-/* When one of its steps last came into doubt. */
-static int64_t doubt_since(struct journal *journal, const struct work *work)
-{
-    struct log_entry entry = {0};
-    struct arena arena = {0};
-    struct event event;
-    int64_t since = work->since;
-
-    for (; log_next(journal, work->ref, &entry, &arena); arena_reset(&arena))
-        while (entry.events.size > 0 && event_unpack(&entry.events, &event))
-            since = event.kind == EVENT_IN_DOUBT ? event.at : since;
-    arena_release(&arena);
-    return since;
-}
-
 enum { LAPSES_THAT_MATTER = 2, BACKLOG_SAMPLE = 16 };
 
 const char *finding_kind_name(enum finding_kind kind)
@@ -190,7 +175,9 @@ bool finding_of_work(struct chunk_cache *chunk_cache, struct finding *finding, i
 void finding_of_doubt(struct journal *journal, struct finding *finding,
                       const struct undo_record *record, struct arena *arena)
 {
-    finding->since = doubt_since(journal, &finding->work);
+    int64_t since = log_last_time(journal, finding->work.ref, EVENT_IN_DOUBT);
+
+    finding->since = since ? since : finding->work.since;
     finding->step = record->seq;
     conclude(finding, FINDING_DOUBT,
              span_of(arena_printf(arena, "step '%.*s' is in doubt: %.*s", SPAN_ARGS(record->name),

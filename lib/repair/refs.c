@@ -12,6 +12,7 @@
 #include "journal/label.h"
 #include "journal/log.h"
 #include "value/json.h"
+#include "value/scan.h"
 
 struct ref_reader {
     struct journal *journal;
@@ -74,10 +75,7 @@ static bool add_json(struct ref_reader *reader, struct span line, struct error *
 
 static bool add_line(struct ref_reader *reader, struct span line, struct error *error)
 {
-    while (line.size > 0 && (line.data[0] == ' ' || line.data[0] == '\t'))
-        line = span_after(line, 1);
-    while (line.size > 0 && (line.data[line.size - 1] == ' ' || line.data[line.size - 1] == '\t'))
-        line.size--;
+    line = scan_trim(line);
     arena_reset(&reader->arena);
     if (span_starts(line, SPAN("{")))
         return add_json(reader, line, error);
@@ -146,6 +144,11 @@ void refs_sort(struct refs *refs)
             refs->items[kept++] = ref;
     }
     refs->count = kept;
+}
+
+bool refs_include(const struct refs *sorted, int64_t ref)
+{
+    return bsearch(&ref, sorted->items, sorted->count, sizeof ref, compare);
 }
 
 void refs_release(struct refs *refs)

@@ -20,14 +20,13 @@ bool refs_read(struct journal *journal, const struct operands *operands, struct 
 
 /* Sorts them, leaving out repeats and the deliveries of messages that are named whole. */
 void refs_sort(struct refs *refs);
+bool refs_include(const struct refs *sorted, int64_t ref);
 void refs_release(struct refs *refs);
 
 static inline bool refs_are_given(const struct operands *operands)
 {
     return operands->words.count + operands->command.count > 0;
 }
-
-/* What --where means for retained messages. */
 
 /*
  * Whether a filter takes a message. A box holds messages of every shape, so one that the filter

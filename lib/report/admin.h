@@ -1,4 +1,4 @@
-/* The list of what an operator's command has changed, or would change. */
+/* What an operator's commands print: their changes, and purge's totals, retention and history. */
 #pragma once
 
 #include "journal/retention.h"
@@ -16,8 +16,6 @@ struct change_list {
 void change_list_begin(struct change_list *list, struct change_request *request,
                        struct screen *screen);
 void change_list_end(struct change_list *list);
-
-/* What mbox-ctl purge, retain and history print. */
 
 /* Prints nothing if all are 0. */
 void admin_print_totals(const struct purge_totals *totals, struct screen *screen);

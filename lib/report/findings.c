@@ -1,7 +1,3 @@
-/*
- * What poison-check --new has reported. It is remembered only after the report is written, so a
- * crash may repeat a finding but never hides one.
- */
 #include "report/findings.h"
 
 #include "base/pack.h"
@@ -12,7 +8,10 @@
 #include "report/screen.h"
 #include "report/table.h"
 
-/* Zero it, and name the journal. */
+/*
+ * What poison-check --new has reported. It is remembered only after the report is written, so a
+ * crash may repeat a finding but never hides one.
+ */
 struct new_findings {
     struct journal *journal;
     struct spill fresh;
@@ -113,6 +112,7 @@ static bool forget_settled(struct journal *journal, struct error *error)
     return locked_for > 0 ? journal_commit(journal, error) : journal_check(journal, error);
 }
 
+/* Commits the new findings, and forgets what has been settled since it was reported. */
 static bool remember_new(struct new_findings *news, struct error *error)
 {
     for (int64_t offset = 0; offset < spill_size(&news->fresh);)

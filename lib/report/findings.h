@@ -14,9 +14,10 @@ struct findings_query {
 bool findings_print(struct journal *journal, struct findings_query *query, struct screen *screen,
                     struct error *error);
 
-/* Findings for people: grouped by cause, with a few of each and the commands that mend them. */
-
-/* Zero it, and set the first two. Past a number of causes, findings are only counted. */
+/*
+ * Findings for people: grouped by cause, with a few of each and the commands that mend them. Past a
+ * number of causes, findings are only counted. Zero it, and set the first two members.
+ */
 struct groups {
     struct chunk_cache *chunk_cache;
     const char *box; /* for the commands, if -b named it */

@@ -1,4 +1,4 @@
-/* What mbox-ls prints. A failure to read is the journal's, and one to write is the screen's. */
+/* What mbox-ls and mbox-trace print. A failure to read is the journal's; to write, the screen's. */
 #pragma once
 
 #include "expr/expression.h"
@@ -29,8 +29,6 @@ void listing_body(const struct listing *listing, int64_t ref);
 bool listing_takes(const struct listing *listing, const struct message *message,
                    struct arena *arena);
 
-/* What mbox-trace prints. A failure to read is the journal's, and one to write is the screen's. */
-
 /* Adds the messages that a listing takes, but for those that are in another one's story anyway. */
 void trace_find(const struct listing *listing, struct refs *refs);
 
@@ -38,7 +36,8 @@ void trace_find(const struct listing *listing, struct refs *refs);
 void trace_print(struct journal *journal, const struct refs *refs, bool html,
                  struct screen *screen);
 
-/* What mbox-trace --sent prints: whether what came of some refs has left, when, and for where. */
-
-/* It says "not sent" only where the trail proves that. listing->queue narrows it to one queue. */
+/*
+ * Prints whether what came of some refs has left, when, and for where. It says "not sent" only
+ * where the trail proves that. listing->queue narrows it to one queue.
+ */
 void sent_print(const struct listing *listing, const struct refs *refs);

@@ -35,8 +35,6 @@ bool screen_flush(struct screen *screen);
 /* A reader that has gone away is no failure. */
 bool screen_close(struct screen *screen, struct error *error);
 
-/* Other people's text, made safe for where it is shown. */
-
 /* Spells out control characters, bytes that are not UTF-8, and marks that reorder a line. */
 void text_add_printable(struct buffer *to, struct span text);
 

@@ -23,7 +23,6 @@ void status_describe(struct journal *journal, const struct queue *queue, const s
 const char *queue_status(const struct queue *queue);
 
 /* How much work a queue has, by where it stands. */
-
 enum stage {
     STAGE_READY,  /* also behind a key, stalled, unrouted, or left by a process that is gone */
     STAGE_LEASED, /* or running */

@@ -15,44 +15,43 @@
 
 /* An event with no phrase here goes by its name. */
 static const struct wording {
-    enum event_kind kind;
     enum tone tone;
     const char *phrase;
     const char *usual_detail;
 } wordings[] = {
-    {EVENT_DELIVERED, TONE_GOOD, NULL, NULL},
-    {EVENT_FAILED, TONE_BAD, NULL, NULL},
-    {EVENT_UNAVAILABLE, TONE_WARNING, NULL, NULL},
-    {EVENT_UNKNOWN, TONE_BAD, "outcome unknown", NULL},
-    {EVENT_ORPHANED, TONE_WARNING, "runner died", NULL},
-    {EVENT_BACKUP, TONE_WARNING, "moved to backup", NULL},
-    {EVENT_NACKED, TONE_BAD, "not delivered", NULL},
-    {EVENT_WITHDRAWN, TONE_WARNING, NULL, "its sender took it back before it left"},
-    {EVENT_LEASED, TONE_PLAIN, "handed out", "it went down a pipe"},
-    {EVENT_RELEASED, TONE_WARNING, "came back", "its reader gave it back"},
-    {EVENT_ADOPTED, TONE_PLAIN, NULL, "it had no taker at first; now a subscription takes it"},
-    {EVENT_SUSPENDED, TONE_BAD, NULL, NULL},
-    {EVENT_STEP, TONE_PLAIN, "ran", NULL},
-    {EVENT_COMMITTED, TONE_GOOD, NULL, NULL},
-    {EVENT_ROLLED_BACK, TONE_WARNING, "rolled back", NULL},
-    {EVENT_FAULT, TONE_BAD, NULL, NULL},
-    {EVENT_CAUGHT, TONE_WARNING, "fault caught", NULL},
-    {EVENT_IN_DOUBT, TONE_BAD, "in doubt", NULL},
-    {EVENT_UNDONE, TONE_WARNING, NULL, NULL},
-    {EVENT_HOLD, TONE_STRONG, "no return", "what came before will not be undone"},
-    {EVENT_LOG, TONE_PLAIN, "logged", NULL},
-    {EVENT_INTERRUPTED, TONE_WARNING, NULL, NULL},
-    {EVENT_COMPLETED, TONE_GOOD, NULL, NULL},
-    {EVENT_COMPENSATED, TONE_WARNING, NULL, NULL},
-    {EVENT_TERMINATED, TONE_WARNING, NULL, NULL},
-    {EVENT_RESUMED, TONE_STRONG, NULL, NULL},
-    {EVENT_SKIPPED, TONE_STRONG, "declared done", NULL},
-    {EVENT_RESTARTED, TONE_STRONG, NULL, NULL},
-    {EVENT_REPLACED, TONE_STRONG, "body replaced", NULL},
-    {EVENT_DISCARDED, TONE_STRONG, NULL, NULL},
-    {EVENT_COMPENSATE, TONE_STRONG, "undo asked for", NULL},
-    {EVENT_RESENT, TONE_STRONG, "sent again", NULL},
-    {EVENT_EXPORTED, TONE_STRONG, NULL, NULL},
+    [EVENT_DELIVERED] = {.tone = TONE_GOOD},
+    [EVENT_FAILED] = {.tone = TONE_BAD},
+    [EVENT_UNAVAILABLE] = {.tone = TONE_WARNING},
+    [EVENT_UNKNOWN] = {TONE_BAD, .phrase = "outcome unknown"},
+    [EVENT_ORPHANED] = {TONE_WARNING, .phrase = "runner died"},
+    [EVENT_BACKUP] = {TONE_WARNING, .phrase = "moved to backup"},
+    [EVENT_NACKED] = {TONE_BAD, .phrase = "not delivered"},
+    [EVENT_WITHDRAWN] = {TONE_WARNING, NULL, "its sender took it back before it left"},
+    [EVENT_LEASED] = {TONE_PLAIN, "handed out", "it went down a pipe"},
+    [EVENT_RELEASED] = {TONE_WARNING, "came back", "its reader gave it back"},
+    [EVENT_ADOPTED] = {TONE_PLAIN, NULL, "it had no taker at first; now a subscription takes it"},
+    [EVENT_SUSPENDED] = {.tone = TONE_BAD},
+    [EVENT_STEP] = {TONE_PLAIN, .phrase = "ran"},
+    [EVENT_COMMITTED] = {.tone = TONE_GOOD},
+    [EVENT_ROLLED_BACK] = {TONE_WARNING, .phrase = "rolled back"},
+    [EVENT_FAULT] = {.tone = TONE_BAD},
+    [EVENT_CAUGHT] = {TONE_WARNING, .phrase = "fault caught"},
+    [EVENT_IN_DOUBT] = {TONE_BAD, .phrase = "in doubt"},
+    [EVENT_UNDONE] = {.tone = TONE_WARNING},
+    [EVENT_HOLD] = {TONE_STRONG, "no return", "what came before will not be undone"},
+    [EVENT_LOG] = {TONE_PLAIN, .phrase = "logged"},
+    [EVENT_INTERRUPTED] = {.tone = TONE_WARNING},
+    [EVENT_COMPLETED] = {.tone = TONE_GOOD},
+    [EVENT_COMPENSATED] = {.tone = TONE_WARNING},
+    [EVENT_TERMINATED] = {.tone = TONE_WARNING},
+    [EVENT_RESUMED] = {.tone = TONE_STRONG},
+    [EVENT_SKIPPED] = {TONE_STRONG, .phrase = "declared done"},
+    [EVENT_RESTARTED] = {.tone = TONE_STRONG},
+    [EVENT_REPLACED] = {TONE_STRONG, .phrase = "body replaced"},
+    [EVENT_DISCARDED] = {.tone = TONE_STRONG},
+    [EVENT_COMPENSATE] = {TONE_STRONG, .phrase = "undo asked for"},
+    [EVENT_RESENT] = {TONE_STRONG, .phrase = "sent again"},
+    [EVENT_EXPORTED] = {.tone = TONE_STRONG},
 };
 
 /* The trail has just a name for these. */
@@ -81,17 +80,15 @@ void story_add_detail(struct buffer *to, const struct story_line *line)
 static void story_word_event(struct story *story, struct story_line *line)
 {
     struct event *event = &line->event;
+    struct wording wording =
+        (size_t)event->kind < COUNT_OF(wordings) ? wordings[event->kind] : (struct wording){0};
 
-    line->name = line->phrase = event_name(event->kind);
+    line->name = event_name(event->kind);
+    line->phrase = wording.phrase ? wording.phrase : line->name;
     line->preface = preface_of(line);
-    for (size_t i = 0; i < sizeof wordings / sizeof *wordings; i++) {
-        if (wordings[i].kind != event->kind)
-            continue;
-        line->tone = wordings[i].tone;
-        line->phrase = wordings[i].phrase ? wordings[i].phrase : line->name;
-        if (event->detail.size == 0)
-            event->detail = span_of(wordings[i].usual_detail);
-    }
+    line->tone = wording.tone;
+    if (event->detail.size == 0 && wording.usual_detail)
+        event->detail = span_of(wording.usual_detail);
     if (!event->message || event->message == ref_message(line->ref))
         return;
     const char *other = event->kind == EVENT_DELIVERED && !line->of_instance

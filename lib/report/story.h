@@ -50,7 +50,6 @@ void story_add_detail(struct buffer *to, const struct story_line *line);
 const char *story_label(struct story *story, int64_t ref);
 
 /* Stories as one HTML page, which has no script and fetches nothing. */
-
 void page_begin(struct screen *screen, const char *title);
 void page_add(struct screen *screen, const struct story *story, const char *title);
 void page_end(struct screen *screen, const char *box);

@@ -1,4 +1,3 @@
-#include <stdlib.h>
 #include <time.h>
 
 #include "base/clock.h"
@@ -12,13 +11,6 @@
 
 enum { DATE_SIZE = 32, WIDE_ENOUGH_FOR_POINTS = 100 };
 
-static int compare(const void *first, const void *second)
-{
-    int64_t a = *(const int64_t *)first, b = *(const int64_t *)second;
-
-    return (a > b) - (a < b);
-}
-
 /* Whether a message comes, at any remove, from one of these, which are in order. */
 static bool descends(struct chunk_cache *chunk_cache, const struct message *message,
                      const struct refs *refs)
@@ -26,7 +18,7 @@ static bool descends(struct chunk_cache *chunk_cache, const struct message *mess
     while (refs->count > 0 && message && message->cause &&
            ref_message(message->cause) < message->id) {
         int64_t parent = ref_message(message->cause);
-        if (bsearch(&parent, refs->items, refs->count, sizeof parent, compare))
+        if (refs_include(refs, parent))
             return true;
         message = chunk_cache_get(chunk_cache, parent);
     }
@@ -36,15 +28,15 @@ static bool descends(struct chunk_cache *chunk_cache, const struct message *mess
 void trace_find(const struct listing *listing, struct refs *refs)
 {
     struct chunk_cache chunk_cache = {listing->journal, .loads = true},
-                       elders = {.journal = listing->journal};
+                       ancestors = {.journal = listing->journal};
     struct arena arena = {0};
 
     for (const struct message *message = chunk_cache_next(&chunk_cache, 0); message;
          message = chunk_cache_next(&chunk_cache, message->id), arena_reset(&arena))
-        if (listing_takes(listing, message, &arena) && !descends(&elders, message, refs))
+        if (listing_takes(listing, message, &arena) && !descends(&ancestors, message, refs))
             *APPEND(refs->items, refs->count) = message->id;
     chunk_cache_release(&chunk_cache);
-    chunk_cache_release(&elders);
+    chunk_cache_release(&ancestors);
     arena_release(&arena);
 }
 

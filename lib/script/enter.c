@@ -5,7 +5,6 @@
 
 #include "base/random.h"
 #include "journal/name.h"
-#include "journal/queue.h"
 #include "publish/stage.h"
 #include "script/instance.h"
 #include "value/json.h"

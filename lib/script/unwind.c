@@ -10,7 +10,7 @@
 
 struct undoer {
     struct script *script;
-    struct supervisor host;
+    struct supervisor supervisor;
     struct command command;
     bool ended;
     enum undone undone;
@@ -60,7 +60,7 @@ static bool attempt(struct undoer *undoer, const struct undo_record *record,
     undoer->ended = false;
     undoer->command = (struct command){.argv = argv.items,
                                        .directory = undoing->directory,
-                                       .input = command_input(&undoer->host, &input, error),
+                                       .input = command_input(&undoer->supervisor, &input, error),
                                        .output = OUTPUT_STDERR,
                                        .stages = true,
                                        .cause = script->ref,
@@ -70,10 +70,10 @@ static bool attempt(struct undoer *undoer, const struct undo_record *record,
     if (undoer->command.input < 0)
         return false;
     describe(undoer, record, undoing, number);
-    command_start(&undoer->host, &undoer->command);
+    command_start(&undoer->supervisor, &undoer->command);
     file_close(&undoer->command.input);
     while (!undoer->ended)
-        supervisor_wait(&undoer->host, NEVER);
+        supervisor_wait(&undoer->supervisor, NEVER);
     script->signal = signals_stop().number;
     return true;
 }
@@ -232,7 +232,7 @@ static bool take_turn(struct script *script, struct error *error)
 bool script_unwind(struct script *script, struct unwinding unwinding, enum undone *undone,
                    struct error *error)
 {
-    struct undoer undoer = {.script = script, .host = {.journal = script->journal}};
+    struct undoer undoer = {.script = script, .supervisor = {.journal = script->journal}};
     struct error cause;
 
     *undone = UNDONE_ALL;
@@ -250,7 +250,7 @@ bool script_unwind(struct script *script, struct unwinding unwinding, enum undon
     }
     *undone = undoer.undone;
     command_release(&undoer.command);
-    supervisor_release(&undoer.host);
+    supervisor_release(&undoer.supervisor);
     arena_release(&undoer.arena);
     return ok;
 }

@@ -17,6 +17,7 @@ receive o = o
 shell 'echo "x: in doubt: y, and --once forbids another" >&2; exit 1'
 END
     printf '%s\n' 'flow g' 'receive o = o' "shell --once 'kill -9 \$\$'" >g.flow
+    scope-run --declare f.flow g.flow
     put o '{}'
     run -1 scope-run f.flow g.flow
     assert_equal "$(offered f/1)" '--resume --discard'
@@ -36,7 +37,7 @@ END
     run -1 compensate --fast-forward job
     assert_regex "$(findings .reason)" 'card holder in doubt'
     assert_equal "$(offered)" '--resume --discard'
-    run scope-run once --once -- sh -c 'kill -9 $$'
+    run scope-run once --once --timeout 10ms -- sleep 60
     assert_equal "$(offered once)" '--skip --resume'
 }
 

@@ -5,7 +5,6 @@
 
 #include "base/random.h"
 #include "flow/run/execute.h"
-#include "journal/label.h"
 #include "journal/salvage.h"
 #include "publish/router.h"
 

@@ -35,17 +35,6 @@ void delivered_store(struct instance *instance, int64_t scope, int64_t delivery)
     buffer_release(&key);
 }
 
-static bool was_delivered(struct journal *journal, int64_t ref, struct arena *arena)
-{
-    struct event event;
-
-    for (struct log_entry entry = {0}; log_next(journal, ref, &entry, arena);)
-        while (entry.events.size > 0 && event_unpack(&entry.events, &event))
-            if (event.kind == EVENT_DELIVERED)
-                return true;
-    return false;
-}
-
 bool delivered_to(void *context, struct span port)
 {
     struct thread *thread = context;
@@ -63,7 +52,7 @@ bool delivered_to(void *context, struct span port)
     name.ref = ref_make(queue.id, 0);
     while (!delivered && name_next(engine->journal, &name, arena) &&
            ref_queue(name.ref) == queue.id)
-        delivered = was_delivered(engine->journal, name.ref, arena);
+        delivered = log_last_time(engine->journal, name.ref, EVENT_DELIVERED) != 0;
     buffer_release(&key);
     return delivered;
 }

@@ -203,7 +203,7 @@ void thread_enter(struct thread *thread, const struct statement *block);
 void thread_pass(struct thread *thread, const struct statement *statement);
 void thread_retry_after(struct thread *thread, int64_t delay);
 
-/* Gives the datum to the statement's variable, if it has one. */
+/* Gives the value to the statement's variable, if it has one. */
 void thread_assign(struct thread *thread, const struct statement *statement, struct datum *datum);
 
 /* Adds to the audit trail, in the thread's scope. The caller may fill in the point and message. */

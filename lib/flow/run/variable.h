@@ -1,7 +1,8 @@
 /*
- * What variables hold. A datum never changes, and is shared by counting references; NULL is null.
- * A stored message is saved as its id, and a large value once, in the stash; neither is read again
- * until it is used. So saving an instance costs the same however much it holds.
+ * What variables hold. A datum is one value. It never changes, and is shared by counting
+ * references; NULL is null. A stored message is saved as its id, and a large value once, in the
+ * stash; neither is read again until it is used. So saving an instance costs the same however much
+ * it holds.
  */
 #pragma once
 
