@@ -1,7 +1,4 @@
-#include "admin/backup.h"
-#include "admin/operate.h"
-#include "admin/purge.h"
-#include "admin/restore.h"
+#include "admin/admin.h"
 #include "base/memory.h"
 #include "base/tool.h"
 #include "report/admin.h"

@@ -1,4 +1,4 @@
-#include "admin/operate.h"
+#include "admin/admin.h"
 #include "base/tool.h"
 #include "report/listing.h"
 

@@ -1,13 +1,195 @@
-#include "admin/purge.h"
+/*
+ * The purge that a person asks for. Its archive needs no sagabox to be read, as its members are
+ * JSON Lines: messages/N.jsonl has envelopes, and trail/N.jsonl what happened to them.
+ */
+#include "admin/admin.h"
 
-#include "admin/purge_archive.h"
+#include "base/clock.h"
+#include "base/file.h"
 #include "base/pack.h"
 #include "base/progress.h"
 #include "base/spill.h"
+#include "journal/chunk.h"
 #include "journal/dump.h"
-#include "journal/history.h"
-#include "journal/loose.h"
-#include "journal/sweep.h"
+#include "journal/label.h"
+#include "journal/log.h"
+#include "journal/purge.h"
+#include "journal/queue.h"
+#include "journal/tally.h"
+#include "process/packer.h"
+#include "repair/export.h"
+#include "value/envelope.h"
+#include "value/json.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <unistd.h>
+
+enum { BLOCK = 1 << 16, MEMBER_SIZE = 16 << 20 };
+
+/* Lines that are not yet a member, whose size must be known first. */
+struct archive_lines {
+    const char *folder;
+    int fd;
+    struct buffer unwritten;
+    int64_t members;
+};
+
+struct purge_archive {
+    struct journal *journal;
+    struct bundle bundle;
+    struct archive_lines messages, trail;
+};
+
+static bool write_lines(struct purge_archive *archive, struct archive_lines *pending, size_t least,
+                        struct error *error)
+{
+    struct span lines = buffer_span(&pending->unwritten);
+
+    if (lines.size < least)
+        return true;
+    pending->unwritten.size = 0;
+    return file_write(pending->fd, lines) || error_system(error, "%s", archive->bundle.path);
+}
+
+static bool make_member(struct purge_archive *archive, struct archive_lines *pending, int64_t least,
+                        struct error *error)
+{
+    struct buffer name = {0};
+
+    if (!write_lines(archive, pending, 1, error))
+        return false;
+    struct body lines = body_of_file(pending->fd, 0, lseek(pending->fd, 0, SEEK_CUR));
+    if (lines.size < least)
+        return true;
+    buffer_printf(&name, "%s/%06" PRId64 ".jsonl", pending->folder, ++pending->members);
+    bool ok = member_add(&archive->bundle.packer, buffer_span(&name), &lines, clock_now(), error);
+    buffer_release(&name);
+    return ok && ((ftruncate(pending->fd, 0) == 0 && lseek(pending->fd, 0, SEEK_SET) == 0) ||
+                  error_system(error, "%s", archive->bundle.path));
+}
+
+static void add_field(struct buffer *to, const char *name, struct span text)
+{
+    json_member(to, name);
+    if (text.size > 0)
+        json_add_string(to, text);
+    else
+        buffer_add_text(to, "null");
+}
+
+static void begin_line(struct buffer *to, int64_t at, const char *event, struct span label)
+{
+    buffer_add_byte(to, '{');
+    json_member_instant(to, "at", at);
+    json_member_text(to, "event", span_of(event));
+    add_field(to, "ref", label);
+}
+
+static bool add_message(struct purge_archive *archive, const struct message *message,
+                        struct arena *arena, struct error *error)
+{
+    struct envelope envelope = {span_of(journal_box(archive->journal)), .message = *message};
+    struct buffer *trail = &archive->trail.unwritten;
+
+    begin_line(trail, message->time, "stored",
+               span_of(arena_printf(arena, "%" PRId64, message->id)));
+    add_field(trail, "type", message->type);
+    add_field(trail, "key", message->key);
+    buffer_add_text(trail, "}\n");
+    return message_is_purged(message) ||
+           (envelope_add(&envelope, &archive->messages.unwritten, archive->messages.fd, error) &&
+            write_lines(archive, &archive->messages, BLOCK, error));
+}
+
+static void add_events(struct purge_archive *archive, struct span label, struct span events)
+{
+    struct buffer *to = &archive->trail.unwritten;
+    struct event event;
+
+    while (events.size > 0 && event_unpack(&events, &event)) {
+        begin_line(to, event.at, event_name(event.kind), label);
+        add_field(to, "scope", event.scope);
+        if (event.point)
+            json_member_number(to, "point", event.point);
+        if (event.message)
+            json_member_number(to, "message", event.message);
+        add_field(to, "detail", event.detail);
+        buffer_add_text(to, "}\n");
+    }
+}
+
+static bool add_trail(struct purge_archive *archive, const struct queue *queue,
+                      const struct chunk *chunk, struct error *error)
+{
+    int64_t first = ref_make(queue->id, chunk->first);
+    struct log_entry entry = {0};
+    struct buffer label = {0};
+    struct arena arena = {0};
+    bool ok = true;
+
+    for (; ok && log_next_between(archive->journal, first, first + chunk->n, &entry, &arena);
+         arena_reset(&arena)) {
+        for (int64_t ref = entry.ref; ok && ref < entry.ref + entry.n; ref++) {
+            label.size = 0;
+            label_add(archive->journal, &label, ref, queue->kind == QUEUE_FLOW);
+            add_events(archive, buffer_span(&label), entry.events);
+            ok = write_lines(archive, &archive->trail, BLOCK, error);
+        }
+    }
+    buffer_release(&label);
+    arena_release(&arena);
+    return ok;
+}
+
+static bool purge_archive_add(struct purge_archive *archive, const struct chunk *chunk,
+                              struct error *error)
+{
+    struct journal *journal = archive->journal;
+    struct arena arena = {0};
+    const struct message *messages = chunk_messages(journal, chunk, 0, chunk->n, true, &arena);
+    bool ok = true;
+
+    for (int64_t i = 0; ok && i < chunk->n; i++)
+        ok = chunk_is_dropped(chunk, i) || add_message(archive, &messages[i], &arena, error);
+    for (int64_t id = -1;
+         ok && tally_next_with_trail(journal, &id, chunk->first, chunk->first + chunk->n);) {
+        struct queue queue = {.id = id};
+        queue_get(journal, id, &queue, &arena);
+        ok = add_trail(archive, &queue, chunk, error);
+    }
+    arena_release(&arena);
+    return ok && make_member(archive, &archive->messages, MEMBER_SIZE, error) &&
+           make_member(archive, &archive->trail, MEMBER_SIZE, error);
+}
+
+static bool purge_archive_open(struct purge_archive *archive, struct journal *journal,
+                               const char *path, struct error *error)
+{
+    *archive = (struct purge_archive){journal, .messages = {"messages", .fd = -1},
+                                      .trail = {"trail", .fd = -1}};
+    if (!bundle_open(&archive->bundle, path, error))
+        return false;
+    return ((archive->messages.fd = file_temporary(archive->bundle.folder)) >= 0 &&
+            (archive->trail.fd = file_temporary(archive->bundle.folder)) >= 0) ||
+           error_system(error, "%s", path);
+}
+
+static bool purge_archive_finish(struct purge_archive *archive, struct error *error)
+{
+    return make_member(archive, &archive->messages, 1, error) &&
+           make_member(archive, &archive->trail, 1, error) &&
+           bundle_finish(&archive->bundle, error);
+}
+
+static void purge_archive_close(struct purge_archive *archive)
+{
+    file_close(&archive->messages.fd);
+    file_close(&archive->trail.fd);
+    buffer_release(&archive->messages.unwritten);
+    buffer_release(&archive->trail.unwritten);
+    bundle_close(&archive->bundle);
+}
 
 struct purging {
     struct purge purge;
@@ -79,8 +261,8 @@ static bool archive_first(struct purging *purging, const char *path, struct erro
     bool ok = purge_archive_open(&archive, purge->journal, path, error);
 
     purging->verdicts.directory = archive.bundle.folder;
-    ok = ok && loose_hold(purge->journal, error) && survey(purging, &archive, error) &&
-         loose_unhold(purge->journal, error) &&
+    ok = ok && blobs_hold(purge->journal, error) && survey(purging, &archive, error) &&
+         blobs_unhold(purge->journal, error) &&
          (purge->totals.bodies + purge->totals.messages == 0 ||
           purge_archive_finish(&archive, error));
     purge_archive_close(&archive);
@@ -149,6 +331,12 @@ static bool begin(struct journal *journal, const struct purge_order *order, stru
     return journal_commit(journal, error);
 }
 
+/* Lets those who wait for the write lock have it. */
+static void make_way(void)
+{
+    poll(NULL, 0, 1);
+}
+
 static bool purge_all(struct purging *purging, const struct purge_order *order, struct error *error)
 {
     struct journal *journal = purging->purge.journal;
@@ -159,13 +347,13 @@ static bool purge_all(struct purging *purging, const struct purge_order *order, 
     while (!purging->purge.ended) {
         if (!take_step(purging, order->archive, error))
             return false;
-        loose_remove_some(journal);
+        blobs_remove_unused(journal);
         show_progress(purging);
-        sweep_make_way();
+        make_way();
     }
     purge_sources(&purging->purge);
     while (sweep_give_back(journal))
-        sweep_make_way();
+        make_way();
     return journal_check(journal, error);
 }
 

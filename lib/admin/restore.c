@@ -1,16 +1,86 @@
-#include "admin/restore.h"
+/* Restoring a backup, and what becomes of its work. */
+#include "admin/admin.h"
 
-#include "admin/restore_read.h"
-#include "admin/restore_work.h"
 #include "base/memory.h"
 #include "journal/chunk.h"
 #include "journal/dump.h"
-#include "journal/history.h"
-#include "journal/loose.h"
+#include "journal/log.h"
 #include "journal/owner.h"
-#include "publish/suspend.h"
+#include "journal/queue.h"
+#include "loop/reap.h"
+#include "publish/settings.h"
+#include "publish/settle.h"
 
 #include <stdlib.h>
+
+/* A file that is half delivered can tell by itself whether it arrived. */
+static void doubt(struct journal *journal, struct work *work, struct alerts *alerts)
+{
+    if (work->status == WORK_SUSPENDED || work->state.size > 0)
+        return;
+    /* It must keep its place in line, and is put in doubt when its turn comes. */
+    if (work->status == WORK_BLOCKED) {
+        work->flags |= WORK_ORPHANED;
+        work_update(journal, work);
+        return;
+    }
+    work->flags = (work->flags & ~(unsigned)WORK_ORPHANED) | WORK_DOUBT;
+    work_explain(work, CAUSE_IN_DOUBT,
+                 SPAN("in doubt: " WORK_RESTORED_CAUSE ", and --once forbids another attempt"));
+    settle_failed(journal, work, alerts);
+}
+
+static void release_leases(struct journal *journal, int64_t queue, struct arena *arena)
+{
+    for (struct work work = {0}; work_next_with(journal, queue, WORK_LEASED, &work, arena);
+         work.ref = 0, arena_reset(arena)) {
+        work_set(journal, &work, WORK_READY, 0);
+        work_update(journal, &work);
+        log_event(journal, work.ref, work.n, EVENT_RELEASED, SPAN("the box was restored"));
+    }
+}
+
+static void restore_queue(struct journal *journal, const struct queue *queue, struct alerts *alerts)
+{
+    bool has_steps = queue->kind == QUEUE_FLOW || queue->id == QUEUE_SCRIPTS;
+    struct arena arena = {0};
+    struct settings settings;
+
+    queue_settings(queue, &settings, &arena);
+    bool once = settings.policy.once;
+    release_leases(journal, queue->id, &arena);
+    for (struct work work = {0};
+         (once || has_steps) && work_next(journal, queue->id, work.ref, &work, &arena);
+         arena_reset(&arena)) {
+        if (!has_steps) {
+            doubt(journal, &work, alerts);
+        } else if (!work_has_ended(work.status)) {
+            work.flags |= WORK_RESTORED;
+            work_update(journal, &work);
+        }
+    }
+    arena_release(&arena);
+}
+
+/*
+ * In the transaction that loaded it: pauses every queue, gives back what was running or leased,
+ * and puts in doubt what must not happen twice, since it may have happened after the backup.
+ */
+static void restore_work(struct journal *journal, struct alerts *alerts)
+{
+    struct arena arena = {0};
+
+    /* Whether or not they live, they are the other box's. */
+    for (int64_t owner = 0; (owner = work_next_owner(journal, 0, owner));)
+        reap_stranger(journal, owner);
+    for (struct queue queue = {0}; queue_next(journal, &queue, &arena); arena_reset(&arena)) {
+        queue.paused = true;
+        if (queue.kind != QUEUE_BUILT_IN)
+            queue_save(journal, &queue);
+        restore_queue(journal, &queue, alerts);
+    }
+    arena_release(&arena);
+}
 
 struct restoring {
     struct journal *journal;
@@ -46,7 +116,7 @@ static bool finish_blob(struct restoring *restoring, struct error *error)
     bool ok = blob_sync(journal, restoring->blob, restoring->size, error);
     if (ok) {
         journal_begin(journal);
-        loose_add(journal, restoring->blob, owner_id(journal));
+        blob_mark_unused(journal, restoring->blob, owner_id(journal));
         ok = journal_commit(journal, error);
     }
     blob_discard(journal, restoring->blob);
@@ -107,7 +177,7 @@ bool restore_run(struct journal *journal, const char *path, const char *note, st
     struct restoring restoring = {.journal = journal};
 
     /* What a restore that was killed has left may be all the room there is. */
-    while (loose_remove_some(journal))
+    while (blobs_remove_unused(journal))
         continue;
     bool ok = owner_enrol(journal, error) &&
               restore_read(path, &(struct backup_reader){.blob = write_blob, .context = &restoring},

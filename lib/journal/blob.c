@@ -2,7 +2,6 @@
 #include "base/memory.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
-#include "journal/loose.h"
 #include "journal/name.h"
 #include "journal/owner.h"
 
@@ -103,7 +102,7 @@ static struct name hold_entry(int64_t owner)
 }
 
 /* It stays kept, or else whoever cleared up after its maker would remove it too soon. */
-void loose_add(struct journal *journal, int64_t blob, int64_t owner)
+void blob_mark_unused(struct journal *journal, int64_t blob, int64_t owner)
 {
     struct name entry = blob_entry(blob, owner);
 
@@ -111,7 +110,7 @@ void loose_add(struct journal *journal, int64_t blob, int64_t owner)
     name_put(journal, &entry);
 }
 
-void loose_adopt(struct journal *journal, int64_t blob, int64_t first)
+void blob_adopt(struct journal *journal, int64_t blob, int64_t first)
 {
     struct name entry = blob_entry(blob, owner_id(journal));
 
@@ -130,12 +129,12 @@ static bool change_hold(struct journal *journal,
     return journal_commit(journal, error);
 }
 
-bool loose_hold(struct journal *journal, struct error *error)
+bool blobs_hold(struct journal *journal, struct error *error)
 {
     return owner_enrol(journal, error) && change_hold(journal, name_put, error);
 }
 
-bool loose_unhold(struct journal *journal, struct error *error)
+bool blobs_unhold(struct journal *journal, struct error *error)
 {
     return change_hold(journal, name_delete, error);
 }
@@ -168,7 +167,7 @@ static size_t choose(struct journal *journal, struct name *chosen, struct arena 
     return journal_commit(journal, &error) ? count : 0;
 }
 
-bool loose_remove_some(struct journal *journal)
+bool blobs_remove_unused(struct journal *journal)
 {
     struct name chosen[MOST_AT_ONCE], first = blob_entry(0, 0);
     struct arena arena = {0};

@@ -148,3 +148,22 @@ const struct message *chunk_cache_get(struct chunk_cache *chunk_cache, int64_t i
 const struct message *chunk_cache_next(struct chunk_cache *chunk_cache, int64_t after);
 
 void chunk_cache_release(struct chunk_cache *chunk_cache);
+
+/*
+ * An unused blob is one that no chunk names: a purge has done with it, or a restore has yet to use
+ * it. The box lists these, so that a crash leaves none behind. They are removed only while no
+ * process is copying the box, since its snapshot may be older than the purge.
+ */
+
+/* In a transaction. The blob stays while `owner`, which may be 0, lives. */
+void blob_mark_unused(struct journal *journal, int64_t blob, int64_t owner);
+
+/* In a transaction: this process's unused blob is now kept for the chunk `first`. */
+void blob_adopt(struct journal *journal, int64_t blob, int64_t first);
+
+/* From now until this process closes the journal or calls blobs_unhold, no blob is removed. */
+bool blobs_hold(struct journal *journal, struct error *error);
+bool blobs_unhold(struct journal *journal, struct error *error);
+
+/* Removes a few, in transactions of its own. True if it did, and so there may be more. */
+bool blobs_remove_unused(struct journal *journal);

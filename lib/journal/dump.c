@@ -4,7 +4,6 @@
 #include "base/pack.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
-#include "journal/loose.h"
 #include "journal/name.h"
 #include "schema.h"
 
@@ -200,7 +199,7 @@ static bool place_blob(struct journal *journal, struct db_value *row, struct dum
         return number == 0;
     row[CHUNK_BLOB].integer = blobs->ids[number - 1];
     if (number > blobs->adopted)
-        loose_adopt(journal, blobs->ids[blobs->adopted++], row[CHUNK_FIRST].integer);
+        blob_adopt(journal, blobs->ids[blobs->adopted++], row[CHUNK_FIRST].integer);
     return true;
 }
 

@@ -14,7 +14,7 @@
 /* Where a dump goes. A function that fails stops it, and says why in its own way. */
 struct dump_target {
     bool (*add_part)(void *context, const char *table, struct span part);
-    /* These bodies, which stay readable under loose_hold, come next in the numbered blob. */
+    /* These bodies, which stay readable under blobs_hold, come next in the numbered blob. */
     bool (*add_bodies)(void *context, int64_t blob, const struct body *bodies);
     void *context;
 };
@@ -28,7 +28,7 @@ int64_t dump_size(struct journal *journal);
 /* Whether nothing has ever been put or declared. */
 bool dump_box_is_empty(struct journal *journal);
 
-/* The loose blobs of this process that stand for a dump's, in order. */
+/* The unused blobs of this process that stand for a dump's, in order. */
 struct dump_blobs {
     int64_t *ids;
     size_t count;

@@ -24,6 +24,20 @@ static bool read_name(struct journal *journal, struct db_rows *row, struct name 
     return known;
 }
 
+struct span name_source_key(enum source_record kind, struct span key, struct arena *arena)
+{
+    static const char *const tags[] = {[SOURCE_RECORD_CLAIM] = "claim:",
+                                       [SOURCE_RECORD_REMOTE_CLAIM] = "remote:",
+                                       [SOURCE_RECORD_KEPT] = "kept:",
+                                       [SOURCE_RECORD_ROW] = "row:",
+                                       [SOURCE_RECORD_LEASE] = "taking:"};
+    struct buffer tagged = {0};
+
+    buffer_add_text(&tagged, tags[kind]);
+    buffer_add(&tagged, key);
+    return arena_keep(&tagged, arena);
+}
+
 bool name_next(struct journal *journal, struct name *name, struct arena *arena)
 {
     struct db_rows *row =

@@ -13,6 +13,18 @@ struct name {
     struct span data;
 };
 
+/* What sources remember in NAME_SOURCE. */
+enum source_record {
+    SOURCE_RECORD_CLAIM,        /* a local file that is in the box, but not yet removed */
+    SOURCE_RECORD_REMOTE_CLAIM, /* the same on a server */
+    SOURCE_RECORD_KEPT,         /* a file that was taken, and stays where it is */
+    SOURCE_RECORD_ROW,          /* a row that was taken, or how far a query has come */
+    SOURCE_RECORD_LEASE,        /* which owner is taking from a server or a database */
+};
+
+/* The key that such a record is stored under, which keeps the kinds apart. */
+struct span name_source_key(enum source_record kind, struct span key, struct arena *arena);
+
 /* Moves to the key's first entry after name->ref and name->seq. Its data goes in the arena. */
 bool name_next(struct journal *journal, struct name *name, struct arena *arena);
 

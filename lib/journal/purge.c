@@ -3,12 +3,11 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/pack.h"
+#include "journal/chunk.h"
 #include "journal/home.h"
 #include "journal/index.h"
 #include "journal/internal.h"
-#include "journal/loose.h"
 #include "journal/queue.h"
-#include "journal/retention.h"
 #include "journal/tally.h"
 #include "journal/undo.h"
 
@@ -55,7 +54,7 @@ static void leave_blob(struct journal *journal, const struct chunk *chunk)
     if (shared)
         blob_keep(journal, chunk->blob, heir);
     else
-        loose_add(journal, chunk->blob, 0);
+        blob_mark_unused(journal, chunk->blob, 0);
 }
 
 static void delete_row(struct journal *journal, const struct chunk *chunk)

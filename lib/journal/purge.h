@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "journal/chunk.h"
 
 /* Each includes those before it. */
@@ -44,3 +45,52 @@ void purge_chunk(struct purge *purge, const struct chunk *chunk, enum purge_exte
 
 /* Forgets the files and rows that sources no longer hold. It makes its own transactions. */
 void purge_sources(struct purge *purge);
+
+/* How long a box keeps what is settled. NEVER is for ever. */
+struct retention {
+    int64_t bodies;
+    int64_t trail; /* with keys, names and ended instances */
+};
+
+#define USUAL_RETENTION ((struct retention){30 * DAY, 400 * DAY})
+
+struct retention retention_get(struct journal *journal);
+void retention_set(struct journal *journal, struct retention retention);
+
+/* One of its durations, exactly, so that it can be given again: 90d, or forever. */
+const char *retention_period(int64_t duration, struct arena *arena);
+
+/* A purge that begins now. A message's trail stays at least as long as its body. */
+struct purge retention_purge(struct journal *journal, struct retention retention);
+
+/*
+ * The purge that ordinary runs share: rounds over the old chunks, a few milliseconds at a time,
+ * with a rest between rounds. The box remembers how far the round has come, and what time it was,
+ * by which a clock that has jumped is noticed. Failure sticks to the journal.
+ */
+
+/* How long one step may hold the write lock, give or take a chunk. */
+enum { SWEEP_STEP = 10 };
+
+/* A process's part in it. Zero it. Its times are by clock_steady. */
+struct sweeper {
+    int64_t look; /* nothing is done before this */
+    int64_t wake; /* when a process that has nothing else to do should call sweep_tend */
+    bool busy;    /* there is more to do now */
+    bool tidying; /* the round is over, but for giving back the space */
+};
+
+/* Takes a step if one is due, in transactions of its own. If none is, it costs next to nothing. */
+void sweep_tend(struct sweeper *sweeper, struct journal *journal);
+
+/* For a process that is about to end: goes on for a moment, so that short runs too keep up. */
+void sweep_finish(struct sweeper *sweeper, struct journal *journal);
+
+/* Gives a little disk space back, after a purge. True if there may be more. */
+bool sweep_give_back(struct journal *journal);
+
+/* Whether the clock can be believed: it has not lately been seen to jump. */
+bool sweep_believes_clock(struct journal *journal);
+
+/* In a transaction: a round is due at once, or with `vouch`, the clock is right as it is. */
+void sweep_renew(struct journal *journal, bool vouch);

@@ -1,12 +1,18 @@
-#include "journal/retention.h"
+/* The retention of a box, and the automatic purge that keeps to it. */
+#include "journal/purge.h"
 
 #include "base/memory.h"
 #include "base/pack.h"
+#include "journal/chunk.h"
+#include "journal/internal.h"
 #include "journal/name.h"
+#include "journal/owner.h"
 
 #include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
 
-#define KEY SPAN("retention")
+#define RETENTION_KEY SPAN("retention")
 
 struct retention retention_get(struct journal *journal)
 {
@@ -14,7 +20,7 @@ struct retention retention_get(struct journal *journal)
     struct arena arena = {0};
     struct name name;
 
-    if (name_find(journal, NAME_SETTING, KEY, &name, &arena)) {
+    if (name_find(journal, NAME_SETTING, RETENTION_KEY, &name, &arena)) {
         struct unpacker from = {.rest = name.data};
         retention.bodies = unpack_number(&from);
         retention.trail = unpack_number(&from);
@@ -31,7 +37,7 @@ void retention_set(struct journal *journal, struct retention retention)
 
     pack_number(&data, retention.bodies);
     pack_number(&data, retention.trail);
-    name_put(journal, &(struct name){NAME_SETTING, KEY, .data = buffer_span(&data)});
+    name_put(journal, &(struct name){NAME_SETTING, RETENTION_KEY, .data = buffer_span(&data)});
     buffer_release(&data);
 }
 
@@ -56,4 +62,161 @@ struct purge retention_purge(struct journal *journal, struct retention retention
 
     return (struct purge){journal, now - retention.bodies,
                           .trail = now - MAX(retention.trail, retention.bodies)};
+}
+
+enum { BETWEEN_STEPS = 3 * SWEEP_STEP, FINISH_WITHIN = 250, ROUNDS_IN_RETENTION = 16 };
+
+#define ROUND_KEY SPAN("round")
+#define MOST_DRIFT HOUR
+#define LONGEST_SILENCE (14 * DAY)
+#define PROBATION (7 * DAY) /* time enough for someone to set the clock right */
+
+struct purge_round {
+    int64_t cursor; /* 0 between rounds */
+    int64_t due;
+    bool wary; /* it is the probation that ends at `due` */
+    /* The last step's time by both clocks, and where the steady one was read; or 0. */
+    int64_t time, steady, realm;
+};
+
+static struct purge_round read_round(struct journal *journal)
+{
+    struct arena arena = {0};
+    struct purge_round round;
+    struct name name;
+
+    name_find(journal, NAME_UPKEEP, ROUND_KEY, &name, &arena);
+    struct unpacker from = {.rest = name.data};
+    round.cursor = unpack_number(&from);
+    round.due = unpack_number(&from);
+    round.wary = unpack_number(&from);
+    round.time = unpack_number(&from);
+    round.steady = unpack_number(&from);
+    round.realm = unpack_number(&from);
+    arena_release(&arena);
+    return round;
+}
+
+static void write_round(struct journal *journal, const struct purge_round *round)
+{
+    const int64_t numbers[] = {round->cursor, round->due,     round->wary,
+                               clock_now(),   clock_steady(), (int64_t)owner_realm()};
+    struct buffer data = {0};
+
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        pack_number(&data, numbers[i]);
+    name_put(journal, &(struct name){NAME_UPKEEP, ROUND_KEY, .data = buffer_span(&data)});
+    buffer_release(&data);
+}
+
+/* After a reboot only its length tells a jump from a silence, and one probation pays for that. */
+static bool has_jumped(const struct purge_round *round)
+{
+    int64_t passed = clock_now() - round->time;
+
+    if (round->time == 0)
+        return false;
+    if (round->realm == (int64_t)owner_realm() &&
+        llabs(passed - (clock_steady() - round->steady)) > MOST_DRIFT)
+        return true;
+    return passed < -MOST_DRIFT || (passed > LONGEST_SILENCE && !round->wary);
+}
+
+static bool is_believed(const struct purge_round *round)
+{
+    return !has_jumped(round) && !(round->wary && clock_now() < round->due);
+}
+
+bool sweep_believes_clock(struct journal *journal)
+{
+    struct purge_round round = read_round(journal);
+
+    return is_believed(&round);
+}
+
+void sweep_renew(struct journal *journal, bool vouch)
+{
+    if (clock_shift() == 0 && (vouch || sweep_believes_clock(journal)))
+        write_round(journal, &(struct purge_round){0});
+}
+
+static bool is_due(const struct purge_round *round)
+{
+    return clock_now() >= round->due || clock_now() < round->time - MOST_DRIFT;
+}
+
+/* In a transaction. True if that was the end of the round. */
+static bool step(struct journal *journal, struct purge_round *round, struct purge *purge)
+{
+    struct retention retention = retention_get(journal);
+    int64_t end = clock_steady() + SWEEP_STEP;
+    struct arena arena = {0};
+    struct chunk chunk;
+
+    *purge = retention_purge(journal, retention);
+    purge->cursor = round->cursor;
+    do {
+        arena_reset(&arena);
+        if (purge_next(purge, &chunk, &arena))
+            purge_chunk(purge, &chunk, PURGE_ALL);
+    } while (!purge->ended && clock_steady() < end);
+    arena_release(&arena);
+    *round = (struct purge_round){.cursor = purge->ended ? 0 : purge->cursor};
+    if (purge->ended)
+        round->due = clock_now() + MAX(MIN(retention.bodies / ROUNDS_IN_RETENTION, DAY), SECOND);
+    return purge->ended;
+}
+
+static void take_turn(struct sweeper *sweeper, struct journal *journal, struct purge_round *round)
+{
+    struct purge purge = {0};
+    struct error error;
+
+    journal_begin(journal);
+    *round = read_round(journal); /* another process may have been first */
+    if (is_due(round)) {
+        if (has_jumped(round))
+            *round = (struct purge_round){.due = clock_now() + PROBATION, .wary = true};
+        else
+            sweeper->tidying = step(journal, round, &purge);
+        write_round(journal, round);
+    }
+    if (!journal_commit(journal, &error))
+        return;
+    if (sweeper->tidying)
+        purge_sources(&purge);
+    else if (purge.totals.bodies > 0)
+        blobs_remove_unused(journal);
+}
+
+bool sweep_give_back(struct journal *journal)
+{
+    return blobs_remove_unused(journal) || db_shrink(journal->db);
+}
+
+void sweep_tend(struct sweeper *sweeper, struct journal *journal)
+{
+    if (clock_shift() != 0)
+        *sweeper = (struct sweeper){NEVER, .wake = NEVER};
+    if (clock_steady() < sweeper->look)
+        return;
+    struct purge_round round = read_round(journal);
+    struct error error;
+
+    if (!sweeper->tidying && is_due(&round))
+        take_turn(sweeper, journal, &round);
+    if (sweeper->tidying)
+        sweeper->tidying = sweep_give_back(journal);
+    sweeper->busy = (sweeper->tidying || round.cursor) && journal_check(journal, &error);
+    sweeper->look = clock_steady() + (sweeper->busy ? BETWEEN_STEPS : SECOND);
+    sweeper->wake = sweeper->look + (sweeper->busy ? 0 : MAX(round.due - clock_now(), 0));
+}
+
+void sweep_finish(struct sweeper *sweeper, struct journal *journal)
+{
+    for (int64_t end = clock_steady() + FINISH_WITHIN; sweeper->busy && clock_steady() < end;) {
+        poll(NULL, 0, 1);
+        sweeper->look = 0;
+        sweep_tend(sweeper, journal);
+    }
 }

@@ -1,11 +1,14 @@
-/* Filling a parcel. */
-#include "publish/run.h"
+/* Filling a parcel, and telling of it. Its bodies are in memory while few, and then in a blob. */
+#include "publish/block.h"
 
+#include "base/file.h"
 #include "base/limit.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "journal/queue.h"
+#include "value/envelope.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 struct parcel *parcel_new(struct journal *journal)
@@ -14,7 +17,7 @@ struct parcel *parcel_new(struct journal *journal)
 
     parcel->journal = parcel->router.journal = journal;
     parcel->nonce = (uint64_t)random_id();
-    parcel->runs.directory = parcel->plans.directory = parcel->results.directory =
+    parcel->blocks.directory = parcel->plans.directory = parcel->results.directory =
         journal_scratch(journal);
     return parcel;
 }
@@ -38,7 +41,7 @@ static void truncate_to(struct parcel *parcel, struct fill fill)
     parcel->filed = MIN(parcel->filed, fill.size);
     parcel->tail.size = (size_t)(fill.size - parcel->filed);
     parcel->open.n = 0;
-    spill_truncate(&parcel->runs, fill.runs);
+    spill_truncate(&parcel->blocks, fill.blocks);
 }
 
 void parcel_reset(struct parcel *parcel)
@@ -63,7 +66,7 @@ void parcel_free(struct parcel *parcel)
     arena_release(&parcel->open.arena);
     buffer_release(&parcel->open.entries);
     buffer_release(&parcel->open.digests);
-    spill_release(&parcel->runs);
+    spill_release(&parcel->blocks);
     spill_release(&parcel->plans);
     spill_release(&parcel->results);
     buffer_release(&parcel->tail);
@@ -122,17 +125,17 @@ bool parcel_add_written(struct parcel *parcel, const struct draft *draft, struct
 }
 
 /* A failure here comes out at the commit. */
-static void end_run(struct parcel *parcel)
+static void end_block(struct parcel *parcel)
 {
     struct error error;
 
-    if (!parcel_seal_run(parcel, &error))
+    if (!parcel_seal_block(parcel, &error))
         journal_fail(parcel->journal, &error);
 }
 
 void parcel_count_records(struct parcel *parcel, int64_t records)
 {
-    end_run(parcel);
+    end_block(parcel);
     *APPEND(parcel->records, parcel->part_count) = records;
 }
 
@@ -146,10 +149,113 @@ void parcel_begin_input(struct parcel *parcel, int64_t input)
 {
     parcel_end_input(parcel);
     parcel->input = input ? input : -1 - parcel->count;
-    parcel->input_start = (struct fill){parcel->count, parcel->size, spill_size(&parcel->runs)};
+    parcel->input_start = (struct fill){parcel->count, parcel->size, spill_size(&parcel->blocks)};
 }
 
 void parcel_roll_back_input(struct parcel *parcel)
 {
     truncate_to(parcel, parcel->input_start);
+}
+
+enum { MOST_IN_MEMORY = 1 << 20 };
+
+int64_t parcel_written_size(const struct parcel *parcel)
+{
+    return parcel->filed + (int64_t)parcel->tail.size - parcel->size;
+}
+
+static bool file_bytes(struct parcel *parcel, struct span bytes, struct error *error)
+{
+    if (!parcel->blob)
+        parcel->blob = blob_create(parcel->journal, error);
+    if (!parcel->blob || !blob_write(parcel->journal, parcel->blob, parcel->filed, bytes, error))
+        return false;
+    parcel->filed += (int64_t)bytes.size;
+    return true;
+}
+
+bool parcel_file_tail(struct parcel *parcel, struct error *error)
+{
+    if (!file_bytes(parcel, buffer_span(&parcel->tail), error))
+        return false;
+    parcel->tail.size = 0;
+    return true;
+}
+
+static bool write_bytes(struct parcel *parcel, struct span bytes, struct error *error)
+{
+    if (parcel->tail.size + bytes.size > MOST_IN_MEMORY && !parcel_file_tail(parcel, error))
+        return false;
+    if (bytes.size > MOST_IN_MEMORY)
+        return file_bytes(parcel, bytes, error);
+    buffer_add(&parcel->tail, bytes);
+    return true;
+}
+
+bool parcel_write(struct parcel *parcel, struct span bytes, struct error *error)
+{
+    return limit_check(LIMIT_BODY, parcel_written_size(parcel) + (int64_t)bytes.size, error) &&
+           write_bytes(parcel, bytes, error);
+}
+
+bool parcel_written(struct parcel *parcel, struct body *body, struct error *error)
+{
+    int64_t size = parcel_written_size(parcel);
+
+    if (size == 0)
+        *body = body_of(SPAN(""));
+    else if (parcel->size >= parcel->filed)
+        *body = body_of(span_after(buffer_span(&parcel->tail), parcel->tail.size - (size_t)size));
+    else if (parcel_file_tail(parcel, error))
+        *body = blob_body(parcel->journal, parcel->blob, parcel->size, size);
+    else
+        return false;
+    return true;
+}
+
+bool parcel_copy_body(struct parcel *parcel, const struct body *body, struct error *error)
+{
+    struct span part;
+
+    for (int64_t from = 0; from < body->size; from += (int64_t)part.size)
+        if (!body_part(body, from, &parcel->scratch, &part, error) ||
+            !write_bytes(parcel, part, error))
+            return false;
+    return true;
+}
+
+enum { NEWS_AT_ONCE = 32 << 10 };
+
+struct news_writer {
+    const char *box;
+    int fd;
+    struct buffer news;
+};
+
+static bool write_news(struct news_writer *writer)
+{
+    struct span news = buffer_span(&writer->news);
+
+    writer->news.size = 0;
+    return file_write(writer->fd, news);
+}
+
+static bool add_news(void *context, const struct stored *stored)
+{
+    struct news_writer *writer = context;
+
+    news_add(&writer->news, writer->box, stored->id, stored->type, stored->duplicate);
+    return writer->news.size < NEWS_AT_ONCE || write_news(writer);
+}
+
+bool parcel_announce(struct parcel *parcel, int fd, int64_t *suspended, struct error *error)
+{
+    struct news_writer writer = {.box = journal_box(parcel->journal), .fd = fd};
+
+    alerts_tell(&parcel->alerts);
+    *suspended += parcel->alerts.count;
+    bool ok = fd < 0 || (parcel_visit(parcel, add_news, &writer) && write_news(&writer)) ||
+              errno == EPIPE || error_system(error, "stdout");
+    buffer_release(&writer.news);
+    return ok && journal_check(parcel->journal, error);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "journal/chunk.h"
-#include "publish/suspend.h"
+#include "publish/settle.h"
 
 /* Gives a queue the unrouted messages that it matches. */
 void reroute_unrouted(struct journal *journal, int64_t queue, struct alerts *alerts);

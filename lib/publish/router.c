@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/pack.h"
 #include "expr/expression.h"
+#include "journal/log.h"
 #include "journal/mail.h"
 #include "journal/queue.h"
 
@@ -10,24 +11,48 @@
 
 enum { MOST_LOOKUPS = 64 };
 
-struct rule {
+/* One step of a plan: a run of the chunk's messages goes to a queue. */
+struct placing {
+    int64_t queue;
+    int64_t index;
+    int64_t n;
+    bool tap;
+    bool reply_only;
+    struct span key;
+    struct span reply_keys;
+    struct span fault; /* why it is to be suspended there */
+};
+
+static void placing_pack(struct buffer *plan, const struct placing *placing)
+{
+    pack_number(plan, placing->queue);
+    pack_number(plan, placing->index);
+    pack_number(plan, placing->n);
+    pack_number(plan, placing->tap);
+    pack_number(plan, placing->reply_only);
+    pack_span(plan, placing->key);
+    pack_span(plan, placing->reply_keys);
+    pack_span(plan, placing->fault);
+}
+
+struct route_rule {
     struct route route;
     const struct expression *filter;
     const struct expression *key;
 };
 
 /* One queue's rules. */
-struct target {
-    const struct rule *rules;
+struct route_target {
+    const struct route_rule *rules;
     size_t count;
     struct placing last; /* not yet packed, since the next message may lengthen it */
 };
 
 /* The targets for a type, or for what is addressed to a port. */
-struct lookup {
+struct route_lookup {
     struct span type;
     struct span port;
-    struct target *targets;
+    struct route_target *targets;
     size_t count;
 };
 
@@ -95,7 +120,7 @@ static struct routes routes_for_port(struct router *router, struct span port)
     return routes;
 }
 
-static const struct lookup *look_up(struct router *router, struct span type, struct span port)
+static const struct route_lookup *look_up(struct router *router, struct span type, struct span port)
 {
     for (size_t i = 0; i < router->lookup_count; i++)
         if (span_equal(router->lookups[i].type, type) && span_equal(router->lookups[i].port, port))
@@ -106,19 +131,20 @@ static const struct lookup *look_up(struct router *router, struct span type, str
     struct arena *arena = &router->routes;
     struct routes routes =
         port.size ? routes_for_port(router, port) : routes_for_type(router->journal, type, arena);
-    struct rule *rule = arena_take(arena, routes.count * sizeof *rule);
-    struct lookup *lookup = APPEND(router->lookups, router->lookup_count);
-    struct target *target = NULL;
+    struct route_rule *rule = arena_take(arena, routes.count * sizeof *rule);
+    struct route_lookup *lookup = APPEND(router->lookups, router->lookup_count);
+    struct route_target *target = NULL;
 
-    *lookup = (struct lookup){arena_copy(arena, type), arena_copy(arena, port),
-                              arena_take(arena, routes.count * sizeof *target), 0};
+    *lookup = (struct route_lookup){arena_copy(arena, type), arena_copy(arena, port),
+                                    arena_take(arena, routes.count * sizeof *target), 0};
     for (const struct route *route = routes.items; routes.count > 0; route++, routes.count--) {
         if (router->only && route->queue != router->only)
             continue;
-        *rule = (struct rule){*route, compile(router, route->filter), compile(router, route->key)};
+        *rule = (struct route_rule){*route, compile(router, route->filter),
+                                    compile(router, route->key)};
         if (!target || target->rules->route.queue != route->queue) {
             target = &lookup->targets[lookup->count++];
-            *target = (struct target){.rules = rule};
+            *target = (struct route_target){.rules = rule};
         }
         target->count++;
         rule++;
@@ -153,7 +179,7 @@ static void place(struct routing *routing, struct placing *last, const struct pl
 }
 
 /* Whether a rule takes a message. If it faults instead, placing->fault says why. */
-static bool apply(struct routing *routing, const struct rule *rule, struct placing *placing,
+static bool apply(struct routing *routing, const struct route_rule *rule, struct placing *placing,
                   struct span *key)
 {
     const struct message *message = &routing->messages[placing->index];
@@ -186,16 +212,16 @@ struct span router_line_key(struct span key, struct arena *arena)
 }
 
 /* Puts one message through one queue's rules. It gets there once, whichever of them take it. */
-static void route_message(struct routing *routing, struct target *target, int64_t index)
+static void route_message(struct routing *routing, struct route_target *target, int64_t index)
 {
-    const struct rule *rules = target->rules;
+    const struct route_rule *rules = target->rules;
     struct placing placing = {rules->route.queue, index, 1, .tap = rules->route.role == ROUTE_TAP};
     struct buffer reply_key = {0};
     bool delivered = false;
 
     arena_reset(&routing->router->scratch);
     routing->reply_keys.size = 0;
-    for (const struct rule *rule = rules; rule < rules + target->count; rule++) {
+    for (const struct route_rule *rule = rules; rule < rules + target->count; rule++) {
         struct span key = {0};
         bool is_reply = rule->route.role == ROUTE_REPLY;
         if ((delivered && !is_reply) || !apply(routing, rule, &placing, &key))
@@ -219,13 +245,13 @@ static void route_message(struct routing *routing, struct target *target, int64_
         place(routing, &target->last, &placing);
 }
 
-static bool takes_all(const struct target *target)
+static bool takes_all(const struct route_target *target)
 {
     return target->count == 1 && !target->rules->filter && !target->rules->key;
 }
 
 /* Message by message, so that one parse of an XML body serves every queue. */
-static void route_each(struct routing *routing, const struct lookup *lookup)
+static void route_each(struct routing *routing, const struct route_lookup *lookup)
 {
     const struct chunk *chunk = routing->chunk;
     struct arena arena = {0};
@@ -250,7 +276,7 @@ void router_plan(struct router *router, const struct chunk *chunk, struct buffer
     chunk_unpack_head(chunk, &head);
     if (head.held)
         return;
-    const struct lookup *lookup = look_up(router, chunk->type, head.port);
+    const struct route_lookup *lookup = look_up(router, chunk->type, head.port);
     for (size_t i = 0; i < lookup->count; i++) {
         const struct route *route = &lookup->targets[i].rules->route;
         if (takes_all(&lookup->targets[i]))
@@ -268,4 +294,79 @@ void router_plan(struct router *router, const struct chunk *chunk, struct buffer
                 place(&routing, &last, &(struct placing){QUEUE_UNROUTED, i, .n = 1});
     flush(&routing, &last);
     buffer_release(&routing.reply_keys);
+}
+
+static void placing_unpack(struct unpacker *plan, struct placing *placing)
+{
+    placing->queue = unpack_number(plan);
+    placing->index = unpack_number(plan);
+    placing->n = unpack_number(plan);
+    placing->tap = unpack_number(plan);
+    placing->reply_only = unpack_number(plan);
+    placing->key = unpack_span(plan);
+    placing->reply_keys = unpack_span(plan);
+    placing->fault = unpack_span(plan);
+}
+
+static void leave_unrouted(struct journal *journal, int64_t first, int64_t n)
+{
+    int64_t ref = ref_make(QUEUE_UNROUTED, first), end = ref + n;
+    struct arena arena = {0};
+    struct work work;
+
+    while (ref < end &&
+           (work_find(journal, ref, &work, &arena) ||
+            (work_next(journal, QUEUE_UNROUTED, ref, &work, &arena) && (ref = work.ref) < end))) {
+        work_narrow(journal, &work, ref, MIN(end, work.ref + work.n) - ref);
+        work_delete(journal, &work);
+        log_event(journal, work.ref, work.n, EVENT_ADOPTED, (struct span){0});
+        ref += work.n;
+    }
+    arena_release(&arena);
+}
+
+static void store(struct journal *journal, const struct placing *placing, struct work *work,
+                  const struct placement *placement)
+{
+    if (placement->late && !placing->tap && placing->queue != QUEUE_UNROUTED)
+        leave_unrouted(journal, ref_message(work->ref), work->n);
+    if (placing->queue == QUEUE_UNROUTED) {
+        work_set(journal, work, WORK_PARKED, 0);
+        work_insert(journal, work);
+    } else if (placing->fault.size > 0) {
+        work->flags = WORK_UNMATCHED;
+        work_explain(work, CAUSE_OTHER, placing->fault);
+        work_insert(journal, work);
+        suspend_work(journal, work, placement->alerts);
+    } else if (placing->reply_keys.size > 0) {
+        reply_enqueue(journal, work);
+    } else {
+        work_enqueue(journal, work);
+    }
+}
+
+void plan_store(struct journal *journal, const struct chunk *chunk, struct span plan,
+                const struct placement *placement)
+{
+    struct chunk_head head;
+    struct placing placing;
+
+    chunk_unpack_head(chunk, &head);
+    for (struct unpacker from = {.rest = plan}; from.rest.size > 0;) {
+        placing_unpack(&from, &placing);
+        int64_t end = placing.index + placing.n;
+        for (int64_t start = placing.index, stop; start < end; start = stop + 1) {
+            for (stop = placement->skip ? start : end; stop < end && !placement->skip[stop];)
+                stop++;
+            struct work work = {.ref = ref_make(placing.queue, chunk->first + start),
+                                .n = stop - start,
+                                .due = head.delay ? chunk->at + head.delay : 0,
+                                .flags = placing.reply_only ? WORK_REPLY : 0,
+                                .arrived = placing.reply_keys.size ? chunk->at + head.delay : 0,
+                                .key = placing.key,
+                                .reply_keys = placing.reply_keys};
+            if (work.n > 0)
+                store(journal, &placing, &work, placement);
+        }
+    }
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "journal/chunk.h"
-#include "publish/suspend.h"
+#include "publish/settle.h"
 
 /* Zero it, and name the journal. It keeps the routes that it has compiled. */
 struct router {
@@ -13,7 +13,7 @@ struct router {
     int64_t only; /* a queue, if no other is to be considered */
     int64_t generation;
     bool needs_ids; /* an expression looked at an id, which a message has only once it is stored */
-    struct lookup *lookups;
+    struct route_lookup *lookups;
     size_t lookup_count;
     struct arena routes;
     struct arena scratch;
@@ -23,20 +23,6 @@ struct router {
 bool router_refresh(struct router *router);
 void router_plan(struct router *router, const struct chunk *chunk, struct buffer *plan);
 void router_release(struct router *router);
-
-/* One step of a plan: a run of the chunk's messages goes to a queue. */
-struct placing {
-    int64_t queue;
-    int64_t index;
-    int64_t n;
-    bool tap;
-    bool reply_only;
-    struct span key;
-    struct span reply_keys;
-    struct span fault; /* why it is to be suspended there */
-};
-
-void placing_pack(struct buffer *plan, const struct placing *placing);
 
 struct placement {
     const bool *skip; /* which of the chunk's messages to leave out, or NULL */

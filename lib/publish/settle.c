@@ -1,7 +1,131 @@
 #include "publish/settle.h"
 
+#include "journal/chunk.h"
+#include "journal/label.h"
 #include "journal/log.h"
 #include "journal/mail.h"
+#include "journal/owner.h"
+#include "journal/queue.h"
+#include "publish/parcel.h"
+#include "value/json.h"
+
+#include <inttypes.h>
+
+#define NOTICE_TYPE "sagabox.suspended"
+
+enum { MOST_TOLD = 256 * 1024 };
+
+void alerts_add(struct alerts *alerts, int64_t count, const char *format, ...)
+{
+    va_list arguments;
+
+    alerts->count += count;
+    if (alerts->lines.size > MOST_TOLD) {
+        alerts->untold++;
+        return;
+    }
+    va_start(arguments, format);
+    buffer_vprintf(&alerts->lines, format, arguments);
+    va_end(arguments);
+    buffer_add_byte(&alerts->lines, '\0');
+}
+
+void alerts_tell(struct alerts *alerts)
+{
+    for (struct span rest = buffer_span(&alerts->lines); rest.size > 0;)
+        error_notice("%s", span_cut(&rest, '\0').data);
+    if (alerts->untold > 0)
+        error_notice("and %" PRId64 " more", alerts->untold);
+    alerts->lines.size = 0;
+    alerts->untold = 0;
+}
+
+void alerts_release(struct alerts *alerts)
+{
+    buffer_release(&alerts->lines);
+    *alerts = (struct alerts){0};
+}
+
+const char *suspend_kind(const struct work *work)
+{
+    return work->flags & WORK_INSTANCE             ? "instance"
+           : ref_queue(work->ref) == QUEUE_REFUSED ? "input"
+                                                   : "delivery";
+}
+
+static void add_notice(struct journal *journal, struct parcel *parcel, const struct work *work,
+                       const struct message *about, struct arena *arena)
+{
+    struct queue queue = {.name = ""};
+    struct buffer body = {0};
+    struct error error;
+
+    queue_get(journal, ref_queue(work->ref), &queue, arena);
+    buffer_add_byte(&body, '{');
+    json_member_text(&body, "ref", span_of(label_of(journal, work, arena)));
+    json_member_text(&body, "kind", span_of(suspend_kind(work)));
+    json_member_text(&body, "in", span_of(queue.name));
+    json_member_number(&body, "id", about->id);
+    json_member_text(&body, "type", about->type);
+    json_member_text(&body, "reason", work->reason);
+    json_member_number(&body, "attempts", work->attempts);
+    json_member_text(&body, "stderr", work->stderr_tail);
+    buffer_add_byte(&body, '}');
+
+    struct draft draft = {.message = {.type = SPAN(NOTICE_TYPE),
+                                      .format = FORMAT_JSON,
+                                      .body = body_of(buffer_span(&body)),
+                                      .cause = work->ref,
+                                      .hops = HOPS_FROM_NOTICE}};
+    if (!parcel_add(parcel, &draft, &error))
+        journal_fail(journal, &error);
+    buffer_release(&body);
+}
+
+static void publish_notices(struct journal *journal, const struct work *work, struct arena *arena)
+{
+    const struct message *messages =
+        messages_find(journal, ref_message(work->ref), work->n, false, arena);
+    struct work one = *work;
+    struct error error;
+
+    if (!messages || messages->hops >= HOPS_FROM_NOTICE)
+        return;
+    struct parcel *parcel = parcel_new(journal);
+    parcel_use_reserve(parcel);
+    for (int64_t i = 0; i < work->n; i++, one.ref++)
+        add_notice(journal, parcel, &one, &messages[i], arena);
+    if (parcel_prepare(parcel, &error))
+        parcel_store(parcel);
+    else
+        journal_fail(journal, &error);
+    parcel_free(parcel);
+}
+
+void suspend_announce(struct journal *journal, const struct work *work, struct alerts *alerts)
+{
+    struct arena arena = {0};
+    const char *label = label_of(journal, work, &arena);
+
+    if (ref_queue(work->ref) == QUEUE_REFUSED)
+        alerts_add(alerts, work->n, "%.*s; kept as %s", SPAN_ARGS(work->reason), label);
+    else if (work->n == 1)
+        alerts_add(alerts, 1, "%s: suspended: %.*s", label, SPAN_ARGS(work->reason));
+    else
+        alerts_add(alerts, work->n, "%s and the next %" PRId64 ": suspended: %.*s", label,
+                   work->n - 1, SPAN_ARGS(work->reason));
+    if (routes_for_type(journal, SPAN(NOTICE_TYPE), &arena).count > 0)
+        publish_notices(journal, work, &arena);
+    arena_release(&arena);
+}
+
+void suspend_work(struct journal *journal, struct work *work, struct alerts *alerts)
+{
+    work_set(journal, work, WORK_SUSPENDED, 0);
+    work_update(journal, work);
+    log_event(journal, work->ref, work->n, EVENT_SUSPENDED, work->reason);
+    suspend_announce(journal, work, alerts);
+}
 
 static void tell_waiter(struct journal *journal, const struct work *work, enum mail_kind kind,
                         struct span data)
@@ -38,4 +162,96 @@ void settle_failed(struct journal *journal, struct work *work, struct alerts *al
         settle_nacked(journal, work);
     else
         suspend_work(journal, work, alerts);
+}
+
+void receipt_add(struct buffer *to, const struct receipt *receipt)
+{
+    buffer_add_number(to, receipt->ref);
+    buffer_add_byte(to, '-');
+    buffer_add_number(to, receipt->owner);
+    buffer_add_byte(to, '-');
+    buffer_add_number(to, receipt->attempt);
+}
+
+bool receipt_parse(struct span text, struct receipt *receipt)
+{
+    return span_to_count(span_cut(&text, '-'), &receipt->ref) &&
+           span_to_count(span_cut(&text, '-'), &receipt->owner) &&
+           span_to_count(text, &receipt->attempt);
+}
+
+static bool find_lease(struct journal *journal, const struct receipt *receipt, struct work *work,
+                       struct arena *arena, struct error *error)
+{
+    const char *cause = "it is settled already";
+
+    if (work_find(journal, receipt->ref, work, arena)) {
+        bool same = work->status == WORK_LEASED && work->owner == receipt->owner &&
+                    work->attempts == receipt->attempt;
+        if (same && (work->due > journal_time(journal) || owner_lives(journal, work->owner)))
+            return true;
+        cause = same ? "its lease has lapsed, so the message will come again"
+                     : "it has been used, or its lease has lapsed";
+    }
+    return error_set(error, STATUS_ATTENTION, "%s: the receipt does nothing: %s",
+                     label_of(journal, &(struct work){.ref = receipt->ref}, arena), cause);
+}
+
+bool receipt_check(struct journal *journal, const struct receipt *receipt, struct error *error)
+{
+    struct arena arena = {0};
+    struct work work;
+    bool holds = find_lease(journal, receipt, &work, &arena, error);
+
+    arena_release(&arena);
+    return holds;
+}
+
+/* How many receipts, from the first, are for consecutive messages of the same lease. */
+static int64_t count_run(const struct receipt *receipts, size_t count, const struct work *work)
+{
+    int64_t n = 1;
+
+    while ((size_t)n < count && receipts[n].ref == receipts->ref + n &&
+           receipts[n].ref < work->ref + work->n && receipts[n].owner == receipts->owner &&
+           receipts[n].attempt == receipts->attempt)
+        n++;
+    return n;
+}
+
+size_t receipts_settle(struct journal *journal, const struct receipt *receipts, size_t count,
+                       enum settlement settlement, struct span reason, struct alerts *alerts)
+{
+    struct alerts rejected = {0}; /* whoever asked for that need not be told */
+    struct arena arena = {0};
+    struct error error;
+    struct work work;
+    size_t stale = 0;
+
+    for (size_t i = 0; i < count; arena_reset(&arena)) {
+        if (!find_lease(journal, &receipts[i], &work, &arena, &error)) {
+            if (!journal_check(journal, &(struct error){0}))
+                break;
+            alerts_add(alerts, 1, "%s", error.text);
+            stale++, i++;
+            continue;
+        }
+        work_narrow(journal, &work, receipts[i].ref, count_run(&receipts[i], count - i, &work));
+        i += (size_t)work.n;
+        work_explain(&work, settlement == SETTLE_INVALID ? CAUSE_BAD_MESSAGE : CAUSE_OTHER, reason);
+        if (settlement == SETTLE_ACK) {
+            settle_delivered(journal, &work, SPAN("acknowledged"), (struct span){0});
+        } else if (settlement != SETTLE_RELEASE) {
+            settle_failed(journal, &work, &rejected);
+        } else {
+            int64_t lessor = work.owner;
+            work_set(journal, &work, WORK_READY, 0);
+            work.owner = lessor; /* so that it can tell, and does not lease it again at once */
+            work_update(journal, &work);
+            log_event(journal, work.ref, work.n, EVENT_RELEASED, (struct span){0});
+        }
+    }
+    alerts_release(&rejected);
+    arena_release(&arena);
+    return stale;
 }

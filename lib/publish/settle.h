@@ -1,7 +1,43 @@
-/* The two ends of a delivery. Call them in a transaction; both tell an instance that waits. */
+/* How work ends: it is delivered, or given up and set aside for a person, who is told. */
 #pragma once
 
-#include "publish/suspend.h"
+#include "journal/work.h"
+
+/*
+ * A notice, and all that it causes, has this in its hops. Their suspension publishes no notice,
+ * so a broken alert cannot feed itself.
+ */
+#define HOPS_FROM_NOTICE (INT64_C(1) << 40)
+
+/* What stderr is to be told once the transaction has committed. Zero it. */
+struct alerts {
+    struct buffer lines;
+    int64_t untold; /* past the most that are spelled out */
+    int64_t count;  /* of messages that need a person, ever */
+};
+
+/* Adds a line, for `count` messages that need a person. */
+PRINTF(3, 4) void alerts_add(struct alerts *alerts, int64_t count, const char *format, ...);
+void alerts_tell(struct alerts *alerts);
+void alerts_release(struct alerts *alerts);
+
+/* In a transaction: suspends work that has a row, for work->reason, and logs and announces it. */
+void suspend_work(struct journal *journal, struct work *work, struct alerts *alerts);
+
+/* Just announces it, by an alert and a sagabox.suspended for each message. */
+void suspend_announce(struct journal *journal, const struct work *work, struct alerts *alerts);
+
+/* delivery, input or instance. */
+const char *suspend_kind(const struct work *work);
+
+/* Gives work a new reason, so that the cause of the last one does not stay with it. */
+static inline void work_explain(struct work *work, enum cause cause, struct span reason)
+{
+    work->cause = cause;
+    work->reason = reason;
+}
+
+/* The two ends of a delivery. Call them in a transaction; both tell an instance that waits. */
 
 void settle_delivered(struct journal *journal, struct work *work, struct span detail,
                       struct span response);
@@ -14,3 +50,30 @@ void settle_failed(struct journal *journal, struct work *work, struct alerts *al
 
 /* Closes it for work->reason: whoever waits for it will act on that, so nobody may resume it. */
 void settle_nacked(struct journal *journal, struct work *work);
+
+/* A receipt is the right to settle one leased delivery, once. */
+
+/* SETTLE_INVALID rejects a message that has failed a check of its contents. */
+enum settlement { SETTLE_ACK, SETTLE_REJECT, SETTLE_INVALID, SETTLE_RELEASE };
+
+struct receipt {
+    int64_t ref;
+    int64_t owner;
+    int64_t attempt;
+};
+
+void receipt_add(struct buffer *to, const struct receipt *receipt);
+bool receipt_parse(struct span text, struct receipt *receipt);
+
+/*
+ * In a transaction: whether a receipt still holds. If it is repeated or outdated, the error
+ * (STATUS_ATTENTION) says so.
+ */
+bool receipt_check(struct journal *journal, const struct receipt *receipt, struct error *error);
+
+/*
+ * In a transaction: settles the deliveries of `count` receipts; `reason` is a rejection's. Adds an
+ * alert for each receipt that does not hold, and gives their number.
+ */
+size_t receipts_settle(struct journal *journal, const struct receipt *receipts, size_t count,
+                       enum settlement settlement, struct span reason, struct alerts *alerts);

@@ -1,28 +1,28 @@
 /* Publishing a parcel that has been filled. */
-#include "publish/run.h"
+#include "publish/block.h"
 
 #include "base/clock.h"
 #include "base/pack.h"
-#include "journal/cause.h"
-#include "journal/put_key.h"
+#include "journal/index.h"
 #include "journal/queue.h"
 
 #include <inttypes.h>
 
-/* Reads a run, as the chunk that it will be. */
-static bool read_run(struct parcel *parcel, int64_t *offset, int64_t at, struct run *run)
+/* Reads a block, as the chunk that it will be. */
+static bool read_block(struct parcel *parcel, int64_t *offset, int64_t at,
+                       struct parcel_block *block)
 {
     struct error error;
 
-    if (*offset >= spill_size(&parcel->runs))
+    if (*offset >= spill_size(&parcel->blocks))
         return false;
-    if (!parcel_read_run(parcel, offset, run, &error)) {
+    if (!parcel_read_block(parcel, offset, block, &error)) {
         journal_fail(parcel->journal, &error);
         return false;
     }
-    run->chunk.first += parcel->first;
-    run->chunk.input = run->input < 0 ? parcel->first - 1 - run->input : run->input;
-    run->chunk.at = at;
+    block->chunk.first += parcel->first;
+    block->chunk.input = block->input < 0 ? parcel->first - 1 - block->input : block->input;
+    block->chunk.at = at;
     return true;
 }
 
@@ -51,11 +51,11 @@ static struct span recall(struct parcel *parcel, const struct spill *spill, int6
 static void plan(struct parcel *parcel, int64_t at)
 {
     struct buffer record = {0};
-    struct run run;
+    struct parcel_block block;
 
     spill_truncate(&parcel->plans, 0);
-    for (int64_t offset = 0; read_run(parcel, &offset, at, &run);) {
-        router_plan(&parcel->router, &run.chunk, &record);
+    for (int64_t offset = 0; read_block(parcel, &offset, at, &block);) {
+        router_plan(&parcel->router, &block.chunk, &record);
         keep(parcel, &parcel->plans, &record);
     }
     buffer_release(&record);
@@ -63,7 +63,7 @@ static void plan(struct parcel *parcel, int64_t at)
 
 bool parcel_prepare(struct parcel *parcel, struct error *error)
 {
-    if (!parcel_seal_run(parcel, error))
+    if (!parcel_seal_block(parcel, error))
         return false;
     if (parcel->count == 0)
         return true;
@@ -76,7 +76,8 @@ bool parcel_prepare(struct parcel *parcel, struct error *error)
     return journal_check(parcel->journal, error);
 }
 
-/* A run's result lists its exceptions. Each is an index, what it is, and the id that it repeats. */
+/* A block's result lists its exceptions. Each is an index, what it is, and the id that it repeats.
+ */
 static void add_exception(struct buffer *result, int64_t index, enum put_key_use use, int64_t id)
 {
     pack_number(result, index);
@@ -111,18 +112,18 @@ static void check_repeat(struct parcel *parcel, const struct chunk *chunk, struc
     buffer_release(&identity);
 }
 
-static void store_chunk(struct parcel *parcel, struct run *run, struct buffer *result)
+static void store_chunk(struct parcel *parcel, struct parcel_block *block, struct buffer *result)
 {
     char dropped[CHUNK_MOST_MESSAGES / 8] = {0};
-    struct chunk *chunk = &run->chunk;
+    struct chunk *chunk = &block->chunk;
     struct arena arena = {0};
     int64_t left = chunk->n;
 
-    if (run->digests.size > 0 && run->refusal.size == 0) {
+    if (block->digests.size > 0 && block->refusal.size == 0) {
         const struct message *messages =
             chunk_messages(parcel->journal, chunk, 0, chunk->n, false, &arena);
         for (int64_t i = 0; i < chunk->n; i++) {
-            struct span digest = {run->digests.data + i * DIGEST_SIZE, DIGEST_SIZE};
+            struct span digest = {block->digests.data + i * DIGEST_SIZE, DIGEST_SIZE};
             if (messages[i].key.size > 0)
                 check_key(parcel->journal, &messages[i], digest, i, result);
             else
@@ -158,7 +159,7 @@ static void refuse(struct parcel *parcel, int64_t id, struct work work)
     suspend_work(parcel->journal, &work, &parcel->alerts);
 }
 
-static void store_work(struct parcel *parcel, const struct run *run, struct span plan,
+static void store_work(struct parcel *parcel, const struct parcel_block *block, struct span plan,
                        struct span result)
 {
     const struct message *messages = NULL;
@@ -174,17 +175,18 @@ static void store_work(struct parcel *parcel, const struct run *run, struct span
         if (kind != PUT_KEY_CONFLICT)
             continue;
         if (!messages)
-            messages = chunk_messages(parcel->journal, &run->chunk, 0, run->chunk.n, false, &arena);
+            messages =
+                chunk_messages(parcel->journal, &block->chunk, 0, block->chunk.n, false, &arena);
         const char *reason = arena_printf(
             &arena, "key '%.*s': conflict: message %" PRId64 " has this key and another body",
             SPAN_ARGS(messages[index].key), first);
-        refuse(parcel, run->chunk.first + index,
+        refuse(parcel, block->chunk.first + index,
                (struct work){.flags = WORK_CONFLICT, .reason = span_of(reason)});
     }
-    if (run->refusal.size > 0)
-        refuse(parcel, run->chunk.first,
-               (struct work){.reason = run->refusal, .state = run->refusal_options});
-    plan_store(parcel->journal, &run->chunk, plan,
+    if (block->refusal.size > 0)
+        refuse(parcel, block->chunk.first,
+               (struct work){.reason = block->refusal, .state = block->refusal_options});
+    plan_store(parcel->journal, &block->chunk, plan,
                &(struct placement){result.size ? skip : NULL, false, &parcel->alerts});
     arena_release(&arena);
 }
@@ -193,7 +195,7 @@ void parcel_store(struct parcel *parcel)
 {
     struct buffer plans = {0}, results = {0};
     int64_t at = journal_time(parcel->journal), plan_offset = 0, result_offset = 0;
-    struct run run;
+    struct parcel_block block;
 
     if (parcel->count == 0)
         return;
@@ -204,12 +206,12 @@ void parcel_store(struct parcel *parcel)
     if (!router_refresh(&parcel->router) || parcel->router.needs_ids)
         plan(parcel, at);
     /* All chunks first: storing work may publish notices, whose ids must come after these. */
-    for (int64_t offset = 0; read_run(parcel, &offset, at, &run);) {
-        store_chunk(parcel, &run, &results);
+    for (int64_t offset = 0; read_block(parcel, &offset, at, &block);) {
+        store_chunk(parcel, &block, &results);
         keep(parcel, &parcel->results, &results);
     }
-    for (int64_t offset = 0; read_run(parcel, &offset, at, &run);)
-        store_work(parcel, &run, recall(parcel, &parcel->plans, &plan_offset, &plans),
+    for (int64_t offset = 0; read_block(parcel, &offset, at, &block);)
+        store_work(parcel, &block, recall(parcel, &parcel->plans, &plan_offset, &plans),
                    recall(parcel, &parcel->results, &result_offset, &results));
     buffer_release(&plans);
     buffer_release(&results);
@@ -220,14 +222,14 @@ int64_t parcel_id(const struct parcel *parcel, int64_t index)
     return parcel->first + index;
 }
 
-static bool visit_run(const struct run *run, struct span result,
-                      bool (*visit)(void *context, const struct stored *stored), void *context)
+static bool visit_block(const struct parcel_block *block, struct span result,
+                        bool (*visit)(void *context, const struct stored *stored), void *context)
 {
     struct unpacker from = {.rest = result};
     int64_t exception = from.rest.size ? unpack_number(&from) : -1;
 
-    for (int64_t i = 0; i < run->chunk.n && run->refusal.size == 0; i++) {
-        struct stored stored = {run->chunk.first + i, run->chunk.type, false};
+    for (int64_t i = 0; i < block->chunk.n && block->refusal.size == 0; i++) {
+        struct stored stored = {block->chunk.first + i, block->chunk.type, false};
         if (i == exception) {
             stored.duplicate = unpack_number(&from) == PUT_KEY_DUPLICATE;
             stored.id = unpack_number(&from);
@@ -247,11 +249,11 @@ bool parcel_visit(struct parcel *parcel, bool (*visit)(void *context, const stru
     struct buffer results = {0};
     int64_t result_offset = 0;
     bool ok = true;
-    struct run run;
+    struct parcel_block block;
 
-    for (int64_t offset = 0; ok && read_run(parcel, &offset, 0, &run);)
-        ok = visit_run(&run, recall(parcel, &parcel->results, &result_offset, &results), visit,
-                       context);
+    for (int64_t offset = 0; ok && read_block(parcel, &offset, 0, &block);)
+        ok = visit_block(&block, recall(parcel, &parcel->results, &result_offset, &results), visit,
+                         context);
     buffer_release(&results);
     return ok;
 }

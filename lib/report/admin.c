@@ -1,6 +1,6 @@
 #include "report/admin.h"
 
-#include "admin/operate.h"
+#include "admin/admin.h"
 #include "journal/history.h"
 #include "journal/label.h"
 #include "report/table.h"

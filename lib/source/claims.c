@@ -47,7 +47,10 @@ static const char *claims_folder(struct spool *spool)
 
 static struct span key_of(const struct claim_folder *batch, const char *name)
 {
-    return span_of(arena_printf(&batch->spool->source->arena, "claim:%s/%s", batch->id, name));
+    struct arena *arena = &batch->spool->source->arena;
+
+    return name_source_key(SOURCE_RECORD_CLAIM,
+                           span_of(arena_printf(arena, "%s/%s", batch->id, name)), arena);
 }
 
 static const char *marker_of(struct spool *spool, const char *name)

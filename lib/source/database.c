@@ -56,8 +56,8 @@ struct row_source {
     struct file_stream file;
     struct lines lines;
     size_t outstanding;
-    char prefix[sizeof "row:" + SHA256_DIGEST_STRING_LENGTH]; /* of this query's names */
-    struct name names[BATCH_ROWS];                            /* their data is the row */
+    char prefix[2 * SHA256_DIGEST_STRING_LENGTH]; /* of this query's names */
+    struct name names[BATCH_ROWS];                /* their data is the row */
     size_t count;
     size_t size;
 };
@@ -262,8 +262,7 @@ static bool take(struct source *source, struct error *error)
 
     /* Two runs could both see a row, and the slower find its name already forgotten. */
     if (rows->stage == ROWS_RESTING && rows->plan->after) {
-        if (!source_lease(source, span_of(arena_printf(&source->arena, "taking:%s", rows->prefix)),
-                          &held, error))
+        if (!source_lease(source, span_of(rows->prefix), &held, error))
             return false;
         rows->recovered = (struct name){NAME_SOURCE, span_of(rows->prefix), .ref = INT64_MAX};
         rows->stage = held ? ROWS_RECOVERING : ROWS_RESTING;
@@ -306,7 +305,10 @@ static bool open_rows(struct source *source, struct error *error)
     rows->plan = source->plan;
     struct span identity =
         span_of(arena_printf(&source->arena, "%s\n%s", rows->plan->database.name, given.sql));
-    SHA256Data((const uint8_t *)identity.data, identity.size, stpcpy(rows->prefix, "row:"));
+    SHA256Data((const uint8_t *)identity.data, identity.size, rows->prefix);
+    struct span prefix = name_source_key(SOURCE_RECORD_ROW, span_of(rows->prefix), &source->arena);
+    memcpy(rows->prefix, prefix.data, prefix.size);
+    rows->prefix[prefix.size] = '\0';
     return source_open_scratch(source, &rows->scratch, error);
 }
 

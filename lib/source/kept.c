@@ -85,7 +85,7 @@ static bool consider(struct spool *spool, const struct spool_file *file, struct 
     struct journal *journal = spool->source->intake->journal;
     struct arena *arena = &spool->source->arena;
     const char *path = spool_path(spool, spool->directory, file->name);
-    struct span key = span_of(arena_printf(arena, "kept:%s", path));
+    struct span key = name_source_key(SOURCE_RECORD_KEPT, span_of(path), arena);
     struct error cause;
 
     for (struct name known = {NAME_SOURCE, key, .ref = -1}; name_next(journal, &known, arena);)

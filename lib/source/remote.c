@@ -212,7 +212,8 @@ static bool keep_file(struct remote_spool *spool, struct remote_file file, struc
 {
     struct intake *intake = spool->source->intake;
     struct arena *arena = &spool->source->arena;
-    struct span key = span_of(arena_printf(arena, "kept:%s%s", spool->url, file.name));
+    struct span key = name_source_key(
+        SOURCE_RECORD_KEPT, span_of(arena_printf(arena, "%s%s", spool->url, file.name)), arena);
     struct span stamp =
         span_of(arena_printf(arena, "%" PRId64 " %" PRId64, file.modified, file.size));
     struct name name;
@@ -249,7 +250,7 @@ static bool take_ready_files(struct remote_spool *spool, struct error *error)
 static bool lease_kept_files(struct remote_spool *spool, bool *held, struct error *error)
 {
     const struct words *globs = &spool->options->globs;
-    const char *lease = arena_printf(&spool->source->arena, "taking:%s", spool->url);
+    const char *lease = spool->url;
 
     for (size_t i = 0; i < globs->count; i++)
         lease = arena_printf(&spool->source->arena, "%s\n%s", lease, globs->items[i]);

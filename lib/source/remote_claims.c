@@ -31,9 +31,10 @@ struct remote_claim {
 
 static struct name name_of(struct remote_spool *spool, int64_t id)
 {
-    const char *key = arena_printf(&spool->source->arena, "remote:%s", spool->url);
+    struct span key =
+        name_source_key(SOURCE_RECORD_REMOTE_CLAIM, span_of(spool->url), &spool->source->arena);
 
-    return (struct name){NAME_SOURCE, span_of(key), .seq = id};
+    return (struct name){NAME_SOURCE, key, .seq = id};
 }
 
 void remote_store_claims(struct remote_spool *spool)

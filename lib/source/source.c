@@ -263,8 +263,9 @@ static int64_t holder_of(struct source *source, struct span lease)
                : 0;
 }
 
-bool source_lease(struct source *source, struct span lease, bool *held, struct error *error)
+bool source_lease(struct source *source, struct span subject, bool *held, struct error *error)
 {
+    struct span lease = name_source_key(SOURCE_RECORD_LEASE, subject, &source->arena);
     struct journal *journal = source->intake->journal;
     int64_t holder = holder_of(source, lease);
     enum owner_state state = OWNER_REAPED;

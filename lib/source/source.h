@@ -95,7 +95,7 @@ bool source_is_over(const struct source *source);
 PRINTF(3, 4)
 void source_complain(struct source *source, enum status status, const char *format, ...);
 /* Makes this the only run that has `lease`, for as long as it lives, unless another live one is. */
-bool source_lease(struct source *source, struct span lease, bool *held, struct error *error);
+bool source_lease(struct source *source, struct span subject, bool *held, struct error *error);
 
 /* A helper's calls have this as their `ended`, with a size_t that counts them as the context. */
 void source_call_ended(void *outstanding);

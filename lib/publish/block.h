@@ -1,14 +1,14 @@
-/* The inside of a parcel: runs of messages, each of which will be a chunk. */
+/* The inside of a parcel: blocks of messages, each of which will be a chunk. */
 #pragma once
 
 #include "base/spill.h"
 #include "publish/parcel.h"
 #include "publish/router.h"
-#include "publish/script_context.h"
+#include "publish/stage.h"
 
 enum { DIGEST_SIZE = 16 };
 
-struct run {
+struct parcel_block {
     struct chunk chunk;  /* `first` is an index in the parcel, and `place` one in its bodies */
     int64_t size;        /* of its bodies */
     int64_t input;       /* above 0, an id; below, the input began at index -1 - input */
@@ -19,8 +19,8 @@ struct run {
     int layout; /* that its record was packed in */
 };
 
-/* The run that is being added to. */
-struct open_run {
+/* The block that is being added to. */
+struct open_block {
     int64_t n;
     int64_t place;
     bool keyed;
@@ -39,7 +39,7 @@ struct open_run {
 struct fill {
     int64_t count;
     int64_t size;
-    int64_t runs; /* bytes of their records */
+    int64_t blocks; /* bytes of their records */
 };
 
 struct parcel {
@@ -51,8 +51,8 @@ struct parcel {
     bool has_causes; /* else its chunks need not be gone through for the index of causes */
 
     int64_t count;
-    struct open_run open;
-    struct spill runs;
+    struct open_block open;
+    struct spill blocks;
     int64_t input;
     struct fill input_start;
     int64_t *records;
@@ -66,7 +66,7 @@ struct parcel {
     int64_t size; /* of the bodies that have been added; a streamed one may follow */
 
     struct router router;
-    struct spill plans;   /* a record for each run */
+    struct spill plans;   /* a record for each block */
     struct spill results; /* and once it is stored, another: its messages that went nowhere */
     struct alerts alerts;
     int64_t first;
@@ -84,9 +84,10 @@ bool parcel_add_entry(struct parcel *parcel, const struct draft *draft, struct e
 /* Its hops as they are stored: a delay starts the count again. */
 int64_t draft_hops(const struct draft *draft);
 
-bool parcel_seal_run(struct parcel *parcel, struct error *error);
-void run_pack(struct buffer *to, const struct run *run);
-bool run_unpack(struct span record, struct run *run);
+bool parcel_seal_block(struct parcel *parcel, struct error *error);
+void block_pack(struct buffer *to, const struct parcel_block *block);
+bool block_unpack(struct span record, struct parcel_block *block);
 
-/* Reads the sealed run at *offset, with its bodies or blob. It is valid until the next call. */
-bool parcel_read_run(struct parcel *parcel, int64_t *offset, struct run *run, struct error *error);
+/* Reads the sealed block at *offset, with its bodies or blob. It is valid until the next call. */
+bool parcel_read_block(struct parcel *parcel, int64_t *offset, struct parcel_block *block,
+                       struct error *error);

@@ -1,0 +1,77 @@
+/* What mbox-ctl does to a box and its queues. An unknown name fails with STATUS_MISSING. */
+#pragma once
+
+#include "base/error.h"
+#include "expr/expression.h"
+#include "journal/journal.h"
+#include "journal/purge.h"
+#include "repair/repair.h"
+
+/* A subscription, port or flow. */
+bool operate_find(struct journal *journal, const char *name, struct queue *queue,
+                  struct arena *arena, struct error *error);
+
+/* Pauses these queues, or all if there are no names; or lets them go on. */
+bool operate_pause(const struct change_request *request, const struct words *names, bool paused,
+                   struct error *error);
+
+/*
+ * Removes a queue. Its backlog is discarded, and its instances terminated, only with `force`. A
+ * drop that is cut short leaves the queue paused and without routes, for the next one to finish.
+ */
+bool operate_drop(struct change_request *request, const char *name, bool force,
+                  struct error *error);
+
+/* Gives a queue again, with new keys, the retained messages that both it and `where` match. */
+bool operate_resend(struct change_request *request, const char *name,
+                    const struct expression *where, struct error *error);
+
+/* The purge that a person asks for: all at once, but in steps that hold nobody up. */
+
+struct purge_order {
+    struct retention retention;
+    const char *archive; /* where to keep what is purged, or NULL */
+    const char *note;    /* or NULL */
+    bool dry;
+    bool trusts_clock;
+};
+
+/* Keeps what is settled for so long from now on. */
+bool purge_retain(struct journal *journal, struct retention retention, const char *note,
+                  struct error *error);
+
+/*
+ * With an archive, nothing goes until that is durable, and then only what is in it; if there is
+ * nothing to purge, none is written. Fails with STATUS_USAGE under a shifted clock, and with
+ * STATUS_LATER under one that has jumped.
+ */
+bool purge_run(struct journal *journal, const struct purge_order *order,
+               struct purge_totals *totals, struct error *error);
+
+/* Others may write and purge meanwhile. A box with nothing in it fails with STATUS_MISSING. */
+bool backup_write(struct journal *journal, const char *path, struct error *error);
+
+/* For one pass over a backup. Either function may be NULL. */
+struct backup_reader {
+    bool (*rows)(void *context, int64_t format, struct span part, struct error *error);
+    /* The next bytes of a blob, perhaps none. Numbers start at 1, and none is skipped. */
+    bool (*blob)(void *context, int64_t number, struct span bytes, struct error *error);
+    void *context;
+};
+
+/* What the reader was given is sound only if this succeeds. */
+bool restore_read(const char *path, const struct backup_reader *reader, struct error *error);
+
+/*
+ * Restoring a backup. All of it is checked before the box is touched, and its rows go in by one
+ * commit, so a restore that is killed leaves an empty box and can be run again.
+ *
+ * A backup that is damaged, cut short or of a newer format fails with STATUS_MALFORMED, and a box
+ * that is not empty with STATUS_ATTENTION.
+ */
+
+/* Changes nothing. The journal may be that of a missing box. */
+bool restore_check(struct journal *journal, const char *path, struct error *error);
+
+/* Once that has succeeded. The note may be NULL. */
+bool restore_run(struct journal *journal, const char *path, const char *note, struct error *error);
