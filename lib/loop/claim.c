@@ -18,14 +18,6 @@ static bool first_with(struct consumer *consumer, enum work_status status, struc
     return work_first_with(consumer->loop->journal, consumer->queue, status, work, 1, arena) > 0;
 }
 
-/* The most messages of some work that may join those in flight. */
-static int64_t in_flight_room(const struct loop *loop, const struct work *work)
-{
-    int64_t most = loop->wary ? loop->max_in_flight : INT64_MAX;
-
-    return (work->max_in_flight ? MIN(most, work->max_in_flight) : most) - loop->held;
-}
-
 static bool has_room(struct loop *loop)
 {
     struct error error;
@@ -99,11 +91,11 @@ static int64_t offer(struct consumer *consumer, struct work *work, int64_t most)
         return 0;
     if (n > 0 && (room = rate_room(consumer)) < n)
         n = room;
-    if (n > 0 && in_flight_room(loop, work) <= 0)
-        loop->making_way = true; /* else a stream of other work could keep this waiting for ever */
-    if (n <= 0 || loop->making_way || !has_room(loop))
+    if (n > 0 && (room = isolation_room(&loop->isolation, work->max_in_flight,
+                                        (int64_t)loop->turns + 1)) < n)
+        n = room;
+    if (n <= 0 || !has_room(loop))
         return 0;
-    n = MIN(n, in_flight_room(loop, work));
     work_narrow(loop->journal, work, work->ref, n);
     if (set_aside_if_lost(loop, work))
         return n;

@@ -42,23 +42,14 @@ struct consumer *loop_consumer(const struct loop *loop, int64_t queue)
 
 void consumer_hold(struct consumer *consumer, const struct work *work)
 {
-    struct loop *loop = consumer->loop;
-
     consumer->held += work->n;
-    loop->held += work->n;
-    if (work->max_in_flight) {
-        loop->max_in_flight =
-            loop->wary ? MIN(loop->max_in_flight, work->max_in_flight) : work->max_in_flight;
-        loop->wary += work->n;
-    }
+    isolation_count(&consumer->loop->isolation, work->max_in_flight, work->n);
 }
 
 void consumer_let_go(struct consumer *consumer, const struct work *work)
 {
     consumer->held -= work->n;
-    consumer->loop->held -= work->n;
-    if (work->max_in_flight)
-        consumer->loop->wary -= work->n;
+    isolation_count(&consumer->loop->isolation, work->max_in_flight, -work->n);
 }
 
 void consumer_stall(struct consumer *consumer, const struct outcome *outcome, bool certain)

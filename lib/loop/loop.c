@@ -65,7 +65,7 @@ static void tidy(struct loop *loop)
 
 static void claim(struct loop *loop)
 {
-    loop->making_way = loop->room_checked = false;
+    loop->room_checked = false;
     /* The consumers take turns to go first, since they may be after the same room. */
     for (size_t i = 0; i < loop->consumer_count; i++)
         claim_due(loop->consumers[(i + loop->turns) % loop->consumer_count]);
@@ -104,7 +104,8 @@ static void show_progress(struct loop *loop)
     struct progress *progress = &loop->progress;
 
     if (loop->mode.follow || loop->is_done ||
-        !progress_add(progress, loop->taken - loop->held - progress->done) || loop->held == 0)
+        !progress_add(progress, loop->taken - loop->isolation.in_flight - progress->done) ||
+        loop->isolation.in_flight == 0)
         return;
     progress->total = loop->taken;
     for (size_t i = 0; i < loop->consumer_count; i++)
@@ -161,7 +162,8 @@ static void settle(struct loop *loop)
         loop->consumers[i]->type->save(loop->consumers[i]);
     configure(loop);
     news_catch_up(loop->news);
-    if (loop->held == 0 || loop->dying || clock_steady() >= loop->tidied + TIDY_EVERY)
+    if (loop->isolation.in_flight == 0 || loop->dying ||
+        clock_steady() >= loop->tidied + TIDY_EVERY)
         tidy(loop);
     bool done = loop->is_done && loop->is_done(loop);
     if (done && !loop->producer)
@@ -219,7 +221,7 @@ bool loop_publish(struct loop *loop, struct publication *publication, struct err
 
 static bool is_producing(const struct loop *loop)
 {
-    return loop->resting && loop->held == 0 && !loop->woken;
+    return loop->resting && loop->isolation.in_flight == 0 && !loop->woken;
 }
 
 static bool step(struct loop *loop, struct error *error)
@@ -304,7 +306,7 @@ static bool await_turn(struct loop *loop)
     for (bool waited = false;; waited = true) {
 
         struct prospect ahead = look_ahead(loop);
-        bool idle = loop->held == 0 && !ahead.busy && !loop->woken;
+        bool idle = loop->isolation.in_flight == 0 && !ahead.busy && !loop->woken;
         bool active = !idle || loop->dying || ahead.relies || news_is_open(loop->news);
         bool patient = mode->follow || ahead.paced ||
                        (mode->wait && ahead.due != NEVER && !loop->short_of_room);

@@ -14,6 +14,7 @@
 #include "base/memory.h"
 #include "base/progress.h"
 #include "journal/sweep.h"
+#include "loop/isolation.h"
 #include "loop/pace.h"
 #include "loop/reap.h"
 #include "process/command.h"
@@ -148,10 +149,7 @@ struct loop {
     size_t turns;
     int64_t spent;      /* deliveries that were taken by the consumers that have been released */
     int64_t generation; /* of the queues, when the consumers were last configured */
-    int64_t held;
-    int64_t wary;          /* how many of those in flight have a `max_in_flight` */
-    int64_t max_in_flight; /* the least of them */
-    bool making_way;       /* for work that needs fewer in flight */
+    struct isolation isolation;
     bool room_checked;
     bool short_of_room;
     bool woken;

@@ -9,7 +9,6 @@
 #include "journal/work.h"
 #include "loop/verdict.h"
 #include "process/orphans.h"
-
 #include "publish/suspend.h"
 
 struct corpse {

@@ -21,7 +21,8 @@ struct policy policy_complete(struct policy policy, int64_t retry)
     return policy;
 }
 
-int64_t policy_delay(const struct policy *policy, int64_t count)
+/* The wait after the `count`th failure in a row. */
+static int64_t policy_delay(const struct policy *policy, int64_t count)
 {
     int64_t delay = policy->retry_delay;
 

@@ -33,8 +33,7 @@ struct account {
 /* Gives the settings that are unset their usual values; `retry` is the caller's to choose. */
 struct policy policy_complete(struct policy policy, int64_t retry);
 
-/* The wait after the `count`th failure in a row, and after the `count`th unavailability. */
-int64_t policy_delay(const struct policy *policy, int64_t count);
+/* The wait after the `count`th unavailability in a row. */
 int64_t policy_probe_delay(const struct policy *policy, int64_t count);
 
 /* Enters an outcome in the account. The policy must be complete. */

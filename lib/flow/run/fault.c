@@ -102,8 +102,7 @@ void fault_restore(struct thread *thread, struct thread_fault kept)
     thread->fault.depth = kept.depth;
 }
 
-/* Bringing threads to a stop, so that nothing of theirs is still happening outside. */
-
+/* How threads are brought to a stop, so that nothing of theirs is still happening outside. */
 enum halting {
     HALT_GENTLY, /* commands finish, and sends stay out */
     HALT_FIRMLY, /* compensations finish */

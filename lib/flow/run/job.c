@@ -67,16 +67,13 @@ static struct worker_pool *pool_of(struct thread *thread)
                 : NULL;
 }
 
+/* Older instances come first in a turn, so they must make way for a suspect in the next one too. */
 static bool pool_has_room(struct worker_pool *pool, int64_t max_in_flight, int64_t turn)
 {
-    int64_t most = pool->wary ? pool->max_in_flight : INT64_MAX;
+    struct isolation *isolation = &pool->isolation;
 
-    if (!max_in_flight)
-        return pool->outstanding < most && (!pool->blocked || pool->blocked < turn - 1);
-    if (pool->outstanding < MIN(most, max_in_flight))
-        return true;
-    pool->blocked = turn;
-    return false;
+    return isolation_room(isolation, max_in_flight, turn) > 0 &&
+           (max_in_flight || !isolation->blocked || isolation->blocked < turn - 1);
 }
 
 bool job_has_room(struct thread *thread)
@@ -96,18 +93,10 @@ bool job_has_room(struct thread *thread)
 
 static void count(struct job *job, int change)
 {
-    struct worker_pool *pool = job->pool;
-
-    if (!pool) {
-        job->thread->instance->engine->running += job->database ? 0 : change;
-        return;
-    }
-    pool->outstanding += change;
-    if (job->max_in_flight && change > 0)
-        pool->max_in_flight =
-            pool->wary ? MIN(pool->max_in_flight, job->max_in_flight) : job->max_in_flight;
-    if (job->max_in_flight)
-        pool->wary += change;
+    if (job->pool)
+        isolation_count(&job->pool->isolation, job->max_in_flight, change);
+    else if (!job->database)
+        job->thread->instance->engine->running += change;
 }
 
 void job_end(struct job *job)

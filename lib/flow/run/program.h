@@ -3,15 +3,13 @@
 
 #include "flow/language/syntax.h"
 #include "journal/journal.h"
+#include "loop/isolation.h"
 #include "process/worker.h"
 
 /* A worker, and an account of its requests. Those that were with it when it died go back apart. */
 struct worker_pool {
     struct worker *worker;
-    int64_t outstanding;
-    int64_t wary;          /* how many of them have a max_in_flight */
-    int64_t max_in_flight; /* the least of those */
-    int64_t blocked; /* the last turn in which a wary one had to wait, so that others make way */
+    struct isolation isolation;
 };
 
 struct program {
