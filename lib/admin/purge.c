@@ -207,7 +207,7 @@ static bool check_clock(struct journal *journal, const struct purge_order *order
         return error_set(error, STATUS_USAGE,
                          "SAGABOX_CLOCK: nothing is purged under a shifted clock; unset it, and "
                          "give --older-than");
-    return order->trusts_clock || sweep_believes_clock(journal) ||
+    return order->trusts_clock || purge_believes_clock(journal) ||
            error_set(error, STATUS_LATER,
                      "box %s: the clock has jumped, or the box was long unused; if the date is "
                      "right, give --force",
@@ -295,7 +295,7 @@ static bool take_step(struct purging *purging, bool archived, struct error *erro
     struct chunk chunk;
 
     journal_begin(purge->journal);
-    for (int64_t end = clock_steady() + SWEEP_STEP; !purge->ended && clock_steady() < end;
+    for (int64_t end = clock_steady() + PURGE_STEP; !purge->ended && clock_steady() < end;
          arena_reset(&arena)) {
         if (archived)
             purge_archived(purging, &arena);
@@ -327,7 +327,7 @@ static bool begin(struct journal *journal, const struct purge_order *order, stru
     if (order->retention.bodies < usual.bodies || order->retention.trail < usual.trail)
         record(journal, EVENT_PURGED, order->retention, order->note);
     if (order->trusts_clock)
-        sweep_renew(journal, true);
+        auto_purge_renew(journal, true);
     return journal_commit(journal, error);
 }
 
@@ -352,7 +352,7 @@ static bool purge_all(struct purging *purging, const struct purge_order *order, 
         make_way();
     }
     purge_sources(&purging->purge);
-    while (sweep_give_back(journal))
+    while (purge_free_space(journal))
         make_way();
     return journal_check(journal, error);
 }
@@ -365,7 +365,7 @@ bool purge_retain(struct journal *journal, struct retention retention, const cha
     retention_set(journal, retention);
     if (retention.bodies != before.bodies || retention.trail != before.trail)
         record(journal, EVENT_RETAINED, retention, note);
-    sweep_renew(journal, false);
+    auto_purge_renew(journal, false);
     return journal_commit(journal, error);
 }
 

@@ -188,7 +188,7 @@ static bool give_up_all(struct drop *drop, struct error *error)
     }
     forget_port_lines(drop);
     routes_replace(drop->journal, drop->queue.id, (struct routes){0});
-    retire_queue(drop->journal, &drop->queue);
+    queue_drop(drop->journal, &drop->queue);
     return journal_commit(drop->journal, error);
 }
 

@@ -14,8 +14,8 @@ static const char *directory_of(const char *path, bool is_template, struct arena
 }
 
 /* False if the destination needs no host's files. */
-static bool locate(int64_t port, const struct settings *settings, bool backup, struct place *place,
-                   struct arena *arena)
+static bool locate(int64_t port, const struct settings *settings, bool backup,
+                   struct host_files *place, struct arena *arena)
 {
     const char *to = backup ? settings->port.backup : settings->port.to;
     const char *directory = backup ? settings->port.backup_directory : settings->port.to_directory;
@@ -25,14 +25,14 @@ static bool locate(int64_t port, const struct settings *settings, bool backup, s
         return false;
     if (type->is_path)
         directory = directory_of(to + strlen(type->scheme), true, arena);
-    *place = (struct place){ref_make(port, 0), to, directory, .exclusive = type->is_path};
+    *place = (struct host_files){ref_make(port, 0), to, directory, .exclusive = type->is_path};
     return true;
 }
 
 void affinity_declare(struct journal *journal, int64_t port, const struct settings *settings)
 {
     struct arena arena = {0};
-    struct place place;
+    struct host_files place;
 
     for (int backup = 0; backup <= 1; backup++)
         if (locate(port, settings, backup, &place, &arena))
@@ -44,7 +44,7 @@ bool affinity_is_limited(struct journal *journal, const struct queue *port)
 {
     struct arena arena = {0};
     struct settings settings;
-    struct place place;
+    struct host_files place;
 
     if (!home_matters(journal))
         return false;
@@ -69,7 +69,7 @@ void affinity_check_port(struct consumer *consumer, const struct queue *port)
 {
     struct arena arena = {0};
     struct settings settings;
-    struct place place;
+    struct host_files place;
     struct error why;
     bool here = true;
 
@@ -83,9 +83,9 @@ void affinity_check_port(struct consumer *consumer, const struct queue *port)
     arena_release(&arena);
 }
 
-static struct place place_of_flow(int64_t flow, const char *path, struct arena *arena)
+static struct host_files place_of_flow(int64_t flow, const char *path, struct arena *arena)
 {
-    return (struct place){ref_make(flow, 0), path, directory_of(path, false, arena), false};
+    return (struct host_files){ref_make(flow, 0), path, directory_of(path, false, arena), false};
 }
 
 void affinity_check_flow(struct consumer *consumer)
@@ -96,7 +96,7 @@ void affinity_check_flow(struct consumer *consumer)
     struct error why;
 
     if (home_matters(journal) && version_get(journal, consumer->queue, 0, &newest, &arena)) {
-        struct place place = place_of_flow(consumer->queue, newest.path, &arena);
+        struct host_files place = place_of_flow(consumer->queue, newest.path, &arena);
         decide(consumer, home_check(journal, &place, &why), &why);
     }
     arena_release(&arena);
@@ -105,7 +105,7 @@ void affinity_check_flow(struct consumer *consumer)
 void affinity_deploy(struct journal *journal, int64_t flow, const char *path)
 {
     struct arena arena = {0};
-    struct place place = place_of_flow(flow, path, &arena);
+    struct host_files place = place_of_flow(flow, path, &arena);
 
     home_add(journal, &place);
     arena_release(&arena);

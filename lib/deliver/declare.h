@@ -2,7 +2,7 @@
 #pragma once
 
 #include "publish/settings.h"
-#include "publish/suspend.h"
+#include "publish/settle.h"
 
 /* Checks the expressions and destinations that are given, touching nothing. */
 bool declare_check(const struct settings *settings, struct error *error);

@@ -282,10 +282,10 @@ static void start(struct consumer *consumer)
 static bool publish_output(struct delivery *delivery, struct batch *batch, struct error *error)
 {
     const struct command *command = batch->command;
-    struct draft draft = {.message = {.type = span_of(delivery->options.publish),
-                                      .body = command->outcome.output,
-                                      .cause = command->cause,
-                                      .hops = command->hops}};
+    struct new_message draft = {.message = {.type = span_of(delivery->options.publish),
+                                            .body = command->outcome.output,
+                                            .cause = command->cause,
+                                            .hops = command->hops}};
     struct buffer props = {0};
 
     if (!batch->sink->batched)

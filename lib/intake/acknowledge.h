@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/options.h"
-#include "publish/receipt.h"
+#include "publish/settle.h"
 
 struct acknowledgement {
     struct journal *journal;

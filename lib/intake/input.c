@@ -46,7 +46,7 @@ bool input_examine(struct input *input, struct error *error)
 
 static bool add_counts(struct reading *reading, bool damaged, struct error *error)
 {
-    struct draft draft = {.message = reading->draft.message, .delay = reading->draft.delay};
+    struct new_message draft = {.message = reading->draft.message, .delay = reading->draft.delay};
     struct span origin = draft.message.shared_props;
     struct buffer *body = &reading->scratch;
 

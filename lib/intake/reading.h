@@ -28,7 +28,7 @@ struct reading {
     /* The file or member at hand. */
     char *member; /* NULL outside an archive */
 
-    struct draft draft; /* what its messages have in common */
+    struct new_message draft; /* what its messages have in common */
     struct buffer props;
     int64_t records;
 

@@ -57,8 +57,8 @@ bool record_write(struct splitting *splitting, struct span part, int64_t line, s
 }
 
 /* Starts a record's draft, with all of its body. */
-static bool assemble(struct reading *reading, const struct record *record, struct draft *draft,
-                     struct error *error)
+static bool assemble(struct reading *reading, const struct record *record,
+                     struct new_message *draft, struct error *error)
 {
     struct message *message = &draft->message;
 
@@ -91,7 +91,7 @@ static enum format sniff(struct reading *reading, const struct body *body)
     return sniffer_finish(reading->sniffer);
 }
 
-static bool store(struct reading *reading, const struct draft *draft, struct error *error)
+static bool store(struct reading *reading, const struct new_message *draft, struct error *error)
 {
     bool ok = limit_check(LIMIT_BODY, draft->message.body.size, error) &&
               note_parcel(reading, reading->written > 0
@@ -107,8 +107,9 @@ static bool store(struct reading *reading, const struct draft *draft, struct err
     return true;
 }
 
-static bool store_refused(struct reading *reading, struct draft draft, const struct record *record,
-                          const struct error *reason, struct error *error)
+static bool store_refused(struct reading *reading, struct new_message draft,
+                          const struct record *record, const struct error *reason,
+                          struct error *error)
 {
     struct buffer options = {0};
 
@@ -126,7 +127,7 @@ static bool store_refused(struct reading *reading, struct draft draft, const str
     return ok;
 }
 
-static bool refuse(struct reading *reading, const struct record *record, struct draft *draft,
+static bool refuse(struct reading *reading, const struct record *record, struct new_message *draft,
                    struct error *error)
 {
     struct message *message = &draft->message;
@@ -151,7 +152,7 @@ static bool refuse(struct reading *reading, const struct record *record, struct 
 bool record_refuse(struct splitting *splitting, const struct record *record, struct error *error)
 {
     struct reading *reading = (struct reading *)splitting;
-    struct draft draft;
+    struct new_message draft;
 
     if (!assemble(reading, record, &draft, error))
         return false;
@@ -162,7 +163,7 @@ bool record_refuse(struct splitting *splitting, const struct record *record, str
 bool record_refuse_input(struct reading *reading, struct stream *stream, const struct error *reason,
                          struct error *error)
 {
-    struct draft draft = reading->draft;
+    struct new_message draft = reading->draft;
     struct span part;
 
     do
@@ -198,7 +199,7 @@ bool record_add(struct splitting *splitting, const struct record *record, struct
 {
     struct reading *reading = (struct reading *)splitting;
     const struct recipe *recipe = reading->recipe;
-    struct draft draft;
+    struct new_message draft;
     struct message *message = &draft.message;
 
     if (!assemble(reading, record, &draft, error))

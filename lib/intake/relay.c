@@ -1,14 +1,14 @@
-#include <stdlib.h>
-
 #include "base/limit.h"
 #include "base/memory.h"
 #include "format/split.h"
 #include "format/stream.h"
 #include "intake/reading.h"
 #include "journal/chunk.h"
-#include "publish/receipt.h"
+#include "publish/settle.h"
 #include "value/envelope.h"
 #include "value/json.h"
+
+#include <stdlib.h>
 
 enum { MOST_WAITING = 4096, MOST_WAITING_BYTES = 4 << 20 };
 

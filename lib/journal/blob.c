@@ -12,7 +12,7 @@ static struct span key_of(const struct folder_name *name)
 
 int64_t blob_create(struct journal *journal, struct error *error)
 {
-    owners_sweep(journal, NULL);
+    owners_clear_dead(journal, NULL);
     return db_blob_create(journal->db, error);
 }
 

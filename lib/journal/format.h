@@ -282,3 +282,56 @@ enum reading_id {
     READING_ORIGIN_RECORD = 126,
     READING_IDS
 };
+
+/* The rest stand inside the saved state of a flow's instance, or of a script's. */
+
+enum thread_frame_kind {
+    FRAME_FLOW = 0, /* the instance's own flow, or one that `statement` calls */
+    FRAME_SCOPE = 1,
+    FRAME_LOOP = 2,   /* a `for` */
+    FRAME_FORK = 3,   /* a `parallel` or `for -j`, whose branches are the thread's children */
+    FRAME_PASS = 4,   /* one pass of a `for -j` */
+    FRAME_UNWIND = 5, /* choosing the next record to undo */
+    FRAME_UNDO = 6,   /* running the compensation of the record that the frame below has chosen */
+};
+
+/* What follows an unwinding. */
+enum sequel {
+    SEQUEL_NEXT = 0,        /* the statement after `statement`, a `compensate` */
+    SEQUEL_RECORD = 1,      /* the frame below has undone its record, by its children */
+    SEQUEL_CATCH = 2,       /* the block `statement` */
+    SEQUEL_SUSPENDED = 3,   /* nothing caught the fault */
+    SEQUEL_COMPENSATED = 4, /* it was compensate(1) */
+};
+
+enum thread_state {
+    THREAD_READY = 0,
+    THREAD_STEPPING = 1, /* an attempt at its step is recorded */
+    THREAD_RETRYING = 2, /* until `due` */
+    THREAD_WAITING = 3,  /* for a reply, or until `due` */
+    THREAD_SENDING = 4,  /* for the outcomes of `sends` */
+    THREAD_JOINING = 5,  /* for its children */
+    THREAD_DONE = 6,
+};
+
+enum fault_kind {
+    FAULT_NONE = 0,
+    FAULT_ERROR = 1,
+    FAULT_SUSPEND = 2,
+    FAULT_TERMINATE = 3,
+};
+
+enum outgoing_kind {
+    OUTGOING_SEND = 0,
+    OUTGOING_ACKED = 1,
+    OUTGOING_PUBLISH = 2,
+    OUTGOING_STAGED = 3,
+    OUTGOING_SQL = 4,
+};
+
+enum entry_state {
+    ENTRY_OPEN = 0,    /* `owner` runs it, or died doing so */
+    ENTRY_STOPPED = 1, /* it has not committed, and may be run again */
+    ENTRY_DOUBT = 2,   /* the same, but it may have happened */
+    ENTRY_COMMITTED = 3,
+};

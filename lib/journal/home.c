@@ -32,7 +32,7 @@ int64_t home_mark(const struct journal *journal)
 }
 
 /* This host's entry for a place. */
-static struct name entry_for(struct journal *journal, const struct place *place,
+static struct name entry_for(struct journal *journal, const struct host_files *place,
                              struct arena *arena)
 {
     struct buffer key = {0};
@@ -61,7 +61,7 @@ static bool survey(struct journal *journal, const struct name *own, struct buffe
 }
 
 /* Whether it is at home here, once this host has joined where it may. */
-static bool settle(struct journal *journal, const struct place *place, bool joins,
+static bool settle(struct journal *journal, const struct host_files *place, bool joins,
                    struct buffer *others)
 {
     struct arena arena = {0};
@@ -80,7 +80,7 @@ static bool settle(struct journal *journal, const struct place *place, bool join
     return here;
 }
 
-void home_add(struct journal *journal, const struct place *place)
+void home_add(struct journal *journal, const struct host_files *place)
 {
     struct buffer others = {0};
 
@@ -89,7 +89,7 @@ void home_add(struct journal *journal, const struct place *place)
     buffer_release(&others);
 }
 
-void home_forget(struct journal *journal, const struct place *place)
+void home_forget(struct journal *journal, const struct host_files *place)
 {
     struct arena arena = {0};
 
@@ -98,7 +98,7 @@ void home_forget(struct journal *journal, const struct place *place)
     arena_release(&arena);
 }
 
-bool home_check(struct journal *journal, const struct place *place, struct error *error)
+bool home_check(struct journal *journal, const struct host_files *place, struct error *error)
 {
     struct buffer others = {0};
     bool here = !home_matters(journal) || settle(journal, place, false, &others);

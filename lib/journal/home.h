@@ -8,7 +8,7 @@
 
 #include "journal/journal.h"
 
-struct place {
+struct host_files {
     int64_t ref;       /* of a script, or of a queue with message 0 */
     const char *what;  /* a destination, or a path; may be NULL */
     const char *where; /* the directory that a host must have to adopt it; may be NULL */
@@ -22,11 +22,11 @@ bool home_matters(const struct journal *journal);
 int64_t home_mark(const struct journal *journal);
 
 /* Makes this host one of its homes, unless it is exclusive and has one. */
-void home_add(struct journal *journal, const struct place *place);
-void home_forget(struct journal *journal, const struct place *place);
+void home_add(struct journal *journal, const struct host_files *place);
+void home_forget(struct journal *journal, const struct host_files *place);
 
 /*
  * Whether this host is one of its homes. If not, the error, with STATUS_LATER, says which are. A
  * place that has none, as after a restore, is adopted by the first host that has its directory.
  */
-bool home_check(struct journal *journal, const struct place *place, struct error *error);
+bool home_check(struct journal *journal, const struct host_files *place, struct error *error);

@@ -197,7 +197,7 @@ bool delivery_withdraw(struct journal *journal, int64_t ref)
     return !leaving;
 }
 
-void salvage_end_waits(struct journal *journal, int64_t instance)
+void wait_end_all(struct journal *journal, int64_t instance)
 {
     db_delete(journal->db, "name", "space = ?1 AND ref = ?2", INTEGER(NAME_WAIT),
               INTEGER(instance));

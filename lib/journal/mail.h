@@ -58,7 +58,7 @@ static inline bool delivery_is_leaving(const struct work *work)
 bool delivery_withdraw(struct journal *journal, int64_t ref);
 
 /* For an instance whose saved state is damaged: the next delivery that it awaits, or 0. */
-int64_t salvage_next_send(struct journal *journal, int64_t instance, int64_t after);
+int64_t work_next_awaited_by(struct journal *journal, int64_t instance, int64_t after);
 
 /* The same: ends its waits for replies, by a look at every wait in the box. */
-void salvage_end_waits(struct journal *journal, int64_t instance);
+void wait_end_all(struct journal *journal, int64_t instance);

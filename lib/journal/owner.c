@@ -121,7 +121,7 @@ static bool remove_blob(void *context, int64_t blob)
     return blob_remove_unless_kept(((struct heir *)context)->journal, blob);
 }
 
-void owners_sweep(struct journal *journal, orphans_check *have_ended)
+void owners_clear_dead(struct journal *journal, orphans_check *have_ended)
 {
     db_tokens_clear(journal->db, &(struct db_heir){runs_work, commands_have_ended, remove_blob,
                                                    &(struct heir){journal, have_ended}});

@@ -44,7 +44,7 @@ bool owner_next_attempt(struct journal *journal, int64_t owner, int64_t *slot,
  * process/orphans.h can tell the latter, so with NULL an owner that has recorded a command stays.
  */
 typedef bool orphans_check(struct journal *journal, int64_t owner, bool kill_first);
-void owners_sweep(struct journal *journal, orphans_check *have_ended);
+void owners_clear_dead(struct journal *journal, orphans_check *have_ended);
 
 /* How long a command has between TERM and KILL, and to finish by itself when its runner stops. */
 #define ATTEMPT_KILL_DELAY INT64_C(2000)

@@ -26,7 +26,7 @@ static void delete_instance(struct journal *journal, struct work *work)
     if (script) {
         name_delete(journal, &(struct name){NAME_SCRIPT, script->key, .ref = work->ref});
         put_key_forget(journal, script);
-        home_forget(journal, &(struct place){.ref = work->ref});
+        home_forget(journal, &(struct host_files){.ref = work->ref});
     }
     pack_number(&prefix, work->ref);
     name_delete_under(journal, script ? NAME_SCRIPT_STEP : NAME_SENT, buffer_span(&prefix));

@@ -70,27 +70,27 @@ struct purge retention_purge(struct journal *journal, struct retention retention
  */
 
 /* How long one step may hold the write lock, give or take a chunk. */
-enum { SWEEP_STEP = 10 };
+enum { PURGE_STEP = 10 };
 
 /* A process's part in it. Zero it. Its times are by clock_steady. */
-struct sweeper {
-    int64_t look; /* nothing is done before this */
-    int64_t wake; /* when a process that has nothing else to do should call sweep_tend */
-    bool busy;    /* there is more to do now */
-    bool tidying; /* the round is over, but for giving back the space */
+struct auto_purge {
+    int64_t look;   /* nothing is done before this */
+    int64_t wake;   /* when a process that has nothing else to do should call auto_purge_step */
+    bool busy;      /* there is more to do now */
+    bool shrinking; /* the round is over, but for giving back the space */
 };
 
 /* Takes a step if one is due, in transactions of its own. If none is, it costs next to nothing. */
-void sweep_tend(struct sweeper *sweeper, struct journal *journal);
+void auto_purge_step(struct auto_purge *auto_purge, struct journal *journal);
 
 /* For a process that is about to end: goes on for a moment, so that short runs too keep up. */
-void sweep_finish(struct sweeper *sweeper, struct journal *journal);
+void auto_purge_finish(struct auto_purge *auto_purge, struct journal *journal);
 
 /* Gives a little disk space back, after a purge. True if there may be more. */
-bool sweep_give_back(struct journal *journal);
+bool purge_free_space(struct journal *journal);
 
 /* Whether the clock can be believed: it has not lately been seen to jump. */
-bool sweep_believes_clock(struct journal *journal);
+bool purge_believes_clock(struct journal *journal);
 
 /* In a transaction: a round is due at once, or with `vouch`, the clock is right as it is. */
-void sweep_renew(struct journal *journal, bool vouch);
+void auto_purge_renew(struct journal *journal, bool vouch);

@@ -257,7 +257,7 @@ void version_add(struct journal *journal, const struct version *version)
     routes_next_generation(journal);
 }
 
-void retire_queue(struct journal *journal, const struct queue *queue)
+void queue_drop(struct journal *journal, const struct queue *queue)
 {
     struct arena arena = {0};
     /* No name that can be declared has a space. */

@@ -64,7 +64,7 @@ struct purge retention_purge(struct journal *journal, struct retention retention
                           .trail = now - MAX(retention.trail, retention.bodies)};
 }
 
-enum { BETWEEN_STEPS = 3 * SWEEP_STEP, FINISH_WITHIN = 250, ROUNDS_IN_RETENTION = 16 };
+enum { BETWEEN_STEPS = 3 * PURGE_STEP, FINISH_WITHIN = 250, ROUNDS_IN_RETENTION = 16 };
 
 #define ROUND_KEY SPAN("round")
 #define MOST_DRIFT HOUR
@@ -127,16 +127,16 @@ static bool is_believed(const struct purge_round *round)
     return !has_jumped(round) && !(round->wary && clock_now() < round->due);
 }
 
-bool sweep_believes_clock(struct journal *journal)
+bool purge_believes_clock(struct journal *journal)
 {
     struct purge_round round = read_round(journal);
 
     return is_believed(&round);
 }
 
-void sweep_renew(struct journal *journal, bool vouch)
+void auto_purge_renew(struct journal *journal, bool vouch)
 {
-    if (clock_shift() == 0 && (vouch || sweep_believes_clock(journal)))
+    if (clock_shift() == 0 && (vouch || purge_believes_clock(journal)))
         write_round(journal, &(struct purge_round){0});
 }
 
@@ -149,7 +149,7 @@ static bool is_due(const struct purge_round *round)
 static bool step(struct journal *journal, struct purge_round *round, struct purge *purge)
 {
     struct retention retention = retention_get(journal);
-    int64_t end = clock_steady() + SWEEP_STEP;
+    int64_t end = clock_steady() + PURGE_STEP;
     struct arena arena = {0};
     struct chunk chunk;
 
@@ -167,7 +167,8 @@ static bool step(struct journal *journal, struct purge_round *round, struct purg
     return purge->ended;
 }
 
-static void take_turn(struct sweeper *sweeper, struct journal *journal, struct purge_round *round)
+static void take_turn(struct auto_purge *auto_purge, struct journal *journal,
+                      struct purge_round *round)
 {
     struct purge purge = {0};
     struct error error;
@@ -178,45 +179,45 @@ static void take_turn(struct sweeper *sweeper, struct journal *journal, struct p
         if (has_jumped(round))
             *round = (struct purge_round){.due = clock_now() + PROBATION, .wary = true};
         else
-            sweeper->tidying = step(journal, round, &purge);
+            auto_purge->shrinking = step(journal, round, &purge);
         write_round(journal, round);
     }
     if (!journal_commit(journal, &error))
         return;
-    if (sweeper->tidying)
+    if (auto_purge->shrinking)
         purge_sources(&purge);
     else if (purge.totals.bodies > 0)
         blobs_remove_unused(journal);
 }
 
-bool sweep_give_back(struct journal *journal)
+bool purge_free_space(struct journal *journal)
 {
     return blobs_remove_unused(journal) || db_shrink(journal->db);
 }
 
-void sweep_tend(struct sweeper *sweeper, struct journal *journal)
+void auto_purge_step(struct auto_purge *auto_purge, struct journal *journal)
 {
     if (clock_shift() != 0)
-        *sweeper = (struct sweeper){NEVER, .wake = NEVER};
-    if (clock_steady() < sweeper->look)
+        *auto_purge = (struct auto_purge){NEVER, .wake = NEVER};
+    if (clock_steady() < auto_purge->look)
         return;
     struct purge_round round = read_round(journal);
     struct error error;
 
-    if (!sweeper->tidying && is_due(&round))
-        take_turn(sweeper, journal, &round);
-    if (sweeper->tidying)
-        sweeper->tidying = sweep_give_back(journal);
-    sweeper->busy = (sweeper->tidying || round.cursor) && journal_check(journal, &error);
-    sweeper->look = clock_steady() + (sweeper->busy ? BETWEEN_STEPS : SECOND);
-    sweeper->wake = sweeper->look + (sweeper->busy ? 0 : MAX(round.due - clock_now(), 0));
+    if (!auto_purge->shrinking && is_due(&round))
+        take_turn(auto_purge, journal, &round);
+    if (auto_purge->shrinking)
+        auto_purge->shrinking = purge_free_space(journal);
+    auto_purge->busy = (auto_purge->shrinking || round.cursor) && journal_check(journal, &error);
+    auto_purge->look = clock_steady() + (auto_purge->busy ? BETWEEN_STEPS : SECOND);
+    auto_purge->wake = auto_purge->look + (auto_purge->busy ? 0 : MAX(round.due - clock_now(), 0));
 }
 
-void sweep_finish(struct sweeper *sweeper, struct journal *journal)
+void auto_purge_finish(struct auto_purge *auto_purge, struct journal *journal)
 {
-    for (int64_t end = clock_steady() + FINISH_WITHIN; sweeper->busy && clock_steady() < end;) {
+    for (int64_t end = clock_steady() + FINISH_WITHIN; auto_purge->busy && clock_steady() < end;) {
         poll(NULL, 0, 1);
-        sweeper->look = 0;
-        sweep_tend(sweeper, journal);
+        auto_purge->look = 0;
+        auto_purge_step(auto_purge, journal);
     }
 }

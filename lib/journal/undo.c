@@ -83,7 +83,7 @@ bool stash_get(struct journal *journal, int64_t ref, int64_t seq, struct span *d
     return known;
 }
 
-bool salvage_has_stash(struct journal *journal, int64_t instance, int64_t seq, int64_t size)
+bool stash_has(struct journal *journal, int64_t instance, int64_t seq, int64_t size)
 {
     return db_only(db_query(journal->db,
                             "SELECT 1 FROM stash WHERE ref = ?1 AND seq = ?2 AND length(data) = ?3",

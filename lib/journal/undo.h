@@ -36,4 +36,4 @@ bool stash_get(struct journal *journal, int64_t ref, int64_t seq, struct span *d
                struct arena *arena);
 
 /* Whether a value of this size is in the stash. The value is not read. */
-bool salvage_has_stash(struct journal *journal, int64_t instance, int64_t seq, int64_t size);
+bool stash_has(struct journal *journal, int64_t instance, int64_t seq, int64_t size);

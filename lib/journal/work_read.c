@@ -212,7 +212,7 @@ struct work work_copy(const struct work *work, struct arena *arena)
     return copy;
 }
 
-int64_t salvage_next_send(struct journal *journal, int64_t instance, int64_t after)
+int64_t work_next_awaited_by(struct journal *journal, int64_t instance, int64_t after)
 {
     return db_only(db_query(journal->db,
                             "SELECT ref FROM work WHERE waiter > 0 AND waiter = ?1 AND ref > ?2 "

@@ -185,7 +185,7 @@ static bool turn(struct loop *loop, struct publication *publication, struct erro
         return false;
     /* Before the turn, since a commit after it would silence the bell for others' commits. */
     if (consumes)
-        sweep_tend(&loop->sweeper, journal);
+        auto_purge_step(&loop->auto_purge, journal);
     for (size_t i = 0; i < loop->consumer_count; i++)
         loop->consumers[i]->type->prepare(loop->consumers[i]);
     if ((consumes && !parcel_prepare(loop->parcel, error)) ||
@@ -262,7 +262,7 @@ static struct prospect look_ahead(struct loop *loop)
         ahead.paced |= consumer->paced;
     }
     if (loop->mode.follow)
-        ahead.turn = MIN(ahead.turn, loop->sweeper.wake);
+        ahead.turn = MIN(ahead.turn, loop->auto_purge.wake);
     if (loop->dying)
         ahead.turn = MIN(ahead.turn, loop->tidied + REAP_AGAIN);
     if (loop->short_of_room)
@@ -400,7 +400,7 @@ bool loop_run(struct loop *loop, struct error *error)
     progress_clear(&loop->progress);
     wind_up(loop, !ok);
     if (ok && consumes && !signals_stop().number)
-        sweep_finish(&loop->sweeper, loop->journal);
+        auto_purge_finish(&loop->auto_purge, loop->journal);
     if (ok && loop->output_error.status)
         *error = loop->output_error;
     return ok && !loop->output_error.status && journal_check(loop->journal, error);

@@ -157,7 +157,7 @@ struct loop {
     bool enrolled;
     bool dying; /* a dead owner's commands are being stopped */
     struct reaper reaper;
-    struct sweeper sweeper;
+    struct auto_purge auto_purge;
     struct progress progress;
     int64_t taken;  /* messages, ever */
     int64_t tidied; /* these two are by clock_steady */

@@ -145,5 +145,5 @@ static bool have_ended(struct journal *journal, int64_t owner, bool kill_first)
 
 void orphans_sweep(struct journal *journal)
 {
-    owners_sweep(journal, have_ended);
+    owners_clear_dead(journal, have_ended);
 }

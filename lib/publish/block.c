@@ -102,17 +102,18 @@ bool parcel_seal_block(struct parcel *parcel, struct error *error)
     return spill_add_record(&parcel->blocks, buffer_span(&parcel->scratch), error);
 }
 
-int64_t draft_hops(const struct draft *draft)
+int64_t new_message_hops(const struct new_message *draft)
 {
     return draft->delay > 0 ? draft->message.hops & HOPS_FROM_NOTICE : draft->message.hops;
 }
 
-static bool needs_digest(const struct parcel *parcel, const struct draft *draft)
+static bool needs_digest(const struct parcel *parcel, const struct new_message *draft)
 {
     return !draft->held && (draft->message.key.size > 0 || parcel->script_context.ref);
 }
 
-static bool continues_block(const struct parcel *parcel, const struct draft *draft, int64_t size)
+static bool continues_block(const struct parcel *parcel, const struct new_message *draft,
+                            int64_t size)
 {
     const struct open_block *open = &parcel->open;
     const struct message *message = &draft->message;
@@ -122,13 +123,13 @@ static bool continues_block(const struct parcel *parcel, const struct draft *dra
            open->entries.size < MOST_IN_ROW && !open->refusal.size && !draft->refusal.size &&
            message->record == (open->head.record ? open->head.record + open->n : 0) &&
            message->records == open->records && message->columns == open->head.columns &&
-           draft_hops(draft) == open->head.hops && draft->delay == open->head.delay &&
+           new_message_hops(draft) == open->head.hops && draft->delay == open->head.delay &&
            draft->held == open->head.held && needs_digest(parcel, draft) == open->keyed &&
            span_equal(message->type, open->type) && span_equal(draft->port, open->head.port) &&
            span_equal(message->shared_props, open->head.props);
 }
 
-static void open_block(struct parcel *parcel, const struct draft *draft)
+static void open_block(struct parcel *parcel, const struct new_message *draft)
 {
     struct open_block *open = &parcel->open;
     const struct message *message = &draft->message;
@@ -145,7 +146,7 @@ static void open_block(struct parcel *parcel, const struct draft *draft)
     open->head = (struct chunk_head){.nonce = parcel->nonce,
                                      .props = arena_copy(&open->arena, message->shared_props),
                                      .record = message->record,
-                                     .hops = draft_hops(draft),
+                                     .hops = new_message_hops(draft),
                                      .columns = message->columns,
                                      .delay = draft->delay,
                                      .port = arena_copy(&open->arena, draft->port),
@@ -175,7 +176,7 @@ static bool add_digest(struct parcel *parcel, const struct message *message, str
     return true;
 }
 
-bool parcel_add_entry(struct parcel *parcel, const struct draft *draft, struct error *error)
+bool parcel_add_entry(struct parcel *parcel, const struct new_message *draft, struct error *error)
 {
     int64_t size = parcel_written_size(parcel);
 
@@ -259,7 +260,7 @@ static bool read_record(const struct body *exported, int64_t *offset, struct par
 }
 
 static bool import_block(struct parcel *parcel, const struct parcel_block *block,
-                         const struct body *bodies, struct draft draft, struct arena *arena,
+                         const struct body *bodies, struct new_message draft, struct arena *arena,
                          struct error *error)
 {
     const struct message *messages =
@@ -290,7 +291,7 @@ static bool import_block(struct parcel *parcel, const struct parcel_block *block
 bool parcel_import(struct parcel *parcel, const struct body *exported, int64_t cause, int64_t hops,
                    struct error *error)
 {
-    struct draft origin = {.message = {.cause = cause, .hops = hops}};
+    struct new_message origin = {.message = {.cause = cause, .hops = hops}};
     struct arena arena = {0};
     struct parcel_block block = {0};
     int64_t input = 0;

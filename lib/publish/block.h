@@ -79,10 +79,10 @@ bool parcel_file_tail(struct parcel *parcel, struct error *error);
 
 /* These two are parcel_add, without the limits. */
 bool parcel_copy_body(struct parcel *parcel, const struct body *body, struct error *error);
-bool parcel_add_entry(struct parcel *parcel, const struct draft *draft, struct error *error);
+bool parcel_add_entry(struct parcel *parcel, const struct new_message *draft, struct error *error);
 
 /* Its hops as they are stored: a delay starts the count again. */
-int64_t draft_hops(const struct draft *draft);
+int64_t new_message_hops(const struct new_message *draft);
 
 bool parcel_seal_block(struct parcel *parcel, struct error *error);
 void block_pack(struct buffer *to, const struct parcel_block *block);

@@ -91,16 +91,16 @@ bool parcel_check_hops(int64_t hops, struct error *error)
     return limit_check(LIMIT_HOPS, hops % HOPS_FROM_NOTICE, error);
 }
 
-static bool admit(struct parcel *parcel, const struct draft *draft, struct error *error)
+static bool admit(struct parcel *parcel, const struct new_message *draft, struct error *error)
 {
     if (!parcel->room_checked && !parcel->may_use_reserve &&
         !journal_check_room(parcel->journal, 0, error))
         return false;
     parcel->room_checked = true;
-    return parcel_check_hops(draft_hops(draft), error);
+    return parcel_check_hops(new_message_hops(draft), error);
 }
 
-static bool is_wanted(struct parcel *parcel, const struct draft *draft)
+static bool is_wanted(struct parcel *parcel, const struct new_message *draft)
 {
     struct arena arena = {0};
     bool wanted = routes_for_type(parcel->journal, draft->message.type, &arena).count > 0;
@@ -109,7 +109,7 @@ static bool is_wanted(struct parcel *parcel, const struct draft *draft)
     return wanted;
 }
 
-bool parcel_add(struct parcel *parcel, const struct draft *draft, struct error *error)
+bool parcel_add(struct parcel *parcel, const struct new_message *draft, struct error *error)
 {
     if (draft->optional && !is_wanted(parcel, draft))
         return true;
@@ -119,7 +119,7 @@ bool parcel_add(struct parcel *parcel, const struct draft *draft, struct error *
            parcel_add_entry(parcel, draft, error);
 }
 
-bool parcel_add_written(struct parcel *parcel, const struct draft *draft, struct error *error)
+bool parcel_add_written(struct parcel *parcel, const struct new_message *draft, struct error *error)
 {
     return admit(parcel, draft, error) && parcel_add_entry(parcel, draft, error);
 }

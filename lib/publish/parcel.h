@@ -14,7 +14,7 @@
 
 struct parcel;
 
-struct draft {
+struct new_message {
     /*
      * Its type, key, format, columns, body, both kinds of props, record, line, cause and hops are
      * used. Neighbours that differ only in key, format, body, own_props, line and cause, and have
@@ -54,7 +54,7 @@ int64_t parcel_size(const struct parcel *parcel);
  * Copies a message in; its index is the parcel_count from before. Fails with STATUS_ATTENTION
  * past the limit `body` or `hops`, and with STATUS_LATER when the disk is short of room.
  */
-bool parcel_add(struct parcel *parcel, const struct draft *draft, struct error *error);
+bool parcel_add(struct parcel *parcel, const struct new_message *draft, struct error *error);
 
 /*
  * A body can also be streamed in. parcel_written is a view of it, valid until the parcel next
@@ -62,7 +62,8 @@ bool parcel_add(struct parcel *parcel, const struct draft *draft, struct error *
  */
 bool parcel_write(struct parcel *parcel, struct span bytes, struct error *error);
 bool parcel_written(struct parcel *parcel, struct body *body, struct error *error);
-bool parcel_add_written(struct parcel *parcel, const struct draft *draft, struct error *error);
+bool parcel_add_written(struct parcel *parcel, const struct new_message *draft,
+                        struct error *error);
 
 /*
  * The messages that follow come from one file, and get the id of the first as their `input`; or,

@@ -72,11 +72,11 @@ static void add_notice(struct journal *journal, struct parcel *parcel, const str
     json_member_text(&body, "stderr", work->stderr_tail);
     buffer_add_byte(&body, '}');
 
-    struct draft draft = {.message = {.type = SPAN(NOTICE_TYPE),
-                                      .format = FORMAT_JSON,
-                                      .body = body_of(buffer_span(&body)),
-                                      .cause = work->ref,
-                                      .hops = HOPS_FROM_NOTICE}};
+    struct new_message draft = {.message = {.type = SPAN(NOTICE_TYPE),
+                                            .format = FORMAT_JSON,
+                                            .body = body_of(buffer_span(&body)),
+                                            .cause = work->ref,
+                                            .hops = HOPS_FROM_NOTICE}};
     if (!parcel_add(parcel, &draft, &error))
         journal_fail(journal, &error);
     buffer_release(&body);

@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "journal/label.h"
 #include "journal/log.h"
-#include "journal/signature.h"
 #include "process/packer.h"
 #include "repair/finding.h"
 #include "value/json.h"

@@ -1,9 +1,5 @@
 #include "repair/filter.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -14,9 +10,13 @@
 #include "journal/label.h"
 #include "loop/verdict.h"
 #include "process/command.h"
-#include "publish/receipt.h"
+#include "publish/settle.h"
 #include "value/envelope.h"
 #include "value/json.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 enum ruling {
     RULING_GOOD,
@@ -215,7 +215,7 @@ static bool flush(struct filter *filter, struct error *error)
 static bool keep(struct filter *filter, const struct envelope *envelope, struct span reason,
                  struct error *error)
 {
-    struct draft draft = {.message = envelope->message, .refusal = reason};
+    struct new_message draft = {.message = envelope->message, .refusal = reason};
     struct rereading rereading;
     struct buffer options = {0};
 

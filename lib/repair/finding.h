@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "journal/chunk_cache.h"
+#include "journal/chunk.h"
 #include "journal/queue.h"
 #include "journal/work.h"
 #include "repair/refs.h"

@@ -145,7 +145,8 @@ static bool reap(struct mending *mending, struct work *work, struct error *error
 static bool add_corrected(struct mending *mending, const struct work *work,
                           const struct message *original, struct error *error)
 {
-    struct draft draft = {.message = *original, .held = ref_queue(work->ref) >= QUEUE_SCRIPTS};
+    struct new_message draft = {.message = *original,
+                                .held = ref_queue(work->ref) >= QUEUE_SCRIPTS};
     struct buffer props = {0};
     struct chunk_head head;
 

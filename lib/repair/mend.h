@@ -1,9 +1,9 @@
 /* The steps of a repair, for each finding: suitability, preparing, and applying. */
 #pragma once
 
-#include "journal/chunk_cache.h"
+#include "journal/chunk.h"
 #include "publish/parcel.h"
-#include "publish/suspend.h"
+#include "publish/settle.h"
 #include "repair/repair.h"
 
 /*

@@ -1,18 +1,17 @@
 #include "repair/refs.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "base/limit.h"
 #include "base/memory.h"
 #include "format/stream.h"
 #include "journal/chunk.h"
-#include "journal/chunk_cache.h"
 #include "journal/label.h"
 #include "journal/log.h"
 #include "value/json.h"
 #include "value/scan.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 struct ref_reader {
     struct journal *journal;

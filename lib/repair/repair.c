@@ -1,15 +1,15 @@
 #include "repair/repair.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-
 #include "base/file.h"
 #include "base/memory.h"
 #include "journal/label.h"
-#include "journal/signature.h"
+#include "journal/log.h"
 #include "repair/mend.h"
 #include "sink/draft.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 
 /* Zero it, and name the mending. */
 struct repair_batch {

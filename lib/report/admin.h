@@ -1,7 +1,7 @@
 /* What an operator's commands print: their changes, and purge's totals, retention and history. */
 #pragma once
 
-#include "journal/retention.h"
+#include "journal/purge.h"
 #include "repair/repair.h"
 #include "report/screen.h"
 #include "report/table.h"

@@ -1,10 +1,6 @@
 /* The listings of messages, their bodies, and instances. */
-#include <inttypes.h>
-#include <stdlib.h>
-
 #include "base/memory.h"
 #include "journal/chunk.h"
-#include "journal/chunk_cache.h"
 #include "journal/label.h"
 #include "repair/finding.h"
 #include "repair/refs.h"
@@ -13,6 +9,9 @@
 #include "report/table.h"
 #include "value/json.h"
 #include "value/utf8.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
 
 enum { MOST_PREVIEWED = 100 };
 

@@ -1,9 +1,9 @@
-#include <inttypes.h>
-
 #include "base/clock.h"
-#include "journal/ref.h"
+#include "journal/journal.h"
 #include "report/screen.h"
 #include "report/story.h"
+
+#include <inttypes.h>
 
 enum { MOST_LANES = 40, MOST_SUMMED_UP = 5 };
 

@@ -1,12 +1,12 @@
 /* The listings that count each queue's work: the overview, subs, flows and metrics. */
-#include <inttypes.h>
-
 #include "base/memory.h"
-#include "journal/retire.h"
+#include "journal/queue.h"
 #include "repair/finding.h"
 #include "report/listing.h"
 #include "report/screen.h"
 #include "report/status.h"
+
+#include <inttypes.h>
 
 /* Findings are counted only so far, so that an overview takes no longer when much is stuck. */
 enum { MOST_COUNTED = 1000, MOST_ROWS = 18 };
@@ -304,7 +304,7 @@ void listing_metrics(const struct listing *listing)
     struct error error;
 
     for (; queue_next(journal, &queue, &arena); arena_reset(&arena)) {
-        if (queue_is_retired(&queue))
+        if (queue_is_dropped(&queue))
             continue;
         struct queue_counts counts = queue_counts_of(journal, queue.id);
         add_queue(samples, &queue, &counts);

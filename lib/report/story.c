@@ -1,17 +1,17 @@
 #include "report/story.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-
 #include "base/clock.h"
 #include "base/memory.h"
-#include "journal/cause.h"
+#include "journal/index.h"
+#include "journal/journal.h"
 #include "journal/label.h"
-#include "journal/ref.h"
 #include "repair/finding.h"
 #include "report/screen.h"
 #include "report/status.h"
 #include "value/json.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
 
 /* An event with no phrase here goes by its name. */
 static const struct wording {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "journal/chunk_cache.h"
+#include "journal/chunk.h"
 #include "journal/log.h"
 #include "report/screen.h"
 

@@ -1,13 +1,13 @@
-#include <time.h>
-
 #include "base/clock.h"
 #include "base/memory.h"
-#include "journal/history.h"
+#include "journal/log.h"
 #include "repair/finding.h"
 #include "report/listing.h"
 #include "report/screen.h"
 #include "report/story.h"
 #include "report/table.h"
+
+#include <time.h>
 
 enum { DATE_SIZE = 32, WIDE_ENOUGH_FOR_POINTS = 100 };
 

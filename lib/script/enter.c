@@ -187,8 +187,8 @@ static struct span describe_call(struct script *script, const struct script_call
 static void create(struct script *script, const struct script_call *call, struct work *work)
 {
     struct parcel *parcel = parcel_new(script->journal);
-    struct draft draft = {.message = {.type = SPAN("sagabox.script"), .format = FORMAT_JSON},
-                          .held = true};
+    struct new_message draft = {.message = {.type = SPAN("sagabox.script"), .format = FORMAT_JSON},
+                                .held = true};
     struct buffer body = {0};
     struct error error;
 

@@ -84,7 +84,7 @@ bool script_claim(struct script *script, struct work *work, struct error *error)
 {
     struct buffer since = {0};
     /* Its undos, and the steps that it will skip, are about the files of the host that ran it. */
-    struct place place = {.ref = work->ref, .exclusive = true};
+    struct host_files place = {.ref = work->ref, .exclusive = true};
 
     if (work->status == WORK_COMPENSATED)
         home_forget(script->journal, &place);

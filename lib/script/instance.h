@@ -1,8 +1,8 @@
 /* One process's part in a script's instance. For the files of this folder. */
 #pragma once
 
-#include "publish/script_context.h"
-#include "publish/suspend.h"
+#include "publish/settle.h"
+#include "publish/stage.h"
 #include "script/script.h"
 #include "script/state.h"
 

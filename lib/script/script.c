@@ -1,18 +1,18 @@
 /* Running a scope of a script: its attempts, and what the last one means for the instance. */
-#include <errno.h>
-#include <inttypes.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/random.h"
-#include "journal/sweep.h"
+#include "journal/purge.h"
 #include "loop/verdict.h"
 #include "publish/stage.h"
 #include "script/foreground.h"
 #include "script/instance.h"
 #include "value/format.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 struct active_scope {
     struct script script;
@@ -48,7 +48,7 @@ static bool commit_scope(struct active_scope *scope, struct error *error)
     struct script *script = &scope->script;
     struct script_entry *entry = &script->entry;
     const struct body *output = &scope->foreground.command.outcome.output;
-    struct draft large = {
+    struct new_message large = {
         .message = {.type = SPAN("sagabox.stdout"), .body = *output, .cause = script->ref},
         .held = true};
     struct parcel *parcel = parcel_new(script->journal);
@@ -346,9 +346,9 @@ bool script_run(struct journal *journal, struct script_call *call, struct error 
                                            : stay_stuck(&scope, error);
     /* A box may have nothing but scripts. What this one did stands, whatever becomes of that. */
     if (ok && !scope.script.nested && !scope.script.signal) {
-        struct sweeper sweeper = {0};
-        sweep_tend(&sweeper, journal);
-        sweep_finish(&sweeper, journal);
+        struct auto_purge auto_purge = {0};
+        auto_purge_step(&auto_purge, journal);
+        auto_purge_finish(&auto_purge, journal);
     }
     if (scope.script.signal)
         call->signal = scope.script.signal;

@@ -32,14 +32,6 @@ void script_state_write(struct journal *journal, const struct script_state *stat
 /* Forgets all that the script has done, but for its steps in doubt. */
 void script_state_reset(struct journal *journal, struct script_state *state);
 
-/* These numbers are stored. */
-enum entry_state {
-    ENTRY_OPEN,    /* `owner` runs it, or died doing so */
-    ENTRY_STOPPED, /* it has not committed, and may be run again */
-    ENTRY_DOUBT,   /* the same, but it may have happened */
-    ENTRY_COMMITTED,
-};
-
 /* A command's stdout: small, or else the body of a message that goes nowhere. */
 struct script_output {
     struct span bytes;

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/random.h"
-#include "publish/receipt.h"
+#include "publish/settle.h"
 #include "value/envelope.h"
 #include "value/json.h"
 

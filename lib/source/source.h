@@ -94,7 +94,8 @@ bool source_is_over(const struct source *source);
 /* As intake_complain, but a run says each thing only once. */
 PRINTF(3, 4)
 void source_complain(struct source *source, enum status status, const char *format, ...);
-/* Makes this the only run that has `lease`, for as long as it lives, unless another live one is. */
+/* Makes this the only run with the lease on `subject`, for as long as it lives, unless another live
+ * one is. */
 bool source_lease(struct source *source, struct span subject, bool *held, struct error *error);
 
 /* A helper's calls have this as their `ended`, with a size_t that counts them as the context. */

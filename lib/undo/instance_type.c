@@ -1,11 +1,11 @@
 #include "undo/instance_type.h"
 
-#include <stdarg.h>
-
 #include "journal/label.h"
+#include "journal/log.h"
 #include "journal/owner.h"
-#include "journal/signature.h"
 #include "loop/reap.h"
+
+#include <stdarg.h>
 
 enum instance_state state_of_instance(struct journal *journal, const struct work *work)
 {

@@ -1,12 +1,13 @@
 /* What people do to an instance of a flow that is not running. */
 #include "flow/run/control.h"
 
-#include <stdlib.h>
-
 #include "base/random.h"
 #include "flow/run/execute.h"
-#include "journal/salvage.h"
+#include "journal/mail.h"
+#include "journal/undo.h"
 #include "publish/router.h"
+
+#include <stdlib.h>
 
 /* The same, for ending it: if it is damaged, the instance is a blank one. */
 static bool stored_open_damaged(struct stored_instance *stored, struct journal *journal,
@@ -72,7 +73,7 @@ static int64_t next_send(const struct stored_instance *stored, int64_t after)
     int64_t next = 0;
 
     if (stored->damage)
-        return salvage_next_send(stored->engine.journal, stored->instance->work.ref, after);
+        return work_next_awaited_by(stored->engine.journal, stored->instance->work.ref, after);
     EACH_THREAD (thread, stored->instance->root) {
         int64_t ref = thread_has_send_out(thread) ? send_ref(thread->sends.items) : 0;
         if (ref > after && (!next || ref < next))
@@ -103,7 +104,7 @@ static bool abandon(struct stored_instance *stored, const struct work *work, boo
     for (int64_t ref = 0; (ref = next_send(stored, ref));)
         delivery_withdraw(journal, ref);
     if (stored->damage)
-        salvage_end_waits(journal, work->ref);
+        wait_end_all(journal, work->ref);
     EACH_THREAD (thread, instance->root)
         wait_cancel(thread);
     changes_apply(instance);

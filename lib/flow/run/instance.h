@@ -13,15 +13,6 @@
 #include "journal/mail.h"
 #include "undo/instance_type.h"
 
-/* These numbers are stored. */
-enum outgoing_kind {
-    OUTGOING_SEND,
-    OUTGOING_ACKED,
-    OUTGOING_PUBLISH,
-    OUTGOING_STAGED,
-    OUTGOING_SQL
-};
-
 /* A message that is to be published, at once or when the atomic scope commits; or a statement. */
 struct outgoing {
     enum outgoing_kind kind;

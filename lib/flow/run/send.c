@@ -126,8 +126,8 @@ static void publish(struct thread *thread, const struct outgoing *item, int64_t 
     struct parcel *parcel = engine->loop->parcel;
     struct value body = datum_value(instance, item->body);
     struct span to = datum_value(instance, item->to).text;
-    struct draft draft = {.port = item->kind == OUTGOING_PUBLISH ? (struct span){0} : to,
-                          .held = item->kind == OUTGOING_ACKED};
+    struct new_message draft = {.port = item->kind == OUTGOING_PUBLISH ? (struct span){0} : to,
+                                .held = item->kind == OUTGOING_ACKED};
     int64_t message = -1 - parcel_count(parcel);
     struct error error;
     bool ok;

@@ -5,29 +5,10 @@
 #pragma once
 
 #include "flow/run/variable.h"
+#include "journal/journal.h"
 #include "journal/log.h"
-#include "journal/ref.h"
 #include "loop/verdict.h"
 #include "undo/record.h"
-
-enum thread_frame_kind {
-    FRAME_FLOW, /* the instance's own flow, or one that `statement` calls */
-    FRAME_SCOPE,
-    FRAME_LOOP,   /* a `for` */
-    FRAME_FORK,   /* a `parallel` or `for -j`, whose branches are the thread's children */
-    FRAME_PASS,   /* one pass of a `for -j` */
-    FRAME_UNWIND, /* choosing the next record to undo */
-    FRAME_UNDO,   /* running the compensation of the record that the frame below has chosen */
-};
-
-/* What follows an unwinding. */
-enum sequel {
-    SEQUEL_NEXT,        /* the statement after `statement`, a `compensate` */
-    SEQUEL_RECORD,      /* the frame below has undone its record, by its children */
-    SEQUEL_CATCH,       /* the block `statement` */
-    SEQUEL_SUSPENDED,   /* nothing caught the fault */
-    SEQUEL_COMPENSATED, /* it was compensate(1) */
-};
 
 struct thread_frame {
     enum thread_frame_kind kind;
@@ -55,18 +36,6 @@ struct thread_frame {
     uint64_t step_key;
     bool in_doubt;
 };
-
-enum thread_state {
-    THREAD_READY,
-    THREAD_STEPPING, /* an attempt at its step is recorded */
-    THREAD_RETRYING, /* until `due` */
-    THREAD_WAITING,  /* for a reply, or until `due` */
-    THREAD_SENDING,  /* for the outcomes of `sends` */
-    THREAD_JOINING,  /* for its children */
-    THREAD_DONE,
-};
-
-enum fault_kind { FAULT_NONE, FAULT_ERROR, FAULT_SUSPEND, FAULT_TERMINATE };
 
 /* A key that a `receive`, or one way of a `listen`, waits on. */
 struct wait_key {

@@ -1,11 +1,12 @@
 #include "flow/run/variable.h"
 
-#include <stdlib.h>
-
 #include "base/memory.h"
 #include "flow/run/instance.h"
 #include "journal/chunk.h"
-#include "journal/salvage.h"
+#include "journal/mail.h"
+#include "journal/undo.h"
+
+#include <stdlib.h>
 
 enum { LARGEST_IN_STATE = 512 };
 
@@ -180,7 +181,7 @@ static void unpack_stashed(struct datum_reader *reader, struct datum *datum, int
     datum->number = seq;
     datum->bytes.size = (size_t)size;
     datum->loaded = false;
-    if (!salvage_has_stash(instance->engine->journal, instance->work.ref, seq, size))
+    if (!stash_has(instance->engine->journal, instance->work.ref, seq, size))
         reader->loss = "one of its variables is lost";
 }
 

@@ -1,4 +1,0 @@
-#pragma once
-
-#include "journal/mail.h"
-#include "journal/undo.h"
