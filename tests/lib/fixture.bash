@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # The boxes that release 0.1.0 left in tests/fixtures/format-1, for bats files and crash scenarios.
-# A fixture's KIND is directory, backup or postgres.
+# A fixture's KIND is directory, postgres, backup, or backup-in-postgres.
 
 FIXTURE=$(cd "$(dirname "${BASH_SOURCE[0]}")/../fixtures/format-1" && pwd)
 
@@ -16,7 +16,7 @@ unpack_fixture() {
         tar -C "$SAGABOX" --no-same-owner --strip-components 1 -xf "$FIXTURE/directory.tar.gz" box
         ;;
     postgres)
-        mkdir -p -m 700 "$SAGABOX_SCRATCH"
+        mkdir -m 700 "$SAGABOX_SCRATCH"
         tar -C "$SAGABOX_SCRATCH" --no-same-owner --strip-components 1 \
             -xf "$FIXTURE/postgres.tar.gz" scratch
         tar -xOf "$FIXTURE/postgres.tar.gz" box.sql |
@@ -44,7 +44,7 @@ fixture_clock() {
 }
 
 site_archive() {
-    echo "$FIXTURE/${1/backup/directory}.tar.gz"
+    echo "$FIXTURE/${1/backup*/directory}.tar.gz"
 }
 
 # at_site COMMAND...: runs it in a new site that has the files of job/. There is one site for all
@@ -61,7 +61,8 @@ at_site() (
 # run_finish KIND PART...: does those parts of the script `finish`, which fill ./results.
 run_finish() {
     mkdir -p results
-    at_site finish_at_site "$PWD/results" "$@"
+    # The tools tell of much that is meant to go wrong, so only the end is shown, if they stop.
+    at_site finish_at_site "$PWD/results" "$@" 2>finish.log || { tail finish.log >&2 && return 1; }
 }
 
 finish_at_site() {
