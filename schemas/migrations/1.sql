@@ -23,3 +23,4 @@ ALTER TABLE log ADD COLUMN layout INTEGER DEFAULT 1;
 -- An older tool that had lost its connection does not look at the format when it comes back. Each
 -- of its commits writes to this table, so under a new name none of them can succeed.
 ALTER TABLE stamp RENAME TO commits;
+ALTER INDEX stamp_pkey RENAME TO commits_pkey;
