@@ -3,7 +3,7 @@
 
 #include "base/options.h"
 
-#define SAGABOX_VERSION "0.1.0"
+#define SAGABOX_VERSION "0.2.0"
 
 struct tool {
     /* Set by the tool. Each line of `usage` and `examples` ends in a newline. */
