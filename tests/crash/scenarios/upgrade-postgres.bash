@@ -2,9 +2,8 @@
 # As upgrade, for a box in PostgreSQL.
 
 postgres_box
-modes=$MODES
 like upgrade
-MODES=$modes KIND=postgres
+KIND=postgres
 
 prepare() {
     unpack_fixture "$KIND"
@@ -14,6 +13,9 @@ act() {
     mbox-ctl upgrade
 }
 
+# The table of commits has only the marks by which a process knows its own.
 check() {
-    finish_fixture "$KIND" look work || exit
+    "$(pg_config --bindir)/pg_dump" --exclude-table-data sagabox.commits "$SAGABOX" |
+        grep -vE '^\\(un)?restrict ' >"$WORLD/content" || exit
+    finishes <"$WORLD/content"
 }

@@ -2,6 +2,7 @@
 # As upgrade, for a backup of format 1 that is being restored.
 
 like upgrade
+# A restore stores its time, so no two tries leave the same content, and each is finished.
 only_modes kill cut
 KIND=backup
 
