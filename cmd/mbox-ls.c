@@ -79,8 +79,8 @@ static bool print(struct listing *listing, struct subject subject, struct error 
     struct queue flow = {0};
     struct refs refs = {0};
 
-    if (given.in &&
-        !(queue_find(listing->journal, given.in, &flow, &tool.arena) && flow.kind >= QUEUE_FLOW))
+    if (given.in && !(queue_find(listing->journal, given.in, &flow, &tool.arena) &&
+                      (flow.kind == QUEUE_FLOW || flow.kind == QUEUE_BUILT_IN)))
         return journal_check(listing->journal, error) &&
                error_set(error, STATUS_MISSING, "%s: no flow has this name", given.in);
     listing->queue = flow.id;

@@ -53,7 +53,13 @@ enum route_role {
 };
 
 /* A message's format. The enum of value/message.h has the same numbers, and 64 fit in an entry. */
-enum body_format { BODY_BINARY = 0, BODY_TEXT = 1, BODY_JSON = 2, BODY_XML = 3, BODY_FORMATS };
+enum body_format {
+    BODY_BINARY = 0,
+    BODY_TEXT = 1,
+    BODY_JSON = 2,
+    BODY_XML = 3,
+    BODY_FORMATS,
+};
 
 /* The flags of a message's entry in its chunk. The bits from 512 up are free. */
 enum entry_flag {
@@ -334,4 +340,25 @@ enum entry_state {
     ENTRY_STOPPED = 1, /* it has not committed, and may be run again */
     ENTRY_DOUBT = 2,   /* the same, but it may have happened */
     ENTRY_COMMITTED = 3,
+};
+
+/* What a flow's variable holds. */
+enum datum_kind {
+    DATUM_NULL = 0,
+    DATUM_VALUE = 1,  /* the result of an expression */
+    DATUM_OUTPUT = 2, /* a body that is not in the box, such as a step's output */
+    DATUM_STORED = 3, /* a message in the box */
+};
+
+/* The kind of such a value. The enum of expr/value.h has the same numbers. */
+enum stored_value {
+    STORED_NULL = 0,
+    STORED_BOOL = 1,
+    STORED_NUMBER = 2,
+    STORED_TEXT = 3,
+    STORED_ARRAY = 4,
+    STORED_OBJECT = 5,
+    STORED_ELEMENT = 6,
+    STORED_ELEMENTS = 7,
+    STORED_DURATION = 8,
 };

@@ -1,7 +1,6 @@
 #include "journal/internal.h"
 
 #include "base/clock.h"
-#include "base/events.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/options.h"
@@ -207,7 +206,7 @@ bool journal_resign_if_lost(struct journal *journal)
 }
 
 /* The old owner was not killed, so its token goes, and its work is not charged. */
-bool journal_try_reconnect(struct journal *journal, struct error *error)
+bool journal_reconnect(struct journal *journal, struct error *error)
 {
     return db_reconnect(journal->db, journal->lost_owner, error);
 }
@@ -261,27 +260,4 @@ bool stored_options(struct journal *journal, struct span packed, int end)
                journal_box(journal));
     journal_fail(journal, &error);
     return false;
-}
-
-bool journal_reconnect(struct journal *journal, int64_t deadline, struct error *error)
-{
-    enum { SOONEST = 50, LATEST = 2000 };
-    struct events events = {0};
-    struct error cause = {.status = STATUS_LATER};
-    bool connected = false;
-
-    if (!journal_resign_if_lost(journal))
-        return false;
-    error_notice("%s; reconnecting", error->text);
-    for (int64_t delay = SOONEST; !connected && cause.status == STATUS_LATER;
-         delay = MIN(2 * delay, LATEST)) {
-        events_wait(&events, MIN(delay, deadline - clock_steady()));
-        if (signals_stop().number || clock_steady() >= deadline)
-            break;
-        connected = journal_try_reconnect(journal, &cause);
-    }
-    if (cause.status != STATUS_LATER)
-        *error = cause;
-    events_release(&events);
-    return connected;
 }

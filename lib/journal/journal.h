@@ -122,13 +122,10 @@ bool journal_probe(struct journal *journal, struct error *error);
 bool journal_resign_if_lost(struct journal *journal);
 
 /* After that: tries once for a new connection. It fails with STATUS_LATER if there is hope. */
-bool journal_try_reconnect(struct journal *journal, struct error *error);
+bool journal_reconnect(struct journal *journal, struct error *error);
 
 /*
  * Appends a line for each fault in the database's files, or in what the tables promise each other,
  * up to a hundred of each kind. Others may write meanwhile. If the box cannot be read, it fails.
  */
 void journal_verify(struct journal *journal, struct buffer *faults);
-
-/* Both of those, until `deadline` by clock_steady, or a signal to stop. */
-bool journal_reconnect(struct journal *journal, int64_t deadline, struct error *error);

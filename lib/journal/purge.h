@@ -83,9 +83,6 @@ struct auto_purge {
 /* Takes a step if one is due, in transactions of its own. If none is, it costs next to nothing. */
 void auto_purge_step(struct auto_purge *auto_purge, struct journal *journal);
 
-/* For a process that is about to end: goes on for a moment, so that short runs too keep up. */
-void auto_purge_finish(struct auto_purge *auto_purge, struct journal *journal);
-
 /* Gives a little disk space back, after a purge. True if there may be more. */
 bool purge_free_space(struct journal *journal);
 

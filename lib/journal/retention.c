@@ -9,7 +9,6 @@
 #include "journal/owner.h"
 
 #include <inttypes.h>
-#include <poll.h>
 #include <stdlib.h>
 
 #define RETENTION_KEY SPAN("retention")
@@ -64,7 +63,7 @@ struct purge retention_purge(struct journal *journal, struct retention retention
                           .trail = now - MAX(retention.trail, retention.bodies)};
 }
 
-enum { BETWEEN_STEPS = 3 * PURGE_STEP, FINISH_WITHIN = 250, ROUNDS_IN_RETENTION = 16 };
+enum { BETWEEN_STEPS = 3 * PURGE_STEP, ROUNDS_IN_RETENTION = 16 };
 
 #define ROUND_KEY SPAN("round")
 #define MOST_DRIFT HOUR
@@ -211,13 +210,4 @@ void auto_purge_step(struct auto_purge *auto_purge, struct journal *journal)
     auto_purge->busy = (auto_purge->shrinking || round.cursor) && journal_check(journal, &error);
     auto_purge->look = clock_steady() + (auto_purge->busy ? BETWEEN_STEPS : SECOND);
     auto_purge->wake = auto_purge->look + (auto_purge->busy ? 0 : MAX(round.due - clock_now(), 0));
-}
-
-void auto_purge_finish(struct auto_purge *auto_purge, struct journal *journal)
-{
-    for (int64_t end = clock_steady() + FINISH_WITHIN; auto_purge->busy && clock_steady() < end;) {
-        poll(NULL, 0, 1);
-        auto_purge->look = 0;
-        auto_purge_step(auto_purge, journal);
-    }
 }

@@ -75,7 +75,7 @@ static bool yields_to_waiter(struct loop *loop, const struct work *work)
     if (yields && waiter.status == WORK_RUNNING)
         yields = waiter.owner == owner_id(loop->journal) && waiter.since == now;
     else if (yields)
-        yields = waiter.status <= WORK_WAITING && waiter.due <= now &&
+        yields = work_is_pending(waiter.status) && waiter.due <= now &&
                  queue_get(loop->journal, flow->queue, &queue, &arena) && !queue.paused;
     arena_release(&arena);
     return yields;
@@ -138,7 +138,7 @@ static void offer_only(struct consumer *consumer, struct arena *arena)
     struct work work;
 
     if (!work_find(consumer->loop->journal, consumer->only, &work, arena) ||
-        work.status > WORK_WAITING)
+        !work_is_pending(work.status))
         return;
     if (work.due > journal_time(consumer->loop->journal))
         consumer->due = work.due;

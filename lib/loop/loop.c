@@ -10,6 +10,7 @@
 #include "process/orphans.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -400,17 +401,41 @@ bool loop_run(struct loop *loop, struct error *error)
     progress_clear(&loop->progress);
     wind_up(loop, !ok);
     if (ok && consumes && !signals_stop().number)
-        auto_purge_finish(&loop->auto_purge, loop->journal);
+        loop_finish_purge(&loop->auto_purge, loop->journal);
     if (ok && loop->output_error.status)
         *error = loop->output_error;
     return ok && !loop->output_error.status && journal_check(loop->journal, error);
 }
 
+/* Waits for a new connection, until `deadline` by clock_steady, or a signal to stop. */
+static bool await_connection(struct journal *journal, int64_t deadline, struct error *error)
+{
+    enum { SOONEST = 50, LATEST = 2000 };
+    struct events events = {0};
+    struct error cause = {.status = STATUS_LATER};
+    bool connected = false;
+
+    if (!journal_resign_if_lost(journal))
+        return false;
+    error_notice("%s; reconnecting", error->text);
+    for (int64_t delay = SOONEST; !connected && cause.status == STATUS_LATER;
+         delay = MIN(2 * delay, LATEST)) {
+        events_wait(&events, MIN(delay, deadline - clock_steady()));
+        if (signals_stop().number || clock_steady() >= deadline)
+            break;
+        connected = journal_reconnect(journal, &cause);
+    }
+    if (cause.status != STATUS_LATER)
+        *error = cause;
+    events_release(&events);
+    return connected;
+}
+
 bool loop_reconnect(struct loop *loop, struct error *error)
 {
     if (!loop->mode.follow || loop->stopping ||
-        !journal_reconnect(loop->journal,
-                           loop->reconnect_until ? loop->reconnect_until : loop->stop_at, error)) {
+        !await_connection(loop->journal,
+                          loop->reconnect_until ? loop->reconnect_until : loop->stop_at, error)) {
         news_close(take_news(loop), &(struct error){0});
         return false;
     }
@@ -437,4 +462,15 @@ int loop_exit(struct loop *loop, bool ok, const struct error *error)
         error_notice("%s", error->text);
     signals_pass_interrupt(signals_stop().number);
     return (int)(ok ? loop->status : error->status);
+}
+
+void loop_finish_purge(struct auto_purge *auto_purge, struct journal *journal)
+{
+    enum { PURGE_AT_END = 250 };
+
+    for (int64_t end = clock_steady() + PURGE_AT_END; auto_purge->busy && clock_steady() < end;) {
+        poll(NULL, 0, 1); /* so that those who wait for the write lock get it */
+        auto_purge->look = 0;
+        auto_purge_step(auto_purge, journal);
+    }
 }

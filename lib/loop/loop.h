@@ -13,13 +13,13 @@
 
 #include "base/memory.h"
 #include "base/progress.h"
-#include "journal/sweep.h"
+#include "journal/purge.h"
 #include "loop/isolation.h"
 #include "loop/pace.h"
 #include "loop/reap.h"
 #include "process/command.h"
 #include "publish/settings.h"
-#include "publish/suspend.h"
+#include "publish/settle.h"
 
 struct run_mode {
     bool wait;
@@ -211,3 +211,6 @@ bool consumer_is_halted(const struct consumer *consumer);
 /* Makes the run end with this status, unless it has a worse one. */
 void loop_fail(struct loop *loop, enum status status);
 void loop_stop(struct loop *loop);
+
+/* For a process that is about to end: purges for a moment, so that short runs too keep up. */
+void loop_finish_purge(struct auto_purge *auto_purge, struct journal *journal);

@@ -1,15 +1,15 @@
 #include "loop/reap.h"
 
-#include <poll.h>
-#include <stdlib.h>
-
 #include "base/clock.h"
 #include "base/memory.h"
 #include "journal/queue.h"
 #include "journal/work.h"
 #include "loop/verdict.h"
 #include "process/orphans.h"
-#include "publish/suspend.h"
+#include "publish/settle.h"
+
+#include <poll.h>
+#include <stdlib.h>
 
 struct corpse {
     int64_t owner;

@@ -145,8 +145,7 @@ static const struct remedy *remedy_of(const struct finding *finding)
         return &undecided;
     if (finding->kind == FINDING_INTERRUPTED && finding->doubts == DOUBTS_HERE)
         return &cut_short;
-    if (finding->kind == FINDING_DOUBT && finding->work.status >= WORK_STALLED &&
-        !work_has_ended(finding->work.status))
+    if (finding->kind == FINDING_DOUBT && work_is_stuck(finding->work.status))
         return &passed_step;
     return &usual[finding->kind];
 }

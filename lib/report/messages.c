@@ -66,7 +66,7 @@ static struct output_table_cell whereabouts(const struct listing *listing,
         if (!work_find(journal, ref_make(holders->queues[i], id), &work, arena))
             continue;
         work.ref = ref_make(holders->queues[i], id);
-        stuck |= work.status >= WORK_STALLED && !work_has_ended(work.status);
+        stuck |= work_is_stuck(work.status);
         const char *label = label_of(journal, &work, arena), *word = status_word(journal, &work);
         if (json) {
             buffer_add_text(&text, text.size ? ",{" : "[{");
@@ -261,8 +261,7 @@ static void add_instances_of(struct instance_listing *instances, const struct qu
            work_next(listing->journal, queue->id, work.ref, &work, arena);
          arena_reset(arena))
         add_instance(instances, queue, &work);
-    for (enum work_status status = 0; listing->state != STATES && status <= WORK_TERMINATED;
-         status++)
+    for (enum work_status status = 0; listing->state != STATES && status < WORK_STATUSES; status++)
         for (work.ref = 0; may_have(listing->state, status) && !listing->screen->failure &&
                            work_next_with(listing->journal, queue->id, status, &work, arena);
              arena_reset(arena))
@@ -290,8 +289,9 @@ void listing_instances(const struct listing *listing)
     struct queue queue = {0};
 
     for (; queue_next(listing->journal, &queue, &arena); arena_reset(&arena))
-        if (listing->queue ? queue.id == listing->queue
-                           : queue.id >= QUEUE_SCRIPTS && queue.kind >= QUEUE_FLOW)
+        if (listing->queue
+                ? queue.id == listing->queue
+                : queue.id == QUEUE_SCRIPTS || queue.kind == QUEUE_FLOW || queue_is_dropped(&queue))
             add_instances_of(&instances, &queue);
     table_end(&instances.table);
     chunk_cache_release(&instances.chunk_cache);

@@ -31,7 +31,7 @@ struct phrase {
 
 static struct phrase phrase_of_delivery(struct journal *journal, const struct work *work)
 {
-    static const struct phrase phrases[WORK_TERMINATED + 1] = {
+    static const struct phrase phrases[WORK_STATUSES] = {
         [WORK_READY] = {"ready", NULL},
         [WORK_RETRYING] = {"retrying", NULL},
         [WORK_WAITING] = {"delayed", NULL},
@@ -65,7 +65,7 @@ static void add_outlook(struct journal *journal, const struct queue *queue, cons
     bool timed = work->status == WORK_RETRYING || work->status == WORK_WAITING;
     struct output_table_cell due = cell_age(work->due);
 
-    if (work->status >= WORK_STALLED) {
+    if (work_is_stuck(work->status) || work_has_ended(work->status)) {
         buffer_add_text(to, "; poison-check shows the remedy");
     } else if (queue->paused) {
         buffer_printf(to, "; %s is paused", queue->name);
@@ -170,7 +170,7 @@ struct queue_counts queue_counts_of(struct journal *journal, int64_t queue)
 
     journal_begin_reading(journal);
     struct tally tally = tally_work(journal, queue);
-    for (enum work_status status = 0; status <= WORK_TERMINATED; status++) {
+    for (enum work_status status = 0; status < WORK_STATUSES; status++) {
         if (tally.instances[status] == 0 && tally.messages[status] == 0)
             continue;
         if (stage_of(queue, status) == STAGE_LEASED)

@@ -221,7 +221,8 @@ static void add_status(struct story *story, const struct queue *queue, const str
 
     status_describe(story->journal, queue, work, &text);
     line->name = line->phrase = "now";
-    line->tone = work->status >= WORK_STALLED ? TONE_BAD : TONE_STRONG;
+    line->tone =
+        work_is_stuck(work->status) || work_has_ended(work->status) ? TONE_BAD : TONE_STRONG;
     line->event = (struct event){.kind = EVENT_LOG, .at = clock_now()};
     line->event.detail = arena_keep(&text, &story->arena);
 }

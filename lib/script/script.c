@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/random.h"
-#include "journal/purge.h"
+#include "loop/loop.h"
 #include "loop/verdict.h"
 #include "publish/stage.h"
 #include "script/foreground.h"
@@ -348,7 +348,7 @@ bool script_run(struct journal *journal, struct script_call *call, struct error 
     if (ok && !scope.script.nested && !scope.script.signal) {
         struct auto_purge auto_purge = {0};
         auto_purge_step(&auto_purge, journal);
-        auto_purge_finish(&auto_purge, journal);
+        loop_finish_purge(&auto_purge, journal);
     }
     if (scope.script.signal)
         call->signal = scope.script.signal;

@@ -165,7 +165,7 @@ static bool is_done(struct loop *loop)
     struct arena arena = {0};
     struct work work;
     bool done = !work_find(loop->journal, compensation->ref, &work, &arena) ||
-                work.status >= WORK_STALLED ||
+                work_is_stuck(work.status) || work_has_ended(work.status) ||
                 (work.status == WORK_WAITING && !(work.flags & WORK_AWAITS_PORT) &&
                  !loop->mode.fast_forward);
 
@@ -186,7 +186,7 @@ static bool tell_result(struct loop *loop, int64_t ref, struct error *error)
 
     if (!work_find(loop->journal, ref, &work, &arena) || work_has_ended(work.status))
         ok = journal_check(loop->journal, error);
-    else if (work.status >= WORK_STALLED)
+    else if (work_is_stuck(work.status))
         loop_fail(loop, STATUS_ATTENTION);
     else
         ok = work_refuse(loop->journal, &work, error, STATUS_LATER,

@@ -11,7 +11,10 @@
 enum { LARGEST_IN_STATE = 512 };
 
 /* These numbers are stored. */
-enum datum_kind { DATUM_NULL, DATUM_VALUE, DATUM_OUTPUT, DATUM_STORED };
+#define SAME(name) ((int)VALUE_##name == (int)STORED_##name)
+_Static_assert(SAME(NULL) && SAME(BOOL) && SAME(NUMBER) && SAME(TEXT) && SAME(ARRAY) &&
+                   SAME(OBJECT) && SAME(ELEMENT) && SAME(ELEMENTS) && SAME(DURATION),
+               "kinds are stored as is");
 
 struct datum {
     size_t references;
@@ -195,7 +198,7 @@ struct datum *datum_unpack(struct datum_reader *reader)
     int64_t number = unpack_number(from);
     if (kind == DATUM_STORED)
         return unpack_stored(reader, number);
-    size_t last_form = kind == DATUM_VALUE ? VALUE_DURATION : FORMAT_XML;
+    size_t last_form = kind == DATUM_VALUE ? STORED_DURATION : BODY_FORMATS - 1;
     int form = (int)unpack_upto(from, last_form << 1 | 1);
     struct datum *datum = datum_new(kind, form >> 1, number ? (struct span){0} : unpack_span(from));
     datum->columns = form & 1;
