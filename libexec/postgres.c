@@ -118,25 +118,14 @@ PRINTF(2, 3) static enum sql_result execute(struct error *error, const char *for
     return result;
 }
 
-static void ignore_notice(void *context, const char *text)
-{
-    (void)context, (void)text;
-}
-
-/* Left alone, libpq waits for a dead host for ever. What the URL says overrides those before it. */
 static bool connect_to(const char *url, struct error *error)
 {
-    const char *const names[] = {"connect_timeout",      "keepalives_idle",
-                                 "keepalives_interval",  "keepalives_count",
-                                 "tcp_user_timeout",     "fallback_application_name",
-                                 "target_session_attrs", "dbname",
-                                 "client_encoding",      NULL};
-    const char *const values[] = {
-        "10", "30", "10", "3", "60000", "sagabox", writing ? "read-write" : "", url, "UTF8", NULL};
+    static const struct libpq_timeouts timeouts = {10 * SECOND, 30 * SECOND, 10 * SECOND, MINUTE};
 
+    if (!libpq_load(error))
+        return false;
     PQfinish(connection);
-    connection = PQconnectdbParams(names, values, 1);
-    PQsetNoticeProcessor(connection, ignore_notice, NULL);
+    connection = libpq_connect(url, timeouts, writing);
     has_table = false;
     if (PQstatus(connection) != CONNECTION_OK)
         set_cause(error, PQerrorMessage(connection));

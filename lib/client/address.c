@@ -9,7 +9,7 @@
 #include <strings.h>
 
 /* What stands for a piece in a template's outline. Neither may be in its text. */
-#define SECRET "\1"
+#define SECRET URL_UNKNOWN
 #define DATA "\2"
 
 /* Servers take far less than this, and libcurl fails in mid-request not far above it. */
@@ -60,23 +60,11 @@ static bool lacks_host(const char *url)
     return strcspn(authority_of(url), "/") == 0 && !url_is_postgres(url);
 }
 
-/* One with a / or # in it would end the authority early, and pass for a port. */
 static bool has_password(const char *outline)
 {
-    const char *authority = authority_of(outline), *end = authority + strcspn(authority, "/?#");
-    const char *at = memrchr(authority, '@', (size_t)(end - authority));
-    const char *colon = memchr(authority, ':', (size_t)((at ? at : end) - authority));
-
-    if (colon && at && colon + 1 + strspn(colon + 1, SECRET) != at)
-        return true;
-    if (colon && !at && *authority != '[' && strchr(end, '@') &&
-        !strchr("/?,", colon[1 + strspn(colon + 1, "0123456789" SECRET)]))
-        return true;
-    for (const char *rest = strchr(end, '?'); rest && (rest = strcasestr(rest, "password="));) {
-        rest += strlen("password=");
-        if (!strchr("&", rest[strspn(rest, SECRET DATA)]))
+    for (struct url_password found = {0}; url_next_password(outline, &found);)
+        if (found.value.size > 0 && strspn(found.value.data, SECRET DATA) < found.value.size)
             return true;
-    }
     return false;
 }
 

@@ -4,7 +4,7 @@
 #include "client/address.h"
 
 /* An upload is only a draft, and a rename that is repeated finds its file gone. */
-static const struct helper_kind sftp_helper = {"sftp", "libcurl4-openssl-dev", .keyed = true};
+const struct helper_kind sftp_helper = {"sftp", "libcurl4-openssl-dev", .keyed = true};
 
 static const char *origin_of(const char *url, struct arena *arena)
 {
@@ -28,11 +28,6 @@ const char *remote_check(const char *url, struct error *error)
                        "%s: needs a path, as in sftp://HOST/DIR/, or sftp://HOST/~/ for the home",
                        url);
     return ok ? path : NULL;
-}
-
-bool remote_check_built(struct error *error)
-{
-    return helper_check(&sftp_helper, error);
 }
 
 bool remote_call(struct supervisor *supervisor, const char *directory,

@@ -3,6 +3,8 @@
 
 #include "process/helper.h"
 
+extern const struct helper_kind sftp_helper;
+
 enum remote_action {
     REMOTE_PUT,    /* writes `name`, unless `new_name`, which it is to get, is taken */
     REMOTE_MOVE,   /* renames `name`, making the folders of `new_name` */
@@ -26,7 +28,6 @@ struct remote_request {
 
 /* Checks what comes before the path of an sftp:// URL, touching nothing, and gives the path. */
 const char *remote_check(const char *url, struct error *error);
-bool remote_check_built(struct error *error);
 
 /*
  * `directory` is a URL that ends in /, with no secret filled in. The caller has set the call's key,

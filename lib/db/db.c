@@ -300,40 +300,68 @@ bool url_is_postgres(const char *address)
            span_starts(span_of(address), SPAN("postgresql://"));
 }
 
-/* A name with an escape in it could spell anything. */
-static bool is_secret(struct span parameter)
+/* To libpq a password may hold ? and #, and the first @ ends it. */
+static struct span find_user_password(const char *url)
 {
-    struct span name = span_cut(&parameter, '=');
+    const char *start = strstr(url, "://") + strlen("://");
+    size_t size = strcspn(start, url_is_postgres(url) ? "/" : "/?#");
+    const char *at = url_is_postgres(url) ? memchr(start, '@', size) : memrchr(start, '@', size);
+    const char *colon = memchr(start, ':', at ? (size_t)(at - start) : size);
 
-    return span_is(name, "password") || span_is(name, "sslpassword") || span_has(name, '%');
+    /* One with a / or # in it ends the authority early, and would pass for a port. */
+    if (colon && !at && *start != '[' &&
+        !strchr("/?,", colon[1 + strspn(colon + 1, "0123456789" URL_UNKNOWN)]))
+        at = strchr(start + size, '@');
+    return colon && at ? (struct span){colon, (size_t)(at - colon)} : (struct span){start, 0};
+}
+
+bool url_next_password(const char *url, struct url_password *found)
+{
+    struct span part = find_user_password(url);
+    const char *from = found->whole.data ? found->whole.data + found->whole.size : url;
+
+    if (part.size > 0 && from == url) {
+        *found = (struct url_password){part, span_after(part, 1)};
+        return true;
+    }
+    for (const char *at = strchr(part.data + part.size, '?'); at && *at; at += part.size) {
+        part = (struct span){at, 1 + strcspn(at + 1, "&")};
+        const char *word = strcasestr(at, "password=");
+        struct span value = part, name = span_cut(&value, '=');
+        /* libpq decodes names, so one with an escape in it could spell anything. */
+        if (at >= from &&
+            ((word && word < at + part.size) || (url_is_postgres(url) && span_has(name, '%')))) {
+            *found = (struct url_password){part, value};
+            return true;
+        }
+    }
+    return false;
 }
 
 char *url_without_passwords(const char *url, struct error *error)
 {
     const char *user = strstr(url, "://") + strlen("://");
     const char *at = user + strcspn(user, "@/");
-    const char *host = *at == '@' ? at + 1 : user;
-    struct span rest = span_of(host), place = span_cut(&rest, '?');
+    const char *host = *at == '@' ? at + 1 : user, *rest = url;
+    size_t query = SIZE_MAX;
     struct buffer name = {0};
-    char separator = '?';
 
     /* With no / before it, libpq takes an @ in a parameter for the end of the user. */
-    if (span_has(place, '@') ||
+    if (memchr(host, '@', strcspn(host, "?")) ||
         memmem(user, (size_t)(host - user), "password=", strlen("password="))) {
         error_fill(error, STATUS_USAGE,
                    "the box's URL is ambiguous; in a password, write @ as %%40 and / as %%2F");
         return NULL;
     }
-    buffer_add(&name, (struct span){url, (size_t)(user - url)});
-    if (host != user)
-        buffer_printf(&name, "%.*s@", (int)strcspn(user, ":@"), user);
-    buffer_add(&name, place);
-    while (rest.size > 0) {
-        struct span parameter = span_cut(&rest, '&');
-        if (is_secret(parameter))
-            continue;
-        buffer_printf(&name, "%c%.*s", separator, SPAN_ARGS(parameter));
-        separator = '&';
+    for (struct url_password found = {0}; url_next_password(url, &found);) {
+        buffer_add(&name, (struct span){rest, (size_t)(found.whole.data - rest)});
+        rest = found.whole.data + found.whole.size;
+        if (found.whole.data[0] == '?')
+            query = name.size;
     }
+    buffer_add_text(&name, rest);
+    /* If the first parameter has gone, the next one takes its place. */
+    if (query < name.size)
+        name.data[query] = '?';
     return buffer_text(&name);
 }

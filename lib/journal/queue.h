@@ -89,5 +89,3 @@ static inline bool queue_is_dropped(const struct queue *queue)
 {
     return queue->kind == QUEUE_BUILT_IN && queue->id >= QUEUE_FIRST_DECLARED;
 }
-
-#include "publish/settings.h"

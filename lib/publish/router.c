@@ -6,6 +6,7 @@
 #include "journal/log.h"
 #include "journal/mail.h"
 #include "journal/queue.h"
+#include "publish/settings.h"
 
 #include <stdlib.h>
 

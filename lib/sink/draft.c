@@ -136,7 +136,7 @@ bool draft_name(struct batch *batch, const struct item *item, const struct filen
 
 struct outcome *draft_outcome(struct batch *batch, const struct file_draft *draft)
 {
-    struct outcome *outcome = batch_outcome(batch, OUTCOME_DRAFTED, "prepared");
+    struct outcome *outcome = batch_outcome(batch, OUTCOME_DRAFTED, "drafted");
     struct buffer bytes = {0};
 
     pack_span(&bytes, span_of(draft->directory));

@@ -42,12 +42,6 @@ static bool open_http(struct sink *sink, struct arena *arena, struct error *erro
     return (target->url = address_compile(target->name, true, arena, error));
 }
 
-static bool check(const struct sink *sink, struct journal *journal, struct error *error)
-{
-    (void)sink, (void)journal;
-    return helper_check(&http_helper, error);
-}
-
 /* Adds a header, unless --header gives one of that name. */
 static void add_usual(const struct http_target *target, const char *line, struct buffer *arguments)
 {
@@ -134,7 +128,7 @@ static void start(struct batch *batch)
 #define HTTP_SINK(name)                                                                            \
     {                                                                                              \
         .scheme = (name), .options = {options}, .size = sizeof(struct http_target), .batch = 1,    \
-        .open = open_http, .check = check, .start = start                                          \
+        .open = open_http, .helper = &http_helper, .start = start                                  \
     }
 
 const struct sink_type http_sink = HTTP_SINK("http://");

@@ -25,12 +25,6 @@ static bool open_sftp(struct sink *sink, struct arena *arena, struct error *erro
     return true;
 }
 
-static bool check(const struct sink *sink, struct journal *journal, struct error *error)
-{
-    (void)sink, (void)journal;
-    return remote_check_built(error);
-}
-
 static void end(void *context)
 {
     struct upload *upload = context;
@@ -87,5 +81,5 @@ const struct sink_type sftp_sink = {.scheme = "sftp://",
                                     .batch = 1,
                                     .exactly_once = true,
                                     .open = open_sftp,
-                                    .check = check,
+                                    .helper = &sftp_helper,
                                     .start = start};

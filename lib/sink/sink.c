@@ -153,8 +153,9 @@ bool sinks_check_whole(const struct settings *settings, struct journal *journal,
     bool ok = open_both(settings, sinks, &arena, error);
 
     for (size_t i = 0; ok && i < COUNT_OF(sinks); i++)
-        ok = !sinks[i].type || !sinks[i].type->check ||
-             sinks[i].type->check(&sinks[i], journal, error);
+        if (sinks[i].type)
+            ok = (!sinks[i].type->helper || helper_check(sinks[i].type->helper, error)) &&
+                 (!sinks[i].type->check || sinks[i].type->check(&sinks[i], journal, error));
     arena_release(&arena);
     return ok;
 }

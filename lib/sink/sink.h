@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "process/command.h"
+#include "process/helper.h"
 #include "publish/settings.h"
 
 struct item {
@@ -75,6 +75,7 @@ struct sink_type {
     const char *scheme;
     const struct option_row *options[2]; /* its own tables, which other types may share */
     size_t size;                         /* of the struct that they fill */
+    const struct helper_kind *helper;    /* without which it cannot work, or NULL */
     size_t batch;
     bool exactly_once;   /* it can always tell whether an attempt happened */
     bool keyed;          /* it can tell that only by repeating the attempt */

@@ -345,7 +345,7 @@ static bool compile(struct source *source, struct intake_options *intake, struct
         return error_set(error, STATUS_USAGE, "%s: a directory's URL ends in /", url);
     if (done && !done[strspn(done, "./")])
         return error_set(error, STATUS_USAGE, "--done: name a folder, or use --keep");
-    return spool_check_options(&spool_options, error) && remote_check_built(error);
+    return spool_check_options(&spool_options, error) && helper_check(&sftp_helper, error);
 }
 
 const struct source_type remote_source = {"--from",

@@ -71,12 +71,7 @@ void postgres_disconnect(struct db *db)
             db->cache[i].prepared->known[form] = false;
 }
 
-static void ignore_notice(void *context, const char *message)
-{
-    (void)context, (void)message;
-}
-
-/* libpq and the server count these in seconds. */
+/* The server counts these in seconds. */
 static int64_t seconds_in(const struct db *db, int64_t parts)
 {
     return MAX(db->postgres->timeout / parts / SECOND, 1);
@@ -104,26 +99,13 @@ static bool is_lasting(const char *message)
  */
 static struct pg_conn *connect_once(struct db *db)
 {
-    /* The URL comes last, so that it can override the others. */
-    static const char *const names[] = {
-        "fallback_application_name", "target_session_attrs", "connect_timeout", "keepalives_idle",
-        "keepalives_interval",       "tcp_user_timeout",     "dbname",          NULL};
-    struct arena arena = {0};
-    const char *const values[] = {"sagabox",
-                                  "read-write",
-                                  arena_printf(&arena, "%" PRId64, seconds_in(db, 3)),
-                                  arena_printf(&arena, "%" PRId64, seconds_in(db, 6)),
-                                  arena_printf(&arena, "%" PRId64, seconds_in(db, 30)),
-                                  arena_printf(&arena, "%" PRId64, db->postgres->timeout / 3),
-                                  db->url,
-                                  NULL};
-    struct pg_conn *connection = pq.connectdbParams(names, values, true);
+    int64_t timeout = db->postgres->timeout;
+    struct pg_conn *connection = libpq_connect(
+        db->url, (struct libpq_timeouts){timeout / 3, timeout / 6, timeout / 30, timeout / 3},
+        true);
 
-    arena_release(&arena);
-    if (pq.status(connection) == PQ_CONNECTION_OK) {
-        pq.setNoticeProcessor(connection, ignore_notice, NULL);
+    if (pq.status(connection) == PQ_CONNECTION_OK)
         return connection;
-    }
     const char *message = pq.errorMessage(connection);
     postgres_fail(db, is_lasting(message) ? STATUS_IO : STATUS_LATER, "%s", message);
     pq.finish(connection);

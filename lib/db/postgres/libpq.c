@@ -1,9 +1,11 @@
 #include "db/postgres/libpq.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 #include <ctype.h>
 #include <dlfcn.h>
+#include <inttypes.h>
 
 struct libpq pq;
 
@@ -63,6 +65,41 @@ bool libpq_load(struct error *error)
         memcpy((char *)&pq + symbols[i].offset, &address, sizeof address);
     }
     return true;
+}
+
+static void ignore_notice(void *context, const char *message)
+{
+    (void)context, (void)message;
+}
+
+struct pg_conn *libpq_connect(const char *url, struct libpq_timeouts timeouts, bool writes)
+{
+    /* The URL can override all that comes before it. */
+    static const char *const names[] = {"fallback_application_name",
+                                        "target_session_attrs",
+                                        "connect_timeout",
+                                        "keepalives_idle",
+                                        "keepalives_interval",
+                                        "tcp_user_timeout",
+                                        "dbname",
+                                        "client_encoding",
+                                        NULL};
+    struct arena arena = {0};
+    const char *const values[] = {
+        "sagabox",
+        writes ? "read-write" : "",
+        arena_printf(&arena, "%" PRId64, MAX(timeouts.connect / SECOND, 1)),
+        arena_printf(&arena, "%" PRId64, MAX(timeouts.idle / SECOND, 1)),
+        arena_printf(&arena, "%" PRId64, MAX(timeouts.probe / SECOND, 1)),
+        arena_printf(&arena, "%" PRId64, timeouts.silence),
+        url,
+        "UTF8",
+        NULL};
+    struct pg_conn *connection = pq.connectdbParams(names, values, true);
+
+    arena_release(&arena);
+    pq.setNoticeProcessor(connection, ignore_notice, NULL);
+    return connection;
 }
 
 void libpq_unfold(char *message)

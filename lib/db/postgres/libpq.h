@@ -65,5 +65,15 @@ extern struct libpq pq;
 /* Fills in `pq`, for good. The error names the package to install. */
 bool libpq_load(struct error *error);
 
+/* Left alone, libpq would wait for a dead host for ever. */
+struct libpq_timeouts {
+    int64_t connect;
+    int64_t idle, probe; /* before the first keepalive, and between them */
+    int64_t silence;     /* after which the connection is given up */
+};
+
+/* Connects, once `pq` is filled in. The caller checks its status, and finishes it either way. */
+struct pg_conn *libpq_connect(const char *url, struct libpq_timeouts timeouts, bool writes);
+
 /* Makes one line of a message of libpq's, which may run over several. */
 void libpq_unfold(char *message);
