@@ -5,7 +5,7 @@
 #include "journal/log.h"
 #include "journal/name.h"
 #include "journal/queue.h"
-#include "journal/tally.h"
+#include "journal/work.h"
 #include "loop/reap.h"
 #include "repair/mend.h"
 #include "sink/draft.h"

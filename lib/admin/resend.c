@@ -2,8 +2,8 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "journal/log.h"
-#include "journal/tally.h"
-#include "publish/reroute.h"
+#include "journal/work.h"
+#include "publish/router.h"
 #include "repair/refs.h"
 
 /* The messages of one chunk, and what the queue has made of each before. */

@@ -2,9 +2,8 @@
 
 #include "base/memory.h"
 #include "deliver/delivery.h"
-#include "journal/label.h"
 #include "journal/log.h"
-
+#include "journal/work.h"
 #include "publish/settle.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "base/pack.h"
-#include "journal/label.h"
+#include "journal/work.h"
 #include "loop/verdict.h"
 #include "publish/settle.h"
 #include "value/json.h"

@@ -4,7 +4,7 @@
 #include "expr/expression.h"
 #include "journal/chunk.h"
 #include "loop/pace.h"
-#include "publish/reroute.h"
+#include "publish/router.h"
 #include "sink/sink.h"
 
 #include <stdlib.h>

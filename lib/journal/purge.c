@@ -7,9 +7,10 @@
 #include "journal/home.h"
 #include "journal/index.h"
 #include "journal/internal.h"
+#include "journal/log.h"
 #include "journal/queue.h"
-#include "journal/tally.h"
 #include "journal/undo.h"
+#include "journal/work.h"
 
 enum { PAGE = 128 };
 
@@ -101,7 +102,7 @@ static void delete_chunk(struct journal *journal, const struct chunk *chunk)
 struct purge_check {
     struct purge *purge;
     const struct chunk *chunk;
-    bool acts; /* instances whose time has come are erased as they are met */
+    bool acts; /* instances whose time has come are deleted as they are met */
     enum purge_extent extent;
     bool needed;
     struct arena arena;
@@ -151,7 +152,7 @@ static enum purge_extent allowance(struct purge_check *check, struct work *work)
     if (work->since <= check->purge->trail) {
         if (check->acts)
             delete_instance(journal, work);
-        /* If it is not erased, it is met again through each message that it refers to. */
+        /* If it is not deleted, it is met again through each message that it refers to. */
         check->purge->totals.instances +=
             check->acts ||
             (uint64_t)(ref_message(work->ref) - check->chunk->first) < (uint64_t)check->chunk->n;

@@ -1,8 +1,9 @@
 /* The counts of work that listings show, and other questions about many rows at once. */
-#include "journal/tally.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "journal/internal.h"
+#include "journal/log.h"
+#include "journal/work.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
 #include "base/memory.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
-#include "journal/label.h"
 #include "journal/mail.h"
 #include "journal/name.h"
 #include "journal/queue.h"
+#include "journal/work.h"
 
 #include <inttypes.h>
 

@@ -3,8 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-
-#include "publish/reroute.h"
+#include "publish/router.h"
 #include "value/envelope.h"
 
 #include <errno.h>

@@ -76,7 +76,7 @@ bool parcel_read_block(struct parcel *parcel, int64_t *offset, struct parcel_blo
 
 bool parcel_seal_block(struct parcel *parcel, struct error *error)
 {
-    struct open_block *open = &parcel->open;
+    struct growing_block *open = &parcel->open;
     struct buffer head = {0};
 
     if (open->n == 0)
@@ -102,55 +102,55 @@ bool parcel_seal_block(struct parcel *parcel, struct error *error)
     return spill_add_record(&parcel->blocks, buffer_span(&parcel->scratch), error);
 }
 
-int64_t new_message_hops(const struct new_message *draft)
+int64_t new_message_hops(const struct new_message *added)
 {
-    return draft->delay > 0 ? draft->message.hops & HOPS_FROM_NOTICE : draft->message.hops;
+    return added->delay > 0 ? added->message.hops & HOPS_FROM_NOTICE : added->message.hops;
 }
 
-static bool needs_digest(const struct parcel *parcel, const struct new_message *draft)
+static bool needs_digest(const struct parcel *parcel, const struct new_message *added)
 {
-    return !draft->held && (draft->message.key.size > 0 || parcel->script_context.ref);
+    return !added->held && (added->message.key.size > 0 || parcel->script_context.ref);
 }
 
-static bool continues_block(const struct parcel *parcel, const struct new_message *draft,
+static bool continues_block(const struct parcel *parcel, const struct new_message *added,
                             int64_t size)
 {
-    const struct open_block *open = &parcel->open;
-    const struct message *message = &draft->message;
+    const struct growing_block *open = &parcel->open;
+    const struct message *message = &added->message;
     int64_t room = (parcel->blob ? MOST_IN_BLOCK : MOST_IN_ROW) - (parcel->size - open->place);
 
     return open->n > 0 && open->n < CHUNK_MOST_MESSAGES && size <= room &&
-           open->entries.size < MOST_IN_ROW && !open->refusal.size && !draft->refusal.size &&
+           open->entries.size < MOST_IN_ROW && !open->refusal.size && !added->refusal.size &&
            message->record == (open->head.record ? open->head.record + open->n : 0) &&
            message->records == open->records && message->columns == open->head.columns &&
-           new_message_hops(draft) == open->head.hops && draft->delay == open->head.delay &&
-           draft->held == open->head.held && needs_digest(parcel, draft) == open->keyed &&
-           span_equal(message->type, open->type) && span_equal(draft->port, open->head.port) &&
+           new_message_hops(added) == open->head.hops && added->delay == open->head.delay &&
+           added->held == open->head.held && needs_digest(parcel, added) == open->keyed &&
+           span_equal(message->type, open->type) && span_equal(added->port, open->head.port) &&
            span_equal(message->shared_props, open->head.props);
 }
 
-static void open_block(struct parcel *parcel, const struct new_message *draft)
+static void open_block(struct parcel *parcel, const struct new_message *added)
 {
-    struct open_block *open = &parcel->open;
-    const struct message *message = &draft->message;
+    struct growing_block *open = &parcel->open;
+    const struct message *message = &added->message;
 
     arena_reset(&open->arena);
     open->entries.size = open->digests.size = 0;
     open->last = (struct chunk_entry){0};
     open->place = parcel->size;
-    open->keyed = needs_digest(parcel, draft);
+    open->keyed = needs_digest(parcel, added);
     open->records = message->records;
     open->type = arena_copy(&open->arena, message->type);
-    open->refusal = arena_copy(&open->arena, draft->refusal);
-    open->refusal_options = arena_copy(&open->arena, draft->refusal_options);
+    open->refusal = arena_copy(&open->arena, added->refusal);
+    open->refusal_options = arena_copy(&open->arena, added->refusal_options);
     open->head = (struct chunk_head){.nonce = parcel->nonce,
                                      .props = arena_copy(&open->arena, message->shared_props),
                                      .record = message->record,
-                                     .hops = new_message_hops(draft),
+                                     .hops = new_message_hops(added),
                                      .columns = message->columns,
-                                     .delay = draft->delay,
-                                     .port = arena_copy(&open->arena, draft->port),
-                                     .held = draft->held || draft->refusal.size > 0};
+                                     .delay = added->delay,
+                                     .port = arena_copy(&open->arena, added->port),
+                                     .held = added->held || added->refusal.size > 0};
 }
 
 static bool add_digest(struct parcel *parcel, const struct message *message, struct error *error)
@@ -176,19 +176,19 @@ static bool add_digest(struct parcel *parcel, const struct message *message, str
     return true;
 }
 
-bool parcel_add_entry(struct parcel *parcel, const struct new_message *draft, struct error *error)
+bool parcel_add_entry(struct parcel *parcel, const struct new_message *added, struct error *error)
 {
     int64_t size = parcel_written_size(parcel);
 
-    if (!continues_block(parcel, draft, size)) {
+    if (!continues_block(parcel, added, size)) {
         if (!parcel_seal_block(parcel, error))
             return false;
-        open_block(parcel, draft);
+        open_block(parcel, added);
     }
-    if (parcel->open.keyed && !add_digest(parcel, &draft->message, error))
+    if (parcel->open.keyed && !add_digest(parcel, &added->message, error))
         return false;
-    chunk_pack_entry(&parcel->open.entries, &parcel->open.last, &draft->message, size);
-    parcel->has_causes |= draft->message.cause != 0;
+    chunk_pack_entry(&parcel->open.entries, &parcel->open.last, &added->message, size);
+    parcel->has_causes |= added->message.cause != 0;
     parcel->open.n++;
     parcel->count++;
     parcel->size += size;
@@ -260,29 +260,29 @@ static bool read_record(const struct body *exported, int64_t *offset, struct par
 }
 
 static bool import_block(struct parcel *parcel, const struct parcel_block *block,
-                         const struct body *bodies, struct new_message draft, struct arena *arena,
+                         const struct body *bodies, struct new_message added, struct arena *arena,
                          struct error *error)
 {
     const struct message *messages =
         chunk_messages(parcel->journal, &block->chunk, 0, block->chunk.n, false, arena);
-    int64_t from = 0, cause = draft.message.cause, hops = draft.message.hops;
+    int64_t from = 0, cause = added.message.cause, hops = added.message.hops;
     struct chunk_head head;
 
     chunk_unpack_head(&block->chunk, &head);
-    draft.port = head.port;
-    draft.delay = head.delay;
-    draft.refusal = block->refusal;
-    draft.refusal_options = block->layout == LAYOUT_STAGED
+    added.port = head.port;
+    added.delay = head.delay;
+    added.refusal = block->refusal;
+    added.refusal_options = block->layout == LAYOUT_STAGED
                                 ? block->refusal_options
                                 : migrate_reading(parcel->journal, block->refusal_options, arena);
     for (int64_t i = 0; i < block->chunk.n; i++) {
-        draft.message = messages[i];
-        draft.message.cause = cause;
-        draft.message.hops = hops;
-        draft.message.body = slice(bodies, from, MIN(messages[i].body.size, bodies->size - from));
-        from += draft.message.body.size;
-        if (!parcel_copy_body(parcel, &draft.message.body, error) ||
-            !parcel_add_entry(parcel, &draft, error))
+        added.message = messages[i];
+        added.message.cause = cause;
+        added.message.hops = hops;
+        added.message.body = slice(bodies, from, MIN(messages[i].body.size, bodies->size - from));
+        from += added.message.body.size;
+        if (!parcel_copy_body(parcel, &added.message.body, error) ||
+            !parcel_add_entry(parcel, &added, error))
             return false;
     }
     return true;

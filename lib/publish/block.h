@@ -20,7 +20,7 @@ struct parcel_block {
 };
 
 /* The block that is being added to. */
-struct open_block {
+struct growing_block {
     int64_t n;
     int64_t place;
     bool keyed;
@@ -51,7 +51,7 @@ struct parcel {
     bool has_causes; /* else its chunks need not be gone through for the index of causes */
 
     int64_t count;
-    struct open_block open;
+    struct growing_block open;
     struct spill blocks;
     int64_t input;
     struct fill input_start;
@@ -79,10 +79,10 @@ bool parcel_file_tail(struct parcel *parcel, struct error *error);
 
 /* These two are parcel_add, without the limits. */
 bool parcel_copy_body(struct parcel *parcel, const struct body *body, struct error *error);
-bool parcel_add_entry(struct parcel *parcel, const struct new_message *draft, struct error *error);
+bool parcel_add_entry(struct parcel *parcel, const struct new_message *added, struct error *error);
 
 /* Its hops as they are stored: a delay starts the count again. */
-int64_t new_message_hops(const struct new_message *draft);
+int64_t new_message_hops(const struct new_message *added);
 
 bool parcel_seal_block(struct parcel *parcel, struct error *error);
 void block_pack(struct buffer *to, const struct parcel_block *block);

@@ -91,37 +91,37 @@ bool parcel_check_hops(int64_t hops, struct error *error)
     return limit_check(LIMIT_HOPS, hops % HOPS_FROM_NOTICE, error);
 }
 
-static bool admit(struct parcel *parcel, const struct new_message *draft, struct error *error)
+static bool admit(struct parcel *parcel, const struct new_message *added, struct error *error)
 {
     if (!parcel->room_checked && !parcel->may_use_reserve &&
         !journal_check_room(parcel->journal, 0, error))
         return false;
     parcel->room_checked = true;
-    return parcel_check_hops(new_message_hops(draft), error);
+    return parcel_check_hops(new_message_hops(added), error);
 }
 
-static bool is_wanted(struct parcel *parcel, const struct new_message *draft)
+static bool is_wanted(struct parcel *parcel, const struct new_message *added)
 {
     struct arena arena = {0};
-    bool wanted = routes_for_type(parcel->journal, draft->message.type, &arena).count > 0;
+    bool wanted = routes_for_type(parcel->journal, added->message.type, &arena).count > 0;
 
     arena_release(&arena);
     return wanted;
 }
 
-bool parcel_add(struct parcel *parcel, const struct new_message *draft, struct error *error)
+bool parcel_add(struct parcel *parcel, const struct new_message *added, struct error *error)
 {
-    if (draft->optional && !is_wanted(parcel, draft))
+    if (added->optional && !is_wanted(parcel, added))
         return true;
-    return admit(parcel, draft, error) &&
-           limit_check(LIMIT_BODY, draft->message.body.size, error) &&
-           parcel_copy_body(parcel, &draft->message.body, error) &&
-           parcel_add_entry(parcel, draft, error);
+    return admit(parcel, added, error) &&
+           limit_check(LIMIT_BODY, added->message.body.size, error) &&
+           parcel_copy_body(parcel, &added->message.body, error) &&
+           parcel_add_entry(parcel, added, error);
 }
 
-bool parcel_add_written(struct parcel *parcel, const struct new_message *draft, struct error *error)
+bool parcel_add_written(struct parcel *parcel, const struct new_message *added, struct error *error)
 {
-    return admit(parcel, draft, error) && parcel_add_entry(parcel, draft, error);
+    return admit(parcel, added, error) && parcel_add_entry(parcel, added, error);
 }
 
 /* A failure here comes out at the commit. */

@@ -54,15 +54,15 @@ int64_t parcel_size(const struct parcel *parcel);
  * Copies a message in; its index is the parcel_count from before. Fails with STATUS_ATTENTION
  * past the limit `body` or `hops`, and with STATUS_LATER when the disk is short of room.
  */
-bool parcel_add(struct parcel *parcel, const struct new_message *draft, struct error *error);
+bool parcel_add(struct parcel *parcel, const struct new_message *added, struct error *error);
 
 /*
  * A body can also be streamed in. parcel_written is a view of it, valid until the parcel next
- * changes; parcel_add_written then adds the message, with that body in place of the draft's.
+ * changes; parcel_add_written then adds the message, with that body in place of its own.
  */
 bool parcel_write(struct parcel *parcel, struct span bytes, struct error *error);
 bool parcel_written(struct parcel *parcel, struct body *body, struct error *error);
-bool parcel_add_written(struct parcel *parcel, const struct new_message *draft,
+bool parcel_add_written(struct parcel *parcel, const struct new_message *added,
                         struct error *error);
 
 /*

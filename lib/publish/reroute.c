@@ -1,9 +1,8 @@
-#include "publish/reroute.h"
+#include "publish/router.h"
 
 #include "base/memory.h"
 #include "expr/expression.h"
 #include "journal/queue.h"
-#include "publish/router.h"
 #include "publish/settings.h"
 #include "publish/settle.h"
 

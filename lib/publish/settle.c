@@ -1,11 +1,11 @@
 #include "publish/settle.h"
 
 #include "journal/chunk.h"
-#include "journal/label.h"
 #include "journal/log.h"
 #include "journal/mail.h"
 #include "journal/owner.h"
 #include "journal/queue.h"
+#include "journal/work.h"
 #include "publish/parcel.h"
 #include "value/json.h"
 
@@ -72,12 +72,12 @@ static void add_notice(struct journal *journal, struct parcel *parcel, const str
     json_member_text(&body, "stderr", work->stderr_tail);
     buffer_add_byte(&body, '}');
 
-    struct new_message draft = {.message = {.type = SPAN(NOTICE_TYPE),
+    struct new_message added = {.message = {.type = SPAN(NOTICE_TYPE),
                                             .format = FORMAT_JSON,
                                             .body = body_of(buffer_span(&body)),
                                             .cause = work->ref,
                                             .hops = HOPS_FROM_NOTICE}};
-    if (!parcel_add(parcel, &draft, &error))
+    if (!parcel_add(parcel, &added, &error))
         journal_fail(journal, &error);
     buffer_release(&body);
 }

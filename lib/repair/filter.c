@@ -7,7 +7,7 @@
 #include "expr/xml.h"
 #include "format/envelopes.h"
 #include "intake/recipe.h"
-#include "journal/label.h"
+#include "journal/work.h"
 #include "loop/verdict.h"
 #include "process/command.h"
 #include "publish/settle.h"

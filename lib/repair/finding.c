@@ -1,15 +1,15 @@
 #include "repair/finding.h"
 
-#include <inttypes.h>
-
 #include "base/clock.h"
 #include "base/memory.h"
 #include "flow/run/control.h"
 #include "journal/log.h"
 #include "journal/mail.h"
 #include "journal/owner.h"
-#include "journal/tally.h"
+#include "journal/work.h"
 #include "script/script.h"
+
+#include <inttypes.h>
 
 const struct instance_type *instance_type_of(int64_t ref)
 {

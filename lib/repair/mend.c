@@ -3,9 +3,9 @@
 
 #include "base/random.h"
 #include "intake/input.h"
-#include "journal/label.h"
 #include "journal/log.h"
 #include "journal/mail.h"
+#include "journal/work.h"
 #include "publish/settle.h"
 #include "repair/finding.h"
 #include "value/format.h"

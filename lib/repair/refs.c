@@ -4,8 +4,8 @@
 #include "base/memory.h"
 #include "format/stream.h"
 #include "journal/chunk.h"
-#include "journal/label.h"
 #include "journal/log.h"
+#include "journal/work.h"
 #include "value/json.h"
 #include "value/scan.h"
 

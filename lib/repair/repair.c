@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "journal/label.h"
 #include "journal/log.h"
+#include "journal/work.h"
 #include "repair/mend.h"
 #include "sink/draft.h"
 

@@ -1,5 +1,5 @@
 #include "journal/queue.h"
-#include "publish/reroute.h"
+#include "publish/router.h"
 #include "publish/settings.h"
 #include "repair/mend.h"
 

@@ -1,8 +1,8 @@
 #include "report/admin.h"
 
 #include "admin/admin.h"
-#include "journal/label.h"
 #include "journal/log.h"
+#include "journal/work.h"
 #include "report/table.h"
 
 static void add_change(void *context, const struct work *work, const char *verb)

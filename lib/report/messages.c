@@ -1,7 +1,7 @@
 /* The listings of messages, their bodies, and instances. */
 #include "base/memory.h"
 #include "journal/chunk.h"
-#include "journal/label.h"
+#include "journal/work.h"
 #include "repair/finding.h"
 #include "repair/refs.h"
 #include "report/listing.h"

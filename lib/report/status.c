@@ -1,7 +1,8 @@
 #include "report/status.h"
 
 #include "base/clock.h"
-#include "journal/tally.h"
+#include "journal/log.h"
+#include "journal/work.h"
 #include "repair/finding.h"
 #include "report/table.h"
 

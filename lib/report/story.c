@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "journal/index.h"
 #include "journal/journal.h"
-#include "journal/label.h"
+#include "journal/work.h"
 #include "repair/finding.h"
 #include "report/screen.h"
 #include "report/status.h"

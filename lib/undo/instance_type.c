@@ -1,8 +1,8 @@
 #include "undo/instance_type.h"
 
-#include "journal/label.h"
 #include "journal/log.h"
 #include "journal/owner.h"
+#include "journal/work.h"
 #include "loop/reap.h"
 
 #include <stdarg.h>

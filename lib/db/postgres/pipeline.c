@@ -30,7 +30,7 @@ static void add_translated(struct buffer *to, const char *sql, char parameter)
     for (; *sql; sql++) {
         if (strncmp(sql, hint, strlen(hint)) == 0)
             sql += strlen(hint) + strcspn(sql + strlen(hint), " ");
-        buffer_add_byte(to, *sql == '?' ? parameter : *sql);
+        buffer_add_byte(to, (char)(*sql == '?' ? parameter : *sql));
     }
 }
 

@@ -1,10 +1,10 @@
-#include <stdlib.h>
-
 #include "flow/run/control.h"
 #include "flow/run/execute.h"
 #include "flow/run/runner.h"
-#include "journal/label.h"
+#include "journal/work.h"
 #include "value/scan.h"
+
+#include <stdlib.h>
 
 /* An undo is known by its first line in the flow's source. */
 static bool describe_undo(void *instance, const struct undo_record *record, struct span *text,

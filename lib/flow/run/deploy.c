@@ -5,7 +5,7 @@
 #include "flow/run/runner.h"
 #include "journal/home.h"
 #include "journal/name.h"
-#include "publish/reroute.h"
+#include "publish/router.h"
 
 struct deployment {
     struct journal *journal;

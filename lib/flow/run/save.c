@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "flow/run/execute.h"
 #include "flow/run/instance.h"
-#include "publish/reroute.h"
+#include "publish/router.h"
 
 struct change *change_add(struct instance *instance, enum change_kind kind)
 {
