@@ -362,6 +362,6 @@ char *url_without_passwords(const char *url, struct error *error)
     buffer_add_text(&name, rest);
     /* If the first parameter has gone, the next one takes its place. */
     if (query < name.size)
-        name.data[query] = '?';
+        buffer_text(&name)[query] = '?';
     return buffer_text(&name);
 }

@@ -111,7 +111,7 @@ bool packer_write(struct packer *packer, struct span bytes, struct error *error)
 {
     packer->owed -= (int64_t)bytes.size;
     assert(packer->owed >= 0);
-    for (struct span part = bytes; bytes.size > 0; bytes = span_after(bytes, part.size)) {
+    for (struct span part; bytes.size > 0; bytes = span_after(bytes, part.size)) {
         part = (struct span){bytes.data, MIN(bytes.size, (size_t)BLOCK)};
         packet_add(&packer->unsent, PACKET_DATA, part, SPAN(""));
         if (packer->unsent.size >= BLOCK && !flush(packer, error))
