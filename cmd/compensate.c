@@ -48,7 +48,7 @@ static bool compensate(int64_t ref, enum status *status, struct error *error)
     struct loop loop = {.journal = journal,
                         .mode = {.wait = true, .fast_forward = order.fast_forward},
                         .prints_news = !tool.quiet};
-    struct buffer plan = {0};
+    SCOPED_BUFFER plan = {0};
     struct work work = {0};
     bool ok = !ref || find_instance(ref, &work, error);
 
@@ -57,7 +57,6 @@ static bool compensate(int64_t ref, enum status *status, struct error *error)
                     : type->compensate(&loop, work.ref, &order, error));
     if (!tool.quiet)
         fputs(buffer_text(&plan), stdout);
-    buffer_release(&plan);
     *status = MAX(*status, loop.status);
     interruption = signals_stop().number;
     return ok;

@@ -90,7 +90,7 @@ static bool verify(struct change_request *request, struct error *error)
 {
     static const struct output_table_column columns[] = {{.field = "fault"}, {0}};
     struct output_table table = {.screen = &screen, .columns = columns};
-    struct buffer faults = {0};
+    SCOPED_BUFFER faults = {0};
 
     journal_verify(request->journal, &faults);
     for (struct span rest = buffer_span(&faults); rest.size > 0;) {
@@ -104,7 +104,6 @@ static bool verify(struct change_request *request, struct error *error)
         }
     }
     table_end(&table);
-    buffer_release(&faults);
     return journal_check(request->journal, error);
 }
 

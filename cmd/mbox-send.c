@@ -52,13 +52,12 @@ static void find_ports(struct loop *running)
     struct delivery_options delivery = {.jobs = running->mode.jobs > 0 ? running->mode.jobs : 1,
                                         .most = UNSET,
                                         .prints_outcomes = !tool.quiet};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     for (struct queue queue = {0}; queue_next(running->journal, &queue, &arena);
          arena_reset(&arena))
         if (queue.kind == QUEUE_PORT && is_named(queue.name) && !loop_consumer(running, queue.id))
             delivery_add(running, &queue, &delivery)->fresh = declaration.is_new;
-    arena_release(&arena);
 }
 
 static bool check_port(const char *name, bool must_be_bound, struct error *error)

@@ -112,24 +112,22 @@ static enum status read_files(struct flow_file *files, size_t *count)
 
 static int draw(const struct flow_file *file)
 {
-    struct buffer graph = {0};
+    SCOPED_BUFFER graph = {0};
 
     flow_draw(file->flow, file->source, &graph);
     if (!tool.quiet)
         fputs(buffer_text(&graph), stdout);
-    buffer_release(&graph);
     return tool_finish(STATUS_OK);
 }
 
 static void find_consumers(struct loop *running)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     for (struct queue queue = {0};
          tool.operands.words.count == 0 && queue_next(running->journal, &queue, &arena);)
         if (queue.kind == QUEUE_FLOW && !loop_consumer(running, queue.id))
             runner_add(&engine, &queue);
-    arena_release(&arena);
     runner_find_ports(&engine);
 }
 

@@ -105,7 +105,7 @@ static enum sql_result judge(PGresult *answer, struct error *error)
 
 PRINTF(2, 3) static enum sql_result execute(struct error *error, const char *format, ...)
 {
-    struct buffer text = {0};
+    SCOPED_BUFFER text = {0};
     va_list arguments;
 
     va_start(arguments, format);
@@ -114,7 +114,6 @@ PRINTF(2, 3) static enum sql_result execute(struct error *error, const char *for
     prepared.size = 0;
     expect_answer();
     enum sql_result result = judge(PQexec(connection, buffer_text(&text)), error);
-    buffer_release(&text);
     return result;
 }
 
@@ -275,7 +274,7 @@ static enum sql_result run(const char *text, struct span values, int64_t timeout
     expect_answer();
     enum sql_result result = prepare(text, timeout, error);
     const char **texts = NULL;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct span json;
     size_t count = 0;
 
@@ -295,7 +294,6 @@ static enum sql_result run(const char *text, struct span values, int64_t timeout
     if (result != SQL_DONE && (text == driver.claim || text == driver.sweep))
         has_table = false;
     free(texts);
-    arena_release(&arena);
     return result;
 }
 

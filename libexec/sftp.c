@@ -44,7 +44,7 @@ static const char *find_key(void)
 static const char *find_host_keys(void)
 {
     static int fd = -1;
-    struct buffer all = {0}, own = {0};
+    SCOPED_BUFFER all = {0}, own = {0};
     char *host = NULL, *port = NULL;
     CURLU *url = curl_url();
 
@@ -61,8 +61,6 @@ static const char *find_host_keys(void)
     curl_free(host);
     curl_free(port);
     curl_url_cleanup(url);
-    buffer_release(&all);
-    buffer_release(&own);
     return arena_printf(request.arena, "/proc/self/fd/%d", fd);
 }
 
@@ -115,7 +113,7 @@ static void add_path(struct buffer *line, const char *name)
 
 static CURLcode command(const char *verb, const char *name, const char *other)
 {
-    struct buffer line = {0};
+    SCOPED_BUFFER line = {0};
 
     buffer_add_text(&line, verb);
     add_path(&line, name);
@@ -127,7 +125,6 @@ static CURLcode command(const char *verb, const char *name, const char *other)
     SET(CURLOPT_QUOTE, list);
     CURLcode code = list ? curl_easy_perform(handle) : CURLE_OUT_OF_MEMORY;
     curl_slist_free_all(list);
-    buffer_release(&line);
     return code;
 }
 
@@ -316,7 +313,7 @@ static char kind_of(struct span name, struct span others)
 /* The names come first, so that whatever has one has its kind in the second listing. */
 static CURLcode do_list(void)
 {
-    struct buffer others = {0}, lines = {0};
+    SCOPED_BUFFER others = {0}, lines = {0};
 
     aim_at(request.name);
     SET(CURLOPT_DIRLISTONLY, 1L);
@@ -335,8 +332,6 @@ static CURLcode do_list(void)
         buffer_printf(&lines, "%c%.*s\n", kind_of(name, buffer_span(&others)), SPAN_ARGS(name));
     }
     request.answer = arena_text(request.arena, buffer_span(&lines));
-    buffer_release(&others);
-    buffer_release(&lines);
     return CURLE_OK;
 }
 

@@ -241,7 +241,7 @@ static enum sql_result run(const char *text, struct span values, int64_t timeout
 {
     sqlite3_stmt *statement;
     enum sql_result result = prepare(text, &statement, error);
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct span value;
     size_t cursor = 0;
 
@@ -262,7 +262,6 @@ static enum sql_result run(const char *text, struct span values, int64_t timeout
     sqlite3_reset(statement);
     if (statement)
         sqlite3_clear_bindings(statement); /* which point into the arena */
-    arena_release(&arena);
     return result;
 }
 
@@ -279,7 +278,7 @@ static int note_version(void *context, int count, char **values, char **names)
  */
 static enum sql_result commit(bool *in_doubt, struct error *error)
 {
-    struct buffer text = {0};
+    SCOPED_BUFFER text = {0};
     enum sql_result result = SQL_DONE;
 
     if (writing && sqlite3_total_changes64(connection) == changes)
@@ -288,7 +287,6 @@ static enum sql_result commit(bool *in_doubt, struct error *error)
     buffer_add_text(&text, "COMMIT");
     if (result == SQL_DONE)
         result = execute(buffer_text(&text), error);
-    buffer_release(&text);
     /* A commit that a reader or a constraint has held up leaves its transaction open. */
     *in_doubt = result != SQL_DONE && sqlite3_get_autocommit(connection);
     return result;

@@ -8,14 +8,12 @@
  */
 #include "admin/admin.h"
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/limit.h"
 #include "base/pack.h"
 #include "base/progress.h"
 #include "base/spill.h"
 #include "intake/unpack.h"
-#include "journal/chunk.h"
 #include "journal/dump.h"
 #include "process/packer.h"
 

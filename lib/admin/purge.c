@@ -4,17 +4,11 @@
  */
 #include "admin/admin.h"
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/pack.h"
 #include "base/progress.h"
 #include "base/spill.h"
-#include "journal/chunk.h"
 #include "journal/dump.h"
-#include "journal/log.h"
-#include "journal/purge.h"
-#include "journal/queue.h"
-#include "journal/work.h"
 #include "process/packer.h"
 #include "repair/export.h"
 #include "value/envelope.h"
@@ -54,7 +48,7 @@ static bool write_lines(struct purge_archive *archive, struct archive_lines *pen
 static bool make_member(struct purge_archive *archive, struct archive_lines *pending, int64_t least,
                         struct error *error)
 {
-    struct buffer name = {0};
+    SCOPED_BUFFER name = {0};
 
     if (!write_lines(archive, pending, 1, error))
         return false;
@@ -63,7 +57,6 @@ static bool make_member(struct purge_archive *archive, struct archive_lines *pen
         return true;
     buffer_printf(&name, "%s/%06" PRId64 ".jsonl", pending->folder, ++pending->members);
     bool ok = member_add(&archive->bundle.packer, buffer_span(&name), &lines, clock_now(), error);
-    buffer_release(&name);
     return ok && ((ftruncate(pending->fd, 0) == 0 && lseek(pending->fd, 0, SEEK_SET) == 0) ||
                   error_system(error, "%s", archive->bundle.path));
 }
@@ -123,8 +116,8 @@ static bool add_trail(struct purge_archive *archive, const struct queue *queue,
 {
     int64_t first = ref_make(queue->id, chunk->first);
     struct log_entry entry = {0};
-    struct buffer label = {0};
-    struct arena arena = {0};
+    SCOPED_BUFFER label = {0};
+    SCOPED_ARENA arena = {0};
     bool ok = true;
 
     for (; ok && log_next_between(archive->journal, first, first + chunk->n, &entry, &arena);
@@ -136,8 +129,6 @@ static bool add_trail(struct purge_archive *archive, const struct queue *queue,
             ok = write_lines(archive, &archive->trail, BLOCK, error);
         }
     }
-    buffer_release(&label);
-    arena_release(&arena);
     return ok;
 }
 
@@ -145,7 +136,7 @@ static bool purge_archive_add(struct purge_archive *archive, const struct chunk 
                               struct error *error)
 {
     struct journal *journal = archive->journal;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     const struct message *messages = chunk_messages(journal, chunk, 0, chunk->n, true, &arena);
     bool ok = true;
 
@@ -157,7 +148,6 @@ static bool purge_archive_add(struct purge_archive *archive, const struct chunk 
         queue_get(journal, id, &queue, &arena);
         ok = add_trail(archive, &queue, chunk, error);
     }
-    arena_release(&arena);
     return ok && make_member(archive, &archive->messages, MEMBER_SIZE, error) &&
            make_member(archive, &archive->trail, MEMBER_SIZE, error);
 }
@@ -234,7 +224,7 @@ static bool note_verdict(struct purging *purging, int64_t first, enum purge_exte
 static bool survey(struct purging *purging, struct purge_archive *archive, struct error *error)
 {
     struct purge *purge = &purging->purge;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct chunk chunk;
     bool ok = true;
 
@@ -249,7 +239,6 @@ static bool survey(struct purging *purging, struct purge_archive *archive, struc
         journal_end_reading(purge->journal);
         show_progress(purging);
     }
-    arena_release(&arena);
     return ok && journal_check(purge->journal, error);
 }
 
@@ -308,14 +297,13 @@ static bool take_step(struct purging *purging, bool archived, struct error *erro
 static void record(struct journal *journal, enum event_kind kind, struct retention retention,
                    const char *note)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     history_add(journal, kind, NULL,
                 arena_printf(&arena, "bodies %s, trail %s",
                              retention_period(retention.bodies, &arena),
                              retention_period(retention.trail, &arena)),
                 note);
-    arena_release(&arena);
 }
 
 /* One that removes no more than ordinary runs would is not worth a record. */

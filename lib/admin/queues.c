@@ -1,11 +1,7 @@
 /* Pausing and dropping queues. */
 #include "admin/admin.h"
 
-#include "base/memory.h"
-#include "journal/log.h"
 #include "journal/name.h"
-#include "journal/queue.h"
-#include "journal/work.h"
 #include "loop/reap.h"
 #include "repair/mend.h"
 #include "sink/draft.h"

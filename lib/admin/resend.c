@@ -1,10 +1,6 @@
 #include "admin/admin.h"
-#include "base/memory.h"
 #include "base/random.h"
-#include "journal/log.h"
-#include "journal/work.h"
 #include "publish/router.h"
-#include "repair/refs.h"
 
 /* The messages of one chunk, and what the queue has made of each before. */
 struct resending {
@@ -133,8 +129,8 @@ bool operate_resend(struct change_request *request, const char *name,
     struct chunk_cache chunk_cache = {request->journal, .loads = true};
     /* A follower may publish as fast as this resends. */
     int64_t end = chunk_next_id(request->journal);
-    struct buffer signature = {0};
-    struct arena arena = {0};
+    SCOPED_BUFFER signature = {0};
+    SCOPED_ARENA arena = {0};
     struct queue queue;
     bool ok = operate_find(request->journal, name, &queue, &arena, error) &&
               (queue.kind != QUEUE_FLOW ||
@@ -152,7 +148,5 @@ bool operate_resend(struct change_request *request, const char *name,
         arena_release(&resending.arena);
     }
     chunk_cache_release(&chunk_cache);
-    buffer_release(&signature);
-    arena_release(&arena);
     return ok && journal_check(request->journal, error);
 }

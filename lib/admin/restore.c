@@ -1,12 +1,8 @@
 /* Restoring a backup, and what becomes of its work. */
 #include "admin/admin.h"
 
-#include "base/memory.h"
-#include "journal/chunk.h"
 #include "journal/dump.h"
-#include "journal/log.h"
 #include "journal/owner.h"
-#include "journal/queue.h"
 #include "loop/reap.h"
 #include "publish/settings.h"
 #include "publish/settle.h"
@@ -43,7 +39,7 @@ static void release_leases(struct journal *journal, int64_t queue, struct arena 
 static void restore_queue(struct journal *journal, const struct queue *queue, struct alerts *alerts)
 {
     bool has_steps = queue->kind == QUEUE_FLOW || queue->id == QUEUE_SCRIPTS;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct settings settings;
 
     queue_settings(queue, &settings, &arena);
@@ -59,7 +55,6 @@ static void restore_queue(struct journal *journal, const struct queue *queue, st
             work_update(journal, &work);
         }
     }
-    arena_release(&arena);
 }
 
 /*
@@ -68,7 +63,7 @@ static void restore_queue(struct journal *journal, const struct queue *queue, st
  */
 static void restore_work(struct journal *journal, struct alerts *alerts)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     /* Whether or not they live, they are the other box's. */
     for (int64_t owner = 0; (owner = work_next_owner(journal, 0, owner));)
@@ -79,7 +74,6 @@ static void restore_work(struct journal *journal, struct alerts *alerts)
             queue_save(journal, &queue);
         restore_queue(journal, &queue, alerts);
     }
-    arena_release(&arena);
 }
 
 struct restoring {

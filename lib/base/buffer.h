@@ -83,6 +83,9 @@ struct buffer {
 };
 
 void buffer_release(struct buffer *buffer);
+/* The type of a local buffer that is released when its block ends. */
+#define SCOPED_BUFFER __attribute__((cleanup(buffer_release))) struct buffer
+
 void buffer_grow(struct buffer *buffer, size_t extra);
 
 /* Makes room for `extra` more bytes. The caller writes them, then adds to `size`. */

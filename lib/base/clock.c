@@ -71,12 +71,11 @@ int64_t clock_shift(void)
 
 void clock_skip(int64_t duration)
 {
-    struct buffer text = {0};
+    SCOPED_BUFFER text = {0};
 
     shift += duration;
     buffer_printf(&text, "%+" PRId64 "ms", shift);
     setenv("SAGABOX_CLOCK", buffer_text(&text), 1);
-    buffer_release(&text);
 }
 
 int64_t clock_steady(void)

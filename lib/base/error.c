@@ -6,7 +6,7 @@
 PRINTF(3, 0)
 static void compose(struct error *error, const char *cause, const char *format, va_list arguments)
 {
-    struct buffer text = {0};
+    SCOPED_BUFFER text = {0};
     size_t size;
 
     buffer_vprintf(&text, format, arguments);
@@ -18,7 +18,6 @@ static void compose(struct error *error, const char *cause, const char *format, 
         while (size > 0 && (text.data[size] & 0xC0) == 0x80);
     memcpy(error->text, buffer_text(&text), size);
     error->text[size] = '\0';
-    buffer_release(&text);
 }
 
 void error_fill(struct error *error, enum status status, const char *format, ...)
@@ -76,7 +75,7 @@ void error_add_printable(struct buffer *buffer, struct span text)
 
 void error_notice(const char *format, ...)
 {
-    struct buffer text = {0}, line = {0};
+    SCOPED_BUFFER text = {0}, line = {0};
     va_list arguments;
 
     va_start(arguments, format);
@@ -86,6 +85,4 @@ void error_notice(const char *format, ...)
     error_add_printable(&line, buffer_span(&text));
     buffer_add_byte(&line, '\n');
     fwrite(line.data, 1, line.size, stderr);
-    buffer_release(&text);
-    buffer_release(&line);
 }

@@ -75,13 +75,11 @@ bool file_sync_directory(int at, const char *path)
 
 bool file_sync_name(int at, const char *path)
 {
-    struct buffer parent = {0};
+    SCOPED_BUFFER parent = {0};
 
     buffer_printf(&parent, "%s/..", path);
-    bool synced = file_sync_directory(at, buffer_text(&parent)) || errno == EACCES ||
-                  errno == EINVAL || errno == EROFS;
-    buffer_release(&parent);
-    return synced;
+    return file_sync_directory(at, buffer_text(&parent)) || errno == EACCES || errno == EINVAL ||
+           errno == EROFS;
 }
 
 bool file_resize(int fd, int64_t size)
@@ -163,13 +161,12 @@ void file_remove_directory(int at, const char *path)
 
 int file_temporary(const char *directory)
 {
-    struct buffer path = {0};
+    SCOPED_BUFFER path = {0};
 
     buffer_printf(&path, "%s/.scratch-XXXXXX", directory);
     int fd = mkostemp(buffer_text(&path), O_CLOEXEC);
     if (fd >= 0)
         unlink(path.data);
-    buffer_release(&path);
     return fd;
 }
 

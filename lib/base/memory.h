@@ -3,8 +3,6 @@
 
 #include "base/buffer.h"
 
-#include <stddef.h>
-
 #define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -40,3 +38,5 @@ struct span arena_keep(struct buffer *buffer, struct arena *arena);
 /* Ends every allocation. arena_reset keeps a little memory for the next ones. */
 void arena_reset(struct arena *arena);
 void arena_release(struct arena *arena);
+/* The type of a local arena that is released when its block ends. */
+#define SCOPED_ARENA __attribute__((cleanup(arena_release))) struct arena

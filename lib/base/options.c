@@ -1,7 +1,6 @@
 #include "base/options.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "base/pack.h"
 
 #include <assert.h>

@@ -62,7 +62,7 @@ static void describe(struct buffer *line, const struct progress *progress)
 /* A line that wrapped could not be written over, so the name loses its start if need be. */
 void progress_show(struct progress *progress, const char *name)
 {
-    struct buffer label = {0}, figures = {0};
+    SCOPED_BUFFER label = {0}, figures = {0};
     struct winsize window = {0};
 
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
@@ -74,8 +74,6 @@ void progress_show(struct progress *progress, const char *name)
     while (rest.size > 0 && (rest.size + figures.size > width || (*rest.data & 0xC0) == 0x80))
         rest = span_after(rest, 1);
     fprintf(stderr, "%.*s%.*s" ERASE_LINE "\r", SPAN_ARGS(rest), (int)width, buffer_text(&figures));
-    buffer_release(&label);
-    buffer_release(&figures);
     progress->shown = true;
 }
 

@@ -1,16 +1,13 @@
 #include "base/tool.h"
 
 #include "base/clock.h"
-#include "base/error.h"
 #include "base/file.h"
 #include "base/limit.h"
-#include "base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stddef.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/un.h>

@@ -1,6 +1,5 @@
 #include "client/address.h"
 
-#include "base/memory.h"
 #include "db/url.h"
 #include "value/encoding.h"
 #include "value/utf8.h"
@@ -17,12 +16,10 @@ enum { LONGEST_VALUE = 64 << 10 };
 
 static bool is_secret(const struct expression *expression)
 {
-    struct arena arena = {0};
-    bool secret = expression_parse(expression_source(expression), &(size_t){0},
-                                   &(struct expression_syntax){0}, &arena, &(struct error){0});
+    SCOPED_ARENA arena = {0};
 
-    arena_release(&arena);
-    return secret;
+    return expression_parse(expression_source(expression), &(size_t){0},
+                            &(struct expression_syntax){0}, &arena, &(struct error){0});
 }
 
 static bool has_control(struct span text)

@@ -1,7 +1,6 @@
 #include "client/database.h"
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "db/url.h"
 #include "value/json.h"
 #include "value/utf8.h"
@@ -272,7 +271,7 @@ bool query_bind(const struct query *query, const struct message *message, struct
                 struct error *error)
 {
     struct message loaded = *message;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct evaluation evaluation = {.arena = &arena, .subject = &loaded};
     struct span bytes = {0};
     bool ok = body_load(&message->body, &arena, &bytes, error);
@@ -290,6 +289,5 @@ bool query_bind(const struct query *query, const struct message *message, struct
         }
         buffer_add_text(to, query->next ? "]]," : "]]");
     }
-    arena_release(&arena);
     return ok;
 }

@@ -1,6 +1,5 @@
 #include "client/remote.h"
 
-#include "base/memory.h"
 #include "client/address.h"
 
 /* An upload is only a draft, and a rename that is repeated finds its file gone. */
@@ -13,7 +12,7 @@ static const char *origin_of(const char *url, struct arena *arena)
 
 const char *remote_check(const char *url, struct error *error)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     const char *path = address_path(url);
     /* A password with a / in it makes what follows look like the path. */
     bool ok = address_compile(
@@ -22,7 +21,6 @@ const char *remote_check(const char *url, struct error *error)
             : origin_of(url, &arena),
         false, &arena, error);
 
-    arena_release(&arena);
     if (ok && !*path)
         ok = error_set(error, STATUS_USAGE,
                        "%s: needs a path, as in sftp://HOST/DIR/, or sftp://HOST/~/ for the home",

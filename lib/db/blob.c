@@ -2,7 +2,6 @@
 #include "db/driver.h"
 
 #include "base/file.h"
-#include "base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,5 @@
 #include "db/driver.h"
 
-#include "base/memory.h"
 #include "db/url.h"
 
 #include <assert.h>

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "base/error.h"
 #include "base/memory.h"
 #include "db/folder.h"
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "db/db.h"
-#include "db/folder.h"
 
 #include <sqlite3.h>
 

@@ -67,7 +67,7 @@ static bool make_private(const char *path, struct error *error)
 
 bool folder_open_private(struct db_folder *folder, int64_t identity, struct error *error)
 {
-    struct buffer path = {0};
+    SCOPED_BUFFER path = {0};
 
     buffer_add_text(&path, getenv("SAGABOX_SCRATCH"));
     if (path.size == 0)
@@ -82,7 +82,6 @@ bool folder_open_private(struct db_folder *folder, int64_t identity, struct erro
     /* systemd-tmpfiles leaves old files alone in a directory that is locked. */
     if (ok)
         flock(folder->fd, LOCK_SH | LOCK_NB);
-    buffer_release(&path);
     return ok;
 }
 

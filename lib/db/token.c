@@ -7,7 +7,6 @@
 
 #include "base/disk.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/random.h"
 
 #include <errno.h>
@@ -118,7 +117,7 @@ bool db_token_was_left(struct db *db, int64_t id)
 /* The folders of what its commands staged are named after the token. */
 static void remove_staged(const struct db_folder *folder, int64_t owner)
 {
-    struct buffer pattern = {0};
+    SCOPED_BUFFER pattern = {0};
     glob_t found;
 
     for (const char *letter = folder->path; *letter; letter++)
@@ -128,7 +127,6 @@ static void remove_staged(const struct db_folder *folder, int64_t owner)
         for (size_t i = 0; i < found.gl_pathc; i++)
             file_remove_directory(AT_FDCWD, found.gl_pathv[i]);
     globfree(&found);
-    buffer_release(&pattern);
 }
 
 /* With a server, another host has taken over the holder's work, and could not stop its commands. */

@@ -1,10 +1,7 @@
 #include "deliver/acked.h"
 
-#include "base/memory.h"
 #include "deliver/delivery.h"
 #include "journal/log.h"
-#include "journal/work.h"
-#include "publish/settle.h"
 
 #include <stdlib.h>
 
@@ -13,12 +10,11 @@ static bool add_message(void *context, const struct stored *stored)
 {
     const struct loop *loop = context;
     struct acked *acked = loop->context;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     if (!span_is(stored->type, "sagabox.input") ||
         work_find(loop->journal, ref_make(acked->port, stored->id), &(struct work){0}, &arena))
         ranges_add(&acked->open, stored->id);
-    arena_release(&arena);
     return true;
 }
 
@@ -73,7 +69,7 @@ static bool conclude(struct loop *loop, int64_t ref, struct arena *arena)
 static bool is_done(struct loop *loop)
 {
     struct acked *acked = loop->context;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     for (; acked->next < acked->open.count; arena_reset(&arena)) {
         struct range *range = &acked->open.items[acked->next];
@@ -81,7 +77,6 @@ static bool is_done(struct loop *loop)
             break;
         acked->next += ++range->first == range->end;
     }
-    arena_release(&arena);
     if (acked->next < acked->open.count)
         return false;
     acked->next = acked->open.count = 0;
@@ -96,7 +91,7 @@ static void published(struct loop *loop, struct parcel *parcel)
 void acked_join(struct acked *acked, struct loop *loop)
 {
     struct delivery_options options = {.jobs = 1, .most = UNSET, .answers_for = answers_for};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct queue queue;
 
     loop->mode.wait = true;
@@ -108,7 +103,6 @@ void acked_join(struct acked *acked, struct loop *loop)
         acked->port = queue.id;
         delivery_add(loop, &queue, &options);
     }
-    arena_release(&arena);
 }
 
 bool acked_finish(struct acked *acked, const struct loop *loop, struct error *error)

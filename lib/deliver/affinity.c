@@ -31,28 +31,25 @@ static bool locate(int64_t port, const struct settings *settings, bool backup,
 
 void affinity_declare(struct journal *journal, int64_t port, const struct settings *settings)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct host_files place;
 
     for (int backup = 0; backup <= 1; backup++)
         if (locate(port, settings, backup, &place, &arena))
             home_add(journal, &place);
-    arena_release(&arena);
 }
 
 bool affinity_is_limited(struct journal *journal, const struct queue *port)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct settings settings;
     struct host_files place;
 
     if (!home_matters(journal))
         return false;
     queue_settings(port, &settings, &arena);
-    bool limited = locate(port->id, &settings, false, &place, &arena) ||
-                   locate(port->id, &settings, true, &place, &arena);
-    arena_release(&arena);
-    return limited;
+    return locate(port->id, &settings, false, &place, &arena) ||
+           locate(port->id, &settings, true, &place, &arena);
 }
 
 /* A run that takes whatever there is passes over another host's work in silence. */
@@ -67,7 +64,7 @@ static void decide(struct consumer *consumer, bool here, const struct error *why
 
 void affinity_check_port(struct consumer *consumer, const struct queue *port)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct settings settings;
     struct host_files place;
     struct error why;
@@ -80,7 +77,6 @@ void affinity_check_port(struct consumer *consumer, const struct queue *port)
         here = !locate(consumer->queue, &settings, backup, &place, &arena) ||
                home_check(consumer->loop->journal, &place, &why);
     decide(consumer, here, &why);
-    arena_release(&arena);
 }
 
 static struct host_files place_of_flow(int64_t flow, const char *path, struct arena *arena)
@@ -91,7 +87,7 @@ static struct host_files place_of_flow(int64_t flow, const char *path, struct ar
 void affinity_check_flow(struct consumer *consumer)
 {
     struct journal *journal = consumer->loop->journal;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct version newest;
     struct error why;
 
@@ -99,14 +95,12 @@ void affinity_check_flow(struct consumer *consumer)
         struct host_files place = place_of_flow(consumer->queue, newest.path, &arena);
         decide(consumer, home_check(journal, &place, &why), &why);
     }
-    arena_release(&arena);
 }
 
 void affinity_deploy(struct journal *journal, int64_t flow, const char *path)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct host_files place = place_of_flow(flow, path, &arena);
 
     home_add(journal, &place);
-    arena_release(&arena);
 }

@@ -1,11 +1,7 @@
 /* What becomes of deliveries once their attempt has ended. */
 #include "deliver/attempt.h"
 
-#include "base/memory.h"
-#include "base/pack.h"
-#include "journal/work.h"
 #include "loop/verdict.h"
-#include "publish/settle.h"
 #include "value/json.h"
 
 #include <inttypes.h>
@@ -199,14 +195,13 @@ static void follow_failure(struct result *result, const struct verdict *verdict)
 
 static void keep_draft(struct result *result)
 {
-    struct buffer state = {0};
+    SCOPED_BUFFER state = {0};
 
     if (result->outcome->draft.size > 0) {
         pack_span(&state, span_of(result->sink->type->scheme));
         buffer_add(&state, result->outcome->draft);
     }
     result->work.state = arena_copy(result->arena, buffer_span(&state));
-    buffer_release(&state);
 }
 
 static void settle(struct result *result)

@@ -2,8 +2,6 @@
 
 #include "deliver/affinity.h"
 #include "expr/expression.h"
-#include "journal/chunk.h"
-#include "loop/pace.h"
 #include "publish/router.h"
 #include "sink/sink.h"
 
@@ -20,31 +18,27 @@ static bool check_expression(const char *option, const char *source, struct aren
 bool declare_check(const struct settings *settings, struct error *error)
 {
     const struct selection *selection = &settings->selection;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     for (size_t i = 0; i < selection->types.count; i++)
         if (!*selection->types.items[i])
             return error_set(error, STATUS_USAGE, "--type: a type cannot be empty");
     if (selection->ordered && selection->order_by)
         return error_set(error, STATUS_USAGE, "give --ordered or --order-by, not both");
-    bool ok = check_expression("--where", selection->where, &arena, error) &&
-              check_expression("--order-by", selection->order_by, &arena, error) &&
-              check_expression("--map", settings->port.map, &arena, error) &&
-              rate_parse(settings->port.rate, &(struct rate){0}, error) &&
-              sinks_check_given(settings, error);
-    arena_release(&arena);
-    return ok;
+    return check_expression("--where", selection->where, &arena, error) &&
+           check_expression("--order-by", selection->order_by, &arena, error) &&
+           check_expression("--map", settings->port.map, &arena, error) &&
+           rate_parse(settings->port.rate, &(struct rate){0}, error) &&
+           sinks_check_given(settings, error);
 }
 
 bool declare_check_whole(struct journal *journal, const struct queue *queue, struct error *error)
 {
     struct settings settings;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     queue_settings(queue, &settings, &arena);
-    bool ok = sinks_check_whole(&settings, journal, error);
-    arena_release(&arena);
-    return ok;
+    return sinks_check_whole(&settings, journal, error);
 }
 
 static bool fix_paths(struct settings *settings, bool backup, const char *base, struct arena *arena,
@@ -129,7 +123,7 @@ void declare_store(struct journal *journal, const struct queue *before, struct q
                    struct alerts *alerts)
 {
     struct settings old, new;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     bool is_new = queue->id == 0;
 
     queue_settings(before, &old, &arena);
@@ -145,14 +139,13 @@ void declare_store(struct journal *journal, const struct queue *before, struct q
         queue_save_outage(journal, queue->id, &(struct outage){0});
     if (!new.selection.tap)
         reroute_unrouted(journal, queue->id, alerts);
-    arena_release(&arena);
 }
 
 /* Lays what is given over what the command line has given before. */
 static struct span merge(struct declaration *declaration, const struct queue *queue,
                          struct arena *arena)
 {
-    struct buffer packed = {0};
+    SCOPED_BUFFER packed = {0};
     struct settings merged;
 
     settings_clear(&merged);
@@ -165,9 +158,7 @@ static struct span merge(struct declaration *declaration, const struct queue *qu
         words_add(&merged.selection.types, queue->name, arena);
     packed.size = 0;
     settings_pack(&merged, &packed);
-    struct span bound = arena_copy(arena, buffer_span(&packed));
-    buffer_release(&packed);
-    return bound;
+    return arena_copy(arena, buffer_span(&packed));
 }
 
 bool declare_queue(struct journal *journal, struct declaration *declaration, int64_t *suspended,

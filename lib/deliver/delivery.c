@@ -1,11 +1,8 @@
 #include "base/clock.h"
-#include "base/memory.h"
-#include "base/pack.h"
 #include "deliver/affinity.h"
 #include "deliver/attempt.h"
 #include "expr/expression.h"
 #include "loop/verdict.h"
-#include "process/helper.h"
 #include "value/format.h"
 
 #include <stdlib.h>
@@ -286,15 +283,13 @@ static bool publish_output(struct delivery *delivery, struct batch *batch, struc
                                             .body = command->outcome.output,
                                             .cause = command->cause,
                                             .hops = command->hops}};
-    struct buffer props = {0};
+    SCOPED_BUFFER props = {0};
 
     if (!batch->sink->batched)
         message_add_props(batch->items->message, &props);
     draft.message.own_props = buffer_span(&props);
-    bool ok = body_detect(&draft.message.body, &draft.message.format, error) &&
-              parcel_add(delivery->consumer.loop->parcel, &draft, error);
-    buffer_release(&props);
-    return ok;
+    return body_detect(&draft.message.body, &draft.message.format, error) &&
+           parcel_add(delivery->consumer.loop->parcel, &draft, error);
 }
 
 static void publish(struct delivery *delivery, struct batch *batch)

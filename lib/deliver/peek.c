@@ -87,7 +87,7 @@ bool peek(struct journal *journal, struct declaration *declaration, enum framing
     const struct selection *given = &declaration->settings.selection;
     struct view view = {journal, given->types, .framing = framing, .left = most};
     struct queue *queue = &declaration->queue;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct settings stored;
     bool ok = declare_find(journal, declaration->name, declaration->kind, queue, &arena, error);
 
@@ -109,6 +109,5 @@ bool peek(struct journal *journal, struct declaration *declaration, enum framing
     ok = (ok || errno == EPIPE) && journal_check(journal, error);
     buffer_release(&view.output);
     arena_release(&view.arena);
-    arena_release(&arena);
     return ok;
 }

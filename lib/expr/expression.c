@@ -2,9 +2,7 @@
 #include "expr/expression.h"
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "expr/tree.h"
-#include "expr/xml.h"
 #include "value/json.h"
 #include "value/utf8.h"
 

@@ -3,8 +3,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/limit.h"
-#include "base/memory.h"
 #include "expr/unicode.h"
 #include "value/json.h"
 #include "value/scan.h"
@@ -322,7 +320,7 @@ static bool body_to_hash(const struct function_call *call, struct body *body, st
 static bool function_sha256(const struct function_call *call, struct value *result,
                             struct error *error)
 {
-    struct buffer scratch = {0};
+    SCOPED_BUFFER scratch = {0};
     struct span part = {0};
     struct body body;
     SHA2_CTX hash;
@@ -332,7 +330,6 @@ static bool function_sha256(const struct function_call *call, struct value *resu
     for (int64_t from = 0; ok && from < body.size; from += (int64_t)part.size)
         if ((ok = body_part(&body, from, &scratch, &part, error)))
             SHA256Update(&hash, (const uint8_t *)part.data, part.size);
-    buffer_release(&scratch);
     char *digits = arena_take(call->arena, SHA256_DIGEST_STRING_LENGTH);
     *result = value_of_text(span_of(SHA256End(&hash, digits)));
     return ok;

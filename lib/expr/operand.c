@@ -1,8 +1,6 @@
 #include "expr/operand.h"
 
 #include "base/clock.h"
-#include "base/limit.h"
-#include "base/memory.h"
 #include "expr/unicode.h"
 #include "value/json.h"
 #include "value/utf8.h"
@@ -61,7 +59,7 @@ bool operand_of_buffer(enum value_kind kind, struct buffer *buffer, struct arena
 void operand_fill_fault(struct value value, const char *complaint, struct error *error)
 {
     struct span start = utf8_prefix(value.text, LONGEST_SHOWN);
-    struct buffer shown = {0};
+    SCOPED_BUFFER shown = {0};
 
     if (value.kind == VALUE_TEXT)
         json_add_string(&shown, start);
@@ -69,7 +67,6 @@ void operand_fill_fault(struct value value, const char *complaint, struct error 
         json_add_compact(&shown, value.kind == VALUE_NULL ? SPAN("null") : start);
     error_fill(error, STATUS_ATTENTION, "%s%s %s", buffer_text(&shown),
                start.size < value.text.size ? "..." : "", complaint);
-    buffer_release(&shown);
 }
 
 bool operand_check_present(struct value value, struct error *error)

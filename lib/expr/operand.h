@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "expr/value.h"
 #include "expr/xml.h"
 #include "value/decimal.h"
 

@@ -2,7 +2,6 @@
 #include "expr/tree.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "expr/unicode.h"
 #include "value/json.h"
 

@@ -4,7 +4,6 @@
  */
 #include "expr/tree.h"
 
-#include "base/memory.h"
 #include "value/scan.h"
 
 /* These bound the recursion of the parser and of the evaluator. */

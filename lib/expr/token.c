@@ -1,7 +1,6 @@
 /* The tokens of an expression: space, names, strings and numbers. */
 #include "expr/tree.h"
 
-#include "base/memory.h"
 #include "value/json.h"
 #include "value/scan.h"
 

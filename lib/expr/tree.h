@@ -3,7 +3,6 @@
 
 #include "expr/expression.h"
 #include "expr/operand.h"
-#include "expr/value.h"
 
 enum expression_kind {
     EXPRESSION_LITERAL,  /* `value` */

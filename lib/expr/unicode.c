@@ -1,6 +1,5 @@
 #include "expr/unicode.h"
 
-#include "base/memory.h"
 #include "value/utf8.h"
 
 #include <ctype.h>

@@ -1,7 +1,6 @@
 #include "expr/value.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "expr/operand.h"
 #include "value/json.h"
 #include "value/utf8.h"

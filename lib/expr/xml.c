@@ -1,7 +1,6 @@
 #include "expr/xml.h"
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/pack.h"
 #include "expr/operand.h"
 #include "value/json.h"
@@ -14,7 +13,7 @@
 const struct xml_module *xml_load(struct error *error)
 {
     static const struct xml_module *module;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     if (module)
         return module;
@@ -26,7 +25,6 @@ const struct xml_module *xml_load(struct error *error)
         error_fill(error, STATUS_MISSING,
                    "XML needs a build with the packages libxml2-dev and libxslt1-dev: %s",
                    dlerror());
-    arena_release(&arena);
     return module;
 }
 
@@ -118,7 +116,7 @@ static bool begins_as_xml(struct span start, enum format format)
 bool element_is_document(struct value value, bool *is_document, struct error *error)
 {
     const struct message *message = value.message;
-    struct buffer scratch = {0};
+    SCOPED_BUFFER scratch = {0};
     struct span start;
 
     if (value.kind != VALUE_MESSAGE) {
@@ -132,7 +130,6 @@ bool element_is_document(struct value value, bool *is_document, struct error *er
         return true;
     bool ok = body_part(&message->body, 0, &scratch, &start, error);
     *is_document = ok && begins_as_xml(start, message->format);
-    buffer_release(&scratch);
     return ok;
 }
 

@@ -320,7 +320,7 @@ static bool add_table(const struct csv_table *table, const struct csv_sheet *she
                             .is_csv = true,
                             .header = sheet->header,
                             .rows = buffer_span(&table->csv)};
-    struct buffer json = {0};
+    SCOPED_BUFFER json = {0};
 
     if (table->bad_line > 0) {
         *error = table->fault;
@@ -330,9 +330,7 @@ static bool add_table(const struct csv_table *table, const struct csv_sheet *she
                   SPAN_ARGS(table->totals));
     record.bytes = buffer_span(&json);
     record.is_json = true;
-    bool ok = splitting->add(splitting, &record, error);
-    buffer_release(&json);
-    return ok;
+    return splitting->add(splitting, &record, error);
 }
 
 static bool split_table(struct splitting *splitting, struct stream *stream, struct error *error)

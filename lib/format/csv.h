@@ -5,7 +5,6 @@
 #include <csv.h>
 
 #include "format/split.h"
-#include "format/stream.h"
 
 /* A stream's CSV rows, each with its line and its own bytes. It does not check the encoding. */
 struct csv_rows {

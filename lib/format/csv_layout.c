@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "base/memory.h"
 #include "format/csv.h"
 
 static size_t count_digits(struct span text)

@@ -1,6 +1,5 @@
 /* libcsv is fed a line at a time, since it does not say where in its input a row ends. */
 #include "base/limit.h"
-#include "base/memory.h"
 #include "base/spill.h"
 #include "format/csv.h"
 

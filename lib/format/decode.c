@@ -1,7 +1,5 @@
 #include "format/decode.h"
 
-#include "base/memory.h"
-
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>

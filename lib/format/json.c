@@ -2,7 +2,6 @@
  * --split json. In JSON Lines a broken line is one bad record. Anywhere else there is no telling
  * where the next record starts, so a fault is damage.
  */
-#include "base/limit.h"
 #include "format/split.h"
 #include "value/format.h"
 #include "value/scan.h"

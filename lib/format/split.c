@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/memory.h"
 #include "format/names.h"
 
 bool record_blame(int64_t line, struct error *error)
@@ -96,13 +95,12 @@ void split_add_options(struct split_options *options, struct option_group *group
 /* Fails with `text`, and the names of the splitters that have these options, or of all. */
 static bool list_ways(const char *text, const struct option_row *options, struct error *error)
 {
-    struct buffer names = {0};
+    SCOPED_BUFFER names = {0};
 
     for (size_t i = 0; i < COUNT_OF(splitters); i++)
         if (!options || splitters[i]->options == options)
             buffer_printf(&names, "%s%s", names.size > 0 ? ", " : "", splitters[i]->name);
     error_fill(error, STATUS_USAGE, "%s %s", text, buffer_text(&names));
-    buffer_release(&names);
     return false;
 }
 

@@ -7,7 +7,6 @@
 
 #include "base/options.h"
 #include "format/stream.h"
-#include "value/message.h"
 
 struct split_options {
     const char *how; /* the argument of --split, or NULL */

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "value/utf8.h"
 
 enum { MOST_CACHED = 256 << 20 };
@@ -97,7 +96,7 @@ struct file_stream stream_of_file(int fd)
 static bool read_body(struct stream *stream, struct error *error)
 {
     struct body_stream *from = (struct body_stream *)stream;
-    struct buffer scratch = {0};
+    SCOPED_BUFFER scratch = {0};
     struct span part;
     bool ok = body_part(from->body, from->offset, &scratch, &part, error);
 
@@ -107,7 +106,6 @@ static bool read_body(struct stream *stream, struct error *error)
         from->offset += (int64_t)part.size;
         stream->ended = from->offset == from->body->size;
     }
-    buffer_release(&scratch);
     return ok;
 }
 

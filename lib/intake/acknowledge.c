@@ -1,6 +1,5 @@
 #include "intake/acknowledge.h"
 
-#include "base/memory.h"
 #include "format/envelopes.h"
 
 #include <stdlib.h>
@@ -68,7 +67,7 @@ bool acknowledge_stdin(struct acknowledgement *acknowledgement, struct error *er
     enum envelopes_result result;
     struct receipts receipts = {0};
     struct envelopes envelopes;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     bool ok = true;
 
     envelopes_open(&envelopes, STDIN_FILENO);
@@ -90,7 +89,6 @@ bool acknowledge_stdin(struct acknowledgement *acknowledgement, struct error *er
             ok = result != ENVELOPES_FAILED && commit(acknowledgement, &receipts, error);
     } while (ok && result != ENVELOPES_END);
     envelopes_close(&envelopes);
-    arena_release(&arena);
     free(receipts.items);
     return ok;
 }

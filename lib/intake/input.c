@@ -8,10 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/limit.h"
-#include "base/memory.h"
 #include "format/decode.h"
-#include "format/split.h"
 #include "intake/reading.h"
 #include "value/json.h"
 
@@ -241,7 +238,7 @@ bool input_read(struct intake *intake, const struct input *input, struct error *
 bool intake_again(struct journal *journal, struct parcel *parcel, const struct message *refused,
                   struct span packed, const struct body *body, bool trusted, struct error *error)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct rereading rereading;
     struct recipe recipe;
     struct supervisor supervisor = {.journal = journal};
@@ -262,6 +259,5 @@ bool intake_again(struct journal *journal, struct parcel *parcel, const struct m
               recipe_compile(&recipe, &rereading.options, &arena, error) &&
               input_read(&intake, &input, error);
     supervisor_release(&supervisor);
-    arena_release(&arena);
     return ok;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "intake/intake.h"
-#include "publish/parcel.h"
 
 struct input {
     const char *path;   /* what messages and properties call it; NULL for stdin */

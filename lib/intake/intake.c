@@ -1,11 +1,5 @@
 #include "intake/intake.h"
 
-#include "base/memory.h"
-#include "journal/queue.h"
-#include "publish/stage.h"
-
-#include <fcntl.h>
-
 enum { DUE_COUNT = 1 << 17, DUE_SIZE = 16 << 20 };
 
 static bool check_port(struct journal *journal, const char *name, struct error *error)

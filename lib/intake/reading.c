@@ -3,9 +3,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "format/names.h"
-#include "format/split.h"
 #include "value/json.h"
 
 void reading_init(struct reading *reading, struct intake *intake, const struct input *input)
@@ -134,7 +132,7 @@ void reading_pack(const struct reading *reading, const struct record *record, st
                               .record = record != NULL};
     struct intake_options *options = &again.options;
     const struct splitter *splitter = reading->splitting.splitter;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     if (record) {
         /* What is kept of a record has been through these stages. */
@@ -156,5 +154,4 @@ void reading_pack(const struct reading *reading, const struct record *record, st
         again.directory = before ? before->directory : file_absolute(NULL, "", &arena);
     }
     rereading_pack(&again, to);
-    arena_release(&arena);
 }

@@ -6,9 +6,6 @@
  */
 #pragma once
 
-#include "base/progress.h"
-#include "format/split.h"
-#include "format/stream.h"
 #include "intake/input.h"
 #include "value/format.h"
 

@@ -3,9 +3,7 @@
 #include "expr/xml.h"
 #include "format/decode.h"
 #include "intake/reading.h"
-#include "journal/format.h"
 #include "value/json.h"
-#include "value/utf8.h"
 
 #define FIELD(name) offsetof(struct intake_options, name)
 
@@ -137,7 +135,7 @@ static bool cut_setting(const char *option, const char *setting, struct span *na
 static bool compile_props(struct recipe *recipe, struct arena *arena, struct error *error)
 {
     const struct words *props = &recipe->options.props;
-    struct buffer json = {0};
+    SCOPED_BUFFER json = {0};
     struct span name, value;
     bool ok = true;
 
@@ -153,7 +151,6 @@ static bool compile_props(struct recipe *recipe, struct arena *arena, struct err
         buffer_add_byte(&json, '}');
         recipe->props = arena_copy(arena, buffer_span(&json));
     }
-    buffer_release(&json);
     return ok;
 }
 

@@ -1,7 +1,4 @@
-#include <inttypes.h>
 
-#include "base/limit.h"
-#include "format/split.h"
 #include "intake/reading.h"
 
 void record_forget(struct reading *reading)
@@ -111,7 +108,7 @@ static bool store_refused(struct reading *reading, struct new_message draft,
                           const struct record *record, const struct error *reason,
                           struct error *error)
 {
-    struct buffer options = {0};
+    SCOPED_BUFFER options = {0};
 
     reading_pack(reading, record, &options);
     draft.message.key = draft.port = (struct span){0};
@@ -122,9 +119,7 @@ static bool store_refused(struct reading *reading, struct new_message draft,
         error_notice("%s", reason->text);
         intake_raise(reading->intake, STATUS_ATTENTION);
     }
-    bool ok = store(reading, &draft, error);
-    buffer_release(&options);
-    return ok;
+    return store(reading, &draft, error);
 }
 
 static bool refuse(struct reading *reading, const struct record *record, struct new_message *draft,

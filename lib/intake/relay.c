@@ -1,10 +1,5 @@
 #include "base/limit.h"
-#include "base/memory.h"
-#include "format/split.h"
-#include "format/stream.h"
 #include "intake/reading.h"
-#include "journal/chunk.h"
-#include "publish/settle.h"
 #include "value/envelope.h"
 #include "value/json.h"
 

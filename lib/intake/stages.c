@@ -1,12 +1,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/limit.h"
-#include "base/memory.h"
 #include "format/decode.h"
 #include "format/magic.h"
 #include "format/names.h"
-#include "format/split.h"
 #include "intake/reading.h"
 #include "intake/unpack.h"
 

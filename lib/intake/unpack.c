@@ -1,7 +1,6 @@
 #include "intake/unpack.h"
 
 #include "base/file.h"
-#include "base/limit.h"
 #include "format/names.h"
 #include "process/packet.h"
 
@@ -57,7 +56,7 @@ static bool read_data(struct stream *stream, struct error *error)
 bool unpack_start(struct unpacking *archive, struct supervisor *supervisor, int fd,
                   const char *file_name, struct error *error)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     const char *argv[] = {helper_locate("unpack", &arena, error), NULL};
 
     *archive = (struct unpacking){
@@ -66,7 +65,6 @@ bool unpack_start(struct unpacking *archive, struct supervisor *supervisor, int 
         .file_name = file_name};
     if (*argv)
         command_start(supervisor, &archive->helper);
-    arena_release(&arena);
     return *argv;
 }
 

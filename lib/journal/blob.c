@@ -39,11 +39,10 @@ void blob_keep(struct journal *journal, int64_t blob, int64_t first)
 int64_t blob_keeper(struct journal *journal, int64_t blob)
 {
     struct folder_name name = folder_name("", blob);
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct name entry;
 
     name_find(journal, NAME_BLOB, key_of(&name), &entry, &arena);
-    arena_release(&arena);
     return entry.ref;
 }
 
@@ -57,12 +56,11 @@ void blob_give_up(struct journal *journal, int64_t blob, int64_t first)
 bool blob_remove_unless_kept(struct journal *journal, int64_t blob)
 {
     struct folder_name name = folder_name("", blob);
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct name entry;
     struct error error;
     bool kept = name_find(journal, NAME_BLOB, key_of(&name), &entry, &arena);
 
-    arena_release(&arena);
     /* A commit that failed may yet turn out to have happened. */
     if (!journal_check(journal, &error))
         return false;

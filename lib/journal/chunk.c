@@ -1,6 +1,5 @@
 #include "journal/chunk.h"
 
-#include "base/memory.h"
 #include "base/pack.h"
 #include "journal/internal.h"
 
@@ -211,17 +210,15 @@ struct message *messages_read(struct journal *journal, int64_t first, int64_t n,
 bool message_is_lost(struct journal *journal, int64_t id, struct error *error)
 {
     const struct kept_chunk *kept = db_is_shared(journal->db) ? NULL : chunk_of(journal, id);
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     char byte;
 
     if (!kept || !kept->chunk.blob || chunk_is_purged(&kept->chunk) || kept->chunk.bodies.size > 0)
         return false;
     const struct message *message = messages_find(journal, id, 1, false, &arena);
-    bool lost = message && !message->body.bytes &&
-                !message->body.read(&message->body, message->body.size - 1, &byte, 1, error) &&
-                (errno == ENOENT || errno == EIO);
-    arena_release(&arena);
-    return lost;
+    return message && !message->body.bytes &&
+           !message->body.read(&message->body, message->body.size - 1, &byte, 1, error) &&
+           (errno == ENOENT || errno == EIO);
 }
 
 /* Fetches the chunk that holds a message, or the first after it. */

@@ -1,6 +1,5 @@
 #include "journal/dump.h"
 
-#include "base/memory.h"
 #include "base/pack.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"

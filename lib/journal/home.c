@@ -35,28 +35,26 @@ int64_t home_mark(const struct journal *journal)
 static struct name entry_for(struct journal *journal, const struct host_files *place,
                              struct arena *arena)
 {
-    struct buffer key = {0};
+    SCOPED_BUFFER key = {0};
 
     pack_number(&key, place->ref);
     pack_span(&key, span_of(place->what));
     pack_span(&key, span_of(place->where));
     struct name entry = {NAME_HOME, arena_copy(arena, buffer_span(&key)), place->ref,
                          home_mark(journal), .data = span_of(host_name())};
-    buffer_release(&key);
     return entry;
 }
 
 /* Whether this host is among its homes. The names of the others are appended. */
 static bool survey(struct journal *journal, const struct name *own, struct buffer *others)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct name home = {NAME_HOME, own->key, .ref = INT64_MIN};
     bool here = false;
 
     while (!here && name_next(journal, &home, &arena))
         if (!(here = home.seq == own->seq))
             buffer_printf(others, "%s%.*s", others->size ? ", " : "", SPAN_ARGS(home.data));
-    arena_release(&arena);
     return here;
 }
 
@@ -64,7 +62,7 @@ static bool survey(struct journal *journal, const struct name *own, struct buffe
 static bool settle(struct journal *journal, const struct host_files *place, bool joins,
                    struct buffer *others)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct name own = entry_for(journal, place, &arena);
     bool here = survey(journal, &own, others);
 
@@ -76,31 +74,28 @@ static bool settle(struct journal *journal, const struct host_files *place, bool
         if (place->what)
             routes_next_generation(journal);
     }
-    arena_release(&arena);
     return here;
 }
 
 void home_add(struct journal *journal, const struct host_files *place)
 {
-    struct buffer others = {0};
+    SCOPED_BUFFER others = {0};
 
     if (home_matters(journal))
         settle(journal, place, true, &others);
-    buffer_release(&others);
 }
 
 void home_forget(struct journal *journal, const struct host_files *place)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     if (home_matters(journal))
         name_delete_under(journal, NAME_HOME, entry_for(journal, place, &arena).key);
-    arena_release(&arena);
 }
 
 bool home_check(struct journal *journal, const struct host_files *place, struct error *error)
 {
-    struct buffer others = {0};
+    SCOPED_BUFFER others = {0};
     bool here = !home_matters(journal) || settle(journal, place, false, &others);
 
     if (!here && others.size == 0)
@@ -110,6 +105,5 @@ bool home_check(struct journal *journal, const struct host_files *place, struct 
         error_fill(error, STATUS_LATER, "runs only on %s, where its files are, and not on %s%s",
                    buffer_text(&others), host_name(),
                    place->exclusive ? "" : "; declare it here too, from the same directory");
-    buffer_release(&others);
     return here;
 }

@@ -3,7 +3,6 @@
 
 #include "base/pack.h"
 #include "journal/internal.h"
-#include "journal/name.h"
 
 void put_key_add(struct buffer *to, const struct message *message)
 {
@@ -15,8 +14,8 @@ enum put_key_use put_key_use(struct journal *journal, const struct message *mess
                              struct span digest, int64_t *earlier)
 {
     enum put_key_use use = PUT_KEY_NEW;
-    struct arena arena = {0};
-    struct buffer key = {0};
+    SCOPED_ARENA arena = {0};
+    SCOPED_BUFFER key = {0};
     struct name first, other;
 
     put_key_add(&key, message);
@@ -34,14 +33,12 @@ enum put_key_use put_key_use(struct journal *journal, const struct message *mess
     }
     if (use != PUT_KEY_DUPLICATE)
         name_put(journal, &(struct name){NAME_PUT_KEY, first.key, message->id, .data = digest});
-    buffer_release(&key);
-    arena_release(&arena);
     return use;
 }
 
 void put_key_forget(struct journal *journal, const struct message *message)
 {
-    struct buffer key = {0};
+    SCOPED_BUFFER key = {0};
 
     put_key_add(&key, message);
     db_write(journal->db,
@@ -52,7 +49,6 @@ void put_key_forget(struct journal *journal, const struct message *message)
              DB_ARGUMENTS(INTEGER(NAME_CONFLICT), INTEGER(message->id), INTEGER(NAME_PUT_KEY),
                           INDEXED(buffer_span(&key))));
     name_delete(journal, &(struct name){NAME_PUT_KEY, buffer_span(&key), .ref = message->id});
-    buffer_release(&key);
 }
 
 enum { NEIGHBOURS = 64 };
@@ -67,8 +63,8 @@ static struct name entry_for(int64_t cause, int64_t chunk, struct buffer *key)
 static void for_each_entry(struct journal *journal, const struct chunk *chunk,
                            void (*change)(struct journal *, const struct name *))
 {
-    struct arena arena = {0};
-    struct buffer key = {0};
+    SCOPED_ARENA arena = {0};
+    SCOPED_BUFFER key = {0};
     const struct message *messages = chunk_messages(journal, chunk, 0, chunk->n, false, &arena);
     int64_t last = 0;
 
@@ -79,8 +75,6 @@ static void for_each_entry(struct journal *journal, const struct chunk *chunk,
         struct name entry = entry_for(last, chunk->first, &key);
         change(journal, &entry);
     }
-    buffer_release(&key);
-    arena_release(&arena);
 }
 
 void cause_index(struct journal *journal, const struct chunk *chunk)
@@ -95,13 +89,11 @@ void cause_forget(struct journal *journal, const struct chunk *chunk)
 
 int64_t cause_next_chunk(struct journal *journal, int64_t cause, int64_t after)
 {
-    struct arena arena = {0};
-    struct buffer key = {0};
+    SCOPED_ARENA arena = {0};
+    SCOPED_BUFFER key = {0};
     struct name entry = entry_for(cause, after, &key);
     bool found = name_next(journal, &entry, &arena);
 
-    buffer_release(&key);
-    arena_release(&arena);
     return found ? entry.ref : 0;
 }
 
@@ -113,10 +105,9 @@ static struct span key_of(int64_t message, struct arena *arena)
 
 void pin_add(struct journal *journal, int64_t message, int64_t ref)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     name_put(journal, &(struct name){NAME_PIN, key_of(message, &arena), .ref = ref});
-    arena_release(&arena);
 }
 
 bool pin_next(struct journal *journal, int64_t first, int64_t end, struct name *pin,

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "journal/chunk.h"
-#include "journal/journal.h"
 #include "journal/name.h"
-#include "value/message.h"
 
 /*
  * The keys that messages were put with, by which a repeat is known. A digest covers a message's

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/options.h"
 #include "db/url.h"
 #include "schema.h"

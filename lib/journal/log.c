@@ -1,7 +1,6 @@
 #include "journal/log.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "base/pack.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
@@ -96,11 +95,10 @@ void log_add(struct journal *journal, int64_t ref, int64_t n, struct span events
 void log_event(struct journal *journal, int64_t ref, int64_t n, enum event_kind kind,
                struct span detail)
 {
-    struct buffer events = {0};
+    SCOPED_BUFFER events = {0};
 
     event_pack(&events, &(struct event){.kind = kind, .at = journal->time, .detail = detail});
     log_add(journal, ref, n, buffer_span(&events));
-    buffer_release(&events);
 }
 
 struct span stored_events(struct journal *journal, struct db_rows *row)
@@ -151,14 +149,13 @@ bool log_next(struct journal *journal, int64_t ref, struct log_entry *entry, str
 
 int64_t log_last_time(struct journal *journal, int64_t ref, enum event_kind kind)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct event event;
     int64_t at = 0;
 
     for (struct log_entry entry = {0}; log_next(journal, ref, &entry, &arena); arena_reset(&arena))
         while (entry.events.size > 0 && event_unpack(&entry.events, &event))
             at = event.kind == kind ? event.at : at;
-    arena_release(&arena);
     return at;
 }
 
@@ -189,7 +186,7 @@ void signature_add(struct buffer *to, const char *note)
 void history_add(struct journal *journal, enum event_kind kind, const char *queue, const char *what,
                  const char *note)
 {
-    struct buffer detail = {0}, packed = {0};
+    SCOPED_BUFFER detail = {0}, packed = {0};
 
     if (what)
         buffer_printf(&detail, "%s, ", what);
@@ -197,8 +194,6 @@ void history_add(struct journal *journal, enum event_kind kind, const char *queu
     event_pack(&packed, &(struct event){kind, journal_time(journal), .scope = span_of(queue),
                                         .detail = buffer_span(&detail)});
     log_add(journal, 0, 1, buffer_span(&packed));
-    buffer_release(&detail);
-    buffer_release(&packed);
 }
 
 bool history_next(struct journal *journal, struct log_entry *entry, struct event *event,

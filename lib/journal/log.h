@@ -1,7 +1,6 @@
 /* The audit trail: what happened to each message, delivery and instance. It is only added to. */
 #pragma once
 
-#include "base/buffer.h"
 #include "journal/format.h"
 #include "journal/journal.h"
 

@@ -1,7 +1,6 @@
 #include "journal/mail.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "base/pack.h"
 #include "journal/index.h"
 #include "journal/internal.h"
@@ -86,7 +85,7 @@ static bool is_free(const struct work *work)
 
 static void offer(struct journal *journal, struct work *work)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct name best = {0}, wait;
     /* One that could also start an instance does so, unless another waits for it right now. */
     bool starter = !(work->flags & WORK_REPLY) && work->key.size == 0;
@@ -103,7 +102,6 @@ static void offer(struct journal *journal, struct work *work)
         hand_over(journal, work, &best);
     else if (!starter)
         for_each_key(journal, work, name_put);
-    arena_release(&arena);
 }
 
 void reply_enqueue(struct journal *journal, struct work *work)
@@ -120,7 +118,7 @@ void reply_enqueue(struct journal *journal, struct work *work)
 
 void mail_remove(struct journal *journal, const struct mail *mail, bool taken)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct work work;
 
     db_delete(journal->db, "mail", "instance = ?1 AND ref = ?2", INTEGER(mail->instance),
@@ -144,15 +142,14 @@ void mail_remove(struct journal *journal, const struct mail *mail, bool taken)
             offer(journal, &work);
         }
     }
-    arena_release(&arena);
 }
 
 void wait_begin(struct journal *journal, const struct wait *wait)
 {
     struct name parked = {.space = NAME_PARKED, .key = wait->key, .ref = wait->after};
     struct name entry = {NAME_WAIT, wait->key, wait->instance, wait->ticket, 0, {0}};
-    struct arena arena = {0};
-    struct buffer after = {0};
+    SCOPED_ARENA arena = {0};
+    SCOPED_BUFFER after = {0};
     struct work work;
     bool found = false;
 
@@ -166,8 +163,6 @@ void wait_begin(struct journal *journal, const struct wait *wait)
         entry.data = buffer_span(&after);
         name_put(journal, &entry);
     }
-    buffer_release(&after);
-    arena_release(&arena);
 }
 
 void wait_end(struct journal *journal, const struct wait *wait)
@@ -178,7 +173,7 @@ void wait_end(struct journal *journal, const struct wait *wait)
 
 bool delivery_withdraw(struct journal *journal, int64_t ref)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct work work;
     bool found = work_find(journal, ref, &work, &arena);
     bool leaving = found && delivery_is_leaving(&work);
@@ -193,7 +188,6 @@ bool delivery_withdraw(struct journal *journal, int64_t ref)
         work_delete(journal, &work);
         mail_post(journal, &mail);
     }
-    arena_release(&arena);
     return !leaving;
 }
 

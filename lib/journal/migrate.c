@@ -6,10 +6,8 @@
  */
 #include "journal/internal.h"
 
-#include "base/memory.h"
 #include "base/pack.h"
 #include "journal/dump.h"
-#include "journal/work.h"
 #include "schema.h"
 
 enum { PAGE = 64 };
@@ -55,7 +53,7 @@ static struct span respell(struct journal *journal, const struct spellings *spel
                            struct span packed, struct arena *arena)
 {
     struct unpacker from = {.rest = packed};
-    struct buffer to = {0};
+    SCOPED_BUFFER to = {0};
 
     while (from.rest.size > 0) {
         struct span name = unpack_span(&from), start = from.rest;
@@ -71,7 +69,6 @@ static struct span respell(struct journal *journal, const struct spellings *spel
         buffer_add(&to, (struct span){start.data, start.size - from.rest.size});
     }
     packed = arena_copy(arena, buffer_span(&to));
-    buffer_release(&to);
     return packed;
 }
 
@@ -193,11 +190,10 @@ void migrate_rows(struct journal *journal)
         rewrite_replies,
         rewrite_reasons,
     };
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     for (size_t i = 0; i < COUNT_OF(steps); i++)
         steps[i](journal, &arena);
-    arena_release(&arena);
 }
 
 void migrate_box(struct db *db)

@@ -86,14 +86,13 @@ void name_delete(struct journal *journal, const struct name *name)
 
 void name_delete_under(struct journal *journal, enum name_space space, struct span prefix)
 {
-    struct buffer end = {0};
+    SCOPED_BUFFER end = {0};
 
     buffer_add(&end, prefix);
     while (end.size > 0 && ++end.data[end.size - 1] == 0)
         end.size--;
     db_delete(journal->db, "name", "space = ?1 AND key >= ?2 AND key < ?3", INTEGER(space),
               BYTES(prefix), BYTES(buffer_span(&end)));
-    buffer_release(&end);
 }
 
 /* A long key's start is kept, so that a search by prefix still finds it. */

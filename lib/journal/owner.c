@@ -2,15 +2,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/random.h"
 #include "journal/internal.h"
-#include "journal/work.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 bool owner_enrol(struct journal *journal, struct error *error)
@@ -82,7 +79,7 @@ uint64_t owner_realm(void)
 {
     static uint64_t realm;
     struct stat space = {0};
-    struct buffer boot = {0};
+    SCOPED_BUFFER boot = {0};
 
     if (realm)
         return realm;
@@ -91,7 +88,6 @@ uint64_t owner_realm(void)
     file_read_some(fd, &boot, 64);
     file_close(&fd);
     realm = random_digest(random_derive(0, space.st_ino), buffer_span(&boot));
-    buffer_release(&boot);
     return realm;
 }
 

@@ -1,24 +1,20 @@
 #include "journal/purge.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
 #include "base/pack.h"
-#include "journal/chunk.h"
 #include "journal/home.h"
 #include "journal/index.h"
 #include "journal/internal.h"
 #include "journal/log.h"
 #include "journal/queue.h"
 #include "journal/undo.h"
-#include "journal/work.h"
 
 enum { PAGE = 128 };
 
 /* Deletes an instance that has ended, with its records, values and names. Its trail stays. */
 static void delete_instance(struct journal *journal, struct work *work)
 {
-    struct buffer prefix = {0};
-    struct arena arena = {0};
+    SCOPED_BUFFER prefix = {0};
+    SCOPED_ARENA arena = {0};
     const struct message *script = ref_queue(work->ref) == QUEUE_SCRIPTS
                                        ? messages_read(journal, ref_message(work->ref), 1, &arena)
                                        : NULL;
@@ -34,8 +30,6 @@ static void delete_instance(struct journal *journal, struct work *work)
     undo_forget(journal, work->ref, false);
     db_delete(journal->db, "mail", "instance = ?1", INTEGER(work->ref));
     work_delete(journal, work);
-    buffer_release(&prefix);
-    arena_release(&arena);
 }
 
 /* A blob is kept in the name of the first chunk that needs it, and its chunks are neighbours. */
@@ -79,7 +73,7 @@ static void delete_bodies(struct journal *journal, const struct chunk *chunk)
 static void delete_chunk(struct journal *journal, const struct chunk *chunk)
 {
     int64_t first = chunk->first, end = first + chunk->n;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     const struct message *messages = chunk_messages(journal, chunk, 0, chunk->n, false, &arena);
 
     /* It may be the newest, and its ids must not be given again. */
@@ -95,7 +89,6 @@ static void delete_chunk(struct journal *journal, const struct chunk *chunk)
                   INTEGER(ref_make(queue, end)));
     cause_forget(journal, chunk);
     delete_row(journal, chunk);
-    arena_release(&arena);
 }
 
 /* What is being decided about one chunk. */
@@ -166,12 +159,11 @@ static enum purge_extent allowance(struct purge_check *check, struct work *work)
 
 static enum purge_extent allowance_of_ref(struct purge_check *check, int64_t ref)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct work work;
     enum purge_extent extent =
         work_find(check->purge->journal, ref, &work, &arena) ? allowance(check, &work) : PURGE_ALL;
 
-    arena_release(&arena);
     return extent;
 }
 
@@ -186,7 +178,7 @@ static void check_work(struct purge_check *check, int64_t first, int64_t end)
 {
     struct journal *journal = check->purge->journal;
     bool exhaustive = check->extent == PURGE_ALL;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     for (int64_t queue = -1; tally_next_with_work(journal, &queue, first, end);)
         for (struct work work = {.ref = ref_make(queue, first) - 1};
@@ -194,7 +186,6 @@ static void check_work(struct purge_check *check, int64_t first, int64_t end)
              ref_message(work.ref) < end;
              arena_reset(&arena))
             allow(check, allowance(check, &work));
-    arena_release(&arena);
 }
 
 static void check_causes(struct purge_check *check)
@@ -291,7 +282,7 @@ void purge_sources(struct purge *purge)
 {
     struct journal *journal = purge->journal;
     int64_t horizon = MIN(purge->trail, clock_now() - USUAL_RETENTION.trail);
-    struct buffer after = {0};
+    SCOPED_BUFFER after = {0};
     struct error error;
 
     buffer_add_byte(&after, '\0');
@@ -318,5 +309,4 @@ void purge_sources(struct purge *purge)
         }
         arena_release(&arena);
     }
-    buffer_release(&after);
 }

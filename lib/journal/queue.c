@@ -1,11 +1,8 @@
 #include "journal/queue.h"
 
-#include "base/memory.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
-#include "journal/journal.h"
 #include "journal/name.h"
-#include "journal/work.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -212,7 +209,7 @@ struct routes routes_for_type(struct journal *journal, struct span type, struct 
 
 void routes_replace(struct journal *journal, int64_t queue, struct routes routes)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     db_delete(journal->db, "route", "queue = ?1", INTEGER(queue));
     for (size_t i = 0; i < routes.count; i++) {
@@ -222,7 +219,6 @@ void routes_replace(struct journal *journal, int64_t queue, struct routes routes
                   TEXT(span_of(route->pattern)), INTEGER(route->role), TEXT(span_of(route->filter)),
                   TEXT(span_of(route->key)));
     }
-    arena_release(&arena);
     routes_next_generation(journal);
 }
 
@@ -261,19 +257,18 @@ void version_add(struct journal *journal, const struct version *version)
 
 void queue_drop(struct journal *journal, const struct queue *queue)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     /* No name that can be declared has a space. */
     const char *name = arena_printf(&arena, "%s (dropped %" PRId64 ")", queue->name, queue->id);
 
     db_send(journal->db, "UPDATE queue SET name = ?2, kind = ?3, outage = 0 WHERE id = ?1",
             INTEGER(queue->id), TEXT(span_of(name)), INTEGER(QUEUE_BUILT_IN));
     queue_save(journal, &(struct queue){.id = queue->id, .paused = true});
-    arena_release(&arena);
 }
 
 void label_add(struct journal *journal, struct buffer *to, int64_t ref, bool instance)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct queue queue = {.name = "?"};
 
     if (ref_queue(ref) == QUEUE_SCRIPTS) {
@@ -288,17 +283,14 @@ void label_add(struct journal *journal, struct buffer *to, int64_t ref, bool ins
     buffer_add_number(to, ref_message(ref));
     if (!instance && ref_queue(ref) != 0)
         buffer_printf(to, "@%s", queue.name);
-    arena_release(&arena);
 }
 
 const char *label_of(struct journal *journal, const struct work *work, struct arena *arena)
 {
-    struct buffer label = {0};
+    SCOPED_BUFFER label = {0};
 
     label_add(journal, &label, work->ref, work->flags & WORK_INSTANCE);
-    const char *text = arena_text(arena, buffer_span(&label));
-    buffer_release(&label);
-    return text;
+    return arena_text(arena, buffer_span(&label));
 }
 
 bool label_parse(struct journal *journal, const char *text, int64_t *ref, struct error *error)

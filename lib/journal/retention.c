@@ -1,9 +1,7 @@
 /* The retention of a box, and the automatic purge that keeps to it. */
 #include "journal/purge.h"
 
-#include "base/memory.h"
 #include "base/pack.h"
-#include "journal/chunk.h"
 #include "journal/internal.h"
 #include "journal/name.h"
 #include "journal/owner.h"
@@ -16,7 +14,7 @@
 struct retention retention_get(struct journal *journal)
 {
     struct retention retention = USUAL_RETENTION;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct name name;
 
     if (name_find(journal, NAME_SETTING, RETENTION_KEY, &name, &arena)) {
@@ -26,18 +24,16 @@ struct retention retention_get(struct journal *journal)
         if (from.damaged)
             journal_damaged(journal, "the retention");
     }
-    arena_release(&arena);
     return retention;
 }
 
 void retention_set(struct journal *journal, struct retention retention)
 {
-    struct buffer data = {0};
+    SCOPED_BUFFER data = {0};
 
     pack_number(&data, retention.bodies);
     pack_number(&data, retention.trail);
     name_put(journal, &(struct name){NAME_SETTING, RETENTION_KEY, .data = buffer_span(&data)});
-    buffer_release(&data);
 }
 
 const char *retention_period(int64_t duration, struct arena *arena)
@@ -80,7 +76,7 @@ struct purge_round {
 
 static struct purge_round read_round(struct journal *journal)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct purge_round round;
     struct name name;
 
@@ -92,7 +88,6 @@ static struct purge_round read_round(struct journal *journal)
     round.time = unpack_number(&from);
     round.steady = unpack_number(&from);
     round.realm = unpack_number(&from);
-    arena_release(&arena);
     return round;
 }
 
@@ -100,12 +95,11 @@ static void write_round(struct journal *journal, const struct purge_round *round
 {
     const int64_t numbers[] = {round->cursor, round->due,     round->wary,
                                clock_now(),   clock_steady(), (int64_t)owner_realm()};
-    struct buffer data = {0};
+    SCOPED_BUFFER data = {0};
 
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         pack_number(&data, numbers[i]);
     name_put(journal, &(struct name){NAME_UPKEEP, ROUND_KEY, .data = buffer_span(&data)});
-    buffer_release(&data);
 }
 
 /* After a reboot only its length tells a jump from a silence, and one probation pays for that. */
@@ -149,7 +143,7 @@ static bool step(struct journal *journal, struct purge_round *round, struct purg
 {
     struct retention retention = retention_get(journal);
     int64_t end = clock_steady() + PURGE_STEP;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct chunk chunk;
 
     *purge = retention_purge(journal, retention);
@@ -159,7 +153,6 @@ static bool step(struct journal *journal, struct purge_round *round, struct purg
         if (purge_next(purge, &chunk, &arena))
             purge_chunk(purge, &chunk, PURGE_ALL);
     } while (!purge->ended && clock_steady() < end);
-    arena_release(&arena);
     *round = (struct purge_round){.cursor = purge->ended ? 0 : purge->cursor};
     if (purge->ended)
         round->due = clock_now() + MAX(MIN(retention.bodies / ROUNDS_IN_RETENTION, DAY), SECOND);

@@ -1,9 +1,6 @@
 /* The counts of work that listings show, and other questions about many rows at once. */
 #include "base/clock.h"
-#include "base/memory.h"
 #include "journal/internal.h"
-#include "journal/log.h"
-#include "journal/work.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,6 @@
 #include "base/memory.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
-#include "journal/mail.h"
-#include "journal/name.h"
-#include "journal/queue.h"
-#include "journal/work.h"
 
 #include <inttypes.h>
 
@@ -135,7 +131,7 @@ static const char *check_bodies(struct journal *journal, const struct chunk *chu
 static void check_chunks(struct journal *journal, struct buffer *faults)
 {
     struct chunk chunk = {.first = 1};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     for (int left = MOST_OF_A_KIND;
          left > 0 && chunk_find(journal, chunk.first + chunk.n, &chunk, &arena);
@@ -150,7 +146,6 @@ static void check_chunks(struct journal *journal, struct buffer *faults)
             buffer_printf(faults, "%" PRId64 ": %s\n", chunk.first, fault);
         left = sized ? left - (fault != NULL) : 0;
     }
-    arena_release(&arena);
 }
 
 void journal_verify(struct journal *journal, struct buffer *faults)

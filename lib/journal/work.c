@@ -125,7 +125,7 @@ void work_mend_retries(struct journal *journal, int64_t queue)
 
 void work_leave_leases(struct journal *journal, int64_t queue, int64_t due)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     db_update(journal->db, "work", "due = ?4", "queue = ?1 AND status = ?2 AND owner = ?3",
               INTEGER(queue), INTEGER(WORK_LEASED), INTEGER(journal->owner), INTEGER(due));
@@ -137,7 +137,6 @@ void work_leave_leases(struct journal *journal, int64_t queue, int64_t due)
         if (work.owner == journal->owner)
             work_update(journal, &rested);
     }
-    arena_release(&arena);
 }
 
 /* The oldest work with a key, or 0. */

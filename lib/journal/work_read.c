@@ -1,7 +1,6 @@
 /* Reading work, and its messages. */
 #include "journal/work.h"
 
-#include "base/memory.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
 #include "journal/mail.h"

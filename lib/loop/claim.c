@@ -1,12 +1,8 @@
 /* Finding the work that is due, and admitting it. */
 #include "loop/loop.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
-#include "journal/log.h"
 #include "journal/mail.h"
 #include "loop/verdict.h"
-#include "publish/settle.h"
 
 #define BRIEF_PAUSE (5 * SECOND)
 
@@ -65,7 +61,7 @@ static bool yields_to_waiter(struct loop *loop, const struct work *work)
     const struct consumer *flow =
         work->waiter > 0 ? loop_consumer(loop, ref_queue(work->waiter)) : NULL;
     int64_t now = journal_time(loop->journal);
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct queue queue;
     struct work waiter;
 
@@ -77,7 +73,6 @@ static bool yields_to_waiter(struct loop *loop, const struct work *work)
     else if (yields)
         yields = work_is_pending(waiter.status) && waiter.due <= now &&
                  queue_get(loop->journal, flow->queue, &queue, &arena) && !queue.paused;
-    arena_release(&arena);
     return yields;
 }
 
@@ -181,7 +176,7 @@ static void offer_probe(struct consumer *consumer, struct arena *arena)
 void claim_due(struct consumer *consumer)
 {
     struct journal *journal = consumer->loop->journal;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct queue queue;
 
     consumer->due = NEVER;
@@ -200,7 +195,6 @@ void claim_due(struct consumer *consumer)
                  offer_all(consumer, WORK_WAITING, &arena))
             offer_all(consumer, WORK_READY, &arena);
     }
-    arena_release(&arena);
 }
 
 static void end_leases(struct consumer *consumer, struct arena *arena)
@@ -249,19 +243,18 @@ static void end_parking(struct consumer *consumer, struct arena *arena)
 
 void claim_expire(struct consumer *consumer)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     consumer->lapse = NEVER;
     end_leases(consumer, &arena);
     if (!consumer->only)
         end_parking(consumer, &arena);
-    arena_release(&arena);
 }
 
 void claim_revive(struct consumer *consumer)
 {
     struct journal *journal = consumer->loop->journal;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct work work;
 
     consumer->stalls = 0;
@@ -269,5 +262,4 @@ void claim_revive(struct consumer *consumer)
         work_set(journal, &work, WORK_READY, 0);
         work_update(journal, &work);
     }
-    arena_release(&arena);
 }

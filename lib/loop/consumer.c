@@ -1,8 +1,6 @@
 /* A loop's consumers, and its account of what they have in flight. */
 #include "loop/loop.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
 #include "loop/verdict.h"
 
 /* A command that one message cannot start may yet suit the next; so many in a row is no chance. */

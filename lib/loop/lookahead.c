@@ -1,7 +1,6 @@
 #include "loop/lookahead.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 
 enum {
     QUICK = 20,    /* milliseconds */

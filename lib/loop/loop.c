@@ -1,13 +1,8 @@
 #include "loop/loop.h"
 
-#include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/tool.h"
-#include "journal/log.h"
-#include "journal/work.h"
 #include "loop/news.h"
-#include "process/helper.h"
 #include "process/orphans.h"
 
 #include <errno.h>
@@ -27,7 +22,7 @@ enum {
 static void configure(struct loop *loop)
 {
     int64_t generation = routes_generation(loop->journal);
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct queue queue;
 
     if (generation == loop->generation)
@@ -37,7 +32,6 @@ static void configure(struct loop *loop)
     for (size_t i = 0; i < loop->consumer_count; i++, arena_reset(&arena))
         if (queue_get(loop->journal, loop->consumers[i]->queue, &queue, &arena))
             loop->consumers[i]->type->configure(loop->consumers[i], &queue);
-    arena_release(&arena);
     loop->generation = generation;
 }
 

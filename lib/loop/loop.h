@@ -11,7 +11,6 @@
  */
 #pragma once
 
-#include "base/memory.h"
 #include "base/progress.h"
 #include "journal/purge.h"
 #include "loop/isolation.h"

@@ -1,8 +1,6 @@
 #include "loop/news.h"
 
-#include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "publish/router.h"
 #include "value/envelope.h"
 

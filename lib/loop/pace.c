@@ -1,7 +1,6 @@
 #include "loop/pace.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "base/pack.h"
 #include "journal/name.h"
 
@@ -25,7 +24,7 @@ struct window {
 bool rate_parse(const char *text, struct rate *rate, struct error *error)
 {
     struct span period = span_of(text), count = span_cut(&period, '/');
-    struct buffer spelled = {0};
+    SCOPED_BUFFER spelled = {0};
 
     *rate = (struct rate){0};
     if (!text)
@@ -34,7 +33,6 @@ bool rate_parse(const char *text, struct rate *rate, struct error *error)
     buffer_add(&spelled, period);
     bool ok = span_to_count(count, &rate->count) && rate->count > 0 &&
               clock_parse_duration(buffer_span(&spelled), &rate->period) && rate->period > 0;
-    buffer_release(&spelled);
     return ok ||
            error_set(error, STATUS_USAGE, "--rate: '%s' is not a rate like 10/s or 500/2h", text);
 }
@@ -81,7 +79,7 @@ static void store_window(struct journal *journal, int64_t queue, const struct wi
 static void load_window(struct journal *journal, int64_t queue, const struct rate *rate,
                         struct window *window)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct name name = find(journal, "rate", queue, &arena);
     int64_t now = journal_time(journal);
 
@@ -93,7 +91,6 @@ static void load_window(struct journal *journal, int64_t queue, const struct rat
     }
     if (name.at > now)
         store_window(journal, queue, window);
-    arena_release(&arena);
 }
 
 int64_t pace_room(struct journal *journal, int64_t queue, const struct rate *rate, int64_t *next)
@@ -128,10 +125,9 @@ void pace_hold(struct journal *journal, int64_t queue, int64_t duration)
 
 int64_t pace_held_until(struct journal *journal, int64_t queue)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct name name = find(journal, "hold", queue, &arena);
     int64_t until = name.at + unpack_number(&(struct unpacker){.rest = name.data});
 
-    arena_release(&arena);
     return name.at <= journal_time(journal) ? until : 0;
 }

@@ -1,8 +1,6 @@
 #include "loop/reap.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
-#include "journal/queue.h"
 #include "journal/work.h"
 #include "loop/verdict.h"
 #include "process/orphans.h"
@@ -51,7 +49,7 @@ static void orphan(struct journal *journal, struct work work, int64_t count, boo
 
 static void orphan_all(struct journal *journal, int64_t owner, bool killed)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct queue queue = {0};
     struct work work = {0};
     int64_t count = 0;
@@ -60,7 +58,6 @@ static void orphan_all(struct journal *journal, int64_t owner, bool killed)
         count += work.n;
     for (queue.id = 0; next_owned(journal, owner, &queue, &work, &arena);)
         orphan(journal, work, count, killed);
-    arena_release(&arena);
 }
 
 enum owner_state reap_owner(struct reaper *reaper, struct journal *journal, int64_t owner)

@@ -1,7 +1,6 @@
 #include "loop/verdict.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,6 +1,5 @@
 /* What a command is given: its environment and its stdin. */
 #include "base/file.h"
-#include "base/memory.h"
 #include "process/command.h"
 #include "process/orphans.h"
 #include "value/json.h"
@@ -82,8 +81,8 @@ static void set_props(struct command *command, struct span props, bool plain, st
 
 void command_set_message(struct command *command, const struct message *message, int64_t ref)
 {
-    struct buffer props = {0};
-    struct arena arena = {0};
+    SCOPED_BUFFER props = {0};
+    SCOPED_ARENA arena = {0};
 
     command->cause = ref;
     command->hops = message->hops + 1;
@@ -93,8 +92,6 @@ void command_set_message(struct command *command, const struct message *message,
     message_add_props(message, &props);
     set_props(command, buffer_span(&props), true, &arena);
     set_props(command, buffer_span(&props), false, &arena);
-    buffer_release(&props);
-    arena_release(&arena);
 }
 
 /*

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -25,16 +24,13 @@ struct helper {
 
 bool helper_check(const struct helper_kind *kind, struct error *error)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     const char *path = helper_locate(kind->program, &arena, error);
-    bool found = path && (access(path, X_OK) == 0 ||
-                          error_set(error, STATUS_MISSING,
-                                    "this sagabox was built without %s; install %s, and build it "
-                                    "again",
-                                    kind->program, kind->package));
-
-    arena_release(&arena);
-    return found;
+    return path && (access(path, X_OK) == 0 ||
+                    error_set(error, STATUS_MISSING,
+                              "this sagabox was built without %s; install %s, and build it "
+                              "again",
+                              kind->program, kind->package));
 }
 
 static struct span hide_secrets(const struct call *call, struct span text)
@@ -57,13 +53,12 @@ static struct span hide_secrets(const struct call *call, struct span text)
 static void ask(struct call *call)
 {
     struct worker *worker = call->helper->worker;
-    struct buffer key = {0};
+    SCOPED_BUFFER key = {0};
 
     call->attached = 0;
     worker_expect(worker, &call->request);
     pack_span(&key, call->key);
     packet_add(&worker->unsent, PACKET_CALL, buffer_span(&key), call->arguments);
-    buffer_release(&key);
     if (call->attachment)
         worker->refill(worker);
 }
@@ -72,7 +67,7 @@ static void ask(struct call *call)
 static void send_attachment(struct worker *worker)
 {
     struct call *call = worker->first ? worker->first->context : NULL;
-    struct buffer scratch = {0};
+    SCOPED_BUFFER scratch = {0};
     struct error error;
     struct span part;
 
@@ -87,7 +82,6 @@ static void send_attachment(struct worker *worker)
         journal_fail(worker->supervisor->journal, &error);
         command_stop(&worker->command);
     }
-    buffer_release(&scratch);
 }
 
 void call_fill_file(struct call *call, struct packet packet)

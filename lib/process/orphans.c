@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -62,7 +61,7 @@ static bool has_mark(int64_t pid, int64_t mark, struct buffer *text)
 static struct process *list(const struct family *family, DIR *proc, size_t *count)
 {
     struct process *all = NULL;
-    struct buffer text = {0};
+    SCOPED_BUFFER text = {0};
 
     for (const struct dirent *entry; (entry = readdir(proc));) {
         struct process one = {0};
@@ -80,7 +79,6 @@ static struct process *list(const struct family *family, DIR *proc, size_t *coun
         if (!one.zombie)
             *APPEND(all, *count) = one;
     }
-    buffer_release(&text);
     return all;
 }
 

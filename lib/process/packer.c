@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "process/packet.h"
 
 #include <assert.h>
@@ -63,7 +62,7 @@ static bool wait_for_helper(struct packer *packer, struct error *error)
 bool packer_start(struct packer *packer, const char *file_name, int fd, struct error *error)
 {
     const char *format = packer_format(file_name, error);
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     const char *path = format ? helper_locate("pack", &arena, error) : NULL;
     int ends[2] = {-1, -1};
     bool ok = path && (pipe2(ends, O_CLOEXEC) == 0 || error_system(error, "cannot start %s", path));
@@ -76,7 +75,6 @@ bool packer_start(struct packer *packer, const char *file_name, int fd, struct e
     if (ok)
         command_start(&packer->supervisor, &packer->helper);
     file_close(&ends[0]);
-    arena_release(&arena);
     return ok && (packer->helper.pid != 0 || wait_for_helper(packer, error));
 }
 
@@ -94,7 +92,7 @@ static bool flush(struct packer *packer, struct error *error)
 bool packer_begin(struct packer *packer, struct span name, int64_t size, int64_t time,
                   struct error *error)
 {
-    struct buffer numbers = {0};
+    SCOPED_BUFFER numbers = {0};
 
     assert(packer->owed == 0);
     if (!packer_check_member(name, error))
@@ -103,7 +101,6 @@ bool packer_begin(struct packer *packer, struct span name, int64_t size, int64_t
     pack_number(&numbers, size);
     pack_number(&numbers, time);
     packet_add(&packer->unsent, PACKET_ITEM, buffer_span(&numbers), name);
-    buffer_release(&numbers);
     return packer->unsent.size < BLOCK || flush(packer, error);
 }
 

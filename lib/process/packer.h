@@ -8,7 +8,6 @@
  */
 #pragma once
 
-#include "base/memory.h"
 #include "process/command.h"
 
 struct packer {

@@ -1,7 +1,6 @@
 /* Waiting for commands, and stopping them. command.h describes it. */
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "process/helper.h"
 #include "process/orphans.h"
 
@@ -94,7 +93,7 @@ static void notice_exit(struct command *command)
 
 static void meet_deadline(struct command *command)
 {
-    struct buffer limit = {0};
+    SCOPED_BUFFER limit = {0};
 
     if (command->stopping) {
         send_signal(command, SIGKILL);
@@ -104,7 +103,6 @@ static void meet_deadline(struct command *command)
     clock_add_duration(&limit, command->timeout);
     command->outcome.timed_out = true;
     command_condemn(command, OUTCOME_UNKNOWN, "timed out after %s", buffer_text(&limit));
-    buffer_release(&limit);
     command_stop(command);
 }
 

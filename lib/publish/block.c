@@ -2,7 +2,6 @@
 #include "publish/block.h"
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/pack.h"
 #include "journal/dump.h"
 #include "journal/index.h"
@@ -77,7 +76,7 @@ bool parcel_read_block(struct parcel *parcel, int64_t *offset, struct parcel_blo
 bool parcel_seal_block(struct parcel *parcel, struct error *error)
 {
     struct growing_block *open = &parcel->open;
-    struct buffer head = {0};
+    SCOPED_BUFFER head = {0};
 
     if (open->n == 0)
         return true;
@@ -97,7 +96,6 @@ bool parcel_seal_block(struct parcel *parcel, struct error *error)
                                  .refusal_options = open->refusal_options};
     parcel->scratch.size = 0;
     block_pack(&parcel->scratch, &block);
-    buffer_release(&head);
     open->n = 0;
     return spill_add_record(&parcel->blocks, buffer_span(&parcel->scratch), error);
 }
@@ -201,7 +199,7 @@ enum { EXPORT_PREFIX = 16 }; /* the hexadecimal digits of a record's size */
 
 bool parcel_export(struct parcel *parcel, int fd, struct error *error)
 {
-    struct buffer record = {0};
+    SCOPED_BUFFER record = {0};
     struct parcel_block block;
     bool ok =
         parcel_seal_block(parcel, error) && (!parcel->blob || parcel_file_tail(parcel, error));
@@ -223,7 +221,6 @@ bool parcel_export(struct parcel *parcel, int fd, struct error *error)
               error_system(error, "%s", journal_scratch(parcel->journal))) &&
              body_write(&bodies, fd, journal_scratch(parcel->journal), error);
     }
-    buffer_release(&record);
     return ok && journal_check(parcel->journal, error);
 }
 
@@ -292,7 +289,7 @@ bool parcel_import(struct parcel *parcel, const struct body *exported, int64_t c
                    struct error *error)
 {
     struct new_message origin = {.message = {.cause = cause, .hops = hops}};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct parcel_block block = {0};
     int64_t input = 0;
     bool ok = true;
@@ -311,6 +308,5 @@ bool parcel_import(struct parcel *parcel, const struct body *exported, int64_t c
     }
     if (input)
         parcel_end_input(parcel);
-    arena_release(&arena);
     return ok;
 }

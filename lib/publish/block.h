@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/spill.h"
-#include "publish/parcel.h"
 #include "publish/router.h"
 #include "publish/stage.h"
 

@@ -3,7 +3,6 @@
 
 #include "base/file.h"
 #include "base/limit.h"
-#include "base/memory.h"
 #include "base/random.h"
 #include "journal/queue.h"
 #include "value/envelope.h"
@@ -102,11 +101,9 @@ static bool admit(struct parcel *parcel, const struct new_message *added, struct
 
 static bool is_wanted(struct parcel *parcel, const struct new_message *added)
 {
-    struct arena arena = {0};
-    bool wanted = routes_for_type(parcel->journal, added->message.type, &arena).count > 0;
+    SCOPED_ARENA arena = {0};
 
-    arena_release(&arena);
-    return wanted;
+    return routes_for_type(parcel->journal, added->message.type, &arena).count > 0;
 }
 
 bool parcel_add(struct parcel *parcel, const struct new_message *added, struct error *error)

@@ -1,16 +1,13 @@
 #include "publish/router.h"
 
-#include "base/memory.h"
 #include "expr/expression.h"
-#include "journal/queue.h"
 #include "publish/settings.h"
-#include "publish/settle.h"
 
 /* Routes the part of a chunk from `first` and before `end`, but for the messages in `skip`. */
 static void reroute(struct router *router, const struct chunk *chunk, int64_t first, int64_t end,
                     bool *skip, struct alerts *alerts)
 {
-    struct buffer plan = {0};
+    SCOPED_BUFFER plan = {0};
 
     if (chunk_is_purged(chunk))
         return;
@@ -19,7 +16,6 @@ static void reroute(struct router *router, const struct chunk *chunk, int64_t fi
             chunk->first + i < first || chunk->first + i >= end || chunk_is_dropped(chunk, i);
     router_plan(router, chunk, &plan);
     plan_store(router->journal, chunk, buffer_span(&plan), &(struct placement){skip, true, alerts});
-    buffer_release(&plan);
 }
 
 static void reroute_new(struct router *router, const struct chunk *chunk, int64_t first,
@@ -32,7 +28,7 @@ static void reroute_new(struct router *router, const struct chunk *chunk, int64_
 void reroute_unrouted(struct journal *journal, int64_t queue, struct alerts *alerts)
 {
     struct router router = {.journal = journal, .only = queue};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct chunk chunk;
     struct work work;
     int64_t after = 0;
@@ -51,14 +47,13 @@ void reroute_unrouted(struct journal *journal, int64_t queue, struct alerts *ale
         arena_reset(&arena);
     }
     router_release(&router);
-    arena_release(&arena);
 }
 
 void reroute_missed(struct journal *journal, int64_t queue, int64_t first, int64_t end,
                     struct alerts *alerts)
 {
     struct router router = {.journal = journal, .only = queue};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct chunk chunk;
 
     for (; first < end && chunk_find(journal, first, &chunk, &arena) && chunk.first < end;
@@ -69,7 +64,6 @@ void reroute_missed(struct journal *journal, int64_t queue, int64_t first, int64
         arena_reset(&arena);
     }
     router_release(&router);
-    arena_release(&arena);
 }
 
 void reroute_chosen(struct journal *journal, int64_t queue, const struct chunk *chunk,
@@ -86,7 +80,7 @@ void reroute_chosen(struct journal *journal, int64_t queue, const struct chunk *
 
 void reroute_order(struct journal *journal, int64_t queue, const char *key, struct alerts *alerts)
 {
-    struct arena compiled = {0}, arena = {0};
+    SCOPED_ARENA compiled = {0}, arena = {0};
     struct error error;
     const struct expression *expression =
         key ? expression_compile(span_of(key), &compiled, &error) : NULL;
@@ -112,15 +106,13 @@ void reroute_order(struct journal *journal, int64_t queue, const char *key, stru
             suspend_work(journal, &work, alerts);
         }
     }
-    arena_release(&compiled);
-    arena_release(&arena);
 }
 
 void reroute_release(struct journal *journal, int64_t ref, int64_t waiter)
 {
     struct work work = {.ref = ref, .n = 1, .waiter = waiter};
     const struct message *message;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct settings settings;
     struct queue port = {0};
     struct error error;
@@ -143,5 +135,4 @@ void reroute_release(struct journal *journal, int64_t ref, int64_t waiter)
     work_enqueue(journal, &work);
     if (work.reason.size > 0)
         settle_failed(journal, &work, NULL);
-    arena_release(&arena);
 }

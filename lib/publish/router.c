@@ -1,11 +1,9 @@
 #include "publish/router.h"
 
-#include "base/memory.h"
 #include "base/pack.h"
 #include "expr/expression.h"
 #include "journal/log.h"
 #include "journal/mail.h"
-#include "journal/queue.h"
 #include "publish/settings.h"
 
 #include <stdlib.h>
@@ -217,7 +215,7 @@ static void route_message(struct routing *routing, struct route_target *target, 
 {
     const struct route_rule *rules = target->rules;
     struct placing placing = {rules->route.queue, index, 1, .tap = rules->route.role == ROUTE_TAP};
-    struct buffer reply_key = {0};
+    SCOPED_BUFFER reply_key = {0};
     bool delivered = false;
 
     arena_reset(&routing->router->scratch);
@@ -237,7 +235,6 @@ static void route_message(struct routing *routing, struct route_target *target, 
             placing.key = rule->key ? router_line_key(key, &routing->router->scratch) : key;
         }
     }
-    buffer_release(&reply_key);
     placing.reply_keys = buffer_span(&routing->reply_keys);
     placing.reply_only = !delivered && placing.reply_keys.size > 0;
     if (delivered || placing.reply_only)
@@ -255,7 +252,7 @@ static bool takes_all(const struct route_target *target)
 static void route_each(struct routing *routing, const struct route_lookup *lookup)
 {
     const struct chunk *chunk = routing->chunk;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     routing->messages = chunk_messages(routing->router->journal, chunk, 0, chunk->n, true, &arena);
     for (int64_t index = 0; index < chunk->n; index++)
@@ -264,7 +261,6 @@ static void route_each(struct routing *routing, const struct route_lookup *looku
                 route_message(routing, &lookup->targets[i], index);
     for (size_t i = 0; i < lookup->count; i++)
         flush(routing, &lookup->targets[i].last);
-    arena_release(&arena);
 }
 
 void router_plan(struct router *router, const struct chunk *chunk, struct buffer *plan)
@@ -312,7 +308,7 @@ static void placing_unpack(struct unpacker *plan, struct placing *placing)
 static void leave_unrouted(struct journal *journal, int64_t first, int64_t n)
 {
     int64_t ref = ref_make(QUEUE_UNROUTED, first), end = ref + n;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct work work;
 
     while (ref < end &&
@@ -323,7 +319,6 @@ static void leave_unrouted(struct journal *journal, int64_t first, int64_t n)
         log_event(journal, work.ref, work.n, EVENT_ADOPTED, (struct span){0});
         ref += work.n;
     }
-    arena_release(&arena);
 }
 
 static void store(struct journal *journal, const struct placing *placing, struct work *work,

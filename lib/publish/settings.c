@@ -70,12 +70,11 @@ void settings_clear(struct settings *settings)
 
 void settings_pack(struct settings *settings, struct buffer *to)
 {
-    struct buffer all = {0};
+    SCOPED_BUFFER all = {0};
 
     options_pack(GROUPS(settings), &all);
     buffer_add(&all, settings->port.sink_options);
     options_merge(buffer_span(&all), SETTING_IDS, to);
-    buffer_release(&all);
 }
 
 void settings_unpack(struct settings *settings, struct span packed, struct arena *arena)

@@ -5,7 +5,6 @@
 #include "journal/mail.h"
 #include "journal/owner.h"
 #include "journal/queue.h"
-#include "journal/work.h"
 #include "publish/parcel.h"
 #include "value/json.h"
 
@@ -57,7 +56,7 @@ static void add_notice(struct journal *journal, struct parcel *parcel, const str
                        const struct message *about, struct arena *arena)
 {
     struct queue queue = {.name = ""};
-    struct buffer body = {0};
+    SCOPED_BUFFER body = {0};
     struct error error;
 
     queue_get(journal, ref_queue(work->ref), &queue, arena);
@@ -79,7 +78,6 @@ static void add_notice(struct journal *journal, struct parcel *parcel, const str
                                             .hops = HOPS_FROM_NOTICE}};
     if (!parcel_add(parcel, &added, &error))
         journal_fail(journal, &error);
-    buffer_release(&body);
 }
 
 static void publish_notices(struct journal *journal, const struct work *work, struct arena *arena)
@@ -104,7 +102,7 @@ static void publish_notices(struct journal *journal, const struct work *work, st
 
 void suspend_announce(struct journal *journal, const struct work *work, struct alerts *alerts)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     const char *label = label_of(journal, work, &arena);
 
     if (ref_queue(work->ref) == QUEUE_REFUSED)
@@ -116,7 +114,6 @@ void suspend_announce(struct journal *journal, const struct work *work, struct a
                    work->n - 1, SPAN_ARGS(work->reason));
     if (routes_for_type(journal, SPAN(NOTICE_TYPE), &arena).count > 0)
         publish_notices(journal, work, &arena);
-    arena_release(&arena);
 }
 
 void suspend_work(struct journal *journal, struct work *work, struct alerts *alerts)
@@ -146,14 +143,13 @@ void settle_delivered(struct journal *journal, struct work *work, struct span de
 void settle_nacked(struct journal *journal, struct work *work)
 {
     bool doubt = work->flags & WORK_DOUBT;
-    struct buffer why = {0};
+    SCOPED_BUFFER why = {0};
 
     work_delete(journal, work);
     log_event(journal, work->ref, work->n, doubt ? EVENT_IN_DOUBT : EVENT_NACKED, work->reason);
     buffer_add_text(&why, doubt && work->cause != CAUSE_IN_DOUBT ? "in doubt: " : "");
     buffer_add(&why, work->reason);
     tell_waiter(journal, work, doubt ? MAIL_DOUBT : MAIL_NACK, buffer_span(&why));
-    buffer_release(&why);
 }
 
 void settle_failed(struct journal *journal, struct work *work, struct alerts *alerts)
@@ -199,12 +195,9 @@ static bool find_lease(struct journal *journal, const struct receipt *receipt, s
 
 bool receipt_check(struct journal *journal, const struct receipt *receipt, struct error *error)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct work work;
-    bool holds = find_lease(journal, receipt, &work, &arena, error);
-
-    arena_release(&arena);
-    return holds;
+    return find_lease(journal, receipt, &work, &arena, error);
 }
 
 /* How many receipts, from the first, are for consecutive messages of the same lease. */
@@ -223,7 +216,7 @@ size_t receipts_settle(struct journal *journal, const struct receipt *receipts, 
                        enum settlement settlement, struct span reason, struct alerts *alerts)
 {
     struct alerts rejected = {0}; /* whoever asked for that need not be told */
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct error error;
     struct work work;
     size_t stale = 0;
@@ -252,6 +245,5 @@ size_t receipts_settle(struct journal *journal, const struct receipt *receipts, 
         }
     }
     alerts_release(&rejected);
-    arena_release(&arena);
     return stale;
 }

@@ -5,7 +5,6 @@
 #include "publish/stage.h"
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/pack.h"
 #include "base/random.h"
 #include "journal/name.h"
@@ -121,13 +120,11 @@ static bool hand_over(struct journal *journal, const struct attempt_id *attempt,
 bool stage_parcel(struct journal *journal, struct parcel *parcel, struct error *error)
 {
     struct origin origin = {0};
-    struct buffer path = {0};
+    SCOPED_BUFFER path = {0};
 
     read_origin(journal, &origin);
     attempt_add_folder(journal, &origin.attempt, &path);
-    bool ok = hand_over(journal, &origin.attempt, buffer_text(&path), parcel, error);
-    buffer_release(&path);
-    return ok;
+    return hand_over(journal, &origin.attempt, buffer_text(&path), parcel, error);
 }
 
 static int is_shown(const struct dirent *entry)
@@ -161,7 +158,7 @@ bool staged_read(const struct staged *staged,
                  bool (*take)(void *context, const struct body *exported, struct error *error),
                  void *context, struct error *error)
 {
-    struct buffer path = {0};
+    SCOPED_BUFFER path = {0};
     struct stat status;
     bool ok = true;
 
@@ -177,7 +174,6 @@ bool staged_read(const struct staged *staged,
         }
         file_close(&fd);
     }
-    buffer_release(&path);
     return ok;
 }
 
@@ -240,8 +236,8 @@ int64_t script_context_count_put(struct journal *journal,
                                  const struct script_context *script_context, struct span identity,
                                  int64_t id)
 {
-    struct buffer key = {0}, data = {0};
-    struct arena arena = {0};
+    SCOPED_BUFFER key = {0}, data = {0};
+    SCOPED_ARENA arena = {0};
     struct name name;
 
     /* It stands among the script's own names, and is forgotten with them. */
@@ -261,8 +257,5 @@ int64_t script_context_count_put(struct journal *journal,
     pack_number(&data, MAX(seen, published));
     name.data = buffer_span(&data);
     name_put(journal, &name);
-    buffer_release(&key);
-    buffer_release(&data);
-    arena_release(&arena);
     return seen <= published ? name.ref : 0;
 }

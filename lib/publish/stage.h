@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "journal/journal.h"
 #include "journal/owner.h"
 #include "publish/parcel.h"
 

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/pack.h"
 #include "journal/index.h"
-#include "journal/queue.h"
 
 #include <inttypes.h>
 
@@ -50,7 +49,7 @@ static struct span recall(struct parcel *parcel, const struct spill *spill, int6
 
 static void plan(struct parcel *parcel, int64_t at)
 {
-    struct buffer record = {0};
+    SCOPED_BUFFER record = {0};
     struct parcel_block block;
 
     spill_truncate(&parcel->plans, 0);
@@ -58,7 +57,6 @@ static void plan(struct parcel *parcel, int64_t at)
         router_plan(&parcel->router, &block.chunk, &record);
         keep(parcel, &parcel->plans, &record);
     }
-    buffer_release(&record);
 }
 
 bool parcel_prepare(struct parcel *parcel, struct error *error)
@@ -98,7 +96,7 @@ static void check_key(struct journal *journal, const struct message *message, st
 static void check_repeat(struct parcel *parcel, const struct chunk *chunk, struct span digest,
                          int64_t index, struct buffer *result)
 {
-    struct buffer identity = {0};
+    SCOPED_BUFFER identity = {0};
     struct chunk_head head;
 
     chunk_unpack_head(chunk, &head);
@@ -109,14 +107,13 @@ static void check_repeat(struct parcel *parcel, const struct chunk *chunk, struc
                                              buffer_span(&identity), chunk->first + index);
     if (first)
         add_exception(result, index, PUT_KEY_DUPLICATE, first);
-    buffer_release(&identity);
 }
 
 static void store_chunk(struct parcel *parcel, struct parcel_block *block, struct buffer *result)
 {
     char dropped[CHUNK_MOST_MESSAGES / 8] = {0};
     struct chunk *chunk = &block->chunk;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     int64_t left = chunk->n;
 
     if (block->digests.size > 0 && block->refusal.size == 0) {
@@ -148,7 +145,6 @@ static void store_chunk(struct parcel *parcel, struct parcel_block *block, struc
         parcel->blob_kept = true;
     }
     chunk->dropped = (struct span){0};
-    arena_release(&arena);
 }
 
 static void refuse(struct parcel *parcel, int64_t id, struct work work)
@@ -164,7 +160,7 @@ static void store_work(struct parcel *parcel, const struct parcel_block *block, 
 {
     const struct message *messages = NULL;
     bool skip[CHUNK_MOST_MESSAGES];
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     if (result.size > 0)
         memset(skip, false, sizeof skip);
@@ -188,12 +184,11 @@ static void store_work(struct parcel *parcel, const struct parcel_block *block, 
                (struct work){.reason = block->refusal, .state = block->refusal_options});
     plan_store(parcel->journal, &block->chunk, plan,
                &(struct placement){result.size ? skip : NULL, false, &parcel->alerts});
-    arena_release(&arena);
 }
 
 void parcel_store(struct parcel *parcel)
 {
-    struct buffer plans = {0}, results = {0};
+    SCOPED_BUFFER plans = {0}, results = {0};
     int64_t at = journal_time(parcel->journal), plan_offset = 0, result_offset = 0;
     struct parcel_block block;
 
@@ -213,8 +208,6 @@ void parcel_store(struct parcel *parcel)
     for (int64_t offset = 0; read_block(parcel, &offset, at, &block);)
         store_work(parcel, &block, recall(parcel, &parcel->plans, &plan_offset, &plans),
                    recall(parcel, &parcel->results, &result_offset, &results));
-    buffer_release(&plans);
-    buffer_release(&results);
 }
 
 int64_t parcel_id(const struct parcel *parcel, int64_t index)
@@ -246,7 +239,7 @@ static bool visit_block(const struct parcel_block *block, struct span result,
 bool parcel_visit(struct parcel *parcel, bool (*visit)(void *context, const struct stored *stored),
                   void *context)
 {
-    struct buffer results = {0};
+    SCOPED_BUFFER results = {0};
     int64_t result_offset = 0;
     bool ok = true;
     struct parcel_block block;
@@ -254,6 +247,5 @@ bool parcel_visit(struct parcel *parcel, bool (*visit)(void *context, const stru
     for (int64_t offset = 0; ok && read_block(parcel, &offset, 0, &block);)
         ok = visit_block(&block, recall(parcel, &parcel->results, &result_offset, &results), visit,
                          context);
-    buffer_release(&results);
     return ok;
 }

@@ -1,12 +1,6 @@
 #include "repair/export.h"
 
-#include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
-#include "journal/log.h"
-#include "journal/work.h"
-#include "process/packer.h"
-#include "repair/finding.h"
 #include "value/json.h"
 
 #include <ctype.h>
@@ -16,13 +10,12 @@
 bool member_add(struct packer *packer, struct span name, const struct body *body, int64_t time,
                 struct error *error)
 {
-    struct buffer scratch = {0};
+    SCOPED_BUFFER scratch = {0};
     struct span part = {0};
     bool ok = packer_begin(packer, name, body->size, time, error);
 
     for (int64_t from = 0; ok && from < body->size; from += (int64_t)part.size)
         ok = body_part(body, from, &scratch, &part, error) && packer_write(packer, part, error);
-    buffer_release(&scratch);
     return ok;
 }
 
@@ -68,8 +61,8 @@ static bool export_add_members(struct packer *packer, struct chunk_cache *chunk_
     const struct work *work = &finding->work;
     const struct message *message =
         chunk_cache_get(chunk_cache, work->substitute ? work->substitute : ref_message(work->ref));
-    struct buffer reason = {0};
-    struct arena arena = {0};
+    SCOPED_BUFFER reason = {0};
+    SCOPED_ARENA arena = {0};
     const char *folder = folder_of(finding, &arena);
 
     add_reason(&reason, label_of(chunk_cache->journal, work, &arena), finding, message);
@@ -81,8 +74,6 @@ static bool export_add_members(struct packer *packer, struct chunk_cache *chunk_
             arena_printf(&arena, "%s/body.%s", folder, format_extension(message->format));
         ok = member_add(packer, span_of(name), &message->body, message->time, error);
     }
-    buffer_release(&reason);
-    arena_release(&arena);
     return ok;
 }
 
@@ -155,7 +146,7 @@ static bool write_archive(struct exporting *job, const char *path, const struct 
 static bool record(struct exporting *job, const char *path)
 {
     struct journal *journal = job->request->journal;
-    struct buffer detail = {0};
+    SCOPED_BUFFER detail = {0};
     bool ok = true;
 
     buffer_printf(&detail, "to %s ", file_absolute(NULL, path, &job->arena));
@@ -167,7 +158,6 @@ static bool record(struct exporting *job, const char *path)
                       buffer_span(&detail));
         ok = journal_commit(journal, job->error);
     }
-    buffer_release(&detail);
     return ok;
 }
 

@@ -6,7 +6,6 @@
 
 #include "process/packer.h"
 #include "repair/repair.h"
-#include "value/message.h"
 
 /* Fails with STATUS_MISSING if a REF is no finding, and STATUS_ATTENTION if the file exists. */
 bool export_run(struct change_request *request, const char *path, const struct criteria *criteria,

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "expr/expression.h"
 #include "expr/xml.h"
 #include "format/envelopes.h"
@@ -217,7 +216,7 @@ static bool keep(struct filter *filter, const struct envelope *envelope, struct 
 {
     struct new_message draft = {.message = envelope->message, .refusal = reason};
     struct rereading rereading;
-    struct buffer options = {0};
+    SCOPED_BUFFER options = {0};
 
     rereading_unpack(&rereading, (struct span){0}, &filter->reasons);
     rereading.record = true;
@@ -225,9 +224,7 @@ static bool keep(struct filter *filter, const struct envelope *envelope, struct 
     draft.refusal_options = buffer_span(&options);
     if (draft.message.type.size == 0)
         draft.message.type = SPAN("message");
-    bool ok = parcel_add(filter->parcel, &draft, error);
-    buffer_release(&options);
-    return ok;
+    return parcel_add(filter->parcel, &draft, error);
 }
 
 static bool read_receipt(const struct filter *filter, const struct envelope *envelope,
@@ -248,7 +245,7 @@ static bool read_receipt(const struct filter *filter, const struct envelope *env
 static bool take(struct filter *filter, const struct envelope *envelope, struct span text,
                  const struct receipt *receipt, struct arena *arena, struct error *error)
 {
-    struct buffer why = {0};
+    SCOPED_BUFFER why = {0};
     enum ruling ruling = judge_envelope(&filter->judge, envelope, receipt->ref, &why, arena);
     bool ok = true;
 
@@ -271,7 +268,6 @@ static bool take(struct filter *filter, const struct envelope *envelope, struct 
     if (ok && ruling == RULING_HALT)
         ok = error_set(error, STATUS_ATTENTION, "%s; what is leased and not read will come back",
                        buffer_text(&why));
-    buffer_release(&why);
     return ok;
 }
 
@@ -279,7 +275,7 @@ static bool read_all(struct filter *filter, struct error *error)
 {
     enum envelopes_result result;
     struct envelopes envelopes;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     bool ok = true;
 
     envelopes_open(&envelopes, STDIN_FILENO);
@@ -299,7 +295,6 @@ static bool read_all(struct filter *filter, struct error *error)
         }
     } while (ok && result != ENVELOPES_END);
     envelopes_close(&envelopes);
-    arena_release(&arena);
     return ok;
 }
 

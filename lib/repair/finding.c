@@ -1,12 +1,8 @@
 #include "repair/finding.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
 #include "flow/run/control.h"
-#include "journal/log.h"
 #include "journal/mail.h"
 #include "journal/owner.h"
-#include "journal/work.h"
 #include "script/script.h"
 
 #include <inttypes.h>

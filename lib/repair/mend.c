@@ -3,11 +3,7 @@
 
 #include "base/random.h"
 #include "intake/input.h"
-#include "journal/log.h"
 #include "journal/mail.h"
-#include "journal/work.h"
-#include "publish/settle.h"
-#include "repair/finding.h"
 #include "value/format.h"
 
 #define BIT(kind) (1U << (kind))
@@ -128,7 +124,7 @@ static bool republishes(const struct work *work)
 
 static bool reap(struct mending *mending, struct work *work, struct error *error)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct work reaped;
 
     if (!work_reap(mending->journal, work->ref, error))
@@ -137,7 +133,6 @@ static bool reap(struct mending *mending, struct work *work, struct error *error
         work->status = reaped.status;
         work->since = reaped.since;
     }
-    arena_release(&arena);
     return true;
 }
 
@@ -147,7 +142,7 @@ static bool add_corrected(struct mending *mending, const struct work *work,
 {
     struct new_message draft = {.message = *original,
                                 .held = ref_queue(work->ref) >= QUEUE_SCRIPTS};
-    struct buffer props = {0};
+    SCOPED_BUFFER props = {0};
     struct chunk_head head;
 
     chunk_unpack_head(&mending->chunk_cache.chunk, &head);
@@ -160,7 +155,6 @@ static bool add_corrected(struct mending *mending, const struct work *work,
     bool ok = body_detect(&draft.message.body, &draft.message.format, error);
     draft.message.columns &= draft.message.format == FORMAT_JSON;
     ok = ok && parcel_add(mending->parcel, &draft, error);
-    buffer_release(&props);
     return ok;
 }
 
@@ -170,7 +164,7 @@ bool mend_prepare(struct mending *mending, struct repair_target *target, struct 
     bool replaces = mending->repair->action == ACTION_REPLACE;
     bool rereads = ref_queue(work->ref) == QUEUE_REFUSED && !(work->flags & WORK_CONFLICT) &&
                    (replaces || mending->repair->action == ACTION_RESUME);
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     if (work->status == WORK_RUNNING && !reap(mending, work, error))
         return false;
@@ -191,7 +185,6 @@ bool mend_prepare(struct mending *mending, struct repair_target *target, struct 
     if (!ok)
         error_add_context(error, "%s: %s", label_of(mending->journal, work, &arena),
                           replaces ? "not replaced" : "refused again");
-    arena_release(&arena);
     return ok;
 }
 
@@ -208,7 +201,7 @@ static void log_action(struct mending *mending, const struct repair_target *targ
 {
     struct event event = {events[mending->repair->action], journal_time(mending->journal),
                           .scope = step, .detail = mending->signature};
-    struct buffer packed = {0};
+    SCOPED_BUFFER packed = {0};
 
     for (int64_t i = 0; i < target->count && i < MOST_LINKED; i++) {
         int64_t id = parcel_id(mending->parcel, target->index + i);
@@ -222,12 +215,11 @@ static void log_action(struct mending *mending, const struct repair_target *targ
         event_pack(&packed, &event);
     log_add(mending->journal, target->finding.work.ref, target->finding.work.n,
             buffer_span(&packed));
-    buffer_release(&packed);
 }
 
 void mend_close(struct journal *journal, struct work *work, struct span signature)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     /* Once its work is gone, only the trail can tell. */
     if (doubt_surrounds(work))
@@ -241,7 +233,6 @@ void mend_close(struct journal *journal, struct work *work, struct span signatur
         settle_nacked(journal, work);
     else
         work_delete(journal, work);
-    arena_release(&arena);
 }
 
 bool mend_terminate(struct journal *journal, struct work *work, struct span signature,
@@ -347,7 +338,7 @@ static bool answer_doubt(struct mending *mending, const struct repair_target *ta
 {
     bool happened = mending->repair->action == ACTION_SKIP;
     struct undo_record record;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct work work;
     bool ok = true;
 
@@ -362,7 +353,6 @@ static bool answer_doubt(struct mending *mending, const struct repair_target *ta
         if (ok && (!happened || target->finding.kind == FINDING_DOUBT))
             log_action(mending, target, record.name);
     }
-    arena_release(&arena);
     return ok;
 }
 

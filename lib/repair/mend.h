@@ -1,7 +1,6 @@
 /* The steps of a repair, for each finding: suitability, preparing, and applying. */
 #pragma once
 
-#include "journal/chunk.h"
 #include "publish/parcel.h"
 #include "publish/settle.h"
 #include "repair/repair.h"

@@ -1,7 +1,6 @@
 #include "repair/refs.h"
 
 #include "base/limit.h"
-#include "base/memory.h"
 #include "format/stream.h"
 #include "journal/chunk.h"
 #include "journal/log.h"
@@ -89,7 +88,7 @@ static bool add_input(struct ref_reader *reader, struct error *error)
 {
     struct file_stream input = stream_of_file(STDIN_FILENO);
     struct lines lines = {.stream = &input.stream};
-    struct buffer line = {0};
+    SCOPED_BUFFER line = {0};
     bool ok = true;
 
     while (ok && (ok = lines_next(&lines, error)) && !lines.ended) {
@@ -100,7 +99,6 @@ static bool add_input(struct ref_reader *reader, struct error *error)
             line.size = 0;
         }
     }
-    buffer_release(&line);
     stream_release(&input.stream);
     return ok || error_context(error, "stdin:%" PRId64, lines.number);
 }

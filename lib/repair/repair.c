@@ -1,9 +1,6 @@
 #include "repair/repair.h"
 
 #include "base/file.h"
-#include "base/memory.h"
-#include "journal/log.h"
-#include "journal/work.h"
 #include "repair/mend.h"
 #include "sink/draft.h"
 
@@ -272,7 +269,7 @@ static bool pass_over_ref(struct repair_pass *pass, struct criteria criteria, in
 {
     struct mending *mending = pass->batch->mending;
     bool narrowed = criteria_narrow(&criteria);
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     criteria.refs = &(struct refs){&ref, 1};
     pass->fitting = 0;
@@ -282,10 +279,8 @@ static bool pass_over_ref(struct repair_pass *pass, struct criteria criteria, in
         return false;
     if (pass->fitting == 0 && !narrowed && ref_queue(ref) != 0)
         consider_work(pass, ref, &arena);
-    bool ok = !pass->failed &&
-              (pass->fitting > 0 || (narrowed && !pass->refused) || explain(pass, ref, &arena));
-    arena_release(&arena);
-    return ok;
+    return !pass->failed &&
+           (pass->fitting > 0 || (narrowed && !pass->refused) || explain(pass, ref, &arena));
 }
 
 static bool pass_over(struct repair_batch *batch, const struct criteria *criteria, bool acts,
@@ -333,7 +328,7 @@ bool repair_run(struct change_request *request, const struct repair *repair,
                               .rerouting = {{.journal = journal}, .alerts = &mending.alerts},
                               .chunk_cache = {.journal = journal}};
     struct repair_batch batch = {.mending = &mending};
-    struct buffer signature = {0}, bytes = {0};
+    SCOPED_BUFFER signature = {0}, bytes = {0};
     bool replaces = repair->action == ACTION_REPLACE;
     int fd = -1;
 
@@ -347,8 +342,6 @@ bool repair_run(struct change_request *request, const struct repair *repair,
     chunk_cache_release(&mending.chunk_cache);
     chunk_cache_release(&mending.rerouting.chunk_cache);
     alerts_release(&mending.alerts);
-    buffer_release(&signature);
-    buffer_release(&bytes);
     file_close(&fd);
     return ok;
 }

@@ -52,8 +52,8 @@ static void keep_unwanted(struct rerouting *rerouting, const struct chunk *chunk
 void rerouting_flush(struct rerouting *rerouting)
 {
     struct chunk chunk = rerouting->chunk_cache.chunk;
-    struct buffer packed = {0};
-    struct arena arena = {0};
+    SCOPED_BUFFER packed = {0};
+    SCOPED_ARENA arena = {0};
     struct chunk_head head;
 
     if (!rerouting->queue)
@@ -73,8 +73,6 @@ void rerouting_flush(struct rerouting *rerouting)
         keep_unwanted(rerouting, &chunk, &arena);
     rerouting->queue = 0;
     memset(rerouting->chosen, false, sizeof rerouting->chosen);
-    buffer_release(&packed);
-    arena_release(&arena);
 }
 
 void rerouting_add(struct rerouting *rerouting, int64_t queue, int64_t id, int64_t n)

@@ -1,9 +1,6 @@
 #include "report/admin.h"
 
 #include "admin/admin.h"
-#include "journal/log.h"
-#include "journal/work.h"
-#include "report/table.h"
 
 static void add_change(void *context, const struct work *work, const char *verb)
 {
@@ -61,13 +58,12 @@ void admin_print_retention(struct retention retention, struct screen *screen)
     static const struct output_table_column columns[] = {
         {"bodies", "BODIES", FIT_KEEP}, {"trail", "TRAIL", FIT_KEEP}, {0}};
     struct output_table table = {.screen = screen, .columns = columns};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     table_add(&table, (struct output_table_cell[]){
                           cell_word(retention_period(retention.bodies, &arena), TONE_PLAIN),
                           cell_word(retention_period(retention.trail, &arena), TONE_PLAIN)});
     table_end(&table);
-    arena_release(&arena);
 }
 
 bool admin_print_history(struct journal *journal, const char *name, struct screen *screen,
@@ -80,7 +76,7 @@ bool admin_print_history(struct journal *journal, const char *name, struct scree
                                                          {0}};
     struct output_table table = {.screen = screen, .columns = columns};
     struct log_entry entry = {0};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct event event;
     bool known = !name;
 
@@ -94,6 +90,5 @@ bool admin_print_history(struct journal *journal, const char *name, struct scree
     }
     table_end(&table);
     known = known || operate_find(journal, name, &(struct queue){0}, &arena, error);
-    arena_release(&arena);
     return known && journal_check(journal, error);
 }

@@ -3,7 +3,6 @@
 
 #include "journal/purge.h"
 #include "repair/repair.h"
-#include "report/screen.h"
 #include "report/table.h"
 
 struct change_list {

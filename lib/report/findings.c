@@ -3,9 +3,6 @@
 #include "base/pack.h"
 #include "base/spill.h"
 #include "journal/name.h"
-#include "journal/work.h"
-#include "repair/finding.h"
-#include "report/screen.h"
 #include "report/table.h"
 
 /*

@@ -2,10 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/memory.h"
-#include "repair/finding.h"
 #include "report/findings.h"
-#include "report/screen.h"
 #include "report/table.h"
 #include "value/utf8.h"
 
@@ -284,7 +281,7 @@ static void print_member(struct screen *screen, const struct group *group,
                          const struct group_member *member, size_t label_width)
 {
     struct output_table_cell age = cell_age(member->since);
-    struct buffer text = {0};
+    SCOPED_BUFFER text = {0};
 
     buffer_add_text(&text, member->label || !member->since ? "" : "last moved ");
     cell_add(&text, &age);
@@ -305,7 +302,6 @@ static void print_member(struct screen *screen, const struct group *group,
     }
     if (member->command.size > 0)
         print_command(screen, 2 * (size_t)INDENT, "to go on with it", member->command);
-    buffer_release(&text);
 }
 
 static struct span quote(struct span text, struct arena *arena)

@@ -1,12 +1,8 @@
 /* The listings of messages, their bodies, and instances. */
 #include "base/memory.h"
 #include "journal/chunk.h"
-#include "journal/work.h"
 #include "repair/finding.h"
-#include "repair/refs.h"
 #include "report/listing.h"
-#include "report/screen.h"
-#include "report/table.h"
 #include "value/json.h"
 #include "value/utf8.h"
 
@@ -122,7 +118,7 @@ void listing_messages(const struct listing *listing)
     struct chunk_cache chunk_cache = {listing->journal,
                                       .loads = listing->where || !listing->screen->json};
     struct holders holders = {0};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     for (const struct message *message = chunk_cache_next(&chunk_cache, 0);
          message && !listing->screen->failure;
@@ -147,7 +143,6 @@ void listing_messages(const struct listing *listing)
     table_end(&table);
     chunk_cache_release(&chunk_cache);
     free(holders.queues);
-    arena_release(&arena);
 }
 
 /* Lines and tabs mean what they say. */
@@ -167,7 +162,7 @@ static void add_for_terminal(struct screen *screen, struct span bytes)
 
 static bool write_body(struct screen *screen, const struct body *body, struct error *error)
 {
-    struct buffer scratch = {0};
+    SCOPED_BUFFER scratch = {0};
     struct span part = {0};
     bool ok = true;
 
@@ -183,13 +178,12 @@ static bool write_body(struct screen *screen, const struct body *body, struct er
     }
     if (ok && screen->width && part.size > 0 && part.data[part.size - 1] != '\n')
         screen_end_line(screen);
-    buffer_release(&scratch);
     return ok;
 }
 
 void listing_body(const struct listing *listing, int64_t ref)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct error error;
     struct work work;
     bool replaced = work_find(listing->journal, ref, &work, &arena) && work.substitute;
@@ -200,7 +194,6 @@ void listing_body(const struct listing *listing, int64_t ref)
         error_fill(&error, STATUS_MISSING, "%" PRId64 ": the box no longer has its body", id);
     if (!message || !write_body(listing->screen, &message->body, &error))
         journal_fail(listing->journal, &error);
-    arena_release(&arena);
 }
 
 struct instance_listing {
@@ -285,7 +278,7 @@ void listing_instances(const struct listing *listing)
     struct instance_listing instances = {
         listing, .table = {.screen = listing->screen, .columns = columns},
         .chunk_cache = {listing->journal, .loads = listing->where}};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct queue queue = {0};
 
     for (; queue_next(listing->journal, &queue, &arena); arena_reset(&arena))
@@ -296,5 +289,4 @@ void listing_instances(const struct listing *listing)
     table_end(&instances.table);
     chunk_cache_release(&instances.chunk_cache);
     arena_release(&instances.arena);
-    arena_release(&arena);
 }

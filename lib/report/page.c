@@ -1,6 +1,4 @@
 #include "base/clock.h"
-#include "journal/journal.h"
-#include "report/screen.h"
 #include "report/story.h"
 
 #include <inttypes.h>
@@ -54,11 +52,10 @@ static void add(struct screen *screen, const char *before, struct span text, con
 static void add_detail(struct screen *screen, const char *before, const struct story_line *line,
                        const char *after)
 {
-    struct buffer detail = {0};
+    SCOPED_BUFFER detail = {0};
 
     story_add_detail(&detail, line);
     add(screen, before, buffer_span(&detail), after);
-    buffer_release(&detail);
 }
 
 void page_begin(struct screen *screen, const char *title)

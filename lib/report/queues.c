@@ -1,10 +1,7 @@
 /* The listings that count each queue's work: the overview, subs, flows and metrics. */
 #include "base/memory.h"
-#include "journal/queue.h"
 #include "repair/finding.h"
 #include "report/listing.h"
-#include "report/screen.h"
-#include "report/status.h"
 
 #include <inttypes.h>
 
@@ -64,7 +61,7 @@ static int64_t print_queues(struct journal *journal, struct screen *screen)
                                                          {NULL, "NOTE", FIT_CUT},
                                                          {0}};
     struct output_table table = {.screen = screen, .columns = columns};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct queue queue = {0};
     int64_t declared = 0, hidden = 0;
 
@@ -81,14 +78,13 @@ static int64_t print_queues(struct journal *journal, struct screen *screen)
             add_row(&table, &queue, &counts);
     }
     table_end(&table);
-    arena_release(&arena);
     return hidden;
 }
 
 static void print_heading(struct journal *journal, struct screen *screen)
 {
-    struct buffer text = {0};
-    struct arena arena = {0};
+    SCOPED_BUFFER text = {0};
+    SCOPED_ARENA arena = {0};
     struct chunk last;
     int64_t id = chunk_next_id(journal) - 1;
 
@@ -102,8 +98,6 @@ static void print_heading(struct journal *journal, struct screen *screen)
     }
     screen_wrap(screen, TONE_PLAIN, buffer_span(&text), 0);
     screen_end_line(screen);
-    buffer_release(&text);
-    arena_release(&arena);
 }
 
 static bool count_finding(void *context, const struct finding *finding)
@@ -153,7 +147,7 @@ void listing_subs(const struct listing *listing)
                                                          {NULL, "NOTE", FIT_CUT},
                                                          {0}};
     struct output_table table = {.screen = listing->screen, .columns = columns};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct queue queue = {0};
 
     for (; queue_next(listing->journal, &queue, &arena); arena_reset(&arena)) {
@@ -172,7 +166,6 @@ void listing_subs(const struct listing *listing)
                       cell_word(queue_status(&queue), TONE_WARNING)});
     }
     table_end(&table);
-    arena_release(&arena);
 }
 
 void listing_flows(const struct listing *listing)
@@ -192,7 +185,7 @@ void listing_flows(const struct listing *listing)
                                                          {"path", "FILE", FIT_CUT},
                                                          {0}};
     struct output_table table = {.screen = listing->screen, .columns = columns};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct queue queue = {0};
     struct version version;
 
@@ -215,7 +208,6 @@ void listing_flows(const struct listing *listing)
                               cell_text(span_of(version.path))});
     }
     table_end(&table);
-    arena_release(&arena);
 }
 
 enum metric {
@@ -243,7 +235,7 @@ static const struct {
 
 static void add_label(struct buffer *to, const char *name, const char *value)
 {
-    struct buffer printable = {0};
+    SCOPED_BUFFER printable = {0};
 
     text_add_printable(&printable, span_of(value));
     buffer_printf(to, "%s=\"", name);
@@ -253,7 +245,6 @@ static void add_label(struct buffer *to, const char *name, const char *value)
         buffer_add_byte(to, printable.data[i]);
     }
     buffer_add_byte(to, '"');
-    buffer_release(&printable);
 }
 
 static void add_sample(struct buffer *samples, enum metric metric, const char *label,
@@ -299,7 +290,7 @@ void listing_metrics(const struct listing *listing)
     struct journal *journal = listing->journal;
     struct buffer samples[METRICS] = {0};
     int64_t findings[FINDING_KINDS] = {0};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct queue queue = {0};
     struct error error;
 
@@ -322,5 +313,4 @@ void listing_metrics(const struct listing *listing)
                           buffer_text(&samples[i]));
         buffer_release(&samples[i]);
     }
-    arena_release(&arena);
 }

@@ -8,7 +8,6 @@
 #include <unistd.h>
 #include <wchar.h>
 
-#include "base/error.h"
 #include "base/file.h"
 #include "value/utf8.h"
 
@@ -34,7 +33,7 @@ void text_add_printable(struct buffer *to, struct span text)
 
 void text_add_html(struct buffer *to, struct span text)
 {
-    struct buffer printable = {0};
+    SCOPED_BUFFER printable = {0};
 
     text_add_printable(&printable, text);
     for (size_t i = 0; i < printable.size; i++) {
@@ -43,7 +42,6 @@ void text_add_html(struct buffer *to, struct span text)
         else
             buffer_add_byte(to, printable.data[i]);
     }
-    buffer_release(&printable);
 }
 
 /* By C.UTF-8, whatever the user's locale, which under cron is C. */
@@ -131,14 +129,13 @@ void screen_add(struct screen *screen, enum tone tone, struct span text)
 
 void screen_printf(struct screen *screen, enum tone tone, const char *format, ...)
 {
-    struct buffer text = {0};
+    SCOPED_BUFFER text = {0};
     va_list arguments;
 
     va_start(arguments, format);
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
     screen_add(screen, tone, buffer_span(&text));
-    buffer_release(&text);
 }
 
 void screen_pad(struct screen *screen, size_t count)
@@ -161,7 +158,7 @@ static struct span first_line(struct span text, size_t width)
 void screen_wrap(struct screen *screen, enum tone tone, struct span text, size_t indent)
 {
     size_t width = screen->width >= indent + NARROWEST_WRAP ? screen->width - indent : SIZE_MAX;
-    struct buffer printable = {0};
+    SCOPED_BUFFER printable = {0};
 
     text_add_printable(&printable, text);
     for (struct span rest = buffer_span(&printable); rest.size > 0;) {
@@ -175,7 +172,6 @@ void screen_wrap(struct screen *screen, enum tone tone, struct span text, size_t
             screen_pad(screen, indent);
         }
     }
-    buffer_release(&printable);
 }
 
 void screen_end_line(struct screen *screen)

@@ -1,10 +1,7 @@
 #include "report/status.h"
 
 #include "base/clock.h"
-#include "journal/log.h"
-#include "journal/work.h"
 #include "repair/finding.h"
-#include "report/table.h"
 
 enum tone state_tone(enum instance_state state)
 {
@@ -137,7 +134,7 @@ static void note_age(struct queue_counts *counts, int64_t since)
 static void count_claimed(struct journal *journal, int64_t queue, enum work_status status,
                           struct queue_counts *counts)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct work work = {0};
 
     for (; work_next_with(journal, queue, status, &work, &arena); arena_reset(&arena)) {
@@ -148,7 +145,6 @@ static void count_claimed(struct journal *journal, int64_t queue, enum work_stat
                 work.n;
         note_age(counts, work.since);
     }
-    arena_release(&arena);
 }
 
 static void count_status(struct journal *journal, int64_t queue, enum work_status status,

@@ -3,7 +3,6 @@
 
 #include "journal/queue.h"
 #include "journal/work.h"
-#include "report/screen.h"
 #include "report/table.h"
 #include "undo/instance_type.h"
 

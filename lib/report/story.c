@@ -1,12 +1,8 @@
 #include "report/story.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "journal/index.h"
-#include "journal/journal.h"
-#include "journal/work.h"
 #include "repair/finding.h"
-#include "report/screen.h"
 #include "report/status.h"
 #include "value/json.h"
 
@@ -161,13 +157,12 @@ static struct story_line *add_line(struct story *story, int64_t ref, const char 
 
 const char *story_label(struct story *story, int64_t ref)
 {
-    struct arena scratch = {0};
+    SCOPED_ARENA scratch = {0};
     struct buffer label = {0};
     struct work work;
 
     label_add(story->journal, &label, ref,
               work_find(story->journal, ref, &work, &scratch) && (work.flags & WORK_INSTANCE));
-    arena_release(&scratch);
     return arena_keep(&label, &story->arena).data;
 }
 
@@ -231,7 +226,7 @@ static void tell_work(struct story *story, const struct queue *queue, const stru
 {
     int64_t ref = ref_make(queue->id, ref_message(lead->ref)), latest = lead->seq;
     struct log_entry entry = {0};
-    struct arena scratch = {0};
+    SCOPED_ARENA scratch = {0};
     const char *label = NULL;
     size_t first = story->count;
     struct event event;
@@ -253,13 +248,12 @@ static void tell_work(struct story *story, const struct queue *queue, const stru
         follow_effects(story, ref, first, latest);
     if (found && !work_has_ended(work.status))
         add_status(story, queue, &work, ref, label ? label : story_label(story, ref));
-    arena_release(&scratch);
 }
 
 static void tell(struct story *story, struct lead lead)
 {
     int64_t id = ref_message(lead.ref);
-    struct arena scratch = {0};
+    SCOPED_ARENA scratch = {0};
     struct queue queue = {0};
 
     journal_begin_reading(story->journal);
@@ -273,7 +267,6 @@ static void tell(struct story *story, struct lead lead)
         if (ref_queue(lead.ref) == 0 || ref_queue(lead.ref) == queue.id)
             tell_work(story, &queue, &lead);
     journal_end_reading(story->journal);
-    arena_release(&scratch);
 }
 
 static int compare(const void *first, const void *second)

@@ -4,8 +4,6 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "base/memory.h"
-#include "report/screen.h"
 #include "value/json.h"
 
 struct output_table_cell cell_text(struct span text)

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "base/memory.h"
 #include "report/screen.h"
 
 enum { TABLE_MOST_COLUMNS = 16 };

@@ -1,11 +1,7 @@
 #include "base/clock.h"
-#include "base/memory.h"
-#include "journal/log.h"
 #include "repair/finding.h"
 #include "report/listing.h"
-#include "report/screen.h"
 #include "report/story.h"
-#include "report/table.h"
 
 #include <time.h>
 
@@ -29,7 +25,7 @@ void trace_find(const struct listing *listing, struct refs *refs)
 {
     struct chunk_cache chunk_cache = {listing->journal, .loads = true},
                        ancestors = {.journal = listing->journal};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     for (const struct message *message = chunk_cache_next(&chunk_cache, 0); message;
          message = chunk_cache_next(&chunk_cache, message->id), arena_reset(&arena))
@@ -37,7 +33,6 @@ void trace_find(const struct listing *listing, struct refs *refs)
             *APPEND(refs->items, refs->count) = message->id;
     chunk_cache_release(&chunk_cache);
     chunk_cache_release(&ancestors);
-    arena_release(&arena);
 }
 
 /* A terminal has little room, so there the date has a row of its own, when it changes. */
@@ -71,7 +66,7 @@ static void print_table(const struct story *story, struct screen *screen)
     struct output_table table = {.screen = screen, .columns = columns};
     bool has_points = screen->width == 0 || screen->width >= WIDE_ENOUGH_FOR_POINTS;
     const struct output_table_cell none = {0};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     char day[DATE_SIZE] = "";
 
     for (size_t i = 0; i < story->count && !screen->failure; i++, arena_reset(&arena)) {
@@ -89,7 +84,6 @@ static void print_table(const struct story *story, struct screen *screen)
                       cell_text(arena_keep(&detail, &arena))});
     }
     table_end(&table);
-    arena_release(&arena);
 }
 
 void trace_print(struct journal *journal, const struct refs *refs, bool html, struct screen *screen)
@@ -128,13 +122,12 @@ struct sent_report {
 static int64_t last_restored(struct journal *journal)
 {
     struct log_entry entry = {0};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct event event;
     int64_t at = 0;
 
     for (; history_next(journal, &entry, &event, &arena); arena_reset(&arena))
         at = event.kind == EVENT_RESTORED ? event.at : at;
-    arena_release(&arena);
     return at;
 }
 

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "base/events.h"
-#include "journal/owner.h"
 #include "loop/loop.h"
 #include "script/instance.h"
 
@@ -236,16 +235,13 @@ static bool open_stopped(struct script *script, const struct work *work, struct 
 static bool has_stopped_at(struct journal *journal, const struct work *work,
                            const struct undo_record *record)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct script_state state;
     struct script_entry entry;
 
     script_state_read(journal, work->ref, &state, &arena);
-    bool stopped = state.stuck.size > 0
-                       ? !state.stuck_undoing && state.stuck_at == record->seq
-                       : !state.began && find_doubtful(journal, record, &entry, &arena);
-    arena_release(&arena);
-    return stopped;
+    return state.stuck.size > 0 ? !state.stuck_undoing && state.stuck_at == record->seq
+                                : !state.began && find_doubtful(journal, record, &entry, &arena);
 }
 
 static bool check_skippable(struct script *script, const struct work *work, struct error *error)

@@ -5,7 +5,6 @@
 
 #include "base/random.h"
 #include "journal/name.h"
-#include "publish/stage.h"
 #include "script/instance.h"
 #include "value/json.h"
 #include "value/utf8.h"
@@ -189,7 +188,7 @@ static void create(struct script *script, const struct script_call *call, struct
     struct parcel *parcel = parcel_new(script->journal);
     struct new_message draft = {.message = {.type = SPAN("sagabox.script"), .format = FORMAT_JSON},
                                 .held = true};
-    struct buffer body = {0};
+    SCOPED_BUFFER body = {0};
     struct error error;
 
     buffer_add_byte(&body, '{');
@@ -209,7 +208,6 @@ static void create(struct script *script, const struct script_call *call, struct
     *work =
         (struct work){ref_make(QUEUE_SCRIPTS, parcel_id(parcel, 0)), 1, .status = WORK_INTERRUPTED};
     parcel_free(parcel);
-    buffer_release(&body);
     work_insert(script->journal, work);
     name_put(script->journal,
              &(struct name){NAME_SCRIPT, span_of(script->label), .ref = work->ref});

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/disk.h"
 #include "base/file.h"
-#include "base/memory.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "journal/chunk.h"
 #include "journal/home.h"
-#include "journal/owner.h"
 #include "loop/reap.h"
 #include "process/orphans.h"
 #include "script/foreground.h"
@@ -82,7 +81,7 @@ bool script_check_around(struct script *script, struct error *error)
 
 bool script_claim(struct script *script, struct work *work, struct error *error)
 {
-    struct buffer since = {0};
+    SCOPED_BUFFER since = {0};
     /* Its undos, and the steps that it will skip, are about the files of the host that ran it. */
     struct host_files place = {.ref = work->ref, .exclusive = true};
 
@@ -102,7 +101,6 @@ bool script_claim(struct script *script, struct work *work, struct error *error)
     clock_add_instant(&since, work->since);
     error_fill(error, STATUS_LATER, "%s: is already running, as process %" PRId64 " since %s",
                script->label, script->state.pid, buffer_text(&since));
-    buffer_release(&since);
     return false;
 }
 

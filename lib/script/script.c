@@ -1,10 +1,8 @@
 /* Running a scope of a script: its attempts, and what the last one means for the instance. */
 #include "base/clock.h"
-#include "base/memory.h"
 #include "base/random.h"
 #include "loop/loop.h"
 #include "loop/verdict.h"
-#include "publish/stage.h"
 #include "script/foreground.h"
 #include "script/instance.h"
 #include "value/format.h"
@@ -163,13 +161,12 @@ static bool fail_scope(struct active_scope *scope, struct error *error)
 static bool replay_scope(struct active_scope *scope, struct error *error)
 {
     struct script *script = &scope->script;
-    struct buffer when = {0};
+    SCOPED_BUFFER when = {0};
     struct body body;
 
     clock_add_instant(&when, script->completed);
     if (!script->nested)
         error_notice("%s: already completed at %s", script->label, buffer_text(&when));
-    buffer_release(&when);
     return output_body(script->journal, &script->entry.output, &body, &script->arena, error) &&
            print_output(scope, &body, STDOUT_FILENO, error);
 }

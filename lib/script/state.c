@@ -33,7 +33,7 @@ static void store(struct journal *journal, struct buffer *key, struct buffer *da
 void script_state_read(struct journal *journal, int64_t ref, struct script_state *state,
                        struct arena *arena)
 {
-    struct buffer key = {0};
+    SCOPED_BUFFER key = {0};
     struct name name;
 
     *state = (struct script_state){.ref = ref, .counter = UNDO_FIRST_FREE};
@@ -53,7 +53,6 @@ void script_state_read(struct journal *journal, int64_t ref, struct script_state
         if (from.damaged)
             journal_damaged(journal, "the state of a script");
     }
-    buffer_release(&key);
 }
 
 void script_state_write(struct journal *journal, const struct script_state *state)
@@ -77,11 +76,10 @@ void script_state_write(struct journal *journal, const struct script_state *stat
 
 void script_state_reset(struct journal *journal, struct script_state *state)
 {
-    struct buffer prefix = {0};
+    SCOPED_BUFFER prefix = {0};
 
     pack_number(&prefix, state->ref);
     name_delete_under(journal, NAME_SCRIPT_STEP, buffer_span(&prefix));
-    buffer_release(&prefix);
     undo_forget(journal, state->ref, true);
     *state = (struct script_state){state->ref, random_id(), state->counter, .point = state->point,
                                    .pid = state->pid};
@@ -125,19 +123,18 @@ static void unpack_entry(struct journal *journal, const struct name *name,
 
 bool entry_find(struct journal *journal, struct script_entry *entry, struct arena *arena)
 {
-    struct buffer key = {0};
+    SCOPED_BUFFER key = {0};
     struct name name;
     bool found = name_find(journal, NAME_SCRIPT_STEP, entry_key(&key, entry), &name, arena);
 
     if (found)
         unpack_entry(journal, &name, entry);
-    buffer_release(&key);
     return found;
 }
 
 bool entry_next(struct journal *journal, struct script_entry *entry, struct arena *arena)
 {
-    struct buffer key = {0};
+    SCOPED_BUFFER key = {0};
     struct name name = {.space = NAME_SCRIPT_STEP, .key = entry_key(&key, entry)};
     struct span prefix = {key.data, key.size - entry->name.size};
     bool found = name_next_key(journal, &name, arena) && span_starts(name.key, prefix);
@@ -146,7 +143,6 @@ bool entry_next(struct journal *journal, struct script_entry *entry, struct aren
         entry->name = span_after(name.key, prefix.size);
         unpack_entry(journal, &name, entry);
     }
-    buffer_release(&key);
     return found;
 }
 
@@ -173,10 +169,9 @@ void entry_write(struct journal *journal, const struct script_entry *entry)
 
 void entry_delete(struct journal *journal, const struct script_entry *entry)
 {
-    struct buffer key = {0};
+    SCOPED_BUFFER key = {0};
 
     name_delete(journal, &(struct name){NAME_SCRIPT_STEP, .key = entry_key(&key, entry)});
-    buffer_release(&key);
 }
 
 /* A person may meanwhile have said that it happened, which has moved the record home. */
@@ -195,7 +190,7 @@ static void forget_doubt(struct journal *journal, struct script_entry *entry)
 static int64_t add_record(struct journal *journal, struct script_state *state,
                           const struct script_entry *entry, struct span doubt)
 {
-    struct buffer how = {0};
+    SCOPED_BUFFER how = {0};
     struct undo_record record = {.ref = entry->ref,
                                  .parent = doubt.size && !entry->undo_in_doubt ? UNDO_DOUBT
                                                                                : entry->parent,
@@ -212,19 +207,17 @@ static int64_t add_record(struct journal *journal, struct script_state *state,
     }
     record.how = buffer_span(&how);
     record_insert(journal, &record);
-    buffer_release(&how);
     return record.seq;
 }
 
 void entry_commit(struct journal *journal, struct script_state *state, struct script_entry *entry)
 {
     struct script_entry child = {.ref = entry->ref, .parent = entry->scope};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     forget_doubt(journal, entry);
     if (entry->undo.size > 0 || entry_next(journal, &child, &arena))
         add_record(journal, state, entry, (struct span){0});
-    arena_release(&arena);
     entry->state = ENTRY_COMMITTED;
     entry->undo = (struct span){0};
 }
@@ -242,13 +235,12 @@ void entry_doubt(struct journal *journal, struct script_state *state, struct scr
 
 void entry_log(struct journal *journal, const struct script_entry *entry, struct event event)
 {
-    struct buffer events = {0};
+    SCOPED_BUFFER events = {0};
 
     event.at = journal_time(journal);
     event.scope = entry->name;
     event_pack(&events, &event);
     log_add(journal, entry->ref, 1, buffer_span(&events));
-    buffer_release(&events);
 }
 
 static void pack_words(struct buffer *to, struct words words)
@@ -269,16 +261,14 @@ static struct words unpack_words(struct unpacker *from, struct arena *arena)
 
 struct span script_undo_pack(const struct script_undo *undoing, struct arena *arena)
 {
-    struct buffer bytes = {0};
+    SCOPED_BUFFER bytes = {0};
 
     pack_span(&bytes, span_of(undoing->text));
     pack_span(&bytes, span_of(undoing->directory));
     pack_words(&bytes, undoing->command);
     pack_words(&bytes, undoing->variables);
     pack_number(&bytes, undoing->retry_delay);
-    struct span packed = arena_copy(arena, buffer_span(&bytes));
-    buffer_release(&bytes);
-    return packed;
+    return arena_copy(arena, buffer_span(&bytes));
 }
 
 void script_undo_unpack(struct journal *journal, struct span how, struct script_undo *undoing,

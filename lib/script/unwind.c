@@ -4,7 +4,6 @@
 #include "base/random.h"
 #include "loop/reap.h"
 #include "loop/verdict.h"
-#include "process/command.h"
 #include "script/foreground.h"
 #include "script/instance.h"
 
@@ -129,7 +128,7 @@ static bool note_failure(struct undoer *undoer, const struct undo_record *record
     struct script *script = undoer->script;
     const struct outcome *outcome = &undoer->command.outcome;
     struct script_entry entry = {.ref = record->ref, .name = record->name};
-    struct buffer story = {0};
+    SCOPED_BUFFER story = {0};
 
     *verdict = verdict_of(outcome, policy, clock_now(), account);
     buffer_printf(&story, "the undo of %.*s: ", SPAN_ARGS(record->name));
@@ -152,7 +151,6 @@ static bool note_failure(struct undoer *undoer, const struct undo_record *record
     if (ok)
         error_fill(error, verdict->kind == VERDICT_STALL ? STATUS_ATTENTION : STATUS_LATER, "%s",
                    buffer_text(&story));
-    buffer_release(&story);
     return ok;
 }
 
@@ -186,7 +184,7 @@ static bool undo(struct undoer *undoer, const struct undo_record *record, struct
 static bool unwind(struct undoer *undoer, struct unwinding unwinding, struct error *error)
 {
     struct script *script = undoer->script;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct undo_record record;
     bool ok = true;
 
@@ -203,7 +201,6 @@ static bool unwind(struct undoer *undoer, struct unwinding unwinding, struct err
             ok = commit(undoer, &record, false, error);
         }
     }
-    arena_release(&arena);
     return ok && journal_check(script->journal, error);
 }
 

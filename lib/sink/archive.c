@@ -2,7 +2,6 @@
 #include "sink/draft.h"
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "process/packer.h"
 #include "value/utf8.h"
 

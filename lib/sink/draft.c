@@ -1,18 +1,14 @@
 #include "sink/draft.h"
 
 #include "base/file.h"
-#include "base/memory.h"
-#include "base/pack.h"
 #include "base/random.h"
 #include "journal/home.h"
-#include "journal/queue.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 const struct option_row filename_options[] = {
@@ -41,16 +37,14 @@ bool filename_compile(const char *template, struct filename *filename, struct ar
 
 const char *filename_fix(const char *template, const char *base, struct arena *arena)
 {
-    struct buffer quoted = {0};
+    SCOPED_BUFFER quoted = {0};
 
     for (; *base; base++) {
         buffer_add_byte(&quoted, *base);
         if (*base == '{' || *base == '}')
             buffer_add_byte(&quoted, *base);
     }
-    const char *fixed = file_absolute(buffer_text(&quoted), template, arena);
-    buffer_release(&quoted);
-    return fixed;
+    return file_absolute(buffer_text(&quoted), template, arena);
 }
 
 /* Why a value, or the whole path, will not do; or NULL. */
@@ -96,7 +90,7 @@ static bool add_value(const struct expression *expression, const struct evaluati
 bool filename_fill(const struct filename *filename, const struct message *message,
                    const char *usual, struct buffer *path, struct error *error)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct evaluation evaluation = {.arena = &arena, .subject = message};
     bool ok = true;
 
@@ -105,7 +99,6 @@ bool filename_fill(const struct filename *filename, const struct message *messag
         buffer_add(path, piece->text);
         ok = !piece->expression || add_value(piece->expression, &evaluation, path, error);
     }
-    arena_release(&arena);
     if (ok && (path->size == 0 || path->data[path->size - 1] == '/'))
         buffer_add_text(path, usual);
     if (ok && objection(buffer_span(path)))
@@ -270,7 +263,7 @@ static bool next_sharer(struct journal *journal, const struct work *before, stru
 /* False if it is too late, since one of them is being delivered. */
 static bool release_sharers(struct journal *journal, const struct work *before)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     bool idle = true;
 
     for (struct work work = {0}; idle && next_sharer(journal, before, &work, &arena);)
@@ -280,7 +273,6 @@ static bool release_sharers(struct journal *journal, const struct work *before)
         work.epoch = random_id(); /* so that their next draft has another name */
         work_update(journal, &work);
     }
-    arena_release(&arena);
     return idle;
 }
 
@@ -304,7 +296,7 @@ static void add_draft(struct leftovers *leftovers, struct journal *journal,
 
 void leftovers_add(struct leftovers *leftovers, struct journal *journal, const struct work *before)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     if (before->state.size > 0 && !span_equal(before->state, buffer_span(&leftovers->last_seen)) &&
         has_lost_draft(journal, before, &arena)) {
@@ -312,13 +304,12 @@ void leftovers_add(struct leftovers *leftovers, struct journal *journal, const s
         buffer_add(&leftovers->last_seen, before->state);
         add_draft(leftovers, journal, before, &arena);
     }
-    arena_release(&arena);
 }
 
 void leftovers_end(struct leftovers *leftovers, bool committed)
 {
     struct unpacker from = {.rest = buffer_span(&leftovers->paths)};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     for (; committed && from.rest.size > 0; arena_reset(&arena)) {
         bool is_here = unpack_number(&from);
@@ -327,7 +318,6 @@ void leftovers_end(struct leftovers *leftovers, bool committed)
             error_notice("%s: %s; remove it once no delivery to that name is left", path,
                          is_here ? strerror(errno) : "this draft is out of reach");
     }
-    arena_release(&arena);
     buffer_release(&leftovers->paths);
     buffer_release(&leftovers->last_seen);
 }

@@ -2,7 +2,6 @@
 #include "sink/sink.h"
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/random.h"
 
 #include <unistd.h>
@@ -32,7 +31,7 @@ static void describe(const struct batch *batch, struct command *command)
     const struct item *first = batch->items;
     uint64_t nonce = first->message->nonce;
     int64_t hops = first->message->hops;
-    struct buffer key = {0};
+    SCOPED_BUFFER key = {0};
 
     for (const struct item *item = first + 1; item < first + batch->count; item++) {
         nonce = random_derive(random_derive(nonce ^ item->message->nonce, (uint64_t)item->ref),
@@ -46,7 +45,6 @@ static void describe(const struct batch *batch, struct command *command)
     command->hops = hops + 1;
     if (!batch->sink->batched)
         command_set_message(command, first->message, first->ref);
-    buffer_release(&key);
 }
 
 static int open_input(struct batch *batch, struct error *error)

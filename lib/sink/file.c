@@ -2,12 +2,9 @@
 #include "sink/draft.h"
 
 #include "base/file.h"
-#include "journal/work.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* An item that is too large to be written while other ports wait. */
@@ -108,7 +105,7 @@ static bool write_large(struct draft_writer *writer, int fd, bool *done, struct 
 {
     struct large_file *large = (struct large_file *)writer;
     const struct body *body = &large->item->message->body;
-    struct buffer scratch = {0};
+    SCOPED_BUFFER scratch = {0};
     struct span part = {0};
     bool ok = true;
 
@@ -118,7 +115,6 @@ static bool write_large(struct draft_writer *writer, int fd, bool *done, struct 
         ok = body_part(body, large->offset, &scratch, &part, error) &&
              (file_write(fd, part) || error_system(error, "write"));
     *done = large->offset == body->size;
-    buffer_release(&scratch);
     return ok;
 }
 

@@ -1,8 +1,6 @@
 /* Deliveries by POST. libexec/http.c makes the request, and says what its answer means. */
 #include "base/file.h"
-#include "base/memory.h"
 #include "client/address.h"
-#include "process/helper.h"
 #include "sink/sink.h"
 
 #include <strings.h>

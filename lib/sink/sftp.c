@@ -1,6 +1,5 @@
 /* Deliveries to an SFTP server, in the two attempts that draft.h describes. */
 #include "base/file.h"
-#include "client/address.h"
 #include "client/remote.h"
 #include "sink/draft.h"
 

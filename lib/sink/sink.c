@@ -2,7 +2,6 @@
 #include "sink/sink.h"
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/random.h"
 #include "publish/settle.h"
 #include "value/envelope.h"
@@ -70,11 +69,10 @@ void sinks_keep_options(const struct option_group *groups, struct port *port, st
 
 static void read_options(struct option_group group, const struct port *port, struct arena *arena)
 {
-    struct buffer others = {0};
+    SCOPED_BUFFER others = {0};
 
     options_clear(group);
     options_unpack((struct option_group[]){group, {0}}, port->sink_options, &others, arena);
-    buffer_release(&others);
 }
 
 bool sink_open(struct sink *sink, const struct settings *settings, bool backup, struct arena *arena,
@@ -127,7 +125,7 @@ bool sinks_check_given(const struct settings *settings, struct error *error)
 {
     struct option_group groups[SINK_MOST_GROUPS + 1] = {0};
     struct sink sinks[2] = {0};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     bool ok = open_both(settings, sinks, &arena, error);
 
     sinks_list_options(groups, &arena);
@@ -141,7 +139,6 @@ bool sinks_check_given(const struct settings *settings, struct error *error)
             ok = error_set(error, STATUS_USAGE, "--%s is for a destination that is %s", given->name,
                            list_schemes(group->rows, &arena));
     }
-    arena_release(&arena);
     return ok;
 }
 
@@ -149,14 +146,13 @@ bool sinks_check_whole(const struct settings *settings, struct journal *journal,
                        struct error *error)
 {
     struct sink sinks[2] = {0};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     bool ok = open_both(settings, sinks, &arena, error);
 
     for (size_t i = 0; ok && i < COUNT_OF(sinks); i++)
         if (sinks[i].type)
             ok = (!sinks[i].type->helper || helper_check(sinks[i].type->helper, error)) &&
                  (!sinks[i].type->check || sinks[i].type->check(&sinks[i], journal, error));
-    arena_release(&arena);
     return ok;
 }
 
@@ -180,7 +176,7 @@ void batch_end(struct batch *batch, const struct outcome *outcome)
 struct outcome *batch_outcome(struct batch *batch, enum outcome_kind kind, const char *format, ...)
 {
     struct outcome *outcome = arena_new(&batch->arena, sizeof *outcome);
-    struct buffer reason = {0};
+    SCOPED_BUFFER reason = {0};
     va_list arguments;
 
     va_start(arguments, format);
@@ -188,7 +184,6 @@ struct outcome *batch_outcome(struct batch *batch, enum outcome_kind kind, const
     va_end(arguments);
     outcome->kind = kind;
     outcome->reason = arena_copy(&batch->arena, buffer_span(&reason));
-    buffer_release(&reason);
     return outcome;
 }
 
@@ -283,7 +278,7 @@ bool batch_write(struct batch *batch, const struct item *items, size_t count, in
                  struct error *error)
 {
     struct journal *journal = batch->supervisor->journal;
-    struct buffer bytes = {0}, receipt = {0};
+    SCOPED_BUFFER bytes = {0}, receipt = {0};
     bool ok = true;
 
     for (const struct item *item = items; ok && item < items + count; item++) {
@@ -296,7 +291,5 @@ bool batch_write(struct batch *batch, const struct item *items, size_t count, in
                       &bytes, fd, error);
     }
     ok = ok && empty_into(fd, &bytes, error);
-    buffer_release(&bytes);
-    buffer_release(&receipt);
     return ok;
 }

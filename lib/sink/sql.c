@@ -2,8 +2,6 @@
 #include "client/database.h"
 #include "sink/sink.h"
 
-#include "base/memory.h"
-
 enum { BATCH = 1024 };
 
 struct sql_target {
@@ -81,7 +79,7 @@ static void deliver(struct batch *batch, struct item *item, const struct databas
                     size_t *outstanding)
 {
     const struct sql_target *target = batch->sink->compiled;
-    struct buffer statements = {0};
+    SCOPED_BUFFER statements = {0};
     struct error error;
 
     if (query_bind(target->query, item->message, &statements, &error)) {
@@ -99,7 +97,6 @@ static void deliver(struct batch *batch, struct item *item, const struct databas
     } else {
         item->outcome = batch_refusal(batch, &error);
     }
-    buffer_release(&statements);
 }
 
 static void start(struct batch *batch)

@@ -18,7 +18,6 @@
 
 #include "base/file.h"
 #include "base/random.h"
-#include "journal/name.h"
 #include "source/shift.h"
 #include "source/spool.h"
 

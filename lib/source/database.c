@@ -13,12 +13,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/random.h"
 #include "client/database.h"
-#include "format/stream.h"
 #include "intake/input.h"
-#include "journal/name.h"
 #include "process/helper.h"
 #include "source/source.h"
 
@@ -110,7 +107,7 @@ static bool reach(struct row_source *rows, struct database_link *link, struct er
 static bool call_afters(struct row_source *rows, struct call *calls, struct error *error)
 {
     struct source *source = rows->source;
-    struct buffer statements = {0};
+    SCOPED_BUFFER statements = {0};
     struct database_link link;
     struct error cause;
 
@@ -124,7 +121,6 @@ static bool call_afters(struct row_source *rows, struct call *calls, struct erro
             calls[i].outcome = (struct outcome){
                 OUTCOME_BAD, .reason = arena_copy(&source->arena, span_of(cause.text))};
     }
-    buffer_release(&statements);
     source_await(source, &rows->outstanding);
     return true;
 }
@@ -183,7 +179,7 @@ static bool run_query(struct row_source *rows, struct error *error)
 {
     struct source *source = rows->source;
     struct message none = message_of(SPAN("{}"));
-    struct buffer statement = {0};
+    SCOPED_BUFFER statement = {0};
     struct database_link link;
     struct call query;
     bool ok = query_bind(rows->plan->query, &none, &statement, error) && reach(rows, &link, error);
@@ -192,7 +188,6 @@ static bool run_query(struct row_source *rows, struct error *error)
         call(rows, &link,
              &(struct transaction){buffer_span(&statement), UNSET, false, rows->scratch}, 0,
              &query);
-    buffer_release(&statement);
     source_await(source, &rows->outstanding);
     return ok && source_check_call(source, &query, error) &&
            (query.outcome.kind == OUTCOME_OK ||

@@ -5,11 +5,9 @@
  */
 #include <sha2.h>
 
-#include "base/clock.h"
 #include "base/pack.h"
 #include "base/random.h"
 #include "journal/home.h"
-#include "journal/name.h"
 #include "source/spool.h"
 
 struct kept_file {
@@ -28,14 +26,12 @@ struct kept_batch {
  */
 static struct span stamp_of(const struct spool_file *file, struct arena *arena)
 {
-    struct buffer stamp = {0};
+    SCOPED_BUFFER stamp = {0};
 
     pack_number(&stamp, file->modified);
     pack_number(&stamp, file->changed);
     pack_number(&stamp, file->size);
-    struct span copy = arena_copy(arena, buffer_span(&stamp));
-    buffer_release(&stamp);
-    return copy;
+    return arena_copy(arena, buffer_span(&stamp));
 }
 
 static bool describe(const struct spool_file *file, const char *path, struct arena *arena,

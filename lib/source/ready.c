@@ -2,10 +2,8 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "base/clock.h"
 #include "base/disk.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "intake/input.h"
 #include "source/spool.h"
 

@@ -4,13 +4,9 @@
  */
 #include "source/remote.h"
 
-#include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "client/address.h"
 #include "intake/input.h"
-#include "journal/name.h"
-#include "process/helper.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -142,7 +138,7 @@ static bool is_done_folder(struct remote_spool *spool, const char *folder)
 static bool look_into(struct remote_look *look, const char *folder, struct error *error)
 {
     struct remote_spool *spool = look->spool;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct span lines = {0};
     enum remote_answer answer =
         remote_ask(spool, (struct remote_request){REMOTE_LIST, .name = folder}, &lines, error);
@@ -161,7 +157,6 @@ static bool look_into(struct remote_look *look, const char *folder, struct error
         else if (*line.data == '-' && spool_chooses(spool->options, name))
             ok = note_file(look, name, error);
     }
-    arena_release(&arena);
     return ok;
 }
 

@@ -11,11 +11,8 @@
  * What a rename answers is never relied on, since the answer may be lost: the next step looks.
  */
 #include "base/memory.h"
-#include "base/pack.h"
 #include "base/random.h"
 #include "format/names.h"
-#include "journal/name.h"
-#include "loop/reap.h"
 #include "source/remote.h"
 
 #include <inttypes.h>

@@ -1,14 +1,12 @@
 #include "source/shift.h"
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "value/message.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -1,6 +1,5 @@
 #include "source/source.h"
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/pack.h"
 #include "base/random.h"
@@ -242,7 +241,7 @@ static bool is_news(struct source *source, const char *text)
 
 void source_complain(struct source *source, enum status status, const char *format, ...)
 {
-    struct buffer text = {0};
+    SCOPED_BUFFER text = {0};
     va_list arguments;
 
     va_start(arguments, format);
@@ -251,7 +250,6 @@ void source_complain(struct source *source, enum status status, const char *form
     if (is_news(source, buffer_text(&text)))
         error_notice("%s", buffer_text(&text));
     intake_raise(source->intake, status);
-    buffer_release(&text);
 }
 
 static int64_t holder_of(struct source *source, struct span lease)

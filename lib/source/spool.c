@@ -5,7 +5,6 @@
 
 #include "base/disk.h"
 #include "base/file.h"
-#include "base/memory.h"
 
 enum { BATCH_FILES = 256, BATCH_BYTES = 16 << 20 };
 

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "base/disk.h"
-#include "base/memory.h"
 #include "source/spool.h"
 
 enum { MOST_FILES = 1 << 15 };

@@ -1,11 +1,7 @@
 #include "undo/instance_type.h"
 
-#include "journal/log.h"
 #include "journal/owner.h"
-#include "journal/work.h"
 #include "loop/reap.h"
-
-#include <stdarg.h>
 
 enum instance_state state_of_instance(struct journal *journal, const struct work *work)
 {
@@ -52,16 +48,14 @@ enum event_kind instance_end_event(enum work_status status)
 bool work_refuse(struct journal *journal, const struct work *work, struct error *error,
                  enum status status, const char *format, ...)
 {
-    struct buffer text = {0};
-    struct arena arena = {0};
+    SCOPED_BUFFER text = {0};
+    SCOPED_ARENA arena = {0};
     va_list arguments;
 
     va_start(arguments, format);
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
     error_fill(error, status, "%s: %s", label_of(journal, work, &arena), buffer_text(&text));
-    buffer_release(&text);
-    arena_release(&arena);
     return false;
 }
 
@@ -80,12 +74,11 @@ bool instance_check_idle(struct journal *journal, const struct work *work, struc
 
 bool work_reap(struct journal *journal, int64_t ref, struct error *error)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     enum owner_state state;
     struct work work;
     bool running = work_find(journal, ref, &work, &arena) && work.status == WORK_RUNNING;
 
-    arena_release(&arena);
     return !running || reap_and_wait(journal, work.owner, &state, error);
 }
 
@@ -112,7 +105,7 @@ bool order_lacks_scope(struct journal *journal, const struct work *work, const s
 
 void order_log(struct journal *journal, int64_t ref, const struct order *order)
 {
-    struct buffer detail = {0};
+    SCOPED_BUFFER detail = {0};
 
     signature_add(&detail, NULL);
     if (order->scope)
@@ -120,13 +113,12 @@ void order_log(struct journal *journal, int64_t ref, const struct order *order)
     buffer_add_text(&detail, order->in_doubt ? ", --in-doubt" : "");
     buffer_add_text(&detail, order->force ? ", --force" : "");
     log_event(journal, ref, 1, EVENT_COMPENSATE, buffer_span(&detail));
-    buffer_release(&detail);
 }
 
 bool order_plan(struct journal *journal, struct unwinding unwinding,
                 struct undo_describer describer, struct buffer *plan, struct error *error)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct undo_record record;
     bool ok = true;
 
@@ -147,6 +139,5 @@ bool order_plan(struct journal *journal, struct unwinding unwinding,
         error_add_printable(plan, text);
         buffer_add_byte(plan, '\n');
     }
-    arena_release(&arena);
     return ok;
 }

@@ -1,6 +1,5 @@
 #include "undo/record.h"
 
-#include "base/memory.h"
 #include "base/pack.h"
 
 static void pack_data(const struct undo_record *record, struct buffer *to)
@@ -20,12 +19,11 @@ static void unpack_data(struct unpacker from, struct undo_record *record)
 
 void record_insert(struct journal *journal, const struct undo_record *record)
 {
-    struct buffer data = {0};
+    SCOPED_BUFFER data = {0};
 
     pack_data(record, &data);
     undo_insert(journal, &(struct undo){record->ref, record->parent, record->seq, record->scope,
                                         record->name, buffer_span(&data)});
-    buffer_release(&data);
 }
 
 void record_delete(struct journal *journal, const struct undo_record *record)
@@ -78,13 +76,12 @@ bool record_next(struct journal *journal, struct unwinding *unwinding, struct un
 
 bool record_any(struct journal *journal, struct unwinding unwinding)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct undo_record record;
     bool any = false;
 
     for (; !any && record_next(journal, &unwinding, &record, &arena); arena_reset(&arena))
         any = record.how.size > 0 || record_any(journal, unwinding_within(&record, unwinding.hold));
-    arena_release(&arena);
     return any;
 }
 
@@ -103,7 +100,7 @@ void scopes_add(struct scopes *scopes, int64_t scope)
 
 static void add_nested(struct journal *journal, int64_t ref, bool all, struct scopes *scopes)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     for (size_t i = 0; i < scopes->count; i++)
         for (struct undo_record record = {.seq = INT64_MAX};
@@ -112,7 +109,6 @@ static void add_nested(struct journal *journal, int64_t ref, bool all, struct sc
              arena_reset(&arena))
             if (all || record.how.size == 0)
                 scopes_add(scopes, record.scope);
-    arena_release(&arena);
 }
 
 void scopes_widen(struct journal *journal, int64_t ref, struct scopes *scopes, bool nested,
@@ -127,7 +123,7 @@ void scopes_widen(struct journal *journal, int64_t ref, struct scopes *scopes, b
 void record_adopt(struct journal *journal, int64_t ref, int64_t from, int64_t to)
 {
     struct undo last = {ref, from, .seq = INT64_MAX};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     for (struct undo_record record; previous(journal, last, (struct span){0}, &record, &arena);
          arena_reset(&arena)) {
@@ -136,7 +132,6 @@ void record_adopt(struct journal *journal, int64_t ref, int64_t from, int64_t to
         record.parent = to;
         record_insert(journal, &record);
     }
-    arena_release(&arena);
 }
 
 bool doubt_next(struct journal *journal, int64_t ref, struct undo_record *record,

@@ -1,6 +1,5 @@
 #include "value/decimal.h"
 
-#include "base/memory.h"
 #include "value/scan.h"
 
 #define LARGEST_EXPONENT INT64_C(1000000000000000000)

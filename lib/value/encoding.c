@@ -1,7 +1,5 @@
 #include "value/encoding.h"
 
-#include "base/memory.h"
-
 #include <ctype.h>
 
 static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";

@@ -1,11 +1,9 @@
 #include "value/envelope.h"
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "value/encoding.h"
 #include "value/format.h"
 #include "value/json.h"
-#include "value/utf8.h"
 
 enum {
     /* A multiple of 3, for base64; and less than a part, so that the byte after it is known. */
@@ -59,7 +57,7 @@ static bool flush_if_large(struct buffer *to, int fd, struct error *error)
 static bool add_body(const struct message *message, struct buffer *to, int fd, struct error *error)
 {
     struct json_compactor compactor = {0};
-    struct buffer scratch = {0};
+    SCOPED_BUFFER scratch = {0};
     struct span part;
     bool may_have_bom = message->format == FORMAT_JSON || message->format == FORMAT_XML;
     bool ok = true;
@@ -71,7 +69,6 @@ static bool add_body(const struct message *message, struct buffer *to, int fd, s
         from += (int64_t)(part.size - rest.size + add_slice(message->format, rest, &compactor, to));
         ok = flush_if_large(to, fd, error);
     }
-    buffer_release(&scratch);
     return ok;
 }
 

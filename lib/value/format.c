@@ -1,7 +1,6 @@
 #include "value/format.h"
 
 #include "base/limit.h"
-#include "base/memory.h"
 #include "value/json.h"
 
 #include <inttypes.h>
@@ -203,7 +202,7 @@ bool json_validate(struct span text, struct error *error)
 
 bool body_detect(const struct body *body, enum format *format, struct error *error)
 {
-    struct buffer scratch = {0};
+    SCOPED_BUFFER scratch = {0};
     struct sniffer sniffer;
     struct span part = {0};
     bool ok = true;
@@ -213,6 +212,5 @@ bool body_detect(const struct body *body, enum format *format, struct error *err
         if ((ok = body_part(body, from, &scratch, &part, error)))
             sniffer_feed(&sniffer, part);
     *format = sniffer_finish(&sniffer);
-    buffer_release(&scratch);
     return ok;
 }

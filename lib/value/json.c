@@ -157,7 +157,7 @@ struct span json_unquote(struct span json, struct arena *arena)
 bool json_string_is(struct span json, struct span text)
 {
     struct span inside = inside_quotes(json);
-    struct buffer characters = {0};
+    SCOPED_BUFFER characters = {0};
     size_t same = 0;
 
     while (same < inside.size && inside.data[same] != '\\') {
@@ -168,9 +168,7 @@ bool json_string_is(struct span json, struct span text)
     if (same == inside.size)
         return same == text.size;
     add_unescaped(&characters, inside);
-    bool equal = span_equal(buffer_span(&characters), text);
-    buffer_release(&characters);
-    return equal;
+    return span_equal(buffer_span(&characters), text);
 }
 
 static inline const char *skip_string(const char *at, const char *end)

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/limit.h"
-#include "base/memory.h"
 #include "value/json.h"
 
 #include <inttypes.h>
@@ -53,14 +52,13 @@ bool body_load(const struct body *body, struct arena *arena, struct span *bytes,
 
 bool body_write(const struct body *body, int fd, const char *name, struct error *error)
 {
-    struct buffer scratch = {0};
+    SCOPED_BUFFER scratch = {0};
     struct span part = {0};
     bool ok = true;
 
     for (int64_t from = 0; ok && from < body->size; from += (int64_t)part.size)
         ok = body_part(body, from, &scratch, &part, error) &&
              (file_write(fd, part) || error_system(error, "%s", name));
-    buffer_release(&scratch);
     return ok;
 }
 
@@ -115,7 +113,7 @@ bool message_find_prop(const struct message *message, struct span name, struct a
 /* Adds those members of `props` that a look-up by name would find. */
 static void add_stored(const struct message *message, struct span props, struct buffer *to)
 {
-    struct arena names = {0};
+    SCOPED_ARENA names = {0};
     struct span name, value, found;
 
     for (size_t cursor = 0; json_next(props, &cursor, &name, &value);) {
@@ -126,7 +124,6 @@ static void add_stored(const struct message *message, struct span props, struct 
         buffer_add_byte(to, ':');
         json_add_compact(to, value);
     }
-    arena_release(&names);
 }
 
 void message_add_props(const struct message *message, struct buffer *to)

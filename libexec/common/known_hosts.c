@@ -67,13 +67,11 @@ static bool matches_hash(struct span hashed, const char *name, struct arena *are
 /* Only * and ? are special. */
 static bool matches_pattern(struct span pattern, const char *name)
 {
-    struct buffer glob = {0};
+    SCOPED_BUFFER glob = {0};
 
     for (size_t i = 0; i < pattern.size; i++)
         buffer_printf(&glob, pattern.data[i] == '[' ? "\\%c" : "%c", pattern.data[i]);
-    bool matches = fnmatch(buffer_text(&glob), name, FNM_CASEFOLD) == 0;
-    buffer_release(&glob);
-    return matches;
+    return fnmatch(buffer_text(&glob), name, FNM_CASEFOLD) == 0;
 }
 
 static bool is_for(struct span hosts, const char *name, struct arena *arena)
@@ -127,7 +125,7 @@ static bool add_keys(struct span file, const char *name, const char *host, struc
 
 void known_hosts_select(struct span file, const char *host, const char *port, struct buffer *to)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     char *name = arena_new(&arena, strlen(host) + 1);
 
     for (size_t i = 0; host[i]; i++)
@@ -135,5 +133,4 @@ void known_hosts_select(struct span file, const char *host, const char *port, st
     /* As with ssh, a host's usual keys also serve on a port that has none of its own. */
     if (!add_keys(file, arena_printf(&arena, "[%s]:%s", name, port), host, to, &arena))
         add_keys(file, name, host, to, &arena);
-    arena_release(&arena);
 }

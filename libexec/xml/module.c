@@ -45,7 +45,7 @@ static const char *join_lines(struct buffer *text)
 
 void complaint_make(const char *format, ...)
 {
-    struct buffer text = {0};
+    SCOPED_BUFFER text = {0};
     va_list arguments;
 
     if (!current || current->failed)
@@ -55,7 +55,6 @@ void complaint_make(const char *format, ...)
     va_end(arguments);
     error_fill(current->error, STATUS_MALFORMED, "%s", join_lines(&text));
     current->failed = true;
-    buffer_release(&text);
 }
 
 /* Real documents have namespaces that are no URIs, and only a validator minds a repeated xml:id. */

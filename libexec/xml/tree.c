@@ -98,7 +98,7 @@ static int add_output(void *to, const char *bytes, int size)
 /* libxml2 leaves out the namespaces that an element inherits, so they go in after its name. */
 static void add_document(struct buffer *to, xmlNode *element)
 {
-    struct buffer dump = {0};
+    SCOPED_BUFFER dump = {0};
     xmlOutputBuffer *output = xmlOutputBufferCreateIO(add_output, NULL, &dump, NULL);
 
     xmlNodeDumpOutput(output, element->doc, element, 0, 0, "UTF-8");
@@ -111,7 +111,6 @@ static void add_document(struct buffer *to, xmlNode *element)
             if (xmlSearchNs(element->doc, element, space->prefix) == space)
                 write_namespace(to, space->prefix, space->href);
     buffer_add(to, span_after(buffer_span(&dump), start.size));
-    buffer_release(&dump);
 }
 
 /* The space around an element's text is layout. */
@@ -131,7 +130,7 @@ static void add_content(struct buffer *to, const xmlNode *node)
 
 bool tree_add_node(struct xml_found *found, xmlNode *node, struct error *error)
 {
-    struct buffer form = {0};
+    SCOPED_BUFFER form = {0};
 
     if (node->type == XML_DOCUMENT_NODE)
         node = xmlDocGetRootElement(node->doc);
@@ -149,7 +148,6 @@ bool tree_add_node(struct xml_found *found, xmlNode *node, struct error *error)
     }
     pack_span(&found->bytes, buffer_span(&form));
     found->count++;
-    buffer_release(&form);
     return limit_check(LIMIT_PARSED, (int64_t)found->bytes.size, error);
 }
 

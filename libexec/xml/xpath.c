@@ -107,11 +107,10 @@ static bool add_result(struct xml_found *found, const xmlXPathObject *result, st
 
 static xmlXPathCompExpr *compile(xmlXPathContext *context, const char *query)
 {
-    struct buffer local = {0};
+    SCOPED_BUFFER local = {0};
 
     add_query(&local, query);
     xmlXPathCompExpr *compiled = xmlXPathCtxtCompile(context, (xmlChar *)buffer_text(&local));
-    buffer_release(&local);
     return compiled;
 }
 

@@ -5,8 +5,6 @@
  */
 #include "db/postgres/postgres.h"
 
-#include "base/memory.h"
-
 #include <endian.h>
 #include <stdlib.h>
 

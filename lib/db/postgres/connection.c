@@ -1,7 +1,6 @@
 #include "db/postgres/postgres.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,7 +9,7 @@ enum { OLDEST_SERVER = 140000, POOLER_PROBES = 3 };
 
 void postgres_fail(struct db *db, enum status status, const char *format, ...)
 {
-    struct buffer text = {0};
+    SCOPED_BUFFER text = {0};
     struct error error;
     va_list arguments;
 
@@ -18,7 +17,6 @@ void postgres_fail(struct db *db, enum status status, const char *format, ...)
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
     error_fill(&error, status, "box %s: %s", db->name, buffer_text(&text));
-    buffer_release(&text);
     libpq_unfold(error.text);
     db_fail(db, &error);
 }
@@ -80,17 +78,15 @@ static int64_t seconds_in(const struct db *db, int64_t parts)
 /* libpq gives no code for a failed connection. What is not known to be lasting may pass. */
 static bool is_lasting(const char *message)
 {
-    struct buffer words = {0};
+    SCOPED_BUFFER words = {0};
 
     /* Names are in quotes, and may spell anything. */
     for (struct span rest = span_of(message); rest.size > 0; span_cut(&rest, '"'))
         buffer_add(&words, span_cut(&rest, '"'));
-    bool lasting = is_among(buffer_text(&words),
-                            "password|authentication|does not exist|permission denied|pg_hba.conf|"
-                            "not permitted|certificate|invalid ",
-                            false);
-    buffer_release(&words);
-    return lasting;
+    return is_among(buffer_text(&words),
+                    "password|authentication|does not exist|permission denied|pg_hba.conf|"
+                    "not permitted|certificate|invalid ",
+                    false);
 }
 
 /*
@@ -151,7 +147,7 @@ static void refuse_pooler(struct db *db)
 static void configure(struct db *db)
 {
     struct postgres *postgres = db->postgres;
-    struct buffer sql = {0};
+    SCOPED_BUFFER sql = {0};
 
     buffer_printf(&sql,
                   "SET tcp_keepalives_idle = %" PRId64 "; SET tcp_keepalives_interval = %" PRId64
@@ -166,7 +162,6 @@ static void configure(struct db *db)
                   "WHERE current_setting('synchronous_commit') = 'off'",
                   seconds_in(db, 6), seconds_in(db, 30), postgres->timeout, postgres->timeout / 3);
     execute(db, postgres->connection, buffer_text(&sql));
-    buffer_release(&sql);
 }
 
 void postgres_connect(struct db *db)

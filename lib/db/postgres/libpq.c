@@ -84,7 +84,7 @@ struct pg_conn *libpq_connect(const char *url, struct libpq_timeouts timeouts, b
                                         "dbname",
                                         "client_encoding",
                                         NULL};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     const char *const values[] = {
         "sagabox",
         writes ? "read-write" : "",
@@ -97,7 +97,6 @@ struct pg_conn *libpq_connect(const char *url, struct libpq_timeouts timeouts, b
         NULL};
     struct pg_conn *connection = pq.connectdbParams(names, values, true);
 
-    arena_release(&arena);
     pq.setNoticeProcessor(connection, ignore_notice, NULL);
     return connection;
 }

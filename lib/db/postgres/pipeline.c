@@ -4,8 +4,6 @@
  */
 #include "db/postgres/postgres.h"
 
-#include "base/memory.h"
-
 #include <assert.h>
 #include <endian.h>
 #include <poll.h>
@@ -57,14 +55,13 @@ static bool prepare(struct pg_request request, const char *name, const struct db
                                                   {PQ_BYTEA_ARRAY, PQ_INT8_ARRAY}};
     struct postgres *postgres = request.rows->db->postgres;
     unsigned types[MOST_PARAMETERS];
-    struct buffer sql = {0};
+    SCOPED_BUFFER sql = {0};
     int count = 0;
 
     for (; arguments[count].kind != DB_END; count++)
         types[count] = kinds[request.form][arguments[count].kind == DB_INTEGER];
     add_statement(&sql, request, count);
     bool sent = pq.sendPrepare(postgres->connection, name, buffer_text(&sql), count, types);
-    buffer_release(&sql);
     request.kind = REQUEST_PREPARE;
     *APPEND(postgres->requests, postgres->request_count) = request;
     request.rows->prepared->known[request.form] = true;

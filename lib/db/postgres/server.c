@@ -1,9 +1,6 @@
 /* What only a server needs: its tokens and blobs, notifications, and trust. */
 #include "db/postgres/postgres.h"
 
-#include "base/file.h"
-#include "base/memory.h"
-
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>

@@ -1,7 +1,6 @@
 #include "db/postgres/postgres.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>

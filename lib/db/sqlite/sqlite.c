@@ -41,13 +41,12 @@ bool sqlite_stamp(struct db *db)
 
 static bool connect_to(struct db *db, const char *name, int flags)
 {
-    struct buffer path = {0};
+    SCOPED_BUFFER path = {0};
 
     buffer_printf(&path, "%s/%s", db->folder.path, name);
     int code = sqlite3_open_v2(db->sqlite.in_memory ? ":memory:" : buffer_text(&path),
                                &db->sqlite.connection,
                                SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | flags, wal_vfs());
-    buffer_release(&path);
     return sqlite_accept(db, code);
 }
 
@@ -182,14 +181,13 @@ static void begin_reading(struct db *db)
 
 static int watch(struct db *db, struct error *error)
 {
-    struct buffer path = {0};
+    SCOPED_BUFFER path = {0};
 
     buffer_printf(&path, "%s/lock", db->folder.path);
     if (db->sqlite.listener < 0)
         db->sqlite.listener = disk_listen(buffer_text(&path));
     if (db->sqlite.listener < 0)
         error_fill_system(error, "cannot watch %s", buffer_text(&path));
-    buffer_release(&path);
     return db->sqlite.listener;
 }
 

@@ -28,7 +28,7 @@ static bool shut_others_out(struct db *db)
 /* By SQLite, since closing a second descriptor of the journal would drop this process's locks. */
 static bool copy_pages(struct db *db, const char *name)
 {
-    struct buffer path = {0};
+    SCOPED_BUFFER path = {0};
     struct error error;
     sqlite3 *copy;
 
@@ -49,7 +49,6 @@ static bool copy_pages(struct db *db, const char *name)
                    sqlite3_errstr(code));
         db_fail(db, &error);
     }
-    buffer_release(&path);
     return code == SQLITE_DONE;
 }
 

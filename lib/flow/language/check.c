@@ -1,7 +1,6 @@
 /* Checking what statements refer to: receives, declared names, faults and scopes' children. */
 #include "flow/language/check.h"
 
-#include "base/memory.h"
 #include "client/database.h"
 
 static void check_activation(struct parse_tree *tree)

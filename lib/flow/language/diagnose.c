@@ -1,7 +1,6 @@
 #include "flow/language/diagnose.h"
 
 #include "base/error.h"
-#include "base/memory.h"
 #include "value/utf8.h"
 
 #include <ctype.h>
@@ -56,7 +55,7 @@ static struct span take_character(struct span *rest, int *width)
 /* The line, or its part near `at` if it is long, and a caret. The caret keeps its tabs. */
 static void show_line(struct span line, const char *at, struct buffer *to)
 {
-    struct buffer caret = {0};
+    SCOPED_BUFFER caret = {0};
     int width;
 
     if (at - line.data > MOST_SHOWN_BESIDE) {
@@ -74,7 +73,6 @@ static void show_line(struct span line, const char *at, struct buffer *to)
             buffer_printf(&caret, "%*s", abs(width), tab ? "\t" : "");
     }
     buffer_printf(to, "%s\n%s^\n", line.size > 0 ? "..." : "", buffer_text(&caret));
-    buffer_release(&caret);
 }
 
 static void show(const struct diagnosis *diagnosis, struct diagnostic *item, struct buffer *to)

@@ -1,7 +1,6 @@
 /* A flow's errors and warnings: collected in any order, and shown in the order of its text. */
 #pragma once
 
-#include "base/memory.h"
 #include "flow/language/lex.h"
 
 /* A diagnosis starts zeroed but for `file` and `source`. */

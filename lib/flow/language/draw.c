@@ -1,7 +1,6 @@
 /* A flow as a Graphviz graph. Each statement is a node, named after its id. */
 #include "flow/language/syntax.h"
 
-#include "base/memory.h"
 #include "value/utf8.h"
 
 #include <stdlib.h>

@@ -28,7 +28,7 @@ static bool parse(const char *name, struct flow_file *file, struct buffer *diagn
 bool flow_read(const char *operand, struct flow_file *file, struct buffer *diagnostics,
                struct arena *arena, struct error *error)
 {
-    struct buffer source = {0};
+    SCOPED_BUFFER source = {0};
     const char *name = strrchr(operand, '/');
     char *directory = NULL;
     bool ok = file_load(operand, &source, error) &&
@@ -41,7 +41,6 @@ bool flow_read(const char *operand, struct flow_file *file, struct buffer *diagn
         ok = parse(operand, file, diagnostics, arena, error);
     }
     free(directory);
-    buffer_release(&source);
     return ok;
 }
 

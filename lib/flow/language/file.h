@@ -2,7 +2,6 @@
 #pragma once
 
 #include "flow/language/syntax.h"
-#include "journal/queue.h"
 
 struct flow_file {
     const char *path; /* absolute, with no links in its directory */

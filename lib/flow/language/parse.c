@@ -1,8 +1,6 @@
 /* Reading a flow line by line, reporting what is wrong, and finding the next line after that. */
 #include "flow/language/parse.h"
 
-#include "base/memory.h"
-
 #include <assert.h>
 
 bool parse_expected(struct flow_parser *parser, const char *what)

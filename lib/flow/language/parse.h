@@ -6,9 +6,6 @@
 #pragma once
 
 #include "flow/language/check.h"
-#include "flow/language/diagnose.h"
-#include "flow/language/lex.h"
-#include "flow/language/syntax.h"
 
 /* A statement whose `end` is still to come. The outermost is the flow. */
 struct open_block {

@@ -1,7 +1,5 @@
 #include "flow/run/control.h"
 #include "flow/run/execute.h"
-#include "flow/run/runner.h"
-#include "journal/work.h"
 #include "value/scan.h"
 
 #include <stdlib.h>
@@ -86,7 +84,7 @@ static void rehearse(struct instance *instance)
 bool flow_plan_compensation(struct journal *journal, int64_t ref, const struct order *order,
                             struct buffer *plan, struct error *error)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct scopes scopes = {0};
     struct stored_instance stored = {0};
     struct work current;
@@ -104,27 +102,24 @@ bool flow_plan_compensation(struct journal *journal, int64_t ref, const struct o
     journal_rollback(journal);
     free(scopes.items);
     stored_close(&stored);
-    arena_release(&arena);
     return ok;
 }
 
 /* Whether a scope that is named will have committed, once the instance has read its mail. */
 static bool foresees_undo(struct journal *journal, int64_t ref, const struct order *order)
 {
-    struct buffer plan = {0};
+    SCOPED_BUFFER plan = {0};
 
     if (order->scope)
         flow_plan_compensation(journal, ref, order, &plan, &(struct error){0});
-    bool any = plan.size > 0;
-    buffer_release(&plan);
-    return any;
+    return plan.size > 0;
 }
 
 /* Sets *asked if there is something for the instance to do. */
 static bool ask(struct journal *journal, int64_t ref, const struct order *order, bool foreseen,
                 bool *asked, struct error *error)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct scopes scopes = {0};
     struct stored_instance stored = {0};
     struct work work;
@@ -150,7 +145,6 @@ static bool ask(struct journal *journal, int64_t ref, const struct order *order,
     else
         journal_rollback(journal);
     stored_close(&stored);
-    arena_release(&arena);
     return ok;
 }
 
@@ -162,15 +156,12 @@ struct compensation {
 static bool is_done(struct loop *loop)
 {
     const struct compensation *compensation = loop->context;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct work work;
-    bool done = !work_find(loop->journal, compensation->ref, &work, &arena) ||
-                work_is_stuck(work.status) || work_has_ended(work.status) ||
-                (work.status == WORK_WAITING && !(work.flags & WORK_AWAITS_PORT) &&
-                 !loop->mode.fast_forward);
-
-    arena_release(&arena);
-    return done;
+    return !work_find(loop->journal, compensation->ref, &work, &arena) ||
+           work_is_stuck(work.status) || work_has_ended(work.status) ||
+           (work.status == WORK_WAITING && !(work.flags & WORK_AWAITS_PORT) &&
+            !loop->mode.fast_forward);
 }
 
 static void find_ports(struct loop *loop)
@@ -180,7 +171,7 @@ static void find_ports(struct loop *loop)
 
 static bool tell_result(struct loop *loop, int64_t ref, struct error *error)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct work work;
     bool ok = true;
 
@@ -192,14 +183,13 @@ static bool tell_result(struct loop *loop, int64_t ref, struct error *error)
         ok = work_refuse(loop->journal, &work, error, STATUS_LATER,
                          "is not yet compensated%s%.*s; scope-run will go on with it",
                          work.reason.size ? ", and waits for " : "", SPAN_ARGS(work.reason));
-    arena_release(&arena);
     return ok;
 }
 
 bool flow_compensate(struct loop *loop, int64_t ref, const struct order *order, struct error *error)
 {
     struct compensation compensation = {.ref = ref};
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct queue queue;
     bool asked, ok = work_reap(loop->journal, ref, error) &&
                      ask(loop->journal, ref, order, foresees_undo(loop->journal, ref, order),
@@ -214,6 +204,5 @@ bool flow_compensate(struct loop *loop, int64_t ref, const struct order *order, 
         ok = loop_run(loop, error) && tell_result(loop, ref, error);
         engine_release(&compensation.engine);
     }
-    arena_release(&arena);
     return ok;
 }

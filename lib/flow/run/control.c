@@ -3,8 +3,6 @@
 
 #include "base/random.h"
 #include "flow/run/execute.h"
-#include "journal/mail.h"
-#include "journal/undo.h"
 #include "publish/router.h"
 
 #include <stdlib.h>

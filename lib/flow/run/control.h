@@ -2,7 +2,6 @@
 #pragma once
 
 #include "flow/run/instance.h"
-#include "undo/instance_type.h"
 
 extern const struct instance_type flow_instance_type;
 

@@ -1,7 +1,6 @@
 #include "client/database.h"
 #include "deliver/affinity.h"
 #include "deliver/declare.h"
-#include "flow/run/program.h"
 #include "flow/run/runner.h"
 #include "journal/home.h"
 #include "journal/name.h"

@@ -1,8 +1,6 @@
 #include <stdlib.h>
 
-#include "base/memory.h"
 #include "base/random.h"
-#include "flow/run/execute.h"
 #include "flow/run/job.h"
 #include "value/json.h"
 
@@ -15,7 +13,7 @@ void fault_throw(struct thread *thread, enum fault_kind kind, struct datum *faul
 
 struct datum *fault_new(const char *name, struct span message, int status, const char *scope)
 {
-    struct buffer json = {0};
+    SCOPED_BUFFER json = {0};
 
     buffer_add_byte(&json, '{');
     json_member_text(&json, "name", span_of(name));
@@ -28,13 +26,12 @@ struct datum *fault_new(const char *name, struct span message, int status, const
     buffer_add_byte(&json, '}');
     struct datum *datum =
         datum_of_value((struct value){.kind = VALUE_OBJECT, .text = buffer_span(&json)});
-    buffer_release(&json);
     return datum;
 }
 
 void fault_raise(struct thread *thread, const char *name, int status, const char *format, ...)
 {
-    struct buffer message = {0};
+    SCOPED_BUFFER message = {0};
     va_list arguments;
 
     va_start(arguments, format);
@@ -43,19 +40,17 @@ void fault_raise(struct thread *thread, const char *name, int status, const char
     fault_throw(thread, FAULT_ERROR,
                 fault_new(name, buffer_span(&message), status, thread_scope_name(thread)));
     thread_event(thread, EVENT_FAULT, fault_describe(thread->instance, thread->fault.value));
-    buffer_release(&message);
 }
 
 void fault_suspend(struct thread *thread, const char *format, ...)
 {
-    struct buffer reason = {0};
+    SCOPED_BUFFER reason = {0};
     va_list arguments;
 
     va_start(arguments, format);
     buffer_vprintf(&reason, format, arguments);
     va_end(arguments);
     fault_throw(thread, FAULT_SUSPEND, datum_of_text(buffer_span(&reason)));
-    buffer_release(&reason);
 }
 
 static struct span member(struct instance *instance, struct datum *fault, struct span name)

@@ -4,9 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
-#include "base/memory.h"
-#include "flow/run/execute.h"
 #include "flow/run/job.h"
 
 struct instance *instance_new(struct engine *engine, const struct work *work,

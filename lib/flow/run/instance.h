@@ -7,7 +7,6 @@
  */
 #pragma once
 
-#include "base/pack.h"
 #include "flow/run/runner.h"
 #include "flow/run/thread.h"
 #include "journal/mail.h"

@@ -2,9 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "value/json.h"
 
 static void launch_add(struct job *job)

@@ -1,6 +1,5 @@
 #include "flow/run/program.h"
 
-#include "base/memory.h"
 #include "flow/language/file.h"
 #include "journal/name.h"
 
@@ -51,7 +50,7 @@ static struct program *load(struct programs *programs, const struct version *ver
 struct program *program_find(struct programs *programs, int64_t queue, int64_t number)
 {
     struct program *program = find(programs, queue, number);
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct version version;
 
     if (program)
@@ -59,7 +58,6 @@ struct program *program_find(struct programs *programs, int64_t queue, int64_t n
     if (version_get(programs->journal, queue, number, &version, &arena) &&
         !(program = find(programs, queue, version.number)))
         program = load(programs, &version);
-    arena_release(&arena);
     return program;
 }
 
@@ -74,11 +72,10 @@ struct program *program_get(struct programs *programs, int64_t queue, int64_t nu
 
 struct program *program_named(struct programs *programs, const char *name)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     struct queue queue;
     bool found = queue_find(programs->journal, name, &queue, &arena) && queue.kind == QUEUE_FLOW;
 
-    arena_release(&arena);
     return found ? program_get(programs, queue.id, 0) : NULL;
 }
 
@@ -90,11 +87,9 @@ void program_note_call(struct journal *journal, int64_t version)
 bool program_was_called(struct journal *journal, int64_t version)
 {
     struct name name = {NAME_CALLED, SPAN("flow"), .ref = version - 1};
-    struct arena arena = {0};
-    bool called = name_next(journal, &name, &arena) && name.ref == version;
+    SCOPED_ARENA arena = {0};
 
-    arena_release(&arena);
-    return called;
+    return name_next(journal, &name, &arena) && name.ref == version;
 }
 
 struct worker_pool *program_pool(struct program *program, const struct worker_line *line,

@@ -1,7 +1,5 @@
 #include "flow/run/runner.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
 #include "deliver/affinity.h"
 #include "deliver/delivery.h"
 #include "flow/run/job.h"
@@ -122,7 +120,7 @@ static void take(struct consumer *consumer, struct work *work)
 {
     struct runner *runner = own(consumer);
     struct journal *journal = consumer->loop->journal;
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
     bool orphaned = work->flags & WORK_ORPHANED;
 
     if (orphaned && work->tries > MOST_DEATHS + (work->flags & WORK_INSTANCE ? 0 : SPARE_DEATHS)) {
@@ -147,7 +145,6 @@ static void take(struct consumer *consumer, struct work *work)
         revive(runner, work, messages, orphaned);
     else if (messages)
         activate(runner, work, messages);
-    arena_release(&arena);
 }
 
 static void prepare(struct consumer *consumer)
@@ -298,12 +295,11 @@ struct consumer *runner_add(struct engine *engine, const struct queue *queue)
 
 void runner_find_ports(struct engine *engine)
 {
-    struct arena arena = {0};
+    SCOPED_ARENA arena = {0};
 
     for (struct queue queue = {0}; queue_next(engine->journal, &queue, &arena); arena_reset(&arena))
         /* An instance on another host may come to wait for a port that only this one can serve. */
         if (queue.kind == QUEUE_PORT && (work_is_awaited(engine->journal, queue.id) ||
                                          affinity_is_limited(engine->journal, &queue)))
             engine_serve_port(engine, queue.id);
-    arena_release(&arena);
 }

@@ -1,8 +1,6 @@
 /* Storing an instance: its changes, and then its state, still running here or given back. */
 #include "base/clock.h"
-#include "base/memory.h"
 #include "flow/run/execute.h"
-#include "flow/run/instance.h"
 #include "publish/router.h"
 
 struct change *change_add(struct instance *instance, enum change_kind kind)

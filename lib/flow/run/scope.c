@@ -1,7 +1,6 @@
 /* Entering scopes, and committing them; a step with an undo is a scope too. */
 #include "base/memory.h"
 #include "flow/run/execute.h"
-#include "flow/run/instance.h"
 
 void scope_enter(struct thread *thread)
 {

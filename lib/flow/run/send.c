@@ -1,7 +1,6 @@
 /* What an instance sends, publishes and starts, and what becomes of its sends. */
 #include <stdlib.h>
 
-#include "base/memory.h"
 #include "flow/run/execute.h"
 #include "journal/name.h"
 
@@ -27,12 +26,11 @@ static struct span sends_key(struct buffer *key, int64_t ref, int64_t scope)
 
 void delivered_store(struct instance *instance, int64_t scope, int64_t delivery)
 {
-    struct buffer key = {0};
+    SCOPED_BUFFER key = {0};
 
     name_put(
         instance->engine->journal,
         &(struct name){NAME_SENT, sends_key(&key, instance->work.ref, scope), .ref = delivery});
-    buffer_release(&key);
 }
 
 bool delivered_to(void *context, struct span port)
@@ -41,7 +39,7 @@ bool delivered_to(void *context, struct span port)
     struct engine *engine = thread->instance->engine;
     struct arena *arena = &engine->scratch;
     const struct thread_frame *undo = thread_find(thread, FRAME_UNDO);
-    struct buffer key = {0};
+    SCOPED_BUFFER key = {0};
     struct name name = {.space = NAME_SENT};
     struct queue queue;
     bool delivered = false;
@@ -53,7 +51,6 @@ bool delivered_to(void *context, struct span port)
     while (!delivered && name_next(engine->journal, &name, arena) &&
            ref_queue(name.ref) == queue.id)
         delivered = log_last_time(engine->journal, name.ref, EVENT_DELIVERED) != 0;
-    buffer_release(&key);
     return delivered;
 }
 

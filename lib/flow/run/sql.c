@@ -6,7 +6,6 @@
  * the database answers. Until then its scope is not rolled back, by a fault or by a runner's death.
  */
 #include "base/clock.h"
-#include "base/memory.h"
 #include "client/database.h"
 #include "flow/run/job.h"
 #include "process/helper.h"
@@ -80,7 +79,7 @@ static bool may_collect(struct thread *thread, const char *database)
 void sql_execute(struct thread *thread)
 {
     struct instance *instance = thread->instance;
-    struct buffer bound = {0};
+    SCOPED_BUFFER bound = {0};
 
     if (!is_in_atomic(thread)) {
         step_execute(thread);
@@ -93,7 +92,6 @@ void sql_execute(struct thread *thread)
                               .body = datum_of_text(buffer_span(&bound))};
         thread_pass(thread, thread->statement);
     }
-    buffer_release(&bound);
 }
 
 static const char *gather(struct instance *instance, struct buffer *to)

@@ -1,9 +1,7 @@
 #include <endian.h>
 
-#include "base/memory.h"
 #include "base/random.h"
 #include "flow/run/execute.h"
-#include "flow/run/instance.h"
 
 /* A word at a time, since every save of every instance pays for it. */
 static uint32_t checksum(struct span bytes)

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "base/random.h"
-#include "flow/run/execute.h"
 #include "flow/run/job.h"
 #include "sink/sink.h"
 
@@ -158,7 +157,7 @@ static void fail(struct thread *thread, const struct outcome *outcome)
     struct policy policy = policy_of(thread);
     int64_t attempt = thread->account.attempts;
     struct verdict verdict = verdict_of(outcome, &policy, instance->engine->now, &thread->account);
-    struct buffer why = {0}, story = {0};
+    SCOPED_BUFFER why = {0}, story = {0};
 
     outcome_describe(&why, outcome);
     buffer_printf(&story, "%s, attempt %" PRId64 ": %s", label_of_step(thread), attempt,
@@ -176,8 +175,6 @@ static void fail(struct thread *thread, const struct outcome *outcome)
              outcome->doubtful)
         step_doubt(thread, buffer_span(&why));
     follow(thread, &verdict, outcome, buffer_span(&why));
-    buffer_release(&why);
-    buffer_release(&story);
 }
 
 bool step_absorb(struct thread *thread)

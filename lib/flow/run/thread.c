@@ -2,9 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/memory.h"
 #include "base/random.h"
-#include "flow/run/execute.h"
 #include "flow/run/job.h"
 
 struct thread *thread_new(struct instance *instance, struct thread *parent)
@@ -216,14 +214,13 @@ struct event *thread_event(struct thread *thread, enum event_kind kind, struct s
 
 struct event *thread_eventf(struct thread *thread, enum event_kind kind, const char *format, ...)
 {
-    struct buffer detail = {0};
+    SCOPED_BUFFER detail = {0};
     va_list arguments;
 
     va_start(arguments, format);
     buffer_vprintf(&detail, format, arguments);
     va_end(arguments);
     struct event *event = thread_event(thread, kind, buffer_span(&detail));
-    buffer_release(&detail);
     return event;
 }
 

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "flow/run/variable.h"
-#include "journal/journal.h"
 #include "journal/log.h"
 #include "loop/verdict.h"
 #include "undo/record.h"

@@ -1,6 +1,5 @@
 #include "base/memory.h"
 #include "flow/run/execute.h"
-#include "flow/run/instance.h"
 
 void unwind_begin(struct thread *thread, const struct statement *statement, struct scopes scopes,
                   enum sequel sequel)

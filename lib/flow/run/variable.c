@@ -1,10 +1,6 @@
 #include "flow/run/variable.h"
 
-#include "base/memory.h"
 #include "flow/run/instance.h"
-#include "journal/chunk.h"
-#include "journal/mail.h"
-#include "journal/undo.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,6 @@
 /* Waiting for mail and for times: `receive`, `delay` and `listen`. */
 #include "base/clock.h"
-#include "base/memory.h"
 #include "flow/run/execute.h"
-#include "flow/run/instance.h"
 
 void mail_load(struct instance *instance)
 {
@@ -139,7 +137,7 @@ void wait_execute(struct thread *thread)
 {
     const struct statement *statement = thread->statement;
     struct instance *instance = thread->instance;
-    struct buffer story = {0};
+    SCOPED_BUFFER story = {0};
     bool ok = true;
 
     if (statement == thread->variables->program->flow->activation) {
@@ -162,7 +160,6 @@ void wait_execute(struct thread *thread)
     } else {
         wait_cancel(thread);
     }
-    buffer_release(&story);
 }
 
 static struct wait wait_of(struct thread *thread, const struct wait_key *wait_key)
