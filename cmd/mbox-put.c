@@ -1,11 +1,11 @@
 /* mbox-put: receives stdin, files, a spool directory or a database's rows into the box. */
-#include "base/tool.h"
-#include "deliver/acked.h"
-#include "publish/stage.h"
-#include "source/source.h"
-
 #include <signal.h>
 #include <unistd.h>
+
+#include "base/tool.h"
+#include "deliver/delivery.h"
+#include "publish/stage.h"
+#include "source/source.h"
 
 struct commit_options {
     bool acked;

@@ -1,11 +1,10 @@
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/tool.h"
 #include "deliver/declare.h"
 #include "deliver/delivery.h"
-#include "deliver/peek.h"
 #include "loop/news.h"
-
-#include <unistd.h>
 
 enum { MOST_LEASED_AT_ONCE = 256 };
 

@@ -5,11 +5,6 @@
  * libarchive forgives much that intake must not: a tar that is cut between members, a zip with no
  * directory, bytes after the end. And with every format enabled it takes a CSV file for an mtree.
  */
-#include "intake/unpack.h"
-#include "base/file.h"
-#include "common/serve.h"
-#include "format/magic.h"
-
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
@@ -17,6 +12,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
+
+#include "base/file.h"
+#include "common/serve.h"
+#include "format/filetype.h"
+#include "intake/unpack.h"
 
 #define STRAY_BYTES "there are stray bytes after its end"
 

@@ -1,9 +1,7 @@
-#include "deliver/acked.h"
+#include <stdlib.h>
 
 #include "deliver/delivery.h"
 #include "journal/log.h"
-
-#include <stdlib.h>
 
 /* An input's notice is in the same parcel as its messages, but is not addressed to the port. */
 static bool add_message(void *context, const struct stored *stored)

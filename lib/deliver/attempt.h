@@ -2,7 +2,7 @@
 #pragma once
 
 #include "deliver/delivery.h"
-#include "loop/lookahead.h"
+#include "loop/admission.h"
 
 /* Work that is in flight together. The items of the batch are its messages, in order. */
 struct attempt {

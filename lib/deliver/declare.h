@@ -3,6 +3,7 @@
 
 #include "publish/settings.h"
 #include "publish/settle.h"
+#include "sink/sink.h"
 
 /* Checks the expressions and destinations that are given, touching nothing. */
 bool declare_check(const struct settings *settings, struct error *error);
@@ -47,3 +48,12 @@ void declare_store(struct journal *journal, const struct queue *before, struct q
 /* The routes that a subscription's or port's settings call for. */
 struct routes declare_routes(const struct queue *queue, const struct settings *settings,
                              struct arena *arena);
+
+/* Showing what a subscription would be given, and changing nothing. */
+
+/*
+ * Writes at most `most` messages, or all if that is UNSET, to stdout: the queue's backlog, or if it
+ * is not declared, what it would adopt. Types and a filter that are given narrow the view.
+ */
+bool peek(struct journal *journal, struct declaration *declaration, enum framing framing,
+          int64_t most, struct error *error);

@@ -1,12 +1,11 @@
-#include "deliver/peek.h"
+#include <errno.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "deliver/declare.h"
 #include "expr/expression.h"
 #include "journal/chunk.h"
-
-#include <errno.h>
-#include <unistd.h>
 
 struct view {
     struct journal *journal;

@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "base/limit.h"
-#include "format/names.h"
+#include "format/filetype.h"
 #include "journal/format.h"
 #include "value/json.h"
 #include "value/utf8.h"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "format/names.h"
+#include "format/filetype.h"
 
 bool record_blame(int64_t line, struct error *error)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
-#include "format/names.h"
+#include "format/filetype.h"
 #include "value/json.h"
 
 void reading_init(struct reading *reading, struct intake *intake, const struct input *input)

@@ -2,8 +2,7 @@
 
 #include "base/file.h"
 #include "format/decode.h"
-#include "format/magic.h"
-#include "format/names.h"
+#include "format/filetype.h"
 #include "intake/reading.h"
 #include "intake/unpack.h"
 

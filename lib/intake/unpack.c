@@ -1,10 +1,10 @@
 #include "intake/unpack.h"
 
-#include "base/file.h"
-#include "format/names.h"
-#include "process/packet.h"
-
 #include <signal.h>
+
+#include "base/file.h"
+#include "format/filetype.h"
+#include "process/packet.h"
 
 /* An archive that crashes the helper is damaged, as far as anyone can tell. */
 static bool fail_early_end(const struct command *helper, struct error *error)

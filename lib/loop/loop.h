@@ -13,8 +13,7 @@
 
 #include "base/progress.h"
 #include "journal/purge.h"
-#include "loop/isolation.h"
-#include "loop/pace.h"
+#include "loop/admission.h"
 #include "loop/reap.h"
 #include "process/command.h"
 #include "publish/settings.h"

@@ -252,8 +252,9 @@ static bool lease_kept_files(struct remote_spool *spool, bool *held, struct erro
     return source_lease(spool->source, span_of(lease), held, error);
 }
 
-static bool take_files(struct remote_spool *spool, struct error *error)
+static bool take(struct source *source, struct error *error)
 {
+    struct remote_spool *spool = source->own;
     bool held = true;
 
     if (spool->stage == REMOTE_TAKING)
@@ -283,11 +284,6 @@ static bool take_files(struct remote_spool *spool, struct error *error)
         source_rest(spool->source, clock_steady() + spool->options->settle, -1);
     spool->stage = waits ? REMOTE_SETTLING : REMOTE_TAKING;
     return true;
-}
-
-static bool take(struct source *source, struct error *error)
-{
-    return take_files(source->own, error);
 }
 
 static bool store(struct source *source)

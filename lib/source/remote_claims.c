@@ -10,12 +10,12 @@
  *
  * What a rename answers is never relied on, since the answer may be lost: the next step looks.
  */
+#include <inttypes.h>
+
 #include "base/memory.h"
 #include "base/random.h"
-#include "format/names.h"
+#include "format/filetype.h"
 #include "source/remote.h"
-
-#include <inttypes.h>
 
 struct remote_claim {
     int64_t id;

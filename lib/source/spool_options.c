@@ -1,6 +1,6 @@
 #include "source/spool_options.h"
 
-#include "format/names.h"
+#include "format/filetype.h"
 
 struct spool_options spool_options;
 

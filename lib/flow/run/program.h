@@ -3,7 +3,7 @@
 
 #include "flow/language/syntax.h"
 #include "journal/journal.h"
-#include "loop/isolation.h"
+#include "loop/admission.h"
 #include "process/worker.h"
 
 /* A worker, and an account of its requests. Those that were with it when it died go back apart. */

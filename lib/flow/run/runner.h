@@ -3,7 +3,7 @@
 
 #include "flow/language/file.h"
 #include "flow/run/program.h"
-#include "loop/lookahead.h"
+#include "loop/admission.h"
 #include "loop/loop.h"
 
 /* What the instances of one process share. */

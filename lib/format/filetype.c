@@ -1,6 +1,8 @@
-#include "format/magic.h"
+#include "format/filetype.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
+#include <strings.h>
 
 uint64_t magic_number(const char *bytes, size_t size)
 {
@@ -63,4 +65,32 @@ enum packing magic_packing(struct span start)
         span_starts(start, SPAN("\x50\x2A\x4D\x18")))
         return PACKING_ZSTD;
     return PACKING_NONE;
+}
+
+const char *names_base(const char *path)
+{
+    const char *slash = path ? strrchr(path, '/') : NULL;
+
+    return slash ? slash + 1 : path;
+}
+
+bool names_have_extension(const char *name, const char *extensions)
+{
+    struct span own = span_of(name ? strrchr(name, '.') : NULL);
+
+    for (struct span rest = span_of(extensions); own.data && rest.size > 0;) {
+        struct span extension = span_cut(&rest, ' ');
+        if (extension.size == own.size && strncasecmp(extension.data, own.data, own.size) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool names_match(const struct words *globs, const char *path)
+{
+    for (size_t i = 0; i < globs->count; i++)
+        if (fnmatch(globs->items[i], path, 0) == 0 ||
+            fnmatch(globs->items[i], names_base(path), 0) == 0)
+            return true;
+    return globs->count == 0;
 }

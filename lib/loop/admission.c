@@ -1,10 +1,11 @@
-#include "loop/pace.h"
-
-#include "base/clock.h"
-#include "base/pack.h"
-#include "journal/name.h"
+#include "loop/admission.h"
 
 #include <ctype.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/pack.h"
+#include "journal/name.h"
 
 /* Attempts that start close together are counted as the last of them, so the record stays small. */
 enum { SLICES = 64 };
@@ -130,4 +131,49 @@ int64_t pace_held_until(struct journal *journal, int64_t queue)
     int64_t until = name.at + unpack_number(&(struct unpacker){.rest = name.data});
 
     return name.at <= journal_time(journal) ? until : 0;
+}
+
+int64_t isolation_room(struct isolation *isolation, int64_t max_in_flight, int64_t turn)
+{
+    int64_t most = isolation->suspects ? isolation->max_in_flight : INT64_MAX;
+    int64_t room = (max_in_flight ? MIN(most, max_in_flight) : most) - isolation->in_flight;
+
+    if (room <= 0 && max_in_flight)
+        isolation->blocked = turn;
+    return isolation->blocked == turn ? 0 : MAX(room, 0);
+}
+
+void isolation_count(struct isolation *isolation, int64_t max_in_flight, int64_t count)
+{
+    isolation->in_flight += count;
+    if (!max_in_flight)
+        return;
+    if (count > 0 && (!isolation->suspects || max_in_flight < isolation->max_in_flight))
+        isolation->max_in_flight = max_in_flight;
+    isolation->suspects += count;
+}
+
+enum {
+    QUICK = 20,    /* milliseconds */
+    WARM_UP = 100, /* a shorter run has nothing to gain */
+    MOST_AHEAD = 128,
+};
+
+bool lookahead_note(struct lookahead *lookahead, const struct outcome *outcome, int64_t began)
+{
+    enum outcome_kind kind = outcome->kind;
+    bool answered = kind == OUTCOME_OK || kind == OUTCOME_FAILED || kind == OUTCOME_BAD;
+
+    if (!answered)
+        lookahead->quick = 0;
+    else if (clock_steady() - began > QUICK)
+        lookahead->quick = MAX(lookahead->quick - MOST_AHEAD / 2, 0);
+    else
+        lookahead->quick = MIN(lookahead->quick + 1, WARM_UP + MOST_AHEAD);
+    return answered;
+}
+
+int64_t lookahead_count(const struct lookahead *lookahead)
+{
+    return MAX(lookahead->quick - WARM_UP, 0);
 }

@@ -1,0 +1,73 @@
+/* What limits the work that a loop admits: rates, isolation, and how far it works ahead. */
+#pragma once
+
+#include <stdint.h>
+
+#include "journal/journal.h"
+#include "process/outcome.h"
+
+/*
+ * How fast a port may go: its --rate, and a destination's Retry-After. Both are kept in the box, so
+ * they hold across runs. All but rate_parse are for a transaction.
+ */
+
+/* At most `count` attempts start in any `period`. A zeroed rate is no limit. */
+struct rate {
+    int64_t count;
+    int64_t period;
+};
+
+/* Reads N/D, where NULL is no limit. Fails with STATUS_USAGE. */
+bool rate_parse(const char *text, struct rate *rate, struct error *error);
+
+/* How many attempts may start now. If none, *next is when some may. */
+int64_t pace_room(struct journal *journal, int64_t queue, const struct rate *rate, int64_t *next);
+void pace_spend(struct journal *journal, int64_t queue, const struct rate *rate, int64_t count);
+
+/* Notes that the destination has asked to be left alone so long; and gives until when, or 0. */
+void pace_hold(struct journal *journal, int64_t queue, int64_t duration);
+int64_t pace_held_until(struct journal *journal, int64_t queue);
+
+/*
+ * The one rule for isolating a poison message, in a loop and in a pool of workers alike. Work that
+ * was in flight together when something died comes back with a `max_in_flight`, which makes it a
+ * suspect. While a suspect is in flight, no more than that many messages are.
+ */
+
+/* Zero it. Throughout, a `max_in_flight` of 0 is that of work which is no suspect. */
+struct isolation {
+    int64_t in_flight;
+    int64_t suspects;      /* how many of those are suspects */
+    int64_t max_in_flight; /* the least among the suspects */
+    int64_t blocked;       /* the last turn in which a suspect found no room, or 0 */
+};
+
+/*
+ * How many messages may join those in flight, in a turn that is counted from 1. Once a suspect has
+ * found no room, nothing has any in that turn, or a stream of other work could hold it up for ever.
+ */
+int64_t isolation_room(struct isolation *isolation, int64_t max_in_flight, int64_t turn);
+
+/* Counts messages into flight; or out of it, if `count` is negative. */
+void isolation_count(struct isolation *isolation, int64_t max_in_flight, int64_t count);
+
+/*
+ * A commit for each would cost as much as a quick command or request does. So once a long run of
+ * them has been quick, attempts are recorded ahead of their turn, and their outcomes share commits.
+ * The price is that a crash then repeats more of them, which at-least-once allows and --once does
+ * not.
+ */
+
+/* The longest that an outcome waits for others to share its commit. */
+enum { LOOKAHEAD_COMMIT_DELAY = 50 };
+
+/* Zero it. */
+struct lookahead {
+    int64_t quick; /* a score: quick commands add to it, and slow ones take more away */
+};
+
+/* Call it as each attempt ends. False if the attempts that wait had better be given back. */
+bool lookahead_note(struct lookahead *lookahead, const struct outcome *outcome, int64_t began);
+
+/* How many attempts may be recorded beyond those that can run at once. */
+int64_t lookahead_count(const struct lookahead *lookahead);
