@@ -122,8 +122,8 @@ static struct criteria choose_criteria(const struct refs *refs, bool acts)
     criteria.reason = given.reason;
     for (enum finding_kind kind = 0; given.kind && kind < FINDING_KINDS; kind++)
         if (strcmp(given.kind, finding_kind_name(kind)) == 0)
-            criteria.kind = kind;
-    if (given.kind && criteria.kind == FINDING_NONE)
+            criteria.kind = given.kind;
+    if (given.kind && !criteria.kind)
         tool_usage_error("--kind: '%s' is no kind of finding; poison-check(1) lists them",
                          given.kind);
     if (given.grace != UNSET || (acts && criteria.refs))

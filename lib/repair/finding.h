@@ -87,20 +87,19 @@ struct criteria {
     const struct refs *refs; /* only these, sorted; or NULL */
     const char *in;          /* only this queue; or NULL */
     const char *reason;      /* only reasons that match this glob; or NULL */
-    enum finding_kind kind;  /* only this kind; or FINDING_NONE */
+    const char *kind;        /* only the kind with this name; or NULL */
     int64_t grace;
     int64_t max_age; /* NEVER: no backlog is a finding */
     struct expectation *expectations;
     size_t expectation_count;
 };
 
-#define USUAL_CRITERIA                                                                             \
-    ((struct criteria){.kind = FINDING_NONE, .grace = 10 * MINUTE, .max_age = DAY})
+#define USUAL_CRITERIA ((struct criteria){.grace = 10 * MINUTE, .max_age = DAY})
 
 /* Whether they leave out some of a ref's findings. */
 static inline bool criteria_narrow(const struct criteria *criteria)
 {
-    return criteria->in || criteria->reason || criteria->kind != FINDING_NONE;
+    return criteria->in || criteria->reason || criteria->kind;
 }
 
 /* Reads each TYPE=D into the arena. Fails with STATUS_USAGE. */

@@ -38,9 +38,8 @@ static bool is_wanted(const struct search *search, const char *name)
 
 static void offer(struct search *search, const struct finding *finding)
 {
-    const char *glob = search->criteria->reason;
-    bool matches =
-        search->criteria->kind == FINDING_NONE || search->criteria->kind == finding->kind;
+    const char *glob = search->criteria->reason, *kind = search->criteria->kind;
+    bool matches = !kind || strcmp(kind, finding_kind_name(finding->kind)) == 0;
     struct error error;
 
     if (matches && glob &&
