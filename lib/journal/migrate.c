@@ -56,17 +56,18 @@ static struct span respell(struct journal *journal, const struct spellings *spel
     SCOPED_BUFFER to = {0};
 
     while (from.rest.size > 0) {
-        struct span name = unpack_span(&from), start = from.rest;
+        struct span name = unpack_span(&from);
         int i = 0;
-        unpack_number(&from);
-        for (size_t count = unpack_upto(&from, from.rest.size); count > 0; count--)
-            unpack_span(&from);
         while (spellings->names[i] && !span_is(name, spellings->names[i]))
             i++;
+        pack_number(&to, name.size > 0 ? spellings->first + i : SETTING_NONE);
+        pack_number(&to, unpack_number(&from));
+        size_t count = unpack_upto(&from, from.rest.size);
+        pack_number(&to, (int64_t)count);
+        for (; count > 0; count--)
+            pack_span(&to, unpack_span(&from));
         if (from.damaged || (name.size > 0 && !spellings->names[i]))
             journal_damaged(journal, "a stored option of format 1");
-        pack_number(&to, name.size > 0 ? spellings->first + i : SETTING_NONE);
-        buffer_add(&to, (struct span){start.data, start.size - from.rest.size});
     }
     packed = arena_copy(arena, buffer_span(&to));
     return packed;
