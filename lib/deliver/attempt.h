@@ -10,9 +10,7 @@ struct attempt {
     struct work *works;
     size_t work_count;
     int64_t size;  /* of the bodies that it holds in memory */
-    int64_t began; /* by clock_steady, until it is counted in the lookahead */
-    bool recorded; /* it has been committed, and takes no more work */
-    bool started;
+    bool recorded; /* it has been committed and started, and takes no more work */
     bool prepared; /* the loop's parcel has what it published */
     bool saved;
 };
@@ -34,8 +32,6 @@ struct delivery {
     struct attempt **attempts;
     size_t attempt_count;
     int64_t taken;
-    struct lookahead lookahead;
-    int64_t committed; /* when its last turn ended, by clock_steady */
 };
 
 /* Adds running work to an attempt that has yet to start, or to a new one. */

@@ -75,16 +75,10 @@ static struct attempt *open_attempt(const struct delivery *delivery, const struc
     return last;
 }
 
-static bool may_go_ahead(const struct delivery *delivery)
-{
-    int64_t size = 0;
-
-    for (size_t i = 0; i < delivery->attempt_count; i++)
-        size += delivery->attempts[i]->saved ? 0 : delivery->attempts[i]->size;
-    return !delivery->consumer.policy.once && !delivery->consumer.rate.count &&
-           size < MOST_IN_MEMORY;
-}
-
+/*
+ * An attempt keeps its place until its outcome is saved, and none is recorded before it can start.
+ * So a kill repeats only what was running, and a pause stops the very next one.
+ */
 static int64_t room(struct consumer *consumer, const struct work *work)
 {
     const struct delivery *delivery = own(consumer);
@@ -99,8 +93,7 @@ static int64_t room(struct consumer *consumer, const struct work *work)
         return MIN(left, (int64_t)(open->batch.sink->batch - open->batch.count));
     for (size_t i = 0; i < delivery->attempt_count; i++)
         in_flight += !delivery->attempts[i]->saved;
-    if (in_flight >= delivery->options.jobs +
-                         (may_go_ahead(delivery) ? lookahead_count(&delivery->lookahead) : 0))
+    if (in_flight >= delivery->options.jobs)
         return 0;
     return MIN(left, work ? (int64_t)sink_for(delivery, work)->batch : 1);
 }
@@ -216,43 +209,16 @@ static void free_attempt(struct attempt *attempt)
     free(attempt);
 }
 
-/* A command or a request. The other sinks share commits by their batches, or must not wait. */
-static bool may_wait(const struct sink *sink)
-{
-    return sink->type->batch == 1 && !sink->type->exactly_once;
-}
-
-/* Starts the recorded attempts that there is room for. True if some are left waiting. */
-static bool launch(struct delivery *delivery)
+/* A command or a request is not begun once the run is stopping. The other sinks end at once. */
+static void launch(const struct delivery *delivery, struct batch *batch)
 {
     static const struct outcome untried = {.kind = OUTCOME_UNTRIED};
-    int64_t running = 0;
-    bool waiting = false, upset = delivery->consumer.loop->stopping;
+    const struct sink_type *type = batch->sink->type;
 
-    for (size_t i = 0; i < delivery->attempt_count; i++) {
-        struct attempt *attempt = delivery->attempts[i];
-        struct batch *batch = &attempt->batch;
-        if (batch->ended && attempt->began) {
-            upset |= !lookahead_note(&delivery->lookahead, batch->items->outcome, attempt->began);
-            attempt->began = 0;
-        }
-        running += attempt->started && !batch->ended;
-    }
-    for (size_t i = 0; i < delivery->attempt_count; i++) {
-        struct attempt *attempt = delivery->attempts[i];
-        bool waits = may_wait(attempt->batch.sink);
-        if (attempt->started)
-            continue;
-        attempt->started = !waits || upset || running++ < delivery->options.jobs;
-        waiting |= !attempt->started;
-        if (waits && upset) {
-            batch_end(&attempt->batch, &untried);
-        } else if (attempt->started) {
-            attempt->began = waits && attempt->batch.count > 0 ? clock_steady() : 0;
-            start_attempt(delivery, &attempt->batch);
-        }
-    }
-    return waiting;
+    if (delivery->consumer.loop->stopping && type->batch == 1 && !type->exactly_once)
+        batch_end(batch, &untried);
+    else
+        start_attempt(delivery, batch);
 }
 
 static void start(struct consumer *consumer)
@@ -269,11 +235,11 @@ static void start(struct consumer *consumer)
             continue;
         }
         delivery->attempts[kept++] = attempt;
+        if (!attempt->recorded)
+            launch(delivery, &attempt->batch);
         attempt->recorded = true;
     }
     delivery->attempt_count = kept;
-    delivery->committed = clock_steady();
-    launch(delivery);
 }
 
 static bool publish_output(struct delivery *delivery, struct batch *batch, struct error *error)
@@ -335,12 +301,11 @@ static void save(struct consumer *consumer)
 
 static int64_t deadline(struct consumer *consumer)
 {
-    struct delivery *delivery = own(consumer);
-    bool waiting = launch(delivery);
+    const struct delivery *delivery = own(consumer);
 
     for (size_t i = 0; i < delivery->attempt_count; i++)
         if (delivery->attempts[i]->batch.ended)
-            return waiting ? delivery->committed + LOOKAHEAD_COMMIT_DELAY : 0;
+            return 0;
     return NEVER;
 }
 

@@ -1,10 +1,9 @@
-/* What limits the work that a loop admits: rates, isolation, and how far it works ahead. */
+/* What limits the work that a loop admits: rates and isolation. */
 #pragma once
 
 #include <stdint.h>
 
 #include "journal/journal.h"
-#include "process/outcome.h"
 
 /*
  * How fast a port may go: its --rate, and a destination's Retry-After. Both are kept in the box, so
@@ -50,24 +49,3 @@ int64_t isolation_room(struct isolation *isolation, int64_t max_in_flight, int64
 
 /* Counts messages into flight; or out of it, if `count` is negative. */
 void isolation_count(struct isolation *isolation, int64_t max_in_flight, int64_t count);
-
-/*
- * A commit for each would cost as much as a quick command or request does. So once a long run of
- * them has been quick, attempts are recorded ahead of their turn, and their outcomes share commits.
- * The price is that a crash then repeats more of them, which at-least-once allows and --once does
- * not.
- */
-
-/* The longest that an outcome waits for others to share its commit. */
-enum { LOOKAHEAD_COMMIT_DELAY = 50 };
-
-/* Zero it. */
-struct lookahead {
-    int64_t quick; /* a score: quick commands add to it, and slow ones take more away */
-};
-
-/* Call it as each attempt ends. False if the attempts that wait had better be given back. */
-bool lookahead_note(struct lookahead *lookahead, const struct outcome *outcome, int64_t began);
-
-/* How many attempts may be recorded beyond those that can run at once. */
-int64_t lookahead_count(const struct lookahead *lookahead);

@@ -191,6 +191,8 @@ static bool turn(struct loop *loop, struct publication *publication, struct erro
     journal_begin(journal);
     if (publication)
         store_publication(journal, publication);
+    else if (signals_stop().number && !loop->stopping)
+        loop_stop(loop); /* the signal came during the wait for the lock */
     if (consumes)
         settle(loop);
     if (!publication && !loop->resting)

@@ -42,8 +42,7 @@ struct consumer_type {
     /* Takes work that is due, and updates its row. What it keeps, it copies and loop_holds. */
     void (*take)(struct consumer *consumer, struct work *work);
     void (*start)(struct consumer *consumer);
-    /* Starts what it can without a commit. Gives when it next needs a turn, by clock_steady: 0 for
-     * now, or NEVER. */
+    /* Gives when it next needs a turn, by clock_steady: 0 for now, or NEVER. */
     int64_t (*deadline)(struct consumer *consumer);
     /* The loop has ended, and its commands are about to be stopped. */
     void (*dismiss)(struct consumer *consumer);
@@ -67,13 +66,15 @@ struct consumer {
     struct outage outage;
     bool probing; /* what is in flight is a probe of the outage */
 
-    int64_t held;    /* messages in flight */
-    int64_t stalls;  /* commands in a row that could not be started */
-    int64_t revived; /* when those were last made ready, by clock_steady */
-    int64_t due;     /* when its next retry or timer is, by clock_now */
-    int64_t lapse;   /* and when its next lease or unclaimed reply runs out */
-    bool shared;     /* another live process runs some of its work */
-    bool wanted;     /* it is not `only_awaited`, or something is awaited */
+    bool paused;      /* for a flow: no more of its steps are to start */
+    int64_t commands; /* and how many commands it is running */
+    int64_t held;     /* messages in flight */
+    int64_t stalls;   /* commands in a row that could not be started */
+    int64_t revived;  /* when those were last made ready, by clock_steady */
+    int64_t due;      /* when its next retry or timer is, by clock_now */
+    int64_t lapse;    /* and when its next lease or unclaimed reply runs out */
+    bool shared;      /* another live process runs some of its work */
+    bool wanted;      /* it is not `only_awaited`, or something is awaited */
 };
 
 /* The first member of a source. */

@@ -191,7 +191,7 @@ struct helper *helper_find(struct supervisor *supervisor, const struct helper_ki
 void helper_call(struct helper *helper, struct call *call)
 {
     call->helper = helper;
-    call->request = (struct request){call->key, NEVER, note_death, .context = call};
+    call->request = (struct request){.key = call->key, .answered = note_death, .context = call};
     helper->outstanding++;
     ask(call);
 }

@@ -9,16 +9,56 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_QUOTED = 80 };
+enum {
+    MOST_QUOTED = 80,
+    SMALLEST_WINDOW = 8,
+    LARGEST_WINDOW = 1024,
+    ANSWERS_TO_GROW = 4, /* prompt answers that widen the window by one; a late one narrows it */
+    BRIEF_WAIT = 100,    /* milliseconds that a request may queue and still be answered promptly */
+};
+
+static void begin(struct worker *worker, struct request *request, int64_t now)
+{
+    if (!request || request->began)
+        return;
+    request->began = now;
+    if (request->timeout > 0)
+        worker_hurry(worker, request, now + request->timeout);
+}
+
+int64_t worker_window(const struct worker *worker)
+{
+    return SMALLEST_WINDOW + worker->credit / ANSWERS_TO_GROW;
+}
+
+/* A late answer that has overtaken another, or been overtaken, is slow and has not been queueing.
+ */
+static void adjust_window(struct worker *worker, const struct request *request, int64_t now)
+{
+    int64_t took = now - request->asked;
+
+    worker->quickest = MIN(worker->quickest, took);
+    if (took <= 2 * worker->quickest + BRIEF_WAIT)
+        worker->credit += worker_window(worker) < LARGEST_WINDOW;
+    else if (request->began && now - request->began < took / 2)
+        worker->credit = MAX(worker->credit - ANSWERS_TO_GROW, 0);
+}
 
 struct request *worker_take_request(struct worker *worker, struct span key)
 {
+    int64_t now = clock_steady();
+
     for (struct request **link = &worker->first; *link; link = &(*link)->next) {
         struct request *request = *link;
-        if (!span_equal(request->key, key))
+        if (!span_equal(request->key, key)) {
+            begin(worker, request, now);
             continue;
+        }
         if (!(*link = request->next))
             worker->last = link;
+        adjust_window(worker, request, now);
+        begin(worker, request, now);
+        begin(worker, worker->first, now);
         worker->has_answered = true;
         return request;
     }
@@ -169,6 +209,7 @@ static void fail_outstanding(void *context)
     worker->last = &worker->first;
     worker->running = worker->has_answered = worker->garbled = worker->overdue = false;
     worker->unsent.size = worker->sent = worker->unread.size = 0;
+    worker->credit = 0;
     for (struct request *next; request; request = next) {
         struct outcome late = {OUTCOME_UNKNOWN, .timed_out = true, .reason = SPAN("timed out")};
         next = request->next;
@@ -201,18 +242,27 @@ struct worker *worker_new(struct supervisor *supervisor, const char *name, const
 {
     struct worker *worker = memory_new(sizeof *worker);
 
-    *worker = (struct worker){supervisor,        name,           argv,
-                              directory,         .input.fd = -1, .last = &worker->first,
-                              .deadline = NEVER, .hear = hear};
+    *worker = (struct worker){supervisor,
+                              name,
+                              argv,
+                              directory,
+                              .input.fd = -1,
+                              .last = &worker->first,
+                              .deadline = NEVER,
+                              .quickest = NEVER,
+                              .hear = hear};
     return worker;
 }
 
 void worker_expect(struct worker *worker, struct request *request)
 {
     request->next = NULL;
+    request->asked = clock_steady();
+    request->began = 0;
+    request->deadline = NEVER;
     *worker->last = request;
     worker->last = &request->next;
-    worker->deadline = MIN(worker->deadline, request->deadline);
+    begin(worker, worker->first, request->asked);
 }
 
 void worker_ask(struct worker *worker, struct request *request, struct span members)
@@ -238,6 +288,9 @@ int64_t worker_send(struct worker *worker)
     if (worker->unsent.size > 0 && worker->input.fd >= 0)
         send_some(worker);
     if (worker->deadline <= clock_steady()) {
+        /* An answer that came while this process was busy was not late. */
+        if (worker->running)
+            worker->command.out.ready(&worker->command);
         worker->deadline = NEVER;
         for (const struct request *request = worker->first; request; request = request->next)
             worker->deadline = MIN(worker->deadline, request->deadline);

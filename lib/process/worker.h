@@ -2,6 +2,9 @@
  * A worker is a long-lived command that answers requests, a line each way. It is started by the
  * first request, and again after it dies. The only way to stop a request is to stop the worker;
  * whatever was outstanding then shares an unknown outcome.
+ *
+ * A worker does not say when it begins a request, and may take them one at a time. So a request
+ * counts as begun once all before it have been answered, or one after it has.
  */
 #pragma once
 
@@ -10,10 +13,12 @@
 /* It stays the caller's, and must stay where it is until it is answered. */
 struct request {
     struct span key;
-    int64_t deadline; /* by clock_steady, or NEVER */
+    int64_t timeout; /* from when it has begun; none unless it is positive */
     /* The outcome is valid during the call alone. Its output is text unless `is_json`. */
     void (*answered)(void *context, const struct outcome *outcome, bool is_json);
     void *context;
+
+    int64_t asked, began, deadline; /* by clock_steady; `began` is 0 until then */
     struct request *next;
 };
 
@@ -34,12 +39,20 @@ struct worker {
     size_t sent; /* the start of `unsent` that is only waiting to be dropped */
     struct request *first, **last;
     int64_t deadline; /* no request's is earlier */
+    int64_t quickest; /* the shortest time to an answer so far */
+    int64_t credit;   /* for worker_window */
     struct arena scratch;
 };
 
 /* The three texts must outlive it. */
 struct worker *worker_new(struct supervisor *supervisor, const char *name, const char *const *argv,
                           const char *directory);
+
+/*
+ * How many requests it should have outstanding. That grows for as long as more of them do not make
+ * it slower to answer, so a worker that cannot keep up has few waiting in its input.
+ */
+int64_t worker_window(const struct worker *worker);
 
 /* Queues a request. `members` is the rest of its JSON object, each part after a comma. */
 void worker_ask(struct worker *worker, struct request *request, struct span members);

@@ -225,7 +225,7 @@ END
     assert_output "$(seq -f '%g 1' 1500)"
 }
 
-@test "what was recorded ahead of an outage is given back untried" {
+@test "an outage in a long run of quick commands leaves the rest untried" {
     seq 600 | mbox-put -q -t job --split lines
     script handle <<<'read -r n; echo "$n $SAGABOX_ATTEMPT" >>tried; [ "$n" -lt 500 ] || [ -e up ] || exit 75'
     run -0 mbox-sub job -- ./handle

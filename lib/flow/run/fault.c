@@ -132,10 +132,8 @@ static bool halt_one(struct thread *thread, enum halting how)
     thread->halt = THREAD_HALTED;
     wait_cancel(thread);
     if (job && !job->started) {
-        job_free(job);
-        thread->job = job = NULL;
-        thread->account.attempts--;
-        thread->state = THREAD_READY;
+        job_withdraw(job);
+        job = NULL;
     }
     if (how == HALT_GENTLY)
         return !job;

@@ -239,6 +239,32 @@ static bool any(struct instance *instance, bool (*act)(struct thread *))
     return false;
 }
 
+static bool is_stepping(struct thread *top)
+{
+    EACH_THREAD (thread, top)
+        if (thread->job || thread->pause == PAUSE_FOR_ROOM)
+            return true;
+    return false;
+}
+
+/*
+ * A scope's clock stands still while the instance has steps to run and none of them has begun,
+ * since that time is spent in our queue or a worker's.
+ */
+static void deadlines_excuse_queueing(struct instance *instance)
+{
+    int64_t since = instance->schedule.looked, until = instance->engine->steady;
+
+    instance->schedule.looked = until;
+    EACH_THREAD (thread, instance->root)
+        if (thread->job)
+            until = MIN(until, job_began(thread->job));
+    EACH_THREAD (thread, since && until > since ? instance->root : NULL)
+        for (size_t i = 0; i < thread->depth; i++)
+            if (thread->frames[i].deadline && is_stepping(thread))
+                thread->frames[i].deadline += until - since;
+}
+
 void instance_advance(struct instance *instance)
 {
     struct engine *engine = instance->engine;
@@ -246,7 +272,8 @@ void instance_advance(struct instance *instance)
     struct error error;
     int moves = 0;
 
-    instance->schedule.ready = instance->schedule.queued = false;
+    deadlines_excuse_queueing(instance);
+    instance->schedule.ready = instance->schedule.queued = instance->schedule.wants_command = false;
     EACH_THREAD (thread, instance->root)
         if (thread->pause == PAUSE_FOR_ROOM)
             thread->pause = PAUSE_NONE;

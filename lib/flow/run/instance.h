@@ -55,9 +55,11 @@ struct instance_mail {
 struct instance_schedule {
     int64_t wake;     /* by clock_now */
     int64_t advanced; /* mail.checked, when it was last advanced */
+    int64_t looked;   /* when that was, by clock_steady */
     int64_t job_count;
-    bool ready;  /* it can be advanced */
-    bool queued; /* it waits for room to run a step */
+    bool ready;         /* it can be advanced */
+    bool queued;        /* it waits for room to run a step */
+    bool wants_command; /* and that step is no request to a worker */
     bool has_new_job;
     bool dirty;
     bool progressed;

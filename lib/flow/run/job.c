@@ -5,26 +5,8 @@
 #include "base/file.h"
 #include "value/json.h"
 
-static void launch_add(struct job *job)
-{
-    struct engine *engine = job->thread->instance->engine;
-
-    job->link = engine->line ? engine->line_end : &engine->line;
-    *job->link = job;
-    engine->line_end = &job->behind;
-}
-
-static void launch_remove(struct job *job)
-{
-    if (!job->link)
-        return;
-    *job->link = job->behind;
-    if (job->behind)
-        job->behind->link = job->link;
-    else
-        job->thread->instance->engine->line_end = job->link;
-    job->link = NULL;
-}
+/* How long every place may stay taken before a flow that has none of them is given one more. */
+#define LONGEST_STARVATION (2 * SECOND)
 
 static void launch(struct job *job)
 {
@@ -32,28 +14,10 @@ static void launch(struct job *job)
     struct error error;
     int input = job->command->input = command_input(&engine->loop->supervisor, &job->input, &error);
 
-    job->started = true;
-    engine->launched++;
     if (input < 0)
         command_lack_input(job->command, &error);
     command_start(&engine->loop->supervisor, job->command);
     file_close(&input);
-}
-
-bool launch_due(struct engine *engine)
-{
-    for (struct job *job; (job = engine->line);) {
-        if (!engine->loop->stopping && engine->launched >= engine->jobs)
-            return true;
-        launch_remove(job);
-        if (!engine->loop->stopping) {
-            launch(job);
-            continue;
-        }
-        job->outcome.kind = OUTCOME_UNTRIED;
-        job_end(job);
-    }
-    return false;
 }
 
 static struct worker_pool *pool_of(struct thread *thread)
@@ -74,27 +38,44 @@ static bool pool_has_room(struct worker_pool *pool, int64_t max_in_flight, int64
            (max_in_flight || !isolation->blocked || isolation->blocked < turn - 1);
 }
 
+static bool has_place(const struct instance *instance)
+{
+    const struct engine *engine = instance->engine;
+
+    return engine->running < engine->jobs ||
+           (instance->consumer->commands == 0 &&
+            engine->steady >= engine->filled + LONGEST_STARVATION);
+}
+
 bool job_has_room(struct thread *thread)
 {
-    struct engine *engine = thread->instance->engine;
+    struct instance *instance = thread->instance;
+    struct engine *engine = instance->engine;
     struct worker_pool *pool = pool_of(thread);
-    /* A second branch's step must not wait in line, where the first's fault would not stop it. */
-    bool may_wait = !thread->statement->policy.once && thread->instance->schedule.job_count == 0;
-    int64_t ahead = may_wait ? lookahead_count(&engine->lookahead) : 0;
-    bool room = !engine->loop->stopping &&
-                (pool ? pool_has_room(pool, thread->max_in_flight, engine->turn)
-                      : sql_is_step(thread) || engine->running < engine->jobs + ahead);
+    bool room =
+        !engine->loop->stopping && !instance->consumer->paused &&
+        (pool ? pool_has_room(pool, thread->max_in_flight, engine->turn) &&
+                    pool->isolation.in_flight < MAX(worker_window(pool->worker), engine->jobs)
+              : sql_is_step(thread) || has_place(instance));
 
-    thread->instance->schedule.queued |= !room;
+    instance->schedule.queued |= !room;
+    instance->schedule.wants_command |= !room && !pool;
     return room;
 }
 
 static void count(struct job *job, int change)
 {
-    if (job->pool)
+    struct instance *instance = job->thread->instance;
+    struct engine *engine = instance->engine;
+
+    if (job->pool) {
         isolation_count(&job->pool->isolation, job->max_in_flight, change);
-    else if (!job->database)
-        job->thread->instance->engine->running += change;
+    } else if (!job->database) {
+        instance->consumer->commands += change;
+        engine->running += change;
+        if (change > 0 && engine->running == engine->jobs)
+            engine->filled = engine->steady;
+    }
 }
 
 void job_end(struct job *job)
@@ -110,9 +91,6 @@ static void command_ended(void *context)
     struct error error;
     struct span bytes;
 
-    job->thread->instance->engine->launched--;
-    lookahead_note(&job->thread->instance->engine->lookahead, &job->command->outcome,
-                   job->command->born);
     job->outcome = job->command->outcome;
     if (job->outcome.kind == OUTCOME_OK && job->command->output == OUTPUT_CAPTURE) {
         if (body_load(&job->outcome.output, &job->arena, &bytes, &error))
@@ -191,7 +169,10 @@ static bool prepare_request(struct job *job, int64_t attempt, const struct threa
     step_add_key(thread->instance, step_key(thread), line);
     struct span both = arena_copy(&job->arena, buffer_span(line));
     job->members = (struct span){both.data, size};
-    job->request = (struct request){span_after(both, size), NEVER, answered, .context = job};
+    job->request = (struct request){.key = span_after(both, size),
+                                    .timeout = job->timeout,
+                                    .answered = answered,
+                                    .context = job};
     return true;
 }
 
@@ -281,16 +262,37 @@ struct job *job_new(struct thread *thread, const struct policy *policy, int64_t 
 
 void job_start(struct job *job)
 {
-    job->started = job->database || job->pool;
+    job->started = true;
+    if (job->pool) {
+        worker_ask(job->pool->worker, &job->request, job->members);
+        return;
+    }
+    job->began = clock_steady();
     if (job->database) {
         sql_start(job);
-    } else if (job->pool) {
-        if (job->timeout > 0)
-            job->request.deadline = clock_steady() + job->timeout;
-        worker_ask(job->pool->worker, &job->request, job->members);
+    } else if (job->thread->instance->engine->loop->stopping) {
+        job->outcome.kind = OUTCOME_UNTRIED;
+        job_end(job);
     } else {
-        launch_add(job);
+        launch(job);
     }
+}
+
+void job_withdraw(struct job *job)
+{
+    struct thread *thread = job->thread;
+
+    job_free(job);
+    thread->job = NULL;
+    thread->account.attempts--;
+    thread->state = THREAD_READY;
+}
+
+int64_t job_began(const struct job *job)
+{
+    int64_t began = job->pool ? job->request.began : job->began;
+
+    return began ? began : NEVER;
 }
 
 void job_stop(struct job *job, bool urgent)
@@ -306,7 +308,6 @@ void job_stop(struct job *job, bool urgent)
 
 void job_free(struct job *job)
 {
-    launch_remove(job);
     job->thread->instance->schedule.job_count--;
     if (!job->ended)
         count(job, -1);

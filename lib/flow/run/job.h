@@ -10,8 +10,7 @@ struct job {
     struct call *call;
     int64_t max_in_flight;
     int64_t timeout;
-    struct job **link; /* what points to it, while it is in line */
-    struct job *behind;
+    int64_t began; /* when it was started, by clock_steady; or 0 */
     bool started;
     bool ended;
     struct command *command;
@@ -32,8 +31,14 @@ bool job_has_room(struct thread *thread);
 /* Works out all that the attempt needs. NULL if that faults. */
 struct job *job_new(struct thread *thread, const struct policy *policy, int64_t attempt);
 
-/* After the commit that recorded it. A command only gets in line. */
+/* After the commit that recorded it. */
 void job_start(struct job *job);
+
+/* Takes back a job that has not started, so that its thread is as it was before the attempt. */
+void job_withdraw(struct job *job);
+
+/* When it stopped waiting for us or for its worker, by clock_steady; or NEVER if it still waits. */
+int64_t job_began(const struct job *job);
 
 /* For sql.c, once it has set the outcome. */
 void job_end(struct job *job);
@@ -47,6 +52,3 @@ void job_stop(struct job *job, bool urgent);
 
 /* It must not be running. */
 void job_free(struct job *job);
-
-/* Starts the commands that there is room for. True if some are left in line. */
-bool launch_due(struct engine *engine);

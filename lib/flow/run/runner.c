@@ -74,6 +74,7 @@ static int64_t size_of(const struct instance *instance)
 static struct instance *admit(struct runner *runner, struct instance *instance)
 {
     instance->consumer = &runner->consumer;
+    runner->consumer.paused = false;
     instance->schedule.ready = true;
     instance->mail.checked = journal_time(runner->engine->journal);
     runner->size += size_of(instance);
@@ -151,12 +152,14 @@ static void prepare(struct consumer *consumer)
 {
     struct runner *runner = own(consumer);
     struct engine *engine = runner->engine;
-    bool queued = false;
+    int64_t queued = 0;
+    bool wants_command = false;
 
     /* The consumers share the engine, and the first of them begins its turn. */
     if (engine->turn != (int64_t)consumer->loop->turns + 1) {
         engine->turn = (int64_t)consumer->loop->turns + 1;
         engine->now = clock_now();
+        engine->steady = clock_steady();
         engine->freed = false;
         arena_reset(&engine->pending);
     }
@@ -170,12 +173,23 @@ static void prepare(struct consumer *consumer)
         instance->phase = PHASE_LIVE;
         if (instance->schedule.ready || instance->schedule.queued)
             instance_advance(instance);
-        queued |= instance->schedule.queued;
+        queued += instance->schedule.queued;
+        wants_command |= instance->schedule.wants_command;
     }
-    if (queued || engine->running > 0)
-        runner->window = engine->jobs + lookahead_count(&engine->lookahead);
+    if (wants_command || consumer->commands > 0)
+        runner->window = engine->jobs;
+    else if (queued > 0)
+        runner->window = MAX(MIN(2 * (consumer->held - queued), MOST_RESIDENT), engine->jobs);
     else if (consumer->held >= runner->window)
         runner->window = MAX(MIN(4 * runner->window, MOST_RESIDENT), engine->jobs);
+}
+
+static bool is_paused(const struct consumer *consumer)
+{
+    SCOPED_ARENA arena = {0};
+    struct queue queue;
+
+    return queue_get(consumer->loop->journal, consumer->queue, &queue, &arena) && queue.paused;
 }
 
 static void save(struct consumer *consumer)
@@ -183,11 +197,13 @@ static void save(struct consumer *consumer)
     struct runner *runner = own(consumer);
     int64_t now = journal_time(consumer->loop->journal);
 
+    consumer->paused = runner->count > 0 && is_paused(consumer);
     while (runner->range_count > 0)
         work_delete(consumer->loop->journal, &runner->ranges[--runner->range_count]);
     for (size_t i = 0; i < runner->count; i++) {
         struct instance *instance = runner->instances[i];
-        if (instance->schedule.dirty || instance->mail.awaited || instance->schedule.wake <= now)
+        if (instance->schedule.dirty || instance->mail.awaited || consumer->paused ||
+            instance->schedule.wake <= now)
             instance_save(instance);
         if (instance->phase == PHASE_GONE)
             runner->size -= size_of(instance);
@@ -208,7 +224,7 @@ static void start(struct consumer *consumer)
         runner->instances[kept++] = instance;
         for (struct thread *thread = instance->schedule.has_new_job ? instance->root : NULL; thread;
              thread = thread_after(thread, instance->root))
-            if (thread->job && !thread->job->started && !thread->job->link && !thread->job->ended)
+            if (thread->job && !thread->job->started)
                 job_start(thread->job);
         instance->schedule.has_new_job = false;
     }
@@ -231,13 +247,13 @@ static int64_t tend_workers(const struct engine *engine)
 static int64_t deadline(struct consumer *consumer)
 {
     const struct runner *runner = own(consumer);
-    int64_t soonest = launch_due(runner->engine) ? runner->turn_began + LOOKAHEAD_COMMIT_DELAY : 0;
+
     int64_t next = tend_workers(runner->engine), wake = NEVER;
 
     for (size_t i = 0; i < runner->count; i++) {
         const struct instance *instance = runner->instances[i];
         if (instance->schedule.ready || (instance->schedule.queued && runner->engine->freed))
-            return soonest;
+            return 0;
         wake = MIN(wake, instance->schedule.wake);
         if (instance->mail.awaited || instance->schedule.queued)
             next = MIN(next, runner->turn_began + LOOK_FOR_MAIL);

@@ -11,15 +11,14 @@ struct engine {
     struct journal *journal;
     struct loop *loop; /* NULL where instances are only looked at, or ended */
     struct programs programs;
-    int64_t jobs;                 /* the most commands at once */
-    int64_t launched;             /* how many there are */
-    int64_t running;              /* the same, with those that are recorded and have yet to start */
-    struct job *line, **line_end; /* those that have yet to start */
-    struct lookahead lookahead;
-    bool sends; /* it sees to the ports on which instances wait */
-    bool freed; /* an attempt has ended since the last turn began */
+    int64_t jobs;    /* the most commands at once */
+    int64_t running; /* how many there are */
+    int64_t filled;  /* when the last of those places was taken, by clock_steady */
+    bool sends;      /* it sees to the ports on which instances wait */
+    bool freed;      /* an attempt has ended since the last turn began */
     int64_t turn;
     int64_t now;
+    int64_t steady;       /* the same moment, by clock_steady */
     struct arena scratch; /* for one statement */
     struct arena pending; /* for one turn */
     struct buffer bytes;  /* these two are for one function at a time */

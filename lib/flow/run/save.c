@@ -1,6 +1,7 @@
 /* Storing an instance: its changes, and then its state, still running here or given back. */
 #include "base/clock.h"
 #include "flow/run/execute.h"
+#include "flow/run/job.h"
 #include "publish/router.h"
 
 struct change *change_add(struct instance *instance, enum change_kind kind)
@@ -199,6 +200,9 @@ static void give_back(struct instance *instance, struct rest rest)
     instance->phase = PHASE_GONE;
     work->flags &= ~(unsigned)WORK_AWAITS_PORT;
     work->flags |= rest.awaits_port ? WORK_AWAITS_PORT : 0;
+    work->outage_since = 0;
+    EACH_THREAD (thread, rest.status == WORK_RETRYING ? instance->root : NULL)
+        work->outage_since = MAX(work->outage_since, thread->account.outage_since);
     if (rest.status == WORK_WAITING || rest.status == WORK_RETRYING)
         work_explain(work, CAUSE_OTHER, describe_waits(instance));
     if (rest.status == WORK_SUSPENDED && instance->tail)
@@ -220,9 +224,24 @@ static void clear_suspicion(struct instance *instance)
     instance->schedule.progressed = false;
 }
 
+/* The pause is seen only under the write lock, by when the next steps have been worked out. */
+static void withdraw_new_jobs(struct instance *instance)
+{
+    EACH_THREAD (thread, instance->root) {
+        if (!thread->job || thread->job->started)
+            continue;
+        job_withdraw(thread->job);
+        thread->pause = PAUSE_FOR_ROOM;
+        instance->schedule.queued = true;
+    }
+}
+
 void instance_save(struct instance *instance)
 {
-    bool stopping = instance->engine->loop->stopping;
+    bool stopping = instance->engine->loop->stopping || instance->consumer->paused;
+
+    if (instance->consumer->paused)
+        withdraw_new_jobs(instance);
 
     changes_apply(instance);
     post_waits(instance);
