@@ -32,6 +32,14 @@ dumped() {
     "$(pg_config --bindir)/pg_dump" "$@" "$SAGABOX" | grep -vE '^\\(un)?restrict '
 }
 
+# assert_all_work_finishes KIND
+assert_all_work_finishes() {
+    finish_fixture "$1" look work
+    [[ $(id -un) != nobody ]] || skip "sshd refuses nobody, so the work on servers is left"
+    unset SSH_AUTH_SOCK
+    finish_fixture "$1" servers
+}
+
 assert_must_be_upgraded() {
     run -74 --separate-stderr "$@"
     assert_output ''
@@ -80,27 +88,27 @@ race() {
     unpack_fixture directory
     test -s box/journal.db-wal
     mbox-sub old --declare
-    finish_fixture directory look work servers
+    assert_all_work_finishes directory
 }
 
 @test "a backup is upgraded as it is restored to a directory, and all its work finishes" {
     unpack_fixture backup
     restore_fixture
-    finish_fixture backup look work servers
+    assert_all_work_finishes backup
 }
 
 @test "a backup is upgraded as it is restored to PostgreSQL, and all its work finishes" {
     own_box
     unpack_fixture backup-in-postgres
     restore_fixture
-    finish_fixture backup-in-postgres look work servers
+    assert_all_work_finishes backup-in-postgres
 }
 
 @test "a PostgreSQL box is upgraded by mbox-ctl upgrade, and all its work finishes" {
     own_box
     unpack_fixture postgres
     mbox-ctl upgrade
-    finish_fixture postgres look work servers
+    assert_all_work_finishes postgres
 }
 
 @test "every tool that writes upgrades a directory" {
