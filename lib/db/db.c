@@ -1,13 +1,31 @@
-#include "db/driver.h"
-
-#include "db/url.h"
-
 #include <assert.h>
 #include <stdlib.h>
+
+#include "base/clock.h"
+#include "db/driver.h"
+#include "db/url.h"
+
+#define SHORTEST_TIMEOUT (3 * SECOND)
+
+static bool read_timeout(int64_t *timeout, struct error *error)
+{
+    struct span text = span_of(getenv("SAGABOX_TIMEOUT"));
+
+    *timeout = 30 * SECOND;
+    return text.size == 0 ||
+           (clock_parse_duration(text, timeout) && *timeout >= SHORTEST_TIMEOUT &&
+            *timeout <= DAY) ||
+           error_set(error, STATUS_USAGE, "SAGABOX_TIMEOUT: '%s' is not a duration from 3s to 1d",
+                     text.data);
+}
 
 static struct db *open_as(const char *address, const struct db_schema *schema, enum db_mode mode,
                           struct error *error)
 {
+    int64_t timeout;
+
+    if (!read_timeout(&timeout, error))
+        return NULL;
     bool is_url = url_is_postgres(address);
     char *name = is_url ? url_without_passwords(address, error) : NULL;
 
@@ -15,6 +33,7 @@ static struct db *open_as(const char *address, const struct db_schema *schema, e
         return NULL;
     struct db *db = memory_new(sizeof *db);
     db->folder.fd = -1;
+    db->timeout = timeout;
     db->format = schema->version;
     if (is_url) {
         db->name = name;

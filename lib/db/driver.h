@@ -8,6 +8,8 @@
 enum {
     DB_MOST_STATEMENTS = 256,
     DB_PART_SIZE = 256 << 10,
+    DB_BUSY_TIMEOUTS =
+        20, /* how many times `timeout` a process or server that is at work is given */
     DB_UPGRADE_PATIENCE = 1000, /* how long an upgrade waits for others to close the database */
 };
 
@@ -91,6 +93,7 @@ struct db {
     struct open_blob *blobs;
     size_t blob_count;
     int64_t format;
+    int64_t timeout; /* after which a process, host or server that is silent is taken for dead */
     bool locked;
     bool failed;
     struct error failure;

@@ -1,15 +1,16 @@
 #include "loop/loop.h"
 
-#include "base/file.h"
-#include "base/tool.h"
-#include "loop/news.h"
-#include "process/orphans.h"
-
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#include "base/file.h"
+#include "base/stall.h"
+#include "base/tool.h"
+#include "loop/news.h"
+#include "process/orphans.h"
 
 enum {
     TIDY_EVERY = 250, /* under load; an idle loop tidies at each turn */
@@ -368,6 +369,7 @@ bool loop_run(struct loop *loop, struct error *error)
 {
     loop->supervisor.journal = loop->journal;
     loop->supervisor.grace = ATTEMPT_GRACE;
+    stall_set_patient(loop->mode.follow);
     loop->progress = progress_begin(PROGRESS_MESSAGES);
     loop->parcel = parcel_new(loop->journal);
     parcel_use_reserve(loop->parcel);

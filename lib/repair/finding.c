@@ -38,8 +38,8 @@ enum { LAPSES_THAT_MATTER = 2, BACKLOG_SAMPLE = 16 };
 const char *finding_kind_name(enum finding_kind kind)
 {
     static const char *const names[FINDING_KINDS] = {
-        "delivery", "input",    "instance", "in-doubt", "interrupted", "stalled",
-        "unrouted", "orphaned", "lease",    "reply",    "backlog",     "silence"};
+        "delivery", "input", "instance", "in-doubt", "interrupted", "stalled", "unrouted",
+        "orphaned", "lease", "reply",    "backlog",  "silence",     "hung",    "outage"};
 
     return names[kind];
 }
@@ -227,6 +227,59 @@ bool finding_of_backlog(struct journal *journal, struct finding *finding, int64_
     return finding->since <= clock_now() - age &&
            conclude(finding, FINDING_BACKLOG,
                     describe_age("backlog: work has been due for over ", age, cause, arena));
+}
+
+bool finding_of_hang(struct journal *journal, struct finding *finding, int64_t age,
+                     struct arena *arena)
+{
+    finding->since = finding->work.since;
+    return finding->work.status == WORK_RUNNING && has_lasted(finding, age) &&
+           owner_lives(journal, finding->work.owner) &&
+           conclude(finding, FINDING_HUNG,
+                    describe_age("hung: it has been running for over ", age, "", arena));
+}
+
+/* An instance's row only says which step it will retry, so the cause is read from its trail. */
+static struct span cause_of_outage(struct journal *journal, const struct work *work,
+                                   struct arena *arena)
+{
+    SCOPED_ARENA entries = {0};
+    SCOPED_BUFFER cause = {0};
+    struct event event;
+
+    if (!(work->flags & WORK_INSTANCE))
+        return work->reason;
+    for (struct log_entry entry = {0}; log_next(journal, work->ref, &entry, &entries);
+         arena_reset(&entries))
+        while (entry.events.size > 0 && event_unpack(&entry.events, &event))
+            if (event.kind == EVENT_UNAVAILABLE) {
+                cause.size = 0;
+                buffer_add(&cause, event.detail);
+            }
+    return arena_copy(arena, buffer_span(&cause));
+}
+
+bool finding_of_outage(struct journal *journal, struct finding *finding, int64_t grace,
+                       struct arena *arena)
+{
+    const struct queue *queue = finding->queue;
+    struct work work = {0}, latest = {0};
+
+    finding->since = queue->outage.since ? queue->outage.since : NEVER;
+    for (int left = BACKLOG_SAMPLE;
+         left > 0 && work_next_with(journal, queue->id, WORK_RETRYING, &work, arena); left--) {
+        if (!work.outage_since)
+            continue;
+        if (work.flags & WORK_INSTANCE)
+            finding->since = MIN(finding->since, work.outage_since);
+        if (work.since >= latest.since)
+            latest = work;
+    }
+    if (!latest.ref || finding->since == NEVER || !has_lasted(finding, grace))
+        return false;
+    struct span cause = cause_of_outage(journal, &latest, arena);
+    finding->work = (struct work){.n = 1, .stderr_tail = latest.stderr_tail};
+    return conclude(finding, FINDING_OUTAGE, cause);
 }
 
 bool finding_of_silence(struct journal *journal, struct finding *finding, int64_t age,

@@ -23,6 +23,8 @@ enum finding_kind {
     FINDING_REPLY,
     FINDING_BACKLOG,
     FINDING_SILENCE,
+    FINDING_HUNG,
+    FINDING_OUTAGE,
     FINDING_KINDS,
     FINDING_NONE = FINDING_KINDS, /* work that needs nobody, but that a person has named */
 };
@@ -34,7 +36,7 @@ enum doubts { DOUBTS_NONE, DOUBTS_BEHIND, DOUBTS_HERE };
 struct finding {
     enum finding_kind kind;
     const struct queue *queue; /* for a silence, only its name, which is the type */
-    struct work work;          /* a backlog or a silence has n = 1, and ref 0 */
+    struct work work;          /* a backlog, an outage or a silence has n = 1, and ref 0 */
     int64_t step;              /* the seq of a step in doubt, or with DOUBTS_HERE of that one */
     enum doubts doubts;
     int64_t since; /* 0 if nobody knows */
@@ -67,6 +69,14 @@ void finding_of_doubt(struct journal *journal, struct finding *finding,
 bool finding_of_backlog(struct journal *journal, struct finding *finding, int64_t age,
                         struct arena *arena);
 
+/* The same for work that a living process has been running for longer than `age`. */
+bool finding_of_hang(struct journal *journal, struct finding *finding, int64_t age,
+                     struct arena *arena);
+
+/* The same for a queue whose destination, or a step's, has been unavailable for `grace`. */
+bool finding_of_outage(struct journal *journal, struct finding *finding, int64_t grace,
+                       struct arena *arena);
+
 /* The same for a type of which no message has come for longer than `age`. */
 bool finding_of_silence(struct journal *journal, struct finding *finding, int64_t age,
                         struct arena *arena);
@@ -89,7 +99,7 @@ struct criteria {
     const char *reason;      /* only reasons that match this glob; or NULL */
     const char *kind;        /* only the kind with this name; or NULL */
     int64_t grace;
-    int64_t max_age; /* NEVER: no backlog is a finding */
+    int64_t max_age; /* NEVER: no backlog, hang or outage is a finding */
     struct expectation *expectations;
     size_t expectation_count;
 };

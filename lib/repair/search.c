@@ -51,7 +51,9 @@ static void offer(struct search *search, const struct finding *finding)
 
 static void offer_work(struct search *search, struct finding *finding)
 {
-    if (finding_of_work(&search->chunk_cache, finding, search->criteria->grace, &search->arena))
+    if (finding_of_work(&search->chunk_cache, finding, search->criteria->grace, &search->arena) ||
+        (search->criteria->max_age != NEVER &&
+         finding_of_hang(search->journal, finding, search->criteria->max_age, &search->arena)))
         offer(search, finding);
 }
 
@@ -100,8 +102,11 @@ static void search_queue(struct search *search, const struct queue *queue)
          arena_reset(&search->arena))
         if (work_find(search->journal, ref, &work, &search->arena))
             offer_doubts(search, queue, &work);
-    if (search->criteria->max_age != NEVER &&
-        finding_of_backlog(search->journal, &finding, search->criteria->max_age, &search->arena))
+    if (search->criteria->max_age == NEVER)
+        return;
+    if (finding_of_outage(search->journal, &finding, search->criteria->grace, &search->arena))
+        offer(search, &finding);
+    if (finding_of_backlog(search->journal, &finding, search->criteria->max_age, &search->arena))
         offer(search, &finding);
 }
 

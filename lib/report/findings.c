@@ -19,11 +19,14 @@ enum { MOST_IN_ONE_COMMIT = 4096 };
 /* Findings about work share a key, and so can be gone through in the order of their refs. */
 #define WORK_KEY SPAN("w")
 
+/* The stored `seq` is a step times this, and a kind. The kinds past it never have a step. */
+enum { SEQS_PER_STEP = 12 };
+
 /* The entry's data tells one occasion from the next. */
 static struct name entry_for(const struct finding *finding, struct arena *arena)
 {
     struct name entry = {NAME_REPORTED, WORK_KEY, finding->work.ref,
-                         .seq = finding->step * FINDING_KINDS + finding->kind + 1};
+                         .seq = finding->step * SEQS_PER_STEP + finding->kind + 1};
     struct buffer data = {0};
 
     if (finding->work.ref == 0)
@@ -50,7 +53,8 @@ static bool note_if_new(struct new_findings *news, const struct finding *finding
     if (name_next(news->journal, &known, arena) && known.ref == entry.ref &&
         known.seq == entry.seq &&
         (span_equal(known.data, entry.data) ||
-         (finding->kind == FINDING_BACKLOG && finding->since <= known.at)))
+         ((finding->kind == FINDING_BACKLOG || finding->kind == FINDING_OUTAGE) &&
+          finding->since <= known.at)))
         return false;
     pack_span(&record, entry.key);
     pack_number(&record, entry.ref);

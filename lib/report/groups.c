@@ -52,6 +52,7 @@ struct remedy_objects {
     {                                                                                              \
         "to undo it either way", "compensate", "--in-doubt", OBJECT_FIRST, NULL                    \
     }
+#define OUTAGE "outage is holding up", "outages are holding up"
 #define BACKLOG "backlog is overdue in", "backlogs are overdue in"
 
 static const struct remedy usual[FINDING_KINDS] = {
@@ -84,6 +85,10 @@ static const struct remedy usual[FINDING_KINDS] = {
                        "replies are unclaimed in",
                        {ACTION("if nothing will ask for it", "--discard"),
                         CORRECT("if its key is wrong")}},
+    [FINDING_HUNG] = {"attempt has run too long in",
+                      "attempts have run too long in",
+                      {{"to see where it is", "mbox-trace", NULL, OBJECT_FIRST, NULL}}},
+
     [FINDING_SILENCE] = {"feed is silent, of type",
                          "feeds are silent, of type",
                          {{"to see what did come", "mbox-ls", "messages -t", OBJECT_QUEUE, NULL}}},
@@ -95,6 +100,15 @@ static const struct remedy backlogs[] = {
     [QUEUE_PORT] = {BACKLOG, {{"to work it off", "mbox-send", NULL, OBJECT_QUEUE, NULL}}},
     [QUEUE_FLOW] = {BACKLOG, {{"to work it off", "scope-run", NULL, OBJECT_QUEUE, NULL}}},
     [QUEUE_BUILT_IN] = {BACKLOG, {{"to see it", "mbox-ls", "instances --in", OBJECT_QUEUE, NULL}}},
+};
+
+static const struct remedy outages[] = {
+    [QUEUE_SUBSCRIPTION] = {OUTAGE,
+                            {{"once the cause is mended", "mbox-sub", NULL, OBJECT_QUEUE,
+                              "-- COMMAND"}}},
+    [QUEUE_PORT] = {OUTAGE, {{"once the cause is mended", "mbox-send", NULL, OBJECT_QUEUE, NULL}}},
+    [QUEUE_FLOW] = {OUTAGE, {{"once the cause is mended", "scope-run", NULL, OBJECT_QUEUE, NULL}}},
+    [QUEUE_BUILT_IN] = {OUTAGE, {{"to see it", "mbox-ls", "instances --in", OBJECT_QUEUE, NULL}}},
 };
 
 static const struct remedy
@@ -122,6 +136,8 @@ static const struct remedy *remedy_of(const struct finding *finding)
 {
     unsigned flags = finding->work.flags;
 
+    if (finding->kind == FINDING_OUTAGE)
+        return &outages[finding->queue->kind];
     if (finding->kind == FINDING_BACKLOG && finding->queue->paused)
         return &paused;
     if (finding->kind == FINDING_BACKLOG)

@@ -304,8 +304,10 @@ void listing_metrics(const struct listing *listing)
                   chunk_next_id(journal) - 1);
     /* Zeros from a box that could not be read would silence an alarm. */
     bool ok = search_findings(journal, &USUAL_CRITERIA, count_by_kind, findings, &error);
-    for (enum finding_kind kind = 0; kind < FINDING_SILENCE; kind++)
-        add_sample(samples, METRIC_FINDINGS, "kind", finding_kind_name(kind), NULL, findings[kind]);
+    for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
+        if (kind != FINDING_SILENCE)
+            add_sample(samples, METRIC_FINDINGS, "kind", finding_kind_name(kind), NULL,
+                       findings[kind]);
     for (enum metric i = 0; i < METRICS; i++) {
         if (ok)
             buffer_printf(&listing->screen->pending, "# HELP %s %s\n# TYPE %s %s\n%s",

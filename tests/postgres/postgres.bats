@@ -15,6 +15,7 @@ setup() {
 
 teardown() {
     touch go
+    [[ ! -e frozen ]] || signal_server CONT
     stop_background
 }
 
@@ -325,4 +326,36 @@ END
     eventually has_both
     run -0 poison-check
     run -0 mbox-ctl verify
+}
+
+# signal_server SIGNAL: to the server and all its processes.
+signal_server() {
+    local server
+    touch frozen
+    read -r server <"$SERVERS/postgres/data/postmaster.pid"
+    kill "-$1" "$server"
+    # shellcheck disable=SC2046
+    kill "-$1" $(<"/proc/$server/task/$server/children") 2>/dev/null || true
+}
+
+@test "a run gives up on a frozen server, and stops its commands" {
+    put_lines order quick slow
+    handler <<<'echo $$ >>"pid-$body"; await "go-$body"'
+    SAGABOX_TIMEOUT=3s background mbox-sub order -j 2 -- ./handler 2>log
+    eventually test -s pid-quick -a -s pid-slow
+    signal_server STOP
+    touch go-quick
+    assert_exits 75 $!
+    grep -q 'the server has not answered' log
+    is_gone "$(<pid-slow)"
+}
+
+@test "a put waits for a server that is only slow, and gives up once that freezes" {
+    mbox-sub order --declare
+    gate IMMEDIATE
+    SAGABOX_TIMEOUT=3s background mbox-put -t order <<<a 2>log
+    eventually grep -q 'waiting for the server to answer' log
+    signal_server STOP
+    assert_exits 75 $!
+    grep -q 'the server has not answered' log
 }

@@ -1,9 +1,9 @@
-#include "db/postgres/postgres.h"
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
 
 #include "base/clock.h"
-
-#include <inttypes.h>
-#include <stdlib.h>
+#include "db/postgres/postgres.h"
 
 enum { OLDEST_SERVER = 140000, POOLER_PROBES = 3 };
 
@@ -72,7 +72,7 @@ void postgres_disconnect(struct db *db)
 /* The server counts these in seconds. */
 static int64_t seconds_in(const struct db *db, int64_t parts)
 {
-    return MAX(db->postgres->timeout / parts / SECOND, 1);
+    return MAX(db->timeout / parts / SECOND, 1);
 }
 
 /* libpq gives no code for a failed connection. What is not known to be lasting may pass. */
@@ -93,12 +93,18 @@ static bool is_lasting(const char *message)
  * This end must give up first, so that its commands have stopped when another host gets their work.
  * Its wait starts over if it sends something, so it is a third of the server's, and not a half.
  */
-static struct pg_conn *connect_once(struct db *db)
+static struct pg_conn *dial(const struct db *db)
 {
-    int64_t timeout = db->postgres->timeout;
-    struct pg_conn *connection = libpq_connect(
+    int64_t timeout = db->timeout;
+
+    return libpq_connect(
         db->url, (struct libpq_timeouts){timeout / 3, timeout / 6, timeout / 30, timeout / 3},
         true);
+}
+
+static struct pg_conn *connect_once(struct db *db)
+{
+    struct pg_conn *connection = dial(db);
 
     if (pq.status(connection) == PQ_CONNECTION_OK)
         return connection;
@@ -108,15 +114,89 @@ static struct pg_conn *connect_once(struct db *db)
     return NULL;
 }
 
+/* A server that is only busy still answers a new connection, if only to refuse it. */
+static bool answers_others(const struct db *db)
+{
+    struct pg_conn *connection = dial(db);
+    bool answers = !strstr(pq.errorMessage(connection), "timeout expired");
+
+    pq.finish(connection);
+    return answers;
+}
+
+/* One wait for the server. The times are by clock_steady. */
+struct silence {
+    struct stall stall;
+    int64_t heard;  /* when the socket last moved */
+    int64_t probed; /* when the server last answered, on this connection or another */
+};
+
+/*
+ * Keepalives do not notice a frozen server, since its kernel answers them. An owner gives up before
+ * the server can have given its work to another host. Other tools may have long statements, such as
+ * an upgrade's, so they first ask whether the server is alive.
+ */
+static bool keep_waiting(struct db *db, struct silence *silence)
+{
+    struct postgres *postgres = db->postgres;
+    struct stall *stall = postgres->for_lock ? postgres->for_lock : &silence->stall;
+
+    if (!stall_continue(stall)) {
+        postgres_fail(db, STATUS_LATER, "gave up waiting for the server, on a signal to stop");
+        return false;
+    }
+    if (stall_is_news(stall))
+        error_notice("box %s: waiting for the server%s", db->name,
+                     postgres->for_lock ? " to give the write lock" : " to answer");
+    if (clock_steady() - silence->probed < 2 * db->timeout / 3)
+        return true;
+    if (!postgres->owns && clock_steady() - silence->heard < DB_BUSY_TIMEOUTS * db->timeout &&
+        answers_others(db)) {
+        silence->probed = clock_steady();
+        return true;
+    }
+    postgres_fail(db, STATUS_LATER,
+                  "the connection was lost: the server has not answered for %" PRId64 "s",
+                  (clock_steady() - silence->heard) / SECOND);
+    return false;
+}
+
+struct pg_result *postgres_await(struct db *db, struct pg_conn *connection)
+{
+    struct silence silence = {.heard = clock_steady(), .probed = clock_steady()};
+
+    while (connection && pq.isBusy(connection)) {
+        int unsent = pq.flush(connection);
+        struct pollfd socket = {pq.socket(connection), unsent ? POLLIN | POLLOUT : POLLIN, 0};
+        /* Flushing reads too, and may have read all that there is to wait for. */
+        if (unsent < 0 || socket.fd < 0 || !pq.isBusy(connection) ||
+            poll(&socket, 1, STALL_TICK) > 0) {
+            silence.heard = silence.probed = clock_steady();
+        } else if (!keep_waiting(db, &silence)) {
+            postgres_disconnect(db);
+            return NULL;
+        }
+        if (unsent < 0 || !pq.consumeInput(connection)) {
+            postgres_fail_result(db, NULL);
+            return NULL;
+        }
+    }
+    return connection ? pq.getResult(connection) : NULL;
+}
+
 /* Before there is a pipeline. Gives the number that the last statement selects. */
 static int execute(struct db *db, struct pg_conn *connection, const char *sql)
 {
-    struct pg_result *result = db->failed ? NULL : pq.exec(connection, sql);
-    int number = pq.ntuples(result) > 0 ? (int)strtol(pq.getvalue(result, 0, 0), NULL, 10) : 0;
+    int number = 0;
 
-    if (!db->failed && pq.resultStatus(result) == PQ_FATAL_ERROR)
-        postgres_fail_result(db, result);
-    pq.clear(result);
+    if (!db->failed && !pq.sendQuery(connection, sql))
+        postgres_fail_result(db, NULL);
+    for (struct pg_result *result; !db->failed && (result = postgres_await(db, connection));
+         pq.clear(result)) {
+        number = pq.ntuples(result) > 0 ? (int)strtol(pq.getvalue(result, 0, 0), NULL, 10) : 0;
+        if (pq.resultStatus(result) == PQ_FATAL_ERROR)
+            postgres_fail_result(db, result);
+    }
     return number;
 }
 
@@ -160,7 +240,7 @@ static void configure(struct db *db)
                   "SET enable_hashjoin = off; SET enable_mergejoin = off; "
                   "SELECT set_config('synchronous_commit', 'on', false) "
                   "WHERE current_setting('synchronous_commit') = 'off'",
-                  seconds_in(db, 6), seconds_in(db, 30), postgres->timeout, postgres->timeout / 3);
+                  seconds_in(db, 6), seconds_in(db, 30), db->timeout, db->timeout / 3);
     execute(db, postgres->connection, buffer_text(&sql));
 }
 

@@ -32,7 +32,7 @@ static const struct pq_symbol {
     SYMBOL(setnonblocking),
     SYMBOL(enterPipelineMode),
     SYMBOL(pipelineSync),
-    SYMBOL(exec),
+    SYMBOL(sendQuery),
     SYMBOL(sendPrepare),
     SYMBOL(sendQueryPrepared),
     SYMBOL(flush),

@@ -40,7 +40,7 @@ struct libpq {
     int (*setnonblocking)(struct pg_conn *, int);
     int (*enterPipelineMode)(struct pg_conn *);
     int (*pipelineSync)(struct pg_conn *);
-    struct pg_result *(*exec)(struct pg_conn *, const char *);
+    int (*sendQuery)(struct pg_conn *, const char *);
     int (*sendPrepare)(struct pg_conn *, const char *, const char *, int, const unsigned *);
     int (*sendQueryPrepared)(struct pg_conn *, const char *, int, const char *const *, const int *,
                              const int *, int);

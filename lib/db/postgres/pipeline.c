@@ -6,7 +6,6 @@
 
 #include <assert.h>
 #include <endian.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -102,23 +101,9 @@ void pipeline_add(struct pg_request request, const struct db_value *arguments)
         pipeline_sync(db);
 }
 
-/* The caller clears it. NULL ends a statement's results, and also means that the line is dead. */
 static struct pg_result *await_result(struct db *db)
 {
-    struct pg_conn *connection = db->postgres->connection;
-
-    while (connection && pq.isBusy(connection)) {
-        int unsent = pq.flush(connection);
-        struct pollfd socket = {pq.socket(connection), unsent ? POLLIN | POLLOUT : POLLIN, 0};
-        /* Flushing reads too, and may have read all that there is to wait for. */
-        if (unsent >= 0 && socket.fd >= 0 && pq.isBusy(connection))
-            poll(&socket, 1, -1);
-        if (unsent < 0 || !pq.consumeInput(connection)) {
-            postgres_fail_result(db, NULL);
-            return NULL;
-        }
-    }
-    return connection ? pq.getResult(connection) : NULL;
+    return postgres_await(db, db->postgres->connection);
 }
 
 /* After an error, the statements that follow it are answered as skipped. */

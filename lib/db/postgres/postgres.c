@@ -7,8 +7,6 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#define SHORTEST_TIMEOUT (3 * SECOND)
-
 static void close_connection(struct db *db)
 {
     struct postgres *postgres = db->postgres;
@@ -57,18 +55,6 @@ static const struct db_driver driver = {.close = close_connection,
                                         .done = postgres_done,
                                         .integer = postgres_integer,
                                         .span = postgres_span};
-
-static void read_timeout(struct db *db)
-{
-    struct span text = span_of(getenv("SAGABOX_TIMEOUT"));
-    int64_t *timeout = &db->postgres->timeout;
-
-    *timeout = 30 * SECOND;
-    if (text.size > 0 &&
-        (!clock_parse_duration(text, timeout) || *timeout < SHORTEST_TIMEOUT || *timeout > DAY))
-        postgres_fail(db, STATUS_USAGE, "SAGABOX_TIMEOUT: '%s' is not a duration from 3s to 1d",
-                      text.data);
-}
 
 /* By the catalog's table, since its caches may not yet show what another has just made. */
 static bool exists(struct db *db)
@@ -160,7 +146,7 @@ void postgres_open(struct db *db, const struct db_schema *schema, enum db_mode m
     *postgres = (struct postgres){.mark = random_id(), .bell = -1, .rung = -1, .lifeline = -1};
     db->driver = &driver;
     db->postgres = postgres;
-    read_timeout(db);
+
     if (!libpq_load(&error))
         postgres_fail(db, error.status, "%s", error.text);
     if (!db->failed)

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "base/stall.h"
 #include "db/driver.h"
 #include "db/postgres/libpq.h"
 
@@ -40,12 +41,13 @@ struct postgres {
     struct pg_conn *connection; /* NULL once it is lost */
     int pid;
     int64_t identity; /* of the box */
-    int64_t timeout;  /* after which the server takes a silent host for dead */
-    int64_t mark;     /* tells this process's commits from others' */
-    int64_t planned;  /* when the server last made its plans, by clock_steady */
-    bool owns;        /* it holds an owner's token, which a new connection would not */
+
+    int64_t mark;    /* tells this process's commits from others' */
+    int64_t planned; /* when the server last made its plans, by clock_steady */
+    bool owns;       /* it holds an owner's token, which a new connection would not */
     bool wrote;
-    bool lock_is_busy; /* the wait for the write lock ran out */
+    struct stall *for_lock; /* the wait for the write lock, while there is one */
+    bool lock_is_busy;      /* the wait for the write lock ran out */
 
     struct pg_request *requests;
     size_t request_count;
@@ -64,6 +66,9 @@ PRINTF(3, 4) void postgres_fail(struct db *db, enum status status, const char *f
 /* Gives a connection in pipeline mode, or fails the database. */
 void postgres_connect(struct db *db);
 void postgres_disconnect(struct db *db);
+
+/* The caller clears it. NULL ends a statement's results, and also means that the line is dead. */
+struct pg_result *postgres_await(struct db *db, struct pg_conn *connection);
 
 /* Fails the database for a statement's sake, or for the connection's if `result` is NULL. */
 void postgres_fail_result(struct db *db, const struct pg_result *result);

@@ -1,9 +1,9 @@
-#include "db/postgres/postgres.h"
-
-#include "base/clock.h"
-
 #include <poll.h>
 #include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "base/events.h"
+#include "db/postgres/postgres.h"
 
 #define STAMP_SLOTS "65536"
 
@@ -24,7 +24,7 @@ static void take_lock(struct db *db)
                  "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint FROM (SELECT "
                  "set_config('idle_in_transaction_session_timeout', ?1::text, true), "
                  "pg_advisory_xact_lock(" LOCK_CLASS ", 0) OFFSET 0) AS locked",
-                 INTEGER(postgres->timeout / 3)));
+                 INTEGER(db->timeout / 3)));
     if (!db->failed)
         clock_follow(now);
 }
@@ -38,13 +38,16 @@ static void evict_stalled_holder(struct db *db)
                      "classid = " LOCK_CLASS " AND datname = current_database() AND "
                      "usename = session_user AND wait_event_type = 'Client' AND "
                      "state_change < now() - ?1 * interval '1 ms'",
-                     INTEGER(db->postgres->timeout / 3)));
+                     INTEGER(db->timeout / 3)));
 }
 
 void postgres_begin(struct db *db)
 {
     struct postgres *postgres = db->postgres;
 
+    struct stall stall = {0};
+
+    postgres->for_lock = &stall;
     while (!db->failed && !db->locked) {
         postgres->wrote = postgres->lock_is_busy = false;
         take_lock(db);
@@ -56,6 +59,7 @@ void postgres_begin(struct db *db)
             evict_stalled_holder(db);
         }
     }
+    postgres->for_lock = NULL;
 }
 
 void postgres_rollback(struct db *db)
@@ -104,15 +108,15 @@ static enum commit_outcome ask_fate(struct db *db, int64_t id)
 
 static void find_out(struct db *db, int64_t id)
 {
-    struct postgres *postgres = db->postgres;
-    int64_t deadline = clock_steady() + postgres->timeout;
+    int64_t deadline = clock_steady() + db->timeout;
     struct error loss = db->failure;
     enum commit_outcome fate = FATE_UNKNOWN;
 
     for (;;) {
         if (postgres_reconnect(db))
             fate = ask_fate(db, id);
-        if (!db->failed || db->failure.status != STATUS_LATER || clock_steady() >= deadline)
+        if (!db->failed || db->failure.status != STATUS_LATER || clock_steady() >= deadline ||
+            signals_stop().number)
             break;
         poll(NULL, 0, CONNECT_AGAIN);
     }

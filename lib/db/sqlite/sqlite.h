@@ -19,6 +19,9 @@
 const char *wal_vfs(void);
 void wal_adopt(struct db *db);
 
+/* For wal_lock: waits for the flock as base/stall.h describes. False if the database has failed. */
+bool sqlite_take_lock(struct db *db);
+
 bool wal_lock(struct db *db);
 void wal_unlock(struct db *db);
 

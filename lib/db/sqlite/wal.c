@@ -74,9 +74,7 @@ static bool open_lock(struct db *db)
 bool wal_lock(struct db *db)
 {
     assert(!db->locked);
-    db->locked = db->sqlite.in_memory ||
-                 (open_lock(db) && (TEMP_FAILURE_RETRY(flock(db->sqlite.lock, LOCK_EX)) == 0 ||
-                                    sqlite_fail_file(db, "lock")));
+    db->locked = db->sqlite.in_memory || (open_lock(db) && sqlite_take_lock(db));
     return db->locked;
 }
 
