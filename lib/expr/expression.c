@@ -96,7 +96,7 @@ static bool fix_file(struct fixing *fixing, const struct expression *file, struc
                (struct span){fixing->copied, (size_t)(file->source.data - fixing->copied)});
     json_add_string(&fixing->fixed, span_of(path));
     fixing->copied = file->source.data + file->source.size;
-    return xml && xml->transform(NULL, path, NULL, error);
+    return xml && xml->transform(NULL, path, (struct xml_parameters){0}, NULL, error);
 }
 
 /* Operands are in the order of their source. */

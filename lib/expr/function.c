@@ -356,6 +356,29 @@ static bool function_xpath(const struct function_call *call, struct value *resul
     return element_fault(error);
 }
 
+static bool read_parameters(struct value object, struct xml_parameters *parameters,
+                            struct arena *arena, struct error *error)
+{
+    struct span name, json, text = {0};
+
+    if (object.kind != VALUE_OBJECT)
+        return operand_fault(object, "is not an object of parameters", error);
+    for (size_t cursor = 0; json_next(object.text, &cursor, &name, &json);)
+        parameters->count++;
+    struct xml_parameter *next = parameters->items =
+        arena_take(arena, parameters->count * sizeof *next);
+    for (size_t cursor = 0; json_next(object.text, &cursor, &name, &json); next++) {
+        struct value value = value_of_json(json, arena);
+        if (operand_is_container(value) || (value.kind == VALUE_TEXT && span_has(value.text, '\0')))
+            return operand_fault(value, "cannot be a stylesheet's parameter", error);
+        if (value.kind != VALUE_NULL && !value_to_text(value, arena, &text, error))
+            return false;
+        *next = (struct xml_parameter){arena_text(arena, json_unquote(name, arena)), value.kind,
+                                       arena_text(arena, text)};
+    }
+    return true;
+}
+
 /* The result is a message, like a step's output: a stylesheet may write JSON, or any encoding. */
 static bool function_xslt(const struct function_call *call, struct value *result,
                           struct error *error)
@@ -365,12 +388,16 @@ static bool function_xslt(const struct function_call *call, struct value *result
     const struct xml_module *xml = xml_load(error);
     struct xml_document document;
     struct buffer output = {0};
+    struct xml_parameters parameters = {0};
 
     if (!xml)
         return element_fault(error);
+    if (call->arguments[2].kind != VALUE_NULL &&
+        !read_parameters(call->arguments[2], &parameters, call->arena, error))
+        return false;
     if (!element_document(call->arguments[0], call->arena, &document, error))
         return false;
-    if (!xml->transform(&document, path, &output, error)) {
+    if (!xml->transform(&document, path, parameters, &output, error)) {
         buffer_release(&output);
         return element_fault(error);
     }
@@ -407,7 +434,12 @@ static const struct function functions[] = {
     {"trim", "TEXT", function_trim, 1, {TEXT}, false},
     {"upper", "TEXT", function_upper, 1, {TEXT}, false},
     {"xpath", "XML, QUERY", function_xpath, 2, {MESSAGE, TEXT}, true},
-    {"xslt", "XML, \"FILE\"", function_xslt, 2, {MESSAGE, PARAMETER_FILE}, false},
+    {"xslt",
+     "XML, \"FILE\"[, PARAMETERS]",
+     function_xslt,
+     2,
+     {MESSAGE, PARAMETER_FILE, VALUE},
+     false},
 };
 
 const struct function *function_named(struct span name)

@@ -223,10 +223,12 @@ static struct expression *check_call(struct expr_parser *parser, struct expressi
         (count > 0 && function->parameters[count - 1] == PARAMETER_NONE))
         return parser_fail(parser, start, "wrong number of arguments; write %s(%s)", function->name,
                            function->usage);
-    if (last && function->parameters[count - 1] == PARAMETER_FILE &&
-        (last->kind != EXPRESSION_LITERAL || last->value.kind != VALUE_TEXT))
-        return parser_fail(parser, (size_t)(last->source.data - parser->source.data),
-                           "write the file's name in quotes; a message may not choose a file");
+    size_t index = 0;
+    for (const struct expression *operand = node->operands; operand; operand = operand->next)
+        if (function->parameters[index++] == PARAMETER_FILE &&
+            (operand->kind != EXPRESSION_LITERAL || operand->value.kind != VALUE_TEXT))
+            return parser_fail(parser, (size_t)(operand->source.data - parser->source.data),
+                               "write the file's name in quotes; a message may not choose a file");
     if (!function->try_early || !last || last->kind != EXPRESSION_LITERAL)
         return node;
     call.arguments[count - 1] = last->value;

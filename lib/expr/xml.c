@@ -156,11 +156,16 @@ bool element_of_found(struct xml_found *found, struct arena *arena, struct value
 
     if (found->kind != VALUE_ELEMENTS)
         return operand_of_buffer(found->kind, &found->bytes, arena, value, error);
-    *value = found->count == 1 ? element_of_text(arena_copy(arena, unpack_span(&nodes)))
-                               : (struct value){.kind = VALUE_NULL};
+    struct span only = found->count == 1 ? unpack_span(&nodes) : XML_NIL;
+    *value = span_equal(only, XML_NIL) ? (struct value){.kind = VALUE_NULL}
+                                       : element_of_text(arena_copy(arena, only));
     while (nodes.rest.size > 0) {
+        struct span node = unpack_span(&nodes);
         buffer_add_byte(&array, array.size == 0 ? '[' : ',');
-        json_add_string(&array, unpack_span(&nodes));
+        if (span_equal(node, XML_NIL))
+            buffer_add_text(&array, "null");
+        else
+            json_add_string(&array, node);
     }
     buffer_release(&found->bytes);
     if (found->count <= 1)

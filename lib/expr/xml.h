@@ -29,6 +29,19 @@ struct xml_found {
     struct buffer bytes;
 };
 
+/* The node of an element with xsi:nil, which is null. */
+#define XML_NIL SPAN("\0")
+
+/* The values of a stylesheet's xsl:param elements. */
+struct xml_parameters {
+    struct xml_parameter {
+        const char *name;
+        enum value_kind kind;
+        const char *text; /* unless it is null */
+    } * items;
+    size_t count;
+};
+
 /* Where a document comes from, and where its elements go. */
 struct xml_splitting {
     struct span name;
@@ -55,7 +68,7 @@ struct xml_module {
                   struct error *error);
     bool (*validate)(const struct xml_document *document, const char *schema, struct error *error);
     bool (*transform)(const struct xml_document *document, const char *stylesheet,
-                      struct buffer *to, struct error *error);
+                      struct xml_parameters parameters, struct buffer *to, struct error *error);
 };
 
 /* Loads the module. A build that lacks it fails with STATUS_MISSING, naming the packages. */

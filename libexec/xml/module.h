@@ -5,9 +5,10 @@
  */
 #pragma once
 
-#include "expr/xml.h"
-
 #include <libxml/parser.h>
+#include <libxml/xpath.h>
+
+#include "expr/xml.h"
 
 bool split_document(const struct xml_splitting *splitting, struct error *error);
 bool select_steps(const struct xml_document *document, const struct xml_step *steps, size_t count,
@@ -15,8 +16,8 @@ bool select_steps(const struct xml_document *document, const struct xml_step *st
 bool xpath_evaluate(const struct xml_document *document, const char *query, struct xml_found *found,
                     struct error *error);
 bool schema_validate(const struct xml_document *document, const char *path, struct error *error);
-bool style_transform(const struct xml_document *document, const char *path, struct buffer *to,
-                     struct error *error);
+bool style_transform(const struct xml_document *document, const char *path,
+                     struct xml_parameters parameters, struct buffer *to, struct error *error);
 
 /* Tells libxslt what stylesheets may do. */
 void style_start(void);
@@ -125,3 +126,32 @@ void write_text(struct buffer *to, struct span text);
 void write_attribute(struct buffer *to, const xmlChar *prefix, const xmlChar *name,
                      struct span value);
 void write_namespace(struct buffer *to, const xmlChar *prefix, const xmlChar *space);
+
+/* The size of the name that a text begins with, or 0. */
+size_t xpath_name_size(const char *text);
+
+/* XPath functions that give their one argument back, as plain text if it is a number. The second
+ * also refuses several nodes. */
+#define NUMBERS_PLAIN "sagabox.plain"
+#define NUMBERS_ONLY_ONE "sagabox.only-one"
+void numbers_register(xmlXPathContext *context);
+/* Appends what must stand before a function's name for its arguments to be made plain, if anything.
+ */
+void numbers_add_prefix(struct buffer *to, struct span function);
+/* Appends a finite number, to 15 digits. */
+void numbers_add(struct buffer *to, double number);
+
+/* What has been seen in the files of one stylesheet. Zero it. What is refused is a complaint. */
+struct inspection {
+    struct buffer functions;  /* the names of those that it defines, or can do without */
+    struct buffer parameters; /* their names */
+    struct buffer unknown; /* calls of functions that are not built in: a name, and the complaint */
+    bool is_newer;         /* the file at hand says that it is XSLT 2.0 or later */
+    xmlXPathContext *xpath;
+};
+
+/* Checks one file, and rewrites its expressions. */
+void inspection_add(struct inspection *inspection, xmlNode *root);
+void inspection_finish(struct inspection *inspection);
+bool inspection_has_parameter(struct inspection *inspection, struct span name);
+void inspection_release(struct inspection *inspection);

@@ -3,10 +3,6 @@
  * as in document('codes.xml'), since a computed name could come from the message.
  */
 
-#include "module.h"
-
-#include "base/memory.h"
-
 #include <errno.h>
 #include <iconv.h>
 #include <libexslt/exslt.h>
@@ -15,14 +11,19 @@
 #include <libxslt/imports.h>
 #include <libxslt/security.h>
 #include <libxslt/transform.h>
+#include <libxslt/variables.h>
 #include <libxslt/xsltutils.h>
 #include <stdlib.h>
+
+#include "base/memory.h"
+#include "module.h"
 
 struct style {
     xsltStylesheet *sheet;
     const char *text_encoding; /* if it writes plain text, and names one */
     xmlChar **readable;        /* URIs */
     size_t readable_count;
+    struct inspection inspection;
 };
 
 static struct style *at_work;
@@ -75,8 +76,10 @@ static xmlDoc *load(const xmlChar *uri, xmlDict *dictionary, int options, void *
     bool before = files_allow(true);
     xmlDoc *tree = load_document(uri, dictionary, options | XML_PARSE_NONET, context, type);
     files_allow(before);
-    if (tree && type != XSLT_LOAD_DOCUMENT)
+    if (tree && type != XSLT_LOAD_DOCUMENT) {
         note_readable(xmlDocGetRootElement(tree));
+        inspection_add(&at_work->inspection, xmlDocGetRootElement(tree));
+    }
     return tree;
 }
 
@@ -115,6 +118,7 @@ static void release(void *compiled)
     for (size_t i = 0; i < style->readable_count; i++)
         xmlFree(style->readable[i]);
     free(style->readable);
+    inspection_release(&style->inspection);
     free(style);
 }
 
@@ -163,13 +167,32 @@ static void *compile(const char *uri)
 {
     at_work = memory_new(sizeof *at_work);
     at_work->sheet = xsltParseStylesheetFile((const xmlChar *)uri);
+    inspection_finish(&at_work->inspection);
     if (at_work->sheet && at_work->sheet->errors == 0 && read_encoding(at_work))
         return at_work;
     release(at_work);
     return NULL;
 }
 
-static bool apply(xsltStylesheet *sheet, xmlDoc *tree, unsigned long most_steps, struct buffer *to)
+/* A value is never parsed as XPath, unless it is one of our own two for a boolean. */
+static bool set_parameter(xsltTransformContext *context, const struct xml_parameter *parameter)
+{
+    const xmlChar *name = (const xmlChar *)parameter->name;
+
+    if (!inspection_has_parameter(&at_work->inspection, span_of(parameter->name))) {
+        complaint_make("the stylesheet has no xsl:param named %s", name);
+        return false;
+    }
+    if (parameter->kind == VALUE_BOOL)
+        return xsltEvalOneUserParam(
+                   context, name,
+                   (const xmlChar *)(*parameter->text == 't' ? "true()" : "false()")) == 0;
+    return parameter->kind == VALUE_NULL ||
+           xsltQuoteOneUserParam(context, name, (const xmlChar *)parameter->text) == 0;
+}
+
+static bool apply(xsltStylesheet *sheet, xmlDoc *tree, struct xml_parameters parameters,
+                  unsigned long most_steps, struct buffer *to)
 {
     xsltTransformContext *context = xsltNewTransformContext(sheet, tree);
     xmlChar *bytes = NULL;
@@ -178,7 +201,13 @@ static bool apply(xsltStylesheet *sheet, xmlDoc *tree, unsigned long most_steps,
     if (!context)
         return false;
     context->opLimit = context->xpathCtxt->opLimit = most_steps;
-    xmlDoc *result = xsltApplyStylesheetUser(sheet, tree, NULL, NULL, NULL, context);
+    numbers_register(context->xpathCtxt);
+    size_t set = 0;
+    while (set < parameters.count && set_parameter(context, &parameters.items[set]))
+        set++;
+    xmlDoc *result = set == parameters.count
+                         ? xsltApplyStylesheetUser(sheet, tree, NULL, NULL, NULL, context)
+                         : NULL;
     bool ok = result && context->state == XSLT_STATE_OK &&
               (!at_work->text_encoding || check_text(result, at_work->text_encoding)) &&
               xsltSaveResultToString(&bytes, &size, result, sheet) == 0;
@@ -189,8 +218,8 @@ static bool apply(xsltStylesheet *sheet, xmlDoc *tree, unsigned long most_steps,
     return ok;
 }
 
-bool style_transform(const struct xml_document *document, const char *path, struct buffer *to,
-                     struct error *error)
+bool style_transform(const struct xml_document *document, const char *path,
+                     struct xml_parameters parameters, struct buffer *to, struct error *error)
 {
     static const struct file_kind kind = {compile, release};
     struct complaint complaint;
@@ -203,7 +232,8 @@ bool style_transform(const struct xml_document *document, const char *path, stru
     if (!tree)
         return false;
     complaint_begin(&complaint, error);
-    bool ok = complaint_end(&complaint, apply(at_work->sheet, tree, tree_most_steps(document), to));
+    bool ok = complaint_end(&complaint,
+                            apply(at_work->sheet, tree, parameters, tree_most_steps(document), to));
     xmlFreeDoc(tree);
     return ok;
 }

@@ -128,6 +128,19 @@ static void add_content(struct buffer *to, const xmlNode *node)
     xmlFree(content);
 }
 
+static bool is_nil(const xmlNode *element)
+{
+    xmlChar *nil = xmlGetNsProp(element, (const xmlChar *)"nil",
+                                (const xmlChar *)"http://www.w3.org/2001/XMLSchema-instance");
+    struct span word = write_span(nil);
+
+    word = nil ? span_after(word, strspn(word.data, " ")) : word;
+    word = span_cut(&word, ' ');
+    bool found = span_is(word, "true") || span_is(word, "1");
+    xmlFree(nil);
+    return found;
+}
+
 bool tree_add_node(struct xml_found *found, xmlNode *node, struct error *error)
 {
     SCOPED_BUFFER form = {0};
@@ -136,6 +149,8 @@ bool tree_add_node(struct xml_found *found, xmlNode *node, struct error *error)
         node = xmlDocGetRootElement(node->doc);
     if (node->type != XML_ELEMENT_NODE) {
         add_content(&form, node);
+    } else if (node->properties && is_nil(node)) {
+        buffer_add(&form, XML_NIL);
     } else if (xmlFirstElementChild(node)) {
         add_document(&form, node);
         buffer_add_byte(&form, '\0');

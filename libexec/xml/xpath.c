@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-static size_t name_size(const char *text)
+size_t xpath_name_size(const char *text)
 {
     const unsigned char *bytes = (const unsigned char *)text;
     size_t size = 0;
@@ -23,13 +23,15 @@ static size_t name_size(const char *text)
 /* Copies a name and gives its size. XPath 1.0, 3.7, says how to tell what kind of name it is. */
 static size_t add_name(struct buffer *to, const char *at, bool *after_operand)
 {
-    size_t size = name_size(at);
+    size_t size = xpath_name_size(at);
     const char *next = at + size + strspn(at + size, " \t\r\n");
     bool has_prefix = at[size] == ':' && at[size + 1] != ':';
     bool is_test = !*after_operand && *next != '(' && strncmp(next, "::", 2) != 0;
 
     if (has_prefix)
-        size += 1 + (at[size + 1] == '*' ? 1 : name_size(at + size + 1));
+        size += 1 + (at[size + 1] == '*' ? 1 : xpath_name_size(at + size + 1));
+    if (*next == '(' && !has_prefix)
+        numbers_add_prefix(to, (struct span){at, size});
     buffer_printf(to, is_test && !has_prefix ? "*[local-name()='%.*s']" : "%.*s", (int)size, at);
     *after_operand = is_test;
     return size;
@@ -44,7 +46,7 @@ static void add_query(struct buffer *to, const char *query)
     bool after_operand = false;
 
     for (const char *at = query; *at;) {
-        if (name_size(at) > 0) {
+        if (xpath_name_size(at) > 0) {
             at += add_name(to, at, &after_operand);
             continue;
         }
@@ -80,7 +82,7 @@ static bool add_number(struct xml_found *found, double number, struct error *err
                          "XPath's numbers have only 15 digits; select the nodes, and compute "
                          "outside xpath()");
     found->kind = VALUE_NUMBER;
-    buffer_printf(&found->bytes, "%.15g", number == 0 ? 0 : number);
+    numbers_add(&found->bytes, number);
     return true;
 }
 
@@ -130,6 +132,7 @@ bool xpath_evaluate(const struct xml_document *document, const char *query, stru
         context->node = xmlDocGetRootElement(tree);
         context->opLimit = tree_most_steps(document);
         xmlXPathOrderDocElems(tree);
+        numbers_register(context);
         if (strchr(query, ':'))
             register_prefixes(context, context->node);
         result = xmlXPathCompiledEval(compiled, context);

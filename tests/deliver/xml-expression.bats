@@ -196,3 +196,70 @@ END
     put 65 --map 'xslt(., "map.xsl")' pounds.xml
     assert_stderr 'no such encoding'
 }
+
+@test "an element with xsi:nil is null, alone or among others" {
+    echo '<o xmlns:i="http://www.w3.org/2001/XMLSchema-instance"><due i:nil="true" why="open"/>
+        <n>1</n><n i:nil=" 1 "/><n i:nil="false"/><other nil="true"/></o>' >in.xml
+    assert_maps in.xml '[.due == null, .due // "none", .due.why, .n, .n[1], .other, xpath(., "due")]' \
+        '[true,"none","open",["1",null,""],null,"",null]'
+}
+
+@test "what is not XSLT 1.0 is refused when it is declared, by its name and line" {
+    local case
+    for case in 'xsl:for-each-group|<xsl:for-each-group select="*" group-by="@k"/>' \
+        'the attribute separator|<xsl:value-of select="*" separator=","/>' \
+        'the attribute select|<a><xsl:attribute name="b" select="1"/></a>' \
+        'the function upper-case|<xsl:if test="false()"><a b="{upper-case(.)}"/></xsl:if>' \
+        'the function exsl:none|<xsl:value-of select="exsl:none(.)"/>'; do
+        stylesheet new.xsl "${case#*|}"
+        stylesheet top.xsl '' '<xsl:import href="new.xsl"/>'
+        run -65 --separate-stderr mbox-send out --declare --to file:out/ --map 'xslt(., "top.xsl")'
+        assert_stderr "new.xsl: line 4: ${case%%|*} is not in XSLT 1.0"
+    done
+}
+
+@test "a stylesheet may define functions, and may do without those that are missing" {
+    echo '<r>a</r>' >in.xml
+    stylesheet own.xsl '<xsl:value-of xmlns:my="urn:my" select="my:twice(r)"/>
+        <xsl:if test="function-available(&quot;exsl:none&quot;)"><xsl:value-of select="exsl:none()"/></xsl:if>
+        <xsl:value-of select="count(r[text() and (1 or (2))]/node())"/>{}' \
+        '<f:function xmlns:f="http://exslt.org/functions" xmlns:my="urn:my" name="my:twice"
+            xsl:extension-element-prefixes="f"><xsl:param name="s"/>
+            <f:result select="concat($s, $s)"/></f:function>'
+    sed -i 's|extension-element-prefixes="exsl"|xmlns:f="http://exslt.org/functions" extension-element-prefixes="f"|' own.xsl
+    assert_maps in.xml 'xslt(., "own.xsl")' 'aa1{}'
+}
+
+@test "in a stylesheet that says it is XSLT 2.0, a value of several nodes is a fault" {
+    echo '<r><a>1</a><a>2</a></r>' >in.xml
+    stylesheet one.xsl '<xsl:value-of select="r/a[2]"/>'
+    stylesheet several.xsl '<xsl:value-of select="r/a"/>'
+    assert_maps in.xml 'xslt(., "several.xsl")' 1
+    sed -i 's/version="1.0"/version="2.0"/' one.xsl several.xsl
+    assert_maps in.xml 'xslt(., "one.xsl")' 2
+    put 1 --map 'xslt(., "several.xsl")' in.xml
+    assert_stderr 'several nodes'
+}
+
+@test "XSLT and XPath write numbers without exponents" {
+    echo '<r><a>1000000000.10</a><a>234567890.02</a></r>' >in.xml
+    stylesheet sum.xsl '<xsl:variable name="n" select="sum(//a)"/><s a="{$n} {{x}} {1 div 1000000}"
+        b="{concat(&quot;}&quot;, 3000000000 * 2)}"><xsl:value-of select="$n"/>,<xsl:copy-of select="-$n"/>,<xsl:value-of
+        select="string-length(string($n))"/>,<xsl:value-of select="1 div 0"/></s>'
+    assert_maps in.xml 'xslt(., "sum.xsl")' \
+        '<s a="1234567890.12 {x} 0.000001" b="}6000000000">1234567890.12,-1234567890.12,13,Infinity</s>'
+    assert_maps in.xml '[xpath(., "string(sum(a))"), xpath(., "1 div 1000000")]' '["1234567890.12",0.000001]'
+}
+
+@test "a stylesheet takes parameters, whose text stays text" {
+    echo '<r q="a&apos;b&quot; | /r"/>' >in.xml
+    stylesheet p.xsl '<xsl:value-of select="concat($t, &quot;;&quot;, $n, &quot;;&quot;, not($b), &quot;;&quot;, $d)"/>' \
+        '<xsl:param name="t"/><xsl:param name="n"/><xsl:param name="b"/><xsl:param name="d" select="7"/>'
+    assert_maps in.xml 'xslt(., "p.xsl", {t: .q, n: 10.50, b: false, d: .none})' "a'b\" | /r;10.50;true;7"
+    put 1 --map 'xslt(., "p.xsl", {typo: 1})' in.xml
+    assert_stderr 'no xsl:param named typo'
+    put 1 --map 'xslt(., "p.xsl", {t: [1]})' in.xml
+    assert_stderr "cannot be a stylesheet's parameter"
+    put 65 --map 'xslt(., .q, {t: 1})' in.xml
+    assert_stderr 'a message may not choose a file'
+}
