@@ -133,13 +133,21 @@ int64_t pace_held_until(struct journal *journal, int64_t queue)
     return name.at <= journal_time(journal) ? until : 0;
 }
 
+#define SHORTEST_ISOLATION (5 * SECOND)
+
+enum { MOST_DOUBLINGS = 20 };
+
 int64_t isolation_room(struct isolation *isolation, int64_t max_in_flight, int64_t turn)
 {
     int64_t most = isolation->suspects ? isolation->max_in_flight : INT64_MAX;
-    int64_t room = (max_in_flight ? MIN(most, max_in_flight) : most) - isolation->in_flight;
+    int64_t room = (max_in_flight ? MIN(most, max_in_flight) : most) -
+                   (isolation->in_flight - isolation->excused);
 
-    if (room <= 0 && max_in_flight)
+    if (room <= 0 && max_in_flight) {
         isolation->blocked = turn;
+        if (!isolation->excuse_at)
+            isolation->excuse_at = clock_steady() + SHORTEST_ISOLATION;
+    }
     return isolation->blocked == turn ? 0 : MAX(room, 0);
 }
 
@@ -151,4 +159,31 @@ void isolation_count(struct isolation *isolation, int64_t max_in_flight, int64_t
     if (count > 0 && (!isolation->suspects || max_in_flight < isolation->max_in_flight))
         isolation->max_in_flight = max_in_flight;
     isolation->suspects += count;
+}
+
+void isolation_count_work(struct isolation *isolation, const struct work *work, int sign)
+{
+    bool excused = work->since < isolation->excused_before;
+
+    isolation->newest = MAX(isolation->newest, work->since);
+    isolation->excused += excused ? sign * work->n : 0;
+    isolation_count(isolation, excused ? 0 : work->max_in_flight, sign * work->n);
+    if (excused || !work->max_in_flight)
+        return;
+    if (sign > 0) {
+        int64_t doublings = MIN(MAX(work->attempts - 2, 0), MOST_DOUBLINGS);
+        isolation->excuse_at =
+            MAX(isolation->excuse_at, clock_steady() + (SHORTEST_ISOLATION << doublings));
+    } else if (isolation->suspects == 0) {
+        isolation->excuse_at = 0;
+    }
+}
+
+void isolation_excuse(struct isolation *isolation)
+{
+    if (!isolation->excuse_at || clock_steady() < isolation->excuse_at)
+        return;
+    isolation->excused = isolation->in_flight;
+    isolation->excused_before = isolation->newest + 1;
+    isolation->suspects = isolation->excuse_at = 0;
 }

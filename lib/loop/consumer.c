@@ -41,13 +41,13 @@ struct consumer *loop_consumer(const struct loop *loop, int64_t queue)
 void consumer_hold(struct consumer *consumer, const struct work *work)
 {
     consumer->held += work->n;
-    isolation_count(&consumer->loop->isolation, work->max_in_flight, work->n);
+    isolation_count_work(&consumer->loop->isolation, work, 1);
 }
 
 void consumer_let_go(struct consumer *consumer, const struct work *work)
 {
     consumer->held -= work->n;
-    isolation_count(&consumer->loop->isolation, work->max_in_flight, -work->n);
+    isolation_count_work(&consumer->loop->isolation, work, -1);
 }
 
 void consumer_stall(struct consumer *consumer, const struct outcome *outcome, bool certain)

@@ -63,6 +63,7 @@ static void tidy(struct loop *loop)
 static void claim(struct loop *loop)
 {
     loop->room_checked = false;
+
     /* The consumers take turns to go first, since they may be after the same room. */
     for (size_t i = 0; i < loop->consumer_count; i++)
         claim_due(loop->consumers[(i + loop->turns) % loop->consumer_count]);
@@ -159,6 +160,7 @@ static void settle(struct loop *loop)
         loop->consumers[i]->type->save(loop->consumers[i]);
     configure(loop);
     news_catch_up(loop->news);
+    isolation_excuse(&loop->isolation);
     if (loop->isolation.in_flight == 0 || loop->dying ||
         clock_steady() >= loop->tidied + TIDY_EVERY)
         tidy(loop);
@@ -262,6 +264,8 @@ static struct prospect look_ahead(struct loop *loop)
     }
     if (loop->mode.follow)
         ahead.turn = MIN(ahead.turn, loop->auto_purge.wake);
+    if (loop->isolation.excuse_at)
+        ahead.turn = MIN(ahead.turn, loop->isolation.excuse_at);
     if (loop->dying)
         ahead.turn = MIN(ahead.turn, loop->tidied + REAP_AGAIN);
     if (loop->short_of_room)

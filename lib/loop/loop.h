@@ -198,7 +198,8 @@ void claim_expire(struct consumer *consumer);
 /* Makes ready the work whose command could not be started. */
 void claim_revive(struct consumer *consumer);
 
-/* Counts work as in flight, or as that no more. Its `max_in_flight` must be the same for both. */
+/* Counts work as in flight, or as that no more. Its `max_in_flight` and `since` must not change
+ * between. */
 void consumer_hold(struct consumer *consumer, const struct work *work);
 void consumer_let_go(struct consumer *consumer, const struct work *work);
 

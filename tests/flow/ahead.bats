@@ -111,3 +111,20 @@ END
     put 1 g
     eventually did other
 }
+
+@test "a step that hangs again after a kill is not kept alone for ever" {
+    flow <<<'run hang $m'
+    touch hang-1 hang-2
+    numbers 2
+    background scope-run -j 2 f.flow
+    eventually has_lines did 2
+    kill -KILL $!
+    wait $! || true
+    rm hang-2
+    put 3
+    background scope-run -j 2
+    eventually did 3
+    rm hang-1
+    wait $!
+    assert_equal "$(count_in_state completed)" 3
+}
