@@ -29,7 +29,7 @@ CREATE TABLE flow (id INTEGER PRIMARY KEY, at INTEGER, path TEXT, source BLOB);
 CREATE TABLE chunk (
     first INTEGER PRIMARY KEY, n INTEGER, at INTEGER, type TEXT, input INTEGER, records INTEGER,
     blob INTEGER, place INTEGER, dropped BLOB, head BLOB, entries BLOB, bodies BLOB,
-    layout INTEGER DEFAULT 1
+    layout INTEGER DEFAULT 1, checksums BLOB
 );
 
 -- Unsettled deliveries, as runs of n within one chunk, and instances.
@@ -69,9 +69,11 @@ CREATE TABLE undo (
 ) WITHOUT ROWID;
 CREATE INDEX undo_doubt ON undo (ref) WHERE parent = 2;
 
--- An instance's large values, written once so that its state stays small.
+-- An instance's large values, written once so that its state stays small. Each row is a piece of
+-- one, and `seq` is (the value's number << 32) + the piece's offset.
 CREATE TABLE stash (
-    ref INTEGER, seq INTEGER, data BLOB, layout INTEGER DEFAULT 1, PRIMARY KEY (ref, seq)
+    ref INTEGER, seq INTEGER, data BLOB, layout INTEGER DEFAULT 1, checksum INTEGER DEFAULT 0,
+    PRIMARY KEY (ref, seq)
 );
 
 -- The audit trail: the events that one commit added for a run of n refs.

@@ -36,6 +36,7 @@ struct backup {
     int64_t members;
     struct spill pieces; /* of blobs, which are copied once the snapshot has been let go */
     int64_t pieces_size;
+    bool has_loss;
     struct progress progress;
     struct buffer scratch;
     struct error *error;
@@ -97,6 +98,21 @@ static bool note_piece(void *context, int64_t number, const struct body *bodies)
     return spill_add_record(&backup->pieces, buffer_span(&backup->scratch), backup->error);
 }
 
+/* Zeros stand in for lost bytes. They fail their checksums in the restored box, as the loss does
+ * here. */
+static bool read_or_zero(const struct body *body, int64_t from, char *to, size_t size,
+                         struct error *error)
+{
+    struct backup *backup = body->store;
+    struct body stored = blob_body(backup->journal, body->blob, body->offset, body->size);
+
+    memset(to, 0, size);
+    if (stored.read(&stored, from, to, size, error))
+        return true;
+    backup->has_loss = error->status == STATUS_ATTENTION;
+    return backup->has_loss;
+}
+
 static bool add_pieces(struct backup *backup)
 {
     backup->progress.total = backup->progress.done + backup->pieces_size;
@@ -107,7 +123,7 @@ static bool add_pieces(struct backup *backup)
             return false;
         int64_t number = unpack_number(&from), blob = unpack_number(&from);
         int64_t offset = unpack_number(&from), size = unpack_number(&from);
-        struct body bodies = blob_body(backup->journal, blob, offset, size);
+        struct body bodies = {size, NULL, read_or_zero, backup, blob, offset};
         buffer_printf(&name, BACKUP_BLOBS "%" PRId64 ".%06" PRId64, number, backup->members);
         if (!add_member(backup, &name, &bodies))
             return false;
@@ -144,6 +160,9 @@ bool backup_write(struct journal *journal, const char *path, struct error *error
          journal_check(journal, error) && add_pieces(&backup) && add_checksum(&backup) &&
          blobs_unhold(journal, error) && bundle_finish(&backup.bundle, error);
     progress_clear(&backup.progress);
+    if (ok && backup.has_loss)
+        error_notice("%s: lacks the bodies that the box has lost; mbox-ctl verify lists them",
+                     path);
     spill_release(&backup.pieces);
     buffer_release(&backup.scratch);
     bundle_close(&backup.bundle);

@@ -89,7 +89,7 @@ static bool add_message(struct purge_archive *archive, const struct message *mes
     add_field(trail, "type", message->type);
     add_field(trail, "key", message->key);
     buffer_add_text(trail, "}\n");
-    return message_is_purged(message) ||
+    return message_is_purged(message) || message_leave_out(&envelope.message) ||
            (envelope_add(&envelope, &archive->messages.unwritten, archive->messages.fd, error) &&
             write_lines(archive, &archive->messages, BLOCK, error));
 }

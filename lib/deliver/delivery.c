@@ -184,12 +184,28 @@ static void map_item(const struct expression *map, struct batch *batch, struct i
                           "--map: %s", error.text);
 }
 
+/* No destination gets any part of a body that is lost or has changed. */
+static void check_item(struct batch *batch, struct item *item)
+{
+    struct message *checked = arena_take(&batch->arena, sizeof *checked);
+    struct error error;
+
+    *checked = *item->message;
+    item->message = checked;
+    if (!body_check(&checked->body, &error))
+        item->outcome =
+            batch_outcome(batch, error.status == STATUS_ATTENTION ? OUTCOME_BAD : OUTCOME_FAILED,
+                          "%s", error.text);
+}
+
 static void start_attempt(const struct delivery *delivery, struct batch *batch)
 {
     size_t left = 0;
 
     for (struct item *item = batch->items; item < batch->items + batch->count; item++) {
-        if (delivery->binding->map && item->draft.size == 0)
+        if (item->message->body.unchecked && item->draft.size == 0)
+            check_item(batch, item);
+        if (delivery->binding->map && item->draft.size == 0 && !item->outcome)
             map_item(delivery->binding->map, batch, item);
         left += !item->outcome;
     }

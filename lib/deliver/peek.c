@@ -33,6 +33,9 @@ static bool is_shown(struct view *view, const struct message *message)
 static bool show(struct view *view, const struct message *message, int64_t attempts,
                  struct error *error)
 {
+    if (message->body.unchecked &&
+        message_leave_out(&(struct message){.id = message->id, .body = message->body}))
+        return true;
     if (view->left == 0 || !is_shown(view, message))
         return true;
     view->left--;

@@ -1,4 +1,6 @@
 /* Which blobs the box keeps, and the removal of those that it no longer needs. */
+#include <errno.h>
+
 #include "base/memory.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
@@ -79,7 +81,15 @@ static bool read_blob(const struct body *body, int64_t from, char *to, size_t si
 {
     struct journal *journal = body->store;
 
-    return db_blob_read(journal->db, body->blob, body->offset + from, to, size, error);
+    if (db_blob_read(journal->db, body->blob, body->offset + from, to, size, error))
+        return true;
+    /* Missing bytes are the trouble of one message, and must not stop the work on others. */
+    if (!db_has_failed(journal->db) &&
+        (db_is_shared(journal->db) || errno == ENOENT || errno == EIO)) {
+        error->status = STATUS_ATTENTION;
+        error_add_context(error, "its body is lost");
+    }
+    return false;
 }
 
 struct body blob_body(struct journal *journal, int64_t blob, int64_t offset, int64_t size)

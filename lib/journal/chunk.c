@@ -1,14 +1,14 @@
 #include "journal/chunk.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+
 #include "base/pack.h"
 #include "journal/internal.h"
 
-#include <errno.h>
-#include <stdlib.h>
-
 #define SELECT_CHUNK                                                                               \
-    "SELECT first, n, at, type, input, records, blob, place, dropped, head, entries, layout FROM " \
-    "chunk "
+    "SELECT first, n, at, type, input, records, blob, place, dropped, head, entries, "             \
+    "checksums, layout FROM chunk "
 
 void chunk_pack_head(struct buffer *to, const struct chunk_head *head)
 {
@@ -49,11 +49,12 @@ int64_t chunk_next_id(struct journal *journal)
 void chunk_insert(struct journal *journal, const struct chunk *chunk)
 {
     journal->counts.next_id = MAX(journal->counts.next_id, chunk->first + chunk->n);
-    db_insert(journal->db, "chunk", "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13",
+    db_insert(journal->db, "chunk", "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14",
               INTEGER(chunk->first), INTEGER(chunk->n), INTEGER(chunk->at), TEXT(chunk->type),
               INTEGER(chunk->input), INTEGER(chunk->records), INTEGER(chunk->blob),
               INTEGER(chunk->place), BYTES(chunk->dropped), BYTES(chunk->head),
-              BYTES(chunk->entries), BYTES(chunk->bodies), INTEGER(LAYOUT_CHUNK));
+              BYTES(chunk->entries), BYTES(chunk->bodies), INTEGER(LAYOUT_CHUNK),
+              BYTES(chunk->checksums));
 }
 
 static bool read_chunk(struct journal *journal, struct db_rows *row, struct chunk *chunk,
@@ -72,6 +73,7 @@ static bool read_chunk(struct journal *journal, struct db_rows *row, struct chun
     chunk->dropped = db_copy(row, arena);
     chunk->head = db_copy(row, arena);
     chunk->entries = db_copy(row, arena);
+    chunk->checksums = db_copy(row, arena);
     chunk->bodies = (struct span){0};
     bool known = stored_layout(journal, row, "a chunk of messages", LAYOUT_CHUNK);
     db_done(row);
@@ -207,6 +209,16 @@ struct message *messages_read(struct journal *journal, int64_t first, int64_t n,
     return messages_find(journal, first, n, true, arena);
 }
 
+bool message_leave_out(struct message *message)
+{
+    struct error error;
+
+    if (body_check(&message->body, &error) || error.status != STATUS_ATTENTION)
+        return false;
+    error_notice("message %" PRId64 " is left out: %s", message->id, error.text);
+    return true;
+}
+
 bool message_is_lost(struct journal *journal, int64_t id, struct error *error)
 {
     const struct kept_chunk *kept = db_is_shared(journal->db) ? NULL : chunk_of(journal, id);
@@ -218,7 +230,7 @@ bool message_is_lost(struct journal *journal, int64_t id, struct error *error)
     const struct message *message = messages_find(journal, id, 1, false, &arena);
     return message && !message->body.bytes &&
            !message->body.read(&message->body, message->body.size - 1, &byte, 1, error) &&
-           (errno == ENOENT || errno == EIO);
+           error->status == STATUS_ATTENTION;
 }
 
 /* Fetches the chunk that holds a message, or the first after it. */

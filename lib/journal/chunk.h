@@ -27,7 +27,10 @@ struct chunk {
     struct span head;
     struct span entries;
     struct span bodies;
+    struct span checksums; /* one for each body; empty until it is stored, and once it is purged */
 };
+
+void chunk_pack_checksum(struct buffer *checksums, uint32_t checksum);
 
 /* What the messages of a chunk share. */
 struct chunk_head {
@@ -84,7 +87,8 @@ struct body chunk_bodies(struct journal *journal, const struct chunk *chunk);
 
 /*
  * `n` of a chunk's messages, from `index`. They point into the chunk and the arena. With `load`,
- * bodies that are small are read now, together; any others are read when they are asked for.
+ * bodies that are small are read now, together; any others are read when they are asked for, as is
+ * one that is lost or damaged, which fails then.
  */
 struct message *chunk_messages(struct journal *journal, const struct chunk *chunk, int64_t index,
                                int64_t n, bool load, struct arena *arena);
@@ -111,6 +115,12 @@ struct message *messages_read(struct journal *journal, int64_t first, int64_t n,
 /* The same, with `load` as for chunk_messages. */
 struct message *messages_find(struct journal *journal, int64_t first, int64_t n, bool load,
                               struct arena *arena);
+
+/*
+ * For what copies many bodies: whether this one is lost or has changed, and so must be left out,
+ * which stderr is told. If not, it need not be checked again.
+ */
+bool message_leave_out(struct message *message);
 
 /* Whether the file that holds a body is missing or cut short. If so, the error names it. */
 bool message_is_lost(struct journal *journal, int64_t id, struct error *error);

@@ -6,12 +6,14 @@
  *     the format and flags; the step from the line before
  *     the cause, key and own props, as far as the flags say
  */
+#include <endian.h>
+#include <inttypes.h>
+
+#include "base/checksum.h"
 #include "base/memory.h"
 #include "base/pack.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
-
-#include <inttypes.h>
 
 #define LARGEST_SIZE (SIZE_MAX / CHUNK_MOST_MESSAGES / 2)
 
@@ -88,6 +90,28 @@ static void unpack_entry(struct unpacker *from, struct chunk_entry *entry, struc
     message->own_props = entry->flags & ENTRY_HAS_PROPS ? unpack_span(from) : (struct span){0};
 }
 
+void chunk_pack_checksum(struct buffer *checksums, uint32_t checksum)
+{
+    checksum = htole32(checksum);
+    memcpy(buffer_reserve(checksums, sizeof checksum), &checksum, sizeof checksum);
+    checksums->size += sizeof checksum;
+}
+
+/* A body in memory is checked now. If it is wrong, it is left to fail when it is read again. */
+static void give_checksum(const struct chunk *chunk, int64_t index, struct body *body)
+{
+    uint32_t checksum;
+
+    memcpy(&checksum, chunk->checksums.data + (size_t)index * sizeof checksum, sizeof checksum);
+    body->checksum = le32toh(checksum);
+    body->unchecked =
+        body->size > 0 &&
+        (!body->bytes ||
+         checksum_of((struct span){body->bytes, (size_t)body->size}) != body->checksum);
+    if (body->unchecked)
+        body->bytes = NULL;
+}
+
 /* The message's id is in `blob`. */
 static bool read_purged(const struct body *body, int64_t from, char *to, size_t size,
                         struct error *error)
@@ -126,12 +150,12 @@ static bool read_row(const struct body *body, int64_t from, char *to, size_t siz
         db_done(row);
         return read_purged(body, from, to, size, error);
     }
-    if (start + size > bodies.size)
-        journal_damaged(journal, "a message's body");
-    else if (size > 0)
+    bool whole = start + size <= bodies.size;
+    if (whole && size > 0)
         memcpy(to, bodies.data + start, size);
     db_done(row);
-    return journal_check(journal, error);
+    return journal_check(journal, error) &&
+           (whole || error_set(error, STATUS_ATTENTION, "its body is lost: its row is cut short"));
 }
 
 /* The bodies of a run of messages, as one. */
@@ -145,16 +169,16 @@ static struct body bodies_of(struct journal *journal, const struct chunk *chunk,
         return (struct body){.size = size, .read = read_purged};
     if (size == 0)
         return body_of(SPAN(""));
-    if (chunk->bodies.size >= (size_t)(offset + size))
-        return body_of((struct span){chunk->bodies.data + offset, (size_t)size});
     if (chunk->blob)
         all = blob_body(journal, chunk->blob, chunk->place + offset, size);
-    if (!load || size > CHUNK_MOST_LOADED)
+    if (chunk->bodies.size >= (size_t)(offset + size))
+        all.bytes = chunk->bodies.data + offset;
+    if (all.bytes || !load || size > CHUNK_MOST_LOADED)
         return all;
     char *bytes = arena_take(arena, (size_t)size);
     if (all.read(&all, 0, bytes, (size_t)size, &error))
         all.bytes = bytes;
-    else
+    else if (error.status != STATUS_ATTENTION)
         journal_fail(journal, &error);
     return all;
 }
@@ -209,7 +233,8 @@ struct message *chunk_messages_at(struct journal *journal, const struct chunk *c
         messages[i] = message;
         size += message.body.size;
     }
-    if (from.damaged)
+    bool has_checksums = chunk->checksums.size == (size_t)chunk->n * sizeof(uint32_t);
+    if (from.damaged || (chunk->checksums.size > 0 && !has_checksums))
         journal_damaged(journal, "a run of messages");
 
     struct body rest = bodies_of(journal, chunk, start.body, size, load, arena);
@@ -217,6 +242,8 @@ struct message *chunk_messages_at(struct journal *journal, const struct chunk *c
         rest.size = messages[i].body.size;
         rest.blob = chunk_is_purged(chunk) ? messages[i].id : rest.blob;
         messages[i].body = rest;
+        if (has_checksums)
+            give_checksum(chunk, start.index + i, &messages[i].body);
         rest.offset += rest.size;
         if (rest.bytes)
             rest.bytes += rest.size;

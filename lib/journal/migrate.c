@@ -4,10 +4,11 @@
  * the same steps. It is all one transaction, so a step needs no care about being cut short; but it
  * must hold only a page of rows in memory.
  */
-#include "journal/internal.h"
-
 #include "base/pack.h"
+#include "journal/chunk.h"
 #include "journal/dump.h"
+#include "journal/internal.h"
+#include "journal/undo.h"
 #include "schema.h"
 
 enum { PAGE = 64 };
@@ -183,13 +184,57 @@ static void rewrite_reasons(struct journal *journal, struct arena *arena)
     }
 }
 
+/* A body that cannot be read gets the checksum 0, so that no other bytes pass for it later. */
+static void add_body_checksums(struct journal *journal, struct arena *arena)
+{
+    SCOPED_BUFFER checksums = {0};
+    struct error error;
+
+    for (struct chunk chunk = {0}; chunk_find(journal, chunk.first + chunk.n, &chunk, arena);
+         arena_reset(arena)) {
+        if (chunk_is_purged(&chunk))
+            continue;
+        const struct message *messages = chunk_messages(journal, &chunk, 0, chunk.n, true, arena);
+        checksums.size = 0;
+        for (int64_t i = 0; i < chunk.n; i++) {
+            uint32_t checksum;
+            bool read = body_checksum(&messages[i].body, &checksum, &error);
+            if (!read && error.status != STATUS_ATTENTION)
+                journal_fail(journal, &error);
+            chunk_pack_checksum(&checksums, read ? checksum : 0);
+        }
+        db_update_fenced(journal->db, "chunk", "checksums = ?2", "first = ?1", INTEGER(chunk.first),
+                         BYTES(buffer_span(&checksums)));
+    }
+}
+
+/* Each value was one row, whose seq was its number. */
+static void rewrite_stash(struct journal *journal, struct arena *arena)
+{
+    struct stash_piece piece = {0};
+    int64_t ref = 0;
+
+    for (struct db_rows *row; (row = db_query(journal->db,
+                                              "SELECT ref, seq, data FROM stash WHERE (ref, seq) > "
+                                              "(?1, ?2) AND seq < ?3 ORDER BY ref, seq LIMIT 1",
+                                              INTEGER(ref), INTEGER(piece.number),
+                                              INTEGER(INT64_C(1) << STASH_OFFSET_BITS)));
+         arena_reset(arena)) {
+        ref = db_integer(row);
+        piece.number = db_integer(row);
+        piece.bytes = db_copy(row, arena);
+        db_done(row);
+        db_delete(journal->db, "stash", "ref = ?1 AND seq = ?2", INTEGER(ref),
+                  INTEGER(piece.number));
+        stash_put(journal, ref, &piece);
+    }
+}
+
 void migrate_rows(struct journal *journal)
 {
     static void (*const steps[])(struct journal *, struct arena *) = {
-        rewrite_queues,
-        rewrite_port_lines,
-        rewrite_replies,
-        rewrite_reasons,
+        rewrite_queues,  rewrite_port_lines, rewrite_replies,
+        rewrite_reasons, add_body_checksums, rewrite_stash,
     };
     SCOPED_ARENA arena = {0};
 

@@ -65,6 +65,7 @@ static void delete_bodies(struct journal *journal, const struct chunk *chunk)
     struct chunk purged = *chunk;
 
     purged.place = CHUNK_PURGED;
+    purged.checksums = (struct span){0};
     delete_row(journal, chunk);
     chunk_insert(journal, &purged);
 }

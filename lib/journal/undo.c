@@ -61,31 +61,3 @@ void undo_forget(struct journal *journal, int64_t ref, bool keep_doubts)
                                 .reads = "undo"},
              DB_ARGUMENTS(INTEGER(ref)));
 }
-
-void stash_put(struct journal *journal, int64_t ref, int64_t seq, struct span data)
-{
-    db_insert(journal->db, "stash", "?1, ?2, ?3, ?4", INTEGER(ref), INTEGER(seq), BYTES(data),
-              INTEGER(LAYOUT_STASH));
-}
-
-bool stash_get(struct journal *journal, int64_t ref, int64_t seq, struct span *data,
-               struct arena *arena)
-{
-    struct db_rows *row =
-        db_query(journal->db, "SELECT data, layout FROM stash WHERE ref = ?1 AND seq = ?2",
-                 INTEGER(ref), INTEGER(seq));
-
-    if (!row)
-        return false;
-    *data = db_copy(row, arena);
-    bool known = stored_layout(journal, row, "a saved value", LAYOUT_STASH);
-    db_done(row);
-    return known;
-}
-
-bool stash_has(struct journal *journal, int64_t instance, int64_t seq, int64_t size)
-{
-    return db_only(db_query(journal->db,
-                            "SELECT 1 FROM stash WHERE ref = ?1 AND seq = ?2 AND length(data) = ?3",
-                            INTEGER(instance), INTEGER(seq), INTEGER(size)));
-}

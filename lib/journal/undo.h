@@ -31,9 +31,30 @@ int64_t undo_next_in_doubt(struct journal *journal, int64_t ref);
 /* Forgets an instance's records and values, but for its steps in doubt if `keep_doubts`. */
 void undo_forget(struct journal *journal, int64_t ref, bool keep_doubts);
 
-void stash_put(struct journal *journal, int64_t ref, int64_t seq, struct span data);
-bool stash_get(struct journal *journal, int64_t ref, int64_t seq, struct span *data,
+/*
+ * A stashed value has a number and a size. It is stored in pieces, so that one which grows at its
+ * end costs only what is added: a longer value of the same number has one more piece. That piece
+ * may begin at the last byte of the shorter value, such as a closing bracket, and replaces it.
+ */
+struct stash_piece {
+    int64_t number;
+    int64_t offset;
+    struct span bytes;
+};
+
+enum { STASH_OFFSET_BITS = 32 };
+
+void stash_put(struct journal *journal, int64_t ref, const struct stash_piece *piece);
+
+/* Reads the value that has value->size bytes. False if it is lost, or has changed. */
+bool stash_get(struct journal *journal, int64_t ref, int64_t number, struct span *value,
                struct arena *arena);
 
-/* Whether a value of this size is in the stash. The value is not read. */
-bool stash_has(struct journal *journal, int64_t instance, int64_t seq, int64_t size);
+/* The size of the longest value with a number, or 0. No value is read. */
+int64_t stash_size(struct journal *journal, int64_t ref, int64_t number);
+
+/* Deletes the values whose numbers are from `first` and before `end`. */
+void stash_delete(struct journal *journal, int64_t ref, int64_t first, int64_t end);
+
+/* The first instance after `ref` that has a piece which has changed, or 0. */
+int64_t stash_next_damaged(struct journal *journal, int64_t ref);

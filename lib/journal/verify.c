@@ -1,8 +1,9 @@
+#include <inttypes.h>
+
 #include "base/memory.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
-
-#include <inttypes.h>
+#include "journal/undo.h"
 
 enum { MOST_OF_A_KIND = 100 };
 
@@ -128,6 +129,41 @@ static const char *check_bodies(struct journal *journal, const struct chunk *chu
     return db_blob_check(journal->db, chunk->blob, chunk->place + size, arena);
 }
 
+/* Gives how many of a chunk's bodies have changed, up to `most`. */
+static int check_contents(struct journal *journal, const struct chunk *chunk, int most,
+                          struct buffer *faults, struct arena *arena)
+{
+    struct message *messages = chunk_messages(journal, chunk, 0, chunk->n, true, arena);
+    struct error error;
+    int count = 0;
+
+    for (int64_t i = 0; i < chunk->n && count < most; i++) {
+        if (chunk_is_dropped(chunk, i) || body_check(&messages[i].body, &error) ||
+            !chunk_has_body(journal, chunk->first))
+            continue;
+        buffer_printf(faults, "%" PRId64 ": %s\n", messages[i].id, error.text);
+        count++;
+    }
+    return count;
+}
+
+static void check_saved_values(struct journal *journal, struct buffer *faults)
+{
+    SCOPED_ARENA arena = {0};
+    struct work work;
+    int64_t ref = 0;
+
+    for (int left = MOST_OF_A_KIND; left > 0 && (ref = stash_next_damaged(journal, ref));
+         arena_reset(&arena)) {
+        /* To discard the instance is the cure, though its values stay until it is purged. */
+        if (work_find(journal, ref, &work, &arena) && work.status == WORK_TERMINATED)
+            continue;
+        left--;
+        label_add(journal, faults, ref, true);
+        buffer_add_text(faults, ": one of its variables has changed since it was stored\n");
+    }
+}
+
 static void check_chunks(struct journal *journal, struct buffer *faults)
 {
     struct chunk chunk = {.first = 1};
@@ -144,6 +180,8 @@ static void check_chunks(struct journal *journal, struct buffer *faults)
             fault = NULL;
         if (fault)
             buffer_printf(faults, "%" PRId64 ": %s\n", chunk.first, fault);
+        else
+            left -= check_contents(journal, &chunk, left, faults, &arena);
         left = sized ? left - (fault != NULL) : 0;
     }
 }
@@ -154,4 +192,5 @@ void journal_verify(struct journal *journal, struct buffer *faults)
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         check_rule(journal, &rules[i], faults);
     check_chunks(journal, faults);
+    check_saved_values(journal, faults);
 }

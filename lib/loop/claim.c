@@ -40,7 +40,7 @@ static int64_t rate_room(struct consumer *consumer)
     return room;
 }
 
-/* Else it would fail every turn that took it. A prepared delivery needs its body no more. */
+/* Suspends work whose body is lost. A prepared delivery needs its body no more. */
 static bool set_aside_if_lost(struct loop *loop, struct work *work)
 {
     struct error error;
@@ -48,7 +48,12 @@ static bool set_aside_if_lost(struct loop *loop, struct work *work)
     if ((work->state.size > 0 && !(work->flags & WORK_INSTANCE)) ||
         !work_body_is_lost(loop->journal, work, &error))
         return false;
-    error_add_context(&error, "its body is lost");
+
+    if (work->n > 1) {
+        /* A file that is cut short may still have the first of these bodies. */
+        work_narrow(loop->journal, work, work->ref, 1);
+        return set_aside_if_lost(loop, work);
+    }
     work_explain(work, CAUSE_OTHER, span_of(error.text));
     settle_failed(loop->journal, work, &loop->alerts);
     work->reason = (struct span){0};
@@ -92,7 +97,9 @@ static int64_t offer(struct consumer *consumer, struct work *work, int64_t most)
     if (n <= 0 || !has_room(loop))
         return 0;
     work_narrow(loop->journal, work, work->ref, n);
-    if (set_aside_if_lost(loop, work))
+    bool lost = set_aside_if_lost(loop, work);
+    n = work->n;
+    if (lost)
         return n;
     pace_spend(loop->journal, consumer->queue, &consumer->rate, n);
     loop->taken += n;

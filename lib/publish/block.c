@@ -30,6 +30,7 @@ void block_pack(struct buffer *to, const struct parcel_block *block)
     pack_span(to, block->refusal);
     pack_span(to, block->refusal_options);
     pack_number(to, LAYOUT_STAGED);
+    pack_span(to, block->checksums);
 }
 
 bool block_unpack(struct span record, struct parcel_block *block)
@@ -51,6 +52,8 @@ bool block_unpack(struct span record, struct parcel_block *block)
     block->refusal = unpack_span(&from);
     block->refusal_options = unpack_span(&from);
     block->layout = from.rest.size > 0 ? (int)unpack_upto(&from, LAYOUT_STAGED) : 1;
+    if (block->layout == LAYOUT_STAGED)
+        block->checksums = unpack_span(&from);
     return !from.damaged;
 }
 
@@ -92,6 +95,7 @@ bool parcel_seal_block(struct parcel *parcel, struct error *error)
                                  .input = parcel->input,
                                  .part = (int64_t)parcel->part_count,
                                  .digests = buffer_span(&open->digests),
+                                 .checksums = buffer_span(&open->checksums),
                                  .refusal = open->refusal,
                                  .refusal_options = open->refusal_options};
     parcel->scratch.size = 0;
@@ -133,7 +137,7 @@ static void open_block(struct parcel *parcel, const struct new_message *added)
     const struct message *message = &added->message;
 
     arena_reset(&open->arena);
-    open->entries.size = open->digests.size = 0;
+    open->entries.size = open->digests.size = open->checksums.size = 0;
     open->last = (struct chunk_entry){0};
     open->place = parcel->size;
     open->keyed = needs_digest(parcel, added);
@@ -183,6 +187,7 @@ bool parcel_add_entry(struct parcel *parcel, const struct new_message *added, st
             return false;
         open_block(parcel, added);
     }
+    chunk_pack_checksum(&parcel->open.checksums, parcel_written_checksum(parcel));
     if (parcel->open.keyed && !add_digest(parcel, &added->message, error))
         return false;
     chunk_pack_entry(&parcel->open.entries, &parcel->open.last, &added->message, size);

@@ -8,11 +8,12 @@
 enum { DIGEST_SIZE = 16 };
 
 struct parcel_block {
-    struct chunk chunk;  /* `first` is an index in the parcel, and `place` one in its bodies */
-    int64_t size;        /* of its bodies */
-    int64_t input;       /* above 0, an id; below, the input began at index -1 - input */
-    int64_t part;        /* its index in the parcel's `records` */
-    struct span digests; /* of the messages, if they have keys */
+    struct chunk chunk;    /* `first` is an index in the parcel, and `place` one in its bodies */
+    int64_t size;          /* of its bodies */
+    int64_t input;         /* above 0, an id; below, the input began at index -1 - input */
+    int64_t part;          /* its index in the parcel's `records` */
+    struct span digests;   /* of the messages, if they have keys */
+    struct span checksums; /* its chunk gets them as it is stored */
     struct span refusal;
     struct span refusal_options;
     int layout; /* that its record was packed in */
@@ -32,6 +33,7 @@ struct growing_block {
     struct buffer entries;
     struct chunk_entry last;
     struct buffer digests;
+    struct buffer checksums;
 };
 
 /* How far a parcel has been filled. */
@@ -64,6 +66,8 @@ struct parcel {
     struct buffer tail;
     int64_t size; /* of the bodies that have been added; a streamed one may follow */
 
+    struct checksum *streamed; /* of what the blob has of a body that is not yet added */
+
     struct router router;
     struct spill plans;   /* a record for each block */
     struct spill results; /* and once it is stored, another: its messages that went nowhere */
@@ -74,6 +78,7 @@ struct parcel {
 
 /* The size of the body that has been written and not yet added. */
 int64_t parcel_written_size(const struct parcel *parcel);
+uint32_t parcel_written_checksum(struct parcel *parcel); /* once for each body */
 bool parcel_file_tail(struct parcel *parcel, struct error *error);
 
 /* These two are parcel_add, without the limits. */

@@ -1,14 +1,14 @@
 /* Filling a parcel, and telling of it. Its bodies are in memory while few, and then in a blob. */
-#include "publish/block.h"
+#include <errno.h>
+#include <stdlib.h>
 
+#include "base/checksum.h"
 #include "base/file.h"
 #include "base/limit.h"
 #include "base/random.h"
 #include "journal/queue.h"
+#include "publish/block.h"
 #include "value/envelope.h"
-
-#include <errno.h>
-#include <stdlib.h>
 
 struct parcel *parcel_new(struct journal *journal)
 {
@@ -65,6 +65,8 @@ void parcel_free(struct parcel *parcel)
     arena_release(&parcel->open.arena);
     buffer_release(&parcel->open.entries);
     buffer_release(&parcel->open.digests);
+    buffer_release(&parcel->open.checksums);
+    free(parcel->streamed);
     spill_release(&parcel->blocks);
     spill_release(&parcel->plans);
     spill_release(&parcel->results);
@@ -161,12 +163,35 @@ int64_t parcel_written_size(const struct parcel *parcel)
     return parcel->filed + (int64_t)parcel->tail.size - parcel->size;
 }
 
+uint32_t parcel_written_checksum(struct parcel *parcel)
+{
+    struct span tail = buffer_span(&parcel->tail);
+
+    if (parcel->size >= parcel->filed)
+        return checksum_of(span_after(tail, (size_t)(parcel->size - parcel->filed)));
+    checksum_add(parcel->streamed, tail);
+    return checksum_end(parcel->streamed);
+}
+
+/* A body that leaves memory before it is added is summed as it goes, so it is not read again. */
+static void sum_filed(struct parcel *parcel, struct span bytes)
+{
+    int64_t added = MAX(parcel->size - parcel->filed, 0);
+
+    if (added >= (int64_t)bytes.size)
+        return;
+    if (parcel->size >= parcel->filed)
+        checksum_begin(&parcel->streamed);
+    checksum_add(parcel->streamed, span_after(bytes, (size_t)added));
+}
+
 static bool file_bytes(struct parcel *parcel, struct span bytes, struct error *error)
 {
     if (!parcel->blob)
         parcel->blob = blob_create(parcel->journal, error);
     if (!parcel->blob || !blob_write(parcel->journal, parcel->blob, parcel->filed, bytes, error))
         return false;
+    sum_filed(parcel, bytes);
     parcel->filed += (int64_t)bytes.size;
     return true;
 }

@@ -136,6 +136,7 @@ static void store_chunk(struct parcel *parcel, struct parcel_block *block, struc
         }
         unpack_number(&from);
     }
+    chunk->checksums = block->checksums;
     if (left > 0)
         chunk_insert(parcel->journal, chunk);
     if (left > 0 && parcel->has_causes)

@@ -69,10 +69,11 @@ static bool export_add_members(struct packer *packer, struct chunk_cache *chunk_
     bool ok = journal_check(chunk_cache->journal, error) &&
               packer_add(packer, span_of(arena_printf(&arena, "%s/reason.json", folder)),
                          buffer_span(&reason), clock_now(), error);
-    if (ok && message) {
+    struct message copy = message ? *message : (struct message){0};
+    if (ok && message && !message_leave_out(&copy)) {
         const char *name =
             arena_printf(&arena, "%s/body.%s", folder, format_extension(message->format));
-        ok = member_add(packer, span_of(name), &message->body, message->time, error);
+        ok = member_add(packer, span_of(name), &copy.body, message->time, error);
     }
     return ok;
 }

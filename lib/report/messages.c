@@ -91,9 +91,15 @@ static struct output_table_cell preview(struct journal *journal, const struct me
         return cell_word("(purged)", TONE_FAINT);
     if (message->format == FORMAT_BINARY)
         return cell_word("(binary)", TONE_FAINT);
+    /* A large body is not read through for the sake of its first line. */
+    start.unchecked &= start.size <= CHUNK_MOST_LOADED;
+    bool sound = body_check(&start, &error);
     start.size = MIN(start.size, MOST_PREVIEWED + 4);
-    if (!body_load(&start, arena, &bytes, &error))
-        journal_fail(journal, &error);
+    if (!sound || !body_load(&start, arena, &bytes, &error)) {
+        if (error.status != STATUS_ATTENTION)
+            journal_fail(journal, &error);
+        return cell_word("(damaged)", TONE_BAD);
+    }
     if (bytes.size > MOST_PREVIEWED)
         return cell_text(
             span_of(arena_printf(arena, "%.*s...", SPAN_ARGS(utf8_prefix(bytes, MOST_PREVIEWED)))));

@@ -1,10 +1,12 @@
 #include "value/message.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/checksum.h"
 #include "base/file.h"
 #include "base/limit.h"
 #include "value/json.h"
-
-#include <inttypes.h>
 
 enum { LARGEST_PART = 256 * 1024 };
 
@@ -13,8 +15,8 @@ static bool in_memory(const struct body *body)
     return body->bytes || body->size == 0;
 }
 
-bool body_part(const struct body *body, int64_t from, struct buffer *scratch, struct span *part,
-               struct error *error)
+static bool read_part(const struct body *body, int64_t from, struct buffer *scratch,
+                      struct span *part, struct error *error)
 {
     size_t left = (size_t)MAX(body->size - from, 0);
 
@@ -29,6 +31,52 @@ bool body_part(const struct body *body, int64_t from, struct buffer *scratch, st
     scratch->size = size;
     *part = buffer_span(scratch);
     return true;
+}
+
+bool body_checksum(const struct body *body, uint32_t *checksum, struct error *error)
+{
+    SCOPED_BUFFER scratch = {0};
+    struct checksum *running = NULL;
+    struct span part;
+    int64_t from = 0;
+
+    checksum_begin(&running);
+    for (; from < body->size && read_part(body, from, &scratch, &part, error);
+         from += (int64_t)part.size)
+        checksum_add(running, part);
+    *checksum = checksum_end(running);
+    free(running);
+    return from == body->size;
+}
+
+static bool expect_checksum(const struct body *body, uint32_t found, struct error *error)
+{
+    return found == body->checksum ||
+           error_set(error, STATUS_ATTENTION,
+                     "its body is damaged: it has changed since it was stored");
+}
+
+bool body_check(struct body *body, struct error *error)
+{
+    uint32_t found;
+
+    if (body->unchecked &&
+        (!body_checksum(body, &found, error) || !expect_checksum(body, found, error)))
+        return false;
+    body->unchecked = false;
+    return true;
+}
+
+bool body_part(const struct body *body, int64_t from, struct buffer *scratch, struct span *part,
+               struct error *error)
+{
+    if (!body->unchecked || from > 0)
+        return read_part(body, from, scratch, part, error);
+    if (body->size <= LARGEST_PART)
+        return read_part(body, 0, scratch, part, error) &&
+               expect_checksum(body, checksum_of(*part), error);
+    struct body checked = *body;
+    return body_check(&checked, error) && read_part(body, 0, scratch, part, error);
 }
 
 bool body_load(const struct body *body, struct arena *arena, struct span *bytes,
@@ -47,7 +95,7 @@ bool body_load(const struct body *body, struct arena *arena, struct span *bytes,
         if (!body->read(body, (int64_t)from, copy + from, MIN(size - from, LARGEST_PART), error))
             return false;
     *bytes = (struct span){copy, size};
-    return true;
+    return !body->unchecked || expect_checksum(body, checksum_of(*bytes), error);
 }
 
 bool body_write(const struct body *body, int fd, const char *name, struct error *error)

@@ -14,6 +14,8 @@ struct body {
     void *store; /* these three are for `read` */
     int64_t blob;
     int64_t offset;
+    bool unchecked; /* its bytes have yet to be compared with `checksum` */
+    uint32_t checksum;
 };
 
 struct message {
@@ -43,6 +45,15 @@ static inline struct body body_of(struct span bytes)
 {
     return (struct body){.size = (int64_t)bytes.size, .bytes = bytes.data};
 }
+
+/*
+ * Reads an unchecked body through. If it is lost or has changed, this fails with STATUS_ATTENTION,
+ * as the functions below do before they give out its first byte.
+ */
+bool body_check(struct body *body, struct error *error);
+
+/* Works out a body's checksum, and ignores the one that it has. */
+bool body_checksum(const struct body *body, uint32_t *checksum, struct error *error);
 
 /* The bytes from `from` on, at most 256 KiB of them unless all are in memory. None at the end. */
 bool body_part(const struct body *body, int64_t from, struct buffer *scratch, struct span *part,

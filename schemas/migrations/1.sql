@@ -18,6 +18,9 @@ ALTER TABLE undo ADD COLUMN layout INTEGER DEFAULT 1;
 ALTER TABLE stash ADD COLUMN layout INTEGER DEFAULT 1;
 ALTER TABLE log ADD COLUMN layout INTEGER DEFAULT 1;
 
+ALTER TABLE chunk ADD COLUMN checksums BLOB;
+ALTER TABLE stash ADD COLUMN checksum INTEGER DEFAULT 0;
+
 -- Only in PostgreSQL:
 
 -- An older tool that had lost its connection does not look at the format when it comes back. Each

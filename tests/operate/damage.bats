@@ -86,7 +86,6 @@ assert_set_aside() {
     assert_equal "$(find in -type f -exec cat {} +)" precious
 }
 
-# Bodies have no checksum, so only the messages' number is asked for.
 @test "with any one page of the journal damaged, a tool does its work or says so" {
     skip_if_postgres
     local page pages noticed=0

@@ -9,6 +9,10 @@
 
 /* thread.c. These fail by raising an `expression` fault in the thread. */
 bool thread_accept(struct thread *thread, bool ok, const struct error *error);
+
+/* Reads a variable. If its bytes have changed, thread_accept then suspends the instance. */
+bool thread_read(struct thread *thread, struct datum *datum, struct value *value,
+                 struct error *error);
 bool thread_evaluate(struct thread *thread, const struct expression *expression,
                      const struct message *subject, struct value *value);
 bool thread_text(struct thread *thread, const struct expression *expression, struct span *text);

@@ -43,6 +43,7 @@ void instance_free(struct instance *instance)
     free(instance->mail.items);
     arena_release(&instance->mail.arena);
     arena_release(&instance->arena);
+    free(instance->stash.packed);
     free(instance);
 }
 

@@ -10,6 +10,7 @@
 #include "flow/run/runner.h"
 #include "flow/run/thread.h"
 #include "journal/mail.h"
+#include "journal/undo.h"
 #include "undo/instance_type.h"
 
 /* A message that is to be published, at once or when the atomic scope commits; or a statement. */
@@ -49,6 +50,14 @@ struct instance_mail {
     int64_t checked; /* when it was last read */
     bool unsorted;   /* there may be some that no thread waits for */
     bool awaited;    /* some thread waits for it */
+};
+
+/* What tells the stashed values that are still needed from those that have been replaced. */
+struct instance_stash {
+    int64_t first_free; /* undo records may name the numbers below this; it is stored */
+    int64_t *packed;    /* the numbers that the state named when it was last packed */
+    size_t count;
+    bool has_grown; /* by a whole value, since it was last swept */
 };
 
 /* What the runner goes by, to advance and save an instance. */
@@ -93,6 +102,8 @@ struct instance {
     struct instance_changes changes;
     struct instance_mail mail;
     struct instance_schedule schedule;
+    struct instance_stash stash;
+    bool found_damage; /* the expression that has just failed met changed bytes */
 };
 
 struct instance *instance_new(struct engine *engine, const struct work *work,
@@ -147,9 +158,8 @@ enum change_kind {
 };
 
 struct stashed {
-    int64_t seq;
+    struct stash_piece piece;
     struct datum *datum; /* keeps the bytes */
-    struct span bytes;
 };
 
 struct change {

@@ -132,8 +132,9 @@ static bool find_input(struct thread *thread, struct value *input)
 {
     if (thread->statement->value)
         return thread_evaluate(thread, thread->statement->value, NULL, input);
-    *input = datum_value(thread->instance, thread->variables->input);
-    return true;
+    struct error error;
+    return thread_accept(thread, thread_read(thread, thread->variables->input, input, &error),
+                         &error);
 }
 
 static bool prepare_request(struct job *job, int64_t attempt, const struct thread_frame *undo)

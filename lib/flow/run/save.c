@@ -38,7 +38,7 @@ static void apply_change(struct instance *instance, struct change *change, struc
         record_delete(journal, &change->record);
         break;
     case CHANGE_STASH:
-        stash_put(journal, instance->work.ref, change->stash.seq, change->stash.bytes);
+        stash_put(journal, instance->work.ref, &change->stash.piece);
         datum_drop(change->stash.datum);
         break;
     case CHANGE_END_WAIT:
@@ -189,6 +189,9 @@ static void store(struct instance *instance, bool resident)
     work->state = (struct span){0};
     if (instance->changes.first)
         changes_apply(instance);
+    /* What an atomic scope is about to send may be missing from the state, and is still needed. */
+    if (instance->stash.has_grown && instance->outgoing_count == 0)
+        datums_sweep(instance);
 }
 
 static void give_back(struct instance *instance, struct rest rest)

@@ -72,6 +72,7 @@ static int64_t scope_record(struct thread *thread, const struct statement *state
         pack_number(&engine->bytes, (int64_t)thread->last_key);
         variables_pack(instance, thread->variables, &engine->bytes);
         seal_add(&engine->bytes);
+        instance->stash.first_free = instance->counter + 1;
         record.how = arena_copy(&engine->pending, buffer_span(&engine->bytes));
     }
     record.seq = instance_count(instance);

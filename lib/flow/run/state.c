@@ -262,12 +262,16 @@ static void code_instance(struct codec *codec, bool resident)
     bool kept = !resident || (instance->atomic && sql_is_step(instance->atomic));
     code_outgoing(codec, kept ? instance->outgoing_count : 0);
     /* The counter comes last, since stashing a value moves it. */
-    CODE_NUMBERS(codec, &instance->counter, &instance->point, &instance->hold);
+    CODE_NUMBERS(codec, &instance->counter, &instance->point, &instance->hold,
+                 &instance->stash.first_free);
+    /* A state of format 1 does not say which values its records name, so all of them stay. */
+    if (!codec->to && instance->stash.first_free == 0)
+        instance->stash.first_free = instance->counter + 1;
 }
 
 void state_pack(struct instance *instance, bool resident, struct buffer *to)
 {
-    to->size = 0;
+    to->size = instance->stash.count = 0;
     code_instance(&(struct codec){.instance = instance, .to = to}, resident);
     seal_add(to);
 }

@@ -7,7 +7,9 @@ static void execute_set(struct thread *thread)
 
     if (!thread_evaluate(thread, thread->statement->value, NULL, &value))
         return;
-    thread_assign(thread, thread->statement, datum_of_value(value));
+    struct datum *datum = datum_of_value(value);
+    datum_follow(datum, thread->variables->values[thread->statement->variable]);
+    thread_assign(thread, thread->statement, datum);
     thread_pass(thread, thread->statement);
 }
 

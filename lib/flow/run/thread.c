@@ -230,16 +230,30 @@ bool thread_accept(struct thread *thread, bool ok, const struct error *error)
         return true;
     if (error->status != STATUS_ATTENTION)
         journal_fail(thread->instance->engine->journal, error);
-    fault_raise(thread, "expression", 0, "line %zu: %s", thread->statement->line, error->text);
+    /* Damage is no fault of the flow's, so nothing catches it and nothing is undone for it. */
+    if (thread->instance->found_damage)
+        fault_throw(thread, FAULT_SUSPEND, datum_of_text(span_of(error->text)));
+    else
+        fault_raise(thread, "expression", 0, "line %zu: %s", thread->statement->line, error->text);
+    thread->instance->found_damage = false;
     return false;
+}
+
+bool thread_read(struct thread *thread, struct datum *datum, struct value *value,
+                 struct error *error)
+{
+    thread->instance->found_damage = !datum_check(thread->instance, datum, error);
+    if (thread->instance->found_damage)
+        return false;
+    *value = datum_value(thread->instance, datum);
+    return true;
 }
 
 static bool read_variable(void *context, size_t slot, struct value *value, struct error *error)
 {
     struct thread *thread = context;
 
-    *value = datum_value(thread->instance, thread->variables->values[slot]);
-    return value->kind != VALUE_NULL || journal_check(thread->instance->engine->journal, error);
+    return thread_read(thread, thread->variables->values[slot], value, error);
 }
 
 bool thread_evaluate(struct thread *thread, const struct expression *expression,

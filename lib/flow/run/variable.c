@@ -1,10 +1,13 @@
 #include "flow/run/variable.h"
 
-#include "flow/run/instance.h"
-
+#include <inttypes.h>
 #include <stdlib.h>
 
+#include "flow/run/instance.h"
+
 enum { LARGEST_IN_STATE = 512 };
+
+#define DAMAGED_VARIABLE "one of its variables has changed since it was stored"
 
 /* These numbers are stored. */
 #define SAME(name) ((int)VALUE_##name == (int)STORED_##name)
@@ -15,12 +18,14 @@ _Static_assert(SAME(NULL) && SAME(BOOL) && SAME(NUMBER) && SAME(TEXT) && SAME(AR
 struct datum {
     size_t references;
     enum datum_kind kind;
-    int64_t number; /* a stored message's id, or the seq of the bytes in the stash, or 0 */
+    int64_t number; /* a stored message's id, or the number of the bytes in the stash, or 0 */
     bool loaded;
     int form; /* the value's kind, or the output's format */
     bool columns;
     struct span bytes; /* until it is loaded, just their size */
-    const struct message *message;
+    struct message *message;
+    int64_t base;     /* the number of a stashed value that it only adds to, or 0 */
+    size_t base_size; /* that value's size */
     struct arena arena;
     char own[];
 };
@@ -109,14 +114,23 @@ static bool load(struct instance *instance, struct datum *datum)
         datum->loaded = (datum->message = &instance->message);
     else
         datum->loaded = (datum->message = messages_read(journal, datum->number, 1, &datum->arena));
-    if (!datum->loaded)
-        journal_damaged(journal, "an instance's variable");
     return datum->loaded;
+}
+
+bool datum_check(struct instance *instance, struct datum *datum, struct error *error)
+{
+    if (datum && !datum->loaded && !load(instance, datum))
+        return journal_check(instance->engine->journal, error) &&
+               error_set(error, STATUS_ATTENTION, DAMAGED_VARIABLE);
+    return !datum || !datum->message || body_check(&datum->message->body, error) ||
+           error_context(error, "message %" PRId64, datum->number);
 }
 
 struct value datum_value(struct instance *instance, struct datum *datum)
 {
-    if (!datum || (!datum->loaded && !load(instance, datum)))
+    if (datum && !datum->loaded && !load(instance, datum))
+        journal_damaged(instance->engine->journal, "an instance's variable");
+    if (!datum || !datum->loaded)
         return (struct value){VALUE_NULL, .text = SPAN("null")};
     if (datum->kind == DATUM_VALUE)
         return (struct value){(enum value_kind)datum->form, datum->columns, datum->bytes, NULL};
@@ -129,16 +143,72 @@ struct value datum_value(struct instance *instance, struct datum *datum)
     return value_of_message(datum->message);
 }
 
+void datum_follow(struct datum *datum, const struct datum *old)
+{
+    if (!datum || !old || datum->kind != DATUM_VALUE || old->kind != DATUM_VALUE || !old->loaded ||
+        !(old->number || old->base) || datum->number || datum->bytes.size >> STASH_OFFSET_BITS)
+        return;
+    size_t size = old->number ? old->bytes.size : old->base_size;
+    if (datum->bytes.size > size && memcmp(datum->bytes.data, old->bytes.data, size - 1) == 0) {
+        datum->base = old->number ? old->number : old->base;
+        datum->base_size = size;
+    }
+}
+
+/* The size of the longest value with a number, counting what this turn has yet to store. */
+static size_t stashed_size(struct instance *instance, int64_t number)
+{
+    size_t size = 0;
+
+    for (const struct change *change = instance->changes.first; change; change = change->next)
+        if (change->kind == CHANGE_STASH && change->stash.piece.number == number)
+            size = change->stash.datum->bytes.size;
+    return size ? size : (size_t)stash_size(instance->engine->journal, instance->work.ref, number);
+}
+
+/* Only one value can go on from another. A second, such as a copy's, is stored whole. */
+static void stash(struct instance *instance, struct datum *datum)
+{
+    bool adds = datum->base && stashed_size(instance, datum->base) == datum->base_size;
+    size_t offset = adds ? datum->base_size - 1 : 0;
+
+    datum->number = adds ? datum->base : instance_count(instance);
+    instance->stash.has_grown |= !adds;
+    change_add(instance, CHANGE_STASH)->stash = (struct stashed){
+        {datum->number, (int64_t)offset, span_after(datum->bytes, offset)}, datum_share(datum)};
+}
+
+static int by_number(const void *a, const void *b)
+{
+    const int64_t *first = a, *second = b;
+
+    return (*first > *second) - (*first < *second);
+}
+
+void datums_sweep(struct instance *instance)
+{
+    struct instance_stash *stash = &instance->stash;
+    int64_t first = stash->first_free;
+
+    *APPEND(stash->packed, stash->count) = instance->counter + 1;
+    qsort(stash->packed, stash->count, sizeof *stash->packed, by_number);
+    for (const int64_t *number = stash->packed; number < stash->packed + stash->count; number++) {
+        if (*number > first)
+            stash_delete(instance->engine->journal, instance->work.ref, first, *number);
+        first = MAX(first, *number + 1);
+    }
+    stash->has_grown = false;
+}
+
 void datum_pack(struct instance *instance, struct datum *datum, struct buffer *to)
 {
     pack_number(to, datum ? datum->kind : DATUM_NULL);
     if (!datum)
         return;
-    if (!datum->number && datum->bytes.size > LARGEST_IN_STATE) {
-        datum->number = instance_count(instance);
-        change_add(instance, CHANGE_STASH)->stash =
-            (struct stashed){datum->number, datum_share(datum), datum->bytes};
-    }
+    if (!datum->number && datum->bytes.size > LARGEST_IN_STATE)
+        stash(instance, datum);
+    if (datum->number && datum->kind != DATUM_STORED)
+        *APPEND(instance->stash.packed, instance->stash.count) = datum->number;
     pack_number(to, datum->number);
     if (datum->kind == DATUM_STORED)
         return;
@@ -172,16 +242,18 @@ static struct datum *unpack_stored(struct datum_reader *reader, int64_t id)
     return datum;
 }
 
-static void unpack_stashed(struct datum_reader *reader, struct datum *datum, int64_t seq)
+static void unpack_stashed(struct datum_reader *reader, struct datum *datum, int64_t number)
 {
     const struct instance *instance = reader->instance;
     int64_t size = unpack_number(&reader->from);
 
-    datum->number = seq;
+    datum->number = number;
     datum->bytes.size = (size_t)size;
     datum->loaded = false;
-    if (!stash_has(instance->engine->journal, instance->work.ref, seq, size))
+    if (size <= 0 || stash_size(instance->engine->journal, instance->work.ref, number) < size)
         reader->loss = "one of its variables is lost";
+    else if (!reader->in_variables && !load(reader->instance, datum))
+        reader->loss = DAMAGED_VARIABLE;
 }
 
 struct datum *datum_unpack(struct datum_reader *reader)
@@ -260,7 +332,9 @@ struct variables *variables_unpack(struct datum_reader *reader)
         return NULL;
     }
     struct variables *variables = variables_new(program, datum_unpack(reader));
+    reader->in_variables = true;
     for (size_t i = 0; i < variables->count; i++)
         variables->values[i] = datum_unpack(reader);
+    reader->in_variables = false;
     return variables;
 }

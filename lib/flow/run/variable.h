@@ -26,6 +26,17 @@ void datum_drop(struct datum *datum);
 /* Drops what *place holds, and gives it the caller's reference. */
 void datum_put(struct datum **place, struct datum *datum);
 
+/* Tells a new datum whose place it takes. If it only adds to that one, only the addition is saved.
+ */
+void datum_follow(struct datum *datum, const struct datum *old);
+
+/* Just after an instance's state is stored: deletes the stashed values that nothing names. */
+void datums_sweep(struct instance *instance);
+
+/* Reads a datum. It fails with STATUS_ATTENTION if the bytes have changed since they were stored.
+ */
+bool datum_check(struct instance *instance, struct datum *datum, struct error *error);
+
 /* Valid as long as the datum and the instance are. If it cannot be read, the journal has failed. */
 struct value datum_value(struct instance *instance, struct datum *datum);
 
@@ -34,6 +45,8 @@ struct datum_reader {
     struct instance *instance;
     struct unpacker from;
     const char *loss; /* what the box lacks, in words; or NULL */
+    bool
+        in_variables; /* these are checked when they are used; any other value is checked at once */
 };
 
 void datum_pack(struct instance *instance, struct datum *datum, struct buffer *to);
