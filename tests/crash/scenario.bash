@@ -110,6 +110,9 @@ taken() {
 # effects NAME...: `effect NAME` ran in this order. A repeat came at once, and with the same key.
 effects() {
     same effects "$(uniq "$WORLD/effects" | cut -d ' ' -f 1)" "$@"
+    # One death repeats only the one that was running.
+    [[ ${MODES:-} != @(kill|cut) ]] ||
+        same 'more than one repeat' "$(($(wc -l <"$WORLD/effects") > $# + 1))" 0
     distinct_keys "$#"
 }
 
