@@ -207,6 +207,11 @@ struct routes routes_for_type(struct journal *journal, struct span type, struct 
     return routes;
 }
 
+struct routes routes_of_queue(struct journal *journal, int64_t queue, struct arena *arena)
+{
+    return read_routes(journal, db_query(journal->db, SELECT_ROUTE "WHERE queue = ?1 ORDER BY seq", INTEGER(queue)), arena);
+}
+
 void routes_replace(struct journal *journal, int64_t queue, struct routes routes)
 {
     SCOPED_ARENA arena = {0};
@@ -264,6 +269,21 @@ void queue_drop(struct journal *journal, const struct queue *queue)
     db_send(journal->db, "UPDATE queue SET name = ?2, kind = ?3, outage = 0 WHERE id = ?1",
             INTEGER(queue->id), TEXT(span_of(name)), INTEGER(QUEUE_BUILT_IN));
     queue_save(journal, &(struct queue){.id = queue->id, .paused = true});
+}
+
+bool queue_find_last(struct journal *journal, struct span name, struct queue *queue, struct arena *arena)
+{
+    bool found = false;
+
+    if (queue_find(journal, arena_text(arena, name), queue, arena))
+        return true;
+    for (struct queue other = {0}; queue_next(journal, &other, arena);) {
+        if (span_equal(queue_declared_name(&other), name)) {
+            *queue = other;
+            found = true;
+        }
+    }
+    return found;
 }
 
 void label_add(struct journal *journal, struct buffer *to, int64_t ref, bool instance)

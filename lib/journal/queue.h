@@ -61,6 +61,7 @@ bool type_matches(const char *pattern, const char *type);
 
 /* The routes that take a type, by queue. */
 struct routes routes_for_type(struct journal *journal, struct span type, struct arena *arena);
+struct routes routes_of_queue(struct journal *journal, int64_t queue, struct arena *arena);
 void routes_replace(struct journal *journal, int64_t queue, struct routes routes);
 
 /* Changes whenever a queue or a route does. */
@@ -84,6 +85,15 @@ void version_add(struct journal *journal, const struct version *version);
  * stays, as an inert QUEUE_BUILT_IN, so that its id is not given again and the trail can name it.
  */
 void queue_drop(struct journal *journal, const struct queue *queue);
+
+/* The queue that has a name; or else the last that had it, and was dropped. */
+bool queue_find_last(struct journal *journal, struct span name, struct queue *queue, struct arena *arena);
+
+/* A queue's name as it was declared, even once it has been dropped. */
+static inline struct span queue_declared_name(const struct queue *queue)
+{
+    return (struct span){queue->name, strcspn(queue->name, " ")};
+}
 
 static inline bool queue_is_dropped(const struct queue *queue)
 {
