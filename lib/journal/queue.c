@@ -209,7 +209,9 @@ struct routes routes_for_type(struct journal *journal, struct span type, struct 
 
 struct routes routes_of_queue(struct journal *journal, int64_t queue, struct arena *arena)
 {
-    return read_routes(journal, db_query(journal->db, SELECT_ROUTE "WHERE queue = ?1 ORDER BY seq", INTEGER(queue)), arena);
+    return read_routes(
+        journal,
+        db_query(journal->db, SELECT_ROUTE "WHERE queue = ?1 ORDER BY seq", INTEGER(queue)), arena);
 }
 
 void routes_replace(struct journal *journal, int64_t queue, struct routes routes)
@@ -271,7 +273,8 @@ void queue_drop(struct journal *journal, const struct queue *queue)
     queue_save(journal, &(struct queue){.id = queue->id, .paused = true});
 }
 
-bool queue_find_last(struct journal *journal, struct span name, struct queue *queue, struct arena *arena)
+bool queue_find_last(struct journal *journal, struct span name, struct queue *queue,
+                     struct arena *arena)
 {
     bool found = false;
 

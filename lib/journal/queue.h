@@ -87,7 +87,8 @@ void version_add(struct journal *journal, const struct version *version);
 void queue_drop(struct journal *journal, const struct queue *queue);
 
 /* The queue that has a name; or else the last that had it, and was dropped. */
-bool queue_find_last(struct journal *journal, struct span name, struct queue *queue, struct arena *arena);
+bool queue_find_last(struct journal *journal, struct span name, struct queue *queue,
+                     struct arena *arena);
 
 /* A queue's name as it was declared, even once it has been dropped. */
 static inline struct span queue_declared_name(const struct queue *queue)

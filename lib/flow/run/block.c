@@ -172,7 +172,13 @@ void block_leave(struct thread *thread)
         thread->state = THREAD_DONE;
         break;
     case STATEMENT_SCOPE:
-        (sql_is_step(thread) ? step_execute : scope_commit)(thread);
+        if (sql_is_step(thread)) {
+            step_execute(thread);
+            break;
+        }
+        scope_commit(thread);
+        if (thread->sends.count == 0)
+            scope_finish(thread);
         break;
     case STATEMENT_CATCH:
         scope_abandon(thread);

@@ -157,10 +157,8 @@ void scope_commit(struct thread *thread)
         scopes_add(&instance->remains, UNDO_ROOT); /* which spares nearly every instance a record */
     else if (statement->compensation || has_children)
         scope_record(thread, statement, scope, (struct span){0});
-    if (thread->sends.count > 0)
-        thread->state = THREAD_SENDING;
-    else
-        scope_finish(thread);
+    /* To finish may end the instance and free the thread, which a step's caller still needs. */
+    thread->state = THREAD_SENDING;
 }
 
 void scope_abandon(struct thread *thread)
