@@ -11,10 +11,18 @@
 
 enum { MOST_PREVIEWED = 100 };
 
-/* The queues that have work in one chunk, which spares asking every queue about every message. */
+/* A queue, and the message at which its next work starts. */
+struct holder {
+    int64_t queue, next;
+};
+
+/*
+ * The queues that have work in a stretch of messages, which spares asking every queue about every
+ * message. The stretch spans chunks, since a message that was put alone is a chunk of its own.
+ */
 struct holders {
-    int64_t chunk;
-    int64_t *queues;
+    int64_t end, chunk_end;
+    struct holder *items;
     size_t count;
 };
 
@@ -31,21 +39,38 @@ bool listing_takes(const struct listing *listing, const struct message *message,
            (!listing->where || choice_matches(listing->journal, listing->where, message, arena));
 }
 
+/* The first message from `id` on at which the queue has work starting, or else INT64_MAX. */
+static int64_t next_held(struct journal *journal, int64_t queue, int64_t id, struct arena *arena)
+{
+    struct work work;
+
+    return work_next(journal, queue, ref_make(queue, id) - 1, &work, arena)
+               ? work.ref - ref_make(queue, 0)
+               : INT64_MAX;
+}
+
+/* Moves the holders on to a chunk. Work may span messages, but only those of one chunk. */
 static void find_holders(struct journal *journal, const struct chunk *chunk,
                          struct holders *holders, struct arena *arena)
 {
-    struct queue queue = {0};
-    struct work work;
+    int64_t id = chunk->first;
 
-    if (holders->chunk == chunk->first)
-        return;
-    holders->chunk = chunk->first;
-    holders->count = 0;
-    while (queue_next(journal, &queue, arena)) {
-        int64_t first = ref_make(queue.id, chunk->first);
-        if (work_next(journal, queue.id, first - 1, &work, arena) && work.ref < first + chunk->n)
-            *APPEND(holders->queues, holders->count) = queue.id;
+    holders->chunk_end = id + chunk->n;
+    if (holders->chunk_end > holders->end) {
+        struct queue queue = {0};
+        int64_t unstored = chunk_next_id(journal);
+
+        holders->end = MIN(id + CHUNK_MOST_MESSAGES, unstored);
+        holders->count = 0;
+        while (queue_next(journal, &queue, arena)) {
+            int64_t next = next_held(journal, queue.id, id, arena);
+            if (next < holders->end)
+                *APPEND(holders->items, holders->count) = (struct holder){queue.id, next};
+        }
     }
+    for (size_t i = 0; i < holders->count; i++)
+        if (holders->items[i].next < id)
+            holders->items[i].next = next_held(journal, holders->items[i].queue, id, arena);
 }
 
 /* The message's unsettled deliveries and its instances, as a JSON array or as words. */
@@ -59,9 +84,10 @@ static struct output_table_cell whereabouts(const struct listing *listing,
     struct work work;
 
     for (size_t i = 0; i < holders->count; i++) {
-        if (!work_find(journal, ref_make(holders->queues[i], id), &work, arena))
+        int64_t ref = ref_make(holders->items[i].queue, id);
+        if (holders->items[i].next >= holders->chunk_end || !work_find(journal, ref, &work, arena))
             continue;
-        work.ref = ref_make(holders->queues[i], id);
+        work.ref = ref;
         stuck |= work_is_stuck(work.status);
         const char *label = label_of(journal, &work, arena), *word = status_word(journal, &work);
         if (json) {
@@ -148,7 +174,7 @@ void listing_messages(const struct listing *listing)
     }
     table_end(&table);
     chunk_cache_release(&chunk_cache);
-    free(holders.queues);
+    free(holders.items);
 }
 
 /* Lines and tabs mean what they say. */
