@@ -134,6 +134,21 @@ END
     assert_equal "$(uniq keys | wc -l) $(bodies out)" '1 once'
 }
 
+@test "a catch inside an atomic scope does not give the scope its retries back" {
+    flow <<'END'
+scope a atomic --retry 2 --retry-delay 0
+    scope inner
+        throw caught
+    catch
+        shell 'note try; [ $(wc -l <did) -gt 5 ]'
+    end
+end
+END
+    put 1
+    run -1 scope-run f.flow
+    assert_did try try try
+}
+
 @test "rule 11: the trail keeps each rolled-back attempt's log and failure" {
     flow <<'END'
 scope a atomic --retry 1 --retry-delay 0
