@@ -41,11 +41,11 @@ static bool lock_within_tick(int fd)
     return locked;
 }
 
-static struct span read_proc(const char *path, struct buffer *text)
+static const char *read_proc(const char *path, struct buffer *text)
 {
     text->size = 0;
     file_load(path, text, &(struct error){0});
-    return span_of(buffer_text(text));
+    return buffer_text(text);
 }
 
 /* A held lock is a line like "1: FLOCK  ADVISORY  WRITE 29823 fe:00:10955179 0 EOF". Gives 0 if
@@ -56,7 +56,7 @@ static long find_holder(int fd, struct buffer *text)
 
     if (fstat(fd, &status) != 0)
         return 0;
-    for (struct span rest = read_proc("/proc/locks", text); rest.size > 0;) {
+    for (struct span rest = span_of(read_proc("/proc/locks", text)); rest.size > 0;) {
         char pid[16], inode[24];
         if (sscanf(span_cut(&rest, '\n').data, "%*s FLOCK %*s WRITE %15s %*[^:]:%*[^:]:%23s", pid,
                    inode) == 2 &&
@@ -74,7 +74,7 @@ static bool describe_holder(int fd, struct buffer *to)
     char path[40];
 
     snprintf(path, sizeof path, "/proc/%ld/stat", pid);
-    const char *name = strchr(read_proc(path, &text).data, '(');
+    const char *name = strchr(read_proc(path, &text), '(');
     const char *end = name ? strrchr(name, ')') : NULL;
     if (!end) {
         buffer_add_text(to, "another process");
