@@ -12,7 +12,7 @@ void engine_serve_port(struct engine *engine, int64_t port)
     struct queue queue;
 
     if (engine->sends && !loop_consumer(engine->loop, port) &&
-        queue_get(engine->journal, port, &queue, &engine->scratch))
+        queue_get(engine->journal, port, &queue, &engine->scratch) && !queue_is_dropped(&queue))
         delivery_add(engine->loop, &queue, &(struct delivery_options){.jobs = 1, .most = UNSET})
             ->only_awaited = true;
 }
