@@ -235,11 +235,11 @@ static void cut_to(struct thread *thread, size_t depth)
         thread_pop(thread);
     thread->returning = false;
     /* A catch inside an atomic scope is part of that scope's attempt. */
-    if (thread->instance->atomic)
-        return;
-    thread->restarts = thread->scope_tries = 0;
-    /* A rollback has wound its keys back for a repeat, but what follows now is other work. */
-    thread->seed = random_derive(~thread->seed, (uint64_t)thread->serial);
+    if (!thread->instance->atomic) {
+        thread->restarts = thread->scope_tries = 0;
+        /* A rollback has wound its keys back for a repeat, but what follows now is other work. */
+        thread->seed = random_derive(~thread->seed, (uint64_t)thread->serial);
+    }
     thread_go(thread, NULL);
 }
 
