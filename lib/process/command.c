@@ -198,6 +198,23 @@ static int reap(pid_t pid)
     return status;
 }
 
+void command_reap(struct command *command)
+{
+    if (!command->reaped)
+        command->wait_status = reap(command->pid);
+    command->reaped = true;
+}
+
+void command_read_pipes(struct command *command)
+{
+    for (int i = 0; i < MOST_LAST_READS && read_pipe(command, &command->err); i++)
+        continue;
+    for (int i = 0; command->output == OUTPUT_CAPTURE && i < MOST_LAST_READS &&
+                    read_pipe(command, &command->out);
+         i++)
+        continue;
+}
+
 void command_finish(struct command *command)
 {
     struct journal *journal = command->supervisor->journal;
@@ -206,8 +223,10 @@ void command_finish(struct command *command)
     if (command->output != OUTPUT_READ)
         drain_pipe(command, &command->out);
     drain_pipe(command, &command->err);
-    if (command->pid != 0)
-        judge(command, reap(command->pid));
+    if (command->pid != 0) {
+        command_reap(command);
+        judge(command, command->wait_status);
+    }
     command->pid = 0;
     /* What a filter has left in the background is let go, as any other command's is. */
     for (size_t i = 0; i < 2 && command->tether[i] >= 0; i++)
@@ -343,6 +362,7 @@ static void spawn(struct command *command)
 void command_start(struct supervisor *supervisor, struct command *command)
 {
     command->supervisor = supervisor;
+    command->reaped = false;
     command->out.fd = command->err.fd = command->tether[0] = command->tether[1] = -1;
     if (command->mode != COMMAND_FILTER) {
         command->captured.directory = journal_scratch(supervisor->journal);
@@ -360,13 +380,14 @@ void command_start(struct supervisor *supervisor, struct command *command)
     }
     command->born = clock_steady();
     command->deadline = command->timeout > 0 ? command->born + command->timeout : NEVER;
-    *APPEND(supervisor->commands, supervisor->count) = command;
+    supervisor_add(supervisor, command);
 }
 
 void command_release(struct command *command)
 {
     if (command->pid != 0) {
-        kill(-command->pid, SIGKILL);
+        if (!command->reaped)
+            kill(-command->pid, SIGKILL);
         command_stop(command);
         command_wait(command);
     }

@@ -5,12 +5,13 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/events.h"
 #include "base/limit.h"
+#include "base/stall.h"
 #include "process/outcome.h"
 #include "publish/stage.h"
-
-#include <sys/types.h>
 
 /* Zero it, and name the journal. This process must be its owner, unless it runs only filters. */
 struct supervisor {
@@ -20,9 +21,10 @@ struct supervisor {
     struct command **commands;
     size_t count;
     struct helper *helpers;
-    int64_t stop_at;       /* when its commands are to be stopped, by clock_steady; or 0 */
-    int signals, children; /* how many stop signals and SIGCHLDs it has acted on */
-    bool answered;         /* a helper's call has ended since the last wait began */
+    int64_t stop_at;        /* when its commands are to be stopped, by clock_steady; or 0 */
+    int signals, children;  /* how many stop signals and SIGCHLDs it has acted on */
+    struct stall_duty duty; /* while it has commands */
+    bool answered;          /* a helper's call has ended since the last wait began */
 };
 
 /*
@@ -80,6 +82,7 @@ struct command {
     int64_t hops;
     void (*heard)(void *context, struct span bytes);
     void (*ended)(void *context); /* optional; command_start may call it, and it may release it */
+    void (*tend)(void *context);  /* optional; called during a stall, so it must not use the box */
     void *context;
 
     /* Once it has ended. */
@@ -94,6 +97,8 @@ struct command {
     int64_t born, deadline;
     int tether[2]; /* a filter is killed when either end of this pipe closes */
     bool exited, stopping, has_terminal;
+    bool reaped; /* during a stall, so its number may be another process's by now */
+    int wait_status;
     bool died_alone; /* by a signal that we did not send */
     struct watch out, err;
     struct spill captured;
@@ -141,3 +146,6 @@ bool command_is_ours(void);
 /* The rest is for this folder. The caller frees the environment. */
 const char **command_environment(struct command *command);
 void command_finish(struct command *command);
+void command_reap(struct command *command);
+void command_read_pipes(struct command *command); /* those that lead to no callback */
+void supervisor_add(struct supervisor *supervisor, struct command *command);

@@ -17,6 +17,8 @@ static bool send_signal(const struct command *command, int signal)
 {
     bool in_front = command->mode == COMMAND_FOREGROUND;
 
+    if (command->reaped)
+        return false;
     if (!in_front && signal)
         return kill(-command->pid, signal) == 0;
     return family_signal(&(struct family){command->pid, getsid(0), command->born,
@@ -30,7 +32,7 @@ void command_stop(struct command *command)
     bool patient =
         command->mode == COMMAND_FOREGROUND && command->died_alone && signals_stop().number;
 
-    if (command->stopping || command->pid == 0)
+    if (command->stopping || command->pid == 0 || command->reaped)
         return;
     command->stopping = true;
     command->deadline = clock_steady() + (patient ? ATTEMPT_GRACE : ATTEMPT_KILL_DELAY);
@@ -106,6 +108,18 @@ static void meet_deadline(struct command *command)
     command_stop(command);
 }
 
+/* True once nothing of it is left that has to be waited for. */
+static bool is_over(struct command *command, bool has_news)
+{
+    if (!command->exited && (has_news || command->deadline <= clock_steady()))
+        notice_exit(command);
+    if (command->exited && (!command->stopping || !send_signal(command, 0)))
+        return true;
+    if (command->deadline <= clock_steady())
+        meet_deadline(command);
+    return false;
+}
+
 static void check_commands(struct supervisor *supervisor)
 {
     int before = supervisor->children;
@@ -113,17 +127,14 @@ static void check_commands(struct supervisor *supervisor)
     supervisor->children = signals_children();
     for (size_t i = 0; i < supervisor->count;) {
         struct command *command = supervisor->commands[i];
-        bool due = command->deadline <= clock_steady();
-        if (!command->exited && (supervisor->children != before || due))
-            notice_exit(command);
-        if (command->exited && (!command->stopping || !send_signal(command, 0))) {
-            supervisor->commands[i] = supervisor->commands[--supervisor->count];
-            command_finish(command);
+        if (!is_over(command, supervisor->children != before)) {
+            i++;
             continue;
         }
-        if (command->deadline <= clock_steady())
-            meet_deadline(command);
-        i++;
+        supervisor->commands[i] = supervisor->commands[--supervisor->count];
+        if (supervisor->count == 0)
+            stall_remove_duty(&supervisor->duty);
+        command_finish(command);
     }
 }
 
@@ -160,6 +171,31 @@ static void check_signals(struct supervisor *supervisor)
         else if (command->mode == COMMAND_FOREGROUND && is_new && !stop.typed)
             send_signal(command, stop.number);
     }
+}
+
+/* In a stall, commands are timed and stopped as ever. Their owners hear of it at the next wait. */
+static void tend(void *context)
+{
+    struct supervisor *supervisor = context;
+
+    check_signals(supervisor);
+    for (size_t i = 0; i < supervisor->count; i++) {
+        struct command *command = supervisor->commands[i];
+        command_read_pipes(command);
+        if (command->tend)
+            command->tend(command->context);
+        if (is_over(command, true))
+            command_reap(command);
+    }
+}
+
+void supervisor_add(struct supervisor *supervisor, struct command *command)
+{
+    if (supervisor->count == 0) {
+        supervisor->duty = (struct stall_duty){tend, supervisor};
+        stall_add_duty(&supervisor->duty);
+    }
+    *APPEND(supervisor->commands, supervisor->count) = command;
 }
 
 /* Another supervisor may have been woken by a signal that this one has yet to act on. */

@@ -218,16 +218,24 @@ static void fail_outstanding(void *context)
     command_release(&worker->command);
 }
 
+static void tend(void *worker)
+{
+    worker_send(worker);
+}
+
 static void start(struct worker *worker)
 {
     int ends[2] = {-1, -1};
 
-    worker->command = (struct command){.argv = worker->argv,
-                                       .directory = worker->directory,
-                                       .output = OUTPUT_STREAM,
-                                       .heard = worker->hear,
-                                       .ended = fail_outstanding,
-                                       .context = worker};
+    worker->command =
+        (struct command){.argv = worker->argv,
+                         .directory = worker->directory,
+                         .output = OUTPUT_STREAM,
+                         .heard = worker->hear,
+                         .ended = fail_outstanding,
+                         /* A helper keeps its own time, and its answers may lead to the box. */
+                         .tend = worker->hear == hear ? tend : NULL,
+                         .context = worker};
     if (pipe2(ends, O_CLOEXEC) != 0 || fcntl(ends[1], F_SETFL, O_NONBLOCK) != 0)
         command_condemn(&worker->command, OUTCOME_STALLED, "pipe: %s", strerror(errno));
     worker->command.input = ends[0];

@@ -25,6 +25,34 @@ stop_a_writer() {
     assert_equal "$(bodies f | xargs)" 'a c'
 }
 
+@test "while a runner waits for the lock, its commands and workers time out and signals end it" {
+    skip_if_postgres
+    script slow <<<'echo $$ >>pids; exec sleep 60'
+    flow <<'END'
+worker w ./slow
+parallel
+branch
+    run hang quick
+branch
+    run --timeout 1500ms ./slow
+branch
+    run --timeout 1500ms w x
+end
+END
+    touch hang-quick
+    put 1
+    background scope-run -j 2 f.flow 2>log
+    local runner=$! pid
+    eventually has_lines pids 2
+    stop_a_writer
+    rm hang-quick
+    for pid in $(<pids); do eventually test ! -e "/proc/$pid"; done
+    kill -TERM "$runner"
+    kill -HUP "$runner"
+    assert_exits 75 "$runner"
+    grep -q 'gave up waiting for the write lock' log
+}
+
 @test "work that has run for longer than --max-age is listed until it ends" {
     flow <<<'run hang step'
     mbox-sub job --declare

@@ -350,6 +350,20 @@ signal_server() {
     is_gone "$(<pid-slow)"
 }
 
+@test "while it waits for a frozen server it says so, keeps its time-outs, and obeys signals" {
+    put_lines order quick slow
+    handler <<<'echo $$ >>"pid-$body"; await "go-$body"'
+    SAGABOX_TIMEOUT=10m background mbox-sub order -j 2 --timeout 2s -- ./handler 2>log
+    eventually test -s pid-quick -a -s pid-slow
+    signal_server STOP
+    touch go-quick
+    eventually is_gone "$(<pid-slow)"
+    eventually grep -q 'waiting for the server' log
+    kill -TERM $!
+    kill -HUP $!
+    assert_exits 75 $!
+}
+
 @test "a put waits for a server that is only slow, and gives up once that freezes" {
     mbox-sub order --declare
     gate IMMEDIATE
