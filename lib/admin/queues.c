@@ -1,8 +1,10 @@
 /* Pausing and dropping queues. */
 #include "admin/admin.h"
 
+#include "flow/run/control.h"
 #include "journal/name.h"
 #include "loop/reap.h"
+#include "publish/router.h"
 #include "repair/mend.h"
 #include "sink/draft.h"
 
@@ -56,6 +58,8 @@ struct drop {
     struct queue queue;
     struct buffer signature;
     struct leftovers leftovers;
+    struct rerouting rerouting;
+    struct alerts alerts;
     struct arena arena;
 };
 
@@ -70,6 +74,24 @@ static bool check_unused(struct drop *drop, struct error *error)
     return error_set(error, STATUS_USAGE,
                      "%s: the flow %s sends to this port; drop or change that first",
                      drop->queue.name, flow.name);
+}
+
+/* Without its port an instance gets a NACK, but without the flow that it calls it would hang. */
+static bool check_unneeded(struct drop *drop, const char *name, bool force, struct error *error)
+{
+    if (!operate_find(drop->journal, name, &drop->queue, &drop->arena, error) ||
+        !check_unused(drop, error))
+        return false;
+    bool is_flow = drop->queue.kind == QUEUE_FLOW;
+    struct work user = {.flags = WORK_INSTANCE};
+
+    if (is_flow || (drop->queue.kind == QUEUE_PORT && !force))
+        user.ref = flow_find_user(drop->journal, &drop->queue);
+    return !user.ref ||
+           error_set(error, STATUS_USAGE, "%s: the instance %s %s; let it end, or terminate it%s",
+                     name, label_of(drop->journal, &user, &drop->arena),
+                     is_flow ? "is in a call of this flow" : "may yet send to this port",
+                     is_flow ? "" : ", or give --force");
 }
 
 static bool check_idle(struct drop *drop, struct error *error)
@@ -155,6 +177,47 @@ static void forget_port_lines(struct drop *drop)
         name_delete(drop->journal, &(struct name){NAME_PORT_LINE, line.key, .ref = drop->queue.id});
 }
 
+static bool was_adopted(struct drop *drop, int64_t ref)
+{
+    return log_last_time(drop->journal, ref_make(QUEUE_UNROUTED, ref_message(ref)),
+                         EVENT_ADOPTED) != 0;
+}
+
+/*
+ * What it adopted and never attempted was not meant for it alone, so that is given back. This
+ * settles as much of a row, from its start, as fares alike.
+ */
+static void give_up_messages(struct drop *drop, struct work *work)
+{
+    struct rerouting *rerouting = &drop->rerouting;
+    bool untouched =
+        work->attempts == 0 && !work->substitute && !work->waiter && !queue_is_tap(&drop->queue);
+    bool adopted[CHUNK_MOST_MESSAGES] = {0};
+    SCOPED_ARENA arena = {0};
+    struct chunk chunk;
+    int64_t index = 0, n = 1;
+
+    if (untouched && work->n == 1) {
+        adopted[0] = was_adopted(drop, work->ref);
+    } else if (untouched && chunk_find(drop->journal, ref_message(work->ref), &chunk, &arena)) {
+        index = ref_message(work->ref) - chunk.first;
+        work_mark_known(drop->journal, ref_make(QUEUE_UNROUTED, chunk.first), chunk.n, adopted);
+    }
+    while (n < work->n && adopted[index + n] == adopted[index])
+        n++;
+    work_narrow(drop->journal, work, work->ref, n);
+    if (adopted[index])
+        rerouting_take(rerouting, work);
+    else
+        mend_close(drop->journal, work, buffer_span(&drop->signature));
+}
+
+static bool commit(struct drop *drop, struct error *error)
+{
+    rerouting_flush(&drop->rerouting);
+    return journal_commit(drop->journal, error);
+}
+
 static bool give_up_all(struct drop *drop, struct error *error)
 {
     struct span signature = buffer_span(&drop->signature);
@@ -170,10 +233,9 @@ static bool give_up_all(struct drop *drop, struct error *error)
             if (work.flags & WORK_INSTANCE)
                 ok = mend_terminate(drop->journal, &work, signature, error);
             else
-                mend_close(drop->journal, &work, signature);
+                give_up_messages(drop, &work);
             leftovers_add(&drop->leftovers, drop->journal, &before);
-            if (ok && ++count % MOST_IN_ONE_COMMIT == 0 &&
-                (ok = journal_commit(drop->journal, error)))
+            if (ok && ++count % MOST_IN_ONE_COMMIT == 0 && (ok = commit(drop, error)))
                 journal_begin(drop->journal);
         }
     }
@@ -185,18 +247,28 @@ static bool give_up_all(struct drop *drop, struct error *error)
     forget_port_lines(drop);
     routes_replace(drop->journal, drop->queue.id, (struct routes){0});
     queue_drop(drop->journal, &drop->queue);
-    return journal_commit(drop->journal, error);
+    return commit(drop, error);
 }
 
 bool operate_drop(struct change_request *request, const char *name, bool force, struct error *error)
 {
     struct drop drop = {.journal = request->journal};
 
+    drop.rerouting = (struct rerouting){{.journal = drop.journal}, &drop.alerts, .leaving = true};
     signature_add(&drop.signature, request->note);
     buffer_printf(&drop.signature, ", in dropping %s", name);
-    bool ok = close_doors(&drop, request, name, force, error) &&
+    bool ok = check_unneeded(&drop, name, force, error) &&
+              close_doors(&drop, request, name, force, error) &&
               (request->dry || (reap_all(&drop, error) && give_up_all(&drop, error)));
     leftovers_end(&drop.leftovers, ok);
+    if (ok)
+        alerts_tell(&drop.alerts);
+    if (ok && drop.rerouting.returned > 0)
+        error_notice("%s: gave back %" PRId64
+                     " of its backlog, which it had adopted and never attempted",
+                     name, drop.rerouting.returned);
+    alerts_release(&drop.alerts);
+    chunk_cache_release(&drop.rerouting.chunk_cache);
     buffer_release(&drop.signature);
     arena_release(&drop.arena);
     return ok;

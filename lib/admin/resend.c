@@ -87,7 +87,7 @@ static bool resend_chunk(struct change_request *request, struct resending *resen
     chunk_unpack_head(resending->chunk, &head);
     journal_begin(journal);
     weed(resending, head.held);
-    reroute_chosen(journal, ref_queue(resending->first), resending->chunk, resending->chosen,
+    reroute_chosen(journal, ref_queue(resending->first), resending->chunk, resending->chosen, false,
                    &alerts);
     for (int64_t i = 0; head.held && i < resending->chunk->n; i++)
         if (resending->chosen[i])

@@ -137,8 +137,6 @@ void declare_store(struct journal *journal, const struct queue *before, struct q
     /* Another destination knows nothing of the old one's outage. */
     if (!is_new && !span_is(span_of(old.port.to), new.port.to))
         queue_save_outage(journal, queue->id, &(struct outage){0});
-    if (!new.selection.tap)
-        reroute_unrouted(journal, queue->id, alerts);
 }
 
 /* Lays what is given over what the command line has given before. */
@@ -182,8 +180,11 @@ bool declare_queue(struct journal *journal, struct declaration *declaration, int
         return false;
     }
     declaration->is_new = queue->id == 0;
-    if (declaration->is_new || !span_equal(queue->bound, before.bound))
+    if (declaration->is_new || !span_equal(queue->bound, before.bound)) {
         declare_store(journal, &before, queue, &alerts);
+        if (!queue_is_tap(queue))
+            reroute_unrouted(journal, &queue->id, 1, &alerts);
+    }
     affinity_declare(journal, queue->id, &declaration->settings);
     if (declaration->from_start)
         reroute_missed(journal, queue->id, 1, chunk_next_id(journal), &alerts);

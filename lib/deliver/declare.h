@@ -40,7 +40,7 @@ bool declare_queue(struct journal *journal, struct declaration *declaration, int
 
 /*
  * In a transaction: stores a queue whose `declared` or `bound` differs from `before`'s, and brings
- * its routes and its backlog in line.
+ * its routes and its backlog in line. The caller then lets it adopt what is unrouted.
  */
 void declare_store(struct journal *journal, const struct queue *before, struct queue *queue,
                    struct alerts *alerts);

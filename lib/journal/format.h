@@ -123,9 +123,10 @@ enum work_flag {
     WORK_WITH_DOUBT = 4096, /* compensate --in-doubt */
     WORK_WITH_FORCE = 8192, /* compensate --force */
     WORK_RESTORED = 16384,  /* it may have gone further in the box that was backed up */
-    WORK_FLAGS = WORK_INSTANCE | WORK_REPLY | WORK_UNMATCHED | WORK_DOUBT | WORK_BACKUP |
-                 WORK_ORPHANED | WORK_SPENT | WORK_CONFLICT | WORK_AWAITS_PORT | WORK_COMPENSATE |
-                 WORK_WITH_DOUBT | WORK_WITH_FORCE | WORK_RESTORED
+    WORK_LENT = 32768,      /* a reply in the mail of a wait that may decline it */
+    WORK_FLAGS = WORK_INSTANCE | WORK_REPLY | WORK_LENT | WORK_UNMATCHED | WORK_DOUBT |
+                 WORK_BACKUP | WORK_ORPHANED | WORK_SPENT | WORK_CONFLICT | WORK_AWAITS_PORT |
+                 WORK_COMPENSATE | WORK_WITH_DOUBT | WORK_WITH_FORCE | WORK_RESTORED
 };
 
 /* What kind of trouble a work's `reason` tells of. Code decides by this, and never by the words. */
@@ -175,6 +176,9 @@ enum name_space {
     NAME_UPKEEP = 16,     /* how far purging has come, and what it waits for */
     NAME_HOME = 17,       /* some files -> their queue or script; seq and data: a host with them */
     NAME_CONFLICT = 18,   /* a digest -> its message, whose key had come with another body */
+    NAME_DECLINED = 19,   /* a wait -> each reply that its `where` has turned down */
+    NAME_BOOKMARK = 20,   /* as NAME_WAIT; data: how far it has declined the parked replies */
+    NAME_CONTEST = 21,    /* a lent reply -> each instance whose time-out waits for its fate */
 };
 
 enum event_kind {
@@ -226,9 +230,13 @@ enum event_kind {
     EVENT_RETAINED = 41,
     EVENT_PURGED = 42,
     EVENT_RESTORED = 43,
+    /* Where else messages went. */
+    EVENT_RETURNED = 44, /* its queue gave it back, and counts as never having had it */
+    EVENT_JOINED = 45,   /* it became part of other work */
+    EVENT_GATHERED = 46, /* a run of messages became part of this work */
 };
 
-#define EVENT_KINDS (EVENT_RESTORED + 1)
+#define EVENT_KINDS (EVENT_GATHERED + 1)
 
 /* The identities of a queue's settings, for the `id` of their option_rows. */
 enum setting_id {

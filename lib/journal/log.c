@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "base/pack.h"
 #include "journal/chunk.h"
+#include "journal/index.h"
 #include "journal/internal.h"
 
+#include <inttypes.h>
 #include <pwd.h>
 #include <unistd.h>
 
@@ -53,6 +55,9 @@ static const char *const names[EVENT_KINDS] = {
     [EVENT_RETAINED] = "retained",
     [EVENT_PURGED] = "purged",
     [EVENT_RESTORED] = "restored",
+    [EVENT_RETURNED] = "returned",
+    [EVENT_JOINED] = "joined",
+    [EVENT_GATHERED] = "gathered",
 };
 
 const char *event_name(enum event_kind kind)
@@ -65,7 +70,7 @@ void event_pack(struct buffer *events, const struct event *event)
     pack_number(events, event->kind);
     pack_number(events, event->at);
     pack_number(events, event->point);
-    pack_number(events, event->message);
+    pack_number(events, ref_make(event->queue, event->message));
     pack_span(events, event->scope);
     pack_span(events, event->detail);
 }
@@ -77,7 +82,9 @@ bool event_unpack(struct span *events, struct event *event)
     event->kind = (enum event_kind)unpack_upto(&from, EVENT_KINDS - 1);
     event->at = unpack_number(&from);
     event->point = unpack_number(&from);
-    event->message = unpack_number(&from);
+    int64_t other = unpack_number(&from);
+    event->message = ref_message(other);
+    event->queue = ref_queue(other);
     event->scope = unpack_span(&from);
     event->detail = unpack_span(&from);
     *events = from.rest;
@@ -99,6 +106,27 @@ void log_event(struct journal *journal, int64_t ref, int64_t n, enum event_kind 
 
     event_pack(&events, &(struct event){.kind = kind, .at = journal->time, .detail = detail});
     log_add(journal, ref, n, buffer_span(&events));
+}
+
+static void log_link(struct journal *journal, int64_t ref, int64_t n, enum event_kind kind,
+                     int64_t other, struct span detail)
+{
+    SCOPED_BUFFER events = {0};
+
+    event_pack(&events, &(struct event){kind, journal->time, .message = ref_message(other),
+                                        .queue = ref_queue(other), .detail = detail});
+    log_add(journal, ref, n, buffer_span(&events));
+}
+
+void log_members(struct journal *journal, int64_t whole, int64_t ref, int64_t n)
+{
+    SCOPED_BUFFER extent = {0};
+
+    if (n > 1)
+        buffer_printf(&extent, "%" PRId64 " in a row", n);
+    log_link(journal, ref, n, EVENT_JOINED, whole, (struct span){0});
+    log_link(journal, whole, 1, EVENT_GATHERED, ref, buffer_span(&extent));
+    pin_add(journal, ref_message(ref), whole);
 }
 
 struct span stored_events(struct journal *journal, struct db_rows *row)

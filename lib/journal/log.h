@@ -11,6 +11,7 @@ struct event {
     int64_t message; /* one that it sent, received or was replaced by, or 0 */
     struct span scope;
     struct span detail;
+    int64_t queue; /* where that message was received or joined, if not in the event's own */
 };
 
 const char *event_name(enum event_kind kind);
@@ -27,6 +28,19 @@ void log_add(struct journal *journal, int64_t ref, int64_t n, struct span events
 /* Stores one event, at the commit's time. */
 void log_event(struct journal *journal, int64_t ref, int64_t n, enum event_kind kind,
                struct span detail);
+
+/*
+ * Records that `n` refs from `ref`, in one chunk, are part of what the work `whole` sends or
+ * publishes from now on. Traces then lead from each to the other, and no purge takes the members
+ * while that work is unsettled. The cost is the same for any `n`.
+ */
+void log_members(struct journal *journal, int64_t whole, int64_t ref, int64_t n);
+
+/* The ref that an event in the trail of `ref` names. */
+static inline int64_t event_other(const struct event *event, int64_t ref)
+{
+    return ref_make(event->queue ? event->queue : ref_queue(ref), event->message);
+}
 
 struct log_entry {
     int64_t ref;

@@ -8,18 +8,23 @@
 
 #define PARKED_FOR (7 * DAY)
 
+static void wake(struct journal *journal, int64_t instance)
+{
+    struct counted row = count_out(journal, instance);
+    row.status =
+        row.status == WORK_WAITING || row.status == WORK_RETRYING ? WORK_READY : row.status;
+    count_in(journal, instance, row);
+    db_update(journal->db, "work", "status = ?2, due = 0", "ref = ?1 AND status IN (?3, ?4)",
+              INTEGER(instance), INTEGER(WORK_READY), INTEGER(WORK_WAITING),
+              INTEGER(WORK_RETRYING));
+}
+
 void mail_post(struct journal *journal, const struct mail *mail)
 {
     db_insert(journal->db, "mail", "?1, ?2, ?3, ?4, ?5, ?6, ?7", INTEGER(mail->instance),
               INTEGER(mail->ref), INTEGER(mail->at), INTEGER(mail->kind), INTEGER(mail->ticket),
               BYTES(mail->data), INTEGER(LAYOUT_MAIL));
-    struct counted row = count_out(journal, mail->instance);
-    row.status =
-        row.status == WORK_WAITING || row.status == WORK_RETRYING ? WORK_READY : row.status;
-    count_in(journal, mail->instance, row);
-    db_update(journal->db, "work", "status = ?2, due = 0", "ref = ?1 AND status IN (?3, ?4)",
-              INTEGER(mail->instance), INTEGER(WORK_READY), INTEGER(WORK_WAITING),
-              INTEGER(WORK_RETRYING));
+    wake(journal, mail->instance);
 }
 
 bool mail_next(struct journal *journal, struct mail *mail, struct arena *arena)
@@ -63,18 +68,151 @@ void reply_unpark(struct journal *journal, struct work *work)
     for_each_key(journal, work, name_delete);
 }
 
-static void hand_over(struct journal *journal, struct work *work, const struct name *wait)
+int64_t mail_arrival(struct journal *journal, int64_t ref, int64_t at)
 {
-    name_delete(journal, wait);
-    work->status = WORK_MAILED;
-    work_update(journal, work);
-    mail_post(journal, &(struct mail){wait->ref, work->ref, work->arrived, MAIL_REPLY, wait->seq,
-                                      wait->key});
+    SCOPED_ARENA arena = {0};
+    struct chunk_head head;
+    struct chunk chunk;
+
+    if (at <= journal->time || (chunk_find(journal, ref_message(ref), &chunk, &arena) &&
+                                chunk_unpack_head(&chunk, &head) && head.delay > 0))
+        return at;
+    return journal->time;
 }
 
-static bool wants(const struct name *wait, const struct work *work)
+static struct name entry_of(enum name_space space, const struct wait *wait)
 {
-    return work->ref > unpack_number(&(struct unpacker){.rest = wait->data});
+    return (struct name){space, wait->key, wait->instance, .seq = wait->ticket};
+}
+
+static void store_wait(struct journal *journal, const struct wait *wait)
+{
+    struct name entry = entry_of(NAME_WAIT, wait);
+    SCOPED_BUFFER data = {0};
+
+    pack_number(&data, wait->has_declined);
+    pack_number(&data, wait->may_decline);
+    pack_number(&data, wait->end == NEVER ? 0 : wait->end);
+    pack_number(&data, wait->before == NEVER ? 0 : wait->before);
+    entry.data = buffer_span(&data);
+    name_put(journal, &entry);
+}
+
+static int64_t unpack_instant(struct unpacker *from)
+{
+    int64_t instant = unpack_number(from);
+
+    return instant ? instant : NEVER;
+}
+
+static struct wait read_wait(const struct name *entry)
+{
+    struct unpacker from = {.rest = entry->data};
+    struct wait wait = {entry->ref, entry->seq, .key = entry->key};
+
+    wait.has_declined = unpack_number(&from) != 0;
+    wait.may_decline = unpack_number(&from) != 0;
+
+    wait.end = unpack_instant(&from);
+    wait.before = unpack_instant(&from);
+    return wait;
+}
+
+/* What the keys of all that a wait has declined begin with. */
+static struct span declined_prefix(const struct wait *wait, struct buffer *key)
+{
+    pack_number(key, wait->instance);
+    pack_number(key, wait->ticket);
+    return buffer_span(key);
+}
+
+static struct name declined_entry(const struct wait *wait, int64_t reply, struct buffer *key)
+{
+    declined_prefix(wait, key);
+    buffer_add(key, wait->key);
+    return (struct name){NAME_DECLINED, buffer_span(key), .ref = reply};
+}
+
+static void decline(struct journal *journal, const struct mail *mail)
+{
+    SCOPED_BUFFER key = {0};
+    struct wait wait = {mail->instance, mail->ticket, .key = mail->data};
+    struct name entry = declined_entry(&wait, mail->ref, &key);
+
+    name_put(journal, &entry);
+}
+
+static bool has_declined(struct journal *journal, const struct wait *wait, int64_t reply)
+{
+    SCOPED_BUFFER key = {0};
+    SCOPED_ARENA arena = {0};
+
+    if (!wait->has_declined)
+        return false;
+    struct name entry = declined_entry(wait, reply - 1, &key);
+    entry.seq = INT64_MAX;
+    return name_next(journal, &entry, &arena) && entry.ref == reply;
+}
+
+/*
+ * A wait that has declined replies keeps a bookmark among those that are parked under its key: it
+ * has declined all up to there. So it does not go through them all again for each new one.
+ */
+
+static int64_t bookmark_of(struct journal *journal, const struct wait *wait)
+{
+    struct name entry = entry_of(NAME_BOOKMARK, wait);
+    SCOPED_ARENA arena = {0};
+
+    entry.seq--;
+    if (!wait->has_declined || !name_next(journal, &entry, &arena) || entry.ref != wait->instance ||
+        entry.seq != wait->ticket)
+        return 0;
+    return unpack_number(&(struct unpacker){.rest = entry.data});
+}
+
+static void bookmark_set(struct journal *journal, const struct wait *wait, int64_t reply)
+{
+    struct name entry = entry_of(NAME_BOOKMARK, wait);
+    SCOPED_BUFFER data = {0};
+
+    pack_number(&data, reply);
+    entry.data = buffer_span(&data);
+    name_put(journal, &entry);
+}
+
+/* An older reply may be parked behind the bookmark of a wait that has yet to see it. */
+static void park_late(struct journal *journal, const struct name *parked)
+{
+    SCOPED_ARENA arena = {0};
+
+    name_put(journal, parked);
+    for (struct name entry = {NAME_BOOKMARK, .key = parked->key};
+         name_next(journal, &entry, &arena); arena_reset(&arena)) {
+        struct wait wait = {entry.ref, entry.seq, entry.key, .has_declined = true};
+        if (unpack_number(&(struct unpacker){.rest = entry.data}) >= parked->ref &&
+            !has_declined(journal, &wait, parked->ref))
+            bookmark_set(journal, &wait, parked->ref - 1);
+    }
+}
+
+static void hand_over(struct journal *journal, struct work *work, struct wait wait)
+{
+    struct name entry = entry_of(NAME_WAIT, &wait);
+
+    wait.before = mail_arrival(journal, work->ref, work->arrived);
+    if (wait.before > journal->time)
+        store_wait(journal, &wait);
+    else
+        name_delete(journal, &entry);
+    if (wait.may_decline) {
+        work->flags |= WORK_LENT;
+        for_each_key(journal, work, park_late);
+    }
+    work->status = WORK_MAILED;
+    work_update(journal, work);
+    mail_post(journal, &(struct mail){wait.instance, work->ref, wait.before, MAIL_REPLY,
+                                      wait.ticket, .data = wait.key});
 }
 
 /* The head of a convoy's line is not offered: it starts an instance of its own. */
@@ -83,28 +221,55 @@ static bool is_free(const struct work *work)
     return work->status == WORK_PARKED || work->status == WORK_BLOCKED;
 }
 
-static void offer(struct journal *journal, struct work *work)
+/*
+ * The oldest wait comes first, unless its time was up when the reply came. That one would give the
+ * reply back, perhaps after later ones have been taken. It gets what no other wants, since the
+ * clock that dated the reply may have been fast.
+ */
+static bool comes_first(const struct wait *wait, const struct wait *other, int64_t arrival)
 {
+    if (!other->instance)
+        return true;
+    if ((arrival <= wait->end) != (arrival <= other->end))
+        return arrival <= wait->end;
+    return wait->instance < other->instance;
+}
+
+/* Replaces *best, if a wait on this key wants the reply and comes before it. */
+static void find_taker(struct journal *journal, struct span key, const struct work *work,
+                       struct wait *best)
+{
+    int64_t arrival = mail_arrival(journal, work->ref, work->arrived);
     SCOPED_ARENA arena = {0};
-    struct name best = {0}, wait;
+
+    for (struct name entry = {NAME_WAIT, .key = key}; name_next(journal, &entry, &arena);
+         arena_reset(&arena)) {
+        struct wait wait = read_wait(&entry);
+        if (arrival >= wait.before || has_declined(journal, &wait, work->ref))
+            continue;
+        if (comes_first(&wait, best, arrival))
+            *best = wait;
+        if (arrival <= wait.end)
+            break;
+    }
+}
+
+static void offer(struct journal *journal, struct work *work, bool late)
+{
+    struct wait best = {0};
     /* One that could also start an instance does so, unless another waits for it right now. */
     bool starter = !(work->flags & WORK_REPLY) && work->key.size == 0;
 
     for (struct unpacker keys = {.rest = work->reply_keys};
-         (starter || is_free(work)) && keys.rest.size > 0;) {
-        bool found = name_find(journal, NAME_WAIT, unpack_span(&keys), &wait, &arena);
-        while (found && !wants(&wait, work))
-            found = name_next(journal, &wait, &arena);
-        if (found && (!best.ref || wait.ref < best.ref))
-            best = wait;
-    }
-    if (best.ref)
-        hand_over(journal, work, &best);
+         (starter || is_free(work)) && keys.rest.size > 0;)
+        find_taker(journal, unpack_span(&keys), work, &best);
+    if (best.instance)
+        hand_over(journal, work, best);
     else if (!starter)
-        for_each_key(journal, work, name_put);
+        for_each_key(journal, work, late ? park_late : name_put);
 }
 
-void reply_enqueue(struct journal *journal, struct work *work)
+void reply_enqueue(struct journal *journal, struct work *work, bool late)
 {
     work->arrived = work->arrived ? work->arrived : MAX(work->due, journal->time);
     if (work->flags & WORK_REPLY) {
@@ -113,7 +278,36 @@ void reply_enqueue(struct journal *journal, struct work *work)
     } else {
         work_enqueue(journal, work);
     }
-    offer(journal, work);
+    offer(journal, work, late);
+}
+
+static void take_reply(struct journal *journal, struct work *work, int64_t instance)
+{
+    int64_t home = ref_queue(instance);
+    SCOPED_BUFFER events = {0};
+
+    event_pack(&events, &(struct event){.kind = EVENT_DELIVERED,
+                                        .at = journal->time,
+                                        .message = ref_message(instance),
+                                        .queue = home == ref_queue(work->ref) ? 0 : home,
+                                        .detail = SPAN("a waiting instance took it")});
+    log_add(journal, work->ref, 1, buffer_span(&events));
+    work_delete(journal, work);
+    pin_add(journal, ref_message(work->ref), instance);
+}
+
+/* Wakes the instances whose time-outs have waited for what becomes of a lent reply. */
+static void end_contests(struct journal *journal, int64_t reply)
+{
+    SCOPED_BUFFER key = {0};
+    SCOPED_ARENA arena = {0};
+
+    pack_number(&key, reply);
+    for (struct name entry = {NAME_CONTEST, .key = buffer_span(&key)};
+         name_next(journal, &entry, &arena);) {
+        name_delete(journal, &entry);
+        wake(journal, entry.ref);
+    }
 }
 
 void mail_remove(struct journal *journal, const struct mail *mail, bool taken)
@@ -123,52 +317,87 @@ void mail_remove(struct journal *journal, const struct mail *mail, bool taken)
 
     db_delete(journal->db, "mail", "instance = ?1 AND ref = ?2", INTEGER(mail->instance),
               INTEGER(mail->ref));
-    if (mail->kind == MAIL_REPLY && work_find(journal, mail->ref, &work, &arena)) {
-        if (taken) {
-            struct buffer events = {0};
-            event_pack(&events, &(struct event){.kind = EVENT_DELIVERED,
-                                                .at = journal->time,
-                                                .message = ref_message(mail->instance),
-                                                .detail = SPAN("a waiting instance took it")});
-            log_add(journal, work.ref, 1, buffer_span(&events));
-            buffer_release(&events);
-            work_delete(journal, &work);
-            pin_add(journal, ref_message(mail->ref), mail->instance);
-        } else {
-            work.status = work.flags & WORK_REPLY ? WORK_PARKED
-                          : work.key.size > 0     ? WORK_BLOCKED
-                                                  : WORK_READY;
-            work_update(journal, &work);
-            offer(journal, &work);
-        }
+    if (mail->kind != MAIL_REPLY || !work_find(journal, mail->ref, &work, &arena))
+        return;
+    bool was_lent = work.flags & WORK_LENT;
+    if (was_lent)
+        reply_unpark(journal, &work);
+    work.flags &= ~(unsigned)WORK_LENT;
+    if (mail->declined)
+        decline(journal, mail);
+    if (taken) {
+        take_reply(journal, &work, mail->instance);
+    } else {
+        /* Its convoy's instance may have ended meanwhile, and then it is the head of its line. */
+        work.status = work.flags & WORK_REPLY ? WORK_PARKED : work.due ? WORK_WAITING : WORK_READY;
+        work_join_line(journal, &work, work.key);
+        offer(journal, &work, true);
     }
+    if (was_lent && !(work.flags & WORK_LENT))
+        end_contests(journal, work.ref);
 }
 
 void wait_begin(struct journal *journal, const struct wait *wait)
 {
-    struct name parked = {.space = NAME_PARKED, .key = wait->key, .ref = wait->after};
-    struct name entry = {NAME_WAIT, wait->key, wait->instance, wait->ticket, 0, {0}};
+    int64_t bookmark = bookmark_of(journal, wait), soonest = wait->before;
+    struct name parked = {.space = NAME_PARKED, .key = wait->key, .ref = bookmark};
+    struct work work, best = {0};
     SCOPED_ARENA arena = {0};
-    SCOPED_BUFFER after = {0};
-    struct work work;
-    bool found = false;
+    bool unbroken = true;
 
-    while (!found && name_next(journal, &parked, &arena))
-        found = work_find(journal, parked.ref, &work, &arena) && is_free(&work);
-    if (found) {
-        reply_unpark(journal, &work);
-        hand_over(journal, &work, &entry);
-    } else {
-        pack_number(&after, wait->after);
-        entry.data = buffer_span(&after);
-        name_put(journal, &entry);
+    while (soonest > journal->time && name_next(journal, &parked, &arena)) {
+        if (has_declined(journal, wait, parked.ref)) {
+            bookmark = unbroken ? parked.ref : bookmark;
+            continue;
+        }
+        unbroken = false;
+        if (!work_find(journal, parked.ref, &work, &arena) || !is_free(&work))
+            continue;
+        int64_t arrival = mail_arrival(journal, work.ref, work.arrived);
+        if (arrival < soonest) {
+            soonest = arrival;
+            best = work;
+        }
     }
+    if (bookmark)
+        bookmark_set(journal, wait, bookmark);
+    if (best.ref) {
+        reply_unpark(journal, &best);
+        hand_over(journal, &best, *wait);
+    } else {
+        store_wait(journal, wait);
+    }
+}
+
+bool wait_is_contested(struct journal *journal, const struct wait *wait)
+{
+    struct name parked = {NAME_PARKED, wait->key, .ref = bookmark_of(journal, wait)};
+    SCOPED_BUFFER key = {0};
+    SCOPED_ARENA arena = {0};
+    struct work work;
+
+    for (; name_next(journal, &parked, &arena); arena_reset(&arena)) {
+        if (work_find(journal, parked.ref, &work, &arena) && (work.flags & WORK_LENT) &&
+            work.arrived <= wait->end && !has_declined(journal, wait, work.ref)) {
+            pack_number(&key, work.ref);
+            name_put(journal,
+                     &(struct name){NAME_CONTEST, buffer_span(&key), .ref = wait->instance});
+            return true;
+        }
+    }
+    return false;
 }
 
 void wait_end(struct journal *journal, const struct wait *wait)
 {
-    name_delete(journal,
-                &(struct name){NAME_WAIT, wait->key, wait->instance, wait->ticket, 0, {0}});
+    struct name entry = entry_of(NAME_WAIT, wait), bookmark = entry_of(NAME_BOOKMARK, wait);
+    SCOPED_BUFFER prefix = {0};
+
+    name_delete(journal, &entry);
+    if (!wait->has_declined)
+        return;
+    name_delete(journal, &bookmark);
+    name_delete_under(journal, NAME_DECLINED, declined_prefix(wait, &prefix));
 }
 
 bool delivery_withdraw(struct journal *journal, int64_t ref)
@@ -179,7 +408,7 @@ bool delivery_withdraw(struct journal *journal, int64_t ref)
     bool leaving = found && delivery_is_leaving(&work);
 
     if (found && !leaving) {
-        struct mail mail = {work.waiter, ref, journal->time, MAIL_WITHDRAWN, 0, {0}};
+        struct mail mail = {work.waiter, ref, journal->time, .kind = MAIL_WITHDRAWN};
         if (work.flags & (WORK_DOUBT | WORK_ORPHANED)) {
             mail.kind = MAIL_DOUBT;
             mail.data = SPAN("it was withdrawn after an attempt whose outcome is unknown");
@@ -193,6 +422,10 @@ bool delivery_withdraw(struct journal *journal, int64_t ref)
 
 void wait_end_all(struct journal *journal, int64_t instance)
 {
-    db_delete(journal->db, "name", "space = ?1 AND ref = ?2", INTEGER(NAME_WAIT),
-              INTEGER(instance));
+    SCOPED_BUFFER prefix = {0};
+
+    db_delete(journal->db, "name", "space IN (?1, ?2) AND ref = ?3", INTEGER(NAME_WAIT),
+              INTEGER(NAME_BOOKMARK), INTEGER(instance));
+    pack_number(&prefix, instance);
+    name_delete_under(journal, NAME_DECLINED, buffer_span(&prefix));
 }

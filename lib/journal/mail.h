@@ -4,6 +4,15 @@
  *
  * A reply's work holds its keys in `reply_keys`. It is offered to the oldest instance
  * that waits on one of them, and else stays parked under all of them until one does.
+ *
+ * A wait may decline a reply, by its `where`. The box remembers each reply that a wait has
+ * declined, and so offers every reply to every wait once, in whatever order they are passed round.
+ *
+ * A reply is only lent to a wait that may decline it: it stays under its keys, for the others to
+ * see.
+ *
+ * A delayed reply is mailed early, with the time at which it will arrive. Until then the wait goes
+ * on, for any reply that arrives sooner.
  */
 #pragma once
 
@@ -16,12 +25,16 @@ struct mail {
     enum mail_kind kind;
     int64_t ticket; /* which of the instance's waits a reply is for */
     struct span data;
+    bool declined; /* for mail_remove: its wait has read this reply, and does not want it */
 };
 
 void mail_post(struct journal *journal, const struct mail *mail);
 
 /* Moves to an instance's next mail after mail->ref, which starts at 0. */
 bool mail_next(struct journal *journal, struct mail *mail, struct arena *arena);
+
+/* When the mail of a ref arrives. One that is not delayed has, even if a fast clock dated it. */
+int64_t mail_arrival(struct journal *journal, int64_t ref, int64_t at);
 
 /* Removes mail that was read. A reply is settled with it if it is `taken`, else offered again. */
 void mail_remove(struct journal *journal, const struct mail *mail, bool taken);
@@ -34,14 +47,25 @@ struct wait {
     int64_t instance;
     int64_t ticket;
     struct span key;
-    int64_t after; /* it has turned down the replies up to this ref */
+    int64_t end; /* when its time is up, or NEVER */
+    bool may_decline;
+    bool has_declined;
+    int64_t before; /* it wants only what arrives before this, or anything if this is NEVER */
 };
 
+/* Begins a wait, or goes on with one that has declined its mail. */
 void wait_begin(struct journal *journal, const struct wait *wait);
+
+/*
+ * For a wait whose time is up: whether a reply that came in time is with a wait that may
+ * yet decline it. If so, the instance is woken once that is decided.
+ */
+bool wait_is_contested(struct journal *journal, const struct wait *wait);
+
 void wait_end(struct journal *journal, const struct wait *wait);
 
-/* Stores a reply's work, which has no row yet, and offers it. */
-void reply_enqueue(struct journal *journal, struct work *work);
+/* Stores a reply's work, which has no row yet, and offers it. A `late` one is no new message. */
+void reply_enqueue(struct journal *journal, struct work *work, bool late);
 
 /* Takes a reply's work out from under its keys. The caller then updates or deletes it. */
 void reply_unpark(struct journal *journal, struct work *work);

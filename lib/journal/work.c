@@ -1,6 +1,7 @@
 /* Changing work, and the lines in which work with a key stands. */
 #include "journal/work.h"
 
+#include "base/clock.h"
 #include "journal/index.h"
 #include "journal/internal.h"
 
@@ -121,6 +122,10 @@ void work_mend_retries(struct journal *journal, int64_t queue)
     db_update(journal->db, "work", "due = ?3, since = ?3",
               "queue = ?1 AND status = ?2 AND since > ?3", INTEGER(queue), INTEGER(WORK_RETRYING),
               INTEGER(journal->time));
+    /* A lease must not lapse just because its host's clock is a little ahead of this one's. */
+    db_update(journal->db, "work", "due = ?3, since = ?3",
+              "queue = ?1 AND status = ?2 AND since > ?4", INTEGER(queue), INTEGER(WORK_LEASED),
+              INTEGER(journal->time), INTEGER(journal->time + MINUTE));
 }
 
 void work_leave_leases(struct journal *journal, int64_t queue, int64_t due)
@@ -139,13 +144,13 @@ void work_leave_leases(struct journal *journal, int64_t queue, int64_t due)
     }
 }
 
-/* The oldest work with a key, or 0. */
+/* The oldest work with a key, or 0. What is in an instance's mail holds nothing up. */
 static int64_t head_of_line(struct journal *journal, int64_t queue, struct span key, int64_t but)
 {
     return db_only(db_query(journal->db,
-                            "SELECT ref FROM work WHERE queue = ?1 AND key = ?2 AND ref <> ?3 "
-                            "ORDER BY ref LIMIT 1",
-                            INTEGER(queue), INDEXED(key), INTEGER(but)));
+                            "SELECT ref FROM work WHERE queue = ?1 AND key = ?2 AND ref <> ?3 AND "
+                            "status <> ?4 ORDER BY ref LIMIT 1",
+                            INTEGER(queue), INDEXED(key), INTEGER(but), INTEGER(WORK_MAILED)));
 }
 
 void work_enqueue(struct journal *journal, struct work *work)
@@ -194,7 +199,7 @@ void work_end_lines(struct journal *journal, int64_t queue)
 void work_join_line(struct journal *journal, struct work *work, struct span key)
 {
     work->key = key;
-    if (work_is_pending(work->status) &&
+    if (key.size > 0 && work_is_pending(work->status) &&
         head_of_line(journal, ref_queue(work->ref), key, work->ref))
         work->status = WORK_BLOCKED;
     work_update(journal, work);

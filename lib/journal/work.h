@@ -84,6 +84,10 @@ bool work_next_with(struct journal *journal, int64_t queue, enum work_status sta
 size_t work_first_with(struct journal *journal, int64_t queue, enum work_status status,
                        struct work *works, size_t most, struct arena *arena);
 
+/* The refs, in order, of a flow's messages that are in no mail, not stuck, and have begun no
+ * instance. The caller frees them. */
+int64_t *work_list_messages(struct journal *journal, int64_t queue, size_t *count);
+
 /* How many messages have a status in a queue, and the oldest `since` among them. */
 int64_t work_count(struct journal *journal, int64_t queue, enum work_status status,
                    int64_t *oldest);
@@ -126,14 +130,15 @@ void work_narrow(struct journal *journal, struct work *work, int64_t ref, int64_
 /* As this process ends: its leases in a queue last until `due`, and what it rested is ready. */
 void work_leave_leases(struct journal *journal, int64_t queue, int64_t due);
 
-/* Makes retries due that were set at a time which, by the clock, has not yet come. */
+/* Makes retries and leases due that were set at a time which, by the clock, has not yet come. */
 void work_mend_retries(struct journal *journal, int64_t queue);
 
 /* For a change of order: the first takes the keys from all but running work, and unblocks it. */
 void work_end_lines(struct journal *journal, int64_t queue);
 void work_join_line(struct journal *journal, struct work *work, struct span key);
 
-/* Marks which of a chunk's `n` messages, from `ref`, are or ever were in the ref's queue. */
+/* Marks which of a chunk's `n` messages, from `ref`, the ref's queue has or had, and has not
+ * given back. */
 void work_mark_known(struct journal *journal, int64_t ref, int64_t n, bool *known);
 
 /* Refs as people write them: a message (17), a delivery (17@billing) or an instance (order/17). */

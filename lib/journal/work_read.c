@@ -3,6 +3,7 @@
 
 #include "journal/chunk.h"
 #include "journal/internal.h"
+#include "journal/log.h"
 #include "journal/mail.h"
 #include "journal/queue.h"
 
@@ -185,18 +186,43 @@ bool work_has_version(struct journal *journal, int64_t queue, int64_t version)
                             INTEGER(WORK_COMPENSATED), INTEGER(WORK_TERMINATED)));
 }
 
+int64_t *work_list_messages(struct journal *journal, int64_t queue, size_t *count)
+{
+    int64_t *refs = NULL;
+
+    *count = 0;
+    for (struct db_rows *row = db_query(
+             journal->db,
+             "SELECT ref FROM work INDEXED BY work_due WHERE queue = ?1 AND "
+             "status IN (?2, ?3, ?4, ?5, ?6) AND (flags & ?7) = 0 ORDER BY ref",
+             INTEGER(queue), INTEGER(WORK_READY), INTEGER(WORK_WAITING), INTEGER(WORK_RUNNING),
+             INTEGER(WORK_BLOCKED), INTEGER(WORK_PARKED), INTEGER(WORK_INSTANCE));
+         row; row = db_next(row))
+        *APPEND(refs, *count) = db_integer(row);
+    return refs;
+}
+
+/* The last word counts: that of the work, or else of the newest entry in the trail. */
 void work_mark_known(struct journal *journal, int64_t ref, int64_t n, bool *known)
 {
-    for (struct db_rows *row = db_query(journal->db,
-                                        "SELECT ref, n FROM work WHERE ref >= ?1 AND ref < ?2 "
-                                        "UNION ALL "
-                                        "SELECT ref, n FROM log WHERE ref >= ?1 AND ref < ?2",
-                                        INTEGER(ref), INTEGER(ref + n));
+    bool has[CHUNK_MOST_MESSAGES] = {0};
+    struct event event;
+
+    for (struct db_rows *row =
+             db_query(journal->db,
+                      "SELECT ref, n, events, seq FROM log WHERE ref >= ?1 AND ref < ?2 UNION ALL "
+                      "SELECT ref, n, NULL, ?3 FROM work WHERE ref >= ?1 AND ref < ?2 ORDER BY 4",
+                      INTEGER(ref), INTEGER(ref + n), INTEGER(INT64_MAX));
          row; row = db_next(row)) {
-        int64_t index = db_integer(row) - ref;
-        for (int64_t left = db_integer(row); left > 0 && index < n; left--)
-            known[index++] = true;
+        int64_t index = db_integer(row) - ref, left = db_integer(row);
+        struct span events = db_span(row);
+        bool returned =
+            events.size > 0 && event_unpack(&events, &event) && event.kind == EVENT_RETURNED;
+        for (; left > 0 && index < n; left--)
+            has[index++] = !returned;
     }
+    for (int64_t i = 0; i < n; i++)
+        known[i] |= has[i];
 }
 
 struct work work_copy(const struct work *work, struct arena *arena)

@@ -3,9 +3,11 @@
 #include "expr/expression.h"
 #include "publish/settings.h"
 
+#include <stdlib.h>
+
 /* Routes the part of a chunk from `first` and before `end`, but for the messages in `skip`. */
 static void reroute(struct router *router, const struct chunk *chunk, int64_t first, int64_t end,
-                    bool *skip, struct alerts *alerts)
+                    bool *skip, enum placement_kind kind, struct alerts *alerts)
 {
     SCOPED_BUFFER plan = {0};
 
@@ -15,24 +17,27 @@ static void reroute(struct router *router, const struct chunk *chunk, int64_t fi
         skip[i] |=
             chunk->first + i < first || chunk->first + i >= end || chunk_is_dropped(chunk, i);
     router_plan(router, chunk, &plan);
-    plan_store(router->journal, chunk, buffer_span(&plan), &(struct placement){skip, true, alerts});
+    plan_store(router->journal, chunk, buffer_span(&plan), &(struct placement){skip, kind, alerts});
 }
 
 static void reroute_new(struct router *router, const struct chunk *chunk, int64_t first,
                         int64_t end, bool *skip, struct alerts *alerts)
 {
     work_mark_known(router->journal, ref_make(router->only, chunk->first), chunk->n, skip);
-    reroute(router, chunk, first, end, skip, alerts);
+    reroute(router, chunk, first, end, skip, PLACE_LATE, alerts);
 }
 
-void reroute_unrouted(struct journal *journal, int64_t queue, struct alerts *alerts)
+void reroute_unrouted(struct journal *journal, const int64_t *queues, size_t count,
+                      struct alerts *alerts)
 {
-    struct router router = {.journal = journal, .only = queue};
+    struct router *routers = memory_new((count + 1) * sizeof *routers);
     SCOPED_ARENA arena = {0};
     struct chunk chunk;
     struct work work;
     int64_t after = 0;
 
+    for (size_t i = 0; i < count; i++)
+        routers[i] = (struct router){.journal = journal, .only = queues[i]};
     while (work_next(journal, QUEUE_UNROUTED, after, &work, &arena) &&
            chunk_find(journal, ref_message(work.ref), &chunk, &arena)) {
         bool skip[CHUNK_MOST_MESSAGES];
@@ -42,11 +47,17 @@ void reroute_unrouted(struct journal *journal, int64_t queue, struct alerts *ale
             memset(&skip[work.ref - start], false, (size_t)work.n);
         while (work_next(journal, QUEUE_UNROUTED, work.ref, &work, &arena) &&
                work.ref < start + chunk.n);
-        reroute_new(&router, &chunk, chunk.first, chunk.first + chunk.n, skip, alerts);
+        for (size_t i = 0; i < count; i++) {
+            bool own[CHUNK_MOST_MESSAGES];
+            memcpy(own, skip, sizeof own);
+            reroute_new(&routers[i], &chunk, chunk.first, chunk.first + chunk.n, own, alerts);
+        }
         after = start + chunk.n - 1;
         arena_reset(&arena);
     }
-    router_release(&router);
+    for (size_t i = 0; i < count; i++)
+        router_release(&routers[i]);
+    free(routers);
 }
 
 void reroute_missed(struct journal *journal, int64_t queue, int64_t first, int64_t end,
@@ -67,14 +78,15 @@ void reroute_missed(struct journal *journal, int64_t queue, int64_t first, int64
 }
 
 void reroute_chosen(struct journal *journal, int64_t queue, const struct chunk *chunk,
-                    const bool *chosen, struct alerts *alerts)
+                    const bool *chosen, bool as_replies, struct alerts *alerts)
 {
     struct router router = {.journal = journal, .only = queue};
     bool skip[CHUNK_MOST_MESSAGES];
 
     for (int64_t i = 0; i < chunk->n; i++)
         skip[i] = !chosen[i];
-    reroute(&router, chunk, chunk->first, chunk->first + chunk->n, skip, alerts);
+    reroute(&router, chunk, chunk->first, chunk->first + chunk->n, skip,
+            as_replies ? PLACE_REPLIES : PLACE_LATE, alerts);
     router_release(&router);
 }
 
@@ -132,6 +144,8 @@ void reroute_release(struct journal *journal, int64_t ref, int64_t waiter)
                 .waiter = waiter,
                 .reason = span_of(arena_printf(&arena, "key '%s': %s", key, error.text))};
     }
+    if (queue_is_dropped(&port))
+        work.reason = SPAN("the port has been dropped");
     work_enqueue(journal, &work);
     if (work.reason.size > 0)
         settle_failed(journal, &work, NULL);

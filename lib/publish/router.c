@@ -324,7 +324,7 @@ static void leave_unrouted(struct journal *journal, int64_t first, int64_t n)
 static void store(struct journal *journal, const struct placing *placing, struct work *work,
                   const struct placement *placement)
 {
-    if (placement->late && !placing->tap && placing->queue != QUEUE_UNROUTED)
+    if (placement->kind != PLACE_NEW && !placing->tap && placing->queue != QUEUE_UNROUTED)
         leave_unrouted(journal, ref_message(work->ref), work->n);
     if (placing->queue == QUEUE_UNROUTED) {
         work_set(journal, work, WORK_PARKED, 0);
@@ -335,7 +335,9 @@ static void store(struct journal *journal, const struct placing *placing, struct
         work_insert(journal, work);
         suspend_work(journal, work, placement->alerts);
     } else if (placing->reply_keys.size > 0) {
-        reply_enqueue(journal, work);
+        if (placement->kind == PLACE_REPLIES && work->key.size == 0)
+            work->flags |= WORK_REPLY;
+        reply_enqueue(journal, work, placement->kind != PLACE_NEW);
     } else {
         work_enqueue(journal, work);
     }

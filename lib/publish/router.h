@@ -5,6 +5,7 @@
 #pragma once
 
 #include "journal/chunk.h"
+#include "journal/queue.h"
 #include "publish/settle.h"
 
 /* Zero it, and name the journal. It keeps the routes that it has compiled. */
@@ -26,7 +27,11 @@ void router_release(struct router *router);
 
 struct placement {
     const bool *skip; /* which of the chunk's messages to leave out, or NULL */
-    bool late;        /* they were stored before, and may be among the unrouted */
+    enum placement_kind {
+        PLACE_NEW,
+        PLACE_LATE,    /* they were stored before, and may be among the unrouted */
+        PLACE_REPLIES, /* the same, and they start no instance if a `receive` can wait for them */
+    } kind;
     struct alerts *alerts;
 };
 
@@ -36,10 +41,14 @@ void plan_store(struct journal *journal, const struct chunk *chunk, struct span 
 /* The key of work for a key's value. It is never empty, as that would mean no key. */
 struct span router_line_key(struct span key, struct arena *arena);
 
+/* A tap gets copies, so it adopts nothing, and what it has still needs a route. */
+bool queue_is_tap(const struct queue *queue);
+
 /* Routing messages that are in the box already. Call these in a transaction. */
 
-/* Gives a queue the unrouted messages that it matches. */
-void reroute_unrouted(struct journal *journal, int64_t queue, struct alerts *alerts);
+/* Gives each of some queues the unrouted messages that it matches. Several may get the same. */
+void reroute_unrouted(struct journal *journal, const int64_t *queues, size_t count,
+                      struct alerts *alerts);
 
 /* Gives a queue the messages from `first` and before `end` that it matches and has never had. */
 void reroute_missed(struct journal *journal, int64_t queue, int64_t first, int64_t end,
@@ -47,7 +56,7 @@ void reroute_missed(struct journal *journal, int64_t queue, int64_t first, int64
 
 /* Routes some of a chunk's messages, which have no work, to one queue or, if that is 0, to all. */
 void reroute_chosen(struct journal *journal, int64_t queue, const struct chunk *chunk,
-                    const bool *chosen, struct alerts *alerts);
+                    const bool *chosen, bool as_replies, struct alerts *alerts);
 
 /* Puts a queue's backlog in the lines of a new key, which is an expression or NULL. */
 void reroute_order(struct journal *journal, int64_t queue, const char *key, struct alerts *alerts);

@@ -128,8 +128,8 @@ static void tell_waiter(struct journal *journal, const struct work *work, enum m
                         struct span data)
 {
     if (work->waiter > 0)
-        mail_post(journal,
-                  &(struct mail){work->waiter, work->ref, journal_time(journal), kind, 0, data});
+        mail_post(journal, &(struct mail){work->waiter, work->ref, journal_time(journal), kind,
+                                          .data = data});
 }
 
 void settle_delivered(struct journal *journal, struct work *work, struct span detail,

@@ -2,27 +2,8 @@
 #pragma once
 
 #include "publish/parcel.h"
-#include "publish/settle.h"
+#include "publish/rerouting.h"
 #include "repair/repair.h"
-
-/*
- * Routes stored messages again, in a transaction. Routing evaluates filters for a whole chunk, so
- * the messages of one chunk and queue are collected first. Zero it, and set the chunk_cache's
- * journal and `alerts`.
- */
-struct rerouting {
-    struct chunk_cache chunk_cache;
-    struct alerts *alerts;
-    int64_t queue; /* 0 while nothing is gathered */
-    bool chosen[CHUNK_MOST_MESSAGES];
-};
-
-/*
- * `queue` is where `n` messages were held up. From QUEUE_UNROUTED, where their work must still be,
- * they go to the queues that have not had them; from QUEUE_REFUSED to all; from any other, there.
- */
-void rerouting_add(struct rerouting *rerouting, int64_t queue, int64_t id, int64_t n);
-void rerouting_flush(struct rerouting *rerouting);
 
 /* A finding that has been chosen. It keeps neither its queue nor any text. */
 struct repair_target {

@@ -48,6 +48,9 @@ static const struct wording {
     [EVENT_COMPENSATE] = {TONE_STRONG, .phrase = "undo asked for"},
     [EVENT_RESENT] = {TONE_STRONG, .phrase = "sent again"},
     [EVENT_EXPORTED] = {.tone = TONE_STRONG},
+    [EVENT_RETURNED] = {TONE_WARNING, "given back", "this queue no longer takes it"},
+    [EVENT_JOINED] = {TONE_PLAIN, NULL, "it went on together with others"},
+    [EVENT_GATHERED] = {TONE_PLAIN, .phrase = "built from"},
 };
 
 /* The trail has just a name for these. */
@@ -73,6 +76,13 @@ void story_add_detail(struct buffer *to, const struct story_line *line)
     buffer_add(to, line->event.detail);
 }
 
+/* Whether from here on a message goes on as part of other work, which the event names. */
+static bool is_joining(const struct story_line *line)
+{
+    return line->event.kind == EVENT_JOINED ||
+           (line->event.kind == EVENT_DELIVERED && !line->of_instance && line->event.message);
+}
+
 static void story_word_event(struct story *story, struct story_line *line)
 {
     struct event *event = &line->event;
@@ -87,8 +97,8 @@ static void story_word_event(struct story *story, struct story_line *line)
         event->detail = span_of(wording.usual_detail);
     if (!event->message || event->message == ref_message(line->ref))
         return;
-    const char *other = event->kind == EVENT_DELIVERED && !line->of_instance
-                            ? story_label(story, ref_make(ref_queue(line->ref), event->message))
+    const char *other = is_joining(line)
+                            ? story_label(story, event_other(event, line->ref))
                             : arena_printf(&story->arena, "message %" PRId64, event->message);
     event->detail = span_of(event->detail.size ? arena_printf(&story->arena, "%.*s (%s)",
                                                               SPAN_ARGS(event->detail), other)
@@ -138,13 +148,14 @@ static void story_word_origin(struct story *story, const struct message *message
     line->name = line->phrase = event_name(line->event.kind);
 }
 
-enum { MOST_LEADS = 10000 };
+enum { MOST_LEADS = 10000, MOST_FOR_ORIGINS = 1000 };
 
 struct lead {
     int64_t ref;
     int64_t seq; /* of the event that led here: nothing of it came before */
     bool needs_origin;
     bool only_origin; /* a reply that was received: what else it did is its own story */
+    int64_t member;   /* a message that joined it: only what came after that is told */
 };
 
 static struct story_line *add_line(struct story *story, int64_t ref, const char *label, int64_t seq)
@@ -168,9 +179,13 @@ const char *story_label(struct story *story, int64_t ref)
 
 static void add_lead(struct story *story, struct lead lead)
 {
+    /* Events name these too, so they give way to the leads that tell what was sent. */
+    if (lead.only_origin && story->lead_count >= MOST_FOR_ORIGINS)
+        return;
     story->cut |= story->lead_count == MOST_LEADS;
     for (size_t i = story->lead_count; !story->cut && i-- > 0;)
-        if (story->leads[i].ref == lead.ref)
+        if (story->leads[i].ref == lead.ref ||
+            (story->leads[i].ref == ref_message(lead.ref) && !story->leads[i].only_origin))
             return;
     if (!story->cut)
         *APPEND(story->leads, story->lead_count) = lead;
@@ -178,13 +193,44 @@ static void add_lead(struct story *story, struct lead lead)
 
 static void follow_event(struct story *story, const struct story_line *line)
 {
-    enum event_kind kind = line->event.kind;
-    bool announced = kind == EVENT_SENT || kind == EVENT_PUBLISHED;
+    const struct event *event = &line->event;
+    bool announced = event->kind == EVENT_SENT || event->kind == EVENT_PUBLISHED;
+    bool is_source = event->kind == EVENT_RECEIVED || event->kind == EVENT_GATHERED;
 
-    if (line->event.message && line->event.message != ref_message(line->ref) &&
-        kind != EVENT_DELIVERED)
+    if (is_joining(line))
+        add_lead(story, (struct lead){event_other(event, line->ref), line->seq,
+                                      .member = ref_message(line->ref)});
+    else if (event->message && event->message != ref_message(line->ref) &&
+             event->kind != EVENT_DELIVERED)
         add_lead(story,
-                 (struct lead){line->event.message, line->seq, !announced, kind == EVENT_RECEIVED});
+                 (struct lead){event->message, line->seq, !announced, .only_origin = is_source});
+}
+
+/* The part of a ref's trail that belongs in the story. For a member, the rest is others' affair. */
+struct share {
+    bool open;
+    int64_t since;  /* when it opened */
+    int64_t others; /* the last message that was sent or published before that */
+};
+
+static bool share_includes(struct share *share, const struct lead *lead,
+                           const struct log_entry *entry, const struct event *event)
+{
+    bool opens = event->kind == EVENT_RECEIVED
+                     ? event->message == lead->member
+                     : event->kind == EVENT_GATHERED && entry->seq > lead->seq;
+
+    if (!lead->member)
+        return true;
+    if (event->kind == EVENT_STARTED) {
+        share->open = false;
+    } else if (!share->open && opens) {
+        share->open = true;
+        share->since = event->at;
+    } else if (!share->open && (event->kind == EVENT_SENT || event->kind == EVENT_PUBLISHED)) {
+        share->others = event->message;
+    }
+    return share->open && event->kind != EVENT_GATHERED;
 }
 
 /* The seq of the first of a ref's lines, from `first` on, that is not before a time. */
@@ -196,16 +242,18 @@ static int64_t seq_at(const struct story *story, size_t first, int64_t time, int
     return latest;
 }
 
-static void follow_effects(struct story *story, int64_t ref, size_t first, int64_t latest)
+static void follow_effects(struct story *story, int64_t ref, const struct share *share,
+                           size_t first, int64_t latest)
 {
     for (int64_t chunk = 0; !story->cut && (chunk = cause_next_chunk(story->journal, ref, chunk));)
         for (const struct message *message = chunk_cache_next(&story->chunk_cache, chunk - 1);
              message && story->chunk_cache.chunk.first == chunk && !story->cut;
              message = chunk_cache_next(&story->chunk_cache, message->id))
-            if (message->cause == ref)
+            if (message->cause == ref && message->id > share->others &&
+                message->time >= share->since)
                 add_lead(story,
                          (struct lead){message->id, seq_at(story, first, message->time, latest),
-                                       true, false});
+                                       .needs_origin = true});
 }
 
 static void add_status(struct story *story, const struct queue *queue, const struct work *work,
@@ -229,6 +277,7 @@ static void tell_work(struct story *story, const struct queue *queue, const stru
     SCOPED_ARENA scratch = {0};
     const char *label = NULL;
     size_t first = story->count;
+    struct share share = {.open = !lead->member};
     struct event event;
     struct work work;
     bool found = work_find(story->journal, ref, &work, &scratch);
@@ -237,6 +286,8 @@ static void tell_work(struct story *story, const struct queue *queue, const stru
         label = label ? label : story_label(story, ref);
         latest = MAX(latest, entry.seq);
         while (entry.events.size > 0 && event_unpack(&entry.events, &event)) {
+            if (!share_includes(&share, lead, &entry, &event))
+                continue;
             struct story_line *line = add_line(story, ref, label, MAX(entry.seq, lead->seq));
             line->event = event;
             line->of_instance = found && (work.flags & WORK_INSTANCE);
@@ -244,10 +295,47 @@ static void tell_work(struct story *story, const struct queue *queue, const stru
             follow_event(story, line);
         }
     }
-    if (found || label)
-        follow_effects(story, ref, first, latest);
-    if (found && !work_has_ended(work.status))
+    if (share.open && (found || label))
+        follow_effects(story, ref, &share, first, latest);
+    if (share.open && found && !work_has_ended(work.status))
         add_status(story, queue, &work, ref, label ? label : story_label(story, ref));
+}
+
+static void add_part(struct story *story, int64_t id, const char *label, struct event event)
+{
+    struct story_line *line = add_line(story, id, label, 0);
+
+    line->event = event;
+    line->event.kind = EVENT_GATHERED;
+    story_word_event(story, line);
+}
+
+/* Names the messages that went into one, if its publisher had taken in more than its own. */
+static void tell_parts(struct story *story, const struct message *message)
+{
+    const char *label = story_label(story, message->id);
+    size_t first = story->count;
+    bool published = false;
+    struct event event;
+
+    add_part(story, message->id, label,
+             (struct event){.at = message->time, .message = ref_message(message->cause)});
+    for (struct log_entry entry = {0};
+         !published && log_next(story->journal, message->cause, &entry, &story->arena);) {
+        while (!published && entry.events.size > 0 && event_unpack(&entry.events, &event)) {
+            published = event.message == message->id || event.at > message->time;
+            if (!published && event.kind == EVENT_STARTED)
+                story->count = first + 1;
+            else if (!published && (event.kind == EVENT_RECEIVED || event.kind == EVENT_GATHERED))
+                add_part(story, message->id, label,
+                         (struct event){.at = message->time,
+                                        .message = event.message,
+                                        .detail = event.kind == EVENT_GATHERED ? event.detail
+                                                                               : (struct span){0}});
+        }
+    }
+    if (story->count == first + 1)
+        story->count = first;
 }
 
 static void tell(struct story *story, struct lead lead)
@@ -263,6 +351,8 @@ static void tell(struct story *story, struct lead lead)
     if (message)
         story_word_origin(story, message,
                           add_line(story, id, story_label(story, id), lead.seq - lead.only_origin));
+    if (message && message->cause && lead.ref == story->leads->ref)
+        tell_parts(story, message);
     for (; !lead.only_origin && queue_next(story->journal, &queue, &scratch); arena_reset(&scratch))
         if (ref_queue(lead.ref) == 0 || ref_queue(lead.ref) == queue.id)
             tell_work(story, &queue, &lead);

@@ -192,7 +192,8 @@ static void answer_delivery(struct sent_report *report, const struct queue *queu
     const struct story_line *last = first;
 
     for (const struct story_line *line = first; line < story->lines + story->count; line++) {
-        if (line->ref != first->ref)
+        if (line->ref != first->ref || line->event.kind == EVENT_JOINED ||
+            line->event.kind == EVENT_GATHERED)
             continue;
         answer = answer_after(story, answer, last, line);
         last = line;

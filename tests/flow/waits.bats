@@ -66,15 +66,13 @@ load ../lib/flow
     assert_did got
 }
 
-@test "a reply that was kept under a key which the flow has since mended can be resumed" {
+@test "a reply that was kept under a key which the flow has since mended is received" {
     flow <<<'receive r = reply by .typo = $m.id'
     scope-run --declare f.flow
     put '{"typo": 0, "order": 5}' reply
     flow <<<'receive r = reply by .order = $m.id'
     scope-run --declare f.flow
     put '{"id": 5}'
-    run -0 scope-run
-    run -0 poison-check --resume 1@f
     run -0 scope-run
     assert_state completed
 }

@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "flow/run/execute.h"
+#include "publish/rerouting.h"
 #include "publish/router.h"
 
 #include <stdlib.h>
@@ -114,22 +115,72 @@ static bool abandon(struct stored_instance *stored, const struct work *work, boo
     return true;
 }
 
-/* A convoy's instance has left its key's line if it has ended. */
+/* A convoy's instance has left its key's line if it has ended, and the key may have changed. */
 static void rejoin_convoy(struct stored_instance *stored, struct work *work)
 {
     const struct program *program = program_get(&stored->engine.programs, ref_queue(work->ref), 0);
     const struct expression *convoy = program ? program->flow->activation->key : NULL;
     struct arena *arena = &stored->engine.scratch;
-    struct span key;
+    struct span key = {0}, value;
 
-    if (convoy && work->key.size == 0 &&
-        expression_key(convoy, &stored->instance->message, arena, &key, &(struct error){0}))
-        work_join_line(stored->engine.journal, work, router_line_key(key, arena));
+    if (convoy &&
+        expression_key(convoy, &stored->instance->message, arena, &value, &(struct error){0}))
+        key = router_line_key(value, arena);
+    if (span_equal(key, work->key))
+        return;
+    work_leave_line(stored->engine.journal, work);
+    work_join_line(stored->engine.journal, work, key);
+}
+
+/* The refs of the replies that an instance has received since it last started. */
+struct received {
+    int64_t *refs;
+    size_t count;
+};
+
+static bool find_received(struct journal *journal, const struct work *work,
+                          struct received *received, struct error *error)
+{
+    SCOPED_ARENA arena = {0};
+    struct event event;
+
+    /* One with no version has not started since it was last restarted. */
+    for (struct log_entry entry = {0};
+         work->version && log_next(journal, work->ref, &entry, &arena); arena_reset(&arena)) {
+        while (entry.events.size > 0 && event_unpack(&entry.events, &event)) {
+            if (event.kind == EVENT_STARTED)
+                received->count = 0;
+            else if (event.kind == EVENT_RECEIVED)
+                *APPEND(received->refs, received->count) = event_other(&event, work->ref);
+        }
+    }
+    for (size_t i = 0; i < received->count; i++)
+        if (!chunk_has_body(journal, ref_message(received->refs[i])))
+            return work_refuse(
+                journal, work, error, STATUS_ATTENTION,
+                "it is too late to restart it: a message that it received has been purged");
+    return true;
+}
+
+static void give_back_received(struct journal *journal, const struct received *received)
+{
+    struct alerts alerts = {0}; /* what this suspends is listed, and announced by a notice */
+    struct rerouting rerouting = {{.journal = journal}, &alerts, .as_replies = true};
+
+    for (size_t i = 0; i < received->count; i++) {
+        int64_t ref = received->refs[i];
+        log_event(journal, ref, 1, EVENT_RETURNED, SPAN("the instance that took it was restarted"));
+        rerouting_add(&rerouting, ref_queue(ref), ref_message(ref), 1);
+    }
+    rerouting_flush(&rerouting);
+    chunk_cache_release(&rerouting.chunk_cache);
+    alerts_release(&alerts);
 }
 
 static bool restart(struct journal *journal, struct work *work, bool dry, struct error *error)
 {
     struct stored_instance stored;
+    struct received received = {0};
 
     if (work->status != WORK_SUSPENDED && work->status != WORK_COMPENSATED)
         return instance_refuse(journal, work, error);
@@ -137,7 +188,7 @@ static bool restart(struct journal *journal, struct work *work, bool dry, struct
               (!message_is_purged(&stored.instance->message) ||
                work_refuse(journal, work, error, STATUS_ATTENTION,
                            "it is too late to restart it: its message has been purged")) &&
-              abandon(&stored, work, dry, error);
+              find_received(journal, work, &received, error) && abandon(&stored, work, dry, error);
     if (ok && !dry) {
         struct instance *instance = stored.instance;
         datum_put(&instance->tail, NULL);
@@ -151,7 +202,9 @@ static bool restart(struct journal *journal, struct work *work, bool dry, struct
         stored_wake(&stored, work);
         rejoin_convoy(&stored, work);
         work->key = work->state = (struct span){0};
+        give_back_received(journal, &received);
     }
+    free(received.refs);
     stored_close(&stored);
     return ok;
 }

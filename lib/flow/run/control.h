@@ -1,9 +1,15 @@
-/* What people do to the instances of flows. Only flow_instance_type is for other folders. */
+/* What people do to the instances of flows. Other folders use only the first two here. */
 #pragma once
 
 #include "flow/run/instance.h"
 
 extern const struct instance_type flow_instance_type;
+
+/*
+ * An instance that has not ended, and whose version declares this port or which is in a call of
+ * this flow; or 0. It reads every such instance, so call it outside a transaction.
+ */
+int64_t flow_find_user(struct journal *journal, const struct queue *queue);
 
 /* It rehearses what the instance would do before it unwinds, and rolls that back. */
 bool flow_plan_compensation(struct journal *journal, int64_t ref, const struct order *order,

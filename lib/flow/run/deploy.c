@@ -4,7 +4,11 @@
 #include "flow/run/runner.h"
 #include "journal/home.h"
 #include "journal/name.h"
+#include "publish/rerouting.h"
 #include "publish/router.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
 
 struct deployment {
     struct journal *journal;
@@ -12,6 +16,9 @@ struct deployment {
     struct alerts alerts;
     struct arena *arena;
     struct error *error;
+    bool changed;                  /* some flow has a new version */
+    const struct queue **rerouted; /* the flows whose routes are not what they were */
+    size_t rerouted_count;
 };
 
 static struct span pack(struct settings *settings, struct arena *arena)
@@ -113,6 +120,26 @@ static bool is_same(const char *a, const char *b)
     return span_is(span_of(a), b);
 }
 
+static bool is_among(const struct route *route, struct routes routes)
+{
+    for (size_t i = 0; i < routes.count; i++) {
+        const struct route *other = &routes.items[i];
+        if (other->role == route->role && is_same(other->pattern, route->pattern) &&
+            is_same(other->filter, route->filter) && is_same(other->key, route->key))
+            return true;
+    }
+    return false;
+}
+
+static bool are_same(struct routes a, struct routes b)
+{
+    bool same = a.count == b.count;
+
+    for (size_t i = 0; same && i < a.count; i++)
+        same = is_among(&a.items[i], b);
+    return same;
+}
+
 static void add_reply_routes(struct routes *routes, int64_t queue, const struct flow *flow,
                              const char *directory, struct arena *arena)
 {
@@ -124,12 +151,7 @@ static void add_reply_routes(struct routes *routes, int64_t queue, const struct 
             queue, ROUTE_REPLY, receive->name,
             receive->where_has_variables ? NULL : filter_of(receive->where, directory, arena),
             text_of(receive->key, arena)};
-        bool known = false;
-        for (const struct route *other = routes->items; other < routes->items + routes->count;
-             other++)
-            known |= other->role == ROUTE_REPLY && is_same(other->pattern, route.pattern) &&
-                     is_same(other->filter, route.filter) && is_same(other->key, route.key);
-        if (!known)
+        if (!is_among(&route, *routes))
             routes_add(routes, route, arena);
     }
 }
@@ -162,8 +184,10 @@ static void store_routes(struct deployment *deployment, const struct flow_file *
         if (may_be_waiting(deployment, queue, version) &&
             (old = program_get(&deployment->programs, queue, version)))
             add_reply_routes(&routes, queue, old->flow, old->directory, arena);
+    if (!are_same(routes, routes_of_queue(deployment->journal, queue, arena)))
+        *APPEND(deployment->rerouted, deployment->rerouted_count) = &file->queue;
     routes_replace(deployment->journal, queue, routes);
-    reroute_unrouted(deployment->journal, queue, &deployment->alerts);
+    deployment->changed = true;
 }
 
 static void forget_ports(struct deployment *deployment, int64_t queue)
@@ -224,6 +248,38 @@ static void note_host(struct deployment *deployment, const struct flow_file *fil
     }
 }
 
+/* What waits in a flow was routed there by an older version. */
+static void reroute_backlog(struct deployment *deployment, const struct queue *flow)
+{
+    struct rerouting rerouting = {{.journal = deployment->journal}, .alerts = &deployment->alerts};
+
+    rerouting_backlog(&rerouting, flow->id);
+    chunk_cache_release(&rerouting.chunk_cache);
+    if (rerouting.returned > 0)
+        alerts_add(&deployment->alerts, 0,
+                   "%s: gave back %" PRId64
+                   " of its backlog, which the new version does not receive",
+                   flow->name, rerouting.returned);
+}
+
+/* They adopt at one time, since what one of them had adopted would be unrouted no more. */
+static void adopt(struct deployment *deployment, const struct flow_file *files, size_t count)
+{
+    int64_t *queues = NULL;
+    size_t queue_count = 0;
+    struct queue port;
+
+    for (size_t i = 0; i < count; i++) {
+        *APPEND(queues, queue_count) = files[i].queue.id;
+        for (const struct port_line *line = files[i].flow->ports; line; line = line->next)
+            if (queue_find(deployment->journal, line->name, &port, deployment->arena) &&
+                !queue_is_tap(&port))
+                *APPEND(queues, queue_count) = port.id;
+    }
+    reroute_unrouted(deployment->journal, queues, queue_count, &deployment->alerts);
+    free(queues);
+}
+
 static bool deploy_all(struct deployment *deployment, struct flow_file *files, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -240,6 +296,10 @@ static bool deploy_all(struct deployment *deployment, struct flow_file *files, s
         for (const struct port_line *line = files[i].flow->ports; line; line = line->next)
             if (!settle_port(deployment, &files[i], line))
                 return false;
+    for (size_t i = 0; i < deployment->rerouted_count; i++)
+        reroute_backlog(deployment, deployment->rerouted[i]);
+    if (deployment->changed)
+        adopt(deployment, files, count);
     return true;
 }
 
@@ -261,5 +321,6 @@ bool deploy(struct journal *journal, struct flow_file *files, size_t count, int6
     *suspended += deployment.alerts.count;
     alerts_release(&deployment.alerts);
     programs_release(&deployment.programs);
+    free(deployment.rerouted);
     return ok;
 }

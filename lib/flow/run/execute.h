@@ -77,9 +77,11 @@ bool delivered_to(void *thread, struct span port);
 /* wait.c */
 void wait_execute(struct thread *thread);
 void wait_register(struct thread *thread); /* in a transaction */
+/* In a transaction, with its mail just read: finds which of its waits are contested. */
+void waits_check_time(struct instance *instance);
 bool wait_absorb(struct thread *thread);
 void wait_cancel(struct thread *thread);
-int64_t wait_wake(const struct thread *thread);
+int64_t wait_wake(struct thread *thread);
 
 /* fault.c */
 PRINTF(4, 5)

@@ -144,7 +144,8 @@ static bool has_expired(struct thread *top, size_t depth)
         return false;
     EACH_THREAD (thread, top) {
         if (thread_is_undoing(thread, top, depth) ||
-            (thread->state == THREAD_WAITING && !thread->wait.registered))
+            (thread->state == THREAD_WAITING &&
+             (!thread->wait.registered || thread->wait.contested)))
             return false;
         expired |= thread->state == THREAD_WAITING;
     }

@@ -91,20 +91,23 @@ static void post_waits(struct instance *instance)
 {
     bool listens = instance->mail.unsorted;
 
-    if (instance->mail.unsorted)
-        mail_sort(instance); /* first, so that a reply that is given back can be taken */
-    EACH_THREAD (thread, instance->root) {
+    EACH_THREAD (thread, instance->root)
         for (size_t i = 0; i < thread->sends.count; i++)
             thread->sends.items[i].message =
                 instance_message_id(instance, thread->sends.items[i].message);
+    if (instance->mail.unsorted)
+        mail_sort(instance); /* first, so that a reply that is given back can be taken */
+    EACH_THREAD (thread, instance->root) {
         if (thread->state == THREAD_WAITING)
             wait_register(thread);
         if (thread->sends.state == SEND_WITHDRAWING)
             delivery_withdraw(instance->engine->journal, send_ref(thread->sends.items));
         listens |= thread->wait.key_count > 0 || thread_has_send_out(thread);
     }
-    if (listens)
+    if (listens) {
         mail_sort(instance);
+        waits_check_time(instance);
+    }
     instance->mail.unsorted = false;
     instance->mail.awaited = listens;
     instance->mail.checked = journal_time(instance->engine->journal);
@@ -131,6 +134,8 @@ static int64_t wake_of(struct thread *thread)
     /* A time-out that is kept from firing, by a compensation in another branch, wakes nothing. */
     if (deadline <= thread->instance->schedule.advanced && thread->wait.was_registered)
         deadline = NEVER;
+    if (thread->state == THREAD_WAITING && thread->wait.contested)
+        return wait_wake(thread);
     if (thread->state == THREAD_WAITING)
         return MIN(deadline, MAX(wait_wake(thread), 0));
     if (thread->state == THREAD_RETRYING)

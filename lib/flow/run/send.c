@@ -44,7 +44,7 @@ bool delivered_to(void *context, struct span port)
     struct queue queue;
     bool delivered = false;
 
-    if (!undo || !queue_find(engine->journal, arena_text(arena, port), &queue, arena))
+    if (!undo || !queue_find_last(engine->journal, port, &queue, arena))
         return false;
     name.key = sends_key(&key, thread->instance->work.ref, undo->record_scope);
     name.ref = ref_make(queue.id, 0);
@@ -81,7 +81,7 @@ static void track(struct thread *thread, const struct outgoing *item, struct spa
 
     if (item->kind != OUTGOING_ACKED && !noted)
         return;
-    if (!queue_find(engine->journal, port.data, &queue, &engine->scratch))
+    if (!queue_find_last(engine->journal, port, &queue, &engine->scratch))
         journal_damaged(engine->journal, "a flow's port");
     if (item->kind == OUTGOING_ACKED)
         *APPEND(thread->sends.items, thread->sends.count) = (struct send){queue.id, message};
@@ -266,12 +266,29 @@ bool send_staged(struct thread *thread, const struct staged *staged)
     return true;
 }
 
-static const char *port_name(struct thread *thread)
+static struct queue port_of(struct thread *thread)
 {
     struct engine *engine = thread->instance->engine;
     struct queue port = {.name = "?"};
 
     queue_get(engine->journal, thread->sends.items->queue, &port, &engine->scratch);
+    return port;
+}
+
+static const char *port_name(struct thread *thread)
+{
+    return port_of(thread).name;
+}
+
+/* A port that was dropped may have been declared again since the send was made. */
+static const char *renew_port(struct thread *thread)
+{
+    struct engine *engine = thread->instance->engine;
+    struct queue port = port_of(thread);
+
+    if (queue_is_dropped(&port) &&
+        queue_find_last(engine->journal, queue_declared_name(&port), &port, &engine->scratch))
+        thread->sends.items->queue = port.id;
     return port.name;
 }
 
@@ -300,7 +317,7 @@ bool sends_release(struct thread *thread)
         delivered(thread, NULL);
     } else {
         const char *story =
-            arena_printf(&thread->instance->engine->scratch, "delivery to %s", port_name(thread));
+            arena_printf(&thread->instance->engine->scratch, "delivery to %s", renew_port(thread));
         datum_put(&thread->awaits, datum_of_text(span_of(story)));
         change_add(thread->instance, CHANGE_RELEASE)->send = *thread->sends.items;
         thread->sends.state = SEND_OUT;

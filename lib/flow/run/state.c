@@ -168,7 +168,7 @@ static void code_waits(struct codec *codec, struct thread *thread)
             *APPEND(thread->wait.keys, thread->wait.key_count) = (struct wait_key){0};
         code_statement(codec, thread->variables, &thread->wait.keys[i].receive);
         code_datum(codec, &thread->wait.keys[i].key);
-        CODE_NUMBERS(codec, &thread->wait.keys[i].after);
+        CODE_NUMBERS(codec, &thread->wait.keys[i].declined);
         if (!thread->wait.keys[i].receive)
             damage(codec);
     }
@@ -291,6 +291,8 @@ const char *state_load(struct instance *instance, struct span state)
     struct datum_reader reader = {instance, .loss = state_unpack(instance, state)};
 
     mail_load(instance);
+    if (!reader.loss)
+        waits_check_time(instance);
     for (size_t i = 0; i < instance->mail.count; i++)
         if (instance->mail.items[i].kind == MAIL_REPLY)
             datum_check_body(&reader, ref_message(instance->mail.items[i].ref));

@@ -40,7 +40,7 @@ struct thread_frame {
 struct wait_key {
     const struct statement *receive;
     struct datum *key;
-    int64_t after;
+    int64_t declined; /* the last reply that its `where` turned down, or 0 */
 };
 
 struct send {
@@ -60,7 +60,9 @@ struct thread_wait {
     const struct statement *timer; /* the delay that ends at the thread's `due` */
     struct wait_key *keys;
     size_t key_count;
-    bool registered;     /* its keys are in the box, and its mail has been read since; not stored */
+    bool registered; /* its keys are in the box, and its mail has been read since; not stored */
+    bool contested;  /* its time is up, but another wait holds a reply that came in time; not stored
+                      */
     bool was_registered; /* the same, when the thread was last advanced */
 };
 

@@ -9,8 +9,10 @@ void mail_load(struct instance *instance)
     instance->mail.count = 0;
     arena_reset(&instance->mail.arena);
     for (struct mail mail = {.instance = instance->work.ref};
-         mail_next(journal, &mail, &instance->mail.arena);)
+         mail_next(journal, &mail, &instance->mail.arena);) {
+        mail.at = mail_arrival(journal, mail.ref, mail.at);
         *APPEND(instance->mail.items, instance->mail.count) = mail;
+    }
 }
 
 static bool expects(const struct thread *thread, const struct mail *mail)
@@ -162,10 +164,27 @@ void wait_execute(struct thread *thread)
     }
 }
 
+/* The latest that a reply may arrive. One that was there before the wait began beats any delay. */
+static int64_t time_limit(struct thread *thread)
+{
+    int64_t deadline = deadline_of(thread, false);
+
+    return MIN(MAX(thread->due, thread->began), deadline);
+}
+
 static struct wait wait_of(struct thread *thread, const struct wait_key *wait_key)
 {
-    return (struct wait){thread->instance->work.ref, thread->wait.ticket,
-                         datum_value(thread->instance, wait_key->key).text, wait_key->after};
+    bool may_decline = false;
+
+    for (size_t i = 0; i < thread->wait.key_count; i++)
+        may_decline |= thread->wait.keys[i].receive->where != NULL;
+    return (struct wait){.instance = thread->instance->work.ref,
+                         .ticket = thread->wait.ticket,
+                         .key = datum_value(thread->instance, wait_key->key).text,
+                         .end = time_limit(thread),
+                         .may_decline = may_decline,
+                         .has_declined = wait_key->declined != 0,
+                         .before = NEVER};
 }
 
 /* The ways of a listen that share a key share the first one's wait_key. */
@@ -180,19 +199,35 @@ static struct wait_key *wait_key_for(struct thread *thread, struct span key)
 void wait_register(struct thread *thread)
 {
     struct instance *instance = thread->instance;
+    struct journal *journal = instance->engine->journal;
 
     for (size_t i = 0; !thread->wait.registered && i < thread->wait.key_count; i++) {
         struct wait wait = wait_of(thread, &thread->wait.keys[i]);
-        bool answered = wait_key_for(thread, wait.key) != &thread->wait.keys[i];
-        for (size_t j = 0; j < instance->mail.count; j++)
-            answered |= instance->mail.items[j].ticket == wait.ticket &&
-                        span_equal(instance->mail.items[j].data, wait.key);
-        if (!answered) {
-            wait_end(instance->engine->journal, &wait);
-            wait_begin(instance->engine->journal, &wait);
+        for (size_t j = 0; j < instance->mail.count; j++) {
+            const struct mail *mail = &instance->mail.items[j];
+            if (mail->ticket == wait.ticket && span_equal(mail->data, wait.key))
+                wait.before = MIN(wait.before, mail->at);
         }
+        if (wait.before > journal_time(journal) &&
+            wait_key_for(thread, wait.key) == &thread->wait.keys[i])
+            wait_begin(journal, &wait);
     }
     thread->wait.registered = true;
+}
+
+void waits_check_time(struct instance *instance)
+{
+    struct journal *journal = instance->engine->journal;
+
+    EACH_THREAD (thread, instance->root) {
+        thread->wait.contested = false;
+        for (size_t i = 0; thread->state == THREAD_WAITING && i < thread->wait.key_count; i++) {
+            if (time_limit(thread) > journal_time(journal))
+                break;
+            struct wait wait = wait_of(thread, &thread->wait.keys[i]);
+            thread->wait.contested |= wait_is_contested(journal, &wait);
+        }
+    }
 }
 
 void wait_cancel(struct thread *thread)
@@ -210,6 +245,7 @@ void wait_cancel(struct thread *thread)
     thread->wait.key_count = 0;
     thread->wait.timer = NULL;
     thread->wait.ticket = 0;
+    thread->wait.contested = false;
     if (thread->state == THREAD_WAITING)
         thread->state = THREAD_READY;
 }
@@ -241,13 +277,17 @@ static void read_reply(struct thread *thread, struct mail *mail)
     struct wait_key *wait_key = wait_key_for(thread, mail->data);
 
     if (way) {
-        thread_event(thread, EVENT_RECEIVED, reply->type)->message = reply->id;
+        struct event *event = thread_event(thread, EVENT_RECEIVED, reply->type);
+        event->message = reply->id;
+        if (ref_queue(mail->ref) != ref_queue(instance->work.ref))
+            event->queue = ref_queue(mail->ref);
         deadline_allow(thread, MAX(mail->at, thread->began));
         thread_assign(thread, way, datum_share(datum));
         take_way(thread, way);
     } else if (wait_key) {
-        wait_key->after = mail->ref;
+        wait_key->declined = mail->ref;
         thread->wait.registered = false;
+        mail->declined = true;
     }
     mail_settle(instance, mail, way);
     datum_drop(datum);
@@ -261,12 +301,11 @@ bool wait_absorb(struct thread *thread)
 
     if (!thread->wait.registered)
         return false;
-    /* A reply that was there before the wait began is in time, whatever the delay. */
-    if (mail && mail->at <= MIN(limit, MAX(thread->due, thread->began))) {
+    if (mail && mail->at <= limit && mail->at <= time_limit(thread)) {
         read_reply(thread, mail);
         return true;
     }
-    if (thread->due > limit || !thread->wait.timer)
+    if (thread->due > limit || !thread->wait.timer || thread->wait.contested)
         return false;
     instance->rested |= thread->due > thread->began;
     deadline_allow(thread, MAX(thread->due, thread->began));
@@ -274,9 +313,12 @@ bool wait_absorb(struct thread *thread)
     return true;
 }
 
-int64_t wait_wake(const struct thread *thread)
+int64_t wait_wake(struct thread *thread)
 {
     const struct mail *mail = mail_expected(thread);
 
+    /* The box wakes a contested wait when the other has decided. */
+    if (thread->wait.contested)
+        return mail && mail->at <= time_limit(thread) ? 0 : NEVER;
     return mail ? MIN(mail->at, thread->due) : thread->due;
 }

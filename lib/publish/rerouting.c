@@ -1,0 +1,175 @@
+#include "publish/rerouting.h"
+
+#include "journal/log.h"
+#include "journal/mail.h"
+#include "journal/owner.h"
+#include "journal/queue.h"
+#include "publish/router.h"
+#include "publish/settings.h"
+
+#include <stdlib.h>
+
+bool queue_is_tap(const struct queue *queue)
+{
+    SCOPED_ARENA arena = {0};
+    struct settings settings;
+
+    queue_settings(queue, &settings, &arena);
+    return settings.selection.tap;
+}
+
+/* Routing them to all would give a tap a second copy. */
+static void route_unrouted(struct rerouting *rerouting, const struct chunk *chunk,
+                           struct arena *arena)
+{
+    struct journal *journal = rerouting->chunk_cache.journal;
+
+    for (struct queue queue = {0}; queue_next(journal, &queue, arena);) {
+        bool chosen[CHUNK_MOST_MESSAGES] = {0};
+        if (queue.kind == QUEUE_BUILT_IN || queue.id == rerouting->queue || queue_is_tap(&queue))
+            continue;
+        work_mark_known(journal, ref_make(queue.id, chunk->first), chunk->n, chosen);
+        for (int64_t i = 0; i < chunk->n; i++)
+            chosen[i] = rerouting->chosen[i] && !chosen[i];
+        reroute_chosen(journal, queue.id, chunk, chosen, false, rerouting->alerts);
+    }
+}
+
+/* Gives the length of the first run of chosen messages from *start on, and moves that to it. */
+static int64_t next_run(const bool *chosen, int64_t count, int64_t *start)
+{
+    int64_t n = 0;
+
+    while (*start < count && !chosen[*start])
+        ++*start;
+    while (*start + n < count && chosen[*start + n])
+        n++;
+    return n;
+}
+
+/* Marks which of a chunk's messages have work in a queue. */
+static void mark_present(struct journal *journal, int64_t queue, const struct chunk *chunk,
+                         bool *present)
+{
+    int64_t first = ref_make(queue, chunk->first);
+    SCOPED_ARENA arena = {0};
+
+    for (struct work work = {.ref = first - 1};
+         work_next(journal, queue, work.ref, &work, &arena) && work.ref < first + chunk->n;
+         arena_reset(&arena))
+        memset(&present[work.ref - first], true, (size_t)work.n);
+}
+
+static void leave_out(struct rerouting *rerouting, const bool *marked)
+{
+    for (size_t i = 0; i < CHUNK_MOST_MESSAGES; i++)
+        rerouting->chosen[i] = rerouting->chosen[i] && !marked[i];
+}
+
+/* Leaves chosen only those that their queue has not taken again. False if there are none. */
+static bool choose_unwanted(struct rerouting *rerouting, const struct chunk *chunk)
+{
+    struct journal *journal = rerouting->chunk_cache.journal;
+    int64_t first = ref_make(rerouting->queue, chunk->first), before = rerouting->returned;
+    bool present[CHUNK_MOST_MESSAGES] = {0};
+
+    mark_present(journal, rerouting->queue, chunk, present);
+    leave_out(rerouting, present);
+    for (int64_t i = 0, n; (n = next_run(rerouting->chosen, chunk->n, &i)) > 0; i += n) {
+        log_event(journal, first + i, n, EVENT_RETURNED, (struct span){0});
+        rerouting->returned += n;
+    }
+    return rerouting->returned > before;
+}
+
+/* A message that no other queue has had must be kept. */
+static void keep_unwanted(struct rerouting *rerouting, const struct chunk *chunk,
+                          struct arena *arena)
+{
+    struct journal *journal = rerouting->chunk_cache.journal;
+    bool taken[CHUNK_MOST_MESSAGES] = {0};
+
+    if (!choose_unwanted(rerouting, chunk) || type_is_notice(chunk->type))
+        return;
+    for (struct queue queue = {0}; queue_next(journal, &queue, arena);)
+        if (queue.id >= QUEUE_FIRST_DECLARED && !queue_is_tap(&queue))
+            work_mark_known(journal, ref_make(queue.id, chunk->first), chunk->n, taken);
+    mark_present(journal, QUEUE_UNROUTED, chunk, taken);
+    leave_out(rerouting, taken);
+    for (int64_t i = 0, n; (n = next_run(rerouting->chosen, chunk->n, &i)) > 0; i += n) {
+        struct work work = {.ref = ref_make(QUEUE_UNROUTED, chunk->first + i), .n = n};
+        work_set(journal, &work, WORK_PARKED, 0);
+        work_insert(journal, &work);
+    }
+    route_unrouted(rerouting, chunk, arena);
+}
+
+void rerouting_flush(struct rerouting *rerouting)
+{
+    struct chunk chunk = rerouting->chunk_cache.chunk;
+    SCOPED_BUFFER packed = {0};
+    SCOPED_ARENA arena = {0};
+    struct chunk_head head;
+
+    if (!rerouting->queue)
+        return;
+    /* A corrected message is stored as held, so that it goes only where it is sent from here. */
+    chunk_unpack_head(&chunk, &head);
+    head.held = false;
+    chunk_pack_head(&packed, &head);
+    chunk.head = buffer_span(&packed);
+    if (rerouting->queue == QUEUE_UNROUTED)
+        route_unrouted(rerouting, &chunk, &arena);
+    else if (!rerouting->leaving)
+        reroute_chosen(rerouting->chunk_cache.journal,
+                       rerouting->queue == QUEUE_REFUSED ? 0 : rerouting->queue, &chunk,
+                       rerouting->chosen, rerouting->as_replies, rerouting->alerts);
+    if (rerouting->queue >= QUEUE_FIRST_DECLARED)
+        keep_unwanted(rerouting, &chunk, &arena);
+    rerouting->queue = 0;
+    memset(rerouting->chosen, false, sizeof rerouting->chosen);
+}
+
+void rerouting_add(struct rerouting *rerouting, int64_t queue, int64_t id, int64_t n)
+{
+    const struct chunk *chunk = &rerouting->chunk_cache.chunk;
+
+    if (queue != rerouting->queue || id < chunk->first || id >= chunk->first + chunk->n)
+        rerouting_flush(rerouting);
+    if (!chunk_cache_get(&rerouting->chunk_cache, id) || id + n > chunk->first + chunk->n) {
+        journal_damaged(rerouting->chunk_cache.journal, "the message of some work");
+        return;
+    }
+    rerouting->queue = queue;
+    memset(&rerouting->chosen[id - chunk->first], true, (size_t)n);
+}
+
+void rerouting_take(struct rerouting *rerouting, struct work *work)
+{
+    struct journal *journal = rerouting->chunk_cache.journal;
+
+    reply_unpark(journal, work);
+    work_delete(journal, work);
+    rerouting_add(rerouting, ref_queue(work->ref), ref_message(work->ref), work->n);
+}
+
+void rerouting_backlog(struct rerouting *rerouting, int64_t queue)
+{
+    struct journal *journal = rerouting->chunk_cache.journal;
+    SCOPED_ARENA arena = {0};
+    struct work work;
+    size_t count;
+    int64_t *refs = work_list_messages(journal, queue, &count);
+
+    for (size_t i = 0; i < count && work_find(journal, refs[i], &work, &arena);
+         i++, arena_reset(&arena)) {
+        /* A corrected body would be lost, and a living runner has begun on the old version. */
+        if (work.substitute || (work.status == WORK_RUNNING && owner_lives(journal, work.owner)))
+            continue;
+        if (work.status == WORK_RUNNING)
+            work_take_over(journal, &work);
+        rerouting_take(rerouting, &work);
+    }
+    rerouting_flush(rerouting);
+    free(refs);
+}

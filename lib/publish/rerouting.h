@@ -1,0 +1,35 @@
+/*
+ * Routes stored messages again, in a transaction. Routing evaluates filters for a whole chunk, so
+ * the messages of one chunk and queue are collected first.
+ *
+ * A message that its queue no longer takes is given back, which the trail records. Unless another
+ * queue has had it, it then goes to those that match it, or else is unrouted.
+ */
+#pragma once
+
+#include "journal/chunk.h"
+#include "publish/settle.h"
+
+/* Zero it, and set the chunk_cache's journal and `alerts`. The caller releases the chunk_cache. */
+struct rerouting {
+    struct chunk_cache chunk_cache;
+    struct alerts *alerts;
+    bool leaving;     /* their queue is being dropped, so it takes none of them */
+    bool as_replies;  /* they start no instance if a `receive` can wait for them */
+    int64_t returned; /* how many have been given back */
+    int64_t queue;    /* 0 while nothing is collected */
+    bool chosen[CHUNK_MOST_MESSAGES];
+};
+
+/*
+ * `queue` is where `n` messages were held up. From QUEUE_UNROUTED, where their work must still be,
+ * they go to the queues that have not had them; from QUEUE_REFUSED to all; from any other, there.
+ */
+void rerouting_add(struct rerouting *rerouting, int64_t queue, int64_t id, int64_t n);
+void rerouting_flush(struct rerouting *rerouting);
+
+/* Takes work that is no instance out of its queue, and adds its messages. */
+void rerouting_take(struct rerouting *rerouting, struct work *work);
+
+/* Routes all of a flow's messages that no instance has yet, after its routes have changed. */
+void rerouting_backlog(struct rerouting *rerouting, int64_t queue);
