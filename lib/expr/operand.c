@@ -1,11 +1,12 @@
 #include "expr/operand.h"
 
+#include <stdlib.h>
+
 #include "base/clock.h"
+#include "expr/outline.h"
 #include "expr/unicode.h"
 #include "value/json.h"
 #include "value/utf8.h"
-
-#include <stdlib.h>
 
 enum { LONGEST_SHOWN = 60 };
 
@@ -124,8 +125,25 @@ bool operand_to_text(struct value value, struct span *text, struct error *error)
     return value.kind != VALUE_NULL || operand_fault(value, "is not text", error);
 }
 
+static int compare_name(const void *name, const void *member)
+{
+    return operand_compare_text(*(const struct span *)name, ((const struct operand_member *)member)->name);
+}
+
+const struct operand_member *operand_member_named(const struct operand_member *members, size_t count, struct span name)
+{
+    return count > 0 ? bsearch(&name, members, count, sizeof *members, compare_name) : NULL;
+}
+
 bool operand_find(struct value object, struct span name, struct arena *arena, struct span *json)
 {
+    const struct outline *outline = object.columns ? NULL : outline_of(object);
+
+    if (outline) {
+        const struct operand_member *member = operand_member_named(outline->members, outline->count, name);
+        *json = member ? member->json : (struct span){0};
+        return member;
+    }
     struct span column;
 
     if (json_find(object.text, name, json))
@@ -172,8 +190,12 @@ struct operand_member *operand_members(struct value object, struct arena *arena,
 
 int64_t operand_count(struct value array)
 {
+    const struct outline *outline = outline_of(array);
     struct span element;
     int64_t count = 0;
+
+    if (outline)
+        return (int64_t)outline->count;
 
     for (size_t cursor = 0; json_next(array.text, &cursor, NULL, &element);)
         count++;

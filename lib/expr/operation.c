@@ -306,20 +306,30 @@ static bool compute_remainder(const struct operation_input *input, struct value 
     return on_numbers(decimal_remainder, input, result, error);
 }
 
-/* Adds the elements of an array, or the members of an object that `overriding` lacks. */
-static void add_contents(struct value container, struct value overriding, struct buffer *to,
-                         struct arena *arena)
+/* The elements are copied as one, so that adding to a long array does not go through it. */
+static void add_elements(struct value array, struct buffer *to)
 {
-    struct span name, json, ignored, *named = container.kind == VALUE_OBJECT ? &name : NULL;
+    struct span text = json_trim(array.text), inside = json_trim((struct span){text.data + 1, text.size - 2});
 
-    for (size_t cursor = 0; json_next(container.text, &cursor, named, &json);) {
-        if (named && json_find(overriding.text, json_unquote(name, arena), &ignored))
+    if (inside.size == 0)
+        return;
+    json_element(to);
+    buffer_add(to, inside);
+}
+
+/* Adds the members of an object that `overriding` lacks. */
+static void add_members(struct value object, struct value overriding, struct buffer *to, struct arena *arena)
+{
+    size_t count;
+    const struct operand_member *others = operand_members(overriding, arena, &count);
+    struct span name, json;
+
+    for (size_t cursor = 0; json_next(object.text, &cursor, &name, &json);) {
+        if (operand_member_named(others, count, json_unquote(name, arena)))
             continue;
         json_element(to);
-        if (named) {
-            buffer_add(to, name);
-            buffer_add_byte(to, ':');
-        }
+        buffer_add(to, name);
+        buffer_add_byte(to, ':');
         buffer_add(to, json);
     }
 }
@@ -335,8 +345,13 @@ static bool join_containers(const struct operation_input *input, struct value *r
                              arrays ? "is not an array; put [ ] around it" : "is not an object",
                              error);
     buffer_add_byte(&joined, arrays ? '[' : '{');
-    add_contents(input->left, input->right, &joined, input->arena);
-    add_contents(input->right, (struct value){0}, &joined, input->arena);
+    if (arrays) {
+        add_elements(input->left, &joined);
+        add_elements(input->right, &joined);
+    } else {
+        add_members(input->left, input->right, &joined, input->arena);
+        add_members(input->right, (struct value){.text = SPAN("{}")}, &joined, input->arena);
+    }
     buffer_add_byte(&joined, arrays ? ']' : '}');
     if (!operand_of_buffer(input->left.kind, &joined, input->arena, result, error))
         return false;

@@ -158,19 +158,65 @@ bool message_find_prop(const struct message *message, struct span name, struct a
     return false;
 }
 
-/* Adds those members of `props` that a look-up by name would find. */
-static void add_stored(const struct message *message, struct span props, struct buffer *to)
-{
-    SCOPED_ARENA names = {0};
-    struct span name, value, found;
+struct listed_prop {
+    struct span name; /* its characters */
+    struct span quoted;
+    struct span value;
+    size_t place;
+};
 
-    for (size_t cursor = 0; json_next(props, &cursor, &name, &value);) {
-        if (!find_stored(message, json_unquote(name, &names), &found) || found.data != value.data)
-            continue;
+static int by_place(const void *a, const void *b)
+{
+    const struct listed_prop *first = a, *second = b;
+
+    return (first->place > second->place) - (first->place < second->place);
+}
+
+static int by_name(const void *a, const void *b)
+{
+    struct span first = ((const struct listed_prop *)a)->name, second = ((const struct listed_prop *)b)->name;
+
+    if (first.size != second.size)
+        return first.size < second.size ? -1 : 1;
+    int order = first.size > 0 ? memcmp(first.data, second.data, first.size) : 0;
+    return order ? order : by_place(a, b);
+}
+
+/* Lists up to `most` of the stored properties, the shared ones first, and gives how many there are. */
+static size_t list_stored(const struct message *message, struct listed_prop *props, size_t most, struct arena *arena)
+{
+    const struct span objects[] = {message->shared_props, message->own_props};
+    struct span name, value;
+    size_t count = 0;
+
+    for (size_t i = 0; i < COUNT_OF(objects); i++)
+        for (size_t cursor = 0; json_next(objects[i], &cursor, &name, &value); count++)
+            if (count < most)
+                props[count] = (struct listed_prop){json_unquote(name, arena), name, value, count};
+    return count;
+}
+
+/* Adds the last property of each name, which is the one that a look-up finds. */
+static void add_stored(const struct message *message, struct buffer *to)
+{
+    SCOPED_ARENA arena = {0};
+    struct listed_prop few[16], *props = few;
+    size_t count = list_stored(message, few, COUNT_OF(few), &arena), kept = 0;
+
+    if (count > COUNT_OF(few)) {
+        props = arena_take(&arena, count * sizeof *props);
+        list_stored(message, props, count, &arena);
+    }
+    qsort(props, count, sizeof *props, by_name);
+    for (size_t i = 0; i < count; i++)
+        if (i + 1 == count || !span_equal(props[i].name, props[i + 1].name))
+            props[kept++] = props[i];
+    qsort(props, kept, sizeof *props, by_place);
+    for (const struct listed_prop *prop = props; prop < props + kept; prop++) {
         json_element(to);
-        buffer_add(to, name);
+        buffer_add(to, prop->quoted);
         buffer_add_byte(to, ':');
-        json_add_compact(to, value);
+        json_add_compact(to, prop->value);
     }
 }
 
@@ -179,9 +225,8 @@ void message_add_props(const struct message *message, struct buffer *to)
     struct span stored;
 
     buffer_add_byte(to, '{');
-    if (message->shared_props.data != message->own_props.data)
-        add_stored(message, message->shared_props, to);
-    add_stored(message, message->own_props, to);
+    if (message->shared_props.size > 0 || message->own_props.size > 0)
+        add_stored(message, to);
     for (size_t i = 0; i < COUNT_OF(counters); i++) {
         int64_t count = count_of(message, &counters[i]);
         if (count == 0 || find_stored(message, span_of(counters[i].name), &stored))

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "expr/outline.h"
 #include "flow/run/instance.h"
 
 enum { LARGEST_IN_STATE = 512 };
@@ -24,7 +25,8 @@ struct datum {
     bool columns;
     struct span bytes; /* until it is loaded, just their size */
     struct message *message;
-    int64_t base;     /* the number of a stashed value that it only adds to, or 0 */
+ struct span held_text; /* a stored message's body, once it is checked and if it is in memory */
+ int64_t base;     /* the number of a stashed value that it only adds to, or 0 */
     size_t base_size; /* that value's size */
     struct arena arena;
     char own[];
@@ -89,12 +91,21 @@ struct datum *datum_share(struct datum *datum)
     return datum;
 }
 
+/* What an expression looks into, if it is in memory. */
+static struct span text_of(const struct datum *datum)
+{
+    if (datum->kind != DATUM_STORED)
+        return datum->loaded ? datum->bytes : (struct span){0};
+    return datum->held_text;
+}
+
 void datum_drop(struct datum *datum)
 {
     if (!datum || --datum->references > 0)
         return;
-    arena_release(&datum->arena);
-    free(datum);
+    outline_forget(text_of(datum));
+ arena_release(&datum->arena);
+ free(datum);
 }
 
 void datum_put(struct datum **place, struct datum *datum)
@@ -122,8 +133,15 @@ bool datum_check(struct instance *instance, struct datum *datum, struct error *e
     if (datum && !datum->loaded && !load(instance, datum))
         return journal_check(instance->engine->journal, error) &&
                error_set(error, STATUS_ATTENTION, DAMAGED_VARIABLE);
-    return !datum || !datum->message || body_check(&datum->message->body, error) ||
-           error_context(error, "message %" PRId64, datum->number);
+    if (!datum)
+        return true;
+    struct body *body = datum->message ? &datum->message->body : NULL;
+    if (body && !body_check(body, error))
+        return error_context(error, "message %" PRId64, datum->number);
+    if (body && body->bytes)
+        datum->held_text = (struct span){body->bytes, (size_t)body->size};
+    outline_allow(text_of(datum));
+    return true;
 }
 
 struct value datum_value(struct instance *instance, struct datum *datum)
