@@ -1,5 +1,6 @@
 #include "base/memory.h"
 #include "base/tool.h"
+#include "publish/slice.h"
 #include "repair/refs.h"
 #include "report/listing.h"
 
@@ -107,6 +108,8 @@ int main(int argc, char **argv)
          !(listing.where = expression_compile(span_of(given.where), &tool.arena, &error))) ||
         !(listing.journal = journal_open(tool.box, JOURNAL_EXISTING, &error)))
         tool_fail(&error);
+    /* An input is listed whole, even if its put was killed between slices. */
+    slices_finish_telling(listing.journal, SLICES_NO_QUEUE);
     bool ok = print(&listing, subject, &error);
     ok = screen_close(&screen, &error) && ok;
     journal_close(listing.journal);

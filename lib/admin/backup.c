@@ -6,8 +6,14 @@
  *     blobs/B.N        pieces of the dump's blob number B
  *     checksum         the MD5 of the names and bytes of all the others, against damage
  */
-#include "admin/admin.h"
+#include <fcntl.h>
+#include <inttypes.h>
+#include <md5.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include "admin/admin.h"
 #include "base/file.h"
 #include "base/limit.h"
 #include "base/pack.h"
@@ -16,12 +22,7 @@
 #include "intake/unpack.h"
 #include "journal/dump.h"
 #include "process/packer.h"
-
-#include <fcntl.h>
-#include <inttypes.h>
-#include <md5.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include "publish/slice.h"
 
 #define BACKUP_STAMP "sagabox-backup"
 #define BACKUP_STAMP_LINE "sagabox backup, format "
@@ -37,6 +38,7 @@ struct backup {
     struct spill pieces; /* of blobs, which are copied once the snapshot has been let go */
     int64_t pieces_size;
     bool has_loss;
+    bool has_waited;
     struct progress progress;
     struct buffer scratch;
     struct error *error;
@@ -131,6 +133,21 @@ static bool add_pieces(struct backup *backup)
     return true;
 }
 
+static bool await_changes(void *context)
+{
+    enum { LOOK_AGAIN = 20 };
+    struct backup *backup = context;
+
+    if (!backup->has_waited)
+        error_notice("the backup waits until a large put or declaration is complete");
+    backup->has_waited = true;
+    if (!slices_finish_telling(backup->journal, SLICES_EVERY_QUEUE) &&
+        !journal_check_room(backup->journal, 0, backup->error))
+        return false;
+    poll(NULL, 0, LOOK_AGAIN);
+    return true;
+}
+
 static bool add_checksum(struct backup *backup)
 {
     char digits[MD5_DIGEST_STRING_LENGTH];
@@ -156,7 +173,7 @@ bool backup_write(struct journal *journal, const char *path, struct error *error
     backup.pieces.directory = backup.bundle.folder;
     /* The hold comes before the snapshot, so that every blob which that names is still there. */
     ok = ok && blobs_hold(journal, error) && add_stamp(&backup) &&
-         dump_write(journal, &(struct dump_target){add_part, note_piece, &backup}) &&
+         dump_write(journal, &(struct dump_target){add_part, note_piece, await_changes, &backup}) &&
          journal_check(journal, error) && add_pieces(&backup) && add_checksum(&backup) &&
          blobs_unhold(journal, error) && bundle_finish(&backup.bundle, error);
     progress_clear(&backup.progress);

@@ -131,7 +131,9 @@ static bool write_blob(void *context, int64_t number, struct span bytes, struct 
     }
     int64_t offset = restoring->size;
     restoring->size += (int64_t)bytes.size;
-    return bytes.size == 0 || blob_write(restoring->journal, restoring->blob, offset, bytes, error);
+    return bytes.size == 0 ||
+           (journal_check_room(restoring->journal, (int64_t)bytes.size, error) &&
+            blob_write(restoring->journal, restoring->blob, offset, bytes, error));
 }
 
 static bool load_rows(void *context, int64_t format, struct span part, struct error *error)

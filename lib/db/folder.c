@@ -149,7 +149,8 @@ bool folder_check_trust(const struct db_folder *folder, struct error *error)
            check_writers(folder, "blobs", error);
 }
 
-bool folder_check_room(const struct db_folder *folder, int64_t size, struct error *error)
+/* Fails unless the reserve, divided by `share`, would still be free. */
+static bool check_room(const struct db_folder *folder, int64_t size, int share, struct error *error)
 {
     struct statvfs disk;
 
@@ -159,12 +160,25 @@ bool folder_check_room(const struct db_folder *folder, int64_t size, struct erro
     int64_t reserve = limit_of(LIMIT_RESERVE);
     if (reserve == 0)
         reserve = MIN((int64_t)(disk.f_blocks * disk.f_frsize / 8), 64 << 20);
+    reserve /= share;
     if (spare - size >= reserve)
         return true;
-    return error_set(error, STATUS_LATER,
-                     "box %s: short of disk space (%" PRId64 " KiB free, of which %" PRId64
-                     " are kept for settling); free some and try again",
-                     folder->path, spare >> 10, reserve >> 10);
+    return error_set(
+        error, STATUS_LATER,
+        "box %s: short of disk space (%" PRId64 " KiB free, of which %" PRId64
+        " are kept for settling by the limit reserve); drain and purge the box, or free "
+        "some, and try again",
+        folder->path, spare >> 10, reserve >> 10);
+}
+
+bool folder_check_room(const struct db_folder *folder, int64_t size, struct error *error)
+{
+    return check_room(folder, size, 1, error);
+}
+
+bool folder_check_room_to_drain(const struct db_folder *folder, int64_t size, struct error *error)
+{
+    return check_room(folder, size, 4, error);
 }
 
 bool folder_owns_file(const struct db_folder *folder, const char *path)

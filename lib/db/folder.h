@@ -43,4 +43,5 @@ bool folder_create_directory(const struct db_folder *folder, const char *name);
 
 bool folder_check_trust(const struct db_folder *folder, struct error *error);
 bool folder_check_room(const struct db_folder *folder, int64_t size, struct error *error);
+bool folder_check_room_to_drain(const struct db_folder *folder, int64_t size, struct error *error);
 bool folder_owns_file(const struct db_folder *folder, const char *path);

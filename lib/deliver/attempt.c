@@ -258,6 +258,22 @@ static void settle_work(struct result *result, struct work rest, const struct it
     }
 }
 
+/* A leased message that could not be written, such as a damaged one, will get no receipt back. */
+static void reject_unwritten(struct loop *loop, const struct work *work, const struct item *items)
+{
+    for (const struct item *item = items; item < items + work->n; item++) {
+        struct receipt receipt = {work->ref + (item - items), work->owner, work->attempts};
+        if (!item->outcome || item->outcome->kind != OUTCOME_BAD)
+            continue;
+        SCOPED_ARENA arena = {0};
+        if (receipts_settle(loop->journal, &receipt, 1, SETTLE_INVALID, item->outcome->reason,
+                            &loop->alerts) == 0)
+            alerts_add(&loop->alerts, 1, "%s: suspended: %.*s",
+                       label_of(loop->journal, &(struct work){.ref = receipt.ref}, &arena),
+                       SPAN_ARGS(item->outcome->reason));
+    }
+}
+
 void attempt_settle(struct delivery *delivery, struct attempt *attempt)
 {
     struct loop *loop = delivery->consumer.loop;
@@ -273,7 +289,9 @@ void attempt_settle(struct delivery *delivery, struct attempt *attempt)
     }
     for (size_t i = 0; i < attempt->work_count; items += attempt->works[i++].n) {
         consumer_let_go(&delivery->consumer, &attempt->works[i]);
-        if (!batch->sink->leases)
+        if (batch->sink->leases)
+            reject_unwritten(loop, &attempt->works[i], items);
+        else
             settle_work(&result, attempt->works[i], items);
     }
 }

@@ -127,10 +127,12 @@ bool operand_to_text(struct value value, struct span *text, struct error *error)
 
 static int compare_name(const void *name, const void *member)
 {
-    return operand_compare_text(*(const struct span *)name, ((const struct operand_member *)member)->name);
+    return operand_compare_text(*(const struct span *)name,
+                                ((const struct operand_member *)member)->name);
 }
 
-const struct operand_member *operand_member_named(const struct operand_member *members, size_t count, struct span name)
+const struct operand_member *operand_member_named(const struct operand_member *members,
+                                                  size_t count, struct span name)
 {
     return count > 0 ? bsearch(&name, members, count, sizeof *members, compare_name) : NULL;
 }
@@ -140,7 +142,8 @@ bool operand_find(struct value object, struct span name, struct arena *arena, st
     const struct outline *outline = object.columns ? NULL : outline_of(object);
 
     if (outline) {
-        const struct operand_member *member = operand_member_named(outline->members, outline->count, name);
+        const struct operand_member *member =
+            operand_member_named(outline->members, outline->count, name);
         *json = member ? member->json : (struct span){0};
         return member;
     }

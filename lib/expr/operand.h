@@ -76,7 +76,8 @@ struct operand_member {
 struct operand_member *operand_members(struct value object, struct arena *arena, size_t *count);
 
 /* Finds a name among such members; or gives NULL. */
-const struct operand_member *operand_member_named(const struct operand_member *members, size_t count, struct span name);
+const struct operand_member *operand_member_named(const struct operand_member *members,
+                                                  size_t count, struct span name);
 
 /* Orders texts by code point, as for strcmp. */
 int operand_compare_text(struct span a, struct span b);

@@ -309,7 +309,8 @@ static bool compute_remainder(const struct operation_input *input, struct value 
 /* The elements are copied as one, so that adding to a long array does not go through it. */
 static void add_elements(struct value array, struct buffer *to)
 {
-    struct span text = json_trim(array.text), inside = json_trim((struct span){text.data + 1, text.size - 2});
+    struct span text = json_trim(array.text),
+                inside = json_trim((struct span){text.data + 1, text.size - 2});
 
     if (inside.size == 0)
         return;
@@ -318,7 +319,8 @@ static void add_elements(struct value array, struct buffer *to)
 }
 
 /* Adds the members of an object that `overriding` lacks. */
-static void add_members(struct value object, struct value overriding, struct buffer *to, struct arena *arena)
+static void add_members(struct value object, struct value overriding, struct buffer *to,
+                        struct arena *arena)
 {
     size_t count;
     const struct operand_member *others = operand_members(overriding, arena, &count);

@@ -13,7 +13,8 @@ void outline_forget(struct span text);
 
 struct outline {
     size_t count;
-    const struct operand_member *members; /* an array's in order; an object's as operand_members gives them */
+    const struct operand_member
+        *members; /* an array's in order; an object's as operand_members gives them */
 };
 
 /* The outline of an array or an object, or NULL. It is valid until the next call. */

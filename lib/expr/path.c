@@ -73,7 +73,9 @@ static struct value path_item_at(struct value array, int64_t index, struct arena
         index += operand_count(array);
     const struct outline *outline = outline_of(array);
     if (outline)
-        return (uint64_t)index < outline->count ? operand_inside(array, outline->members[index].json, arena) : null;
+        return (uint64_t)index < outline->count
+                   ? operand_inside(array, outline->members[index].json, arena)
+                   : null;
     for (size_t cursor = 0; index >= 0 && json_next(array.text, &cursor, NULL, &json); index--)
         if (index == 0)
             return operand_inside(array, json, arena);

@@ -21,7 +21,7 @@ int64_t blob_create(struct journal *journal, struct error *error)
 bool blob_write(struct journal *journal, int64_t blob, int64_t offset, struct span bytes,
                 struct error *error)
 {
-    return journal_check_room(journal, (int64_t)bytes.size, error) &&
+    return journal_check_room_to_drain(journal, (int64_t)bytes.size, error) &&
            db_blob_write(journal->db, blob, offset, bytes, error);
 }
 

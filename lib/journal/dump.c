@@ -4,6 +4,7 @@
 #include "journal/chunk.h"
 #include "journal/internal.h"
 #include "journal/name.h"
+#include "journal/unfinished.h"
 #include "schema.h"
 
 enum { MOST_COLUMNS = 32, PART_SIZE = 1 << 20 };
@@ -163,7 +164,14 @@ bool dump_write(struct journal *journal, const struct dump_target *target)
     struct dumping dumping = {journal, .target = target};
     bool ok = true;
 
+    SCOPED_ARENA arena = {0};
     journal_begin_reading(journal);
+    while (ok && unfinished_next(journal, &(struct unfinished){0}, &arena)) {
+        journal_end_reading(journal);
+        ok = target->await_changes(target->context);
+        arena_reset(&arena);
+        journal_begin_reading(journal);
+    }
     for (size_t i = 0; ok && i < COUNT_OF(tables); i++)
         ok = dump_rows(&dumping, &tables[i]);
     journal_end_reading(journal);

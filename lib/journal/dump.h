@@ -16,6 +16,8 @@ struct dump_target {
     bool (*add_part)(void *context, const char *table, struct span part);
     /* These bodies, which stay readable under blobs_hold, come next in the numbered blob. */
     bool (*add_bodies)(void *context, int64_t blob, const struct body *bodies);
+    /* Finishes, or waits a moment for, the changes of journal/unfinished.h, which no dump holds. */
+    bool (*await_changes)(void *context);
     void *context;
 };
 

@@ -108,6 +108,11 @@ bool journal_check_room(struct journal *journal, int64_t size, struct error *err
     return folder_check_room(journal->folder, size, error);
 }
 
+bool journal_check_room_to_drain(struct journal *journal, int64_t size, struct error *error)
+{
+    return folder_check_room_to_drain(journal->folder, size, error);
+}
+
 bool journal_owns_file(struct journal *journal, const char *path)
 {
     return folder_owns_file(journal->folder, path);

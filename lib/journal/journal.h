@@ -74,6 +74,12 @@ bool journal_check_trust(struct journal *journal, struct error *error);
 /* Fails with STATUS_LATER if `size` more bytes would eat into the room kept for settling. */
 bool journal_check_room(struct journal *journal, int64_t size, struct error *error);
 
+/*
+ * The same for work on what the box already has. That may use three quarters of the reserve, so a
+ * backlog which has filled the disk can drain. The rest is for its last commits, and for a purge.
+ */
+bool journal_check_room_to_drain(struct journal *journal, int64_t size, struct error *error);
+
 /* Whether this is one of the box's own files, which the process must not open a second time. */
 bool journal_owns_file(struct journal *journal, const char *path);
 

@@ -7,6 +7,7 @@
 #include "journal/log.h"
 #include "journal/queue.h"
 #include "journal/undo.h"
+#include "journal/unfinished.h"
 
 enum { PAGE = 128 };
 
@@ -246,6 +247,9 @@ static enum purge_extent judge(struct purge_check check, enum purge_extent most)
     int64_t first = check.chunk->first, end = first + check.chunk->n;
 
     check.extent = extent_by_age(check.purge, check.chunk->at);
+    /* The blob must outlast the put whose later chunks have yet to name it. */
+    if (check.chunk->blob && unfinished_needs_blob(check.purge->journal, check.chunk->blob))
+        allow(&check, PURGE_NOTHING);
     check_work(&check, first, end);
     for (struct name pin = {0};
          check.extent && pin_next(check.purge->journal, first, end, &pin, &check.arena);)

@@ -22,7 +22,7 @@ static bool has_room(struct loop *loop)
     if (loop->room_checked)
         return !was_short;
     loop->room_checked = true;
-    loop->short_of_room = !journal_check_room(loop->journal, 0, &error);
+    loop->short_of_room = !journal_check_room_to_drain(loop->journal, 0, &error);
     if (loop->short_of_room && !was_short)
         alerts_add(&loop->alerts, 0, "%s", error.text);
     return !loop->short_of_room;

@@ -11,6 +11,7 @@
 #include "base/tool.h"
 #include "loop/news.h"
 #include "process/orphans.h"
+#include "publish/slice.h"
 
 enum {
     TIDY_EVERY = 250, /* under load; an idle loop tidies at each turn */
@@ -33,6 +34,7 @@ static void configure(struct loop *loop)
     for (size_t i = 0; i < loop->consumer_count; i++, arena_reset(&arena))
         if (queue_get(loop->journal, loop->consumers[i]->queue, &queue, &arena))
             loop->consumers[i]->type->configure(loop->consumers[i], &queue);
+    loop->has_unfinished = unfinished_next(loop->journal, &(struct unfinished){0}, &arena);
     loop->generation = generation;
 }
 
@@ -65,8 +67,13 @@ static void claim(struct loop *loop)
     loop->room_checked = false;
 
     /* The consumers take turns to go first, since they may be after the same room. */
-    for (size_t i = 0; i < loop->consumer_count; i++)
-        claim_due(loop->consumers[(i + loop->turns) % loop->consumer_count]);
+    for (size_t i = 0; i < loop->consumer_count; i++) {
+        struct consumer *consumer = loop->consumers[(i + loop->turns) % loop->consumer_count];
+        if (loop->has_unfinished && unfinished_holds_queue(loop->journal, consumer->queue))
+            loop->is_held_up = true;
+        else
+            claim_due(consumer);
+    }
     loop->turns++;
     loop->short_of_room &= loop->room_checked;
 }
@@ -129,7 +136,7 @@ static void store_publication(struct journal *journal, struct publication *publi
 {
     publication->called_off = publication->store && !publication->store(publication->context);
     if (!publication->called_off) {
-        parcel_store(publication->parcel);
+        slices_store_parcel(publication->parcel);
         return;
     }
     journal_rollback(journal);
@@ -142,6 +149,8 @@ static bool announce(struct loop *loop, struct publication *publication, struct 
 
     if (publication->called_off)
         return true;
+    if (!slices_finish_parcel(parcel, error))
+        return false;
     publication->first = parcel_count(parcel) > 0 ? parcel_id(parcel, 0) : 0;
     if (loop->published && publication->first) {
         loop->published(loop, parcel);
@@ -179,16 +188,18 @@ static bool turn(struct loop *loop, struct publication *publication, struct erro
     struct journal *journal = loop->journal;
     bool consumes = !loop->producer || loop->consumer_count > 0;
 
-    loop->woken = false;
+    loop->woken = loop->is_held_up = false;
     if (consumes && !loop_enrol(loop, error))
         return false;
+    for (size_t i = 0; loop->has_unfinished && i < loop->consumer_count; i++)
+        slices_finish(journal, loop->consumers[i]->queue, &loop->alerts);
     /* Before the turn, since a commit after it would silence the bell for others' commits. */
     if (consumes)
         auto_purge_step(&loop->auto_purge, journal);
     for (size_t i = 0; i < loop->consumer_count; i++)
         loop->consumers[i]->type->prepare(loop->consumers[i]);
     if ((consumes && !parcel_prepare(loop->parcel, error)) ||
-        (publication && !parcel_prepare(publication->parcel, error)))
+        (publication && !slices_prepare_parcel(publication->parcel, error)))
         return false;
 
     journal_begin(journal);
@@ -211,7 +222,8 @@ static bool turn(struct loop *loop, struct publication *publication, struct erro
     show_progress(loop);
     if (loop->reaper.has_reaped)
         orphans_sweep(journal);
-    loop->reaper.has_reaped = loop->woken = false;
+    loop->reaper.has_reaped = false;
+    loop->woken = loop->is_held_up;
     return !publication || announce(loop, publication, error);
 }
 
@@ -385,6 +397,8 @@ bool loop_run(struct loop *loop, struct error *error)
     bool consumes = !loop->producer || loop->consumer_count > 0;
     if (consumes)
         orphans_sweep(loop->journal);
+    /* What a killed put has left comes before what this run will put. */
+    slices_finish_telling(loop->journal, SLICES_NO_QUEUE);
     /* A producer may read stdin for long, and until its first turn a signal simply ends that. */
     bool ok = loop->producer || loop_enrol(loop, error);
     if (ok && loop->mode.follow && !loop->producer)

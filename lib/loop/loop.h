@@ -146,8 +146,10 @@ struct loop {
     struct consumer **consumers;
     size_t consumer_count;
     size_t turns;
-    int64_t spent;      /* deliveries that were taken by the consumers that have been released */
-    int64_t generation; /* of the queues, when the consumers were last configured */
+    int64_t spent;       /* deliveries that were taken by the consumers that have been released */
+    bool has_unfinished; /* the box had a change that goes in slices, at that generation */
+    bool is_held_up;     /* such a change has kept a consumer from claiming in this turn */
+    int64_t generation;  /* of the queues, when the consumers were last configured */
     struct isolation isolation;
     bool room_checked;
     bool short_of_room;

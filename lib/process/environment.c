@@ -154,7 +154,7 @@ int command_input_file(struct supervisor *supervisor, int64_t size, struct error
 {
     const char *box = journal_scratch(supervisor->journal);
 
-    if (size > MOST_IN_MEMORY && !journal_check_room(supervisor->journal, size, error))
+    if (size > MOST_IN_MEMORY && !journal_check_room_to_drain(supervisor->journal, size, error))
         return -1;
     int fd = size > MOST_IN_MEMORY ? file_temporary(box) : memfd_create("sagabox", MFD_CLOEXEC);
     if (fd < 0)

@@ -192,6 +192,7 @@ bool parcel_add_entry(struct parcel *parcel, const struct new_message *added, st
         return false;
     chunk_pack_entry(&parcel->open.entries, &parcel->open.last, &added->message, size);
     parcel->has_causes |= added->message.cause != 0;
+    parcel->keyed += parcel->open.keyed;
     parcel->open.n++;
     parcel->count++;
     parcel->size += size;

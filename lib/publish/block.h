@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/spill.h"
+#include "journal/unfinished.h"
 #include "publish/router.h"
 #include "publish/stage.h"
 
@@ -52,6 +53,7 @@ struct parcel {
     bool has_causes; /* else its chunks need not be gone through for the index of causes */
 
     int64_t count;
+    int64_t keyed; /* about how many of them have digests */
     struct growing_block open;
     struct spill blocks;
     int64_t input;
@@ -74,12 +76,22 @@ struct parcel {
     struct alerts alerts;
     int64_t first;
     struct buffer scratch;
+
+    /* If it is stored in slices. */
+    struct unfinished unfinished;
+    bool is_planned; /* `plans` still holds, from `plan_offset` on */
+    int64_t plan_offset;
 };
 
 /* The size of the body that has been written and not yet added. */
 int64_t parcel_written_size(const struct parcel *parcel);
 uint32_t parcel_written_checksum(struct parcel *parcel); /* once for each body */
 bool parcel_file_tail(struct parcel *parcel, struct error *error);
+
+bool parcel_sync_bodies(struct parcel *parcel, struct error *error); /* all of them, in its blob */
+
+/* Stores the next block of a parcel that goes in slices. Gives the size of the block's plan. */
+int64_t parcel_store_block(struct parcel *parcel, struct parcel_block *block);
 
 /* These two are parcel_add, without the limits. */
 bool parcel_copy_body(struct parcel *parcel, const struct body *body, struct error *error);

@@ -47,7 +47,10 @@ void parcel_reset(struct parcel *parcel)
 {
     if (parcel->blob)
         blob_discard(parcel->journal, parcel->blob);
-    parcel->blob = parcel->input = 0;
+    if (parcel->unfinished.blocks)
+        blob_discard(parcel->journal, parcel->unfinished.blocks);
+    parcel->unfinished = (struct unfinished){0};
+    parcel->blob = parcel->input = parcel->keyed = parcel->plan_offset = 0;
     parcel->part_count = 0;
     parcel->room_checked = parcel->has_causes = false;
     parcel->input_start = (struct fill){0};
@@ -187,6 +190,9 @@ static void sum_filed(struct parcel *parcel, struct span bytes)
 
 static bool file_bytes(struct parcel *parcel, struct span bytes, struct error *error)
 {
+    if (!parcel->may_use_reserve &&
+        !journal_check_room(parcel->journal, (int64_t)bytes.size, error))
+        return false;
     if (!parcel->blob)
         parcel->blob = blob_create(parcel->journal, error);
     if (!parcel->blob || !blob_write(parcel->journal, parcel->blob, parcel->filed, bytes, error))

@@ -7,6 +7,13 @@
 
 #include <inttypes.h>
 
+static void place_block(const struct parcel *parcel, int64_t at, struct parcel_block *block)
+{
+    block->chunk.first += parcel->first;
+    block->chunk.input = block->input < 0 ? parcel->first - 1 - block->input : block->input;
+    block->chunk.at = at;
+}
+
 /* Reads a block, as the chunk that it will be. */
 static bool read_block(struct parcel *parcel, int64_t *offset, int64_t at,
                        struct parcel_block *block)
@@ -19,9 +26,7 @@ static bool read_block(struct parcel *parcel, int64_t *offset, int64_t at,
         journal_fail(parcel->journal, &error);
         return false;
     }
-    block->chunk.first += parcel->first;
-    block->chunk.input = block->input < 0 ? parcel->first - 1 - block->input : block->input;
-    block->chunk.at = at;
+    place_block(parcel, at, block);
     return true;
 }
 
@@ -59,14 +64,19 @@ static void plan(struct parcel *parcel, int64_t at)
     }
 }
 
+bool parcel_sync_bodies(struct parcel *parcel, struct error *error)
+{
+    return parcel_file_tail(parcel, error) &&
+           blob_sync(parcel->journal, parcel->blob, parcel->size, error);
+}
+
 bool parcel_prepare(struct parcel *parcel, struct error *error)
 {
     if (!parcel_seal_block(parcel, error))
         return false;
     if (parcel->count == 0)
         return true;
-    if (parcel->blob && (!parcel_file_tail(parcel, error) ||
-                         !blob_sync(parcel->journal, parcel->blob, parcel->size, error)))
+    if (parcel->blob && !parcel_sync_bodies(parcel, error))
         return false;
     parcel->first = 1;
     router_refresh(&parcel->router);
@@ -142,7 +152,8 @@ static void store_chunk(struct parcel *parcel, struct parcel_block *block, struc
     if (left > 0 && parcel->has_causes)
         cause_index(parcel->journal, chunk);
     if (left > 0 && parcel->blob && !parcel->blob_kept) {
-        blob_keep(parcel->journal, parcel->blob, chunk->first);
+        (parcel->unfinished.id ? blob_adopt : blob_keep)(parcel->journal, parcel->blob,
+                                                         chunk->first);
         parcel->blob_kept = true;
     }
     chunk->dropped = (struct span){0};
@@ -209,6 +220,24 @@ void parcel_store(struct parcel *parcel)
     for (int64_t offset = 0; read_block(parcel, &offset, at, &block);)
         store_work(parcel, &block, recall(parcel, &parcel->plans, &plan_offset, &plans),
                    recall(parcel, &parcel->results, &result_offset, &results));
+}
+
+int64_t parcel_store_block(struct parcel *parcel, struct parcel_block *block)
+{
+    SCOPED_BUFFER planned = {0}, result = {0};
+    struct span plan;
+
+    place_block(parcel, parcel->unfinished.at, block);
+    if (parcel->is_planned) {
+        plan = recall(parcel, &parcel->plans, &parcel->plan_offset, &planned);
+    } else {
+        router_plan(&parcel->router, &block->chunk, &planned);
+        plan = buffer_span(&planned);
+    }
+    store_chunk(parcel, block, &result);
+    store_work(parcel, block, plan, buffer_span(&result));
+    keep(parcel, &parcel->results, &result);
+    return (int64_t)plan.size;
 }
 
 int64_t parcel_id(const struct parcel *parcel, int64_t index)

@@ -174,7 +174,8 @@ static int by_place(const void *a, const void *b)
 
 static int by_name(const void *a, const void *b)
 {
-    struct span first = ((const struct listed_prop *)a)->name, second = ((const struct listed_prop *)b)->name;
+    struct span first = ((const struct listed_prop *)a)->name,
+                second = ((const struct listed_prop *)b)->name;
 
     if (first.size != second.size)
         return first.size < second.size ? -1 : 1;
@@ -182,8 +183,10 @@ static int by_name(const void *a, const void *b)
     return order ? order : by_place(a, b);
 }
 
-/* Lists up to `most` of the stored properties, the shared ones first, and gives how many there are. */
-static size_t list_stored(const struct message *message, struct listed_prop *props, size_t most, struct arena *arena)
+/* Lists up to `most` of the stored properties, the shared ones first, and gives how many there are.
+ */
+static size_t list_stored(const struct message *message, struct listed_prop *props, size_t most,
+                          struct arena *arena)
 {
     const struct span objects[] = {message->shared_props, message->own_props};
     struct span name, value;

@@ -8,10 +8,14 @@ prepare() {
     mbox-sub large --declare
 }
 
+large_work() {
+    measured mbox-put -q -t large "${how[@]}" \
+        < <(yes "$(printf '{"pad":"%0245d"}' 0)" | head -c "${n}M")
+}
+
 work() {
     local start large
-    measured mbox-put -q -t large "${how[@]}" \
-        < <(yes "$(printf '{"pad":"%0245d"}' 0)" | head -c "${n}M") &
+    large_work &
     large=$!
     while [[ -d /proc/$large ]]; do
         start=$EPOCHREALTIME

@@ -221,7 +221,12 @@ static bool shrink(struct db *db)
     int patience = (int)db_only(db_query(db, "PRAGMA busy_timeout", NO_ARGUMENTS));
 
     db_begin(db);
-    for (struct db_rows *page = db_query(db, "PRAGMA incremental_vacuum(512)", NO_ARGUMENTS); page;)
+    /* Each page that is moved goes through the WAL, which a full disk has little room for. */
+    bool has_room = folder_check_room(&db->folder, 0, &(struct error){0});
+    for (struct db_rows *page = db_query(
+             db, has_room ? "PRAGMA incremental_vacuum(512)" : "PRAGMA incremental_vacuum(32)",
+             NO_ARGUMENTS);
+         page;)
         page = db_next(page);
     db->sqlite.changes = -1; /* no row has changed, but the commit needs the usual care */
     db_commit(db, &(struct error){0});

@@ -12,6 +12,7 @@
 enum {
     FRAMES_WHILE_OPEN = 2000,
     FRAMES_LEFT_BEHIND = 100,
+    FRAMES_IN_RESERVE = 32, /* on a disk that is down to its reserve, which the WAL would use up */
     LOCK_SIZE = 1,
     LOCK_SIZE_IN_DOUBT = 2,
     WRITERS_BYTE = 0, /* of the lock file: all who have that open share a lock on it */
@@ -110,7 +111,9 @@ void wal_end_commit(struct db *db)
 {
     file_resize(db->sqlite.lock, LOCK_SIZE);
     disk_ring(db->sqlite.lock);
-    if (db->sqlite.wal_frames > FRAMES_WHILE_OPEN)
+    struct error error;
+    if (db->sqlite.wal_frames > FRAMES_WHILE_OPEN ||
+        (db->sqlite.wal_frames > FRAMES_IN_RESERVE && !folder_check_room(&db->folder, 0, &error)))
         checkpoint(db);
 }
 

@@ -25,9 +25,9 @@ struct datum {
     bool columns;
     struct span bytes; /* until it is loaded, just their size */
     struct message *message;
- struct span held_text; /* a stored message's body, once it is checked and if it is in memory */
- int64_t base;     /* the number of a stashed value that it only adds to, or 0 */
-    size_t base_size; /* that value's size */
+    struct span held_text; /* a stored message's body, once it is checked and if it is in memory */
+    int64_t base;          /* the number of a stashed value that it only adds to, or 0 */
+    size_t base_size;      /* that value's size */
     struct arena arena;
     char own[];
 };
@@ -104,8 +104,8 @@ void datum_drop(struct datum *datum)
     if (!datum || --datum->references > 0)
         return;
     outline_forget(text_of(datum));
- arena_release(&datum->arena);
- free(datum);
+    arena_release(&datum->arena);
+    free(datum);
 }
 
 void datum_put(struct datum **place, struct datum *datum)
