@@ -23,7 +23,7 @@ COMPILE = -std=c17 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib -I$(BUILD)/gen $(W
 	-ffunction-sections -fdata-sections
 
 # The small libraries are linked in: loading each would cost a lone put more than using it does.
-LIBS = -lsqlite3 -l:libcsv.a -l:libmd.a
+LIBS = -lsqlite3 -l:libcsv.a -l:libmd.a -l:libpcre2-8.a
 
 LIBRARY = $(BUILD)/libsagabox.a
 COMMON = $(BUILD)/libhelper.a

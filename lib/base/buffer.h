@@ -44,6 +44,15 @@ static inline struct span span_after(struct span span, size_t count)
     return count ? (struct span){span.data + count, span.size - count} : span;
 }
 
+/* Removes a prefix from *rest, if it is there. */
+static inline bool span_take(struct span *rest, struct span prefix)
+{
+    bool there = span_starts(*rest, prefix);
+
+    *rest = span_after(*rest, there ? prefix.size : 0);
+    return there;
+}
+
 static inline bool span_has(struct span span, char byte)
 {
     return span.size > 0 && memchr(span.data, byte, span.size);

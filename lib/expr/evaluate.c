@@ -133,12 +133,9 @@ static bool evaluate_logic(const struct expression *left, bool decisive,
     return true;
 }
 
-static bool has_literal(const struct expression *binary, enum value_kind kind)
+static bool is_literal(const struct expression *expression, enum value_kind kind)
 {
-    for (const struct expression *side = binary->operands; side; side = side->next)
-        if (side->kind == EXPRESSION_LITERAL && side->value.kind == kind)
-            return true;
-    return false;
+    return expression->kind == EXPRESSION_LITERAL && expression->value.kind == kind;
 }
 
 static bool evaluate_binary(const struct expression *binary, const struct evaluation *evaluation,
@@ -146,7 +143,9 @@ static bool evaluate_binary(const struct expression *binary, const struct evalua
 {
     const struct operation *operation = binary->operation;
     const struct expression *left = binary->operands, *right = left->next;
-    struct operation_input input = {.quoted = has_literal(binary, VALUE_TEXT),
+    struct operation_input input = {.left_quoted = is_literal(left, VALUE_TEXT),
+                                    .right_quoted = is_literal(right, VALUE_TEXT),
+                                    .lenient = evaluation->lenient,
                                     .true_when = operation->true_when,
                                     .arena = evaluation->arena};
 
@@ -159,7 +158,8 @@ static bool evaluate_binary(const struct expression *binary, const struct evalua
         !expression_open(right, evaluation, &input.right, error))
         return false;
     if ((input.left.kind != VALUE_NULL && input.right.kind != VALUE_NULL) ||
-        (operation->takes_null && (!evaluation->filter || has_literal(binary, VALUE_NULL))))
+        (operation->takes_null &&
+         (!evaluation->filter || is_literal(left, VALUE_NULL) || is_literal(right, VALUE_NULL))))
         return operation->apply(&input, result, error) || expression_blame(binary, error);
     if (!expression_missing(input.left.kind == VALUE_NULL ? left : right, evaluation, result,
                             error))

@@ -50,6 +50,11 @@ struct evaluation {
     bool (*variable)(void *context, size_t slot, struct value *value, struct error *error);
     bool (*delivered)(void *context, struct span port);
     void *context;
+    /*
+     * A person has let an instance of release 0.1.0 go on as it would have there: dates and amounts
+     * are ordered by their characters, a text body's fields are null, and [\s] is two characters.
+     */
+    bool lenient;
 };
 
 /* A fault fails with STATUS_ATTENTION. Any other status means that a body could not be read. */

@@ -1,15 +1,16 @@
 /* The functions of expressions. To add one, write it here and give it a row in the table. */
 #include "expr/tree.h"
 
-#include "base/clock.h"
+#include "base/calendar.h"
 #include "base/file.h"
+#include "expr/figure.h"
+#include "expr/regex.h"
 #include "expr/unicode.h"
 #include "value/json.h"
 #include "value/scan.h"
 
 #include <sha2.h>
 #include <stdlib.h>
-#include <time.h>
 
 static bool function_length(const struct function_call *call, struct value *result,
                             struct error *error)
@@ -40,6 +41,33 @@ static bool function_length(const struct function_call *call, struct value *resu
     return true;
 }
 
+static bool is_separator(struct span text)
+{
+    return utf8_count(text) == 1 && !scan_is_digit(text.data[0]) &&
+           !span_has(SPAN("+-()"), text.data[0]);
+}
+
+static bool read_amount(const struct function_call *call, struct value *result, struct error *error)
+{
+    struct span point = call->arguments[1].text, thousands = call->arguments[2].text;
+    struct value amount = call->arguments[0];
+    SCOPED_BUFFER plain = {0};
+    struct numeral numeral;
+    struct decimal decimal;
+
+    if (!is_separator(point) || (thousands.size > 0 && !is_separator(thousands)) ||
+        span_equal(point, thousands))
+        return error_set(
+            error, STATUS_ATTENTION,
+            "the separators must be two different characters, as in number(TEXT, \",\", \".\")");
+    if (!figure_respell_amount(amount.text, point, thousands, &plain) ||
+        !numeral_parse(buffer_span(&plain), &numeral))
+        return operand_fault(
+            amount, "is not a number with those separators; replace() removes a currency", error);
+    return decimal_of_numeral(&numeral, &decimal, error) &&
+           operand_of_decimal(&decimal, call->arena, result);
+}
+
 static bool function_number(const struct function_call *call, struct value *result,
                             struct error *error)
 {
@@ -47,6 +75,8 @@ static bool function_number(const struct function_call *call, struct value *resu
     struct numeral numeral;
     struct decimal decimal;
 
+    if (value.kind == VALUE_TEXT && call->arguments[1].kind != VALUE_NULL)
+        return read_amount(call, result, error);
     if (!operand_to_numeral(value, &numeral, error))
         return false;
     /* What JSON allows keeps its spelling, and so may have any length. */
@@ -115,35 +145,44 @@ static bool function_now(const struct function_call *call, struct value *result,
     return operand_of_instant(clock_now(), call->arena, result, error);
 }
 
-static bool parse_time_of_day(struct span text, struct arena *arena, struct tm *time)
-{
-    const char *copy = arena_text(arena, text), *end = strptime(copy, "%H:%M", time);
-
-    if (end && *end == ':')
-        end = strptime(end, ":%S", time);
-    return end == copy + text.size;
-}
-
 static bool function_next(const struct function_call *call, struct value *result,
                           struct error *error)
 {
-    time_t now = (time_t)(clock_now() / SECOND), next = now;
-    struct tm wanted = {0}, today;
+    int64_t time_of_day;
 
-    if (!parse_time_of_day(call->arguments[0].text, call->arena, &wanted))
+    if (!calendar_parse_time_of_day(call->arguments[0].text, &time_of_day))
         return operand_fault(call->arguments[0], "is not a time of day, such as \"23:30\"", error);
-    tzset();
-    localtime_r(&now, &today);
-    /* By the calendar, as a day on which the clocks change does not have 24 hours. */
-    for (int days = 0; next <= now && days <= 2; days++) {
-        struct tm candidate = wanted;
-        candidate.tm_year = today.tm_year;
-        candidate.tm_mon = today.tm_mon;
-        candidate.tm_mday = today.tm_mday + days;
-        candidate.tm_isdst = -1;
-        next = mktime(&candidate);
-    }
-    return operand_of_instant(next * SECOND, call->arena, result, error);
+    return operand_of_instant(calendar_next_daily(&(struct zone){0}, time_of_day, clock_now()),
+                              call->arena, result, error);
+}
+
+/* The first argument is null only where the parser is trying the zone. */
+static bool function_date(const struct function_call *call, struct value *result,
+                          struct error *error)
+{
+    const struct value *arguments = call->arguments;
+    struct buffer text = {0};
+    struct zone zone = {0};
+    struct error why;
+    int64_t instant;
+
+    if (arguments[2].kind != VALUE_NULL && !zone_parse(arguments[2].text, &zone, error))
+        return false;
+    if (arguments[0].kind == VALUE_NULL)
+        return true;
+    if (!calendar_parse(scan_trim(arguments[0].text), arguments[1].text, &zone, &instant, &why))
+        return operand_fault(arguments[0], why.text, error);
+    calendar_add_instant(&text, &zone, instant);
+    return operand_of_buffer(VALUE_TEXT, &text, call->arena, result, error);
+}
+
+static bool function_precedes(const struct function_call *call, struct value *result,
+                              struct error *error)
+{
+    (void)error;
+    *result =
+        operand_of_bool(operand_compare_text(call->arguments[0].text, call->arguments[1].text) < 0);
+    return true;
 }
 
 static bool function_env(const struct function_call *call, struct value *result,
@@ -287,10 +326,12 @@ static bool function_replace(const struct function_call *call, struct value *res
 static bool function_matches(const struct function_call *call, struct value *result,
                              struct error *error)
 {
-    bool found;
+    struct span text = call->arguments[0].text, pattern = call->arguments[1].text;
+    /* The parser has no evaluation. It must go on reading the flows that a box has stored. */
+    bool lenient = !call->evaluation || call->evaluation->lenient, found;
 
-    if (!unicode_search(call->arguments[0].text, call->arguments[1].text, call->arena, &found,
-                        error))
+    if (!operand_check_matchable(text, pattern, error) ||
+        !regex_search(pattern, text, lenient, &found, error))
         return false;
     *result = operand_of_bool(found);
     return true;
@@ -415,6 +456,7 @@ static bool function_xslt(const struct function_call *call, struct value *result
 #define MESSAGE PARAMETER_MESSAGE
 
 static const struct function functions[] = {
+    {"date", "TEXT, FORMAT[, ZONE]", function_date, 2, {TEXT, TEXT, TEXT}, true},
     {"delivered", "PORT", function_delivered, 1, {TEXT}, false},
     {"env", "NAME", function_env, 1, {TEXT}, false},
     {"join", "ARRAY, SEPARATOR", function_join, 2, {VALUE, TEXT}, false},
@@ -424,7 +466,8 @@ static const struct function functions[] = {
     {"matches", "TEXT, REGEX", function_matches, 2, {TEXT, TEXT}, true},
     {"next", "\"HH:MM\"", function_next, 1, {TEXT}, true},
     {"now", "", function_now, 0, {PARAMETER_NONE}, false},
-    {"number", "TEXT", function_number, 1, {VALUE}, false},
+    {"number", "TEXT[, DECIMAL[, THOUSANDS]]", function_number, 1, {VALUE, TEXT, TEXT}, false},
+    {"precedes", "TEXT, TEXT", function_precedes, 2, {TEXT, TEXT}, false},
     {"replace", "TEXT, OLD, NEW", function_replace, 3, {TEXT, TEXT, TEXT}, false},
     {"round", "NUMBER[, PLACES]", function_round, 1, {VALUE, VALUE}, false},
     {"sha256", "VALUE", function_sha256, 1, {MESSAGE}, false},

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "expr/figure.h"
 #include "expr/outline.h"
 #include "expr/unicode.h"
 #include "value/json.h"
@@ -95,9 +96,15 @@ bool operand_spells_duration(struct value value, int64_t *duration)
 
 bool operand_to_numeral(struct value value, struct numeral *numeral, struct error *error)
 {
-    const char *complaint = value.kind == VALUE_NUMBER ? "overflows" : "is not a number";
-
-    return operand_spells_number(value, numeral) || operand_fault(value, complaint, error);
+    if (operand_spells_number(value, numeral))
+        return true;
+    if (value.kind == VALUE_TEXT && figure_is_likely(value.text))
+        return operand_fault(value,
+                             "is not a number; read an amount with number(TEXT, DECIMAL, "
+                             "THOUSANDS), or a date with date(TEXT, FORMAT, ZONE)",
+                             error);
+    return operand_fault(value, value.kind == VALUE_NUMBER ? "overflows" : "is not a number",
+                         error);
 }
 
 bool operand_to_decimal(struct value value, struct decimal *decimal, struct error *error)
@@ -135,6 +142,12 @@ const struct operand_member *operand_member_named(const struct operand_member *m
                                                   size_t count, struct span name)
 {
     return count > 0 ? bsearch(&name, members, count, sizeof *members, compare_name) : NULL;
+}
+
+bool operand_check_matchable(struct span text, struct span pattern, struct error *error)
+{
+    return (!span_has(text, '\0') && !span_has(pattern, '\0')) ||
+           error_set(error, STATUS_ATTENTION, "text with a NUL in it cannot be matched");
 }
 
 bool operand_find(struct value object, struct span name, struct arena *arena, struct span *json)

@@ -64,6 +64,9 @@ bool operand_to_integer(struct value value, int64_t *integer, struct error *erro
 /* The text of anything but null, an array or an object. */
 bool operand_to_text(struct value value, struct span *text, struct error *error);
 
+/* A NUL in a text or in its pattern is a fault. */
+bool operand_check_matchable(struct span text, struct span pattern, struct error *error);
+
 /* An object's member, as JSON. Among columns, a name in another letter case will do. */
 bool operand_find(struct value object, struct span name, struct arena *arena, struct span *json);
 

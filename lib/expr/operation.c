@@ -2,7 +2,7 @@
 #include "expr/tree.h"
 
 #include "base/clock.h"
-#include "expr/unicode.h"
+#include "value/glob.h"
 #include "value/json.h"
 
 static bool equal(struct value a, struct value b, struct arena *arena);
@@ -65,70 +65,12 @@ static bool compare_equal(const struct operation_input *input, struct value *res
     return true;
 }
 
-/* The clock keeps milliseconds, and an instant's text may have finer digits than those. */
-static struct numeral fraction_of_second(struct span instant)
-{
-    span_cut(&instant, '.');
-    return (struct numeral){.fraction = span_take_digits(&instant)};
-}
-
-static bool order_instants(struct span a, struct span b, int *order)
-{
-    int64_t a_time, b_time;
-
-    if (!clock_parse_instant(a, &a_time) || !clock_parse_instant(b, &b_time))
-        return false;
-    struct numeral a_fraction = fraction_of_second(a), b_fraction = fraction_of_second(b);
-    *order = a_time == b_time  ? numeral_compare(&a_fraction, &b_fraction)
-             : a_time > b_time ? 1
-                               : -1;
-    return true;
-}
-
-/*
- * Two columns of a CSV row are both text. Where one spells a number, ordering them by their
- * characters would put "9" after "10", and "n/a" after either.
- */
-static bool is_numeric(const struct operation_input *input)
-{
-    struct numeral ignored;
-
-    if (either_is(VALUE_NUMBER, input->left, input->right))
-        return true;
-    int count = operand_spells_number(input->left, &ignored) +
-                operand_spells_number(input->right, &ignored);
-    return count == 2 || (count == 1 && !input->quoted);
-}
-
-static bool find_order(const struct operation_input *input, int *order, struct error *error)
-{
-    struct value a = input->left, b = input->right;
-    struct numeral a_number, b_number;
-    int64_t a_length, b_length;
-
-    if (either_is(VALUE_DURATION, a, b)) {
-        if (!value_to_duration(a, input->arena, &a_length, error) ||
-            !value_to_duration(b, input->arena, &b_length, error))
-            return false;
-        *order = (a_length > b_length) - (a_length < b_length);
-    } else if (is_numeric(input)) {
-        if (!operand_to_numeral(a, &a_number, error) || !operand_to_numeral(b, &b_number, error))
-            return false;
-        *order = numeral_compare(&a_number, &b_number);
-    } else if (a.kind != VALUE_TEXT || b.kind != VALUE_TEXT) {
-        return operand_fault(a.kind != VALUE_TEXT ? a : b, "has no order", error);
-    } else if (!order_instants(a.text, b.text, order)) {
-        *order = operand_compare_text(a.text, b.text);
-    }
-    return true;
-}
-
 static bool compare_order(const struct operation_input *input, struct value *result,
                           struct error *error)
 {
     int order;
 
-    if (!find_order(input, &order, error))
+    if (!order_find(input, &order, error))
         return false;
     *result = operand_of_bool(input->true_when & (order < 0   ? ORDER_BEFORE
                                                   : order > 0 ? ORDER_AFTER
@@ -160,17 +102,24 @@ static bool compare_in(const struct operation_input *input, struct value *result
     return true;
 }
 
+/* A glob's work is at most its size times the text's, which matters only where both are large. */
+enum { LONG_GLOB = 100, MOST_GLOB_STEPS = 100 * 1000 * 1000 };
+
 static bool compare_glob(const struct operation_input *input, struct value *result,
                          struct error *error)
 {
     struct span text, pattern;
-    bool matches;
 
     if (!operand_to_text(input->left, &text, error) ||
         !operand_to_text(input->right, &pattern, error) ||
-        !unicode_glob(text, pattern, input->arena, &matches, error))
+        !operand_check_matchable(text, pattern, error))
         return false;
-    *result = operand_of_bool(matches);
+    if (pattern.size > LONG_GLOB && text.size > MOST_GLOB_STEPS / pattern.size)
+        return error_set(error, STATUS_ATTENTION,
+                         "a glob of %zu bytes takes too much work on a text of %zu; `in` finds a "
+                         "part of a text",
+                         pattern.size, text.size);
+    *result = operand_of_bool(glob_matches(pattern, text, GLOB_ESCAPES));
     return true;
 }
 

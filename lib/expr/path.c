@@ -2,6 +2,7 @@
 #include "expr/outline.h"
 #include "expr/tree.h"
 #include "value/json.h"
+#include "value/scan.h"
 
 static const struct value null = {.kind = VALUE_NULL};
 
@@ -43,15 +44,36 @@ static bool step_to_property(const struct expression *step, struct arena *arena,
     return true;
 }
 
-/* Opens a message for a step into it, unless it is XML. Text and bytes have nothing inside. */
-static bool look_into(struct value *value, bool *is_xml, struct arena *arena, struct error *error)
+/* Null would let a flow go on as if a command had answered, when it printed something else. */
+static bool check_empty(const struct message *message, struct arena *arena, struct error *error)
 {
+    struct span bytes = {0};
+    bool short_enough = message->body.size <= (int64_t)strlen("\r\n");
+
+    if (short_enough && !body_load(&message->body, arena, &bytes, error))
+        return false;
+    return (short_enough && scan_trim(bytes).size == 0) ||
+           error_set(error, STATUS_ATTENTION,
+                     "the body is %s, not JSON or XML, so it has no fields; use it whole, or have "
+                     "its sender write JSON",
+                     message->format == FORMAT_BINARY ? "binary" : "text");
+}
+
+/* Opens a message for a step into it, unless it is XML. Text and bytes have nothing inside. */
+static bool look_into(struct value *value, bool *is_xml, const struct evaluation *evaluation,
+                      struct error *error)
+{
+    bool strict = evaluation->variable && !evaluation->filter && !evaluation->lenient;
+    struct arena *arena = evaluation->arena;
+
     if (!element_is_document(*value, is_xml, error))
         return false;
     if (*is_xml || value->kind != VALUE_MESSAGE)
         return true;
     if (value->message->format == FORMAT_JSON)
         return value_open(value, arena, error);
+    if (strict && !check_empty(value->message, arena, error))
+        return false;
     *value = null;
     return true;
 }
@@ -169,7 +191,7 @@ static bool walk(const struct expression *path, const struct expression **step,
         bool is_property = kind == EXPRESSION_PROPERTY || kind == EXPRESSION_BUILT_IN;
         bool is_xml = false;
         if (is_property ? !step_to_property(*step, arena, value, error)
-                        : !look_into(value, &is_xml, arena, error))
+                        : !look_into(value, &is_xml, evaluation, error))
             return expression_blame(path, error);
         if (kind == EXPRESSION_EACH)
             break;

@@ -85,7 +85,9 @@ enum { ORDER_BEFORE = 1, ORDER_SAME = 2, ORDER_AFTER = 4 };
 struct operation_input {
     struct value left;
     struct value right;
-    bool quoted;        /* one of them is a text that is written in the expression */
+    bool left_quoted; /* it is a text that is written in the expression */
+    bool right_quoted;
+    bool lenient;       /* as the evaluation is */
     unsigned true_when; /* the operation's */
     struct arena *arena;
 };
@@ -104,6 +106,9 @@ struct operation {
 
 /* The operator that a text begins with, or NULL. */
 const struct operation *operation_at(struct span text);
+
+/* Sets *order as strcmp would, or faults if the operands have no certain order. */
+bool order_find(const struct operation_input *input, int *order, struct error *error);
 
 /* The evaluator negates a value with this. */
 operation_apply compute_multiply;

@@ -180,7 +180,10 @@ bool value_to_instant(struct value value, struct arena *arena, int64_t *instant,
 {
     return value_open(&value, arena, error) &&
            ((value.kind == VALUE_TEXT && clock_parse_instant(value.text, instant)) ||
-            operand_fault(value, "is not an instant, such as 2027-01-02T09:30:00Z", error));
+            operand_fault(value,
+                          "is not an instant, such as 2027-01-02T09:30:00Z; date(TEXT, FORMAT, "
+                          "ZONE) makes one",
+                          error));
 }
 
 bool value_next_item(struct value value, int64_t *cursor, struct value *item, struct arena *arena)

@@ -1,8 +1,9 @@
 #include "format/filetype.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <strings.h>
+
+#include "value/glob.h"
 
 uint64_t magic_number(const char *bytes, size_t size)
 {
@@ -89,8 +90,8 @@ bool names_have_extension(const char *name, const char *extensions)
 bool names_match(const struct words *globs, const char *path)
 {
     for (size_t i = 0; i < globs->count; i++)
-        if (fnmatch(globs->items[i], path, 0) == 0 ||
-            fnmatch(globs->items[i], names_base(path), 0) == 0)
+        if (glob_matches(span_of(globs->items[i]), span_of(path), GLOB_ESCAPES) ||
+            glob_matches(span_of(globs->items[i]), span_of(names_base(path)), GLOB_ESCAPES))
             return true;
     return globs->count == 0;
 }

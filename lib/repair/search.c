@@ -1,6 +1,6 @@
 #include "base/memory.h"
-#include "expr/unicode.h"
 #include "repair/finding.h"
+#include "value/glob.h"
 
 /* What has been leased stands at the front of what is ready, but for a few that joined it later. */
 enum { MOST_UNTRIED = 16 };
@@ -40,11 +40,8 @@ static void offer(struct search *search, const struct finding *finding)
 {
     const char *glob = search->criteria->reason, *kind = search->criteria->kind;
     bool matches = !kind || strcmp(kind, finding_kind_name(finding->kind)) == 0;
-    struct error error;
 
-    if (matches && glob &&
-        !unicode_glob(finding->reason, span_of(glob), &search->arena, &matches, &error))
-        matches = false;
+    matches = matches && (!glob || glob_matches(span_of(glob), finding->reason, GLOB_ESCAPES));
     if (matches && !search->stopped)
         search->stopped = !search->visit(search->context, finding);
 }

@@ -95,3 +95,14 @@ struct span utf8_prefix(struct span text, size_t most)
         text.size--;
     return text;
 }
+
+locale_t utf8_locale(void)
+{
+    static locale_t locale;
+    static bool tried;
+
+    if (!tried)
+        locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    tried = true;
+    return locale;
+}

@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 
+#include <locale.h>
+
 #define UTF8_BOM "\xEF\xBB\xBF"
 #define UTF8_REPLACEMENT 0xFFFD
 
@@ -37,6 +39,9 @@ void utf8_add(struct buffer *to, int32_t character);
 
 /* The longest start of a text that has at most `most` bytes and cuts no character. */
 struct span utf8_prefix(struct span text, size_t most);
+
+/* The locale C.UTF-8, which is loaded at the first call; or NULL if the system has none. */
+locale_t utf8_locale(void);
 
 static inline struct span utf8_skip_bom(struct span text)
 {

@@ -21,7 +21,11 @@ static const char *const paths[][2] = {
     {"[@\"id\", @\"odd name\", $order@file, $out@id, @input, .note@file]",
      "[\"mine\",2,\"a.csv\",null,null,null]"},
     {".total@file", "1: .total@file: 19.90 is not a message, so it has no properties"},
-    {"[$out, $out.a, $bytes.a, $xml]", "[\"42\",null,null,\"<a><b>1</b></a>\"]"},
+    {"[$out, $xml]", "[\"42\",\"<a><b>1</b></a>\"]"},
+    {"$out.a // 1", "1: $out.a: the body is text, not JSON or XML, so it has no fields; use it "
+                    "whole, or have its sender write JSON"},
+    {"$bytes[]", "1: $bytes[]: the body is binary, not JSON or XML, so it has no fields; use it "
+                 "whole, or have its sender write JSON"},
     {"$bytes == \"\"",
      "1: $bytes: the body is binary, not text; mbox-put --encoding converts text to UTF-8"},
 };
@@ -91,6 +95,7 @@ static const char *const null_in_a_filter[][2] = {
      "[true,false,true,true,true]"},
     {"[.a * 2 != 1, -.a < 1, lower(.a) != \"x\", sum([1, .a]) > 0, .a // 2 > 1]",
      "[false,false,false,false,true]"},
+    {"[$out.a, $bytes.a]", "[null,null]"},
     {".name > 1", "1: .name > 1: \"Zoë\" is not a number"},
 };
 
@@ -128,6 +133,10 @@ int main(void)
     check_next("2027-01-02T12:00:00Z", "next('23:30')", "\"2027-01-02T22:30:00.000Z\"");
     check_next("2027-01-02T22:30:00Z", "next('23:30')", "\"2027-01-03T22:30:00.000Z\"");
     check_next("2027-03-27T12:00:00Z", "next('06:00:15')", "\"2027-03-28T04:00:15.000Z\"");
+    check_next("2027-03-27T12:00:00Z", "next('02:30')", "\"2027-03-28T01:30:00.000Z\"");
+    check_next("2027-10-30T12:00:00Z", "next('02:30')", "\"2027-10-31T00:30:00.000Z\"");
+    check_next("2027-10-31T00:31:00Z", "next('02:30')", "\"2027-11-01T01:30:00.000Z\"");
+    check_next("2027-10-31T01:10:00Z", "next('02:30')", "\"2027-11-01T01:30:00.000Z\"");
     check_limits();
     return check_finish();
 }

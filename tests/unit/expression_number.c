@@ -48,7 +48,8 @@ static const char *const spelled[][2] = {
      "[true,true,true,true,true]"},
     {"$row.left > $row.qty", "1: $row.left > $row.qty: \"n/a\" is not a number"},
     {"$row.left > 1", "1: $row.left > 1: \"n/a\" is not a number"},
-    {"\"1,5\" * 2", "1: \"1,5\" * 2: \"1,5\" is not a number"},
+    {"\"1,5\" * 2", "1: \"1,5\" * 2: \"1,5\" is not a number; read an amount with number(TEXT, "
+                    "DECIMAL, THOUSANDS), or a date with date(TEXT, FORMAT, ZONE)"},
     {"\"a\" + \"b\"", "1: \"a\" + \"b\": \"a\" is not a number; ++ joins"},
     {"true > false", "1: true > false: true has no order"},
     {"[number(\"19.90\"), number(\" 007 \"), number(5), number(\"1e500\")]", "[19.90,7,5,1e500]"},
@@ -68,8 +69,8 @@ static const char *const times[][2] = {
     {"\"2027-01-02T09:00:00.0002Z\" > \"2027-01-02T09:00:00.00011Z\"", "true"},
     {"now() + 2h > now()", "true"},
     {"now() + 5", "1: now() + 5: 5 is not a duration, such as 30s or 2h"},
-    {"\"today\" + 1h",
-     "1: \"today\" + 1h: \"today\" is not an instant, such as 2027-01-02T09:30:00Z"},
+    {"\"today\" + 1h", "1: \"today\" + 1h: \"today\" is not an instant, such as "
+                       "2027-01-02T09:30:00Z; date(TEXT, FORMAT, ZONE) makes one"},
     {"1h > 5", "1: 1h > 5: 5 is not a duration, such as 30s or 2h"},
     {"1d * 1e30", "1: 1d * 1e30: overflow: a duration is at most 1,000 years"},
     {"\"9999-12-31T00:00:00Z\" + 1d",

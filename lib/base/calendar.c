@@ -1,0 +1,182 @@
+#include "base/calendar.h"
+
+#include "base/memory.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+/* The C library takes any name that it does not know for UTC, so the zone's file is looked at. */
+static bool is_in_database(const char *name)
+{
+    const char *directory = getenv("TZDIR");
+    SCOPED_BUFFER path = {0};
+    char magic[4];
+
+    if (name[0] == '/' || strchr(name, '.'))
+        return false;
+    buffer_printf(&path, "%s/%s", directory && *directory ? directory : "/usr/share/zoneinfo",
+                  name);
+    FILE *file = fopen(buffer_text(&path), "re");
+    if (!file)
+        return false;
+    bool found = fread(magic, sizeof magic, 1, file) == 1 && memcmp(magic, "TZif", 4) == 0;
+    fclose(file);
+    return found;
+}
+
+bool zone_parse(struct span text, struct zone *zone, struct error *error)
+{
+    struct tm fields = {0};
+
+    *zone = (struct zone){.fixed = span_is(text, "UTC")};
+    if (zone->fixed || span_is(text, "local"))
+        return true;
+    snprintf(zone->name, sizeof zone->name, "%.*s", SPAN_ARGS(text));
+    const char *end = strptime(zone->name, "%z", &fields);
+    zone->fixed = end && !*end;
+    zone->offset = fields.tm_gmtoff * SECOND;
+    return (span_is(text, zone->name) && (zone->fixed || is_in_database(zone->name))) ||
+           error_set(error, STATUS_ATTENTION,
+                     "no time zone is called \"%s\"; write \"UTC\", \"local\", \"+02:00\", or a "
+                     "name from the package tzdata such as \"Europe/Berlin\"",
+                     zone->name);
+}
+
+static int64_t round_down(int64_t time, int64_t unit)
+{
+    return time - (time % unit + unit) % unit;
+}
+
+/* The C library knows one zone at a time. $TZ is put back at once, since commands inherit it. */
+static void find_offsets(const struct zone *zone, const int64_t *instants, int64_t *offsets,
+                         size_t count)
+{
+    bool named = !zone->fixed && zone->name[0];
+    const char *setting = named ? getenv("TZ") : NULL;
+    char *own = setting ? span_copy(span_of(setting)) : NULL;
+
+    if (named)
+        setenv("TZ", zone->name, 1);
+    if (!zone->fixed)
+        tzset();
+    for (size_t i = 0; i < count; i++) {
+        time_t seconds = (time_t)(round_down(instants[i], SECOND) / SECOND);
+        struct tm fields;
+        offsets[i] = !zone->fixed && localtime_r(&seconds, &fields) ? fields.tm_gmtoff * SECOND
+                                                                    : zone->offset;
+    }
+    if (own)
+        setenv("TZ", own, 1);
+    else if (named)
+        unsetenv("TZ");
+    if (named)
+        tzset();
+    free(own);
+}
+
+int64_t calendar_wall_time(const struct zone *zone, int64_t instant)
+{
+    int64_t offset;
+
+    find_offsets(zone, &instant, &offset, 1);
+    return instant + offset;
+}
+
+/* For a time that comes twice, mktime's answer depends on what it was asked before. */
+int64_t calendar_instant(const struct zone *zone, int64_t wall_time)
+{
+    int64_t offsets[2];
+
+    find_offsets(zone, (int64_t[]){wall_time - DAY, wall_time + DAY}, offsets, COUNT_OF(offsets));
+    int64_t by_old = wall_time - offsets[0], by_new = wall_time - offsets[1];
+    if (by_old == by_new || calendar_wall_time(zone, by_old) == wall_time)
+        return by_old;
+    return calendar_wall_time(zone, by_new) == wall_time ? by_new : by_old;
+}
+
+/* The search starts yesterday, as a time that the clocks skipped then may come after midnight. */
+int64_t calendar_next_daily(const struct zone *zone, int64_t time_of_day, int64_t after)
+{
+    int64_t day = round_down(calendar_wall_time(zone, after), DAY) - DAY, next;
+
+    while ((next = calendar_instant(zone, day + time_of_day)) <= after)
+        day += DAY;
+    return next;
+}
+
+bool calendar_parse_time_of_day(struct span text, int64_t *time_of_day)
+{
+    SCOPED_ARENA arena = {0};
+    struct tm fields = {0};
+    const char *copy = arena_text(&arena, text), *end = strptime(copy, "%H:%M", &fields);
+
+    if (end && *end == ':')
+        end = strptime(end, ":%S", &fields);
+    *time_of_day = fields.tm_hour * HOUR + fields.tm_min * MINUTE + fields.tm_sec * SECOND;
+    return end == copy + text.size;
+}
+
+/* Copies a text without the fraction after its :MM:SS, which strptime cannot read, and gives it. */
+static int64_t lift_fraction(struct span text, struct buffer *rest)
+{
+    int64_t fraction = 0;
+
+    while (text.size > 0) {
+        const char *at = text.data;
+        if (rest->size >= 6 && at[-6] == ':' && at[-3] == ':' && (*at == '.' || *at == ',') &&
+            text.size > 1 && isdigit((unsigned char)at[1])) {
+            text = span_after(text, 1);
+            struct span digits = span_take_digits(&text);
+            for (size_t i = 0; i < 3; i++)
+                fraction = fraction * 10 + (i < digits.size ? digits.data[i] - '0' : 0);
+            buffer_add(rest, text);
+            break;
+        }
+        buffer_add_byte(rest, *at);
+        text = span_after(text, 1);
+    }
+    return fraction;
+}
+
+bool calendar_parse(struct span text, struct span format, struct zone *zone, int64_t *instant,
+                    struct error *error)
+{
+    SCOPED_ARENA arena = {0};
+    SCOPED_BUFFER copy = {0};
+    struct tm fields = {.tm_year = -1900, .tm_mday = 1, .tm_gmtoff = LONG_MIN};
+    const char *pattern = arena_text(&arena, format);
+    int64_t fraction = lift_fraction(text, &copy);
+
+    if (strstr(pattern, "%Z"))
+        return error_set(error, STATUS_ATTENTION,
+                         "cannot be read with %%Z, since zones share abbreviations; write the "
+                         "abbreviation itself in the format, and name the zone");
+    const char *end = strptime(buffer_text(&copy), pattern, &fields);
+    if (end != copy.data + copy.size)
+        return error_set(error, STATUS_ATTENTION, "does not have the format \"%s\"", pattern);
+    if (fields.tm_year + 1900 < 1000 || fields.tm_year + 1900 > 9999)
+        return error_set(error, STATUS_ATTENTION,
+                         "gives no year of four digits; %%Y reads four, and %%y two");
+    if (fields.tm_gmtoff != LONG_MIN)
+        *zone = (struct zone){.fixed = true, .offset = fields.tm_gmtoff * SECOND};
+    int day = fields.tm_mday;
+    fields.tm_sec = MIN(fields.tm_sec, 59);
+    *instant = calendar_instant(zone, timegm(&fields) * SECOND + fraction);
+    return fields.tm_mday == day || error_set(error, STATUS_ATTENTION, "is not in the calendar");
+}
+
+void calendar_add_instant(struct buffer *to, const struct zone *zone, int64_t instant)
+{
+    int64_t offset = calendar_wall_time(zone, instant) - instant;
+    /* RFC 3339 cannot spell the seconds that offsets had before standard time. */
+    int minutes = offset % MINUTE == 0 ? (int)(offset / MINUTE) : 0;
+
+    clock_add_instant(to, instant + minutes * MINUTE);
+    if (minutes == 0)
+        return;
+    to->size -= strlen("Z");
+    buffer_printf(to, "%c%02d:%02d", minutes < 0 ? '-' : '+', abs(minutes) / 60, abs(minutes) % 60);
+}
