@@ -6,6 +6,7 @@
 
 static struct order order;
 static bool dry;
+static const char *new_undo;
 static struct journal *journal;
 static int interruption;
 
@@ -24,6 +25,11 @@ static const struct option_row dry_options[] = {
     {0},
 };
 
+static const struct option_row correction_options[] = {
+    {"set-undo", 0, OPTION_TEXT, 0, "SHELL-TEXT", "only correct the undo of a script's --scope"},
+    {0},
+};
+
 static struct tool tool = {
     .usage = "compensate [OPTION]... [INSTANCE]...\n",
     .purpose =
@@ -31,7 +37,7 @@ static struct tool tool = {
     .examples = "compensate -n order/12\n"
                 "compensate close-2027-01-31\n"
                 "scope-run post -- ./post.sh || compensate\n",
-    .groups = {{dry_options, &dry}, {options, &order}},
+    .groups = {{dry_options, &dry}, {options, &order}, {correction_options, &new_undo}},
 };
 
 static bool find_instance(int64_t ref, struct work *work, struct error *error)
@@ -52,6 +58,11 @@ static bool compensate(int64_t ref, enum status *status, struct error *error)
     struct work work = {0};
     bool ok = !ref || find_instance(ref, &work, error);
 
+    if (ok && new_undo)
+        return ref_queue(ref) == QUEUE_SCRIPTS
+                   ? script_set_undo(journal, ref, order.scope, new_undo, error)
+                   : work_refuse(journal, &work, error, STATUS_USAGE,
+                                 "is a flow's instance, and --set-undo is for scripts");
     const struct instance_type *type = ref ? instance_type_of(ref) : &script_instance_type;
     ok = ok && (dry ? type->plan(journal, work.ref, &order, &plan, error)
                     : type->compensate(&loop, work.ref, &order, error));
@@ -70,6 +81,10 @@ int main(int argc, char **argv)
 
     tool_start(&tool, argc, argv);
     bool named = refs_are_given(&tool.operands);
+    if (new_undo && (!named || !order.scope || dry))
+        tool_usage_error("--set-undo needs --scope and an instance, and takes no -n");
+    if (!script_parse("/bin/sh", "--set-undo", new_undo, &error))
+        tool_fail(&error);
     journal = journal_open(tool.box, dry ? JOURNAL_EXISTING : JOURNAL_CHANGE, &error);
     if (!journal || (!dry && !tool.trust && !journal_check_trust(journal, &error)) ||
         !refs_read(journal, &tool.operands, &refs, &error)) {

@@ -8,7 +8,7 @@
 static struct check_arguments {
     const char *in, *kind, *reason, *replacement, *archive, *note;
     int64_t grace, max_age;
-    struct words expect;
+    struct words expect, expect_run;
     bool json, only_new, resume, skip, restart, discard, all, dry;
 } given;
 static struct filter_options filtering;
@@ -25,6 +25,8 @@ static const struct option_row options[] = {
     {"grace", 0, OPTION_DURATION, FIELD(grace), "D", "give D (10m) to what may mend itself"},
     {"max-age", 0, OPTION_DURATION, FIELD(max_age), "D", "report backlogs older than D (1d)"},
     {"expect", 0, OPTION_LIST, FIELD(expect), "TYPE=D", "report if no TYPE has come for D"},
+    {"expect-run", 0, OPTION_LIST, FIELD(expect_run), "JOB=D",
+     "report if no run of JOB that began within D has completed"},
     {"resume", 0, OPTION_FLAG, FIELD(resume), NULL, "make it due again, from where it stopped"},
     {"skip", 0, OPTION_FLAG, FIELD(skip), NULL, "say that the step, send or undo did happen"},
     {"restart", 0, OPTION_FLAG, FIELD(restart), NULL, "begin an instance anew"},
@@ -108,8 +110,10 @@ static void check_arguments(bool acts)
         tool_usage_error("say what to act on: REFs, --in, --kind, --reason or --all");
     if (given.all && refs_are_given(&tool.operands))
         tool_usage_error("give either REFs or --all");
-    if (acts && (given.only_new || given.expect.count > 0 || given.max_age != UNSET))
-        tool_usage_error("--new, --expect and --max-age are for listing, not for an action");
+    if (acts && (given.only_new || given.expect.count + given.expect_run.count > 0 ||
+                 given.max_age != UNSET))
+        tool_usage_error(
+            "--new, --expect, --expect-run and --max-age are for listing, not for an action");
 }
 
 static struct criteria choose_criteria(const struct refs *refs, bool acts)
@@ -130,7 +134,7 @@ static struct criteria choose_criteria(const struct refs *refs, bool acts)
         criteria.grace = MAX(given.grace, 0);
     if (given.max_age != UNSET || acts)
         criteria.max_age = acts ? NEVER : given.max_age;
-    if (!criteria_expect(&criteria, &given.expect, &tool.arena, &error))
+    if (!criteria_expect(&criteria, given.expect, given.expect_run, &tool.arena, &error))
         tool_fail(&error);
     return criteria;
 }

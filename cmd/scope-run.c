@@ -1,8 +1,10 @@
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/tool.h"
 #include "flow/run/runner.h"
 #include "script/script.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 static struct run_arguments {
@@ -11,6 +13,7 @@ static struct run_arguments {
 static struct script_call call;
 static struct loop loop = {.reads_news = true};
 static struct engine engine;
+static bool understood; /* its arguments have passed every check */
 
 #define FIELD(name) offsetof(struct run_arguments, name)
 
@@ -26,11 +29,12 @@ enum { FLOW_GROUP, MODE_GROUP, SCRIPT_GROUP, POLICY_GROUP };
 
 static struct tool tool = {
     .usage = "scope-run [OPTION]... [FLOW]...\n"
-             "scope-run NAME [OPTION]... -- COMMAND [ARG]...\n",
+             "scope-run NAME [OPTION]... -- COMMAND [ARG]...\n"
+             "scope-run NAME [OPTION]... --shell SHELL-TEXT [-- ARG...]\n",
     .purpose = "Run flows, or a command as a scope: resumed after a crash, undone after a failure.",
     .examples = "mbox-put -t order --spool in/ | scope-run order.flow | mbox-send\n"
                 "scope-run --check order.flow\n"
-                "scope-run \"close-$(date +%F)\" -- ./close.sh\n"
+                "scope-run backup --every 1d -- ./backup.sh\n"
                 "scope-run lock --undo './ledger unlock \"$(cat)\"' -- ./ledger lock\n",
     .groups = {[FLOW_GROUP] = {options, &given},
                [MODE_GROUP] = {run_mode_options, &loop.mode},
@@ -45,6 +49,35 @@ static void refuse_options(size_t first, const char *purpose)
             tool_usage_error("--%s is for %s", options_given(tool.groups[i])->name, purpose);
 }
 
+/* A step that is called wrongly is a refusal like any other, so its script must hear of it. */
+static void report_misuse(void)
+{
+    struct error error;
+
+    if (understood || tool.help || tool.version || !getenv("SAGABOX_SCOPE"))
+        return;
+    struct journal *journal = journal_open(tool.box, JOURNAL_CHANGE, &error);
+    if (journal)
+        script_refuse_call(journal, "scope-run was called wrongly in it; its stderr says how");
+    journal_close(journal);
+}
+
+/* The name becomes $0, and the words after -- become $1 and so on, for the undo too. */
+static void call_shell(void)
+{
+    static const char *const shell[] = {"bash", "--norc",          "-euo", "pipefail",
+                                        "-O",   "inherit_errexit", "-c",   "--"};
+
+    call.command = (struct words){0};
+    for (size_t i = 0; i < COUNT_OF(shell); i++)
+        words_add(&call.command, shell[i], &tool.arena);
+    words_add(&call.command, call.options.shell, &tool.arena);
+    call.own_words = call.command.count;
+    words_add(&call.command, call.name, &tool.arena);
+    for (size_t i = 0; i < tool.operands.command.count; i++)
+        words_add(&call.command, tool.operands.command.items[i], &tool.arena);
+}
+
 static int run_script(int argc, char **argv)
 {
     struct error error;
@@ -53,15 +86,23 @@ static int run_script(int argc, char **argv)
     loop.mode.fast_forward = false;
     refuse_options(FLOW_GROUP, "flows, not for a command after --");
     if (tool.operands.words.count != 1 || !*tool.operands.words.items[0] ||
-        tool.operands.command.count == 0)
+        (tool.operands.command.count == 0 && !call.options.shell))
         tool_usage_error("give one name, then -- and a command");
+    if (call.options.every == 0 || (call.options.every > DAY && call.options.every % DAY != 0))
+        tool_usage_error("--every: give a part of a day, such as 6h, or whole days, such as 7d");
     if (call.policy.retry_for != UNSET)
         tool_usage_error("--retry-for is for flows; a script that exits 75 is interrupted, and "
                          "goes on when it is run again");
     if (!call.options.undo && (call.options.undo_in_doubt || call.options.variables.count > 0))
         tool_usage_error("--undo-in-doubt and --env are for an undo: give --undo");
+    understood = true;
     call.name = tool.operands.words.items[0];
     call.command = tool.operands.command;
+    if (call.options.shell)
+        call_shell();
+    char *directory = getcwd(NULL, 0);
+    call.directory = arena_text(&tool.arena, span_of(directory ? directory : "/"));
+    free(directory);
     call.line = (struct words){(const char **)argv, (size_t)argc};
     call.trusts = tool.trust;
     call.quiet = tool.quiet;
@@ -161,8 +202,10 @@ static bool run_flows(struct flow_file *files, size_t count, struct error *error
     loop.status = loop.alerts.count ? STATUS_ATTENTION : STATUS_OK;
     for (size_t i = 0; i < operands->count; i++)
         if (!flow_is_file(operands->items[i]) &&
-            !flow_find(loop.journal, operands->items[i], &queues[i], &tool.arena, error))
+            !flow_find(loop.journal, operands->items[i], &queues[i], &tool.arena, error)) {
+            understood = false; /* it may be a step that lacks its -- */
             return false;
+        }
     if (given.declare)
         return true;
     loop.consumers_are_named = operands->count > 0;
@@ -177,8 +220,9 @@ int main(int argc, char **argv)
     struct error error;
     size_t count = 0;
 
+    atexit(report_misuse);
     tool_start(&tool, argc, argv);
-    if (tool.operands.command.items)
+    if (tool.operands.command.items || call.options.shell)
         return run_script(argc, argv);
     refuse_options(SCRIPT_GROUP, "a command: scope-run NAME -- COMMAND");
     if (given.declare + given.check + given.draw > 1)
@@ -188,6 +232,7 @@ int main(int argc, char **argv)
     if (given.draw && tool.operands.words.count > 1)
         tool_usage_error("--draw takes one flow");
 
+    understood = true;
     struct flow_file *files = arena_new(&tool.arena, tool.operands.words.count * sizeof *files);
     enum status status = read_files(files, &count);
     if (status || given.check)

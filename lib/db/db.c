@@ -229,6 +229,12 @@ int64_t db_size(struct db *db)
     return db->driver->space_used(db);
 }
 
+void db_empty_log(struct db *db)
+{
+    if (db->driver->empty_log)
+        db->driver->empty_log(db);
+}
+
 bool db_shrink(struct db *db)
 {
     return db->driver->shrink && db->driver->shrink(db);

@@ -71,6 +71,9 @@ int64_t db_size(struct db *db);
 /* Outside a transaction: gives a little that is free back to the disk. True if it did. */
 bool db_shrink(struct db *db);
 
+/* Outside a transaction: drops the log of earlier commits, unless a reader still needs it. */
+void db_empty_log(struct db *db);
+
 /* A descriptor that becomes readable when the connection ends, or -1. db_probe then fails. */
 int db_lifeline(struct db *db);
 void db_probe(struct db *db);

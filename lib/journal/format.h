@@ -136,6 +136,7 @@ enum cause {
     CAUSE_BAD_MESSAGE = 2, /* the message itself is at fault, so trying it again cannot help */
     CAUSE_UNAVAILABLE = 3, /* the other side could not be reached */
     CAUSE_IN_DOUBT = 4,    /* an attempt may or may not have had its effect */
+    CAUSE_CHANGED = 5,     /* a committed step of a script came back as other work */
     CAUSES
 };
 
@@ -158,27 +159,29 @@ enum undo_scope {
 };
 
 enum name_space {
-    NAME_PUT_KEY = 1,     /* type and key -> each message that had them; data: its digest */
-    NAME_SOURCE = 2,      /* a file or row that is in the box, but may still be in its source */
-    NAME_WAIT = 3,        /* a correlation key -> an instance that waits on it; seq: its ticket */
-    NAME_PARKED = 4,      /* a correlation key -> a reply that nobody has taken */
-    NAME_PORT_LINE = 5,   /* a port -> the queue of a flow that declares it; data: the settings */
-    NAME_SCRIPT = 6,      /* a script's name -> its instance */
-    NAME_SCRIPT_STEP = 7, /* what a script has done, so that it is not done again */
-    NAME_REPORTED = 8,    /* what poison-check --new has shown */
-    NAME_BLOB = 9,        /* a blob -> the first message whose body it holds */
-    NAME_CAUSE = 10,      /* neighbouring refs -> a chunk that one of them published */
-    NAME_SENT = 11,       /* an instance's scope -> a delivery that it made, for delivered() */
-    NAME_CALLED = 12,     /* a version of a flow that has been called, and so may be waiting */
-    NAME_PACE = 13,       /* "rate" or "hold" -> a port; data: what loop/pace.c keeps */
-    NAME_PIN = 14,        /* a message -> work that needs it, besides its own */
-    NAME_SETTING = 15,    /* what holds for the whole box, such as its retention */
-    NAME_UPKEEP = 16,     /* how far purging has come, and what it waits for */
-    NAME_HOME = 17,       /* some files -> their queue or script; seq and data: a host with them */
-    NAME_CONFLICT = 18,   /* a digest -> its message, whose key had come with another body */
-    NAME_DECLINED = 19,   /* a wait -> each reply that its `where` has turned down */
-    NAME_BOOKMARK = 20,   /* as NAME_WAIT; data: how far it has declined the parked replies */
-    NAME_CONTEST = 21,    /* a lent reply -> each instance whose time-out waits for its fate */
+    NAME_PUT_KEY = 1,      /* type and key -> each message that had them; data: its digest */
+    NAME_SOURCE = 2,       /* a file or row that is in the box, but may still be in its source */
+    NAME_WAIT = 3,         /* a correlation key -> an instance that waits on it; seq: its ticket */
+    NAME_PARKED = 4,       /* a correlation key -> a reply that nobody has taken */
+    NAME_PORT_LINE = 5,    /* a port -> the queue of a flow that declares it; data: the settings */
+    NAME_SCRIPT = 6,       /* a script's name -> its instance */
+    NAME_SCRIPT_STEP = 7,  /* what a script has done, so that it is not done again */
+    NAME_REPORTED = 8,     /* what poison-check --new has shown */
+    NAME_BLOB = 9,         /* a blob -> the first message whose body it holds */
+    NAME_CAUSE = 10,       /* neighbouring refs -> a chunk that one of them published */
+    NAME_SENT = 11,        /* an instance's scope -> a delivery that it made, for delivered() */
+    NAME_CALLED = 12,      /* a version of a flow that has been called, and so may be waiting */
+    NAME_PACE = 13,        /* "rate" or "hold" -> a port; data: what loop/pace.c keeps */
+    NAME_PIN = 14,         /* a message -> work that needs it, besides its own */
+    NAME_SETTING = 15,     /* what holds for the whole box, such as its retention */
+    NAME_UPKEEP = 16,      /* how far purging has come, and what it waits for */
+    NAME_HOME = 17,        /* some files -> their queue or script; seq and data: a host with them */
+    NAME_CONFLICT = 18,    /* a digest -> its message, whose key had come with another body */
+    NAME_DECLINED = 19,    /* a wait -> each reply that its `where` has turned down */
+    NAME_BOOKMARK = 20,    /* as NAME_WAIT; data: how far it has declined the parked replies */
+    NAME_CONTEST = 21,     /* a lent reply -> each instance whose time-out waits for its fate */
+    NAME_SUCCESS = 22,     /* a recurring job -> its last run that completed; seq: its start */
+    NAME_FAILED_STEP = 23, /* "failed" -> a script that went past a step; seq: its scope */
 };
 
 enum event_kind {
@@ -348,6 +351,13 @@ enum entry_state {
     ENTRY_STOPPED = 1, /* it has not committed, and may be run again */
     ENTRY_DOUBT = 2,   /* the same, but it may have happened */
     ENTRY_COMMITTED = 3,
+};
+
+/* What a person has said of a script's committed scope that came back as other work. */
+enum entry_ruling {
+    RULING_NONE = 0,
+    RULING_REDO = 1,
+    RULING_ACCEPT = 2,
 };
 
 /* What a flow's variable holds. */

@@ -4,6 +4,7 @@
 #include "journal/home.h"
 #include "journal/index.h"
 #include "journal/internal.h"
+#include "journal/job.h"
 #include "journal/log.h"
 #include "journal/queue.h"
 #include "journal/undo.h"
@@ -24,6 +25,7 @@ static void delete_instance(struct journal *journal, struct work *work)
     if (script) {
         name_delete(journal, &(struct name){NAME_SCRIPT, script->key, .ref = work->ref});
         put_key_forget(journal, script);
+        failed_steps_forget(journal, work->ref);
         home_forget(journal, &(struct host_files){.ref = work->ref});
     }
     pack_number(&prefix, work->ref);
@@ -61,7 +63,7 @@ static void delete_row(struct journal *journal, const struct chunk *chunk)
 }
 
 /* Not an UPDATE, after which SQLite would keep the pages that it left nearly empty. */
-static void delete_bodies(struct journal *journal, const struct chunk *chunk)
+void purge_bodies(struct journal *journal, const struct chunk *chunk)
 {
     struct chunk purged = *chunk;
 
@@ -137,12 +139,25 @@ static void limit(struct purge_check *check, enum purge_extent extent)
     check->extent = MIN(check->extent, extent);
 }
 
+/* It tells when the job last completed, and so whether this period's run is still to be done. */
+static bool is_last_success(struct journal *journal, int64_t ref)
+{
+    SCOPED_ARENA arena = {0};
+    struct job_success success;
+    const struct message *script = ref_queue(ref) == QUEUE_SCRIPTS
+                                       ? messages_read(journal, ref_message(ref), 1, &arena)
+                                       : NULL;
+
+    return script && job_success_find(journal, script->key, &success, &arena) && success.ref == ref;
+}
+
 /* How much some work lets go of a message that it refers to. */
 static enum purge_extent allowance(struct purge_check *check, struct work *work)
 {
     struct journal *journal = check->purge->journal;
 
-    if (!work_has_ended(work->status) || undo_next_in_doubt(journal, work->ref - 1) == work->ref)
+    if (!work_has_ended(work->status) || undo_next_in_doubt(journal, work->ref - 1) == work->ref ||
+        is_last_success(journal, work->ref))
         return PURGE_NOTHING;
     if (work->since <= check->purge->trail) {
         if (check->acts)
@@ -153,8 +168,7 @@ static enum purge_extent allowance(struct purge_check *check, struct work *work)
             (uint64_t)(ref_message(work->ref) - check->chunk->first) < (uint64_t)check->chunk->n;
         return PURGE_ALL;
     }
-    /* A script that has completed prints its output again whenever it is run. */
-    if (ref_queue(work->ref) == QUEUE_SCRIPTS || undo_exists(journal, work->ref))
+    if (undo_exists(journal, work->ref))
         return PURGE_NOTHING;
     return PURGE_BODIES;
 }
@@ -202,6 +216,12 @@ static void check_causes(struct purge_check *check)
         return;
     const struct message *messages =
         chunk_messages(check->purge->journal, chunk, 0, chunk->n, false, &check->arena);
+    struct work script;
+    /* A scope's output that no undo reads is needed only until its job ends. */
+    if (head.held && span_is(chunk->type, TYPE_OUTPUT) &&
+        work_find(check->purge->journal, messages->cause, &script, &check->arena) &&
+        work_has_ended(script.status))
+        return;
     for (int64_t i = 0; i < chunk->n && check->extent > least; i++)
         if (messages[i].cause && (i == 0 || messages[i].cause != messages[i - 1].cause) &&
             allowance_of_ref(check, messages[i].cause) == PURGE_NOTHING)
@@ -274,7 +294,7 @@ void purge_chunk(struct purge *purge, const struct chunk *chunk, enum purge_exte
     enum purge_extent extent = judge((struct purge_check){purge, chunk, .acts = true}, most);
 
     if (extent == PURGE_BODIES)
-        delete_bodies(purge->journal, chunk);
+        purge_bodies(purge->journal, chunk);
     else if (extent == PURGE_ALL)
         delete_chunk(purge->journal, chunk);
 }

@@ -6,6 +6,7 @@
  *   - has work that is unsettled, or an instance that can still be compensated;
  *   - is pinned by such work, as a reply that an instance took, or as a corrected body; or
  *   - was published by such work, which may yet release it, print it or ask if it was delivered.
+ * Nor does the last run of a recurring job that completed ever go.
  */
 #pragma once
 
@@ -42,6 +43,9 @@ enum purge_extent purge_foresee(struct purge *purge, const struct chunk *chunk);
 
 /* In a transaction, with a chunk that was read in it: purges what can go, up to `most`. */
 void purge_chunk(struct purge *purge, const struct chunk *chunk, enum purge_extent most);
+
+/* In a transaction: purges the bodies of a chunk that its publisher knows nothing to need. */
+void purge_bodies(struct journal *journal, const struct chunk *chunk);
 
 /* Forgets the files and rows that sources no longer hold. It makes its own transactions. */
 void purge_sources(struct purge *purge);
@@ -85,6 +89,13 @@ void auto_purge_step(struct auto_purge *auto_purge, struct journal *journal);
 
 /* Gives a little disk space back, after a purge. True if there may be more. */
 bool purge_free_space(struct journal *journal);
+
+/*
+ * These two keep an erased secret out of a directory's files. After the first, what this process
+ * deletes is overwritten. The second, outside a transaction, drops the log of earlier commits.
+ */
+void journal_overwrite_deleted(struct journal *journal);
+void journal_empty_log(struct journal *journal);
 
 /* Whether the clock can be believed: it has not lately been seen to jump. */
 bool purge_believes_clock(struct journal *journal);

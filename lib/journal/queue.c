@@ -296,8 +296,12 @@ void label_add(struct journal *journal, struct buffer *to, int64_t ref, bool ins
 
     if (ref_queue(ref) == QUEUE_SCRIPTS) {
         const struct message *script = messages_read(journal, ref_message(ref), 1, &arena);
+        struct name latest;
         buffer_add(to, script ? script->key : SPAN("?"));
-        arena_release(&arena);
+        /* The name alone stands for its latest run. */
+        if (script && name_find(journal, NAME_SCRIPT, script->key, &latest, &arena) &&
+            latest.ref != ref)
+            buffer_printf(to, "/%" PRId64, ref_message(ref));
         return;
     }
     queue_get(journal, ref_queue(ref), &queue, &arena);
@@ -314,6 +318,16 @@ const char *label_of(struct journal *journal, const struct work *work, struct ar
 
     label_add(journal, &label, work->ref, work->flags & WORK_INSTANCE);
     return arena_text(arena, buffer_span(&label));
+}
+
+static bool is_run_of(struct journal *journal, struct span name, int64_t id, struct arena *arena)
+{
+    struct work work;
+    const struct message *script = work_find(journal, ref_make(QUEUE_SCRIPTS, id), &work, arena)
+                                       ? messages_read(journal, id, 1, arena)
+                                       : NULL;
+
+    return script && span_equal(script->key, name);
 }
 
 bool label_parse(struct journal *journal, const char *text, int64_t *ref, struct error *error)
@@ -334,6 +348,10 @@ bool label_parse(struct journal *journal, const char *text, int64_t *ref, struct
     bool found =
         numbered && (!name.data || queue_find(journal, arena_text(&arena, name), &queue, &arena));
     *ref = found ? ref_make(queue.id, id) : 0;
+    if (numbered && strchr(text, '/') && is_run_of(journal, name, id, &arena)) {
+        found = true;
+        *ref = ref_make(QUEUE_SCRIPTS, id);
+    }
     if (!numbered && *text &&
         (found = name_find(journal, NAME_SCRIPT, span_of(text), &script, &arena)))
         *ref = script.ref;

@@ -187,6 +187,17 @@ bool purge_free_space(struct journal *journal)
     return blobs_remove_unused(journal) || db_shrink(journal->db);
 }
 
+void journal_overwrite_deleted(struct journal *journal)
+{
+    if (!db_is_shared(journal->db))
+        db_only(db_query(journal->db, "PRAGMA secure_delete = ON", NO_ARGUMENTS));
+}
+
+void journal_empty_log(struct journal *journal)
+{
+    db_empty_log(journal->db);
+}
+
 void auto_purge_step(struct auto_purge *auto_purge, struct journal *journal)
 {
     if (clock_shift() != 0)

@@ -211,23 +211,28 @@ void staged_release(struct staged *staged)
 
 bool script_context_read(struct journal *journal, struct script_context *script_context)
 {
-    int64_t atomic = 0;
-    int64_t *const numbers[] = {&script_context->ref,   &script_context->runner,
-                                &script_context->scope, &script_context->run,
-                                &script_context->key,   &atomic,
-                                &script_context->hops};
+    int64_t atomic = 0, fast_forward = 0, secret = 0;
+    int64_t *const numbers[] = {
+        &script_context->ref,  &script_context->runner, &script_context->scope,
+        &script_context->run,  &script_context->key,    &atomic,
+        &script_context->hops, &fast_forward,           &secret,
+        &script_context->input};
     bool found = variable_read(journal, SCOPE_VARIABLE, numbers, COUNT_OF(numbers));
 
     script_context->atomic = atomic;
+    script_context->fast_forward = fast_forward;
+    script_context->secret = secret;
     return found;
 }
 
 void script_context_add_variable(struct journal *journal,
                                  const struct script_context *script_context, struct buffer *to)
 {
-    const int64_t numbers[] = {script_context->ref, script_context->runner, script_context->scope,
-                               script_context->run, script_context->key,    script_context->atomic,
-                               script_context->hops};
+    const int64_t numbers[] = {script_context->ref,    script_context->runner,
+                               script_context->scope,  script_context->run,
+                               script_context->key,    script_context->atomic,
+                               script_context->hops,   script_context->fast_forward,
+                               script_context->secret, script_context->input};
 
     variable_add(journal, SCOPE_VARIABLE, numbers, COUNT_OF(numbers), to);
 }

@@ -50,6 +50,9 @@ struct script_context {
     int64_t key; /* the same for every attempt */
     bool atomic;
     int64_t hops; /* of what it publishes */
+    bool fast_forward;
+    bool secret;
+    int64_t input; /* the inode of its stdin, if that is the whole job's; else 0 */
 };
 
 /* False unless it runs in a scope of this box. */

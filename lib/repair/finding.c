@@ -1,7 +1,9 @@
 #include "repair/finding.h"
 
 #include "flow/run/control.h"
+#include "journal/job.h"
 #include "journal/mail.h"
+#include "journal/name.h"
 #include "journal/owner.h"
 #include "script/script.h"
 
@@ -38,8 +40,9 @@ enum { LAPSES_THAT_MATTER = 2, BACKLOG_SAMPLE = 16 };
 const char *finding_kind_name(enum finding_kind kind)
 {
     static const char *const names[FINDING_KINDS] = {
-        "delivery", "input", "instance", "in-doubt", "interrupted", "stalled", "unrouted",
-        "orphaned", "lease", "reply",    "backlog",  "silence",     "hung",    "outage"};
+        "delivery", "input",    "instance",    "in-doubt", "interrupted", "stalled",
+        "unrouted", "orphaned", "lease",       "reply",    "backlog",     "silence",
+        "hung",     "outage",   "failed-step", "overdue"};
 
     return names[kind];
 }
@@ -292,4 +295,33 @@ bool finding_of_silence(struct journal *journal, struct finding *finding, int64_
     return has_lasted(finding, age) &&
            conclude(finding, FINDING_SILENCE,
                     describe_age("silent: no message of this type for over ", age, "", arena));
+}
+
+/* A name that does not recur has one run, and no record of successes. */
+static int64_t last_success(struct journal *journal, struct span job, struct arena *arena)
+{
+    struct job_success success;
+    struct name name;
+    struct work work;
+
+    if (job_success_find(journal, job, &success, arena))
+        return success.started;
+    if (!name_find(journal, NAME_SCRIPT, job, &name, arena) ||
+        !work_find(journal, name.ref, &work, arena) || work.status != WORK_COMPLETED)
+        return 0;
+    return name.at;
+}
+
+bool finding_of_overdue(struct journal *journal, struct finding *finding, int64_t age,
+                        struct arena *arena)
+{
+    finding->work = (struct work){.n = 1};
+    finding->since = last_success(journal, span_of(finding->queue->name), arena);
+    if (finding->since == 0)
+        return conclude(finding, FINDING_OVERDUE,
+                        SPAN("overdue: no run of this job has completed"));
+    return has_lasted(finding, age) &&
+           conclude(finding, FINDING_OVERDUE,
+                    describe_age("overdue: its last run that completed began over ", age, " ago",
+                                 arena));
 }

@@ -25,6 +25,8 @@ enum finding_kind {
     FINDING_SILENCE,
     FINDING_HUNG,
     FINDING_OUTAGE,
+    FINDING_FAILED_STEP,
+    FINDING_OVERDUE,
     FINDING_KINDS,
     FINDING_NONE = FINDING_KINDS, /* work that needs nobody, but that a person has named */
 };
@@ -35,9 +37,9 @@ enum doubts { DOUBTS_NONE, DOUBTS_BEHIND, DOUBTS_HERE };
 /* It stands for one finding about each message of its work. */
 struct finding {
     enum finding_kind kind;
-    const struct queue *queue; /* for a silence, only its name, which is the type */
+    const struct queue *queue; /* for a silence or an overdue job, only its name */
     struct work work;          /* a backlog, an outage or a silence has n = 1, and ref 0 */
-    int64_t step;              /* the seq of a step in doubt, or with DOUBTS_HERE of that one */
+    int64_t step; /* a failed step's scope, or a step in doubt's seq, as with DOUBTS_HERE */
     enum doubts doubts;
     int64_t since; /* 0 if nobody knows */
     struct span reason;
@@ -81,6 +83,10 @@ bool finding_of_outage(struct journal *journal, struct finding *finding, int64_t
 bool finding_of_silence(struct journal *journal, struct finding *finding, int64_t age,
                         struct arena *arena);
 
+/* The same for a job whose last run that completed began longer ago than `age`. */
+bool finding_of_overdue(struct journal *journal, struct finding *finding, int64_t age,
+                        struct arena *arena);
+
 /* Whether a delivery that is not settled may have reached its destination all the same. */
 bool doubt_surrounds(const struct work *delivery);
 
@@ -89,7 +95,8 @@ bool doubt_find_stop(struct journal *journal, const struct work *work, struct un
                      struct arena *arena);
 
 struct expectation {
-    const char *type;
+    enum finding_kind kind; /* FINDING_SILENCE or FINDING_OVERDUE */
+    const char *name;       /* of a type, or of a job */
     int64_t within;
 };
 
@@ -112,9 +119,9 @@ static inline bool criteria_narrow(const struct criteria *criteria)
     return criteria->in || criteria->reason || criteria->kind;
 }
 
-/* Reads each TYPE=D into the arena. Fails with STATUS_USAGE. */
-bool criteria_expect(struct criteria *criteria, const struct words *words, struct arena *arena,
-                     struct error *error);
+/* Reads each TYPE=D, and then each JOB=D, into the arena. Fails with STATUS_USAGE. */
+bool criteria_expect(struct criteria *criteria, struct words types, struct words jobs,
+                     struct arena *arena, struct error *error);
 
 /*
  * Calls `visit` with each finding, until that returns false, in little memory however many there

@@ -3,12 +3,14 @@
 
 #include "base/random.h"
 #include "intake/input.h"
+#include "journal/job.h"
 #include "journal/mail.h"
 #include "value/format.h"
 
 #define BIT(kind) (1U << (kind))
 #define DELIVERIES (BIT(FINDING_DELIVERY) | BIT(FINDING_STALLED) | BIT(FINDING_LEASE))
 #define STRAYS (BIT(FINDING_INPUT) | BIT(FINDING_UNROUTED) | BIT(FINDING_REPLY))
+#define STEPS (BIT(FINDING_DOUBT) | BIT(FINDING_FAILED_STEP))
 #define INSTANCES (BIT(FINDING_INSTANCE) | BIT(FINDING_INTERRUPTED))
 
 /* Nothing but --resume takes an orphan that was not named, since it may yet be running. */
@@ -18,12 +20,12 @@ static const struct {
 } suits[] = {
     [ACTION_RESUME] = {DELIVERIES | STRAYS | INSTANCES | BIT(FINDING_ORPHANED),
                        "it is not stuck, so there is nothing to resume"},
-    [ACTION_SKIP] = {DELIVERIES | INSTANCES | BIT(FINDING_DOUBT),
+    [ACTION_SKIP] = {DELIVERIES | INSTANCES | STEPS,
                      "it has not stopped at a delivery, step or undo, so there is nothing to skip"},
     [ACTION_RESTART] = {INSTANCES, "only an instance can be restarted; --resume tries again"},
     [ACTION_REPLACE] = {DELIVERIES | STRAYS | BIT(FINDING_INSTANCE),
                         "it has no body that could be replaced now"},
-    [ACTION_DISCARD] = {DELIVERIES | STRAYS | INSTANCES | BIT(FINDING_DOUBT),
+    [ACTION_DISCARD] = {DELIVERIES | STRAYS | INSTANCES | STEPS,
                         "it is not stuck; mbox-ctl terminate ends an instance that is live"},
     [ACTION_TERMINATE] = {0, "it is no instance; poison-check --discard gives up on a delivery"},
 };
@@ -60,6 +62,10 @@ static bool suits_named(enum action action, const struct work *work)
     bool orphan = work->status == WORK_RUNNING ||
                   (work->status == WORK_READY && (work->flags & WORK_ORPHANED));
 
+    /* These answer a script that has completed, and was then called for other work. */
+    if (ref_queue(work->ref) == QUEUE_SCRIPTS && work->status == WORK_COMPLETED &&
+        (action == ACTION_RESUME || action == ACTION_SKIP))
+        return true;
     switch (action) {
     case ACTION_RESUME:
         return orphan ||
@@ -108,7 +114,7 @@ enum suitability mend_suitability(const struct mending *mending, const struct fi
     /* This is what it will be once its dead owner has been cleared away. */
     if (work.status == WORK_RUNNING)
         work.status = message_driven ? WORK_READY : WORK_INTERRUPTED;
-    if (!(work.flags & WORK_INSTANCE) || finding->kind == FINDING_DOUBT)
+    if (!(work.flags & WORK_INSTANCE) || (BIT(finding->kind) & STEPS))
         return SUITABLE;
     bool allowed = action == ACTION_DISCARD || action == ACTION_TERMINATE
                        ? terminate(journal, &work, (struct span){0}, true, error)
@@ -363,6 +369,12 @@ bool mend_apply(struct mending *mending, const struct repair_target *target, str
     bool answers = target->finding.doubts == DOUBTS_HERE &&
                    (action == ACTION_SKIP || action == ACTION_DISCARD);
 
+    if (target->finding.kind == FINDING_FAILED_STEP) {
+        failed_step_delete(mending->journal,
+                           &(struct failed_step){work->ref, .scope = target->finding.step});
+        log_action(mending, target, (struct span){0});
+        return true;
+    }
     if (target->finding.kind == FINDING_DOUBT)
         return answer_doubt(mending, target, error);
     if (work->flags & WORK_INSTANCE)

@@ -1,4 +1,5 @@
 #include "base/memory.h"
+#include "journal/job.h"
 #include "repair/finding.h"
 #include "value/glob.h"
 
@@ -16,17 +17,24 @@ struct search {
     struct arena arena;
 };
 
-bool criteria_expect(struct criteria *criteria, const struct words *words, struct arena *arena,
-                     struct error *error)
+bool criteria_expect(struct criteria *criteria, struct words types, struct words jobs,
+                     struct arena *arena, struct error *error)
 {
-    criteria->expectations = arena_take(arena, words->count * sizeof *criteria->expectations);
-    for (size_t i = 0; i < words->count; i++) {
-        const char *word = words->items[i], *sign = strrchr(word, '=');
+    criteria->expectations =
+        arena_take(arena, (types.count + jobs.count) * sizeof *criteria->expectations);
+    for (size_t i = 0; i < types.count + jobs.count; i++) {
+        bool is_type = i < types.count;
+        const char *word = is_type ? types.items[i] : jobs.items[i - types.count],
+                   *sign = strrchr(word, '=');
         struct expectation *expectation = &criteria->expectations[criteria->expectation_count++];
         if (!sign || sign == word || !clock_parse_duration(span_of(sign + 1), &expectation->within))
-            return error_set(error, STATUS_USAGE,
-                             "--expect: '%s' is not a type and a duration, like order=1d", word);
-        expectation->type = arena_text(arena, (struct span){word, (size_t)(sign - word)});
+            return error_set(
+                error, STATUS_USAGE,
+                is_type ? "--expect: '%s' is not a type and a duration, like order=1d"
+                        : "--expect-run: '%s' is not a job and a duration, like backup=26h",
+                word);
+        expectation->kind = is_type ? FINDING_SILENCE : FINDING_OVERDUE;
+        expectation->name = arena_text(arena, (struct span){word, (size_t)(sign - word)});
     }
     return true;
 }
@@ -68,6 +76,24 @@ static void offer_doubts(struct search *search, const struct queue *queue, const
     }
 }
 
+/* Offers the failed steps of the completed scripts from the ref `first` to `last`. */
+static void offer_failed_steps(struct search *search, const struct queue *queue, int64_t first,
+                               int64_t last)
+{
+    SCOPED_ARENA arena = {0};
+
+    for (struct failed_step step = {.ref = first};
+         queue->id == QUEUE_SCRIPTS && !search->stopped &&
+         failed_step_next(search->journal, &step, &arena) && step.ref <= last;
+         arena_reset(&arena)) {
+        struct finding finding = {FINDING_FAILED_STEP, queue, .step = step.scope, .since = step.at,
+                                  .reason = step.reason};
+        if (work_find(search->journal, step.ref, &finding.work, &arena) &&
+            finding.work.status == WORK_COMPLETED)
+            offer(search, &finding);
+    }
+}
+
 static void search_status(struct search *search, const struct queue *queue, enum work_status status)
 {
     struct work work = {0};
@@ -99,6 +125,7 @@ static void search_queue(struct search *search, const struct queue *queue)
          arena_reset(&search->arena))
         if (work_find(search->journal, ref, &work, &search->arena))
             offer_doubts(search, queue, &work);
+    offer_failed_steps(search, queue, 0, INT64_MAX);
     if (search->criteria->max_age == NEVER)
         return;
     if (finding_of_outage(search->journal, &finding, search->criteria->grace, &search->arena))
@@ -120,6 +147,7 @@ static void search_message(struct search *search, const struct queue *queue, int
     offer_work(search, &finding);
     if (finding.work.flags & WORK_INSTANCE)
         offer_doubts(search, queue, &finding.work);
+    offer_failed_steps(search, queue, finding.work.ref, finding.work.ref);
 }
 
 static void search_ref(struct search *search, int64_t ref)
@@ -138,8 +166,9 @@ static void search_silences(struct search *search)
 {
     for (size_t i = 0; i < search->criteria->expectation_count; i++) {
         const struct expectation *expectation = &search->criteria->expectations[i];
-        struct finding finding = {.queue = &(struct queue){.name = expectation->type}};
-        if (finding_of_silence(search->journal, &finding, expectation->within, &search->arena))
+        struct finding finding = {.queue = &(struct queue){.name = expectation->name}};
+        if ((expectation->kind == FINDING_SILENCE ? finding_of_silence : finding_of_overdue)(
+                search->journal, &finding, expectation->within, &search->arena))
             offer(search, &finding);
     }
 }

@@ -2,6 +2,7 @@
 
 #include "base/pack.h"
 #include "base/spill.h"
+#include "journal/job.h"
 #include "journal/name.h"
 #include "report/table.h"
 
@@ -19,7 +20,7 @@ enum { MOST_IN_ONE_COMMIT = 4096 };
 /* Findings about work share a key, and so can be gone through in the order of their refs. */
 #define WORK_KEY SPAN("w")
 
-/* The stored `seq` is a step times this, and a kind. The kinds past it never have a step. */
+/* The stored `seq` is a step times this, and a kind. Each kind past it has no step, or its own. */
 enum { SEQS_PER_STEP = 12 };
 
 /* The entry's data tells one occasion from the next. */
@@ -99,7 +100,8 @@ static bool forget_settled(struct journal *journal, struct error *error)
     for (; ok && name_next(journal, &entry, &arena); arena_reset(&arena)) {
         bool settled = !work_find(journal, entry.ref, &work, &arena) ||
                        (work_has_ended(work.status) &&
-                        undo_next_in_doubt(journal, entry.ref - 1) != entry.ref);
+                        undo_next_in_doubt(journal, entry.ref - 1) != entry.ref &&
+                        !failed_steps_exist(journal, entry.ref));
         if (settled && locked_for == 0)
             journal_begin(journal);
         if (settled)

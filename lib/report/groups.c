@@ -92,6 +92,14 @@ static const struct remedy usual[FINDING_KINDS] = {
     [FINDING_SILENCE] = {"feed is silent, of type",
                          "feeds are silent, of type",
                          {{"to see what did come", "mbox-ls", "messages -t", OBJECT_QUEUE, NULL}}},
+    [FINDING_FAILED_STEP] = {"step was passed over in",
+                             "steps were passed over in",
+                             {{"once it is seen to", "poison-check", "--discard --kind failed-step",
+                               OBJECT_FINDINGS, NULL},
+                              {"to undo the job", "compensate", NULL, OBJECT_FIRST, NULL}}},
+    [FINDING_OVERDUE] = {"job is overdue, named",
+                         "jobs are overdue, named",
+                         {{"to see its last run", "mbox-trace", NULL, OBJECT_QUEUE, NULL}}},
 };
 
 static const struct remedy backlogs[] = {
@@ -124,6 +132,11 @@ static const struct remedy
                  {ACTION("if it did happen", "--skip"), ACTION("if it did not", "--resume")}},
     cut_short = {SCRIPTS,
                  {ACTION("first, if that step did happen", "--skip"), UNDO_ANYWAY, GIVE_UP}},
+    changed = {SCRIPTS,
+               {ACTION("first, to do that step again", "--resume"),
+                ACTION("or to accept what it did", "--skip"), GIVE_UP}},
+    set_aside = {INSTANCES,
+                 {{"to undo what it did", "compensate", NULL, OBJECT_FIRST, NULL}, GIVE_UP}},
     /* A bare --discard would give up on the instance too. */
     passed_step = {
         STEPS,
@@ -151,6 +164,11 @@ static const struct remedy *remedy_of(const struct finding *finding)
         return &bad;
     if (finding->kind == FINDING_INPUT && (flags & WORK_CONFLICT))
         return &conflict;
+    if (finding->kind == FINDING_INSTANCE && ref_queue(finding->work.ref) == QUEUE_SCRIPTS &&
+        finding_command(finding).size == 0)
+        return &set_aside;
+    if (finding->kind == FINDING_INTERRUPTED && finding->work.cause == CAUSE_CHANGED)
+        return &changed;
     if (finding->kind == FINDING_INSTANCE && (flags & WORK_SPENT))
         return &spent;
     if (finding->kind == FINDING_INSTANCE &&
@@ -223,7 +241,7 @@ static void add_cause(struct buffer *to, const struct finding *finding)
     struct span reason = utf8_prefix(finding->reason, MOST_QUOTED);
     /* These name a type or a step, which is just what tells their causes apart. */
     bool exact = finding->kind == FINDING_UNROUTED || finding->kind == FINDING_REPLY ||
-                 finding->kind == FINDING_DOUBT;
+                 finding->kind == FINDING_DOUBT || finding->kind == FINDING_FAILED_STEP;
 
     for (size_t i = 0, size; i < reason.size; i += MAX(size, 1)) {
         char byte = reason.data[i];

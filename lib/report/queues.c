@@ -1,9 +1,10 @@
 /* The listings that count each queue's work: the overview, subs, flows and metrics. */
+#include <inttypes.h>
+
 #include "base/memory.h"
+#include "journal/job.h"
 #include "repair/finding.h"
 #include "report/listing.h"
-
-#include <inttypes.h>
 
 /* Findings are counted only so far, so that an overview takes no longer when much is stuck. */
 enum { MOST_COUNTED = 1000, MOST_ROWS = 18 };
@@ -218,6 +219,7 @@ enum metric {
     METRIC_UNAVAILABLE,
     METRIC_FINDINGS,
     METRIC_STORED,
+    METRIC_SUCCESS,
     METRICS,
 };
 
@@ -231,6 +233,8 @@ static const struct {
     {"sagabox_unavailable", "gauge", "Whether a queue's destination is unavailable."},
     {"sagabox_findings", "gauge", "What poison-check would list, by kind."},
     {"sagabox_stored_messages_total", "counter", "Message ids that have been given out."},
+    {"sagabox_last_success_timestamp_seconds", "gauge",
+     "When a recurring job's last run that completed began."},
 };
 
 static void add_label(struct buffer *to, const char *name, const char *value)
@@ -302,10 +306,13 @@ void listing_metrics(const struct listing *listing)
     }
     buffer_printf(&samples[METRIC_STORED], "%s %" PRId64 "\n", metrics[METRIC_STORED].name,
                   chunk_next_id(journal) - 1);
+    for (struct job_success success = {0}; job_success_next(journal, &success, &arena);)
+        add_sample(samples, METRIC_SUCCESS, "name", arena_text(&arena, success.name), NULL,
+                   success.started / SECOND);
     /* Zeros from a box that could not be read would silence an alarm. */
     bool ok = search_findings(journal, &USUAL_CRITERIA, count_by_kind, findings, &error);
     for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
-        if (kind != FINDING_SILENCE)
+        if (kind != FINDING_SILENCE && kind != FINDING_OVERDUE)
             add_sample(samples, METRIC_FINDINGS, "kind", finding_kind_name(kind), NULL,
                        findings[kind]);
     for (enum metric i = 0; i < METRICS; i++) {

@@ -13,7 +13,7 @@ static bool describe_undo(void *context, const struct undo_record *record, struc
 
     script_undo_unpack(script->journal, record->how, &undo, &script->arena);
     if (undo.text)
-        *text = span_of(undo.text);
+        *text = undo.secret ? SPAN("(secret)") : span_of(undo.text);
     return journal_check(script->journal, error);
 }
 
@@ -57,6 +57,9 @@ static bool compensate_inside(struct script *script, const struct order *order, 
               (plan || script_stop_dead_scopes(script, script->around.scope, error));
 
     script_state_read(script->journal, script->ref, &script->state, &script->arena);
+    if (ok && !plan && script->state.halted.size > 0)
+        ok = error_set(error, STATUS_LATER, "%s: has stopped at a refusal, so nothing was undone",
+                       script->label);
     if (!order->scope)
         script_list_stopped(script, script->around.scope, &scopes);
     struct unwinding unwinding = ordered(script, order, &scopes);
@@ -65,7 +68,10 @@ static bool compensate_inside(struct script *script, const struct order *order, 
     if (ok && plan)
         ok = add_plan(script, unwinding, plan, error);
     else if (ok)
-        ok = script_unwind(script, unwinding, &undone, error) && report(script, undone, error);
+        ok = script_unwind(script, unwinding, &undone, error) && report(script, undone, error) &&
+             script_catch_failures(script, error);
+    if (!ok && !plan)
+        script_note_refusal(script, span_of(error->text), false);
     free(scopes.items);
     return ok;
 }
@@ -157,6 +163,7 @@ static bool obey(struct journal *journal, int64_t ref, const struct order *order
                          "name an instance, as this is not inside a scope-run; "
                          "mbox-ls instances lists them");
     script.nested = !ref;
+    script.fast_forward |= enclosed && script.around.fast_forward;
     script_identify(&script, ref ? ref : script.around.ref);
     bool ok = (plan || (signals_catch(0, error) && owner_enrol(journal, error))) &&
               (ref ? compensate_outside : compensate_inside)(&script, order, plan, error);
@@ -222,14 +229,36 @@ static void await_rerun(struct journal *journal, struct work *work)
     error_notice("a script goes on when it is run again: %.*s", SPAN_ARGS(command(work)));
 }
 
-static bool open_stopped(struct script *script, const struct work *work, struct error *error)
+/* `answers` is true for what may be a person's answer about a scope that came back as other work.
+ */
+static bool open_stopped(struct script *script, const struct work *work, bool answers,
+                         struct error *error)
 {
     script_identify(script, work->ref);
     script_state_read(script->journal, work->ref, &script->state, &script->arena);
-    return instance_check_idle(script->journal, work, error) &&
-           (work->status != WORK_COMPLETED ||
-            work_refuse(script->journal, work, error, STATUS_ATTENTION,
-                        "has completed; compensate undoes it"));
+    if (!instance_check_idle(script->journal, work, error))
+        return false;
+    if (work->status == WORK_COMPLETED && !(answers && script->state.changed.size > 0))
+        return work_refuse(script->journal, work, error, STATUS_ATTENTION,
+                           "has completed; compensate undoes it");
+    return command(work).size > 0 ||
+           (answers && script->state.stuck_undoing && script->state.stuck.size > 0) ||
+           work_refuse(script->journal, work, error, STATUS_ATTENTION,
+                       "was set aside for a later run, and cannot go on; compensate undoes it, and "
+                       "--discard gives it up");
+}
+
+/* The answer holds for the next call of that scope, since its arguments may differ each time. */
+static void rule_on_change(struct script *script, bool accepts)
+{
+    struct script_entry entry = {script->ref, script->state.changed_parent,
+                                 .name = script->state.changed};
+
+    if (entry.name.size > 0 && entry_find(script->journal, &entry, &script->arena)) {
+        entry.ruling = accepts ? RULING_ACCEPT : RULING_REDO;
+        entry_write(script->journal, &entry);
+    }
+    script->state.changed = (struct span){0};
 }
 
 static bool has_stopped_at(struct journal *journal, const struct work *work,
@@ -241,13 +270,14 @@ static bool has_stopped_at(struct journal *journal, const struct work *work,
 
     script_state_read(journal, work->ref, &state, &arena);
     return state.stuck.size > 0 ? !state.stuck_undoing && state.stuck_at == record->seq
-                                : !state.began && find_doubtful(journal, record, &entry, &arena);
+                                : !state.began && !state.changed.size && command(work).size > 0 &&
+                                      find_doubtful(journal, record, &entry, &arena);
 }
 
 static bool check_skippable(struct script *script, const struct work *work, struct error *error)
 {
     struct undo_record record = {.seq = INT64_MAX};
-    bool found = script->state.stuck.size > 0;
+    bool found = script->state.stuck.size > 0 || script->state.changed.size > 0;
 
     while (!found && doubt_next(script->journal, script->ref, &record, &script->arena))
         found = has_stopped_at(script->journal, work, &record);
@@ -261,15 +291,18 @@ static bool resume(struct journal *journal, struct work *work, bool skip, bool d
                    struct error *error)
 {
     struct script script = {.journal = journal};
-    bool ok =
-        open_stopped(&script, work, error) && (!skip || check_skippable(&script, work, error));
+    bool ok = open_stopped(&script, work, true, error) &&
+              (!skip || check_skippable(&script, work, error));
 
     if (ok && !dry) {
         if (script.state.stuck.size > 0)
             settle_stuck(&script, skip);
+        else
+            rule_on_change(&script, skip);
         script.state.stuck = (struct span){0};
         script_state_write(journal, &script.state);
-        await_rerun(journal, work);
+        if (work->status != WORK_COMPLETED && command(work).size > 0)
+            await_rerun(journal, work);
     }
     script_release(&script);
     return ok;
@@ -299,7 +332,7 @@ static bool confirm(struct journal *journal, const struct work *work,
 static bool restart(struct journal *journal, struct work *work, bool dry, struct error *error)
 {
     struct script script = {.journal = journal};
-    bool ok = open_stopped(&script, work, error);
+    bool ok = open_stopped(&script, work, false, error);
 
     if (ok && !dry) {
         script_state_reset(journal, &script.state);
@@ -313,7 +346,14 @@ static bool restart(struct journal *journal, struct work *work, bool dry, struct
 static bool terminate(struct journal *journal, struct work *work, struct span reason, bool dry,
                       struct error *error)
 {
+    struct script script = {.journal = journal, .ref = work->ref};
+
     if (!dry) {
+        script_state_read(journal, work->ref, &script.state, &script.arena);
+        if (script.state.has_secret)
+            journal_overwrite_deleted(journal);
+        script_drop_outputs(&script, false);
+        arena_release(&script.arena);
         work_explain(work, CAUSE_OTHER, reason);
         work_set(journal, work, WORK_TERMINATED, 0);
         work_update(journal, work);

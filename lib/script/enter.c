@@ -9,26 +9,6 @@
 #include "value/json.h"
 #include "value/utf8.h"
 
-/* With each word's NUL, so that two words differ from one that joins them. */
-static uint64_t digest_of(struct words command)
-{
-    uint64_t digest = 0;
-
-    for (size_t i = 0; i < command.count; i++)
-        digest =
-            random_digest(digest, (struct span){command.items[i], strlen(command.items[i]) + 1});
-    return digest;
-}
-
-static const char *current_directory(struct arena *arena)
-{
-    char *path = getcwd(NULL, 0);
-    const char *copy = arena_text(arena, span_of(path ? path : "/"));
-
-    free(path);
-    return copy;
-}
-
 static struct span pack_undo(const struct script_call *call, struct arena *arena)
 {
     struct script_undo undoing = {call->options.undo, .command = call->command,
@@ -36,23 +16,18 @@ static struct span pack_undo(const struct script_call *call, struct arena *arena
 
     if (!undoing.text)
         return (struct span){0};
-    undoing.directory = current_directory(arena);
-    for (size_t i = 0; i < call->options.variables.count; i++) {
-        const char *name = call->options.variables.items[i];
-        if (getenv(name))
-            words_add(&undoing.variables, arena_printf(arena, "%s=%s", name, getenv(name)), arena);
-    }
+    undoing.command.items += call->own_words;
+    undoing.command.count -= call->own_words;
+    undoing.directory = call->directory;
+    undoing.variables = script_undo_variables(call, arena);
+    undoing.secret = call->options.secret;
     return script_undo_pack(&undoing, arena);
 }
 
 static bool refuse_name(struct script *script, const struct script_call *call, const char *cause,
                         struct error *error)
 {
-    if (!script->nested)
-        return error_set(error, STATUS_USAGE,
-                         "%s: has completed with another command; name each run after what it is "
-                         "for, as in \"%s-$(date +%%F)\"",
-                         script->label, call->name);
+
     return error_set(error, STATUS_USAGE,
                      "%s: the scope '%s' %s; name the step after its item, as in \"%s-$item\"",
                      script->label, call->name, cause, call->name);
@@ -73,7 +48,7 @@ static void open_entry(struct script *script, const struct script_call *call, bo
 {
     struct script_state *state = &script->state;
     struct script_entry *entry = &script->entry;
-    uint64_t command = digest_of(call->command);
+    uint64_t command = script_command_digest(call);
 
     if (call->options.hold && (!found || !state->hold)) {
         state->hold = state->counter;
@@ -84,10 +59,19 @@ static void open_entry(struct script *script, const struct script_call *call, bo
         entry->scope = ++state->counter;
     /* Another command is other work. What the last one may have done keeps its own record. */
     if (!found || command != entry->command) {
-        entry->key = random_derive((uint64_t)state->epoch ^ command, (uint64_t)entry->scope);
+        /* A key is shown, so that of a secret step must tell nothing of its arguments. */
+        uint64_t seed = call->options.secret ? (uint64_t)random_id() : command;
+        entry->key = random_derive((uint64_t)state->epoch ^ seed, (uint64_t)entry->scope);
         entry->attempts = entry->doubt = 0;
     }
     entry->command = command;
+    entry->directory = script_directory_digest(call);
+    entry->input = (struct script_input){0};
+    entry->appended_at = UNSET;
+    entry->may_fail = call->options.may_fail;
+    entry->secret = call->options.secret;
+    state->has_secret |= entry->secret;
+    entry_fail(entry, (struct span){0}, false);
     entry->state = ENTRY_OPEN;
     entry->owner = owner_id(script->journal);
     entry->pid = getpid();
@@ -105,13 +89,32 @@ static bool is_restored(struct script *script)
            (work.flags & WORK_RESTORED);
 }
 
+/* The old undo stays if it names other work. Else the new one takes its place, and runs only once.
+ */
+static void forget_entry(struct script *script, const struct script_call *call)
+{
+    struct script_entry *entry = &script->entry;
+    struct script_undo undoing;
+    struct undo_record record;
+
+    if (entry->command == script_command_digest(call) &&
+        entry->directory == script_directory_digest(call) && call->options.undo &&
+        script_find_undo(script, &record, &undoing))
+        record_delete(script->journal, &record);
+    entry_log(
+        script->journal, entry,
+        (struct event){EVENT_RESTARTED, .detail = entry->ruling == RULING_REDO
+                                                      ? SPAN("a person says so")
+                                                      : SPAN("a file that it creates is gone")});
+    *entry = (struct script_entry){entry->ref, entry->parent, .name = entry->name};
+}
+
 /* In a transaction, with no command of this scope still running. */
 static bool decide(struct script *script, const struct script_call *call, enum entrance *entrance,
                    struct error *error)
 {
     struct script_entry *entry = &script->entry;
     bool found = entry_find(script->journal, entry, &script->arena);
-    bool same = found && entry->command == digest_of(call->command);
 
     if (found && is_confirmed(script, entry))
         entry->state = ENTRY_COMMITTED;
@@ -121,8 +124,12 @@ static bool decide(struct script *script, const struct script_call *call, enum e
     if (found && entry->state == ENTRY_COMMITTED) {
         if (script->nested && entry->run == script->around.run)
             return refuse_name(script, call, "has been used already in this run", error);
-        if (!same)
-            return refuse_name(script, call, "has committed with other arguments", error);
+        if (!script->completed && script_must_redo(call, entry)) {
+            forget_entry(script, call);
+            found = false;
+        }
+    }
+    if (found && entry->state == ENTRY_COMMITTED) {
         *entrance = ENTRANCE_REPLAY;
     } else if (found && entry->state == ENTRY_DOUBT && entry->once) {
         script_stick(script, SPAN("it may have happened"));
@@ -145,7 +152,6 @@ static bool enter_nested(struct script *script, const struct script_call *call,
 {
     struct script_entry *entry = &script->entry;
 
-    script_identify(script, script->around.ref);
     *entry = (struct script_entry){script->ref, script->around.scope, .name = span_of(call->name)};
     /* Its last attempt was killed, though the run around it was not. */
     if (entry_find(script->journal, entry, &script->arena) && entry->state == ENTRY_OPEN &&
@@ -157,7 +163,24 @@ static bool enter_nested(struct script *script, const struct script_call *call,
         ok = error_set(error, STATUS_LATER,
                        "%s: '%s' was not run, since a person is needed first: %.*s", script->label,
                        call->name, SPAN_ARGS(script->state.stuck));
+    if (ok && script->state.halted.size > 0)
+        ok = error_set(error, STATUS_LATER,
+                       "%s: '%s' was not run, since the job has stopped at a refusal",
+                       script->label, call->name);
     return script_end(script, ok && decide(script, call, entrance, error), error);
+}
+
+/* A first line that names no shell has the script start itself, again and again. */
+static bool check_recursion(struct script *script, const struct script_call *call,
+                            struct error *error)
+{
+    struct script_entry outermost = {script->ref, UNDO_OUTSIDE, .name = span_of(call->name)};
+
+    return !script_recurs(call) || !entry_find(script->journal, &outermost, &script->arena) ||
+           outermost.scope == script->around.scope ||
+           error_set(error, STATUS_USAGE,
+                     "%s: starts itself; end its #! line with a shell, as in `-- /bin/sh -e`",
+                     script->label);
 }
 
 static void add_quoted(struct buffer *to, const char *word)
@@ -172,9 +195,13 @@ static struct span describe_call(struct script *script, const struct script_call
     struct buffer line = {0};
 
     buffer_add_text(&line, "cd");
-    add_quoted(&line, current_directory(&script->arena));
+    add_quoted(&line, call->directory);
     buffer_add_text(&line, " && scope-run");
-    for (size_t i = 1; i < call->line.count; i++)
+    if (call->options.secret) {
+        add_quoted(&line, script->label);
+        buffer_add_text(&line, " --secret ...");
+    }
+    for (size_t i = 1; i < call->line.count && !call->options.secret; i++)
         add_quoted(&line,
                    call->line.items[i] == call->name
                        ? script->label
@@ -194,7 +221,7 @@ static void create(struct script *script, const struct script_call *call, struct
     buffer_add_byte(&body, '{');
     json_member_text(&body, "name", span_of(script->label));
     json_member_raw(&body, "command", SPAN("["));
-    for (size_t i = 0; i < call->command.count; i++) {
+    for (size_t i = 0; i < call->command.count && !call->options.secret; i++) {
         json_element(&body);
         json_add_string(&body, span_of(call->command.items[i]));
     }
@@ -211,7 +238,39 @@ static void create(struct script *script, const struct script_call *call, struct
     work_insert(script->journal, work);
     name_put(script->journal,
              &(struct name){NAME_SCRIPT, span_of(script->label), .ref = work->ref});
-    script_identify(script, work->ref);
+}
+
+/* Reads the latest run of the name, if there is one. */
+static bool find_run(struct script *script, struct work *work)
+{
+    struct name name;
+
+    if (!name_find(script->journal, NAME_SCRIPT, span_of(script->label), &name, &script->arena) ||
+        !work_find(script->journal, name.ref, work, &script->arena))
+        return false;
+    script_identify(script, name.ref);
+    script_state_read(script->journal, script->ref, &script->state, &script->arena);
+    script->entry =
+        (struct script_entry){script->ref, UNDO_OUTSIDE, .name = span_of(script->label)};
+    return true;
+}
+
+/* Stops what the latest run has left running. If a new run is to take its place, *over is its work.
+ */
+static bool clear_up(struct script *script, const struct script_call *call, struct work *over,
+                     struct error *error)
+{
+    struct work work;
+
+    if (!find_run(script, &work))
+        return true;
+    if (work.status == WORK_RUNNING && !work_reap(script->journal, script->ref, error))
+        return false;
+    if (!find_run(script, &work) || work.status == WORK_RUNNING ||
+        !script_run_is_over(script, call, &work))
+        return true;
+    *over = work;
+    return script_stop_scopes(script, UNDO_OUTSIDE, false, NULL, error);
 }
 
 /* Sets *fresh if there is nothing of an earlier run to clear up, and the entrance is decided. */
@@ -219,18 +278,26 @@ static bool claim(struct script *script, const struct script_call *call, bool *f
                   enum entrance *entrance, struct error *error)
 {
     struct journal *journal = script->journal;
-    struct work work = {0};
-    struct name name;
+    struct work work = {0}, over = {0};
 
+    if (!clear_up(script, call, &over, error))
+        return false;
     journal_begin(journal);
-    *fresh = !name_find(journal, NAME_SCRIPT, span_of(script->label), &name, &script->arena);
-    if (*fresh)
+    *fresh = !find_run(script, &work);
+    if (!*fresh && work.status != WORK_RUNNING && script_run_is_over(script, call, &work)) {
+        if (work.ref != over.ref || work.since != over.since)
+            return script_end(script,
+                              error_set(error, STATUS_LATER,
+                                        "%s: another process has just run it; try again",
+                                        script->label),
+                              error);
+        script_set_aside(script, &work);
+        *fresh = true;
+    }
+    if (*fresh) {
         create(script, call, &work);
-    else if (work_find(journal, name.ref, &work, &script->arena))
-        script_identify(script, name.ref);
-    script_state_read(journal, script->ref, &script->state, &script->arena);
-    script->entry =
-        (struct script_entry){script->ref, UNDO_OUTSIDE, .name = span_of(script->label)};
+        find_run(script, &work);
+    }
     if (work.status == WORK_TERMINATED)
         return script_end(script,
                           error_set(error, STATUS_ATTENTION,
@@ -246,6 +313,7 @@ static bool claim(struct script *script, const struct script_call *call, bool *f
     }
     work.state = describe_call(script, call);
     work.attempts++;
+    script->state.recurs |= script_recurs(call);
     script->state.began |= work.status == WORK_COMPENSATED;
     bool ok = script_claim(script, &work, error);
     if (ok)
@@ -288,10 +356,8 @@ static bool enter_again(struct script *script, const struct script_call *call,
         script_begin(script);
         ok = decide(script, call, entrance, error);
         /* A person has said that its outermost scope, which was in doubt, did happen. */
-        if (ok && *entrance == ENTRANCE_REPLAY) {
-            script->completed = journal_time(script->journal);
-            script_let_go(script, (struct script_ending){.status = WORK_COMPLETED});
-        }
+        if (ok && *entrance == ENTRANCE_REPLAY)
+            script_complete(script);
         ok = script_end(script, ok, error);
     }
     if (ok && undone != UNDONE_INTERRUPTED)
@@ -330,23 +396,34 @@ static bool check_name(const char *name, struct error *error)
                      name);
 }
 
+void script_locate(struct script *script, const struct script_call *call)
+{
+    bool periodic = call->options.every != UNSET;
+    const char *key = getenv("SAGABOX_KEY");
+
+    script->nested = script_context_read(script->journal, &script->around);
+    if (script->nested) {
+        script->fast_forward |= script->around.fast_forward;
+        script_identify(script, script->around.ref);
+        /* A period belongs to its job, whoever calls it; unless that is the same job, wrapped
+         * twice. */
+        script->nested = !periodic || strcmp(script->label, call->name) == 0;
+    }
+    if (script->nested)
+        return;
+    script->around = (struct script_context){0};
+    script->label = key && *key && !periodic
+                        ? arena_printf(&script->arena, "%s:%s", call->name, key)
+                        : call->name;
+}
+
 bool script_enter(struct script *script, const struct script_call *call, enum entrance *entrance,
                   struct error *error)
 {
-    const char *key = getenv("SAGABOX_KEY");
-    struct name name;
     bool fresh;
 
-    script->nested = script_context_read(script->journal, &script->around);
     if (script->nested)
-        return enter_nested(script, call, entrance, error);
-    script->around = (struct script_context){0};
-    script->label =
-        key && *key ? arena_printf(&script->arena, "%s:%s", call->name, key) : call->name;
-    if (name_find(script->journal, NAME_SCRIPT, span_of(script->label), &name, &script->arena))
-        script->ref = name.ref;
-    return check_name(call->name, error) &&
-           (!script->ref || work_reap(script->journal, script->ref, error)) &&
-           claim(script, call, &fresh, entrance, error) &&
+        return check_recursion(script, call, error) && enter_nested(script, call, entrance, error);
+    return check_name(call->name, error) && claim(script, call, &fresh, entrance, error) &&
            (fresh || enter_again(script, call, entrance, error));
 }

@@ -1,31 +1,11 @@
-/*
- * A script's command. Its stdout is recorded as it passes, and its stdin is given again to each
- * attempt: a file is rewound, and anything else but a pipe is just passed on. From a pipe, what an
- * attempt has read is kept, and no more than that is ever taken, so the rest is still there for the
- * next command of a `while read` loop.
- */
+/* A script's command, whose stdout is recorded as it passes. */
 #pragma once
 
 #include "process/command.h"
-
-struct feed {
-    enum { FEED_DIRECT, FEED_FILE, FEED_PIPE } kind;
-    int64_t start;
-    struct spill kept;
-    struct events *events;
-    struct watch watch;
-    int ends[2];
-    int64_t replayed;
-    size_t lent; /* bytes that the attempt has been shown, and that are still in stdin */
-    struct error error;
-};
-
-/* Without `repeats`, stdin is always passed on as it is. */
-void feed_open(struct feed *feed, bool repeats, const char *directory);
-void feed_close(struct feed *feed);
+#include "script/feed.h"
 
 struct foreground {
-    /* The caller zeroes the rest, and sets these: of the command, all but its input and output. */
+    /* The caller zeroes the rest, and sets these: of the command, all but its output. */
     struct supervisor supervisor;
     struct command command;
     bool withholds; /* its stdout is only recorded */
@@ -33,6 +13,9 @@ struct foreground {
     /* Once it has ended. */
     int signal;             /* that interrupted it, or this process; or 0 */
     struct error unprinted; /* why its stdout, though recorded, was not all passed on */
+
+    bool lost_reader;    /* our stdout is a pipe that nobody reads any more */
+    int64_t appended_at; /* where its stdout began, in a file that is appended to; or UNSET */
 
     struct watch lifeline;
     struct spill recorded;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "journal/chunk.h"
 #include "journal/home.h"
+#include "journal/purge.h"
 #include "loop/reap.h"
 #include "process/orphans.h"
 #include "script/foreground.h"
@@ -16,6 +17,8 @@ void script_begin(struct script *script)
 {
     journal_begin(script->journal);
     script_state_read(script->journal, script->ref, &script->state, &script->arena);
+    if (script->state.has_secret)
+        journal_overwrite_deleted(script->journal);
 }
 
 bool script_end(struct script *script, bool ok, struct error *error)
@@ -34,6 +37,10 @@ bool script_end(struct script *script, bool ok, struct error *error)
 
 void script_release(struct script *script)
 {
+    while (script->has_freed && purge_free_space(script->journal))
+        continue;
+    if (script->has_freed && script->state.has_secret)
+        journal_empty_log(script->journal);
     alerts_release(&script->alerts);
     arena_release(&script->arena);
 }
@@ -51,6 +58,20 @@ void script_identify(struct script *script, int64_t ref)
     }
     script->label = arena_text(&script->arena, message->key);
     script->nonce = message->nonce;
+    script->created = message->time;
+}
+
+int64_t script_started(const struct script *script)
+{
+    return script->state.started ? script->state.started : script->created;
+}
+
+void script_export_start(const struct script *script)
+{
+    SCOPED_BUFFER instant = {0};
+
+    clock_add_instant(&instant, script_started(script));
+    setenv("SAGABOX_STARTED", buffer_text(&instant), 1);
 }
 
 const char *script_key(struct script *script, uint64_t key)
@@ -61,18 +82,24 @@ const char *script_key(struct script *script, uint64_t key)
     return arena_keep(&text, &script->arena).data;
 }
 
-bool script_check_around(struct script *script, struct error *error)
+bool script_run_lives(struct script *script)
 {
     struct work work;
+
+    return work_find(script->journal, script->ref, &work, &script->arena) &&
+           work.status == WORK_RUNNING && work.owner == script->around.runner &&
+           owner_lives(script->journal, work.owner);
+}
+
+bool script_check_around(struct script *script, struct error *error)
+{
 
     if (script->around.atomic)
         return error_set(error, STATUS_USAGE,
                          "%s: an --atomic scope can hold no scope and no compensate; drop --atomic "
                          "from the outer one, or move this out of it",
                          script->label);
-    if (work_find(script->journal, script->ref, &work, &script->arena) &&
-        work.status == WORK_RUNNING && work.owner == script->around.runner &&
-        owner_lives(script->journal, work.owner))
+    if (script_run_lives(script))
         return true;
     return error_set(error, STATUS_LATER,
                      "%s: the run that this belongs to is over; run the script again to go on",
@@ -94,6 +121,7 @@ bool script_claim(struct script *script, struct work *work, struct error *error)
         work->reason = work->stderr_tail = (struct span){0};
         work->tries = work->max_in_flight = 0;
         script->state.pid = getpid();
+        script->state.refusal = script->state.halted = script->state.changed = (struct span){0};
         work_set(script->journal, work, WORK_RUNNING, 0);
         work_update(script->journal, work);
         return true;
@@ -139,11 +167,23 @@ void script_let_go(struct script *script, struct script_ending ending)
     entry_log(script->journal, &whole,
               (struct event){instance_end_event(status), .point = ++script->state.point,
                              .detail = ending.reason});
-    if (status == WORK_SUSPENDED)
+    if (work_has_ended(status))
+        script_drop_outputs(script, status == WORK_COMPLETED);
+    else if (status == WORK_SUSPENDED)
         suspend_announce(script->journal, &work, &script->alerts);
-    else if (status == WORK_INTERRUPTED)
+    else if (ending.cause == CAUSE_CHANGED)
+        alerts_add(&script->alerts, 0, "%s: interrupted at the step '%.*s', with nothing undone",
+                   script->label, SPAN_ARGS(script->state.changed));
+    else
         alerts_add(&script->alerts, 0, "%s: interrupted: %.*s; run it again to go on",
                    script->label, SPAN_ARGS(ending.reason));
+}
+
+void script_complete(struct script *script)
+{
+    script->completed = journal_time(script->journal);
+    script_let_go(script, (struct script_ending){.status = WORK_COMPLETED});
+    script_note_success(script);
 }
 
 /* Visits each uncommitted entry under a scope, and then, if `visit` is true, those under that. */
@@ -208,6 +248,7 @@ static bool stop_one(struct script *script, struct script_entry *entry, void *co
         stopping->dying = true;
         break;
     case OWNER_REAPED:
+        entry_fail(entry, SPAN("it was killed during the attempt"), true);
         entry_doubt(script->journal, &script->state, entry,
                     SPAN("it was killed during the attempt"));
         entry_write(script->journal, entry);

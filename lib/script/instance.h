@@ -14,11 +14,14 @@ struct script {
     int64_t ref;
     const char *label;
     uint64_t nonce;
+    int64_t created;
     struct script_state state;
     struct script_entry entry;
     int64_t completed; /* when the instance did, if it has */
     bool fast_forward;
-    int signal; /* that has asked this process to stop, or 0 */
+    bool inherits;  /* its stdin is that of the whole job */
+    bool has_freed; /* it has dropped what is large or secret, and the disk is to follow */
+    int signal;     /* that has asked this process to stop, or 0 */
     struct alerts alerts;
 };
 
@@ -32,6 +35,13 @@ void script_release(struct script *script);
 /* Reads the label and the nonce of the instance `ref`. */
 void script_identify(struct script *script, int64_t ref);
 const char *script_key(struct script *script, uint64_t key);
+
+/* When this run started, however often it has been resumed. script_export_start tells commands. */
+int64_t script_started(const struct script *script);
+void script_export_start(const struct script *script);
+
+/* Whether the run that this process is nested in still goes on. */
+bool script_run_lives(struct script *script);
 
 /* In a transaction: fails unless the instance that this process is nested in still runs. */
 bool script_check_around(struct script *script, struct error *error);
@@ -51,6 +61,7 @@ struct script_ending {
 
 /* In a transaction: gives the instance up. */
 void script_let_go(struct script *script, struct script_ending ending);
+void script_complete(struct script *script);
 struct script_ending script_stuck_ending(const struct script *script);
 
 /*
@@ -88,5 +99,91 @@ bool script_unwind(struct script *script, struct unwinding unwinding, enum undon
 /* What entering a scope comes to. */
 enum entrance { ENTRANCE_RUN, ENTRANCE_REPLAY, ENTRANCE_STUCK };
 
+/* Finds out whether a call is a step of a script or a job of its own, and so its label. */
+void script_locate(struct script *script, const struct script_call *call);
 bool script_enter(struct script *script, const struct script_call *call, enum entrance *entrance,
                   struct error *error);
+
+/* skip.c */
+
+struct feed;
+
+uint64_t script_command_digest(const struct script_call *call);
+uint64_t script_directory_digest(const struct script_call *call);
+
+/* The first file of --creates that is not there, or NULL. */
+const char *script_missing_file(const struct script_call *call);
+
+/* Whether a scope that has committed is to run again all the same. */
+bool script_must_redo(const struct script_call *call, const struct script_entry *entry);
+
+/* Stands in for the command of the entry, which has committed. Fails if the call is other work. */
+bool script_skip(struct script *script, const struct script_call *call, struct feed *feed,
+                 struct error *error);
+
+/* correct.c */
+
+struct words script_undo_variables(const struct script_call *call, struct arena *arena);
+
+/* Finds the record of the entry, if it has committed with an undo. */
+bool script_find_undo(struct script *script, struct undo_record *record,
+                      struct script_undo *undoing);
+
+/* Stores the undo of a call that is skipped, in place of the one that the entry committed with. */
+bool script_renew_undo(struct script *script, const struct script_call *call, struct error *error);
+
+/* failure.c. A `run` is that of the script_context which the entry's command was given. */
+
+/* Tells the scope around this process that it has refused, if the box can still be told. */
+void script_note_refusal(struct script *script, struct span why, bool halts);
+
+/* Whether a refusal within the entry's scope keeps it from committing. */
+bool script_is_halted(const struct script *script, int64_t run);
+
+/* Why a failure of the entry's command may be no failure of the work; else empty. */
+struct span script_interruption_within(struct script *script, int64_t run);
+
+void entry_fail(struct script_entry *entry, struct span why, bool interrupted);
+
+/* In the transaction that commits the entry: records the failed steps that it went past. */
+void script_list_failures(struct script *script);
+
+/* The scope around this process has dealt with the steps in it that have failed so far. */
+bool script_catch_failures(struct script *script, struct error *error);
+
+/* output.c */
+
+/* Puts a command's stdout in the entry, or else adds it to the parcel as one message. */
+bool output_add(struct script *script, const struct body *output, struct parcel *parcel,
+                struct error *error);
+bool output_is_kept(struct journal *journal, const struct script_entry *entry);
+
+/* Where our stdout would next be written, if it is a file that is appended to; else UNSET. */
+int64_t output_append_offset(void);
+
+/* How much of an output that file holds at `offset`: all, none, or a start with which it ends. */
+int64_t output_count_held(const struct body *output, int64_t offset);
+
+/* If our stdout is a file, makes what was printed durable, since the box's copy may go next. */
+bool output_sync(struct error *error);
+
+/* Writes an output from a byte on. A reader that has gone is no error. */
+bool output_print(const struct body *output, int64_t from, int fd, struct error *error);
+
+/* In a transaction, once no step will be skipped again: drops what need not wait for a purge. */
+void script_drop_outputs(struct script *script, bool may_be_printed);
+
+/* recur.c and period.c */
+
+/* Whether the call is for a new run, and not for this one, which is the name's latest. */
+bool script_run_is_over(struct script *script, const struct script_call *call,
+                        const struct work *work);
+
+/* In a transaction: takes the name from that run, and undoes nothing of it. */
+void script_set_aside(struct script *script, struct work *work);
+
+/* In the transaction that completes a run: if the job recurs, this is its last success. */
+void script_note_success(struct script *script);
+
+/* Whether two instants are in one period of this length. */
+bool period_is_shared(int64_t first, int64_t second, int64_t length);

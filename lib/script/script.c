@@ -1,14 +1,17 @@
 /* Running a scope of a script: its attempts, and what the last one means for the instance. */
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/random.h"
 #include "loop/loop.h"
 #include "loop/verdict.h"
 #include "script/foreground.h"
 #include "script/instance.h"
-#include "value/format.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -19,15 +22,16 @@ struct active_scope {
     struct foreground foreground;
     int64_t cause; /* of what it publishes */
     int64_t hops;
+    int64_t run; /* of its latest attempt */
 };
 
-enum { LARGEST_IN_ENTRY = 400, MOST_NOTED = 100, IN_DOUBT = 76 };
+enum { MOST_NOTED = 100, IN_DOUBT = 76, SIGNALLED = 128 };
 
 /* Writes what the command printed, unless -q is given. A reader that has gone is no error. */
 static bool print_output(const struct active_scope *scope, const struct body *body, int fd,
                          struct error *error)
 {
-    return scope->call->quiet || body_write(body, fd, "stdout", error) || errno == EPIPE;
+    return scope->call->quiet || output_print(body, 0, fd, error);
 }
 
 /* A scope within it that has stopped will never run again, to commit or to undo its children. */
@@ -41,33 +45,32 @@ static void adopt_strays(struct script *script)
     free(stopped.items);
 }
 
-static bool commit_scope(struct active_scope *scope, struct error *error)
+static bool commit_scope(struct active_scope *scope, struct feed *feed, struct error *error)
 {
     struct script *script = &scope->script;
     struct script_entry *entry = &script->entry;
     const struct body *output = &scope->foreground.command.outcome.output;
-    struct new_message large = {
-        .message = {.type = SPAN("sagabox.stdout"), .body = *output, .cause = script->ref},
-        .held = true};
+
     struct parcel *parcel = parcel_new(script->journal);
-    bool is_large = output->size > LARGEST_IN_ENTRY;
+
     int64_t suspended = 0;
 
     parcel_use_reserve(parcel);
     bool ok =
+        feed_measure(feed, script->inherits, &entry->input, &script->arena, error) &&
         script_stop_dead_scopes(script, entry->scope, error) &&
         staged_import(&scope->foreground.command.staged, parcel, script->ref, scope->hops, error);
     int64_t index = parcel_count(parcel);
-    ok = ok &&
-         (!is_large || (body_detect(output, &large.message.format, error) &&
-                        parcel_add(parcel, &large, error))) &&
-         parcel_prepare(parcel, error);
+    ok = ok && output_add(script, output, parcel, error) && parcel_prepare(parcel, error);
     if (ok) {
         script_begin(script);
         parcel_store(parcel);
-        entry->output =
-            is_large ? (struct script_output){.message = parcel_id(parcel, index)}
-                     : (struct script_output){.bytes = {output->bytes, (size_t)output->size}};
+        if (parcel_count(parcel) > index)
+            entry->output.message = parcel_id(parcel, index);
+        if (!scope->call->quiet && output->size > 0)
+            entry->appended_at = scope->foreground.withholds ? output_append_offset()
+                                                             : scope->foreground.appended_at;
+        script_list_failures(script);
         for (int64_t i = 0; i < MIN(index, MOST_NOTED); i++)
             entry_log(script->journal, entry,
                       (struct event){EVENT_PUBLISHED, .message = parcel_id(parcel, i)});
@@ -78,7 +81,7 @@ static bool commit_scope(struct active_scope *scope, struct error *error)
             entry_log(script->journal, entry,
                       (struct event){EVENT_COMMITTED, .point = ++script->state.point});
         else
-            script_let_go(script, (struct script_ending){.status = WORK_COMPLETED});
+            script_complete(script);
         ok = script_end(script, true, error) && parcel_announce(parcel, -1, &suspended, error);
     }
     parcel_free(parcel);
@@ -90,23 +93,38 @@ static bool commit_scope(struct active_scope *scope, struct error *error)
            (!scope->foreground.withholds || print_output(scope, output, STDOUT_FILENO, error));
 }
 
+/* A program that crashes has failed. Any other signal was sent to it, or tells of its output. */
+static bool was_signalled(int status)
+{
+    static const int crashes[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+
+    for (size_t i = 0; i < COUNT_OF(crashes); i++)
+        if (status == SIGNALLED + crashes[i])
+            return false;
+    return status > SIGNALLED && status <= SIGNALLED + SIGRTMAX;
+}
+
 static bool interrupts(const struct active_scope *scope)
 {
     const struct outcome *outcome = &scope->foreground.command.outcome;
 
     return scope->script.signal || outcome->kind == OUTCOME_STOPPED ||
            outcome->kind == OUTCOME_STALLED || outcome->kind == OUTCOME_LATER ||
-           outcome->status == STATUS_IO;
+           outcome->status == STATUS_IO || was_signalled(outcome->status) ||
+           scope->foreground.lost_reader || scope->foreground.unprinted.status;
 }
 
-static bool undo_children(struct active_scope *scope, enum undone *undone, struct error *error)
+/* Unless it sets *interruption, which is then the likely cause of the failure. */
+static bool undo_children(struct active_scope *scope, enum undone *undone,
+                          struct span *interruption, struct error *error)
 {
     struct script *script = &scope->script;
     struct scopes open = scopes_of(script->entry.scope);
 
     bool ok = script_stop_scopes(script, script->entry.scope, true, &open, error);
     int64_t before = script->state.undone;
-    if (ok && !script->state.hold && !script->state.stuck.size)
+    *interruption = script_interruption_within(script, scope->run);
+    if (ok && !interruption->size && !script->state.hold && !script->state.stuck.size)
         ok = script_unwind(script, unwinding_of(script->ref, open, NULL, 0), undone, error);
     free(open.items);
     if (!ok || script->state.undone == before)
@@ -131,44 +149,51 @@ static bool let_go(struct active_scope *scope, bool interrupted, struct span rea
         script_let_go(script, script_stuck_ending(script));
     else
         script_let_go(script, (struct script_ending){
-                                  interrupted ? WORK_INTERRUPTED : WORK_SUSPENDED, .reason = reason,
+                                  interrupted ? WORK_INTERRUPTED : WORK_SUSPENDED,
+                                  script->state.changed.size > 0 ? CAUSE_CHANGED : CAUSE_OTHER,
+                                  .reason = reason,
                                   .stderr_tail = scope->foreground.command.outcome.stderr_tail});
     return script_end(script, true, error);
+}
+
+/* A step passes an interruption within it on to the scope around it. */
+static bool pass_on(struct active_scope *scope, struct span interruption, struct error *error)
+{
+    struct script *script = &scope->script;
+
+    script_begin(script);
+    entry_fail(&script->entry, interruption, true);
+    entry_write(script->journal, &script->entry);
+    if (!script_end(script, true, error))
+        return false;
+    if (script_is_halted(script, scope->run))
+        script_note_refusal(script, interruption, true);
+    return true;
 }
 
 static bool fail_scope(struct active_scope *scope, struct error *error)
 {
     const struct outcome *outcome = &scope->foreground.command.outcome;
     enum undone undone = UNDONE_ALL;
-    struct span reason = outcome->reason;
+    struct span reason = outcome->reason, interruption = scope->script.state.refusal;
 
     if (scope->foreground.withholds && !scope->call->options.atomic && !scope->script.signal &&
         !print_output(scope, &outcome->output, STDOUT_FILENO, error))
         return false;
     if (outcome->timed_out)
         error_notice("%s: %.*s", scope->call->name, SPAN_ARGS(reason));
-    if (!interrupts(scope) && !undo_children(scope, &undone, error))
+    if (!interrupts(scope) && !undo_children(scope, &undone, &interruption, error))
         return false;
     if (undone == UNDONE_INTERRUPTED) {
-        reason = span_of(arena_text(&scope->script.arena, span_of(error->text)));
+        interruption = arena_copy(&scope->script.arena, span_of(error->text));
         scope->call->status = scope->script.nested ? STATUS_LATER : scope->call->status;
         if (scope->script.nested)
             error_notice("%s", error->text);
     }
-    return let_go(scope, interrupts(scope) || undone == UNDONE_INTERRUPTED, reason, error);
-}
-
-static bool replay_scope(struct active_scope *scope, struct error *error)
-{
-    struct script *script = &scope->script;
-    SCOPED_BUFFER when = {0};
-    struct body body;
-
-    clock_add_instant(&when, script->completed);
-    if (!script->nested)
-        error_notice("%s: already completed at %s", script->label, buffer_text(&when));
-    return output_body(script->journal, &script->entry.output, &body, &script->arena, error) &&
-           print_output(scope, &body, STDOUT_FILENO, error);
+    if (interruption.size == 0)
+        return let_go(scope, interrupts(scope), reason, error);
+    return scope->script.nested ? pass_on(scope, interruption, error)
+                                : let_go(scope, true, interruption, error);
 }
 
 static bool stay_stuck(struct active_scope *scope, struct error *error)
@@ -191,8 +216,54 @@ const struct option_row script_options[] = {
     {"atomic", 0, OPTION_FLAG, FIELD(atomic), NULL,
      "withhold stdout and messages until it commits"},
     {"hold", 0, OPTION_FLAG, FIELD(hold), NULL, "a point of no return"},
+    {"shell", 0, OPTION_TEXT, FIELD(shell), "SHELL-TEXT",
+     "run this, which fails if any part of it does"},
+    {"creates", 0, OPTION_LIST, FIELD(creates), "FILE", "run again if this file is gone"},
+    {"may-fail", 0, OPTION_FLAG, FIELD(may_fail), NULL,
+     "do not list it if the job goes on past it"},
+    {"secret", 0, OPTION_FLAG, FIELD(secret), NULL, "show its arguments and output nowhere"},
+    {"again", 0, OPTION_FLAG, FIELD(again), NULL, "finish the last run, or else begin a new one"},
+    {"every", 0, OPTION_DURATION, FIELD(every), "D", "complete once in each period of this length"},
     {0},
 };
+
+/* A later run will skip the step because its files are there, so they must outlast a power cut. */
+static void check_created(struct active_scope *scope)
+{
+    const struct words *files = &scope->call->options.creates;
+    struct outcome *outcome = &scope->foreground.command.outcome;
+    const char *missing = script_missing_file(scope->call);
+
+    if (missing) {
+        outcome->kind = OUTCOME_FAILED;
+        outcome->status = STATUS_ATTENTION;
+        outcome->reason = span_of(arena_printf(&scope->script.arena, "it did not create %s",
+                                               scope->call->options.secret ? "its file" : missing));
+        error_notice("%s: %.*s", scope->call->name, SPAN_ARGS(outcome->reason));
+    }
+    for (size_t i = 0; i < files->count && !missing; i++) {
+        char *path = span_copy(span_of(files->items[i]));
+        int fd = open(files->items[i], O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        /* A file that is not ours to read, or a device, cannot be synced from here. */
+        if (fd >= 0 &&
+            ((fsync(fd) != 0 && errno != EINVAL) || !file_sync_directory(AT_FDCWD, dirname(path))))
+            error_fill_system(&scope->foreground.error, "%s: cannot sync what it created",
+                              scope->call->name);
+        file_close(&fd);
+        free(path);
+    }
+}
+
+/* What a secret step says on stderr also passes through each scope around it. */
+static void conceal_stderr(struct active_scope *scope)
+{
+    struct script *script = &scope->script;
+    struct script_entry child = {.ref = script->ref, .parent = script->entry.scope};
+
+    if (script->entry.secret ||
+        (script->state.has_secret && entry_next(script->journal, &child, &script->arena)))
+        scope->foreground.command.outcome.stderr_tail = (struct span){0};
+}
 
 static bool attempt(struct active_scope *scope, struct feed *feed, struct error *error)
 {
@@ -208,7 +279,9 @@ static bool attempt(struct active_scope *scope, struct feed *feed, struct error 
                                     random_id(),
                                     (int64_t)(entry->key >> 1),
                                     call->options.atomic,
-                                    scope->hops};
+                                    scope->hops,
+                                    script->fast_forward,
+                                    call->options.secret};
 
     foreground_release(foreground);
     /* What an attempt that is retried has printed must not end up in a $(...) with the next's. */
@@ -218,11 +291,24 @@ static bool attempt(struct active_scope *scope, struct feed *feed, struct error 
          .stages = inside.atomic, .cause = script->ref, .hops = scope->hops},
         .withholds =
             call->quiet || inside.atomic || (scope->policy.retry > 0 && !isatty(STDOUT_FILENO))};
+    if ((command->input = feed_begin(feed, &foreground->supervisor.events, error)) < 0)
+        return false;
+    inside.input = !script->nested || script->inherits ? feed->identity : 0;
+    scope->run = inside.run;
+    script_export_start(script);
     command_set(command, "SAGABOX_KEY", span_of(script_key(script, entry->key)));
     command_set_number(command, "SAGABOX_ATTEMPT", entry->attempts);
     script_context_add_variable(script->journal, &inside, &command->variables);
     buffer_add_byte(&command->variables, '\0');
-    return foreground_run(foreground, feed, error);
+    if (!foreground_run(foreground, feed, error))
+        return false;
+    if (command->outcome.kind == OUTCOME_OK)
+        check_created(scope);
+    if (foreground->error.status)
+        *error = foreground->error;
+    script_state_read(script->journal, script->ref, &script->state, &script->arena);
+    conceal_stderr(scope);
+    return !foreground->error.status;
 }
 
 static bool is_unknown(const struct outcome *outcome)
@@ -253,6 +339,9 @@ static void note_failure(struct active_scope *scope)
                                                       entry->attempts, SPAN_ARGS(why)))});
     if (scope->call->options.atomic)
         entry_log(script->journal, entry, (struct event){EVENT_ROLLED_BACK, .detail = why});
+    /* A reader that has had enough, as head(1) has, is no failure of the step. */
+    entry_fail(entry, scope->foreground.lost_reader ? (struct span){0} : why,
+               interrupts(scope) && !scope->foreground.lost_reader);
     entry->state = entry->doubt ? ENTRY_DOUBT : ENTRY_STOPPED;
     if (is_unknown(outcome))
         entry_doubt(script->journal, &script->state, entry, why);
@@ -292,6 +381,7 @@ static bool await_retry(struct active_scope *scope, int64_t tries, int64_t delay
     script_begin(script);
     script->entry.state = ENTRY_OPEN;
     script->entry.attempts++;
+    entry_fail(&script->entry, (struct span){0}, false);
     entry_write(script->journal, &script->entry);
     return script_end(script, !script->nested || script_check_around(script, error), error);
 }
@@ -306,16 +396,18 @@ static bool perform(struct active_scope *scope, struct feed *feed, struct error 
             return false;
         scope->call->status = outcome->status;
         scope->call->signal = scope->foreground.signal;
-        script_state_read(script->journal, script->ref, &script->state, &script->arena);
-        /* A script that shrugs off a step in doubt, or a failed undo, has still not completed. */
-        if (outcome->kind == OUTCOME_OK && (script->nested || !script->state.stuck.size))
-            return commit_scope(scope, error);
+        /* A script that shrugs off a step in doubt, a failed undo or a refusal has not completed.
+         */
+        if (outcome->kind == OUTCOME_OK && (script->nested || !script->state.stuck.size) &&
+            !script_is_halted(script, scope->run))
+            return commit_scope(scope, feed, error);
         script_begin(script);
         note_failure(scope);
         if (!script_end(script, true, error))
             return false;
         struct verdict verdict = judge_attempt(scope, &account);
-        if (verdict.kind != VERDICT_RETRY || script->state.stuck.size > 0)
+        if (verdict.kind != VERDICT_RETRY || script->state.stuck.size > 0 ||
+            script->state.halted.size > 0)
             break;
         if (!await_retry(scope, account.tries, verdict.delay, error))
             return false;
@@ -334,13 +426,21 @@ bool script_run(struct journal *journal, struct script_call *call, struct error 
 
     feed_open(&feed, scope.policy.retry > 0, journal_scratch(journal));
     stage_origin(journal, &scope.cause, &scope.hops);
-    bool ok = (call->trusts || journal_check_trust(journal, error)) &&
-              journal_check_room(journal, 0, error) && signals_catch(0, error) &&
-              owner_enrol(journal, error) && script_enter(&scope.script, call, &entrance, error);
+    bool ok = call->trusts || journal_check_trust(journal, error);
+    if (ok)
+        script_locate(&scope.script, call);
+    scope.script.inherits = feed.identity && feed.identity == scope.script.around.input;
+    call->options.secret |= scope.script.around.secret;
+    ok = ok && script_parse("/bin/sh", "--undo", call->options.undo, error) &&
+         script_parse("bash", "--shell", call->options.shell, error) &&
+         journal_check_room(journal, 0, error) && signals_catch(0, error) &&
+         owner_enrol(journal, error) && script_enter(&scope.script, call, &entrance, error);
     if (ok)
         ok = entrance == ENTRANCE_RUN      ? perform(&scope, &feed, error)
-             : entrance == ENTRANCE_REPLAY ? replay_scope(&scope, error)
+             : entrance == ENTRANCE_REPLAY ? script_skip(&scope.script, call, &feed, error)
                                            : stay_stuck(&scope, error);
+    if (!ok)
+        script_note_refusal(&scope.script, span_of(error->text), true);
     /* A box may have nothing but scripts. What this one did stands, whatever becomes of that. */
     if (ok && !scope.script.nested && !scope.script.signal) {
         struct auto_purge auto_purge = {0};

@@ -11,6 +11,12 @@ struct script_options {
     bool hold;
     bool undo_in_doubt;
     struct words variables;
+    const char *shell;
+    struct words creates;
+    bool may_fail;
+    bool secret;
+    bool again;
+    int64_t every;
 };
 
 extern const struct option_row script_options[];
@@ -19,6 +25,8 @@ struct script_call {
     const char *name;
     struct words command;
     struct words line; /* the whole command line, of which those two are part */
+    size_t own_words;  /* how many of the command's first words only start the shell for --shell */
+    const char *directory;
     struct script_options options;
     struct policy policy;
     bool fast_forward;
@@ -30,8 +38,23 @@ struct script_call {
     int signal; /* by which its command died, or 0 */
 };
 
+static inline bool script_recurs(const struct script_call *call)
+{
+    return call->options.again || call->options.every != UNSET;
+}
+
 /* Fails only for a reason of its own. What becomes of the command is in call->status. */
 bool script_run(struct journal *journal, struct script_call *call, struct error *error);
+
+/* Stops the script that this process runs in, if any, since one of its steps was called wrongly. */
+void script_refuse_call(struct journal *journal, const char *why);
+
+/* Has a shell parse the text of an option, and run none of it. NULL passes. */
+bool script_parse(const char *shell, const char *option, const char *text, struct error *error);
+
+/* Replaces the text of the undos that are stored for the scopes of that name. */
+bool script_set_undo(struct journal *journal, int64_t ref, const char *scope, const char *text,
+                     struct error *error);
 
 /* Given the ref 0, it compensates or plans for the scope that this process runs in. */
 extern const struct instance_type script_instance_type;

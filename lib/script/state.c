@@ -3,6 +3,7 @@
 #include "base/pack.h"
 #include "base/random.h"
 #include "journal/chunk.h"
+#include "journal/job.h"
 #include "journal/name.h"
 
 enum { STATE = 'L', ENTRY = 'E' };
@@ -30,6 +31,19 @@ static void store(struct journal *journal, struct buffer *key, struct buffer *da
     buffer_release(data);
 }
 
+/* A state of format 1 ends before these fields. */
+static void unpack_run(struct unpacker *from, struct script_state *state)
+{
+    state->started = unpack_number(from);
+    state->refusal = unpack_span(from);
+    state->halted = unpack_span(from);
+    state->changed = unpack_span(from);
+    state->changed_parent = unpack_number(from);
+    state->has_secret = unpack_number(from);
+    state->recurs = unpack_number(from);
+    state->abandoned = unpack_number(from);
+}
+
 void script_state_read(struct journal *journal, int64_t ref, struct script_state *state,
                        struct arena *arena)
 {
@@ -50,6 +64,8 @@ void script_state_read(struct journal *journal, int64_t ref, struct script_state
         state->stuck_at = unpack_number(&from);
         state->stuck_undoing = unpack_number(&from);
         state->pid = unpack_number(&from);
+        if (from.rest.size > 0)
+            unpack_run(&from, state);
         if (from.damaged)
             journal_damaged(journal, "the state of a script");
     }
@@ -71,6 +87,14 @@ void script_state_write(struct journal *journal, const struct script_state *stat
     pack_number(&data, state->stuck_at);
     pack_number(&data, state->stuck_undoing);
     pack_number(&data, state->pid);
+    pack_number(&data, state->started);
+    pack_span(&data, state->refusal);
+    pack_span(&data, state->halted);
+    pack_span(&data, state->changed);
+    pack_number(&data, state->changed_parent);
+    pack_number(&data, state->has_secret);
+    pack_number(&data, state->recurs);
+    pack_number(&data, state->abandoned);
     store(journal, &key, &data);
 }
 
@@ -81,8 +105,15 @@ void script_state_reset(struct journal *journal, struct script_state *state)
     pack_number(&prefix, state->ref);
     name_delete_under(journal, NAME_SCRIPT_STEP, buffer_span(&prefix));
     undo_forget(journal, state->ref, true);
-    *state = (struct script_state){state->ref, random_id(), state->counter, .point = state->point,
-                                   .pid = state->pid};
+    failed_steps_forget(journal, state->ref);
+    *state = (struct script_state){state->ref,
+                                   random_id(),
+                                   state->counter,
+                                   .point = state->point,
+                                   .pid = state->pid,
+                                   .started = journal_time(journal),
+                                   .has_secret = state->has_secret,
+                                   .recurs = state->recurs};
     script_state_write(journal, state);
 }
 
@@ -96,6 +127,27 @@ static void unpack_output(struct unpacker *from, struct script_output *output)
 {
     output->bytes = unpack_span(from);
     output->message = unpack_number(from);
+}
+
+/* An entry of format 1 ends before these fields, and they are then read from zeros. */
+static void unpack_details(struct unpacker *from, struct script_entry *entry)
+{
+    static const char zeros[12];
+
+    if (from->rest.size == 0)
+        from->rest = (struct span){zeros, sizeof zeros};
+    entry->directory = (uint64_t)unpack_number(from);
+    entry->input.size = unpack_number(from);
+    entry->input.digest = unpack_span(from);
+    entry->input.to_end = unpack_number(from);
+    entry->input.in_place = unpack_number(from);
+    entry->appended_at = unpack_number(from) - 1;
+    entry->ruling = (enum entry_ruling)unpack_upto(from, RULING_ACCEPT);
+    entry->failure = unpack_span(from);
+    entry->interrupted = unpack_number(from);
+    entry->may_fail = unpack_number(from);
+    entry->secret = unpack_number(from);
+    entry->output_is_gone = unpack_number(from);
 }
 
 static void unpack_entry(struct journal *journal, const struct name *name,
@@ -117,6 +169,7 @@ static void unpack_entry(struct journal *journal, const struct name *name,
     entry->undo_in_doubt = unpack_number(&from);
     entry->undo = unpack_span(&from);
     unpack_output(&from, &entry->output);
+    unpack_details(&from, entry);
     if (from.damaged)
         journal_damaged(journal, "a scope of a script");
 }
@@ -132,18 +185,33 @@ bool entry_find(struct journal *journal, struct script_entry *entry, struct aren
     return found;
 }
 
+static bool next_entry(struct journal *journal, struct script_entry *entry, bool anywhere,
+                       struct arena *arena)
+{
+    SCOPED_BUFFER key = {0}, prefix = {0};
+    struct name name = {.space = NAME_SCRIPT_STEP, .key = entry_key(&key, entry)};
+
+    key_of(&prefix, entry->ref, ENTRY);
+    if (!name_next_key(journal, &name, arena) || !span_starts(name.key, buffer_span(&prefix)))
+        return false;
+    struct unpacker from = {.rest = span_after(name.key, prefix.size)};
+    int64_t parent = unpack_number(&from);
+    if (!anywhere && parent != entry->parent)
+        return false;
+    entry->parent = parent;
+    entry->name = from.rest;
+    unpack_entry(journal, &name, entry);
+    return true;
+}
+
 bool entry_next(struct journal *journal, struct script_entry *entry, struct arena *arena)
 {
-    SCOPED_BUFFER key = {0};
-    struct name name = {.space = NAME_SCRIPT_STEP, .key = entry_key(&key, entry)};
-    struct span prefix = {key.data, key.size - entry->name.size};
-    bool found = name_next_key(journal, &name, arena) && span_starts(name.key, prefix);
+    return next_entry(journal, entry, false, arena);
+}
 
-    if (found) {
-        entry->name = span_after(name.key, prefix.size);
-        unpack_entry(journal, &name, entry);
-    }
-    return found;
+bool entry_next_anywhere(struct journal *journal, struct script_entry *entry, struct arena *arena)
+{
+    return next_entry(journal, entry, true, arena);
 }
 
 void entry_write(struct journal *journal, const struct script_entry *entry)
@@ -164,6 +232,18 @@ void entry_write(struct journal *journal, const struct script_entry *entry)
     pack_number(&data, entry->undo_in_doubt);
     pack_span(&data, entry->undo);
     pack_output(&data, &entry->output);
+    pack_number(&data, (int64_t)entry->directory);
+    pack_number(&data, entry->input.size);
+    pack_span(&data, entry->input.digest);
+    pack_number(&data, entry->input.to_end);
+    pack_number(&data, entry->input.in_place);
+    pack_number(&data, entry->appended_at + 1);
+    pack_number(&data, entry->ruling);
+    pack_span(&data, entry->failure);
+    pack_number(&data, entry->interrupted);
+    pack_number(&data, entry->may_fail);
+    pack_number(&data, entry->secret);
+    pack_number(&data, entry->output_is_gone);
     store(journal, &key, &data);
 }
 
@@ -201,8 +281,7 @@ static int64_t add_record(struct journal *journal, struct script_state *state,
                                  .doubt = doubt};
 
     if (entry->undo.size > 0 || doubt.size > 0) {
-        pack_number(&how, (int64_t)entry->key);
-        pack_output(&how, &entry->output);
+        script_undo_pack_head(&how, entry->key, &entry->output);
         buffer_add(&how, entry->undo);
     }
     record.how = buffer_span(&how);
@@ -259,6 +338,12 @@ static struct words unpack_words(struct unpacker *from, struct arena *arena)
     return words;
 }
 
+void script_undo_pack_head(struct buffer *to, uint64_t step_key, const struct script_output *output)
+{
+    pack_number(to, (int64_t)step_key);
+    pack_output(to, output);
+}
+
 struct span script_undo_pack(const struct script_undo *undoing, struct arena *arena)
 {
     SCOPED_BUFFER bytes = {0};
@@ -268,6 +353,8 @@ struct span script_undo_pack(const struct script_undo *undoing, struct arena *ar
     pack_words(&bytes, undoing->command);
     pack_words(&bytes, undoing->variables);
     pack_number(&bytes, undoing->retry_delay);
+    if (undoing->secret)
+        pack_number(&bytes, true);
     return arena_copy(arena, buffer_span(&bytes));
 }
 
@@ -284,6 +371,7 @@ void script_undo_unpack(struct journal *journal, struct span how, struct script_
         undoing->command = unpack_words(&from, arena);
         undoing->variables = unpack_words(&from, arena);
         undoing->retry_delay = unpack_number(&from);
+        undoing->secret = from.rest.size > 0 && unpack_number(&from);
     }
     if (from.damaged)
         journal_damaged(journal, "the undo of a script's scope");

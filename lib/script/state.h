@@ -17,12 +17,21 @@ struct script_state {
     int64_t point;
     int64_t hold;
     int64_t undone;
-    int64_t undoer;     /* the owner that is running undos, or 0 */
-    bool began;         /* it has begun to compensate, so it cannot be resumed */
-    struct span stuck;  /* why nothing more may be run or undone until a person has looked */
-    int64_t stuck_at;   /* the seq of the record that it is stuck at */
-    bool stuck_undoing; /* that record's undo has failed; else its step is in doubt */
-    int64_t pid;        /* of its runner */
+    int64_t undoer;      /* the owner that is running undos, or 0 */
+    bool began;          /* it has begun to compensate, so it cannot be resumed */
+    struct span stuck;   /* why nothing more may be run or undone until a person has looked */
+    int64_t stuck_at;    /* the seq of the record that it is stuck at */
+    bool stuck_undoing;  /* that record's undo has failed; else its step is in doubt */
+    int64_t pid;         /* of its runner */
+    int64_t started;     /* when it last started anew; 0 if it has not since it was made */
+    struct span refusal; /* why a tool refused in this run, after which a failure undoes nothing */
+    struct span
+        halted; /* the packed runs of scopes that the refusal has ended; no more steps run */
+    struct span changed; /* the name of a committed scope that came back as other work */
+    int64_t changed_parent;
+    bool has_secret;
+    bool recurs;
+    bool abandoned; /* it was set aside without having undone what it could */
 };
 
 void script_state_read(struct journal *journal, int64_t ref, struct script_state *state,
@@ -36,6 +45,14 @@ void script_state_reset(struct journal *journal, struct script_state *state);
 struct script_output {
     struct span bytes;
     int64_t message;
+};
+
+/* What a command read from its stdin. */
+struct script_input {
+    int64_t size;
+    struct span digest; /* empty if it read nothing, or if that is not known */
+    bool to_end;        /* there was no more to read */
+    bool in_place;      /* it is a file, whose position the command left alone */
 };
 
 struct script_entry {
@@ -57,6 +74,15 @@ struct script_entry {
     bool undo_in_doubt;
     struct span undo; /* a packed `struct script_undo`, but for its output; or empty */
     struct script_output output;
+    uint64_t directory; /* a digest of its path, or 0 */
+    struct script_input input;
+    int64_t appended_at; /* where its output stands in a file that it was appended to; or UNSET */
+    enum entry_ruling ruling;
+    struct span failure; /* why its last attempt did not succeed, unless that has been dealt with */
+    bool interrupted;    /* that was no failure of the work itself */
+    bool may_fail;
+    bool secret;
+    bool output_is_gone;
 };
 
 /* Finds the entry with entry->ref, parent and name. */
@@ -64,6 +90,8 @@ bool entry_find(struct journal *journal, struct script_entry *entry, struct aren
 
 /* Moves to the next entry under entry->parent. Its name starts as the zeroed span. */
 bool entry_next(struct journal *journal, struct script_entry *entry, struct arena *arena);
+/* The same among all of an instance's entries. Its parent starts as 0 too. */
+bool entry_next_anywhere(struct journal *journal, struct script_entry *entry, struct arena *arena);
 void entry_write(struct journal *journal, const struct script_entry *entry);
 void entry_delete(struct journal *journal, const struct script_entry *entry);
 
@@ -81,10 +109,14 @@ struct script_undo {
     struct words command;
     struct words variables; /* NAME=VALUE */
     int64_t retry_delay;
+    bool secret;
     uint64_t step_key;
     struct script_output output;
 };
 
+/* A record's `how` is this head, and then the packed undo. */
+void script_undo_pack_head(struct buffer *to, uint64_t step_key,
+                           const struct script_output *output);
 struct span script_undo_pack(const struct script_undo *undoing, struct arena *arena);
 
 /* From a record's `how`. Its `text` is NULL if there is nothing to run. */

@@ -36,6 +36,7 @@ static void describe(struct undoer *undoer, const struct undo_record *record,
     command_set(command, "SAGABOX_KEY", span_of(script_key(script, key)));
     command_set(command, "SAGABOX_STEP_KEY", span_of(script_key(script, undoing->step_key)));
     command_set_number(command, "SAGABOX_ATTEMPT", attempt);
+    script_export_start(script);
     if (record->doubt.size > 0)
         command_set(command, "SAGABOX_IN_DOUBT", SPAN("1"));
 }
@@ -73,6 +74,8 @@ static bool attempt(struct undoer *undoer, const struct undo_record *record,
     file_close(&undoer->command.input);
     while (!undoer->ended)
         supervisor_wait(&undoer->supervisor, NEVER);
+    if (undoing->secret)
+        undoer->command.outcome.stderr_tail = (struct span){0};
     script->signal = signals_stop().number;
     return true;
 }

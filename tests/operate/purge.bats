@@ -201,10 +201,13 @@ END
     sound
 }
 
-@test "a script keeps its name and output as long as its trail, and then is free to run again" {
+@test "a script keeps its output as long as bodies and its name as long as its trail" {
     scope-run nightly -- sh -c 'note ran; seq 1000' >first
-    mbox-ctl -q purge --older-than 0
+    mbox-ctl -q purge --older-than 1h
     scope-run nightly -- sh -c 'note ran; seq 1000' | cmp - first
+    mbox-ctl -q purge --older-than 0
+    run -66 scope-run nightly -- sh -c 'note ran; seq 1000'
+    scope-run -q nightly -- sh -c 'note ran; seq 1000'
     assert_file did ran
     purge_all
     scope-run nightly -- sh -c 'note ran; seq 1000' | cmp - first

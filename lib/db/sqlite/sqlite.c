@@ -214,12 +214,25 @@ static int64_t measure(struct db *db)
                             NO_ARGUMENTS));
 }
 
+/* The checkpoint needs the lock, and awaits no reader. */
+static void empty_log(struct db *db)
+{
+    int patience = (int)db_only(db_query(db, "PRAGMA busy_timeout", NO_ARGUMENTS));
+
+    db_begin(db);
+    db_run(db, "COMMIT", NO_ARGUMENTS);
+    sqlite3_busy_timeout(db->sqlite.connection, 0);
+    if (!db->failed)
+        sqlite3_wal_checkpoint_v2(db->sqlite.connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
+                                  NULL);
+    sqlite3_busy_timeout(db->sqlite.connection, patience);
+    db_rollback(db);
+}
+
 static bool shrink(struct db *db)
 {
     if (db_only(db_query(db, "PRAGMA freelist_count", NO_ARGUMENTS)) == 0)
         return false;
-    int patience = (int)db_only(db_query(db, "PRAGMA busy_timeout", NO_ARGUMENTS));
-
     db_begin(db);
     /* Each page that is moved goes through the WAL, which a full disk has little room for. */
     bool has_room = folder_check_room(&db->folder, 0, &(struct error){0});
@@ -231,15 +244,8 @@ static bool shrink(struct db *db)
     db->sqlite.changes = -1; /* no row has changed, but the commit needs the usual care */
     db_commit(db, &(struct error){0});
 
-    /* Only a checkpoint cuts the file. It needs the lock, and awaits no reader. */
-    db_begin(db);
-    db_run(db, "COMMIT", NO_ARGUMENTS);
-    sqlite3_busy_timeout(db->sqlite.connection, 0);
-    if (!db->failed)
-        sqlite3_wal_checkpoint_v2(db->sqlite.connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
-                                  NULL);
-    sqlite3_busy_timeout(db->sqlite.connection, patience);
-    db_rollback(db);
+    /* Only a checkpoint cuts the file. */
+    empty_log(db);
     return !db->failed;
 }
 
@@ -258,6 +264,7 @@ static const struct db_driver driver = {.close = close_files,
                                         .integer = sqlite_integer,
                                         .span = sqlite_span,
                                         .space_used = measure,
+                                        .empty_log = empty_log,
                                         .shrink = shrink,
                                         .settle = wal_settle};
 
