@@ -112,19 +112,19 @@ END
     eventually did other
 }
 
-@test "a step that hangs again after a kill is not kept alone for ever" {
-    flow <<<'run hang $m'
+@test "a delivery that hangs again after a kill is not kept alone for ever" {
+    script work <<<'hang "$(cat)"'
     touch hang-1 hang-2
     numbers 2
-    background scope-run -j 2 f.flow
+    background mbox-sub f -j 2 -- ./work
     eventually has_lines did 2
     kill -KILL $!
     wait $! || true
     rm hang-2
     put 3
-    background scope-run -j 2
+    background mbox-sub f -j 2 -- ./work
     eventually did 3
     rm hang-1
     wait $!
-    assert_equal "$(count_in_state completed)" 3
+    assert_equal "$(sort did | xargs)" '1 1 2 2 3'
 }
