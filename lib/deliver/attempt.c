@@ -274,6 +274,23 @@ static void reject_unwritten(struct loop *loop, const struct work *work, const s
     }
 }
 
+/* What a batch's command publishes has the first message as its cause, but comes of them all. */
+static void note_members(const struct delivery *delivery, const struct command *command,
+                         const struct work *work, const struct item *items)
+{
+    if (!command || command->outcome.kind != OUTCOME_OK ||
+        (command->staged.count == 0 &&
+         (!delivery->options.publish || command->outcome.output.size == 0)))
+        return;
+    for (int64_t i = work->ref == command->cause, n; i < work->n; i += n + 1) {
+        /* An item with an outcome of its own never reached the command. */
+        for (n = 0; i + n < work->n && items[i + n].outcome == &command->outcome;)
+            n++;
+        if (n > 0)
+            log_members(delivery->consumer.loop->journal, command->cause, work->ref + i, n);
+    }
+}
+
 void attempt_settle(struct delivery *delivery, struct attempt *attempt)
 {
     struct loop *loop = delivery->consumer.loop;
@@ -293,5 +310,6 @@ void attempt_settle(struct delivery *delivery, struct attempt *attempt)
             reject_unwritten(loop, &attempt->works[i], items);
         else
             settle_work(&result, attempt->works[i], items);
+        note_members(delivery, batch->command, &attempt->works[i], items);
     }
 }

@@ -195,7 +195,7 @@ static void store_work(struct parcel *parcel, const struct parcel_block *block, 
         refuse(parcel, block->chunk.first,
                (struct work){.reason = block->refusal, .state = block->refusal_options});
     plan_store(parcel->journal, &block->chunk, plan,
-               &(struct placement){result.size ? skip : NULL, false, &parcel->alerts});
+               &(struct placement){result.size ? skip : NULL, PLACE_NEW, &parcel->alerts});
 }
 
 void parcel_store(struct parcel *parcel)
