@@ -1,12 +1,13 @@
 #include "deliver/declare.h"
 
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "deliver/affinity.h"
 #include "expr/expression.h"
 #include "publish/router.h"
+#include "publish/slice.h"
 #include "sink/sink.h"
-
-#include <stdlib.h>
-#include <unistd.h>
 
 static bool check_expression(const char *option, const char *source, struct arena *arena,
                              struct error *error)
@@ -133,7 +134,7 @@ void declare_store(struct journal *journal, const struct queue *before, struct q
 
     const char *key = selection_key(&new.selection);
     if (!is_new && !span_is(span_of(selection_key(&old.selection)), key))
-        reroute_order(journal, queue->id, key, alerts);
+        reroute_order(journal, queue->id, alerts);
     /* Another destination knows nothing of the old one's outage. */
     if (!is_new && !span_is(span_of(old.port.to), new.port.to))
         queue_save_outage(journal, queue->id, &(struct outage){0});
@@ -187,8 +188,10 @@ bool declare_queue(struct journal *journal, struct declaration *declaration, int
     }
     affinity_declare(journal, queue->id, &declaration->settings);
     if (declaration->from_start)
-        reroute_missed(journal, queue->id, 1, chunk_next_id(journal), &alerts);
-    bool ok = journal_commit(journal, error);
+        reroute_from_start(journal, queue->id, &alerts);
+    if (journal_commit(journal, error))
+        slices_finish(journal, queue->id, &alerts);
+    bool ok = journal_check(journal, error);
     if (ok)
         alerts_tell(&alerts);
     *suspended += alerts.count;

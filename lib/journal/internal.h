@@ -51,9 +51,6 @@ void count_remember(struct journal *journal, const struct work *work);
 struct counted count_out(struct journal *journal, int64_t ref);
 void count_in(struct journal *journal, int64_t ref, struct counted row);
 
-/* The same for all of a queue's rows: `sign` is -1 before, and 1 after. */
-void count_queue(struct journal *journal, int64_t queue, int sign);
-
 struct journal {
     struct db *db;
     const struct db_folder *folder;

@@ -128,12 +128,6 @@ static void add_rows(struct journal *journal, int64_t queue, int64_t first, int6
         add(&journal->counts, queue, read_row(journal, row), sign);
 }
 
-void count_queue(struct journal *journal, int64_t queue, int sign)
-{
-    drop_memos(&journal->counts);
-    add_rows(journal, queue, 0, count_floor(journal), sign);
-}
-
 void count_raise_floor(struct journal *journal, int64_t next_id)
 {
     int64_t floor = count_floor(journal);

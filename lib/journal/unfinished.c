@@ -36,21 +36,14 @@ bool unfinished_next(struct journal *journal, struct unfinished *change, struct 
     return !db_has_failed(journal->db);
 }
 
-bool unfinished_concerns(const struct unfinished *change, int64_t queue)
-{
-    for (size_t i = 0; i < change->queue_count; i++)
-        if (change->queues[i] == queue)
-            return true;
-    return false;
-}
-
 bool unfinished_holds_queue(struct journal *journal, int64_t queue)
 {
     SCOPED_ARENA arena = {0};
 
     for (struct unfinished change = {0}; unfinished_next(journal, &change, &arena);)
-        if (unfinished_concerns(&change, queue))
-            return true;
+        for (size_t i = 0; i < change.queue_count; i++)
+            if (change.queues[i] == queue)
+                return true;
     return false;
 }
 

@@ -35,7 +35,6 @@ struct unfinished {
 /* Moves to the next record after change->id, which is 0 at first. */
 bool unfinished_next(struct journal *journal, struct unfinished *change, struct arena *arena);
 
-bool unfinished_concerns(const struct unfinished *change, int64_t queue);
 bool unfinished_holds_queue(struct journal *journal, int64_t queue);
 bool unfinished_needs_blob(struct journal *journal, int64_t blob);
 

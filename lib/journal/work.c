@@ -153,9 +153,28 @@ static int64_t head_of_line(struct journal *journal, int64_t queue, struct span 
                             INTEGER(queue), INDEXED(key), INTEGER(but), INTEGER(WORK_MAILED)));
 }
 
+/*
+ * A change that goes in slices brings older messages after newer ones. A head that has not been
+ * tried then goes back behind them. True if it did.
+ */
+static bool gives_way(struct journal *journal, int64_t ref)
+{
+    SCOPED_ARENA arena = {0};
+    struct work head;
+
+    if (!work_find(journal, ref, &head, &arena) || head.status != WORK_READY || head.attempts > 0 ||
+        (head.flags & WORK_INSTANCE) || head.reply_keys.size > 0)
+        return false;
+    head.status = WORK_BLOCKED;
+    work_update(journal, &head);
+    return true;
+}
+
 void work_enqueue(struct journal *journal, struct work *work)
 {
-    bool blocked = work->key.size > 0 && head_of_line(journal, ref_queue(work->ref), work->key, 0);
+    int64_t head =
+        work->key.size > 0 ? head_of_line(journal, ref_queue(work->ref), work->key, 0) : 0;
+    bool blocked = head && (head < work->ref || !gives_way(journal, head));
 
     work_set(journal, work,
              blocked     ? WORK_BLOCKED
@@ -182,18 +201,6 @@ void work_leave_line(struct journal *journal, struct work *work)
                   INTEGER(WORK_WAITING), INTEGER(WORK_READY));
     }
     work->key = (struct span){0};
-}
-
-void work_end_lines(struct journal *journal, int64_t queue)
-{
-    count_queue(journal, queue, -1);
-    db_update(journal->db, "work",
-              "key = NULL, status = CASE WHEN status <> ?2 THEN status WHEN due > 0 THEN ?3 "
-              "ELSE ?4 END",
-              "queue = ?1 AND key IS NOT NULL AND status <> ?5", INTEGER(queue),
-              INTEGER(WORK_BLOCKED), INTEGER(WORK_WAITING), INTEGER(WORK_READY),
-              INTEGER(WORK_RUNNING));
-    count_queue(journal, queue, 1);
 }
 
 void work_join_line(struct journal *journal, struct work *work, struct span key)

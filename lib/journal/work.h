@@ -133,8 +133,7 @@ void work_leave_leases(struct journal *journal, int64_t queue, int64_t due);
 /* Makes retries and leases due that were set at a time which, by the clock, has not yet come. */
 void work_mend_retries(struct journal *journal, int64_t queue);
 
-/* For a change of order: the first takes the keys from all but running work, and unblocks it. */
-void work_end_lines(struct journal *journal, int64_t queue);
+/* Puts work at the end of the line of a key, and stores it. */
 void work_join_line(struct journal *journal, struct work *work, struct span key);
 
 /* Marks which of a chunk's `n` messages, from `ref`, the ref's queue has or had, and has not

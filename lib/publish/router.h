@@ -44,7 +44,10 @@ struct span router_line_key(struct span key, struct arena *arena);
 /* A tap gets copies, so it adopts nothing, and what it has still needs a route. */
 bool queue_is_tap(const struct queue *queue);
 
-/* Routing messages that are in the box already. Call these in a transaction. */
+/*
+ * Routing messages that are in the box already. Call these in a transaction. reroute_unrouted,
+ * reroute_from_start and reroute_order do only a first slice, so call slices_finish afterwards.
+ */
 
 /* Gives each of some queues the unrouted messages that it matches. Several may get the same. */
 void reroute_unrouted(struct journal *journal, const int64_t *queues, size_t count,
@@ -58,8 +61,11 @@ void reroute_missed(struct journal *journal, int64_t queue, int64_t first, int64
 void reroute_chosen(struct journal *journal, int64_t queue, const struct chunk *chunk,
                     const bool *chosen, bool as_replies, struct alerts *alerts);
 
-/* Puts a queue's backlog in the lines of a new key, which is an expression or NULL. */
-void reroute_order(struct journal *journal, int64_t queue, const char *key, struct alerts *alerts);
+/* Gives a queue every stored message that it matches and has never had. */
+void reroute_from_start(struct journal *journal, int64_t queue, struct alerts *alerts);
+
+/* Puts a queue's backlog in the lines of the key that it now has, if any. */
+void reroute_order(struct journal *journal, int64_t queue, struct alerts *alerts);
 
 /* Releases a held message to a port, for an instance that waits for the outcome. */
 void reroute_release(struct journal *journal, int64_t ref, int64_t waiter);

@@ -213,7 +213,9 @@ static bool take_slice(struct journal *journal, struct unfinished *change, struc
 {
     static bool (*const by_kind[])(struct journal *, struct unfinished *, struct slice *) = {
         [UNFINISHED_PUT] = orphan_slice,
-    };
+        [UNFINISHED_ADOPTION] = reroute_adoption_slice,
+        [UNFINISHED_FROM_START] = reroute_missed_slice,
+        [UNFINISHED_ORDER] = reroute_order_slice};
     struct slice slice = slice_new(alerts);
     bool done = by_kind[change->kind](journal, change, &slice);
 
@@ -223,7 +225,16 @@ static bool take_slice(struct journal *journal, struct unfinished *change, struc
 
 void slices_begin(struct journal *journal, struct unfinished *change, struct alerts *alerts)
 {
-    take_slice(journal, change, alerts);
+    SCOPED_ARENA arena = {0};
+    bool waits = false;
+
+    /* Changes to queues keep their order, or a later one could adopt what an earlier is owed. */
+    for (struct unfinished other = {0}; !waits && unfinished_next(journal, &other, &arena);)
+        waits = other.kind != UNFINISHED_PUT;
+    if (waits)
+        unfinished_save(journal, change, false);
+    else
+        take_slice(journal, change, alerts);
 }
 
 /* False if it has stopped for want of room. */
@@ -248,11 +259,11 @@ bool slices_finish(struct journal *journal, int64_t queue, struct alerts *alerts
 {
     SCOPED_ARENA arena = {0};
     bool has_room = true;
+    bool of_queues = queue == SLICES_EVERY_QUEUE ||
+                     (queue != SLICES_NO_QUEUE && unfinished_holds_queue(journal, queue));
 
     for (struct unfinished change = {0}; unfinished_next(journal, &change, &arena);)
-        if (change.kind == UNFINISHED_PUT
-                ? !owner_lives(journal, change.blocks)
-                : queue == SLICES_EVERY_QUEUE || unfinished_concerns(&change, queue))
+        if (change.kind == UNFINISHED_PUT ? !owner_lives(journal, change.blocks) : of_queues)
             has_room &= finish_change(journal, change, alerts);
     return has_room;
 }

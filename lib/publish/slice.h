@@ -26,7 +26,8 @@ bool slice_is_spent(const struct slice *slice);
 /* In a transaction: does a change's first slice, and records the change if more is left. */
 void slices_begin(struct journal *journal, struct unfinished *change, struct alerts *alerts);
 
-/* Whose changes slices_finish does besides the puts of dead processes, if not one queue's. */
+/* slices_finish does the puts of dead processes, and the changes to queues if `queue` waits for
+ * one. */
 enum { SLICES_NO_QUEUE = 0, SLICES_EVERY_QUEUE = -1 };
 
 /*

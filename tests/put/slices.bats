@@ -51,3 +51,24 @@ assert_all_once() {
     mbox-ctl unpause order
     assert_all_once order
 }
+
+@test "a new order on a large backlog is finished by the next run if its declaration is killed" {
+    records >input
+    mbox-sub order --declare
+    mbox-put -q -t order --split lines input
+    killed_at clock_nanosleep 1 mbox-sub order --order-by .c --declare
+    sound
+    mbox-sub order | jq .body.n | cmp - <(seq 700)
+    sound
+}
+
+@test "what is put during an adoption or a --from-start comes after the backlog" {
+    records >input
+    mbox-put -q -t order --split lines input
+    killed_at clock_nanosleep 1 mbox-sub order --declare
+    killed_at clock_nanosleep 1 mbox-sub all --type order --where '.n > 9297' --ordered --from-start --declare
+    echo '{"n":9999}' | tee -a input | mbox-put -q -t order
+    assert_equal "$(mbox-sub all --ack | jq .body.n | xargs)" '9298 9299 9300 9999'
+    mbox-sub order --ack --body | cmp - input
+    sound
+}

@@ -1,3 +1,6 @@
+#include <inttypes.h>
+#include <stdlib.h>
+
 #include "client/database.h"
 #include "deliver/affinity.h"
 #include "deliver/declare.h"
@@ -6,9 +9,7 @@
 #include "journal/name.h"
 #include "publish/rerouting.h"
 #include "publish/router.h"
-
-#include <inttypes.h>
-#include <stdlib.h>
+#include "publish/slice.h"
 
 struct deployment {
     struct journal *journal;
@@ -312,10 +313,11 @@ bool deploy(struct journal *journal, struct flow_file *files, size_t count, int6
         return true;
     journal_begin(journal);
     bool ok = deploy_all(&deployment, files, count);
-    if (ok)
-        ok = journal_commit(journal, error);
-    else
+    if (!ok)
         journal_rollback(journal);
+    else if (journal_commit(journal, error))
+        slices_finish(journal, SLICES_EVERY_QUEUE, &deployment.alerts);
+    ok = ok && journal_check(journal, error);
     if (ok)
         alerts_tell(&deployment.alerts);
     *suspended += deployment.alerts.count;
