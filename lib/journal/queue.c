@@ -1,12 +1,12 @@
 #include "journal/queue.h"
 
+#include <ctype.h>
+#include <inttypes.h>
+
 #include "journal/chunk.h"
 #include "journal/internal.h"
 #include "journal/name.h"
-
-#include <ctype.h>
-#include <fnmatch.h>
-#include <inttypes.h>
+#include "value/glob.h"
 
 #define OWN_PREFIX "sagabox."
 #define SELECT_QUEUE                                                                               \
@@ -165,7 +165,8 @@ bool type_matches(const char *pattern, const char *type)
 {
     if (type_is_notice(span_of(type)) && !type_is_notice(span_of(pattern)))
         return false;
-    return strcmp(pattern, type) == 0 || fnmatch(pattern, type, FNM_NOESCAPE) == 0;
+    return strcmp(pattern, type) == 0 ||
+           glob_matches(span_of(pattern), span_of(type), GLOB_NO_ESCAPES);
 }
 
 /* The start of a name, up to and with its `dots`th dot or else its last, and then a star. */

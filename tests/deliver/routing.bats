@@ -78,3 +78,11 @@ load ../lib/helper
     assert_equal "$(jq .n sent)" $'1\n2'
     assert_equal "$(mbox-ls instances --json | jq -r .state)" $'completed\nsuspended\ncompleted'
 }
+
+@test "globs of types and of files work on characters" {
+    mkdir in
+    echo spring >in/März.csv
+    mbox-sub months -t 'M?rz.[а-я]' --declare
+    mbox-put -q -t März.б --spool in --settle 0 --glob 'M?rz.csv'
+    assert_equal "$(mbox-sub months --ack --body)" spring
+}
