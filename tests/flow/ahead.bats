@@ -121,8 +121,9 @@ END
     kill -KILL $!
     wait $! || true
     rm hang-2
-    put 3
     background mbox-sub f -j 2 -- ./work
+    eventually has_lines did 3
+    put 3
     eventually did 3
     rm hang-1
     wait $!
