@@ -174,8 +174,9 @@ END
 
     mbox-put -q -t order big
     sql 'DELETE FROM sagabox.part'
-    sub 74 order --ack
+    sub 1 order --ack
     assert_stderr 'parts of a body are missing'
+    assert_needs_attention 2@order
 }
 
 @test "a box moves from SQLite to PostgreSQL and back, with its waiting instances" {
