@@ -7,187 +7,22 @@
  */
 #include <archive.h>
 #include <archive_entry.h>
-#include <errno.h>
+#include <iconv.h>
 #include <locale.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "base/file.h"
+#include "common/archive_checks.h"
 #include "common/serve.h"
 #include "format/filetype.h"
 #include "intake/unpack.h"
-
-#define STRAY_BYTES "there are stray bytes after its end"
-
-/*
- * A file's bytes, decompressed if need be. This checks what libarchive does not: gzip's checksum,
- * and that nothing follows the compressed data.
- */
-struct plain {
-    struct stream stream;
-    int64_t size;        /* so far */
-    int64_t content_end; /* just after the last byte so far that is not zero */
-    struct file_stream file;
-    int64_t file_size;
-    enum packing packing;
-    struct archive *filter;
-    z_stream gzip;
-    bool inside_gzip;
-};
-
-/* Fills in libarchive's last error, which is damage unless the system caused it. Returns false. */
-static bool plain_archive_error(struct archive *archive, struct error *error)
-{
-    const char *cause = archive_error_string(archive);
-    int number = archive_errno(archive);
-
-    return error_set(error, number == ENOMEM || number == EIO ? STATUS_IO : STATUS_MALFORMED, "%s",
-                     cause ? cause : "it is damaged or cut short");
-}
-
-/* How many bytes there are up to the last that is not zero. */
-static size_t plain_content_size(struct span bytes)
-{
-    while (bytes.size > 0 && bytes.data[bytes.size - 1] == 0)
-        bytes.size--;
-    return bytes.size;
-}
-
-static bool inflate_some(struct plain *plain, struct span from, struct error *error)
-{
-    struct buffer *to = &plain->stream.buffer;
-    z_stream *gzip = &plain->gzip;
-
-    gzip->next_in = (Bytef *)from.data;
-    gzip->avail_in = (uInt)from.size;
-    gzip->next_out = (Bytef *)buffer_reserve(to, STREAM_BLOCK);
-    gzip->avail_out = STREAM_BLOCK;
-    int result = inflate(gzip, Z_NO_FLUSH);
-    stream_take(&plain->file.stream, from.size - gzip->avail_in);
-    to->size += STREAM_BLOCK - gzip->avail_out;
-    plain->inside_gzip = result != Z_STREAM_END;
-    if (result == Z_STREAM_END)
-        inflateReset(gzip);
-    /* A fault comes again on the next call. By then, the member that it is in has been named. */
-    if (result == Z_OK || result == Z_STREAM_END || gzip->avail_out < STREAM_BLOCK)
-        return true;
-    if (result == Z_MEM_ERROR)
-        return error_set(error, STATUS_IO, "%s", strerror(ENOMEM));
-    return error_set(error, STATUS_MALFORMED, "the gzip data is %s",
-                     result == Z_BUF_ERROR ? "cut short" : "corrupt, or fails its checksum");
-}
-
-/* One gzip may follow another, and zeros may pad them. */
-static bool read_gzip(struct plain *plain, struct error *error)
-{
-    struct stream *file = &plain->file.stream;
-
-    if (!stream_want(file, 1, error))
-        return false;
-    struct span from = stream_rest(file);
-    if (plain->inside_gzip || span_starts(from, SPAN("\x1F")))
-        return inflate_some(plain, from, error);
-    plain->stream.ended = from.size == 0;
-    stream_take(file, from.size);
-    return plain_content_size(from) == 0 || error_set(error, STATUS_MALFORMED, STRAY_BYTES);
-}
-
-static bool read_filter(struct plain *plain, struct error *error)
-{
-    struct buffer *to = &plain->stream.buffer;
-    la_ssize_t count =
-        archive_read_data(plain->filter, buffer_reserve(to, STREAM_BLOCK), STREAM_BLOCK);
-
-    if (count < 0)
-        return plain_archive_error(plain->filter, error);
-    to->size += (size_t)count;
-    plain->stream.ended = count == 0;
-    return count > 0 || archive_filter_bytes(plain->filter, -1) >= plain->file_size ||
-           error_set(error, STATUS_MALFORMED, STRAY_BYTES);
-}
-
-static bool read_as_it_is(struct plain *plain, struct error *error)
-{
-    ssize_t count = file_read_some(plain->file.fd, &plain->stream.buffer, STREAM_BLOCK);
-
-    plain->stream.ended = count == 0;
-    return count >= 0 || error_system(error, "cannot read it");
-}
-
-static bool read_more(struct stream *stream, struct error *error)
-{
-    struct plain *plain = (struct plain *)stream;
-    size_t before = stream->buffer.size;
-
-    if (!(plain->packing == PACKING_GZIP ? read_gzip
-          : plain->filter                ? read_filter
-                                         : read_as_it_is)(plain, error))
-        return false;
-    struct span added = span_after(buffer_span(&stream->buffer), before);
-    size_t content = plain_content_size(added);
-    if (content > 0)
-        plain->content_end = plain->size + (int64_t)content;
-    plain->size += (int64_t)added.size;
-    return true;
-}
-
-/* Filters are enabled by name, since some of the others would run outside programs. */
-static bool open_filter(struct plain *plain, int (*support)(struct archive *), struct error *error)
-{
-    struct archive *filter = plain->filter = archive_read_new();
-    struct archive_entry *entry;
-
-    if (support(filter) != ARCHIVE_OK)
-        return error_set(error, STATUS_IO, "libarchive was built without this compression");
-    archive_read_support_format_raw(filter);
-    archive_read_support_format_empty(filter);
-    if (archive_read_open_fd(filter, plain->file.fd, STREAM_BLOCK) != ARCHIVE_OK)
-        return plain_archive_error(filter, error);
-    /* The raw format accepts anything, what the filter would not touch included. */
-    if (archive_filter_count(filter) < 2)
-        return plain_archive_error(filter, error);
-    int result = archive_read_next_header(filter, &entry);
-    plain->stream.ended = result == ARCHIVE_EOF;
-    return result == ARCHIVE_OK || result == ARCHIVE_EOF || plain_archive_error(filter, error);
-}
-
-static bool plain_open(struct plain *plain, int fd, int64_t size, enum packing packing,
-                       struct error *error)
-{
-    *plain = (struct plain){.stream.more = read_more,
-                            .file = stream_of_file(fd),
-                            .file_size = size,
-                            .packing = packing};
-    switch (packing) {
-    case PACKING_GZIP:
-        return inflateInit2(&plain->gzip, 16 + MAX_WBITS) == Z_OK ||
-               error_set(error, STATUS_IO, "%s", strerror(ENOMEM));
-    case PACKING_BZIP2:
-        return open_filter(plain, archive_read_support_filter_bzip2, error);
-    case PACKING_XZ:
-        return open_filter(plain, archive_read_support_filter_xz, error);
-    case PACKING_ZSTD:
-        return open_filter(plain, archive_read_support_filter_zstd, error);
-    default:
-        return true;
-    }
-}
-
-/* Reads on to the end, and fails if anything but zeros follows the first `size` bytes. */
-static bool plain_check_end(struct plain *plain, int64_t size, struct error *error)
-{
-    struct span part;
-
-    while (plain->content_end <= size && !plain->stream.ended)
-        if (!stream_next(&plain->stream, &part, error))
-            return false;
-    return plain->content_end <= size || error_set(error, STATUS_MALFORMED, STRAY_BYTES);
-}
+#include "value/utf8.h"
 
 static int64_t file_size;
 static struct plain input;
 static char block[STREAM_BLOCK];
+static struct cpio_sums sums;
 static struct error error;
 static struct buffer finished; /* the last entry's name, until the next one begins */
 
@@ -281,10 +116,31 @@ static void emit_data(struct archive *archive, struct archive_entry *entry)
         emit((struct span){block, (size_t)MIN(left, (int64_t)STREAM_BLOCK)});
 }
 
-static void emit_entries(struct archive *archive)
+/* A zip's name that is not UTF-8 is in code page 437. The result lasts until the next call. */
+static struct span name_of(struct archive *archive, struct archive_entry *entry)
 {
+    static struct buffer converted;
+    struct span name = span_of(archive_entry_pathname(entry));
+
+    if ((archive_format(archive) & ARCHIVE_FORMAT_BASE_MASK) != ARCHIVE_FORMAT_ZIP ||
+        utf8_valid(name))
+        return name;
+    size_t room = 3 * name.size, left = name.size;
+    char *from = (char *)name.data, *to = buffer_reserve(&converted, room);
+    iconv_t converter = iconv_open("UTF-8", "CP437");
+    check(((intptr_t)converter != -1 && iconv(converter, &from, &left, &to, &room) != (size_t)-1) ||
+          error_system(&error, "code page 437"));
+    iconv_close(converter);
+    return (struct span){converted.data, 3 * name.size - room};
+}
+
+/* Gives how many there were. */
+static uint64_t emit_entries(struct archive *archive)
+{
+    uint64_t count = 0;
+
     for (struct archive_entry *entry; next_entry(archive, &entry);) {
-        struct span name = span_of(archive_entry_pathname(entry));
+        struct span name = name_of(archive, entry);
         enum unpack_entry kind = kind_of(entry);
 
         check_sound(name.size > 0, "a member has no name that can be read");
@@ -292,9 +148,12 @@ static void emit_entries(struct archive *archive)
         begin_entry(kind, name);
         if (kind == UNPACK_MEMBER)
             emit_data(archive, entry);
+        count++;
+        check_sound(count != sums.first_wrong, "it fails its checksum");
         emit(SPAN(""));
         buffer_add(&finished, name);
     }
+    return count;
 }
 
 static la_ssize_t feed_archive(struct archive *archive, void *context, const void **bytes)
@@ -302,6 +161,7 @@ static la_ssize_t feed_archive(struct archive *archive, void *context, const voi
     struct span part = read_plain();
 
     (void)archive, (void)context;
+    cpio_sums_feed(&sums, part);
     *bytes = part.data;
     return (la_ssize_t)part.size;
 }
@@ -335,21 +195,37 @@ static void unpack_stream(void)
     emit(SPAN(""));
 }
 
-/* A zip ends with a record and a comment; zeros may pad it. */
-static void check_zip_end(void)
+/* What the record at the end of a zip says. */
+struct zip_end {
+    int64_t end;      /* just after the record, less its comment; 0 if there is none */
+    uint64_t entries; /* ZIP_MANY if there are more than it can say */
+    bool displaced;   /* the zip does not count its offsets from the start of the file */
+    bool followed;    /* by something that is not zeros */
+};
+
+enum { ZIP_MANY = 0xFFFF, EMPTY_ZIP = 22 };
+
+static struct zip_end find_zip_end(void)
 {
-    enum { RECORD = 22, COMMENT_SIZE = 20 };
-    struct span tail = read_file_at(MAX(file_size - STREAM_BLOCK, 0), STREAM_BLOCK);
+    enum { RECORD = 22, ENTRIES = 10, SIZE = 12, OFFSET = 16, COMMENT_SIZE = 20 };
+    enum { LOCATOR = 20, LOCATOR_OFFSET = 8, RECORD_64 = 56 };
+    int64_t from = MAX(file_size - STREAM_BLOCK, 0);
+    struct span tail = read_file_at(from, STREAM_BLOCK);
 
     for (size_t end = tail.size; end >= RECORD; end--) {
         const char *record = tail.data + end - RECORD;
         size_t last = end + magic_number(record + COMMENT_SIZE, 2);
-        if (memcmp(record, "PK\5\6", 4) == 0 && last <= tail.size) {
-            check_sound(plain_content_size(tail) <= last, STRAY_BYTES);
-            return;
-        }
+        if (memcmp(record, "PK\5\6", 4) != 0 || last > tail.size)
+            continue;
+        bool is_64 = end >= RECORD + LOCATOR && memcmp(record - LOCATOR, "PK\6\7", 4) == 0;
+        uint64_t own_offset =
+            is_64 ? magic_number(record - LOCATOR + LOCATOR_OFFSET, 8) + RECORD_64 + LOCATOR
+                  : magic_number(record + OFFSET, 4) + magic_number(record + SIZE, 4);
+        return (struct zip_end){
+            from + (int64_t)end, magic_number(record + ENTRIES, 2),
+            own_offset<(uint64_t)from + end - RECORD, plain_content_size(tail)> last};
     }
-    check_sound(false, "it is cut short: the zip has no directory");
+    return (struct zip_end){0};
 }
 
 /* A 7z starts by saying where its directory is, and that is the last thing in it. */
@@ -363,13 +239,38 @@ static void check_7z_end(void)
     check(plain_check_end(&input, (int64_t)end, &error));
 }
 
+static la_ssize_t read_indexed(struct archive *archive, void *position, const void **bytes)
+{
+    static char indexed[STREAM_BLOCK];
+    int64_t *at = position, size = MAX(MIN(file_size - *at, (int64_t)sizeof indexed), 0);
+
+    (void)archive;
+    check(file_read_at(STDIN_FILENO, indexed, (size_t)size, *at) ||
+          error_system(&error, "reading"));
+    *at += size;
+    *bytes = indexed;
+    return size;
+}
+
+static la_int64_t seek_indexed(struct archive *archive, void *position, la_int64_t offset,
+                               int whence)
+{
+    int64_t *at = position, from = whence == SEEK_SET ? 0 : whence == SEEK_END ? file_size : *at;
+
+    (void)archive;
+    return offset < -from || offset > file_size - from ? ARCHIVE_FATAL : (*at = from + offset);
+}
+
+/* Shows libarchive the first `file_size` bytes. */
 static struct archive *open_indexed(int (*support)(struct archive *))
 {
+    static int64_t position;
     struct archive *archive = archive_read_new();
 
+    position = 0;
     support(archive);
-    check(lseek(STDIN_FILENO, 0, SEEK_SET) == 0 || error_system(&error, "seeking"));
-    check(archive_read_open_fd(archive, STDIN_FILENO, STREAM_BLOCK) == ARCHIVE_OK ||
+    archive_read_set_seek_callback(archive, seek_indexed);
+    check(archive_read_open(archive, &position, NULL, read_indexed, NULL) == ARCHIVE_OK ||
           plain_archive_error(archive, &error));
     return archive;
 }
@@ -390,6 +291,31 @@ static bool is_document(void)
     return found;
 }
 
+/* Unless the file `starts` as a zip, it may be one behind a program that extracts it. */
+static void unpack_zip(bool starts)
+{
+    struct zip_end zip = find_zip_end();
+
+    if (!starts && (zip.end == 0 || zip.followed)) {
+        begin_entry(UNPACK_DOCUMENT, SPAN(""));
+        return;
+    }
+    check_sound(zip.end > 0, "it is cut short: the zip has no directory");
+    check_sound(!zip.followed, STRAY_BYTES);
+    check_sound(!starts || !zip.displaced, "it is two zips end to end, or has stray bytes inside");
+    if (zip.entries == 0 && zip.end == EMPTY_ZIP)
+        return;
+    /* libarchive does not find the directory in front of a long comment. */
+    file_size = MIN(file_size, zip.end + 1);
+    if (is_document()) {
+        begin_entry(UNPACK_DOCUMENT, SPAN(""));
+        return;
+    }
+    uint64_t count = emit_entries(open_indexed(archive_read_support_format_zip_seekable));
+    check_sound(zip.entries == ZIP_MANY || count % (ZIP_MANY + 1) == zip.entries,
+                "its directory lists members that cannot be found");
+}
+
 int main(void)
 {
     struct stat status = {0};
@@ -400,12 +326,8 @@ int main(void)
     file_size = status.st_size;
     enum packing packing = magic_packing(read_file_at(0, MAGIC_SIZE));
     check(plain_open(&input, STDIN_FILENO, file_size, packing, &error));
-    if (packing == PACKING_ZIP) {
-        check_zip_end();
-        if (is_document())
-            begin_entry(UNPACK_DOCUMENT, SPAN(""));
-        else
-            emit_entries(open_indexed(archive_read_support_format_zip_seekable));
+    if (packing == PACKING_ZIP || packing == PACKING_NONE) {
+        unpack_zip(packing == PACKING_ZIP);
     } else if (packing == PACKING_7Z) {
         check_7z_end();
         emit_entries(open_indexed(archive_read_support_format_7zip));

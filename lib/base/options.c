@@ -32,13 +32,18 @@ void words_add(struct words *words, const char *word, struct arena *arena)
     words->items[words->count++] = word;
 }
 
+static bool is_text(const struct option_row *row)
+{
+    return row->kind == OPTION_TEXT || row->kind == OPTION_OPTIONAL_TEXT;
+}
+
 void options_clear(struct option_group group)
 {
     for (const struct option_row *row = group.rows; row->name; row++) {
         union field field = field_of(row, group.values);
         if (row->kind == OPTION_FLAG)
             *field.flag = false;
-        else if (row->kind == OPTION_TEXT)
+        else if (is_text(row))
             *field.text = NULL;
         else if (row->kind == OPTION_LIST)
             *field.list = (struct words){0};
@@ -52,7 +57,7 @@ static bool is_given(const struct option_row *row, void *values)
     union field field = field_of(row, values);
 
     return row->kind == OPTION_FLAG   ? *field.flag
-           : row->kind == OPTION_TEXT ? *field.text != NULL
+           : is_text(row)             ? *field.text != NULL
            : row->kind == OPTION_LIST ? field.list->count > 0
                                       : *field.number != UNSET;
 }
@@ -77,6 +82,9 @@ bool options_set(const struct option_row *row, void *values, const char *argumen
         break;
     case OPTION_TEXT:
         *field.text = argument;
+        break;
+    case OPTION_OPTIONAL_TEXT:
+        *field.text = argument ? argument : "";
         break;
     case OPTION_LIST:
         words_add(field.list, argument, arena);
@@ -114,9 +122,10 @@ static void index_groups(struct index *index, const struct option_group *groups)
         for (const struct option_row *row = groups->rows; row->name; row++, index->count++) {
             assert(index->count < MOST_OPTIONS);
             index->rows[index->count] = (struct option_group){row, groups->values};
-            index->longs[index->count] =
-                (struct option){row->name, row->kind != OPTION_FLAG, NULL,
-                                row->letter ? row->letter : FIRST_LONG + index->count};
+            index->longs[index->count] = (struct option){
+                row->name,
+                row->kind == OPTION_OPTIONAL_TEXT ? optional_argument : row->kind != OPTION_FLAG,
+                NULL, row->letter ? row->letter : FIRST_LONG + index->count};
             if (row->letter)
                 *letter++ = row->letter;
             if (row->letter && row->kind != OPTION_FLAG)
@@ -168,9 +177,9 @@ void options_print_help(const struct option_group *groups, FILE *to)
 static void pack_option(const struct option_row *row, void *values, struct buffer *to)
 {
     union field field = field_of(row, values);
-    struct words texts = row->kind == OPTION_LIST   ? *field.list
-                         : row->kind == OPTION_TEXT ? (struct words){field.text, 1}
-                                                    : (struct words){0};
+    struct words texts = row->kind == OPTION_LIST ? *field.list
+                         : is_text(row)           ? (struct words){field.text, 1}
+                                                  : (struct words){0};
 
     assert(row->id != 0);
     pack_number(to, row->id);
@@ -199,7 +208,7 @@ static bool set_by_id(const struct option_group *groups, int64_t id, int64_t num
                 continue;
             if (row->kind == OPTION_FLAG)
                 *field.flag = true;
-            else if (row->kind == OPTION_TEXT)
+            else if (is_text(row))
                 *field.text = texts.count ? texts.items[0] : NULL;
             else if (row->kind == OPTION_LIST)
                 *field.list = texts;

@@ -13,12 +13,13 @@
 #define UNSET INT64_C(-1)
 
 enum option_kind {
-    OPTION_FLAG,     /* bool */
-    OPTION_TEXT,     /* const char * */
-    OPTION_LIST,     /* struct words: the option may be repeated */
-    OPTION_COUNT,    /* int64_t, from 0 */
-    OPTION_POSITIVE, /* int64_t, from 1 */
-    OPTION_DURATION, /* int64_t, in milliseconds */
+    OPTION_FLAG,          /* bool */
+    OPTION_TEXT,          /* const char * */
+    OPTION_OPTIONAL_TEXT, /* const char *: what follows an "=", or else empty */
+    OPTION_LIST,          /* struct words: the option may be repeated */
+    OPTION_COUNT,         /* int64_t, from 0 */
+    OPTION_POSITIVE,      /* int64_t, from 1 */
+    OPTION_DURATION,      /* int64_t, in milliseconds */
 };
 
 struct words {

@@ -1,15 +1,10 @@
 /* --split csv and --split table. Each row becomes a JSON object of strings, named by the header. */
 #include "format/csv.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-#include <strings.h>
-
 #include "base/limit.h"
 #include "format/filetype.h"
 #include "journal/format.h"
 #include "value/json.h"
-#include "value/utf8.h"
 
 #define FIELD(name) offsetof(struct split_options, csv.name)
 
@@ -18,8 +13,12 @@ const struct option_row csv_option_rows[] = {
      READING_SEPARATOR},
     {"header-line", 0, OPTION_POSITIVE, FIELD(header_line), "N", "CSV: the line with the names",
      READING_HEADER_LINE},
-    {"decimal-comma", 0, OPTION_FLAG, FIELD(decimal_comma), NULL, "CSV: read 1.234,50 as 1234.50",
-     READING_DECIMAL_COMMA},
+    {"columns", 0, OPTION_TEXT, FIELD(columns), "NAME,...", "CSV: name the columns",
+     READING_COLUMNS},
+    {"ragged", 0, OPTION_FLAG, FIELD(ragged), NULL, "CSV: a row may lack its last fields",
+     READING_RAGGED},
+    {"decimal-comma", 0, OPTION_OPTIONAL_TEXT, FIELD(decimal_comma), NULL,
+     "CSV: read 1.234,50 as 1234.50; =NAME,... says where", READING_DECIMAL_COMMA},
     {0},
 };
 
@@ -37,191 +36,230 @@ static bool check_options(const struct split_options *options, struct error *err
 {
     char separator = given_separator(&options->csv);
 
+    if (options->csv.columns && !header_check_names(options->csv.columns, error))
+        return false;
     return !options->csv.separator ||
            ((unsigned char)separator <= '~' && !strchr("\"\r\n", separator)) ||
            error_set(error, STATUS_USAGE,
                      "--separator: needs 'tab', or one ASCII character that is not a quote");
 }
 
+enum row_kind { ROW_DATA, ROW_TOTALS, ROW_UNITS, ROW_BAD };
+
+struct csv_row {
+    enum row_kind kind;
+    int64_t line;
+    struct span text; /* its object, or why it is bad */
+    struct span bytes;
+};
+
+enum { MOST_HELD = 32 };
+
 struct csv_sheet {
-    struct span header;   /* its own bytes, with its line end */
-    struct csv_rows rows; /* at the row at hand, or ended */
-    bool good;            /* else the error says why that row is bad */
-    struct buffer object;
-
-    /* The rest is its own. */
     struct splitting *splitting;
-    struct csv_column *columns;
-    size_t count, extent; /* the header's, as in `rows` */
-    int64_t rows_read;
+    /* Gets each row in turn. If that is to be refused, *error says why. */
+    bool (*take)(struct csv_sheet *sheet, const struct csv_row *row, bool good,
+                 struct error *error);
+
+    struct csv_header header;
+    struct csv_rows rows;
+    struct buffer object;
+    bool ends_blank; /* a row has had just the header's fields, and the last was blank */
     struct arena arena;
+
+    /* Only what follows a row shows that it has units or totals, so such rows wait. */
+    struct held_row {
+        struct csv_row row;
+        struct buffer copy;
+    } held[MOST_HELD];
+    size_t held_count;
+    uint64_t unit_columns;
 };
 
-struct csv_column {
-    const char *name;  /* empty if it has none */
-    struct span label; /* the name as JSON, and a colon */
-};
-
-static void add_field(struct csv_sheet *sheet, struct span field)
+static bool add_field(struct csv_sheet *sheet, const struct csv_column *column, struct span field,
+                      struct error *error)
 {
     size_t start = sheet->object.size;
+    enum decimal_spelling spelling = column->decimals == DECIMALS_NONE
+                                         ? SPELLING_NONE
+                                         : cells_add_decimal(&sheet->object, rows_trim(field));
 
-    if (sheet->splitting->options->csv.decimal_comma && cells_add_decimal(&sheet->object, field))
-        return;
+    if (spelling == SPELLING_NUMBER ||
+        (spelling != SPELLING_NONE && column->decimals == DECIMALS_ALWAYS))
+        return true;
+    if (spelling == SPELLING_POINTS)
+        return error_set(error, STATUS_MALFORMED,
+                         "%.*s in column '%s' could be a number or an id; "
+                         "--decimal-comma=COLUMN,... names the columns that have numbers",
+                         SPAN_ARGS(field), column->name);
     sheet->object.size = start;
     json_add_string(&sheet->object, field);
-}
-
-/* `line` is the one that the bytes start on. They may end inside a character if more follows. */
-static bool check_text(struct span bytes, int64_t line, bool more, struct error *error)
-{
-    struct utf8_check check = {0};
-    struct span rest = bytes;
-    size_t good = utf8_feed(&check, span_cut(&rest, '\0'));
-
-    if (good == bytes.size && (more || utf8_complete(&check)))
-        return true;
-    line += span_count((struct span){bytes.data, good}, '\n');
-    return record_is_not_text(error) || record_blame(line, error);
-}
-
-/* Passes over empty rows. */
-static bool next_row(struct csv_rows *rows, struct error *error)
-{
-    do
-        if (!rows_next(rows, error))
-            return false;
-    while (!rows->ended && rows->extent == 0 && !rows->fault);
-    return check_text(rows->bytes, rows->line, false, error);
-}
-
-static int compare_names(const void *a, const void *b)
-{
-    return strcasecmp(((const struct csv_column *)a)->name, ((const struct csv_column *)b)->name);
-}
-
-static bool check_names(struct csv_sheet *sheet, struct error *error)
-{
-    size_t size = sheet->extent * sizeof *sheet->columns;
-    struct csv_column *sorted = memcpy(arena_take(&sheet->arena, size), sheet->columns, size);
-
-    qsort(sorted, sheet->extent, sizeof *sorted, compare_names);
-    for (size_t i = 1; i < sheet->extent; i++)
-        if (sorted[i].name[0] && compare_names(&sorted[i - 1], &sorted[i]) == 0)
-            return error_set(error, STATUS_MALFORMED,
-                             "two columns are named '%s'; rename one, or if this is not the "
-                             "header, use --header-line",
-                             sorted[i].name);
     return true;
-}
-
-/* Whether the header was typed with a space after each separator. */
-static bool is_spaced(const struct csv_sheet *sheet)
-{
-    size_t count = 0;
-
-    for (size_t i = 1; i < sheet->header.size; i++)
-        count += sheet->header.data[i - 1] == sheet->splitting->separator[0] &&
-                 sheet->header.data[i] == ' ' && sheet->header.data[i - 1] != ' ';
-    return count > 0 && count + 1 >= sheet->extent;
-}
-
-static bool read_header(struct csv_sheet *sheet, struct error *error)
-{
-    const struct csv_rows *rows = &sheet->rows;
-
-    if (rows->fault)
-        return error_set(error, STATUS_MALFORMED, "%s; see --separator and --header-line",
-                         rows->fault);
-    sheet->header = arena_copy(&sheet->arena, rows->bytes);
-    sheet->count = rows->count;
-    sheet->extent = rows->extent;
-    sheet->columns = arena_take(&sheet->arena, rows->extent * sizeof *sheet->columns);
-    for (size_t i = 0; i < rows->extent; i++) {
-        struct span name = rows_trim(rows_field(rows, i));
-        sheet->object.size = 0;
-        json_add_string(&sheet->object, name);
-        buffer_add_byte(&sheet->object, ':');
-        sheet->columns[i] =
-            (struct csv_column){arena_text(&sheet->arena, name),
-                                arena_copy(&sheet->arena, buffer_span(&sheet->object))};
-    }
-    sheet->rows.spaced = is_spaced(sheet);
-    return check_names(sheet, error);
 }
 
 static bool repeats_header(const struct csv_sheet *sheet)
 {
-    for (size_t i = 0; i < sheet->extent; i++)
-        if (!span_is(rows_trim(rows_field(&sheet->rows, i)), sheet->columns[i].name))
+    const struct csv_header *header = &sheet->header;
+
+    if (sheet->rows.extent != header->extent)
+        return false;
+    for (size_t i = 0; i < header->extent; i++)
+        if (!span_is(rows_trim(rows_field(&sheet->rows, i)), header->columns[i].name))
             return false;
-    return sheet->extent > 1;
+    return header->extent > 1;
+}
+
+static bool fail_width(const struct csv_sheet *sheet, const char *remedy, struct error *error)
+{
+    size_t count = sheet->rows.count;
+
+    return error_set(error, STATUS_MALFORMED, "it has %zu field%s, where the header has %zu; %s",
+                     count, count == 1 ? "" : "s", sheet->header.count, remedy);
+}
+
+static const char *naming_remedy(const struct csv_sheet *sheet)
+{
+    static const char remedy[] = "--header-line N --columns NAME,... names every column";
+
+    return sheet->header.line > 0 ? remedy : strstr(remedy, "--columns");
+}
+
+/*
+ * Separators at the end of a row mean nothing. But where the last column can be blank, one more
+ * than usual is the sign of a separator inside a value, which has moved the rest along.
+ */
+static bool check_width(struct csv_sheet *sheet, struct error *error)
+{
+    const struct csv_rows *rows = &sheet->rows;
+    const struct csv_header *header = &sheet->header;
+
+    if (rows->count < header->extent && !sheet->splitting->options->csv.ragged)
+        return fail_width(sheet, "--ragged accepts rows that lack their last fields", error);
+    if (rows->extent > header->count)
+        return fail_width(sheet, naming_remedy(sheet), error);
+    if (rows->count > header->count && rows->extent == header->count && sheet->ends_blank)
+        return fail_width(sheet, "if no value lacks its quotes, poison-check --resume publishes it",
+                          error);
+    sheet->ends_blank |= rows->count == header->count && rows->extent < header->extent;
+    return true;
 }
 
 /* An empty column with no name is left out. The first may have values: it is often an index. */
 static bool build_object(struct csv_sheet *sheet, struct error *error)
 {
     const struct csv_rows *rows = &sheet->rows;
+    const struct csv_header *header = &sheet->header;
+    size_t count = MIN(rows->count, MAX(header->extent, rows->extent));
 
     if (rows->fault)
         return error_set(error, STATUS_MALFORMED, "%s", rows->fault);
-    if (rows->count < sheet->extent || rows->count > sheet->count)
-        return error_set(error, STATUS_MALFORMED, "it has %zu field%s, where the header has %zu",
-                         rows->count, rows->count == 1 ? "" : "s", sheet->count);
+    if (!check_width(sheet, error))
+        return false;
     if (repeats_header(sheet))
         return error_set(error, STATUS_MALFORMED, "it repeats the header");
     sheet->object.size = 0;
-    for (size_t i = 0; i < MAX(sheet->extent, rows->extent); i++) {
+    for (size_t i = 0; i < count; i++) {
         struct span field = rows_field(rows, i);
-        bool named = i < sheet->extent && sheet->columns[i].name[0];
+        bool named = i < header->extent && header->columns[i].name[0];
         if (!named && rows_trim(field).size == 0)
             continue;
         if (!named && i > 0)
-            return error_set(error, STATUS_MALFORMED, "field %zu has no name in the header", i + 1);
+            return error_set(error, STATUS_MALFORMED, "field %zu has no name in the header; %s",
+                             i + 1, naming_remedy(sheet));
         buffer_add_byte(&sheet->object, sheet->object.size > 0 ? ',' : '{');
-        buffer_add(&sheet->object, sheet->columns[i].label);
-        add_field(sheet, field);
+        buffer_add(&sheet->object, header->columns[i].label);
+        if (!add_field(sheet, &header->columns[i], field, error))
+            return false;
     }
     buffer_add_byte(&sheet->object, '}');
     return true;
 }
 
+static struct csv_row read_row(struct csv_sheet *sheet, bool first, struct error *error)
+{
+    const struct csv_rows *rows = &sheet->rows;
+    enum row_kind kind = ROW_DATA;
+
+    if (!build_object(sheet, error)) {
+        kind = ROW_BAD;
+        sheet->object.size = 0;
+        buffer_add_text(&sheet->object, error->text);
+    } else if (cells_are_totals(rows)) {
+        kind = ROW_TOTALS;
+    } else if (first && sheet->header.line > 0 &&
+               (sheet->unit_columns = cells_short_words(rows)) != 0) {
+        kind = ROW_UNITS;
+    }
+    return (struct csv_row){kind, rows->line, buffer_span(&sheet->object), rows->bytes};
+}
+
 /* A "Total" must not pass for a payment. Only the user knows, and says by --require or --resume. */
-static bool check_is_data(const struct csv_sheet *sheet, bool first, struct error *error)
+static bool pass_on(struct csv_sheet *sheet, const struct csv_row *row, struct error *error)
 {
-    const struct splitting *splitting = sheet->splitting;
-    const char *kind = cells_are_totals(&sheet->rows)           ? "totals"
-                       : first && cells_are_units(&sheet->rows) ? "units"
-                                                                : NULL;
+    bool good =
+        row->kind == ROW_DATA || (row->kind != ROW_BAD && sheet->splitting->all_rows_are_data);
 
-    if (!kind || splitting->all_rows_are_data)
-        return true;
-    return error_set(error, STATUS_MALFORMED,
-                     "it looks like a row of %s; poison-check --resume publishes it, and with "
-                     "--require such rows are judged by that alone",
-                     kind);
+    if (row->kind == ROW_BAD)
+        error_fill(error, STATUS_MALFORMED, "%.*s", SPAN_ARGS(row->text));
+    else if (!good)
+        error_fill(error, STATUS_MALFORMED,
+                   "it looks like a row of %s; poison-check --resume publishes it, and with "
+                   "--require such rows are judged by that alone",
+                   row->kind == ROW_TOTALS ? "totals" : "units");
+    return sheet->take(sheet, row, good, error);
 }
 
-static bool sheet_next(struct csv_sheet *sheet, struct error *error)
+/* Passes on the first `count` rows that wait, as what they looked like or else as data. */
+static bool release(struct csv_sheet *sheet, size_t count, bool as_data, struct error *error)
 {
-    if (!next_row(&sheet->rows, error))
-        return false;
-    sheet->good = !sheet->rows.ended && build_object(sheet, error) &&
-                  check_is_data(sheet, sheet->rows_read == 0, error);
-    sheet->rows_read++;
-    return true;
+    bool ok = true;
+
+    for (struct held_row *held = sheet->held; held < sheet->held + count; held++) {
+        if (as_data && held->row.kind != ROW_BAD)
+            held->row.kind = ROW_DATA;
+        ok = ok && pass_on(sheet, &held->row, error);
+        buffer_release(&held->copy);
+    }
+    sheet->held_count -= count;
+    memmove(sheet->held, sheet->held + count, sheet->held_count * sizeof *sheet->held);
+    return ok;
 }
 
-static bool find_header(struct csv_sheet *sheet, int64_t line, struct error *error)
+static void hold(struct csv_sheet *sheet, const struct csv_row *row)
 {
-    struct csv_rows *rows = &sheet->rows;
+    struct held_row *held = &sheet->held[sheet->held_count++];
 
-    if (!rows_skip_to(rows, line, error) || !next_row(rows, error))
-        return false;
-    if (rows->ended)
-        return line <= 1 ||
-               error_set(error, STATUS_MALFORMED, "it ends before --header-line %" PRId64, line);
-    return read_header(sheet, error) || record_blame(rows->line, error);
+    *held = (struct held_row){*row};
+    buffer_add(&held->copy, row->text);
+    buffer_add(&held->copy, row->bytes);
+    held->row.text.data = held->copy.data;
+    held->row.bytes.data = held->copy.data + row->text.size;
+}
+
+/* Units stand above figures. Totals have nothing below them but notes and other totals. */
+static bool judge_held(struct csv_sheet *sheet, const struct csv_row *next, struct error *error)
+{
+    if (sheet->held[0].row.kind == ROW_UNITS)
+        return release(sheet, 1, !cells_are_figures(&sheet->rows, sheet->unit_columns), error);
+    if (next->kind == ROW_DATA && sheet->rows.extent > 1)
+        return release(sheet, sheet->held_count, true, error);
+    return sheet->held_count < MOST_HELD || release(sheet, 1, true, error);
+}
+
+static bool read_rows(struct csv_sheet *sheet, struct error *error)
+{
+    for (bool first = true; rows_next_filled(&sheet->rows, error); first = false) {
+        if (sheet->rows.ended)
+            return release(sheet, sheet->held_count, sheet->held[0].row.kind == ROW_UNITS, error);
+        struct csv_row row = read_row(sheet, first, error);
+        if (sheet->held_count > 0 && !judge_held(sheet, &row, error))
+            return false;
+        if (sheet->held_count > 0 || row.kind == ROW_TOTALS || row.kind == ROW_UNITS)
+            hold(sheet, &row);
+        else if (!pass_on(sheet, &row, error))
+            return false;
+    }
+    return false;
 }
 
 static char usual_separator(const struct splitting *splitting)
@@ -231,26 +269,29 @@ static char usual_separator(const struct splitting *splitting)
     return splitting->options->csv.decimal_comma ? ';' : ',';
 }
 
-static bool sheet_open(struct csv_sheet *sheet, struct splitting *splitting, struct stream *stream,
-                       struct error *error)
+static bool sheet_read(struct csv_sheet *sheet, struct stream *stream, struct error *error)
 {
+    struct splitting *splitting = sheet->splitting;
     const struct csv_options *options = &splitting->options->csv;
-    struct csv_layout layout = {given_separator(options), MAX(options->header_line, 0)};
+    struct csv_layout layout = {given_separator(options), MAX(options->header_line, 0),
+                                options->columns != NULL};
 
-    *sheet = (struct csv_sheet){.splitting = splitting};
     /* Text in another encoding would only look like an unclear layout. */
     if (!stream_want(stream, STREAM_WINDOW, error) ||
-        !check_text(stream_rest(stream), 1, !stream->ended, error) ||
+        !rows_check_text(stream_rest(stream), 1, !stream->ended, error) ||
         !layout_find(&layout, stream, usual_separator(splitting), error))
         return false;
     splitting->separator[0] = layout.separator;
     rows_init(&sheet->rows, stream, layout.separator);
     sheet->rows.directory = splitting->scratch;
-    return find_header(sheet, layout.header_line, error);
+    return header_read(&sheet->header, &sheet->rows, &layout, options, &sheet->arena, error) &&
+           read_rows(sheet, error);
 }
 
 static void sheet_close(struct csv_sheet *sheet)
 {
+    for (size_t i = 0; i < sheet->held_count; i++)
+        buffer_release(&sheet->held[i].copy);
     rows_release(&sheet->rows);
     buffer_release(&sheet->object);
     arena_release(&sheet->arena);
@@ -260,24 +301,28 @@ static void sheet_close(struct csv_sheet *sheet)
 static void sheet_read_again(const struct splitting *splitting, struct split_options *options)
 {
     options->how = splitting->splitter->name;
-    options->csv =
-        (struct csv_options){splitting->separator, 1, splitting->options->csv.decimal_comma};
+    options->csv = splitting->options->csv;
+    options->csv.separator = splitting->separator;
+    options->csv.header_line = 1;
+    options->csv.columns = NULL;
+}
+
+static bool add_row(struct csv_sheet *sheet, const struct csv_row *row, bool good,
+                    struct error *error)
+{
+    struct splitting *splitting = sheet->splitting;
+    struct record record = {
+        good ? row->text : row->bytes, row->line,         .is_json = good, .is_csv = true,
+        .header = sheet->header.bytes, .rows = row->bytes};
+
+    return (good ? splitting->add : splitting->refuse)(splitting, &record, error);
 }
 
 static bool split_csv(struct splitting *splitting, struct stream *stream, struct error *error)
 {
-    struct csv_sheet sheet;
-    bool ok = sheet_open(&sheet, splitting, stream, error);
+    struct csv_sheet sheet = {splitting, add_row};
+    bool ok = sheet_read(&sheet, stream, error);
 
-    while (ok && (ok = sheet_next(&sheet, error)) && !sheet.rows.ended) {
-        struct record record = {sheet.good ? buffer_span(&sheet.object) : sheet.rows.bytes,
-                                sheet.rows.line,
-                                .is_json = sheet.good,
-                                .is_csv = true,
-                                .header = sheet.header,
-                                .rows = sheet.rows.bytes};
-        ok = (sheet.good ? splitting->add : splitting->refuse)(splitting, &record, error);
-    }
     sheet_close(&sheet);
     return ok;
 }
@@ -291,34 +336,37 @@ const struct splitter csv_splitter = {"csv",
 
 /* --split table makes all of a file one message, {"rows":[...],"totals":[...]}. */
 struct csv_table {
+    struct csv_sheet sheet;
     struct buffer rows, totals; /* the elements of each array */
     struct buffer csv;          /* what is kept if it is refused */
     int64_t bad_line;           /* of the first bad row, or 0 */
     struct error fault;
 };
 
-static bool add_to_table(struct csv_table *table, const struct csv_sheet *sheet,
+static bool add_to_table(struct csv_sheet *sheet, const struct csv_row *row, bool good,
                          struct error *error)
 {
-    if (sheet->good) {
-        struct buffer *to = cells_are_totals(&sheet->rows) ? &table->totals : &table->rows;
+    struct csv_table *table = (struct csv_table *)sheet;
+
+    if (good) {
+        struct buffer *to = row->kind == ROW_TOTALS ? &table->totals : &table->rows;
         buffer_add_text(to, to->size > 0 ? "," : "");
-        buffer_add(to, buffer_span(&sheet->object));
+        buffer_add(to, row->text);
     } else if (table->bad_line == 0) {
-        table->bad_line = sheet->rows.line;
+        table->bad_line = row->line;
         table->fault = *error;
     }
-    buffer_add(&table->csv, sheet->rows.bytes);
+    buffer_add(&table->csv, row->bytes);
     return limit_check(LIMIT_PARSED, (int64_t)table->csv.size, error) &&
            limit_check(LIMIT_PARSED, (int64_t)(table->rows.size + table->totals.size), error);
 }
 
-static bool add_table(const struct csv_table *table, const struct csv_sheet *sheet,
-                      struct splitting *splitting, struct error *error)
+static bool add_table(const struct csv_table *table, struct splitting *splitting,
+                      struct error *error)
 {
     struct record record = {.line = table->bad_line,
                             .is_csv = true,
-                            .header = sheet->header,
+                            .header = table->sheet.header.bytes,
                             .rows = buffer_span(&table->csv)};
     SCOPED_BUFFER json = {0};
 
@@ -335,14 +383,10 @@ static bool add_table(const struct csv_table *table, const struct csv_sheet *she
 
 static bool split_table(struct splitting *splitting, struct stream *stream, struct error *error)
 {
-    struct csv_table table = {0};
-    struct csv_sheet sheet;
-    bool ok = sheet_open(&sheet, splitting, stream, error);
+    struct csv_table table = {.sheet = {splitting, add_to_table}};
+    bool ok = sheet_read(&table.sheet, stream, error) && add_table(&table, splitting, error);
 
-    while (ok && (ok = sheet_next(&sheet, error)) && !sheet.rows.ended)
-        ok = add_to_table(&table, &sheet, error);
-    ok = ok && add_table(&table, &sheet, splitting, error);
-    sheet_close(&sheet);
+    sheet_close(&table.sheet);
     buffer_release(&table.rows);
     buffer_release(&table.totals);
     buffer_release(&table.csv);

@@ -1,4 +1,6 @@
-/* What the CSV splitters are built on: rows (csv_rows.c), and what they look like (csv_layout.c).
+/*
+ * What the CSV splitters are built on: a file's rows (csv_rows.c), what their cells look like
+ * (csv_cells.c), where the table is (csv_layout.c), and its columns (csv_header.c).
  */
 #pragma once
 
@@ -43,27 +45,76 @@ struct span rows_field(const struct csv_rows *rows, size_t index);
 /* A field less the spaces around it. */
 struct span rows_trim(struct span field);
 
+/* Passes over empty rows, and fails as damage if the next is not UTF-8 text. */
+bool rows_next_filled(struct csv_rows *rows, struct error *error);
+
+/* Checks bytes that start on `line`. They may end inside a character if `more` follows. */
+bool rows_check_text(struct span bytes, int64_t line, bool more, struct error *error);
+
 /* What the cells of a CSV file look like. */
 
-/* Appends 1.234,50 as "1234.50". For anything else, such as a date, it fails part of the way. */
-bool cells_add_decimal(struct buffer *to, struct span text);
+enum decimal_spelling {
+    SPELLING_NONE,   /* it is no number with a decimal comma; it may be a date, for example */
+    SPELLING_NUMBER, /* 1.234,50 or -1.234 or 12 */
+    SPELLING_POINTS, /* 10.200, which could be an article's number */
+    SPELLING_SPACES, /* 123 456, which could be a telephone number */
+};
 
-/* Whether it is a number or a date, and so is unlikely to name a column. */
+/* Appends 1.234,50 as "1234.50". With SPELLING_NONE, what it has appended is of no use. */
+enum decimal_spelling cells_add_decimal(struct buffer *to, struct span text);
+
+/* Whether it is a number, an amount or a date, and so is unlikely to name a column. */
 bool cells_is_figure(struct span field);
 
-/* Whether the row at hand, which is not empty, looks like one that a spreadsheet has for people. */
+/* Whether the row at hand, which is not empty, is labelled as a total. */
 bool cells_are_totals(const struct csv_rows *rows);
-bool cells_are_units(const struct csv_rows *rows);
+
+/* The columns, as bits, that the row at hand fills, if it has only short words; else 0. */
+uint64_t cells_short_words(const struct csv_rows *rows);
+
+/* Whether the row at hand has a figure in each of these columns. */
+bool cells_are_figures(const struct csv_rows *rows, uint64_t columns);
 
 /* Finds a CSV file's separator and header from its first rows, or else says what is unclear. */
 
 struct csv_layout {
     char separator;
-    int64_t header_line;
+    int64_t header_line; /* stays 0 if the file has no header */
+    bool is_named;       /* by --columns */
 };
 
 /*
- * Fills in whichever of the two is 0, and takes nothing from the stream. `usual` is the separator
- * of a file with one column. Where there is doubt, it fails as damage and names the option.
+ * Fills in whichever of the first two is 0, and takes nothing from the stream. `usual` is the
+ * separator of a file with one column. Where there is doubt, it fails as damage and names the
+ * option.
  */
 bool layout_find(struct csv_layout *layout, struct stream *stream, char usual, struct error *error);
+
+/* A table's columns, as its header or --columns names them. */
+
+enum decimal_reading {
+    DECIMALS_NONE,
+    DECIMALS_IF_SURE, /* --decimal-comma names no column */
+    DECIMALS_ALWAYS,
+};
+
+struct csv_column {
+    const char *name;  /* empty if it has none */
+    struct span label; /* the name as JSON, and a colon */
+    enum decimal_reading decimals;
+};
+
+struct csv_header {
+    struct span bytes; /* as a line of CSV, which is kept with a refused row */
+    int64_t line;
+    struct csv_column *columns;
+    size_t count, extent; /* as in `struct csv_rows`; there are `extent` columns */
+};
+
+/* Fails with STATUS_USAGE unless each column has a name of its own. */
+bool header_check_names(const char *names, struct error *error);
+
+/* Reads up to the first row of data. The header lives in the arena; an empty file has no columns.
+ */
+bool header_read(struct csv_header *header, struct csv_rows *rows, const struct csv_layout *layout,
+                 const struct csv_options *options, struct arena *arena, struct error *error);

@@ -1,88 +1,13 @@
+/*
+ * The separator is the one that cuts the most rows. The header is the first row that is no title.
+ * Whatever speaks against either is a refusal, and never a second guess.
+ */
 #include <ctype.h>
 #include <inttypes.h>
-#include <strings.h>
 
 #include "format/csv.h"
 
-static size_t count_digits(struct span text)
-{
-    return span_take_digits(&text).size;
-}
-
-/* The size of a mark between thousands: a point, or a space of one of three widths. */
-static size_t mark_size(struct span text)
-{
-    if (span_starts(text, SPAN(".")) || span_starts(text, SPAN(" ")))
-        return 1;
-    return span_starts(text, SPAN("\u00A0")) ? 2 : span_starts(text, SPAN("\u202F")) ? 3 : 0;
-}
-
-bool cells_add_decimal(struct buffer *to, struct span text)
-{
-    size_t sign = span_starts(text, SPAN("-")) || span_starts(text, SPAN("+"));
-    size_t digits = count_digits(span_after(text, sign));
-    bool grouped = digits > 0 && digits <= 3 && text.data[sign] != '0', spaced = false;
-
-    buffer_add_byte(to, '"');
-    buffer_add(to, (struct span){text.data, sign + digits});
-    text = span_after(text, sign + digits);
-    for (size_t mark; grouped && (mark = mark_size(text)) > 0; text = span_after(text, mark + 3)) {
-        if (count_digits(span_after(text, mark)) != 3)
-            return false;
-        spaced |= text.data[0] != '.';
-        buffer_add(to, (struct span){text.data + mark, 3});
-    }
-    if (text.size > 1 && text.data[0] == ',' &&
-        count_digits(span_after(text, 1)) + 1 == text.size) {
-        buffer_add_byte(to, '.');
-        buffer_add(to, span_after(text, 1));
-    } else if (text.size > 0 || spaced) {
-        return false; /* with spaces and no comma, it may be a telephone number */
-    }
-    buffer_add_byte(to, '"');
-    return digits > 0;
-}
-
-/* A year is no sign of data: it often names a column. */
-bool cells_is_figure(struct span field)
-{
-    size_t digits = 0;
-
-    for (size_t i = 0; i < field.size; i++) {
-        if (isdigit((unsigned char)field.data[i]))
-            digits++;
-        else if (!span_has(SPAN("+-.,/: "), field.data[i]))
-            return false;
-    }
-    return digits > 0 &&
-           !(field.size == 4 &&
-             (span_starts(field, SPAN("19")) || span_starts(field, SPAN("20"))) && digits == 4);
-}
-
-bool cells_are_totals(const struct csv_rows *rows)
-{
-    static const char *const words[] = {"total", "totals", "subtotal", "grand total", "sum"};
-    struct span first = rows_trim(rows_field(rows, 0));
-
-    for (size_t i = 0; rows->extent > 1 && first.size >= 3 && i < COUNT_OF(words); i++)
-        if (strlen(words[i]) == first.size && strncasecmp(words[i], first.data, first.size) == 0)
-            return true;
-    return false;
-}
-
-bool cells_are_units(const struct csv_rows *rows)
-{
-    enum { LONGEST_UNIT = 6 };
-
-    for (size_t i = 0; i < rows->extent; i++) {
-        struct span field = rows_trim(rows_field(rows, i));
-        if (field.size > (i == 0 ? 0 : LONGEST_UNIT) || count_digits(field) > 0)
-            return false;
-    }
-    return true;
-}
-
-enum { SAMPLED_ROWS = 64, LONGEST_PREAMBLE = 8 };
+enum { SAMPLED_ROWS = 64, COMPARED_COLUMNS = 32 };
 
 static const char separators[] = {',', ';', '\t', '|'};
 
@@ -90,40 +15,70 @@ static const char separators[] = {',', ';', '\t', '|'};
 struct csv_shape {
     int64_t line;
     size_t count, extent;
-    size_t filled;  /* fields that are not blank */
-    size_t figures; /* fields that are numbers or dates */
-    bool spaced;    /* a field starts with a space, as after a comma in prose */
+    bool has_figure;
+    bool has_hole; /* a field after the first is blank, and a later one is not */
+    bool spaced;   /* a field starts with a space, as after a comma in prose */
     bool faulty;
     bool after_gap; /* an empty row is before it */
+    bool echoed;    /* the next row has one of its fields with other digits, as INV-2 under INV-1 */
 };
 
 struct csv_sample {
     struct csv_shape rows[SAMPLED_ROWS];
     size_t count;
-    size_t header;
-    size_t score;    /* how many rows fit the header, itself counted; 0 if it has one column */
-    int64_t instead; /* the line that could be the header as well, -1 if it may lack one, or 0 */
+    size_t score;  /* how many rows the separator cuts */
+    size_t fields; /* in all the rows */
+    bool goes_on;  /* the file is longer than the buffer */
     char separator;
 };
 
-static struct csv_shape shape_of(const struct csv_rows *rows, bool after_gap)
+/* A hash of a field less its digits, or 0 if it has none. */
+static uint32_t stem_of(struct span field)
 {
-    struct csv_shape shape = {rows->line, rows->count, rows->extent, .faulty = rows->fault != NULL,
-                              .after_gap = after_gap};
+    uint32_t hash = 1;
+    bool has_digit = false;
 
+    for (size_t i = 0; i < field.size; i++) {
+        if (isdigit((unsigned char)field.data[i]))
+            has_digit = true;
+        else
+            hash = (uint32_t)((hash * UINT64_C(257) + (unsigned char)field.data[i]) % INT32_MAX);
+    }
+    return has_digit ? hash : 0;
+}
+
+/* `stems` are those of the last row, and become those of this one. */
+static void add_shape(struct csv_sample *table, const struct csv_rows *rows, bool after_gap,
+                      uint32_t *stems)
+{
+    struct csv_shape *shape = &table->rows[table->count++];
+
+    *shape = (struct csv_shape){rows->line, rows->count, rows->extent,
+                                .faulty = rows->fault != NULL, .after_gap = after_gap};
     for (size_t i = 0; i < rows->extent; i++) {
         struct span field = rows_field(rows, i);
-        shape.filled += rows_trim(field).size > 0;
-        shape.figures += cells_is_figure(field);
-        shape.spaced |= i > 0 && span_starts(field, SPAN(" "));
+        shape->has_hole |= i > 0 && rows_trim(field).size == 0;
+        shape->has_figure = shape->has_figure || cells_is_figure(field);
+        shape->spaced |= i > 0 && span_starts(field, SPAN(" "));
+        if (i >= COMPARED_COLUMNS || rows->count == 1)
+            continue;
+        uint32_t stem = stem_of(field);
+        if (stem != 0 && stem == stems[i])
+            shape[-1].echoed = true;
+        stems[i] = stem;
     }
-    return shape;
+}
+
+static bool is_cut(const struct csv_sample *table, size_t index)
+{
+    return index < table->count && !table->rows[index].faulty && table->rows[index].count > 1;
 }
 
 /* Reads from a copy of the stream that ends where its buffer does. Damage just ends the sample. */
 static void sample(struct csv_sample *table, const struct stream *stream, int64_t first_line)
 {
     struct stream copy = {.buffer = stream->buffer, .taken = stream->taken, .ended = true};
+    uint32_t stems[COMPARED_COLUMNS] = {0};
     struct error ignored;
     struct csv_rows rows;
     bool gap = false;
@@ -131,125 +86,142 @@ static void sample(struct csv_sample *table, const struct stream *stream, int64_
     rows_init(&rows, &copy, table->separator);
     rows_skip_to(&rows, first_line, &ignored);
     while (table->count < SAMPLED_ROWS && rows_next(&rows, &ignored) && !rows.ended) {
-        if (rows.extent > 0 || rows.fault)
-            table->rows[table->count++] = shape_of(&rows, gap);
+        /* The start of a row that goes on past the buffer would mislead. */
+        if (!stream->ended && stream_rest(&copy).size == 0 && table->count > 0)
+            break;
+        if (rows.extent > 0 || rows.fault) {
+            add_shape(table, &rows, gap, stems);
+            table->score += is_cut(table, table->count - 1);
+            table->fields += rows.extent;
+        }
         gap = rows.extent == 0 && !rows.fault;
     }
+    table->goes_on = !stream->ended;
     rows_release(&rows);
 }
 
-static bool is_title(const struct csv_shape *row)
+static bool cuts_line(const struct csv_sample *table, int64_t line)
 {
-    return row->extent == 1 && !row->faulty;
+    for (size_t i = 0; i < table->count; i++)
+        if (table->rows[i].line == line)
+            return is_cut(table, i);
+    return false;
+}
+
+/* Another separator is a rival if it cuts most rows, and one of them could be its header. */
+static bool are_rivals(const struct csv_sample *best, const struct csv_sample *other)
+{
+    size_t first = 0;
+
+    if (other == best || 2 * other->score <= best->score)
+        return false;
+    while (!is_cut(best, first))
+        first++;
+    for (size_t i = 0; i < other->count; i++) {
+        int64_t line = other->rows[i].line;
+        if (is_cut(other, i) && is_cut(other, i + 1) &&
+            (line == best->rows[first].line || !cuts_line(best, line)))
+            return true;
+    }
+    return other->score == best->score;
 }
 
 static bool could_be_names(const struct csv_shape *row)
 {
-    return !row->faulty && row->figures == 0 && row->filled == row->extent;
+    return !row->faulty && !row->has_figure && !row->echoed;
 }
 
-/* What follows a row that is taken for the header. */
-struct support {
-    size_t rows; /* that fit it, itself counted */
-    size_t last; /* the last of those */
-    size_t figures;
-    size_t titles;
-};
+static bool fits(const struct csv_shape *header, const struct csv_shape *row)
+{
+    return !row->faulty && row->count >= header->extent && row->extent <= header->extent;
+}
 
-static struct support support_of(const struct csv_sample *table, size_t index)
+/* A title is one cell, or else a few that stand apart above a wider table. It has no figure. */
+static bool is_title(const struct csv_sample *table, size_t index)
+{
+    const struct csv_shape *row = &table->rows[index], *next = row + 1;
+
+    if (row->faulty || row->has_figure)
+        return false;
+    return row->extent == 1 ||
+           (index + 2 < table->count && next->after_gap && next->extent > row->extent &&
+            could_be_names(next) && fits(next, next + 1));
+}
+
+/* Whether the titles above a header could as well be a table of one column. */
+static bool titles_are_doubtful(const struct csv_sample *table, size_t index)
 {
     const struct csv_shape *header = &table->rows[index];
-    struct support support = {.rows = 1, .last = index};
+    size_t fitting = 1, titles = 0;
+    bool figures = false;
 
-    for (size_t i = index + 1; i < table->count; i++) {
-        const struct csv_shape *row = &table->rows[i];
-        if (row->faulty || row->count < header->extent || row->count > header->count ||
-            row->extent > header->extent) {
-            support.titles += is_title(row);
-            continue;
-        }
-        support.rows++;
-        support.last = i;
-        support.figures += row->figures;
+    for (const struct csv_shape *row = header + 1; row < table->rows + table->count; row++) {
+        fitting += fits(header, row);
+        figures |= fits(header, row) && row->has_figure;
+        titles += row->count == 1;
     }
-    return support;
+    return index > 0 && !header->after_gap && table->rows[0].count == 1 && !figures &&
+           ((fitting == 1 && !(table->goes_on && index + 1 == table->count)) || header->spaced ||
+            (titles > 0 && index + titles > fitting));
 }
 
-static size_t skip_titles(const struct csv_sample *table, size_t index)
+/* The widest later row that looks like the start of a table, or NULL. */
+static const struct csv_shape *later_header(const struct csv_sample *table, size_t index)
 {
-    while (index < table->count && is_title(&table->rows[index]))
-        index++;
-    return index;
-}
+    const struct csv_shape *first = &table->rows[index], *found = NULL;
 
-/* A title may have a separator in it: then a table of another width follows its few rows. */
-static void look_past_preamble(struct csv_sample *table)
-{
-    struct support first = support_of(table, table->header);
-    size_t index = skip_titles(table, first.last + 1);
-
-    if (index == table->count || first.rows > LONGEST_PREAMBLE)
-        return;
-    const struct csv_shape *row = &table->rows[index];
-    struct support second = support_of(table, index);
-    bool wider = row->extent > table->rows[table->header].extent;
-    if (!could_be_names(row) || second.rows < 2 || (!wider && first.rows > 1))
-        return;
-    if (first.rows == 1 && wider && (row->after_gap || second.figures > 0))
-        table->header = index;
-    else
-        table->instead = row->line;
-}
-
-/* The rows that were passed over might have been a table of one column. */
-static bool titles_are_doubtful(const struct csv_sample *table, struct support support)
-{
-    const struct csv_shape *header = &table->rows[table->header];
-
-    if (header->figures > 0)
-        return true;
-    return !header->after_gap && table->rows[0].count == 1 &&
-           (support.rows == 1 || (header->spaced && support.figures == 0) ||
-            (support.titles > 0 && table->header + support.titles > support.rows));
-}
-
-static int64_t doubt_header(const struct csv_sample *table, struct support support)
-{
-    const struct csv_shape *header = &table->rows[table->header], *next = header + 1;
-
-    if (table->header > 0 && titles_are_doubtful(table, support))
-        return table->rows[0].line;
-    if (table->header + 1 == table->count)
-        return header->figures > 0 ? -1 : 0;
-    if (support.rows > 2 && could_be_names(next) && next->extent == header->extent &&
-        (header->figures > 0 || (next->after_gap && (support.figures > 0 || next->extent == 1))))
-        return next->line;
-    return header->figures > 0 && next->figures <= header->figures ? -1 : 0;
-}
-
-static void study(struct csv_sample *table, const struct stream *stream, int64_t header_line)
-{
-    sample(table, stream, header_line);
-    if (header_line == 0 && skip_titles(table, 0) < table->count) {
-        table->header = skip_titles(table, 0);
-        look_past_preamble(table);
+    for (const struct csv_shape *row = first + 1; row + 1 < table->rows + table->count; row++) {
+        bool stands_out =
+            row->after_gap || (row == first + 1 && (first->has_hole || first->has_figure));
+        if (could_be_names(row) && !row->has_hole && row->extent > 1 && fits(row, row + 1) &&
+            (row->extent > first->extent || (stands_out && row[1].has_figure)) &&
+            (!found || row->extent > found->extent))
+            found = row;
     }
+    return found;
+}
+
+static bool fail_between(int64_t first, int64_t second, struct error *error)
+{
+    return error_set(error, STATUS_MALFORMED,
+                     "the columns' names could be on line %" PRId64 " or %" PRId64
+                     "; --header-line N says which, or --columns NAME,... names the columns of a "
+                     "file with no header",
+                     first, second);
+}
+
+static bool fail_no_header(const struct csv_sample *table, size_t index, struct error *error)
+{
+    int64_t line = table->rows[index].line;
+    size_t widest = 0;
+
+    for (size_t i = index; i < table->count; i++)
+        widest = MAX(widest, table->rows[i].extent);
+    error_fill(error, STATUS_MALFORMED,
+               "it looks like data, where the columns' names should be; if the file has no "
+               "header, --columns NAME,... names its %zu column%s, and if this is the header, "
+               "--header-line %" PRId64 " says so",
+               widest, widest == 1 ? "" : "s", line);
+    return record_blame(line, error);
+}
+
+static bool find_header(const struct csv_sample *table, int64_t *line, struct error *error)
+{
+    size_t index = 0;
+
     if (table->count == 0)
-        return;
-    const struct csv_shape *header = &table->rows[table->header];
-    struct support support = support_of(table, table->header);
-    table->score = header->extent > 1 && !header->faulty ? support.rows : 0;
-    if (header_line == 0 && table->instead == 0)
-        table->instead = doubt_header(table, support);
-}
-
-static bool are_rivals(const struct csv_sample *best, const struct csv_sample *other)
-{
-    if (other == best || other->score == 0)
-        return false;
-    return other->score == best->score ||
-           (other->rows[other->header].line == best->rows[best->header].line &&
-            2 * other->score > best->score);
+        return true;
+    while (table->score > 0 && index < table->count && is_title(table, index))
+        index++;
+    index %= table->count; /* if every row has one cell, they are a table of one column */
+    const struct csv_shape *header = &table->rows[index], *later = later_header(table, index);
+    bool is_data = header->has_figure || header->echoed;
+    *line = header->line;
+    if (later)
+        return fail_between(*line, later->line, error);
+    if (titles_are_doubtful(table, index) || (is_data && index > 0))
+        return fail_between(table->rows[0].line, *line, error);
+    return !is_data || fail_no_header(table, index, error);
 }
 
 static const char *separator_name(char separator)
@@ -267,37 +239,29 @@ static char hinted_separator(struct span start)
     return (char)(hinted ? start.data[4] : 0);
 }
 
-static bool check_header(const struct csv_sample *table, struct error *error)
-{
-    int64_t line = table->rows[table->header].line;
-
-    if (table->instead < 0)
-        return error_set(error, STATUS_MALFORMED,
-                         "line %" PRId64 ": it looks like data, where the columns' names should "
-                         "be; --header-line N says which line has them",
-                         line);
-    return table->instead == 0 || error_set(error, STATUS_MALFORMED,
-                                            "the columns' names could be on line %" PRId64
-                                            " or %" PRId64 "; --header-line N says which",
-                                            MIN(line, table->instead), MAX(line, table->instead));
-}
-
 bool layout_find(struct csv_layout *layout, struct stream *stream, char usual, struct error *error)
 {
     struct csv_sample tables[COUNT_OF(separators)] = {0};
     const struct csv_sample *best = tables;
+    char hinted = hinted_separator(stream_rest(stream));
 
     if (!layout->separator)
-        layout->separator = hinted_separator(stream_rest(stream));
-    if (layout->separator && layout->header_line)
+        layout->separator = hinted;
+    /* With --columns, the hint is all that stands above the data. */
+    if (hinted && layout->is_named && layout->header_line == 0)
+        layout->header_line = 1;
+    bool seeks_header = layout->header_line == 0 && !layout->is_named;
+    if (layout->separator && !seeks_header)
         return true;
     buffer_text(&stream->buffer); /* so that the copies never have to grow it */
     size_t count = layout->separator ? 1 : COUNT_OF(tables);
     for (size_t i = 0; i < count; i++) {
         struct csv_sample *table = &tables[i];
         table->separator = (char)(layout->separator ? layout->separator : separators[i]);
-        study(table, stream, layout->header_line);
-        if (table->score > best->score || (best->score == 0 && table->separator == usual))
+        sample(table, stream, hinted ? 2 : layout->header_line);
+        if (table->score > best->score ||
+            (table->score == best->score &&
+             (best->score == 0 ? table->separator == usual : table->fields > best->fields)))
             best = table;
     }
     for (size_t i = 0; i < count; i++)
@@ -306,7 +270,5 @@ bool layout_find(struct csv_layout *layout, struct stream *stream, char usual, s
                              "the separator could be %s or %s; --separator says which",
                              separator_name(best->separator), separator_name(tables[i].separator));
     layout->separator = best->separator;
-    if (layout->header_line == 0)
-        layout->header_line = best->rows[best->header].line;
-    return check_header(best, error);
+    return !seeks_header || find_header(best, &layout->header_line, error);
 }

@@ -2,6 +2,7 @@
 #include "base/limit.h"
 #include "base/spill.h"
 #include "format/csv.h"
+#include "value/utf8.h"
 
 enum { STRICT = CSV_STRICT | CSV_STRICT_FINI };
 
@@ -101,17 +102,36 @@ bool rows_skip_to(struct csv_rows *rows, int64_t line, struct error *error)
     return true;
 }
 
-/* Strict mode stops at every quote that is out of place. Two kinds can mean only one thing. */
+/* The size of the spaces that pad a field after its closing quote, or 0 if text follows them. */
+static size_t padding_size(struct span rest, char separator)
+{
+    size_t size = 0;
+
+    while (size < rest.size && rest.data[size] != separator &&
+           span_has(SPAN(" \t"), rest.data[size]))
+        size++;
+    bool ends_field = size == rest.size || rest.data[size] == separator ||
+                      span_has(SPAN("\r\n"), rest.data[size]);
+    return ends_field ? size : 0;
+}
+
+/* Strict mode stops at every quote that is out of place. Three kinds can mean only one thing. */
 static bool feed(struct csv_rows *rows, struct span line)
 {
     struct csv_parser *parser = &rows->parser;
 
     for (;;) {
         line = span_after(line, csv_parse(parser, line.data, line.size, end_field, end_row, rows));
-        if (line.size == 0 || parser->quoted)
-            return line.size == 0;
-        if (rows_trim((struct span){(const char *)parser->entry_buf, parser->entry_pos}).size ==
-            0) {
+        if (line.size == 0)
+            return true;
+        if (parser->quoted) {
+            /* With nothing but spaces after it, it closes the field. */
+            size_t padding = padding_size(line, (char)csv_get_delim(parser));
+            if (padding == 0)
+                return false;
+            line = span_after(line, padding);
+        } else if (rows_trim((struct span){(const char *)parser->entry_buf, parser->entry_pos})
+                       .size == 0) {
             /* After nothing but spaces, it opens the field. */
             csv_fini(parser, NULL, NULL, NULL);
         } else {
@@ -190,7 +210,10 @@ bool rows_next(struct csv_rows *rows, struct error *error)
             return false;
         rows->bytes = (struct span){stream_rest(rows->stream).data, end};
         struct span line = span_after(rows->bytes, start);
-        if (start == 0 && (end == 0 || line.data[0] == '\r' || line.data[0] == '\n'))
+        /* A line that has no line end is the last, and DOS ends a file with ^Z. */
+        while (line.size > 0 && line.data[line.size - 1] == '\x1A')
+            line.size--;
+        if (start == 0 && (line.size == 0 || line.data[0] == '\r' || line.data[0] == '\n'))
             break;
         bool sound = line.size > 0 ? feed(rows, line)
                                    : csv_fini(&rows->parser, end_field, end_row, rows) == 0;
@@ -203,4 +226,25 @@ bool rows_next(struct csv_rows *rows, struct error *error)
         if (rows_trim(rows_field(rows, rows->extent - 1)).size > 0)
             break;
     return true;
+}
+
+bool rows_check_text(struct span bytes, int64_t line, bool more, struct error *error)
+{
+    struct utf8_check check = {0};
+    struct span rest = bytes;
+    size_t good = utf8_feed(&check, span_cut(&rest, '\0'));
+
+    if (good == bytes.size && (more || utf8_complete(&check)))
+        return true;
+    line += span_count((struct span){bytes.data, good}, '\n');
+    return record_is_not_text(error) || record_blame(line, error);
+}
+
+bool rows_next_filled(struct csv_rows *rows, struct error *error)
+{
+    do
+        if (!rows_next(rows, error))
+            return false;
+    while (!rows->ended && rows->extent == 0 && !rows->fault);
+    return rows_check_text(rows->bytes, rows->line, false, error);
 }

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "value/utf8.h"
+
 static iconv_t open_converter(const char *encoding, struct error *error)
 {
     /* To iconv, no name means the locale's encoding, and a slash starts a lossy mode. */
@@ -70,25 +72,60 @@ bool decoder_open(struct decoder *decoder, struct stream *from, const char *enco
     return decoder->converter && stream_skip_mark(&decoder->stream, error);
 }
 
-bool decoder_mend_declaration(struct decoder *decoder, struct error *error)
+/* The name of the encoding in the XML declaration that a text starts with; or else no bytes. */
+static struct span declared_name(struct span text)
 {
-    enum { LONGEST_DECLARATION = 200 };
-    struct stream *stream = &decoder->stream;
-    char start[LONGEST_DECLARATION] = "";
+    char start[DECODER_START] = "";
     int from = 0, to = 0;
 
-    if (!stream_want(stream, sizeof start, error))
-        return false;
-    struct span rest = stream_rest(stream);
-    if (!span_starts(rest, SPAN("<?xml")))
-        return true;
-    memcpy(start, rest.data, MIN(rest.size, sizeof start - 1));
+    if (!span_starts(text, SPAN("<?xml")))
+        return SPAN("");
+    memcpy(start, text.data, MIN(text.size, sizeof start - 1));
     sscanf(start, "<?xml version = %*[\"'0-9.] encoding = %*1[\"']%n%*[^\"'>]%n", &from, &to);
-    if (to == 0)
+    return to == 0 ? SPAN("") : (struct span){text.data + from, (size_t)(to - from)};
+}
+
+const char *decoder_marked(struct span start, size_t *size)
+{
+    static const struct {
+        const char *bytes;
+        size_t size;
+        const char *encoding;
+    } marks[] = {{UTF8_BOM, 3, "UTF-8"},
+                 {"\xFF\xFE\0\0", 4, "UTF-32LE"},
+                 {"\0\0\xFE\xFF", 4, "UTF-32BE"},
+                 {"\xFF\xFE", 2, "UTF-16LE"},
+                 {"\xFE\xFF", 2, "UTF-16BE"}};
+
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        *size = marks[i].size;
+        if (span_starts(start, (struct span){marks[i].bytes, *size}))
+            return marks[i].encoding;
+    }
+    *size = 0;
+    return NULL;
+}
+
+const char *decoder_declared(struct span start, struct arena *arena)
+{
+    struct span name = declared_name(start);
+
+    return name.size > 0 ? arena_text(arena, name) : NULL;
+}
+
+bool decoder_mend_declaration(struct decoder *decoder, struct error *error)
+{
+    struct stream *stream = &decoder->stream;
+
+    if (!stream_want(stream, DECODER_START, error))
+        return false;
+    struct span rest = stream_rest(stream), name = declared_name(rest);
+    if (name.size == 0)
         return true;
+    size_t from = (size_t)(name.data - rest.data);
     struct buffer mended = {0};
-    buffer_printf(&mended, "%.*sUTF-8", from, start);
-    buffer_add(&mended, span_after(rest, (size_t)to));
+    buffer_printf(&mended, "%.*sUTF-8", (int)from, rest.data);
+    buffer_add(&mended, span_after(rest, from + name.size));
     buffer_release(&stream->buffer);
     stream->buffer = mended;
     stream->taken = 0;

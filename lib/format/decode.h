@@ -13,6 +13,14 @@ struct decoder {
     int64_t offset;
 };
 
+enum { DECODER_START = 200 }; /* the bytes in which a file may state its encoding */
+
+/* The encoding that a file's byte order mark states, or NULL; and the size of that mark, or 0. */
+const char *decoder_marked(struct span start, size_t *size);
+
+/* The encoding that a file's XML declaration states, or NULL. */
+const char *decoder_declared(struct span start, struct arena *arena);
+
 /* Fails with STATUS_USAGE unless iconv knows this encoding. */
 bool decoder_check_name(const char *encoding, struct error *error);
 

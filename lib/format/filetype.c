@@ -1,6 +1,7 @@
 #include "format/filetype.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "value/glob.h"
@@ -44,12 +45,30 @@ static bool is_binary_cpio(struct span start)
            magic_number(start.data + NAME_SIZE, 2);
 }
 
+/* The oldest tars, and those that start with a label, have no magic but their header's checksum. */
+static bool has_tar_checksum(struct span start)
+{
+    enum { HEADER = 512, SUM = 148, SUM_SIZE = 8, OCTAL = 8 };
+    char digits[SUM_SIZE + 1] = "";
+    long sum = 0;
+
+    if (start.size < HEADER || !span_has((struct span){start.data, HEADER}, '\0'))
+        return false;
+    for (size_t i = 0; i < HEADER; i++)
+        sum += i >= SUM && i < SUM + SUM_SIZE ? ' ' : (unsigned char)start.data[i];
+    memcpy(digits, start.data + SUM, SUM_SIZE);
+    return strtol(digits, NULL, OCTAL) == sum;
+}
+
 enum packing magic_packing(struct span start)
 {
     /* A tar starts with a name, which may look like any other magic. */
-    if (has_at(start, 257, SPAN("ustar\0")) || has_at(start, 257, SPAN("ustar  \0")))
+    if (has_at(start, 257, SPAN("ustar\0")) || has_at(start, 257, SPAN("ustar  \0")) ||
+        has_tar_checksum(start))
         return PACKING_TAR;
-    if (span_starts(start, SPAN("PK\3\4")) || span_starts(start, SPAN("PK\5\6")))
+    /* A zip that might have been cut into volumes has a mark in front. */
+    if (span_starts(start, SPAN("PK\7\10PK")) || span_starts(start, SPAN("PK00PK\3\4")) ||
+        span_starts(start, SPAN("PK\3\4")) || span_starts(start, SPAN("PK\5\6")))
         return PACKING_ZIP;
     if (span_starts(start, SPAN("7z\xBC\xAF\x27\x1C")))
         return PACKING_7Z;

@@ -13,7 +13,9 @@ struct split_options {
     struct csv_options {
         const char *separator;
         int64_t header_line;
-        bool decimal_comma;
+        const char *columns;
+        bool ragged;
+        const char *decimal_comma; /* its columns, or "*" for all; empty if it names none */
     } csv;
 };
 

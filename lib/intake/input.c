@@ -108,6 +108,22 @@ static bool read_or_pause(struct stream *stream, struct error *error)
     return live->paused && error_set(error, STATUS_LATER, "paused");
 }
 
+/* A pipe cannot be read twice, so its byte order mark is believed. */
+static bool open_live_decoder(struct live_input *live, const char *encoding, struct error *error)
+{
+    enum { LONGEST_MARK = 4 };
+    struct stream *stream = &live->file.stream;
+    size_t size;
+
+    /* No mark has a line end, so a short first line is not kept waiting. */
+    while (!stream->ended && stream_rest(stream).size < LONGEST_MARK &&
+           !span_has(stream_rest(stream), '\n'))
+        if (!stream_fill(stream, error))
+            return false;
+    const char *marked = decoder_marked(stream_rest(stream), &size);
+    return decoder_open(&live->decoder, stream, marked ? marked : encoding, error);
+}
+
 struct live_input *live_input_open(struct intake *intake, const struct input *input)
 {
     struct live_input *live = memory_new(sizeof *live);
@@ -128,8 +144,7 @@ bool live_input_read(struct live_input *live, bool *paused, struct error *error)
     struct error later;
 
     live->paused = false;
-    bool ok = (!encoding || live->decoder.converter ||
-               decoder_open(&live->decoder, stream, encoding, error)) &&
+    bool ok = (!encoding || live->decoder.converter || open_live_decoder(live, encoding, error)) &&
               split(&reading->splitting, encoding ? &live->decoder.stream : stream, error) &&
               add_counts(reading, false, error);
     *paused = live->paused;

@@ -76,6 +76,17 @@ bool stages_read(struct reading *reading, struct stream *stream, int fd, struct 
 /* Copies the rest of a stream to a file with no name, and gives that at its start; or -1. */
 int stages_keep(struct reading *reading, struct stream *stream, struct error *error);
 
+/*
+ * Opens the stream's bytes as a file with a position of its own, which the caller closes; or gives
+ * -1. `fd` is as for stages_read. It may make that file the reading's `gauge`.
+ */
+int stages_own_file(struct reading *reading, struct stream *stream, int fd, struct error *error);
+
+bool stages_rewind(int fd, struct error *error);
+
+/* The last two stages, for one file or member. `fd` is -1, or a file with the stream's bytes. */
+bool text_read(struct reading *reading, struct stream *stream, int fd, struct error *error);
+
 /* What a message takes from its own content, or from the message that it was before. */
 
 /*

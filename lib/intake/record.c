@@ -1,4 +1,5 @@
 
+#include "format/filetype.h"
 #include "intake/reading.h"
 
 void record_forget(struct reading *reading)
@@ -170,6 +171,64 @@ bool record_refuse_input(struct reading *reading, struct stream *stream, const s
     return store_refused(reading, draft, NULL, reason, error);
 }
 
+static bool begins_as_object(struct span start)
+{
+    start = scan_trim(utf8_skip_bom(start));
+    return span_starts(start, SPAN("{")) &&
+           span_starts(scan_trim(span_after(start, 1)), SPAN("\""));
+}
+
+/* Whether it has a JSON value on each line that is not blank, and there is such a line. */
+static bool is_json_lines(const struct body *body, bool *result, struct error *error)
+{
+    struct body_stream from = stream_of_body(body);
+    struct lines lines = {&from.stream};
+    struct sniffer sniffer;
+    struct error ignored;
+    bool ok;
+
+    *result = false;
+    while ((ok = lines_next(&lines, error)) && !lines.ended) {
+        if (!lines.continued && !lines.unfinished && scan_trim(lines.part).size == 0)
+            continue;
+        if (!lines.continued)
+            sniffer_init(&sniffer);
+        sniffer_feed(&sniffer, lines.part);
+        if (lines.unfinished)
+            continue;
+        sniffer_finish(&sniffer);
+        if (!(*result = sniffer_check(&sniffer, FORMAT_JSON, &ignored)))
+            break;
+    }
+    stream_release(&from.stream);
+    return ok;
+}
+
+/* Broken JSON must not pass as text, or it would be routed as if it had no fields. */
+static bool check_meant_as_json(struct reading *reading, const struct message *message,
+                                struct error *error)
+{
+    bool is_named = !reading->recipe->options.through &&
+                    names_have_extension(reading->splitting.file_name, ".json");
+    SCOPED_BUFFER scratch = {0};
+    struct span start = {0};
+    bool is_lines;
+
+    if (message->body.size > 0 && !body_part(&message->body, 0, &scratch, &start, error))
+        return false;
+    if (!is_named && !begins_as_object(start))
+        return true;
+    if (!is_json_lines(&message->body, &is_lines, error))
+        return false;
+    if (is_lines || sniffer_check(reading->sniffer, FORMAT_JSON, error))
+        return true;
+    struct error cause = *error;
+    return error_set(error, STATUS_MALFORMED, "%s; %s", cause.text,
+                     message->format == FORMAT_BINARY
+                         ? "--encoding NAME converts it, and --format binary stores it as it is"
+                         : "--format text stores it as it is");
+}
+
 static bool find_format(struct reading *reading, const struct record *record,
                         struct message *message, struct error *error)
 {
@@ -181,7 +240,9 @@ static bool find_format(struct reading *reading, const struct record *record,
     else if (!record->envelope)
         message->format = sniff(reading, &message->body);
     if (!recipe->insists)
-        return is_known || sniffer_check_depth(reading->sniffer, error);
+        return is_known || (sniffer_check_depth(reading->sniffer, error) &&
+                            (message->format == FORMAT_JSON || reading->splitting.splitter ||
+                             check_meant_as_json(reading, message, error)));
     if (is_known)
         sniff(reading, &message->body);
     if (!sniffer_check(reading->sniffer, recipe->format, error))

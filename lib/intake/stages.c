@@ -1,7 +1,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "format/decode.h"
 #include "format/filetype.h"
 #include "intake/reading.h"
 #include "intake/unpack.h"
@@ -12,7 +11,7 @@ enum { MOST_QUOTED = 400 }; /* of what a failed command has said */
 static const char documents[] =
     ".xlsx .xlsm .xlsb .docx .docm .pptx .pptm .odt .ods .odp .epub .jar";
 
-static bool seek_start(int fd, struct error *error)
+bool stages_rewind(int fd, struct error *error)
 {
     return lseek(fd, 0, SEEK_SET) == 0 || error_system(error, "cannot read it again");
 }
@@ -30,23 +29,20 @@ int stages_keep(struct reading *reading, struct stream *stream, struct error *er
              journal_check_room(journal, (int64_t)part.size, error) &&
              (file_write(fd, part) || error_system(error, "%s", journal_scratch(journal)));
     }
-    if (!ok || !seek_start(fd, error))
+    if (!ok || !stages_rewind(fd, error))
         file_close(&fd);
     return fd;
 }
 
-static bool read_text(struct reading *reading, struct stream *stream, struct error *error)
+int stages_own_file(struct reading *reading, struct stream *stream, int fd, struct error *error)
 {
-    const char *encoding = reading->recipe->options.encoding;
-    struct decoder decoder;
+    int own = fd < 0 ? -1 : file_reopen(fd);
 
-    if (!encoding)
-        return split(&reading->splitting, stream, error);
-    bool ok = decoder_open(&decoder, stream, encoding, error) &&
-              decoder_mend_declaration(&decoder, error) &&
-              split(&reading->splitting, &decoder.stream, error);
-    decoder_close(&decoder);
-    return ok;
+    if (own < 0)
+        own = stages_keep(reading, stream, error);
+    if (fd >= 0)
+        reading->gauge = own;
+    return own;
 }
 
 /* The output of the --through command, which ends only if the command succeeds. */
@@ -96,15 +92,13 @@ static void start_through(struct command *command, const struct reading *reading
 static bool read_through(struct reading *reading, struct stream *stream, int fd,
                          struct error *error)
 {
-    int own = fd < 0 ? -1 : file_reopen(fd), gauge = reading->gauge;
+    int gauge = reading->gauge, own = stages_own_file(reading, stream, fd, error);
     struct through through = {.stream.more = read_output};
 
-    if (own < 0 && (own = stages_keep(reading, stream, error)) < 0)
+    if (own < 0)
         return false;
-    if (fd >= 0)
-        reading->gauge = own;
     start_through(&through.command, reading, own);
-    bool ok = read_text(reading, &through.stream, error);
+    bool ok = text_read(reading, &through.stream, -1, error);
     command_release(&through.command);
     stream_release(&through.stream);
     reading->gauge = gauge;
@@ -115,7 +109,7 @@ static bool read_through(struct reading *reading, struct stream *stream, int fd,
 static bool read_member(struct reading *reading, struct stream *stream, int fd, struct error *error)
 {
     if (!(reading->recipe->options.through ? read_through(reading, stream, fd, error)
-                                           : read_text(reading, stream, error)))
+                                           : text_read(reading, stream, fd, error)))
         return false;
     if (reading_is_one_record(reading))
         parcel_count_records(reading->parcel, reading->input->refused->records);
@@ -124,11 +118,34 @@ static bool read_member(struct reading *reading, struct stream *stream, int fd, 
     return true;
 }
 
-/* What Finder adds to a zip is no file of the user's. */
-static bool is_picked(const struct reading *reading)
+static void note_passed_over(const struct reading *reading, const char *why, struct error *error)
 {
-    return !reading->member || (!span_starts(span_of(reading->member), SPAN("__MACOSX/")) &&
-                                names_match(&reading->recipe->options.members, reading->member));
+    error_fill(error, STATUS_OK, "passed over: %s", why);
+    reading_blame(reading, error);
+    error_notice("%s", error->text);
+}
+
+/* What macOS adds to an archive is no file of the user's. */
+static bool read_entry(struct reading *reading, struct unpacking *archive, struct error *error)
+{
+    const char *name = reading->member;
+    bool hidden = span_starts(span_of(names_base(name)), SPAN("._"));
+
+    if (archive->entry == UNPACK_FOLDER ||
+        (name && !names_match(&reading->recipe->options.members, name)))
+        return true;
+    if (hidden && !stream_want(&archive->stream, MAGIC_SIZE, error))
+        return false;
+    if (archive->entry == UNPACK_SPECIAL) {
+        note_passed_over(reading, "it is a link or a device", error);
+    } else if (span_starts(span_of(name), SPAN("__MACOSX/")) ||
+               (hidden && span_starts(stream_rest(&archive->stream), SPAN("\0\5\26\7")))) {
+        note_passed_over(reading, "it is what macOS keeps about a file", error);
+    } else {
+        reading->members++;
+        return read_member(reading, &archive->stream, -1, error);
+    }
+    return true;
 }
 
 static bool read_members(struct reading *reading, struct unpacking *archive, struct error *error)
@@ -140,35 +157,28 @@ static bool read_members(struct reading *reading, struct unpacking *archive, str
         if (archive->entry >= UNPACK_END)
             return true;
         reading_begin_member(reading, archive->name);
-        bool picked = archive->entry != UNPACK_FOLDER && is_picked(reading);
-        if (picked && archive->entry == UNPACK_SPECIAL) {
-            error_fill(error, STATUS_OK, "passed over: it is a link or a device");
-            reading_blame(reading, error);
-            error_notice("%s", error->text);
-        } else if (picked) {
-            reading->members++;
-            if (!read_member(reading, &archive->stream, -1, error))
-                return false;
-        }
-        if (!unpack_skip(archive, error))
+        if (!read_entry(reading, archive, error) || !unpack_skip(archive, error))
             return false;
         reading_begin_member(reading, NULL);
     }
     return false;
 }
 
-static bool read_archive(struct reading *reading, int fd, struct error *error)
+/* Unless the file `starts` as an archive, the helper looks for a zip at its end. */
+static bool read_archive(struct reading *reading, int fd, bool starts, struct error *error)
 {
     struct file_stream file = stream_of_file(fd);
     struct unpacking archive;
 
-    if (!seek_start(fd, error) ||
+    if (!stages_rewind(fd, error) ||
         !unpack_start(&archive, reading->intake->supervisor, fd, reading_file_name(reading), error))
         return false;
     bool ok = read_members(reading, &archive, error), document = archive.entry == UNPACK_DOCUMENT;
     unpack_close(&archive);
+    if (ok && !document && !starts)
+        note_passed_over(reading, "the bytes in front of the zip", error);
     if (ok && document)
-        ok = seek_start(fd, error) && read_member(reading, &file.stream, fd, error);
+        ok = stages_rewind(fd, error) && read_member(reading, &file.stream, fd, error);
     stream_release(&file.stream);
     return ok;
 }
@@ -181,8 +191,9 @@ bool stages_read(struct reading *reading, struct stream *stream, int fd, struct 
             return false;
         struct span start = stream_rest(stream);
         start.size = MIN(start.size, (size_t)MAGIC_SIZE);
-        if (magic_packing(start) != PACKING_NONE)
-            return read_archive(reading, fd, error);
+        bool starts = magic_packing(start) != PACKING_NONE;
+        if (starts || names_have_extension(reading_file_name(reading), ".zip .exe"))
+            return read_archive(reading, fd, starts, error);
     }
     return read_member(reading, stream, fd, error);
 }

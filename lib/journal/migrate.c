@@ -64,7 +64,11 @@ static struct span respell(struct journal *journal, const struct spellings *spel
         pack_number(&to, name.size > 0 ? spellings->first + i : SETTING_NONE);
         pack_number(&to, unpack_number(&from));
         size_t count = unpack_upto(&from, from.rest.size);
-        pack_number(&to, (int64_t)count);
+        /* This was a flag, which rewrote every column. */
+        bool every_column = span_is(name, "decimal-comma");
+        pack_number(&to, (int64_t)count + every_column);
+        if (every_column)
+            pack_span(&to, SPAN("*"));
         for (; count > 0; count--)
             pack_span(&to, unpack_span(&from));
         if (from.damaged || (name.size > 0 && !spellings->names[i]))

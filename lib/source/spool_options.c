@@ -1,5 +1,7 @@
 #include "source/spool_options.h"
 
+#include <strings.h>
+
 #include "format/filetype.h"
 
 struct spool_options spool_options;
@@ -45,9 +47,22 @@ struct span spool_marked_by(const struct spool_options *options, const char *nam
     return (struct span){name, marks ? size - suffix - 1 : 0};
 }
 
+/* Whether it is a download or an upload in progress, a lock, or a file manager's own. */
+static bool is_litter(const char *path)
+{
+    const char *name = names_base(path);
+    size_t size = strlen(name);
+
+    return names_have_extension(name, ".tmp .temp .part .filepart .partial .crdownload .download "
+                                      ".opdownload .lock .lck .laccdb .swp") ||
+           span_starts(span_of(name), SPAN("~$")) || (size > 0 && name[size - 1] == '~') ||
+           (size > 1 && name[0] == '#' && name[size - 1] == '#') ||
+           strcasecmp(name, "Thumbs.db") == 0 || strcasecmp(name, "ehthumbs.db") == 0 ||
+           strcasecmp(name, "desktop.ini") == 0 || strcmp(name, "Icon\r") == 0;
+}
+
 bool spool_chooses(const struct spool_options *options, const char *name)
 {
     return (options->recursive || !strchr(name, '/')) && spool_marked_by(options, name).size == 0 &&
-           !names_have_extension(name, ".tmp .part .filepart") &&
-           names_match(&options->globs, name);
+           !is_litter(name) && names_match(&options->globs, name);
 }

@@ -36,6 +36,10 @@ Orders, January\n\nid;name\n1;a\n2;b\n
 id, name\n1, a\n"2", "b"\n
 id,name,,\n1,a,,\n2,b\n
 ,id,name\n,1,a\n,2,b\n
+id,name\n1,a,\n2,b,,\n
+id,name\n"1"\t,"a" \n"2"\t\t,b\n
+id,name\r\n1,a\r\n2,b\r\n\x1a
+id,name\n1,a\n2,b\x1a
 END
 }
 
@@ -101,7 +105,7 @@ END
 }
 
 @test "rows that could be misread are bad rows" {
-    printf 'a,b,\n1,2,\n"x" y,2,\n1,"2" ,\n1,2,3\na,b,\n4,5,\n' >in.csv
+    printf 'a,b,\n1,2,\n"x" y,2,\n1,"2" x,\n1,2,3\na,b,\n4,5,\n' >in.csv
     put 1 --split csv in.csv
     assert_stderr 'line 3: a field has text outside its quotes'
     assert_stderr 'line 4: a field has text outside its quotes'
@@ -124,6 +128,14 @@ id,ID\n1,2\n#two columns are named
 1,ann\n2,bob\n#line 1: it looks like data
 From,Ann\nTo,Bob\n\na,b,c\n1,2,3\n#line 1 or 4; --header-line
 Report,May\n\na,b\n1,2\n#line 1 or 3; --header-line
+2027-01-04,Shop,\n2027-01-05,Cafe,3\n#--columns NAME,... names its 3 columns
+Rent,£500\nFood,£20\n#it looks like data
+Rent,2000\nFood,20\n#it looks like data
+INV-1,Ann\nINV-2,Bob\n#it looks like data
+Date,Text\nRent,Paid,x\nFood,Open,3\n#line 1 or 2; --header-line
+Account,,Sums\nid,name,sum\n1,a,5\n#line 1 or 2; --header-line
+No. 7;01/01/2027;15,25 EUR\n\nDate;Sum\n05/01/2027;-8,00\n#line 1 or 3; --header-line
+A, b\nC, d\nid;sum\n1;2,5\n#--separator
 name\nSmith, John\nDoe, Jane\n#line 1 or 2; --header-line
 END
 }
@@ -136,10 +148,74 @@ END
 }
 
 @test "--decimal-comma reads numbers, and leaves other text alone" {
-    put 0 --split csv --decimal-comma < <(printf 'x;%s\n' value 1.234,50 -0,5 1.234 '1 234,5' 007 \
+    put 0 --split csv --decimal-comma < <(printf 'x;%s\n' value 1.234,50 -0,5 -1.234 '1 234,5' 007 \
         01.02.2027 '123 456 789' 1,2,3 12.5 'a, b')
-    assert_messages .body.value 1234.50 -0.5 1234 1234.5 007 01.02.2027 '123 456 789' 1,2,3 12.5 \
+    assert_messages .body.value 1234.50 -0.5 -1234 1234.5 007 01.02.2027 '123 456 789' 1,2,3 12.5 \
         'a, b'
+}
+
+@test "--decimal-comma refuses what could be an id, until it is told the columns" {
+    printf 'article;sum\n10.200; 3.000\n7;1 000\n' >in.csv
+    put 1 --split csv --decimal-comma in.csv
+    assert_stderr "line 2: 10.200 in column 'article' could be a number or an id; --decimal-comma="
+    assert_equal "$(mbox-sub all --ack --body)" '{"article":"7","sum":"1 000"}'
+    poison-check -q --all --discard
+    assert_rows "$(<in.csv)" '{"article":"10.200","sum":"3000"} {"article":"7","sum":"1000"}' \
+        --decimal-comma=Sum
+    assert_rows 'a;b\n1.000;2.000\n' '{"a":"1000","b":"2000"}' '--decimal-comma=*'
+    assert_damaged in.csv "names 'c', and no column has that name" --split csv --decimal-comma=a,c
+}
+
+@test "--columns names a file with no header, or replaces the names on --header-line" {
+    local both='{"id":"1","name":"a"} {"id":"2","name":"b"}'
+    assert_rows '1;a\n2;b\n' "$both" --columns id,name
+    assert_rows 'sep=;\n1;a\n2;b\n' "$both" --columns id,name
+    assert_rows 'x,x\n1,a\n2,b\n' "$both" --columns 'id, name' --header-line 1
+    assert_rows 'Title\n\n1,a\n2,b\n' "$both" --columns id,name --header-line 2
+    for names in '' a,,b a,A; do put 64 --split csv --columns "$names" in.csv; done
+}
+
+@test "a row that is refused under --columns is kept with those names" {
+    put 1 --split csv --columns 'id,a;"b"' <<<$'1;x\n2;y;z'
+    assert_stderr 'line 2: it has 3 fields, where the header has 2; --columns'
+    assert_equal "$(refused_body)" $'id;"a;""b"""\n2;y;z'
+    refused_body | sed 's/;z//' >fixed
+    poison-check -q --all --replace fixed
+    assert_messages '.body["a;\"b\""]' x y
+}
+
+@test "--ragged accepts short rows" {
+    assert_rows 'a,b,c\n1,2\n3,4,5\n' '{"a":"1","b":"2"} {"a":"3","b":"4","c":"5"}' --ragged
+    put 1 --split csv in.csv
+    assert_stderr 'line 2: it has 2 fields, where the header has 3; --ragged'
+}
+
+@test "a separator too many is suspect where the last column can be blank" {
+    put 1 --split csv <<<$'name,sum,note\nAnn,4,\nAcme, Inc,5,'
+    assert_stderr 'line 3: it has 4 fields'
+    assert_messages .body.name Ann
+}
+
+@test "only the end of a file has totals, and only words above figures are units" {
+    put 0 --split csv <<<$'supplier,litres\nShell,10\nTotal,20\nBP,30\nTotal Energies,5'
+    put 0 --split csv <<<$'id,supplier,city\n,Bob,Oslo\n2,Eve,Rome'
+    put 1 --split csv <<<$'supplier,x,n\nEsso,,1\n,Subtotal:,9\nTotal due,,9\n\nPage 1'
+    assert_messages .body.supplier Shell Total BP 'Total Energies' Bob Eve Esso
+    assert_equal "$(refused .reason | grep -c 'row of totals')" 2
+}
+
+@test "a long run of rows named Total keeps its order" {
+    put 0 --split csv < <(echo supplier,n && seq -f Total,%g 40 && echo BP,41)
+    assert_equal "$(messages .body.n)" "$(seq 41)"
+}
+
+@test "a first row that is longer than what is sampled is ordinary" {
+    repeat 'a, b ' 300000 >field
+    for quote in '' '"'; do
+        printf 'Title\ntext;id;n\n%s;1;2\nx;3;4\n' "$quote$(<field)$quote" >in.csv
+        put 0 --split csv in.csv
+    done
+    assert_messages .body.id 1 3 1 3
 }
 
 @test "a Windows file is read with --encoding" {
@@ -164,7 +240,8 @@ END
 
 @test "table: a file is one message, with its totals apart and its names in any case" {
     printf 'Run 7\n\nInvoice;Amount\nA1;1.000,10\nA2;4,90\nTotal;1.005\n' >in.csv
-    put 0 --split table --decimal-comma --require 'sum(.rows[].amount) == .totals[0].AMOUNT' in.csv
+    put 0 --split table --decimal-comma=amount \
+        --require 'sum(.rows[].amount) == .totals[0].AMOUNT' in.csv
     assert_messages '.body.rows[], .body.totals, .props.records' \
         '{"Invoice":"A1","Amount":"1000.10"}' '{"Invoice":"A2","Amount":"4.90"}' \
         '[{"Invoice":"Total","Amount":"1005"}]' 1

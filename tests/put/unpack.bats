@@ -202,3 +202,55 @@ overwrite() {
     mbox-ls body 2 | cmp - holes
     mbox-ls body 1 | cmp - a
 }
+
+@test "unusual but sound archives give their files" {
+    printf one >a
+    zip -q -s 1m marked.zip a
+    zip -q -fz wide.zip a
+    repeat 'a long comment ' 4000 | zip -q -z noted.zip a
+    tar --format=v7 -cf v7.tar a
+    tar -V label -cf label.tar a
+    echo a | cpio --quiet -o -H crc >crc.cpio
+    { printf 'PK\5\6' && head -c 18 /dev/zero; } >empty.zip
+    put 0 --unpack ./*.*
+    assert_equal "$(messages .body | uniq -c | xargs)" '6 one'
+}
+
+@test "what stands in front of a zip, and macOS's own members, are passed over with a notice" {
+    printf 'n\n1\n' | tee a.csv ._b.csv >no.zip
+    printf '\0\5\26\7\0\2\0\0Mac OS X' >._a.csv
+    zip -q plain.zip ._a.csv a.csv ._b.csv
+    { echo 'a program' && cat plain.zip; } >a.exe
+    put 0 --unpack --split csv a.exe no.zip
+    assert_stderr 'a.exe: member ._a.csv: passed over'
+    assert_stderr 'a.exe: passed over: the bytes in front of the zip'
+    assert_messages .props.file a.csv ._b.csv no.zip
+}
+
+@test "two zips end to end are damaged" {
+    five_members
+    for wide in -fz- -fz; do
+        zip -q $wide "a$wide.zip" m1
+        zip -q $wide "b$wide.zip" m2
+        cat "a$wide.zip" "b$wide.zip" >both.zip
+        assert_damaged both.zip 'two zips end to end' --unpack
+    done
+}
+
+@test "a cpio's checksums are checked" {
+    five_members
+    ln -s m1 link
+    printf '%s\n' link m? | cpio --quiet -o -H crc >a.cpio
+    cp a.cpio b.cpio
+    overwrite b.cpio 3000 X
+    assert_damaged b.cpio 'member m2: it fails its checksum' --unpack
+    put 0 --unpack a.cpio
+}
+
+@test "a zip's names that are not UTF-8 are in code page 437" {
+    printf 1 >MXller
+    zip -q x.zip MXller
+    LC_ALL=C sed -i 's/MXller/M\x81ller/g' x.zip
+    put 0 --unpack x.zip
+    assert_messages .props.file Müller
+}
