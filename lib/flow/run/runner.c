@@ -247,8 +247,11 @@ static int64_t tend_workers(const struct engine *engine)
 static int64_t deadline(struct consumer *consumer)
 {
     const struct runner *runner = own(consumer);
+    struct engine *engine = runner->engine;
 
-    int64_t next = tend_workers(runner->engine), wake = NEVER;
+    if (!engine->tender)
+        engine->tender = consumer;
+    int64_t next = consumer == engine->tender ? tend_workers(engine) : NEVER, wake = NEVER;
 
     for (size_t i = 0; i < runner->count; i++) {
         const struct instance *instance = runner->instances[i];
@@ -276,6 +279,7 @@ static void release(struct consumer *consumer)
 
     for (size_t i = 0; i < runner->count; i++)
         instance_free(runner->instances[i]);
+    runner->engine->tender = NULL;
     free(runner->instances);
     free(runner->ranges);
     free(runner);

@@ -11,6 +11,7 @@ struct engine {
     struct journal *journal;
     struct loop *loop; /* NULL where instances are only looked at, or ended */
     struct programs programs;
+    const struct consumer *tender; /* the one runner that sees to the workers, which all share */
     int64_t jobs;    /* the most commands at once */
     int64_t running; /* how many there are */
     int64_t filled;  /* when the last of those places was taken, by clock_steady */
