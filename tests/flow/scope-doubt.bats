@@ -113,6 +113,22 @@ END
     assert_did a pay after
 }
 
+@test "resuming a step in doubt says that it did not happen, even if it then fails" {
+    flow <<'END'
+shell 'note step; [ $SAGABOX_ATTEMPT != 1 ] || exit 76; exit 1'
+undo note undo
+END
+    put 1
+    run -1 scope-run f.flow
+    run -1 poison-check
+    assert_output --partial 'in doubt'
+    poison-check --resume f/1
+    run -1 scope-run
+    run -1 poison-check
+    refute_output --partial 'in doubt'
+    assert_did step step
+}
+
 @test "rule 9: an acked send that ends in doubt suspends, and a resume repeats its key" {
     flow <<'END'
 port bank 'exec:echo $SAGABOX_KEY >>keys; [ -e up ] || exit 76' --once

@@ -302,9 +302,16 @@ static bool answer_faults(struct instance *instance, bool skip)
 
     if (skip && !mark_skipped(instance, named))
         return false;
-    EACH_THREAD (thread, instance->root)
-        if (!needs_answer(thread) || (thread == named && !skip))
+    EACH_THREAD (thread, instance->root) {
+        bool denied = thread == named && !skip;
+        /* To resume is to say that the step did not happen. A database is asked instead. */
+        if (denied && thread->account.doubt && !sql_is_step(thread)) {
+            thread->account.doubt = false;
+            step_forget_doubt(thread);
+        }
+        if (denied || !needs_answer(thread))
             clear_fault(thread);
+    }
     datum_put(&instance->tail, NULL);
     return true;
 }

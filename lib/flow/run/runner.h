@@ -12,11 +12,11 @@ struct engine {
     struct loop *loop; /* NULL where instances are only looked at, or ended */
     struct programs programs;
     const struct consumer *tender; /* the one runner that sees to the workers, which all share */
-    int64_t jobs;    /* the most commands at once */
-    int64_t running; /* how many there are */
-    int64_t filled;  /* when the last of those places was taken, by clock_steady */
-    bool sends;      /* it sees to the ports on which instances wait */
-    bool freed;      /* an attempt has ended since the last turn began */
+    int64_t jobs;                  /* the most commands at once */
+    int64_t running;               /* how many there are */
+    int64_t filled;                /* when the last of those places was taken, by clock_steady */
+    bool sends;                    /* it sees to the ports on which instances wait */
+    bool freed;                    /* an attempt has ended since the last turn began */
     int64_t turn;
     int64_t now;
     int64_t steady;       /* the same moment, by clock_steady */
