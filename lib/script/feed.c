@@ -6,7 +6,10 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <poll.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,7 +24,8 @@ void feed_open(struct feed *feed, bool repeats, const char *directory)
 {
     struct stat status;
 
-    *feed = (struct feed){.repeats = repeats, .kept = {.directory = directory}, .ends = {-1, -1}};
+    *feed = (struct feed){
+        .repeats = repeats, .kept = {.directory = directory}, .probe = -1, .ends = {-1, -1}};
     SHA256Init(&feed->digest);
     if (fstat(STDIN_FILENO, &status) != 0)
         return;
@@ -91,10 +95,46 @@ static void pump(void *context)
         file_close(&feed->ends[WRITER]);
 }
 
+/* Whether stdin has ended, and is the caller's own too, as in the last pass of `while read`. */
+static bool is_used_up(const struct feed *feed)
+{
+    struct pollfd polled = {STDIN_FILENO, POLLIN};
+    struct stat ours, theirs;
+    char path[64];
+
+    if (feed->kind == FEED_DIRECT || feed->taken > 0 || fstat(STDIN_FILENO, &ours) != 0 ||
+        (feed->kind == FEED_FILE ? ours.st_size > 0
+                                 : poll(&polled, 1, 0) != 1 || polled.revents != POLLHUP))
+        return false;
+    snprintf(path, sizeof path, "/proc/%d/fd/0", getppid());
+    return stat(path, &theirs) == 0 && theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+}
+
+/*
+ * A pipe cannot tell whether a command that took nothing from it tried to, and so whether later
+ * input is that command's business. An empty file in memory can, by its time of access.
+ */
+static int open_probe(struct feed *feed, struct error *error)
+{
+    struct stat status;
+
+    file_close(&feed->probe);
+    feed->probe = memfd_create("sagabox", MFD_CLOEXEC);
+    if (feed->probe < 0 || futimens(feed->probe, (struct timespec[2]){0}) != 0 ||
+        fstat(feed->probe, &status) != 0) {
+        error_fill_system(error, "a file for stdin");
+        return -1;
+    }
+    feed->identity = (int64_t)(status.st_ino & INT64_MAX);
+    return feed->probe;
+}
+
 int feed_begin(struct feed *feed, struct events *events, struct error *error)
 {
     struct stat status;
 
+    if (is_used_up(feed))
+        return open_probe(feed, error);
     if (feed->kind == FEED_FILE)
         lseek(STDIN_FILENO, feed->start, SEEK_SET);
     if (feed->kind != FEED_PIPE)
@@ -127,6 +167,7 @@ bool feed_end(struct feed *feed, struct error *error)
 void feed_close(struct feed *feed)
 {
     spill_release(&feed->kept);
+    file_close(&feed->probe);
 }
 
 /* Reads up to `most` bytes into the digest. It sets `ended` if stdin has no more. */
@@ -183,11 +224,17 @@ static void describe(struct feed *feed, struct script_input *input, struct arena
 bool feed_measure(struct feed *feed, bool inherited, struct script_input *input,
                   struct arena *arena, struct error *error)
 {
+    struct stat status;
+
     *input = (struct script_input){.to_end = feed->ended};
     if (feed->kind == FEED_DIRECT)
         return true;
-    if (feed->kind == FEED_FILE) {
-        struct stat status;
+    if (feed->probe >= 0) {
+        input->to_end = fstat(feed->probe, &status) != 0 || status.st_atime != 0;
+        /* Our own stdin may be the probe of the scope around this one. */
+        if (input->to_end && !take(feed, 1, error))
+            return false;
+    } else if (feed->kind == FEED_FILE) {
         int64_t end = lseek(STDIN_FILENO, 0, SEEK_CUR);
         /* A command that opens /dev/stdin, or maps it, reads a file without moving on in it. */
         input->in_place = end == 0 && !inherited;

@@ -17,6 +17,7 @@ struct feed {
     bool repeats;
     int64_t identity; /* the inode of the stdin that the command is given, or 0 */
     int64_t start;    /* of a file */
+    int probe;        /* an empty file that stands in for a stdin which has ended; or -1 */
 
     /* The rest are for a pipe. */
     struct spill kept; /* what has been taken, if there may be another attempt */

@@ -173,7 +173,7 @@ bool output_print(const struct body *output, int64_t from, int fd, struct error 
 /* In a transaction, once no step will be skipped again: drops what need not wait for a purge. */
 void script_drop_outputs(struct script *script, bool may_be_printed);
 
-/* recur.c and period.c */
+/* recur.c */
 
 /* Whether the call is for a new run, and not for this one, which is the name's latest. */
 bool script_run_is_over(struct script *script, const struct script_call *call,
@@ -184,6 +184,3 @@ void script_set_aside(struct script *script, struct work *work);
 
 /* In the transaction that completes a run: if the job recurs, this is its last success. */
 void script_note_success(struct script *script);
-
-/* Whether two instants are in one period of this length. */
-bool period_is_shared(int64_t first, int64_t second, int64_t length);

@@ -2,13 +2,38 @@
  * A name that is run many times. Each run is an instance. The name stands for the latest, and an
  * earlier one is labelled NAME/ID. An earlier run that has not ended has no command to go on with.
  */
-#include "base/clock.h"
+#include "base/calendar.h"
 #include "journal/chunk.h"
 #include "journal/job.h"
 #include "journal/name.h"
 #include "script/instance.h"
 
 #include <stdlib.h>
+
+enum { DAYS_FROM_MONDAY = 3 }; /* 1970 began on a Thursday, and a week begins on a Monday */
+
+struct period {
+    int64_t days;
+    int64_t part; /* of a day */
+    int64_t
+        offset; /* from UTC, which tells apart the hours that have one name when clocks go back */
+};
+
+/* It goes by the clock on the wall, as cron does, so a day of 23 or 25 hours is still one day. */
+static struct period period_of(int64_t instant, int64_t length)
+{
+    int64_t wall = calendar_wall_time(&(struct zone){0}, instant);
+
+    return (struct period){(wall / DAY + DAYS_FROM_MONDAY) / MAX(length / DAY, 1),
+                           wall % DAY / length, length <= HOUR ? (wall - instant) : 0};
+}
+
+static bool period_is_shared(int64_t first, int64_t second, int64_t length)
+{
+    struct period a = period_of(first, length), b = period_of(second, length);
+
+    return a.days == b.days && a.part == b.part && a.offset == b.offset;
+}
 
 bool script_run_is_over(struct script *script, const struct script_call *call,
                         const struct work *work)

@@ -101,6 +101,18 @@ findings() {
     assert_did 1 2 3 1 2 3
 }
 
+@test "the list of a loop may grow, unless its last step read to the end of it" {
+    # The pipe has ended before the loop begins.
+    job 'exec < <(cat list); wait $!' 'while read -r x; do scope-run "$x" -- $1; done' 'exit 75'
+    echo a >list
+    run -75 scope-run blind -- bash -e job.sh 'note ran'
+    run -75 scope-run reads -- bash -e job.sh 'scope-run inner -- cat'
+    echo b >>list
+    run -75 scope-run blind -- bash -e job.sh 'note ran'
+    run -64 scope-run reads -- bash -e job.sh 'scope-run inner -- cat'
+    assert_did ran ran
+}
+
 @test "a completed name is refused for other work, with both ways on" {
     echo a | scope-run up -- dd of=out status=none
     echo a | scope-run up -- dd of=out status=none
