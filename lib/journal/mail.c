@@ -296,7 +296,7 @@ static void take_reply(struct journal *journal, struct work *work, int64_t insta
     pin_add(journal, ref_message(work->ref), instance);
 }
 
-/* Wakes the instances whose time-outs have waited for what becomes of a lent reply. */
+/* Wakes the instances that have waited for what becomes of a lent reply. */
 static void end_contests(struct journal *journal, int64_t reply)
 {
     SCOPED_BUFFER key = {0};
@@ -369,23 +369,32 @@ void wait_begin(struct journal *journal, const struct wait *wait)
     }
 }
 
-bool wait_is_contested(struct journal *journal, const struct wait *wait)
+enum wait_standing wait_look_back(struct journal *journal, const struct wait *wait,
+                                  const struct mail *mail)
 {
     struct name parked = {NAME_PARKED, wait->key, .ref = bookmark_of(journal, wait)};
     SCOPED_BUFFER key = {0};
     SCOPED_ARENA arena = {0};
     struct work work;
 
-    for (; name_next(journal, &parked, &arena); arena_reset(&arena)) {
-        if (work_find(journal, parked.ref, &work, &arena) && (work.flags & WORK_LENT) &&
-            work.arrived <= wait->end && !has_declined(journal, wait, work.ref)) {
+    for (; name_next(journal, &parked, &arena) && (!mail || parked.ref < mail->ref);
+         arena_reset(&arena)) {
+        if (!work_find(journal, parked.ref, &work, &arena) ||
+            work.arrived > (mail ? mail->at : wait->end) || has_declined(journal, wait, work.ref))
+            continue;
+        if (is_free(&work)) {
+            reply_unpark(journal, &work);
+            hand_over(journal, &work, *wait);
+            return WAIT_MAILED;
+        }
+        if (work.flags & WORK_LENT) {
             pack_number(&key, work.ref);
             name_put(journal,
                      &(struct name){NAME_CONTEST, buffer_span(&key), .ref = wait->instance});
-            return true;
+            return WAIT_CONTESTED;
         }
     }
-    return false;
+    return WAIT_CLEAR;
 }
 
 void wait_end(struct journal *journal, const struct wait *wait)

@@ -56,11 +56,18 @@ struct wait {
 /* Begins a wait, or goes on with one that has declined its mail. */
 void wait_begin(struct journal *journal, const struct wait *wait);
 
+enum wait_standing {
+    WAIT_CLEAR,
+    WAIT_CONTESTED, /* another wait may yet decline such a reply; the instance is woken then */
+    WAIT_MAILED,    /* such a reply is now in its mail */
+};
+
 /*
- * For a wait whose time is up: whether a reply that came in time is with a wait that may
- * yet decline it. If so, the instance is woken once that is decided.
+ * Looks for a reply that the wait has not seen, and that comes before its `mail` or, if that is
+ * NULL, before its time was up.
  */
-bool wait_is_contested(struct journal *journal, const struct wait *wait);
+enum wait_standing wait_look_back(struct journal *journal, const struct wait *wait,
+                                  const struct mail *mail);
 
 void wait_end(struct journal *journal, const struct wait *wait);
 

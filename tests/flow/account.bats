@@ -88,6 +88,25 @@ END
     assert_did '1 2'
 }
 
+@test "replies that are passed between waits do not overtake each other" {
+    flow <<<$'receive r = reply by .k = 1 where .t == $m.t\nrun note $r.n'
+    put '{"t":0}'
+    put '{"t":1}'
+    scope-run f.flow
+    printf '{"k":1,"t":%s,"n":%s}\n' 1 1 0 2 0 3 | mbox-put -q -t reply --split json
+    scope-run
+    assert_equal "$(sort did | xargs)" '1 2'
+}
+
+@test "time-outs that waited for another wait's reply fire once that is taken" {
+    flow <<<$'scope s --timeout 1h\nreceive r = reply by .k = 1 where .t == $m.t\ncatch\nend'
+    printf '{"t":%s}\n' 0 1 2 | mbox-put -q -t f --split json
+    scope-run f.flow
+    put '{"k":1,"t":0}' reply
+    SAGABOX_CLOCK=+2h scope-run -j 4
+    assert_state completed completed completed
+}
+
 @test "a wait that has declined newer replies still sees an older one that is resumed" {
     flow <<<'receive r = reply by .k = 1 where .n == $m.n'
     scope-run --declare f.flow

@@ -290,7 +290,8 @@ void instance_advance(struct instance *instance)
     }
     instance->schedule.advanced = instance->mail.checked;
     EACH_THREAD (thread, instance->root)
-        thread->wait.was_registered = thread->wait.registered || thread->state != THREAD_WAITING;
+        thread->wait.was_registered =
+            (thread->wait.registered && !thread->wait.contested) || thread->state != THREAD_WAITING;
     instance->schedule.dirty |= !was_queued || !instance->schedule.queued ||
                                 instance->changes.first || instance->schedule.has_new_job ||
                                 engine->loop->stopping;

@@ -61,8 +61,8 @@ struct thread_wait {
     struct wait_key *keys;
     size_t key_count;
     bool registered; /* its keys are in the box, and its mail has been read since; not stored */
-    bool contested;  /* its time is up, but another wait holds a reply that came in time; not stored
-                      */
+    bool contested;  /* another wait holds a reply that comes before its mail, or its time-out; not
+                        stored */
     bool was_registered; /* the same, when the thread was last advanced */
 };
 

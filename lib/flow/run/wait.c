@@ -215,18 +215,50 @@ void wait_register(struct thread *thread)
     thread->wait.registered = true;
 }
 
+static bool any_may_decline(const struct flow *flow)
+{
+    for (size_t id = 0; id < flow->statement_count; id++) {
+        const struct statement *receive = flow->statements[id];
+        if (receive && receive->where && receive != flow->activation)
+            return true;
+    }
+    return false;
+}
+
+/* The mail that came in time, and that it would read next; or NULL. */
+static struct mail *mail_due(struct thread *thread, int64_t now)
+{
+    struct mail *mail = mail_expected(thread);
+
+    return mail && mail->at <= now && mail->at <= time_limit(thread) ? mail : NULL;
+}
+
+/* Replies that are passed between waits must neither overtake each other nor miss a time-out. */
+static enum wait_standing look_back(struct thread *thread)
+{
+    struct journal *journal = thread->instance->engine->journal;
+    const struct mail *mail = mail_due(thread, journal_time(journal));
+    enum wait_standing standing = WAIT_CLEAR;
+
+    if (mail ? !any_may_decline(thread->variables->program->flow)
+             : time_limit(thread) > journal_time(journal))
+        return WAIT_CLEAR;
+    for (size_t i = 0; standing == WAIT_CLEAR && i < thread->wait.key_count; i++) {
+        struct wait wait =
+            wait_of(thread, wait_key_for(thread, wait_of(thread, &thread->wait.keys[i]).key));
+        standing = wait_look_back(journal, &wait, mail);
+    }
+    return standing;
+}
+
 void waits_check_time(struct instance *instance)
 {
-    struct journal *journal = instance->engine->journal;
-
     EACH_THREAD (thread, instance->root) {
-        thread->wait.contested = false;
-        for (size_t i = 0; thread->state == THREAD_WAITING && i < thread->wait.key_count; i++) {
-            if (time_limit(thread) > journal_time(journal))
-                break;
-            struct wait wait = wait_of(thread, &thread->wait.keys[i]);
-            thread->wait.contested |= wait_is_contested(journal, &wait);
-        }
+        enum wait_standing standing = WAIT_CLEAR;
+        while (thread->state == THREAD_WAITING && thread->wait.key_count > 0 &&
+               (standing = look_back(thread)) == WAIT_MAILED)
+            mail_load(instance);
+        thread->wait.contested = standing == WAIT_CONTESTED;
     }
 }
 
@@ -297,15 +329,15 @@ bool wait_absorb(struct thread *thread)
 {
     struct instance *instance = thread->instance;
     int64_t limit = MIN(instance->mail.checked, deadline_of(thread, false));
-    struct mail *mail = mail_expected(thread);
+    struct mail *mail = mail_due(thread, instance->mail.checked);
 
-    if (!thread->wait.registered)
+    if (!thread->wait.registered || thread->wait.contested)
         return false;
-    if (mail && mail->at <= limit && mail->at <= time_limit(thread)) {
+    if (mail) {
         read_reply(thread, mail);
         return true;
     }
-    if (thread->due > limit || !thread->wait.timer || thread->wait.contested)
+    if (thread->due > limit || !thread->wait.timer)
         return false;
     instance->rested |= thread->due > thread->began;
     deadline_allow(thread, MAX(thread->due, thread->began));
@@ -319,6 +351,6 @@ int64_t wait_wake(struct thread *thread)
 
     /* The box wakes a contested wait when the other has decided. */
     if (thread->wait.contested)
-        return mail && mail->at <= time_limit(thread) ? 0 : NEVER;
+        return NEVER;
     return mail ? MIN(mail->at, thread->due) : thread->due;
 }
