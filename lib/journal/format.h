@@ -111,22 +111,26 @@ static inline bool work_has_ended(enum work_status status)
 
 enum work_flag {
     WORK_INSTANCE = 1,
-    WORK_REPLY = 2,         /* it only answers a `receive`, and activates nothing */
-    WORK_UNMATCHED = 4,     /* its filter or key faulted, so it has yet to be routed */
-    WORK_DOUBT = 8,         /* an attempt's outcome is unknown */
-    WORK_BACKUP = 16,       /* it has moved on to the port's backup destination */
-    WORK_ORPHANED = 32,     /* its runner died */
-    WORK_SPENT = 64,        /* an instance that has undone work: it can only be restarted */
-    WORK_CONFLICT = 128,    /* refused, since its key came before with another body */
-    WORK_AWAITS_PORT = 512, /* an instance that waits for a delivery */
-    WORK_COMPENSATE = 2048, /* compensate(1) asks an instance to begin undoing */
-    WORK_WITH_DOUBT = 4096, /* compensate --in-doubt */
-    WORK_WITH_FORCE = 8192, /* compensate --force */
-    WORK_RESTORED = 16384,  /* it may have gone further in the box that was backed up */
-    WORK_LENT = 32768,      /* a reply in the mail of a wait that may decline it */
-    WORK_FLAGS = WORK_INSTANCE | WORK_REPLY | WORK_LENT | WORK_UNMATCHED | WORK_DOUBT |
-                 WORK_BACKUP | WORK_ORPHANED | WORK_SPENT | WORK_CONFLICT | WORK_AWAITS_PORT |
-                 WORK_COMPENSATE | WORK_WITH_DOUBT | WORK_WITH_FORCE | WORK_RESTORED
+    WORK_REPLY = 2,             /* it only answers a `receive`, and activates nothing */
+    WORK_UNMATCHED = 4,         /* its filter or key faulted, so it has yet to be routed */
+    WORK_DOUBT = 8,             /* an attempt's outcome is unknown */
+    WORK_BACKUP = 16,           /* it has moved on to the port's backup destination */
+    WORK_ORPHANED = 32,         /* its runner died */
+    WORK_SPENT = 64,            /* an instance that has undone work: it can only be restarted */
+    WORK_CONFLICT = 128,        /* refused, since its key came before with another body */
+    WORK_AWAITS_PORT = 512,     /* an instance that waits for a delivery */
+    WORK_COMPENSATE = 2048,     /* compensate(1) asks an instance to begin undoing */
+    WORK_WITH_DOUBT = 4096,     /* compensate --in-doubt */
+    WORK_WITH_FORCE = 8192,     /* compensate --force */
+    WORK_RESTORED = 16384,      /* it may have gone further in the box that was backed up */
+    WORK_LENT = 32768,          /* a reply in the mail of a wait that may decline it */
+    WORK_UPGRADED = 1 << 20,    /* an instance that began in format 1 */
+    WORK_LENIENT = 1 << 21,     /* such an instance has been suspended for an expression */
+    WORK_FAULT_SHOWN = 1 << 22, /* and it has not finished a statement since */
+    WORK_FLAGS = WORK_UPGRADED | WORK_LENIENT | WORK_FAULT_SHOWN | WORK_INSTANCE | WORK_REPLY |
+                 WORK_LENT | WORK_UNMATCHED | WORK_DOUBT | WORK_BACKUP | WORK_ORPHANED |
+                 WORK_SPENT | WORK_CONFLICT | WORK_AWAITS_PORT | WORK_COMPENSATE | WORK_WITH_DOUBT |
+                 WORK_WITH_FORCE | WORK_RESTORED
 };
 
 /* What kind of trouble a work's `reason` tells of. Code decides by this, and never by the words. */

@@ -234,11 +234,21 @@ static void rewrite_stash(struct journal *journal, struct arena *arena)
     }
 }
 
+/* Expressions have new faults, which must not undo what an instance has already done. */
+static void mark_instances(struct journal *journal, struct arena *arena)
+{
+    (void)arena;
+    db_send(journal->db,
+            "UPDATE work SET flags = flags | ?3 WHERE queue IN (SELECT id FROM queue WHERE kind = "
+            "?1) AND (flags & ?2) <> 0",
+            INTEGER(QUEUE_FLOW), INTEGER(WORK_INSTANCE), INTEGER(WORK_UPGRADED));
+}
+
 void migrate_rows(struct journal *journal)
 {
     static void (*const steps[])(struct journal *, struct arena *) = {
-        rewrite_queues,  rewrite_port_lines, rewrite_replies,
-        rewrite_reasons, add_body_checksums, rewrite_stash,
+        rewrite_queues, rewrite_port_lines, rewrite_replies, rewrite_reasons,
+        mark_instances, add_body_checksums, rewrite_stash,
     };
     SCOPED_ARENA arena = {0};
 

@@ -255,3 +255,15 @@ race() {
     refused
     dumped | diff before -
 }
+
+# What the mark does is in tests/flow/upgraded.bats.
+@test "the upgrade marks the instances of flows, and no other work" {
+    local marks='SELECT DISTINCT kind = (SELECT kind FROM queue WHERE name = "order") AND flags & 1,
+                 (flags & 1048576) <> 0 FROM work LEFT JOIN queue ON queue.id = work.queue'
+    unpack_fixture directory
+    mbox-ctl upgrade
+    run -0 sqlite3 box/journal.db "${marks//\"/\'}"
+    assert_line '1|1'
+    refute_line '1|0'
+    refute_line '0|1'
+}

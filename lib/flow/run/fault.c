@@ -291,6 +291,7 @@ static void resolve_by_catch(struct thread *thread, const struct fault_handler *
     struct datum *fault = datum_share(thread->fault.value);
     struct scopes scopes = {0};
 
+    instance->work.flags &= ~(unsigned)WORK_FAULT_SHOWN;
     collect(handler->thread, handler->depth, false, &scopes);
     if (instance->hold) {
         collect(handler->thread, handler->depth, false, &instance->remains);
@@ -321,6 +322,35 @@ static void resolve_in_atomic(struct thread *thread, struct thread *holder)
     datum_drop(fault);
 }
 
+/*
+ * In an instance that began before the upgrade, any fault of an expression may be one that its flow
+ * was not written for. So none undoes anything, and a catch gets one only once a person has seen
+ * it.
+ */
+static bool is_held_back(struct thread *thread, const struct fault_handler *handler)
+{
+    unsigned flags = thread->instance->work.flags;
+
+    return (flags & WORK_UPGRADED) && handler->kind != HANDLER_ATOMIC &&
+           (handler->kind != HANDLER_CATCH || !(flags & WORK_FAULT_SHOWN)) &&
+           span_is(fault_name(thread->instance, thread->fault.value), "expression");
+}
+
+static bool hold_back(struct thread *thread, struct span reason)
+{
+    struct instance *instance = thread->instance;
+    const char *explained = arena_printf(
+        &instance->engine->scratch,
+        "%.*s; it began before the upgrade, so this fault undoes nothing: --resume goes "
+        "on by the rules of 0.1.0, and compensate undoes its work",
+        SPAN_ARGS(reason));
+
+    if (!suspend_in_place(thread, span_of(explained)))
+        return false;
+    instance->work.flags |= WORK_LENIENT | WORK_FAULT_SHOWN;
+    return true;
+}
+
 static bool resolve(struct thread *thread)
 {
     struct instance *instance = thread->instance;
@@ -338,6 +368,8 @@ static bool resolve(struct thread *thread)
         return true;
     }
     struct fault_handler handler = find_handler(thread);
+    if (is_held_back(thread, &handler))
+        return hold_back(thread, reason);
     if (handler.kind == HANDLER_UNDO)
         return suspend_in_place(
             thread, span_of(arena_printf(&instance->engine->scratch, "the undo of %s: %.*s",

@@ -182,6 +182,8 @@ void thread_pass(struct thread *thread, const struct statement *statement)
 
     thread_go(thread, goes_on ? statement->next : statement->parent);
     thread->leaving = !goes_on;
+    if (!thread->instance->atomic)
+        thread->instance->work.flags &= ~(unsigned)WORK_FAULT_SHOWN;
 }
 
 void thread_retry_after(struct thread *thread, int64_t delay)
@@ -265,6 +267,7 @@ bool thread_evaluate(struct thread *thread, const struct expression *expression,
                                     .directory = thread->variables->program->directory,
                                     .variable = read_variable,
                                     .delivered = delivered_to,
+                                    .lenient = thread->instance->work.flags & WORK_LENIENT,
                                     .context = thread};
     struct error error;
 
