@@ -180,3 +180,27 @@ void calendar_add_instant(struct buffer *to, const struct zone *zone, int64_t in
     to->size -= strlen("Z");
     buffer_printf(to, "%c%02d:%02d", minutes < 0 ? '-' : '+', abs(minutes) / 60, abs(minutes) % 60);
 }
+
+/* strftime would take the abbreviation, and the seconds since 1970, from this host's own zone. */
+bool calendar_format(struct buffer *to, const struct zone *zone, int64_t instant,
+                     const char *format)
+{
+    enum { LONGEST_CONVERSION = 128 };
+    int64_t wall_time = calendar_wall_time(zone, instant);
+    time_t seconds = (time_t)(round_down(wall_time, SECOND) / SECOND);
+    size_t room = LONGEST_CONVERSION * (strlen(format) + 1);
+    struct tm fields;
+
+    for (const char *at = format; (at = strchr(at, '%')); at += *at != '\0') {
+        at += 1 + strspn(at + 1, "_-^#EO0");
+        if (!*at || strchr("Zs123456789", *at))
+            return false;
+    }
+    gmtime_r(&seconds, &fields);
+    fields.tm_gmtoff = (wall_time - instant) / SECOND;
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+    to->size += strftime(buffer_reserve(to, room), room, format, &fields);
+#pragma GCC diagnostic pop
+    return true;
+}

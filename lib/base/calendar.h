@@ -38,5 +38,8 @@ bool calendar_parse_time_of_day(struct span text, int64_t *time_of_day);
 bool calendar_parse(struct span text, struct span format, struct zone *zone, int64_t *instant,
                     struct error *error);
 
+/* Appends an instant by a format of strftime(3). False for %Z, %s and widths, which are refused. */
+bool calendar_format(struct buffer *to, const struct zone *zone, int64_t instant,
+                     const char *format);
 /* Appends an instant in RFC 3339, with the zone's offset. */
 void calendar_add_instant(struct buffer *to, const struct zone *zone, int64_t instant);

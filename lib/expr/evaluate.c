@@ -70,6 +70,80 @@ static bool evaluate_container(const struct expression *container,
            expression_blame(container, error);
 }
 
+struct local_variable {
+    struct value value;
+    const struct local_variable *outer;
+};
+
+/* Each item is worked out in an arena of its own, so that memory does not grow with their number.
+ */
+static bool add_results(const struct expression *item, struct value array,
+                        const struct evaluation *outer, struct buffer *to, enum value_kind *kind,
+                        struct error *error)
+{
+    SCOPED_ARENA arena = {0};
+    struct local_variable value = {.outer = outer->locals}, position = {.outer = &value};
+    const struct expression *condition = item->next->next;
+    struct evaluation inner = *outer;
+
+    inner.arena = &arena;
+    inner.locals = &position;
+    for (int64_t cursor = 0, index = 0; (int64_t)to->size <= limit_of(LIMIT_PARSED) &&
+                                        value_next_item(array, &cursor, &value.value, &arena);
+         arena_reset(&arena)) {
+        struct value result;
+        bool wanted = true;
+        position.value = operand_of_integer(index++, &arena);
+        if ((condition && !evaluate_truth(condition, &inner, &wanted, error)) ||
+            (wanted && !expression_evaluate(item, &inner, &result, error)))
+            return false;
+        if (!wanted)
+            continue;
+        json_element(to);
+        *kind = result.kind == VALUE_ELEMENT ? VALUE_ELEMENTS : *kind;
+        if (result.kind == VALUE_ELEMENT)
+            json_add_string(to, result.text);
+        else if (!value_add_json(result, to, &arena, error))
+            return expression_blame(item, error);
+    }
+    return true;
+}
+
+static bool evaluate_for(const struct expression *loop, const struct evaluation *evaluation,
+                         struct value *result, struct error *error)
+{
+    enum value_kind kind = VALUE_ARRAY;
+    SCOPED_BUFFER json = {0};
+    struct value array;
+
+    buffer_add_byte(&json, '[');
+    if (!expression_evaluate(loop->operands->next, evaluation, &array, error) ||
+        !(value_open_items(&array, evaluation->arena, error) || expression_blame(loop, error)) ||
+        !add_results(loop->operands, array, evaluation, &json, &kind, error))
+        return false;
+    buffer_add_byte(&json, ']');
+    return (operand_of_buffer(kind, &json, evaluation->arena, result, error) &&
+            json_validate(result->text, error)) ||
+           expression_blame(loop, error);
+}
+
+static bool evaluate_if(const struct expression *condition, const struct evaluation *evaluation,
+                        struct value *result, struct error *error)
+{
+    bool truth;
+
+    if (!evaluate_truth(condition, evaluation, &truth, error))
+        return false;
+    const struct expression *taken = truth ? condition->next : condition->next->next;
+    *result = (struct value){.kind = VALUE_NULL};
+    return !taken || expression_evaluate(taken, evaluation, result, error);
+}
+
+static struct value local_at(const struct local_variable *local, size_t slot)
+{
+    return slot == 0 ? local->value : local_at(local->outer, slot - 1);
+}
+
 static bool evaluate_call(const struct expression *expression, const struct evaluation *evaluation,
                           struct value *result, struct error *error)
 {
@@ -182,6 +256,13 @@ bool expression_evaluate(const struct expression *expression, const struct evalu
     case EXPRESSION_VARIABLE:
         assert(evaluation->variable);
         return evaluation->variable(evaluation->context, expression->slot, result, error);
+    case EXPRESSION_LOCAL:
+        *result = local_at(evaluation->locals, expression->slot);
+        return true;
+    case EXPRESSION_FOR:
+        return evaluate_for(expression, evaluation, result, error);
+    case EXPRESSION_IF:
+        return evaluate_if(expression->operands, evaluation, result, error);
     case EXPRESSION_PATH:
         return path_evaluate(expression, evaluation, result, error);
     case EXPRESSION_ARRAY:

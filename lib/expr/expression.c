@@ -86,17 +86,17 @@ struct fixing {
     struct arena *arena;
 };
 
-static bool fix_file(struct fixing *fixing, const struct expression *file, struct error *error)
+static bool fix_file(struct fixing *fixing, const struct function *function,
+                     const struct expression *file, struct error *error)
 {
     const char *name = arena_text(fixing->arena, file->value.text);
     const char *path = file_absolute(fixing->directory, name, fixing->arena);
-    const struct xml_module *xml = xml_load(error);
 
     buffer_add(&fixing->fixed,
                (struct span){fixing->copied, (size_t)(file->source.data - fixing->copied)});
     json_add_string(&fixing->fixed, span_of(path));
     fixing->copied = file->source.data + file->source.size;
-    return xml && xml->transform(NULL, path, (struct xml_parameters){0}, NULL, error);
+    return function->check_file(path, error);
 }
 
 /* Operands are in the order of their source. */
@@ -107,7 +107,8 @@ static bool fix_files(struct fixing *fixing, const struct expression *node, stru
     for (const struct expression *operand = node->operands; operand; operand = operand->next, i++) {
         bool is_file =
             node->kind == EXPRESSION_CALL && node->function->parameters[i] == PARAMETER_FILE;
-        if (!(is_file ? fix_file : fix_files)(fixing, operand, error))
+        if (!(is_file ? fix_file(fixing, node->function, operand, error)
+                      : fix_files(fixing, operand, error)))
             return false;
     }
     return true;

@@ -50,10 +50,11 @@ struct evaluation {
     bool (*variable)(void *context, size_t slot, struct value *value, struct error *error);
     bool (*delivered)(void *context, struct span port);
     void *context;
-    /*
-     * A person has let an instance of release 0.1.0 go on as it would have there: dates and amounts
-     * are ordered by their characters, a text body's fields are null, and [\s] is two characters.
-     */
+    const struct local_variable *locals; /* the evaluator's own */
+                                         /*
+                                          * A person has let an instance of release 0.1.0 go on as it would have there: dates and amounts
+                                          * are ordered by their characters, a text body's fields are null, and [\s] is two characters.
+                                          */
     bool lenient;
 };
 

@@ -1,16 +1,16 @@
 /* The functions of expressions. To add one, write it here and give it a row in the table. */
-#include "expr/tree.h"
+#include <sha2.h>
+#include <stdlib.h>
 
 #include "base/calendar.h"
 #include "base/file.h"
+#include "expr/encode.h"
 #include "expr/figure.h"
 #include "expr/regex.h"
+#include "expr/tree.h"
 #include "expr/unicode.h"
 #include "value/json.h"
 #include "value/scan.h"
-
-#include <sha2.h>
-#include <stdlib.h>
 
 static bool function_length(const struct function_call *call, struct value *result,
                             struct error *error)
@@ -451,38 +451,66 @@ static bool function_xslt(const struct function_call *call, struct value *result
     return true;
 }
 
+static bool check_stylesheet(const char *path, struct error *error)
+{
+    const struct xml_module *xml = xml_load(error);
+
+    return xml && xml->transform(NULL, path, (struct xml_parameters){0}, NULL, error);
+}
+
 #define TEXT PARAMETER_TEXT
 #define VALUE PARAMETER_VALUE
 #define MESSAGE PARAMETER_MESSAGE
 
 static const struct function functions[] = {
+    {"ack", "EDI, CONTROL[, REASON]", function_ack, 2, {MESSAGE, TEXT, TEXT}, false},
+    {"base64", "VALUE", function_base64, 1, {MESSAGE}, false},
+    {"csv", "ROWS[, OPTIONS]", function_csv, 1, {VALUE, VALUE}, false},
     {"date", "TEXT, FORMAT[, ZONE]", function_date, 2, {TEXT, TEXT, TEXT}, true},
     {"delivered", "PORT", function_delivered, 1, {TEXT}, false},
+    {"edifact", "SEGMENTS[, OPTIONS]", function_edifact, 1, {VALUE, VALUE}, false},
     {"env", "NAME", function_env, 1, {TEXT}, false},
+    {"fixed",
+     "RECORDS, \"LAYOUT\"",
+     function_fixed,
+     2,
+     {VALUE, PARAMETER_FILE},
+     false,
+     encode_check_layout},
+    {"format_date", "INSTANT, FORMAT[, ZONE]", function_format_date, 2, {VALUE, TEXT, TEXT}, false},
+    {"hl7", "SEGMENTS[, OPTIONS]", function_hl7, 1, {VALUE, VALUE}, false},
+    {"if", "CONDITION, THEN[, ELSE]", NULL, 2, {VALUE, VALUE, VALUE}, false},
     {"join", "ARRAY, SEPARATOR", function_join, 2, {VALUE, TEXT}, false},
     {"keys", "OBJECT", function_keys, 1, {VALUE}, false},
     {"length", "VALUE", function_length, 1, {MESSAGE}, false},
+    {"loops", "EDI, TAG[, MEMBERS]", function_loops, 2, {MESSAGE, TEXT, VALUE}, false},
     {"lower", "TEXT", function_lower, 1, {TEXT}, false},
     {"matches", "TEXT, REGEX", function_matches, 2, {TEXT, TEXT}, true},
     {"next", "\"HH:MM\"", function_next, 1, {TEXT}, true},
     {"now", "", function_now, 0, {PARAMETER_NONE}, false},
     {"number", "TEXT[, DECIMAL[, THOUSANDS]]", function_number, 1, {VALUE, TEXT, TEXT}, false},
+    {"pad", "TEXT, WIDTH[, FILL]", function_pad, 2, {TEXT, VALUE, TEXT}, false},
     {"precedes", "TEXT, TEXT", function_precedes, 2, {TEXT, TEXT}, false},
     {"replace", "TEXT, OLD, NEW", function_replace, 3, {TEXT, TEXT, TEXT}, false},
     {"round", "NUMBER[, PLACES]", function_round, 1, {VALUE, VALUE}, false},
+    {"segments", "EDI", function_segments, 1, {MESSAGE}, false},
     {"sha256", "VALUE", function_sha256, 1, {MESSAGE}, false},
     {"split", "TEXT, SEPARATOR", function_split, 2, {TEXT, TEXT}, false},
+    {"substr", "TEXT, START[, LENGTH]", function_substr, 2, {TEXT, VALUE, VALUE}, false},
     {"sum", "ARRAY", function_sum, 1, {VALUE}, false},
     {"text", "VALUE", function_text, 1, {VALUE}, false},
     {"trim", "TEXT", function_trim, 1, {TEXT}, false},
     {"upper", "TEXT", function_upper, 1, {TEXT}, false},
+    {"x12", "SEGMENTS[, OPTIONS]", function_x12, 1, {VALUE, VALUE}, false},
+    {"xml", "OBJECT", function_xml, 1, {VALUE}, false},
     {"xpath", "XML, QUERY", function_xpath, 2, {MESSAGE, TEXT}, true},
     {"xslt",
      "XML, \"FILE\"[, PARAMETERS]",
      function_xslt,
      2,
      {MESSAGE, PARAMETER_FILE, VALUE},
-     false},
+     false,
+     check_stylesheet},
 };
 
 const struct function *function_named(struct span name)

@@ -9,6 +9,12 @@
 /* These bound the recursion of the parser and of the evaluator. */
 enum { DEEPEST_NESTING = 256, HIGHEST_TREE = 1000 };
 
+/* The variables of the `for`s that the parser is within, innermost first. */
+struct local_name {
+    struct span name;
+    const struct local_name *outer;
+};
+
 struct expr_parser {
     struct span source;
     size_t at;    /* just after the last token that was taken */
@@ -17,6 +23,7 @@ struct expr_parser {
     const struct expression_syntax *syntax;
     struct arena *arena;
     struct error *error;
+    const struct local_name *locals;
 };
 
 static struct span parser_rest(const struct expr_parser *parser)
@@ -126,20 +133,24 @@ static struct expression *parse_variable(struct expr_parser *parser, size_t star
 {
     const struct expression_syntax *syntax = parser->syntax;
     struct span name = token_name(parser_rest(parser));
-    size_t slot;
+    size_t slot = 0;
+    const struct local_name *local = parser->locals;
 
-    if (!syntax->variable)
+    for (; local && (name.size == 0 || !span_equal(local->name, name)); local = local->outer)
+        slot++;
+    if (!local && !syntax->variable)
         return parser_fail(parser, start,
                            "there are no variables here; write .name for a field, or "
                            "env(\"NAME\")");
     if (name.size == 0)
         return parser_fail(parser, start, "expected a variable's name after '$'");
-    if (!syntax->variable(syntax->context, name, start, &slot, parser->error)) {
+    if (!local && !syntax->variable(syntax->context, name, start, &slot, parser->error)) {
         parser->at = start;
         return NULL;
     }
     parser->at += name.size;
-    struct expression *node = parser_node(parser, EXPRESSION_VARIABLE, start, NULL);
+    struct expression *node =
+        parser_node(parser, local ? EXPRESSION_LOCAL : EXPRESSION_VARIABLE, start, NULL);
     if (node)
         node->slot = slot;
     return node;
@@ -188,10 +199,85 @@ static struct expression *parse_list(struct expr_parser *parser, enum expression
     return parser_close(parser, bracket, expected) ? parser_node(parser, kind, start, first) : NULL;
 }
 
+/* Where `for` stands in the array that has just been opened, or 0 if it has none after one item. */
+static size_t find_for(const struct expr_parser *parser)
+{
+    struct expr_parser ahead = *parser;
+    struct span text;
+    size_t size;
+
+    ahead.brackets = 1;
+    while (ahead.brackets > 0 && ahead.at < ahead.source.size) {
+        bool follows_space = next_token(&ahead) > ahead.at;
+        parser_skip_space(&ahead);
+        struct span rest = parser_rest(&ahead), word = token_name(rest);
+        if (rest.size == 0 || (ahead.brackets == 1 && *rest.data == ','))
+            break;
+        if (ahead.brackets == 1 && follows_space && span_is(word, "for"))
+            return ahead.at;
+        ahead.brackets += span_has(SPAN("([{"), *rest.data) - span_has(SPAN(")]}"), *rest.data);
+        if (token_is_quote(rest) && !token_string(rest, ahead.arena, &size, &text, ahead.error))
+            break;
+        ahead.at += token_is_quote(rest) ? size : MAX(word.size, 1);
+    }
+    return 0;
+}
+
+static struct span take_word(struct expr_parser *parser)
+{
+    parser_skip_space(parser);
+    struct span word = token_name(parser_rest(parser));
+    parser->at += word.size;
+    return word;
+}
+
+/* What follows `for` is read first, since it names the variables that the item uses. */
+static struct expression *parse_for(struct expr_parser *parser, size_t start, size_t keyword)
+{
+    struct local_name value = {.outer = parser->locals}, position = {.outer = &value};
+    size_t first = parser->at;
+
+    parser->brackets++;
+    parser->at = keyword + strlen("for");
+    value.name = take_word(parser);
+    parser_skip_space(parser);
+    if (parser_take(parser, ','))
+        position.name = take_word(parser);
+    if (value.name.size == 0 || !span_is(take_word(parser), "in"))
+        return parser_fail(parser, keyword,
+                           "write [ITEM for NAME in ARRAY], with no $ before NAME");
+    struct expression *array = parser_expression(parser), *item = NULL;
+    if (!array)
+        return NULL;
+    parser->locals = &position;
+    parser_skip_space(parser);
+    bool filters = span_is(token_name(parser_rest(parser)), "if");
+    parser->at += filters ? strlen("if") : 0;
+    if (!filters || (array->next = parser_expression(parser))) {
+        size_t last = parser->at;
+        parser->at = first;
+        if ((item = parser_expression(parser)) && next_token(parser) != keyword) {
+            expression_unexpected(parser->source, parser->at = next_token(parser), "'for'",
+                                  parser->error);
+            item = NULL;
+        }
+        parser->at = item ? last : parser->at;
+    }
+    parser->locals = value.outer;
+    if (!item || !parser_close(parser, ']', filters ? "']'" : "'if' or ']'"))
+        return NULL;
+    item->next = array;
+    return parser_node(parser, EXPRESSION_FOR, start, item);
+}
+
 /* One made of literals is built now, and not again for each message. */
 static struct expression *parse_container(struct expr_parser *parser, enum expression_kind kind,
                                           size_t start, char bracket)
 {
+    size_t keyword = kind == EXPRESSION_ARRAY ? find_for(parser) : 0;
+
+    if (keyword)
+        return parse_for(parser, start, keyword);
     struct expression *node = parse_list(parser, kind, start, bracket);
     struct evaluation evaluation = {.arena = parser->arena};
     struct value value;
@@ -257,6 +343,7 @@ static struct expression *parse_call(struct expr_parser *parser, struct span nam
     if (!node)
         return NULL;
     node->function = function;
+    node->kind = function->apply ? EXPRESSION_CALL : EXPRESSION_IF;
     return check_call(parser, node, start);
 }
 
@@ -343,7 +430,8 @@ static struct expression *parse_index(struct expr_parser *parser, size_t start)
     return parser_node(parser, index ? EXPRESSION_INDEX : EXPRESSION_EACH, start, index);
 }
 
-static struct expression *parse_step(struct expr_parser *parser)
+/* A field may be a number, as in EDI, except straight after the message at hand. */
+static struct expression *parse_step(struct expr_parser *parser, bool may_be_number)
 {
     size_t start = parser->at;
     enum expression_kind kind = EXPRESSION_FIELD;
@@ -353,7 +441,8 @@ static struct expression *parse_step(struct expr_parser *parser)
         return parse_index(parser, start);
     if (!parser_take(parser, '.') && parser_take(parser, '@'))
         kind = token_is_quote(parser_rest(parser)) ? EXPRESSION_PROPERTY : EXPRESSION_BUILT_IN;
-    if (kind == EXPRESSION_FIELD && scan_is_digit(parser->source.data[parser->at]))
+    if (kind == EXPRESSION_FIELD && !may_be_number &&
+        scan_is_digit(parser->source.data[parser->at]))
         return parser_fail(parser, start,
                            "a digit after '.'; write 0.5 for a number, [0] for an element, or "
                            ".\"1st\" for a name");
@@ -378,7 +467,8 @@ static struct expression *parse_path(struct expr_parser *parser)
             return parser_fail(parser, parser->at, "two dots; a field is written .name");
     }
     while (last && at_step(parser))
-        last = last->next = parse_step(parser);
+        last = last->next = parse_step(parser, last->kind != EXPRESSION_SUBJECT &&
+                                                   last->kind != EXPRESSION_LITERAL);
     return last && last != first ? parser_node(parser, EXPRESSION_PATH, start, first) : last;
 }
 

@@ -1,4 +1,6 @@
 /* Evaluating a path: its steps into properties, JSON and XML. */
+#include <ctype.h>
+
 #include "expr/outline.h"
 #include "expr/tree.h"
 #include "value/json.h"
@@ -199,6 +201,11 @@ static bool walk(const struct expression *path, const struct expression **step,
             if (!path_step_into_xml(path, step, evaluation, value, error))
                 return false;
         } else if (kind == EXPRESSION_FIELD) {
+            if (value->kind == VALUE_ARRAY && isdigit((unsigned char)(*step)->source.data[1]))
+                return error_set(error, STATUS_ATTENTION,
+                                 "an array's items have no names; write [%.*s]",
+                                 SPAN_ARGS((*step)->value.text)) ||
+                       expression_blame(path, error);
             *value = field_of(*value, (*step)->value.text, arena);
         } else if (kind == EXPRESSION_INDEX &&
                    !step_by_index(path, *step, evaluation, value, error)) {

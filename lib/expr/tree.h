@@ -8,7 +8,10 @@ enum expression_kind {
     EXPRESSION_LITERAL,  /* `value` */
     EXPRESSION_SUBJECT,  /* . */
     EXPRESSION_VARIABLE, /* `slot` */
-    EXPRESSION_PATH,     /* its first operand is where it starts, and the rest are steps */
+    EXPRESSION_LOCAL,    /* the variable of a `for`: `slot` counts those that were bound after it */
+    EXPRESSION_FOR, /* [ITEM for x, i in ARRAY if CONDITION], with its operands in that order */
+    EXPRESSION_IF,
+    EXPRESSION_PATH, /* its first operand is where it starts, and the rest are steps */
     EXPRESSION_ARRAY,
     EXPRESSION_OBJECT, /* each operand has a `name` */
     EXPRESSION_CALL,   /* `function` */
@@ -136,8 +139,8 @@ enum parameter {
 
 struct function {
     const char *name;
-    const char *usage; /* its parameters, for errors */
-    function_apply *apply;
+    const char *usage;     /* its parameters, for errors */
+    function_apply *apply; /* NULL for if(), which evaluates only one side */
     size_t required;
     enum parameter parameters[FUNCTION_MOST_ARGUMENTS];
     /*
@@ -145,6 +148,7 @@ struct function {
      * function on it, with empty text for any others, so that a mistake shows at once.
      */
     bool try_early;
+    bool (*check_file)(const char *path, struct error *error); /* if it has a PARAMETER_FILE */
 };
 
 /* Gives NULL if no function has that name. */

@@ -1,14 +1,15 @@
 #include "expr/xml.h"
 
+#include <ctype.h>
+#include <dlfcn.h>
+
 #include "base/file.h"
 #include "base/pack.h"
+#include "expr/encode.h"
 #include "expr/operand.h"
 #include "value/json.h"
 #include "value/scan.h"
 #include "value/utf8.h"
-
-#include <ctype.h>
-#include <dlfcn.h>
 
 const struct xml_module *xml_load(struct error *error)
 {
@@ -86,7 +87,8 @@ struct value element_open(struct value value, struct arena *arena)
 
 bool element_has_children(struct value element)
 {
-    return element.text.data[element.text.size - 1] == '\0';
+    return element.text.data[element.text.size - 1] == '\0' ||
+           edi_is_segments(document_text(element));
 }
 
 bool element_has_only_attributes(struct value element)
@@ -121,6 +123,7 @@ bool element_is_document(struct value value, bool *is_document, struct error *er
 
     if (value.kind != VALUE_MESSAGE) {
         *is_document = value.kind == VALUE_ELEMENT ||
+                       (value.kind == VALUE_TEXT && edi_detect(value.text) != EDI_NONE) ||
                        (value.kind == VALUE_TEXT && span_starts(scan_trim(value.text), SPAN("<")) &&
                         format_detect(value.text) == FORMAT_XML);
         return true;
@@ -129,7 +132,8 @@ bool element_is_document(struct value value, bool *is_document, struct error *er
     if (message->format == FORMAT_XML || message->format == FORMAT_JSON)
         return true;
     bool ok = body_part(&message->body, 0, &scratch, &start, error);
-    *is_document = ok && begins_as_xml(start, message->format);
+    *is_document = ok && (begins_as_xml(start, message->format) ||
+                          (message->format == FORMAT_TEXT && edi_detect(start) != EDI_NONE));
     return ok;
 }
 
@@ -180,21 +184,28 @@ bool element_fault(struct error *error)
     return false;
 }
 
+static bool select_in(const struct xml_document *document, const struct xml_step *steps,
+                      size_t count, struct xml_found *found, struct arena *arena,
+                      struct error *error)
+{
+    if (edi_is_document(document->bytes))
+        return edi_select(document->bytes, steps, count, found, arena, error);
+    const struct xml_module *xml = xml_load(error);
+    return (xml && xml->select(document, steps, count, found, error)) || element_fault(error);
+}
+
 bool element_select(struct value *value, const struct xml_step *steps, size_t count,
                     struct arena *arena, struct error *error)
 {
-    const struct xml_module *xml = xml_load(error);
     struct xml_found found = {.kind = VALUE_ELEMENTS};
     struct xml_document document;
     struct value item;
 
-    if (!xml)
-        return element_fault(error);
     for (int64_t cursor = 0; value_next_item(*value, &cursor, &item, arena);) {
         if (value->kind == VALUE_ELEMENTS && item.kind != VALUE_ELEMENT)
             continue;
         if (!element_document(item, arena, &document, error) ||
-            !(xml->select(&document, steps, count, &found, error) || element_fault(error))) {
+            !select_in(&document, steps, count, &found, arena, error)) {
             buffer_release(&found.bytes);
             return false;
         }

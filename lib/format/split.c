@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/file.h"
 #include "format/filetype.h"
 
 bool record_blame(int64_t line, struct error *error)
@@ -58,7 +59,8 @@ static const struct splitter lines_splitter = {"lines", .streams = true, .split 
                                                .read_again = read_again};
 
 extern const struct option_row csv_option_rows[];
-extern const struct splitter json_splitter, csv_splitter, table_splitter, xml_splitter;
+extern const struct splitter json_splitter, csv_splitter, table_splitter, xml_splitter,
+    x12_splitter, edifact_splitter, hl7_splitter, fixed_splitter;
 
 static bool check_auto_xml(const struct split_options *options, struct error *error)
 {
@@ -77,6 +79,10 @@ static const struct splitter *const splitters[] = {
     &csv_splitter,
     &table_splitter,
     &xml_splitter,
+    &x12_splitter,
+    &edifact_splitter,
+    &hl7_splitter,
+    &fixed_splitter,
     &(const struct splitter){"auto", .options = csv_option_rows, .check = check_auto},
     &(const struct splitter){"auto,xml:NAME", .options = csv_option_rows, .check = check_auto_xml},
 };
@@ -105,7 +111,7 @@ static bool list_ways(const char *text, const struct option_row *options, struct
 }
 
 bool split_compile(struct split_options *options, const struct splitter **splitter,
-                   struct error *error)
+                   struct arena *arena, struct error *error)
 {
     const char *how = options->how;
 
@@ -122,6 +128,11 @@ bool split_compile(struct split_options *options, const struct splitter **splitt
         if (given && !(*splitter && (*splitter)->options == rows))
             return list_ways("needs one of --split", rows, error) ||
                    error_context(error, "--%s", given->name);
+    }
+    if (*splitter && (*splitter)->names_file) {
+        int size = (int)strcspn(how, ":") + 1;
+        options->how =
+            arena_printf(arena, "%.*s%s", size, how, file_absolute(NULL, how + size, arena));
     }
     return !*splitter || !(*splitter)->check || (*splitter)->check(options, error);
 }

@@ -36,6 +36,7 @@ struct splitting {
     const char *file_name;           /* less its folders, or NULL */
     const char *scratch;             /* a directory */
     bool live;                       /* it comes down a pipe, and cannot be read twice */
+    bool is_fragment;                /* it is one refused record, which is being read again */
     bool all_rows_are_data;          /* the user decides, so no row is refused as a total */
     /* Takes a part of a record that is too long for memory, and starts on this line. */
     bool (*write)(struct splitting *splitting, struct span part, int64_t line, struct error *error);
@@ -52,7 +53,8 @@ struct splitter {
     const char *extensions; /* by which --split auto picks it, with a space between them */
     const struct option_row *options; /* its own, which fill a `struct split_options`; or NULL */
     bool streams;                     /* from a pipe, its records are committed as they arrive */
-    bool reads_mark;                  /* else a byte order mark is skipped for it */
+    bool names_file;           /* its argument is a path, which is made absolute to be stored */
+    bool reads_mark;           /* else a byte order mark is skipped for it */
     const char *record_format; /* what a refused record must be when it is read again, or NULL */
     /* Optional. Fails with STATUS_USAGE if its argument or its options cannot work. */
     bool (*check)(const struct split_options *options, struct error *error);
@@ -65,7 +67,7 @@ struct splitter {
 void split_add_options(struct split_options *options, struct option_group *groups);
 /* Checks the options, and gives their splitter, which is NULL without --split. */
 bool split_compile(struct split_options *options, const struct splitter **splitter,
-                   struct error *error);
+                   struct arena *arena, struct error *error);
 /* The splitter for a file: the one that was given, unless that picks others by their names. */
 const struct splitter *split_choose(const struct splitter *given, const char *file_name);
 bool split(struct splitting *splitting, struct stream *stream, struct error *error);

@@ -28,6 +28,7 @@ void reading_init(struct reading *reading, struct intake *intake, const struct i
         .draft.delay = MAX(options->delay, 0),
         .sniffer = memory_resize(NULL, sizeof *reading->sniffer),
     };
+    reading->splitting.is_fragment = reading_is_one_record(reading);
     reading->splitting.all_rows_are_data =
         options->requires.count > 0 || reading_is_one_record(reading);
     reading_begin_member(reading, input->rereading ? input->rereading->member : NULL);

@@ -154,7 +154,7 @@ static bool compile_props(struct recipe *recipe, struct arena *arena, struct err
     return ok;
 }
 
-static bool compile_reading(struct recipe *recipe, struct error *error)
+static bool compile_reading(struct recipe *recipe, struct arena *arena, struct error *error)
 {
     const struct intake_options *options = &recipe->options;
 
@@ -162,7 +162,7 @@ static bool compile_reading(struct recipe *recipe, struct error *error)
     if (options->format && !format_named(span_of(options->format), &recipe->format))
         return error_set(error, STATUS_USAGE, "--format %s: there are json, xml, text and binary",
                          options->format);
-    if (!split_compile(&recipe->options.split, &recipe->splitter, error))
+    if (!split_compile(&recipe->options.split, &recipe->splitter, arena, error))
         return false;
     if (options->envelopes)
         recipe->splitter = &relay_splitter;
@@ -224,6 +224,6 @@ bool recipe_compile(struct recipe *recipe, const struct intake_options *options,
     return check_combinations(options, error) &&
            (!options->type ||
             recipe_check_name(span_of(options->type), "-t: a type", STATUS_USAGE, error)) &&
-           compile_props(recipe, arena, error) && compile_reading(recipe, error) &&
+           compile_props(recipe, arena, error) && compile_reading(recipe, arena, error) &&
            compile_expressions(recipe, arena, error);
 }

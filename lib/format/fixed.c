@@ -1,0 +1,296 @@
+/*
+ * --split fixed:LAYOUT: a JSON object for each detail record, with the headers that it stands
+ * under. Trailers are checked and not published, and one that is wrong or missing is damage.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/limit.h"
+#include "format/split.h"
+#include "value/json.h"
+#include "value/layout.h"
+#include "value/utf8.h"
+
+struct fixed_split {
+    struct splitting *splitting;
+    const struct layout *layout;
+    struct layout_tally tally;
+    struct span line;
+    int64_t number;
+    bool is_ascii;
+    size_t depth;          /* how many groups are open */
+    bool closed;           /* the outermost trailer has come */
+    struct buffer lines;   /* of the open headers, which a refused record is kept with */
+    struct buffer headers; /* the same, as members of an object */
+    struct {
+        size_t lines, headers;
+    } starts[LAYOUT_MOST_GROUPS];
+    struct buffer json;
+};
+
+static const char *path_of(const char *how)
+{
+    return strchr(how, ':') + 1;
+}
+
+static bool has_constant(const struct fixed_split *split, const struct layout_field *field)
+{
+    struct span value = layout_value(field, split->line, split->is_ascii);
+    int64_t found, wanted;
+
+    return span_is(value, field->constant) ||
+           (field->type >= LAYOUT_DIGITS && layout_number(value, &found) &&
+            layout_number(span_of(field->constant), &wanted) && found == wanted);
+}
+
+/* A record that nothing identifies takes the lines that no other does. */
+static const struct layout_record *identify(const struct fixed_split *split)
+{
+    const struct layout_record *records = split->layout->records, *other = NULL;
+
+    for (const struct layout_record *record = records;
+         record < records + split->layout->record_count; record++) {
+        bool is_marked = false, fits = true;
+        for (size_t i = 0; fits && i < record->field_count; i++) {
+            is_marked |= record->fields[i].identifies;
+            fits = !record->fields[i].identifies || has_constant(split, &record->fields[i]);
+        }
+        if (fits && is_marked)
+            return record;
+        other = is_marked ? other : record;
+    }
+    return other;
+}
+
+static void add_number(struct buffer *to, int64_t number, int places)
+{
+    int64_t unit = 1;
+
+    for (int i = 0; i < places; i++)
+        unit *= 10;
+    if (number < 0)
+        buffer_add_byte(to, '-');
+    buffer_add_number(to, llabs(number) / unit);
+    if (places == 0)
+        return;
+    /* The leading 1 keeps the fraction's zeros, and the point then takes its place. */
+    size_t point = to->size;
+    buffer_add_number(to, unit + llabs(number) % unit);
+    to->data[point] = '.';
+}
+
+static bool add_fields(const struct fixed_split *split, const struct layout_record *record,
+                       struct buffer *to, struct error *error)
+{
+    struct layout_field beyond = {.start = record->width, .width = SIZE_MAX};
+
+    if (layout_value(&beyond, split->line, split->is_ascii).size > 0)
+        return error_set(error, STATUS_MALFORMED, "it is longer than the %zu characters of %s",
+                         record->width, record->name);
+    for (const struct layout_field *field = record->fields;
+         field < record->fields + record->field_count; field++) {
+        struct span value = layout_value(field, split->line, split->is_ascii);
+        int64_t number;
+        if (!field->name)
+            continue;
+        json_member_named(to, span_of(field->name));
+        /* A line may have lost its last spaces, but a number that stops short has lost digits. */
+        if (field->type >= LAYOUT_DIGITS && value.size > 0 &&
+            (layout_cut(field, split->line, split->is_ascii).size < field->width ||
+             (field->type == LAYOUT_NUMBER
+                  ? !layout_number(value, &number)
+                  : span_take_digits(&(struct span){value.data, value.size}).size < value.size)))
+            return error_set(error, STATUS_MALFORMED, "%s.%s is '%.*s', which is not %zu digits",
+                             record->name, field->name, SPAN_ARGS(value), field->width);
+        if (field->type != LAYOUT_NUMBER)
+            json_add_string(to, value);
+        else if (value.size > 0)
+            add_number(to, number, field->places);
+        else
+            buffer_add_text(to, "null");
+    }
+    return true;
+}
+
+/* Closes the groups from this one inward, which must be those that need no trailer. */
+static bool close_groups(struct fixed_split *split, size_t from, struct error *error)
+{
+    for (; split->depth > from; split->depth--) {
+        const struct layout_record *trailer = split->layout->groups[split->depth - 1].trailer;
+        if (trailer && !split->splitting->is_fragment)
+            return error_set(error, STATUS_MALFORMED, "the trailer of %s is missing",
+                             trailer->name);
+        split->lines.size = split->starts[split->depth - 1].lines;
+        split->headers.size = split->starts[split->depth - 1].headers;
+    }
+    return true;
+}
+
+static bool check_depth(const struct fixed_split *split, size_t wanted, struct error *error)
+{
+    return split->depth >= wanted ||
+           error_set(error, STATUS_MALFORMED, "the header of %s is missing before it",
+                     split->layout->groups[split->depth].header->name);
+}
+
+static bool take_header(struct fixed_split *split, const struct layout_record *record,
+                        struct error *error)
+{
+    if (!close_groups(split, record->group, error) || !check_depth(split, record->group, error))
+        return false;
+    split->starts[split->depth].lines = split->lines.size;
+    split->starts[split->depth++].headers = split->headers.size;
+    buffer_add(&split->lines, split->line);
+    buffer_add_byte(&split->lines, '\n');
+    json_member_named(&split->headers, span_of(record->name));
+    buffer_add_byte(&split->headers, '{');
+    bool ok = add_fields(split, record, &split->headers, error);
+    buffer_add_byte(&split->headers, '}');
+    return ok;
+}
+
+static bool take_trailer(struct fixed_split *split, const struct layout_record *record,
+                         struct error *error)
+{
+    if (!close_groups(split, record->group + 1, error) ||
+        !check_depth(split, record->group + 1, error) ||
+        !add_fields(split, record, &split->json, error))
+        return false;
+    for (const struct layout_field *field = record->fields;
+         field < record->fields + record->field_count; field++) {
+        struct span value = layout_value(field, split->line, split->is_ascii);
+        int64_t said = 0, found = field->total ? layout_tally_get(&split->tally, field) : 0;
+        if (field->total && (!layout_number(value, &said) || said != found))
+            return error_set(
+                error, STATUS_MALFORMED,
+                "the trailer of %s says that %s is %.*s, but the records give %0*" PRId64,
+                record->name, field->name ? field->name : "a total", SPAN_ARGS(value),
+                (int)field->width, found);
+    }
+    split->depth--;
+    split->lines.size = split->starts[split->depth].lines;
+    split->headers.size = split->starts[split->depth].headers;
+    split->closed = !split->layout->groups[record->group].header;
+    return true;
+}
+
+static bool take_detail(struct fixed_split *split, const struct layout_record *detail,
+                        struct error *error)
+{
+    struct record record = {.line = split->number,
+                            .is_csv = true,
+                            .header = buffer_span(&split->lines),
+                            .rows = split->line};
+
+    if (!check_depth(split, split->layout->group_count, error))
+        return record_blame(split->number, error);
+    if (detail) {
+        buffer_add_byte(&split->json, '{');
+        json_member_text(&split->json, "record", span_of(detail->name));
+    }
+    record.is_json = detail
+                         ? add_fields(split, detail, &split->json, error)
+                         : error_set(error, STATUS_MALFORMED, "it is none of the layout's records");
+    buffer_add(&split->json, buffer_span(&split->headers));
+    buffer_add_byte(&split->json, '}');
+    record.bytes = record.is_json ? buffer_span(&split->json) : split->line;
+    return (record.is_json ? split->splitting->add : split->splitting->refuse)(split->splitting,
+                                                                               &record, error);
+}
+
+static bool is_all(struct span line, char byte)
+{
+    return line.size == 0 || (*line.data == byte && span_count(line, byte) == (int64_t)line.size);
+}
+
+static bool take_line(struct fixed_split *split, struct error *error)
+{
+    struct span line = split->line;
+    unsigned char seen = 0;
+
+    if (is_all(line, ' ') || is_all(line, '\x1A') ||
+        (split->layout->block > 1 && is_all(line, split->layout->filler)))
+        return true;
+    for (size_t i = 0; i < line.size; i++)
+        seen |= (unsigned char)line.data[i];
+    split->is_ascii = seen < 0x80;
+    if (!split->is_ascii && !utf8_valid(line))
+        return record_is_not_text(error) || record_blame(split->number, error);
+    const struct layout_record *record = identify(split);
+    split->json.size = 0;
+    if (split->closed)
+        return error_set(error, STATUS_MALFORMED, "it comes after the trailer") ||
+               record_blame(split->number, error);
+    if (record && !layout_tally_add(&split->tally, record, line, split->is_ascii))
+        return error_set(error, STATUS_MALFORMED, "a total is past 18 digits") ||
+               record_blame(split->number, error);
+    if (!record || record->role == LAYOUT_DETAIL)
+        return take_detail(split, record, error);
+    return (record->role == LAYOUT_HEADER ? take_header : take_trailer)(split, record, error) ||
+           record_blame(split->number, error);
+}
+
+static bool read_lines(struct fixed_split *split, struct stream *stream, struct error *error)
+{
+    struct layout_field whole = {.width = split->layout->width};
+    struct lines lines = {.stream = stream};
+
+    if (!stream_want(stream, STREAM_WINDOW, error))
+        return false;
+    /* Records of one width may come with no line ends, but perhaps for one after the last. */
+    struct span start = stream_rest(stream), first = span_cut(&start, '\n');
+    bool is_unbroken = whole.width && start.size == 0 && first.size >= 2 * whole.width;
+    for (split->number = 1; is_unbroken; split->number++) {
+        if (!stream_want(stream, 4 * whole.width, error))
+            return false;
+        split->line = layout_cut(&whole, stream_rest(stream), false);
+        stream_take(stream, split->line.size);
+        if (split->line.size == 0 || span_is(split->line, "\n") || span_is(split->line, "\r\n"))
+            return true;
+        if (!take_line(split, error))
+            return false;
+    }
+    while (lines_next(&lines, error)) {
+        split->line = lines.part;
+        split->number = lines.number;
+        if (lines.unfinished)
+            return error_set(error, STATUS_MALFORMED, "it is far longer than any record") ||
+                   record_blame(lines.number, error);
+        if (lines.ended || !take_line(split, error))
+            return lines.ended;
+    }
+    return false;
+}
+
+static bool split_fixed(struct splitting *splitting, struct stream *stream, struct error *error)
+{
+    const struct layout *layout = layout_load(path_of(splitting->options->how), error);
+    struct fixed_split split = {splitting, layout, .tally.layout = layout};
+
+    /* It is not the input that is damaged, so that is left where it is. */
+    if (!layout) {
+        error->status = STATUS_MISSING;
+        return false;
+    }
+    split.depth = layout->group_count > 0 && !layout->groups->header;
+    bool ok = read_lines(&split, stream, error) &&
+              (split.tally.lines == 0 || close_groups(&split, 0, error));
+    free(split.tally.sums);
+    buffer_release(&split.lines);
+    buffer_release(&split.headers);
+    buffer_release(&split.json);
+    return ok;
+}
+
+static bool check(const struct split_options *options, struct error *error)
+{
+    return layout_load(path_of(options->how), error);
+}
+
+static void read_again(const struct splitting *splitting, struct split_options *options)
+{
+    options->how = splitting->options->how;
+}
+
+const struct splitter fixed_splitter = {"fixed:LAYOUT", .names_file = true, .check = check,
+                                        .split = split_fixed, .read_again = read_again};
