@@ -100,6 +100,10 @@ assert_set_aside() {
         run --separate-stderr mbox-sub order --ack
         if ((status == 0)); then
             assert_equal "page $page: ${#lines[@]}" "page $page: 3000"
+        elif ((status == 1)); then
+            # The page held bodies or their checksums. Each message was delivered or is suspended.
+            assert_stderr 'its body is damaged'
+            assert_equal $((${#lines[@]} + $(mbox-ls subs --json | jq .stuck))) 3000
         else
             assert_equal "page $page: $status" "page $page: 74"
             assert_stderr damaged

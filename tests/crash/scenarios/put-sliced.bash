@@ -3,12 +3,12 @@
 
 prepare() {
     mbox-sub order --declare
-    seq 2100 | sed 's/.*/{"id":&}/' >input
+    seq 8300 | sed 's/.*/{"id":&}/' >input
 }
 
 act() {
-    until_acknowledged mbox-put -q -t order --split lines --key-from .id input
-    until_acknowledged mbox-sub order --order-by '.id % 7' --declare
+    until_acknowledged mbox-put -q -t order --split lines --key-from .id input &&
+        mbox-sub order --order-by '.id % 7' --declare
 }
 
 check() {
