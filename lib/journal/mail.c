@@ -310,7 +310,7 @@ static void end_contests(struct journal *journal, int64_t reply)
     }
 }
 
-void mail_remove(struct journal *journal, const struct mail *mail, bool taken)
+bool mail_remove(struct journal *journal, const struct mail *mail, bool taken)
 {
     SCOPED_ARENA arena = {0};
     struct work work;
@@ -318,7 +318,8 @@ void mail_remove(struct journal *journal, const struct mail *mail, bool taken)
     db_delete(journal->db, "mail", "instance = ?1 AND ref = ?2", INTEGER(mail->instance),
               INTEGER(mail->ref));
     if (mail->kind != MAIL_REPLY || !work_find(journal, mail->ref, &work, &arena))
-        return;
+        return false;
+    bool unmatched = !taken && (work.flags & WORK_UNMATCHED);
     bool was_lent = work.flags & WORK_LENT;
     if (was_lent)
         reply_unpark(journal, &work);
@@ -327,7 +328,7 @@ void mail_remove(struct journal *journal, const struct mail *mail, bool taken)
         decline(journal, mail);
     if (taken) {
         take_reply(journal, &work, mail->instance);
-    } else {
+    } else if (!unmatched) {
         /* Its convoy's instance may have ended meanwhile, and then it is the head of its line. */
         work.status = work.flags & WORK_REPLY ? WORK_PARKED : work.due ? WORK_WAITING : WORK_READY;
         work_join_line(journal, &work, work.key);
@@ -335,6 +336,7 @@ void mail_remove(struct journal *journal, const struct mail *mail, bool taken)
     }
     if (was_lent && !(work.flags & WORK_LENT))
         end_contests(journal, work.ref);
+    return unmatched;
 }
 
 void wait_begin(struct journal *journal, const struct wait *wait)

@@ -36,8 +36,11 @@ bool mail_next(struct journal *journal, struct mail *mail, struct arena *arena);
 /* When the mail of a ref arrives. One that is not delayed has, even if a fast clock dated it. */
 int64_t mail_arrival(struct journal *journal, int64_t ref, int64_t at);
 
-/* Removes mail that was read. A reply is settled with it if it is `taken`, else offered again. */
-void mail_remove(struct journal *journal, const struct mail *mail, bool taken);
+/*
+ * Removes mail that was read. A reply is settled with it if it is `taken`, else offered again.
+ * True if instead the caller must route it again, since its flow has changed.
+ */
+bool mail_remove(struct journal *journal, const struct mail *mail, bool taken);
 
 /* Appends the key that joins a route's replies to the waits for them. */
 void mail_add_key(struct buffer *to, int64_t queue, const char *type, struct span expression,

@@ -191,12 +191,13 @@ int64_t *work_list_messages(struct journal *journal, int64_t queue, size_t *coun
     int64_t *refs = NULL;
 
     *count = 0;
-    for (struct db_rows *row = db_query(
-             journal->db,
-             "SELECT ref FROM work INDEXED BY work_due WHERE queue = ?1 AND "
-             "status IN (?2, ?3, ?4, ?5, ?6) AND (flags & ?7) = 0 ORDER BY ref",
-             INTEGER(queue), INTEGER(WORK_READY), INTEGER(WORK_WAITING), INTEGER(WORK_RUNNING),
-             INTEGER(WORK_BLOCKED), INTEGER(WORK_PARKED), INTEGER(WORK_INSTANCE));
+    for (struct db_rows *row =
+             db_query(journal->db,
+                      "SELECT ref FROM work INDEXED BY work_due WHERE queue = ?1 AND "
+                      "status IN (?2, ?3, ?4, ?5, ?6, ?8) AND (flags & ?7) = 0 ORDER BY ref",
+                      INTEGER(queue), INTEGER(WORK_READY), INTEGER(WORK_WAITING),
+                      INTEGER(WORK_RUNNING), INTEGER(WORK_BLOCKED), INTEGER(WORK_PARKED),
+                      INTEGER(WORK_INSTANCE), INTEGER(WORK_MAILED));
          row; row = db_next(row))
         *APPEND(refs, *count) = db_integer(row);
     return refs;

@@ -153,6 +153,20 @@ void rerouting_take(struct rerouting *rerouting, struct work *work)
     rerouting_add(rerouting, ref_queue(work->ref), ref_message(work->ref), work->n);
 }
 
+void rerouting_one(struct journal *journal, int64_t ref)
+{
+    struct alerts alerts = {0};
+    struct rerouting rerouting = {{.journal = journal}, .alerts = &alerts};
+    SCOPED_ARENA arena = {0};
+    struct work work;
+
+    if (work_find(journal, ref, &work, &arena))
+        rerouting_take(&rerouting, &work);
+    rerouting_flush(&rerouting);
+    chunk_cache_release(&rerouting.chunk_cache);
+    alerts_release(&alerts);
+}
+
 void rerouting_backlog(struct rerouting *rerouting, int64_t queue)
 {
     struct journal *journal = rerouting->chunk_cache.journal;
@@ -166,6 +180,11 @@ void rerouting_backlog(struct rerouting *rerouting, int64_t queue)
         /* A corrected body would be lost, and a living runner has begun on the old version. */
         if (work.substitute || (work.status == WORK_RUNNING && owner_lives(journal, work.owner)))
             continue;
+        if (work.status == WORK_MAILED) {
+            work.flags |= WORK_UNMATCHED;
+            work_update(journal, &work);
+            continue;
+        }
         if (work.status == WORK_RUNNING)
             work_take_over(journal, &work);
         rerouting_take(rerouting, &work);

@@ -31,5 +31,11 @@ void rerouting_flush(struct rerouting *rerouting);
 /* Takes work that is no instance out of its queue, and adds its messages. */
 void rerouting_take(struct rerouting *rerouting, struct work *work);
 
-/* Routes all of a flow's messages that no instance has yet, after its routes have changed. */
+/* Routes one message again, on its own. What that suspends is listed, but not told to stderr. */
+void rerouting_one(struct journal *journal, int64_t ref);
+
+/*
+ * Routes all of a flow's messages that no instance has taken, after its routes have changed. One
+ * that is in an instance's mail is marked, to be routed if it comes back.
+ */
 void rerouting_backlog(struct rerouting *rerouting, int64_t queue);

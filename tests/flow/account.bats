@@ -274,6 +274,20 @@ END
     settled
 }
 
+@test "a new version applies to what an older instance declines" {
+    printf '%s\n' 'flow f' 'receive a = f by .k' 'receive b = f by .k where .n == $a.n' >f.flow
+    put '{"k":1,"n":1}'
+    scope-run f.flow
+    put '{"k":1,"n":2}'
+    printf '%s\n' 'flow f' 'receive a = other' >f.flow
+    scope-run f.flow
+    put '{"k":1,"n":1}'
+    scope-run
+    assert_state completed
+    assert_equal "$(listed)" '2@f reply'
+    run -0 mbox-ctl verify
+}
+
 @test "flows and ports that are deployed together all adopt what waits" {
     printf '%s\n' 'flow a' 'port p -t order' 'receive o = order' >a.flow
     printf '%s\n' 'flow b' 'receive o = order' >b.flow

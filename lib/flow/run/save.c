@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "flow/run/execute.h"
 #include "flow/run/job.h"
+#include "publish/rerouting.h"
 #include "publish/router.h"
 
 struct change *change_add(struct instance *instance, enum change_kind kind)
@@ -46,7 +47,8 @@ static void apply_change(struct instance *instance, struct change *change, struc
         break;
     case CHANGE_TAKE_MAIL:
     case CHANGE_RETURN_MAIL:
-        mail_remove(journal, &change->mail, change->kind == CHANGE_TAKE_MAIL);
+        if (mail_remove(journal, &change->mail, change->kind == CHANGE_TAKE_MAIL))
+            rerouting_one(journal, change->mail.ref);
         break;
     case CHANGE_RELEASE:
         reroute_release(journal, delivery_of(instance, &change->send), instance->work.ref);
