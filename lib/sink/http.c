@@ -1,6 +1,7 @@
 /* Deliveries by POST. libexec/http.c makes the request, and says what its answer means. */
 #include "base/file.h"
 #include "client/address.h"
+#include "expr/operand.h"
 #include "sink/sink.h"
 
 #include <strings.h>
@@ -59,9 +60,13 @@ static bool add_headers(struct post *post, struct buffer *arguments, struct erro
     const struct http_target *target = sink->compiled;
     const struct message *message = post->batch->items->message;
     struct call *call = &post->call;
+    enum format format = sink->framing == FRAMING_ENVELOPE ? FORMAT_JSON : message->format;
+    bool is_xml = false;
 
-    add_usual(target, types[sink->framing == FRAMING_ENVELOPE ? FORMAT_JSON : message->format],
-              arguments);
+    /* XML in an encoding other than UTF-8 has the format binary. */
+    if (format == FORMAT_BINARY && !element_is_document(value_of_message(message), &is_xml, error))
+        return false;
+    add_usual(target, types[is_xml ? FORMAT_XML : format], arguments);
     add_usual(target, arena_printf(call->arena, "Idempotency-Key: %s", call->key.data), arguments);
     for (size_t i = 0; i < target->lines.count; i++) {
         const char *line =

@@ -27,6 +27,12 @@ assert_requests() {
     assert_equal "$(jq -r "$1" "$SERVERS/requests")" "$(printf '%s\n' "${@:2}")"
 }
 
+@test "XML that is not UTF-8 is posted as XML" {
+    printf '<?xml version="1.0" encoding="ISO-8859-1"?><a>\xFC</a>' | mbox-put -q -t out
+    send 0 out --to "$HTTP/in"
+    assert_requests '.headers."content-type"' application/xml
+}
+
 @test "each body is posted with its type and a key of its own, over one connection" {
     put_lines out '{"total":19.90}' text '<a/>'
     printf '\0\1' | mbox-put -q -t out

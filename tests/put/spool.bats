@@ -56,6 +56,14 @@ is_idle() {
     assert_left .hidden a.tmp b.part c.filepart d/e link pipe
 }
 
+@test "locks, thumbnails and partial downloads are left alone" {
+    local names=('#a.csv#' Thumbs.db a.csv.crdownload a.csv.lock a.csv~ b.partial "~\$a.xlsx")
+    drop "${names[@]}" '#1' '~a'
+    poll 0
+    assert_equal "$(messages .body | sort | xargs)" '#1 ~a'
+    for name in "${names[@]}"; do assert [ -e "in/$name" ]; done
+}
+
 @test "--glob and --recursive choose files, but never from the box or --done" {
     drop a.csv a.txt d/b.csv .d/c.csv
     poll 0 --recursive --glob '*.csv' --done in/old
