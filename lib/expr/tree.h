@@ -129,6 +129,9 @@ struct function_call {
 typedef bool function_apply(const struct function_call *call, struct value *result,
                             struct error *error);
 
+/* These are in function_time.c. */
+function_apply function_date, function_next, function_now;
+
 enum parameter {
     PARAMETER_NONE,
     PARAMETER_TEXT,    /* text, or the spelling of a number, a boolean or a duration */
