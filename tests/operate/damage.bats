@@ -103,7 +103,7 @@ assert_set_aside() {
         elif ((status == 1)); then
             # The page held bodies or their checksums. Each message was delivered or is suspended.
             assert_stderr 'its body is damaged'
-            assert_equal $((${#lines[@]} + $(mbox-ls subs --json | jq .stuck))) 3000
+            assert_equal $((${#lines[@]} + $(mbox-ls subs --json | jq .suspended))) 3000
         else
             assert_equal "page $page: $status" "page $page: 74"
             assert_stderr damaged

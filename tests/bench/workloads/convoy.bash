@@ -30,7 +30,7 @@ work() {
 }
 
 verify() {
-    SAGABOX_CLOCK=+2h scope-run
-    SAGABOX_CLOCK=+2h mbox-send
+    SAGABOX_CLOCK=+2h scope-run -q
+    SAGABOX_CLOCK=+2h mbox-send -q
     jq -c '.[]' out/*.json | cmp - orders
 }
