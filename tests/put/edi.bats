@@ -21,7 +21,7 @@ load ../lib/edi
     assert_line -n 1 '["PO-2","SHOP","^",["5"],null,null,1,null]'
     run -0 value in.edi '[[$l.PO1.1, $l.PID.5[-1], $l.CTT.1] for l in loops(., "PO1")]' --split x12
     assert_line -n 0 '[["1","Screw",null],["2",null,"2"]]'
-    run -0 value in.edi '[segments(loops(., "PO1", ["PID"])[1]), loops(., "N1"), segments(.PID // [])]' --split x12
+    run -0 value in.edi '[segments(loops(., "PO1", ["PID"])[1]), loops(., "N1"), segments(.PID // [])]'
     assert_line -n 0 '[[["PO1","2","","EA","20"]],[],[["PID","F","","","",{"repeat":["Bolt","Screw"]}]]]'
     assert_fault .BEG.ID 'numbers its parts' "$(orders)"
     assert_fault 'segments(.)' 'not X12, EDIFACT or HL7' text
@@ -159,7 +159,7 @@ END
     assert_equal "$(value simple997-multiple-interchanges.edi .ST.1 --split x12 | xargs)" '997 997 997'
     assert_equal "$(value sample837-small.edi .ST.2 --split x12 | xargs)" '0001 0002'
     assert_equal "$(value invoic_d97b_una.edi .BGM.2 --split edifact)" 342459
-    assert_equal "$(value invoic_d93a_una.edi '[.NAD[0].7, .MOA[-1].1.2]' --split edifact)" '["München","901,78"]'
+    assert_equal "$(value invoic_d93a_una.edi '[.NAD[0].6, .MOA[-1].1.2]' --split edifact)" '["München","901,78"]'
     assert_equal "$(value ADT01-23.hl7 '[.MSH.10, length(.IN1)]' --split hl7)" '["599102",3]'
     assert_equal "$(value LAB-ORU-1.hl7 .MSH.9.1 --split hl7)" ORU
     local file syntax
