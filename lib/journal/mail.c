@@ -222,20 +222,10 @@ static bool is_free(const struct work *work)
 }
 
 /*
- * The oldest wait comes first, unless its time was up when the reply came. That one would give the
- * reply back, perhaps after later ones have been taken. It gets what no other wants, since the
- * clock that dated the reply may have been fast.
+ * Replaces *best, if an older wait on this key wants the reply. One whose time was up would only
+ * give it back, after later replies had been taken. That one is woken instead, to look for itself,
+ * since the clock that dated the reply may have been fast.
  */
-static bool comes_first(const struct wait *wait, const struct wait *other, int64_t arrival)
-{
-    if (!other->instance)
-        return true;
-    if ((arrival <= wait->end) != (arrival <= other->end))
-        return arrival <= wait->end;
-    return wait->instance < other->instance;
-}
-
-/* Replaces *best, if a wait on this key wants the reply and comes before it. */
 static void find_taker(struct journal *journal, struct span key, const struct work *work,
                        struct wait *best)
 {
@@ -247,10 +237,12 @@ static void find_taker(struct journal *journal, struct span key, const struct wo
         struct wait wait = read_wait(&entry);
         if (arrival >= wait.before || has_declined(journal, &wait, work->ref))
             continue;
-        if (comes_first(&wait, best, arrival))
-            *best = wait;
-        if (arrival <= wait.end)
-            break;
+        if (arrival <= wait.end) {
+            *best = best->instance && best->instance <= wait.instance ? *best : wait;
+            return;
+        }
+        if (wait.end < journal->time)
+            wake(journal, wait.instance);
     }
 }
 
@@ -356,7 +348,7 @@ void wait_begin(struct journal *journal, const struct wait *wait)
         if (!work_find(journal, parked.ref, &work, &arena) || !is_free(&work))
             continue;
         int64_t arrival = mail_arrival(journal, work.ref, work.arrived);
-        if (arrival < soonest) {
+        if (arrival < soonest && arrival <= wait->end) {
             soonest = arrival;
             best = work;
         }

@@ -107,6 +107,17 @@ END
     assert_state completed completed completed
 }
 
+@test "a reply that comes after a listen's delay is kept, in order, for the next instance" {
+    flow <<<$'listen\non receive r = reply by .k = 1\nrun note $r.n\non delay 30m\nend'
+    put a
+    scope-run f.flow
+    export SAGABOX_CLOCK=+1h
+    printf '{"k":1,"n":%s}\n' 1 2 | mbox-put -q -t reply --split json
+    put b
+    scope-run
+    assert_did 1
+}
+
 @test "a wait that has declined newer replies still sees an older one that is resumed" {
     flow <<<'receive r = reply by .k = 1 where .n == $m.n'
     scope-run --declare f.flow
@@ -142,7 +153,7 @@ END
 }
 
 @test "a clock that was fast withholds no reply, and stretches no lease" {
-    flow <<<'receive r = reply by .k = $m'
+    flow <<<$'scope s --timeout 1h\nreceive r = reply by .k = $m\nend'
     put 1
     scope-run f.flow
     SAGABOX_CLOCK=+1d put '{"k":1}' reply

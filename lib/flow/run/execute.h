@@ -79,6 +79,8 @@ void wait_execute(struct thread *thread);
 void wait_register(struct thread *thread); /* in a transaction */
 /* In a transaction, with its mail just read: finds which of its waits are contested. */
 void waits_check_time(struct instance *instance);
+void waits_revive(
+    struct instance *instance); /* the same, when it has just been read from the box */
 bool wait_absorb(struct thread *thread);
 void wait_cancel(struct thread *thread);
 int64_t wait_wake(struct thread *thread);

@@ -292,7 +292,7 @@ const char *state_load(struct instance *instance, struct span state)
 
     mail_load(instance);
     if (!reader.loss)
-        waits_check_time(instance);
+        waits_revive(instance);
     for (size_t i = 0; i < instance->mail.count; i++)
         if (instance->mail.items[i].kind == MAIL_REPLY)
             datum_check_body(&reader, ref_message(instance->mail.items[i].ref));

@@ -262,6 +262,17 @@ void waits_check_time(struct instance *instance)
     }
 }
 
+void waits_revive(struct instance *instance)
+{
+    int64_t now = journal_time(instance->engine->journal);
+
+    waits_check_time(instance);
+    /* It may have been woken for a reply that a fast clock dated too late for it. */
+    EACH_THREAD (thread, instance->root)
+        if (thread->wait.key_count > 0 && time_limit(thread) > now && !mail_expected(thread))
+            thread->wait.registered = false;
+}
+
 void wait_cancel(struct thread *thread)
 {
     struct instance *instance = thread->instance;
