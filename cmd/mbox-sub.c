@@ -9,7 +9,7 @@
 enum { MOST_LEASED_AT_ONCE = 256 };
 
 static struct sub_arguments {
-    bool declare, reset, from_start, ack, peek, body;
+    bool declare, reset, from_start, ack, peek, body, arg;
     int64_t most, batch, lease;
     const char *publish;
 } given;
@@ -25,6 +25,7 @@ static const struct option_row options[] = {
     {"max", 0, OPTION_COUNT, FIELD(most), "N", "take at most N messages"},
     {"publish", 0, OPTION_TEXT, FIELD(publish), "TYPE", "publish the command's stdout"},
     {"batch", 0, OPTION_POSITIVE, FIELD(batch), "N", "give a command up to N envelopes"},
+    {"arg", 0, OPTION_FLAG, FIELD(arg), NULL, "pass the body as the last argument"},
     {"lease", 0, OPTION_DURATION, FIELD(lease), "D", "keep envelopes leased for D (5m) after exit"},
     {"ack", 0, OPTION_FLAG, FIELD(ack), NULL, "settle each message once it is written"},
     {"peek", 0, OPTION_FLAG, FIELD(peek), NULL, "take nothing (the default on a terminal)"},
@@ -57,6 +58,8 @@ static void check_arguments(void)
         tool_usage_error("--ack, --peek and --lease are for a pipe, not for a command");
     if (!command->items && (given.publish || given.batch != UNSET))
         tool_usage_error("--publish and --batch need a command");
+    if (given.arg && (!command->items || given.batch != UNSET))
+        tool_usage_error("--arg needs a command, and excludes --batch");
     if (given.publish && !*given.publish)
         tool_usage_error("--publish: a type cannot be empty");
     if (given.ack + given.peek + given.declare > 1)
@@ -86,6 +89,7 @@ static struct sink choose_sink(void)
                          .framing = given.batch == UNSET ? FRAMING_BODY : listed,
                          .batch = given.batch == UNSET ? 1 : (size_t)given.batch,
                          .batched = given.batch != UNSET,
+                         .as_argument = given.arg,
                          .output = given.publish ? OUTPUT_CAPTURE
                                    : tool.quiet  ? OUTPUT_DISCARD
                                                  : OUTPUT_PASS};

@@ -21,6 +21,27 @@ static union field field_of(const struct option_row *row, void *values)
     return (union field){.any = (char *)values + row->offset};
 }
 
+static bool is_text(const struct option_row *row)
+{
+    return row->kind == OPTION_STATUSES || row->kind == OPTION_TEXT || row->kind == OPTION_STATUSES;
+}
+
+/* Takes the next status of a list. It is 0 if that is not the status of a failure. */
+static int next_status(struct span *list)
+{
+    int64_t status;
+
+    return span_to_count(span_cut(list, ','), &status) && status <= UINT8_MAX ? (int)status : 0;
+}
+
+bool statuses_have(const char *list, int status)
+{
+    for (struct span rest = span_of(list); rest.size > 0;)
+        if (next_status(&rest) == status)
+            return true;
+    return false;
+}
+
 void words_add(struct words *words, const char *word, struct arena *arena)
 {
     if ((words->count & (words->count - 1)) == 0) {
@@ -30,11 +51,6 @@ void words_add(struct words *words, const char *word, struct arena *arena)
         words->items = items;
     }
     words->items[words->count++] = word;
-}
-
-static bool is_text(const struct option_row *row)
-{
-    return row->kind == OPTION_TEXT || row->kind == OPTION_OPTIONAL_TEXT;
 }
 
 void options_clear(struct option_group group)
@@ -79,6 +95,13 @@ bool options_set(const struct option_row *row, void *values, const char *argumen
     switch (row->kind) {
     case OPTION_FLAG:
         *field.flag = true;
+        break;
+    case OPTION_STATUSES:
+        if (statuses_have(argument, 0))
+            return error_set(error, STATUS_USAGE,
+                             "--%s: '%s' is not a list of statuses from 1 to 255, like 6,7",
+                             row->name, argument);
+        *field.text = argument;
         break;
     case OPTION_TEXT:
         *field.text = argument;

@@ -20,6 +20,7 @@ enum option_kind {
     OPTION_COUNT,         /* int64_t, from 0 */
     OPTION_POSITIVE,      /* int64_t, from 1 */
     OPTION_DURATION,      /* int64_t, in milliseconds */
+    OPTION_STATUSES,      /* const char *: exit statuses with commas between them, or empty */
 };
 
 struct words {
@@ -64,6 +65,9 @@ bool options_parse(const struct option_group *groups, int argc, char **argv,
 /* Sets one option from its argument, which is NULL for a flag. */
 bool options_set(const struct option_row *row, void *values, const char *argument,
                  struct arena *arena, struct error *error);
+
+/* Whether the value of an OPTION_STATUSES, which may be NULL, lists a status. */
+bool statuses_have(const char *list, int status);
 
 void options_print_help(const struct option_group *groups, FILE *to);
 

@@ -1,3 +1,6 @@
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "deliver/affinity.h"
 #include "deliver/attempt.h"
@@ -5,13 +8,23 @@
 #include "loop/verdict.h"
 #include "value/format.h"
 
-#include <stdlib.h>
-
 enum { USUAL_RETRIES = 3, MOST_IN_MEMORY = 8 << 20 };
 
 static struct delivery *own(struct consumer *consumer)
 {
     return (struct delivery *)consumer;
+}
+
+/* A test's mock is kept outside the box, where nothing that the job declares can replace it. */
+static void apply_mock(const char *name, struct port *port, struct arena *arena)
+{
+    const char *mocks = getenv("SAGABOX_MOCKS");
+    const char *folder = mocks && *mocks ? arena_printf(arena, "%s/%s", mocks, name) : NULL;
+
+    if (folder && access(arena_printf(arena, "%s/mock", folder), F_OK) == 0) {
+        port->to = "exec:sh ./mock";
+        port->to_directory = folder;
+    }
 }
 
 static void configure(struct consumer *consumer, const struct queue *queue)
@@ -30,6 +43,7 @@ static void configure(struct consumer *consumer, const struct queue *queue)
     binding->declared = arena_copy(arena, queue->declared);
     binding->bound = arena_copy(arena, queue->bound);
     queue_settings(queue, &settings, arena);
+    apply_mock(queue->name, &settings.port, arena);
     if (settings.port.backup && settings.policy.retry_for == UNSET)
         settings.policy.retry_for = MINUTE;
     consumer->policy = settings.policy = policy_complete(settings.policy, USUAL_RETRIES);

@@ -157,6 +157,7 @@ bool value_to_message(struct value value, struct arena *arena, struct message *m
     if (value.kind == VALUE_MESSAGE) {
         message->format = value.message->format;
         message->columns = value.message->columns;
+        message->was_line = value.message->was_line;
         message->body = value.message->body;
     } else {
         bool is_text = value.kind == VALUE_TEXT;

@@ -12,6 +12,7 @@ struct json_split {
     struct splitting *splitting;
     struct stream *stream;
     int64_t line;
+    bool by_line; /* it is JSON Lines */
     struct scan scan;
 };
 
@@ -82,7 +83,8 @@ static bool fail_here(const struct json_split *split, const char *cause, struct 
 
 static bool add_value(struct json_split *split, size_t size, int64_t line, struct error *error)
 {
-    struct record record = {.bytes = take(split, size), .line = line, .is_json = true};
+    struct record record = {
+        .bytes = take(split, size), .line = line, .is_line = split->by_line, .is_json = true};
 
     return split->splitting->add(split->splitting, &record, error);
 }
@@ -180,7 +182,7 @@ static bool read_line(struct json_split *split, struct error *error)
         error_fill(error, STATUS_MALFORMED, "not JSON: the line ends inside a value");
     else
         explain_scan(&split->scan, error);
-    struct record record = {.bytes = take(split, line.size), .line = split->line};
+    struct record record = {.bytes = take(split, line.size), .line = split->line, .is_line = true};
     record.bytes.size -= line.data[line.size - 1] == '\r';
     return split->splitting->refuse(split->splitting, &record, error);
 }
@@ -222,9 +224,9 @@ static bool split_json(struct splitting *splitting, struct stream *stream, struc
         return false;
     if (is_lone_array(&split))
         return read_elements(&split, error);
-    bool by_line = is_by_line(stream_rest(stream));
+    split.by_line = is_by_line(stream_rest(stream));
     while (stream_rest(stream).size > 0)
-        if (!(by_line ? read_line : read_values)(&split, error) || !skip_space(&split, error))
+        if (!(split.by_line ? read_line : read_values)(&split, error) || !skip_space(&split, error))
             return false;
     return true;
 }

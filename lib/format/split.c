@@ -33,7 +33,7 @@ static bool keep_started_line(struct splitting *splitting, const struct lines *l
 static bool split_lines(struct splitting *splitting, struct stream *stream, struct error *error)
 {
     struct lines *lines = &splitting->lines;
-    struct record record = {0};
+    struct record record = {.is_line = !lines->ends_in_nul};
 
     (void)stream;
     while (lines_next(lines, error)) {
@@ -58,6 +58,16 @@ static void read_again(const struct splitting *splitting, struct split_options *
 static const struct splitter lines_splitter = {"lines", .streams = true, .split = split_lines,
                                                .read_again = read_again};
 
+/* The records are file names, as a rule, which may hold any other byte, even at their start. */
+static bool split_at_nul(struct splitting *splitting, struct stream *stream, struct error *error)
+{
+    splitting->lines.ends_in_nul = true;
+    return split_lines(splitting, stream, error);
+}
+
+static const struct splitter nul_splitter = {"nul", .streams = true, .reads_mark = true,
+                                             .split = split_at_nul};
+
 extern const struct option_row csv_option_rows[];
 extern const struct splitter json_splitter, csv_splitter, table_splitter, xml_splitter,
     x12_splitter, edifact_splitter, hl7_splitter, fixed_splitter;
@@ -75,6 +85,7 @@ static bool check_auto(const struct split_options *options, struct error *error)
 /* Those with no `split` pick one of the others for each file. */
 static const struct splitter *const splitters[] = {
     &lines_splitter,
+    &nul_splitter,
     &json_splitter,
     &csv_splitter,
     &table_splitter,

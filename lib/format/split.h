@@ -23,6 +23,7 @@ struct split_options {
 struct record {
     struct span bytes; /* all of it, or what follows its record_write parts */
     int64_t line;
+    bool is_line;         /* it was a line of its own */
     bool is_json, is_xml; /* the splitter has made sure of that */
     bool is_csv;          /* then these two are kept in its place if it is refused: */
     struct span header, rows;

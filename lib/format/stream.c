@@ -122,7 +122,8 @@ bool lines_next_upto(struct lines *lines, size_t most, struct error *error)
 
     for (;; rest = stream_rest(stream)) {
         if (rest.size > lines->searched)
-            end = memchr(rest.data + lines->searched, '\n', rest.size - lines->searched);
+            end = memchr(rest.data + lines->searched, lines->ends_in_nul ? '\0' : '\n',
+                         rest.size - lines->searched);
         if (end || stream->ended || rest.size >= most)
             break;
         lines->searched = rest.size;
@@ -137,7 +138,7 @@ bool lines_next_upto(struct lines *lines, size_t most, struct error *error)
     /* The last byte of a part waits, since it may be the CR of a CRLF. */
     size_t size = end ? (size_t)(end - rest.data) : rest.size - lines->unfinished;
     stream_take(stream, size + (end != NULL));
-    if (!lines->unfinished && size > 0 && rest.data[size - 1] == '\r')
+    if (!lines->unfinished && !lines->ends_in_nul && size > 0 && rest.data[size - 1] == '\r')
         size--;
     lines->part = (struct span){rest.data, size};
     return true;

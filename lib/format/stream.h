@@ -73,6 +73,7 @@ struct body_stream stream_of_body(const struct body *body);
 /* Zero it, and set `stream`. */
 struct lines {
     struct stream *stream;
+    bool ends_in_nul; /* optional: a NUL ends each, and CR and LF are data */
     struct span part; /* the line at hand, less its end; or, of a long one, a part */
     bool continued;   /* it is not the first part of its line */
     bool unfinished;  /* more of this line follows */

@@ -136,6 +136,7 @@ void content_from_envelope(struct reading *reading, const struct message *envelo
         message->type = envelope->type;
     message->format = envelope->format;
     message->columns = envelope->columns;
+    message->was_line = envelope->was_line;
     message->record = 0;
     message->shared_props = (struct span){0};
     message->own_props = recipe->props.size > 0
@@ -153,6 +154,7 @@ void content_from_refused(const struct reading *reading, struct message *message
 
     message->record = refused->record > 0 ? refused->record + reading->records : 0;
     message->line = refused->line;
+    message->was_line = refused->was_line;
     if (refused->record > 0)
         return;
     /* It came as an envelope, or alone. */

@@ -9,6 +9,10 @@ struct input {
     bool consumed;      /* its source will not keep it, so whatever is refused must be stored */
     const char *source; /* what errors call one that has no path, if it is not stdin */
 
+    int64_t timeout;           /* of a --through command, unless the recipe has one; or 0 */
+    const char *set_aside;     /* why it is to be suspended with no stage reading it, or NULL */
+    volatile int64_t *reached; /* optional; it counts the bytes that have got through the stages */
+
     /* Set by input_examine. */
     bool regular;
     int64_t size; /* if it is a regular file that is read from its start; else -1 */

@@ -21,10 +21,16 @@ static const struct option_row intake_option_rows[] = {
     {"member", 0, OPTION_LIST, FIELD(members), "GLOB", "take only these members", READING_MEMBER},
     {"through", 0, OPTION_TEXT, FIELD(through), "CMD", "pass each input through a shell command",
      READING_THROUGH},
+    {"timeout", 0, OPTION_DURATION, FIELD(timeout), "D", "give up on an input after D",
+     READING_TIMEOUT},
+    {"unavailable-on", 0, OPTION_STATUSES, FIELD(unavailable_on), "N,...",
+     "these statuses of --through mean: try later", READING_UNAVAILABLE_ON},
+    {"unknown-on", 0, OPTION_STATUSES, FIELD(unknown_on), "N,...",
+     "these mean: it may have happened", READING_UNKNOWN_ON},
     {"encoding", 0, OPTION_TEXT, FIELD(encoding), "NAME", "convert from this encoding to UTF-8",
      READING_ENCODING},
     {"split", 0, OPTION_TEXT, FIELD(split.how), "HOW",
-     "lines json csv table xml:NAME auto[,xml:NAME]", READING_SPLIT},
+     "lines nul json csv table xml:NAME auto[,xml:NAME]", READING_SPLIT},
     {"envelopes", 0, OPTION_FLAG, FIELD(envelopes), NULL, "read envelopes, and settle receipts",
      READING_ENVELOPES},
     {"xsd", 0, OPTION_TEXT, FIELD(xsd), "FILE", "suspend a message unless it fits this schema",
@@ -116,6 +122,8 @@ static bool check_combinations(const struct intake_options *options, struct erro
            exclude(options->key && !options->key[0], "-k: a key cannot be empty", error) &&
            exclude(options->envelopes && options->split.how,
                    "--envelopes and --split exclude each other", error) &&
+           exclude((options->unavailable_on || options->unknown_on) && !options->through,
+                   "--unavailable-on and --unknown-on need --through", error) &&
            exclude(options->members.count > 0 && !options->unpack, "--member needs --unpack",
                    error);
 }

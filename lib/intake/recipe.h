@@ -19,6 +19,9 @@ struct intake_options {
     bool unpack;
     struct words members;
     const char *through;
+    int64_t timeout;
+    const char *unavailable_on;
+    const char *unknown_on;
     const char *encoding;
     struct split_options split;
     bool envelopes;

@@ -64,6 +64,7 @@ static bool assemble(struct reading *reading, const struct record *record,
     message->body = body_of(record->bytes);
     message->line = record->line;
     message->columns = record->is_csv;
+    message->was_line = record->is_line;
     if (reading_has_input(reading))
         message->record = reading->records + 1;
     if (record->envelope)
@@ -264,6 +265,7 @@ bool record_add(struct splitting *splitting, const struct record *record, struct
         find_format(reading, record, message, error) &&
         (!reading->splitting.splitter || limit_check(LIMIT_PARSED, message->body.size, error));
     if (message->format == FORMAT_BINARY && reading->splitting.splitter && !record->envelope &&
+        !reading->splitting.lines.ends_in_nul &&
         !(recipe->insists && recipe->format == FORMAT_BINARY)) {
         good = record_is_not_text(error);
         if (!reading->splitting.live)

@@ -49,17 +49,20 @@ int stages_own_file(struct reading *reading, struct stream *stream, int fd, stru
 struct through {
     struct stream stream;
     struct command command;
+    const struct intake_options *options;
 };
 
 /* A command that cannot run, asks to be tried later or is stopped is not the input's fault. */
 static bool read_output(struct stream *stream, struct error *error)
 {
     struct command *command = &((struct through *)stream)->command;
-    const struct outcome *outcome = &command->outcome;
+    const struct intake_options *options = ((struct through *)stream)->options;
+    struct outcome *outcome = &command->outcome;
 
     if (command_read(command, &stream->buffer, STREAM_BLOCK))
         return true;
     stream->ended = true;
+    outcome_translate(outcome, options->unavailable_on, options->unknown_on);
     struct span said = outcome->stderr_tail;
     said = span_after(said, said.size - MIN(said.size, (size_t)MOST_QUOTED));
     said.size -= said.size > 0 && said.data[said.size - 1] == '\n';
@@ -76,10 +79,15 @@ static bool read_output(struct stream *stream, struct error *error)
 static void start_through(struct command *command, const struct reading *reading, int fd)
 {
     const struct rereading *rereading = reading->input->rereading;
+    int64_t timeout = reading->recipe->options.timeout;
     const char *argv[] = {"/bin/sh", "-c", reading->recipe->options.through, NULL};
 
-    *command = (struct command){argv, rereading ? rereading->directory : NULL, fd, COMMAND_FILTER,
-                                .output = OUTPUT_READ};
+    *command = (struct command){argv,
+                                rereading ? rereading->directory : NULL,
+                                fd,
+                                COMMAND_FILTER,
+                                .output = OUTPUT_READ,
+                                .timeout = timeout == UNSET ? reading->input->timeout : timeout};
     command_set_message(command, &reading->draft.message, 0);
     command_start(reading->intake->supervisor, command);
     command->argv = NULL;
@@ -93,7 +101,7 @@ static bool read_through(struct reading *reading, struct stream *stream, int fd,
                          struct error *error)
 {
     int gauge = reading->gauge, own = stages_own_file(reading, stream, fd, error);
-    struct through through = {.stream.more = read_output};
+    struct through through = {.stream.more = read_output, .options = &reading->recipe->options};
 
     if (own < 0)
         return false;

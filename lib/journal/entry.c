@@ -34,7 +34,8 @@ static unsigned flags_of(const struct message *message)
 {
     return (message->format & ENTRY_FORMAT_LOW) |
            (message->format << FORMAT_HIGH_SHIFT & ENTRY_FORMAT_HIGH) |
-           (message->cause ? ENTRY_HAS_CAUSE : 0) | (message->key.size ? ENTRY_HAS_KEY : 0) |
+           (message->was_line ? ENTRY_WAS_LINE : 0) | (message->cause ? ENTRY_HAS_CAUSE : 0) |
+           (message->key.size ? ENTRY_HAS_KEY : 0) |
            (message->own_props.size ? ENTRY_HAS_PROPS : 0);
 }
 
@@ -85,6 +86,7 @@ static void unpack_entry(struct unpacker *from, struct chunk_entry *entry, struc
     message->format = (enum format)format_in(entry->flags);
     message->body.size = (int64_t)entry->size;
     message->line = (int64_t)entry->line;
+    message->was_line = entry->flags & ENTRY_WAS_LINE;
     message->cause = entry->flags & ENTRY_HAS_CAUSE ? unpack_number(from) : 0;
     message->key = entry->flags & ENTRY_HAS_KEY ? unpack_span(from) : (struct span){0};
     message->own_props = entry->flags & ENTRY_HAS_PROPS ? unpack_span(from) : (struct span){0};

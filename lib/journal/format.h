@@ -61,15 +61,16 @@ enum body_format {
     BODY_FORMATS,
 };
 
-/* The flags of a message's entry in its chunk. The bits from 512 up are free. */
+/* The flags of a message's entry in its chunk. The bits from 1024 up are free. */
 enum entry_flag {
     ENTRY_FORMAT_LOW = 3, /* the format's lowest two bits */
     ENTRY_HAS_CAUSE = 4,
     ENTRY_HAS_KEY = 8,
     ENTRY_HAS_PROPS = 16,
     ENTRY_FORMAT_HIGH = 480, /* its next four */
-    ENTRY_FLAGS =
-        ENTRY_FORMAT_LOW | ENTRY_HAS_CAUSE | ENTRY_HAS_KEY | ENTRY_HAS_PROPS | ENTRY_FORMAT_HIGH
+    ENTRY_WAS_LINE = 512,
+    ENTRY_FLAGS = ENTRY_FORMAT_LOW | ENTRY_HAS_CAUSE | ENTRY_HAS_KEY | ENTRY_HAS_PROPS |
+                  ENTRY_FORMAT_HIGH | ENTRY_WAS_LINE
 };
 
 enum work_status {
@@ -270,6 +271,8 @@ enum setting_id {
     SETTING_MEMBER = 20,
     SETTING_TO_DIRECTORY = 21,
     SETTING_BACKUP_DIRECTORY = 22,
+    SETTING_UNAVAILABLE_ON = 23,
+    SETTING_UNKNOWN_ON = 24,
     SETTING_IDS
 };
 
@@ -303,6 +306,9 @@ enum reading_id {
     READING_ORIGIN_RECORD = 126,
     READING_COLUMNS = 127,
     READING_RAGGED = 128,
+    READING_TIMEOUT = 129,
+    READING_UNAVAILABLE_ON = 130,
+    READING_UNKNOWN_ON = 131,
     READING_IDS
 };
 

@@ -1,8 +1,5 @@
 #include "process/command.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -10,9 +7,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/options.h"
+
 enum {
     READ_SIZE = 64 * 1024,
     MOST_LAST_READS = 32, /* more than a pipe holds; a background child may never stop writing */
+    IN_DOUBT = 76,
     TIMED_OUT = 124,
     CANNOT_EXECUTE = 126,
     NOT_FOUND = 127,
@@ -44,9 +46,25 @@ enum outcome_kind outcome_of_status(int status)
     case NOT_FOUND:
         return OUTCOME_STALLED;
     default:
-        return status == 76 || (status > SIGNALLED && status <= SIGNALLED + 64) ? OUTCOME_UNKNOWN
-                                                                                : OUTCOME_FAILED;
+        return status == IN_DOUBT || (status > SIGNALLED && status <= SIGNALLED + 64)
+                   ? OUTCOME_UNKNOWN
+                   : OUTCOME_FAILED;
     }
+}
+
+int outcome_translate(struct outcome *outcome, const char *unavailable_on, const char *unknown_on)
+{
+    if (outcome->status == 0 || outcome->timed_out || outcome->worker_died ||
+        outcome->kind != outcome_of_status(outcome->status))
+        return 0;
+    /* Doubt wins where both lists have the status, since it is the safer reading. */
+    int meaning = statuses_have(unknown_on, outcome->status)       ? IN_DOUBT
+                  : statuses_have(unavailable_on, outcome->status) ? STATUS_LATER
+                                                                   : 0;
+
+    if (meaning)
+        outcome->kind = outcome_of_status(meaning);
+    return meaning;
 }
 
 /* Whether a failure is somebody's wish to stop, and so says nothing about the work. */

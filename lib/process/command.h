@@ -120,6 +120,8 @@ void command_condemn(struct command *command, enum outcome_kind kind, const char
 int command_input_file(struct supervisor *supervisor, int64_t size, struct error *error);
 int command_input(struct supervisor *supervisor, const struct body *body, struct error *error);
 
+/* Appends a newline to such a file of `size` bytes, unless it ends in one. */
+bool command_end_line(int input, int64_t size, struct error *error);
 /* Condemns a command whose input could not be made. */
 void command_lack_input(struct command *command, const struct error *error);
 

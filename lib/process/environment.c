@@ -173,6 +173,14 @@ int command_input(struct supervisor *supervisor, const struct body *body, struct
     return fd;
 }
 
+bool command_end_line(int input, int64_t size, struct error *error)
+{
+    char last;
+
+    return (size > 0 && file_read_at(input, &last, 1, size - 1) && last == '\n') ||
+           pwrite(input, "\n", 1, size) == 1 || error_system(error, "a command's input");
+}
+
 void command_lack_input(struct command *command, const struct error *error)
 {
     command->outcome.short_of_room = error->status == STATUS_LATER;

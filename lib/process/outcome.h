@@ -37,6 +37,11 @@ struct outcome {
 
 /* What a command's exit status, or a worker's `status`, means. */
 enum outcome_kind outcome_of_status(int status);
+/*
+ * Applies --unavailable-on and --unknown-on to an outcome that its status has decided. If either
+ * lists that, it gives the status that has the same meaning everywhere; else it gives 0.
+ */
+int outcome_translate(struct outcome *outcome, const char *unavailable_on, const char *unknown_on);
 
 /* Makes what was captured its output, which is valid as long as the spill. */
 bool outcome_take_output(struct outcome *outcome, struct spill *captured, struct error *error);

@@ -28,6 +28,10 @@ const struct option_row policy_options[] = {
      SETTING_TIMEOUT},
     {"once", 0, OPTION_FLAG, POLICY(once), NULL, "never repeat what may have happened",
      SETTING_ONCE},
+    {"unavailable-on", 0, OPTION_STATUSES, POLICY(unavailable_on), "N,...",
+     "these exit statuses mean: try later", SETTING_UNAVAILABLE_ON},
+    {"unknown-on", 0, OPTION_STATUSES, POLICY(unknown_on), "N,...",
+     "these mean: it may have happened", SETTING_UNKNOWN_ON},
     {0},
 };
 

@@ -19,6 +19,8 @@ struct policy {
     int64_t retry_for;
     int64_t timeout;
     bool once;
+    const char *unavailable_on; /* statuses that mean what 75 does */
+    const char *unknown_on;     /* statuses that mean what 76 does */
 };
 
 struct port {

@@ -11,8 +11,9 @@
 
 static struct span pack_undo(const struct script_call *call, struct arena *arena)
 {
-    struct script_undo undoing = {call->options.undo, .command = call->command,
-                                  .retry_delay = call->policy.retry_delay};
+    struct script_undo undoing = {
+        call->options.undo, .command = call->command, .retry_delay = call->policy.retry_delay,
+        .unavailable_on = call->policy.unavailable_on, .unknown_on = call->policy.unknown_on};
 
     if (!undoing.text)
         return (struct span){0};

@@ -389,12 +389,15 @@ static bool await_retry(struct active_scope *scope, int64_t tries, int64_t delay
 static bool perform(struct active_scope *scope, struct feed *feed, struct error *error)
 {
     struct script *script = &scope->script;
-    const struct outcome *outcome = &scope->foreground.command.outcome;
+    struct outcome *outcome = &scope->foreground.command.outcome;
 
     for (struct account account = {0}; !script->signal;) {
         if (!attempt(scope, feed, error))
             return false;
-        scope->call->status = outcome->status;
+        /* The scopes around it have no such lists, so they are given the status that all know. */
+        int meaning =
+            outcome_translate(outcome, scope->policy.unavailable_on, scope->policy.unknown_on);
+        scope->call->status = meaning ? meaning : outcome->status;
         scope->call->signal = scope->foreground.signal;
         /* A script that shrugs off a step in doubt, a failed undo or a refusal has not completed.
          */

@@ -353,8 +353,9 @@ struct span script_undo_pack(const struct script_undo *undoing, struct arena *ar
     pack_words(&bytes, undoing->command);
     pack_words(&bytes, undoing->variables);
     pack_number(&bytes, undoing->retry_delay);
-    if (undoing->secret)
-        pack_number(&bytes, true);
+    pack_number(&bytes, undoing->secret);
+    pack_span(&bytes, span_of(undoing->unavailable_on));
+    pack_span(&bytes, span_of(undoing->unknown_on));
     return arena_copy(arena, buffer_span(&bytes));
 }
 
@@ -371,7 +372,12 @@ void script_undo_unpack(struct journal *journal, struct span how, struct script_
         undoing->command = unpack_words(&from, arena);
         undoing->variables = unpack_words(&from, arena);
         undoing->retry_delay = unpack_number(&from);
-        undoing->secret = from.rest.size > 0 && unpack_number(&from);
+    }
+    /* An undo of format 1 ends before these. */
+    if (from.rest.size > 0) {
+        undoing->secret = unpack_number(&from);
+        undoing->unavailable_on = arena_text(arena, unpack_span(&from));
+        undoing->unknown_on = arena_text(arena, unpack_span(&from));
     }
     if (from.damaged)
         journal_damaged(journal, "the undo of a script's scope");

@@ -109,6 +109,7 @@ struct script_undo {
     struct words command;
     struct words variables; /* NAME=VALUE */
     int64_t retry_delay;
+    const char *unavailable_on, *unknown_on;
     bool secret;
     uint64_t step_key;
     struct script_output output;

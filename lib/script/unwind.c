@@ -74,6 +74,7 @@ static bool attempt(struct undoer *undoer, const struct undo_record *record,
     file_close(&undoer->command.input);
     while (!undoer->ended)
         supervisor_wait(&undoer->supervisor, NEVER);
+    outcome_translate(&undoer->command.outcome, undoing->unavailable_on, undoing->unknown_on);
     if (undoing->secret)
         undoer->command.outcome.stderr_tail = (struct span){0};
     script->signal = signals_stop().number;

@@ -21,7 +21,9 @@ static bool open_exec(struct sink *sink, struct arena *arena, struct error *erro
 static void end(void *context)
 {
     struct batch *batch = context;
+    const struct policy *policy = &batch->sink->policy;
 
+    outcome_translate(&batch->command->outcome, policy->unavailable_on, policy->unknown_on);
     batch->command->outcome.max_in_flight = batch->count > 1 ? (int64_t)batch->count : 0;
     batch_end(batch, &batch->command->outcome);
 }
@@ -51,6 +53,9 @@ static int open_input(struct batch *batch, struct error *error)
 {
     int64_t size = 0;
 
+    if (batch->sink->as_argument)
+        return command_input_file(batch->supervisor, 0, error);
+
     for (size_t i = 0; i < batch->count; i++)
         size += batch->items[i].message->body.size;
     int fd = command_input_file(batch->supervisor, size, error);
@@ -59,6 +64,26 @@ static int open_input(struct batch *batch, struct error *error)
     if (fd >= 0)
         lseek(fd, 0, SEEK_SET);
     return fd;
+}
+
+/* Gives the command the body as its last argument. */
+static void add_argument(struct batch *batch, struct command *command)
+{
+    struct words argv = {0};
+    struct error error;
+    struct span body;
+
+    if (!body_load(&batch->items->message->body, &batch->arena, &body, &error)) {
+        command_condemn(command, batch_refusal(batch, &error)->kind, "%s", error.text);
+        return;
+    }
+    if (span_has(body, '\0'))
+        command_condemn(command, OUTCOME_BAD, "its body has a NUL, which no argument can");
+    for (const char *const *word = command->argv; *word; word++)
+        words_add(&argv, *word, &batch->arena);
+    words_add(&argv, arena_text(&batch->arena, body), &batch->arena);
+    words_add(&argv, NULL, &batch->arena);
+    command->argv = argv.items;
 }
 
 static void start(struct batch *batch)
@@ -80,6 +105,8 @@ static void start(struct batch *batch)
                                 .context = batch};
     if (input < 0)
         command_lack_input(command, &error);
+    if (sink->as_argument)
+        add_argument(batch, command);
     describe(batch, command);
     command_start(batch->supervisor, command);
     file_close(&input);

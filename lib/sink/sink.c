@@ -287,8 +287,11 @@ bool batch_write(struct batch *batch, const struct item *items, size_t count, in
         receipt.size = 0;
         if (batch->sink->leases)
             receipt_add(&receipt, &(struct receipt){item->ref, owner_id(journal), item->attempt});
-        ok = item_add(item, batch->sink->framing, journal_box(journal), buffer_span(&receipt),
-                      &bytes, fd, error);
+        enum framing framing = batch->sink->framing;
+        if (framing == FRAMING_BODY && batch->sink->type->runs_command && item->message->was_line)
+            framing = FRAMING_LINE;
+        ok =
+            item_add(item, framing, journal_box(journal), buffer_span(&receipt), &bytes, fd, error);
     }
     ok = ok && empty_into(fd, &bytes, error);
     return ok;

@@ -64,7 +64,8 @@ struct sink {
 
     /* For mbox-sub's own sinks. */
     const char *const *argv;
-    bool batched; /* even one item goes as a batch does */
+    bool batched;     /* even one item goes as a batch does */
+    bool as_argument; /* the body follows `argv`, and stdin is empty */
     bool leases;
     enum command_output output;
 

@@ -83,6 +83,8 @@ bool envelope_add(const struct envelope *envelope, struct buffer *to, int fd, st
     json_member_text(to, "format", span_of(format_name(message->format)));
     if (message->columns)
         json_member_raw(to, "columns", SPAN("true"));
+    if (message->was_line)
+        json_member_raw(to, "line", SPAN("true"));
     json_member_raw(to, "body", quote);
     if (!add_body(message, to, fd, error))
         return false;
@@ -95,7 +97,19 @@ bool envelope_add(const struct envelope *envelope, struct buffer *to, int fd, st
     return true;
 }
 
-enum envelope_member { BOX, ID, TYPE, PROPS, FORMAT, COLUMNS, BODY, ATTEMPT, RECEIPT, MEMBERS };
+enum envelope_member {
+    BOX,
+    ID,
+    TYPE,
+    PROPS,
+    FORMAT,
+    COLUMNS,
+    LINE,
+    BODY,
+    ATTEMPT,
+    RECEIPT,
+    MEMBERS
+};
 
 static const struct {
     const char *name;
@@ -108,6 +122,7 @@ static const struct {
     [PROPS] = {"props", "{", "an object"},
     [FORMAT] = {"format", "\"", "\"json\", \"xml\", \"text\" or \"binary\""},
     [COLUMNS] = {"columns", "tf", "true or false"},
+    [LINE] = {"line", "tf", "true or false"},
     [BODY] = {"body", NULL, NULL},
     [ATTEMPT] = {"attempt", "0123456789", "a whole number"},
     [RECEIPT] = {"receipt", "\"", "a string"},
@@ -211,6 +226,7 @@ static bool parse_body(const struct span found[MEMBERS], struct arena *arena,
         if (!stated || !format_check(bytes, message->format, &ignored))
             message->format = format_detect(bytes);
     }
+    message->was_line = span_is(found[LINE], "true");
     message->body = body_of(bytes);
     return true;
 }

@@ -24,7 +24,8 @@ struct message {
     struct span type;
     struct span key; /* of -k or --key-from, else empty */
     enum format format;
-    bool columns; /* it came from CSV, so its names match in any letter case */
+    bool columns;  /* it came from CSV, so its names match in any letter case */
+    bool was_line; /* its body has lost its newline, which a command is given back */
     struct body body;
 
     /* Properties are JSON objects, or empty. Where both have a name, `own_props` wins. */

@@ -54,8 +54,10 @@ mock_port() {
     touch "$mock/sent"
     printf %s "${3:-}" >"$mock/response"
     # shellcheck disable=SC2016
-    mbox-send "$1" --declare --to \
-        "exec:cd ${mock@Q}"' && printf "%s\n" "$(cat)" >>sent && cat response && exit '"${2:-0}"
+    printf '%s\n' 'printf "%s\n" "$(cat)" >>sent && cat response && exit '"${2:-0}" >"$mock/mock"
+    # The variable outranks any --to that the job under test gives later.
+    export SAGABOX_MOCKS=$BATS_TEST_TMPDIR/.mocks
+    mbox-send "$1" --declare --to "exec:cd ${mock@Q} && sh ./mock"
 }
 
 # time_travel DURATION: moves the tools' clock on by that much more.

@@ -151,7 +151,11 @@ static void check_option(struct parse_tree *tree, const struct parse_node *node,
     struct span name = span_of(option->name);
     const char *objection = NULL;
 
-    if (statement->kind == STATEMENT_SCOPE && (span_is(name, "once") || span_is(name, "retry-for")))
+    if (statement->kind != STATEMENT_RUN &&
+        (span_is(name, "unavailable-on") || span_is(name, "unknown-on")))
+        objection = "what has no exit status; give it to a command's step, or on a 'port' line";
+    else if (statement->kind == STATEMENT_SCOPE &&
+             (span_is(name, "once") || span_is(name, "retry-for")))
         objection = "a scope; give it to a step";
     else if (statement->kind == STATEMENT_SCOPE && statement->scope_kind != SCOPE_ATOMIC &&
              !span_is(name, "timeout"))

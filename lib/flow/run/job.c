@@ -14,6 +14,8 @@ static void launch(struct job *job)
     struct error error;
     int input = job->command->input = command_input(&engine->loop->supervisor, &job->input, &error);
 
+    if (input >= 0 && job->input_is_line && !command_end_line(input, job->input.size, &error))
+        file_close(&input);
     if (input < 0)
         command_lack_input(job->command, &error);
     command_start(&engine->loop->supervisor, job->command);
@@ -200,6 +202,7 @@ static bool prepare_input(struct job *job)
     if (!thread_accept(thread, value_to_message(input, &job->arena, &message, &error), &error))
         return false;
     job->input = message.body;
+    job->input_is_line = message.was_line;
     return true;
 }
 

@@ -14,6 +14,7 @@ struct job {
     bool started;
     bool ended;
     struct command *command;
+    bool input_is_line;
     struct body input;
     struct datum *input_datum; /* keeps `input` */
     struct request request;

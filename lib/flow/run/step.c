@@ -183,6 +183,8 @@ bool step_absorb(struct thread *thread)
 
     if (!job || !job->ended)
         return false;
+    outcome_translate(&job->outcome, thread->statement->policy.unavailable_on,
+                      thread->statement->policy.unknown_on);
     thread->job = NULL;
     thread->state = THREAD_READY;
     /* A worker's death is held against a request only once that has been sent to it apart. */
