@@ -26,11 +26,20 @@ static bool is_letter(int32_t character)
                             : character >= 0xC0 && (character < 0x2000 || character > 0x3000);
 }
 
+/* Every ordering of texts with digits comes this way, so ASCII is spared the call. */
+static int32_t take_character(struct span *text)
+{
+    if (text->data[0] & 0x80)
+        return utf8_take(text);
+    *text = span_after(*text, 1);
+    return text->data[-1];
+}
+
 static struct span take_word(struct span *text)
 {
     struct span word = {text->data, 0};
 
-    for (struct span rest = *text; rest.size > 0 && is_letter(utf8_take(&rest)); *text = rest)
+    for (struct span rest = *text; rest.size > 0 && is_letter(take_character(&rest)); *text = rest)
         word.size = (size_t)(rest.data - word.data);
     return word;
 }
@@ -71,7 +80,7 @@ bool figure_is_likely(struct span text)
     while (text.size > 0) {
         struct span word = take_word(&text);
         if (word.size == 0) {
-            previous = utf8_take(&text);
+            previous = take_character(&text);
             after_digit |= previous >= '0' && previous <= '9';
         } else if (!span_starts(text, SPAN("$")) && !is_known(word, after_digit)) {
             if (!after_digit || !may_have_other || (previous != ' ' && previous < 0x80))

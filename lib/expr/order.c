@@ -81,7 +81,8 @@ static bool order_iso(struct span a, struct span b, int *order)
 /* Whether both are a year and then digits in the same places, as 2027/01/02 or 2027-0015 is. */
 static bool are_year_first(struct span a, struct span b)
 {
-    if (a.size != b.size || a.size <= YEAR_END || !span_has(SPAN("-/."), a.data[YEAR_END]))
+    if (a.size != b.size || a.size <= YEAR_END ||
+        (a.data[YEAR_END] != '-' && a.data[YEAR_END] != '/' && a.data[YEAR_END] != '.'))
         return false;
     for (size_t i = 0; i < a.size; i++) {
         bool separates = i >= YEAR_END && a.data[i] == a.data[YEAR_END] && a.data[i] == b.data[i];
@@ -144,6 +145,8 @@ static bool order_texts(const struct operation_input *input, int *order, struct 
     if (input->lenient)
         return !(a_is_number || b_is_number) || input->left_quoted || input->right_quoted ||
                order_numbers(a, b, order, error);
+    if (are_year_first(a.text, b.text))
+        return true;
     bool a_is_figure = a_is_number || figure_is_likely(a.text);
     bool b_is_figure = b_is_number || figure_is_likely(b.text);
     if (!a_is_figure && !b_is_figure)
@@ -151,8 +154,7 @@ static bool order_texts(const struct operation_input *input, int *order, struct 
     if ((input->left_quoted && !a_is_figure && means_characters(b, input->right_quoted)) ||
         (input->right_quoted && !b_is_figure && means_characters(a, input->left_quoted)))
         return true;
-    return order_iso(a.text, b.text, order) || are_year_first(a.text, b.text) ||
-           refuse(a, b, a_is_figure, error);
+    return order_iso(a.text, b.text, order) || refuse(a, b, a_is_figure, error);
 }
 
 bool order_find(const struct operation_input *input, int *order, struct error *error)
