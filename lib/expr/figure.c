@@ -46,16 +46,24 @@ static struct span take_word(struct span *text)
 
 static bool is_known(struct span word, bool after_digit)
 {
-    char key[LONGEST_WORD + 3] = " ";
+    /* Codes such as SKU-1001 mostly share their start, which then needs no second search. */
+    static char unknown[LONGEST_WORD + 3];
+    char key[sizeof unknown] = " ";
 
     if (word.size > LONGEST_WORD)
         return false;
     for (size_t i = 0; i < word.size; i++)
         key[i + 1] = (char)(word.data[i] & 0x80 ? word.data[i] : word.data[i] | 0x20);
+    if (!after_digit && memcmp(key, unknown, sizeof key) == 0)
+        return false;
     if (word.size >= SHORTEST_ABBREVIATION && strstr(calendar_names, key))
         return true;
     key[word.size + 1] = ' ';
-    return strstr(currencies, key) || (after_digit && strstr(suffixes, key));
+    if (strstr(currencies, key) || (after_digit && strstr(suffixes, key)))
+        return true;
+    key[word.size + 1] = '\0';
+    memcpy(unknown, key, sizeof key);
+    return false;
 }
 
 static bool has_digit(struct span text)
