@@ -189,6 +189,14 @@ enum name_space {
     NAME_FAILED_STEP = 23, /* "failed" -> a script that went past a step; seq: its scope */
 };
 
+/* A change that takes several commits. Its record is in NAME_UPKEEP. */
+enum unfinished_kind {
+    UNFINISHED_PUT = 0,
+    UNFINISHED_ADOPTION = 1,
+    UNFINISHED_FROM_START = 2,
+    UNFINISHED_ORDER = 3,
+};
+
 enum event_kind {
     /* Messages and deliveries. */
     EVENT_DELIVERED = 0,

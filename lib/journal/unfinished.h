@@ -5,14 +5,8 @@
  */
 #pragma once
 
+#include "journal/format.h"
 #include "journal/journal.h"
-
-enum unfinished_kind {
-    UNFINISHED_PUT,
-    UNFINISHED_ADOPTION,
-    UNFINISHED_FROM_START,
-    UNFINISHED_ORDER
-};
 
 struct unfinished {
     int64_t id; /* 0 until it is recorded */
