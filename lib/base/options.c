@@ -23,7 +23,8 @@ static union field field_of(const struct option_row *row, void *values)
 
 static bool is_text(const struct option_row *row)
 {
-    return row->kind == OPTION_STATUSES || row->kind == OPTION_TEXT || row->kind == OPTION_STATUSES;
+    return row->kind == OPTION_TEXT || row->kind == OPTION_OPTIONAL_TEXT ||
+           row->kind == OPTION_STATUSES;
 }
 
 /* Takes the next status of a list. It is 0 if that is not the status of a failure. */
