@@ -60,9 +60,9 @@ static void add_shape(struct csv_sample *table, const struct csv_rows *rows, boo
         shape->has_hole |= i > 0 && rows_trim(field).size == 0;
         shape->has_figure = shape->has_figure || cells_is_figure(field);
         shape->spaced |= i > 0 && span_starts(field, SPAN(" "));
-        if (i >= COMPARED_COLUMNS || rows->count == 1)
-            continue;
-        uint32_t stem = stem_of(field);
+        }
+    for (size_t i = 0; i < COMPARED_COLUMNS; i++) {
+        uint32_t stem = i < rows->extent ? stem_of(rows_field(rows, i)) : 0;
         if (stem != 0 && stem == stems[i])
             shape[-1].echoed = true;
         stems[i] = stem;
@@ -136,7 +136,7 @@ static bool fits(const struct csv_shape *header, const struct csv_shape *row)
     return !row->faulty && row->count >= header->extent && row->extent <= header->extent;
 }
 
-/* A title is one cell, or else a few that stand apart above a wider table. It has no figure. */
+/* A title has no figure. It is one cell, or a few that stand apart above a wider table of figures. */
 static bool is_title(const struct csv_sample *table, size_t index)
 {
     const struct csv_shape *row = &table->rows[index], *next = row + 1;
@@ -145,7 +145,7 @@ static bool is_title(const struct csv_sample *table, size_t index)
         return false;
     return row->extent == 1 ||
            (index + 2 < table->count && next->after_gap && next->extent > row->extent &&
-            could_be_names(next) && fits(next, next + 1));
+            could_be_names(next) && fits(next, next + 1) && next[1].has_figure);
 }
 
 /* Whether the titles above a header could as well be a table of one column. */
@@ -158,11 +158,13 @@ static bool titles_are_doubtful(const struct csv_sample *table, size_t index)
     for (const struct csv_shape *row = header + 1; row < table->rows + table->count; row++) {
         fitting += fits(header, row);
         figures |= fits(header, row) && row->has_figure;
-        titles += row->count == 1;
+        titles += row->extent == 1;
     }
-    return index > 0 && !header->after_gap && table->rows[0].count == 1 && !figures &&
-           ((fitting == 1 && !(table->goes_on && index + 1 == table->count)) || header->spaced ||
-            (titles > 0 && index + titles > fitting));
+    if (index == 0 || figures)
+        return false;
+    bool is_alone = fitting == 1 && !(table->goes_on && index + 1 == table->count);
+    return (titles > 0 && index + titles > fitting) ||
+           (!header->after_gap && (index > 1 || is_alone || header->spaced));
 }
 
 /* The widest later row that looks like the start of a table, or NULL. */

@@ -237,7 +237,13 @@ bool rows_check_text(struct span bytes, int64_t line, bool more, struct error *e
     if (good == bytes.size && (more || utf8_complete(&check)))
         return true;
     line += span_count((struct span){bytes.data, good}, '\n');
-    return record_is_not_text(error) || record_blame(line, error);
+    if (good < bytes.size && bytes.data[good] == '\0')
+        error_fill(error, STATUS_MALFORMED,
+                   "it has a NUL byte; --encoding UTF-16LE reads wide text, and "
+                   "--through \"tr -d '\\0'\" removes stray ones");
+    else
+        record_is_not_text(error);
+    return record_blame(line, error);
 }
 
 bool rows_next_filled(struct csv_rows *rows, struct error *error)

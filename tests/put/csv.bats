@@ -136,6 +136,11 @@ Date,Text\nRent,Paid,x\nFood,Open,3\n#line 1 or 2; --header-line
 Account,,Sums\nid,name,sum\n1,a,5\n#line 1 or 2; --header-line
 No. 7;01/01/2027;15,25 EUR\n\nDate;Sum\n05/01/2027;-8,00\n#line 1 or 3; --header-line
 A, b\nC, d\nid;sum\n1;2,5\n#--separator
+Ann,Oslo\n\nBob,Rome,x\nEve,Paris,y\n#line 1 or 3; --header-line
+name\nAnn\n\nBob,Jr\nEve\nAl\n#line 1 or 4; --header-line
+name,\nAnn,\nBob,x\nEve,y\n#line 1 or 3; --header-line
+INV-1\nINV-2\n#it looks like data
+a,b\n1,x\0\n#line 2: it has a NUL byte
 name\nSmith, John\nDoe, Jane\n#line 1 or 2; --header-line
 END
 }
