@@ -62,25 +62,18 @@ bool cells_is_figure(struct span field)
     return digits > 0 && digits >= letters;
 }
 
-static bool has_word_at(struct span text, size_t at, struct span word)
+static inline bool has_word_at(struct span text, size_t at, struct span word)
 {
     size_t end = at + word.size;
 
     return (text.data[at] | ' ') == (word.data[0] | ' ') &&
+           (text.data[at + 1] | ' ') == (word.data[1] | ' ') &&
            strncasecmp(text.data + at, word.data, word.size) == 0 &&
            (at == 0 || !isalpha((unsigned char)text.data[at - 1])) &&
            (end == text.size || !isalpha((unsigned char)text.data[end]));
 }
 
-static bool has_blank(const struct csv_rows *rows)
-{
-    for (size_t i = 0; i < rows->count; i++)
-        if (rows_trim(rows_field(rows, i)).size == 0)
-            return true;
-    return false;
-}
-
-/* A longer label, such as "Total due", is also a firm's name unless the row has blank cells. */
+/* A longer label, such as "Total due", is also a firm's name unless the row has empty cells. */
 bool cells_are_totals(const struct csv_rows *rows)
 {
 #define WORD(text)                                                                                 \
@@ -96,13 +89,12 @@ bool cells_are_totals(const struct csv_rows *rows)
 
     while (label.size == 0)
         label = rows_trim(rows_field(rows, next++));
-    if (next == rows->extent || isdigit((unsigned char)label.data[label.size - 1]))
+    if (next == rows->extent || (label.size > sizeof "grand total" && !rows->has_empty) || isdigit((unsigned char)label.data[label.size - 1]))
         return false;
     label.size -= label.data[label.size - 1] == ':';
     for (const struct span *word = words; word < words + COUNT_OF(words); word++)
-        if (label.size >= word->size &&
-            (has_word_at(label, 0, *word) || has_word_at(label, label.size - word->size, *word)) &&
-            (label.size == word->size || has_blank(rows)))
+        if ((label.size == word->size || (rows->has_empty && label.size > word->size)) &&
+            (has_word_at(label, 0, *word) || has_word_at(label, label.size - word->size, *word)))
             return true;
     return false;
 }

@@ -60,6 +60,7 @@ static void end_field(void *bytes, size_t size, void *context)
         field = span_after(field, 1);
     buffer_add(&rows->text, field);
     buffer_add(&rows->ends, (struct span){(const char *)&rows->text.size, sizeof(size_t)});
+    rows->has_empty |= field.size == 0;
     rows->count++;
 }
 
@@ -199,6 +200,7 @@ bool rows_next(struct csv_rows *rows, struct error *error)
     rows->line = rows->next_line;
     rows->count = rows->text.size = rows->ends.size = 0;
     rows->fault = NULL;
+    rows->has_empty = false;
     for (rows->complete = false; !rows->complete;) {
         size_t start = end;
         if (start > long_row && rows->directory) {
