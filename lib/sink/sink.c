@@ -232,10 +232,16 @@ static bool empty_into(int fd, struct buffer *bytes, struct error *error)
 }
 
 /* A newline in JSON is always between tokens, so it can be left out. */
+static bool has_line_end(struct span text)
+{
+    return span_has(text, '\n') || span_has(text, '\r');
+}
+
 static void add_without_newlines(struct buffer *to, struct span json)
 {
     while (json.size > 0)
-        buffer_add(to, span_cut(&json, '\n'));
+        for (struct span line = span_cut(&json, '\n'); line.size > 0;)
+            buffer_add(to, span_cut(&line, '\r'));
 }
 
 static bool add_body(const struct message *message, bool as_line, struct buffer *to, int fd,
@@ -249,9 +255,9 @@ static bool add_body(const struct message *message, bool as_line, struct buffer 
     for (int64_t from = 0; ok && from < body->size; from += (int64_t)part.size) {
         if (!(ok = body_part(body, from, &scratch, &part, error)))
             break;
-        if (!one_line || !span_has(part, '\n'))
+        if (!one_line || !has_line_end(part))
             buffer_add(to, part);
-        else if (body->bytes && span_has((struct span){part.data, part.size - 1}, '\n'))
+        else if (body->bytes && has_line_end((struct span){part.data, part.size - 1}))
             json_add_compact(to, part);
         else
             add_without_newlines(to, part);

@@ -146,3 +146,9 @@ END
     put 0 --split auto a.TSV b.ndjson c.txt
     assert_messages '[.body]' '[{"n":"1","m":"2"}]' '[{"n":3}]' '[{"n":4}]' '["5\n6\n"]'
 }
+
+@test "json: a record with CR line ends is still printed as one line" {
+    put 0 --split json < <(printf '[{\r"a":1\r}]')
+    put 0 < <(printf '{"a":2}\r\n')
+    assert_equal "$(mbox-sub all --ack --body)" $'{"a":1}\n{"a":2}'
+}
