@@ -16,7 +16,7 @@ struct csv_rows {
     struct span bytes; /* with its line end */
     size_t count;      /* of its fields; an empty line has none */
     size_t extent;     /* how many there are up to the last that is not blank */
-    bool has_empty; /* one of them is empty */
+    bool has_empty;    /* one of them is empty */
     const char *fault; /* why its fields cannot be told, or NULL */
 
     /* Where it may keep a file while it looks for a closing quote; or NULL. */

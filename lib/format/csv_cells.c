@@ -89,7 +89,8 @@ bool cells_are_totals(const struct csv_rows *rows)
 
     while (label.size == 0)
         label = rows_trim(rows_field(rows, next++));
-    if (next == rows->extent || (label.size > sizeof "grand total" && !rows->has_empty) || isdigit((unsigned char)label.data[label.size - 1]))
+    if (next == rows->extent || (label.size > sizeof "grand total" && !rows->has_empty) ||
+        isdigit((unsigned char)label.data[label.size - 1]))
         return false;
     label.size -= label.data[label.size - 1] == ':';
     for (const struct span *word = words; word < words + COUNT_OF(words); word++)

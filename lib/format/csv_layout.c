@@ -60,7 +60,7 @@ static void add_shape(struct csv_sample *table, const struct csv_rows *rows, boo
         shape->has_hole |= i > 0 && rows_trim(field).size == 0;
         shape->has_figure = shape->has_figure || cells_is_figure(field);
         shape->spaced |= i > 0 && span_starts(field, SPAN(" "));
-        }
+    }
     for (size_t i = 0; i < COMPARED_COLUMNS; i++) {
         uint32_t stem = i < rows->extent ? stem_of(rows_field(rows, i)) : 0;
         if (stem != 0 && stem == stems[i])
@@ -136,7 +136,8 @@ static bool fits(const struct csv_shape *header, const struct csv_shape *row)
     return !row->faulty && row->count >= header->extent && row->extent <= header->extent;
 }
 
-/* A title has no figure. It is one cell, or a few that stand apart above a wider table of figures. */
+/* A title has no figure. It is one cell, or a few that stand apart above a wider table of figures.
+ */
 static bool is_title(const struct csv_sample *table, size_t index)
 {
     const struct csv_shape *row = &table->rows[index], *next = row + 1;

@@ -13,7 +13,8 @@ bool record_blame(int64_t line, struct error *error)
 bool record_is_not_text(struct error *error)
 {
     return error_set(error, STATUS_MALFORMED,
-                     "not UTF-8 text; --encoding NAME converts it, as in --encoding windows-1252");
+                     "not UTF-8 text; --encoding NAME says what it was saved in, such as "
+                     "windows-1252, windows-1250, GB18030 or UTF-16");
 }
 
 /* A pipe cannot be read twice, so the start of the line that its damage is in is kept as well. */
