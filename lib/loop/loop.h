@@ -13,6 +13,7 @@
 
 #include "base/progress.h"
 #include "journal/purge.h"
+#include "journal/sequence.h"
 #include "loop/admission.h"
 #include "loop/reap.h"
 #include "process/command.h"
@@ -137,7 +138,8 @@ struct loop {
     /* For consumers. */
     struct supervisor supervisor;
     struct parcel *parcel;
-    struct alerts alerts;
+    struct sequences sequences; /* the numbers that are in what the next turn stores */
+ struct alerts alerts;
     struct buffer output; /* for stdout, once it is true */
     bool stopping;        /* no new attempt is to be recorded */
     enum status status;

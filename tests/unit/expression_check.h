@@ -53,7 +53,7 @@ static inline bool was_delivered(void *context, struct span port)
     return span_is(port, "mail");
 }
 
-static const struct expression_syntax syntax = {true, true, find_variable, NULL};
+static const struct expression_syntax syntax = {true, true, .variable = find_variable};
 
 /* Evaluates all of a text, with $order as the message at hand. */
 static inline bool evaluate(const char *source, bool filter, struct value *value,

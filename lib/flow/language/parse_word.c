@@ -91,7 +91,9 @@ static void report_expression(struct flow_parser *parser, size_t start, const st
 static const struct expression *parse_expression_before(struct flow_parser *parser,
                                                         enum expression_role role, size_t limit)
 {
+    enum statement_kind kind = parser->newest->statement.kind;
     const struct expression_syntax syntax = {
+ .sequence = (kind == STATEMENT_SET || kind == STATEMENT_SEND || kind == STATEMENT_PUBLISH) && role == EXPRESSION_VALUE && !check_enclosing(&parser->newest->statement).atomic,
         .subject = role != EXPRESSION_VALUE,
         .delivered = role == EXPRESSION_VALUE &&
                      check_enclosing(&parser->newest->statement).compensation != NULL,

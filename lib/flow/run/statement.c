@@ -112,5 +112,11 @@ void statement_execute(struct thread *thread)
         [STATEMENT_LOG] = execute_log,
     };
 
+    struct loop *loop = thread->instance->engine->loop;
+    const struct datum *fault = thread->fault.value;
+    size_t drawn = loop->sequences.count;
+
     by_kind[thread->statement->kind](thread);
+    if (loop->sequences.count > drawn && thread->fault.value != fault)
+        sequences_give_back(&loop->sequences, loop->journal, drawn);
 }

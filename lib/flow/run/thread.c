@@ -258,6 +258,13 @@ static bool read_variable(void *context, size_t slot, struct value *value, struc
     return thread_read(thread, thread->variables->values[slot], value, error);
 }
 
+static bool draw_number(void *context, struct span name, int64_t first, int64_t *number, struct error *error)
+{
+    struct loop *loop = ((struct thread *)context)->instance->engine->loop;
+
+    return sequence_draw(&loop->sequences, loop->journal, name, first, number, error);
+}
+
 bool thread_evaluate(struct thread *thread, const struct expression *expression,
                      const struct message *subject, struct value *value)
 {
@@ -266,7 +273,7 @@ bool thread_evaluate(struct thread *thread, const struct expression *expression,
                                     .filter = subject != NULL,
                                     .directory = thread->variables->program->directory,
                                     .variable = read_variable,
-                                    .delivered = delivered_to,
+                                    .delivered = delivered_to, .sequence = draw_number,
                                     .lenient = thread->instance->work.flags & WORK_LENIENT,
                                     .context = thread};
     struct error error;
