@@ -9,8 +9,8 @@ struct expression;
 struct expression_syntax {
     bool subject;   /* .field and @property: there is a message at hand */
     bool delivered; /* delivered("PORT") */
-    bool sequence; /* sequence("NAME"): the value is stored, and never worked out again */
- /* Gives the slot of the $name at `offset`, or fails. NULL where there are no variables. */
+    bool sequence;  /* sequence("NAME"): the value is stored, and never worked out again */
+    /* Gives the slot of the $name at `offset`, or fails. NULL where there are no variables. */
     bool (*variable)(void *context, struct span name, size_t offset, size_t *slot,
                      struct error *error);
     void *context;
@@ -50,9 +50,10 @@ struct evaluation {
     const char *directory; /* what a file's relative name is relative to */
     bool (*variable)(void *context, size_t slot, struct value *value, struct error *error);
     bool (*delivered)(void *context, struct span port);
-    bool (*sequence)(void *context, struct span name, int64_t first, int64_t *number, struct error *error);
- void *context;
- const struct local_variable *locals; /* the evaluator's own */
+    bool (*sequence)(void *context, struct span name, int64_t first, int64_t *number,
+                     struct error *error);
+    void *context;
+    const struct local_variable *locals; /* the evaluator's own */
                                          /*
                                           * A person has let an instance of release 0.1.0 go on as it would have there: dates and amounts
                                           * are ordered by their characters, a text body's fields are null, and [\s] is two characters.

@@ -169,17 +169,21 @@ static bool function_delivered(const struct function_call *call, struct value *r
     return true;
 }
 
-static bool function_sequence(const struct function_call *call, struct value *result, struct error *error)
+static bool function_sequence(const struct function_call *call, struct value *result,
+                              struct error *error)
 {
     enum { LONGEST_NAME = 200 };
     const struct evaluation *evaluation = call->evaluation;
     struct span name = call->arguments[0].text;
     int64_t first = 1, number;
 
-    if (call->arguments[1].kind != VALUE_NULL && !operand_to_integer(call->arguments[1], &first, error))
+    if (call->arguments[1].kind != VALUE_NULL &&
+        !operand_to_integer(call->arguments[1], &first, error))
         return false;
     if (name.size == 0 || name.size > LONGEST_NAME || first < 1)
-        return error_set(error, STATUS_ATTENTION, "a sequence has a name of 1 to %d bytes, and starts at 1 or more", LONGEST_NAME);
+        return error_set(error, STATUS_ATTENTION,
+                         "a sequence has a name of 1 to %d bytes, and starts at 1 or more",
+                         LONGEST_NAME);
     if (!evaluation->sequence(evaluation->context, name, first, &number, error))
         return false;
     *result = operand_of_integer(number, call->arena);
@@ -474,7 +478,7 @@ static const struct function functions[] = {
     {"round", "NUMBER[, PLACES]", function_round, 1, {VALUE, VALUE}, false},
     {"segments", "EDI", function_segments, 1, {MESSAGE}, false},
     {"sequence", "NAME[, FIRST]", function_sequence, 1, {TEXT, VALUE}, false},
- {"sha256", "VALUE", function_sha256, 1, {MESSAGE}, false},
+    {"sha256", "VALUE", function_sha256, 1, {MESSAGE}, false},
     {"split", "TEXT, SEPARATOR", function_split, 2, {TEXT, TEXT}, false},
     {"substr", "TEXT, START[, LENGTH]", function_substr, 2, {TEXT, VALUE, VALUE}, false},
     {"sum", "ARRAY", function_sum, 1, {VALUE}, false},

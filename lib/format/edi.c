@@ -110,19 +110,16 @@ static bool cut_set(struct edi_split *split, struct error *error)
     return publish(split, split->open[EDI_SET].start, 1, error);
 }
 
-/* Fails if an envelope at this level or deeper is open. HL7's trailers may be left out. */
+/* Fails if an envelope at this level or deeper is open, as it is in a file that was cut short. */
 static bool check_closed(struct edi_split *split, int from, struct error *error)
 {
     if (from == EDI_SET)
         return true;
     for (int level = EDI_GROUP; level >= from; level--) {
-        if (split->open[level].is_open && split->syntax != EDI_HL7)
+        if (split->open[level].is_open)
             return error_set(error, STATUS_MALFORMED, "%s has no %s",
                              split->envelopes[level].header, split->envelopes[level].trailer) ||
                    damage(split, error);
-        if (split->open[level].is_open)
-            split->text.size = split->open[level].start;
-        split->open[level].is_open = false;
     }
     return true;
 }

@@ -187,7 +187,7 @@ enum name_space {
     NAME_CONTEST = 21,     /* a lent reply -> each instance whose time-out waits for its fate */
     NAME_SUCCESS = 22,     /* a recurring job -> its last run that completed; seq: its start */
     NAME_FAILED_STEP = 23, /* "failed" -> a script that went past a step; seq: its scope */
-    NAME_SEQUENCE = 24, /* a sequence -> who has reserved a number; seq: that number */
+    NAME_SEQUENCE = 24,    /* a sequence -> who has reserved a number; seq: that number */
 };
 
 /* A change that takes several commits. Its record is in NAME_UPKEEP. */

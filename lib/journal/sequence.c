@@ -5,7 +5,8 @@
 #include "journal/name.h"
 #include "journal/owner.h"
 
-/* An entry's `seq` is a number, and its `ref` is the owner that has reserved that, or one of these. */
+/* An entry's `seq` is a number, and its `ref` is the owner that has reserved that, or one of these.
+ */
 enum { LAST_DRAWN = -2, GIVEN_BACK = -1 };
 
 /* The lowest number that is reserved for nobody who lives. Its `seq` is 0 if there is none. */
@@ -13,15 +14,17 @@ static struct name find_free(struct journal *journal, struct span name, struct a
 {
     struct name lowest = {.seq = 0};
 
-    for (struct name entry = {NAME_SEQUENCE, name, LAST_DRAWN, .seq = INT64_MAX}; name_next(journal, &entry, arena); entry.seq = INT64_MAX)
+    for (struct name entry = {NAME_SEQUENCE, name, LAST_DRAWN, .seq = INT64_MAX};
+         name_next(journal, &entry, arena); entry.seq = INT64_MAX)
         if ((!lowest.seq || entry.seq < lowest.seq) &&
-            (entry.ref == GIVEN_BACK || (entry.ref != owner_id(journal) && !owner_lives(journal, entry.ref))))
+            (entry.ref == GIVEN_BACK ||
+             (entry.ref != owner_id(journal) && !owner_lives(journal, entry.ref))))
             lowest = entry;
     return lowest;
 }
 
-bool sequence_draw(struct sequences *drawn, struct journal *journal, struct span name, int64_t first,
-                   int64_t *number, struct error *error)
+bool sequence_draw(struct sequences *drawn, struct journal *journal, struct span name,
+                   int64_t first, int64_t *number, struct error *error)
 {
     SCOPED_ARENA arena = {0};
     struct name entry;
@@ -39,18 +42,23 @@ bool sequence_draw(struct sequences *drawn, struct journal *journal, struct span
         entry = (struct name){NAME_SEQUENCE, name, LAST_DRAWN, .seq = MAX(entry.seq + 1, first)};
         name_put(journal, &entry);
     }
-    name_put(journal, &(struct name){NAME_SEQUENCE, name, owner_id(journal), .seq = *number = entry.seq});
-    *APPEND(drawn->items, drawn->count) = (struct drawn_number){arena_copy(&drawn->arena, name), *number};
+    name_put(journal,
+             &(struct name){NAME_SEQUENCE, name, owner_id(journal), .seq = *number = entry.seq});
+    *APPEND(drawn->items, drawn->count) =
+        (struct drawn_number){arena_copy(&drawn->arena, name), *number};
     return journal_commit(journal, error);
 }
 
-static void end_reservations(struct sequences *drawn, struct journal *journal, size_t count, bool used)
+static void end_reservations(struct sequences *drawn, struct journal *journal, size_t count,
+                             bool used)
 {
     while (drawn->count > count) {
         const struct drawn_number *item = &drawn->items[--drawn->count];
-        name_delete(journal, &(struct name){NAME_SEQUENCE, item->name, owner_id(journal), .seq = item->number});
+        name_delete(journal, &(struct name){NAME_SEQUENCE, item->name, owner_id(journal),
+                                            .seq = item->number});
         if (!used)
-            name_put(journal, &(struct name){NAME_SEQUENCE, item->name, GIVEN_BACK, .seq = item->number});
+            name_put(journal,
+                     &(struct name){NAME_SEQUENCE, item->name, GIVEN_BACK, .seq = item->number});
     }
 }
 

@@ -165,7 +165,7 @@ static bool announce(struct loop *loop, struct publication *publication, struct 
 static void settle(struct loop *loop)
 {
     parcel_store(loop->parcel);
- sequences_store(&loop->sequences, loop->journal);
+    sequences_store(&loop->sequences, loop->journal);
     for (size_t i = 0; i < loop->consumer_count; i++)
         loop->consumers[i]->type->save(loop->consumers[i]);
     configure(loop);
@@ -367,7 +367,7 @@ static void wind_up(struct loop *loop, bool failed)
         loop_fail(loop, STATUS_LATER);
     free(loop->consumers);
     parcel_free(loop->parcel);
- sequences_release(&loop->sequences);
+    sequences_release(&loop->sequences);
     alerts_release(&loop->alerts);
     reaper_release(&loop->reaper);
     buffer_release(&loop->output);

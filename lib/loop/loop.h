@@ -139,7 +139,7 @@ struct loop {
     struct supervisor supervisor;
     struct parcel *parcel;
     struct sequences sequences; /* the numbers that are in what the next turn stores */
- struct alerts alerts;
+    struct alerts alerts;
     struct buffer output; /* for stdout, once it is true */
     bool stopping;        /* no new attempt is to be recorded */
     enum status status;

@@ -1,4 +1,5 @@
-/* An EDI file. Every splitter gets through it, and so does whatever reads the sets that it finds. */
+/* An EDI file. Every splitter gets through it, and so does whatever reads the sets that it finds.
+ */
 #include "fuzz.h"
 
 #include "expr/expression.h"
@@ -9,14 +10,19 @@ static bool read_set(struct splitting *splitting, const struct record *record, s
 {
     static const char *const sources[] = {
         "[.ISA.6, .BEG.3.1, .PO1[].2, .UNH.2.1, .UNA.1, .MSH.2, .PID.3[1].4.2, .OBX.5]",
-        "[segments($l) for l in loops(., 'PO1', ['PID'])]", "x12(segments(.))", "edifact(segments(.))", "hl7(segments(.))", "ack(., 1)"};
+        "[segments($l) for l in loops(., 'PO1', ['PID'])]",
+        "x12(segments(.))",
+        "edifact(segments(.))",
+        "hl7(segments(.))",
+        "ack(., 1)"};
     struct message message = {.format = FORMAT_TEXT, .body = body_of(record->bytes)};
     SCOPED_ARENA arena = {0};
     struct value value;
 
     (void)splitting;
     for (size_t i = 0; i < COUNT_OF(sources) && utf8_valid(record->bytes); i++)
-        expression_evaluate(expression_compile(span_of(sources[i]), &arena, error), &(struct evaluation){&arena, .subject = &message}, &value, error);
+        expression_evaluate(expression_compile(span_of(sources[i]), &arena, error),
+                            &(struct evaluation){&arena, .subject = &message}, &value, error);
     return true;
 }
 

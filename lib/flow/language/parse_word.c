@@ -93,7 +93,9 @@ static const struct expression *parse_expression_before(struct flow_parser *pars
 {
     enum statement_kind kind = parser->newest->statement.kind;
     const struct expression_syntax syntax = {
- .sequence = (kind == STATEMENT_SET || kind == STATEMENT_SEND || kind == STATEMENT_PUBLISH) && role == EXPRESSION_VALUE && !check_enclosing(&parser->newest->statement).atomic,
+        .sequence =
+            (kind == STATEMENT_SET || kind == STATEMENT_SEND || kind == STATEMENT_PUBLISH) &&
+            role == EXPRESSION_VALUE && !check_enclosing(&parser->newest->statement).atomic,
         .subject = role != EXPRESSION_VALUE,
         .delivered = role == EXPRESSION_VALUE &&
                      check_enclosing(&parser->newest->statement).compensation != NULL,

@@ -258,7 +258,8 @@ static bool read_variable(void *context, size_t slot, struct value *value, struc
     return thread_read(thread, thread->variables->values[slot], value, error);
 }
 
-static bool draw_number(void *context, struct span name, int64_t first, int64_t *number, struct error *error)
+static bool draw_number(void *context, struct span name, int64_t first, int64_t *number,
+                        struct error *error)
 {
     struct loop *loop = ((struct thread *)context)->instance->engine->loop;
 
@@ -273,7 +274,8 @@ bool thread_evaluate(struct thread *thread, const struct expression *expression,
                                     .filter = subject != NULL,
                                     .directory = thread->variables->program->directory,
                                     .variable = read_variable,
-                                    .delivered = delivered_to, .sequence = draw_number,
+                                    .delivered = delivered_to,
+                                    .sequence = draw_number,
                                     .lenient = thread->instance->work.flags & WORK_LENIENT,
                                     .context = thread};
     struct error error;

@@ -21,7 +21,7 @@ filed() {
 assert_twelve_filed() {
     [ "$(filed north)" = 'R6 R12 R4 R10 R2 R8' ]
     [ "$(filed south)" = 'R3 R6 R9 R12 R1 R4 R7 R10 R2 R5 R8 R11' ]
-    [ "$(find archive -name '*.json' | wc -l)" = 12 ]
+    [ "$(find archive -name '*.hl7' | wc -l)" = 12 ]
 }
 
 @test "each result reaches its clinics and the archive once, though batches overlap" {
@@ -33,7 +33,7 @@ assert_twelve_filed() {
 
 @test "nothing of a batch that was cut short is sent, until it comes whole" {
     ./analyser 1 12
-    sed -i '20,$d' in/1.hl7
+    truncate -s 600 in/1.hl7
     ./run.sh
     [ "$(filed south)" = '' ]
     assert_needs_attention 1@sagabox.refused
