@@ -204,6 +204,13 @@ bool input_check_size(const struct recipe *recipe, int64_t size, struct error *e
     return has_stages(recipe) || limit_check(LIMIT_BODY, size, error);
 }
 
+static bool suspend_unread(struct reading *reading, struct stream *stream, struct error *error)
+{
+    error_fill(error, STATUS_MALFORMED, "%s", reading->input->set_aside);
+    reading_blame(reading, error);
+    return suspend(reading, stream, error);
+}
+
 static bool read_whole(struct reading *reading, struct error *error)
 {
     const struct input *input = reading->input;
@@ -217,10 +224,13 @@ static bool read_whole(struct reading *reading, struct error *error)
     if (input->size >= 0 && input->size < STREAM_BLOCK / 8)
         file.block = STREAM_BLOCK / 8;
     /* What can be found damaged must be read twice, and a pipe cannot be. */
-    if (ok && input->size < 0 && (has_stages(recipe) || recipe->options.strict))
+    if (ok && !input->set_aside && input->size < 0 &&
+        (has_stages(recipe) || recipe->options.strict))
         ok = (copy.fd = stages_keep(reading, stream, error)) >= 0;
     if (!ok)
         reading_blame(reading, error);
+    else if (input->set_aside)
+        ok = suspend_unread(reading, stream, error);
     else if (copy.fd >= 0)
         ok = read_all_or_none(reading, &copy.stream, copy.fd, error);
     else

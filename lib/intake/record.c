@@ -20,6 +20,8 @@ static void show_progress(struct reading *reading, int64_t bytes)
     const struct input *input = reading->input;
     struct progress *progress = &reading->progress;
 
+    if (input->reached)
+        *input->reached += bytes;
     if (reading->splitting.live || !progress_add(progress, bytes))
         return;
     progress_show_file(progress, input->path ? input->path : "stdin", reading->gauge);

@@ -43,6 +43,13 @@ void owner_resign(struct journal *journal)
     journal->owner = 0;
 }
 
+int owner_create_file(struct journal *journal, const char *directory, const char *name)
+{
+    return folder_create_directory(journal->folder, directory)
+               ? folder_create_file(journal->folder, name, O_EXCL)
+               : -1;
+}
+
 static int open_token(struct journal *journal, int64_t owner)
 {
     return openat(journal->folder->fd, folder_name("run", owner).text, O_RDONLY | O_CLOEXEC);

@@ -23,6 +23,9 @@ bool owner_lives(struct journal *journal, int64_t owner);
 /* Whether a dead owner left its token behind, as one that gave up on an error does not. */
 bool owner_was_killed(struct journal *journal, int64_t owner);
 
+/* Makes the new file `name` in the box's folder, and the `directory` that it is in; or gives -1. */
+int owner_create_file(struct journal *journal, const char *directory, const char *name);
+
 /* Tells apart the times and places in which a process id means the same process. */
 uint64_t owner_realm(void);
 

@@ -53,6 +53,7 @@ struct row_source {
     struct file_stream file;
     struct lines lines;
     size_t outstanding;
+    uint64_t identity;                            /* of the query */
     char prefix[2 * SHA256_DIGEST_STRING_LENGTH]; /* of this query's names */
     struct name names[BATCH_ROWS];                /* their data is the row */
     size_t count;
@@ -215,22 +216,42 @@ static bool name_row(struct row_source *rows, struct span row, struct name *name
     return ok;
 }
 
+/* A row that was set aside may come again at every look, and is then suspended only once. */
+static bool is_already_aside(struct source *source, uint64_t identity)
+{
+    if (suspects_judge(&source->suspects, identity) != SUSPICION_SET_ASIDE)
+        return false;
+    struct span key = name_source_key(
+        SOURCE_RECORD_KEPT, span_of(arena_printf(&source->arena, "%016" PRIx64, identity)),
+        &source->arena);
+
+    if (name_find(source->intake->journal, NAME_SOURCE, key, &(struct name){0}, &source->arena))
+        return true;
+    source_remember(source, (struct name){NAME_SOURCE, .key = key});
+    return false;
+}
+
 static void take_row(struct row_source *rows, struct span row)
 {
     struct source *source = rows->source;
     const char *from = source->options.from;
     struct body body = body_of(row);
-    struct input input = {.source = from, .fd = -1, .size = -1, .body = &body};
+    struct input input = {
+        .source = from, .fd = -1, .consumed = rows->plan->after, .size = -1, .body = &body};
+    uint64_t identity = random_digest(rows->identity, row);
     struct name name = {.data = row};
     struct error cause;
 
+    if (!source_admits(source, identity) ||
+        (!rows->plan->after && is_already_aside(source, identity)))
+        return;
     if (rows->plan->after && !name_row(rows, row, &name, &cause))
         source_complain(source, STATUS_ATTENTION, "%s: a row is left where it is: %s", from,
                         cause.text);
     else if (rows->plan->after && name_find(source->intake->journal, NAME_SOURCE, name.key,
                                             &(struct name){0}, &source->arena))
         rows->size += row.size;
-    else if (input_read(source->intake, &input, &cause))
+    else if (source_read(source, &input, identity, &cause))
         add_name(rows, &name);
     else
         source_complain(source, cause.status, "%s", cause.text);
@@ -238,7 +259,9 @@ static void take_row(struct row_source *rows, struct span row)
 
 static bool take_rows(struct row_source *rows, struct error *error)
 {
-    while (!is_full(rows)) {
+    size_t most = source_batch_size(rows->source, SIZE_MAX);
+
+    while (!is_full(rows) && rows->source->suspects.inputs < most) {
         if (!lines_next_upto(&rows->lines, SIZE_MAX, error))
             return false;
         if (rows->lines.ended)
@@ -300,6 +323,7 @@ static bool open_rows(struct source *source, struct error *error)
     rows->plan = source->plan;
     struct span identity =
         span_of(arena_printf(&source->arena, "%s\n%s", rows->plan->database.name, given.sql));
+    rows->identity = random_digest(0, identity);
     SHA256Data((const uint8_t *)identity.data, identity.size, rows->prefix);
     struct span prefix = name_source_key(SOURCE_RECORD_ROW, span_of(rows->prefix), &source->arena);
     memcpy(rows->prefix, prefix.data, prefix.size);

@@ -83,9 +83,13 @@ bool ready_read(struct spool *spool, const struct spool_file *file, const char *
 {
     struct input input = {file->name, .consumed = true, .regular = true, .size = file->size};
     struct error cause;
+    uint64_t identity = source_identify(spool->source, file->name, file->size, file->modified);
+
+    if (!source_admits(spool->source, identity))
+        return false;
     bool taken = open_ready(spool, file, path, &input.fd);
 
-    if (taken && !(taken = input_read(spool->source->intake, &input, &cause)))
+    if (taken && !(taken = source_read(spool->source, &input, identity, &cause)))
         spool_refuse(spool, file, &cause);
     file_close(&input.fd);
     return taken;

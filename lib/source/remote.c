@@ -60,6 +60,10 @@ enum remote_answer remote_read(struct remote_spool *spool, struct remote_file *f
     struct input input = {file->name, spool->scratch, .consumed = true};
     struct remote_file before = *file, now = {.name = path};
     enum remote_answer answer = ANSWER_NONE;
+    uint64_t identity = source_identify(spool->source, file->name, file->size, file->modified);
+
+    if (!source_admits(spool->source, identity))
+        return ANSWER_REFUSED;
 
     if (journal_check_room(spool->source->intake->journal, file->size, error) &&
         (answer = remote_ask(spool, get, NULL, error)) == ANSWER_DONE)
@@ -73,7 +77,7 @@ enum remote_answer remote_read(struct remote_spool *spool, struct remote_file *f
     if (!remote_files_agree(&before, &now))
         return ANSWER_REFUSED;
     lseek(spool->scratch, 0, SEEK_SET);
-    if (input_examine(&input, error) && input_read(spool->source->intake, &input, error))
+    if (input_examine(&input, error) && source_read(spool->source, &input, identity, error))
         return ANSWER_DONE;
     source_complain(spool->source, error->status, "%s", error->text);
     return ANSWER_REFUSED;
@@ -226,7 +230,8 @@ static bool keep_file(struct remote_spool *spool, struct remote_file file, struc
 
 static bool take_ready_files(struct remote_spool *spool, struct error *error)
 {
-    size_t most = spool->options->keep ? 1 : BATCH_FILES, count = 0;
+    size_t most = spool->options->keep ? 1 : source_batch_size(spool->source, BATCH_FILES),
+           count = 0;
     struct remote_file batch[BATCH_FILES];
 
     for (int64_t size = 0; spool->next < spool->count && count < most && size < BATCH_BYTES;

@@ -52,7 +52,8 @@ enum remote_answer remote_stamp(struct remote_spool *spool, struct remote_file *
 
 /*
  * Reads a file, which is now at `path`, into the intake's parcel. ANSWER_REFUSED if it was not
- * taken: it has changed, as *file then shows, or else stderr has been told why.
+ * taken: it has changed, as *file then shows; or it is not its turn; or else stderr has been told
+ * why.
  */
 enum remote_answer remote_read(struct remote_spool *spool, struct remote_file *file,
                                const char *path, struct error *error);

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #define USUAL_POLL (5 * SECOND)
+#define USUAL_TIMEOUT (10 * MINUTE)
 
 enum { MOST_COMPLAINTS = 4096 };
 
@@ -160,6 +161,7 @@ static bool produce(struct producer *producer, struct error *error)
         close_source(source);
         parcel_reset(source->intake->parcel);
     }
+    suspects_end_batch(&source->suspects, ok);
     arena_reset(&source->arena);
     source->stores = false;
     source->name_count = 0;
@@ -180,8 +182,55 @@ void source_release(struct source *source)
 {
     close_source(source);
     arena_release(&source->arena);
+    suspects_release(&source->suspects);
     free(source->names);
     free(source->complaints);
+}
+
+uint64_t source_identify(const struct source *source, const char *name, int64_t size,
+                         int64_t modified)
+{
+    const char *place = source->options.from ? source->options.from : source->options.spool;
+
+    return random_digest(
+        random_digest(random_derive((uint64_t)size, (uint64_t)modified), span_of(place)),
+        span_of(name));
+}
+
+size_t source_batch_size(struct source *source, size_t usual)
+{
+    suspects_load(&source->suspects, source->intake->journal);
+    return source->takes_suspects || suspects_want_singles(&source->suspects) ? 1 : usual;
+}
+
+bool source_admits(struct source *source, uint64_t identity)
+{
+    if (source->suspects.inputs >= source_batch_size(source, SIZE_MAX))
+        return false;
+    enum suspicion suspicion = suspects_judge(&source->suspects, identity);
+
+    if (source->takes_suspects)
+        return suspicion != SUSPICION_NONE;
+    source->has_put_off |= suspicion == SUSPICION_PUT_OFF;
+    return suspicion != SUSPICION_PUT_OFF;
+}
+
+bool source_read(struct source *source, struct input *input, uint64_t identity, struct error *error)
+{
+    int64_t timeout = source->intake->recipe->options.timeout;
+    bool is_guilty = suspects_judge(&source->suspects, identity) == SUSPICION_SET_ASIDE;
+
+    input->timeout =
+        timeout != UNSET ? timeout : USUAL_TIMEOUT + (MAX(input->size, 0) >> 20) * SECOND;
+    input->set_aside =
+        is_guilty ? "set aside, since mbox-put has died or hung each time that it read this" : NULL;
+    bool ok = suspects_read(&source->suspects, source->intake, input, identity,
+                            input->timeout > 0 && !is_guilty ? input->timeout : NEVER, error);
+
+    /* An input that stays in its source keeps its strikes, or it would kill again. */
+    if (ok && (input->consumed || !is_guilty))
+        suspects_acquit(&source->suspects, identity);
+    return ok;
 }
 
 void source_remember(struct source *source, struct name name)
@@ -210,6 +259,12 @@ void source_rest(struct source *source, int64_t until, int fd)
 void source_end_look(struct source *source, int64_t until, int fd)
 {
     source->is_down = false;
+    suspects_load(&source->suspects, source->intake->journal);
+    source->takes_suspects = source->has_put_off;
+    source->has_put_off = false;
+    if (source->takes_suspects)
+        return;
+    suspects_end_singles(&source->suspects);
     source->producer.ended = !source->options.follow;
     if (source->options.follow)
         source_rest(source, until, fd);

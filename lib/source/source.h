@@ -14,6 +14,7 @@
 #include "intake/intake.h"
 #include "journal/name.h"
 #include "loop/loop.h"
+#include "source/suspects.h"
 
 struct call;
 struct source;
@@ -61,6 +62,9 @@ struct source {
     bool is_down;
     uint64_t *complaints;
     size_t complaint_count;
+    struct suspects suspects;
+    bool has_put_off;    /* this look has passed over a suspect */
+    bool takes_suspects; /* this look follows such a one, and is for the suspects alone */
 
     /* These last for one batch. */
     struct arena arena;
@@ -80,6 +84,17 @@ void source_join(struct source *source, struct intake *intake);
 void source_release(struct source *source);
 
 /* The rest is for the types. */
+
+/* Tells one version of a file from another, and from other files. */
+uint64_t source_identify(const struct source *source, const char *name, int64_t size,
+                         int64_t modified);
+/* The most inputs that this batch may have. */
+size_t source_batch_size(struct source *source, size_t usual);
+/* Whether this is an input's turn. If not, the type leaves it where it is. See suspects.h. */
+bool source_admits(struct source *source, uint64_t identity);
+/* As input_read, for an input that was admitted. One that has killed too many runs is suspended. */
+bool source_read(struct source *source, struct input *input, uint64_t identity,
+                 struct error *error);
 
 /* Has the batch's commit store this name. */
 void source_remember(struct source *source, struct name name);

@@ -129,9 +129,11 @@ static bool take_surveyed(struct spool *spool, struct error *error)
         source_end_look(spool->source, spool->wake, spool->listener);
         return true;
     }
+    size_t most = source_batch_size(spool->source, BATCH_FILES);
+
     spool->end = spool->start;
-    for (int64_t size = 0; spool->end < survey->count && spool->end - spool->start < BATCH_FILES &&
-                           size < BATCH_BYTES;)
+    for (int64_t size = 0;
+         spool->end < survey->count && spool->end - spool->start < most && size < BATCH_BYTES;)
         size += survey->files[spool->end++].size;
     if (!spool->options->keep)
         return claims_take(spool, survey->files + spool->start, spool->end - spool->start, error);

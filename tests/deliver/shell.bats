@@ -5,7 +5,7 @@
 load ../lib/helper
 
 @test "a line reaches a handler, a port's command and a flow's step with its newline" {
-    printf 'flow f\nreceive r\nrun tee -a stepped\n' >f.flow
+    printf 'flow f\nreceive r = r\nrun tee -a stepped\n' >f.flow
     scope-run --declare f.flow
     mbox-sub r --declare
     mbox-send p -t r --to 'exec:cat >>sent' --declare
@@ -45,7 +45,7 @@ load ../lib/helper
     run -64 mbox-sub r --unavailable-on 6,x --declare
     run -64 mbox-sub r --unknown-on 0 --declare
     mbox-sub r --retry 0 --once --unavailable-on 6,7 --unknown-on 28 --declare
-    printf '7\n28\n' | mbox-put -q -t r --split lines
+    printf '28\n7\n' | mbox-put -q -t r --split lines
     run -1 mbox-sub r --arg -- sh -c 'exit "$1"' sh
     assert_output --partial 'exit status 7; unavailable'
     run -1 poison-check --json
@@ -54,11 +54,11 @@ load ../lib/helper
 }
 
 @test "a flow's step has its own lists, and a scope has none" {
-    printf 'flow f\nreceive r\nrun --unavailable-on 7 sh -c "exit 7"\n' >f.flow
+    printf 'flow f\nreceive r = r\nrun --unavailable-on 7 sh -c "exit 7"\n' >f.flow
     echo a | mbox-put -q -t r
     run -0 scope-run f.flow
     assert_output --partial 'exit status 7; unavailable'
-    printf 'flow g\nreceive r\nscope s --unknown-on 7\nrun true\nend\n' >g.flow
+    printf 'flow g\nreceive r = r\nscope s --unknown-on 7\nrun true\nend\n' >g.flow
     run -65 scope-run --check g.flow
     assert_output --partial 'has no exit status'
 }

@@ -125,3 +125,16 @@ assert_taken() {
     capped mbox-put -q -t in --from "$url" --settle 0s
     assert_equal "$(mbox-ls body 1 | wc -c) $(mbox-ls body 2)" "$((70 << 20)) x"
 }
+
+@test "a file that crashes the run is set aside, and the others go on" {
+    ulimit -c 0
+    printf bad >remote/1
+    printf good >remote/2
+    for status in 134 134 134 1; do
+        take "$status" --settle 0s --through 'grep good || { kill -ABRT $PPID; exit 75; }'
+    done
+    assert_taken $'2=good\n'
+    run -1 poison-check --json
+    assert_output --partial 'set aside'
+    assert_equal "$(ls remote)" ''
+}
