@@ -5,7 +5,7 @@
 # make sanitize    runs them under ASan and UBSan
 # make lint        checks the code, the scripts and the manual
 # make coverage    runs them on both kinds of box, and counts the lines that ran
-# make torture     kills, power cuts and fuzzing: see sagabox-guarantees(7)
+# make torture     kills, power cuts, a model and fuzzing: see sagabox-guarantees(7)
 # make bench       measures speed; see tests/bench/run
 # make install     and the rest of packaging: see share/install.mk
 #
@@ -90,6 +90,7 @@ SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fr
 # Linked in, they must be exported for the modules.
 RUNTIMES = -rdynamic \
 	$(if $(findstring clang,$(shell $(CC) --version 2>&1)),,-static-libasan -static-libubsan)
+SANITIZED = BUILD='$(BUILD)/sanitize' CFLAGS='-O1 -g $(SANITIZERS)' LDFLAGS='$(RUNTIMES)'
 
 demo:
 	@scripts/need build demo
@@ -108,8 +109,7 @@ test-postgres:
 
 sanitize:
 	@scripts/need build
-	@+SANITIZE=1 $(AGAIN) test BUILD='$(BUILD)/sanitize' CFLAGS='-O1 -g $(SANITIZERS)' \
-		LDFLAGS='$(RUNTIMES)'
+	@+SANITIZE=1 $(AGAIN) test $(SANITIZED)
 
 bench:
 	@scripts/need build bench

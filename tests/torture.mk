@@ -27,7 +27,7 @@ torture torture-sample: torture-tools
 # Most of these use one processor, so they go on beside the crashes.
 torture:
 	@+$(IN_TURN) -j2 crash wal-reset mutants full-size storm soak; status=$$?; \
-		$(IN_TURN) fuzz && exit $$status
+		$(IN_TURN) model fuzz && exit $$status
 
 # Without what depends on timing.
 torture-sample:
@@ -46,6 +46,11 @@ mutants storm soak wal-reset: torture-tools
 
 full-size: torture-tools
 	@$(WITH_TOOLS) scripts/test tests/crash/full-size.bats
+
+model:
+	@scripts/need build test
+	@+$(AGAIN) all $(SANITIZED)
+	@PATH='$(abspath $(BUILD))/sanitize/bin':"$$PATH" node tests/model/main.mjs
 
 fuzz: torture-tools
 	@+$(AGAIN) fuzzers BUILD='$(FUZZ_BUILD)' CC=clang LDFLAGS= WARNINGS= \
@@ -67,4 +72,4 @@ count-lines:
 	@scripts/coverage '$(BUILD)'
 
 .PHONY: torture torture-sample torture-tools crash mutants storm soak fuzz fuzzers
-.PHONY: wal-reset full-size coverage count-lines
+.PHONY: wal-reset model full-size coverage count-lines

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Random flows against a model, and random kills. SEED and ROUNDS vary them.
+# Random flows against a model, and random kills. SEED, HISTORIES and ROUNDS vary them.
 # shellcheck disable=SC2016
 
 load ../lib/flow
@@ -17,41 +17,16 @@ forgive() {
     poison-check --reason 'poison*' --resume >/dev/null 2>&1 || true
 }
 
-random_flows() {
-    RANDOM=${SEED:-1}
-    flows=("${SEED:-1}" "${ROUNDS:-120}")
-    node "$ROOT/tests/model/main.mjs" write "${flows[@]}"
-    script step <<<'echo "$1 $SAGABOX_KEY $2 $3" >>steps; exit $4'
-    scope-run --declare ./*.flow 2>warnings || fail "$(grep -A 3 error: warnings)"
-    put 1 go
-}
-
-assert_as_modelled() {
-    mbox-ls instances --json >ends
-    run --separate-stderr node "$ROOT/tests/model/main.mjs" check "${flows[@]}"
+@test "random histories of flows, repairs and kills end as a model says" {
+    local event
+    SEED=${SEED:-0} HISTORIES=${HISTORIES:-150} run --separate-stderr node "$ROOT/tests/model/main.mjs" --here
     assert_success
-    assert_output --regexp '^[0-9]{3,} steps, [0-9]{2,} undos$'
-    run -0 mbox-ctl verify
-}
-
-@test "random flows run their steps and undos in the order that a model does" {
-    random_flows
-    run -1 scope-run -j 1
-    assert_as_modelled
-}
-
-@test "so they do when the runner is killed at random points" {
-    local kills=0 code=137
-    random_flows
-    while ((code == 137)); do
-        code=0
-        kill_soon $((40 + kills)) scope-run -j 1 || code=$?
-        kills=$((kills + 1))
+    assert_line "${HISTORIES:-150} passed, 0 failed"
+    assert_output --regexp 'step [0-9]{3,}, .*undo [0-9]{2,}'
+    assert_output --regexp 'kill ([6-9]|[0-9]{2,}),'
+    for event in atomic compensate desk receive restart resume rollback sql terminate timeout; do
+        assert_output --regexp "$event [1-9]"
     done
-    forgive
-    run scope-run -j 1
-    ((kills > 5))
-    assert_as_modelled
 }
 
 @test "with each stage killed at random, every order comes out exactly once" {

@@ -1,90 +1,267 @@
-// Makes up a flow from a seed: as a tree for the model, and as text for scope-run.
+// Makes up flows, as trees that text.mjs writes out and interpreter.mjs runs.
+//
+// A flow has its activating message in $m, and one working variable, which steps, receives and
+// loops set and every effect shows. Each branch has a working variable of its own, as a step that
+// is repeated after a kill could otherwise be given other arguments.
 
-function randomFrom(seed) {
-  let state = seed * 2654435761 + 1;
-  return (limit) => {
-    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
-    return (state >>> 8) % limit;
+import { ROUNDS } from "./calendar.mjs";
+
+const FAULTS = ["failed", "timeout", "delivery", "expression", "sql", "boom"];
+
+// What a history leans towards. A flow with a little of everything would seldom get far.
+export function makeStyle(random) {
+  const crowded = random.chance(15);
+  return {
+    crowded, // Several instances wait on one key, for replies that `where` tells apart.
+    failing: random.pick([0, 8, 15, 25]),
+    waiting: crowded ? 4 : random.pick([0, 0, 1, 1, 3, 6]),
+    branching: random.pick([0, 1, 2]),
+    failingUndos: random.chance(25),
+    processes: random.chance(8),
+    hasChild: random.chance(25),
   };
 }
 
-export function generate(seed) {
-  const below = randomFrom(seed);
-  const chance = (percent) => below(100) < percent;
+// `role` is "main", or "child" for the flow that main ones call and start.
+export function makeFlow(random, style, role) {
+  const { below, chance, pick, some, weighted } = random;
+  const atomicFlow = chance(10);
+  const convoy = role === "main" && !atomicFlow && chance(30);
+  const awaits = new Set(); // The types of its later receives.
   let count = 0;
+  let room = role === "main" ? 6 + below(16) : 5;
 
-  // `at` says what may stand here: scopes and undos, only steps, and so on.
-  const block = (at) => Array.from({ length: 1 + below(at.depth ? 3 : 6) }, () => statement(at));
-  const inside = (at, changes) => block({ ...at, depth: at.depth + 1, ...changes });
-  const step = (at) => ({
-    kind: "step",
-    name: `s${++count}`,
-    fails: !at.sure && chance(7),
-    undo: at.transactional && chance(75),
-  });
+  const named = (letter) => `${letter}${++count}`;
+  const mayFail = (at) => (!at.undoing || style.failingUndos) && style.failing > 0;
+  const fails = (at) => mayFail(at) && chance(style.failing);
 
-  function handler(at, names) {
-    const body = [step({ sure: true })];
-    if (names.length > 0 && chance(30)) body.push({ kind: "compensate", name: names[below(names.length)] });
-    if (at.transactional && chance(65)) body.push({ kind: "compensate" });
+  // Rounds are whole hours apart, so nothing that ends on the half hour is a close call.
+  const minutes = () => 30 + 60 * below(3);
+
+  // `at` says what surrounds a statement, and so what may stand there.
+  function block(at, changes = {}) {
+    const inner = { ...at, depth: at.depth + 1, ...changes };
+    const body = [];
+    for (let left = inner.depth > 1 ? 1 + below(3) : 2 + below(6); left > 0; left--) {
+      room--;
+      body.push(...[makers[weighted(weights(inner))](inner)].flat());
+      if (room <= 0 || ["throw", "return", "terminate"].includes(body.at(-1).kind)) break;
+    }
     return body;
   }
 
-  function scope(at) {
-    const type = at.transactional ? ["atomic", "long-running", "long-running", ""][below(4)] : "";
-    const body = inside(at, { transactional: type === "long-running", atomic: at.atomic || type === "atomic" });
-    const names = body.filter((child) => child.kind === "scope" && child.type).map((child) => child.name);
-    const own = { transactional: type === "long-running" };
-    const made = { kind: "scope", name: `c${++count}`, type, body };
-    if (type !== "atomic" && !at.branch && chance(55))
-      made.handler = {
-        fault: ["", "", "failed", "boom"][below(4)],
-        body: [...handler(own, names), ...(chance(20) ? [{ kind: "rethrow" }] : [])],
-      };
-    if (type && chance(type === "atomic" ? 80 : 30)) made.compensation = handler(own, names);
+  function weights(at) {
+    const nests = at.depth < 4 && room > 0;
+    const waits = !at.atomic && (!at.undoing || style.failingUndos);
+    const hasChild = role === "main" && style.hasChild;
+    return {
+      step: 40,
+      sql: 10,
+      send: 12,
+      publish: 4,
+      log: 3,
+      set: 8,
+      start: hasChild && 6,
+      ask: waits && 4,
+      call: hasChild && waits && at.transactional && 12,
+      receive: waits && 8 * style.waiting,
+      listen: waits && nests && 3 * style.waiting,
+      delay: waits && 2 * style.waiting,
+      suspend: waits && 2,
+      hold: !at.atomic && !at.undoing && 2,
+      throw: mayFail(at) && at.depth > 1 && 4,
+      miscalculate: mayFail(at) && 1,
+      return: !at.undoing && !at.branch && at.depth > 1 && 2,
+      terminate: at.depth > 1 && 1,
+      compensate: Boolean(at.own) && !at.atomic && 20,
+      scope: nests && 30,
+      if: nests && 6,
+      while: nests && 3,
+      for: nests && 6,
+      parallel: nests && 5 * style.branching,
+    };
+  }
+
+  // A failing step has this status in every round before `mended`.
+  function command(at) {
+    const failing = fails(at);
+    return {
+      kind: "step",
+      name: named("s"),
+      variable: at.variable,
+      by: style.processes ? pick(["worker", "run", "shell"]) : "worker",
+      status: failing ? pick([1, 1, 1, 65, 76]) : 0,
+      mended: failing ? 1 + below(ROUNDS) : 0,
+      retries: failing && !at.atomic && chance(30) ? 1 + below(2) : undefined,
+    };
+  }
+
+  const effect = (kind, at, more) => ({ kind, name: named("s"), variable: at.variable, ...more });
+  const sql = (at) => effect("sql", at, { refused: fails(at), retried: at.undoing && !at.atomic });
+
+  function withUndo(step, at) {
+    if (!at.transactional || !chance(70)) return step;
+    const inner = { ...at, undoing: true };
+    const undo = pick([
+      () => command(inner),
+      () => command(inner),
+      () => effect("send", inner),
+      () => sql({ ...inner, atomic: false }),
+    ])();
+    return { ...step, undo, undoInDoubt: step.kind === "step" && !step.sets && chance(30) };
+  }
+
+  function receive(at) {
+    const follows = convoy && chance(70);
+    const type = follows && chance(70) ? "order" : "reply";
+    awaits.add(type);
+    return {
+      kind: "receive",
+      variable: at.variable,
+      type,
+      follows,
+      where: weighted({ none: 3, own: style.crowded ? 20 : 3, constant: 1 }),
+      tint: below(2),
+    };
+  }
+
+  // The names that `compensate` can give, for the children of a scope with this body.
+  const childNames = (body) =>
+    body.flatMap((child) => {
+      if (child.kind === "scope" && child.type) return [child.name];
+      return child.undo && child.by === "worker" && !child.sets ? [child.name] : [];
+    });
+
+  function catches(at, own) {
+    const chosen = pick([
+      [[]],
+      [[]],
+      [["failed", "boom"]],
+      [[pick(FAULTS)], []],
+      [["timeout", "delivery", "sql"]],
+    ]);
+    return chosen.map((faults) => {
+      const body = block(at, { own, catching: true });
+      if (own && chance(50)) body.unshift({ kind: "compensate" });
+      if (chance(30)) body.unshift({ kind: "set", variable: at.variable, to: "error" });
+      return { faults, body };
+    });
+  }
+
+  function compensation(at, type, body) {
+    const own = type === "atomic" ? undefined : childNames(body);
+    const changes = { own, undoing: true, transactional: true, atomic: false, catching: false };
+    const made = block(at, changes);
+    if (type === "atomic" && body.some(({ acked }) => acked))
+      made.unshift({
+        kind: "if",
+        arms: [{ test: "delivered", body: [command({ ...at, ...changes })] }],
+      });
     return made;
   }
 
-  function statement(at) {
-    const pick = at.depth > 2 ? below(45) : below(100);
-    if (pick < 35) return step(at);
-    if (pick < 43) return at.branch ? step(at) : { kind: "set" };
-    if (pick < 45) return at.branch ? step(at) : { kind: "throw" };
-    if (pick < 46 && !at.atomic && !at.branch) return { kind: "hold" };
-    if (pick < 75) return scope(at);
-    if (at.branch) return step(at);
-    if (pick < 85) return { kind: "for", times: 1 + below(3), body: [{ kind: "set" }, ...inside(at)] };
-    if (pick < 93 || at.atomic) return { kind: "if", then: inside(at), otherwise: inside(at) };
-    return { kind: "parallel", branches: [0, 1].map(() => inside(at, { branch: true })) };
+  function scope(at, type, name = named("c")) {
+    const atomic = type === "atomic";
+    const changes = {
+      transactional: type === "long-running",
+      atomic: at.atomic || atomic,
+      own: undefined,
+    };
+    const made = { kind: "scope", name, type, body: block(at, changes), catches: [] };
+    if (!changes.atomic && chance(8 * style.waiting)) made.timeout = minutes();
+    if (type && chance(atomic ? 70 : 30)) made.compensation = compensation(at, type, made.body);
+    if (at.depth === 0) return made;
+    if (atomic && chance(25)) made.retries = 1 + below(2);
+    if (!atomic && chance(50)) made.catches = catches(at, type ? childNames(made.body) : undefined);
+    return made;
   }
 
-  return block({ depth: 0, transactional: true });
+  function parallel(at) {
+    const variables = some(2, 3, () => named("v"));
+    return [
+      ...variables.map((variable) => ({ kind: "set", variable, to: "join", from: [at.variable] })),
+      {
+        kind: "parallel",
+        branches: variables.map((variable) => block(at, { variable, branch: true })),
+      },
+      { kind: "set", variable: at.variable, to: "join", from: variables },
+    ];
+  }
+
+  function loop(at) {
+    const jobs = chance(15 * style.branching) ? 2 : 0;
+    const items = chance(10) ? [] : some(1, 3, (i) => "abc".slice(0, i + 1));
+    return {
+      kind: "for",
+      variable: at.variable,
+      jobs,
+      items,
+      body: block(at, { branch: at.branch || jobs > 0 }),
+    };
+  }
+
+  function conditional(at) {
+    const arms = some(1, 2, (remainder) => ({ test: "length", remainder, body: block(at) }));
+    if (chance(50)) arms.push({ test: "else", body: block(at) });
+    return { kind: "if", variable: at.variable, arms };
+  }
+
+  function listen(at) {
+    const arms = some(1, 2, () => ({ ...receive(at), body: block(at) }));
+    if (arms.length === 1 || chance(50))
+      arms.push({ kind: "delay", minutes: minutes(), body: block(at) });
+    return { kind: "listen", arms };
+  }
+
+  const makers = {
+    step: (at) => withUndo({ ...command(at), sets: chance(25), once: !at.atomic && chance(6) }, at),
+    sql: (at) => withUndo({ ...sql(at), sets: !at.atomic && chance(30) }, at),
+    ask: (at) => withUndo(effect("ask", at, { refused: fails(at), sets: true }), at),
+    send(at) {
+      if (chance(50) || (at.undoing && !style.failingUndos)) return effect("send", at);
+      return withUndo(effect("send", at, { acked: true, refused: fails(at) }), at);
+    },
+    publish: (at) => effect("publish", at),
+    log: (at) => effect("log", at),
+    set: ({ variable }) => ({ kind: "set", variable, to: "longer" }),
+    miscalculate: ({ variable }) => ({ kind: "set", variable, to: "fault" }),
+    start: () => ({ kind: "start" }),
+    call: ({ variable }) => ({ kind: "call", variable, sets: chance(60) }),
+    delay: () => ({ kind: "delay", minutes: minutes(), until: chance(25) }),
+    suspend: () => ({ kind: "suspend" }),
+    hold: () => ({ kind: "hold" }),
+    throw: (at) => ({ kind: "throw", again: at.catching && chance(60) }),
+    return: ({ variable }) => ({ kind: "return", variable }),
+    terminate: () => ({ kind: "terminate" }),
+    compensate: ({ own }) => ({
+      kind: "compensate",
+      name: own.length > 0 && chance(50) ? pick(own) : undefined,
+    }),
+    scope: (at) =>
+      scope(at, at.transactional ? pick(["atomic", "long-running", "long-running", ""]) : ""),
+    while: (at) => ({ kind: "while", counter: named("i"), times: below(3), body: block(at) }),
+    if: conditional,
+    for: loop,
+    parallel,
+    receive,
+    listen,
+  };
+
+  const top = scope({ depth: 0, variable: "v" }, atomicFlow ? "atomic" : "long-running", role);
+  if (role === "child" && top.body.at(-1).kind !== "return")
+    top.body.push({ kind: "return", variable: "v" });
+
+  if (style.crowded && !atomicFlow) top.body.unshift(receive({ variable: "v" }));
+
+  // The activating receive may stand inside an opening scope.
+  const [first] = top.body;
+  const opens = first.kind === "scope" && !(convoy && first.type === "atomic") && chance(30);
+  (opens ? first : top).body.unshift({ kind: "activate" });
+  return {
+    ...top,
+    role,
+    convoy,
+    awaits,
+    tint: role === "main" && chance(20) ? below(2) : undefined,
+  };
 }
-
-const lines = {
-  step: ({ name, fails, undo }) => [
-    `run ./step ${name} $n ${fails ? 1 : 0}`,
-    ...(undo ? [`undo ./step undo-${name} $n 0`] : []),
-  ],
-  set: () => ["set n = $n + 1"],
-  throw: () => ["throw boom"],
-  rethrow: () => ["throw"],
-  hold: () => ["hold"],
-  compensate: ({ name }) => [`compensate ${name ?? ""}`],
-  for: ({ times, body }) => [`for pass in [${Array(times).fill(0)}]`, ...indent(body), "end"],
-  if: ({ then, otherwise }) => ["if $n % 2 == 0", ...indent(then), "else", ...indent(otherwise), "end"],
-  parallel: ({ branches }) => ["parallel", ...branches.flatMap((body) => ["branch", ...indent(body)]), "end"],
-  scope: ({ name, type, body, handler, compensation }) => [
-    `scope ${name} ${type}`,
-    ...indent(body),
-    ...(handler ? [`catch ${handler.fault}`, ...indent(handler.body)] : []),
-    ...(compensation ? ["compensation", ...indent(compensation)] : []),
-    "end",
-  ],
-};
-
-const render = (body) => body.flatMap((statement) => lines[statement.kind](statement));
-const indent = (body) => render(body).map((line) => `    ${line}`);
-
-export const toText = (name, body) =>
-  [`flow ${name}`, "receive m = go", "set n = 0", ...render(body), ""].join("\n");

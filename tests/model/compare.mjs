@@ -1,0 +1,67 @@
+// Compares the model with what the tools showed at the end of a round.
+
+const describe = ({ state, undone }) => `${state} with ${undone} undone`;
+
+function* effects(world) {
+  for (const [channel, [text]] of world.unmatched)
+    if (text) yield `${channel}: "${text}" was not expected`;
+  for (const instance of world.instances) {
+    if (instance.ended || world.isHeld(instance)) continue;
+    for (const { wants } of instance.threads) {
+      if (wants.need === "effect")
+        yield `${instance.tag} ${wants.channel}: "${wants.text}" did not happen`;
+      if (wants.parcel && !world.round.deskPaused)
+        yield `${instance.tag} desk: "${wants.parcel.text}" did not happen`;
+    }
+  }
+}
+
+// Every message is consumed once, or is waiting, or is listed by poison-check.
+function* messages(world, seen) {
+  for (const message of world.messages) {
+    const { tag, isPending, type, due, key } = message;
+    const { waitsIn, isListed, isSuspended } = seen.messages.get(tag);
+    if (!isPending && waitsIn) yield `${tag} should have been consumed, but is ${waitsIn}`;
+    if (isPending && !waitsIn) yield `${tag} is lost: it is not consumed, waiting or listed`;
+    if (!isPending || !waitsIn) continue;
+    if (isSuspended && key !== null && !world.isOld(message))
+      yield `${tag} is suspended for no reason`;
+
+    // An order waits for its turn, and a reply for its time or for an instance that is held up.
+    const isHeldUp = world.instances.some((instance) => !instance.ended && world.isHeld(instance));
+    const hasTurn =
+      type === "order" && key !== null && (world.activates(message) || world.holderOf(message));
+    if (!isListed && due <= world.now && !hasTurn && !isHeldUp && !world.isPaused)
+      yield `${tag} is ${waitsIn}, but is not listed`;
+  }
+}
+
+function* instances(world, seen) {
+  for (const instance of world.instances.filter(({ role }) => role === "main")) {
+    const { tag, state, doubts } = instance;
+    const other = seen.instances.get(tag);
+    if (other?.state === "running" && world.isPaused) other.state = "waiting";
+    if (!other) yield `${tag} has no instance`;
+    else if (describe(other) !== describe(instance))
+      yield `${tag} should be ${describe(instance)}, but is ${describe(other)}`;
+    else if (other.isListed !== (state === "suspended"))
+      yield `${tag} is ${state}, and is${other.isListed ? "" : " not"} listed`;
+    else if (doubts.size > 0 && !other.isInDoubt && !other.saysInDoubt)
+      yield `${tag} has a step in doubt that is not listed`;
+    else if (doubts.size === 0 && other.isInDoubt)
+      yield `${tag} is listed as in doubt for no reason`;
+  }
+  for (const tag of seen.instances.keys())
+    if (!world.instance(tag)) yield `${tag} should have no instance`;
+
+  const started = world.instances.filter(({ role }) => role === "child");
+  const [expected, found] = [started, seen.started].map((list) =>
+    list.map(describe).sort().join(", "),
+  );
+  if (expected !== found) yield `the started instances should be [${expected}], but are [${found}]`;
+}
+
+export function differences(world) {
+  const { seen } = world.round;
+  return [...effects(world), ...messages(world, seen), ...instances(world, seen)];
+}

@@ -1,0 +1,133 @@
+// One seed's story: its flows, what is put and done in each round, and what was seen to follow.
+
+import { makeFlow, makeStyle } from "./generate.mjs";
+import { chooseAction, deploy } from "./operator.mjs";
+import { randomFrom } from "./random.mjs";
+import { Explanation } from "./search.mjs";
+import { toText, typeName } from "./text.mjs";
+
+export const DELAY = 75;
+
+export class History {
+  constructor(seed) {
+    const random = randomFrom(seed, 2);
+    this.seed = seed;
+    this.name = `h${seed}`;
+    this.style = makeStyle(random);
+    this.child = this.style.hasChild ? makeFlow(random, this.style, "child") : undefined;
+    this.keys = this.style.crowded ? 1 : random.pick([1, 1, 2]);
+    this.versions = [];
+    this.texts = new Map(); // What each step's key has been used for.
+    this.unrouted = new Set(); // The tags of the messages that have ever been listed as such.
+    this.count = 0;
+    this.explanation = new Explanation(this.child);
+  }
+
+  newVersion(random) {
+    this.versions.push(makeFlow(random, this.style, "main"));
+    return this.versions.at(-1);
+  }
+
+  // Decides what is done in a round. Messages may come before their flow is first deployed.
+  plan(day) {
+    const random = randomFrom(this.seed, 3, day.number);
+    let action;
+    if (day.number > 0) action = chooseAction(random, this);
+    else if (random.chance(90)) action = deploy(this.newVersion(random));
+    const seen = { effects: new Map(), messages: new Map(), instances: new Map(), started: [] };
+    this.round = { ...day, action, puts: this.puts(random, day), seen };
+  }
+
+  puts(random, { number, now }) {
+    const { below, chance, some } = random;
+    const awaits = (role, type) =>
+      [this.child, ...this.versions].some((flow) => flow?.role === role && flow.awaits.has(type));
+    const kinds = [];
+    if (number === 0)
+      kinds.push(
+        ...some(this.style.crowded ? 2 : 1, this.style.waiting > 1 ? 3 : 1, () => [
+          "main",
+          "order",
+        ]),
+      );
+    else if (chance(awaits("main", "order") ? 50 : 8)) kinds.push(["main", "order"]);
+    for (const role of ["main", "child"])
+      if (awaits(role, "reply") ? chance(45) : chance(1))
+        kinds.splice(below(kinds.length + 1), 0, ...some(1, 3, () => [role, "reply"]));
+
+    // The box is given those with a delay last.
+    const puts = kinds.map(([role, type]) => ({
+      tag: `${this.name}${type[0]}${++this.count}`,
+      role,
+      type,
+      typeName: typeName(this.name, role, type),
+      key: type === "reply" && chance(2) ? null : below(this.keys),
+      tint: below(2),
+      due: now + (chance(12) ? DELAY : 0),
+    }));
+    return puts.sort((a, b) => a.due - b.due);
+  }
+
+  // Notes an effect. A step that a kill has repeated counts where it last ran.
+  see(tag, channel, text, key) {
+    const { seen, kills } = this.round;
+    const name = `${tag} ${channel}`;
+    if (channel === "log" && kills) return;
+    if (!seen.effects.has(name)) seen.effects.set(name, Object.assign([], { keys: [] }));
+    const texts = seen.effects.get(name);
+    if (key) {
+      if ((this.texts.get(key) ?? `${tag} ${text}`) !== `${tag} ${text}`)
+        this.wrong = [`two steps have the key ${key}`];
+      this.texts.set(key, `${tag} ${text}`);
+      const earlier = kills ? texts.keys.indexOf(key) : -1;
+      if (earlier >= 0) for (const list of [texts, texts.keys]) list.splice(earlier, 1);
+      texts.keys.push(key);
+    }
+    texts.push(text);
+  }
+
+  check() {
+    const wrong = this.explanation.extend(this.round);
+    if (wrong.length > 0) this.wrong ??= wrong;
+  }
+
+  describeRound({ number, now, kills, deskPaused, purges, action, puts, seen }) {
+    const events = [kills && "killed", deskPaused && "desk paused", purges && "purged"].filter(
+      Boolean,
+    );
+    const operand = action?.flow
+      ? `version ${this.versions.indexOf(action.flow) + 1}`
+      : (action?.instance ?? action?.message ?? this.name);
+    const instances = [
+      ...seen.instances,
+      ...seen.started.map((instance) => [instance.id, instance]),
+    ];
+    return [
+      `round ${number}, at minute ${[now, ...events].join(", ")}`,
+      ...(action ? [`${action.command} ${operand}`] : []),
+      ...puts.map(
+        ({ tag, typeName, key, tint, due }) =>
+          `put ${typeName} ${tag}, key ${key}, tint ${tint}${due > now ? `, due at ${due}` : ""}`,
+      ),
+      ...[...seen.effects].map(([channel, texts]) => `saw ${channel}: ${texts.join(", ")}`),
+      ...instances.map(
+        ([tag, { state, reason, waiting_for }]) =>
+          `saw ${tag} ${state} ${reason ?? waiting_for ?? ""}`,
+      ),
+      ...[...seen.messages]
+        .filter(([, { waitsIn }]) => waitsIn)
+        .map(([tag, { waitsIn }]) => `saw ${tag} ${waitsIn}`),
+    ].join("\n    ");
+  }
+
+  report() {
+    const rounds = new Set([...this.explanation.rounds, this.round]);
+    return [
+      `seed ${this.seed} failed: ${this.wrong.join("\n    and ")}`,
+      ...(this.child ? [toText(this.name, this.child)] : []),
+      ...this.versions.map((flow, index) => `# version ${index + 1}\n${toText(this.name, flow)}`),
+      ...[...rounds].map((round) => this.describeRound(round)),
+      `To rerun it alone: make model SEED=${this.seed} HISTORIES=1\n`,
+    ].join("\n");
+  }
+}

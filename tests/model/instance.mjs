@@ -1,0 +1,179 @@
+// An instance in the model: its threads, what it has committed, and what a person can do to it.
+
+import { Fault, staysPut } from "./faults.mjs";
+import { main, undo } from "./interpreter.mjs";
+
+const FIRST_TURN = { need: "turn", isNew: true };
+
+export const family = (thread) => [thread, ...thread.branches.flatMap(family)];
+
+export class Instance {
+  // `message` has the tag that the instance's effects carry.
+  constructor(world, flow, message) {
+    Object.assign(this, { world, message, tag: message.tag, role: flow.role });
+    this.doubts = new Set(); // These outlast a restart.
+    this.begin(flow);
+  }
+
+  begin(flow) {
+    this.flow = flow;
+    this.threads = [];
+    this.open = new Set(); // The lists of children of the scopes that have begun and not ended.
+    this.received = [];
+    this.resumes = this.clock = this.hold = this.undone = 0;
+    this.ended = this.stop = undefined;
+    this.spawn((thread) => main(flow, this, thread));
+  }
+
+  get state() {
+    return this.ended ?? (this.stop || this.hasSendInDoubt ? "suspended" : "waiting");
+  }
+
+  committed() {
+    return [...this.open, ...this.threads.map(({ left }) => left)].flat();
+  }
+
+  // A thread's `left` has the children of the scopes that a fault has taken it out of.
+  spawn(start, parent) {
+    const thread = {
+      parent,
+      branches: [],
+      frames: [],
+      left: [],
+      undoing: 0,
+      wants: FIRST_TURN,
+      since: ++this.world.ticks,
+    };
+    thread.steps = start(thread);
+    parent?.branches.push(thread);
+    this.threads.push(thread);
+  }
+
+  remove(thread) {
+    this.threads.splice(this.threads.indexOf(thread), 1);
+    thread.parent.branches.splice(thread.parent.branches.indexOf(thread), 1);
+    thread.parent.left.push(...thread.left);
+  }
+
+  // Runs a thread until it next needs something.
+  advance(thread, answer, fault) {
+    let next;
+    thread.wants = {};
+    try {
+      next = fault ? thread.steps.throw(fault) : thread.steps.next(answer);
+    } catch (thrown) {
+      if (!(thrown instanceof Fault)) throw thrown;
+      next = { done: true, fault: thrown };
+    }
+    if (next.done) {
+      this.remove(thread);
+      if (thread.parent.wants.need === "join") this.advance(thread.parent, next.fault);
+      return;
+    }
+    thread.wants = next.value;
+    thread.since = ++this.world.ticks;
+    if (next.value.need === "person") this.stop = { ...next.value, thread };
+    if (next.value.need === "end" && !this.hasSendInDoubt) this.ended = next.value.state;
+  }
+
+  // A command that is stopped has an unknown outcome. So may one that nobody saw begin.
+  cutShort(threads) {
+    for (const thread of threads) {
+      const { need, isCommand, parcel, delivered } = thread.wants;
+      if (need === "event") this.world.giveBack(this, thread.wants);
+      if (need === "outcome" || (isCommand && this.world.choose([false, true])))
+        this.advance(thread, "cut");
+      if (parcel && this.world.round.kills && this.world.choose([false, true]))
+        this.doubtSend(parcel);
+      else if (parcel?.answer === "ack" && delivered) this.acknowledge(thread);
+    }
+  }
+
+  // A send that is withdrawn after its sender was killed suspends the instance. The model follows
+  // it no further, except to give it up.
+  doubtSend({ hasUndo }) {
+    this.hasSendInDoubt = true;
+    if (hasUndo) this.doubts.add({});
+  }
+
+  acknowledge(thread) {
+    thread.wants.delivered?.();
+    thread.wants.delivered = undefined;
+  }
+
+  stopBranches(thread) {
+    for (const branch of [...thread.branches]) {
+      this.stopBranches(branch);
+      this.cutShort([branch]);
+      branch.steps.return();
+      this.remove(branch);
+    }
+  }
+
+  timeOut(frame) {
+    const fault = new Fault("timeout", frame);
+    this.cutShort(family(frame.thread));
+    if (staysPut(fault, frame, this)) {
+      this.stop = { resumes: true };
+      return;
+    }
+    this.stopBranches(frame.thread);
+    this.advance(frame.thread, undefined, fault);
+  }
+
+  // What a person does
+
+  // Whether the manual says what --resume does here. With other steps in doubt it is about those.
+  get canResume() {
+    if (this.state !== "suspended" || !this.stop?.resumes || (this.stop.isThrow && this.undone > 0))
+      return false;
+    return [...this.doubts].every((doubt) => doubt === this.stop.doubt);
+  }
+
+  get canSkip() {
+    return this.canResume && Boolean(this.stop.skips) && this.threads.length === 1;
+  }
+
+  get isUndoing() {
+    return !this.ended && this.threads.some(({ undoing }) => undoing > 0);
+  }
+
+  resume(answer) {
+    const { thread } = this.stop;
+    const { now } = this.world;
+    this.stop = undefined;
+    this.resumes++;
+    if (thread) thread.wants = { need: "turn", answer };
+
+    // A delay may go on, or begin again.
+    for (const { wants } of this.threads)
+      if (wants.delay) wants.until = this.world.choose([wants.until, now + wants.delay.minutes]);
+    for (const frame of this.threads.flatMap(({ frames }) => frames)) {
+      if (frame.deadline <= now) frame.deadline = now + frame.scope.timeout;
+      frame.slack = 0;
+    }
+  }
+
+  terminate() {
+    for (const { wants } of this.threads)
+      if (wants.need === "event") this.world.giveBack(this, wants);
+    this.ended = "terminated";
+  }
+
+  compensate() {
+    this.cutShort(this.threads);
+    const records = this.committed();
+    const instance = this;
+    Object.assign(this, {
+      threads: [],
+      open: new Set(),
+      hold: 0,
+      ended: undefined,
+      stop: undefined,
+    });
+    this.spawn(function* (thread) {
+      yield* undo(records, { instance, thread });
+      yield { need: "end", state: "compensated" };
+    });
+  }
+}

@@ -1,0 +1,117 @@
+// The statements that have an effect outside the instance, as threads of interpreter.mjs run them.
+
+import { LAST_TURN, Retries, TURN, commitStep, raise, retryOrRaise } from "./faults.mjs";
+
+const UNDO_RETRIES = 3;
+
+export const shown = ({ name, variable }, at) => `${name} ${at.vars[variable]}`;
+
+export function* show(channel, text) {
+  yield { need: "effect", channel, text };
+}
+
+// Runs a command until it has succeeded, or a person says so.
+export function* step(statement, at) {
+  const { status, mended, once, undo, undoInDoubt } = statement;
+  const { instance } = at;
+  const doubt = {};
+  let inDoubt = false;
+  let record;
+
+  // While its outcome is unknown, a step is either undone like any other, or listed.
+  function setDoubt(value) {
+    inDoubt = value;
+    if (record) record.undone = true;
+    instance.doubts.delete(doubt);
+    if (value && undoInDoubt) record = commitStep(statement, at);
+    else if (value && undo) instance.doubts.add(doubt);
+  }
+
+  const retries = new Retries(statement.retries ?? (at.isUndo && !at.held ? UNDO_RETRIES : 0), at);
+  for (;;) {
+    let answer = yield {
+      need: "effect",
+      channel: "step",
+      text: shown(statement, at),
+      isCommand: true,
+      once,
+    };
+    if (answer === undefined) answer = yield { need: "outcome", once, commits: Boolean(undo) };
+    if (answer === "cut") {
+      setDoubt(true);
+      yield TURN;
+      if (!once) continue;
+    }
+    const result = answer ? 76 : instance.world.round.number < mended ? status : 0;
+    if (result === 0) break;
+
+    // The attempt before this one may have been killed, and a failure does not tell its outcome.
+    if (undo && instance.world.round.kills) inDoubt ||= instance.world.choose([false, true]);
+    const stop = { doubt, skips: !statement.sets };
+    if (result === 76 && once) {
+      setDoubt(true);
+      yield LAST_TURN;
+      instance.cutShort(instance.threads);
+      answer = yield { need: "person", resumes: true, ...stop };
+    } else {
+      if (result === 76 || inDoubt) setDoubt(true);
+      const wait = result !== 65 && retries.next();
+      if (wait) {
+        yield wait;
+        continue;
+      }
+      answer = yield* raise("failed", at, stop);
+    }
+    if (answer === "skip") break;
+    setDoubt(false);
+  }
+  setDoubt(false);
+  if (statement.sets) at.vars[statement.variable] = statement.name;
+  commitStep(statement, at);
+  yield TURN;
+}
+
+// A step that answers with rows sets a variable of its own, and the next line takes the first.
+function* finishQuery(statement, at, text) {
+  yield TURN;
+  if (statement.sets) at.vars[statement.variable] = text.slice(0, 2);
+}
+
+export function* sql(statement, at) {
+  const text = shown(statement, at);
+  if (at.held) return at.held.statements.push({ text, refused: statement.refused });
+  const retries = new Retries(at.isUndo ? UNDO_RETRIES : 0, at);
+  while (statement.refused) yield* retryOrRaise(retries, "sql", at);
+  yield* show("sql", text);
+  yield { need: "outcome", commits: true }; // It has committed, even if it is now cut short.
+  commitStep(statement, at);
+  yield* finishQuery(statement, at, text);
+}
+
+// Releases parcels to the port one by one. `delivered` is called even if the wait is cut short.
+export function* deliver(parcels, at, delivered) {
+  for (const parcel of parcels) {
+    for (;;) {
+      parcel.answer = undefined;
+      yield { need: "delivery", parcel, delivered };
+      if (parcel.answer === "ack") break;
+      yield* raise("delivery", at);
+    }
+  }
+}
+
+export function* send(statement, at) {
+  const text = shown(statement, at);
+  if (statement.kind !== "ask" && !statement.acked)
+    return yield* output(at, () => show("out", text));
+  const parcel = { text, refused: statement.refused, hasUndo: Boolean(statement.undo) };
+  if (at.held) return at.held.parcels.push(parcel);
+  yield* deliver([parcel], at, () => commitStep(statement, at));
+  yield* finishQuery(statement, at, text);
+}
+
+// Does something now or, in an atomic scope, when that commits.
+export function* output(at, action) {
+  if (at.held) at.held.outputs.push(action);
+  else yield* action();
+}

@@ -1,0 +1,322 @@
+// The model of one history: its messages, its instances, and the order in which things happen.
+//
+// The manual leaves some orders open, such as which branch is first, or which of two instances gets
+// a reply. The effects that were seen rule most of them out, and `choose` settles the rest.
+
+import { DAY } from "./calendar.mjs";
+import { Instance, family } from "./instance.mjs";
+
+export class Mismatch extends Error {}
+
+// Moves are tried in this order. Those that rule others out come late, since a single choice can
+// bring a move forward to any point, while putting one off takes a choice for each that it passes.
+const ORDER = { plain: 0, taking: 1, takingLast: 2, committing: 3, stopping: 4, unlikely: 5 };
+
+const isLive = ({ ended }) => !ended;
+
+// The scopes with a time-out that a thread is in, its own first.
+const timedFrames = (thread) =>
+  thread
+    ? [
+        ...thread.frames.filter(({ deadline }) => deadline < Infinity),
+        ...timedFrames(thread.parent),
+      ]
+    : [];
+
+// An undo that has begun inside a scope is finished before the scope is stopped.
+const isUndoingIn = (frame) =>
+  family(frame.thread).some(
+    (thread) => thread.undoing > (thread === frame.thread ? frame.undoing : 0),
+  );
+
+const isWithin = (thread, ancestor) =>
+  Boolean(thread) && (thread === ancestor || isWithin(thread.parent, ancestor));
+
+export class World {
+  constructor(child) {
+    this.child = child;
+    this.flow = undefined; // The newest version, unless the flow is dropped.
+    this.isPaused = false;
+    this.messages = [];
+    this.instances = [];
+    this.ticks = 0;
+    this.matched = 0;
+    this.counts = {};
+  }
+
+  count(name) {
+    this.counts[name] = (this.counts[name] ?? 0) + 1;
+  }
+
+  instance(tag) {
+    return this.instances.find((instance) => instance.tag === tag);
+  }
+
+  startChild({ message }) {
+    this.instances.push(new Instance(this, this.child, { ...message, tag: `${message.tag}c` }));
+  }
+
+  // Plays a round until nothing more can happen. `choose` picks one of a list of options.
+  play(round, choose) {
+    Object.assign(this, { round, now: round.now, choose });
+    this.unmatched = new Map(
+      [...round.seen.effects].map(([channel, texts]) => [channel, [...texts]]),
+    );
+    round.action?.apply(this);
+    for (const message of round.puts)
+      this.messages.push({ ...message, place: this.messages.length, isPending: true });
+    for (let moves; (moves = this.moves()).length > 0;) choose(moves).make();
+  }
+
+  // Instances affect each other only through messages, or by sharing a tag.
+  moves() {
+    const all = [
+      ...this.instances.filter(isLive).flatMap((instance) => this.movesOf(instance)),
+      ...this.activations(),
+    ];
+    const [first] = all.sort((a, b) => (a.order ?? ORDER.plain) - (b.order ?? ORDER.plain));
+    const own = all.filter(({ tag }) => tag === first.tag);
+    if (!own.some(({ competes }) => competes)) return own;
+    return [...own, ...all.filter((move) => !own.includes(move))];
+  }
+
+  // Messages
+
+  // A reply may be set aside from its seventh day, before or after a run looks for it.
+  isAvailable(message) {
+    if (!message.isPending || message.due > this.now || message.key === null) return false;
+    return !(this.isOld(message) && this.round.seen.messages.get(message.tag).isSuspended);
+  }
+
+  isOld({ due, kept = due }) {
+    return this.now - kept > 7 * DAY;
+  }
+
+  // The instance that has a convoy's key.
+  holderOf({ key }) {
+    return this.instances.find(
+      (other) => isLive(other) && other.flow.convoy && other.message.key === key,
+    );
+  }
+
+  activates({ type, tint }) {
+    return Boolean(this.flow) && type === "order" && (this.flow.tint ?? tint) === tint;
+  }
+
+  activations() {
+    if (this.isPaused) return [];
+    const orders = this.messages.filter(
+      (message) => this.activates(message) && this.isAvailable(message),
+    );
+    const hasStarted = ({ tag }) => this.round.seen.instances.has(tag);
+
+    // In a convoy, an order may wait behind an older one that is delayed, as in any order.
+    const isNext = (order) => {
+      const older = this.messages.slice(0, order.place);
+      const ahead = older.filter(
+        (other) => other.isPending && other.key === order.key && this.activates(other),
+      );
+      return (
+        ahead.length === 0 || (hasStarted(order) && !ahead.some((other) => orders.includes(other)))
+      );
+    };
+    const starts = (order) => !this.flow.convoy || (!this.holderOf(order) && isNext(order));
+    return orders.filter(starts).map((order) => ({
+      tag: order.tag,
+      order: hasStarted(order) ? ORDER.plain : ORDER.unlikely,
+      make: () => {
+        order.isPending = false;
+        this.instances.push(new Instance(this, this.flow, order));
+      },
+    }));
+  }
+
+  // What a wait could take. A delayed message's age may count from its put or from when it was due.
+  offers(instance, { receives, role, until }) {
+    const wanted = (arm, { type, tint }) =>
+      arm.type === type &&
+      tint === { none: tint, own: instance.message.tint, constant: arm.tint }[arm.where];
+    const offers = this.messages
+      .filter((message) => message.role === role && message.key === instance.message.key)
+      .filter((message) => message.due <= until && this.isAvailable(message))
+      .map((message) => ({ message, arm: receives.find((arm) => wanted(arm, message)) }))
+      .filter(({ arm }) => arm);
+    const rivals = offers
+      .filter(({ message }) => !message.mayBeOvertaken)
+      .map(({ message }) => message);
+    return offers.filter(
+      ({ message }) =>
+        !rivals.some((other) => other.place < message.place && other.due <= message.due),
+    );
+  }
+
+  // A wait that is stopped gives back its reply, when other waits may already have later ones.
+  giveBack({ message: { key } }, { receives, role }) {
+    for (const message of this.messages)
+      if (
+        message.role === role &&
+        message.key === key &&
+        receives.some(({ type }) => type === message.type)
+      )
+        message.mayBeOvertaken = true;
+  }
+
+  // Effects
+
+  isNext(instance, channel, text) {
+    return this.unmatched.get(`${instance.tag} ${channel}`)?.[0] === text;
+  }
+
+  match(instance, channel) {
+    this.unmatched.get(`${instance.tag} ${channel}`).shift();
+    this.matched++;
+    this.count(channel);
+  }
+
+  // Moves
+
+  isHeld(instance) {
+    return instance.state === "suspended" || (this.isPaused && instance.role === "main");
+  }
+
+  movesOf(instance) {
+    const moves = instance.threads.flatMap((thread) => this.deliveries(instance, thread));
+    if (!this.isHeld(instance)) {
+      // A kill rolls back an atomic scope, after which another branch may be first.
+      const atomic = !this.round.kills && instance.threads.find(({ isAtomic }) => isAtomic);
+      const threads = instance.threads.toSorted((a, b) => rank(a) - rank(b));
+      for (const thread of threads) {
+        const isBarred =
+          atomic && !isWithin(thread, atomic) && !["outcome", "effect"].includes(thread.wants.need);
+        if (!isBarred) moves.push(...this.threadMoves(instance, thread));
+      }
+      moves.push(...this.timeOuts(instance));
+    }
+    for (const move of moves) move.tag = instance.tag;
+    return moves;
+  }
+
+  // The port works whatever the instance does, but need not be served while nothing waits for it.
+  deliveries(instance, { wants }) {
+    const { parcel } = wants;
+    if (!parcel || parcel.answer || this.round.deskPaused) return [];
+    const answer = (word) => Object.assign(parcel, { answer: word, answered: this.now });
+    if (!parcel.refused) {
+      const make = () => (this.match(instance, "desk"), answer("ack"));
+      return this.isNext(instance, "desk", parcel.text) ? [{ make }] : [];
+    }
+    if (!this.isHeld(instance)) return [{ make: () => answer("nack") }];
+    if (wants.passedOver === this.round) return [];
+    return [{ make: () => answer("nack") }, { make: () => (wants.passedOver = this.round) }];
+  }
+
+  // A message that came in time counts, however late the run is.
+  timeOuts(instance) {
+    const hasMessage = (frame) =>
+      family(frame.thread).some(
+        ({ wants }) =>
+          wants.need === "event" &&
+          this.offers(instance, wants).some(({ message }) => message.due < frame.deadline),
+      );
+    return instance.threads
+      .flatMap(({ frames }) => frames)
+      .filter(
+        (frame) =>
+          frame.deadline <= this.now &&
+          frame.sparedIn !== this.round &&
+          !isUndoingIn(frame) &&
+          !hasMessage(frame),
+      )
+      .sort((a, b) => a.deadline - b.deadline)
+      .flatMap((frame) => {
+        const fire = {
+          order: ORDER.stopping,
+          make: () => (this.count("timeout"), instance.timeOut(frame)),
+        };
+        const spare = { order: ORDER.stopping, make: () => (frame.sparedIn = this.round) };
+        return frame.deadline + frame.slack >= this.now ? [spare, fire] : [fire];
+      });
+  }
+
+  // The time for which a thread could have gone on, but nothing ran, need not count against it.
+  wake(instance, thread, arrival, answer) {
+    for (const frame of timedFrames(thread))
+      frame.slack = Math.max(frame.slack, this.now - arrival);
+    instance.advance(thread, answer);
+  }
+
+  threadMoves(instance, thread) {
+    const { wants } = thread;
+    const go = (answer) => ({ make: () => instance.advance(thread, answer) });
+    const killed =
+      wants.once && this.round.kills ? [{ ...go("killed"), order: ORDER.unlikely }] : [];
+    switch (wants.need) {
+      case "turn":
+        return [{ ...go(wants.answer), order: wants.stopsOthers ? ORDER.stopping : ORDER.plain }];
+      case "outcome":
+        return [{ ...go(), order: wants.commits ? ORDER.committing : ORDER.plain }, ...killed];
+      case "effect":
+        // A kill may lose a line of the log, or repeat it.
+        if (wants.channel === "log" && this.round.kills) return [go()];
+        if (!this.isNext(instance, wants.channel, wants.text)) return killed;
+        return [{ make: () => (this.match(instance, wants.channel), instance.advance(thread)) }];
+      case "delivery":
+        if (wants.parcel.answer !== "ack")
+          return wants.parcel.answer
+            ? [{ make: () => this.wake(instance, thread, wants.parcel.answered) }]
+            : [];
+        return [
+          {
+            order: ORDER.committing,
+            make: () => (
+              instance.acknowledge(thread),
+              this.wake(instance, thread, wants.parcel.answered)
+            ),
+          },
+        ];
+      case "calm":
+        return wants.threads.flatMap(family).some((other) => other !== thread && other.undoing > 0)
+          ? []
+          : [go()];
+      case "event":
+        return this.wakings(instance, thread);
+      default:
+        return [];
+    }
+  }
+
+  wakings(instance, thread) {
+    const { wants } = thread;
+    const isInTime = (time) =>
+      timedFrames(thread).every(
+        (frame) => time <= frame.deadline + frame.slack || isUndoingIn(frame),
+      );
+    const offers = this.offers(instance, wants);
+    if (offers.length === 0)
+      return wants.until <= this.now && isInTime(wants.until)
+        ? [{ make: () => this.wake(instance, thread, wants.until) }]
+        : [];
+    const hasMoreToDo = [...this.unmatched].some(
+      ([channel, texts]) => channel.startsWith(`${instance.tag} `) && texts.length > 0,
+    );
+    const order = hasMoreToDo ? ORDER.taking : ORDER.takingLast;
+    return offers
+      .filter(({ message }) => isInTime(message.due))
+      .map((offer) => ({
+        competes: true,
+        order: this.round.seen.messages.get(offer.message.tag).waitsIn ? ORDER.unlikely : order,
+        make: () => {
+          offer.message.isPending = false;
+          instance.received.push(offer.message);
+          this.count("receive");
+          this.wake(instance, thread, Math.max(offer.message.due, wants.began), offer);
+        },
+      }));
+  }
+}
+
+// The likeliest order comes first: a thread runs until it has to wait, and waits end in turn.
+function rank({ wants, since }) {
+  const isRunning = wants.need === "turn" || wants.need === "calm" || wants.need === "effect";
+  return isRunning ? (wants.isNew ? since - 1e6 : -1e9 - since) : since;
+}
