@@ -27,9 +27,9 @@ static char given_separator(const struct csv_options *options)
 {
     struct span given = span_of(options->separator);
 
-    return span_is(given, "tab") || span_is(given, "\\t") ? '\t'
-           : given.size == 1                              ? *given.data
-                                                          : '\0';
+    if (span_is(given, "tab") || span_is(given, "\\t"))
+        return '\t';
+    return (char)(given.size == 1 ? *given.data : 0);
 }
 
 static bool check_options(const struct split_options *options, struct error *error)
