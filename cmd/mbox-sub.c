@@ -5,11 +5,12 @@
 #include "deliver/declare.h"
 #include "deliver/delivery.h"
 #include "loop/news.h"
+#include "process/worker.h"
 
 enum { MOST_LEASED_AT_ONCE = 256 };
 
 static struct sub_arguments {
-    bool declare, reset, from_start, ack, peek, body, arg;
+    bool declare, reset, from_start, ack, peek, body, arg, worker;
     int64_t most, batch, lease;
     const char *publish;
 } given;
@@ -26,6 +27,7 @@ static const struct option_row options[] = {
     {"publish", 0, OPTION_TEXT, FIELD(publish), "TYPE", "publish the command's stdout"},
     {"batch", 0, OPTION_POSITIVE, FIELD(batch), "N", "give a command up to N envelopes"},
     {"arg", 0, OPTION_FLAG, FIELD(arg), NULL, "pass the body as the last argument"},
+    {"worker", 0, OPTION_FLAG, FIELD(worker), NULL, "start the command once, and send it requests"},
     {"lease", 0, OPTION_DURATION, FIELD(lease), "D", "keep envelopes leased for D (5m) after exit"},
     {"ack", 0, OPTION_FLAG, FIELD(ack), NULL, "settle each message once it is written"},
     {"peek", 0, OPTION_FLAG, FIELD(peek), NULL, "take nothing (the default on a terminal)"},
@@ -58,8 +60,10 @@ static void check_arguments(void)
         tool_usage_error("--ack, --peek and --lease are for a pipe, not for a command");
     if (!command->items && (given.publish || given.batch != UNSET))
         tool_usage_error("--publish and --batch need a command");
-    if (given.arg && (!command->items || given.batch != UNSET))
-        tool_usage_error("--arg needs a command, and excludes --batch");
+    if (!command->items && (given.arg || given.worker))
+        tool_usage_error("--arg and --worker need a command");
+    if (given.arg + given.worker + (given.batch != UNSET) > 1)
+        tool_usage_error("give only one of --arg, --batch and --worker");
     if (given.publish && !*given.publish)
         tool_usage_error("--publish: a type cannot be empty");
     if (given.ack + given.peek + given.declare > 1)
@@ -84,7 +88,7 @@ static struct sink choose_sink(void)
                              .framing = listed,
                              .batch = given.ack ? stdout_sink.batch : MOST_LEASED_AT_ONCE,
                              .leases = !given.ack};
-    return (struct sink){.type = &exec_sink,
+    return (struct sink){.type = given.worker ? &worker_sink : &exec_sink,
                          .argv = tool.operands.command.items,
                          .framing = given.batch == UNSET ? FRAMING_BODY : listed,
                          .batch = given.batch == UNSET ? 1 : (size_t)given.batch,
@@ -114,13 +118,17 @@ static bool consume(struct error *error)
                                         .publish = given.publish};
     loop.quiet = tool.quiet;
     loop.prints_news = given.publish && !tool.quiet;
+    bool ok;
+
+    if (given.worker)
+        sink.worker = worker_new(&loop.supervisor, sink.argv[0], sink.argv, NULL);
     do {
         delivery.most = given.most == UNSET ? UNSET : given.most - loop.spent;
         delivery_add(&loop, &declaration.queue, &delivery)->fresh = declaration.is_new;
-        if (loop_run(&loop, error))
-            return true;
-    } while (loop_reconnect(&loop, error));
-    return false;
+    } while (!(ok = loop_run(&loop, error)) && loop_reconnect(&loop, error));
+    if (sink.worker)
+        worker_free(sink.worker);
+    return ok;
 }
 
 int main(int argc, char **argv)

@@ -6,6 +6,7 @@
 #include "deliver/attempt.h"
 #include "expr/expression.h"
 #include "loop/verdict.h"
+#include "process/worker.h"
 #include "value/format.h"
 
 enum { USUAL_RETRIES = 3, MOST_IN_MEMORY = 8 << 20 };
@@ -329,14 +330,20 @@ static void save(struct consumer *consumer)
         loop_stop(consumer->loop);
 }
 
+static struct worker *worker_of(const struct delivery *delivery)
+{
+    return delivery->options.sink ? delivery->options.sink->worker : NULL;
+}
+
 static int64_t deadline(struct consumer *consumer)
 {
     const struct delivery *delivery = own(consumer);
+    int64_t next = worker_of(delivery) ? worker_send(worker_of(delivery)) : NEVER;
 
     for (size_t i = 0; i < delivery->attempt_count; i++)
         if (delivery->attempts[i]->batch.ended)
             return 0;
-    return NEVER;
+    return next;
 }
 
 /* A lease runs from the end of the process that gave it. */
@@ -345,6 +352,8 @@ static void dismiss(struct consumer *consumer)
     const struct delivery *delivery = own(consumer);
     struct journal *journal = consumer->loop->journal;
 
+    if (worker_of(delivery))
+        worker_dismiss(worker_of(delivery));
     if (!delivery->options.sink || !delivery->options.sink->leases || delivery->taken == 0)
         return;
     journal_begin(journal);

@@ -64,8 +64,9 @@ struct sink {
 
     /* For mbox-sub's own sinks. */
     const char *const *argv;
-    bool batched;     /* even one item goes as a batch does */
-    bool as_argument; /* the body follows `argv`, and stdin is empty */
+    bool batched;          /* even one item goes as a batch does */
+    bool as_argument;      /* the body follows `argv`, and stdin is empty */
+    struct worker *worker; /* that answers for `argv`, or NULL */
     bool leases;
     enum command_output output;
 
@@ -96,7 +97,7 @@ struct sink_type {
     void (*clean_up)(struct batch *batch);
 };
 
-extern const struct sink_type exec_sink, file_sink, stdout_sink;
+extern const struct sink_type exec_sink, file_sink, stdout_sink, worker_sink;
 
 /* NULL if there is none with its scheme, or `destination` is NULL. */
 const struct sink_type *sink_type_of(const char *destination);

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What ordinary shell commands need: whole lines, arguments, and their own exit statuses.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2154
 
 load ../lib/helper
 
@@ -84,4 +84,34 @@ load ../lib/helper
     run -75 mbox-put --spool in --settle 0s --through 'exit 7' --unavailable-on 7
     [[ -e in/a ]]
     poison-check
+}
+
+@test "--worker starts one command for all, and publishes its answers" {
+    seq 5 | mbox-put -q -t n --split lines
+    mbox-sub n -q -j 2 --worker --publish twice -- sh -c \
+        'echo >>starts; exec jq -c --unbuffered "{key, body: (.type + .body + .body)}"'
+    assert_equal "$(wc -l <starts)" 1
+    assert_equal "$(mbox-sub twice --ack --body | sort | xargs)" 'n11 n22 n33 n44 n55'
+}
+
+@test "only the message that kills a worker is suspended, and a worker's status is translated" {
+    printf '%s\n' a die b 7 | mbox-put -q -t n --split lines
+    cat >worker <<'END'
+while read -r line; do
+    case $line in *'"die"'*) exit 3 ;; esac
+    echo "$line" | jq -c 'if .body == "7" then {key, status: 7} else {key, body} end'
+done
+END
+    run -1 --separate-stderr mbox-sub n -j 3 --retry 0 --unavailable-on 7 --worker -- sh worker
+    assert_output $'a\nb'
+    assert_regex "$stderr" 'status 7; unavailable'
+    run -1 poison-check --json
+    assert_equal "${#lines[@]}" 1
+    assert_output --partial 'ended without answering'
+}
+
+@test "a worker that does not answer in time is stopped" {
+    echo a | mbox-put -q -t n
+    run -1 mbox-sub n --retry 0 --timeout 100ms --worker -- sleep 100
+    assert_output --partial 'timed out'
 }

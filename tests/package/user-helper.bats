@@ -98,3 +98,11 @@ END
     assert [ -e ended ]
     run -64 kill_at_random sh -c 'exit 64'
 }
+
+@test "a mock outranks the job's own --to, and a --reset" {
+    mock_port out
+    echo one | mbox-put -q --port out
+    mbox-send -q out --reset --to 'exec:touch real'
+    assert_sent out one
+    [[ ! -e real ]]
+}
