@@ -128,9 +128,13 @@ static void search_queue(struct search *search, const struct queue *queue)
     offer_failed_steps(search, queue, 0, INT64_MAX);
     if (search->criteria->max_age == NEVER)
         return;
-    if (finding_of_outage(search->journal, &finding, search->criteria->grace, &search->arena))
+    bool is_down =
+        finding_of_outage(search->journal, &finding, search->criteria->grace, &search->arena);
+    if (is_down)
         offer(search, &finding);
-    if (finding_of_backlog(search->journal, &finding, search->criteria->max_age, &search->arena))
+    /* The backlog behind an outage would be a second alert for the one cause. */
+    if ((!is_down || queue->paused) &&
+        finding_of_backlog(search->journal, &finding, search->criteria->max_age, &search->arena))
         offer(search, &finding);
 }
 

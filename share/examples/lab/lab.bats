@@ -49,7 +49,7 @@ assert_twelve_filed() {
         poison-check --new --max-age 1h --json >>alerts || true
         [ "$n" = 10 ] || time_travel 3h
     done
-    [ "$(jq -r '.kind + " " + .in' alerts)" = 'backlog north' ]
+    [ "$(jq -r '.kind + " " + .in' alerts)" = 'outage north' ]
     assert_needs_attention
     rm north.down
     time_travel 15m
