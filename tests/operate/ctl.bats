@@ -20,7 +20,7 @@ damage() {
     mbox-ctl pause --all
     put order a
     assert_equal "$(drain order)" ''
-    background mbox-sub order -f -- sh -c 'cat >>seen; echo >>seen'
+    background mbox-sub order -f -- sh -c 'cat >>seen'
     run -66 mbox-ctl unpause other nowhere
     mbox-ctl unpause order
     eventually has_lines seen 1

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The trip and nightly examples, as their comments say to run them.
+# The small examples, as their comments say to run them.
 
 load ../lib/flow
 
@@ -61,4 +61,58 @@ assert_books() {
     run -1 scope-run close -- ./close.sh
     assert_books lock 'post eu batch-1' 'reverse eu batch-1' 'unlock batch-1'
     assert_equal "$(bodies report)" ''
+}
+
+shop() {
+    cp "$ROOT"/share/examples/backup/* .
+    sqlite3 shop.db "CREATE TABLE t(v); INSERT INTO t VALUES ('monday')"
+}
+
+@test "backup: the manual opens with it, and it completes once a day, whatever kills it" {
+    shop
+    assert_equal "$(sed -n '/^#!/,/^\.Ed/{/^\.Ed/q;p}' "$ROOT/man/sagabox-script.7")" \
+        "$(grep -v '^# ' backup.sh)"
+    mkdir vault
+    kill_at_random ./backup.sh
+    ./backup.sh
+    assert_equal "$(zcat vault/* | grep -c monday)" 1
+}
+
+@test "backup: a dump that was not uploaded is never the next day's backup" {
+    shop
+    run -1 ./backup.sh
+    mkdir vault
+    sqlite3 shop.db "UPDATE t SET v = 'tuesday'"
+    time_travel 1d
+    ./backup.sh
+    assert_equal "$(zcat vault/* | grep -o '[a-z]*day')" tuesday
+}
+
+# release VERSION CHECK: builds app.tgz.
+release() {
+    mkdir -p app
+    echo "$1" >app/version
+    echo "$2" >app/check
+    tar -czf app.tgz -C app .
+    time_travel 1m
+}
+
+@test "deploy: a release that fails its check is removed, and the link goes back" {
+    cp "$ROOT"/share/examples/deploy/* .
+    release 1 true
+    ./deploy.sh app.tgz
+    release 2 false
+    run -1 ./deploy.sh app.tgz
+    assert_equal "$(cat current/version releases/*/version)" $'1\n1'
+}
+
+@test "deploy: a resume notices that the archive was rebuilt" {
+    cp "$ROOT"/share/examples/deploy/* .
+    release 1 'exit 75'
+    run -75 ./deploy.sh app.tgz
+    release 2 true
+    run -64 ./deploy.sh app.tgz
+    poison-check --resume deploy
+    ./deploy.sh app.tgz
+    assert_equal "$(cat current/version)" 2
 }
