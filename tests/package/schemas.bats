@@ -30,7 +30,7 @@ grammar() {
         printf '\0\377' | mbox-put
         mbox-put </dev/null
         printf 'a,b\n1,2\n' | mbox-put --split csv
-        echo '"text"' | mbox-put --format json -t f | scope-run f.flow
+        echo '"text"' | mbox-put --split lines --format json -t f | scope-run f.flow
     } >news
     mbox-send -q
     { mbox-sub all --peek && mbox-sub all && cat out/*; } >envelopes
