@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The three jobs of share/examples pass their own suites, and do what their READMEs say.
+# The jobs of share/examples pass their own suites, and do what their READMEs say.
 
 load ../lib/helper
 
@@ -29,4 +29,9 @@ job() {
 @test "lab results" {
     job lab
     assert has_lines north.log 6
+}
+
+@test "order to cash" {
+    job order-to-cash
+    assert_equal "$(cat out/SHOP/* | grep "^ST" | cut -c 4-6 | sort | paste -sd " ")" "810 855 855 997"
 }
