@@ -85,12 +85,15 @@ export function makeFlow(random, style, role) {
   // A failing step has this status in every round before `mended`.
   function command(at) {
     const failing = fails(at);
+
+    // The model has no wait for a retry inside an atomic scope, and an undo retries all but 65.
+    const statuses = at.atomic && at.undoing ? [65] : [1, 1, 1, 65, 76];
     return {
       kind: "step",
       name: named("s"),
       variable: at.variable,
       by: style.processes ? pick(["worker", "run", "shell"]) : "worker",
-      status: failing ? pick([1, 1, 1, 65, 76]) : 0,
+      status: failing ? pick(statuses) : 0,
       mended: failing ? 1 + below(ROUNDS) : 0,
       retries: failing && !at.atomic && chance(30) ? 1 + below(2) : undefined,
     };

@@ -141,6 +141,7 @@ export class Instance {
   resume(answer) {
     const { thread } = this.stop;
     const { now } = this.world;
+    this.doubts.delete(this.stop.doubt);
     this.stop = undefined;
     this.resumes++;
     if (thread) thread.wants = { need: "turn", answer };

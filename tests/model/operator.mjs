@@ -22,7 +22,11 @@ const ON_INSTANCES = {
   restart: {
     weight: 40,
     command: "poison-check --restart",
-    suits: (instance) => instance.state === "suspended" && !instance.isUndoing,
+    // The model does not follow an instance that would have to wait for its convoy's key.
+    suits: (instance, world) =>
+      instance.state === "suspended" &&
+      !instance.isUndoing &&
+      !(world.flow.convoy && world.holderOf(instance.message, instance)),
     apply(instance, world) {
       for (const message of instance.received) message.isPending = true;
       instance.begin(world.flow);

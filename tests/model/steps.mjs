@@ -27,7 +27,7 @@ export function* step(statement, at) {
     else if (value && undo) instance.doubts.add(doubt);
   }
 
-  const retries = new Retries(statement.retries ?? (at.isUndo && !at.held ? UNDO_RETRIES : 0), at);
+  const retries = new Retries(statement.retries ?? (at.isUndo ? UNDO_RETRIES : 0), at);
   for (;;) {
     let answer = yield {
       need: "effect",

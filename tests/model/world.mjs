@@ -93,9 +93,10 @@ export class World {
   }
 
   // The instance that has a convoy's key.
-  holderOf({ key }) {
+  holderOf({ key }, besides) {
     return this.instances.find(
-      (other) => isLive(other) && other.flow.convoy && other.message.key === key,
+      (other) =>
+        other !== besides && isLive(other) && other.flow.convoy && other.message.key === key,
     );
   }
 
