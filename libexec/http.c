@@ -52,15 +52,24 @@ static struct curl_slist *list_headers(struct served_call *call, struct arena *a
     return list;
 }
 
-static enum outcome_kind kind_of(long status, bool once)
+/*
+ * A gateway says 502 or 504 also when it has passed the request on and got no answer. A server
+ * says 303, or an old one 302, when it has done the work, but so does a sign-in page. And 409 with
+ * Retry-After means that an earlier request with this key is still under way.
+ */
+static struct outcome outcome_of(long status, bool once, int64_t retry_after)
 {
-    /* A gateway says these also when it has passed the request on, and got no answer. */
-    if (once && (status == 502 || status == 504))
-        return OUTCOME_UNKNOWN;
-    if (status == 401 || status == 403 || status == 407 || status == 408 || status == 429 ||
-        (status >= 502 && status <= 504))
-        return OUTCOME_LATER;
-    return status < 300 ? OUTCOME_OK : status < 500 ? OUTCOME_BAD : OUTCOME_FAILED;
+    bool may_be_busy = status == 502 || status == 504 || (status == 409 && retry_after > 0);
+    struct outcome outcome = {status < 500 ? OUTCOME_BAD : OUTCOME_FAILED,
+                              .retry_after = retry_after,
+                              .doubtful = may_be_busy || status == 302 || status == 303};
+
+    if (may_be_busy && once)
+        outcome.kind = OUTCOME_UNKNOWN;
+    else if (may_be_busy || status == 401 || status == 403 || status == 407 || status == 408 ||
+             status == 425 || status == 429 || status == 503)
+        outcome.kind = OUTCOME_LATER;
+    return outcome;
 }
 
 /* A server that turns away credentials may well repeat them. */
@@ -92,10 +101,12 @@ static struct outcome judge(const struct exchange *exchange, CURLcode code, stru
     if (!exchange->sent)
         return (struct outcome){code == CURLE_URL_MALFORMAT ? OUTCOME_STALLED : OUTCOME_LATER,
                                 .reason = span_of(transfer_cause(code))};
-    if (status >= 300)
-        return (struct outcome){kind_of(status, exchange->once),
-                                .reason = describe_status(status, response, arena),
-                                .retry_after = MIN(MAX(seconds, 0), DAY / SECOND) * SECOND};
+    if (status >= 300) {
+        struct outcome refusal =
+            outcome_of(status, exchange->once, MIN(MAX(seconds, 0), DAY / SECOND) * SECOND);
+        refusal.reason = describe_status(status, response, arena);
+        return refusal;
+    }
     if (status >= 200 && !exchange->most)
         return (struct outcome){.kind = OUTCOME_OK};
     if (status >= 200 && code == CURLE_OK)
@@ -121,6 +132,7 @@ static struct outcome post(struct served_call *call, struct arena *arena)
     if (span_of(getenv("SSL_CERT_FILE")).size > 0)
         SET(CURLOPT_CAINFO, getenv("SSL_CERT_FILE"));
     SET(CURLOPT_POST, 1L);
+    SET(CURLOPT_ACCEPT_ENCODING, "");
     SET(CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)unread);
     SET(CURLOPT_HTTPHEADER, headers);
     SET(CURLOPT_USERAGENT, "sagabox/" SAGABOX_VERSION);

@@ -269,3 +269,22 @@ END
     assert_stderr 'it names no host'
     assert_requests .url
 }
+
+@test "a saga is not undone for a request that may have taken effect" {
+    printf '%s\n' 'flow f' "port shop $HTTP/in --retry-for 1m" 'receive o = o' 'run true' \
+        'undo touch undone-${$o.n}' 'send $o to shop acked' >f.flow
+    local answer n=0
+    for answer in status/303 status/302 late/504 late/502 'status/409?Retry-After=1' status/409 status/503; do
+        printf '{"n":%d,"answer":"/%s"}' $((++n)) "$answer" | mbox-put -q -t o
+        scope-run -q --wait --fast-forward f.flow </dev/null || true
+        time_travel 1h
+    done
+    assert_equal "$(echo undone-*)" 'undone-6 undone-7'
+    assert_equal "$(grep -c 'status/303' "$SERVERS/requests")" 1
+}
+
+@test "a compressed response is decoded for the flow that waits for it" {
+    printf '%s\n' 'flow f' "port bank $HTTP/gzip" 'receive o = o' 'ask r = $o to bank' 'publish seen $r.status' >f.flow
+    echo '{"status":"declined"}' | mbox-put -t o | scope-run -q f.flow
+    assert_equal "$(mbox-sub seen --ack --body)" declined
+}

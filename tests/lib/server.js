@@ -21,6 +21,12 @@ function answer(request, response, body) {
         fs.writeFileSync(marker, '');
     } else if (verb === 'drop') {
         request.socket.destroy();
+    } else if (verb === 'gzip') {
+        response.writeHead(200, { 'Content-Encoding': 'gzip' }).end(require('zlib').gzipSync(body));
+    } else if (verb === 'late') {
+        const marker = file(`late-${request.headers['idempotency-key']}`);
+        response.writeHead(fs.existsSync(marker) ? 409 : Number(argument)).end();
+        fs.writeFileSync(marker, '');
     } else if (verb === 'echo') {
         response.end(body);
     } else if (verb !== 'hang') {
