@@ -275,7 +275,8 @@ END
         'undo touch undone-${$o.n}' 'send $o to shop acked' >f.flow
     local answer n=0
     for answer in status/303 status/302 late/504 late/502 'status/409?Retry-After=1' status/409 status/503; do
-        printf '{"n":%d,"answer":"/%s"}' $((++n)) "$answer" | mbox-put -q -t o
+        n=$((n + 1))
+        printf '{"n":%d,"answer":"/%s"}' $n "$answer" | mbox-put -q -t o
         scope-run -q --wait --fast-forward f.flow </dev/null || true
         time_travel 1h
     done
