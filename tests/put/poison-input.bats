@@ -74,3 +74,15 @@ outlive() {
     run -1 mbox-put -t x --spool in --settle 0s --through "$kill"
     assert_output --partial 'set aside'
 }
+
+@test "a file that keeps the run itself computing past --timeout goes last" {
+    mkdir in
+    { echo v && seq 5000000; } >in/1
+    printf 'v\ngood\n' >in/2
+    touch -d 2020-01-01 in/1
+    for _ in 1 2; do
+        run -75 mbox-put -q -t x --spool in --settle 0s --timeout 100ms --split csv --map .v
+        assert_output --partial 'too long'
+    done
+    assert_good_taken
+}
