@@ -1,14 +1,14 @@
 /* Pausing and dropping queues. */
-#include "admin/admin.h"
+#include <inttypes.h>
 
+#include "admin/admin.h"
 #include "flow/run/control.h"
 #include "journal/name.h"
 #include "loop/reap.h"
 #include "publish/router.h"
+#include "publish/slice.h"
 #include "repair/mend.h"
 #include "sink/draft.h"
-
-#include <inttypes.h>
 
 bool operate_find(struct journal *journal, const char *name, struct queue *queue,
                   struct arena *arena, struct error *error)
@@ -226,6 +226,8 @@ static bool give_up_all(struct drop *drop, struct error *error)
     int64_t after = 0, count = 0;
     bool ok = true;
 
+    /* The members of a batch that has been delivered must not be given up. */
+    slices_finish(drop->journal, drop->queue.id, &drop->alerts);
     journal_begin(drop->journal);
     for (int instances = drop->queue.kind == QUEUE_FLOW; instances >= 0; instances--) {
         for (; ok && next_unsettled(drop, instances, &after, &work, &arena); arena_reset(&arena)) {

@@ -12,7 +12,7 @@
 /* A file that is half delivered can tell by itself whether it arrived. */
 static void doubt(struct journal *journal, struct work *work, struct alerts *alerts)
 {
-    if (work->status == WORK_SUSPENDED || work->state.size > 0)
+    if (work->status == WORK_SUSPENDED || work->status == WORK_GATHERED || work->state.size > 0)
         return;
     /* It must keep its place in line, and is put in doubt when its turn comes. */
     if (work->status == WORK_BLOCKED) {

@@ -97,16 +97,6 @@ int64_t calendar_instant(const struct zone *zone, int64_t wall_time)
     return calendar_wall_time(zone, by_new) == wall_time ? by_new : by_old;
 }
 
-/* The search starts yesterday, as a time that the clocks skipped then may come after midnight. */
-int64_t calendar_next_daily(const struct zone *zone, int64_t time_of_day, int64_t after)
-{
-    int64_t day = round_down(calendar_wall_time(zone, after), DAY) - DAY, next;
-
-    while ((next = calendar_instant(zone, day + time_of_day)) <= after)
-        day += DAY;
-    return next;
-}
-
 bool calendar_parse_time_of_day(struct span text, int64_t *time_of_day)
 {
     SCOPED_ARENA arena = {0};

@@ -24,9 +24,6 @@ int64_t calendar_wall_time(const struct zone *zone, int64_t instant);
  */
 int64_t calendar_instant(const struct zone *zone, int64_t wall_time);
 
-/* The first instant after `after` for a time of day, which counts from midnight. */
-int64_t calendar_next_daily(const struct zone *zone, int64_t time_of_day, int64_t after);
-
 /* Reads "23:30" or "06:00:15". */
 bool calendar_parse_time_of_day(struct span text, int64_t *time_of_day);
 

@@ -21,7 +21,9 @@ struct binding {
     struct span bound;
     struct sink primary;
     struct sink backup;
+    struct port port;
     const struct expression *map;
+    const struct expression **requires;
 };
 
 struct delivery {
@@ -32,6 +34,7 @@ struct delivery {
     struct attempt **attempts;
     size_t attempt_count;
     int64_t taken;
+    struct gathering *gathering; /* the batch that it is making, or NULL */
 };
 
 /* Adds running work to an attempt that has yet to start, or to a new one. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/schedule.h"
 #include "deliver/affinity.h"
 #include "expr/expression.h"
 #include "publish/router.h"
@@ -16,6 +17,26 @@ static bool check_expression(const char *option, const char *source, struct aren
            error_context(error, "%s", option);
 }
 
+/* Only a batch's body is stored. Settings that name no destination may be added to a gather's. */
+static bool check_map(const struct port *port, bool stored, struct error *error)
+{
+    SCOPED_ARENA arena = {0};
+
+    return !port->map ||
+           (stored ? expression_compile_stored : expression_compile)(span_of(port->map), &arena,
+                                                                     error) ||
+           error_context(error, "--map");
+}
+
+static bool check_calendar(const char *option, const char *text, enum schedule_kind kind,
+                           struct error *error)
+{
+    if (!text || schedule_parse(span_of(text), kind, &(struct schedule){0}, error))
+        return true;
+    error->status = STATUS_USAGE;
+    return error_context(error, "%s", option);
+}
+
 bool declare_check(const struct settings *settings, struct error *error)
 {
     const struct selection *selection = &settings->selection;
@@ -26,11 +47,35 @@ bool declare_check(const struct settings *settings, struct error *error)
             return error_set(error, STATUS_USAGE, "--type: a type cannot be empty");
     if (selection->ordered && selection->order_by)
         return error_set(error, STATUS_USAGE, "give --ordered or --order-by, not both");
-    return check_expression("--where", selection->where, &arena, error) &&
+    for (size_t i = 0; i < settings->port.requires.count; i++)
+        if (!check_expression("--require", settings->port.requires.items[i], &arena, error))
+            return false;
+    return check_calendar("--at", settings->port.at, SCHEDULE_TIMES, error) &&
+           check_calendar("--window", settings->port.window, SCHEDULE_HOURS, error) &&
+           check_expression("--where", selection->where, &arena, error) &&
            check_expression("--order-by", selection->order_by, &arena, error) &&
-           check_expression("--map", settings->port.map, &arena, error) &&
+           check_map(&settings->port, settings->port.gather || !settings->port.to, error) &&
            rate_parse(settings->port.rate, &(struct rate){0}, error) &&
            sinks_check_given(settings, error);
+}
+
+static bool check_gathering(const struct settings *settings, struct error *error)
+{
+    const struct port *port = &settings->port;
+    const char *option = port->through              ? "--through"
+                         : port->at                 ? "--at"
+                         : port->requires.count > 0 ? "--require"
+                                                    : NULL;
+
+    if (!port->gather)
+        return !option || error_set(error, STATUS_USAGE, "%s is for a port with --gather", option);
+    if (port->through && port->map)
+        return error_set(error, STATUS_USAGE,
+                         "give --map or --through, not both; --reset forgets the one given before");
+    return !selection_key(&settings->selection) ||
+           error_set(
+               error, STATUS_USAGE,
+               "--gather goes with neither --ordered nor --order-by, which send one at a time");
 }
 
 bool declare_check_whole(struct journal *journal, const struct queue *queue, struct error *error)
@@ -39,7 +84,8 @@ bool declare_check_whole(struct journal *journal, const struct queue *queue, str
     SCOPED_ARENA arena = {0};
 
     queue_settings(queue, &settings, &arena);
-    return sinks_check_whole(&settings, journal, error);
+    return check_map(&settings.port, settings.port.gather, error) &&
+           check_gathering(&settings, error) && sinks_check_whole(&settings, journal, error);
 }
 
 static bool fix_paths(struct settings *settings, bool backup, const char *base, struct arena *arena,
@@ -68,17 +114,24 @@ static bool fix_paths(struct settings *settings, bool backup, const char *base, 
 bool declare_fix_paths(struct settings *settings, const char *directory, struct arena *arena,
                        struct error *error)
 {
-    if (!expression_fix_files(&settings->selection.where, directory, arena, error) ||
+    for (size_t i = 0; i < settings->port.requires.count; i++)
+        if (!expression_fix_files(&settings->port.requires.items[i], directory, arena, error))
+            return false;
+    if (!schedule_fix_file(&settings->port.at, directory, arena, error) ||
+        !schedule_fix_file(&settings->port.window, directory, arena, error) ||
+        !expression_fix_files(&settings->selection.where, directory, arena, error) ||
         !expression_fix_files(&settings->selection.order_by, directory, arena, error) ||
         !expression_fix_files(&settings->port.map, directory, arena, error))
         return false;
-    if (!settings->port.to && !settings->port.backup)
+    if (!settings->port.to && !settings->port.backup && !settings->port.through)
         return true;
     char *current = directory ? NULL : getcwd(NULL, 0);
     if (!directory && !current)
         return error_system(error, "the current directory");
     directory = arena_text(arena, span_of(directory ? directory : current));
     free(current);
+    if (settings->port.through)
+        settings->port.through_directory = directory;
     return fix_paths(settings, false, directory, arena, error) &&
            fix_paths(settings, true, directory, arena, error);
 }

@@ -3,10 +3,11 @@
 
 #include "base/clock.h"
 #include "deliver/affinity.h"
-#include "deliver/attempt.h"
+#include "deliver/gather.h"
 #include "expr/expression.h"
 #include "loop/verdict.h"
 #include "process/worker.h"
+#include "publish/members.h"
 #include "value/format.h"
 
 enum { USUAL_RETRIES = 3, MOST_IN_MEMORY = 8 << 20 };
@@ -49,7 +50,11 @@ static void configure(struct consumer *consumer, const struct queue *queue)
         settings.policy.retry_for = MINUTE;
     consumer->policy = settings.policy = policy_complete(settings.policy, USUAL_RETRIES);
     delivery->binding = binding;
-    if (!rate_parse(settings.port.rate, &consumer->rate, &error))
+    binding->port = settings.port;
+    consumer->window = settings.port.window;
+    consumer->offer_due = settings.port.gather && !delivery->options.sink ? cutoff_offer : NULL;
+    if (!rate_parse(settings.port.rate, &consumer->rate, &error) ||
+        !gather_configure(binding, arena, &error))
         journal_fail(consumer->loop->journal, &error);
     if (delivery->options.sink) {
         binding->primary = *delivery->options.sink;
@@ -61,7 +66,8 @@ static void configure(struct consumer *consumer, const struct queue *queue)
         journal_fail(consumer->loop->journal, &error);
     }
     if (settings.port.map &&
-        !(binding->map = expression_compile(span_of(settings.port.map), arena, &error)))
+        !(binding->map = (settings.port.gather ? expression_compile_stored : expression_compile)(
+              span_of(settings.port.map), arena, &error)))
         journal_fail(consumer->loop->journal, &error);
 }
 
@@ -166,6 +172,10 @@ static void take(struct consumer *consumer, struct work *work)
         rest(consumer, work);
         return;
     }
+    if ((work->flags & WORK_BATCH) && !work->substitute) {
+        gather_dissolve(consumer->loop, work);
+        return;
+    }
     if ((work->flags & WORK_ORPHANED) && !attempt_may_repeat(delivery, work, sink))
         return;
     work->attempts++;
@@ -220,7 +230,8 @@ static void start_attempt(const struct delivery *delivery, struct batch *batch)
     for (struct item *item = batch->items; item < batch->items + batch->count; item++) {
         if (item->message->body.unchecked && item->draft.size == 0)
             check_item(batch, item);
-        if (delivery->binding->map && item->draft.size == 0 && !item->outcome)
+        if (delivery->binding->map && item->draft.size == 0 && !item->outcome &&
+            !span_is(item->message->type, TYPE_BATCH))
             map_item(delivery->binding->map, batch, item);
         left += !item->outcome;
     }
@@ -317,6 +328,8 @@ static void prepare(struct consumer *consumer)
         if (attempt->prepared && command && command->outcome.kind == OUTCOME_OK)
             publish(delivery, &attempt->batch);
     }
+    if (delivery->gathering)
+        gather_prepare(delivery);
 }
 
 static void save(struct consumer *consumer)
@@ -326,6 +339,8 @@ static void save(struct consumer *consumer)
     for (size_t i = 0; i < delivery->attempt_count; i++)
         if (delivery->attempts[i]->prepared)
             attempt_settle(delivery, delivery->attempts[i]);
+    if (delivery->gathering)
+        gather_save(delivery);
     if (delivery->taken == delivery->options.most && consumer->held == 0)
         loop_stop(consumer->loop);
 }
@@ -343,7 +358,7 @@ static int64_t deadline(struct consumer *consumer)
     for (size_t i = 0; i < delivery->attempt_count; i++)
         if (delivery->attempts[i]->batch.ended)
             return 0;
-    return next;
+    return MIN(next, gather_deadline(delivery->gathering));
 }
 
 /* A lease runs from the end of the process that gave it. */
@@ -367,6 +382,8 @@ static void release(struct consumer *consumer)
 
     for (size_t i = 0; i < delivery->attempt_count; i++)
         free_attempt(delivery->attempts[i]);
+    if (delivery->gathering)
+        gather_release(delivery);
     consumer->loop->spent += delivery->taken;
     free(delivery->attempts);
     arena_release(&delivery->bindings);

@@ -70,7 +70,17 @@ const struct expression *expression_compile(struct span source, struct arena *ar
 {
     size_t offset = 0;
 
-    return expression_parse_enclosed(arena_copy(arena, source), &offset, false, arena, error);
+    return expression_parse_enclosed(arena_copy(arena, source), &offset, ENCLOSED_WHOLE, arena,
+                                     error);
+}
+
+const struct expression *expression_compile_stored(struct span source, struct arena *arena,
+                                                   struct error *error)
+{
+    size_t offset = 0;
+
+    return expression_parse_enclosed(arena_copy(arena, source), &offset, ENCLOSED_STORED, arena,
+                                     error);
 }
 
 struct span expression_source(const struct expression *expression)
@@ -123,7 +133,7 @@ bool expression_fix_files(const char **source, const char *directory, struct are
     if (!*source)
         return true;
     const struct expression *expression =
-        expression_parse_enclosed(span_of(*source), &offset, false, arena, error);
+        expression_parse_enclosed(span_of(*source), &offset, ENCLOSED_STORED, arena, error);
     bool ok = expression && fix_files(&fixing, expression, error);
     if (ok && fixing.fixed.size > 0)
         *source = arena_printf(arena, "%s%s", buffer_text(&fixing.fixed), fixing.copied);
@@ -164,7 +174,8 @@ const struct template_piece *template_compile(struct span source, struct arena *
             expression_locate(source, at - 1, error);
             return NULL;
         }
-        if (!(piece->expression = expression_parse_enclosed(source, &at, true, arena, error)))
+        if (!(piece->expression =
+                  expression_parse_enclosed(source, &at, ENCLOSED_BRACES, arena, error)))
             return NULL;
         struct template_piece *next = arena_new(arena, sizeof *next);
         piece->next = next;

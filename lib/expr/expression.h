@@ -30,6 +30,10 @@ const struct expression *expression_parse(struct span source, size_t *offset,
 const struct expression *expression_compile(struct span source, struct arena *arena,
                                             struct error *error);
 
+/* The same for one whose value is stored, and never worked out again: it may call sequence(). */
+const struct expression *expression_compile_stored(struct span source, struct arena *arena,
+                                                   struct error *error);
+
 /*
  * For an expression that will be stored: checks the stylesheets that *source names, and makes their
  * paths absolute, against `directory` or else the current one. *source may be NULL.

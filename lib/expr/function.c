@@ -469,7 +469,7 @@ static const struct function functions[] = {
     {"loops", "EDI, TAG[, MEMBERS]", function_loops, 2, {MESSAGE, TEXT, VALUE}, false},
     {"lower", "TEXT", function_lower, 1, {TEXT}, false},
     {"matches", "TEXT, REGEX", function_matches, 2, {TEXT, TEXT}, true},
-    {"next", "\"HH:MM\"", function_next, 1, {TEXT}, true},
+    {"next", "CALENDAR", function_next, 1, {TEXT}, true},
     {"now", "", function_now, 0, {PARAMETER_NONE}, false},
     {"number", "TEXT[, DECIMAL[, THOUSANDS]]", function_number, 1, {VALUE, TEXT, TEXT}, false},
     {"pad", "TEXT, WIDTH[, FILL]", function_pad, 2, {TEXT, VALUE, TEXT}, false},

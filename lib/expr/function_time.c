@@ -1,7 +1,7 @@
 /* The functions of expressions that give instants. Their rows are in function.c. */
-#include "expr/tree.h"
-
 #include "base/calendar.h"
+#include "base/schedule.h"
+#include "expr/tree.h"
 #include "value/scan.h"
 
 bool function_now(const struct function_call *call, struct value *result, struct error *error)
@@ -11,12 +11,18 @@ bool function_now(const struct function_call *call, struct value *result, struct
 
 bool function_next(const struct function_call *call, struct value *result, struct error *error)
 {
-    int64_t time_of_day;
+    struct span text = call->arguments[0].text;
+    struct schedule schedule;
 
-    if (!calendar_parse_time_of_day(call->arguments[0].text, &time_of_day))
-        return operand_fault(call->arguments[0], "is not a time of day, such as \"23:30\"", error);
-    return operand_of_instant(calendar_next_daily(&(struct zone){0}, time_of_day, clock_now()),
-                              call->arena, result, error);
+    /* The parser tries it with no evaluation, and so with no directory for a file of holidays. */
+    if (!call->evaluation)
+        return schedule_parse(text, SCHEDULE_EITHER, &schedule, error);
+    if (!schedule_load(text, SCHEDULE_EITHER, call->evaluation->directory, &schedule, call->arena,
+                       error)) {
+        error->status = STATUS_ATTENTION;
+        return false;
+    }
+    return operand_of_instant(schedule_next(&schedule, clock_now()), call->arena, result, error);
 }
 
 /* The first argument is null only where the parser is trying the zone. */

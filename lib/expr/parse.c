@@ -539,15 +539,18 @@ const struct expression *expression_parse(struct span source, size_t *offset,
     return expression;
 }
 
-const struct expression *expression_parse_enclosed(struct span source, size_t *offset, bool braced,
-                                                   struct arena *arena, struct error *error)
+const struct expression *expression_parse_enclosed(struct span source, size_t *offset,
+                                                   enum enclosure enclosure, struct arena *arena,
+                                                   struct error *error)
 {
-    static const struct expression_syntax syntax = {.subject = true};
+    const struct expression_syntax syntax = {.subject = true,
+                                             .sequence = enclosure == ENCLOSED_STORED};
     struct expr_parser parser = {source,         *offset,       1, .syntax = &syntax,
                                  .arena = arena, .error = error};
     const struct expression *expression = parser_expression(&parser);
 
     if (expression) {
+        bool braced = enclosure == ENCLOSED_BRACES;
         parser_skip_space(&parser);
         if (braced ? parser_take(&parser, '}') : parser.at == source.size) {
             *offset = parser.at;

@@ -63,12 +63,16 @@ void expression_locate(struct span source, size_t offset, struct error *error);
 void expression_unexpected(struct span source, size_t offset, const char *expected,
                            struct error *error);
 
-/*
- * Parses an expression about one message, in which a newline is space, and then a } if `braced`
- * or else the end of the source. An error is located.
- */
-const struct expression *expression_parse_enclosed(struct span source, size_t *offset, bool braced,
-                                                   struct arena *arena, struct error *error);
+enum enclosure {
+    ENCLOSED_WHOLE,  /* it ends with its source */
+    ENCLOSED_STORED, /* the same, and its value is stored, so it may call sequence() */
+    ENCLOSED_BRACES, /* it ends with a } */
+};
+
+/* Parses an expression about one message, in which a newline is space. An error is located. */
+const struct expression *expression_parse_enclosed(struct span source, size_t *offset,
+                                                   enum enclosure enclosure, struct arena *arena,
+                                                   struct error *error);
 
 /* The precedences of operators are listed with the loosest first. */
 enum precedence {

@@ -88,10 +88,11 @@ enum work_status {
     WORK_COMPLETED = 11,
     WORK_COMPENSATED = 12,
     WORK_TERMINATED = 13,
+    WORK_GATHERED = 14, /* a member of the batch whose id is `due` */
 };
 
 /* How many there are, for arrays and loops. */
-#define WORK_STATUSES (WORK_TERMINATED + 1)
+#define WORK_STATUSES (WORK_GATHERED + 1)
 
 /* Whether a run will take it by itself, now or when it is due. */
 static inline bool work_is_pending(enum work_status status)
@@ -125,13 +126,24 @@ enum work_flag {
     WORK_WITH_FORCE = 8192,     /* compensate --force */
     WORK_RESTORED = 16384,      /* it may have gone further in the box that was backed up */
     WORK_LENT = 32768,          /* a reply in the mail of a wait that may decline it */
-    WORK_UPGRADED = 1 << 20,    /* an instance that began in format 1 */
-    WORK_LENIENT = 1 << 21,     /* such an instance has been suspended for an expression */
-    WORK_FAULT_SHOWN = 1 << 22, /* and it has not finished a statement since */
-    WORK_FLAGS = WORK_UPGRADED | WORK_LENIENT | WORK_FAULT_SHOWN | WORK_INSTANCE | WORK_REPLY |
-                 WORK_LENT | WORK_UNMATCHED | WORK_DOUBT | WORK_BACKUP | WORK_ORPHANED |
-                 WORK_SPENT | WORK_CONFLICT | WORK_AWAITS_PORT | WORK_COMPENSATE | WORK_WITH_DOUBT |
-                 WORK_WITH_FORCE | WORK_RESTORED
+    WORK_UPGRADED = 1048576,    /* an instance that began in format 1 */
+    WORK_LENIENT = 2097152,     /* such an instance has been suspended for an expression */
+    WORK_FAULT_SHOWN = 4194304, /* and it has not finished a statement since */
+    WORK_BATCH = 16777216,      /* a delivery that stands for the messages that it gathered */
+    WORK_FLAGS = WORK_BATCH | WORK_UPGRADED | WORK_LENIENT | WORK_FAULT_SHOWN | WORK_INSTANCE |
+                 WORK_REPLY | WORK_LENT | WORK_UNMATCHED | WORK_DOUBT | WORK_BACKUP |
+                 WORK_ORPHANED | WORK_SPENT | WORK_CONFLICT | WORK_AWAITS_PORT | WORK_COMPENSATE |
+                 WORK_WITH_DOUBT | WORK_WITH_FORCE | WORK_RESTORED
+};
+
+/* What becomes of a batch's members, in the record of an unfinished change. */
+enum member_fate {
+    MEMBERS_JOINED = 0, /* it has its body, which the trail of each is to say */
+    MEMBERS_FREED = 1,  /* it has ended with no body, and they are ready again */
+    MEMBERS_DELIVERED = 2,
+    MEMBERS_DISCARDED = 3,
+    MEMBERS_IN_DOUBT = 4, /* it was discarded, but may have arrived */
+    MEMBER_FATES
 };
 
 /* What kind of trouble a work's `reason` tells of. Code decides by this, and never by the words. */
@@ -196,6 +208,7 @@ enum unfinished_kind {
     UNFINISHED_ADOPTION = 1,
     UNFINISHED_FROM_START = 2,
     UNFINISHED_ORDER = 3,
+    UNFINISHED_MEMBERS = 4, /* of the batch whose id is `first`; `end` is their member_fate */
 };
 
 enum event_kind {
@@ -282,6 +295,12 @@ enum setting_id {
     SETTING_BACKUP_DIRECTORY = 22,
     SETTING_UNAVAILABLE_ON = 23,
     SETTING_UNKNOWN_ON = 24,
+    SETTING_GATHER = 25,
+    SETTING_THROUGH = 26,
+    SETTING_THROUGH_DIRECTORY = 27,
+    SETTING_REQUIRE = 28,
+    SETTING_AT = 29,
+    SETTING_WINDOW = 30,
     SETTING_IDS
 };
 

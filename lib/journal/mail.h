@@ -82,7 +82,8 @@ void reply_unpark(struct journal *journal, struct work *work);
 
 static inline bool delivery_is_leaving(const struct work *work)
 {
-    return work->status == WORK_RUNNING || work->status == WORK_LEASED || work->draft.size > 0;
+    return work->status == WORK_RUNNING || work->status == WORK_LEASED ||
+           work->status == WORK_GATHERED || work->draft.size > 0;
 }
 
 /*

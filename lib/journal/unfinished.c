@@ -18,7 +18,7 @@ bool unfinished_next(struct journal *journal, struct unfinished *change, struct 
         return false;
     struct unpacker from = {.rest = entry.data};
     change->id = entry.ref;
-    change->kind = (enum unfinished_kind)unpack_upto(&from, UNFINISHED_ORDER);
+    change->kind = (enum unfinished_kind)unpack_upto(&from, UNFINISHED_MEMBERS);
     change->next = unpack_number(&from);
     change->end = unpack_number(&from);
     change->blocks = unpack_number(&from);

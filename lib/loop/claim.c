@@ -28,6 +28,23 @@ static bool has_room(struct loop *loop)
     return !loop->short_of_room;
 }
 
+bool claim_may_begin(struct consumer *consumer)
+{
+    int64_t now = journal_time(consumer->loop->journal);
+
+    if (consumer->window && !consumer->opens) {
+        SCOPED_ARENA arena = {0};
+        struct schedule hours;
+        consumer->opens = consumer_load_schedule(consumer, consumer->window, &hours, &arena)
+                              ? schedule_opens(&hours, now)
+                              : NEVER;
+    }
+    if (consumer->opens <= now)
+        return has_room(consumer->loop);
+    consumer->due = MIN(consumer->due, consumer->opens);
+    return false;
+}
+
 static int64_t rate_room(struct consumer *consumer)
 {
     struct journal *journal = consumer->loop->journal;
@@ -81,8 +98,7 @@ static bool yields_to_waiter(struct loop *loop, const struct work *work)
     return yields;
 }
 
-/* Gives how many of its messages were taken. */
-static int64_t offer(struct consumer *consumer, struct work *work, int64_t most)
+int64_t claim_offer(struct consumer *consumer, struct work *work, int64_t most)
 {
     struct loop *loop = consumer->loop;
     int64_t room = consumer->type->room(consumer, work), n = MIN(MIN(work->n, most), room);
@@ -94,7 +110,7 @@ static int64_t offer(struct consumer *consumer, struct work *work, int64_t most)
     if (n > 0 && (room = isolation_room(&loop->isolation, work->max_in_flight,
                                         (int64_t)loop->turns + 1)) < n)
         n = room;
-    if (n <= 0 || !has_room(loop))
+    if (n <= 0 || !claim_may_begin(consumer))
         return 0;
     work_narrow(loop->journal, work, work->ref, n);
     bool lost = set_aside_if_lost(loop, work);
@@ -125,7 +141,7 @@ static bool offer_all(struct consumer *consumer, enum work_status status, struct
                 consumer->due = MIN(consumer->due, work->due);
                 return true;
             }
-            int64_t n = work->n, taken = offer(consumer, work, n);
+            int64_t n = work->n, taken = claim_offer(consumer, work, n);
             if (taken == 0)
                 return false;
             whole = taken == n;
@@ -145,7 +161,7 @@ static void offer_only(struct consumer *consumer, struct arena *arena)
     if (work.due > journal_time(consumer->loop->journal))
         consumer->due = work.due;
     else
-        offer(consumer, &work, 1);
+        claim_offer(consumer, &work, 1);
 }
 
 /* In an outage, one message goes for each delay: one that has not been tried, if there is one. */
@@ -171,7 +187,7 @@ static void offer_probe(struct consumer *consumer, struct arena *arena)
         /* It has been held up by the outage, though it has not been tried. */
         if (!work.outage_since)
             work.outage_since = MAX(outage->since, MAX(work.since, work.due));
-        consumer->probing = offer(consumer, &work, 1) > 0;
+        consumer->probing = claim_offer(consumer, &work, 1) > 0;
         if (consumer->probing) {
             outage->probed = now;
             queue_save_outage(journal, consumer->queue, outage);
@@ -188,6 +204,7 @@ void claim_due(struct consumer *consumer)
 
     consumer->due = NEVER;
     consumer->paced = false;
+    consumer->opens = 0;
     if (consumer->loop->stopping || consumer->foreign || consumer_is_halted(consumer) ||
         consumer->type->room(consumer, NULL) <= 0)
         return;
@@ -196,6 +213,8 @@ void claim_due(struct consumer *consumer)
         consumer->outage = queue.outage;
         if (consumer->only)
             offer_only(consumer, &arena);
+        else if (consumer->offer_due)
+            consumer->offer_due(consumer);
         else if (queue.outage.since)
             offer_probe(consumer, &arena);
         else if (offer_all(consumer, WORK_RETRYING, &arena) &&

@@ -71,6 +71,18 @@ bool consumer_is_halted(const struct consumer *consumer)
     return consumer->stalls >= MOST_STALLS;
 }
 
+bool consumer_load_schedule(struct consumer *consumer, const char *text, struct schedule *schedule,
+                            struct arena *arena)
+{
+    struct error error;
+
+    if (schedule_load(span_of(text), SCHEDULE_EITHER, NULL, schedule, arena, &error))
+        return true;
+    consumer_stall(consumer, &(struct outcome){OUTCOME_STALLED, .reason = span_of(error.text)},
+                   true);
+    return false;
+}
+
 void loop_fail(struct loop *loop, enum status status)
 {
     loop->status = MAX(loop->status, status);

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "base/progress.h"
+#include "base/schedule.h"
 #include "journal/purge.h"
 #include "journal/sequence.h"
 #include "loop/admission.h"
@@ -63,7 +64,11 @@ struct consumer {
     int64_t only;         /* the ref of the only work to take, or 0 */
     struct policy policy; /* complete; the consumer's `configure` keeps it */
     struct rate rate;     /* and this */
-    bool paced;           /* its rate holds back work so briefly that any run waits for it */
+    const char *window;   /* and the hours in which it may take work, or NULL */
+    int64_t opens;        /* when those next begin, once this turn has asked; else 0 */
+    /* Optional. It chooses the work that is offered, in place of the usual order. */
+    void (*offer_due)(struct consumer *consumer);
+    bool paced; /* its rate holds back work so briefly that any run waits for it */
     struct outage outage;
     bool probing; /* what is in flight is a probe of the outage */
 
@@ -197,6 +202,10 @@ int loop_exit(struct loop *loop, bool ok, const struct error *error);
 
 /* For loop.c, in its transaction: offers a consumer what is due, and notes when more will be. */
 void claim_due(struct consumer *consumer);
+/* For `offer_due`: offers up to `most` of some work's messages, and gives how many were taken. */
+int64_t claim_offer(struct consumer *consumer, struct work *work, int64_t most);
+/* Whether its hours, and the room on the disk, let a consumer begin anything now. */
+bool claim_may_begin(struct consumer *consumer);
 /* Makes ready the work whose leases have lapsed, and suspends unclaimed replies. */
 void claim_expire(struct consumer *consumer);
 /* Makes ready the work whose command could not be started. */
@@ -211,6 +220,9 @@ void consumer_let_go(struct consumer *consumer, const struct work *work);
  */
 void consumer_stall(struct consumer *consumer, const struct outcome *outcome, bool certain);
 bool consumer_is_halted(const struct consumer *consumer);
+/* Reads a calendar of its settings. If the holidays cannot be read, the consumer halts. */
+bool consumer_load_schedule(struct consumer *consumer, const char *text, struct schedule *schedule,
+                            struct arena *arena);
 
 /* Makes the run end with this status, unless it has a worse one. */
 void loop_fail(struct loop *loop, enum status status);

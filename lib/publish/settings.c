@@ -1,5 +1,7 @@
 #include "publish/settings.h"
 
+#include "base/schedule.h"
+
 #define SELECTION(name) offsetof(struct selection, name)
 #define POLICY(name) offsetof(struct policy, name)
 #define PORT(name) offsetof(struct port, name)
@@ -43,6 +45,18 @@ const struct option_row port_options[] = {
     {"envelopes", 0, OPTION_FLAG, PORT(envelopes), NULL, "send envelopes, for another box",
      SETTING_ENVELOPES},
     {"rate", 0, OPTION_TEXT, PORT(rate), "N/D", "start at most N attempts in any D", SETTING_RATE},
+    {"window", 0, OPTION_TEXT, PORT(window), "CALENDAR", "start attempts only in these hours",
+     SETTING_WINDOW},
+    {"gather", 0, OPTION_FLAG, PORT(gather), NULL, "send all that is due as one body",
+     SETTING_GATHER},
+    {"batch", 0, OPTION_POSITIVE, PORT(batch), "N", "put at most N in one body or archive",
+     SETTING_BATCH},
+    {"through", 0, OPTION_TEXT, PORT(through), "COMMAND", "gather: have this make the body",
+     SETTING_THROUGH},
+    {"require", 0, OPTION_LIST, PORT(requires), "EXPR",
+     "gather: suspend a member unless this is true", SETTING_REQUIRE},
+    {"at", 0, OPTION_TEXT, PORT(at), "CALENDAR", "gather: cut batches off at these times",
+     SETTING_AT},
     {0},
 };
 
@@ -50,6 +64,8 @@ static const struct option_row directory_options[] = {
     {"to-directory", 0, OPTION_TEXT, PORT(to_directory), NULL, NULL, SETTING_TO_DIRECTORY},
     {"backup-directory", 0, OPTION_TEXT, PORT(backup_directory), NULL, NULL,
      SETTING_BACKUP_DIRECTORY},
+    {"through-directory", 0, OPTION_TEXT, PORT(through_directory), NULL, NULL,
+     SETTING_THROUGH_DIRECTORY},
     {0},
 };
 
@@ -63,6 +79,21 @@ static const struct option_row directory_options[] = {
 const char *selection_key(const struct selection *selection)
 {
     return selection->ordered ? "0" : selection->order_by;
+}
+
+int64_t port_first_chance(const struct port *port, int64_t instant)
+{
+    SCOPED_ARENA arena = {0};
+    struct schedule schedule;
+    struct error error;
+
+    if (port->at &&
+        schedule_load(span_of(port->at), SCHEDULE_TIMES, NULL, &schedule, &arena, &error))
+        instant = schedule_next(&schedule, instant);
+    if (port->window &&
+        schedule_load(span_of(port->window), SCHEDULE_HOURS, NULL, &schedule, &arena, &error))
+        instant = schedule_opens(&schedule, instant);
+    return instant;
 }
 
 void settings_clear(struct settings *settings)

@@ -29,11 +29,18 @@ struct port {
     const char *map;
     bool envelopes;
     const char *rate;
+    const char *window;
+    int64_t batch;
+    bool gather;
+    const char *through; /* these three are only for a port that gathers */
+    struct words requires;
+    const char *at;
     struct span sink_options; /* packed, since only each sink knows its own */
 
-    /* No option gives these: they are where the two destinations were declared. */
+    /* No option gives these: they are where the destinations and the command were declared. */
     const char *to_directory;
     const char *backup_directory;
+    const char *through_directory;
 };
 
 struct settings {
@@ -48,6 +55,9 @@ extern const struct option_row port_options[];
 
 /* The expression that orders its deliveries, or NULL. */
 const char *selection_key(const struct selection *selection);
+
+/* When a port's calendars first let it send what is due at an instant. */
+int64_t port_first_chance(const struct port *port, int64_t instant);
 
 void settings_clear(struct settings *settings);
 void settings_pack(struct settings *settings, struct buffer *to);

@@ -5,6 +5,7 @@
 #include "journal/mail.h"
 #include "journal/owner.h"
 #include "journal/queue.h"
+#include "publish/members.h"
 #include "publish/parcel.h"
 #include "value/json.h"
 
@@ -138,6 +139,7 @@ void settle_delivered(struct journal *journal, struct work *work, struct span de
     work_delete(journal, work);
     log_event(journal, work->ref, work->n, EVENT_DELIVERED, detail);
     tell_waiter(journal, work, MAIL_ACK, response);
+    members_follow(journal, work, MEMBERS_DELIVERED);
 }
 
 void settle_nacked(struct journal *journal, struct work *work)

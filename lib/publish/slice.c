@@ -19,7 +19,7 @@ enum {
     BYTES_PER_ROW = 128,          /* about what a key or some work takes on the disk */
 };
 
-static struct slice slice_new(struct alerts *alerts)
+struct slice slice_new(struct alerts *alerts)
 {
     return (struct slice){SLICE_ROWS, clock_steady() + SLICE_TIME, alerts};
 }
@@ -215,7 +215,8 @@ static bool take_slice(struct journal *journal, struct unfinished *change, struc
         [UNFINISHED_PUT] = orphan_slice,
         [UNFINISHED_ADOPTION] = reroute_adoption_slice,
         [UNFINISHED_FROM_START] = reroute_missed_slice,
-        [UNFINISHED_ORDER] = reroute_order_slice};
+        [UNFINISHED_ORDER] = reroute_order_slice,
+        [UNFINISHED_MEMBERS] = members_slice};
     struct slice slice = slice_new(alerts);
     bool done = by_kind[change->kind](journal, change, &slice);
 

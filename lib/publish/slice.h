@@ -21,6 +21,7 @@ struct slice {
     struct alerts *alerts;
 };
 
+struct slice slice_new(struct alerts *alerts);
 bool slice_is_spent(const struct slice *slice);
 
 /* In a transaction: does a change's first slice, and records the change if more is left. */
@@ -51,3 +52,5 @@ bool reroute_adoption_slice(struct journal *journal, struct unfinished *change,
                             struct slice *slice);
 bool reroute_missed_slice(struct journal *journal, struct unfinished *change, struct slice *slice);
 bool reroute_order_slice(struct journal *journal, struct unfinished *change, struct slice *slice);
+/* members.c: the same for the members of a batch. */
+bool members_slice(struct journal *journal, struct unfinished *change, struct slice *slice);

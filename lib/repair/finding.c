@@ -1,13 +1,14 @@
 #include "repair/finding.h"
 
+#include <inttypes.h>
+
 #include "flow/run/control.h"
 #include "journal/job.h"
 #include "journal/mail.h"
 #include "journal/name.h"
 #include "journal/owner.h"
+#include "publish/settings.h"
 #include "script/script.h"
-
-#include <inttypes.h>
 
 const struct instance_type *instance_type_of(int64_t ref)
 {
@@ -213,14 +214,16 @@ bool finding_of_backlog(struct journal *journal, struct finding *finding, int64_
 {
     static const enum work_status statuses[] = {WORK_READY, WORK_RETRYING, WORK_WAITING};
     const struct queue *queue = finding->queue;
+    struct settings settings;
 
+    queue_settings(queue, &settings, arena);
     finding->work = (struct work){.n = 1};
     finding->since = NEVER;
     for (size_t i = 0; i < COUNT_OF(statuses); i++) {
         struct work work = {0};
         for (int left = BACKLOG_SAMPLE;
              left > 0 && work_next_with(journal, queue->id, statuses[i], &work, arena); left--) {
-            int64_t since = due_since(journal, &work, arena);
+            int64_t since = port_first_chance(&settings.port, due_since(journal, &work, arena));
             finding->since = MIN(finding->since, since);
         }
     }

@@ -5,6 +5,7 @@
 #include "intake/input.h"
 #include "journal/job.h"
 #include "journal/mail.h"
+#include "publish/members.h"
 #include "value/format.h"
 
 #define BIT(kind) (1U << (kind))
@@ -101,6 +102,11 @@ enum suitability mend_suitability(const struct mending *mending, const struct fi
     bool fits = suits_finding(action, finding);
     bool message_driven = instance_type_of(work.ref)->message_driven;
 
+    if (work.status == WORK_GATHERED) {
+        work_refuse(journal, &work, error, STATUS_ATTENTION,
+                    "it is in batch %lld, and fares as that does", (long long)work.due);
+        return UNSUITABLE_KIND;
+    }
     if (work.status == WORK_MAILED || (claimed && !finding_is_abandoned(journal, &work))) {
         work_refuse(journal, &work, error, STATUS_LATER,
                     work.status == WORK_LEASED ? "it is leased; try again once the lease is over"
@@ -226,9 +232,10 @@ static void log_action(struct mending *mending, const struct repair_target *targ
 void mend_close(struct journal *journal, struct work *work, struct span signature)
 {
     SCOPED_ARENA arena = {0};
+    bool doubt = doubt_surrounds(work);
 
     /* Once its work is gone, only the trail can tell. */
-    if (doubt_surrounds(work))
+    if (doubt)
         log_event(journal, work->ref, work->n, EVENT_UNKNOWN, SPAN("it may have arrived"));
     log_event(journal, work->ref, work->n, EVENT_DISCARDED, signature);
     reply_unpark(journal, work);
@@ -239,6 +246,7 @@ void mend_close(struct journal *journal, struct work *work, struct span signatur
         settle_nacked(journal, work);
     else
         work_delete(journal, work);
+    members_follow(journal, work, doubt && work->substitute ? MEMBERS_IN_DOUBT : MEMBERS_DISCARDED);
 }
 
 bool mend_terminate(struct journal *journal, struct work *work, struct span signature,

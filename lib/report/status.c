@@ -39,6 +39,7 @@ static struct phrase phrase_of_delivery(struct journal *journal, const struct wo
         [WORK_PARKED] = {"parked", "no instance has asked for this reply yet"},
         [WORK_MAILED] = {"claimed", "an instance will read this reply when it next runs"},
         [WORK_STALLED] = {"stalled", NULL},
+        [WORK_GATHERED] = {"gathered", NULL},
     };
 
     if (finding_is_abandoned(journal, work))
@@ -65,6 +66,8 @@ static void add_outlook(struct journal *journal, const struct queue *queue, cons
 
     if (work_is_stuck(work->status) || work_has_ended(work->status)) {
         buffer_add_text(to, "; poison-check shows the remedy");
+    } else if (work->status == WORK_GATHERED) {
+        buffer_printf(to, "; it fares as batch %lld does", (long long)work->due);
     } else if (queue->paused) {
         buffer_printf(to, "; %s is paused", queue->name);
     } else if (timed && work->due > clock_now()) {
@@ -114,6 +117,7 @@ static enum stage stage_of(int64_t queue, enum work_status status)
     case WORK_RETRYING:
         return STAGE_RETRYING;
     case WORK_WAITING:
+    case WORK_GATHERED:
         return STAGE_DELAYED;
     case WORK_PARKED:
         return queue == QUEUE_UNROUTED ? STAGE_READY : STAGE_DELAYED;

@@ -215,6 +215,11 @@ static bool is_first_of_delivery(struct sent_report *report, const struct story_
     for (const struct story_line *earlier = line; earlier > story->lines;)
         if ((--earlier)->ref == line->ref)
             return false;
+    /* A member's batch is in the story too, and answers for it until it ends. */
+    struct work work;
+    if (work_find(story->journal, line->ref, &work, &story->arena) &&
+        work.status == WORK_GATHERED && log_last_time(story->journal, line->ref, EVENT_JOINED))
+        return false;
     return queue_get(story->journal, id, queue, &story->arena) && queue->kind != QUEUE_FLOW;
 }
 

@@ -14,12 +14,10 @@ struct archive_target {
     struct filename archive; /* first, so that this is what a file: port compiles too */
     struct filename member;
     const char *member_text;
-    int64_t batch;
 };
 
 static const struct option_row options[] = {
-    {"batch", 0, OPTION_POSITIVE, offsetof(struct archive_target, batch), "N",
-     "archive: put at most N in one", SETTING_BATCH},
+
     {"member", 0, OPTION_TEXT, offsetof(struct archive_target, member_text), "TEMPLATE",
      "archive: name its members so", SETTING_MEMBER},
     {0},
@@ -42,8 +40,6 @@ static bool open_archive(struct sink *sink, struct arena *arena, struct error *e
 {
     struct archive_target *target = sink->compiled;
 
-    if (target->batch != UNSET)
-        sink->batch = (size_t)target->batch;
     target->member.rest = template_compile(span_of(target->member_text), arena, error);
     return (target->member.rest || error_context(error, "--member")) &&
            filename_compile(sink->target, &target->archive, arena, error) &&

@@ -85,13 +85,14 @@ bool sink_open(struct sink *sink, const struct settings *settings, bool backup, 
     if (!type)
         return error_set(error, STATUS_USAGE, "%.*s: no such kind of destination; begin it with %s",
                          (int)strcspn(destination, ":"), destination, list_schemes(NULL, arena));
-    *sink = (struct sink){.type = type,
-                          .target = destination + strlen(type->scheme),
-                          .directory = backup ? port->backup_directory : port->to_directory,
-                          .policy = settings->policy,
-                          .framing = port->envelopes ? FRAMING_ENVELOPE : FRAMING_BODY,
-                          .batch = type->batch,
-                          .output = OUTPUT_DISCARD};
+    *sink = (struct sink){
+        .type = type,
+        .target = destination + strlen(type->scheme),
+        .directory = backup ? port->backup_directory : port->to_directory,
+        .policy = settings->policy,
+        .framing = port->envelopes ? FRAMING_ENVELOPE : FRAMING_BODY,
+        .batch = type == &archive_sink && port->batch != UNSET ? (size_t)port->batch : type->batch,
+        .output = OUTPUT_DISCARD};
     sink->compiled = arena_new(arena, type->size);
     for (size_t i = 0; i < COUNT_OF(type->options) && type->options[i]; i++)
         read_options((struct option_group){type->options[i], sink->compiled}, port, arena);
@@ -128,6 +129,10 @@ bool sinks_check_given(const struct settings *settings, struct error *error)
     SCOPED_ARENA arena = {0};
     bool ok = open_both(settings, sinks, &arena, error);
 
+    if (ok && settings->port.to && settings->port.batch != UNSET && !settings->port.gather &&
+        sinks[0].type != &archive_sink && sinks[1].type != &archive_sink)
+        return error_set(error, STATUS_USAGE,
+                         "--batch is for --gather, or a destination that is archive:");
     sinks_list_options(groups, &arena);
     for (const struct option_group *group = groups; ok && settings->port.to && group->rows;
          group++) {

@@ -45,7 +45,7 @@ refused() {
     mbox-send order --declare --to 'file:out/{@id}' --once
     mbox-put -q -t order <<<a
     save_box
-    refused 'UPDATE work SET status = 14' 'the status of some work is 14' mbox-ls
+    refused 'UPDATE work SET status = 15' 'the status of some work is 15' mbox-ls
     refused 'UPDATE work SET flags = 256' 'a flag of some work is 256' mbox-send order
     refused 'UPDATE work SET cause = 99' 'the cause of some work is 99' mbox-send order
     refused 'UPDATE work SET n = 0' "the count of some work's messages is 0" mbox-send order
