@@ -4,6 +4,8 @@
  * delimiters.
  */
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/calendar.h"
 #include "base/clock.h"
@@ -11,10 +13,19 @@
 #include "value/json.h"
 #include "value/scan.h"
 
+/* A set or message that is to be answered. */
+struct answered_set {
+    struct span headers[EDI_ENVELOPES]; /* empty for an envelope that it does not have */
+    struct span address[2];             /* in X12, its group's sender and receiver */
+    size_t place;
+};
+
 struct edi_ack {
     struct edi_marks marks;
     struct span end;
-    struct span headers[EDI_ENVELOPES]; /* the latest that were read */
+    struct answered_set *all;
+    size_t count;
+    struct answered_set set; /* the one at hand */
     struct span control;
     int64_t now;
     struct value reason; /* why it is rejected, or null */
@@ -38,7 +49,7 @@ static void add_copy(struct edi_ack *ack, enum edi_level level, struct span part
 
 static struct span field(const struct edi_ack *ack, int level, int64_t number)
 {
-    return edi_field(&ack->marks, ack->headers[level], number);
+    return edi_field(&ack->marks, ack->set.headers[level], number);
 }
 
 /*
@@ -48,7 +59,6 @@ static struct span field(const struct edi_ack *ack, int level, int64_t number)
  */
 PRINTF(2, 3) static void add_segment(struct edi_ack *ack, const char *format, ...)
 {
-
     SCOPED_BUFFER words = {0};
     va_list arguments;
 
@@ -101,18 +111,21 @@ static void end_997(struct edi_ack *ack)
     ack->sets = 0;
 }
 
-static void answer_x12(struct edi_ack *ack, bool is_new)
+/* Groups may share a control number where their addresses differ. */
+static void answer_x12(struct edi_ack *ack, bool is_new, bool is_new_address)
 {
-    if (ack->answers == 0) {
+    if (is_new)
+        end_997(ack);
+    if (ack->answers == 0)
+        add_segment(ack, "ISA 00 ' 00 ' I7 I8 I5 I6 %%y%%m%%d %%H%%M I11 I12 # 0 I15 I16");
+    if (is_new_address) {
         /* A 997 has the version of the group that it answers, less any guide's suffix. */
         struct span version = field(ack, EDI_GROUP, 8);
-        add_segment(ack, "ISA 00 ' 00 ' I7 I8 I5 I6 %%y%%m%%d %%H%%M I11 I12 # 0 I15 I16");
         add_segment(ack, "GS FA G3 G2 %s %%H%%M # X",
                     strncmp(arena_text(ack->arena, version), "004", 3) < 0 ? "%y%m%d" : "%Y%m%d");
         append_field(ack, (struct span){version.data, MIN(version.size, 6)});
     }
     if (is_new) {
-        end_997(ack);
         add_segment(ack, "ST 997 %04" PRId64, ++ack->answers);
         add_segment(ack, "AK1 G1 G6");
     }
@@ -121,7 +134,8 @@ static void answer_x12(struct edi_ack *ack, bool is_new)
     add_segment(ack, "%s", ack->reason.kind != VALUE_NULL ? "AK5 R 5" : "AK5 A");
 }
 
-/* Action 7 acknowledges its own level and what is not listed below it, and 4 rejects. */
+/* Action 7 acknowledges its own level and what is not listed below it, and 4 rejects. A rejection
+ * has to name an error, and 18 is the unspecified one. */
 static void answer_edifact(struct edi_ack *ack, bool is_new, bool is_new_group)
 {
     struct span syntax = field(ack, EDI_INTERCHANGE, 1), name;
@@ -136,9 +150,9 @@ static void answer_edifact(struct edi_ack *ack, bool is_new, bool is_new_group)
                     is_version_4 ? "4 1" : "D 3");
         add_segment(ack, "UCI I5 I2 I3 7");
     }
-    if ((is_new || is_new_group) && ack->headers[EDI_GROUP].size > 0)
+    if ((is_new || is_new_group) && ack->set.headers[EDI_GROUP].size > 0)
         add_segment(ack, "UCF G5 G2 G3 7");
-    add_segment(ack, "UCM S1 S2 %s", ack->reason.kind != VALUE_NULL ? "4" : "7");
+    add_segment(ack, "UCM S1 S2 %s", ack->reason.kind != VALUE_NULL ? "4 18" : "7");
 }
 
 static void answer_hl7(struct edi_ack *ack)
@@ -162,9 +176,73 @@ static void answer_hl7(struct edi_ack *ack)
     append_field(ack, ack->reason.text);
 }
 
-/* `changed` has a bit for each envelope whose header differs from that of the last set. */
-static bool take_segment(struct edi_ack *ack, const struct edi_reader *reader, unsigned *changed,
-                         struct error *error)
+static int compare_spans(const struct span *left, const struct span *right, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t size = MIN(left[i].size, right[i].size);
+        int order = size ? memcmp(left[i].data, right[i].data, size) : 0;
+        if (order || left[i].size != right[i].size)
+            return order ? order : left[i].size < right[i].size ? -1 : 1;
+    }
+    return 0;
+}
+
+static int compare_sets(const void *one, const void *other)
+{
+    const struct answered_set *left = one, *right = other;
+    int order = compare_spans(left->address, right->address, COUNT_OF(left->address));
+
+    order = order ? order : compare_spans(left->headers, right->headers, EDI_SET);
+    return order ? order : (left->place > right->place) - (left->place < right->place);
+}
+
+/* The sets of an envelope get one answer, so they are brought together first. */
+static void answer_all(struct edi_ack *ack)
+{
+    if (ack->marks.syntax != EDI_HL7)
+        qsort(ack->all, ack->count, sizeof *ack->all, compare_sets);
+    ack->set = (struct answered_set){0};
+    for (size_t i = 0; i < ack->count; i++) {
+        const struct answered_set *next = &ack->all[i];
+        bool is_new_address = i == 0 || compare_spans(next->address, ack->set.address, 2) != 0;
+        bool is_new_interchange = i == 0 || !span_equal(*next->headers, *ack->set.headers);
+        bool is_new_group = i == 0 || compare_spans(next->headers, ack->set.headers, EDI_SET) != 0;
+        ack->set = *next;
+        if (ack->marks.syntax == EDI_X12)
+            answer_x12(ack, is_new_group, is_new_address);
+        else if (ack->marks.syntax == EDI_EDIFACT)
+            answer_edifact(ack, is_new_interchange, is_new_group);
+        else
+            answer_hl7(ack);
+    }
+    end_997(ack);
+}
+
+/* Two sides that acknowledged each other's acknowledgements would never stop. */
+static bool is_acknowledgement(const struct edi_ack *ack)
+{
+    struct span type = field(ack, EDI_SET, ack->marks.syntax == EDI_HL7 ? 9 : 2), name;
+
+    if (ack->marks.syntax == EDI_X12)
+        return span_is(field(ack, EDI_GROUP, 1), "FA");
+    edi_cut(&ack->marks, EDI_COMPONENT, &type, &name);
+    return span_is(name, ack->marks.syntax == EDI_HL7 ? "ACK" : "CONTRL");
+}
+
+/* One interchange has one sender and one receiver, and is either a test or not. */
+static bool has_first_parties(const struct edi_ack *ack)
+{
+    static const int64_t fields[][6] = {
+        [EDI_X12] = {5, 6, 7, 8, 15}, [EDI_EDIFACT] = {2, 3, 11}, [EDI_HL7] = {0}};
+
+    for (const int64_t *number = fields[(enum edi_syntax)ack->marks.syntax]; *number; number++)
+        if (!span_equal(field(ack, EDI_INTERCHANGE, *number),
+                        edi_field(&ack->marks, *ack->all->headers, *number)))
+            return false;
+    return true;
+}
+
+static bool take_segment(struct edi_ack *ack, const struct edi_reader *reader, struct error *error)
 {
     const struct edi_envelope *envelopes = edi_envelopes((enum edi_syntax)reader->marks.syntax);
     int level = 0;
@@ -184,24 +262,20 @@ static bool take_segment(struct edi_ack *ack, const struct edi_reader *reader, u
         level++;
     if (level == EDI_ENVELOPES)
         return true;
-    int64_t sender = ack->marks.syntax == EDI_X12 ? 6 : 2;
-    if (memcmp(&ack->marks, &reader->marks, sizeof ack->marks) != 0 ||
-        (level == EDI_INTERCHANGE && ack->answers > 0 &&
-         !span_equal(field(ack, level, sender), edi_field(&ack->marks, reader->segment, sender))))
-        return error_set(error, STATUS_ATTENTION,
-                         "the messages are from different senders, or have different delimiters");
-    *changed |= (unsigned)!span_equal(ack->headers[level], reader->segment) << level;
-    ack->headers[level] = arena_copy(ack->arena, reader->segment);
-    if (level != EDI_SET)
+    if (level == EDI_INTERCHANGE)
+        ack->set = (struct answered_set){0};
+    ack->set.headers[level] = arena_copy(ack->arena, reader->segment);
+    if (level != EDI_SET || is_acknowledgement(ack))
         return true;
-    if (ack->marks.syntax == EDI_X12)
-        answer_x12(ack, *changed & (1U << EDI_INTERCHANGE | 1U << EDI_GROUP));
-    else if (ack->marks.syntax == EDI_EDIFACT)
-        answer_edifact(ack, *changed & 1U << EDI_INTERCHANGE, *changed & 1U << EDI_GROUP);
-    else
-        answer_hl7(ack);
-    *changed = 0;
-    return true;
+    for (int i = 0; ack->marks.syntax == EDI_X12 && i < 2; i++)
+        ack->set.address[i] = field(ack, EDI_GROUP, 2 + i);
+    ack->set.place = ack->count;
+    *APPEND(ack->all, ack->count) = ack->set;
+    return (memcmp(&ack->marks, &reader->marks, sizeof ack->marks) == 0 &&
+            has_first_parties(ack)) ||
+           error_set(error, STATUS_ATTENTION,
+                     "the messages have different senders, receivers or delimiters, or only some "
+                     "are tests");
 }
 
 bool function_ack(const struct function_call *call, struct value *result, struct error *error)
@@ -212,7 +286,6 @@ bool function_ack(const struct function_call *call, struct value *result, struct
                           .arena = call->arena};
     struct value messages = call->arguments[0], message;
     struct edi_reader reader = {0};
-    unsigned changed = 0;
     struct span rest;
     bool ok = messages.kind != VALUE_MESSAGE || messages.message->format != FORMAT_JSON ||
               value_open_items(&messages, call->arena, error);
@@ -221,15 +294,18 @@ bool function_ack(const struct function_call *call, struct value *result, struct
     for (int64_t cursor = 0; ok && value_next_item(messages, &cursor, &message, call->arena);) {
         ok = edi_open(message, &reader, &rest, call->arena, error);
         while (ok && edi_step(&reader, &rest, error))
-            ok = take_segment(&ack, &reader, &changed, error);
+            ok = take_segment(&ack, &reader, error);
         ok = ok && !error->status;
     }
     edi_reader_release(&reader);
-    end_997(&ack);
+    if (ok && ack.count > 0)
+        answer_all(&ack);
+    free(ack.all);
     buffer_add_byte(&ack.json, ']');
     struct value segments = {.kind = VALUE_ARRAY, .text = arena_keep(&ack.json, call->arena)};
     return ok &&
            (ack.answers > 0 ||
-            error_set(error, STATUS_ATTENTION, "there is no message to acknowledge")) &&
+            error_set(error, STATUS_ATTENTION,
+                      "there is no message to acknowledge; an acknowledgement gets none")) &&
            edi_encode(ack.marks, ack.end, segments, call->arena, result, error);
 }

@@ -129,7 +129,17 @@ static bool add_isa(struct edi_writer *writer, struct value segment, struct erro
         buffer_add_byte(&writer->text, plain.separators[EDI_FIELD]);
         for (; zeros && spare > 0 && widths[i] != 10 && widths[i] != 15; spare--)
             buffer_add_byte(&writer->text, '0');
-        if (spare < 0 || !edi_add_text(&plain, text, &writer->text))
+        if (i == 12 && !span_to_count(text, &(int64_t){0}))
+            return operand_fault(field, "is not a control number for ISA13, which is digits",
+                                 error);
+        /* These two declare delimiters, which may be control characters. */
+        if ((i == 10 || i == 15) && text.size == 1 && *text.data > 0 && *text.data < ' ' &&
+            !span_has(
+                (struct span){(char[]){'\r', '\n', plain.terminator, plain.separators[EDI_FIELD]},
+                              4},
+                *text.data))
+            buffer_add(&writer->text, text);
+        else if (spare < 0 || !edi_add_text(&plain, text, &writer->text))
             return operand_fault(
                 field,
                 arena_printf(writer->arena,

@@ -203,13 +203,21 @@ static bool is_all(struct span line, char byte)
     return line.size == 0 || (*line.data == byte && span_count(line, byte) == (int64_t)line.size);
 }
 
+/* The text less the line ends and DOS's end-of-file mark that it ends in. */
+static struct span without_end(struct span text)
+{
+    while (text.size > 0 && text.data[text.size - 1] < ' ' &&
+           span_has(SPAN("\r\n\x1A"), text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
+
 static bool take_line(struct fixed_split *split, struct error *error)
 {
     struct span line = split->line;
     unsigned char seen = 0;
 
-    if (is_all(line, ' ') || is_all(line, '\x1A') ||
-        (split->layout->block > 1 && is_all(line, split->layout->filler)))
+    if (is_all(line, ' ') || (split->layout->block > 1 && is_all(line, split->layout->filler)))
         return true;
     for (size_t i = 0; i < line.size; i++)
         seen |= (unsigned char)line.data[i];
@@ -230,32 +238,79 @@ static bool take_line(struct fixed_split *split, struct error *error)
            record_blame(split->number, error);
 }
 
+static bool is_far_too_long(int64_t number, struct error *error)
+{
+    return error_set(error, STATUS_MALFORMED, "it is far longer than any record") ||
+           record_blame(number, error);
+}
+
+/*
+ * Reads records of one width that have no line ends between them. Only a trailer can tell a last
+ * record that has lost its spaces from a file that was cut short.
+ */
+static bool read_unbroken(struct fixed_split *split, struct stream *stream, struct error *error)
+{
+    const struct layout *layout = split->layout;
+    struct layout_field whole = {.width = layout->width};
+    bool may_end_short = layout->group_count > 0 && layout->groups->trailer;
+
+    for (split->number = 1; stream_want(stream, 4 * whole.width + 16, error); split->number++) {
+        struct span rest = stream->ended ? without_end(stream_rest(stream)) : stream_rest(stream);
+        struct span line = split->line = layout_cut(&whole, rest, false);
+        if (line.size == 0)
+            return true;
+        if (span_has(line, '\n') || span_has(line, '\r') ||
+            (line.size == rest.size && !may_end_short && utf8_count(line) < whole.width))
+            return error_set(error, STATUS_MALFORMED,
+                             "the records have no line ends, and this one has fewer than %zu "
+                             "characters",
+                             whole.width) ||
+                   record_blame(split->number, error);
+        stream_take(stream, line.size);
+        if (!take_line(split, error))
+            return false;
+    }
+    return false;
+}
+
+static bool read_cr_lines(struct fixed_split *split, struct stream *stream, struct error *error)
+{
+    for (split->number = 1;;) {
+        struct span all = stream_rest(stream), rest = all, line = span_cut(&rest, '\r');
+        if (line.size == all.size && !stream->ended) {
+            if (all.size > 4 * (size_t)LAYOUT_MOST_WIDTH)
+                return is_far_too_long(split->number, error);
+            if (!stream_want(stream, 2 * all.size + 1, error))
+                return false;
+            continue;
+        }
+        if (all.size == 0)
+            return true;
+        /* The LF of a CRLF among these lines would shift every column of the next. */
+        split->line = without_end(span_after(line, span_starts(line, SPAN("\n"))));
+        stream_take(stream, all.size - rest.size);
+        if (!take_line(split, error))
+            return false;
+        split->number++;
+    }
+}
+
 static bool read_lines(struct fixed_split *split, struct stream *stream, struct error *error)
 {
-    struct layout_field whole = {.width = split->layout->width};
     struct lines lines = {.stream = stream};
 
     if (!stream_want(stream, STREAM_WINDOW, error))
         return false;
-    /* Records of one width may come with no line ends, but perhaps for one after the last. */
-    struct span start = stream_rest(stream), first = span_cut(&start, '\n');
-    bool is_unbroken = whole.width && start.size == 0 && first.size >= 2 * whole.width;
-    for (split->number = 1; is_unbroken; split->number++) {
-        if (!stream_want(stream, 4 * whole.width, error))
-            return false;
-        split->line = layout_cut(&whole, stream_rest(stream), false);
-        stream_take(stream, split->line.size);
-        if (split->line.size == 0 || span_is(split->line, "\n") || span_is(split->line, "\r\n"))
-            return true;
-        if (!take_line(split, error))
-            return false;
-    }
+    struct span start = without_end(stream_rest(stream));
+    if (!span_has(start, '\n') && span_has(start, '\r'))
+        return read_cr_lines(split, stream, error);
+    if (!span_has(start, '\n') && split->layout->width && start.size >= 2 * split->layout->width)
+        return read_unbroken(split, stream, error);
     while (lines_next(&lines, error)) {
-        split->line = lines.part;
+        split->line = without_end(lines.part);
         split->number = lines.number;
         if (lines.unfinished)
-            return error_set(error, STATUS_MALFORMED, "it is far longer than any record") ||
-                   record_blame(lines.number, error);
+            return is_far_too_long(lines.number, error);
         if (lines.ended || !take_line(split, error))
             return lines.ended;
     }

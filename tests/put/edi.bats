@@ -171,3 +171,41 @@ END
     put 1 --split edifact orders-with-group.edi
     assert_stderr "UNT counts '21' segments, where there are 18"
 }
+
+@test "x12: control characters may be the delimiters of what is written, too" {
+    orders | tr -d '\n' | tr '*~>:^' '\035\034\037\037\036' >in.edi
+    assert_equal "$(value in.edi 'segments(x12(segments(.), {separator: "\u001d", terminator: "\u001c"})) == segments(.)')" true
+    assert_equal "$(value in.edi 'ack(., 1).AK9.4')" 2
+}
+
+@test "x12: an interchange's control number is digits, and is never made up" {
+    assert_fault 'ack(., "A1")' 'ISA13' "$(orders)"
+    assert_fault 'x12([["ISA", "00", "", "00", "", "ZZ", "A", "ZZ", "B", "270102", "0900", "U", "00401", .none, "0", "P", ">"]])' ISA13
+}
+
+@test "ack() answers each group once and at its own address, in whatever order its sets come" {
+    orders >in.edi
+    value in.edi 'ack([., replace(replace(., "*7*X", "*8*X"), "GS*PO*SHOP", "GS*PO*DEPOT"), .], 5)' >acks
+    run -0 value acks '[.GS.3, .AK1.2, .AK9.3]' --split x12
+    assert_output $'["DEPOT","8","2"]\n["SHOP","7","4"]'
+    assert_fault 'ack([., replace(., "*0*P*", "*0*T*")], 1)' 'different senders' "$(orders)"
+    assert_fault 'ack([., replace(., "*US  ", "*THEM")], 1)' 'different senders' "$(orders)"
+}
+
+@test "a CONTRL names only the groups of its own interchange, and gives a rejection a code" {
+    printf %s "UNB+UNOA:3+A+B+270102:0900+1'UNG+ORDERS+A+B+270102:0900+9'UNH+1+ORDERS'UNT+2+1'UNE+1+9'UNZ+1+1'" \
+        "UNB+UNOA:3+A+B+270102:0900+2'UNH+1+ORDERS'UNT+2+1'UNZ+1+2'" >in.edi
+    value in.edi 'ack(., 5, "no")' >contrl
+    run -0 value contrl '[.UCI.1, .UCF.1, .UCM.3, .UCM.4]' --split edifact
+    assert_output $'["1","9","4","18"]\n["2",null,"4","18"]'
+}
+
+@test "an acknowledgement is never acknowledged" {
+    local sample
+    for sample in orders invoice results; do
+        $sample >in.edi
+        assert_fault 'ack(ack(., 1), 2)' 'no message to acknowledge' "$(cat in.edi)"
+    done
+    orders >in.edi
+    assert_equal "$(value in.edi 'ack([ack(., 1), .], 2).AK1[].1')" '["PO"]'
+}

@@ -116,3 +116,29 @@ END
     assert_equal "$(jq -c '[.amount * 100, .batch.class]' <<<"$output")" '[100000000,"PPD"]'
     assert_value 'fixed(., "nacha.layout")' "$(cat ppd-credit.ach)" "$output"
 }
+
+@test "lines may end in CR, and the last record may have DOS's mark or empty lines after it" {
+    printf '%s\n' 'record r' '  id 3' '  name 5' >r.layout
+    { printf '001Anna\r' && head -c 3000000 /dev/zero | tr '\0' x; } >in.txt
+    assert_damaged in.txt 'far longer' --split fixed:r.layout
+    local text
+    for text in '001Anna \r002Bo   \r' '001Anna\r\r002Bo' '001Anna\n002Bo\x1a' '001Anna 002Bo   \r\n\x1a' \
+        '001Anna 002Bo   \n\n'; do
+        printf %b "$text" >in.txt
+        assert_equal "$(value in.txt '[.id, .name]' --split fixed:r.layout | xargs)" '[001,Anna] [002,Bo]'
+    done
+}
+
+@test "with no line ends, a record that stops short is damage, unless a trailer vouches for the file" {
+    printf '%s\n' 'record r' '  id 3' '  name 5' >r.layout
+    local text
+    for text in '001Anna 002Bob  003C' '001Anna and a long tail\n'; do
+        printf %b "$text" >in.txt
+        assert_damaged in.txt 'fewer than 8 characters' --split fixed:r.layout
+    done
+    printf '%s\n' 'trailer end' '  - 1 is T' '  n 1 number count r' '  - 6' >>r.layout
+    { yes '001Anna ' | head -n 140000 | tr -d '\n' && printf '002B\n003Cy   T2'; } >in.txt
+    assert_damaged in.txt 'fewer than 8 characters' --split fixed:r.layout
+    printf '001Anna 002Bo   T2' >in.txt
+    assert_equal "$(value in.txt .name --split fixed:r.layout | xargs)" 'Anna Bo'
+}
