@@ -2,8 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -130,18 +133,45 @@ bool outcome_take_output(struct outcome *outcome, struct spill *captured, struct
     return ok;
 }
 
+/*
+ * The sign is the pipe's sticky bit, which means nothing else there. Unlike a line of text, it is
+ * in place before the secret is written, and shows in nobody's log.
+ */
+void command_conceal_stderr(void)
+{
+    struct statfs system;
+
+    if (fstatfs(STDERR_FILENO, &system) == 0 && system.f_type == PIPEFS_MAGIC)
+        fchmod(STDERR_FILENO, S_ISVTX | S_IRUSR | S_IWUSR);
+}
+
+/* If the command has concealed its stderr, this drops what was kept, and conceals ours in turn. */
+static void heed_concealment(struct command *command)
+{
+    struct stat status;
+
+    if (command->stderr_tail.size > 0 && fstat(command->err.fd, &status) == 0 &&
+        (status.st_mode & S_ISVTX)) {
+        command->stderr_tail.size = 0;
+        command_conceal_stderr();
+    }
+}
+
 static void keep_stderr(struct command *command, struct span bytes)
 {
     struct buffer *tail = &command->stderr_tail;
 
-    if (command->output != OUTPUT_FILE)
-        file_write(STDERR_FILENO, bytes);
     buffer_add(tail, bytes);
     buffer_drop(tail, tail->size - MIN(tail->size, (size_t)OUTCOME_MOST_STDERR));
+    heed_concealment(command);
+    if (command->output != OUTPUT_FILE)
+        file_write(STDERR_FILENO, bytes);
 }
 
 static void close_pipe(struct command *command, struct watch *pipe)
 {
+    if (pipe == &command->err && pipe->fd >= 0)
+        heed_concealment(command);
     events_remove(&command->supervisor->events, pipe);
     file_close(&pipe->fd);
 }

@@ -142,6 +142,9 @@ void command_stop(struct command *command);
 /* It must not be running, unless it is a filter, which is killed. What it staged is removed. */
 void command_release(struct command *command);
 
+/* Tells each tool that our stderr passes through to keep none of it, since it may have a secret. */
+void command_conceal_stderr(void);
+
 /* Whether another tool runs this process. */
 bool command_is_ours(void);
 

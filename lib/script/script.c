@@ -261,8 +261,10 @@ static void conceal_stderr(struct active_scope *scope)
     struct script_entry child = {.ref = script->ref, .parent = script->entry.scope};
 
     if (script->entry.secret ||
-        (script->state.has_secret && entry_next(script->journal, &child, &script->arena)))
+        (script->state.has_secret && entry_next(script->journal, &child, &script->arena))) {
         scope->foreground.command.outcome.stderr_tail = (struct span){0};
+        command_conceal_stderr();
+    }
 }
 
 static bool attempt(struct active_scope *scope, struct feed *feed, struct error *error)
@@ -434,6 +436,8 @@ bool script_run(struct journal *journal, struct script_call *call, struct error 
         script_locate(&scope.script, call);
     scope.script.inherits = feed.identity && feed.identity == scope.script.around.input;
     call->options.secret |= scope.script.around.secret;
+    if (call->options.secret)
+        command_conceal_stderr();
     ok = ok && script_parse("/bin/sh", "--undo", call->options.undo, error) &&
          script_parse("bash", "--shell", call->options.shell, error) &&
          journal_check_room(journal, 0, error) && signals_catch(0, error) &&

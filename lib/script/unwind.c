@@ -70,6 +70,8 @@ static bool attempt(struct undoer *undoer, const struct undo_record *record,
     if (undoer->command.input < 0)
         return false;
     describe(undoer, record, undoing, number);
+    if (undoing->secret)
+        command_conceal_stderr();
     command_start(&undoer->supervisor, &undoer->command);
     file_close(&undoer->command.input);
     while (!undoer->ended)

@@ -264,3 +264,25 @@ shown() {
     assert_did 'hunter2 hunter2 hunter2'
     run ! grep -rqs hunter2 box
 }
+
+@test "a secret step's stderr is not kept by the tool that runs its job" {
+    job 'set -x' 'scope-run quiet --secret --undo "echo hunter2 >&2" -- true hunter2' \
+        'set +x' 'scope-run loud --secret --shell "echo hunter2 >&2; false"'
+    printf 'flow f\nreceive m = m\nrun scope-run job -- sh -e job.sh\n' >f.flow
+    scope-run --declare f.flow
+    mbox-sub m --declare
+    echo 1 | mbox-put -q -t m
+    run -1 mbox-sub m --retry 0 -- scope-run job -- sh -e job.sh
+    assert_output --partial hunter2
+    run -1 scope-run
+    run -1 mbox-put --through 'scope-run job -- sh -e job.sh' job.sh
+    scope-run whole --secret --undo 'echo hunter2 >&2' -- true
+    echo 2 | mbox-put -q -t n
+    run -1 mbox-sub n --retry 0 -- sh -c 'compensate whole; false'
+    assert_output --partial hunter2
+    run -1 poison-check --json
+    assert_output --partial '@m'
+    refute_output --partial hunter2
+    run -0 mbox-trace --json -t '*'
+    refute_output --partial hunter2
+}
