@@ -86,7 +86,8 @@ static enum ruling test(struct judge *judge, const struct envelope *envelope, in
                               .output = OUTPUT_STDERR,
                               .timeout = UNSET};
 
-    if (input < 0)
+    if (input < 0 || (envelope->message.was_line &&
+                      !command_end_line(input, envelope->message.body.size, &error)))
         command_lack_input(&command, &error);
     command_set_message(&command, &envelope->message, ref);
     if (envelope->attempt > 0)

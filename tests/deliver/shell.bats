@@ -25,6 +25,13 @@ load ../lib/helper
     printf 'a\nb' | cmp - handled
 }
 
+@test "a line reaches a filter's --test with its newline" {
+    echo a | mbox-put -q -t raw --split lines
+    printf b | mbox-put -q -t raw
+    mbox-sub raw | poison-check --filter --test 'cat >>tested' | mbox-ack
+    printf 'a\nb' | cmp - tested
+}
+
 @test "--split nul and --arg pass any file name whole, with nothing on stdin" {
     printf '%s\0' 'a b' $'c\nd\r' $'\xff' $'\xef\xbb\xbfe' '$(f)' >names
     { cat names && printf '\0'; } | mbox-put -q -t f --split nul
