@@ -5,6 +5,7 @@
 #include "format/filetype.h"
 #include "journal/format.h"
 #include "value/json.h"
+#include "value/utf8.h"
 
 #define FIELD(name) offsetof(struct split_options, csv.name)
 
@@ -101,6 +102,8 @@ static bool repeats_header(const struct csv_sheet *sheet)
 {
     const struct csv_header *header = &sheet->header;
 
+    if (header->replaced.size > 0 && span_equal(utf8_skip_bom(sheet->rows.bytes), header->replaced))
+        return true;
     if (sheet->rows.extent != header->extent)
         return false;
     for (size_t i = 0; i < header->extent; i++)

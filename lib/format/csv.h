@@ -107,6 +107,8 @@ struct csv_column {
 
 struct csv_header {
     struct span bytes; /* as a line of CSV, which is kept with a refused row */
+    struct span
+        replaced; /* the bytes of the row that --columns replaces, if it has several cells */
     int64_t line;
     struct csv_column *columns;
     size_t count, extent; /* as in `struct csv_rows`; there are `extent` columns */

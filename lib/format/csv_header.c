@@ -147,6 +147,8 @@ bool header_read(struct csv_header *header, struct csv_rows *rows, const struct 
                              header->line);
         header->line = rows->line;
         rows->spaced = is_spaced(rows, layout->separator);
+        if (options->columns && rows->extent > 1)
+            header->replaced = arena_copy(arena, utf8_skip_bom(rows->bytes));
     }
     if (options->columns) {
         name_by_option(header, options->columns, arena);

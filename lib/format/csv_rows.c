@@ -212,6 +212,9 @@ bool rows_next(struct csv_rows *rows, struct error *error)
             return false;
         rows->bytes = (struct span){stream_rest(rows->stream).data, end};
         struct span line = span_after(rows->bytes, start);
+        /* Files that were joined end to end each bring their byte order mark. */
+        if (start == 0)
+            line = utf8_skip_bom(line);
         /* A line that has no line end is the last, and DOS ends a file with ^Z. */
         while (line.size > 0 && line.data[line.size - 1] == '\x1A')
             line.size--;

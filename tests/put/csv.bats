@@ -114,6 +114,17 @@ END
     assert_messages .body.a 1 4
 }
 
+@test "the second header of two exports end to end is a bad row, with its mark or with new names" {
+    printf '\xef\xbb\xbf"a","b"\r\n%s,x\r\n' 1 2 >in.csv
+    put 1 --split csv in.csv
+    assert_stderr 'line 3: it repeats the header'
+    put 1 --split csv --header-line 1 --columns a,c in.csv
+    assert_stderr 'line 3: it repeats the header'
+    printf '\xef\xbb\xbf%s,x\n' 3 4 >in.csv
+    put 0 --split csv --columns a,b in.csv
+    assert_messages .body.a 1 2 1 2 3 4
+}
+
 @test "damage and doubt publish nothing, and name the remedy" {
     while IFS='#' read -r text said; do
         printf '%b' "$text" >in.csv
