@@ -16,8 +16,8 @@ bool parser_close(struct expr_parser *parser, char bracket, const char *expected
     return false;
 }
 
-struct expression *parser_node(struct expr_parser *parser, enum expression_kind kind,
-                                      size_t start, struct expression *operands)
+struct expression *parser_node(struct expr_parser *parser, enum expression_kind kind, size_t start,
+                               struct expression *operands)
 {
     struct expression *node = arena_new(parser->arena, sizeof *node);
     int each = 0; /* a [] makes the steps after it one call deeper */

@@ -55,7 +55,8 @@ static inline void parser_skip_space(struct expr_parser *parser)
 bool parser_close(struct expr_parser *parser, char bracket, const char *expected);
 
 /* A node whose text runs from `start` to `at`. NULL if the tree has grown too high. */
-struct expression *parser_node(struct expr_parser *parser, enum expression_kind kind, size_t start, struct expression *operands);
+struct expression *parser_node(struct expr_parser *parser, enum expression_kind kind, size_t start,
+                               struct expression *operands);
 struct expression *parser_literal(struct expr_parser *parser, size_t start, struct value value);
 
 /* A bare or a quoted name, or an error that says `expected`. */
@@ -64,5 +65,6 @@ bool parser_name(struct expr_parser *parser, const char *expected, struct span *
 struct expression *parser_expression(struct expr_parser *parser);
 
 /* These two begin just after their opening bracket, and take the closing one. */
-struct expression *parser_container(struct expr_parser *parser, enum expression_kind kind, size_t start, char bracket);
+struct expression *parser_container(struct expr_parser *parser, enum expression_kind kind,
+                                    size_t start, char bracket);
 struct expression *parser_call(struct expr_parser *parser, struct span name, size_t start);

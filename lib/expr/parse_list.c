@@ -117,7 +117,7 @@ static struct expression *parse_for(struct expr_parser *parser, size_t start, si
 
 /* One made of literals is built now, and not again for each message. */
 struct expression *parser_container(struct expr_parser *parser, enum expression_kind kind,
-                                          size_t start, char bracket)
+                                    size_t start, char bracket)
 {
     size_t keyword = kind == EXPRESSION_ARRAY ? find_for(parser) : 0;
 

@@ -53,6 +53,14 @@ ship() {
     [ "$(poison-check --json | jq -r .kind)" = input ]
 }
 
+@test "an answer that cannot be written is left for a person, and uses no control number" {
+    ./customer 1
+    sed -i 's/\*/|/g; s/PO-1A/PO*1A/' in/orders/1.edi
+    ./run.sh
+    assert_needs_attention order/1
+    [ "$(find out/SHOP -type f | cut -c 10-18 | sort | paste -sd ' ')" = '000000001 000000002' ]
+}
+
 # An order that was in hand at several kills in a row is taken for their cause.
 has_finished() {
     poison-check -q --resume --reason 'poison*'
