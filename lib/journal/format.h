@@ -46,9 +46,10 @@ enum queue_id {
 };
 
 enum route_role {
-    ROUTE_DELIVER = 0, /* `key`, if any, orders the deliveries */
-    ROUTE_TAP = 1,     /* the same, but the message still needs another route */
-    ROUTE_REPLY = 2,   /* `key` finds the instance that waits for the message */
+    ROUTE_DELIVER = 0,   /* `key`, if any, orders the deliveries */
+    ROUTE_TAP = 1,       /* the same, but the message still needs another route */
+    ROUTE_REPLY = 2,     /* `key` finds the instance that waits for the message */
+    ROUTE_REPLY_TAG = 3, /* the same, and `filter` is a field whose tag narrows the search */
     ROUTE_ROLES
 };
 
@@ -209,6 +210,7 @@ enum unfinished_kind {
     UNFINISHED_FROM_START = 2,
     UNFINISHED_ORDER = 3,
     UNFINISHED_MEMBERS = 4, /* of the batch whose id is `first`; `end` is their member_fate */
+    UNFINISHED_BACKLOG = 5,
 };
 
 enum event_kind {

@@ -221,6 +221,11 @@ static bool is_free(const struct work *work)
     return work->status == WORK_PARKED || work->status == WORK_BLOCKED;
 }
 
+static bool is_older(const struct wait *a, const struct wait *b)
+{
+    return a->instance == b->instance ? a->ticket < b->ticket : a->instance < b->instance;
+}
+
 /*
  * Replaces *best, if an older wait on this key wants the reply. One whose time was up would only
  * give it back, after later replies had been taken. That one is woken instead, to look for itself,
@@ -238,7 +243,7 @@ static void find_taker(struct journal *journal, struct span key, const struct wo
         if (arrival >= wait.before || has_declined(journal, &wait, work->ref))
             continue;
         if (arrival <= wait.end) {
-            *best = best->instance && best->instance <= wait.instance ? *best : wait;
+            *best = !best->instance || is_older(&wait, best) ? wait : *best;
             return;
         }
         if (wait.end < journal->time)

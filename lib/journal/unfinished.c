@@ -18,7 +18,7 @@ bool unfinished_next(struct journal *journal, struct unfinished *change, struct 
         return false;
     struct unpacker from = {.rest = entry.data};
     change->id = entry.ref;
-    change->kind = (enum unfinished_kind)unpack_upto(&from, UNFINISHED_MEMBERS);
+    change->kind = (enum unfinished_kind)unpack_upto(&from, UNFINISHED_BACKLOG);
     change->next = unpack_number(&from);
     change->end = unpack_number(&from);
     change->blocks = unpack_number(&from);
@@ -26,6 +26,7 @@ bool unfinished_next(struct journal *journal, struct unfinished *change, struct 
     change->bodies_kept = unpack_number(&from);
     change->first = unpack_number(&from);
     change->at = unpack_number(&from);
+    change->returned = unpack_number(&from);
 
     int64_t *queues = arena_take(arena, (from.rest.size + 1) * sizeof *queues);
     for (change->queue_count = 0; from.rest.size > 0;)
@@ -59,8 +60,9 @@ bool unfinished_needs_blob(struct journal *journal, int64_t blob)
 
 void unfinished_save(struct journal *journal, struct unfinished *change, bool done)
 {
-    const int64_t numbers[] = {change->kind,   change->next,        change->end,   change->blocks,
-                               change->bodies, change->bodies_kept, change->first, change->at};
+    const int64_t numbers[] = {change->kind,   change->next,   change->end,
+                               change->blocks, change->bodies, change->bodies_kept,
+                               change->first,  change->at,     change->returned};
     SCOPED_BUFFER data = {0};
 
     if (done && !change->id)

@@ -24,6 +24,7 @@ struct unfinished {
     /* For the others: the queues that they change, which deliver nothing meanwhile. */
     const int64_t *queues;
     size_t queue_count;
+    int64_t returned; /* how many messages a flow's new version has given back so far */
 };
 
 /* Moves to the next record after change->id, which is 0 at first. */

@@ -84,10 +84,6 @@ bool work_next_with(struct journal *journal, int64_t queue, enum work_status sta
 size_t work_first_with(struct journal *journal, int64_t queue, enum work_status status,
                        struct work *works, size_t most, struct arena *arena);
 
-/* The refs, in order, of a flow's messages that are not stuck and have begun no
- * instance. The caller frees them. */
-int64_t *work_list_messages(struct journal *journal, int64_t queue, size_t *count);
-
 /* How many messages have a status in a queue, and the oldest `since` among them. */
 int64_t work_count(struct journal *journal, int64_t queue, enum work_status status,
                    int64_t *oldest);

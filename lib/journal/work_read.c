@@ -186,23 +186,6 @@ bool work_has_version(struct journal *journal, int64_t queue, int64_t version)
                             INTEGER(WORK_COMPENSATED), INTEGER(WORK_TERMINATED)));
 }
 
-int64_t *work_list_messages(struct journal *journal, int64_t queue, size_t *count)
-{
-    int64_t *refs = NULL;
-
-    *count = 0;
-    for (struct db_rows *row =
-             db_query(journal->db,
-                      "SELECT ref FROM work INDEXED BY work_due WHERE queue = ?1 AND "
-                      "status IN (?2, ?3, ?4, ?5, ?6, ?8) AND (flags & ?7) = 0 ORDER BY ref",
-                      INTEGER(queue), INTEGER(WORK_READY), INTEGER(WORK_WAITING),
-                      INTEGER(WORK_RUNNING), INTEGER(WORK_BLOCKED), INTEGER(WORK_PARKED),
-                      INTEGER(WORK_INSTANCE), INTEGER(WORK_MAILED));
-         row; row = db_next(row))
-        *APPEND(refs, *count) = db_integer(row);
-    return refs;
-}
-
 /* The last word counts: that of the work, or else of the newest entry in the trail. */
 void work_mark_known(struct journal *journal, int64_t ref, int64_t n, bool *known)
 {

@@ -6,8 +6,9 @@
 #include "journal/queue.h"
 #include "publish/router.h"
 #include "publish/settings.h"
+#include "publish/slice.h"
 
-#include <stdlib.h>
+#include <inttypes.h>
 
 bool queue_is_tap(const struct queue *queue)
 {
@@ -167,28 +168,69 @@ void rerouting_one(struct journal *journal, int64_t ref)
     alerts_release(&alerts);
 }
 
-void rerouting_backlog(struct rerouting *rerouting, int64_t queue)
+/* Whether a flow's work is messages that are not stuck, and have begun no instance. */
+static bool is_backlog(struct journal *journal, const struct work *work)
+{
+    /* A corrected body would be lost. */
+    if ((work->flags & WORK_INSTANCE) || work->substitute)
+        return false;
+    /* A living runner has begun on the old version. */
+    if (work->status == WORK_RUNNING)
+        return !owner_lives(journal, work->owner);
+    return work->status == WORK_READY || work->status == WORK_WAITING ||
+           work->status == WORK_BLOCKED || work->status == WORK_PARKED ||
+           work->status == WORK_MAILED;
+}
+
+static void take_backlog(struct rerouting *rerouting, struct work *work)
 {
     struct journal *journal = rerouting->chunk_cache.journal;
-    SCOPED_ARENA arena = {0};
-    struct work work;
-    size_t count;
-    int64_t *refs = work_list_messages(journal, queue, &count);
 
-    for (size_t i = 0; i < count && work_find(journal, refs[i], &work, &arena);
-         i++, arena_reset(&arena)) {
-        /* A corrected body would be lost, and a living runner has begun on the old version. */
-        if (work.substitute || (work.status == WORK_RUNNING && owner_lives(journal, work.owner)))
-            continue;
-        if (work.status == WORK_MAILED) {
-            work.flags |= WORK_UNMATCHED;
-            work_update(journal, &work);
-            continue;
-        }
-        if (work.status == WORK_RUNNING)
-            work_take_over(journal, &work);
-        rerouting_take(rerouting, &work);
+    if (work->status == WORK_MAILED) {
+        work->flags |= WORK_UNMATCHED;
+        work_update(journal, work);
+        return;
     }
-    rerouting_flush(rerouting);
-    free(refs);
+    if (work->status == WORK_RUNNING)
+        work_take_over(journal, work);
+    rerouting_take(rerouting, work);
+}
+
+/*
+ * It goes on through what has been put since the change began. Such a message may be ahead of older
+ * ones in its convoy's line, and goes behind them when it is routed again.
+ */
+bool reroute_backlog_slice(struct journal *journal, struct unfinished *change, struct slice *slice)
+{
+    struct rerouting rerouting = {{.journal = journal}, .alerts = slice->alerts};
+    SCOPED_ARENA arena = {0};
+    struct queue flow;
+    struct work work;
+    bool spent = false;
+
+    for (; !spent && work_next(journal, *change->queues, change->next, &work, &arena);
+         arena_reset(&arena)) {
+        change->next = work.ref + work.n - 1;
+        slice->rows -= work.n;
+        if (is_backlog(journal, &work))
+            take_backlog(&rerouting, &work);
+        spent = slice_is_spent(slice);
+    }
+    rerouting_flush(&rerouting);
+    chunk_cache_release(&rerouting.chunk_cache);
+    change->returned += rerouting.returned;
+    if (!spent && change->returned > 0 && queue_get(journal, *change->queues, &flow, &arena))
+        alerts_add(slice->alerts, 0,
+                   "%s: gave back %" PRId64
+                   " of its backlog, which the new version does not receive",
+                   flow.name, change->returned);
+    return !spent;
+}
+
+void rerouting_backlog(struct journal *journal, int64_t flow, struct alerts *alerts)
+{
+    slices_begin(
+        journal,
+        &(struct unfinished){.kind = UNFINISHED_BACKLOG, .queues = &flow, .queue_count = 1},
+        alerts);
 }

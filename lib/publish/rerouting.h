@@ -36,6 +36,7 @@ void rerouting_one(struct journal *journal, int64_t ref);
 
 /*
  * Routes all of a flow's messages that no instance has taken, after its routes have changed. One
- * that is in an instance's mail is marked, to be routed if it comes back.
+ * that is in an instance's mail is marked, to be routed if it comes back. This does only a first
+ * slice, so call slices_finish afterwards.
  */
-void rerouting_backlog(struct rerouting *rerouting, int64_t queue);
+void rerouting_backlog(struct journal *journal, int64_t flow, struct alerts *alerts);

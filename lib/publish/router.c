@@ -1,7 +1,7 @@
 #include "publish/router.h"
 
 #include "base/pack.h"
-#include "expr/expression.h"
+#include "expr/equality.h"
 #include "journal/log.h"
 #include "journal/mail.h"
 #include "publish/settings.h"
@@ -187,7 +187,8 @@ static bool apply(struct routing *routing, const struct route_rule *rule, struct
     bool matches = true;
     struct error error;
 
-    if (!rule->filter || expression_matches(rule->filter, message, scratch, &matches, &error)) {
+    if (!rule->filter || rule->route.role == ROUTE_REPLY_TAG ||
+        expression_matches(rule->filter, message, scratch, &matches, &error)) {
         culprit = rule->route.key;
         if (!matches || !rule->key || expression_key(rule->key, message, scratch, key, &error))
             return matches;
@@ -210,26 +211,39 @@ struct span router_line_key(struct span key, struct arena *arena)
     return (struct span){bytes, key.size + 1};
 }
 
+static void add_reply_key(struct routing *routing, const struct route_rule *rule, int64_t index,
+                          struct span value)
+{
+    const struct route *route = &rule->route;
+    SCOPED_BUFFER key = {0}, part = {0};
+
+    mail_add_key(&key, route->queue, route->pattern, span_of(route->key), value);
+    if (route->role == ROUTE_REPLY_TAG) {
+        struct evaluation evaluation = {.arena = &routing->router->scratch,
+                                        .subject = &routing->messages[index],
+                                        .filter = true};
+        equality_add_key(&part, buffer_span(&key), span_of(route->filter),
+                         equality_tag(rule->filter, &evaluation));
+    }
+    pack_span(&routing->reply_keys, buffer_span(part.size > 0 ? &part : &key));
+}
+
 /* Puts one message through one queue's rules. It gets there once, whichever of them take it. */
 static void route_message(struct routing *routing, struct route_target *target, int64_t index)
 {
     const struct route_rule *rules = target->rules;
     struct placing placing = {rules->route.queue, index, 1, .tap = rules->route.role == ROUTE_TAP};
-    SCOPED_BUFFER reply_key = {0};
     bool delivered = false;
 
     arena_reset(&routing->router->scratch);
     routing->reply_keys.size = 0;
     for (const struct route_rule *rule = rules; rule < rules + target->count; rule++) {
         struct span key = {0};
-        bool is_reply = rule->route.role == ROUTE_REPLY;
+        bool is_reply = rule->route.role == ROUTE_REPLY || rule->route.role == ROUTE_REPLY_TAG;
         if ((delivered && !is_reply) || !apply(routing, rule, &placing, &key))
             continue;
         if (is_reply) {
-            reply_key.size = 0;
-            mail_add_key(&reply_key, placing.queue, rule->route.pattern, span_of(rule->route.key),
-                         key);
-            pack_span(&routing->reply_keys, buffer_span(&reply_key));
+            add_reply_key(routing, rule, index, key);
         } else {
             delivered = true;
             placing.key = rule->key ? router_line_key(key, &routing->router->scratch) : key;

@@ -216,6 +216,7 @@ static bool take_slice(struct journal *journal, struct unfinished *change, struc
         [UNFINISHED_ADOPTION] = reroute_adoption_slice,
         [UNFINISHED_FROM_START] = reroute_missed_slice,
         [UNFINISHED_ORDER] = reroute_order_slice,
+        [UNFINISHED_BACKLOG] = reroute_backlog_slice,
         [UNFINISHED_MEMBERS] = members_slice};
     struct slice slice = slice_new(alerts);
     bool done = by_kind[change->kind](journal, change, &slice);

@@ -47,10 +47,11 @@ bool slices_prepare_parcel(struct parcel *parcel, struct error *error);
 void slices_store_parcel(struct parcel *parcel);
 bool slices_finish_parcel(struct parcel *parcel, struct error *error);
 
-/* reroute.c: a slice of each change to queues. True if the change is done. */
+/* reroute.c and rerouting.c: a slice of each change to queues. True if the change is done. */
 bool reroute_adoption_slice(struct journal *journal, struct unfinished *change,
                             struct slice *slice);
 bool reroute_missed_slice(struct journal *journal, struct unfinished *change, struct slice *slice);
+bool reroute_backlog_slice(struct journal *journal, struct unfinished *change, struct slice *slice);
 bool reroute_order_slice(struct journal *journal, struct unfinished *change, struct slice *slice);
 /* members.c: the same for the members of a batch. */
 bool members_slice(struct journal *journal, struct unfinished *change, struct slice *slice);

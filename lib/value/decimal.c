@@ -87,6 +87,18 @@ int numeral_compare(const struct numeral *a, const struct numeral *b)
     return 0;
 }
 
+void numeral_add_canonical(struct buffer *to, const struct numeral *numeral)
+{
+    int64_t highest, lowest;
+
+    if (numeral_extent(numeral, &highest, &lowest) && numeral->negative)
+        buffer_add_byte(to, '-');
+    for (int64_t power = highest; power >= lowest; power--)
+        buffer_add_byte(to, (char)('0' + numeral_digit(numeral, power)));
+    buffer_add_byte(to, 'e');
+    buffer_add_number(to, lowest);
+}
+
 bool numeral_to_integer(const struct numeral *numeral, int64_t *integer)
 {
     int64_t highest, lowest;

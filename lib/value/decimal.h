@@ -22,6 +22,9 @@ bool numeral_parse(struct span text, struct numeral *numeral);
 /* The result is negative, zero or positive, as for strcmp. */
 int numeral_compare(const struct numeral *a, const struct numeral *b);
 
+/* Appends a spelling that is the same for all numerals that compare as equal. */
+void numeral_add_canonical(struct buffer *to, const struct numeral *numeral);
+
 /* Gives false unless the numeral is a whole number of at most 18 digits. */
 bool numeral_to_integer(const struct numeral *numeral, int64_t *integer);
 

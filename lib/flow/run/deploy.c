@@ -1,12 +1,13 @@
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "client/database.h"
 #include "deliver/affinity.h"
 #include "deliver/declare.h"
+#include "expr/equality.h"
 #include "flow/run/runner.h"
 #include "journal/home.h"
 #include "journal/name.h"
+#include "journal/owner.h"
 #include "publish/rerouting.h"
 #include "publish/router.h"
 #include "publish/slice.h"
@@ -141,6 +142,18 @@ static bool are_same(struct routes a, struct routes b)
     return same;
 }
 
+/* The source of the field by which a `where` tells replies apart, if it can stand alone; or NULL.
+ */
+static const char *tagged_field(const struct expression *where, struct arena *arena)
+{
+    struct equality equality;
+
+    return equality_find(where, &equality) &&
+                   expression_compile(expression_source(equality.field), arena, &(struct error){0})
+               ? text_of(equality.field, arena)
+               : NULL;
+}
+
 static void add_reply_routes(struct routes *routes, int64_t queue, const struct flow *flow,
                              const char *directory, struct arena *arena)
 {
@@ -154,6 +167,10 @@ static void add_reply_routes(struct routes *routes, int64_t queue, const struct 
             text_of(receive->key, arena)};
         if (!is_among(&route, *routes))
             routes_add(routes, route, arena);
+        route.role = ROUTE_REPLY_TAG;
+        route.filter = tagged_field(receive->where, arena);
+        if (route.filter && !is_among(&route, *routes))
+            routes_add(routes, route, arena);
     }
 }
 
@@ -162,6 +179,17 @@ static bool may_be_waiting(struct deployment *deployment, int64_t queue, int64_t
 {
     return program_was_called(deployment->journal, ref_make(queue, version)) ||
            work_has_version(deployment->journal, queue, version);
+}
+
+/* What a living runner has just claimed is beginning on the last version, but does not yet say so.
+ */
+static bool may_be_beginning(struct journal *journal, int64_t queue)
+{
+    int64_t owner = 0;
+
+    while ((owner = work_next_owner(journal, queue, owner)) && !owner_lives(journal, owner))
+        continue;
+    return owner != 0;
 }
 
 static void store_routes(struct deployment *deployment, const struct flow_file *file,
@@ -181,9 +209,10 @@ static void store_routes(struct deployment *deployment, const struct flow_file *
                                   text_of(activation->key, arena)},
                    arena);
     add_reply_routes(&routes, queue, file->flow, directory, arena);
-    while (--version > 0)
-        if (may_be_waiting(deployment, queue, version) &&
-            (old = program_get(&deployment->programs, queue, version)))
+    for (int64_t older = version - 1; older > 0; older--)
+        if ((may_be_waiting(deployment, queue, older) ||
+             (older == version - 1 && may_be_beginning(deployment->journal, queue))) &&
+            (old = program_get(&deployment->programs, queue, older)))
             add_reply_routes(&routes, queue, old->flow, old->directory, arena);
     if (!are_same(routes, routes_of_queue(deployment->journal, queue, arena)))
         *APPEND(deployment->rerouted, deployment->rerouted_count) = &file->queue;
@@ -249,20 +278,6 @@ static void note_host(struct deployment *deployment, const struct flow_file *fil
     }
 }
 
-/* What waits in a flow was routed there by an older version. */
-static void reroute_backlog(struct deployment *deployment, const struct queue *flow)
-{
-    struct rerouting rerouting = {{.journal = deployment->journal}, .alerts = &deployment->alerts};
-
-    rerouting_backlog(&rerouting, flow->id);
-    chunk_cache_release(&rerouting.chunk_cache);
-    if (rerouting.returned > 0)
-        alerts_add(&deployment->alerts, 0,
-                   "%s: gave back %" PRId64
-                   " of its backlog, which the new version does not receive",
-                   flow->name, rerouting.returned);
-}
-
 /* They adopt at one time, since what one of them had adopted would be unrouted no more. */
 static void adopt(struct deployment *deployment, const struct flow_file *files, size_t count)
 {
@@ -297,8 +312,9 @@ static bool deploy_all(struct deployment *deployment, struct flow_file *files, s
         for (const struct port_line *line = files[i].flow->ports; line; line = line->next)
             if (!settle_port(deployment, &files[i], line))
                 return false;
+    /* What waits in a flow was routed there by an older version. */
     for (size_t i = 0; i < deployment->rerouted_count; i++)
-        reroute_backlog(deployment, deployment->rerouted[i]);
+        rerouting_backlog(deployment->journal, deployment->rerouted[i]->id, &deployment->alerts);
     if (deployment->changed)
         adopt(deployment, files, count);
     return true;

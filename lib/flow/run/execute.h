@@ -19,6 +19,9 @@ bool thread_text(struct thread *thread, const struct expression *expression, str
 bool thread_test(struct thread *thread, const struct expression *condition,
                  const struct message *subject, bool *truth);
 
+/* As equality_tag, for the side of a `where` that reads variables. It raises no fault. */
+int64_t thread_tag(struct thread *thread, const struct expression *wanted);
+
 /* statement.c: runs the statement that the thread stands at. */
 void statement_execute(struct thread *thread);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/random.h"
+#include "expr/equality.h"
 #include "flow/run/job.h"
 
 struct thread *thread_new(struct instance *instance, struct thread *parent)
@@ -266,18 +267,33 @@ static bool draw_number(void *context, struct span name, int64_t first, int64_t 
     return sequence_draw(&loop->sequences, loop->journal, name, first, number, error);
 }
 
+static struct evaluation evaluation_for(struct thread *thread, const struct message *subject)
+{
+    return (struct evaluation){.arena = &thread->instance->engine->scratch,
+                               .subject = subject,
+                               .filter = subject != NULL,
+                               .directory = thread->variables->program->directory,
+                               .variable = read_variable,
+                               .delivered = delivered_to,
+                               .sequence = draw_number,
+                               .lenient = thread->instance->work.flags & WORK_LENIENT,
+                               .context = thread};
+}
+
+int64_t thread_tag(struct thread *thread, const struct expression *wanted)
+{
+    struct evaluation evaluation = evaluation_for(thread, NULL);
+
+    evaluation.filter = true;
+    int64_t tag = equality_tag(wanted, &evaluation);
+    thread->instance->found_damage = false;
+    return tag;
+}
+
 bool thread_evaluate(struct thread *thread, const struct expression *expression,
                      const struct message *subject, struct value *value)
 {
-    struct evaluation evaluation = {.arena = &thread->instance->engine->scratch,
-                                    .subject = subject,
-                                    .filter = subject != NULL,
-                                    .directory = thread->variables->program->directory,
-                                    .variable = read_variable,
-                                    .delivered = delivered_to,
-                                    .sequence = draw_number,
-                                    .lenient = thread->instance->work.flags & WORK_LENIENT,
-                                    .context = thread};
+    struct evaluation evaluation = evaluation_for(thread, subject);
     struct error error;
 
     return thread_accept(thread, expression_evaluate(expression, &evaluation, value, &error),

@@ -1,6 +1,8 @@
 /* Waiting for mail and for times: `receive`, `delay` and `listen`. */
 #include "base/clock.h"
+#include "expr/equality.h"
 #include "flow/run/execute.h"
+#include "journal/queue.h"
 
 void mail_load(struct instance *instance)
 {
@@ -96,6 +98,61 @@ static bool find_key(struct thread *thread, const struct statement *receive, str
         &error);
 }
 
+/*
+ * A tag is taken once, so no other branch may be able to set the variables meanwhile. And the ways
+ * of a listen that receive one type stay on one key, where the first that accepts a reply gets it.
+ */
+static bool may_wait_by_tag(const struct thread *thread, const struct statement *receive)
+{
+    for (const struct statement *way = first_way(thread->statement); way; way = next_way(way))
+        if (way != receive && way->kind == STATEMENT_RECEIVE &&
+            strcmp(way->name, receive->name) == 0)
+            return false;
+    return (!thread->parent || thread->parent->variables != thread->variables) &&
+           !(thread->instance->work.flags & WORK_LENIENT);
+}
+
+/* Replies have no tags if the flow was deployed by a release that gave none. */
+static bool are_tagged(struct thread *thread, const struct statement *receive, struct span field)
+{
+    struct engine *engine = thread->instance->engine;
+    struct routes routes =
+        routes_of_queue(engine->journal, thread->variables->program->queue, &engine->scratch);
+
+    for (size_t i = 0; i < routes.count; i++) {
+        const struct route *route = &routes.items[i];
+        if (route->role == ROUTE_REPLY_TAG && strcmp(route->pattern, receive->name) == 0 &&
+            span_is(field, route->filter) && span_is(expression_source(receive->key), route->key))
+            return true;
+    }
+    return false;
+}
+
+static void wait_on(struct thread *thread, const struct statement *receive, struct span key)
+{
+    *APPEND(thread->wait.keys, thread->wait.key_count) =
+        (struct wait_key){receive, datum_of_text(key), 0};
+}
+
+/* Waits on just the parts of a key whose replies its `where` may accept or fault on, if it can. */
+static bool wait_by_tag(struct thread *thread, const struct statement *receive, struct span key)
+{
+    SCOPED_BUFFER part = {0};
+    struct equality equality;
+
+    if (!equality_find(receive->where, &equality) || !may_wait_by_tag(thread, receive))
+        return false;
+    struct span field = expression_source(equality.field);
+    const int64_t tags[] = {thread_tag(thread, equality.wanted), TAG_UNKNOWN};
+    if (tags[0] == TAG_UNKNOWN || !are_tagged(thread, receive, field))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(tags); i++, part.size = 0) {
+        equality_add_key(&part, key, field, tags[i]);
+        wait_on(thread, receive, buffer_span(&part));
+    }
+    return true;
+}
+
 static bool add_wait_key(struct thread *thread, const struct statement *receive,
                          struct buffer *story)
 {
@@ -106,8 +163,8 @@ static bool add_wait_key(struct thread *thread, const struct statement *receive,
         return false;
     bytes->size = 0;
     mail_add_key(bytes, thread->variables->program->queue, receive->name, source, key);
-    *APPEND(thread->wait.keys, thread->wait.key_count) =
-        (struct wait_key){receive, datum_of_text(buffer_span(bytes)), 0};
+    if (!wait_by_tag(thread, receive, buffer_span(bytes)))
+        wait_on(thread, receive, buffer_span(bytes));
     buffer_printf(story, "%s by %.*s = %.*s", receive->name, SPAN_ARGS(source), SPAN_ARGS(key));
     return true;
 }

@@ -1,0 +1,42 @@
+#!/usr/bin/env bats
+# A new version routes a large backlog again in several commits, between which others may write.
+# shellcheck disable=SC2016,SC2154
+
+load ../lib/upkeep
+load ../lib/flow
+
+# More than one slice holds. Each slice after the first begins with a clock_nanosleep.
+COUNT=8400
+
+backlog() {
+    flow </dev/null
+    scope-run --declare f.flow
+    seq -f '{"c":1,"n":%g}' $COUNT | mbox-put -q -t f --split lines
+}
+
+@test "a new version that is killed among its commits is finished by the next run, in order" {
+    backlog
+    printf '%s\n' 'flow f' 'receive a = f by .c where .n > 8397' 'receive b = f by .c where .n > 8397' \
+        'run note $a.n $b.n' >f.flow
+    killed_at clock_nanosleep 1 scope-run --declare f.flow
+    sound
+    put '{"c":1,"n":9999}'
+    run -0 --separate-stderr scope-run
+    assert_stderr 'f: gave back 8397 of its backlog'
+    assert_did '8398 8399' '8400 9999'
+    assert_equal "$(mbox-sub rest -t f --ack --body | jq .n | cksum)" "$(seq 8397 | cksum)"
+    sound
+}
+
+@test "others write while a new version is under way, and a later version has the last word" {
+    backlog
+    printf '%s\n' 'flow f' 'receive m = f where .n > 8398' 'run note second $m.n' >f.flow
+    stopped_at clock_nanosleep 1 scope-run --declare f.flow
+    printf '%s\n' 'flow f' 'receive m = f where .n in [1, 8400]' 'run note third $m.n' >f.flow
+    scope-run -j 1 f.flow
+    kill -CONT "$stopped"
+    wait $!
+    assert_did 'third 1' 'third 8400'
+    assert_equal "$(mbox-sub rest -t f --ack --body | jq .n | cksum)" "$(seq 2 8399 | cksum)"
+    sound
+}
