@@ -2,6 +2,7 @@
 #include "expr/expression.h"
 
 #include "base/file.h"
+#include "base/schedule.h"
 #include "expr/tree.h"
 #include "value/json.h"
 #include "value/utf8.h"
@@ -96,17 +97,34 @@ struct fixing {
     struct arena *arena;
 };
 
+static void rewrite(struct fixing *fixing, const struct expression *literal, const char *text)
+{
+    buffer_add(&fixing->fixed,
+               (struct span){fixing->copied, (size_t)(literal->source.data - fixing->copied)});
+    json_add_string(&fixing->fixed, span_of(text));
+    fixing->copied = literal->source.data + literal->source.size;
+}
+
 static bool fix_file(struct fixing *fixing, const struct function *function,
                      const struct expression *file, struct error *error)
 {
     const char *name = arena_text(fixing->arena, file->value.text);
     const char *path = file_absolute(fixing->directory, name, fixing->arena);
 
-    buffer_add(&fixing->fixed,
-               (struct span){fixing->copied, (size_t)(file->source.data - fixing->copied)});
-    json_add_string(&fixing->fixed, span_of(path));
-    fixing->copied = file->source.data + file->source.size;
+    rewrite(fixing, file, path);
     return function->check_file(path, error);
+}
+
+static bool fix_calendar(struct fixing *fixing, const struct expression *calendar,
+                         struct error *error)
+{
+    const char *given = arena_text(fixing->arena, calendar->value.text), *text = given;
+
+    if (!schedule_fix_file(&text, fixing->directory, fixing->arena, error))
+        return false;
+    if (text != given)
+        rewrite(fixing, calendar, text);
+    return true;
 }
 
 /* Operands are in the order of their source. */
@@ -114,6 +132,9 @@ static bool fix_files(struct fixing *fixing, const struct expression *node, stru
 {
     size_t i = 0;
 
+    if (node->kind == EXPRESSION_CALL && strcmp(node->function->name, "next") == 0 &&
+        node->operands->kind == EXPRESSION_LITERAL)
+        return fix_calendar(fixing, node->operands, error);
     for (const struct expression *operand = node->operands; operand; operand = operand->next, i++) {
         bool is_file =
             node->kind == EXPRESSION_CALL && node->function->parameters[i] == PARAMETER_FILE;

@@ -26,6 +26,13 @@ job() {
     assert_line 'run-1|INV-3|2500.00|returned'
 }
 
+@test "a bank file" {
+    job bank
+    assert_line --regexp '@bank +sent '
+    mbox-put -q -t entry --split fixed:nacha.layout out/*.ach
+    assert_equal "$(mbox-sub entry --ack --body | jq -r .id | xargs)" 'INV-1 INV-2 INV-3'
+}
+
 @test "lab results" {
     job lab
     assert has_lines north.log 6
