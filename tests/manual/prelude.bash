@@ -30,7 +30,7 @@ make() {
     local word
     for word; do
         [[ $word == *=* || $word == -* ]] ||
-            grep -q "^$word:" "$ROOT"/{Makefile,share/install.mk} || return
+            grep -q "^$word:" "$ROOT"/{Makefile,share/install.mk,tests/torture.mk} || return
     done
 }
 
