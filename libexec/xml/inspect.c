@@ -119,12 +119,29 @@ static void check_function(struct inspection *inspection, xmlNode *element, stru
     buffer_add_byte(&inspection->unknown, '\0');
 }
 
+static void ignore_error(void *context, xmlError *problem)
+{
+    (void)context;
+    (void)problem;
+}
+
+/* libxslt would refuse the syntax of XPath 2.0 too, but would not say which expression or where. */
+static void check_syntax(struct inspection *inspection, const xmlNode *element, const char *source)
+{
+    xmlXPathCompExpr *compiled = xmlXPathCtxtCompile(inspection->xpath, (const xmlChar *)source);
+
+    if (!compiled)
+        refuse(element, "the expression ", span_of(source));
+    xmlXPathFreeCompExpr(compiled);
+}
+
 static void add_expression(struct inspection *inspection, xmlNode *element, struct span source,
                            struct buffer *to)
 {
     SCOPED_BUFFER text = {0};
 
     buffer_add(&text, source);
+    check_syntax(inspection, element, buffer_text(&text));
     for (const char *at = buffer_text(&text); *at;) {
         const char *closing = *at == '"' || *at == '\'' ? strchr(at + 1, *at) : NULL;
         struct span token = {at, closing ? (size_t)(closing + 1 - at) : xpath_name_size(at)};
@@ -249,6 +266,7 @@ void inspection_add(struct inspection *inspection, xmlNode *root)
     inspection->is_newer = version && *version > '1';
     xmlFree(version);
     inspection->xpath = xmlXPathNewContext(root->doc);
+    inspection->xpath->error = ignore_error;
     xsltRegisterAllFunctions(inspection->xpath);
     inspect(inspection, root);
     xmlXPathFreeContext(inspection->xpath);

@@ -207,6 +207,8 @@ END
 @test "what is not XSLT 1.0 is refused when it is declared, by its name and line" {
     local case
     for case in 'xsl:for-each-group|<xsl:for-each-group select="*" group-by="@k"/>' \
+        'the expression if (a) then 1 else 2|<xsl:value-of select="if (a) then 1 else 2"/>' \
+        'the expression a eq 1|<a b="{a eq 1}"/>' \
         'the attribute separator|<xsl:value-of select="*" separator=","/>' \
         'the attribute select|<a><xsl:attribute name="b" select="1"/></a>' \
         'the function upper-case|<xsl:if test="false()"><a b="{upper-case(.)}"/></xsl:if>' \
