@@ -131,6 +131,63 @@ static int64_t lift_fraction(struct span text, struct buffer *rest)
     return fraction;
 }
 
+enum date_field {
+    DATE_YEAR = 1,
+    DATE_MONTH = 2,
+    DATE_DAY = 4,
+    DATE_HOUR = 8,
+    DATE_MINUTE = 16,
+    DATE_HOUR_OF_TWELVE = 32,
+    DATE_AM_OR_PM = 64,
+};
+
+/* The fields that a conversion of strptime reads. */
+static int fields_of(char conversion)
+{
+    static const struct {
+        const char *conversions;
+        int fields;
+    } kinds[] = {
+        {"YyFDxcs", DATE_YEAR},    {"mbBhjFDxcs", DATE_MONTH}, {"dejFDxcs", DATE_DAY},
+        {"HkIlRTXrcs", DATE_HOUR}, {"MRTXrcs", DATE_MINUTE},   {"Ilr", DATE_HOUR_OF_TWELVE},
+        {"pr", DATE_AM_OR_PM},
+    };
+    int fields = 0;
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (span_has(span_of(kinds[i].conversions), conversion))
+            fields |= kinds[i].fields;
+    return fields;
+}
+
+/* strptime accepts the formats that this refuses, and drops a part of the text in silence. */
+static bool check_format(const char *format, struct error *error)
+{
+    int fields = 0;
+
+    for (const char *at = format; (at = strchr(at, '%')); at += *at != '\0') {
+        at += 1 + strspn(at + 1, "_-^#EO0123456789");
+        if (*at == 'Z')
+            return error_set(error, STATUS_ATTENTION,
+                             "cannot be read with %%Z, since zones share abbreviations; write the "
+                             "abbreviation itself in the format, and name the zone");
+        if (span_has(SPAN("UVWGg"), *at))
+            return error_set(error, STATUS_ATTENTION,
+                             "cannot be read with %%%c, since date() does not count weeks", *at);
+        if (fields & fields_of(*at))
+            return error_set(error, STATUS_ATTENTION,
+                             "cannot be read by a format that reads a field again with %%%c", *at);
+        fields |= fields_of(*at);
+    }
+    if ((fields & DATE_DAY) && !(fields & DATE_MONTH))
+        return error_set(error, STATUS_ATTENTION,
+                         "cannot be read by a format that has a day and no month; %%m is the "
+                         "month, and %%M the minute");
+    return !(fields & DATE_HOUR_OF_TWELVE) == !(fields & DATE_AM_OR_PM) ||
+           error_set(error, STATUS_ATTENTION,
+                     "cannot be read, since a clock of 12 hours needs both %%I and %%p");
+}
+
 bool calendar_parse(struct span text, struct span format, struct zone *zone, int64_t *instant,
                     struct error *error)
 {
@@ -140,10 +197,8 @@ bool calendar_parse(struct span text, struct span format, struct zone *zone, int
     const char *pattern = arena_text(&arena, format);
     int64_t fraction = lift_fraction(text, &copy);
 
-    if (strstr(pattern, "%Z"))
-        return error_set(error, STATUS_ATTENTION,
-                         "cannot be read with %%Z, since zones share abbreviations; write the "
-                         "abbreviation itself in the format, and name the zone");
+    if (!check_format(pattern, error))
+        return false;
     const char *end = strptime(buffer_text(&copy), pattern, &fields);
     if (end != copy.data + copy.size)
         return error_set(error, STATUS_ATTENTION, "does not have the format \"%s\"", pattern);
@@ -152,10 +207,11 @@ bool calendar_parse(struct span text, struct span format, struct zone *zone, int
                          "gives no year of four digits; %%Y reads four, and %%y two");
     if (fields.tm_gmtoff != LONG_MIN)
         *zone = (struct zone){.fixed = true, .offset = fields.tm_gmtoff * SECOND};
-    int day = fields.tm_mday;
+    int day = fields.tm_mday, year = fields.tm_year;
     fields.tm_sec = MIN(fields.tm_sec, 59);
     *instant = calendar_instant(zone, timegm(&fields) * SECOND + fraction);
-    return fields.tm_mday == day || error_set(error, STATUS_ATTENTION, "is not in the calendar");
+    return (fields.tm_mday == day && fields.tm_year == year) ||
+           error_set(error, STATUS_ATTENTION, "is not in the calendar");
 }
 
 void calendar_add_instant(struct buffer *to, const struct zone *zone, int64_t instant)

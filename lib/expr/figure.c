@@ -10,6 +10,13 @@ static const char calendar_names[] =
     " january february march april may june july august september october november december"
     " monday tuesday wednesday thursday friday saturday sunday"
     " märz mrz mai okt dez févr avr août déc ene abr ago dic ";
+/* These count only in full, since their starts are common in codes. */
+static const char foreign_names[] =
+    " juni juli oktober dezember montag dienstag mittwoch donnerstag freitag samstag sonntag"
+    " janvier février mars avril juin juillet septembre octobre novembre décembre"
+    " lundi mardi mercredi jeudi vendredi samedi dimanche"
+    " enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre"
+    " lunes martes miércoles jueves viernes sábado domingo ";
 static const char currencies[] =
     " aed ars aud bgn brl cad chf clp cny cop czk dkk egp eur gbp hkd huf idr ils inr isk jpy kes"
     " krw mxn myr ngn nok nzd php pkr pln ron rub sar sek sgd thb try twd uah usd vnd zar"
@@ -59,7 +66,8 @@ static bool is_known(struct span word, bool after_digit)
     if (word.size >= SHORTEST_ABBREVIATION && strstr(calendar_names, key))
         return true;
     key[word.size + 1] = ' ';
-    if (strstr(currencies, key) || (after_digit && strstr(suffixes, key)))
+    if (strstr(currencies, key) || strstr(foreign_names, key) ||
+        (after_digit && strstr(suffixes, key)))
         return true;
     key[word.size + 1] = '\0';
     memcpy(unknown, key, sizeof key);
