@@ -177,13 +177,19 @@ bool work_is_awaited(struct journal *journal, int64_t queue)
         journal->db, "SELECT 1 FROM work WHERE queue = ?1 AND waiter > 0 LIMIT 1", INTEGER(queue)));
 }
 
+/* It looks only under the statuses that some instance has, since a backlog may be very large. */
 bool work_has_version(struct journal *journal, int64_t queue, int64_t version)
 {
-    return db_only(db_query(journal->db,
-                            "SELECT 1 FROM work WHERE queue = ?1 AND status NOT IN (?3, ?4, ?5) "
-                            "AND version = ?2 LIMIT 1",
-                            INTEGER(queue), INTEGER(version), INTEGER(WORK_COMPLETED),
-                            INTEGER(WORK_COMPENSATED), INTEGER(WORK_TERMINATED)));
+    struct tally tally = tally_work(journal, queue);
+
+    for (enum work_status status = 0; status < WORK_STATUSES; status++)
+        if (tally.instances[status] > 0 && !work_has_ended(status) &&
+            db_only(db_query(journal->db,
+                             "SELECT 1 FROM work WHERE queue = ?1 AND status = ?2 AND "
+                             "version = ?3 LIMIT 1",
+                             INTEGER(queue), INTEGER(status), INTEGER(version))))
+            return true;
+    return false;
 }
 
 /* The last word counts: that of the work, or else of the newest entry in the trail. */

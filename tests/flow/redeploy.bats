@@ -40,3 +40,17 @@ backlog() {
     assert_equal "$(mbox-sub rest -t f --ack --body | jq .n | cksum)" "$(seq 2 8399 | cksum)"
     sound
 }
+
+@test "a call finds a parked reply by its new key, though the new version's deploy was killed" {
+    flow <<<'receive r = reply by .old = $m'
+    scope-run --declare f.flow
+    seq $COUNT | mbox-put -q -t f --split lines
+    put '{"old":0,"new":1}' reply
+    flow g <<<'call f $m'
+    scope-run --declare g.flow
+    flow <<<$'receive r = reply by .new = $m\nrun note $r.new'
+    killed_at clock_nanosleep 1 scope-run --declare f.flow
+    put 1 g
+    scope-run g
+    assert_did 1
+}

@@ -1,6 +1,7 @@
 /* Conditions, loops, branches and calls; and what follows the end of each block. */
 #include "base/limit.h"
 #include "flow/run/execute.h"
+#include "publish/slice.h"
 
 void block_if(struct thread *thread)
 {
@@ -142,9 +143,13 @@ void block_call(struct thread *thread)
         !thread_evaluate(thread, thread->statement->value, NULL, &input) ||
         !(program = thread_need_flow(thread)))
         return;
-    if (!program->called)
+    if (!program->called) {
+        struct loop *loop = thread->instance->engine->loop;
+        /* The replies that this version will wait for may still be under an older one's keys. */
+        slices_finish(loop->journal, program->queue, &loop->alerts);
         change_add(thread->instance, CHANGE_NOTE_CALL)->version =
             ref_make(program->queue, program->version);
+    }
     program->called = true;
     thread_push(thread, FRAME_FLOW, thread->statement);
     thread_own(thread, variables_new(program, datum_of_value(input)));
