@@ -56,7 +56,7 @@ static struct edi_part part_of(struct span bytes)
         bytes.data[2] > EDI_HL7)
         return part;
     for (size_t i = 0; i < sizeof marks; i++)
-        marks[i] = bytes.data[2 + i] == NO_MARK ? '\0' : bytes.data[2 + i];
+        marks[i] = (char)(bytes.data[2 + i] == NO_MARK ? '\0' : bytes.data[2 + i]);
     memcpy(&part.marks, marks, sizeof marks);
     part.depth = (enum edi_depth)bytes.data[1];
     part.bytes = span_after(bytes, PART_HEAD);
@@ -75,7 +75,7 @@ static void add_element(const struct edi_part *part, struct buffer *to, struct a
     buffer_add(to, has_parts ? part->bytes : edi_text(&part->marks, part->bytes, arena));
     buffer_add(to, (struct span){(char[]){'\0', PART_MARK, (char)part->depth}, 3});
     for (size_t i = 0; i < sizeof part->marks; i++)
-        buffer_add_byte(to, marks[i] ? marks[i] : NO_MARK);
+        buffer_add_byte(to, (char)(marks[i] ? marks[i] : NO_MARK));
     buffer_add(to, part->bytes);
 }
 

@@ -323,8 +323,8 @@ static bool encode(enum edi_syntax syntax, const struct function_call *call, str
         return false;
     if (separator.kind != VALUE_NULL && separator.text.size != 1)
         return operand_fault(separator, "is not one character", error);
-    marks.separators[EDI_FIELD] =
-        separator.text.size ? *separator.text.data : marks.separators[EDI_FIELD];
+    if (separator.text.size > 0)
+        marks.separators[EDI_FIELD] = *separator.text.data;
     if (end.kind == VALUE_NULL)
         return edi_encode(marks, syntax == EDI_HL7 ? SPAN("\r") : SPAN(""), call->arguments[0],
                           call->arena, result, error);
@@ -337,7 +337,7 @@ static bool encode(enum edi_syntax syntax, const struct function_call *call, str
                                  ? "is not a line end"
                                  : "is not one character, with or without a line end after it",
                              error);
-    marks.terminator = by_line ? '\n' : *end.text.data;
+    marks.terminator = (char)(by_line ? '\n' : *end.text.data);
     if (syntax == EDI_EDIFACT && marks.terminator != '\'' &&
         !span_starts(call->arguments[0].text, SPAN("[[\"UNA\"")))
         return operand_fault(

@@ -267,7 +267,7 @@ bool function_csv(const struct function_call *call, struct value *result, struct
     struct value options = call->arguments[1],
                  separator = encode_option(options, "separator", call->arena);
     struct value end = encode_option(options, "terminator", call->arena);
-    struct csv_writer writer = {separator.text.size ? *separator.text.data : ',',
+    struct csv_writer writer = {(char)(separator.text.size ? *separator.text.data : ','),
                                 end.text.size ? end.text : SPAN("\n"), .arena = call->arena};
 
     if (!encode_check_options(options, "columns header separator terminator formulas", call->arena,

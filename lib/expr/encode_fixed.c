@@ -138,8 +138,9 @@ static bool open_groups(struct fixed_writer *writer, size_t count, struct value 
 {
     for (size_t group = 0; group < count; group++) {
         const struct layout_record *header = writer->layout->groups[group].header;
-        struct value own =
-            header ? encode_option(object, header->name, writer->arena) : (struct value){0};
+        if (!header)
+            continue;
+        struct value own = encode_option(object, header->name, writer->arena);
         if (own.kind != VALUE_OBJECT && writer->depth <= group)
             return error_set(error, STATUS_ATTENTION,
                              "it needs a header %s, before it or as a member", header->name);

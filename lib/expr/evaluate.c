@@ -141,6 +141,7 @@ static bool evaluate_if(const struct expression *condition, const struct evaluat
 
 static struct value local_at(const struct local_variable *local, size_t slot)
 {
+    assert(local);
     return slot == 0 ? local->value : local_at(local->outer, slot - 1);
 }
 

@@ -49,7 +49,6 @@ static size_t find_for(const struct expr_parser *parser)
 {
     struct expr_parser ahead = *parser;
     struct span text;
-    size_t size;
 
     ahead.brackets = 1;
     while (ahead.brackets > 0 && ahead.at < ahead.source.size) {
@@ -61,9 +60,10 @@ static size_t find_for(const struct expr_parser *parser)
         if (ahead.brackets == 1 && follows_space && span_is(word, "for"))
             return ahead.at;
         ahead.brackets += span_has(SPAN("([{"), *rest.data) - span_has(SPAN(")]}"), *rest.data);
+        size_t size = MAX(word.size, 1);
         if (token_is_quote(rest) && !token_string(rest, ahead.arena, &size, &text, ahead.error))
             break;
-        ahead.at += token_is_quote(rest) ? size : MAX(word.size, 1);
+        ahead.at += size;
     }
     return 0;
 }
@@ -160,7 +160,7 @@ static struct expression *check_call(struct expr_parser *parser, struct expressi
             (operand->kind != EXPRESSION_LITERAL || operand->value.kind != VALUE_TEXT))
             return parser_fail(parser, (size_t)(operand->source.data - parser->source.data),
                                "write the file's name in quotes; a message may not choose a file");
-    if (!function->try_early || !last || last->kind != EXPRESSION_LITERAL)
+    if (!function->try_early || !function->apply || !last || last->kind != EXPRESSION_LITERAL)
         return node;
     call.arguments[count - 1] = last->value;
     if (function->apply(&call, &ignored, parser->error))

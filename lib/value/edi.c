@@ -98,7 +98,7 @@ static bool read_isa(struct span text, const struct edi_window *window, struct e
     const char *repeat = window->bytes + starts[11], *version = window->bytes + starts[12];
     bool by_line = at + 1 == window->size || !is_mark(window->bytes[at + 1]);
     *marks = (struct edi_marks){EDI_X12,
-                                by_line ? '\n' : window->bytes[at + 1],
+                                (char)(by_line ? '\n' : window->bytes[at + 1]),
                                 {window->bytes[3], 0, window->bytes[at]},
                                 .decimal = '.'};
     if (is_mark(*repeat) && *repeat != window->bytes[3] && strncmp(version, "00402", 5) >= 0)
@@ -143,9 +143,9 @@ static bool read_marks(struct span text, struct edi_marks *marks, size_t *size)
     if (memcmp(at, "UNA", 3) == 0) {
         bool by_line = !is_mark(at[8]);
         *marks = (struct edi_marks){EDI_EDIFACT,
-                                    by_line ? '\n' : at[8],
-                                    {at[4], at[7] == ' ' ? '\0' : at[7], at[3]},
-                                    at[6] == ' ' ? '\0' : at[6],
+                                    (char)(by_line ? '\n' : at[8]),
+                                    {at[4], (char)(at[7] == ' ' ? '\0' : at[7]), at[3]},
+                                    (char)(at[6] == ' ' ? '\0' : at[6]),
                                     at[5]};
         *size = by_line ? window.from[7] + 1 : window.from[8];
         return is_mark(at[4]) && is_line_end(text.data[*size]) == by_line && are_distinct(marks);
@@ -181,11 +181,10 @@ static bool is_released(const struct edi_marks *marks, const char *start, const 
 
 static const char *find_mark(const struct edi_marks *marks, struct span text, char mark)
 {
-    const char *end = text.data + text.size,
-               *at = text.size && mark ? memchr(text.data, mark, text.size) : NULL;
+    const char *at = text.size && mark ? memchr(text.data, mark, text.size) : NULL;
 
     while (at && is_released(marks, text.data, at))
-        at = memchr(at + 1, mark, (size_t)(end - at - 1));
+        at = memchr(at + 1, mark, text.size - (size_t)(at + 1 - text.data));
     return at;
 }
 
@@ -295,7 +294,7 @@ static bool add_hl7_escape(const struct edi_marks *marks, struct span name, stru
     if (level && marks->separators[level - hl7_escapes])
         buffer_add_byte(to, marks->separators[level - hl7_escapes]);
     else if (span_is(name, "E") || span_is(name, ".br"))
-        buffer_add_byte(to, name.size == 1 ? marks->escape : '\n');
+        buffer_add_byte(to, (char)(name.size == 1 ? marks->escape : '\n'));
     else if (name.size % 2 == 1 && *name.data == 'X')
         for (size_t i = 1; i < name.size && isxdigit((unsigned char)name.data[i]) &&
                            isxdigit((unsigned char)name.data[i + 1]);
@@ -333,7 +332,8 @@ struct span edi_text(const struct edi_marks *marks, struct span part, struct are
 
 bool edi_add_text(const struct edi_marks *marks, struct span text, struct buffer *to)
 {
-    for (const char *at = text.data; at < text.data + text.size; at++) {
+    for (size_t i = 0; i < text.size; i++) {
+        const char *at = text.data + i;
         const char *level = *at ? memchr(marks->separators, *at, EDI_LEVELS) : NULL;
         bool is_control = (unsigned char)*at < ' ' && *at != '\t';
         if (!level && !is_control && *at != marks->terminator && *at != marks->escape) {

@@ -73,7 +73,7 @@ static const struct layout_field *find_field(const struct layout_record *record,
     return NULL;
 }
 
-static bool parse_record(struct layout_parser *parser, int role)
+static bool parse_record(struct layout_parser *parser, enum layout_role role)
 {
     struct layout *layout = parser->layout;
     const char *name = next_word(parser);
@@ -121,7 +121,8 @@ static bool parse_summed(struct layout_parser *parser, struct layout_total *tota
            refuse(parser, "write: if FIELD VALUE...");
 }
 
-static bool parse_total(struct layout_parser *parser, struct layout_field *field, int kind)
+static bool parse_total(struct layout_parser *parser, struct layout_field *field,
+                        enum layout_total_kind kind)
 {
     struct layout *layout = parser->layout;
     struct layout_total *total = field->total = arena_take(parser->arena, sizeof *total);
@@ -162,7 +163,7 @@ static bool parse_field(struct layout_parser *parser, const char *name)
     record->width += field.width = (size_t)width;
     const char *word = next_word(parser);
     int place = place_among(word, "text right digits number");
-    field.type = MAX(place, 0);
+    field.type = place < 0 ? LAYOUT_TEXT : (enum layout_type)place;
     word = place < 0 ? word : next_word(parser);
     if (field.type == LAYOUT_NUMBER && span_to_count(span_of(word), &places) && places <= width) {
         field.places = (int)places;
@@ -181,7 +182,7 @@ static bool parse_field(struct layout_parser *parser, const char *name)
                       "%s is none of text, right, digits, number, is, default, count, sum, hash, "
                       "lines and blocks",
                       word);
-    } else if (word && !parse_total(parser, &field, place)) {
+    } else if (word && !parse_total(parser, &field, (enum layout_total_kind)place)) {
         return false;
     }
     if (!record->fields)
@@ -203,7 +204,7 @@ static bool parse_setting(struct layout_parser *parser, int setting)
         return place >= 0 || refuse(parser, setting == 0 ? "line-end is lf, crlf or none"
                                                          : "characters is ascii or utf-8");
     const char *filler = next_word(parser);
-    layout->filler = filler ? *filler : '\0';
+    layout->filler = (char)(filler ? *filler : '\0');
     return (span_to_count(span_of(word), &layout->block) && layout->block > 0 &&
             layout->block <= 1000 && filler && strlen(filler) == 1) ||
            refuse(parser, "write: block LINES CHARACTER, as in block 10 9");
@@ -222,7 +223,7 @@ static bool parse_line(struct layout_parser *parser, struct span line)
                                             "%s is none of record, header, trailer, line-end, characters and "
                                                           "block; a field is indented",
                                             word)
-        : place < 3               ? !parse_record(parser, place)
+        : place < 3               ? !parse_record(parser, (enum layout_role)place)
                                   : !parse_setting(parser, place - 3))
         return false;
     return !(word = next_word(parser)) || refuse(parser, "%s is one word too many", word);

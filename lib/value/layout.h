@@ -11,7 +11,7 @@ enum { LAYOUT_MOST_DIGITS = 18, LAYOUT_MOST_WIDTH = 65536, LAYOUT_MOST_GROUPS = 
 struct layout_field {
     const char *name; /* NULL for filler */
     size_t start, width;
-    enum { LAYOUT_TEXT, LAYOUT_RIGHT, LAYOUT_DIGITS, LAYOUT_NUMBER } type;
+    enum layout_type { LAYOUT_TEXT, LAYOUT_RIGHT, LAYOUT_DIGITS, LAYOUT_NUMBER } type;
     int places;
     const char *constant;       /* what is written if no value is given, or NULL */
     bool identifies;            /* a line is this record only if the field has that constant */
@@ -20,7 +20,7 @@ struct layout_field {
 
 struct layout_record {
     const char *name;
-    enum { LAYOUT_DETAIL, LAYOUT_HEADER, LAYOUT_TRAILER } role;
+    enum layout_role { LAYOUT_DETAIL, LAYOUT_HEADER, LAYOUT_TRAILER } role;
     size_t group; /* of a header or a trailer */
     struct layout_field *fields;
     size_t field_count;
@@ -28,7 +28,13 @@ struct layout_record {
 };
 
 struct layout_total {
-    enum { LAYOUT_COUNT, LAYOUT_SUM, LAYOUT_HASH, LAYOUT_LINES, LAYOUT_BLOCKS } kind;
+    enum layout_total_kind {
+        LAYOUT_COUNT,
+        LAYOUT_SUM,
+        LAYOUT_HASH,
+        LAYOUT_LINES,
+        LAYOUT_BLOCKS
+    } kind;
     size_t index; /* among the layout's totals */
     size_t group;
     struct words counted; /* the names of the records that it counts or sums */
