@@ -3,6 +3,9 @@
 
 #include "publish/slice.h"
 
+/* Each turn looks at every open batch under the lock, so a broken port must stop making more. */
+enum { MOST_OPEN_BATCHES = 100 };
+
 /* What was being retried before the port began to gather is gathered too. */
 static const enum work_status statuses[] = {WORK_RETRYING, WORK_WAITING, WORK_READY};
 
@@ -44,12 +47,14 @@ static bool offer_batches(struct consumer *consumer, struct arena *arena)
     struct journal *journal = consumer->loop->journal;
     struct work member = {0}, batch;
     bool waits = false;
+    int open = 0;
 
     for (; work_next_with(journal, consumer->queue, WORK_GATHERED, &member, arena);
          member.ref = INT64_MAX, arena_reset(arena)) {
         if (!work_find(journal, ref_make(consumer->queue, member.due), &batch, arena))
             continue;
-        waits |= work_is_pending(batch.status) || batch.status == WORK_STALLED ||
+        waits |= ++open >= MOST_OPEN_BATCHES || work_is_pending(batch.status) ||
+                 batch.status == WORK_STALLED ||
                  (batch.status == WORK_RUNNING && !batch.substitute);
         if (work_is_pending(batch.status))
             offer_when_due(consumer, batch);

@@ -185,3 +185,35 @@ END
     mbox-send out --declare --to file:out/
     send 65 out --map 'sequence("a")'
 }
+
+@test "a gather that is under way keeps its port from being dropped, and a stop loses nothing" {
+    put_count out 2
+    handler <<<'await go; echo "$body"'
+    mbox-send out --declare --gather --through ./handler --to 'exec:xargs >>sent'
+    background mbox-send -q
+    local runner=$!
+    eventually has_lines seen 2
+    run -75 mbox-ctl drop --force out
+    kill -TERM "$runner"
+    touch go
+    wait "$runner" || true
+    mbox-ctl unpause -q out
+    send 0
+    assert_file sent '1 2'
+}
+
+@test "mbox-put --acked waits for the batch of its messages" {
+    mbox-send out --declare --gather --to 'exec:xargs >>seen'
+    seq 3 | mbox-put -q --split lines --port out --acked
+    assert_file seen '1 2 3'
+}
+
+@test "a broken port stops at a hundred held batches, and goes on once it is mended" {
+    put_count out 102
+    send 1 out --gather --batch 1 --map '.[0] / 0' --to 'exec:xargs >>seen'
+    assert_equal "$(poison-check --json | wc -l)" 100
+    mbox-send out --declare --batch 200 --map 'length(.)'
+    poison-check -q --resume --all
+    send 0
+    assert_file seen 102
+}
