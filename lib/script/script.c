@@ -255,14 +255,18 @@ static void check_created(struct active_scope *scope)
 }
 
 /* What a secret step says on stderr also passes through each scope around it. */
-static void conceal_stderr(struct active_scope *scope)
+static void conceal_outcome(struct active_scope *scope)
 {
+    struct command *command = &scope->foreground.command;
     struct script *script = &scope->script;
     struct script_entry child = {.ref = script->ref, .parent = script->entry.scope};
 
+    if (script->entry.secret && command->start_errno)
+        command->outcome.reason = span_of(arena_printf(
+            &script->arena, "cannot start its command: %s", strerror(command->start_errno)));
     if (script->entry.secret ||
         (script->state.has_secret && entry_next(script->journal, &child, &script->arena))) {
-        scope->foreground.command.outcome.stderr_tail = (struct span){0};
+        command->outcome.stderr_tail = (struct span){0};
         command_conceal_stderr();
     }
 }
@@ -309,7 +313,7 @@ static bool attempt(struct active_scope *scope, struct feed *feed, struct error 
     if (foreground->error.status)
         *error = foreground->error;
     script_state_read(script->journal, script->ref, &script->state, &script->arena);
-    conceal_stderr(scope);
+    conceal_outcome(scope);
     return !foreground->error.status;
 }
 

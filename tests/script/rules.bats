@@ -265,6 +265,14 @@ shown() {
     run ! grep -rqs hunter2 box
 }
 
+@test "a secret step that cannot be started does not show its first word" {
+    job 'scope-run login --secret -- TOKEN=hunter2 true'
+    run -127 scope-run job -- sh -e job.sh
+    run shown job
+    assert_output --partial 'cannot start its command: No such file'
+    refute_output --partial hunter2
+}
+
 @test "a secret step's stderr is not kept by the tool that runs its job" {
     job 'set -x' 'scope-run quiet --secret --undo "echo hunter2 >&2" -- true hunter2' \
         'set +x' 'scope-run loud --secret --shell "echo hunter2 >&2; false"'
