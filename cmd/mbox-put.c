@@ -75,7 +75,8 @@ static bool check_staging(const struct intake *intake, struct error *error)
 
 static bool run(struct intake *intake, struct error *error)
 {
-    struct acked acked = {.name = options.port};
+    struct acked acked = {.name = options.port,
+                          .suspends = source.type->chosen_by || options.envelopes};
     struct loop *loop = intake->loop;
     bool ok;
 

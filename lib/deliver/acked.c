@@ -46,6 +46,7 @@ static bool has_arrived(struct journal *journal, int64_t ref, struct span *reaso
 /* False while its outcome is open. */
 static bool conclude(struct loop *loop, int64_t ref, struct arena *arena)
 {
+    const struct acked *acked = loop->context;
     struct work work;
     bool unsettled = work_find(loop->journal, ref, &work, arena);
 
@@ -54,7 +55,7 @@ static bool conclude(struct loop *loop, int64_t ref, struct arena *arena)
     if (!unsettled && has_arrived(loop->journal, ref, &work.reason, arena))
         return true;
     /* One in doubt stays, for a person to find out. */
-    if (unsettled && !(work.flags & WORK_DOUBT)) {
+    if (unsettled && !(work.flags & WORK_DOUBT) && !acked->suspends) {
         work_narrow(loop->journal, &work, ref, 1);
         settle_nacked(loop->journal, &work);
     }
@@ -88,7 +89,8 @@ static void published(struct loop *loop, struct parcel *parcel)
 
 void acked_join(struct acked *acked, struct loop *loop)
 {
-    struct delivery_options options = {.jobs = 1, .most = UNSET, .answers_for = answers_for};
+    struct delivery_options options = {
+        .jobs = 1, .most = UNSET, .answers_for = acked->suspends ? NULL : answers_for};
     SCOPED_ARENA arena = {0};
     struct queue queue;
 

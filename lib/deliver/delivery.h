@@ -20,9 +20,10 @@ struct consumer *delivery_add(struct loop *loop, const struct queue *queue,
 
 /* mbox-put --acked: the loop delivers what its source has published before it takes any more. */
 
-/* Zero it, and name the port. It must outlive the loop's run. */
+/* Zero it, and set the first two. It must outlive the loop's run. */
 struct acked {
     const char *name;
+    bool suspends; /* the source gives its messages up, so a NACKed one is kept for a person */
     int64_t port;
     struct ranges open; /* the messages whose outcome is not yet known, from `next` on */
     size_t next;
@@ -30,8 +31,8 @@ struct acked {
 
 /*
  * Makes the loop run the port, sitting out retries, while any message that it has published is
- * neither delivered nor NACKed. A NACKed one is closed and told to stderr, and the run then ends
- * with STATUS_ATTENTION. A duplicate has the outcome of the message that it repeats.
+ * neither delivered nor NACKed. A NACKed one is closed or suspended, and told to stderr, and the
+ * run then ends with STATUS_ATTENTION. A duplicate has the outcome of the message that it repeats.
  */
 void acked_join(struct acked *acked, struct loop *loop);
 /* After the run: fails if it has left some message undelivered. Releases `acked`. */

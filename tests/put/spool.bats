@@ -396,6 +396,20 @@ is_idle() {
     assert_file in/2 two
 }
 
+@test "under --acked, a NACK is suspended where the source no longer has the message" {
+    mkdir in && echo filed >in/1
+    mbox-send out --declare --retry 0 --to 'exec:test -e go && cat >>got'
+    run -1 mbox-put -q --spool in --settle 0s --port out --acked
+    assert_output --partial 'not acknowledged'
+    mbox-sub raw --declare
+    echo relayed | mbox-put -q -t raw
+    run -1 sh -c 'mbox-sub raw | mbox-put -q --envelopes --port out --acked'
+    touch go
+    poison-check -q --resume --in out
+    mbox-send -q
+    assert_file got $'filed\nrelayed'
+}
+
 @test "under --acked, each line of a pipe is delivered as it comes, and a signal ends the wait for more" {
     mkfifo lines
     mbox-send out --declare --to 'exec:cat >>got'
