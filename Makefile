@@ -17,8 +17,7 @@ CFLAGS ?= -O2 -g $(HARDENING)
 LDFLAGS ?= -Wl,-z,relro,-z,now
 
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes \
-	-Wmissing-prototypes -Wformat=2 -Wwrite-strings -Wvla -Wundef \
-	-Wno-missing-field-initializers
+	-Wmissing-prototypes -Wformat=2 -Wwrite-strings -Wvla -Wundef
 COMPILE = -std=c17 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib -I$(BUILD)/gen $(WARNINGS) \
 	-ffunction-sections -fdata-sections
 

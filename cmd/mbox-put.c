@@ -14,9 +14,9 @@ struct commit_options {
 
 static const struct option_row commit_option_rows[] = {
     {"acked", 0, OPTION_FLAG, offsetof(struct commit_options, acked), NULL,
-     "with --port: deliver now, and exit 1 on a NACK"},
+     "with --port: deliver now, and exit 1 on a NACK", 0},
     {"now", 0, OPTION_FLAG, offsetof(struct commit_options, now), NULL,
-     "under a command: publish at once, whatever it ends in"},
+     "under a command: publish at once, whatever it ends in", 0},
     {0},
 };
 

@@ -12,10 +12,10 @@ static struct loop loop = {.reads_news = true};
 #define FIELD(name) offsetof(struct send_arguments, name)
 
 static const struct option_row options[] = {
-    {"declare", 0, OPTION_FLAG, FIELD(declare), NULL, "only declare the port"},
-    {"reset", 0, OPTION_FLAG, FIELD(reset), NULL,
-     "forget the settings that were given here before"},
-    {"from-start", 0, OPTION_FLAG, FIELD(from_start), NULL, "also take retained messages"},
+    {"declare", 0, OPTION_FLAG, FIELD(declare), NULL, "only declare the port", 0},
+    {"reset", 0, OPTION_FLAG, FIELD(reset), NULL, "forget the settings that were given here before",
+     0},
+    {"from-start", 0, OPTION_FLAG, FIELD(from_start), NULL, "also take retained messages", 0},
     {0},
 };
 

@@ -20,18 +20,20 @@ static struct loop loop = {.reads_news = true};
 #define FIELD(name) offsetof(struct sub_arguments, name)
 
 static const struct option_row options[] = {
-    {"declare", 0, OPTION_FLAG, FIELD(declare), NULL, "only declare the subscription"},
-    {"reset", 0, OPTION_FLAG, FIELD(reset), NULL, "forget the settings that were given before"},
-    {"from-start", 0, OPTION_FLAG, FIELD(from_start), NULL, "also take retained messages"},
-    {"max", 0, OPTION_COUNT, FIELD(most), "N", "take at most N messages"},
-    {"publish", 0, OPTION_TEXT, FIELD(publish), "TYPE", "publish the command's stdout"},
-    {"batch", 0, OPTION_POSITIVE, FIELD(batch), "N", "give a command up to N envelopes"},
-    {"arg", 0, OPTION_FLAG, FIELD(arg), NULL, "pass the body as the last argument"},
-    {"worker", 0, OPTION_FLAG, FIELD(worker), NULL, "start the command once, and send it requests"},
-    {"lease", 0, OPTION_DURATION, FIELD(lease), "D", "keep envelopes leased for D (5m) after exit"},
-    {"ack", 0, OPTION_FLAG, FIELD(ack), NULL, "settle each message once it is written"},
-    {"peek", 0, OPTION_FLAG, FIELD(peek), NULL, "take nothing (the default on a terminal)"},
-    {"body", 0, OPTION_FLAG, FIELD(body), NULL, "print bodies only, a line each"},
+    {"declare", 0, OPTION_FLAG, FIELD(declare), NULL, "only declare the subscription", 0},
+    {"reset", 0, OPTION_FLAG, FIELD(reset), NULL, "forget the settings that were given before", 0},
+    {"from-start", 0, OPTION_FLAG, FIELD(from_start), NULL, "also take retained messages", 0},
+    {"max", 0, OPTION_COUNT, FIELD(most), "N", "take at most N messages", 0},
+    {"publish", 0, OPTION_TEXT, FIELD(publish), "TYPE", "publish the command's stdout", 0},
+    {"batch", 0, OPTION_POSITIVE, FIELD(batch), "N", "give a command up to N envelopes", 0},
+    {"arg", 0, OPTION_FLAG, FIELD(arg), NULL, "pass the body as the last argument", 0},
+    {"worker", 0, OPTION_FLAG, FIELD(worker), NULL, "start the command once, and send it requests",
+     0},
+    {"lease", 0, OPTION_DURATION, FIELD(lease), "D", "keep envelopes leased for D (5m) after exit",
+     0},
+    {"ack", 0, OPTION_FLAG, FIELD(ack), NULL, "settle each message once it is written", 0},
+    {"peek", 0, OPTION_FLAG, FIELD(peek), NULL, "take nothing (the default on a terminal)", 0},
+    {"body", 0, OPTION_FLAG, FIELD(body), NULL, "print bodies only, a line each", 0},
     {0},
 };
 

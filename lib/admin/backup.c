@@ -125,7 +125,7 @@ static bool add_pieces(struct backup *backup)
             return false;
         int64_t number = unpack_number(&from), blob = unpack_number(&from);
         int64_t offset = unpack_number(&from), size = unpack_number(&from);
-        struct body bodies = {size, NULL, read_or_zero, backup, blob, offset};
+        struct body bodies = {size, NULL, read_or_zero, backup, blob, .offset = offset};
         buffer_printf(&name, BACKUP_BLOBS "%" PRId64 ".%06" PRId64, number, backup->members);
         if (!add_member(backup, &name, &bodies))
             return false;

@@ -117,21 +117,21 @@ void db_write(struct db *db, const struct db_write *write, const struct db_value
 #define DB_INSERT(table, values)                                                                   \
     {                                                                                              \
         table, "INSERT INTO " table " VALUES (" values ")",                                        \
-            "INSERT INTO " table " SELECT " values " FROM", ""                                     \
+            "INSERT INTO " table " SELECT " values " FROM", .after_rows = ""                       \
     }
 #define DB_DELETE(table, where, fenced)                                                            \
     {                                                                                              \
         table, "DELETE FROM " table " WHERE " where, "DELETE FROM " table " USING",                \
-            "WHERE " where, fenced                                                                 \
+            "WHERE " where, fenced, NULL                                                           \
     }
 #define DB_UPDATE(table, set, where, fenced)                                                       \
     {                                                                                              \
         table, "UPDATE " table " SET " set " WHERE " where,                                        \
-            (fenced) ? "UPDATE " table " SET " set " FROM" : NULL, "WHERE " where, fenced          \
+            (fenced) ? "UPDATE " table " SET " set " FROM" : NULL, "WHERE " where, fenced, NULL    \
     }
 #define DB_UPSERT(table, values, conflict)                                                         \
     {                                                                                              \
-        table, "INSERT INTO " table " VALUES (" values ") ON CONFLICT " conflict                   \
+        table, .sql = "INSERT INTO " table " VALUES (" values ") ON CONFLICT " conflict            \
     }
 
 /* The parts of these name no other table. db_send takes any statement. */
@@ -147,7 +147,8 @@ void db_write(struct db *db, const struct db_write *write, const struct db_value
     db_write(db, &(struct db_write)DB_DELETE(table, where, false), DB_ARGUMENTS(__VA_ARGS__))
 #define db_delete_fenced(db, table, where, ...)                                                    \
     db_write(db, &(struct db_write)DB_DELETE(table, where, true), DB_ARGUMENTS(__VA_ARGS__))
-#define db_send(db, sql, ...) db_write(db, &(struct db_write){NULL, sql}, DB_ARGUMENTS(__VA_ARGS__))
+#define db_send(db, text, ...)                                                                     \
+    db_write(db, &(struct db_write){.sql = (text)}, DB_ARGUMENTS(__VA_ARGS__))
 
 /* Gives a query's first row, or NULL. Call db_next until that is NULL, or else db_done. */
 #define db_query(db, sql, ...) db_query_with(db, sql, DB_ARGUMENTS(__VA_ARGS__))

@@ -143,8 +143,8 @@ static bool read_member(struct gathering *gathering, struct message *member, int
     if (binding->map)
         return limit_check(LIMIT_PARSED, (int64_t)gathering->text.size, error) ||
                error_context(error, "--map, whose array --batch or --through would spare");
-    return item_add(&(struct item){member}, FRAMING_LINE, NULL, (struct span){0}, &gathering->text,
-                    gathering->file, error);
+    return item_add(&(struct item){.message = member}, FRAMING_LINE, NULL, (struct span){0},
+                    &gathering->text, gathering->file, error);
 }
 
 /* Reads members for a while, and moves to the next step after the last. */

@@ -232,7 +232,7 @@ static void hold(struct csv_sheet *sheet, const struct csv_row *row)
 {
     struct held_row *held = &sheet->held[sheet->held_count++];
 
-    *held = (struct held_row){*row};
+    *held = (struct held_row){.row = *row};
     buffer_add(&held->copy, row->text);
     buffer_add(&held->copy, row->bytes);
     held->row.text.data = held->copy.data;
@@ -323,7 +323,7 @@ static bool add_row(struct csv_sheet *sheet, const struct csv_row *row, bool goo
 
 static bool split_csv(struct splitting *splitting, struct stream *stream, struct error *error)
 {
-    struct csv_sheet sheet = {splitting, add_row};
+    struct csv_sheet sheet = {splitting, .take = add_row};
     bool ok = sheet_read(&sheet, stream, error);
 
     sheet_close(&sheet);

@@ -13,7 +13,7 @@ static struct csv_column column_named(struct span name, struct arena *arena)
     name = rows_trim(name);
     json_add_string(&label, name);
     buffer_add_byte(&label, ':');
-    return (struct csv_column){arena_text(arena, name), arena_keep(&label, arena)};
+    return (struct csv_column){arena_text(arena, name), .label = arena_keep(&label, arena)};
 }
 
 static void name_by_option(struct csv_header *header, const char *names, struct arena *arena)

@@ -185,7 +185,7 @@ static bool begins_as_object(struct span start)
 static bool is_json_lines(const struct body *body, bool *result, struct error *error)
 {
     struct body_stream from = stream_of_body(body);
-    struct lines lines = {&from.stream};
+    struct lines lines = {.stream = &from.stream};
     struct sniffer sniffer;
     struct error ignored;
     bool ok;

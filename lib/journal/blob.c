@@ -94,7 +94,7 @@ static bool read_blob(const struct body *body, int64_t from, char *to, size_t si
 
 struct body blob_body(struct journal *journal, int64_t blob, int64_t offset, int64_t size)
 {
-    return (struct body){size, NULL, read_blob, journal, blob, offset};
+    return (struct body){size, NULL, read_blob, journal, blob, .offset = offset};
 }
 
 enum { MOST_AT_ONCE = 64, NO_CHUNK = 0 };

@@ -12,15 +12,15 @@ enum { MOST_COLUMNS = 32, PART_SIZE = 1 << 20 };
 /* schemas/embed.awk describes every table of the schema so, and none can be left out. */
 #define INTEGER_COLUMN(usual)                                                                      \
     {                                                                                              \
-        DB_INTEGER, usual                                                                          \
+        DB_INTEGER, .integer = (usual)                                                             \
     }
 #define TEXT_COLUMN(usual)                                                                         \
     {                                                                                              \
-        DB_TEXT                                                                                    \
+        .kind = DB_TEXT                                                                            \
     }
 #define BLOB_COLUMN(usual)                                                                         \
     {                                                                                              \
-        DB_BYTES                                                                                   \
+        .kind = DB_BYTES                                                                           \
     }
 #define TABLE(name, values, key, after, limit, key_count, ...)                                     \
     {                                                                                              \
@@ -30,7 +30,7 @@ enum { MOST_COLUMNS = 32, PART_SIZE = 1 << 20 };
         {                                                                                          \
             __VA_ARGS__,                                                                           \
             {                                                                                      \
-                DB_END                                                                             \
+                .kind = DB_END                                                                     \
             }                                                                                      \
         }                                                                                          \
     }

@@ -164,7 +164,7 @@ static bool read_row(const struct body *body, int64_t from, char *to, size_t siz
 static struct body bodies_of(struct journal *journal, const struct chunk *chunk, int64_t offset,
                              int64_t size, bool load, struct arena *arena)
 {
-    struct body all = {size, NULL, read_row, journal, chunk->first, offset};
+    struct body all = {size, NULL, read_row, journal, chunk->first, .offset = offset};
     struct error error;
 
     if (chunk_is_purged(chunk))

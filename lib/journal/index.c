@@ -44,8 +44,8 @@ void put_key_forget(struct journal *journal, const struct message *message)
     db_write(journal->db,
              &(struct db_write){
                  "name",
-                 "DELETE FROM name WHERE space = ?1 AND ref = ?2 AND "
-                 "key = (SELECT data FROM name WHERE space = ?3 AND key = ?4 AND ref = ?2)"},
+                 .sql = "DELETE FROM name WHERE space = ?1 AND ref = ?2 AND "
+                        "key = (SELECT data FROM name WHERE space = ?3 AND key = ?4 AND ref = ?2)"},
              DB_ARGUMENTS(INTEGER(NAME_CONFLICT), INTEGER(message->id), INTEGER(NAME_PUT_KEY),
                           INDEXED(buffer_span(&key))));
     name_delete(journal, &(struct name){NAME_PUT_KEY, buffer_span(&key), .ref = message->id});

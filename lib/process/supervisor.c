@@ -192,7 +192,7 @@ static void tend(void *context)
 void supervisor_add(struct supervisor *supervisor, struct command *command)
 {
     if (supervisor->count == 0) {
-        supervisor->duty = (struct stall_duty){tend, supervisor};
+        supervisor->duty = (struct stall_duty){tend, supervisor, NULL};
         stall_add_duty(&supervisor->duty);
     }
     *APPEND(supervisor->commands, supervisor->count) = command;

@@ -82,7 +82,7 @@ bool script_find_undo(struct script *script, struct undo_record *record,
                       struct script_undo *undoing)
 {
     struct script_entry *entry = &script->entry;
-    struct unwinding unwinding = {script->ref, &entry->parent, 1, entry->name, INT64_MAX};
+    struct unwinding unwinding = {script->ref, &entry->parent, 1, entry->name, .before = INT64_MAX};
 
     return next_undo(script, &unwinding, record, undoing) && record->scope == entry->scope;
 }

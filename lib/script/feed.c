@@ -98,7 +98,7 @@ static void pump(void *context)
 /* Whether stdin has ended, and is the caller's own too, as in the last pass of `while read`. */
 static bool is_used_up(const struct feed *feed)
 {
-    struct pollfd polled = {STDIN_FILENO, POLLIN};
+    struct pollfd polled = {STDIN_FILENO, POLLIN, 0};
     struct stat ours, theirs;
     char path[64];
 

@@ -209,21 +209,23 @@ static bool stay_stuck(struct active_scope *scope, struct error *error)
 #define FIELD(name) offsetof(struct script_options, name)
 
 const struct option_row script_options[] = {
-    {"undo", 0, OPTION_TEXT, FIELD(undo), "SHELL-TEXT", "how to compensate the scope"},
+    {"undo", 0, OPTION_TEXT, FIELD(undo), "SHELL-TEXT", "how to compensate the scope", 0},
     {"undo-in-doubt", 0, OPTION_FLAG, FIELD(undo_in_doubt), NULL,
-     "the undo is safe even if it did not happen"},
-    {"env", 0, OPTION_LIST, FIELD(variables), "NAME", "keep this variable for the undo"},
-    {"atomic", 0, OPTION_FLAG, FIELD(atomic), NULL,
-     "withhold stdout and messages until it commits"},
-    {"hold", 0, OPTION_FLAG, FIELD(hold), NULL, "a point of no return"},
+     "the undo is safe even if it did not happen", 0},
+    {"env", 0, OPTION_LIST, FIELD(variables), "NAME", "keep this variable for the undo", 0},
+    {"atomic", 0, OPTION_FLAG, FIELD(atomic), NULL, "withhold stdout and messages until it commits",
+     0},
+    {"hold", 0, OPTION_FLAG, FIELD(hold), NULL, "a point of no return", 0},
     {"shell", 0, OPTION_TEXT, FIELD(shell), "SHELL-TEXT",
-     "run this, which fails if any part of it does"},
-    {"creates", 0, OPTION_LIST, FIELD(creates), "FILE", "run again if this file is gone"},
-    {"may-fail", 0, OPTION_FLAG, FIELD(may_fail), NULL,
-     "do not list it if the job goes on past it"},
-    {"secret", 0, OPTION_FLAG, FIELD(secret), NULL, "show its arguments and output nowhere"},
-    {"again", 0, OPTION_FLAG, FIELD(again), NULL, "finish the last run, or else begin a new one"},
-    {"every", 0, OPTION_DURATION, FIELD(every), "D", "complete once in each period of this length"},
+     "run this, which fails if any part of it does", 0},
+    {"creates", 0, OPTION_LIST, FIELD(creates), "FILE", "run again if this file is gone", 0},
+    {"may-fail", 0, OPTION_FLAG, FIELD(may_fail), NULL, "do not list it if the job goes on past it",
+     0},
+    {"secret", 0, OPTION_FLAG, FIELD(secret), NULL, "show its arguments and output nowhere", 0},
+    {"again", 0, OPTION_FLAG, FIELD(again), NULL, "finish the last run, or else begin a new one",
+     0},
+    {"every", 0, OPTION_DURATION, FIELD(every), "D", "complete once in each period of this length",
+     0},
     {0},
 };
 
@@ -287,12 +289,13 @@ static bool attempt(struct active_scope *scope, struct feed *feed, struct error 
                                     call->options.atomic,
                                     scope->hops,
                                     script->fast_forward,
-                                    call->options.secret};
+                                    call->options.secret,
+                                    0};
 
     foreground_release(foreground);
     /* What an attempt that is retried has printed must not end up in a $(...) with the next's. */
     *foreground = (struct foreground){
-        {script->journal},
+        {.journal = script->journal},
         {call->command.items, .timeout = scope->policy.timeout, .once = scope->policy.once,
          .stages = inside.atomic, .cause = script->ref, .hops = scope->hops},
         .withholds =

@@ -170,7 +170,7 @@ static bool undo(struct undoer *undoer, const struct undo_record *record, struct
     arena_reset(&undoer->arena);
     script_undo_unpack(script->journal, record->how, &undoing, &undoer->arena);
     struct policy policy = policy_complete(
-        (struct policy){UNSET, undoing.retry_delay, UNSET, UNSET, false}, UNDO_RETRIES);
+        (struct policy){UNSET, undoing.retry_delay, UNSET, .timeout = UNSET}, UNDO_RETRIES);
     while (undoing.text) {
         if (!attempt(undoer, record, &undoing, ++account.attempts, error))
             return false;

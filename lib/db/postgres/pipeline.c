@@ -165,7 +165,7 @@ struct db_rows *postgres_query(struct db_rows *rows, const struct db_value *argu
 {
     postgres_done(rows);
     batch_flush(rows->db);
-    pipeline_add((struct pg_request){rows, FORM_ONE, REQUEST_ROWS}, arguments);
+    pipeline_add((struct pg_request){rows, FORM_ONE, REQUEST_ROWS, 0}, arguments);
     pipeline_sync(rows->db);
     if (rows->db->failed || !rows->prepared->result)
         return NULL;

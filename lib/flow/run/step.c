@@ -63,7 +63,7 @@ static struct policy policy_of(struct thread *thread)
     /* At an atomic scope's end, the retries and the time-out are those of the whole scope. */
     if (thread->leaving)
         return policy_complete(
-            (struct policy){0, thread->statement->policy.retry_delay, UNSET, UNSET, false}, 0);
+            (struct policy){0, thread->statement->policy.retry_delay, UNSET, .timeout = UNSET}, 0);
     return policy_complete(thread->statement->policy,
                            thread_find(thread, FRAME_UNDO) ? UNDO_RETRIES : 0);
 }
