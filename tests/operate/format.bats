@@ -50,7 +50,7 @@ refused() {
     refused 'UPDATE work SET cause = 99' 'the cause of some work is 99' mbox-send order
     refused 'UPDATE work SET n = 0' "the count of some work's messages is 0" mbox-send order
     refused 'UPDATE queue SET kind = 5' 'the kind of a queue is 5' mbox-send order
-    refused 'UPDATE route SET role = 3' 'the role of a route is 3' mbox-put -t order /dev/null
+    refused 'UPDATE route SET role = 99' 'the role of a route is 99' mbox-put -t order /dev/null
     assert_equal "$(find out -type f)" ''
 }
 
