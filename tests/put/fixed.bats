@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Fixed-width files, read and written by a layout.
+# shellcheck disable=SC2016
 
 load ../lib/helper
 load ../lib/intake
