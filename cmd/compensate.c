@@ -13,20 +13,20 @@ static int interruption;
 #define FIELD(name) offsetof(struct order, name)
 
 static const struct option_row options[] = {
-    {"scope", 0, OPTION_TEXT, FIELD(scope), "NAME", "undo only this scope"},
-    {"in-doubt", 0, OPTION_FLAG, FIELD(in_doubt), NULL, "also undo steps whose outcome is unknown"},
-    {"force", 0, OPTION_FLAG, FIELD(force), NULL, "go back past a point of no return"},
-    {"fast-forward", 0, OPTION_FLAG, FIELD(fast_forward), NULL, "skip the waiting, for tests"},
+    {"scope", 0, OPTION_TEXT, FIELD(scope), "NAME", "undo only this scope", 0},
+    {"in-doubt", 0, OPTION_FLAG, FIELD(in_doubt), NULL, "also undo steps whose outcome is unknown", 0},
+    {"force", 0, OPTION_FLAG, FIELD(force), NULL, "go back past a point of no return", 0},
+    {"fast-forward", 0, OPTION_FLAG, FIELD(fast_forward), NULL, "skip the waiting, for tests", 0},
     {0},
 };
 
 static const struct option_row dry_options[] = {
-    {"dry-run", 'n', OPTION_FLAG, 0, NULL, "print the plan, and undo nothing"},
+    {"dry-run", 'n', OPTION_FLAG, 0, NULL, "print the plan, and undo nothing", 0},
     {0},
 };
 
 static const struct option_row correction_options[] = {
-    {"set-undo", 0, OPTION_TEXT, 0, "SHELL-TEXT", "only correct the undo of a script's --scope"},
+    {"set-undo", 0, OPTION_TEXT, 0, "SHELL-TEXT", "only correct the undo of a script's --scope", 0},
     {0},
 };
 

@@ -11,8 +11,8 @@ static struct ack_arguments {
 #define FIELD(name) offsetof(struct ack_arguments, name)
 
 static const struct option_row options[] = {
-    {"reject", 0, OPTION_TEXT, FIELD(reject), "REASON", "suspend them instead"},
-    {"release", 0, OPTION_FLAG, FIELD(release), NULL, "give them back, to be delivered again"},
+    {"reject", 0, OPTION_TEXT, FIELD(reject), "REASON", "suspend them instead", 0},
+    {"release", 0, OPTION_FLAG, FIELD(release), NULL, "give them back, to be delivered again", 0},
     {0},
 };
 

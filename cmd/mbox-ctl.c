@@ -14,16 +14,16 @@ static struct ctl_arguments {
 #define FIELD(name) offsetof(struct ctl_arguments, name)
 
 static const struct option_row options[] = {
-    {"all", 0, OPTION_FLAG, FIELD(all), NULL, "pause or unpause everything"},
-    {"force", 0, OPTION_FLAG, FIELD(force), NULL, "drop it with its backlog; purge by this clock"},
-    {"where", 0, OPTION_TEXT, FIELD(where), "EXPR", "the messages to resend"},
-    {"older-than", 0, OPTION_DURATION, FIELD(older_than), "D", "purge bodies settled D ago"},
-    {"archive", 0, OPTION_TEXT, FIELD(archive), "FILE", "first keep what is purged in it"},
-    {"bodies", 0, OPTION_TEXT, FIELD(bodies), "D", "retain bodies for D (30d), or forever"},
-    {"trail", 0, OPTION_TEXT, FIELD(trail), "D", "and the trail, keys and names (400d)"},
-    {"dry-run", 'n', OPTION_FLAG, FIELD(dry), NULL, "change nothing"},
-    {"note", 0, OPTION_TEXT, FIELD(note), "TEXT", "record this in the audit trail"},
-    {"json", 0, OPTION_FLAG, FIELD(json), NULL, "print JSON Lines"},
+    {"all", 0, OPTION_FLAG, FIELD(all), NULL, "pause or unpause everything", 0},
+    {"force", 0, OPTION_FLAG, FIELD(force), NULL, "drop it with its backlog; purge by this clock", 0},
+    {"where", 0, OPTION_TEXT, FIELD(where), "EXPR", "the messages to resend", 0},
+    {"older-than", 0, OPTION_DURATION, FIELD(older_than), "D", "purge bodies settled D ago", 0},
+    {"archive", 0, OPTION_TEXT, FIELD(archive), "FILE", "first keep what is purged in it", 0},
+    {"bodies", 0, OPTION_TEXT, FIELD(bodies), "D", "retain bodies for D (30d), or forever", 0},
+    {"trail", 0, OPTION_TEXT, FIELD(trail), "D", "and the trail, keys and names (400d)", 0},
+    {"dry-run", 'n', OPTION_FLAG, FIELD(dry), NULL, "change nothing", 0},
+    {"note", 0, OPTION_TEXT, FIELD(note), "TEXT", "record this in the audit trail", 0},
+    {"json", 0, OPTION_FLAG, FIELD(json), NULL, "print JSON Lines", 0},
     {0},
 };
 

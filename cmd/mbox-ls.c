@@ -13,13 +13,13 @@ static struct ls_arguments {
 #define FIELD(name) offsetof(struct ls_arguments, name)
 
 static const struct option_row options[] = {
-    {"json", 0, OPTION_FLAG, FIELD(json), NULL, "print JSON Lines"},
-    {"metrics", 0, OPTION_FLAG, FIELD(metrics), NULL, "print Prometheus's text format"},
+    {"json", 0, OPTION_FLAG, FIELD(json), NULL, "print JSON Lines", 0},
+    {"metrics", 0, OPTION_FLAG, FIELD(metrics), NULL, "print Prometheus's text format", 0},
     {"where", 0, OPTION_TEXT, FIELD(where), "EXPR",
-     "only messages, or instances of them, that match"},
-    {"type", 't', OPTION_LIST, FIELD(types), "TYPE", "only those of this type, or glob"},
-    {"state", 0, OPTION_TEXT, FIELD(state), "STATE", "only instances in this state"},
-    {"in", 0, OPTION_TEXT, FIELD(in), "FLOW", "only instances of this flow"},
+     "only messages, or instances of them, that match", 0},
+    {"type", 't', OPTION_LIST, FIELD(types), "TYPE", "only those of this type, or glob", 0},
+    {"state", 0, OPTION_TEXT, FIELD(state), "STATE", "only instances in this state", 0},
+    {"in", 0, OPTION_TEXT, FIELD(in), "FLOW", "only instances of this flow", 0},
     {0},
 };
 

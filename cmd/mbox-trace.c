@@ -11,12 +11,12 @@ static struct trace_arguments {
 #define FIELD(name) offsetof(struct trace_arguments, name)
 
 static const struct option_row options[] = {
-    {"where", 0, OPTION_TEXT, FIELD(where), "EXPR", "trace the messages that match"},
-    {"type", 't', OPTION_LIST, FIELD(types), "TYPE", "trace the messages of this type, or glob"},
-    {"sent", 0, OPTION_FLAG, FIELD(sent), NULL, "only say what has left, when, and for where"},
-    {"in", 0, OPTION_TEXT, FIELD(in), "NAME", "with --sent, only by this port or subscription"},
-    {"json", 0, OPTION_FLAG, FIELD(json), NULL, "print JSON Lines"},
-    {"html", 0, OPTION_FLAG, FIELD(html), NULL, "write one self-contained page"},
+    {"where", 0, OPTION_TEXT, FIELD(where), "EXPR", "trace the messages that match", 0},
+    {"type", 't', OPTION_LIST, FIELD(types), "TYPE", "trace the messages of this type, or glob", 0},
+    {"sent", 0, OPTION_FLAG, FIELD(sent), NULL, "only say what has left, when, and for where", 0},
+    {"in", 0, OPTION_TEXT, FIELD(in), "NAME", "with --sent, only by this port or subscription", 0},
+    {"json", 0, OPTION_FLAG, FIELD(json), NULL, "print JSON Lines", 0},
+    {"html", 0, OPTION_FLAG, FIELD(html), NULL, "write one self-contained page", 0},
     {0},
 };
 

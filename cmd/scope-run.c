@@ -18,10 +18,10 @@ static bool understood; /* its arguments have passed every check */
 #define FIELD(name) offsetof(struct run_arguments, name)
 
 static const struct option_row options[] = {
-    {"declare", 0, OPTION_FLAG, FIELD(declare), NULL, "only deploy the flows"},
-    {"check", 0, OPTION_FLAG, FIELD(check), NULL, "only check them"},
-    {"draw", 0, OPTION_FLAG, FIELD(draw), NULL, "print a flow as Graphviz source"},
-    {"no-send", 0, OPTION_FLAG, FIELD(no_send), NULL, "leave every delivery to mbox-send"},
+    {"declare", 0, OPTION_FLAG, FIELD(declare), NULL, "only deploy the flows", 0},
+    {"check", 0, OPTION_FLAG, FIELD(check), NULL, "only check them", 0},
+    {"draw", 0, OPTION_FLAG, FIELD(draw), NULL, "print a flow as Graphviz source", 0},
+    {"no-send", 0, OPTION_FLAG, FIELD(no_send), NULL, "leave every delivery to mbox-send", 0},
     {0},
 };
 

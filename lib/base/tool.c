@@ -50,12 +50,12 @@ void tool_notify_ready(void)
 
 static const struct option_row common_options[] = {
     {"box", 'b', OPTION_TEXT, FIELD(box), "BOX",
-     "a directory or a postgres:// URL (default: $SAGABOX)"},
-    {"quiet", 'q', OPTION_FLAG, FIELD(quiet), NULL, "print nothing on stdout"},
-    {"limit", 0, OPTION_LIST, FIELD(limits), "NAME=VALUE", "change a limit"},
-    {"trust", 0, OPTION_FLAG, FIELD(trust), NULL, "run commands from a box that others can write"},
-    {"help", 'h', OPTION_FLAG, FIELD(help), NULL, "show this help"},
-    {"version", 0, OPTION_FLAG, FIELD(version), NULL, "show the version"},
+     "a directory or a postgres:// URL (default: $SAGABOX)", 0},
+    {"quiet", 'q', OPTION_FLAG, FIELD(quiet), NULL, "print nothing on stdout", 0},
+    {"limit", 0, OPTION_LIST, FIELD(limits), "NAME=VALUE", "change a limit", 0},
+    {"trust", 0, OPTION_FLAG, FIELD(trust), NULL, "run commands from a box that others can write", 0},
+    {"help", 'h', OPTION_FLAG, FIELD(help), NULL, "show this help", 0},
+    {"version", 0, OPTION_FLAG, FIELD(version), NULL, "show the version", 0},
     {0},
 };
 

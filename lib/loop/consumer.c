@@ -9,11 +9,11 @@ enum { MOST_STALLS = 10 };
 #define MODE(name) offsetof(struct run_mode, name)
 
 const struct option_row run_mode_options[] = {
-    {"wait", 0, OPTION_FLAG, MODE(wait), NULL, "also sit out retries and timers"},
-    {"follow", 'f', OPTION_FLAG, MODE(follow), NULL, "stay until signalled"},
-    {"for", 0, OPTION_DURATION, MODE(duration), "D", "take no new work after D"},
-    {"fast-forward", 0, OPTION_FLAG, MODE(fast_forward), NULL, "skip the waiting, for tests"},
-    {"jobs", 'j', OPTION_POSITIVE, MODE(jobs), "N", "run N commands at once"},
+    {"wait", 0, OPTION_FLAG, MODE(wait), NULL, "also sit out retries and timers", 0},
+    {"follow", 'f', OPTION_FLAG, MODE(follow), NULL, "stay until signalled", 0},
+    {"for", 0, OPTION_DURATION, MODE(duration), "D", "take no new work after D", 0},
+    {"fast-forward", 0, OPTION_FLAG, MODE(fast_forward), NULL, "skip the waiting, for tests", 0},
+    {"jobs", 'j', OPTION_POSITIVE, MODE(jobs), "N", "run N commands at once", 0},
     {0},
 };
 

@@ -30,9 +30,9 @@ static struct row_options given;
 
 static const struct option_row option_rows[] = {
     {"sql", 0, OPTION_TEXT, offsetof(struct row_options, sql), "QUERY",
-     "take each of its rows, as JSON"},
+     "take each of its rows, as JSON", 0},
     {"after", 0, OPTION_TEXT, offsetof(struct row_options, after), "STATEMENT",
-     "run this for each, once it is stored"},
+     "run this for each, once it is stored", 0},
     {0},
 };
 

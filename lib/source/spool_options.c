@@ -10,12 +10,12 @@ struct spool_options spool_options;
 
 const struct option_row spool_option_rows[] = {
 
-    {"glob", 0, OPTION_LIST, FIELD(globs), "GLOB", "only these files"},
-    {"recursive", 0, OPTION_FLAG, FIELD(recursive), NULL, "those in its folders too"},
-    {"marker", 0, OPTION_TEXT, FIELD(marker), "SUFFIX", "wait for NAME.SUFFIX"},
-    {"settle", 0, OPTION_DURATION, FIELD(settle), "D", "wait until unchanged this long (1s)"},
-    {"done", 0, OPTION_TEXT, FIELD(done), "DIR", "move files there instead of removing them"},
-    {"keep", 0, OPTION_FLAG, FIELD(keep), NULL, "leave files in place, and remember them"},
+    {"glob", 0, OPTION_LIST, FIELD(globs), "GLOB", "only these files", 0},
+    {"recursive", 0, OPTION_FLAG, FIELD(recursive), NULL, "those in its folders too", 0},
+    {"marker", 0, OPTION_TEXT, FIELD(marker), "SUFFIX", "wait for NAME.SUFFIX", 0},
+    {"settle", 0, OPTION_DURATION, FIELD(settle), "D", "wait until unchanged this long (1s)", 0},
+    {"done", 0, OPTION_TEXT, FIELD(done), "DIR", "move files there instead of removing them", 0},
+    {"keep", 0, OPTION_FLAG, FIELD(keep), NULL, "leave files in place, and remember them", 0},
 
     {0},
 };
