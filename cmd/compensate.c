@@ -14,7 +14,8 @@ static int interruption;
 
 static const struct option_row options[] = {
     {"scope", 0, OPTION_TEXT, FIELD(scope), "NAME", "undo only this scope", 0},
-    {"in-doubt", 0, OPTION_FLAG, FIELD(in_doubt), NULL, "also undo steps whose outcome is unknown", 0},
+    {"in-doubt", 0, OPTION_FLAG, FIELD(in_doubt), NULL, "also undo steps whose outcome is unknown",
+     0},
     {"force", 0, OPTION_FLAG, FIELD(force), NULL, "go back past a point of no return", 0},
     {"fast-forward", 0, OPTION_FLAG, FIELD(fast_forward), NULL, "skip the waiting, for tests", 0},
     {0},

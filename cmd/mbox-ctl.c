@@ -15,7 +15,8 @@ static struct ctl_arguments {
 
 static const struct option_row options[] = {
     {"all", 0, OPTION_FLAG, FIELD(all), NULL, "pause or unpause everything", 0},
-    {"force", 0, OPTION_FLAG, FIELD(force), NULL, "drop it with its backlog; purge by this clock", 0},
+    {"force", 0, OPTION_FLAG, FIELD(force), NULL, "drop it with its backlog; purge by this clock",
+     0},
     {"where", 0, OPTION_TEXT, FIELD(where), "EXPR", "the messages to resend", 0},
     {"older-than", 0, OPTION_DURATION, FIELD(older_than), "D", "purge bodies settled D ago", 0},
     {"archive", 0, OPTION_TEXT, FIELD(archive), "FILE", "first keep what is purged in it", 0},

@@ -114,7 +114,8 @@ static const struct remedy outages[] = {
     [QUEUE_SUBSCRIPTION] = {OUTAGE,
                             {{"once the cause is mended", "mbox-sub", NULL, OBJECT_QUEUE,
                               "-- COMMAND"}}},
-    [QUEUE_PORT] = {OUTAGE, {{"once the cause is mended", "mbox-send", NULL, OBJECT_QUEUE, NULL}}},
+    [QUEUE_PORT] = {OUTAGE,
+                    {{"once the destination is back", "mbox-send", NULL, OBJECT_QUEUE, NULL}}},
     [QUEUE_FLOW] = {OUTAGE, {{"once the cause is mended", "scope-run", NULL, OBJECT_QUEUE, NULL}}},
     [QUEUE_BUILT_IN] = {OUTAGE, {{"to see it", "mbox-ls", "instances --in", OBJECT_QUEUE, NULL}}},
 };

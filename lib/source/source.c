@@ -22,7 +22,8 @@ static const struct source_type *const types[] = {&files_source, &spool_source, 
 
 static const struct option_row source_option_rows[] = {
     {"spool", 0, OPTION_TEXT, FIELD(spool), "DIR", "take the files in DIR, oldest first", 0},
-    {"from", 0, OPTION_TEXT, FIELD(from), "URL", "sqlite:FILE, postgres://... or sftp://.../DIR/", 0},
+    {"from", 0, OPTION_TEXT, FIELD(from), "URL", "sqlite:FILE, postgres://... or sftp://.../DIR/",
+     0},
     {"follow", 'f', OPTION_FLAG, FIELD(follow), NULL, "keep watching the spool or the URL", 0},
     {"for", 0, OPTION_DURATION, FIELD(duration), "D", "stop after this long", 0},
     {"poll", 0, OPTION_DURATION, FIELD(poll), "D", "with --from and -f: look every D (5s)", 0},

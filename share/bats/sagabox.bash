@@ -112,11 +112,12 @@ assert_sent() {
     _sagabox_same "sent to $1" "$(cat "$sent")" "${@:2}"
 }
 
-# assert_needs_attention REF...: exactly these need a person, as poison-check lists them.
+# assert_needs_attention REF...: exactly these need a person, as poison-check lists them. An outage
+# is left out, since it may end by itself.
 assert_needs_attention() {
     local found
     found=$(_sagabox_run poison-check --json) || return
-    _sagabox_same 'needing attention' "$(jq -r .ref <<<"$found")" "$@"
+    _sagabox_same 'needing attention' "$(jq -r 'select(.kind != "outage").ref' <<<"$found")" "$@"
 }
 
 # _sagabox_run TOOL ARG...: status 1, that something needs a person, counts as success.

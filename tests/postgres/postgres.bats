@@ -122,7 +122,7 @@ END
     refused 1 'can be written by the role eve' mbox-send
     assert_file sent a
     send 0 --trust
-    assert_file sent ab
+    assert_file sent a b
 }
 
 @test "a scratch folder that others can write is refused" {
