@@ -278,6 +278,12 @@ void reply_enqueue(struct journal *journal, struct work *work, bool late)
     offer(journal, work, late);
 }
 
+void reply_offer_again(struct journal *journal, struct work *work)
+{
+    reply_unpark(journal, work);
+    offer(journal, work, true);
+}
+
 static void take_reply(struct journal *journal, struct work *work, int64_t instance)
 {
     int64_t home = ref_queue(instance);

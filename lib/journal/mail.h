@@ -77,6 +77,9 @@ void wait_end(struct journal *journal, const struct wait *wait);
 /* Stores a reply's work, which has no row yet, and offers it. A `late` one is no new message. */
 void reply_enqueue(struct journal *journal, struct work *work, bool late);
 
+/* Offers stored work that was the head of its line, and now stands behind another. */
+void reply_offer_again(struct journal *journal, struct work *work);
+
 /* Takes a reply's work out from under its keys. The caller then updates or deletes it. */
 void reply_unpark(struct journal *journal, struct work *work);
 

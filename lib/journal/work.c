@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "journal/index.h"
 #include "journal/internal.h"
+#include "journal/mail.h"
 
 #include <assert.h>
 
@@ -154,27 +155,36 @@ static int64_t head_of_line(struct journal *journal, int64_t queue, struct span 
 }
 
 /*
- * A change that goes in slices brings older messages after newer ones. A head that has not been
- * tried then goes back behind them. True if it did.
+ * An older message joins a line after newer ones when it is adopted, routed again or given back.
+ * A head that has not been tried then goes back behind it. True if it did.
  */
 static bool gives_way(struct journal *journal, int64_t ref)
 {
     SCOPED_ARENA arena = {0};
     struct work head;
 
-    if (!work_find(journal, ref, &head, &arena) || head.status != WORK_READY || head.attempts > 0 ||
-        (head.flags & WORK_INSTANCE) || head.reply_keys.size > 0)
+    if (!work_find(journal, ref, &head, &arena) ||
+        (head.status != WORK_READY && head.status != WORK_WAITING) || head.attempts > 0 ||
+        (head.flags & WORK_INSTANCE))
         return false;
     head.status = WORK_BLOCKED;
     work_update(journal, &head);
+    reply_offer_again(journal, &head);
     return true;
+}
+
+/* Makes the work the head of its line if it can be. False if it must stand behind another. */
+static bool takes_lead(struct journal *journal, const struct work *work)
+{
+    int64_t head =
+        work->key.size > 0 ? head_of_line(journal, ref_queue(work->ref), work->key, work->ref) : 0;
+
+    return !head || (head > work->ref && gives_way(journal, head));
 }
 
 void work_enqueue(struct journal *journal, struct work *work)
 {
-    int64_t head =
-        work->key.size > 0 ? head_of_line(journal, ref_queue(work->ref), work->key, 0) : 0;
-    bool blocked = head && (head < work->ref || !gives_way(journal, head));
+    bool blocked = !takes_lead(journal, work);
 
     work_set(journal, work,
              blocked     ? WORK_BLOCKED
@@ -206,8 +216,7 @@ void work_leave_line(struct journal *journal, struct work *work)
 void work_join_line(struct journal *journal, struct work *work, struct span key)
 {
     work->key = key;
-    if (key.size > 0 && work_is_pending(work->status) &&
-        head_of_line(journal, ref_queue(work->ref), key, work->ref))
+    if (work_is_pending(work->status) && !takes_lead(journal, work))
         work->status = WORK_BLOCKED;
     work_update(journal, work);
 }

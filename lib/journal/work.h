@@ -100,7 +100,7 @@ bool work_has_version(struct journal *journal, int64_t queue, int64_t version);
 /* Gives work a status, from now. */
 void work_set(struct journal *journal, struct work *work, enum work_status status, int64_t due);
 
-/* Adds work at the end of its key's line: ready, waiting if it has a `due`, or blocked. */
+/* Adds work to its key's line, by age: ready, waiting if it has a `due`, or blocked. */
 void work_enqueue(struct journal *journal, struct work *work);
 
 /* Adds or replaces a row as it is. Work that has ended must leave its line first. */
@@ -129,7 +129,7 @@ void work_leave_leases(struct journal *journal, int64_t queue, int64_t due);
 /* Makes retries and leases due that were set at a time which, by the clock, has not yet come. */
 void work_mend_retries(struct journal *journal, int64_t queue);
 
-/* Puts work at the end of the line of a key, and stores it. */
+/* Puts work in the line of a key, by age, and stores it. */
 void work_join_line(struct journal *journal, struct work *work, struct span key);
 
 /* Marks which of a chunk's `n` messages, from `ref`, the ref's queue has or had, and has not

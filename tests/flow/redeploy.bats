@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# A new version routes a large backlog again in several commits, between which others may write.
+# A new version routes the backlog again: a large one in several commits, between which others may write.
 # shellcheck disable=SC2016,SC2154
 
 load ../lib/upkeep
@@ -53,4 +53,39 @@ backlog() {
     put 1 g
     scope-run g
     assert_did 1
+}
+
+@test "what a restart gives back starts an instance, if the newest version does not wait for it" {
+    printf '%s\n' 'flow f' 'receive a = f by .k' 'receive b = f by .k' 'receive c = f by .k' \
+        'throw no' >f.flow
+    printf '{"k":1,"n":%s}\n' 1 2 3 | mbox-put -q -t f --split lines
+    run -1 scope-run f.flow
+    flow <<<$'if $m.n == 1\nreceive r = f by .k = 1 where .n == 3\nrun note got $r.n\nend\nrun note $m.n'
+    scope-run --declare f.flow
+    poison-check -q --restart f/1
+    scope-run
+    assert_equal "$(sort did | paste -sd,)" '1,2,got 3'
+    sound
+}
+
+@test "a convoy takes what it adopts before a newer message that was in its backlog" {
+    printf '%s\n' 'flow f' 'receive m = f where .n > 1' >f.flow
+    scope-run --declare f.flow
+    put '{"k":1,"n":1}'
+    put '{"k":1,"n":2}'
+    printf '%s\n' 'flow f' 'receive a = f by .k' 'receive b = f by .k' 'run note $a.n $b.n' >f.flow
+    scope-run f.flow
+    assert_did '1 2'
+    sound
+}
+
+@test "a convoy starts with what it adopts, though a newer message of its backlog is delayed" {
+    printf '%s\n' 'flow f' 'receive m = f where .n > 1' >f.flow
+    scope-run --declare f.flow
+    put '{"k":1,"n":1}'
+    mbox-put -q -t f --delay 1h <<<'{"k":1,"n":2}'
+    printf '%s\n' 'flow f' 'receive m = f by .k' 'run note $m.n' >f.flow
+    scope-run f.flow
+    assert_did 1
+    sound
 }

@@ -1,12 +1,13 @@
 /* What people do to an instance of a flow that is not running. */
 #include "flow/run/control.h"
 
+#include <stdlib.h>
+
 #include "base/random.h"
 #include "flow/run/execute.h"
+#include "journal/queue.h"
 #include "publish/rerouting.h"
 #include "publish/router.h"
-
-#include <stdlib.h>
 
 /* The same, for ending it: if it is damaged, the instance is a blank one. */
 static bool stored_open_damaged(struct stored_instance *stored, struct journal *journal,
@@ -162,13 +163,41 @@ static bool find_received(struct journal *journal, const struct work *work,
     return true;
 }
 
-static void give_back_received(struct journal *journal, const struct received *received)
+/* Whether a later `receive` of its flow's newest version may take the message of a ref. */
+static bool is_still_reply(struct engine *engine, int64_t ref)
 {
+    const struct program *program = program_get(&engine->programs, ref_queue(ref), 0);
+    SCOPED_ARENA arena = {0};
+    const struct message *message = messages_read(engine->journal, ref_message(ref), 1, &arena);
+
+    for (size_t id = 0; program && message && id < program->flow->statement_count; id++) {
+        const struct statement *receive = program->flow->statements[id];
+        bool matches;
+        if (!receive || receive->kind != STATEMENT_RECEIVE ||
+            receive == program->flow->activation ||
+            !type_matches(receive->name, arena_text(&arena, message->type)))
+            continue;
+        if (!receive->where || receive->where_has_variables ||
+            !expression_matches(receive->where, message, &arena, &matches, &(struct error){0}) ||
+            matches)
+            return true;
+    }
+    return false;
+}
+
+/* A message that only an older version would wait for is free to start an instance. */
+static void give_back_received(struct engine *engine, const struct received *received)
+{
+    struct journal *journal = engine->journal;
     struct alerts alerts = {0}; /* what this suspends is listed, and announced by a notice */
-    struct rerouting rerouting = {{.journal = journal}, &alerts, .as_replies = true};
+    struct rerouting rerouting = {{.journal = journal}, .alerts = &alerts};
 
     for (size_t i = 0; i < received->count; i++) {
         int64_t ref = received->refs[i];
+        bool is_reply = is_still_reply(engine, ref);
+        if (is_reply != rerouting.as_replies)
+            rerouting_flush(&rerouting);
+        rerouting.as_replies = is_reply;
         log_event(journal, ref, 1, EVENT_RETURNED, SPAN("the instance that took it was restarted"));
         rerouting_add(&rerouting, ref_queue(ref), ref_message(ref), 1);
     }
@@ -202,7 +231,7 @@ static bool restart(struct journal *journal, struct work *work, bool dry, struct
         stored_wake(&stored, work);
         rejoin_convoy(&stored, work);
         work->key = work->state = (struct span){0};
-        give_back_received(journal, &received);
+        give_back_received(&stored.engine, &received);
     }
     free(received.refs);
     stored_close(&stored);
