@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# A new version routes the backlog again: a large one in several commits, between which others may write.
+# A new version routes the backlog again. A large one takes several commits, between which others
+# may write.
 # shellcheck disable=SC2016,SC2154
 
 load ../lib/upkeep
