@@ -36,6 +36,14 @@ function* messages(world, seen) {
   }
 }
 
+// The listing tells a `listen` with a delay from a bare `receive`, and so hints at who got a reply.
+function waitsElsewhere(instance, { waiting_for }) {
+  const { state, world, threads } = instance;
+  if (state !== "waiting" || world.isPaused || threads.length > 1) return false;
+  const [{ wants }] = threads;
+  return wants.receives?.length > 0 && Boolean(wants.delay) !== / until /.test(waiting_for);
+}
+
 function* instances(world, seen) {
   for (const instance of world.instances.filter(({ role }) => role === "main")) {
     const { tag, state, doubts } = instance;
@@ -50,6 +58,8 @@ function* instances(world, seen) {
       yield `${tag} has a step in doubt that is not listed`;
     else if (doubts.size === 0 && other.isInDoubt)
       yield `${tag} is listed as in doubt for no reason`;
+    else if (waitsElsewhere(instance, other))
+      yield `${tag} should not be waiting for ${other.waiting_for}`;
   }
   for (const tag of seen.instances.keys())
     if (!world.instance(tag)) yield `${tag} should have no instance`;

@@ -147,8 +147,15 @@ function* scopeOf(scope, at, name = scope.name) {
     if (scope.type) commit(at, { name, began, block: scope.compensation, children });
     return returned;
   }
-  yield* undo(thread.left.splice(0), at);
-  yield* run(handlerOf(scope, caught).body, { ...at, own: children, caught });
+
+  // The children stay within reach of compensate(1) until the catch block has ended.
+  if (!at.isUndo) instance.open.add(children);
+  try {
+    yield* undo(thread.left.splice(0), at);
+    yield* run(handlerOf(scope, caught).body, { ...at, own: children, caught });
+  } finally {
+    instance.open.delete(children);
+  }
 }
 
 // Runs these bodies as threads, `most` at a time. The first to fault stops the others.
