@@ -7,6 +7,7 @@ import { differences } from "./compare.mjs";
 import { Mismatch, World } from "./world.mjs";
 
 const MOST_TRIES = 20000;
+const MOST_TRIES_IN_ROUND = 5000;
 
 // Plays one more round. It adds to `choices` each choice that was made, with its number of options.
 function play(world, round, taken, choices) {
@@ -36,12 +37,18 @@ function replay(child, rounds, schedule) {
   return attempt;
 }
 
-// The schedules that differ from an attempt's in one choice, the latest choice first.
-function* neighbours({ schedule, choices }) {
+// The schedules that differ from an attempt's in one choice from a round on, the latest first.
+// The rest of that round's choices may depend on that one or not, so they are both dropped and kept.
+function* neighbours({ schedule, choices }, from) {
   for (const { round, index, options } of choices.toReversed()) {
+    if (round < from) return;
     const taken = Array.from({ length: index + 1 }, (_, i) => schedule[round]?.[i] ?? 0);
-    for (let option = 0; option < options; option++)
-      if (option !== taken[index]) yield { ...schedule, [round]: taken.with(index, option) };
+    const rest = schedule[round]?.slice(index + 1) ?? [];
+    for (let option = 0; option < options; option++) {
+      if (option === taken[index]) continue;
+      yield { ...schedule, [round]: taken.with(index, option) };
+      if (rest.length > 0) yield { ...schedule, [round]: [...taken.with(index, option), ...rest] };
+    }
   }
 }
 
@@ -56,24 +63,30 @@ export class Explanation {
     return play(this.world, round, [], []).length === 0 ? [] : this.search();
   }
 
-  // An attempt that gets further than any before it is followed up at once, and the rest in turn.
+  // The last round is searched alone first, since the choices of the others would crowd its own out.
   search() {
-    let best = replay(this.child, this.rounds, this.schedule);
-    const queue = [neighbours(best)];
+    const first = replay(this.child, this.rounds, this.schedule);
+    let best = this.climb(first, this.rounds.length - 1, MOST_TRIES_IN_ROUND);
+    if (best.wrong.length > 0) best = this.climb(first, 0, MOST_TRIES);
+    if (best.wrong.length === 0) [this.world, this.schedule] = [best.world, best.schedule];
+    return best.wrong;
+  }
+
+  // Changes the choices from a round on, and returns the attempt that got furthest.
+  // An attempt that gets further than any before it is followed up at once, and the rest in turn.
+  climb(best, from, mostTries) {
+    const queue = [neighbours(best, from)];
     const tried = new Set();
-    while (queue.length > 0 && tried.size < MOST_TRIES) {
+    while (best.wrong.length > 0 && queue.length > 0 && tried.size < mostTries) {
       const { value: schedule, done } = queue[0].next();
       if (done) queue.shift();
       if (done || tried.has(JSON.stringify(schedule))) continue;
       tried.add(JSON.stringify(schedule));
       const attempt = replay(this.child, this.rounds, schedule);
-      if (attempt.wrong.length === 0) {
-        Object.assign(this, { world: attempt.world, schedule });
-        return [];
-      }
-      if (attempt.score > best.score) queue.unshift(neighbours((best = attempt)));
-      else queue.push(neighbours(attempt));
+      if (attempt.wrong.length === 0) return attempt;
+      if (attempt.score > best.score) queue.unshift(neighbours((best = attempt), from));
+      else queue.push(neighbours(attempt, from));
     }
-    return best.wrong;
+    return best;
   }
 }
