@@ -122,7 +122,7 @@ static bool consume(struct error *error)
     loop.prints_news = given.publish && !tool.quiet;
     bool ok;
 
-    if (given.worker)
+    if (given.worker && sink.argv)
         sink.worker = worker_new(&loop.supervisor, sink.argv[0], sink.argv, NULL);
     do {
         delivery.most = given.most == UNSET ? UNSET : given.most - loop.spent;

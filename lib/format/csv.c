@@ -386,7 +386,7 @@ static bool add_table(const struct csv_table *table, struct splitting *splitting
 
 static bool split_table(struct splitting *splitting, struct stream *stream, struct error *error)
 {
-    struct csv_table table = {.sheet = {splitting, add_to_table}};
+    struct csv_table table = {.sheet = {splitting, .take = add_to_table}};
     bool ok = sheet_read(&table.sheet, stream, error) && add_table(&table, splitting, error);
 
     sheet_close(&table.sheet);

@@ -349,7 +349,7 @@ bool label_parse(struct journal *journal, const char *text, int64_t *ref, struct
     bool found =
         numbered && (!name.data || queue_find(journal, arena_text(&arena, name), &queue, &arena));
     *ref = found ? ref_make(queue.id, id) : 0;
-    if (numbered && strchr(text, '/') && is_run_of(journal, name, id, &arena)) {
+    if (numbered && name.data && strchr(text, '/') && is_run_of(journal, name, id, &arena)) {
         found = true;
         *ref = ref_make(QUEUE_SCRIPTS, id);
     }

@@ -64,11 +64,11 @@ struct sink {
 
     /* For mbox-sub's own sinks. */
     const char *const *argv;
-    bool batched;          /* even one item goes as a batch does */
-    bool as_argument;      /* the body follows `argv`, and stdin is empty */
-    struct worker *worker; /* that answers for `argv`, or NULL */
+    bool batched;     /* even one item goes as a batch does */
+    bool as_argument; /* the body follows `argv`, and stdin is empty */
     bool leases;
     enum command_output output;
+    struct worker *worker; /* that answers for `argv`, or NULL */
 
     void *compiled; /* the type's own struct, which its options are read into */
 };
