@@ -188,7 +188,10 @@ export class Box {
       const seen = this.historyOf(instance.flow)?.round.seen;
       const tag = this.tags.get(instance.message);
       instance.isListed = isListed(instance.id, ({ kind }) => kind === "instance");
-      instance.isInDoubt = isListed(instance.id, ({ kind }) => kind === "in-doubt");
+      instance.isInDoubt = isListed(
+        instance.id,
+        ({ kind, reason }) => kind === "in-doubt" || /step '.*' is in doubt/.test(reason),
+      );
       instance.saysInDoubt = isListed(instance.id, ({ reason }) => reason.includes("in doubt"));
       if (seen?.instances.has(tag))
         this.historyOf(tag).wrong = [`${tag} has started two instances`];
