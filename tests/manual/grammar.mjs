@@ -44,12 +44,13 @@ function rule(name) {
     return (at, blanks) => {
         const key = `${name} ${at} ${blanks}`;
         const match = WORDS.test(name) ? token((start) => rules[name](start, 'none')) : rules[name];
-        if (!known.has(key)) known.set(key, match(at, BRACKETS.test(name) ? enter(at) : blanks));
+        const opens = BRACKETS.test(name) && !(name === 'bracketed' && blanks === 'lines');
+        if (!known.has(key)) known.set(key, match(at, opens ? enter(at) : blanks));
         return known.get(key);
     };
 }
 
-// A newline may follow an opening bracket, but not come before it.
+// A newline may follow an opening bracket, but not come before the outermost one.
 const enter = (at) => (/^[ \t]*(\n|#)/.test(text.slice(at, at + 200)) ? 'none' : 'lines');
 
 const repeated = (body) => (at, blanks) => {
