@@ -11,6 +11,7 @@ servers_folder() {
 
 stop_servers() {
     stop_postgres
+    stop_server mariadb
     stop_server http
     stop_server sshd
     rm -rf "$SERVERS"
