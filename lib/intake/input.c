@@ -58,7 +58,7 @@ static bool add_counts(struct reading *reading, bool damaged, struct error *erro
     buffer_add_byte(body, '}');
     draft.optional = true;
     draft.message.type = SPAN("sagabox.input");
-    draft.message.key = (struct span){0};
+    draft.message.key = draft.message.asker = (struct span){0};
     draft.message.format = FORMAT_JSON;
     draft.message.body = body_of(buffer_span(body));
     return parcel_add(reading->parcel, &draft, error);

@@ -8,6 +8,7 @@ struct input {
     int fd;             /* stays the caller's */
     bool consumed;      /* its source will not keep it, so whatever is refused must be stored */
     const char *source; /* what errors call one that has no path, if it is not stdin */
+    struct span asker;  /* makes its messages questions, as journal/answer.h describes; or empty */
 
     int64_t timeout;           /* of a --through command, unless the recipe has one; or 0 */
     const char *set_aside;     /* why it is to be suspended with no stage reading it, or NULL */

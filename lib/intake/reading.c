@@ -22,6 +22,7 @@ void reading_init(struct reading *reading, struct intake *intake, const struct i
         .input_id = input->refused ? input->refused->input : 0,
         .draft.message = {.type = span_of(options->type ? options->type : "message"),
                           .key = span_of(options->key),
+                          .asker = input->asker,
                           .cause = intake->cause,
                           .hops = intake->hops},
         .draft.port = span_of(options->port),

@@ -4,7 +4,7 @@
  *
  *     the change in size * 2, plus 1 if the next two follow
  *     the format and flags; the step from the line before
- *     the cause, key and own props, as far as the flags say
+ *     the cause, key, own props, asker and question, as far as the flags say
  */
 #include <endian.h>
 #include <inttypes.h>
@@ -36,7 +36,9 @@ static unsigned flags_of(const struct message *message)
            (message->format << FORMAT_HIGH_SHIFT & ENTRY_FORMAT_HIGH) |
            (message->was_line ? ENTRY_WAS_LINE : 0) | (message->cause ? ENTRY_HAS_CAUSE : 0) |
            (message->key.size ? ENTRY_HAS_KEY : 0) |
-           (message->own_props.size ? ENTRY_HAS_PROPS : 0);
+           (message->own_props.size ? ENTRY_HAS_PROPS : 0) |
+           (message->asker.size ? ENTRY_HAS_ASKER : 0) |
+           (message->question ? ENTRY_HAS_QUESTION : 0);
 }
 
 static unsigned format_in(unsigned flags)
@@ -62,6 +64,10 @@ void chunk_pack_entry(struct buffer *entries, struct chunk_entry *last,
         pack_span(entries, message->key);
     if (message->own_props.size)
         pack_span(entries, message->own_props);
+    if (message->asker.size)
+        pack_span(entries, message->asker);
+    if (message->question)
+        pack_number(entries, message->question);
     *last = entry;
 }
 
@@ -90,6 +96,8 @@ static void unpack_entry(struct unpacker *from, struct chunk_entry *entry, struc
     message->cause = entry->flags & ENTRY_HAS_CAUSE ? unpack_number(from) : 0;
     message->key = entry->flags & ENTRY_HAS_KEY ? unpack_span(from) : (struct span){0};
     message->own_props = entry->flags & ENTRY_HAS_PROPS ? unpack_span(from) : (struct span){0};
+    message->asker = entry->flags & ENTRY_HAS_ASKER ? unpack_span(from) : (struct span){0};
+    message->question = entry->flags & ENTRY_HAS_QUESTION ? unpack_number(from) : 0;
 }
 
 void chunk_pack_checksum(struct buffer *checksums, uint32_t checksum)

@@ -62,7 +62,7 @@ enum body_format {
     BODY_FORMATS,
 };
 
-/* The flags of a message's entry in its chunk. The bits from 1024 up are free. */
+/* The flags of a message's entry in its chunk. The bits from 4096 up are free. */
 enum entry_flag {
     ENTRY_FORMAT_LOW = 3, /* the format's lowest two bits */
     ENTRY_HAS_CAUSE = 4,
@@ -70,8 +70,10 @@ enum entry_flag {
     ENTRY_HAS_PROPS = 16,
     ENTRY_FORMAT_HIGH = 480, /* its next four */
     ENTRY_WAS_LINE = 512,
+    ENTRY_HAS_ASKER = 1024,
+    ENTRY_HAS_QUESTION = 2048,
     ENTRY_FLAGS = ENTRY_FORMAT_LOW | ENTRY_HAS_CAUSE | ENTRY_HAS_KEY | ENTRY_HAS_PROPS |
-                  ENTRY_FORMAT_HIGH | ENTRY_WAS_LINE
+                  ENTRY_FORMAT_HIGH | ENTRY_WAS_LINE | ENTRY_HAS_ASKER | ENTRY_HAS_QUESTION
 };
 
 enum work_status {
@@ -201,6 +203,7 @@ enum name_space {
     NAME_SUCCESS = 22,     /* a recurring job -> its last run that completed; seq: its start */
     NAME_FAILED_STEP = 23, /* "failed" -> a script that went past a step; seq: its scope */
     NAME_SEQUENCE = 24,    /* a sequence -> who has reserved a number; seq: that number */
+    NAME_ANSWER = 25,      /* neighbouring questions -> a chunk that answers one of them */
 };
 
 /* A change that takes several commits. Its record is in NAME_UPKEEP. */
@@ -386,6 +389,7 @@ enum outgoing_kind {
     OUTGOING_PUBLISH = 2,
     OUTGOING_STAGED = 3,
     OUTGOING_SQL = 4,
+    OUTGOING_REPLY = 5,
 };
 
 enum entry_state {

@@ -1,6 +1,7 @@
 #include "journal/purge.h"
 
 #include "base/pack.h"
+#include "journal/answer.h"
 #include "journal/home.h"
 #include "journal/index.h"
 #include "journal/internal.h"
@@ -92,6 +93,7 @@ static void delete_chunk(struct journal *journal, const struct chunk *chunk)
         db_delete(journal->db, "log", "ref >= ?1 AND ref < ?2", INTEGER(ref_make(queue, first)),
                   INTEGER(ref_make(queue, end)));
     cause_forget(journal, chunk);
+    answer_forget(journal, chunk);
     delete_row(journal, chunk);
 }
 

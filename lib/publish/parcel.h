@@ -16,9 +16,10 @@ struct parcel;
 
 struct new_message {
     /*
-     * Its type, key, format, columns, body, both kinds of props, record, line, cause and hops are
-     * used. Neighbours that differ only in key, format, body, own_props, line and cause, and have
-     * consecutive records or none, are stored as one block, which is far quicker.
+     * Its type, key, format, columns, body, both kinds of props, record, line, cause, hops, asker
+     * and question are used. Neighbours that differ only in key, format, body, own_props, line,
+     * cause, asker and question, and have consecutive records or none, are stored as one block,
+     * which is far quicker.
      */
     struct message message;
     struct span port; /* it goes to this queue alone, which must exist */

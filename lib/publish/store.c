@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/pack.h"
+#include "journal/answer.h"
 #include "journal/index.h"
 
 #include <inttypes.h>
@@ -151,6 +152,7 @@ static void store_chunk(struct parcel *parcel, struct parcel_block *block, struc
         chunk_insert(parcel->journal, chunk);
     if (left > 0 && parcel->has_causes)
         cause_index(parcel->journal, chunk);
+    answer_index(parcel->journal, chunk);
     if (left > 0 && parcel->blob && !parcel->blob_kept) {
         (parcel->unfinished.id ? blob_adopt : blob_keep)(parcel->journal, parcel->blob,
                                                          chunk->first);

@@ -40,6 +40,10 @@ struct message {
     int64_t cause; /* the ref of the delivery or instance that published it, or 0 */
     int64_t hops;
     uint64_t nonce; /* with the id, tells it from every other message, in restored boxes too */
+
+    /* These are for journal/answer.h. They are no properties, so no input can claim them. */
+    struct span asker; /* who waits for its answer, if it is a question; else empty */
+    int64_t question;  /* the message that it answers, or 0 */
 };
 
 static inline struct body body_of(struct span bytes)
