@@ -108,7 +108,7 @@ void trace_print(struct journal *journal, const struct refs *refs, bool html, st
         page_end(screen, journal_box(journal));
 }
 
-enum answer { ANSWER_NOT_SENT, ANSWER_UNKNOWN, ANSWER_SENT };
+enum delivery_news { DELIVERY_NEWS_NOT_SENT, DELIVERY_NEWS_UNKNOWN, DELIVERY_NEWS_SENT };
 
 struct sent_report {
     const struct listing *listing;
@@ -133,18 +133,18 @@ static int64_t last_restored(struct journal *journal)
 
 /* `line` is the last that tells anything about it. */
 static void add_answer(struct sent_report *report, const char *label, const char *queue,
-                       enum answer answer, const struct story_line *line)
+                       enum delivery_news answer, const struct story_line *line)
 {
     static const char *const words[] = {"not sent", "unknown", "sent"};
     static const enum tone tones[] = {TONE_WARNING, TONE_BAD, TONE_GOOD};
     struct story *story = &report->story;
     struct span detail = line->event.detail;
 
-    if (answer == ANSWER_NOT_SENT && story->lines->event.at < report->restored &&
+    if (answer == DELIVERY_NEWS_NOT_SENT && story->lines->event.at < report->restored &&
         line->event.at >= report->restored) {
-        answer = ANSWER_UNKNOWN;
+        answer = DELIVERY_NEWS_UNKNOWN;
         detail = SPAN(WORK_RESTORED_CAUSE);
-    } else if (answer != ANSWER_SENT && !line_is_now(line)) {
+    } else if (answer != DELIVERY_NEWS_SENT && !line_is_now(line)) {
         detail = span_of(arena_printf(&story->arena, "%s%s%.*s", line->phrase,
                                       detail.size > 0 ? ": " : "", SPAN_ARGS(detail)));
     }
@@ -156,29 +156,29 @@ static void add_answer(struct sent_report *report, const char *label, const char
     report->answered = true;
 }
 
-static enum answer answer_after(struct story *story, enum answer answer,
-                                const struct story_line *last, const struct story_line *line)
+static enum delivery_news answer_after(struct story *story, enum delivery_news answer,
+                                       const struct story_line *last, const struct story_line *line)
 {
     struct work work;
 
     /* What is resent begins anew, and a send in doubt goes on only if a person says it failed. */
-    if (answer == ANSWER_SENT || last->event.kind == EVENT_IN_DOUBT)
-        answer = ANSWER_NOT_SENT;
+    if (answer == DELIVERY_NEWS_SENT || last->event.kind == EVENT_IN_DOUBT)
+        answer = DELIVERY_NEWS_NOT_SENT;
     if (line_is_now(line))
         return work_find(story->journal, line->ref, &work, &story->arena) && !doubt_surrounds(&work)
                    ? answer
-                   : ANSWER_UNKNOWN;
+                   : DELIVERY_NEWS_UNKNOWN;
     switch (line->event.kind) {
     case EVENT_DELIVERED:
-        return ANSWER_SENT;
+        return DELIVERY_NEWS_SENT;
     case EVENT_NACKED:
-        return last->event.kind == EVENT_DISCARDED ? answer : ANSWER_NOT_SENT;
+        return last->event.kind == EVENT_DISCARDED ? answer : DELIVERY_NEWS_NOT_SENT;
     case EVENT_UNKNOWN:
     case EVENT_ORPHANED:
     case EVENT_INTERRUPTED:
     case EVENT_LEASED:
     case EVENT_IN_DOUBT:
-        return ANSWER_UNKNOWN;
+        return DELIVERY_NEWS_UNKNOWN;
     default:
         return answer;
     }
@@ -188,7 +188,7 @@ static void answer_delivery(struct sent_report *report, const struct queue *queu
                             const struct story_line *first)
 {
     struct story *story = &report->story;
-    enum answer answer = ANSWER_NOT_SENT;
+    enum delivery_news answer = DELIVERY_NEWS_NOT_SENT;
     const struct story_line *last = first;
 
     for (const struct story_line *line = first; line < story->lines + story->count; line++) {
@@ -197,10 +197,10 @@ static void answer_delivery(struct sent_report *report, const struct queue *queu
             continue;
         answer = answer_after(story, answer, last, line);
         last = line;
-        if (answer == ANSWER_SENT)
+        if (answer == DELIVERY_NEWS_SENT)
             add_answer(report, first->label, queue->name, answer, line);
     }
-    if (answer != ANSWER_SENT)
+    if (answer != DELIVERY_NEWS_SENT)
         add_answer(report, first->label, queue->name, answer, last);
 }
 
@@ -233,7 +233,8 @@ static void answer_story(struct sent_report *report)
         if (is_first_of_delivery(report, line, &queue))
             answer_delivery(report, &queue, line);
     if (!report->answered && story->count > 0)
-        add_answer(report, report->subject, NULL, story->cut ? ANSWER_UNKNOWN : ANSWER_NOT_SENT,
+        add_answer(report, report->subject, NULL,
+                   story->cut ? DELIVERY_NEWS_UNKNOWN : DELIVERY_NEWS_NOT_SENT,
                    &story->lines[story->count - 1]);
 }
 

@@ -1,0 +1,23 @@
+/*
+ * W3C Trace Context. A message's trace is its properties `traceparent` and `tracestate`. Whatever a
+ * message causes inherits them unchanged, since sagabox records no spans of its own.
+ */
+#pragma once
+
+#include "value/message.h"
+
+struct trace_context {
+    struct span parent; /* empty if there is no trace, or it is not valid */
+    struct span state;  /* may be empty */
+};
+
+bool trace_parent_is_valid(struct span text);
+
+/* It points into the message or the arena. */
+struct trace_context trace_of_message(const struct message *message, struct arena *arena);
+
+/* The trace that $TRACEPARENT and $TRACESTATE give. */
+struct trace_context trace_of_environment(void);
+
+/* Properties with a trace added, unless they have a traceparent. Both may be empty. */
+struct span trace_inherit(struct trace_context trace, struct span props, struct arena *arena);
