@@ -141,7 +141,11 @@ static void write_statements(const char *table)
                                 "ON CONFLICT DO NOTHING RETURNING key",
                                 table);
     driver.recall = arena_printf(&arena, "SELECT response FROM %s WHERE key = $1", table);
-    driver.remember = arena_printf(&arena, "UPDATE %s SET response = $1 WHERE key = $2", table);
+    /* An UPDATE may scan the table, and so put unrelated serializable transactions in conflict. */
+    driver.remember = arena_printf(&arena,
+                                   "INSERT INTO %s (key, at, response) VALUES ($2, 0, $1) "
+                                   "ON CONFLICT (key) DO UPDATE SET response = excluded.response",
+                                   table);
     driver.sweep = arena_printf(&arena,
                                 "DELETE FROM %s WHERE key = ANY (ARRAY(SELECT key FROM %s "
                                 "WHERE at < $1 ORDER BY at LIMIT 5000 FOR UPDATE SKIP LOCKED))",
@@ -191,10 +195,11 @@ static enum sql_result begin(const struct transaction_plan *plan, struct error *
         return result;
     /* The second setting frees our locks if this host dies; the third makes a commit durable. */
     return execute(error,
-                   "BEGIN%s; SET LOCAL lock_timeout = %" PRId64
+                   "BEGIN%s%s%s; SET LOCAL lock_timeout = %" PRId64
                    "; SET LOCAL idle_in_transaction_session_timeout = '2min';"
                    "SELECT set_config('synchronous_commit', 'on', true) "
                    "WHERE current_setting('synchronous_commit') = 'off'",
+                   plan->isolation ? " ISOLATION LEVEL " : "", sql_isolation_name(plan->isolation),
                    writing ? "" : " READ ONLY", plan->patience);
 }
 

@@ -65,8 +65,8 @@ bool database_reach(const struct database *database, struct supervisor *supervis
                                        client, error));
 }
 
-void database_call(const struct database_link *link, const struct transaction *transaction,
-                   struct call *call)
+static struct span pack_arguments(const struct database_link *link,
+                                  const struct transaction *transaction, struct arena *arena)
 {
     struct buffer arguments = {0};
 
@@ -75,10 +75,31 @@ void database_call(const struct database_link *link, const struct transaction *t
     pack_number(&arguments,
                 transaction->wants_rows || transaction->rows_fd ? limit_of(LIMIT_PARSED) : 0);
     pack_number(&arguments, transaction->rows_fd != 0);
+    pack_number(&arguments, transaction->isolation);
+    pack_number(&arguments, transaction->part);
+    pack_number(&arguments, transaction->attempt);
+    pack_number(&arguments, transaction->lifetime);
     buffer_add_byte(&arguments, '[');
     buffer_add(&arguments, transaction->statements);
     buffer_add_byte(&arguments, ']');
-    call->arguments = arena_keep(&arguments, call->arena);
+    return arena_keep(&arguments, arena);
+}
+
+void database_release(const struct database_link *link)
+{
+    SCOPED_ARENA arena = {0};
+
+    helper_unreserve(
+        link->helper,
+        pack_arguments(link,
+                       &(struct transaction){.statements = SPAN(""), .part = TRANSACTION_ROLLBACK},
+                       &arena));
+}
+
+void database_call(const struct database_link *link, const struct transaction *transaction,
+                   struct call *call)
+{
+    call->arguments = pack_arguments(link, transaction, call->arena);
     call->heard = call_fill_file;
     call->file = transaction->rows_fd ? transaction->rows_fd : -1;
     call->secrets = link->secrets;

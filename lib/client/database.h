@@ -1,11 +1,12 @@
 /*
  * A user's database, as ports, flows and sources reach it: through a helper, which
- * libexec/common/transact.h describes. Each call is one transaction, and takes effect once for its
- * key.
+ * libexec/common/transact.h describes. A transaction takes effect once for its key, and is nearly
+ * always one call.
  */
 #pragma once
 
 #include "client/address.h"
+#include "client/transaction.h"
 #include "process/helper.h"
 
 enum dialect { DIALECT_SQLITE, DIALECT_POSTGRES };
@@ -66,8 +67,17 @@ struct transaction {
     int64_t timeout;        /* of each, or UNSET */
     bool wants_rows;        /* the last one's, as the call's output */
     int rows_fd; /* unless it is 0: it only reads, and writes a line for each row to this file */
+    enum sql_isolation isolation;
+
+    /* These are for a transaction of several calls, whose helper the caller has reserved. */
+    enum transaction_part part;
+    int64_t attempt;  /* a positive number that tells it from other attempts with its key */
+    int64_t lifetime; /* the longest that it may stay open, or 0 */
 };
 
 /* The caller has set the call's key, arena and `ended`. */
 void database_call(const struct database_link *link, const struct transaction *transaction,
                    struct call *call);
+
+/* Rolls back whatever is still open on a reserved helper, and gives that helper back. */
+void database_release(const struct database_link *link);

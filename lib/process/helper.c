@@ -16,6 +16,7 @@ struct helper {
     const char *place;
     const void *client;
     size_t outstanding;
+    bool reserved;
     const char *argv[2];
     struct worker *worker;
     struct arena arena;
@@ -168,7 +169,7 @@ struct helper *helper_find(struct supervisor *supervisor, const struct helper_ki
     struct helper *found = NULL;
 
     for (struct helper *other = supervisor->helpers; other; other = other->next)
-        if (other->kind == kind && strcmp(other->place, place) == 0 &&
+        if (other->kind == kind && !other->reserved && strcmp(other->place, place) == 0 &&
             (other->outstanding > 0 ? other->client == client : !found))
             found = other;
     if (!found) {
@@ -186,6 +187,23 @@ struct helper *helper_find(struct supervisor *supervisor, const struct helper_ki
     }
     found->client = client;
     return found;
+}
+
+void helper_reserve(struct helper *helper)
+{
+    helper->reserved = true;
+}
+
+void helper_unreserve(struct helper *helper, struct span arguments)
+{
+    SCOPED_BUFFER key = {0};
+
+    helper->reserved = false;
+    if (!helper->worker->running)
+        return;
+    pack_span(&key, SPAN(""));
+    packet_add(&helper->worker->unsent, PACKET_CALL, buffer_span(&key), arguments);
+    worker_send(helper->worker);
 }
 
 void helper_call(struct helper *helper, struct call *call)

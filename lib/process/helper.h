@@ -48,6 +48,12 @@ bool helper_check(const struct helper_kind *kind, struct error *error);
 struct helper *helper_find(struct supervisor *supervisor, const struct helper_kind *kind,
                            const char *place, const void *client, struct error *error);
 
+/* Keeps helper_find from giving a helper to anyone, so that its connection can hold state. */
+void helper_reserve(struct helper *helper);
+
+/* Ends that. If its process runs, it first gets a call with these arguments, which has no reply. */
+void helper_unreserve(struct helper *helper, struct span arguments);
+
 /* Queues a call. supervisor_wait sends it, and ends it. */
 void helper_call(struct helper *helper, struct call *call);
 

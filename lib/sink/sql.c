@@ -92,7 +92,7 @@ static void deliver(struct batch *batch, struct item *item, const struct databas
         ++*outstanding;
         database_call(link,
                       &(struct transaction){buffer_span(&statements), batch->sink->policy.timeout,
-                                            batch->wants_response, 0},
+                                            .wants_rows = batch->wants_response},
                       &delivery->call);
     } else {
         item->outcome = batch_refusal(batch, &error);

@@ -116,7 +116,7 @@ static bool call_afters(struct row_source *rows, struct call *calls, struct erro
         return false;
     for (size_t i = 0; i < rows->count; i++, statements.size = 0) {
         if (bind_after(rows, rows->names[i].data, &statements, &cause))
-            call(rows, &link, &(struct transaction){buffer_span(&statements), UNSET, false, 0},
+            call(rows, &link, &(struct transaction){buffer_span(&statements), .timeout = UNSET},
                  rows->names[i].seq, &calls[i]);
         else
             calls[i].outcome = (struct outcome){
@@ -187,7 +187,7 @@ static bool run_query(struct row_source *rows, struct error *error)
 
     if (ok)
         call(rows, &link,
-             &(struct transaction){buffer_span(&statement), UNSET, false, rows->scratch}, 0,
+             &(struct transaction){buffer_span(&statement), UNSET, .rows_fd = rows->scratch}, 0,
              &query);
     source_await(source, &rows->outstanding);
     return ok && source_check_call(source, &query, error) &&

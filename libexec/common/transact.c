@@ -1,6 +1,7 @@
 #include "transact.h"
 
 #include "serve.h"
+#include "session.h"
 #include "value/encoding.h"
 #include "value/json.h"
 
@@ -11,39 +12,9 @@
 #define LOCK_WAIT (5 * SECOND)
 
 enum {
-    MOST_TOGETHER = 1024,
     MOST_BYTES = 4 << 20,
-    MOST_REPEATS = 3,
     SEND_SIZE = 1 << 16,
     SWEEP_EVERY = 1000, /* keys */
-};
-
-struct result_rows {
-    struct buffer json;
-    int64_t most; /* bytes in memory */
-    bool streams; /* they go to the tool as they come, a line each */
-    bool begun;   /* the row at hand has a column */
-};
-
-struct sql_task {
-    struct span key; /* in its quotes */
-    struct span statements;
-    int64_t timeout, most;
-    bool streams; /* it only reads, and its rows are an item that comes before the reply */
-    bool doubtful;
-    struct span response;
-};
-
-struct sql_session {
-    const struct sql_driver *driver;
-    const char *address;
-    struct sql_task tasks[MOST_TOGETHER];
-    size_t count;
-    size_t unswept;
-    struct buffer values;
-    struct result_rows claimed, rows;
-    struct arena arena;
-    struct error error;
 };
 
 static struct result_rows *rows_start(struct result_rows *rows, int64_t most, bool streams)
@@ -69,6 +40,15 @@ void rows_add_bytes(struct buffer *to, struct span bytes)
     buffer_add_byte(to, '"');
 }
 
+enum sql_result rows_check_size(size_t size, int64_t most, struct error *error)
+{
+    if ((int64_t)size <= most)
+        return SQL_DONE;
+    error_fill(error, STATUS_ATTENTION,
+               "its rows are past the limit `parsed`; --limit parsed=SIZE raises it");
+    return SQL_REFUSED;
+}
+
 enum sql_result rows_end_row(struct result_rows *rows, struct error *error)
 {
     buffer_add_text(&rows->json, rows->begun ? "}" : "{}");
@@ -78,11 +58,7 @@ enum sql_result rows_end_row(struct result_rows *rows, struct error *error)
         serve_send(PACKET_DATA, buffer_span(&rows->json), SPAN(""));
         rows->json.size = 0;
     }
-    if (rows->streams || (int64_t)rows->json.size <= rows->most)
-        return SQL_DONE;
-    error_fill(error, STATUS_ATTENTION,
-               "its rows are past the limit `parsed`; --limit parsed=SIZE raises it");
-    return SQL_REFUSED;
+    return rows->streams ? SQL_DONE : rows_check_size(rows->json.size, rows->most, error);
 }
 
 /* Those in memory, with commas between. */
@@ -106,8 +82,8 @@ static enum sql_result run_own(struct sql_session *session, const char *text,
     return SQL_UNAVAILABLE;
 }
 
-static enum sql_result claim(struct sql_session *session, const struct sql_task *tasks,
-                             size_t count)
+enum sql_result session_claim(struct sql_session *session, const struct sql_task *tasks,
+                              size_t count)
 {
     int64_t now = clock_now();
     enum sql_result result = SQL_DONE;
@@ -139,7 +115,7 @@ static bool was_claimed(struct span claimed, size_t *cursor, struct span key)
     return found || (*cursor > 0 && memmem(claimed.data, claimed.size, key.data, key.size));
 }
 
-static enum sql_result recall(struct sql_session *session, struct sql_task *task)
+enum sql_result session_recall(struct sql_session *session, struct sql_task *task)
 {
     struct span response;
 
@@ -153,16 +129,13 @@ static enum sql_result recall(struct sql_session *session, struct sql_task *task
     return result;
 }
 
-static enum sql_result remember(struct sql_session *session, struct sql_task *task)
+enum sql_result session_remember(struct sql_session *session, const struct sql_task *task,
+                                 struct span response)
 {
-    struct span rows = rows_list(&session->rows);
-
-    task->response = SPAN("[]");
-    if (rows.size == 0)
+    if (response.size <= strlen("[]"))
         return SQL_DONE;
-    task->response = span_of(arena_printf(&session->arena, "[%.*s]", SPAN_ARGS(rows)));
     buffer_add_byte(&session->values, '[');
-    json_add_string(&session->values, task->response);
+    json_add_string(&session->values, response);
     buffer_printf(&session->values, ",%.*s]", SPAN_ARGS(task->key));
     return run_own(session, session->driver->remember, NULL);
 }
@@ -187,6 +160,17 @@ static enum sql_result run_statements(struct sql_session *session, const struct 
     return result;
 }
 
+enum sql_result session_run(struct sql_session *session, struct sql_task *task)
+{
+    enum sql_result result = run_statements(session, task);
+    struct span rows = rows_list(&session->rows);
+
+    task->response = task->most ? SPAN("[]") : (struct span){0};
+    if (result == SQL_DONE && task->most && rows.size > 0)
+        task->response = span_of(arena_printf(&session->arena, "[%.*s]", SPAN_ARGS(rows)));
+    return result;
+}
+
 static enum sql_result run_query(struct sql_session *session, const struct sql_task *task)
 {
     serve_send(PACKET_ITEM, SPAN(""), SPAN(""));
@@ -200,7 +184,7 @@ static enum sql_result run_query(struct sql_session *session, const struct sql_t
 static enum sql_result run_keyed(struct sql_session *session, struct sql_task *tasks, size_t count,
                                  size_t *reached)
 {
-    enum sql_result result = claim(session, tasks, count);
+    enum sql_result result = session_claim(session, tasks, count);
     size_t cursor = 0;
     bool in_doubt = false;
 
@@ -208,9 +192,9 @@ static enum sql_result run_keyed(struct sql_session *session, struct sql_task *t
         struct sql_task *task = &tasks[i];
         *reached = i;
         if (!was_claimed(buffer_span(&session->claimed.json), &cursor, task->key))
-            result = task->most ? recall(session, task) : SQL_DONE;
-        else if ((result = run_statements(session, task)) == SQL_DONE && task->most)
-            result = remember(session, task);
+            result = task->most ? session_recall(session, task) : SQL_DONE;
+        else if ((result = session_run(session, task)) == SQL_DONE)
+            result = session_remember(session, task, task->response);
     }
     if (result != SQL_DONE)
         return result;
@@ -221,11 +205,11 @@ static enum sql_result run_keyed(struct sql_session *session, struct sql_task *t
     return result;
 }
 
-static enum sql_result run_together(struct sql_session *session, struct sql_task *tasks,
-                                    size_t count, size_t *reached)
+enum sql_result session_begin(struct sql_session *session, const struct sql_task *tasks,
+                              size_t count)
 {
-    enum sql_result result = SQL_AGAIN;
-    struct transaction_plan plan = {session->address, !tasks->streams, LOCK_WAIT, 0};
+    struct transaction_plan plan = {session->address, !tasks->streams, LOCK_WAIT, 0,
+                                    tasks->isolation};
 
     for (size_t i = 0; i < count; i++) {
         int64_t timeout = tasks[i].timeout ? tasks[i].timeout : NEVER;
@@ -233,35 +217,52 @@ static enum sql_result run_together(struct sql_session *session, struct sql_task
         /* The wait for a lock must end before a time-out does, which would count as a failure. */
         plan.patience = MIN(plan.patience, timeout / 2 + 1);
     }
+    if (tasks->part == TRANSACTION_FIRST)
+        plan.timeout = tasks->lifetime ? tasks->lifetime : NEVER;
+    enum sql_result result = session->driver->begin(&plan, &session->error);
+    return result == SQL_DONE || result == SQL_AGAIN ? result : SQL_UNAVAILABLE;
+}
+
+static enum sql_result run_together(struct sql_session *session, struct sql_task *tasks,
+                                    size_t count, size_t *reached)
+{
+    enum sql_result result = SQL_AGAIN;
+
     for (int i = 0; result == SQL_AGAIN && i < MOST_REPEATS; i++) {
         *reached = 0;
-        result = session->driver->begin(&plan, &session->error);
+        result = session_begin(session, tasks, count);
         if (result == SQL_DONE)
             result = tasks->streams ? run_query(session, tasks)
                                     : run_keyed(session, tasks, count, reached);
-        else if (result != SQL_AGAIN)
-            result = SQL_UNAVAILABLE;
         session->driver->end();
     }
     return result == SQL_AGAIN ? SQL_UNAVAILABLE : result;
 }
 
-static void answer(struct sql_session *session, const struct sql_task *tasks, size_t count,
-                   enum sql_result result)
+static void reply(struct sql_session *session, const struct sql_task *task, struct outcome outcome)
+{
+    outcome.doubtful = task->doubtful;
+    outcome.reason = span_of(session->error.text);
+    outcome.output = body_of(task->response);
+    serve_reply((struct span){task->key.data + 1, task->key.size - 2}, &outcome);
+}
+
+void session_reply(struct sql_session *session, const struct sql_task *task, enum outcome_kind kind)
+{
+    reply(session, task, (struct outcome){.kind = kind});
+}
+
+void session_answer(struct sql_session *session, const struct sql_task *task,
+                    enum sql_result result)
 {
     static const enum outcome_kind kinds[] = {[SQL_DONE] = OUTCOME_OK,
                                               [SQL_REFUSED] = OUTCOME_BAD,
                                               [SQL_TIMED_OUT] = OUTCOME_FAILED,
-                                              [SQL_UNAVAILABLE] = OUTCOME_LATER};
+                                              [SQL_UNAVAILABLE] = OUTCOME_LATER,
+                                              [SQL_AGAIN] = OUTCOME_UNTRIED};
 
-    for (const struct sql_task *task = tasks; task < tasks + count; task++)
-        serve_reply((struct span){task->key.data + 1, task->key.size - 2},
-                    &(struct outcome){.kind = kinds[result],
-                                      .timed_out = result == SQL_TIMED_OUT,
-                                      .doubtful = task->doubtful,
-                                      .reason = span_of(session->error.text),
-                                      .output = body_of(task->response)});
-    serve_flush();
+    reply(session, task,
+          (struct outcome){.kind = kinds[result], .timed_out = result == SQL_TIMED_OUT});
 }
 
 /*
@@ -269,26 +270,47 @@ static void answer(struct sql_session *session, const struct sql_task *tasks, si
  * with it came before it, so those before it go again without it. Savepoints would not do: a
  * deferred constraint fails at the commit, and in SQLite a statement can roll back everything.
  */
-static void run_all(struct sql_session *session)
+static void run_alike(struct sql_session *session, struct sql_task *all, size_t total)
 {
-    size_t size = session->count, reached;
+    size_t size = total, reached;
 
-    for (size_t done = 0; done < session->count;) {
-        struct sql_task *tasks = &session->tasks[done];
-        size_t count = tasks->streams ? 1 : MIN(size, session->count - done);
+    for (size_t done = 0; done < total;) {
+        struct sql_task *tasks = &all[done];
+        size_t count = tasks->streams ? 1 : MIN(size, total - done);
         enum sql_result result = run_together(session, tasks, count, &reached);
         if (result == SQL_DONE) {
             size = 2 * count;
         } else if (result == SQL_UNAVAILABLE) {
-            count = session->count - done;
+            count = total - done;
         } else if (reached == 0 || count == 1) {
             size = count = 1;
         } else {
             size = reached < count ? reached : count / 2;
             continue;
         }
-        answer(session, tasks, count, result);
+        for (size_t i = 0; i < count; i++)
+            session_answer(session, &tasks[i], result);
+        serve_flush();
         done += count;
+    }
+}
+
+static void run_all(struct sql_session *session)
+{
+    for (size_t done = 0, count; done < session->count; done += count) {
+        struct sql_task *tasks = &session->tasks[done];
+        count = 1;
+        if (tasks->part == TRANSACTION_ROLLBACK) {
+            dialogue_end(session);
+        } else if (tasks->part != TRANSACTION_WHOLE) {
+            dialogue_serve(session, tasks);
+            serve_flush();
+        } else {
+            while (done + count < session->count && tasks[count].part == TRANSACTION_WHOLE &&
+                   tasks[count].isolation == tasks->isolation)
+                count++;
+            run_alike(session, tasks, count);
+        }
     }
 }
 
@@ -309,6 +331,10 @@ static bool gather(struct sql_session *session)
         task->timeout = unpack_number(&call.arguments);
         task->most = unpack_number(&call.arguments);
         task->streams = unpack_number(&call.arguments);
+        task->isolation = (enum sql_isolation)unpack_number(&call.arguments);
+        task->part = (enum transaction_part)unpack_number(&call.arguments);
+        task->attempt = unpack_number(&call.arguments);
+        task->lifetime = unpack_number(&call.arguments);
         task->statements = call.arguments.rest;
         bytes += task->statements.size;
     }
@@ -322,4 +348,5 @@ void transact_serve(const struct sql_driver *driver)
     session.driver = driver;
     while (gather(&session))
         run_all(&session);
+    dialogue_end(&session);
 }

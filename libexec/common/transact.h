@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "client/transaction.h"
 
 #define TRANSACT_TABLE                                                                             \
     "CREATE TABLE IF NOT EXISTS sagabox_keys (key TEXT NOT NULL PRIMARY KEY, at BIGINT NOT NULL, " \
@@ -20,7 +21,7 @@ enum sql_result {
     SQL_REFUSED,
     SQL_TIMED_OUT,
     SQL_UNAVAILABLE,
-    SQL_AGAIN, /* a lost connection or a deadlock: a new transaction may well do */
+    SQL_AGAIN, /* a lost connection or a conflict: a new transaction may well do */
 };
 
 /* The rows that a statement gives, as JSON objects. */
@@ -36,10 +37,11 @@ struct transaction_plan {
     bool writing;     /* and so it has the key table */
     int64_t patience; /* a lock that is not to be had within this makes the database unavailable */
     int64_t timeout;  /* the longest that any statement may take, or NEVER */
+    enum sql_isolation isolation; /* a driver may give a stricter one */
 };
 
 struct sql_driver {
-    /* Connects if need be. */
+    /* Connects if need be. The transaction may then stay open while the helper waits for calls. */
     enum sql_result (*begin)(const struct transaction_plan *plan, struct error *error);
     /* `values` is a JSON array, `timeout` may be 0 and `rows` NULL. */
     enum sql_result (*run)(const char *text, struct span values, int64_t timeout,

@@ -158,9 +158,10 @@ void sql_start(struct job *job)
                                .context = job};
     if (database_open(&database, job->database, NULL, &job->arena, &error) &&
         database_reach(&database, &engine->loop->supervisor, engine, &link, &job->arena, &error)) {
-        database_call(&link,
-                      &(struct transaction){job->members, job->timeout, wants_rows(thread), 0},
-                      job->call);
+        database_call(
+            &link,
+            &(struct transaction){job->members, job->timeout, .wants_rows = wants_rows(thread)},
+            job->call);
         return;
     }
     job->call->outcome =

@@ -1,0 +1,33 @@
+/* What a tool and a database's helper both know about transactions. */
+#pragma once
+
+enum sql_isolation {
+    SQL_ISOLATION_DEFAULT, /* the database's own */
+    SQL_ISOLATION_READ_COMMITTED,
+    SQL_ISOLATION_REPEATABLE_READ,
+    SQL_ISOLATION_SERIALIZABLE,
+};
+
+/* Gives a level's name in SQL. The default has none. */
+static inline const char *sql_isolation_name(enum sql_isolation isolation)
+{
+    static const char *const names[] = {"", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"};
+
+    return names[isolation];
+}
+
+/*
+ * How much of a transaction one call is. A transaction that takes several calls has a helper to
+ * itself, and they all have the same key. Any outcome but OUTCOME_OK ends it, and two are special:
+ *
+ *   OUTCOME_UNTRIED  It met a conflict or lost its connection, and it has not committed. It may be
+ *                    begun again at once.
+ *   OUTCOME_UNKNOWN  Its key had been committed before, with other statements than these.
+ */
+enum transaction_part {
+    TRANSACTION_WHOLE,
+    TRANSACTION_FIRST,
+    TRANSACTION_NEXT,
+    TRANSACTION_LAST, /* commits it; or, if it is no longer open, finds out whether it did commit */
+    TRANSACTION_ROLLBACK, /* gets no reply */
+};

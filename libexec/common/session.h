@@ -1,0 +1,70 @@
+/* What transact.c, which serves whole transactions, shares with dialogue.c. */
+#pragma once
+
+#include "process/outcome.h"
+#include "transact.h"
+
+enum { MOST_TOGETHER = 1024, MOST_REPEATS = 3 };
+
+struct result_rows {
+    struct buffer json;
+    int64_t most; /* bytes in memory */
+    bool streams; /* they go to the tool as they come, a line each */
+    bool begun;   /* the row at hand has a column */
+};
+
+/* One call. `struct transaction` in client/database.h describes what it brings. */
+struct sql_task {
+    struct span key; /* in its quotes */
+    struct span statements;
+    int64_t timeout, most;
+    bool streams; /* it only reads, and its rows are an item that comes before the reply */
+    enum sql_isolation isolation;
+    enum transaction_part part;
+    int64_t attempt, lifetime;
+    bool doubtful;
+    struct span response;
+};
+
+struct sql_session {
+    const struct sql_driver *driver;
+    const char *address;
+    struct sql_task tasks[MOST_TOGETHER];
+    size_t count;
+    size_t unswept;
+    struct buffer values;
+    struct result_rows claimed, rows;
+    struct arena arena;
+    struct error error;
+};
+
+/* Refuses rows that take more than `most` bytes. */
+enum sql_result rows_check_size(size_t size, int64_t most, struct error *error);
+
+/* Begins a transaction for these tasks. The driver's `end` must follow, whatever the result. */
+enum sql_result session_begin(struct sql_session *session, const struct sql_task *tasks,
+                              size_t count);
+
+/* Adds the tasks' keys to the table, and leaves those that are new in `claimed`. */
+enum sql_result session_claim(struct sql_session *session, const struct sql_task *tasks,
+                              size_t count);
+
+/* Runs a task's statements, and makes their rows its response if it wants them. */
+enum sql_result session_run(struct sql_session *session, struct sql_task *task);
+
+/* These store a response under a task's key, and make the stored one the task's. */
+enum sql_result session_remember(struct sql_session *session, const struct sql_task *task,
+                                 struct span response);
+enum sql_result session_recall(struct sql_session *session, struct sql_task *task);
+
+/* These queue a task's reply, whose reason is the session's error. */
+void session_reply(struct sql_session *session, const struct sql_task *task,
+                   enum outcome_kind kind);
+void session_answer(struct sql_session *session, const struct sql_task *task,
+                    enum sql_result result);
+
+/* dialogue.c: serves a call that is only a part of a transaction. */
+void dialogue_serve(struct sql_session *session, struct sql_task *task);
+
+/* Rolls back the transaction that such calls have left open, if there is one. */
+void dialogue_end(struct sql_session *session);
