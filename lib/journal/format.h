@@ -166,9 +166,11 @@ enum mail_kind {
     MAIL_NACK = 2,      /* data: the reason */
     MAIL_DOUBT = 3,     /* data: the reason */
     MAIL_WITHDRAWN = 4, /* it never left */
+    MAIL_RESPONSE = 5,  /* an ACK; data: the response's properties, packed, and then its body */
+    MAIL_REFUSAL = 6,   /* a NACK; data: the reason, packed, and then such a response */
 };
 
-#define MAIL_KINDS (MAIL_WITHDRAWN + 1)
+#define MAIL_KINDS (MAIL_REFUSAL + 1)
 
 /* The numbers of scopes, and the `seq` of undo records, come from one counter in each instance. */
 enum undo_scope {
@@ -306,6 +308,12 @@ enum setting_id {
     SETTING_REQUIRE = 28,
     SETTING_AT = 29,
     SETTING_WINDOW = 30,
+    SETTING_METHOD = 31,
+    SETTING_TLS_CERT = 32,
+    SETTING_TLS_KEY = 33,
+    SETTING_TOKEN_COMMAND = 34,
+    SETTING_TOKEN_DIRECTORY = 35,
+    SETTING_ACCEPT_IF = 36,
     SETTING_IDS
 };
 
@@ -409,9 +417,10 @@ enum entry_ruling {
 /* What a flow's variable holds. */
 enum datum_kind {
     DATUM_NULL = 0,
-    DATUM_VALUE = 1,  /* the result of an expression */
-    DATUM_OUTPUT = 2, /* a body that is not in the box, such as a step's output */
-    DATUM_STORED = 3, /* a message in the box */
+    DATUM_VALUE = 1,    /* the result of an expression */
+    DATUM_OUTPUT = 2,   /* a body that is not in the box, such as a step's output */
+    DATUM_STORED = 3,   /* a message in the box */
+    DATUM_RESPONSE = 4, /* an output whose properties are packed before its body */
 };
 
 /* The kind of such a value. The enum of expr/value.h has the same numbers. */
