@@ -1,5 +1,6 @@
 #include "publish/rerouting.h"
 
+#include "expr/expression.h"
 #include "journal/log.h"
 #include "journal/mail.h"
 #include "journal/owner.h"
@@ -168,6 +169,51 @@ void rerouting_one(struct journal *journal, int64_t ref)
     alerts_release(&alerts);
 }
 
+/* The key of the line that the work's message has in its flow's newest version, or none. */
+static struct span convoy_key(struct journal *journal, const struct work *work, struct arena *arena)
+{
+    struct settings settings;
+    struct queue flow = {0};
+    struct error error;
+    struct span value;
+
+    queue_get(journal, ref_queue(work->ref), &flow, arena);
+    queue_settings(&flow, &settings, arena);
+    const char *source = selection_key(&settings.selection);
+    const struct expression *key =
+        source ? expression_compile(span_of(source), arena, &error) : NULL;
+    const struct message *message = key ? work_messages(journal, work, arena) : NULL;
+
+    return message && expression_key(key, message, arena, &value, &error)
+               ? router_line_key(value, arena)
+               : (struct span){0};
+}
+
+void rerouting_restarted(struct journal *journal, const struct work *restarted)
+{
+    SCOPED_ARENA arena = {0};
+    struct work work = *restarted;
+    struct span key = convoy_key(journal, &work, &arena);
+
+    if (span_equal(key, work.key))
+        return;
+    if (work.status == WORK_RUNNING)
+        work_take_over(journal, &work);
+    work_leave_line(journal, &work);
+    work_set(journal, &work, WORK_READY, 0);
+    work_join_line(journal, &work, key);
+}
+
+/* Whether it is an instance that will begin on whichever version is the newest when it runs. */
+static bool is_restarted(struct journal *journal, const struct work *work)
+{
+    if (!(work->flags & WORK_INSTANCE) || (work->flags & WORK_COMPENSATE) || work->version)
+        return false;
+    if (work->status == WORK_RUNNING)
+        return !owner_lives(journal, work->owner);
+    return work->status == WORK_READY || work->status == WORK_BLOCKED;
+}
+
 /* Whether a flow's work is messages that are not stuck, and have begun no instance. */
 static bool is_backlog(struct journal *journal, const struct work *work)
 {
@@ -214,6 +260,8 @@ bool reroute_backlog_slice(struct journal *journal, struct unfinished *change, s
         slice->rows -= work.n;
         if (is_backlog(journal, &work))
             take_backlog(&rerouting, &work);
+        else if (is_restarted(journal, &work))
+            rerouting_restarted(journal, &work);
         spent = slice_is_spent(slice);
     }
     rerouting_flush(&rerouting);

@@ -35,6 +35,12 @@ void rerouting_take(struct rerouting *rerouting, struct work *work);
 void rerouting_one(struct journal *journal, int64_t ref);
 
 /*
+ * Moves an instance that is about to begin anew to its line in the convoy of its flow's newest
+ * version. The caller's copy of the work is out of date afterwards.
+ */
+void rerouting_restarted(struct journal *journal, const struct work *restarted);
+
+/*
  * Routes all of a flow's messages that no instance has taken, after its routes have changed. One
  * that is in an instance's mail is marked, to be routed if it comes back. This does only a first
  * slice, so call slices_finish afterwards.

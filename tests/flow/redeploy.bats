@@ -69,6 +69,57 @@ backlog() {
     sound
 }
 
+# Leaves the instances f/1 and f/2, which have one key, suspended.
+two_suspended() {
+    flow <<<'throw no'
+    put '{"k":1,"n":1}'
+    put '{"k":1,"n":2}'
+    run -1 scope-run f.flow
+}
+
+convoy() {
+    printf '%s\n' 'flow f' "receive m = f by $1" 'run note $m.n' 'receive go = go by .n = $m.n' >f.flow
+    scope-run --declare f.flow
+}
+
+@test "restarted instances that have not run join the convoy of a new version" {
+    two_suspended
+    poison-check -q --restart f/1 f/2
+    convoy .k
+    put '{"k":1,"n":3}'
+    scope-run
+    assert_did 1
+    put '{"n":1}' go
+    scope-run
+    assert_did 1 2
+    sound
+}
+
+@test "a restarted instance that waits for its turn goes on if a new version changes its key" {
+    two_suspended
+    convoy .k
+    poison-check -q --restart f/1 f/2
+    scope-run
+    assert_did 1
+    convoy .n
+    scope-run
+    assert_did 1 2
+    sound
+}
+
+@test "to compensate a restarted instance that waits for its turn lets no other into the convoy" {
+    two_suspended
+    convoy .k
+    poison-check -q --restart f/1 f/2
+    scope-run
+    compensate f/2
+    put '{"k":1,"n":3}'
+    scope-run
+    assert_did 1
+    assert_equal "$(instance .state | sort | paste -sd,)" compensated,waiting
+    sound
+}
+
 @test "a convoy takes what it adopts before a newer message that was in its backlog" {
     printf '%s\n' 'flow f' 'receive m = f where .n > 1' >f.flow
     scope-run --declare f.flow

@@ -88,6 +88,26 @@ END
     assert_did a 'undo a'
 }
 
+@test "rule 6: --force leaves what a catch left, in a scope that began after hold" {
+    flow <<'END'
+hold
+scope outer long-running
+    scope inner long-running
+        run note a
+        undo note undo a
+        throw first
+    catch
+        throw second
+    end
+catch
+end
+END
+    put 1
+    run -0 scope-run f.flow
+    run -0 compensate --force f/1
+    assert_did a
+}
+
 @test "rule 7: order is the reverse of commit, and a block runs instead of the children" {
     flow <<'END'
 scope plain long-running

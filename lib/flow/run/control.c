@@ -7,7 +7,6 @@
 #include "flow/run/execute.h"
 #include "journal/queue.h"
 #include "publish/rerouting.h"
-#include "publish/router.h"
 
 /* The same, for ending it: if it is damaged, the instance is a blank one. */
 static bool stored_open_damaged(struct stored_instance *stored, struct journal *journal,
@@ -116,23 +115,6 @@ static bool abandon(struct stored_instance *stored, const struct work *work, boo
     return true;
 }
 
-/* A convoy's instance has left its key's line if it has ended, and the key may have changed. */
-static void rejoin_convoy(struct stored_instance *stored, struct work *work)
-{
-    const struct program *program = program_get(&stored->engine.programs, ref_queue(work->ref), 0);
-    const struct expression *convoy = program ? program->flow->activation->key : NULL;
-    struct arena *arena = &stored->engine.scratch;
-    struct span key = {0}, value;
-
-    if (convoy &&
-        expression_key(convoy, &stored->instance->message, arena, &value, &(struct error){0}))
-        key = router_line_key(value, arena);
-    if (span_equal(key, work->key))
-        return;
-    work_leave_line(stored->engine.journal, work);
-    work_join_line(stored->engine.journal, work, key);
-}
-
 /* The refs of the replies that an instance has received since it last started. */
 struct received {
     int64_t *refs;
@@ -229,7 +211,7 @@ static bool restart(struct journal *journal, struct work *work, bool dry, struct
         work->version = work->undone = 0;
         work->epoch = random_id();
         stored_wake(&stored, work);
-        rejoin_convoy(&stored, work);
+        rerouting_restarted(journal, work);
         work->key = work->state = (struct span){0};
         give_back_received(&stored.engine, &received);
     }
@@ -391,6 +373,10 @@ void instance_ask_to_compensate(struct stored_instance *stored, struct work *wor
     EACH_THREAD (thread, stored->instance->root)
         clear_fault(thread);
     datum_put(&stored->instance->tail, NULL);
+    /* As it ended, it would otherwise let the next of its convoy go, beside the one that is live.
+     */
+    if (work->status == WORK_BLOCKED)
+        work_leave_line(stored->engine.journal, work);
     work->flags = (work->flags & ~(unsigned)WORK_SPENT) | WORK_COMPENSATE | flags;
     stored_wake(stored, work);
 }

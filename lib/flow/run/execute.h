@@ -41,7 +41,10 @@ struct program *thread_need_flow(struct thread *thread);
 void scope_enter(struct thread *thread);
 void scope_commit(struct thread *thread);
 void scope_abandon(struct thread *thread); /* its catch has ended */
-void scope_finish(struct thread *thread);  /* it has committed, and its sends are delivered */
+
+/* Leaves a faulted scope's children to `compensate --force`, if a `hold` came after it began. */
+void scope_keep_if_held(struct instance *instance, int64_t scope);
+void scope_finish(struct thread *thread); /* it has committed, and its sends are delivered */
 void atomic_roll_back(struct instance *instance, struct span why);
 
 /* What follows the success, or the unknown outcome, of a step or of an acked send. */

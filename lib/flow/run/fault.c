@@ -289,14 +289,16 @@ static void resolve_by_catch(struct thread *thread, const struct fault_handler *
 {
     struct instance *instance = thread->instance;
     struct datum *fault = datum_share(thread->fault.value);
-    struct scopes scopes = {0};
+    struct scopes scopes = {0}, catching = {0};
 
     instance->work.flags &= ~(unsigned)WORK_FAULT_SHOWN;
     collect(handler->thread, handler->depth, false, &scopes);
-    if (instance->hold) {
+    if (instance->hold)
         collect(handler->thread, handler->depth, false, &instance->remains);
-        collect(handler->thread, handler->depth, true, &instance->remains);
-    }
+    collect(handler->thread, handler->depth, true, &catching);
+    for (size_t i = 0; i < catching.count; i++)
+        scope_keep_if_held(instance, catching.items[i]);
+    free(catching.items);
     cut_to(handler->thread, handler->depth);
     thread_top(handler->thread)->deadline = 0;
     unwind_begin(handler->thread, handler->block, scopes, SEQUEL_CATCH);

@@ -163,7 +163,7 @@ static bool deadlines_expire(struct instance *instance)
             const struct statement *scope = thread->frames[i].statement;
             struct buffer text = {0};
             buffer_printf(&text, "%s did not finish within ", scope->name);
-            clock_add_duration(&text, scope->policy.timeout);
+            clock_add_exact_duration(&text, scope->policy.timeout);
             fault_throw(thread, FAULT_ERROR,
                         fault_new("timeout", buffer_span(&text), 0, scope->name));
             thread->fault.depth = i + 1;

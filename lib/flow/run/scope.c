@@ -161,13 +161,19 @@ void scope_commit(struct thread *thread)
     thread->state = THREAD_SENDING;
 }
 
+void scope_keep_if_held(struct instance *instance, int64_t scope)
+{
+    if (instance->hold > scope)
+        scopes_add(&instance->remains, scope);
+}
+
 void scope_abandon(struct thread *thread)
 {
     const struct thread_frame *frame = thread_top(thread);
     const struct statement *statement = frame->statement;
 
-    if (frame->has_children && thread->instance->hold > frame->scope)
-        scopes_add(&thread->instance->remains, frame->scope);
+    if (frame->has_children)
+        scope_keep_if_held(thread->instance, frame->scope);
     thread_pop(thread);
     thread_pass(thread, statement);
 }
