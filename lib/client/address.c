@@ -2,6 +2,7 @@
 
 #include "db/url.h"
 #include "value/encoding.h"
+#include "value/scan.h"
 #include "value/utf8.h"
 
 #include <ctype.h>
@@ -206,6 +207,40 @@ const struct template_piece *header_compile(const char *header, struct arena *ar
         return pieces;
     error_fill(error, STATUS_USAGE, "--header %.*s: %s", (int)size, header, why);
     return NULL;
+}
+
+/* These are the endings of such names as Authorization, X-Api-Key and Private-Token. */
+static bool carries_credential(struct span name)
+{
+    static const char *const endings[] = {
+        "authorization",    "cookie",       "token",   "secret",     "password",   "auth",
+        "apikey",           "api-key",      "api_key", "access-key", "secret-key", "auth-key",
+        "subscription-key", "functions-key"};
+
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        size_t size = strlen(endings[i]);
+        if (name.size >= size && strncasecmp(name.data + name.size - size, endings[i], size) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool header_check_credential(const char *header, struct error *error)
+{
+    SCOPED_ARENA arena = {0};
+    const struct template_piece *piece = header_compile(header, &arena, error);
+    struct span value = span_of(header), name = span_cut(&value, ':');
+
+    if (!piece || !carries_credential(name) || scan_trim(value).size == 0)
+        return piece != NULL;
+    for (; piece && piece->expression; piece = piece->next)
+        if (!is_secret(piece->expression) ||
+            strstr(arena_text(&arena, expression_source(piece->expression)), "env("))
+            return true;
+    return error_set(error, STATUS_USAGE,
+                     "--header %.*s: a credential here would be stored in the box and shown; write "
+                     "{env(\"NAME\")} in its place, or use --token-command",
+                     SPAN_ARGS(name));
 }
 
 const char *header_fill(const struct template_piece *pieces, const struct message *message,

@@ -24,5 +24,7 @@ const char *address_fill(const struct template_piece *pieces, const struct messa
 /* "Name: TEMPLATE". */
 const struct template_piece *header_compile(const char *header, struct arena *arena,
                                             struct error *error);
+/* Fails with STATUS_USAGE if a header that carries credentials has them written out. */
+bool header_check_credential(const char *header, struct error *error);
 const char *header_fill(const struct template_piece *pieces, const struct message *message,
                         struct words *secrets, struct arena *arena, struct error *error);

@@ -123,7 +123,8 @@ bool declare_fix_paths(struct settings *settings, const char *directory, struct 
         !expression_fix_files(&settings->selection.order_by, directory, arena, error) ||
         !expression_fix_files(&settings->port.map, directory, arena, error))
         return false;
-    if (!settings->port.to && !settings->port.backup && !settings->port.through)
+    if (!settings->port.to && !settings->port.backup && !settings->port.through &&
+        settings->port.sink_options.size == 0)
         return true;
     char *current = directory ? NULL : getcwd(NULL, 0);
     if (!directory && !current)
@@ -132,7 +133,8 @@ bool declare_fix_paths(struct settings *settings, const char *directory, struct 
     free(current);
     if (settings->port.through)
         settings->port.through_directory = directory;
-    return fix_paths(settings, false, directory, arena, error) &&
+    return sinks_admit_options(&settings->port, directory, arena, error) &&
+           fix_paths(settings, false, directory, arena, error) &&
            fix_paths(settings, true, directory, arena, error);
 }
 

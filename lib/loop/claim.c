@@ -173,9 +173,11 @@ static void offer_probe(struct consumer *consumer, struct arena *arena)
     int64_t now = journal_time(journal), allowed = 0;
     struct work work;
 
-    if (outage->probed && outage->probed <= now)
-        allowed = outage->probed + policy_probe_delay(&consumer->policy, outage->probes);
+    /* The last probe's answer began the hold, if it has asked for one. */
     int64_t held_until = pace_held_until(journal, consumer->queue);
+    if (outage->probed && outage->probed <= now)
+        allowed = outage->probed + policy_asked_delay(&consumer->policy, outage->probes,
+                                                      held_until - outage->probed);
     allowed = MAX(allowed, held_until);
     for (size_t i = 0; i < COUNT_OF(order) && consumer->held == 0; i++) {
         if (!first_with(consumer, order[i], &work, arena))

@@ -37,7 +37,14 @@ int64_t policy_probe_delay(const struct policy *policy, int64_t count)
                         count);
 }
 
-static struct verdict after_later(const struct policy *policy, int64_t least, int64_t now,
+int64_t policy_asked_delay(const struct policy *policy, int64_t count, int64_t asked)
+{
+    struct policy sooner = {.retry_delay = MIN(policy->retry_delay, asked)};
+
+    return MAX(policy_probe_delay(asked > 0 ? &sooner : policy, count), asked);
+}
+
+static struct verdict after_later(const struct policy *policy, int64_t asked, int64_t now,
                                   struct account *account)
 {
     if (account->outage_since == 0 || account->outage_since > now)
@@ -45,8 +52,8 @@ static struct verdict after_later(const struct policy *policy, int64_t least, in
     int64_t left = account->outage_since + policy->retry_for - now;
     if (left <= 0)
         return (struct verdict){.kind = VERDICT_EXHAUSTED};
-    int64_t delay = policy_probe_delay(policy, ++account->outage_tries);
-    return (struct verdict){VERDICT_RETRY, MAX(delay, least), 0};
+    int64_t delay = policy_asked_delay(policy, ++account->outage_tries, asked);
+    return (struct verdict){VERDICT_RETRY, delay, 0};
 }
 
 struct verdict verdict_of(const struct outcome *outcome, const struct policy *policy, int64_t now,
@@ -85,7 +92,8 @@ struct verdict verdict_of(const struct outcome *outcome, const struct policy *po
         return (struct verdict){.kind = VERDICT_REFUSED};
     if (++account->tries > policy->retry)
         return (struct verdict){.kind = VERDICT_EXHAUSTED};
-    return (struct verdict){VERDICT_RETRY, policy_delay(policy, account->tries), 0};
+    return (struct verdict){VERDICT_RETRY,
+                            MAX(policy_delay(policy, account->tries), outcome->retry_after), 0};
 }
 
 int64_t verdict_max_in_flight(int64_t count)

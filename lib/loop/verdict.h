@@ -36,6 +36,12 @@ struct policy policy_complete(struct policy policy, int64_t retry);
 /* The wait after the `count`th unavailability in a row. */
 int64_t policy_probe_delay(const struct policy *policy, int64_t count);
 
+/*
+ * The same where the other side has asked for a wait, unless `asked` is not positive. That is the
+ * first wait, even if it is shorter than the policy's, and the least of the later ones.
+ */
+int64_t policy_asked_delay(const struct policy *policy, int64_t count, int64_t asked);
+
 /* Enters an outcome in the account. The policy must be complete. */
 struct verdict verdict_of(const struct outcome *outcome, const struct policy *policy, int64_t now,
                           struct account *account);

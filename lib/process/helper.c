@@ -34,21 +34,59 @@ bool helper_check(const struct helper_kind *kind, struct error *error)
                               kind->program, kind->package));
 }
 
-static struct span hide_secrets(const struct call *call, struct span text)
+struct span secrets_hide(const struct words *secrets, struct span text, struct arena *arena)
 {
     struct buffer hidden = {0};
+    bool has_some = false;
 
+    for (size_t i = 0; i < secrets->count && text.size > 0; i++)
+        has_some |=
+            memmem(text.data, text.size, secrets->items[i], strlen(secrets->items[i])) != NULL;
+    if (!has_some)
+        return text;
     while (text.size > 0) {
         size_t longest = 0;
-        for (size_t i = 0; i < call->secrets.count; i++) {
-            struct span secret = span_of(call->secrets.items[i]);
+        for (size_t i = 0; i < secrets->count; i++) {
+            if (*secrets->items[i] != *text.data)
+                continue;
+            struct span secret = span_of(secrets->items[i]);
             if (secret.size >= SHORTEST_SECRET && span_starts(text, secret))
                 longest = MAX(longest, secret.size);
         }
         buffer_add(&hidden, longest ? SPAN("***") : (struct span){text.data, 1});
         text = span_after(text, MAX(longest, 1));
     }
-    return arena_keep(&hidden, call->arena);
+    return arena_keep(&hidden, arena);
+}
+
+/* An attachment goes a part at a time, so that a large body is never in memory. */
+static void send_part(struct call *call)
+{
+    struct worker *worker = call->helper->worker;
+    SCOPED_BUFFER scratch = {0}, key = {0};
+    struct error error;
+    struct span part = {0};
+
+    if (call->helper->kind->concurrent)
+        pack_span(&key, call->key);
+    if (call->attachment->size == 0 ||
+        body_part(call->attachment, call->attached, &scratch, &part, &error)) {
+        part.size = MIN(part.size, MOST_AT_ONCE);
+        packet_add(&worker->unsent, PACKET_DATA, buffer_span(&key), part);
+        call->attached += (int64_t)part.size;
+    } else {
+        call->attached = call->attachment->size;
+        journal_fail(worker->supervisor->journal, &error);
+        command_stop(&worker->command);
+    }
+}
+
+static void send_attachment(struct worker *worker)
+{
+    struct call *call = worker->first ? worker->first->context : NULL;
+
+    if (call && call->attachment && call->attached < call->attachment->size)
+        send_part(call);
 }
 
 static void ask(struct call *call)
@@ -60,29 +98,21 @@ static void ask(struct call *call)
     worker_expect(worker, &call->request);
     pack_span(&key, call->key);
     packet_add(&worker->unsent, PACKET_CALL, buffer_span(&key), call->arguments);
-    if (call->attachment)
-        worker->refill(worker);
+    if (call->attachment && call->helper->kind->concurrent)
+        send_part(call);
+    else if (call->attachment)
+        send_attachment(worker);
 }
 
-/* It goes a part at a time, so that a large body is never in memory. */
-static void send_attachment(struct worker *worker)
+static bool hear_want(const struct worker *worker, struct span key)
 {
-    struct call *call = worker->first ? worker->first->context : NULL;
-    SCOPED_BUFFER scratch = {0};
-    struct error error;
-    struct span part;
+    const struct request *request = worker->first;
 
-    if (!call || !call->attachment || call->attached == call->attachment->size)
-        return;
-    if (body_part(call->attachment, call->attached, &scratch, &part, &error)) {
-        part.size = MIN(part.size, MOST_AT_ONCE);
-        packet_add(&worker->unsent, PACKET_DATA, part, SPAN(""));
-        call->attached += (int64_t)part.size;
-    } else {
-        call->attached = call->attachment->size;
-        journal_fail(worker->supervisor->journal, &error);
-        command_stop(&worker->command);
-    }
+    while (request && !span_equal(request->key, key))
+        request = request->next;
+    if (request)
+        send_part(request->context);
+    return request != NULL;
 }
 
 void call_fill_file(struct call *call, struct packet packet)
@@ -103,8 +133,10 @@ static void end_call(struct call *call, struct outcome outcome)
                                                       strerror(call->file_errno)))};
     outcome.keyed = call->helper->kind->keyed;
     outcome.output = body_of(output.size > 0 ? arena_copy(call->arena, output) : SPAN(""));
+    outcome.props = outcome.props.size > 0 ? arena_copy(call->arena, outcome.props) : SPAN("");
     if (outcome.kind != OUTCOME_OK)
-        outcome.reason = hide_secrets(call, outcome.reason);
+        outcome.reason =
+            secrets_hide(&call->secrets, arena_copy(call->arena, outcome.reason), call->arena);
     outcome.doubtful = outcome.kind != OUTCOME_OK && (outcome.doubtful || call->repeated);
     call->outcome = outcome;
     call->helper->outstanding--;
@@ -118,6 +150,8 @@ static bool hear_packet(struct worker *worker, struct packet packet)
     struct request *request = worker->first;
     struct outcome outcome;
 
+    if (packet.kind == PACKET_WANT)
+        return hear_want(worker, packet.bytes);
     if (packet.kind == PACKET_REPLY)
         request = worker_take_request(worker, packet_read_reply(packet, &outcome));
     struct call *call = request ? request->context : NULL;
@@ -158,9 +192,11 @@ static void note_death(void *context, const struct outcome *death, bool is_json)
         ask(call);
         return;
     }
-    end_call(call,
-             (struct outcome){asks_again ? OUTCOME_LATER : death->kind,
-                              .short_of_room = death->short_of_room, .reason = death->reason});
+    end_call(call, (struct outcome){asks_again ? OUTCOME_LATER : death->kind,
+                                    .short_of_room = death->short_of_room,
+                                    .max_in_flight =
+                                        call->helper->kind->concurrent ? death->max_in_flight : 0,
+                                    .reason = death->reason});
 }
 
 struct helper *helper_find(struct supervisor *supervisor, const struct helper_kind *kind,
@@ -181,7 +217,7 @@ struct helper *helper_find(struct supervisor *supervisor, const struct helper_ki
         found->argv[0] = helper_locate(kind->program, &found->arena, error);
         found->worker = worker_new(supervisor, kind->program, found->argv, NULL);
         found->worker->hear = hear;
-        found->worker->refill = send_attachment;
+        found->worker->refill = kind->concurrent ? NULL : send_attachment;
         found->next = supervisor->helpers;
         supervisor->helpers = found;
     }

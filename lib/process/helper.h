@@ -12,6 +12,11 @@ struct helper_kind {
     const char *program;
     const char *package; /* without which it is not built */
     bool keyed;          /* a repeat of a call finds out whether the first one took effect */
+    /*
+     * It works on all its calls at once. Each part of an attachment then begins with its call's
+     * key. The first follows the call, and the helper asks for each other with PACKET_WANT.
+     */
+    bool concurrent;
 };
 
 /* It stays the caller's, with all that it points to, and stays where it is until it has ended. */
@@ -19,7 +24,7 @@ struct call {
     /* The caller zeroes the rest, and sets these. */
     struct span key;
     struct span arguments;
-    const struct body *attachment; /* or NULL. No other call may be outstanding beside it */
+    const struct body *attachment; /* or NULL. Only a concurrent helper takes a call beside it */
     struct words secrets;          /* kept out of the outcome's reason */
     struct arena *arena;           /* for the outcome */
     void (*ended)(void *context);
@@ -59,6 +64,9 @@ void helper_call(struct helper *helper, struct call *call);
 
 /* A `heard` that leaves the last item's data in `file`. If it cannot, the call is OUTCOME_LATER. */
 void call_fill_file(struct call *call, struct packet packet);
+
+/* Gives a text with *** for each secret in it: the text itself, or else a copy in the arena. */
+struct span secrets_hide(const struct words *secrets, struct span text, struct arena *arena);
 
 /* A time-out that may be UNSET, for a transfer: then a minute, and a second more for each MiB. */
 int64_t transfer_timeout(int64_t timeout, int64_t size);

@@ -32,6 +32,7 @@ struct outcome {
     struct span reason;
     struct span stderr_tail;
     struct body output;
+    struct span props; /* of the output, as a JSON object; a refusal that has some has output too */
     struct span draft; /* a draft to finish, as draft.h packs it; kept unless this is empty */
 };
 

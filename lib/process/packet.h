@@ -16,6 +16,7 @@ enum packet_kind {
     PACKET_REPLY, /* the key of the call that it ends, and the outcome */
     PACKET_ITEM,  /* something begins, such as a file or an archive's member; this describes it */
     PACKET_DATA,  /* more bytes of the last item or call */
+    PACKET_WANT,  /* the key of a concurrent call, which is ready for more of its attachment */
 };
 
 struct packet {
@@ -61,6 +62,7 @@ static inline struct span packet_read_reply(struct packet packet, struct outcome
     outcome->doubtful = unpack_number(&from);
     outcome->retry_after = unpack_number(&from);
     outcome->reason = unpack_span(&from);
+    outcome->props = unpack_span(&from);
     outcome->output = body_of(from.rest);
     return key;
 }

@@ -75,6 +75,24 @@ static void read_options(struct option_group group, const struct port *port, str
     options_unpack((struct option_group[]){group, {0}}, port->sink_options, &others, arena);
 }
 
+bool sinks_admit_options(struct port *port, const char *directory, struct arena *arena,
+                         struct error *error)
+{
+    struct option_group groups[SINK_MOST_GROUPS + 1] = {0};
+
+    sinks_list_options(groups, arena);
+    for (const struct option_group *group = groups; group->rows; group++) {
+        const struct sink_type *const *type = types;
+        while (!takes(*type, group->rows))
+            type++;
+        read_options(*group, port, arena);
+        if ((*type)->admit && !(*type)->admit(group->values, directory, arena, error))
+            return false;
+    }
+    sinks_keep_options(groups, port, arena);
+    return true;
+}
+
 bool sink_open(struct sink *sink, const struct settings *settings, bool backup, struct arena *arena,
                struct error *error)
 {

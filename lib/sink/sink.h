@@ -14,6 +14,7 @@ struct item {
     int64_t attempt;
     struct span draft;             /* from an earlier outcome, if it is to be finished */
     const struct outcome *outcome; /* a sink leaves alone an item that has one */
+    bool doubt;                    /* an earlier attempt may have taken effect */
 };
 
 /* Appends the key that is the same on every repeat of a piece of work, and never another's. */
@@ -87,6 +88,11 @@ struct sink_type {
 
     /* Optional. Checks the target, touching nothing, and compiles it into the arena. */
     bool (*open)(struct sink *sink, struct arena *arena, struct error *error);
+    /*
+     * Optional. Takes its options as they are newly given, perhaps with no destination: fixes their
+     * paths against a directory, and refuses what must not be stored.
+     */
+    bool (*admit)(void *values, const char *directory, struct arena *arena, struct error *error);
     /* Optional. Makes what a new port needs, and gives the target with its paths fixed. */
     const char *(*declare)(const struct sink *sink, struct arena *arena, struct error *error);
     /* Optional. Checks that it has all it needs, once a port's settings are complete. */
@@ -113,6 +119,10 @@ void sinks_list_options(struct option_group groups[SINK_MOST_GROUPS], struct are
 
 /* Puts what was set in those groups, which end with a zeroed one, into a port's settings. */
 void sinks_keep_options(const struct option_group *groups, struct port *port, struct arena *arena);
+
+/* Lets each kind of sink admit the options that are given for it. */
+bool sinks_admit_options(struct port *port, const char *directory, struct arena *arena,
+                         struct error *error);
 
 /* Check the destinations of settings that are given together, and of all that a port has. */
 bool sinks_check_given(const struct settings *settings, struct error *error);

@@ -71,8 +71,9 @@ void serve_reply(struct span key, const struct outcome *outcome)
     pack_number(&head, outcome->doubtful);
     pack_number(&head, outcome->retry_after);
     pack_span(&head, outcome->kind == OUTCOME_OK ? SPAN("") : outcome->reason);
+    pack_span(&head, outcome->props);
     serve_send(PACKET_REPLY, buffer_span(&head),
-               outcome->kind == OUTCOME_OK
+               outcome->kind == OUTCOME_OK || outcome->props.size > 0
                    ? (struct span){outcome->output.bytes, (size_t)outcome->output.size}
                    : SPAN(""));
 }
