@@ -397,6 +397,7 @@ enum outgoing_kind {
     OUTGOING_PUBLISH = 2,
     OUTGOING_STAGED = 3,
     OUTGOING_SQL = 4,
+    OUTGOING_READ = 5, /* no statement, but the mark of a scope that has read */
     OUTGOING_REPLY = 5,
 };
 

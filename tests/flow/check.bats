@@ -324,10 +324,37 @@ help: did you mean 'out'?"
     refused 7:1 "atomic scope 'a'"
 }
 
-@test "sql in an atomic scope has one database and no variable" {
+@test "sql in an atomic scope has one database" {
     flow 'database a sqlite:a.db' 'database b sqlite:b.db' 'scope s atomic' "sql a 'x'" \
         "sql rows = a 'x'" "sql b 'x'" 'end' "sql c 'x'"
-    refused '8:1 9:5 11:5' 'too late to set a variable' 'cannot span two' "unknown database 'c'"
+    refused '9:5 11:5' 'cannot span two' "unknown database 'c'"
+}
+
+@test "no command may run between a read in an atomic scope and the scope's end" {
+    local open=('database a sqlite:a.db' 'scope s atomic') read="sql rows = a 'x'"
+    flow "${open[@]}" 'run true' "$read" 'run true' 'end'
+    refused 8:1 "this 'run' could run while atomic scope 's' has a transaction open" 'on line 7'
+    flow "${open[@]}" 'for x in [1, 2]' "shell 'true'" "$read" 'end' 'end'
+    refused 7:1 "this 'shell' could run"
+    flow "${open[@]}" 'scope p' "$read" 'catch' 'run true' 'end' 'end'
+    refused 9:1 'has a transaction open'
+    flow "${open[@]}" 'if true' "$read" 'end' 'if true' 'run true' 'end' 'end'
+    refused 10:1 'has a transaction open'
+    flow "${open[@]}" 'for -j 2 x in [1, 2]' "$read" 'end' 'end'
+    refused 7:1 'one thing at a time'
+    flow "${open[@]}" 'for x in [1]' 'run true' 'end' 'if true' "$read" 'else' 'run true' 'end' \
+        'compensation' 'run true' 'end' 'run true'
+    accepted
+}
+
+@test "--isolation takes a level, and is for atomic scopes" {
+    flow 'scope a --isolation read-committed atomic' 'end' \
+        'scope b atomic --isolation=repeatable-read' 'end'
+    accepted
+    flow 'scope a atomic --isolation snapshot' 'end'
+    refused 4:16 "'snapshot' is not a level of isolation"
+    flow 'scope a long-running --isolation serializable' 'end'
+    refused 4:22 'it is no transaction'
 }
 
 @test "options that do not apply are refused" {

@@ -43,6 +43,11 @@ static const char *describe(struct parse_tree *tree, const struct statement *sco
                         scope->name ? scope->name : "");
 }
 
+static bool is_read(const struct statement *statement)
+{
+    return statement->kind == STATEMENT_SQL && statement->variable != NO_VARIABLE;
+}
+
 /* Why an atomic scope cannot hold this, and the remedy; or NULL. */
 static const char *objection_of_atomic(const struct parse_tree *tree,
                                        const struct statement *statement, struct enclosing around)
@@ -64,9 +69,9 @@ static const char *objection_of_atomic(const struct parse_tree *tree,
                    ? "what it undoes cannot be rolled back; move it out"
                    : NULL;
     case STATEMENT_SQL:
-        return statement->variable != NO_VARIABLE
-                   ? "it runs only when the scope commits, too late to set a variable; drop the "
-                     "variable, or move the query out"
+        return is_read(statement) && around.concurrent && around.concurrent->id > around.atomic->id
+                   ? "a transaction reads one thing at a time; move it out of the parallel branch "
+                     "or 'for -j'"
                    : NULL;
     default:
         return statement->type->not_atomic;
@@ -87,6 +92,46 @@ static void check_one_database(struct parse_tree *tree, const struct parse_node 
                        describe(tree, atomic), first->name, first->line);
 }
 
+/* The child of `block` that is, or holds, a statement; or NULL if the statement is elsewhere. */
+static const struct statement *child_towards(const struct statement *block,
+                                             const struct statement *statement)
+{
+    while (statement && statement->parent != block)
+        statement = statement->parent;
+    return statement;
+}
+
+/* Whether one statement can run after another, in the same attempt at their atomic scope. */
+static bool may_follow(const struct statement *later, const struct statement *earlier,
+                       const struct statement *atomic)
+{
+    const struct statement *common = later->parent;
+
+    while (!child_towards(common, earlier))
+        common = common->parent;
+    for (const struct statement *block = common; block != atomic; block = block->parent)
+        if (block->kind == STATEMENT_WHILE || block->kind == STATEMENT_FOR)
+            return true;
+    return common->kind != STATEMENT_IF && later->id > earlier->id;
+}
+
+/* A command would keep the database's locks held for as long as it ran. */
+static void check_no_read_before(struct parse_tree *tree, const struct parse_node *node,
+                                 const struct statement *atomic)
+{
+    for (const struct statement *read = atomic; read; read = check_next_within(atomic, read)) {
+        if (!is_read(read) || check_enclosing(read).atomic != atomic ||
+            !may_follow(&node->statement, read, atomic))
+            continue;
+        diagnose_error(&tree->diagnosis, node->at,
+                       "this '%s' could run while atomic %s has a transaction open, from the 'sql' "
+                       "on line %zu to the scope's end; move it before that read, or out of the "
+                       "scope",
+                       node->keyword, describe(tree, atomic), read->line);
+        return;
+    }
+}
+
 static void check_in_atomic(struct parse_tree *tree, const struct parse_node *node,
                             struct enclosing around)
 {
@@ -103,6 +148,8 @@ static void check_in_atomic(struct parse_tree *tree, const struct parse_node *no
                        describe(tree, around.atomic));
     if (node->statement.kind == STATEMENT_SQL)
         check_one_database(tree, node, around.atomic);
+    if (node->statement.kind == STATEMENT_RUN)
+        check_no_read_before(tree, node, around.atomic);
 }
 
 /* Why this statement or clause has no meaning here, and the remedy; or NULL. */
@@ -157,6 +204,8 @@ static void check_option(struct parse_tree *tree, const struct parse_node *node,
     else if (statement->kind == STATEMENT_SCOPE &&
              (span_is(name, "once") || span_is(name, "retry-for")))
         objection = "a scope; give it to a step";
+    else if (span_is(name, "isolation") && statement->scope_kind != SCOPE_ATOMIC)
+        objection = "a scope that is not atomic, as it is no transaction; make the scope atomic";
     else if (statement->kind == STATEMENT_SCOPE && statement->scope_kind != SCOPE_ATOMIC &&
              !span_is(name, "timeout"))
         objection = "a scope that is not atomic, as nothing rolls it back; make the scope atomic, "
@@ -164,7 +213,8 @@ static void check_option(struct parse_tree *tree, const struct parse_node *node,
     else if (statement->kind == STATEMENT_SQL && span_is(name, "once"))
         objection = "'sql', which happens exactly once; remove it";
     else if (statement->kind == STATEMENT_SQL && check_enclosing(statement).atomic)
-        objection = "'sql' in an atomic scope, which runs when that commits; give it to the scope";
+        objection = "'sql' in an atomic scope, which is part of that scope's transaction; give it "
+                    "to the scope";
     else if (statement->kind == STATEMENT_SEND && !span_is(name, "in-doubt"))
         diagnose_warning(&tree->diagnosis, option->at,
                          "--%s does not change how a message is delivered; give it on the 'port' "

@@ -11,9 +11,39 @@ static const struct option_row for_options[] = {
     {0},
 };
 
+static const char *const isolation_levels[] = {
+    [SQL_ISOLATION_READ_COMMITTED] = "read-committed",
+    [SQL_ISOLATION_REPEATABLE_READ] = "repeatable-read",
+    [SQL_ISOLATION_SERIALIZABLE] = "serializable",
+};
+
+static bool parse_scope_options(struct flow_parser *parser, struct parse_node *node)
+{
+    static const struct option_row rows[] = {{.name = "isolation", .kind = OPTION_TEXT}, {0}};
+    const char *level = NULL;
+    const struct option_group groups[] = {
+        {policy_options, &node->statement.policy}, {rows, (void *)&level}, {0}};
+
+    if (!parse_options(parser, groups))
+        return false;
+    if (!level)
+        return true;
+    for (enum sql_isolation each = SQL_ISOLATION_READ_COMMITTED; each <= SQL_ISOLATION_SERIALIZABLE;
+         each++) {
+        if (strcmp(level, isolation_levels[each]) == 0) {
+            node->statement.isolation = each;
+            return true;
+        }
+    }
+    return parse_fail(parser, parse_find_mention(node, MENTION_OPTION, "isolation")->at,
+                      "'%s' is not a level of isolation; write serializable, repeatable-read or "
+                      "read-committed",
+                      level);
+}
+
 bool parse_scope_kind(struct flow_parser *parser, struct parse_node *node)
 {
-    if (!parse_policy(parser, node))
+    if (!parse_scope_options(parser, node))
         return false;
     struct guess guess = {.written = lex_peek_word(&parser->lexer)};
 
@@ -22,7 +52,7 @@ bool parse_scope_kind(struct flow_parser *parser, struct parse_node *node)
     for (enum scope_kind kind = SCOPE_ATOMIC; kind <= SCOPE_LONG_RUNNING; kind++) {
         if (lex_take_keyword(&parser->lexer, scope_kinds[kind])) {
             node->statement.scope_kind = kind;
-            return parse_policy(parser, node);
+            return parse_scope_options(parser, node);
         }
         diagnose_guess(&guess, scope_kinds[kind]);
     }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "client/transaction.h"
 #include "expr/expression.h"
 #include "publish/settings.h"
 
@@ -149,6 +150,7 @@ struct statement {
     struct words faults;
     struct policy policy; /* as written: what is not given is UNSET */
     enum scope_kind scope_kind;
+    enum sql_isolation isolation; /* an atomic scope's */
     int64_t jobs;
     bool acked;
     bool until;

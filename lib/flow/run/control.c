@@ -297,7 +297,7 @@ static void clear_fault(struct thread *thread)
     thread->fault.kind = FAULT_NONE;
     thread->fault.asked = false;
     thread->account.tries = thread->account.outage_tries = thread->account.outage_since = 0;
-    thread->scope_tries = 0;
+    thread->scope_account = (struct account){0};
     for (struct thread_frame *frame = thread->frames; frame < thread->frames + thread->depth;
          frame++) {
         if (frame->deadline && frame->deadline <= now)

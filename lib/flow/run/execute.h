@@ -47,6 +47,9 @@ void scope_keep_if_held(struct instance *instance, int64_t scope);
 void scope_finish(struct thread *thread); /* it has committed, and its sends are delivered */
 void atomic_roll_back(struct instance *instance, struct span why);
 
+/* How many frames the thread in an atomic scope has, up to and including that scope's. */
+size_t atomic_depth(const struct instance *instance);
+
 /* What follows the success, or the unknown outcome, of a step or of an acked send. */
 void step_commit(struct thread *thread, struct datum *output);
 void step_doubt(struct thread *thread, struct span why);
@@ -54,6 +57,8 @@ void step_forget_doubt(struct thread *thread);
 
 /* step.c */
 uint64_t step_key(const struct thread *thread);
+uint64_t step_key_at(const struct thread *thread, int64_t serial,
+                     const struct statement *statement);
 void step_add_key(const struct instance *instance, uint64_t key, struct buffer *to);
 void step_execute(struct thread *thread);
 bool step_absorb(struct thread *thread);
@@ -72,6 +77,7 @@ bool sql_may_have_committed(const struct thread *thread);
 void send_execute(struct thread *thread);
 bool send_staged(struct thread *thread, const struct staged *staged);
 void outgoing_commit(struct thread *thread, int64_t point);
+void outgoing_release(const struct outgoing *item);
 void outgoing_drop(struct instance *instance);
 bool sends_release(struct thread *thread);
 bool sends_absorb(struct thread *thread);
@@ -114,6 +120,7 @@ struct thread *faults_first(struct instance *instance, bool undoing_only);
 
 /* instance.c: when the first scope around a thread times out, or NEVER. */
 int64_t deadline_of(struct thread *thread, bool with_slack);
+int64_t deadline_around(struct climb climb, bool with_slack); /* the same, from a frame outwards */
 
 /* What a thread waited for came at `arrival`: the time since is not held against its scopes. */
 void deadline_allow(struct thread *thread, int64_t arrival);

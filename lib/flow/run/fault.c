@@ -1,7 +1,8 @@
 #include <stdlib.h>
 
 #include "base/random.h"
-#include "flow/run/job.h"
+#include "flow/language/check.h"
+#include "flow/run/transaction.h"
 #include "value/json.h"
 
 void fault_throw(struct thread *thread, enum fault_kind kind, struct datum *fault)
@@ -212,6 +213,9 @@ static struct fault_handler find_handler(struct thread *thread)
             continue;
         if (frame->statement->scope_kind == SCOPE_ATOMIC)
             return (struct fault_handler){HANDLER_ATOMIC, climb.thread, climb.depth, NULL};
+        /* Nothing in an atomic scope can go on once its transaction has been rolled back. */
+        if (transaction_is_lost(thread->instance) && check_enclosing(frame->statement).atomic)
+            continue;
         if ((block = matching_catch(frame->statement, name)))
             return (struct fault_handler){HANDLER_CATCH, climb.thread, climb.depth + 1, block};
     }
@@ -236,7 +240,8 @@ static void cut_to(struct thread *thread, size_t depth)
     thread->returning = false;
     /* A catch inside an atomic scope is part of that scope's attempt. */
     if (!thread->instance->atomic) {
-        thread->restarts = thread->scope_tries = 0;
+        thread->restarts = 0;
+        thread->scope_account = (struct account){0};
         /* A rollback has wound its keys back for a repeat, but what follows now is other work. */
         thread->seed = random_derive(~thread->seed, (uint64_t)thread->serial);
     }
@@ -312,10 +317,8 @@ static void resolve_in_atomic(struct thread *thread, struct thread *holder)
 
     atomic_roll_back(instance, fault_describe(instance, fault));
     struct policy policy = policy_complete(holder->statement->policy, 0);
-    struct account account = {.tries = holder->scope_tries};
     struct verdict verdict = verdict_of(&(struct outcome){.kind = OUTCOME_FAILED}, &policy,
-                                        instance->engine->now, &account);
-    holder->scope_tries = account.tries;
+                                        instance->engine->now, &holder->scope_account);
     if (verdict.kind != VERDICT_RETRY) {
         fault_throw(holder, FAULT_ERROR, fault);
         return;

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "flow/run/job.h"
+#include "flow/run/transaction.h"
 
 struct instance *instance_new(struct engine *engine, const struct work *work,
                               const struct message *message)
@@ -34,6 +34,7 @@ struct instance *instance_new(struct engine *engine, const struct work *work,
 void instance_free(struct instance *instance)
 {
     changes_drop(instance);
+    transaction_close(instance);
     if (instance->root)
         thread_free(instance->root);
     outgoing_drop(instance);
@@ -98,6 +99,7 @@ int64_t instance_hops(const struct instance *instance)
 void instance_end(struct instance *instance, enum work_status status, struct span reason)
 {
     instance->ending = status;
+    transaction_close(instance);
     instance->completed |= status == WORK_COMPLETED;
     work_explain(&instance->work, CAUSE_OTHER,
                  reason.size ? arena_copy(&instance->arena, reason) : reason);
@@ -112,9 +114,8 @@ void instance_end(struct instance *instance, enum work_status status, struct spa
     instance->root = NULL;
 }
 
-int64_t deadline_of(struct thread *thread, bool with_slack)
+int64_t deadline_around(struct climb climb, bool with_slack)
 {
-    struct climb climb = {thread, thread->depth};
     int64_t deadline = NEVER;
 
     for (const struct thread_frame *frame;
@@ -122,6 +123,11 @@ int64_t deadline_of(struct thread *thread, bool with_slack)
         if (frame->deadline)
             deadline = MIN(deadline, frame->deadline + (with_slack ? frame->slack : 0));
     return deadline;
+}
+
+int64_t deadline_of(struct thread *thread, bool with_slack)
+{
+    return deadline_around((struct climb){thread, thread->depth}, with_slack);
 }
 
 void deadline_allow(struct thread *thread, int64_t arrival)
@@ -207,6 +213,8 @@ static bool move(struct thread *thread)
     if (thread->fault.kind != FAULT_NONE || thread->halt == THREAD_HALTED ||
         thread->pause != PAUSE_NONE || thread_is_frozen(thread))
         return false;
+    if (thread == thread->instance->atomic && transaction_start_again(thread->instance))
+        return true;
     switch (thread->state) {
     case THREAD_READY:
         if (!thread->statement)
@@ -288,6 +296,9 @@ void instance_advance(struct instance *instance)
         instance->schedule.ready |= tired;
         break;
     }
+    /* Whatever it is waiting for now, the database's locks must not wait with it. */
+    if (instance->transaction && !instance->atomic->job && !instance->schedule.ready)
+        transaction_close(instance);
     instance->schedule.advanced = instance->mail.checked;
     EACH_THREAD (thread, instance->root)
         thread->wait.was_registered =

@@ -22,6 +22,11 @@ struct outgoing {
     struct datum *with;
 };
 
+static inline bool outgoing_is_sql(const struct outgoing *item)
+{
+    return item->kind == OUTGOING_SQL || item->kind == OUTGOING_READ;
+}
+
 /* Where an instance stands with the runner that holds it. */
 enum instance_phase {
     PHASE_LIVE,
@@ -95,7 +100,8 @@ struct instance {
     size_t outgoing_count;
 
     /* The rest is not stored. */
-    struct thread *atomic; /* the thread that is in an atomic scope */
+    struct thread *atomic;                /* the thread that is in an atomic scope */
+    struct open_transaction *transaction; /* that scope's, from its first read on */
     enum instance_phase phase;
     enum instance_row row;
     enum work_status ending; /* WORK_RUNNING until it ends or is suspended */

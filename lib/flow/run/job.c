@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "flow/run/transaction.h"
 #include "value/json.h"
 
 /* How long every place may stay taken before a flow that has none of them is given one more. */
@@ -49,6 +50,11 @@ static bool has_place(const struct instance *instance)
             engine->steady >= engine->filled + LONGEST_STARVATION);
 }
 
+static bool needs_place(const struct thread *thread)
+{
+    return !sql_is_step(thread) || (transaction_is_read(thread) && !thread->instance->transaction);
+}
+
 bool job_has_room(struct thread *thread)
 {
     struct instance *instance = thread->instance;
@@ -58,26 +64,29 @@ bool job_has_room(struct thread *thread)
         !engine->loop->stopping && !instance->consumer->paused &&
         (pool ? pool_has_room(pool, thread->max_in_flight, engine->turn) &&
                     pool->isolation.in_flight < MAX(worker_window(pool->worker), engine->jobs)
-              : sql_is_step(thread) || has_place(instance));
+              : !needs_place(thread) || has_place(instance));
 
     instance->schedule.queued |= !room;
     instance->schedule.wants_command |= !room && !pool;
     return room;
 }
 
-static void count(struct job *job, int change)
+void job_count_place(struct instance *instance, int change)
 {
-    struct instance *instance = job->thread->instance;
     struct engine *engine = instance->engine;
 
-    if (job->pool) {
+    instance->consumer->commands += change;
+    engine->running += change;
+    if (change > 0 && engine->running == engine->jobs)
+        engine->filled = engine->steady;
+}
+
+static void count(struct job *job, int change)
+{
+    if (job->pool)
         isolation_count(&job->pool->isolation, job->max_in_flight, change);
-    } else if (!job->database) {
-        instance->consumer->commands += change;
-        engine->running += change;
-        if (change > 0 && engine->running == engine->jobs)
-            engine->filled = engine->steady;
-    }
+    else if (!job->database)
+        job_count_place(job->thread->instance, change);
 }
 
 void job_end(struct job *job)

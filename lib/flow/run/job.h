@@ -29,6 +29,9 @@ struct job {
 /* Whether there is room for the thread's step now. If not, its instance is queued. */
 bool job_has_room(struct thread *thread);
 
+/* Takes one of the places for commands, or with -1 frees it. */
+void job_count_place(struct instance *instance, int change);
+
 /* Works out all that the attempt needs. NULL if that faults. */
 struct job *job_new(struct thread *thread, const struct policy *policy, int64_t attempt);
 

@@ -2,7 +2,7 @@
 
 #include "deliver/affinity.h"
 #include "deliver/delivery.h"
-#include "flow/run/job.h"
+#include "flow/run/transaction.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -266,6 +266,9 @@ static int64_t deadline(struct consumer *consumer)
 
 static void dismiss(struct consumer *consumer)
 {
+    /* The helpers are released before the instances are. */
+    for (size_t i = 0; i < own(consumer)->count; i++)
+        transaction_close(own(consumer)->instances[i]);
     for (const struct program *program = own(consumer)->engine->programs.first; program;
          program = program->next)
         for (size_t i = 0; i < program->pool_count; i++)

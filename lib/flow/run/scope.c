@@ -1,6 +1,6 @@
 /* Entering scopes, and committing them; a step with an undo is a scope too. */
 #include "base/memory.h"
-#include "flow/run/execute.h"
+#include "flow/run/transaction.h"
 
 void scope_enter(struct thread *thread)
 {
@@ -21,13 +21,24 @@ void scope_enter(struct thread *thread)
     thread_enter(thread, statement);
 }
 
+size_t atomic_depth(const struct instance *instance)
+{
+    const struct thread *thread = instance->atomic;
+    size_t depth = thread->depth;
+
+    while (thread->frames[depth - 1].kind != FRAME_SCOPE || !thread->frames[depth - 1].variables)
+        depth--;
+    return depth;
+}
+
 /* The keys start again too, since what follows is a repeat of the same work. */
 void atomic_roll_back(struct instance *instance, struct span why)
 {
     struct thread *thread = instance->atomic;
 
+    transaction_close(instance);
     thread_drop_children(thread);
-    while (thread_top(thread)->kind != FRAME_SCOPE || !thread_top(thread)->variables)
+    for (size_t depth = atomic_depth(instance); thread->depth > depth;)
         thread_pop(thread);
     const struct thread_frame *frame = thread_top(thread);
     thread_event(thread, EVENT_ROLLED_BACK, why);
@@ -146,8 +157,10 @@ void scope_commit(struct thread *thread)
     bool has_children = thread_top(thread)->has_children;
 
     if (statement->scope_kind == SCOPE_ATOMIC) {
+        transaction_close(instance);
         instance->atomic = NULL;
-        thread->restarts = thread->scope_tries = 0;
+        thread->restarts = 0;
+        thread->scope_account = (struct account){0};
         outgoing_commit(thread, instance_point(instance));
     }
     if (scope && (scope != UNDO_ROOT || statement->scope_kind == SCOPE_ATOMIC))

@@ -54,7 +54,7 @@ bool delivered_to(void *context, struct span port)
     return delivered;
 }
 
-static void outgoing_release(const struct outgoing *item)
+void outgoing_release(const struct outgoing *item)
 {
     datum_drop(item->to);
     datum_drop(item->type);
@@ -159,7 +159,7 @@ void outgoing_commit(struct thread *thread, int64_t point)
     struct instance *instance = thread->instance;
 
     for (size_t i = 0; i < instance->outgoing_count; i++)
-        if (instance->outgoing[i].kind != OUTGOING_SQL)
+        if (!outgoing_is_sql(&instance->outgoing[i]))
             publish(thread, &instance->outgoing[i], point);
     outgoing_drop(instance);
 }

@@ -1,13 +1,14 @@
 /*
  * `sql`. Outside an atomic scope it is a step. Inside one it is only collected, and the end of the
  * scope is the step, which runs them all as one transaction before anything else takes effect.
+ * A read there is a step too, which first runs what has been collected; see transaction.h.
  *
  * Once such a step may have committed, the only way on is to repeat it, under the same key, until
  * the database answers. Until then its scope is not rolled back, by a fault or by a runner's death.
  */
 #include "base/clock.h"
 #include "client/database.h"
-#include "flow/run/job.h"
+#include "flow/run/transaction.h"
 #include "process/helper.h"
 
 /* What a statement is given when its scope is out of time, as it may be after a doubt. */
@@ -16,7 +17,7 @@ enum { SHORTEST_TIMEOUT = 100 };
 static const struct outgoing *first_collected(const struct instance *instance)
 {
     for (size_t i = 0; i < instance->outgoing_count; i++)
-        if (instance->outgoing[i].kind == OUTGOING_SQL)
+        if (outgoing_is_sql(&instance->outgoing[i]))
             return &instance->outgoing[i];
     return NULL;
 }
@@ -31,7 +32,8 @@ bool sql_is_step(const struct thread *thread)
     const struct statement *statement = thread->statement;
 
     if (!statement || !thread->leaving)
-        return statement && statement->kind == STATEMENT_SQL && !is_in_atomic(thread);
+        return statement && statement->kind == STATEMENT_SQL &&
+               (!is_in_atomic(thread) || transaction_is_read(thread));
     return thread == thread->instance->atomic && statement->kind == STATEMENT_SCOPE &&
            statement->scope_kind == SCOPE_ATOMIC && first_collected(thread->instance);
 }
@@ -40,7 +42,7 @@ bool sql_may_have_committed(const struct thread *thread)
 {
     bool sent = thread->job ? thread->job->started : thread->state == THREAD_STEPPING;
 
-    return (sent || thread->account.doubt) && sql_is_step(thread);
+    return (sent || thread->account.doubt) && sql_is_step(thread) && !transaction_is_read(thread);
 }
 
 /* Appends the thread's statement with its values. Gives its database's name; NULL on a fault. */
@@ -62,31 +64,17 @@ static const char *bind(struct thread *thread, struct buffer *to)
     return thread_accept(thread, ok, &error) ? database.name : NULL;
 }
 
-/* The checker has seen to this, unless the statement is in a flow that the scope calls. */
-static bool may_collect(struct thread *thread, const char *database)
-{
-    const struct outgoing *first = first_collected(thread->instance);
-
-    if (thread->statement->variable == NO_VARIABLE &&
-        (!first || span_is(datum_value(thread->instance, first->to).text, database)))
-        return true;
-    fault_raise(thread, "sql", 0,
-                "line %zu: called in an atomic scope, where `sql` has one database and no variable",
-                thread->statement->line);
-    return false;
-}
-
 void sql_execute(struct thread *thread)
 {
     struct instance *instance = thread->instance;
     SCOPED_BUFFER bound = {0};
 
-    if (!is_in_atomic(thread)) {
+    if (sql_is_step(thread)) {
         step_execute(thread);
         return;
     }
     const char *database = bind(thread, &bound);
-    if (database && may_collect(thread, database)) {
+    if (database) {
         *APPEND(instance->outgoing, instance->outgoing_count) =
             (struct outgoing){OUTGOING_SQL, .to = datum_of_text(span_of(database)),
                               .body = datum_of_text(buffer_span(&bound))};
@@ -94,16 +82,22 @@ void sql_execute(struct thread *thread)
     }
 }
 
-static const char *gather(struct instance *instance, struct buffer *to)
+/* Appends what the scope has collected, and then the read that it stands at. Gives as bind does. */
+static const char *gather(struct thread *thread, struct buffer *to)
 {
+    struct instance *instance = thread->instance;
+
     for (size_t i = 0; i < instance->outgoing_count; i++) {
         if (instance->outgoing[i].kind != OUTGOING_SQL)
             continue;
         buffer_add_text(to, to->size > 0 ? "," : "");
         buffer_add(to, datum_value(instance, instance->outgoing[i].body).text);
     }
-    return arena_text(&instance->engine->scratch,
-                      datum_value(instance, first_collected(instance)->to).text);
+    if (thread->leaving)
+        return arena_text(&instance->engine->scratch,
+                          datum_value(instance, first_collected(instance)->to).text);
+    buffer_add_text(to, to->size > 0 ? "," : "");
+    return bind(thread, to);
 }
 
 bool sql_prepare(struct job *job)
@@ -111,7 +105,7 @@ bool sql_prepare(struct job *job)
     struct thread *thread = job->thread;
     struct buffer statements = {0};
     const char *database =
-        thread->leaving ? gather(thread->instance, &statements) : bind(thread, &statements);
+        is_in_atomic(thread) ? gather(thread, &statements) : bind(thread, &statements);
     int64_t deadline = deadline_of(thread, true);
 
     job->members = arena_keep(&statements, &job->arena);
@@ -121,6 +115,8 @@ bool sql_prepare(struct job *job)
         int64_t left = MAX(deadline - thread->instance->engine->now, SHORTEST_TIMEOUT);
         job->timeout = job->timeout > 0 ? MIN(job->timeout, left) : left;
     }
+    if (database)
+        transaction_prepare(job);
     return database;
 }
 
@@ -146,22 +142,21 @@ static void end(void *context)
 void sql_start(struct job *job)
 {
     struct thread *thread = job->thread;
-    struct engine *engine = thread->instance->engine;
+    struct transaction transaction = {job->members, job->timeout, .wants_rows = wants_rows(thread)};
     struct database_link link;
     struct database database;
     struct buffer key = {0};
     struct error error;
 
-    step_add_key(thread->instance, step_key(thread), &key);
+    step_add_key(thread->instance,
+                 is_in_atomic(thread) ? transaction_describe(job, &transaction) : step_key(thread),
+                 &key);
     job->call = arena_take(&job->arena, sizeof *job->call);
     *job->call = (struct call){arena_keep(&key, &job->arena), .arena = &job->arena, .ended = end,
                                .context = job};
     if (database_open(&database, job->database, NULL, &job->arena, &error) &&
-        database_reach(&database, &engine->loop->supervisor, engine, &link, &job->arena, &error)) {
-        database_call(
-            &link,
-            &(struct transaction){job->members, job->timeout, .wants_rows = wants_rows(thread)},
-            job->call);
+        transaction_reach(job, &database, &link, &error)) {
+        database_call(&link, &transaction, job->call);
         return;
     }
     job->call->outcome =

@@ -205,7 +205,8 @@ static void code_thread(struct codec *codec, struct thread *thread)
     CODE_NUMBERS(codec, &thread->serial, &account->attempts, (int64_t *)&thread->last_key,
                  (int64_t *)&thread->seed, &thread->began, &thread->due, &thread->wait.ticket,
                  &account->tries, &account->outage_tries, &account->outage_since, &thread->restarts,
-                 &thread->scope_tries, &thread->doubt);
+                 &thread->scope_account.tries, &thread->doubt, &thread->scope_account.outage_tries,
+                 &thread->scope_account.outage_since);
     code_statement(codec, variables, &thread->wait.timer);
     code_datum(codec, &thread->awaits);
     code_waits(codec, thread);
@@ -237,7 +238,7 @@ static void code_outgoing(struct codec *codec, size_t count)
         if (!codec->to)
             *APPEND(instance->outgoing, instance->outgoing_count) = (struct outgoing){0};
         struct outgoing *item = &instance->outgoing[i];
-        item->kind = (enum outgoing_kind)code_upto(codec, item->kind, OUTGOING_SQL);
+        item->kind = (enum outgoing_kind)code_upto(codec, item->kind, OUTGOING_READ);
         code_datum(codec, &item->to);
         code_datum(codec, &item->type);
         code_datum(codec, &item->body);
@@ -259,7 +260,8 @@ static void code_instance(struct codec *codec, bool resident)
     if (started)
         code_thread(codec, instance->root);
     /* If its runner dies, an atomic scope starts again, unless its transaction is under way. */
-    bool kept = !resident || (instance->atomic && sql_is_step(instance->atomic));
+    bool kept = !resident ||
+                (instance->atomic && instance->atomic->leaving && sql_is_step(instance->atomic));
     code_outgoing(codec, kept ? instance->outgoing_count : 0);
     /* The counter comes last, since stashing a value moves it. */
     CODE_NUMBERS(codec, &instance->counter, &instance->point, &instance->hold,

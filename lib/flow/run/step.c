@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/random.h"
-#include "flow/run/job.h"
+#include "flow/run/transaction.h"
 #include "sink/sink.h"
 
 static bool is_once(struct thread *thread)
@@ -31,11 +31,16 @@ bool step_may_have_happened(struct thread *thread)
     return true;
 }
 
+uint64_t step_key_at(const struct thread *thread, int64_t serial, const struct statement *statement)
+{
+    uint64_t place = random_derive(thread->seed, (uint64_t)serial);
+
+    return random_derive(place ^ (uint64_t)thread->instance->work.epoch, statement->id);
+}
+
 uint64_t step_key(const struct thread *thread)
 {
-    uint64_t place = random_derive(thread->seed, (uint64_t)thread->serial);
-
-    return random_derive(place ^ (uint64_t)thread->instance->work.epoch, thread->statement->id);
+    return step_key_at(thread, thread->serial, thread->statement);
 }
 
 void step_add_key(const struct instance *instance, uint64_t key, struct buffer *to)
@@ -60,10 +65,13 @@ static const char *label_of_step(const struct thread *thread)
 
 static struct policy policy_of(struct thread *thread)
 {
-    /* At an atomic scope's end, the retries and the time-out are those of the whole scope. */
-    if (thread->leaving)
+    /* In an atomic scope's transaction, the retries and the time-out are the whole scope's. */
+    if (thread->leaving || transaction_is_read(thread)) {
+        const struct statement *scope =
+            thread->frames[atomic_depth(thread->instance) - 1].statement;
         return policy_complete(
-            (struct policy){0, thread->statement->policy.retry_delay, UNSET, .timeout = UNSET}, 0);
+            (struct policy){0, scope->policy.retry_delay, UNSET, .timeout = UNSET}, 0);
+    }
     return policy_complete(thread->statement->policy,
                            thread_find(thread, FRAME_UNDO) ? UNDO_RETRIES : 0);
 }
@@ -190,6 +198,10 @@ bool step_absorb(struct thread *thread)
     /* A worker's death is held against a request only once that has been sent to it apart. */
     if (job->pool && job->outcome.worker_died && !job->outcome.max_in_flight && !job->max_in_flight)
         job->outcome.max_in_flight = 2;
+    if (transaction_absorb(job)) {
+        job_free(job);
+        return true;
+    }
     if (job->outcome.kind == OUTCOME_OK) {
         thread->instance->consumer->stalls = 0;
         if (!job->command || send_staged(thread, &job->command->staged))
@@ -198,6 +210,7 @@ bool step_absorb(struct thread *thread)
         thread->account.attempts--;
     } else {
         fail(thread, &job->outcome);
+        transaction_note_failure(thread);
     }
     job_free(job);
     return true;

@@ -113,8 +113,8 @@ struct thread {
 
     /* These concern the statement at hand, and are cleared when the thread moves. */
     struct account account;
-    int64_t restarts; /* of the atomic scope that it is about to enter, or is in */
-    int64_t scope_tries;
+    int64_t restarts;             /* of the atomic scope that it is about to enter, or is in */
+    struct account scope_account; /* that scope's tries, and its outage */
     int64_t began;
     int64_t due;
     int64_t doubt; /* the seq of the record that stands for its step while that is in doubt */
