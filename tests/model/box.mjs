@@ -46,6 +46,7 @@ export class Box {
       await this.runFlows(day);
       await this.readEffects();
       await this.readListings();
+      await this.readTakers();
       for (const history of this.going) history.check();
     }
     await this.tools.run("mbox-ctl verify");
@@ -198,5 +199,20 @@ export class Box {
       if (tag) seen?.instances.set(tag, instance);
       else seen?.started.push(instance);
     }
+  }
+
+  // The trail says who received what, which spares the search from trying every way to share it out.
+  async readTakers() {
+    const rivals = this.going.flatMap(({ rivals }) => rivals);
+    const received = new Map(rivals.map(({ id }) => [id, []]));
+    if (rivals.length === 0) return;
+    const trail = await this.tools.json("mbox-trace --json", { operands: [...received.keys()] });
+    for (const { event, ref, message } of trail) {
+      if (event === "started" || event === "restarted") received.get(ref)?.splice(0);
+      if (event === "received") received.get(ref)?.push(this.tags.get(message));
+    }
+    for (const { id, flow, message } of rivals)
+      for (const tag of received.get(id))
+        this.historyOf(flow).round.seen.takers.set(tag, this.tags.get(message) ?? "child");
   }
 }

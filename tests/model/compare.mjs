@@ -30,7 +30,7 @@ function* messages(world, seen) {
     // An order waits for its turn, and a reply for its time or for an instance that is held up.
     const isHeldUp = world.instances.some((instance) => !instance.ended && world.isHeld(instance));
     const hasTurn =
-      type === "order" && key !== null && (world.activates(message) || world.holderOf(message));
+      type === "order" && key !== null && (world.activates(message) || world.holdersOf(message).length > 0);
     if (!isListed && due <= world.now && !hasTurn && !isHeldUp && !world.isPaused)
       yield `${tag} is ${waitsIn}, but is not listed`;
   }
@@ -42,6 +42,13 @@ function waitsElsewhere(instance, { waiting_for }) {
   if (state !== "waiting" || world.isPaused || threads.length > 1) return false;
   const [{ wants }] = threads;
   return wants.receives?.length > 0 && Boolean(wants.delay) !== / until /.test(waiting_for);
+}
+
+// With several branches, the manual does not say whose fault the reason names.
+function stoppedOtherwise({ state, stop, threads, hasSendInDoubt }, { reason }) {
+  if (state !== "suspended" || hasSendInDoubt) return false;
+  if (reason.includes("withdrawn after an attempt")) return true;
+  return threads.length === 1 && !reason.includes(stop.reason ?? "");
 }
 
 function* instances(world, seen) {
@@ -58,6 +65,8 @@ function* instances(world, seen) {
       yield `${tag} has a step in doubt that is not listed`;
     else if (doubts.size === 0 && other.isInDoubt)
       yield `${tag} is listed as in doubt for no reason`;
+    else if (stoppedOtherwise(instance, other))
+      yield `${tag} should not be suspended for "${other.reason}"`;
     else if (waitsElsewhere(instance, other))
       yield `${tag} should not be waiting for ${other.waiting_for}`;
   }

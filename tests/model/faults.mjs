@@ -59,16 +59,21 @@ export function staysPut(fault, frame, instance) {
   const barrier = barrierOf(fault, frame);
   if (barrier && !barrier.isUndo) return false;
   instance.cutShort(instance.threads);
-  return Boolean(barrier) || instance.hold > 0 || !instance.committed().some(hasUndos);
+  if (barrier || instance.hold > 0 || !instance.exposed.flat().some(hasUndos)) return true;
+  for (const children of instance.open) instance.kept.add(children);
+  return false;
 }
 
-// Raises a fault where it happens. It returns a person's answer if the instance stayed there.
+// Raises a fault where it happens. It returns a person's answer if the instance stayed there, and
+// "again" if the instance was meanwhile stopped by another branch, and resumed.
 export function* raise(name, at, stop = {}) {
   const fault = new Fault(name);
+  const { resumes } = at.instance;
   yield LAST_TURN;
   if (!barrierOf(fault, at.frame)) yield { need: "calm", threads: at.instance.threads };
+  if (at.instance.resumes !== resumes) return "again";
   if (!staysPut(fault, at.frame, at.instance)) throw fault;
-  return yield { need: "person", resumes: true, ...stop };
+  return yield { need: "person", resumes: true, reason: name, ...stop };
 }
 
 export function* retryOrRaise(retries, name, at) {

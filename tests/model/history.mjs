@@ -7,6 +7,7 @@ import { Explanation } from "./search.mjs";
 import { toText, typeName } from "./text.mjs";
 
 export const DELAY = 75;
+const ENDS = ["completed", "compensated", "terminated"];
 
 export class History {
   constructor(seed) {
@@ -35,6 +36,7 @@ export class History {
     if (day.number > 0) action = chooseAction(random, this);
     else if (random.chance(90)) action = deploy(this.newVersion(random));
     const seen = { effects: new Map(), messages: new Map(), instances: new Map(), started: [] };
+    seen.takers = new Map(); // Who has received each message, where several could have.
     this.round = { ...day, action, puts: this.puts(random, day), seen };
   }
 
@@ -86,6 +88,21 @@ export class History {
     texts.push(text);
   }
 
+  // The instances that may have competed for a message in this round.
+  get rivals() {
+    const { seen, action } = this.round;
+    const before = this.explanation.rounds.at(-1)?.seen;
+    const all = ({ instances, started }) => [...instances.values(), ...started];
+    const isTaken = ([tag, { waitsIn }]) =>
+      !waitsIn &&
+      !seen.instances.has(tag) &&
+      (action?.name === "restart" || !before?.messages.has(tag) || before.messages.get(tag).waitsIn);
+    if (![...seen.messages].some(isTaken)) return [];
+    const idle = (before ? all(before) : []).filter(({ state }) => ENDS.includes(state));
+    const rivals = all(seen).filter(({ id }) => !idle.some((other) => other.id === id));
+    return rivals.length > 1 ? rivals : [];
+  }
+
   check() {
     const wrong = this.explanation.extend(this.round);
     if (wrong.length > 0) this.wrong ??= wrong;
@@ -110,6 +127,7 @@ export class History {
           `put ${typeName} ${tag}, key ${key}, tint ${tint}${due > now ? `, due at ${due}` : ""}`,
       ),
       ...[...seen.effects].map(([channel, texts]) => `saw ${channel}: ${texts.join(", ")}`),
+      ...[...seen.takers].map(([tag, taker]) => `saw ${tag} go to ${taker}`),
       ...instances.map(
         ([tag, { state, reason, waiting_for }]) =>
           `saw ${tag} ${state} ${reason ?? waiting_for ?? ""}`,

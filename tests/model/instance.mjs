@@ -19,6 +19,7 @@ export class Instance {
     this.flow = flow;
     this.threads = [];
     this.open = new Set(); // The lists of children of the scopes that have begun and not ended.
+    this.kept = new Set(); // Those of scopes that have ended, which compensate(1) still reaches.
     this.received = [];
     this.resumes = this.clock = this.hold = this.undone = 0;
     this.ended = this.stop = undefined;
@@ -29,8 +30,10 @@ export class Instance {
     return this.ended ?? (this.stop || this.hasSendInDoubt ? "suspended" : "waiting");
   }
 
-  committed() {
-    return [...this.open, ...this.threads.map(({ left }) => left)].flat();
+  // The lists of children that are undone if a fault passes the outermost scope.
+  get exposed() {
+    const open = [...this.open].filter(({ isCaught }) => !isCaught);
+    return [...open, ...this.threads.map(({ left }) => left)];
   }
 
   // A thread's `left` has the children of the scopes that a fault has taken it out of.
@@ -114,7 +117,7 @@ export class Instance {
     const fault = new Fault("timeout", frame);
     this.cutShort(family(frame.thread));
     if (staysPut(fault, frame, this)) {
-      this.stop = { resumes: true };
+      this.stop = { resumes: true, reason: "timeout" };
       return;
     }
     this.stopBranches(frame.thread);
@@ -123,11 +126,11 @@ export class Instance {
 
   // What a person does
 
-  // Whether the manual says what --resume does here. With other steps in doubt it is about those.
+  // Whether the manual says what --resume does here. With steps in doubt behind it, it is about those.
   get canResume() {
     if (this.state !== "suspended" || !this.stop?.resumes || (this.stop.isThrow && this.undone > 0))
       return false;
-    return [...this.doubts].every((doubt) => doubt === this.stop.doubt);
+    return [...this.doubts].every(({ thread }) => this.threads.includes(thread));
   }
 
   get canSkip() {
@@ -155,6 +158,13 @@ export class Instance {
     }
   }
 
+  // It begins only when it next runs, on the version that is then the newest.
+  restart() {
+    for (const message of this.received) message.isPending = true;
+    this.begin(this.world.flow);
+    this.isFresh = true;
+  }
+
   terminate() {
     for (const { wants } of this.threads)
       if (wants.need === "event") this.world.giveBack(this, wants);
@@ -163,11 +173,12 @@ export class Instance {
 
   compensate() {
     this.cutShort(this.threads);
-    const records = this.committed();
+    const records = [...this.open, ...this.exposed, ...this.kept].flat();
     const instance = this;
     Object.assign(this, {
       threads: [],
       open: new Set(),
+      isFresh: false,
       hold: 0,
       ended: undefined,
       stop: undefined,

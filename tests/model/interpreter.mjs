@@ -109,6 +109,7 @@ function* atomic(scope, at, name) {
     }
     commit(at, { name, began, block: scope.compensation, parcels: result.parcels });
     yield* deliver(result.parcels, at);
+    yield TURN;
     return result.returned;
   }
 }
@@ -149,12 +150,15 @@ function* scopeOf(scope, at, name = scope.name) {
   }
 
   // The children stay within reach of compensate(1) until the catch block has ended.
-  if (!at.isUndo) instance.open.add(children);
+  if (!at.isUndo) instance.open.add(Object.assign(children, { isCaught: true }));
   try {
-    yield* undo(thread.left.splice(0), at);
+    const inner = thread.left.splice(0);
+    if (!at.isUndo) instance.kept.add(inner);
+    yield* undo(inner, at);
     yield* run(handlerOf(scope, caught).body, { ...at, own: children, caught });
   } finally {
     instance.open.delete(children);
+    if (instance.hold > began) instance.kept.add(children);
   }
 }
 
@@ -260,7 +264,7 @@ const statements = {
   *suspend(_, { instance }) {
     yield LAST_TURN;
     instance.cutShort(instance.threads);
-    yield { need: "person", resumes: true };
+    yield { need: "person", resumes: true, reason: "as written" };
   },
   *terminate(_, { instance }) {
     yield LAST_TURN;

@@ -22,15 +22,8 @@ const ON_INSTANCES = {
   restart: {
     weight: 40,
     command: "poison-check --restart",
-    // The model does not follow an instance that would have to wait for its convoy's key.
-    suits: (instance, world) =>
-      instance.state === "suspended" &&
-      !instance.isUndoing &&
-      !(world.flow.convoy && world.holderOf(instance.message, instance)),
-    apply(instance, world) {
-      for (const message of instance.received) message.isPending = true;
-      instance.begin(world.flow);
-    },
+    suits: (instance) => instance.state === "suspended" && !instance.isUndoing,
+    apply: (instance) => instance.restart(),
   },
   discard: {
     weight: 6,
@@ -91,7 +84,11 @@ export function deploy(flow) {
     command: "scope-run --declare",
     statuses: [0, 1],
     flow,
-    apply: (world) => (world.flow = flow),
+    apply(world) {
+      world.flow = flow;
+      for (const instance of world.instances)
+        if (instance.isFresh && !instance.ended) instance.begin(flow);
+    },
   };
 }
 

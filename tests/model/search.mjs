@@ -1,21 +1,29 @@
 // Looks for an order of events, among those that the manual allows, that explains what was seen.
 //
-// A schedule has a list for each round, of the option that is taken at each choice. Past the end of
-// its list a round takes the first option, which is nearly always right.
+// A schedule has a list for each instance in each round, of the option that is taken at each of its
+// choices. Past the end of a list the first option is taken, which is nearly always right.
 
 import { differences } from "./compare.mjs";
 import { Mismatch, World } from "./world.mjs";
 
-const MOST_TRIES = 20000;
-const MOST_TRIES_IN_ROUND = 5000;
+// The last round is searched alone first, since the choices of the others would crowd its own out.
+const STAGES = [
+  { isLastOnly: true, mostTries: 150 },
+  { isLastOnly: false, mostTries: 1500 },
+  { isLastOnly: true, mostTries: 5000 },
+  { isLastOnly: false, mostTries: 10000 },
+];
 
 // Plays one more round. It adds to `choices` each choice that was made, with its number of options.
-function play(world, round, taken, choices) {
-  let index = 0;
+function play(world, round, schedule, choices) {
+  const counts = {};
   const choose = (options) => {
     if (options.length === 1) return options[0];
-    choices.push({ round: round.number, index, options: options.length, matched: world.matched });
-    return options[taken[index++] ?? 0] ?? options[0];
+    const { actor } = world;
+    const list = `${round.number} ${actor}`;
+    const index = (counts[list] = (counts[list] ?? -1) + 1);
+    choices.push({ round: round.number, actor, list, index, options: options.length });
+    return options[schedule[list]?.[index] ?? 0] ?? options[0];
   };
   try {
     world.play(round, choose);
@@ -29,7 +37,7 @@ function play(world, round, taken, choices) {
 function replay(child, rounds, schedule) {
   const attempt = { world: new World(child), schedule, choices: [] };
   for (const round of rounds) {
-    attempt.wrong = play(attempt.world, round, schedule[round.number] ?? [], attempt.choices);
+    attempt.wrong = play(attempt.world, round, schedule, attempt.choices);
     if (attempt.wrong.length > 0) break;
   }
   attempt.score =
@@ -37,17 +45,22 @@ function replay(child, rounds, schedule) {
   return attempt;
 }
 
-// The schedules that differ from an attempt's in one choice from a round on, the latest first.
-// The rest of that round's choices may depend on that one or not, so they are both dropped and kept.
-function* neighbours({ schedule, choices }, from) {
-  for (const { round, index, options } of choices.toReversed()) {
-    if (round < from) return;
-    const taken = Array.from({ length: index + 1 }, (_, i) => schedule[round]?.[i] ?? 0);
-    const rest = schedule[round]?.slice(index + 1) ?? [];
+// The schedules that differ from an attempt's in one choice from a round on: first those of the
+// instance that went wrong, and the latest first. The rest of that list may depend on that choice
+// or not, so it is both dropped and kept.
+function* neighbours({ schedule, choices, wrong }, from) {
+  const isSuspect = ({ actor }) => wrong[0].startsWith(`${actor} `);
+  const candidates = choices
+    .filter(({ round }) => round >= from)
+    .reverse()
+    .sort((a, b) => isSuspect(b) - isSuspect(a));
+  for (const { list, index, options } of candidates) {
+    const taken = Array.from({ length: index + 1 }, (_, i) => schedule[list]?.[i] ?? 0);
+    const rest = schedule[list]?.slice(index + 1) ?? [];
     for (let option = 0; option < options; option++) {
       if (option === taken[index]) continue;
-      yield { ...schedule, [round]: taken.with(index, option) };
-      if (rest.length > 0) yield { ...schedule, [round]: [...taken.with(index, option), ...rest] };
+      yield { ...schedule, [list]: taken.with(index, option) };
+      if (rest.length > 0) yield { ...schedule, [list]: [...taken.with(index, option), ...rest] };
     }
   }
 }
@@ -60,16 +73,20 @@ export class Explanation {
   // Takes in a round. If nothing explains it, returns how the nearest miss differs from it.
   extend(round) {
     this.rounds.push(round);
-    return play(this.world, round, [], []).length === 0 ? [] : this.search();
+    return play(this.world, round, {}, []).length === 0 ? [] : this.search();
   }
 
-  // The last round is searched alone first, since the choices of the others would crowd its own out.
   search() {
     const first = replay(this.child, this.rounds, this.schedule);
-    let best = this.climb(first, this.rounds.length - 1, MOST_TRIES_IN_ROUND);
-    if (best.wrong.length > 0) best = this.climb(first, 0, MOST_TRIES);
-    if (best.wrong.length === 0) [this.world, this.schedule] = [best.world, best.schedule];
-    return best.wrong;
+    let nearest = first;
+    for (const { isLastOnly, mostTries } of STAGES) {
+      const best = this.climb(first, isLastOnly ? this.rounds.length - 1 : 0, mostTries);
+      if (best.score > nearest.score) nearest = best;
+      if (best.wrong.length > 0) continue;
+      [this.world, this.schedule] = [best.world, best.schedule];
+      return [];
+    }
+    return nearest.wrong;
   }
 
   // Changes the choices from a round on, and returns the attempt that got furthest.

@@ -12,9 +12,17 @@ export function* show(channel, text) {
 
 // Runs a command until it has succeeded, or a person says so.
 export function* step(statement, at) {
+  const doubt = { thread: at.thread }; // It has that until the thread has gone past the step.
+  try {
+    yield* attempts(statement, at, doubt);
+  } finally {
+    doubt.thread = undefined;
+  }
+}
+
+function* attempts(statement, at, doubt) {
   const { status, mended, once, undo, undoInDoubt } = statement;
   const { instance } = at;
-  const doubt = {};
   let inDoubt = false;
   let record;
 
@@ -52,7 +60,7 @@ export function* step(statement, at) {
       setDoubt(true);
       yield LAST_TURN;
       instance.cutShort(instance.threads);
-      answer = yield { need: "person", resumes: true, ...stop };
+      answer = yield { need: "person", resumes: true, reason: "in doubt", ...stop };
     } else {
       if (result === 76 || inDoubt) setDoubt(true);
       const wait = result !== 65 && retries.next();
@@ -63,7 +71,7 @@ export function* step(statement, at) {
       answer = yield* raise("failed", at, stop);
     }
     if (answer === "skip") break;
-    setDoubt(false);
+    if (answer !== "again") setDoubt(false);
   }
   setDoubt(false);
   if (statement.sets) at.vars[statement.variable] = statement.name;

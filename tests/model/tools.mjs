@@ -11,12 +11,16 @@ export class ToolFailure extends Error {}
 const START = -20 * DAY;
 const MOST_MILLISECONDS = 240_000;
 
+// With the default quarantine of 256 MiB, page faults would take a third of the time.
+const ASAN_OPTIONS = "quarantine_size_mb=8:malloc_context_size=3";
+
 export const lines = (text) => text.split("\n").filter(Boolean);
 
 export class Tools {
   constructor(folder, box) {
     this.folder = folder;
     this.environment = { ...process.env, SAGABOX: box };
+    this.environment.ASAN_OPTIONS = `${ASAN_OPTIONS}:${process.env.ASAN_OPTIONS ?? ""}`;
     this.setRound({ number: 0, now: 0 });
   }
 

@@ -62,10 +62,14 @@ export class World {
     this.unmatched = new Map(
       [...round.seen.effects].map(([channel, texts]) => [channel, [...texts]]),
     );
+    this.actor = round.action?.instance;
     round.action?.apply(this);
     for (const message of round.puts)
       this.messages.push({ ...message, place: this.messages.length, isPending: true });
-    for (let moves; (moves = this.moves()).length > 0;) choose(moves).make();
+    for (let moves; (moves = this.moves()).length > 0;) {
+      this.actor = moves[0].tag; // The instance whose choice it is.
+      choose(moves).make();
+    }
   }
 
   // Instances affect each other only through messages, or by sharing a tag.
@@ -85,18 +89,30 @@ export class World {
   // A reply may be set aside from its seventh day, before or after a run looks for it.
   isAvailable(message) {
     if (!message.isPending || message.due > this.now || message.key === null) return false;
-    return !(this.isOld(message) && this.round.seen.messages.get(message.tag).isSuspended);
+    const { isSuspended, waitsIn } = this.round.seen.messages.get(message.tag);
+    if (waitsIn === "claimed" && this.isPaused && this.mayHaveClaimed(message)) return false;
+    return !(this.isOld(message) && isSuspended);
+  }
+
+  // Whether a paused instance waits on a reply's key, so that the reply may be in its mail.
+  mayHaveClaimed({ role, key }) {
+    return this.instances.some(
+      (instance) =>
+        instance.role === "main" &&
+        instance.state === "waiting" &&
+        instance.message.key === key &&
+        instance.threads.some(({ wants }) => wants.role === role && wants.receives.length > 0),
+    );
   }
 
   isOld({ due, kept = due }) {
     return this.now - kept > 7 * DAY;
   }
 
-  // The instance that has a convoy's key.
-  holderOf({ key }, besides) {
-    return this.instances.find(
-      (other) =>
-        other !== besides && isLive(other) && other.flow.convoy && other.message.key === key,
+  // The instances that have a convoy's key, or have been restarted and are in line for it.
+  holdersOf({ key }) {
+    return this.instances.filter(
+      (other) => isLive(other) && other.flow.convoy && other.message.key === key,
     );
   }
 
@@ -121,15 +137,35 @@ export class World {
         ahead.length === 0 || (hasStarted(order) && !ahead.some((other) => orders.includes(other)))
       );
     };
-    const starts = (order) => !this.flow.convoy || (!this.holderOf(order) && isNext(order));
+    const isFree = (order) =>
+      this.holdersOf(order).every(({ isFresh }) => isFresh && hasStarted(order));
+    const starts = (order) => !this.flow.convoy || (isFree(order) && isNext(order));
     return orders.filter(starts).map((order) => ({
       tag: order.tag,
+      competes: this.flow.convoy && this.holdersOf(order).length > 0,
       order: hasStarted(order) ? ORDER.plain : ORDER.unlikely,
       make: () => {
         order.isPending = false;
         this.instances.push(new Instance(this, this.flow, order));
       },
     }));
+  }
+
+  // A restarted instance waits for its convoy's key, and may wait behind an older, delayed order.
+  beginnings(instance) {
+    const { tag, flow, message } = instance;
+    const isAhead = (other) =>
+      other.isPending &&
+      other.place < message.place &&
+      other.key === message.key &&
+      this.activates(other);
+    const { state, waiting_for } = this.round.seen.instances.get(tag);
+    const isIdle = state === "waiting" && !waiting_for;
+    if (this.isPaused) return [];
+    if (flow.convoy && !this.holdersOf(message).every(({ isFresh }) => isFresh)) return [];
+    if (flow.convoy && isIdle && this.messages.some(isAhead)) return [];
+    const make = () => (instance.isFresh = false);
+    return [{ tag, competes: flow.convoy, order: isIdle ? ORDER.unlikely : ORDER.plain, make }];
   }
 
   // What a wait could take. A delayed message's age may count from its put or from when it was due.
@@ -181,6 +217,7 @@ export class World {
   }
 
   movesOf(instance) {
+    if (instance.isFresh) return this.beginnings(instance);
     const moves = instance.threads.flatMap((thread) => this.deliveries(instance, thread));
     if (!this.isHeld(instance)) {
       // A kill rolls back an atomic scope, after which another branch may be first.
@@ -301,8 +338,10 @@ export class World {
       ([channel, texts]) => channel.startsWith(`${instance.tag} `) && texts.length > 0,
     );
     const order = hasMoreToDo ? ORDER.taking : ORDER.takingLast;
+    const name = instance.role === "main" ? instance.tag : instance.role;
+    const wentElsewhere = ({ tag }) => (this.round.seen.takers?.get(tag) ?? name) !== name;
     return offers
-      .filter(({ message }) => isInTime(message.due))
+      .filter(({ message }) => isInTime(message.due) && !wentElsewhere(message))
       .map((offer) => ({
         competes: true,
         order: this.round.seen.messages.get(offer.message.tag).waitsIn ? ORDER.unlikely : order,
