@@ -111,21 +111,39 @@ static void note_availability(const struct result *result, enum verdict_kind ver
     consumer->outage = outage;
 }
 
-static void succeed(struct result *result)
+/* Whether an instance waits, and the destination's answer has properties for it. */
+static bool has_response(const struct result *result)
 {
-    const struct sink *sink = result->sink;
-    struct span response = {0};
+    return result->work.waiter > 0 && result->outcome->props.size > 0;
+}
+
+/* What an instance that waits is told: the output, after its properties if it has any. */
+static struct span response_of(const struct result *result)
+{
+    struct buffer packed = {0};
+    struct span body = {0};
     struct error error;
 
     if (result->work.waiter > 0 &&
-        !body_load(&result->outcome->output, result->arena, &response, &error))
+        !body_load(&result->outcome->output, result->arena, &body, &error))
         journal_fail(result->journal, &error);
+    if (!has_response(result))
+        return body;
+    pack_span(&packed, result->outcome->props);
+    buffer_add(&packed, body);
+    return arena_keep(&packed, result->arena);
+}
+
+static void succeed(struct result *result)
+{
+    const struct sink *sink = result->sink;
     struct span detail = result->outcome->reason;
     if (detail.size == 0 && sink->target)
         detail = span_of(arena_printf(result->arena, "%s%s", sink->type->scheme, sink->target));
     result->delivery->consumer.stalls = 0;
     print_outcome(result->delivery, &result->work, "ack");
-    settle_delivered(result->journal, &result->work, detail, response);
+    (has_response(result) ? settle_responded : settle_delivered)(result->journal, &result->work,
+                                                                 detail, response_of(result));
 }
 
 static void put_back(struct result *result, enum work_status status, int64_t due)
@@ -188,6 +206,9 @@ static void follow_failure(struct result *result, const struct verdict *verdict)
         put_back(result, WORK_STALLED, 0);
     } else if (verdict->kind == VERDICT_EXHAUSTED && has_backup(delivery, work)) {
         move_to_backup(result->journal, work);
+    } else if (has_response(result) && !(work->flags & WORK_DOUBT)) {
+        print_outcome(delivery, work, "nack");
+        settle_refused(result->journal, work, response_of(result));
     } else {
         give_up(delivery, work);
     }

@@ -233,9 +233,11 @@ void command_wait(struct command *command)
 
 void supervisor_finish(struct supervisor *supervisor)
 {
-    helpers_dismiss(supervisor);
-    while (supervisor->count > 0)
+    /* A command that ends now may yet lead to a call, which starts its helper again. */
+    while (supervisor->count > 0) {
+        helpers_dismiss(supervisor);
         supervisor_wait(supervisor, NEVER);
+    }
     helpers_release(supervisor);
 }
 

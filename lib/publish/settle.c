@@ -1,5 +1,6 @@
 #include "publish/settle.h"
 
+#include "base/pack.h"
 #include "journal/chunk.h"
 #include "journal/log.h"
 #include "journal/mail.h"
@@ -133,13 +134,36 @@ static void tell_waiter(struct journal *journal, const struct work *work, enum m
                                           .data = data});
 }
 
-void settle_delivered(struct journal *journal, struct work *work, struct span detail,
-                      struct span response)
+static void close_delivered(struct journal *journal, struct work *work, struct span detail,
+                            enum mail_kind kind, struct span response)
 {
     work_delete(journal, work);
     log_event(journal, work->ref, work->n, EVENT_DELIVERED, detail);
-    tell_waiter(journal, work, MAIL_ACK, response);
+    tell_waiter(journal, work, kind, response);
     members_follow(journal, work, MEMBERS_DELIVERED);
+}
+
+void settle_delivered(struct journal *journal, struct work *work, struct span detail,
+                      struct span response)
+{
+    close_delivered(journal, work, detail, MAIL_ACK, response);
+}
+
+void settle_responded(struct journal *journal, struct work *work, struct span detail,
+                      struct span response)
+{
+    close_delivered(journal, work, detail, MAIL_RESPONSE, response);
+}
+
+void settle_refused(struct journal *journal, struct work *work, struct span response)
+{
+    SCOPED_BUFFER data = {0};
+
+    work_delete(journal, work);
+    log_event(journal, work->ref, work->n, EVENT_NACKED, work->reason);
+    pack_span(&data, work->reason);
+    buffer_add(&data, response);
+    tell_waiter(journal, work, MAIL_REFUSAL, buffer_span(&data));
 }
 
 void settle_nacked(struct journal *journal, struct work *work)

@@ -51,6 +51,15 @@ void settle_failed(struct journal *journal, struct work *work, struct alerts *al
 /* Closes it for work->reason: whoever waits for it will act on that, so nobody may resume it. */
 void settle_nacked(struct journal *journal, struct work *work);
 
+/*
+ * The same two ends for a delivery whose destination has answered with properties, such as an HTTP
+ * status. `response` is those, packed, and then the body. An instance waits for what is refused,
+ * and it is in no doubt.
+ */
+void settle_responded(struct journal *journal, struct work *work, struct span detail,
+                      struct span response);
+void settle_refused(struct journal *journal, struct work *work, struct span response);
+
 /* A receipt is the right to settle one leased delivery, once. */
 
 /* SETTLE_INVALID rejects a message that has failed a check of its contents. */

@@ -7,6 +7,7 @@ const fs = require('fs');
 const [folder] = process.argv.slice(2);
 const file = (name) => `${folder}/${name}`;
 const LONGEST_KEPT = 1 << 16;
+const together = [];
 let connections = 0;
 
 function answer(request, response, body) {
@@ -27,6 +28,19 @@ function answer(request, response, body) {
         const marker = file(`late-${request.headers['idempotency-key']}`);
         response.writeHead(fs.existsSync(marker) ? 409 : Number(argument)).end();
         fs.writeFileSync(marker, '');
+    } else if (verb === 'say') {
+        const { text = '', encoding, ...headers } = Object.fromEntries(url.searchParams);
+        response.writeHead(Number(argument), headers).end(Buffer.from(text, encoding));
+    } else if (verb === 'login') {
+        const { authorization } = request.headers;
+        response.writeHead(authorization === `Bearer ${fs.readFileSync(file('token'))}`.trim() ? Number(argument) : 401);
+        response.end(JSON.stringify({ authorization }));
+    } else if (verb === 'busy') {
+        const marker = file(`busy-${request.headers['idempotency-key']}`);
+        fs.appendFileSync(marker, '.');
+        response.writeHead([504, 409, 200][fs.statSync(marker).size - 1]).end();
+    } else if (verb === 'together') {
+        if (together.push(response) === Number(argument)) together.splice(0).forEach((held) => held.end());
     } else if (verb === 'echo') {
         response.end(body);
     } else if (verb !== 'hang') {
@@ -46,6 +60,7 @@ function serve(request, response) {
         socket.number ??= ++connections;
         const text = body.length < LONGEST_KEPT ? `${body}` : null;
         const line = { method, url, headers, connection: socket.number, body: text };
+        line.client = socket.getPeerCertificate?.().subject?.CN;
         fs.appendFileSync(file('requests'), `${JSON.stringify({ ...line, sha256: hash.digest('hex') })}\n`);
         answer(request, response, body);
     });
@@ -59,7 +74,7 @@ const keys = { key: fs.readFileSync(file('key.pem')), cert: fs.readFileSync(file
 
 Promise.all([
     listen(require('http').createServer(serve), plain),
-    listen(require('https').createServer(keys, serve), secure),
+    listen(require('https').createServer({ ...keys, requestCert: true, rejectUnauthorized: false }, serve), secure),
 ]).then((ports) => {
     fs.writeFileSync(file('http.ports'), `${ports.join(' ')}\n`);
     fs.writeFileSync(file('http.pid'), `${process.pid}\n`);

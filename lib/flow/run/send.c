@@ -3,6 +3,7 @@
 
 #include "flow/run/execute.h"
 #include "journal/name.h"
+#include "value/json.h"
 
 static void delivered_track(struct thread *thread, struct send send)
 {
@@ -325,8 +326,37 @@ bool sends_release(struct thread *thread)
     return true;
 }
 
+/* Raises the fault of a refusal, whose $error has the response's status, headers and body. */
+static void raise_refusal(struct thread *thread, struct span reason, struct span packed)
+{
+    struct instance *instance = thread->instance;
+    struct datum *datum = datum_of_response(packed);
+    struct value response = datum_value(instance, datum);
+    struct span status = {0}, headers = SPAN("null");
+    SCOPED_BUFFER fault = {0};
+    int64_t number = 0;
+
+    json_find(response.message->own_props, SPAN("status"), &status);
+    json_find(response.message->own_props, SPAN("headers"), &headers);
+    span_to_count(status, &number);
+    fault_raise(thread, "delivery", (int)number, "%s: %.*s", port_name(thread), SPAN_ARGS(reason));
+    buffer_add(&fault, datum_value(instance, thread->fault.value).text);
+    fault.size--; /* The object goes on, in place of its closing brace. */
+    json_member_raw(&fault, "headers", headers);
+    json_member(&fault, "body");
+    if (response.message->body.size == 0 ||
+        !value_add_json(response, &fault, &instance->engine->scratch, &(struct error){0}))
+        buffer_add_text(&fault, "null");
+    buffer_add_byte(&fault, '}');
+    datum_put(&thread->fault.value,
+              datum_of_value((struct value){.kind = VALUE_OBJECT, .text = buffer_span(&fault)}));
+    datum_drop(datum);
+}
+
 static void send_failed(struct thread *thread, const struct mail *mail)
 {
+    struct unpacker refusal = {.rest = mail->data};
+    struct span reason = mail->kind == MAIL_REFUSAL ? unpack_span(&refusal) : mail->data;
     const char *port = port_name(thread);
     bool doubt = mail->kind == MAIL_DOUBT || thread->account.doubt;
     bool wanted = thread->sends.state != SEND_WITHDRAWING;
@@ -336,14 +366,15 @@ static void send_failed(struct thread *thread, const struct mail *mail)
 
     thread->sends.state = SEND_HELD;
     thread->account.doubt = doubt;
-    thread_eventf(thread, event, "%s%s%.*s", port, mail->data.size ? ": " : "",
-                  SPAN_ARGS(mail->data))
+    thread_eventf(thread, event, "%s%s%.*s", port, reason.size ? ": " : "", SPAN_ARGS(reason))
         ->message = thread->sends.items->message;
     if (mail->kind == MAIL_DOUBT)
         step_doubt(thread, mail->data);
     /* Whatever else was under way must not go on to undo things as if this had not been sent. */
     if (mail->kind == MAIL_DOUBT && !(thread->instance->work.flags & WORK_COMPENSATE))
         fault_suspend(thread, "delivery to %s: %.*s", port, SPAN_ARGS(mail->data));
+    else if (wanted && mail->kind == MAIL_REFUSAL)
+        raise_refusal(thread, reason, refusal.rest);
     else if (wanted)
         fault_raise(thread, "delivery", 0, "%s: %.*s", port, SPAN_ARGS(mail->data));
 }
@@ -356,10 +387,11 @@ bool sends_absorb(struct thread *thread)
         return false;
     datum_put(&thread->awaits, NULL);
     deadline_allow(thread, mail->at);
-    if (mail->kind == MAIL_ACK) {
+    if (mail->kind == MAIL_ACK || mail->kind == MAIL_RESPONSE) {
         thread->instance->schedule.progressed = true;
-        delivered(thread,
-                  thread->statement->kind == STATEMENT_ASK ? datum_of_output(mail->data) : NULL);
+        delivered(thread, thread->statement->kind != STATEMENT_ASK ? NULL
+                          : mail->kind == MAIL_RESPONSE            ? datum_of_response(mail->data)
+                                                                   : datum_of_output(mail->data));
     } else {
         send_failed(thread, mail);
     }

@@ -54,6 +54,23 @@ struct datum *datum_of_output(struct span bytes)
     return datum_of_message(bytes, format_detect(bytes));
 }
 
+struct datum *datum_of_response(struct span packed)
+{
+    struct unpacker from = {.rest = packed};
+
+    unpack_span(&from);
+    return datum_new(DATUM_RESPONSE, (int)format_detect(from.rest), packed);
+}
+
+static struct datum *copy_response(const struct message *message)
+{
+    SCOPED_BUFFER packed = {0};
+
+    pack_span(&packed, message->own_props);
+    buffer_add(&packed, (struct span){message->body.bytes, (size_t)message->body.size});
+    return datum_new(DATUM_RESPONSE, (int)message->format, buffer_span(&packed));
+}
+
 struct datum *datum_of_stored(int64_t id)
 {
     struct datum *datum = datum_new(DATUM_STORED, 0, (struct span){0});
@@ -71,6 +88,8 @@ struct datum *datum_of_value(struct value value)
         return NULL;
     if (value.kind == VALUE_MESSAGE && message->id)
         return datum_of_stored(message->id);
+    if (value.kind == VALUE_MESSAGE && message->own_props.size > 0)
+        return copy_response(message);
     if (value.kind == VALUE_MESSAGE)
         return datum_of_message((struct span){message->body.bytes, (size_t)message->body.size},
                                 message->format);
@@ -94,9 +113,11 @@ struct datum *datum_share(struct datum *datum)
 /* What an expression looks into, if it is in memory. */
 static struct span text_of(const struct datum *datum)
 {
-    if (datum->kind != DATUM_STORED)
-        return datum->loaded ? datum->bytes : (struct span){0};
-    return datum->held_text;
+    struct unpacker from = {.rest = datum->loaded ? datum->bytes : (struct span){0}};
+
+    if (datum->kind == DATUM_RESPONSE)
+        unpack_span(&from);
+    return datum->kind == DATUM_STORED ? datum->held_text : from.rest;
 }
 
 void datum_drop(struct datum *datum)
@@ -155,7 +176,9 @@ struct value datum_value(struct instance *instance, struct datum *datum)
     if (!datum->message) {
         struct message *message = arena_new(&datum->arena, sizeof *message);
         message->format = (enum format)datum->form;
-        message->body = body_of(datum->bytes);
+        message->body = body_of(text_of(datum));
+        if (datum->kind == DATUM_RESPONSE)
+            message->own_props = unpack_span(&(struct unpacker){.rest = datum->bytes});
         datum->message = message;
     }
     return value_of_message(datum->message);
@@ -277,7 +300,7 @@ static void unpack_stashed(struct datum_reader *reader, struct datum *datum, int
 struct datum *datum_unpack(struct datum_reader *reader)
 {
     struct unpacker *from = &reader->from;
-    enum datum_kind kind = (enum datum_kind)unpack_upto(from, DATUM_STORED);
+    enum datum_kind kind = (enum datum_kind)unpack_upto(from, DATUM_RESPONSE);
 
     if (kind == DATUM_NULL)
         return NULL;

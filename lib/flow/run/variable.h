@@ -20,6 +20,9 @@ struct datum *datum_of_stored(int64_t id);
 struct datum *datum_of_output(struct span bytes);
 struct datum *datum_of_message(struct span bytes, enum format format);
 
+/* A response with properties, as it is in MAIL_RESPONSE. */
+struct datum *datum_of_response(struct span packed);
+
 struct datum *datum_share(struct datum *datum);
 void datum_drop(struct datum *datum);
 
