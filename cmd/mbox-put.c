@@ -4,17 +4,21 @@
 
 #include "base/tool.h"
 #include "deliver/delivery.h"
+#include "intake/ask.h"
 #include "publish/stage.h"
 #include "source/source.h"
 
 struct commit_options {
     bool acked;
+    bool ask;
     bool now;
 };
 
 static const struct option_row commit_option_rows[] = {
     {"acked", 0, OPTION_FLAG, offsetof(struct commit_options, acked), NULL,
      "with --port: deliver now, and exit 1 on a NACK", 0},
+    {"ask", 0, OPTION_FLAG, offsetof(struct commit_options, ask), NULL,
+     "wait for a flow's answer, up to --timeout, and print it", 0},
     {"now", 0, OPTION_FLAG, offsetof(struct commit_options, now), NULL,
      "under a command: publish at once, whatever it ends in", 0},
     {0},
@@ -31,6 +35,7 @@ static struct tool tool = {
     .purpose = "Stores each input (default: stdin) in the box, and prints its news once it is "
                "durable.",
     .examples = "echo '{\"id\":1}' | mbox-put -t order -k order-1\n"
+                "mbox-put -t quote --ask --timeout 30s request.json\n"
                 "mbox-put -t order --split csv --key-from .id orders.csv\n"
                 "mbox-put -t order --spool in/ --unpack --split auto --done archive/\n"
                 "mbox-put -t order --from sqlite:shop.db --sql 'SELECT * FROM outbox' \\\n"
@@ -52,6 +57,8 @@ static void check_options(struct recipe *recipe)
         tool_usage_error("--acked needs --port");
     if (commit.acked && options.delay > 0)
         tool_usage_error("--acked and --delay exclude each other");
+    if (commit.ask && (options.port || source.options.spool || source.options.from))
+        tool_usage_error("--ask excludes --port, --spool and --from");
     if (source_compile(&source, &options, &tool.arena, &error) &&
         recipe_compile(recipe, &options, &tool.arena, &error))
         return;
@@ -66,6 +73,7 @@ static bool check_staging(const struct intake *intake, struct error *error)
     const char *option = source.type->chosen_by ? source.type->chosen_by
                          : options.envelopes    ? "--envelopes"
                          : commit.acked         ? "--acked"
+                         : commit.ask           ? "--ask"
                                                 : NULL;
 
     return !intake->staged || !option ||
@@ -111,6 +119,13 @@ int main(int argc, char **argv)
     struct loop loop = {.journal = journal, .prints_news = !tool.quiet};
     struct intake intake = {journal, &recipe, &loop.supervisor, &loop,
                             .staged = !commit.now && stage_is_wanted(journal)};
+    struct asking asking = {&intake, .several = recipe.splitter || options.unpack ||
+                                                source.options.files.count > 1};
+    if (commit.ask)
+        asking_join(&asking);
+    /* What a spool or a server holds has nothing to do with whoever started this process. */
+    if (!source.type->chosen_by)
+        intake.trace = trace_of_environment();
     bool ok = check_staging(&intake, &error) &&
               (!commit.acked || tool.trust || journal_check_trust(journal, &error)) &&
               intake_start(&intake, &error) && run(&intake, &error);

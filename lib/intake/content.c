@@ -142,6 +142,7 @@ void content_from_envelope(struct reading *reading, const struct message *envelo
     message->own_props = recipe->props.size > 0
                              ? overlay(reading, envelope->own_props, recipe->props)
                              : envelope->own_props;
+    message->own_props = trace_inherit(reading->intake->trace, message->own_props, &reading->arena);
     if (envelope->cause != 0) {
         message->cause = envelope->cause;
         message->hops = envelope->hops;

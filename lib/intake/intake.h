@@ -12,6 +12,7 @@
 #include "loop/loop.h"
 
 #include "publish/parcel.h"
+#include "value/trace.h"
 
 struct intake {
     /* Set by the caller. */
@@ -20,6 +21,8 @@ struct intake {
     struct supervisor *supervisor; /* of the stages' commands and helpers */
     struct loop *loop;             /* which commits; NULL if the caller does */
     bool staged;                   /* a command's runner commits it */
+    struct span asker;             /* of the inputs that name none; or empty */
+    struct trace_context trace;    /* for the messages that have none; or zeroed */
 
     /* Set by intake_start. */
     struct parcel *parcel;

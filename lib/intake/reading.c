@@ -22,7 +22,7 @@ void reading_init(struct reading *reading, struct intake *intake, const struct i
         .input_id = input->refused ? input->refused->input : 0,
         .draft.message = {.type = span_of(options->type ? options->type : "message"),
                           .key = span_of(options->key),
-                          .asker = input->asker,
+                          .asker = input->asker.size > 0 ? input->asker : intake->asker,
                           .cause = intake->cause,
                           .hops = intake->hops},
         .draft.port = span_of(options->port),
@@ -93,6 +93,9 @@ void reading_begin_member(struct reading *reading, const char *member)
     add_prop(props, "file", reading_file_name(reading));
     add_prop(props, "path", member ? member : path);
     add_prop(props, "archive", member ? names_base(path) : NULL);
+    if (props->size == 0 && reading->intake->trace.parent.size > 0)
+        buffer_add_byte(props, '{');
+    trace_add_members(props, reading->intake->trace);
     /* Of two properties with one name the last counts, so -p wins. */
     if (props->size > 0)
         buffer_add_byte(props, given.size > 0 ? ',' : '}');

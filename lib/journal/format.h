@@ -271,9 +271,11 @@ enum event_kind {
     EVENT_RETURNED = 44, /* its queue gave it back, and counts as never having had it */
     EVENT_JOINED = 45,   /* it became part of other work */
     EVENT_GATHERED = 46, /* a run of messages became part of this work */
+    /* Questions. */
+    EVENT_REPLIED = 47,
 };
 
-#define EVENT_KINDS (EVENT_GATHERED + 1)
+#define EVENT_KINDS (EVENT_REPLIED + 1)
 
 /* The identities of a queue's settings, for the `id` of their option_rows. */
 enum setting_id {
@@ -399,7 +401,7 @@ enum outgoing_kind {
     OUTGOING_STAGED = 3,
     OUTGOING_SQL = 4,
     OUTGOING_READ = 5, /* no statement, but the mark of a scope that has read */
-    OUTGOING_REPLY = 5,
+    OUTGOING_REPLY = 6,
 };
 
 enum entry_state {

@@ -58,6 +58,7 @@ static const char *const names[EVENT_KINDS] = {
     [EVENT_RETURNED] = "returned",
     [EVENT_JOINED] = "joined",
     [EVENT_GATHERED] = "gathered",
+    [EVENT_REPLIED] = "replied",
 };
 
 const char *event_name(enum event_kind kind)

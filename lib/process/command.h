@@ -72,6 +72,7 @@ struct command {
     int input; /* its stdin, which the caller closes */
     enum command_mode mode;
     struct buffer variables;
+    bool has_trace; /* those give it a TRACEPARENT, in place of any that this process has */
     enum command_output output;
     enum limit output_limit;
     int output_file;

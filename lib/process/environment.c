@@ -3,6 +3,7 @@
 #include "process/command.h"
 #include "process/orphans.h"
 #include "value/json.h"
+#include "value/trace.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -92,6 +93,13 @@ void command_set_message(struct command *command, const struct message *message,
     message_add_props(message, &props);
     set_props(command, buffer_span(&props), true, &arena);
     set_props(command, buffer_span(&props), false, &arena);
+
+    struct trace_context trace = trace_of_message(message, &arena);
+    command->has_trace = trace.parent.size > 0;
+    if (command->has_trace)
+        command_set(command, "TRACEPARENT", trace.parent);
+    if (trace.state.size > 0)
+        command_set(command, "TRACESTATE", trace.state);
 }
 
 /*
@@ -120,6 +128,12 @@ static bool is_inherited(const char *entry, enum command_mode mode)
     return true;
 }
 
+static bool is_trace(const char *entry)
+{
+    return span_starts(span_of(entry), SPAN("TRACEPARENT=")) ||
+           span_starts(span_of(entry), SPAN("TRACESTATE="));
+}
+
 const char **command_environment(struct command *command)
 {
     struct journal *journal = command->supervisor->journal;
@@ -139,7 +153,7 @@ const char **command_environment(struct command *command)
     for (struct span rest = buffer_span(&command->variables); rest.size > 0;)
         *APPEND(entries, count) = span_cut(&rest, '\0').data;
     for (char **entry = environ; *entry; entry++)
-        if (is_inherited(*entry, command->mode))
+        if (is_inherited(*entry, command->mode) && !(command->has_trace && is_trace(*entry)))
             *APPEND(entries, count) = *entry;
     *APPEND(entries, count) = NULL;
     return entries;

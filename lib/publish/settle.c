@@ -6,9 +6,11 @@
 #include "journal/mail.h"
 #include "journal/owner.h"
 #include "journal/queue.h"
+#include "publish/answering.h"
 #include "publish/members.h"
 #include "publish/parcel.h"
 #include "value/json.h"
+#include "value/trace.h"
 
 #include <inttypes.h>
 
@@ -73,11 +75,14 @@ static void add_notice(struct journal *journal, struct parcel *parcel, const str
     json_member_text(&body, "stderr", work->stderr_tail);
     buffer_add_byte(&body, '}');
 
-    struct new_message added = {.message = {.type = SPAN(NOTICE_TYPE),
-                                            .format = FORMAT_JSON,
-                                            .body = body_of(buffer_span(&body)),
-                                            .cause = work->ref,
-                                            .hops = HOPS_FROM_NOTICE}};
+    struct new_message added = {
+        .message = {.type = SPAN(NOTICE_TYPE),
+                    .format = FORMAT_JSON,
+                    .body = body_of(buffer_span(&body)),
+                    .own_props =
+                        trace_inherit(trace_of_message(about, arena), (struct span){0}, arena),
+                    .cause = work->ref,
+                    .hops = HOPS_FROM_NOTICE}};
     if (!parcel_add(parcel, &added, &error))
         journal_fail(journal, &error);
 }
@@ -116,6 +121,7 @@ void suspend_announce(struct journal *journal, const struct work *work, struct a
                    work->n - 1, SPAN_ARGS(work->reason));
     if (routes_for_type(journal, SPAN(NOTICE_TYPE), &arena).count > 0)
         publish_notices(journal, work, &arena);
+    answering_fail(journal, work);
 }
 
 void suspend_work(struct journal *journal, struct work *work, struct alerts *alerts)

@@ -24,7 +24,7 @@ void alerts_release(struct alerts *alerts);
 /* In a transaction: suspends work that has a row, for work->reason, and logs and announces it. */
 void suspend_work(struct journal *journal, struct work *work, struct alerts *alerts);
 
-/* Just announces it, by an alert and a sagabox.suspended for each message. */
+/* Just announces it, by an alert and a sagabox.suspended for each message, and to any asker. */
 void suspend_announce(struct journal *journal, const struct work *work, struct alerts *alerts);
 
 /* delivery, input or instance. */

@@ -5,6 +5,7 @@
 #include "intake/input.h"
 #include "journal/job.h"
 #include "journal/mail.h"
+#include "publish/answering.h"
 #include "publish/members.h"
 #include "value/format.h"
 
@@ -246,6 +247,8 @@ void mend_close(struct journal *journal, struct work *work, struct span signatur
         settle_nacked(journal, work);
     else
         work_delete(journal, work);
+    answering_fail(journal,
+                   &(struct work){work->ref, work->n, WORK_TERMINATED, .reason = work->reason});
     members_follow(journal, work, doubt && work->substitute ? MEMBERS_IN_DOUBT : MEMBERS_DISCARDED);
 }
 

@@ -194,7 +194,8 @@ static void add_lead(struct story *story, struct lead lead)
 static void follow_event(struct story *story, const struct story_line *line)
 {
     const struct event *event = &line->event;
-    bool announced = event->kind == EVENT_SENT || event->kind == EVENT_PUBLISHED;
+    bool announced =
+        event->kind == EVENT_SENT || event->kind == EVENT_REPLIED || event->kind == EVENT_PUBLISHED;
     bool is_source = event->kind == EVENT_RECEIVED || event->kind == EVENT_GATHERED;
 
     if (is_joining(line))

@@ -69,6 +69,14 @@ struct trace_context trace_of_environment(void)
     return checked(span_of(getenv("TRACEPARENT")), span_of(getenv("TRACESTATE")));
 }
 
+void trace_add_members(struct buffer *to, struct trace_context trace)
+{
+    if (trace.parent.size > 0)
+        json_member_text(to, "traceparent", trace.parent);
+    if (trace.state.size > 0)
+        json_member_text(to, "tracestate", trace.state);
+}
+
 struct span trace_inherit(struct trace_context trace, struct span props, struct arena *arena)
 {
     struct buffer both = {0};
@@ -77,9 +85,7 @@ struct span trace_inherit(struct trace_context trace, struct span props, struct 
     if (trace.parent.size == 0 || json_find(props, SPAN("traceparent"), &value))
         return props;
     buffer_add_byte(&both, '{');
-    json_member_text(&both, "traceparent", trace.parent);
-    if (trace.state.size > 0)
-        json_member_text(&both, "tracestate", trace.state);
+    trace_add_members(&both, trace);
     for (size_t cursor = 0; json_next(props, &cursor, &name, &value);) {
         json_member_named(&both, json_unquote(name, arena));
         buffer_add(&both, value);

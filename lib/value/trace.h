@@ -19,5 +19,8 @@ struct trace_context trace_of_message(const struct message *message, struct aren
 /* The trace that $TRACEPARENT and $TRACESTATE give. */
 struct trace_context trace_of_environment(void);
 
+/* Adds `traceparent` and `tracestate` to an object, as far as it has them. */
+void trace_add_members(struct buffer *to, struct trace_context trace);
+
 /* Properties with a trace added, unless they have a traceparent. Both may be empty. */
 struct span trace_inherit(struct trace_context trace, struct span props, struct arena *arena);

@@ -215,6 +215,17 @@ static bool parse_publish(struct flow_parser *parser, struct parse_node *node)
     return read_type(parser, node) && parse_value(parser, node) && parse_with(parser, node);
 }
 
+static bool parse_reply(struct flow_parser *parser, struct parse_node *node)
+{
+    struct span next = lex_peek_word(&parser->lexer);
+    bool is_bare = lex_at_line_end(&parser->lexer) || span_is(next, "to") || span_is(next, "with");
+
+    return (is_bare || parse_value(parser, node)) &&
+           (!lex_take_keyword(&parser->lexer, "to") ||
+            parse_expression(parser, EXPRESSION_VALUE, &node->statement.question)) &&
+           parse_with(parser, node);
+}
+
 static bool parse_start(struct flow_parser *parser, struct parse_node *node)
 {
     node->statement.name = parse_name(parser, MENTION_FLOW);
@@ -275,6 +286,8 @@ const struct statement_type statement_types[] = {
     {"ask", "ask VAR = EXPR to PORT [with OBJECT]", parse_ask, STEP(ASK), .style = STYLE_MESSAGE,
      WAITS},
     {"publish", "publish TYPE EXPR [with OBJECT]", parse_publish, .kind = STATEMENT_PUBLISH,
+     .style = STYLE_MESSAGE},
+    {"reply", "reply [EXPR] [to $VAR] [with OBJECT]", parse_reply, .kind = STATEMENT_REPLY,
      .style = STYLE_MESSAGE},
     {"call", "call [VAR =] FLOW EXPR", parse_call, .kind = STATEMENT_CALL, .style = STYLE_FLOW,
      .not_atomic = "the other flow is a transactional scope; move the call out, or use 'start'"},

@@ -16,6 +16,7 @@ enum statement_kind {
     STATEMENT_SEND,         /* value, name: port, [with], acked, [compensation] */
     STATEMENT_ASK,          /* variable, value, name: port, [with], [compensation] */
     STATEMENT_PUBLISH,      /* name: type, value, [with] */
+    STATEMENT_REPLY,        /* [value], [question], [with] */
     STATEMENT_SQL,          /* [variable], name: database, text, [with], policy, [compensation] */
     STATEMENT_RECEIVE,      /* variable, name: type, [key, [value]], [where]; in a listen, body */
     STATEMENT_DELAY,        /* value: a duration or, with `until`, an instant; in a listen, body */
@@ -140,6 +141,7 @@ struct statement {
     size_t variable; /* a slot, or NO_VARIABLE */
     const struct expression *value;
     const struct expression *with;
+    const struct expression *question;
     const struct expression *key;
     const struct expression *where;
     const struct word *words; /* for a worker, just its arguments */

@@ -16,6 +16,7 @@ static bool stored_open_damaged(struct stored_instance *stored, struct journal *
 
     *stored = (struct stored_instance){.engine = {.journal = journal,
                                                   .programs = {.journal = journal},
+                                                  .closing = {.journal = journal},
                                                   .now = journal_time(journal)}};
     const struct message *message = work_messages(journal, work, &engine->scratch);
     if (!message)
@@ -231,7 +232,12 @@ static bool terminate(struct journal *journal, struct work *work, struct span re
         work_explain(work, CAUSE_OTHER, reason);
         work_leave_line(journal, work);
         work_set(journal, work, WORK_TERMINATED, 0);
+        questions_close(stored.instance, work);
         stored_save(&stored, work);
+        closing_store(&stored.engine.closing);
+        /* Such a state does not list its questions. */
+        if (stored.damage || !work->version)
+            answering_fail(journal, work);
     }
     stored_close(&stored);
     return ok;

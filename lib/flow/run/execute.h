@@ -76,6 +76,10 @@ bool sql_may_have_committed(const struct thread *thread);
 /* send.c */
 void send_execute(struct thread *thread);
 bool send_staged(struct thread *thread, const struct staged *staged);
+bool outgoing_find_props(struct thread *thread, struct datum **with);
+
+/* Publishes it now, or when the atomic scope commits. It takes over the item's references. */
+void outgoing_post(struct thread *thread, const struct outgoing *item);
 void outgoing_commit(struct thread *thread, int64_t point);
 void outgoing_release(const struct outgoing *item);
 void outgoing_drop(struct instance *instance);
@@ -85,6 +89,17 @@ bool sends_absorb(struct thread *thread);
 /* These serve delivered(), which asks about the sends of the scope that is being undone. */
 void delivered_store(struct instance *instance, int64_t scope, int64_t delivery);
 bool delivered_to(void *thread, struct span port);
+
+/* reply.c */
+void reply_execute(struct thread *thread);
+bool reply_check(struct thread *thread, struct value body); /* whether it can be an answer */
+void reply_commit(struct thread *thread, const struct outgoing *item, int64_t point);
+void reply_with_result(struct thread *thread, struct datum *result); /* of the instance's flow */
+void questions_take(struct instance *instance, const struct message *message); /* of any kind */
+
+/* In a transaction, for work that has stopped. The caller then stores the engine's `closing`. */
+void question_close(struct instance *instance, const struct work *work, int64_t id);
+void questions_close(struct instance *instance, const struct work *work);
 
 /* wait.c */
 void wait_execute(struct thread *thread);

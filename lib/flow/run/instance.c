@@ -11,7 +11,8 @@ struct instance *instance_new(struct engine *engine, const struct work *work,
 {
     struct instance *instance = memory_new(sizeof *instance);
     struct message *own = &instance->message;
-    struct span *const spans[] = {&own->type, &own->key, &own->shared_props, &own->own_props};
+    struct span *const spans[] = {&own->asker, &own->type, &own->key, &own->shared_props,
+                                  &own->own_props};
 
     instance->engine = engine;
     instance->work = *work;
@@ -42,6 +43,7 @@ void instance_free(struct instance *instance)
     datum_drop(instance->only);
     free(instance->remains.items);
     free(instance->mail.items);
+    free(instance->questions.ids);
     arena_release(&instance->mail.arena);
     arena_release(&instance->arena);
     free(instance->stash.packed);
@@ -56,6 +58,8 @@ void instance_begin(struct instance *instance, struct program *program)
     instance->work.flags |= WORK_INSTANCE;
     instance->work.version = program->version;
     instance->moved = true;
+    instance->questions.count = 0;
+    questions_take(instance, &instance->message);
     thread_push(thread, FRAME_FLOW, NULL)->scope = UNDO_OUTSIDE;
     thread_own(thread, variables_new(program, datum_of_stored(instance->message.id)));
     thread_go(thread, program->flow->root);

@@ -16,7 +16,7 @@
 /* A message that is to be published, at once or when the atomic scope commits; or a statement. */
 struct outgoing {
     enum outgoing_kind kind;
-    struct datum *to; /* a port, a flow, a type or a database */
+    struct datum *to; /* a port, a flow, a type, a database or a question's id */
     struct datum *type;
     struct datum *body;
     struct datum *with;
@@ -65,6 +65,13 @@ struct instance_stash {
     bool has_grown; /* by a whole value, since it was last swept */
 };
 
+/* The questions that it has taken, and not yet answered. */
+struct instance_questions {
+    int64_t *ids; /* oldest first */
+    size_t count;
+    int64_t request; /* the message that a `reply` with no `to` is for; stored only with `ids` */
+};
+
 /* What the runner goes by, to advance and save an instance. */
 struct instance_schedule {
     int64_t wake;     /* by clock_now */
@@ -98,6 +105,7 @@ struct instance {
     struct thread *root;   /* NULL before it starts and after it ends */
     struct outgoing *outgoing;
     size_t outgoing_count;
+    struct instance_questions questions;
 
     /* The rest is not stored. */
     struct thread *atomic;                /* the thread that is in an atomic scope */
@@ -161,6 +169,7 @@ enum change_kind {
     CHANGE_VOUCH, /* a person says that a send was delivered */
     CHANGE_NOTE_SEND,
     CHANGE_NOTE_CALL,
+    CHANGE_CLOSE_QUESTION,
 };
 
 struct stashed {
@@ -177,6 +186,7 @@ struct change {
         struct stashed stash;
         struct wait wait;
         struct mail mail;
+        int64_t question;
         int64_t version; /* as a ref in its flow's queue */
         struct {
             struct send send;

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "flow/run/transaction.h"
 #include "value/json.h"
+#include "value/trace.h"
 
 /* How long every place may stay taken before a flow that has none of them is given one more. */
 #define LONGEST_STARVATION (2 * SECOND)
@@ -170,6 +171,7 @@ static bool prepare_request(struct job *job, int64_t attempt, const struct threa
         !thread_accept(thread, value_add_json(input, line, &engine->scratch, &error), &error))
         return false;
     json_member_number(line, "attempt", attempt);
+    trace_add_members(line, trace_of_message(&thread->instance->message, &engine->scratch));
     if (undo) {
         json_member_raw(line, "step_key", SPAN("\""));
         step_add_key(thread->instance, undo->step_key, line);

@@ -208,6 +208,7 @@ static void save(struct consumer *consumer)
         if (instance->phase == PHASE_GONE)
             runner->size -= size_of(instance);
     }
+    closing_store(&runner->engine->closing);
 }
 
 static void start(struct consumer *consumer)
@@ -299,6 +300,7 @@ void engine_init(struct engine *engine, struct loop *loop, bool sends)
 {
     *engine = (struct engine){.journal = loop->journal,
                               .loop = loop,
+                              .closing = {.journal = loop->journal},
                               .programs = {.journal = loop->journal},
                               .jobs = loop->mode.jobs > 0 ? loop->mode.jobs : count_cpus(),
                               .sends = sends};

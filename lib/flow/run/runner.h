@@ -5,6 +5,7 @@
 #include "flow/run/program.h"
 #include "loop/admission.h"
 #include "loop/loop.h"
+#include "publish/answering.h"
 
 /* What the instances of one process share. */
 struct engine {
@@ -24,6 +25,7 @@ struct engine {
     struct arena pending; /* for one turn */
     struct buffer bytes;  /* these two are for one function at a time */
     struct buffer more_bytes;
+    struct closing closing; /* for one transaction */
 };
 
 /* Has the loop deliver to a port while an instance waits for it, unless it is not to send. */

@@ -61,6 +61,10 @@ static void apply_change(struct instance *instance, struct change *change, struc
     case CHANGE_NOTE_CALL:
         program_note_call(journal, change->version);
         break;
+    case CHANGE_CLOSE_QUESTION:
+        question_close(instance, &(struct work){instance->work.ref, .status = WORK_COMPLETED},
+                       change->question);
+        break;
     case CHANGE_NOTE_SEND:
         delivered_store(instance, change->scope, delivery_of(instance, &change->send));
         break;
@@ -220,6 +224,8 @@ static void give_back(struct instance *instance, struct rest rest)
     if (work_has_ended(rest.status))
         work_leave_line(journal, work);
     work_set(journal, work, rest.status, rest.due);
+    if (work_has_ended(rest.status) || rest.status == WORK_SUSPENDED)
+        questions_close(instance, work);
     store(instance, false);
     if (rest.status == WORK_SUSPENDED)
         suspend_announce(journal, work, &instance->engine->loop->alerts);

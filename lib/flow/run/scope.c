@@ -139,6 +139,7 @@ void scope_finish(struct thread *thread)
     }
     const struct statement *call = thread_top(thread)->statement;
     if (!call) {
+        reply_with_result(thread, thread_top(thread)->datum);
         instance_end(thread->instance, WORK_COMPLETED, (struct span){0});
         return;
     }

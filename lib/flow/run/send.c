@@ -4,6 +4,7 @@
 #include "flow/run/execute.h"
 #include "journal/name.h"
 #include "value/json.h"
+#include "value/trace.h"
 
 static void delivered_track(struct thread *thread, struct send send)
 {
@@ -138,6 +139,9 @@ static void publish(struct thread *thread, const struct outgoing *item, int64_t 
                                          .own_props = props_of(instance, body, item->with),
                                          .cause = instance->work.ref,
                                          .hops = instance_hops(instance)};
+        draft.message.own_props =
+            trace_inherit(trace_of_message(&instance->message, &engine->scratch),
+                          draft.message.own_props, &engine->scratch);
         ok = value_to_message(body, &engine->scratch, &draft.message, &error) &&
              parcel_add(parcel, &draft, &error);
     }
@@ -155,17 +159,36 @@ static void publish(struct thread *thread, const struct outgoing *item, int64_t 
         track(thread, item, to, message);
 }
 
+static void commit_one(struct thread *thread, const struct outgoing *item, int64_t point)
+{
+    if (item->kind == OUTGOING_REPLY)
+        reply_commit(thread, item, point);
+    else if (!outgoing_is_sql(item))
+        publish(thread, item, point);
+}
+
+void outgoing_post(struct thread *thread, const struct outgoing *item)
+{
+    struct instance *instance = thread->instance;
+
+    if (instance->atomic) {
+        *APPEND(instance->outgoing, instance->outgoing_count) = *item;
+        return;
+    }
+    commit_one(thread, item, instance_point(instance));
+    outgoing_release(item);
+}
+
 void outgoing_commit(struct thread *thread, int64_t point)
 {
     struct instance *instance = thread->instance;
 
     for (size_t i = 0; i < instance->outgoing_count; i++)
-        if (!outgoing_is_sql(&instance->outgoing[i]))
-            publish(thread, &instance->outgoing[i], point);
+        commit_one(thread, &instance->outgoing[i], point);
     outgoing_drop(instance);
 }
 
-static bool find_props(struct thread *thread, struct datum **with)
+bool outgoing_find_props(struct thread *thread, struct datum **with)
 {
     struct value value;
     struct error error;
@@ -223,17 +246,12 @@ void send_execute(struct thread *thread)
                        value_to_message(body, &instance->engine->scratch, &message, &error) &&
                            limit_check(LIMIT_BODY, message.body.size, &error),
                        &error) ||
-        !(type = find_type(thread, body)) || !find_props(thread, &item.with))
+        !(type = find_type(thread, body)) || !outgoing_find_props(thread, &item.with))
         return;
     item.to = datum_of_text(span_of(statement->name));
     item.type = datum_of_text(span_of(type));
     item.body = datum_of_value(body);
-    if (instance->atomic) {
-        *APPEND(instance->outgoing, instance->outgoing_count) = item;
-    } else {
-        publish(thread, &item, instance_point(instance));
-        outgoing_release(&item);
-    }
+    outgoing_post(thread, &item);
     if (thread->sends.count > 0)
         thread->state = THREAD_SENDING;
     else

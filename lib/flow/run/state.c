@@ -238,7 +238,7 @@ static void code_outgoing(struct codec *codec, size_t count)
         if (!codec->to)
             *APPEND(instance->outgoing, instance->outgoing_count) = (struct outgoing){0};
         struct outgoing *item = &instance->outgoing[i];
-        item->kind = (enum outgoing_kind)code_upto(codec, item->kind, OUTGOING_READ);
+        item->kind = (enum outgoing_kind)code_upto(codec, item->kind, OUTGOING_REPLY);
         code_datum(codec, &item->to);
         code_datum(codec, &item->type);
         code_datum(codec, &item->body);
@@ -246,12 +246,26 @@ static void code_outgoing(struct codec *codec, size_t count)
     }
 }
 
+static void code_questions(struct codec *codec, struct instance_questions *questions)
+{
+    size_t count = code_count(codec, questions->count);
+
+    for (size_t i = 0; i < count; i++) {
+        if (!codec->to)
+            *APPEND(questions->ids, questions->count) = 0;
+        CODE_NUMBERS(codec, &questions->ids[i]);
+    }
+    CODE_NUMBERS(codec, &questions->request);
+}
+
 static void code_instance(struct codec *codec, bool resident)
 {
     struct instance *instance = codec->instance;
-    bool started = instance->root;
+    bool started = instance->root, asked = instance->questions.count > 0;
 
-    CODE_FLAGS(codec, &started, &instance->moved, &instance->rested, &instance->completed);
+    CODE_FLAGS(codec, &started, &instance->moved, &instance->rested, &instance->completed, &asked);
+    if (asked)
+        code_questions(codec, &instance->questions);
     code_datum(codec, &instance->only);
     code_scopes(codec, &instance->remains);
     code_datum(codec, &instance->tail);

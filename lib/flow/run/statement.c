@@ -20,7 +20,11 @@ static void execute_return(struct thread *thread)
     if (thread->statement->value &&
         !thread_evaluate(thread, thread->statement->value, NULL, &result))
         return;
-    datum_put(&thread_find(thread, FRAME_FLOW)->datum, datum_of_value(result));
+    struct thread_frame *flow = thread_find(thread, FRAME_FLOW);
+    bool answers = !flow->statement && thread->instance->questions.count > 0;
+    if (answers && result.kind != VALUE_NULL && !reply_check(thread, result))
+        return;
+    datum_put(&flow->datum, datum_of_value(result));
     thread->returning = true;
     thread_pass(thread, thread->statement);
 }
@@ -109,7 +113,7 @@ void statement_execute(struct thread *thread)
         [STATEMENT_WHILE] = block_while,         [STATEMENT_FOR] = block_for,
         [STATEMENT_PARALLEL] = block_parallel,   [STATEMENT_RETURN] = execute_return,
         [STATEMENT_SUSPEND] = execute_suspend,   [STATEMENT_TERMINATE] = execute_terminate,
-        [STATEMENT_LOG] = execute_log,
+        [STATEMENT_LOG] = execute_log,           [STATEMENT_REPLY] = reply_execute,
     };
 
     struct loop *loop = thread->instance->engine->loop;

@@ -382,6 +382,7 @@ static void read_reply(struct thread *thread, struct mail *mail)
         if (ref_queue(mail->ref) != ref_queue(instance->work.ref))
             event->queue = ref_queue(mail->ref);
         deadline_allow(thread, MAX(mail->at, thread->began));
+        questions_take(instance, reply);
         thread_assign(thread, way, datum_share(datum));
         take_way(thread, way);
     } else if (wait_key) {

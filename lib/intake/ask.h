@@ -1,0 +1,17 @@
+/* mbox-put --ask: after each commit, waits for the answers to its messages and prints them. */
+#pragma once
+
+#include "intake/intake.h"
+
+struct asking {
+    /* Set by the caller, who zeroes the rest. */
+    struct intake *intake; /* whose status tells of a question that gets no answer */
+    bool several;          /* there may be more than one question, so each answer takes a line */
+
+    int64_t deadline; /* for the questions of the last commit, by clock_steady */
+    bool has_given_up;
+};
+
+/* Makes the intake's messages questions. It takes over the `published` and `context` of its loop.
+ */
+void asking_join(struct asking *asking);
