@@ -14,7 +14,7 @@ execute 'syntax match sagaflowBlock ' . s:first
 execute 'syntax match sagaflowRecovery ' . s:first
       \ . 'undo\|catch\|compensation\|compensate\|hold\|throw\|suspend\|terminate\)\>/'
 execute 'syntax match sagaflowStatement ' . s:first
-      \ . 'receive\|set\|run\|shell\|send\|ask\|publish\|sql\|delay\|call\|start\|return\|log\)\>/'
+      \ . 'receive\|set\|run\|shell\|send\|ask\|publish\|reply\|sql\|delay\|call\|start\|return\|log\)\>/'
 unlet s:first
 
 syntax match sagaflowClause /\s\@1<=\%(to\|acked\|with\|by\|where\|until\)\%(\s\|$\)\@=/
