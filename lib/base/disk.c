@@ -11,6 +11,14 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+/* These are missing from linux/magic.h. */
+#define BEEGFS_MAGIC 0x19830326
+#define GFS2_MAGIC 0x01161970
+#define GPFS_MAGIC 0x47504653
+#define LUSTRE_MAGIC 0x0BD00BD0
+#define ORANGEFS_MAGIC 0x20030528
+#define VBOXSF_MAGIC 0x786F4256
+
 enum disk_kind disk_kind_of(int fd)
 {
     struct statfs system;
@@ -29,6 +37,13 @@ enum disk_kind disk_kind_of(int fd)
     case AFS_FS_MAGIC:
     case CODA_SUPER_MAGIC:
     case V9FS_MAGIC:
+    case OCFS2_SUPER_MAGIC:
+    case BEEGFS_MAGIC:
+    case GFS2_MAGIC:
+    case GPFS_MAGIC:
+    case LUSTRE_MAGIC:
+    case ORANGEFS_MAGIC:
+    case VBOXSF_MAGIC:
         return DISK_REMOTE;
     default:
         return DISK_LOCAL;
@@ -46,9 +61,9 @@ bool disk_lock_byte(int fd, int byte)
     return set_lock(fd, byte, F_WRLCK);
 }
 
-void disk_share_byte(int fd, int byte)
+bool disk_share_byte(int fd, int byte)
 {
-    set_lock(fd, byte, F_RDLCK);
+    return set_lock(fd, byte, F_RDLCK);
 }
 
 bool disk_is_last_at_byte(int fd, int byte)

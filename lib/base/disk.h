@@ -17,7 +17,7 @@ bool disk_lock_byte(int fd, int byte);
 bool disk_byte_is_locked(int fd, int byte);
 
 /* Joins those who share a lock on a byte; and leaves them, telling whether none is left. */
-void disk_share_byte(int fd, int byte);
+bool disk_share_byte(int fd, int byte);
 bool disk_is_last_at_byte(int fd, int byte);
 
 /*

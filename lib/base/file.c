@@ -1,6 +1,8 @@
 #include "base/file.h"
 
+#include "base/disk.h"
 #include "base/limit.h"
+#include "base/random.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -118,23 +120,74 @@ bool file_make_directories(int at, const char *path, mode_t mode)
     return made;
 }
 
-bool file_rename_new(int from_at, const char *from, int to_at, const char *to)
+/* Our own processes keep out of each other's way by a lock on the folder, at a byte for the name.
+ */
+static bool rename_if_free(int from_at, const char *from, int to_at, const char *to)
+{
+    const char *slash = strrchr(to, '/'), *name = slash ? slash + 1 : to;
+    int byte = (int)(random_digest(0, span_of(name)) & INT_MAX);
+    SCOPED_BUFFER path = {0};
+    struct stat status;
+    bool renamed = false;
+
+    buffer_printf(&path, "%.*s.", (int)(name - to), to);
+    int folder = openat(to_at, buffer_text(&path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return false;
+    if ((disk_share_byte(folder, byte) && disk_byte_is_locked(folder, byte)) ||
+        fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        errno = EEXIST;
+    else if (errno == ENOENT)
+        renamed = renameat(from_at, from, folder, name) == 0;
+    file_close(&folder);
+    return renamed;
+}
+
+/* After EEXIST: finishes a move that a crash has cut short between its link and its unlink. */
+static bool finish_linking(int from_at, const char *from, int to_at, const char *to)
 {
     struct stat old, new;
 
-    if (renameat2(from_at, from, to_at, to, RENAME_NOREPLACE) == 0)
-        return true;
-    /* Some file systems lack the flag. There, a crash may have left both names for one file. */
-    if (errno == EINVAL && linkat(from_at, from, to_at, to, 0) == 0)
-        return unlinkat(from_at, from, 0) == 0;
-    if (errno != EEXIST)
-        return false;
     if (fstatat(from_at, from, &old, AT_SYMLINK_NOFOLLOW) == 0 &&
         fstatat(to_at, to, &new, AT_SYMLINK_NOFOLLOW) == 0 && old.st_dev == new.st_dev &&
         old.st_ino == new.st_ino)
         return unlinkat(from_at, from, 0) == 0;
     errno = EEXIST;
     return false;
+}
+
+static bool lacks_flag(void)
+{
+    return errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP;
+}
+
+bool file_rename_once(int from_at, const char *from, int to_at, const char *to)
+{
+    return renameat2(from_at, from, to_at, to, RENAME_NOREPLACE) == 0 ||
+           (lacks_flag() && rename_if_free(from_at, from, to_at, to)) ||
+           (errno == EEXIST && finish_linking(from_at, from, to_at, to));
+}
+
+/* Through FUSE two names for one file may show different inodes, so nobody could finish the move.
+ */
+static bool shows_links(int at, const char *path)
+{
+    int fd = openat(at, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    bool shows = disk_kind_of(fd) != DISK_FUSE;
+
+    file_close(&fd);
+    return shows;
+}
+
+bool file_rename_new(int from_at, const char *from, int to_at, const char *to)
+{
+    if (renameat2(from_at, from, to_at, to, RENAME_NOREPLACE) == 0)
+        return true;
+    if (!lacks_flag())
+        return errno == EEXIST && finish_linking(from_at, from, to_at, to);
+    if (shows_links(from_at, from) && linkat(from_at, from, to_at, to, 0) == 0)
+        return unlinkat(from_at, from, 0) == 0;
+    return file_rename_once(from_at, from, to_at, to);
 }
 
 DIR *file_list(int at, const char *path)

@@ -36,8 +36,14 @@ bool file_rewrite(int fd);
 /* Makes a directory and any missing parents. It is then durable, even if it was there before. */
 bool file_make_directories(int at, const char *path, mode_t mode);
 
-/* Renames, or fails with EEXIST if the new name is taken. */
+/*
+ * These rename, or fail with EEXIST if the new name is taken. They differ where the file system
+ * cannot do that in one step, as on NFS. There file_rename_new prefers a link, which never replaces
+ * a file, but a crash may leave both names. file_rename_once never leaves both, but would replace a
+ * file that another program has made in that very moment.
+ */
 bool file_rename_new(int from_at, const char *from, int to_at, const char *to);
+bool file_rename_once(int from_at, const char *from, int to_at, const char *to);
 
 /* Opens a directory as opendir does, but does not follow a symbolic link. */
 DIR *file_list(int at, const char *path);

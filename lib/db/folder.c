@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/limit.h"
 #include "base/memory.h"
+#include "base/mount.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,7 +41,7 @@ bool folder_open(struct db_folder *folder, const char *path, bool create, struct
     if (folder->fd < 0 || fstat(folder->fd, &folder->status) != 0 ||
         !(folder->path = realpath(path, NULL)))
         return error_system(error, "box %s", path);
-    if (disk_kind_of(folder->fd) == DISK_REMOTE)
+    if (mount_is_shared(folder->fd))
         return error_set(error, STATUS_IO,
                          "box %s: is on a network file system, where SQLite cannot keep it safe; "
                          "put it on a local disk",

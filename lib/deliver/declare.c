@@ -3,12 +3,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/mount.h"
 #include "base/schedule.h"
 #include "deliver/affinity.h"
 #include "expr/expression.h"
 #include "publish/router.h"
 #include "publish/slice.h"
-#include "sink/sink.h"
+#include "sink/draft.h"
 
 static bool check_expression(const char *option, const char *source, struct arena *arena,
                              struct error *error)
@@ -88,8 +89,23 @@ bool declare_check_whole(struct journal *journal, const struct queue *queue, str
            check_gathering(&settings, error) && sinks_check_whole(&settings, journal, error);
 }
 
-static bool fix_paths(struct settings *settings, bool backup, const char *base, struct arena *arena,
-                      struct error *error)
+static bool makes_files(const struct sink_type *type)
+{
+    return type && type->is_path && type->options[0] == filename_options;
+}
+
+/* The target as it was fixed before, if it is the same. Only the mount could show it to be a
+ * folder. */
+static const char *fix_unmounted(const struct sink *sink, const char *path, const char *before,
+                                 struct arena *arena)
+{
+    const char *as_folder = arena_printf(arena, "%s%s/", sink->type->scheme, path);
+
+    return span_is(span_of(before), as_folder) ? as_folder + strlen(sink->type->scheme) : path;
+}
+
+static bool fix_paths(struct settings *settings, const struct port *before, bool backup,
+                      const char *base, struct arena *arena, struct error *error)
 {
     struct port *port = &settings->port;
     const char **destination = backup ? &port->backup : &port->to;
@@ -103,16 +119,22 @@ static bool fix_paths(struct settings *settings, bool backup, const char *base, 
         return false;
     if (!sink.type->declare)
         return true;
-    const char *target = sink.type->declare(&sink, arena, error);
+    const char *old = backup ? before->backup : before->to;
+    const char *mount_point = backup ? before->backup_directory : before->to_directory;
+    const char *path = filename_fix(sink.target, base, arena);
+    bool lost = makes_files(sink.type) && makes_files(sink_type_of(old)) &&
+                mount_is_lost(path, mount_point);
+    const char *target =
+        lost ? fix_unmounted(&sink, path, old, arena) : sink.type->declare(&sink, arena, error);
     if (!target)
         return false;
     *destination = arena_printf(arena, "%s%s", sink.type->scheme, target);
-    *directory = "/";
+    *directory = lost ? mount_point : makes_files(sink.type) ? mount_point_of(path, arena) : "/";
     return true;
 }
 
-bool declare_fix_paths(struct settings *settings, const char *directory, struct arena *arena,
-                       struct error *error)
+bool declare_fix_paths(struct settings *settings, struct span before, const char *directory,
+                       struct arena *arena, struct error *error)
 {
     for (size_t i = 0; i < settings->port.requires.count; i++)
         if (!expression_fix_files(&settings->port.requires.items[i], directory, arena, error))
@@ -133,9 +155,12 @@ bool declare_fix_paths(struct settings *settings, const char *directory, struct 
     free(current);
     if (settings->port.through)
         settings->port.through_directory = directory;
+    struct settings old;
+    settings_clear(&old);
+    settings_unpack(&old, before, arena);
     return sinks_admit_options(&settings->port, directory, arena, error) &&
-           fix_paths(settings, false, directory, arena, error) &&
-           fix_paths(settings, true, directory, arena, error);
+           fix_paths(settings, &old.port, false, directory, arena, error) &&
+           fix_paths(settings, &old.port, true, directory, arena, error);
 }
 
 bool declare_find(struct journal *journal, const char *name, enum queue_kind kind,
@@ -222,7 +247,8 @@ bool declare_queue(struct journal *journal, struct declaration *declaration, int
     struct alerts alerts = {0};
 
     if (!declare_find(journal, declaration->name, declaration->kind, &before, arena, error) ||
-        !declare_fix_paths(&declaration->settings, NULL, arena, error))
+        !declare_fix_paths(&declaration->settings, declaration->reset ? SPAN("") : before.bound,
+                           NULL, arena, error))
         return false;
     journal_begin(journal);
     if (!declare_find(journal, declaration->name, declaration->kind, &before, arena, error)) {

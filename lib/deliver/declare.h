@@ -25,10 +25,11 @@ struct declaration {
 
 /*
  * Makes the directories that destinations need, and fixes their relative paths against `directory`,
- * or against the current one if that is NULL.
+ * or against the current one if that is NULL. `before` is the packed settings that these follow: a
+ * file system that those were declared on, and that is now unmounted, is still waited for.
  */
-bool declare_fix_paths(struct settings *settings, const char *directory, struct arena *arena,
-                       struct error *error);
+bool declare_fix_paths(struct settings *settings, struct span before, const char *directory,
+                       struct arena *arena, struct error *error);
 
 /* Finds a queue to be used as a `kind`. If there is none, queue->id is 0. */
 bool declare_find(struct journal *journal, const char *name, enum queue_kind kind,

@@ -37,7 +37,10 @@ struct port {
     const char *at;
     struct span sink_options; /* packed, since only each sink knows its own */
 
-    /* No option gives these: they are where the destinations and the command were declared. */
+    /*
+     * No option gives these: they are where the destinations and the command were declared. For
+     * files and archives, whose paths are absolute, that is their file system's mount point.
+     */
     const char *to_directory;
     const char *backup_directory;
     const char *through_directory;

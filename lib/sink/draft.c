@@ -1,6 +1,7 @@
 #include "sink/draft.h"
 
 #include "base/file.h"
+#include "base/mount.h"
 #include "base/random.h"
 #include "journal/home.h"
 
@@ -179,6 +180,18 @@ struct outcome *draft_name_is_taken(struct batch *batch, const struct file_draft
     return draft_failure(batch, draft->directory, draft->path);
 }
 
+struct outcome *draft_check_mount(struct batch *batch, const char *directory)
+{
+    const char *mount_point = batch->sink->directory;
+
+    if (!mount_is_lost(directory, mount_point))
+        return NULL;
+    return batch_outcome(
+        batch, OUTCOME_LATER,
+        "%s: nothing is mounted on %s now; mount it, or declare the port anew with --reset",
+        directory, mount_point);
+}
+
 /* What an earlier attempt left was never recorded, and may still be being written to. */
 int draft_create(const struct file_draft *draft, int directory)
 {
@@ -221,12 +234,16 @@ void draft_write(struct draft_writer *writer)
 {
     struct file_draft *draft = &writer->draft;
     struct batch *batch = writer->batch;
-    struct stat status;
+    struct stat status = {0};
 
     writer->file = (struct watch){-1, true, write_more, writer};
     writer->directory = open(draft->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (writer->directory < 0 || fstat(writer->directory, &status) != 0) {
-        end_writing(writer, draft_failure(batch, draft->directory, ""));
+    const struct outcome *failure = writer->directory < 0 || fstat(writer->directory, &status) != 0
+                                        ? draft_failure(batch, draft->directory, "")
+                                        : NULL;
+    const struct outcome *lost = draft_check_mount(batch, draft->directory);
+    if (lost || failure) {
+        end_writing(writer, lost ? lost : failure);
         return;
     }
     draft->identity = draft_identify(batch->supervisor->journal, &status);

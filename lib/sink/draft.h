@@ -59,6 +59,12 @@ void draft_unpack(struct span packed, struct file_draft *draft, struct arena *ar
 struct outcome *draft_failure(struct batch *batch, const char *directory, const char *name);
 struct outcome *draft_name_is_taken(struct batch *batch, const struct file_draft *draft);
 
+/*
+ * NULL, unless the file system that the port's directory was declared on is no longer mounted. It
+ * is asked once the directory is open.
+ */
+struct outcome *draft_check_mount(struct batch *batch, const char *directory);
+
 /* Makes an empty draft in an open directory, and opens it. Else -1, with errno. */
 int draft_create(const struct file_draft *draft, int directory);
 

@@ -161,6 +161,14 @@ static struct outcome *keeping(struct outcome *outcome, const struct item *item)
     return outcome;
 }
 
+/* A share's server may have done a rename whose answer was lost, or which was then sent again. */
+static bool may_have_happened(int number)
+{
+    return number == EIO || number == ENOENT || number == ESTALE || number == ENOTCONN ||
+           number == ETIMEDOUT || number == ECONNABORTED || number == ECONNRESET ||
+           number == EHOSTDOWN || number == EAGAIN || number == EINTR;
+}
+
 static const struct outcome *finish(struct batch *batch, const struct item *item,
                                     const struct file_draft *draft,
                                     const struct open_directory *place)
@@ -182,8 +190,8 @@ static const struct outcome *finish(struct batch *batch, const struct item *item
     if (drafted &&
         (parent < 0 ||
          !(draft->overwrite ? renameat(place->fd, draft->name, parent, name.data) == 0
-                            : file_rename_new(place->fd, draft->name, parent, name.data))))
-        outcome = errno == EIO || draft->shared
+                            : file_rename_once(place->fd, draft->name, parent, name.data))))
+        outcome = may_have_happened(errno) || draft->shared
                       ? keeping(draft_failure(batch, place->directory, draft->path), item)
                       : draft_failure(batch, place->directory, draft->path);
     else if (nested && parent >= 0 && fsync(parent) != 0)
@@ -209,19 +217,24 @@ static void leave(struct batch *batch, struct open_directory *place, size_t end)
     file_close(&place->fd);
 }
 
-static bool enter(struct batch *batch, struct open_directory *place, const char *directory,
-                  size_t index)
+/* Gives the outcome for an item that cannot work in that directory, or NULL. */
+static struct outcome *enter(struct batch *batch, struct open_directory *place,
+                             const char *directory, size_t index)
 {
     struct stat status;
 
     if (place->fd >= 0 && strcmp(place->directory, directory) == 0)
-        return true;
+        return NULL;
     leave(batch, place, index);
     *place = (struct open_directory){directory, open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
                                      .first_item = index};
     if (place->fd >= 0 && fstat(place->fd, &status) == 0)
         place->identity = draft_identify(batch->supervisor->journal, &status);
-    return place->fd >= 0;
+    struct outcome *failure = place->fd < 0 ? draft_failure(batch, directory, "") : NULL;
+    struct outcome *lost = draft_check_mount(batch, directory);
+    if (lost)
+        file_close(&place->fd);
+    return lost ? lost : failure;
 }
 
 static void start(struct batch *batch)
@@ -240,8 +253,9 @@ static void start(struct batch *batch)
             draft_unpack(item->draft, &draft, &batch->arena);
         else
             draft.directory = filename->directory;
-        if (!enter(batch, &place, draft.directory, i))
-            item->outcome = keeping(draft_failure(batch, draft.directory, ""), item);
+        struct outcome *failure = enter(batch, &place, draft.directory, i);
+        if (failure)
+            item->outcome = keeping(failure, item);
         else if (item->draft.size > 0)
             item->outcome = finish(batch, item, &draft, &place);
         else

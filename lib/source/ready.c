@@ -9,11 +9,11 @@
 
 #define BUSY_PAUSE (SECOND / 2)
 
-int64_t ready_time_to_settle(const struct spool *spool, int64_t changed)
+int64_t ready_time_to_settle(const struct spool *spool, int64_t quiet_since)
 {
     int64_t now = clock_host();
 
-    return spool->settle > 0 ? changed / 1000000 + 1 + spool->settle - now : 0;
+    return spool->settle > 0 ? quiet_since + 1 + spool->settle - now : 0;
 }
 
 static bool put_off(struct spool *spool, int64_t pause)
@@ -22,10 +22,14 @@ static bool put_off(struct spool *spool, int64_t pause)
     return false;
 }
 
+/* A share's client would answer from its cache, unless it is told to ask the server. */
 static bool is_unchanged(const struct spool_file *file, int fd)
 {
+    struct statx fresh;
     struct stat status;
 
+    if (disk_kind_of(fd) != DISK_LOCAL)
+        statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &fresh);
     if (fstat(fd, &status) != 0)
         return false;
     struct spool_file now = spool_describe(NULL, &status);
@@ -61,7 +65,7 @@ static bool open_ready(struct spool *spool, const struct spool_file *file, const
 
 bool ready_check(struct spool *spool, const struct spool_file *file)
 {
-    int64_t young = ready_time_to_settle(spool, file->changed);
+    int64_t young = ready_time_to_settle(spool, file->quiet_since);
     struct error cause;
     int fd;
 

@@ -56,8 +56,11 @@ static int64_t nanoseconds(struct timespec time)
 
 struct spool_file spool_describe(char *name, const struct stat *status)
 {
-    return (struct spool_file){name, status->st_ino, status->st_size, nanoseconds(status->st_mtim),
-                               nanoseconds(status->st_ctim)};
+    int64_t changed = nanoseconds(status->st_ctim);
+
+    return (struct spool_file){
+        name,    status->st_ino,   status->st_size, nanoseconds(status->st_mtim),
+        changed, changed / 1000000};
 }
 
 static bool is_chosen(const struct source_options *options)
@@ -197,6 +200,7 @@ static void close_spool(struct source *source)
     end_look(spool);
     file_close(&spool->listener);
     free(spool->refusals);
+    free(spool->sightings);
 }
 
 const struct source_type spool_source = {"--spool",

@@ -17,6 +17,13 @@ struct spool_file {
     uint64_t inode;
     int64_t size;
     int64_t modified, changed; /* in nanoseconds */
+    int64_t quiet_since;       /* it has not changed since then, by clock_host */
+};
+
+/* A share's clock is not ours, so a file there is only as old as this run has seen it the same. */
+struct sighting {
+    uint64_t stamp; /* a digest of its name, size and times */
+    int64_t since;  /* by clock_steady */
 };
 
 /* The oldest files, oldest first. There is a most, so that memory is bounded. Zero it. */
@@ -24,7 +31,7 @@ struct survey {
     struct spool_file *files;
     size_t count;
     bool partial;            /* survey_spool would find newer ones, if it is called again */
-    int64_t last_change;     /* of any file */
+    int64_t last_change;     /* the latest `quiet_since` of any file */
     struct spool_file after; /* where the next survey starts, if it has a name */
 };
 
@@ -37,6 +44,8 @@ struct spool {
     struct stat box, done; /* two folders that are never part of a spool */
     struct refusal *refusals;
     size_t refusal_count;
+    struct sighting *sightings; /* of the last survey, by stamp */
+    size_t sighting_count;
 
     /* The look at hand. */
     enum { SPOOL_RESTING, SPOOL_RECOVERING, SPOOL_SETTLING, SPOOL_TAKING } stage;
@@ -68,8 +77,8 @@ bool survey_folder(struct spool *spool, const char *path, struct survey *survey,
 void survey_advance(struct survey *survey);
 void survey_release(struct survey *survey);
 
-/* How long until a file that last changed then has settled. Not above 0 once it has. */
-int64_t ready_time_to_settle(const struct spool *spool, int64_t changed);
+/* How long until a file that has been quiet since then has settled. Not above 0 once it has. */
+int64_t ready_time_to_settle(const struct spool *spool, int64_t quiet_since);
 
 /* Whether it has settled, can be read, and is not being written. It tells stderr of a refusal. */
 bool ready_check(struct spool *spool, const struct spool_file *file);

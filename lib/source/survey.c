@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/disk.h"
+#include "base/random.h"
 #include "source/spool.h"
 
 enum { MOST_FILES = 1 << 15 };
@@ -15,6 +16,8 @@ struct folder_walk {
     bool choosy;
     struct buffer path;
     size_t root_size; /* where the relative name starts in `path` */
+    struct sighting *sightings;
+    size_t sighting_count;
 };
 
 static int compare_ages(const void *first, const void *second)
@@ -46,17 +49,55 @@ static bool has_marker(struct folder_walk *walk)
     return found;
 }
 
-static void add_file(struct folder_walk *walk, const struct stat *status)
+static int compare_stamps(const void *first, const void *second)
+{
+    const struct sighting *a = first, *b = second;
+
+    return (a->stamp > b->stamp) - (a->stamp < b->stamp);
+}
+
+static void note_sighting(struct folder_walk *walk, struct spool_file *file)
+{
+    const struct spool *spool = walk->spool;
+    const int64_t facts[] = {file->size, file->modified, file->changed};
+    int64_t now = clock_steady();
+    struct sighting sighting = {random_digest(random_digest(0, span_of(file->name)),
+                                              (struct span){(const char *)facts, sizeof facts}),
+                                now};
+    const struct sighting *before =
+        spool->sighting_count == 0 ? NULL
+                                   : bsearch(&sighting, spool->sightings, spool->sighting_count,
+                                             sizeof sighting, compare_stamps);
+
+    if (before)
+        sighting = *before;
+    *APPEND(walk->sightings, walk->sighting_count) = sighting;
+    file->quiet_since = clock_host() - (now - sighting.since);
+}
+
+static void keep_sightings(struct folder_walk *walk)
+{
+    if (walk->sighting_count > 1)
+        qsort(walk->sightings, walk->sighting_count, sizeof *walk->sightings, compare_stamps);
+    free(walk->spool->sightings);
+    walk->spool->sightings = walk->sightings;
+    walk->spool->sighting_count = walk->sighting_count;
+}
+
+static void add_file(struct folder_walk *walk, const struct stat *status, bool on_share)
 {
     struct survey *survey = walk->survey;
 
     if (walk->choosy && walk->spool->options->marker && !has_marker(walk))
         return;
     struct spool_file file = spool_describe(buffer_text(&walk->path) + walk->root_size, status);
-    if ((walk->choosy && !spool_chooses(walk->spool->options, file.name)) ||
-        (survey->after.name && compare_ages(&file, &survey->after) <= 0))
+    if (walk->choosy && !spool_chooses(walk->spool->options, file.name))
         return;
-    survey->last_change = MAX(survey->last_change, file.changed);
+    if (on_share)
+        note_sighting(walk, &file);
+    if (survey->after.name && compare_ages(&file, &survey->after) <= 0)
+        return;
+    survey->last_change = MAX(survey->last_change, file.quiet_since);
     file.name = span_copy(span_of(file.name));
     *APPEND(survey->files, survey->count) = file;
     if (survey->count == 2 * (size_t)MOST_FILES)
@@ -79,7 +120,7 @@ static bool enters(const struct folder_walk *walk, const struct stat *folder)
 static bool walk_folder(struct folder_walk *walk, struct error *error);
 
 /* What has gone meanwhile was another run's. Trouble with one entry does not stop the rest. */
-static void visit(struct folder_walk *walk, int folder, const char *name)
+static void visit(struct folder_walk *walk, int folder, const char *name, bool on_share)
 {
     struct stat status = {0};
     struct error cause;
@@ -87,7 +128,7 @@ static void visit(struct folder_walk *walk, int folder, const char *name)
               error_system(&cause, "%s", buffer_text(&walk->path));
 
     if (ok && S_ISREG(status.st_mode))
-        add_file(walk, &status);
+        add_file(walk, &status, on_share);
     else if (ok && S_ISDIR(status.st_mode) && enters(walk, &status))
         ok = walk_folder(walk, &cause);
     if (!ok && cause.status != STATUS_MISSING &&
@@ -106,11 +147,12 @@ static bool walk_folder(struct folder_walk *walk, struct error *error)
     DIR *folder = opendir(buffer_text(&walk->path));
     if (!folder)
         return error_system(error, "%s", walk->path.data);
+    bool on_share = walk->choosy && disk_kind_of(dirfd(folder)) != DISK_LOCAL;
     while (errno = 0, (entry = readdir(folder))) {
         if (entry->d_name[0] == '.')
             continue;
         buffer_printf(&walk->path, "/%s", entry->d_name);
-        visit(walk, dirfd(folder), entry->d_name);
+        visit(walk, dirfd(folder), entry->d_name, on_share);
         walk->path.size = size;
     }
     bool ok = errno == 0 || error_system(error, "%s", buffer_text(&walk->path));
@@ -126,6 +168,8 @@ static bool walk_from(struct folder_walk walk, const char *root, struct error *e
     walk.root_size = walk.path.size + 1;
     bool ok = walk_folder(&walk, error);
     keep_oldest(walk.survey, MOST_FILES);
+    if (walk.choosy)
+        keep_sightings(&walk);
     buffer_release(&walk.path);
     return ok;
 }
