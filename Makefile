@@ -28,10 +28,10 @@ LIBRARY = $(BUILD)/libsagabox.a
 COMMON = $(BUILD)/libhelper.a
 OBJECTS = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard lib/*/*.c lib/*/*/*.c))
 TOOLS = $(patsubst cmd/%.c,$(BUILD)/bin/%,$(wildcard cmd/*.c))
-# The helpers for PostgreSQL and for URLs are left out where their libraries are missing.
+# The helpers for PostgreSQL and HTTP are left out where their libraries are missing.
 POSTGRES_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags libpq 2>/dev/null))
 LEFT_OUT := $(shell pkg-config libpq 2>/dev/null || echo libexec/postgres.c) \
-	$(shell pkg-config 'libcurl >= 7.85' 2>/dev/null || echo libexec/http.c libexec/sftp.c)
+	$(shell pkg-config 'libcurl >= 7.85' 2>/dev/null || echo libexec/http.c)
 HELPERS = $(patsubst libexec/%.c,$(BUILD)/libexec/sagabox/%,$(filter-out $(LEFT_OUT),$(wildcard libexec/*.c)))
 UNITS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 
@@ -46,7 +46,7 @@ units: $(UNITS)
 $(BUILD)/libexec/sagabox/unpack: LIBS = -larchive -lz
 $(BUILD)/libexec/sagabox/pack: LIBS = -larchive
 $(BUILD)/libexec/sagabox/postgres: LIBS = -lpq
-$(BUILD)/libexec/sagabox/http $(BUILD)/libexec/sagabox/sftp: LIBS = -lcurl -l:libmd.a
+$(BUILD)/libexec/sagabox/http: LIBS = -lcurl -l:libmd.a
 $(BUILD)/obj/libexec/postgres.o tidy/libexec/postgres.c: COMPILE += $(POSTGRES_FLAGS)
 
 $(BUILD)/obj/%.o: %.c

@@ -3,7 +3,10 @@
 #include "client/address.h"
 
 /* An upload is only a draft, and a rename that is repeated finds its file gone. */
-const struct helper_kind sftp_helper = {"sftp", "libcurl4-openssl-dev", .keyed = true};
+const struct helper_kind sftp_helper = {"sftp", "openssh-client", .keyed = true};
+
+/* An upload in place is not asked for again if its helper dies. */
+static const struct helper_kind in_place_helper = {"sftp", "openssh-client", .keyed = false};
 
 static const char *origin_of(const char *url, struct arena *arena)
 {
@@ -29,37 +32,42 @@ const char *remote_check(const char *url, struct error *error)
 }
 
 bool remote_call(struct supervisor *supervisor, const char *directory,
-                 const struct remote_request *request, struct call *call, struct error *error)
+                 const struct remote_request *requests, size_t count, struct call *call,
+                 struct error *error)
 {
     const char *place = origin_of(directory, call->arena);
     const struct template_piece *pieces = address_compile(place, false, call->arena, error);
     const char *origin =
         pieces ? address_fill(pieces, NULL, &call->secrets, call->arena, error) : NULL;
-    struct helper *helper =
-        origin ? helper_find(supervisor, &sftp_helper, place, call, error) : NULL;
+    const struct helper_kind *kind =
+        requests->action == REMOTE_PUT_IN_PLACE ? &in_place_helper : &sftp_helper;
+    struct helper *helper = origin ? helper_find(supervisor, kind, place, call, error) : NULL;
     struct buffer arguments = {0};
 
     if (!helper)
         return false;
     pack_number(&arguments, call->attachment ? call->attachment->size : 0);
-    pack_number(&arguments, request->action);
+    pack_number(&arguments, requests->action);
+    pack_number(&arguments, requests->timeout);
     pack_span(&arguments, span_of(origin));
     pack_span(&arguments, span_of(address_path(directory)));
-    pack_span(&arguments, span_of(request->name));
-    pack_span(&arguments, span_of(request->new_name));
-    pack_number(&arguments, request->overwrite);
-    pack_number(&arguments, request->timeout);
+    for (const struct remote_request *request = requests; request < requests + count; request++) {
+        pack_span(&arguments, span_of(request->name));
+        pack_span(&arguments, span_of(request->new_name));
+        pack_number(&arguments, request->overwrite);
+        pack_span(&arguments, request->bytes);
+    }
     call->arguments = arena_keep(&arguments, call->arena);
     call->heard = call_fill_file;
-    call->file = request->action == REMOTE_GET ? request->fd : -1;
+    call->file = requests->action == REMOTE_GET ? requests->fd : -1;
     helper_call(helper, call);
     return true;
 }
 
-bool remote_answered(const struct call *call, const char *answer)
+enum remote_result remote_take_result(struct unpacker *output, struct span *text)
 {
-    const struct body *output = &call->outcome.output;
+    enum remote_result result = (enum remote_result)unpack_upto(output, REMOTE_DOUBT);
 
-    return call->outcome.kind == OUTCOME_OK &&
-           span_is((struct span){output->bytes, (size_t)output->size}, answer);
+    *text = unpack_span(output);
+    return output->damaged ? REMOTE_UNAVAILABLE : result;
 }

@@ -64,7 +64,7 @@ struct verdict verdict_of(const struct outcome *outcome, const struct policy *po
     account->doubt |= unknown || outcome->doubtful;
     if (outcome->keyed && (outcome->kind == OUTCOME_BAD || outcome->kind == OUTCOME_FAILED))
         account->doubt = false;
-    if (unknown && policy->once && !outcome->keyed)
+    if (unknown && (outcome->once || (policy->once && !outcome->keyed)))
         return (struct verdict){.kind = VERDICT_DOUBT};
     switch (outcome->kind) {
     case OUTCOME_OK:

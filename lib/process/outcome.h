@@ -25,6 +25,7 @@ struct outcome {
     bool worker_died;
     bool short_of_room;
     bool keyed;            /* a repeat finds out what became of it, so a refusal clears any doubt */
+    bool once;             /* it is OUTCOME_UNKNOWN, and must not be repeated whatever the policy */
     bool doubtful;         /* it is OUTCOME_LATER, but may have happened */
     int64_t retry_after;   /* how long the other side has asked to be left alone, or 0 */
     enum status fatal;     /* the run cannot go on, and ends with this */

@@ -129,9 +129,23 @@ void settings_unpack(struct settings *settings, struct span packed, struct arena
     }
 }
 
+/* Nothing can tell whether an upload in place has happened, so --in-place implies --once. */
+static bool is_in_place(const struct port *port, struct arena *arena)
+{
+    static const struct option_row rows[] = {
+        {"in-place", 0, OPTION_FLAG, 0, NULL, NULL, SETTING_IN_PLACE}, {0}};
+    SCOPED_BUFFER others = {0};
+    bool in_place = false;
+
+    options_unpack((struct option_group[]){{rows, &in_place}, {0}}, port->sink_options, &others,
+                   arena);
+    return in_place;
+}
+
 void queue_settings(const struct queue *queue, struct settings *settings, struct arena *arena)
 {
     settings_clear(settings);
     settings_unpack(settings, queue->declared, arena);
     settings_unpack(settings, queue->bound, arena);
+    settings->policy.once |= is_in_place(&settings->port, arena);
 }

@@ -24,30 +24,40 @@ enum remote_answer remote_ask(struct remote_spool *spool, struct remote_request 
                         .context = &outstanding};
 
     request.timeout = request.timeout ? request.timeout : transfer_timeout(UNSET, 0);
-    if (!remote_call(spool->source->intake->supervisor, spool->url, &request, &call, error))
+    if (!remote_call(spool->source->intake->supervisor, spool->url, &request, 1, &call, error))
         return ANSWER_NONE;
     source_await(spool->source, &outstanding);
+    struct unpacker results = {
+        .rest = {call.outcome.output.bytes, (size_t)call.outcome.output.size}};
+    struct span text;
+    enum remote_result result = remote_take_result(&results, &text);
+    if (call.outcome.kind == OUTCOME_OK && result == REMOTE_UNAVAILABLE)
+        call.outcome = (struct outcome){OUTCOME_LATER, .reason = text};
     if (!source_check_call(spool->source, &call, error))
         return ANSWER_NONE;
-    if (output)
-        *output = (struct span){call.outcome.output.bytes, (size_t)call.outcome.output.size};
-    if (call.outcome.kind == OUTCOME_OK)
-        return remote_answered(&call, REMOTE_MISSING)  ? ANSWER_MISSING
-               : remote_answered(&call, REMOTE_EXISTS) ? ANSWER_EXISTS
-                                                       : ANSWER_DONE;
-    error_fill(error, STATUS_IO, "%.*s", SPAN_ARGS(call.outcome.reason));
+    if (call.outcome.kind != OUTCOME_OK)
+        text = call.outcome.reason;
+    if (result == REMOTE_DONE && output)
+        *output = text;
+    if (result == REMOTE_DONE || result == REMOTE_MISSING || result == REMOTE_EXISTS)
+        return result == REMOTE_DONE      ? ANSWER_DONE
+               : result == REMOTE_MISSING ? ANSWER_MISSING
+                                          : ANSWER_EXISTS;
+    error_fill(error, STATUS_IO, "%.*s", SPAN_ARGS(text));
     return ANSWER_REFUSED;
 }
 
 enum remote_answer remote_stamp(struct remote_spool *spool, struct remote_file *file,
                                 struct error *error)
 {
-    struct span stamp;
-    enum remote_answer answer =
-        remote_ask(spool, (struct remote_request){REMOTE_STAMP, .name = file->name}, &stamp, error);
+    struct unpacker stamp = {0};
+    enum remote_answer answer = remote_ask(
+        spool, (struct remote_request){REMOTE_STAMP, .name = file->name}, &stamp.rest, error);
 
-    if (answer == ANSWER_DONE && span_to_count(span_cut(&stamp, ' '), &file->modified))
-        span_to_count(stamp, &file->size);
+    if (answer == ANSWER_DONE) {
+        file->modified = unpack_number(&stamp);
+        file->size = unpack_number(&stamp);
+    }
     return answer;
 }
 
@@ -102,15 +112,19 @@ static int compare_ages(const void *first, const void *second)
     return a->modified != b->modified ? (a->modified < b->modified ? -1 : 1) : compare_names(a, b);
 }
 
-static bool note_file(struct remote_look *look, const char *name, struct error *error)
+/* A marker vouches only for what is seen after it, so then the listing will not do. */
+static bool note_file(struct remote_look *look, const char *name, struct remote_entry listed,
+                      struct error *error)
 {
     struct remote_spool *spool = look->spool;
-    struct remote_file file = {name, .since = clock_steady()};
+    struct remote_file file = {name, listed.modified, listed.size, clock_steady()};
     struct remote_file marker = {.name =
                                      spool_marker_of(spool->options, name, &spool->source->arena)};
     enum remote_answer answer = marker.name ? remote_stamp(spool, &marker, error) : ANSWER_DONE;
 
-    if (answer == ANSWER_DONE && (answer = remote_stamp(spool, &file, error)) == ANSWER_DONE) {
+    if (answer == ANSWER_DONE && (marker.name || file.modified < 0 || file.size < 0))
+        answer = remote_stamp(spool, &file, error);
+    if (answer == ANSWER_DONE) {
         const struct remote_file *before =
             spool->count ? bsearch(&file, spool->files, spool->count, sizeof file, compare_names)
                          : NULL;
@@ -143,23 +157,24 @@ static bool look_into(struct remote_look *look, const char *folder, struct error
 {
     struct remote_spool *spool = look->spool;
     SCOPED_ARENA arena = {0};
-    struct span lines = {0};
-    enum remote_answer answer =
-        remote_ask(spool, (struct remote_request){REMOTE_LIST, .name = folder}, &lines, error);
+    struct unpacker listing = {0};
+    enum remote_answer answer = remote_ask(
+        spool, (struct remote_request){REMOTE_LIST, .name = folder}, &listing.rest, error);
     bool ok = answer != ANSWER_NONE;
 
     if (answer == ANSWER_REFUSED)
         source_complain(spool->source, STATUS_IO, "%s%s: %s", spool->url, folder, error->text);
-    for (lines = arena_copy(&arena, lines); ok && lines.size > 0;
+    for (listing.rest = arena_copy(&arena, listing.rest); ok && listing.rest.size > 0;
          arena_reset(&spool->source->arena)) {
-        struct span line = span_cut(&lines, '\n');
-        if (line.size < 2 || line.data[1] == '.' || span_has(line, '/'))
+        struct remote_entry entry = remote_take_entry(&listing);
+        if (entry.name.size == 0 || *entry.name.data == '.' || span_has(entry.name, '/') ||
+            span_has(entry.name, '\0'))
             continue;
-        const char *name = arena_printf(&arena, "%s%.*s", folder, SPAN_ARGS(span_after(line, 1)));
-        if (*line.data == 'd' && spool->options->recursive && !is_done_folder(spool, name))
+        const char *name = arena_printf(&arena, "%s%.*s", folder, SPAN_ARGS(entry.name));
+        if (entry.kind == 'd' && spool->options->recursive && !is_done_folder(spool, name))
             ok = look_into(look, arena_printf(&arena, "%s/", name), error);
-        else if (*line.data == '-' && spool_chooses(spool->options, name))
-            ok = note_file(look, name, error);
+        else if (entry.kind == '-' && spool_chooses(spool->options, name))
+            ok = note_file(look, name, entry, error);
     }
     return ok;
 }

@@ -32,6 +32,7 @@ struct remote_spool {
     int scratch;               /* the helper copies a file here */
     struct remote_file *files; /* of the last look, oldest first */
     size_t count;
+    enum { CLAIMS_UNDECIDED, CLAIMS_IN_FOLDER, CLAIMS_BESIDE } claims_go;
 
     /* The look at hand. */
     enum { REMOTE_RESTING, REMOTE_RECOVERING, REMOTE_SETTLING, REMOTE_TAKING } stage;

@@ -3,7 +3,7 @@
  * files are claimed, and by whom. Each step is durable before the next begins:
  *
  *     1. a commit with a NAME_SOURCE for each file, under a new id;
- *     2. the renames, to DIR/.sagabox/ID-NAME;
+ *     2. the renames, to DIR/.sagabox/ID-NAME, or DIR/.sagabox-ID-NAME if no folder can be made;
  *     3. one commit, with the messages, that marks those names as being in the box;
  *     4. the removal of the files;
  *     5. a commit that forgets the names.
@@ -23,6 +23,7 @@ struct remote_claim {
     struct remote_file file;
     const char *marker; /* or empty */
     bool in_box;
+    bool beside; /* it is in the directory itself, and not in a folder of claims */
     bool finished;
 };
 
@@ -48,6 +49,7 @@ void remote_store_claims(struct remote_spool *spool)
         pack_number(&data, claim->file.size);
         pack_span(&data, span_of(claim->marker));
         pack_number(&data, claim->in_box);
+        pack_number(&data, claim->beside);
         name.data = arena_keep(&data, &spool->source->arena);
         (claim->finished ? name_delete : name_put)(journal, &name);
     }
@@ -74,6 +76,7 @@ static bool next_claim(struct remote_spool *spool, int64_t id, struct remote_cla
     claim->file.size = unpack_number(&from);
     claim->marker = arena_text(&spool->source->arena, unpack_span(&from));
     claim->in_box = unpack_number(&from);
+    claim->beside = unpack_number(&from);
     return true;
 }
 
@@ -81,8 +84,9 @@ static bool next_claim(struct remote_spool *spool, int64_t id, struct remote_cla
 static const char *place_of(struct remote_spool *spool, const struct remote_claim *claim,
                             bool marker)
 {
-    return arena_printf(&spool->source->arena, ".sagabox/%016" PRIx64 "%s%.200s", claim->id,
-                        marker ? ".marker" : "-", marker ? "" : names_base(claim->file.name));
+    return arena_printf(&spool->source->arena, ".sagabox%c%016" PRIx64 "%s%.200s",
+                        claim->beside ? '-' : '/', claim->id, marker ? ".marker" : "-",
+                        marker ? "" : names_base(claim->file.name));
 }
 
 static enum remote_answer move(struct remote_spool *spool, const char *name, const char *new_name,
@@ -95,6 +99,30 @@ static enum remote_answer move(struct remote_spool *spool, const char *name, con
 static enum remote_answer erase(struct remote_spool *spool, const char *name, struct error *error)
 {
     return remote_ask(spool, (struct remote_request){REMOTE_REMOVE, .name = name}, NULL, error);
+}
+
+static bool sync_folder_of(struct remote_spool *spool, const char *name, struct error *error)
+{
+    return remote_ask(spool, (struct remote_request){REMOTE_SYNC, .name = name}, NULL, error) ==
+           ANSWER_DONE;
+}
+
+static struct span folder_of(const struct remote_claim *claim)
+{
+    return (struct span){claim->file.name,
+                         (size_t)(names_base(claim->file.name) - claim->file.name)};
+}
+
+/* A crash of the server must not bring back a file whose claim the box has gone on from. */
+static bool sync_claims(struct remote_spool *spool, struct error *error)
+{
+    const struct remote_claim *claims = spool->claims;
+    bool ok = sync_folder_of(spool, place_of(spool, claims, false), error);
+
+    for (size_t i = 0; ok && i < spool->claim_count; i++)
+        if (i == 0 || !span_equal(folder_of(&claims[i]), folder_of(&claims[i - 1])))
+            ok = sync_folder_of(spool, claims[i].file.name, error);
+    return ok;
 }
 
 /* The marker goes first, so that it is never left to vouch for the next file of that name. */
@@ -153,15 +181,17 @@ static bool remove_file(struct remote_spool *spool, struct remote_claim *claim, 
     claim->finished = answer == ANSWER_DONE || answer == ANSWER_MISSING;
     if (!claim->finished && answer != ANSWER_NONE)
         source_complain(spool->source, STATUS_IO,
-                        "%s: is in the box, but cannot be removed from .sagabox/: %s; later runs "
+                        "%s: is in the box, but cannot be removed from %s: %s; later runs "
                         "retry only that",
-                        claim->file.name,
+                        claim->file.name, place_of(spool, claim, false),
                         answer == ANSWER_EXISTS ? "its name is taken" : error->text);
     return answer != ANSWER_NONE;
 }
 
 static bool read_claims(struct remote_spool *spool, struct error *error)
 {
+    if (!sync_claims(spool, error))
+        return false;
     for (struct remote_claim *claim = spool->claims; claim < spool->claims + spool->claim_count;
          claim++) {
         if (claim->in_box)
@@ -183,18 +213,32 @@ bool remote_acknowledge(struct remote_spool *spool, struct error *error)
          claim++)
         if (!(claim->in_box ? remove_file : give_back)(spool, claim, error))
             return false;
-    return commit_claims(spool, error);
+    return sync_claims(spool, error) && commit_claims(spool, error);
+}
+
+static bool decide_where_claims_go(struct remote_spool *spool, struct error *error)
+{
+    if (spool->claims_go != CLAIMS_UNDECIDED)
+        return true;
+    enum remote_answer answer = remote_ask(
+        spool, (struct remote_request){REMOTE_MAKE_FOLDER, .name = ".sagabox"}, NULL, error);
+    if (answer != ANSWER_NONE)
+        spool->claims_go = answer == ANSWER_DONE ? CLAIMS_IN_FOLDER : CLAIMS_BESIDE;
+    return answer != ANSWER_NONE;
 }
 
 bool remote_claim_files(struct remote_spool *spool, const struct remote_file *files, size_t count,
                         struct error *error)
 {
+    if (!decide_where_claims_go(spool, error))
+        return false;
     spool->claims = arena_take(&spool->source->arena, count * sizeof *spool->claims);
     spool->claim_count = count;
     for (size_t i = 0; i < count; i++) {
         const char *marker = spool_marker_of(spool->options, files[i].name, &spool->source->arena);
         spool->claims[i] =
-            (struct remote_claim){random_id(), .file = files[i], .marker = marker ? marker : ""};
+            (struct remote_claim){random_id(), .file = files[i], .marker = marker ? marker : "",
+                                  .beside = spool->claims_go == CLAIMS_BESIDE};
     }
     bool ok = commit_claims(spool, error);
     for (size_t i = 0; ok && i < count; i++)

@@ -7,7 +7,7 @@ load ../lib/sftp
 @test "F6: a name from a message is only ever a name, under the directory" {
     put_lines out '{"n":"../x"}' '{"n":"a/b.pdf"}' '{"n":"q\" \\ %41?#;é"}' "{\"n\":\"$PWD/x\"}"
     send 1 out --to "$url{.n}"
-    assert_outcomes 1:nack 2:ack 3:ack 4:nack
+    assert_outcomes 1:nack 4:nack 2:ack 3:ack
     assert_remote a/b.pdf 'q" \ %41?#;é'
     assert_file remote/a/b.pdf '{"n":"a/b.pdf"}'
     assert [ ! -e x ]
@@ -49,11 +49,11 @@ load ../lib/sftp
     send 0 out --to "$url{@id}" --retry 0 --once --rate 2/1h
     stop_server sshd
     SAGABOX_CLOCK=+2h send 0
-    assert_outcomes 3:retry
+    assert_outcomes 3:retry 4:retry
     start_sshd
     mv remote away
     SAGABOX_CLOCK=+4h send 0
-    assert_outcomes 4:retry
+    assert_outcomes 3:retry
     mv away remote
     SAGABOX_CLOCK=+9h send 0 --wait --fast-forward
     assert_remote 1 2 3 4
