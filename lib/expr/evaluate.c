@@ -256,7 +256,9 @@ bool expression_evaluate(const struct expression *expression, const struct evalu
                error_set(error, STATUS_ATTENTION, "there is no message at hand");
     case EXPRESSION_VARIABLE:
         assert(evaluation->variable);
-        return evaluation->variable(evaluation->context, expression->slot, result, error);
+        *result = evaluation->replacement;
+        return expression == evaluation->replaced ||
+               evaluation->variable(evaluation->context, expression->slot, result, error);
     case EXPRESSION_LOCAL:
         *result = local_at(evaluation->locals, expression->slot);
         return true;
@@ -284,6 +286,16 @@ bool expression_evaluate(const struct expression *expression, const struct evalu
         *result = expression->value;
         return true;
     }
+}
+
+const struct expression *expression_appends_to(const struct expression *expression, size_t slot)
+{
+    if (expression->kind != EXPRESSION_BINARY || strcmp(expression->operation->symbol, "++") != 0)
+        return NULL;
+    const struct expression *left = expression->operands;
+    return left->kind == EXPRESSION_VARIABLE && left->slot == slot
+               ? left
+               : expression_appends_to(left, slot);
 }
 
 bool expression_matches(const struct expression *filter, const struct message *message,

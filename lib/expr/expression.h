@@ -47,6 +47,9 @@ bool expression_is_name_byte(char byte);
 /* Gives the text that an expression was parsed from. */
 struct span expression_source(const struct expression *expression);
 
+/* If it has the form `$x ++ ...`, where x has this slot, gives that first $x. Else gives NULL. */
+const struct expression *expression_appends_to(const struct expression *expression, size_t slot);
+
 struct evaluation {
     struct arena *arena; /* for results, which may also point into the subject or a variable */
     const struct message *subject;
@@ -58,10 +61,13 @@ struct evaluation {
                      struct error *error);
     void *context;
     const struct local_variable *locals; /* the evaluator's own */
-                                         /*
-                                          * A person has let an instance of release 0.1.0 go on as it would have there: dates and amounts
-                                          * are ordered by their characters, a text body's fields are null, and [\s] is two characters.
-                                          */
+    const struct expression *replaced;   /* one use of a variable, or NULL */
+    struct value replacement;            /* what that gives in place of the variable's value */
+
+    /*
+     * A person has let an instance of release 0.1.0 go on as it would have there: dates and amounts
+     * are ordered by their characters, a text body's fields are null, and [\s] is two characters.
+     */
     bool lenient;
 };
 

@@ -58,6 +58,61 @@ END
     assert_did first '402 a 403 b' 'undo 401 0'
 }
 
+@test "arrays and texts that are appended to over several runs are right, and so are their copies" {
+    flow <<'END'
+set list = $m.items
+set text = $m.text
+set blank = $m.blank
+for pass in [1, 2, 3]
+    delay 1h
+    set list = $list ++ [$pass] ++ []
+    set text = $text ++ $pass
+    run true
+    set text = $text ++ "" ++ ";"
+    set blank = $blank ++ [$pass]
+    set copy = $list
+    set list = $list ++ ["list"]
+    set copy = $copy ++ ["copy"]
+    run note $pass
+    undo note undo ${length($list)} $list[-2] $copy[-1] ${length($text)}
+    scope failing long-running
+        scope attempt atomic
+            set list = $list ++ ["lost"]
+            set text = $text ++ "lost"
+            throw no
+        end
+    catch
+    end
+end
+set list = $list ++ $list
+set list = $list ++ [length($list)]
+publish result {list: $list, copy: $copy, text: $text, blank: $blank}
+END
+    local items text
+    items=$(seq -s, 400) text=$(printf %0600d 0)
+    put "{\"items\":[ $items ],\"text\":\"$text\",\"blank\":[${text//0/ }]}"
+    scope-run f.flow
+    for minutes in 90 180 270; do SAGABOX_CLOCK=+${minutes}m scope-run -q; done
+    items+=',1,"list",2,"list",3'
+    assert_equal "$(mbox-sub results -t result --ack --body)" \
+        "{\"list\":[$items,\"list\",$items,\"list\",812],\"copy\":[$items,\"copy\"],\"text\":\"${text}1;2;3;\",\"blank\":[1,2,3]}"
+    compensate f/1
+    assert_did 1 2 3 'undo 406 3 copy 606' 'undo 404 2 copy 604' 'undo 402 1 copy 602'
+    mbox-ctl verify
+}
+
+@test "a variable cannot be appended to past the limit" {
+    flow <<'END'
+set text = $m.text
+while true
+    set text = $text ++ $m.text
+end
+END
+    put "{\"text\":\"$(printf %0600d 0)\"}"
+    SAGABOX_LIMITS=parsed=4k run -1 scope-run f.flow
+    assert_output --regexp 'expression: line 5: [$]text [+][+] [$]m.text: .*parsed'
+}
+
 @test "a loop can index a large array, and a large object" {
     flow <<'END'
 set i = 0

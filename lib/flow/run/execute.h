@@ -15,6 +15,10 @@ bool thread_read(struct thread *thread, struct datum *datum, struct value *value
                  struct error *error);
 bool thread_evaluate(struct thread *thread, const struct expression *expression,
                      const struct message *subject, struct value *value);
+
+/* Sets x to `$x ++ ...`, where x is growable, at a cost that does not depend on its size. */
+bool thread_append(struct thread *thread, const struct expression *expression, size_t slot);
+
 bool thread_text(struct thread *thread, const struct expression *expression, struct span *text);
 bool thread_test(struct thread *thread, const struct expression *condition,
                  const struct message *subject, bool *truth);

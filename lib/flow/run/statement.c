@@ -3,14 +3,21 @@
 
 static void execute_set(struct thread *thread)
 {
+    const struct statement *set = thread->statement;
+    const struct datum *old = thread->variables->values[set->variable];
     struct value value;
 
-    if (!thread_evaluate(thread, thread->statement->value, NULL, &value))
+    if (datum_is_growable(old) && expression_appends_to(set->value, set->variable)) {
+        if (thread_append(thread, set->value, set->variable))
+            thread_pass(thread, set);
+        return;
+    }
+    if (!thread_evaluate(thread, set->value, NULL, &value))
         return;
     struct datum *datum = datum_of_value(value);
-    datum_follow(datum, thread->variables->values[thread->statement->variable]);
-    thread_assign(thread, thread->statement, datum);
-    thread_pass(thread, thread->statement);
+    datum_follow(datum, old);
+    thread_assign(thread, set, datum);
+    thread_pass(thread, set);
 }
 
 static void execute_return(struct thread *thread)

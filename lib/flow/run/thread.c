@@ -300,6 +300,25 @@ bool thread_evaluate(struct thread *thread, const struct expression *expression,
                          &error);
 }
 
+bool thread_append(struct thread *thread, const struct expression *expression, size_t slot)
+{
+    struct evaluation evaluation = evaluation_for(thread, NULL);
+    struct datum **place = &thread->variables->values[slot];
+    struct value addition;
+    struct error error;
+
+    evaluation.replaced = expression_appends_to(expression, slot);
+    evaluation.replacement = datum_emptied(*place);
+    if (!thread_accept(thread, expression_evaluate(expression, &evaluation, &addition, &error),
+                       &error))
+        return false;
+    return thread_accept(
+        thread,
+        datum_append(place, addition, &error) ||
+            error_context(&error, "%.*s", SPAN_ARGS(expression_source(expression))),
+        &error);
+}
+
 bool thread_text(struct thread *thread, const struct expression *expression, struct span *text)
 {
     struct value value;

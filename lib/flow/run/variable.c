@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/limit.h"
 #include "expr/outline.h"
 #include "flow/run/instance.h"
+#include "value/json.h"
 
 enum { LARGEST_IN_STATE = 512 };
 
@@ -28,6 +30,10 @@ struct datum {
     struct span held_text; /* a stored message's body, once it is checked and if it is in memory */
     int64_t base;          /* the number of a stashed value that it only adds to, or 0 */
     size_t base_size;      /* that value's size */
+    struct buffer
+        grown;         /* once it has been appended to: its bytes, or until it is loaded its last */
+    int64_t front;     /* the number of the stashed value that has the bytes before those, or 0 */
+    size_t front_size; /* that value's size */
     struct arena arena;
     char own[];
 };
@@ -80,6 +86,11 @@ struct datum *datum_of_stored(int64_t id)
     return datum;
 }
 
+static struct span inside_of(struct span array)
+{
+    return json_trim((struct span){array.data + 1, array.size - 2});
+}
+
 struct datum *datum_of_value(struct value value)
 {
     const struct message *message = value.message;
@@ -93,6 +104,11 @@ struct datum *datum_of_value(struct value value)
     if (value.kind == VALUE_MESSAGE)
         return datum_of_message((struct span){message->body.bytes, (size_t)message->body.size},
                                 message->format);
+    /* An array that is appended to unread must end in its bracket, and have an element. */
+    if (value.kind == VALUE_ARRAY && value.text.size > LARGEST_IN_STATE) {
+        value.text = json_trim(value.text);
+        value.text = inside_of(value.text).size > 0 ? value.text : SPAN("[]");
+    }
     struct datum *datum = datum_new(DATUM_VALUE, (int)value.kind, value.text);
     datum->columns = value.columns;
     return datum;
@@ -125,6 +141,7 @@ void datum_drop(struct datum *datum)
     if (!datum || --datum->references > 0)
         return;
     outline_forget(text_of(datum));
+    buffer_release(&datum->grown);
     arena_release(&datum->arena);
     free(datum);
 }
@@ -135,11 +152,31 @@ void datum_put(struct datum **place, struct datum *datum)
     *place = datum;
 }
 
+/* Puts the bytes that are only in the stash before those that have been appended. */
+static bool load_front(struct instance *instance, struct datum *datum)
+{
+    struct span front = {.size = datum->front_size};
+    SCOPED_ARENA arena = {0};
+    struct buffer whole = {0};
+
+    if (!stash_get(instance->engine->journal, instance->work.ref, datum->front, &front, &arena))
+        return false;
+    buffer_add(&whole, (struct span){front.data, datum->bytes.size - datum->grown.size});
+    buffer_add(&whole, buffer_span(&datum->grown));
+    buffer_release(&datum->grown);
+    datum->grown = whole;
+    datum->bytes.data = buffer_text(&datum->grown);
+    datum->front = 0;
+    return true;
+}
+
 static bool load(struct instance *instance, struct datum *datum)
 {
     struct journal *journal = instance->engine->journal;
 
-    if (datum->kind != DATUM_STORED)
+    if (datum->front)
+        datum->loaded = load_front(instance, datum);
+    else if (datum->kind != DATUM_STORED)
         datum->loaded =
             stash_get(journal, instance->work.ref, datum->number, &datum->bytes, &datum->arena);
     else if (datum->number == instance->message.id)
@@ -184,16 +221,88 @@ struct value datum_value(struct instance *instance, struct datum *datum)
     return value_of_message(datum->message);
 }
 
+/* How many of a value's last bytes an addition replaces: its closing bracket, if it has one. */
+static size_t closing_size(const struct datum *datum)
+{
+    return datum->form != VALUE_TEXT;
+}
+
 void datum_follow(struct datum *datum, const struct datum *old)
 {
     if (!datum || !old || datum->kind != DATUM_VALUE || old->kind != DATUM_VALUE || !old->loaded ||
         !(old->number || old->base) || datum->number || datum->bytes.size >> STASH_OFFSET_BITS)
         return;
     size_t size = old->number ? old->bytes.size : old->base_size;
-    if (datum->bytes.size > size && memcmp(datum->bytes.data, old->bytes.data, size - 1) == 0) {
+    if (datum->form == old->form && datum->bytes.size > size &&
+        memcmp(datum->bytes.data, old->bytes.data, size - closing_size(old)) == 0) {
         datum->base = old->number ? old->number : old->base;
         datum->base_size = size;
     }
+}
+
+bool datum_is_growable(const struct datum *datum)
+{
+    return datum && datum->kind == DATUM_VALUE && datum->bytes.size > LARGEST_IN_STATE &&
+           (datum->form == VALUE_ARRAY || datum->form == VALUE_TEXT);
+}
+
+struct value datum_emptied(const struct datum *datum)
+{
+    return (struct value){(enum value_kind)datum->form, datum->columns,
+                          datum->form == VALUE_ARRAY ? SPAN("[]") : SPAN(""), NULL};
+}
+
+/* The last bytes of a value, which are all of them once it is loaded. */
+static struct span bytes_in_memory(const struct datum *datum)
+{
+    return datum->loaded ? datum->bytes : buffer_span(&datum->grown);
+}
+
+/* A datum with the same value, that has no other holder and whose bytes can be added to. */
+static struct datum *copy_to_grow(const struct datum *old)
+{
+    struct datum *datum = memory_new(sizeof *datum);
+
+    *datum = *old;
+    datum->references = 1;
+    datum->arena = (struct arena){0};
+    datum->grown = (struct buffer){0};
+    buffer_add(&datum->grown, bytes_in_memory(old));
+    if (!old->loaded && !old->front) {
+        datum->front = old->number;
+        datum->front_size = old->bytes.size;
+        buffer_add_text(&datum->grown, old->form == VALUE_ARRAY ? "]" : "");
+    }
+    return datum;
+}
+
+bool datum_append(struct datum **place, struct value addition, struct error *error)
+{
+    struct datum *datum = *place;
+    bool is_array = datum->form == VALUE_ARRAY;
+    struct span more = is_array ? inside_of(addition.text) : addition.text;
+    size_t size = datum->bytes.size + more.size + is_array;
+
+    if (more.size == 0)
+        return true;
+    if (!limit_check(LIMIT_PARSED, (int64_t)size, error))
+        return false;
+    if (datum->references > 1 || !datum->grown.data)
+        datum_put(place, datum = copy_to_grow(datum));
+    else
+        outline_forget(text_of(datum));
+    if (datum->number) {
+        datum->base = datum->number;
+        datum->base_size = datum->bytes.size;
+        datum->number = 0;
+    }
+    if (is_array)
+        datum->grown.data[datum->grown.size - 1] = ',';
+    buffer_add(&datum->grown, more);
+    buffer_add_text(&datum->grown, is_array ? "]" : "");
+    datum->bytes = (struct span){datum->loaded ? buffer_text(&datum->grown) : NULL, size};
+    datum->columns = addition.columns;
+    return true;
 }
 
 /* The size of the longest value with a number, counting what this turn has yet to store. */
@@ -210,13 +319,24 @@ static size_t stashed_size(struct instance *instance, int64_t number)
 /* Only one value can go on from another. A second, such as a copy's, is stored whole. */
 static void stash(struct instance *instance, struct datum *datum)
 {
-    bool adds = datum->base && stashed_size(instance, datum->base) == datum->base_size;
-    size_t offset = adds ? datum->base_size - 1 : 0;
+    bool adds = datum->base && datum->bytes.size >> STASH_OFFSET_BITS == 0 &&
+                stashed_size(instance, datum->base) == datum->base_size;
+    bool is_known = adds || datum->loaded || load(instance, datum);
 
     datum->number = adds ? datum->base : instance_count(instance);
     instance->stash.has_grown |= !adds;
-    change_add(instance, CHANGE_STASH)->stash = (struct stashed){
-        {datum->number, (int64_t)offset, span_after(datum->bytes, offset)}, datum_share(datum)};
+    /* If its front is damaged, nothing is stored, so whatever reads it next finds it damaged too.
+     */
+    if (!is_known)
+        return;
+    struct span bytes = bytes_in_memory(datum);
+    size_t unread = datum->bytes.size - bytes.size;
+    size_t offset = adds ? datum->base_size - closing_size(datum) : 0;
+    /* An unread one would move its bytes if it were loaded before this change is made. */
+    bytes = span_after(bytes, offset - unread);
+    bytes = datum->loaded ? bytes : arena_copy(&instance->engine->pending, bytes);
+    change_add(instance, CHANGE_STASH)->stash =
+        (struct stashed){{datum->number, (int64_t)offset, bytes}, datum_share(datum)};
 }
 
 static int by_number(const void *a, const void *b)

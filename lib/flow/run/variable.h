@@ -1,8 +1,8 @@
 /*
- * What variables hold. A datum is one value. It never changes, and is shared by counting
- * references; NULL is null. A stored message is saved as its id, and a large value once, in the
- * stash; neither is read again until it is used. So saving an instance costs the same however much
- * it holds.
+ * What variables hold. A datum is one value. It is shared by counting references,
+ * and never changes while it is; NULL is null. A stored message is saved as its id, and a large
+ * value once, in the stash; neither is read again until it is used. So saving an instance costs the
+ * same however much it holds.
  */
 #pragma once
 
@@ -32,6 +32,16 @@ void datum_put(struct datum **place, struct datum *datum);
 /* Tells a new datum whose place it takes. If it only adds to that one, only the addition is saved.
  */
 void datum_follow(struct datum *datum, const struct datum *old);
+
+/* Whether it is a large array or text, to which datum_append can add without reading or copying. */
+bool datum_is_growable(const struct datum *datum);
+
+/* The empty value of a growable datum's kind. */
+struct value datum_emptied(const struct datum *datum);
+
+/* Joins a value of its own kind to the growable datum at *place. It fails past the limit `parsed`.
+ */
+bool datum_append(struct datum **place, struct value addition, struct error *error);
 
 /* Just after an instance's state is stored: deletes the stashed values that nothing names. */
 void datums_sweep(struct instance *instance);
