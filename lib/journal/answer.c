@@ -55,6 +55,27 @@ static struct answer answer_of(const struct message *message, struct arena *aren
                            message};
 }
 
+/* It reads a few messages at a time, since room for a whole chunk's costs a mapping each time. */
+static void search_chunk(struct journal *journal, const struct chunk *chunk, struct answer *found,
+                         int64_t *id)
+{
+    struct chunk_cursor cursor = {0};
+    SCOPED_ARENA arena = {0};
+
+    for (int64_t index = 0; index < chunk->n; index += NEIGHBOURS, arena_reset(&arena)) {
+        int64_t n = MIN(NEIGHBOURS, chunk->n - index);
+        chunk_seek(chunk, &cursor, index);
+        const struct message *each = chunk_messages_at(journal, chunk, cursor, n, false, &arena);
+        for (int64_t i = 0; i < n; i++) {
+            if (each[i].question != found->question)
+                continue;
+            *id = each[i].id;
+            if ((found->state = answer_of(&each[i], &arena).state) == ANSWER_GIVEN)
+                return;
+        }
+    }
+}
+
 /* The first answer that was given; or else the last word on how its instances ended. */
 static struct answer find_stored(struct journal *journal, int64_t question, struct arena *arena)
 {
@@ -68,13 +89,7 @@ static struct answer find_stored(struct journal *journal, int64_t question, stru
          found.state != ANSWER_GIVEN && name_next(journal, &entry, &scratch) &&
          chunk_find(journal, entry.ref, &chunk, &scratch);
          arena_reset(&scratch)) {
-        const struct message *each = chunk_messages(journal, &chunk, 0, chunk.n, false, &scratch);
-        for (int64_t i = 0; i < chunk.n && found.state != ANSWER_GIVEN; i++) {
-            if (each[i].question != question)
-                continue;
-            found.state = answer_of(&each[i], &scratch).state;
-            id = each[i].id;
-        }
+        search_chunk(journal, &chunk, &found, &id);
     }
     found.message = id ? messages_read(journal, id, 1, arena) : NULL;
     return found.message ? found : (struct answer){question, ANSWER_PENDING, NULL};

@@ -154,8 +154,9 @@ static bool announce(struct loop *loop, struct publication *publication, struct 
     publication->first = parcel_count(parcel) > 0 ? parcel_id(parcel, 0) : 0;
     if (loop->published && publication->first) {
         loop->published(loop, parcel);
-        loop->resting = false;
-        loop->woken = true;
+        /* With no consumers, nothing would give the turn back to the producer. */
+        loop->woken = loop->consumer_count > 0;
+        loop->resting &= !loop->woken;
     }
     return parcel_announce(parcel, loop->prints_news ? STDOUT_FILENO : -1, &loop->alerts.count,
                            error);

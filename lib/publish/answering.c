@@ -16,7 +16,7 @@ static void copy_prop(struct buffer *to, const char *name, const struct message 
         json_member_raw(to, name, json);
 }
 
-/* Of two properties with one name the last counts, so no `with` can change where it goes. */
+/* Of two properties with one name the last counts, so those that a flow has given come first. */
 static void add_props(struct buffer *to, const struct message *question, const char *outcome,
                       struct span given, struct arena *arena)
 {

@@ -163,7 +163,7 @@ static bool add_corrected(struct mending *mending, const struct work *work,
     draft.port = head.port;
     draft.message.key = draft.message.shared_props = (struct span){0};
     draft.message.own_props = buffer_span(&props);
-    draft.message.record = draft.message.line = 0;
+    draft.message.record = draft.message.line = draft.message.question = 0;
     draft.message.body = mending->replacement;
     bool ok = body_detect(&draft.message.body, &draft.message.format, error);
     draft.message.columns &= draft.message.format == FORMAT_JSON;

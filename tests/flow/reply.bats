@@ -211,6 +211,28 @@ END
     assert_stderr 'f/2: failed: no'
 }
 
+@test "lines from a pipe are answered as they come" {
+    flow <<<'return $m ++ "!"'
+    scope-run f.flow
+    background scope-run --follow
+    {
+        echo one
+        eventually grep -q one! out >&2
+        echo two
+    } | mbox-put -t f --split lines --ask --timeout 60s | tee -a out
+    assert_file out one! two!
+}
+
+@test "an instance keeps at most 1,000 questions open" {
+    printf 'flow f\nreceive m = f by "k"\nwhile true\nreceive m = f by "k"\nend\n' >f.flow
+    scope-run f.flow
+    seq 1001 >in
+    run -75 mbox-put -t f --split lines --ask --timeout 1ms in
+    scope-run
+    run -0 answers
+    assert_output '2 completed '
+}
+
 @test "a message that was not asked has no answer, and costs none" {
     flow <<<'reply "unheard"'
     scope-run f.flow
