@@ -136,6 +136,55 @@ ask_each() {
     assert_box_lacks hunter
 }
 
+@test "a port and a flow that were stored with a credential written out still deliver" {
+    skip_if_postgres 'the test edits the file of the journal'
+    mbox-send out --to "$HTTP/" --header 'Xuthorizatiox: a' --declare
+    printf '%s\n' 'flow f' "port p $HTTP/ --header 'Xuthorizatiox: b'" 'receive o = o' 'send $o to p acked' >f.flow
+    scope-run f.flow
+    sqlite3 box/journal.db 'PRAGMA wal_checkpoint(TRUNCATE)' >/dev/null
+    LC_ALL=C sed -i 's/Xuthorizatiox/Authorization/g' box/journal.db
+    put_lines out 1
+    send 0 out --retry 5
+    put_lines o 2
+    scope-run -q f
+    assert_requests .headers.authorization a b
+}
+
+@test "a server that demands a certificate is unavailable without one, and nothing is in doubt" {
+    export SSL_CERT_FILE=$SERVERS/certificate.pem
+    background node -e 'const [key, cert] = process.argv.slice(1).map((name) => fs.readFileSync(name));
+        const server = https.createServer({ key, cert, requestCert: true });
+        server.listen(0, "127.0.0.1", () => console.log(String(server.address().port)))' \
+        "$SERVERS/key.pem" "$SSL_CERT_FILE" >port
+    eventually has_lines port 1
+    put_lines out a
+    send 0 out --to "https://127.0.0.1:$(<port)/" --once
+    assert_outcomes 1:retry
+    assert_stderr 'certificate required'
+}
+
+@test "a large body is sent again whole after a 401" {
+    echo token-2 >"$SERVERS/token"
+    head -c 1M /dev/urandom >large
+    mbox-put -q -t out large
+    send 0 out --to "$HTTP/login/200" --token-command 'echo >>runs; echo token-$(wc -l <runs)'
+    assert_outcomes 1:ack
+    local sum
+    sum=$(sha256sum <large | cut -c -64)
+    assert_requests .sha256 "$sum" "$sum"
+}
+
+@test "a kill at -j 16 repeats only the requests that were in flight" {
+    put_count out 200
+    mbox-put -q -t out --split lines -p to=hang < <(seq 201 300)
+    mbox-send out --to "$HTTP/{@to // \"in\"}" --declare
+    background mbox-send -q -j 16
+    eventually has_lines "$SERVERS/requests" 216
+    stop_background
+    send 0 out -q -j 16 --to "$HTTP/in"
+    assert_equal "$(jq -r .body "$SERVERS/requests" | sort -n)" "$( (seq 300 && seq 201 216) | sort -n)"
+}
+
 @test "--accept-if judges a 2xx by its body, status and headers" {
     put_lines out "$(say 200 '{"ok":true}' X-A=1)" "$(say 200 '{"ok":false}' X-A=1)" \
         "$(say 203 '<html><body>Sign in</body></html>' X-A=1)" "$(say 200 '{"ok":true}')" \
@@ -197,7 +246,7 @@ ask_each() {
 
 @test "a message's trace goes with the requests that it causes" {
     local parent=00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01
-    printf '%s\n' 'flow f' "port api $HTTP/in" 'receive o = o' 'send $o to api acked' >f.flow
+    printf '%s\n' 'flow f' "port api $HTTP/in" 'receive o = o' 'send {n: $o.n} to api acked' >f.flow
     echo '{"n":1}' | mbox-put -t o -p "traceparent=$parent" -p tracestate=a=b | scope-run -q f.flow
     echo '{"n":2}' | mbox-put -t o -p traceparent=junk | scope-run -q f.flow
     assert_requests '.headers | "\(.traceparent) \(.tracestate)"' "$parent a=b" 'null null'
