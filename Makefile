@@ -31,7 +31,7 @@ TOOLS = $(patsubst cmd/%.c,$(BUILD)/bin/%,$(wildcard cmd/*.c))
 # The helpers for PostgreSQL and HTTP are left out where their libraries are missing.
 POSTGRES_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags libpq 2>/dev/null))
 LEFT_OUT := $(shell pkg-config libpq 2>/dev/null || echo libexec/postgres.c) \
-	$(shell pkg-config 'libcurl >= 7.85' 2>/dev/null || echo libexec/http.c)
+	$(shell pkg-config 'libcurl >= 7.85' 2>/dev/null || echo libexec/http.c libexec/tunnel.c)
 HELPERS = $(patsubst libexec/%.c,$(BUILD)/libexec/sagabox/%,$(filter-out $(LEFT_OUT),$(wildcard libexec/*.c)))
 UNITS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 
@@ -45,6 +45,7 @@ units: $(UNITS)
 
 $(BUILD)/libexec/sagabox/unpack: LIBS = -larchive -lz
 $(BUILD)/libexec/sagabox/pack: LIBS = -larchive
+$(BUILD)/libexec/sagabox/tunnel: LIBS = -lcurl
 $(BUILD)/libexec/sagabox/postgres: LIBS = -lpq
 $(BUILD)/libexec/sagabox/http: LIBS = -lcurl -l:libmd.a
 $(BUILD)/obj/libexec/postgres.o tidy/libexec/postgres.c: COMPILE += $(POSTGRES_FLAGS)

@@ -6,6 +6,8 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
@@ -151,6 +153,26 @@ static void add_files(struct words *argv, struct arena *arena)
         words_add(argv, path_option("IdentityFile", in_home(keys[i], arena), arena), arena);
 }
 
+/* ssh gives this to a shell, so the helper's path goes in a variable. */
+static void add_proxy(struct words *argv, struct arena *arena)
+{
+    static const char *const names[] = {"sftp_proxy", "SFTP_PROXY", "all_proxy", "ALL_PROXY"};
+    char self[PATH_MAX] = "";
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (span_of(getenv(names[i])).size == 0)
+            continue;
+        if (readlink("/proc/self/exe", self, sizeof self - 1) > 0)
+            setenv("SAGABOX_HELPERS", dirname(self), true);
+        setenv("SHELL", "/bin/sh", true);
+        words_add(argv,
+                  arena_printf(arena, "-oProxyCommand=\"$SAGABOX_HELPERS\"/tunnel %s '%%h' %%p",
+                               names[i]),
+                  arena);
+        return;
+    }
+}
+
 static struct words command_of(const struct ssh_login *login, struct arena *arena)
 {
     static const char *const always[] = {"ssh",
@@ -170,6 +192,7 @@ static struct words command_of(const struct ssh_login *login, struct arena *aren
         words_add(&argv, always[i], arena);
     words_add(&argv, login->password ? "-oBatchMode=no" : "-oBatchMode=yes", arena);
     add_files(&argv, arena);
+    add_proxy(&argv, arena);
     if (login->user)
         words_add(&argv, arena_printf(arena, "-l%s", login->user), arena);
     if (login->port)

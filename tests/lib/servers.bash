@@ -82,7 +82,8 @@ start_http() {
 }
 
 # Sets $SFTP to a URL with no path, and $SSH_HOME to a home with a key and a known_hosts for it.
-# It denies the requests that $SFTP_DENIES lists.
+# It denies the requests that $SFTP_DENIES lists. The lines of $SSHD_SETTINGS override its
+# configuration, and the words of $SSHD_WRAPPER come before its command.
 start_sshd() {
     servers_folder
     export SSH_HOME=$SERVERS/home
@@ -100,6 +101,8 @@ start_sshd() {
     export SFTP
     [[ ! -f $SERVERS/sshd.pid ]] || return 0
     cat >"$SERVERS/sshd_config" <<END
+${SSHD_SETTINGS:-}
+KexAlgorithms curve25519-sha256
 ListenAddress 127.0.0.1:$port
 HostKey $SERVERS/host_key
 PidFile $SERVERS/sshd.pid
@@ -113,7 +116,8 @@ ForceCommand internal-sftp -d $SERVERS/remote ${SFTP_DENIES:+-P $SFTP_DENIES}
 END
     # As root it needs this folder, which its own service would have made.
     ((EUID != 0)) || mkdir -p /run/sshd
-    /usr/sbin/sshd -D -f "$SERVERS/sshd_config" -E "$SERVERS/sshd.log" >/dev/null 2>&1 3>&- &
+    ${SSHD_WRAPPER:-} /usr/sbin/sshd -D -f "$SERVERS/sshd_config" -E "$SERVERS/sshd.log" \
+        >/dev/null 2>&1 3>&- &
     until [[ -s $SERVERS/sshd.pid ]]; do
         kill -0 $! || return
         sleep 0.01
