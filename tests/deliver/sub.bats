@@ -172,9 +172,9 @@ load ../lib/delivery
 
 @test "an idle --follow does not poll, and --for ends it" {
     mbox-sub order --declare
-    run -0 traced -e trace=poll,ppoll mbox-sub order --follow --for 500ms --ack
-    # Those on one descriptor wait for a server's answer.
-    assert [ "$(grep -cvE '^poll\(\[\{[^{]*\}\], 1, (-1|[0-9]{4,})\)' trace)" -le 5 ]
+    run -0 traced -y -e trace=poll,ppoll mbox-sub order --follow --for 500ms --ack
+    # Those on one socket alone wait for a server's answer.
+    assert [ "$(grep -cvE '^poll\(\[\{fd=[0-9]+<socket:[^{]*\}\], 1,' trace)" -le 5 ]
 }
 
 @test "a delayed message waits, and --wait sits that out" {

@@ -18,7 +18,7 @@ static void fuzz(struct span input)
 {
     int answers = 0;
     struct worker *worker = worker_new(NULL, "worker", NULL, NULL);
-    struct request request = {SPAN("k"), NEVER, count_answer, .context = &answers};
+    struct request request = {.key = SPAN("k"), .answered = count_answer, .context = &answers};
 
     worker_ask(worker, &request, SPAN(""));
     bool accepted = answer(worker, input);
