@@ -91,7 +91,8 @@ bool declare_check_whole(struct journal *journal, const struct queue *queue, str
 
 static bool makes_files(const struct sink_type *type)
 {
-    return type && type->is_path && type->options[0] == filename_options;
+    return type && type->is_path &&
+           (type->options[0] == filename_options || type->options[1] == filename_options);
 }
 
 /* The target as it was fixed before, if it is the same. Only the mount could show it to be a
