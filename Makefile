@@ -26,8 +26,10 @@ LIBS = -lsqlite3 -l:libcsv.a -l:libmd.a -l:libpcre2-8.a
 
 LIBRARY = $(BUILD)/libsagabox.a
 COMMON = $(BUILD)/libhelper.a
-OBJECTS = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard lib/*/*.c lib/*/*/*.c))
-TOOLS = $(patsubst cmd/%.c,$(BUILD)/bin/%,$(wildcard cmd/*.c))
+# mbox-serve is left out where libmicrohttpd is missing.
+NO_SERVER := $(shell pkg-config libmicrohttpd gnutls 2>/dev/null || echo cmd/mbox-serve.c lib/serve/%)
+OBJECTS = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(NO_SERVER),$(wildcard lib/*/*.c lib/*/*/*.c)))
+TOOLS = $(patsubst cmd/%.c,$(BUILD)/bin/%,$(filter-out $(NO_SERVER),$(wildcard cmd/*.c)))
 # The helpers for PostgreSQL and HTTP are left out where their libraries are missing.
 POSTGRES_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags libpq 2>/dev/null))
 LEFT_OUT := $(shell pkg-config libpq 2>/dev/null || echo libexec/postgres.c) \
@@ -43,6 +45,7 @@ MODULES = $(if $(XML_FLAGS),$(BUILD)/libexec/sagabox/xml.so)
 all: $(TOOLS) $(HELPERS) $(MODULES)
 units: $(UNITS)
 
+$(BUILD)/bin/mbox-serve: LIBS += -lmicrohttpd -lgnutls
 $(BUILD)/libexec/sagabox/unpack: LIBS = -larchive -lz
 $(BUILD)/libexec/sagabox/pack: LIBS = -larchive
 $(BUILD)/libexec/sagabox/tunnel: LIBS = -lcurl

@@ -5,6 +5,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#define PAST "past the limit "
+
 static struct {
     const char *name;
     const char *unit;
@@ -69,11 +71,16 @@ void limit_lift(enum limit limit)
     limits[limit].value = limits[limit].most;
 }
 
+bool limit_is_cause(const struct error *error)
+{
+    return error->status == STATUS_ATTENTION && strstr(error->text, PAST);
+}
+
 bool limit_check(enum limit limit, int64_t amount, struct error *error)
 {
     if (amount <= limits[limit].value)
         return true;
-    return error_set(
-        error, STATUS_ATTENTION, "past the limit '%s' of %" PRId64 " %s; --limit %s=N raises it",
-        limits[limit].name, limits[limit].value, limits[limit].unit, limits[limit].name);
+    return error_set(error, STATUS_ATTENTION, PAST "'%s' of %" PRId64 " %s; --limit %s=N raises it",
+                     limits[limit].name, limits[limit].value, limits[limit].unit,
+                     limits[limit].name);
 }

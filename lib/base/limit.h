@@ -24,3 +24,6 @@ void limit_lift(enum limit limit);
 
 /* Fails with STATUS_ATTENTION, naming the limit and how to raise it, if `amount` is past it. */
 bool limit_check(enum limit limit, int64_t amount, struct error *error);
+
+/* Whether an error is one of those, which trying again cannot mend. */
+bool limit_is_cause(const struct error *error);

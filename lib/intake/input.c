@@ -184,7 +184,7 @@ static bool read_all_or_none(struct reading *reading, struct stream *stream, int
     roll_back(reading);
     reading->published = reading->refused = reading->members = 0;
     if (error->status != STATUS_MALFORMED || reading->input->rereading ||
-        lseek(fd, 0, SEEK_SET) != 0)
+        reading->input->is_request || lseek(fd, 0, SEEK_SET) != 0)
         return false;
     bool ok = suspend(reading, &original.stream, error);
     stream_release(&original.stream);
@@ -241,6 +241,23 @@ static bool read_whole(struct reading *reading, struct error *error)
     return ok;
 }
 
+/* It is one record, which is added whole or not at all. */
+static bool read_lone(struct reading *reading, struct error *error)
+{
+    const struct body *body = reading->input->body;
+
+    if (record_add(&reading->splitting,
+                   &(struct record){.bytes = {body->bytes, (size_t)body->size}}, error))
+        return true;
+    parcel_forget_written(reading->parcel);
+    return reading_blame(reading, error);
+}
+
+bool input_is_lone(const struct recipe *recipe, const struct input *input)
+{
+    return input->is_request && input->body && input->body->bytes && !has_stages(recipe);
+}
+
 bool input_is_live(const struct intake *intake, const struct input *input)
 {
     const struct recipe *recipe = intake->recipe;
@@ -255,7 +272,8 @@ bool input_read(struct intake *intake, const struct input *input, struct error *
     struct reading reading;
 
     reading_init(&reading, intake, input);
-    bool ok = read_whole(&reading, error);
+    bool ok = input_is_lone(intake->recipe, input) ? read_lone(&reading, error)
+                                                   : read_whole(&reading, error);
     reading_release(&reading);
     return ok;
 }

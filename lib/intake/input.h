@@ -14,11 +14,16 @@ struct input {
     const char *set_aside;     /* why it is to be suspended with no stage reading it, or NULL */
     volatile int64_t *reached; /* optional; it counts the bytes that have got through the stages */
 
+    /* For a request, whose sender hears of a refusal, so that nothing of it is suspended. */
+    bool is_request;
+    struct span props;      /* its messages' own properties, as a JSON object; or empty */
+    struct span key_prefix; /* keeps its sender's keys apart from those of others; or empty */
+
     /* Set by input_examine. */
     bool regular;
     int64_t size; /* if it is a regular file that is read from its start; else -1 */
 
-    /* When something that was refused is read again, in place of `fd`. */
+    /* In place of `fd`: a small request, or something that was refused and is read again. */
     const struct body *body;
     const struct rereading *rereading;
     const struct message *refused;
@@ -38,6 +43,12 @@ bool input_check_size(const struct recipe *recipe, int64_t size, struct error *e
  * be suspended. Fails if it was not taken, and then the parcel is as it was before.
  */
 bool input_read(struct intake *intake, const struct input *input, struct error *error);
+
+/*
+ * Whether it is a request that is in memory and needs no stage. The parcel is not told where such
+ * an input begins and ends, so many of them share a block.
+ */
+bool input_is_lone(const struct recipe *recipe, const struct input *input);
 
 /* Whether it is lines or envelopes that come down a pipe. Those are committed as they arrive. */
 bool input_is_live(const struct intake *intake, const struct input *input);

@@ -33,12 +33,14 @@ void reading_init(struct reading *reading, struct intake *intake, const struct i
     reading->splitting.all_rows_are_data =
         options->requires.count > 0 || reading_is_one_record(reading);
     reading_begin_member(reading, input->rereading ? input->rereading->member : NULL);
-    reading_begin_input(reading);
+    if (!input_is_lone(reading->recipe, input))
+        reading_begin_input(reading);
 }
 
 void reading_release(struct reading *reading)
 {
-    parcel_end_input(reading->parcel);
+    if (!input_is_lone(reading->recipe, reading->input))
+        parcel_end_input(reading->parcel);
     progress_clear(&reading->progress);
     relay_free(reading->relay);
     buffer_release(&reading->props);

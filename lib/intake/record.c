@@ -1,3 +1,4 @@
+#include <inttypes.h>
 
 #include "format/filetype.h"
 #include "intake/reading.h"
@@ -65,6 +66,8 @@ static bool assemble(struct reading *reading, const struct record *record,
     *draft = reading->draft;
     message->body = body_of(record->bytes);
     message->line = record->line;
+    if (reading->input->props.size > 0)
+        message->own_props = reading->input->props;
     message->columns = record->is_csv;
     message->was_line = record->is_line;
     if (reading_has_input(reading))
@@ -254,6 +257,19 @@ static bool find_format(struct reading *reading, const struct record *record,
     return true;
 }
 
+/* The records of a request share the key that it came with, so each adds its number. */
+static void prefix_key(struct reading *reading, struct message *message)
+{
+    struct buffer *key = &reading->scratch;
+
+    key->size = 0;
+    buffer_add(key, reading->input->key_prefix);
+    buffer_add(key, message->key);
+    if (reading_has_input(reading) && !reading->recipe->key_from)
+        buffer_printf(key, "#%" PRId64, reading->published + 1);
+    message->key = buffer_span(key);
+}
+
 bool record_add(struct splitting *splitting, const struct record *record, struct error *error)
 {
     struct reading *reading = (struct reading *)splitting;
@@ -273,8 +289,11 @@ bool record_add(struct splitting *splitting, const struct record *record, struct
         if (!reading->splitting.live)
             return record_blame(message->line, error);
     }
-    if (good && (!recipe->evaluates || content_evaluate(reading, message, error)))
+    if (good && (!recipe->evaluates || content_evaluate(reading, message, error))) {
+        if (reading->input->key_prefix.size > 0)
+            prefix_key(reading, message);
         return store(reading, &draft, error);
+    }
     /* A line from a pipe has nowhere to be left, so past a limit it is suspended too. */
     if (error->status == STATUS_MALFORMED ||
         (error->status == STATUS_ATTENTION && reading->splitting.live))

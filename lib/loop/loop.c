@@ -135,10 +135,10 @@ bool loop_enrol(struct loop *loop, struct error *error)
 static void store_publication(struct journal *journal, struct publication *publication)
 {
     publication->called_off = publication->store && !publication->store(publication->context);
-    if (!publication->called_off) {
-        slices_store_parcel(publication->parcel);
+    if (!publication->called_off && slices_store_parcel(publication->parcel) && publication->check)
+        publication->called_off = !publication->check(publication->context);
+    if (!publication->called_off)
         return;
-    }
     journal_rollback(journal);
     journal_begin(journal);
 }
@@ -302,6 +302,10 @@ static void wait_until(struct loop *loop, int64_t until)
 /* Waits until the producer is due, or the consumers are woken. False if the run is over. */
 static bool await_producer(struct loop *loop)
 {
+    if (loop->producer->drains && !loop->producer->ended) {
+        wait_until(loop, loop->producer->due);
+        return true;
+    }
     if (loop->producer->ended || loop->stopping)
         return false;
     do

@@ -89,6 +89,7 @@ struct producer {
     bool (*produce)(struct producer *producer, struct error *error);
     int64_t due; /* when it is to be called next, by clock_steady */
     bool ended;
+    bool drains; /* it is still called after a stop signal, until it has ended */
 };
 
 /* New messages, and whatever must be committed along with them. */
@@ -97,6 +98,8 @@ struct publication {
     /* Optional. It runs first in the transaction, and calls the publication off by giving false. */
     bool (*store)(void *context);
     void *context;
+    /* Optional. The same, once the parcel is stored; but not if that is left to later slices. */
+    bool (*check)(void *context);
 
     /* Results. */
     bool called_off;

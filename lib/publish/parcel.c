@@ -33,12 +33,17 @@ void parcel_skip_repeats(struct parcel *parcel)
         parcel->script_context.ref = 0;
 }
 
+void parcel_forget_written(struct parcel *parcel)
+{
+    parcel->filed = MIN(parcel->filed, parcel->size);
+    parcel->tail.size = (size_t)(parcel->size - parcel->filed);
+}
+
 static void truncate_to(struct parcel *parcel, struct fill fill)
 {
     parcel->count = fill.count;
     parcel->size = fill.size;
-    parcel->filed = MIN(parcel->filed, fill.size);
-    parcel->tail.size = (size_t)(fill.size - parcel->filed);
+    parcel_forget_written(parcel);
     parcel->open.n = 0;
     spill_truncate(&parcel->blocks, fill.blocks);
 }

@@ -65,6 +65,8 @@ bool parcel_write(struct parcel *parcel, struct span bytes, struct error *error)
 bool parcel_written(struct parcel *parcel, struct body *body, struct error *error);
 bool parcel_add_written(struct parcel *parcel, const struct new_message *added,
                         struct error *error);
+/* Forgets what was written for a message that has not been added. */
+void parcel_forget_written(struct parcel *parcel);
 
 /*
  * The messages that follow come from one file, and get the id of the first as their `input`; or,
@@ -95,6 +97,7 @@ struct stored {
     int64_t id;
     struct span type;
     bool duplicate;
+    int64_t index; /* in the parcel */
 };
 
 /* Once it is stored: visits, in order, all but what was refused, for as long as `visit` is true. */

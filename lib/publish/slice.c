@@ -131,14 +131,14 @@ bool slices_prepare_parcel(struct parcel *parcel, struct error *error)
            write_blocks(parcel, error);
 }
 
-void slices_store_parcel(struct parcel *parcel)
+bool slices_store_parcel(struct parcel *parcel)
 {
     struct journal *journal = parcel->journal;
     struct unfinished *put = &parcel->unfinished;
 
     if (!put->blocks) {
         parcel_store(parcel);
-        return;
+        return true;
     }
     parcel->first = put->first = chunk_next_id(journal);
     put->at = journal_time(journal);
@@ -151,6 +151,7 @@ void slices_store_parcel(struct parcel *parcel)
     unfinished_save(journal, put, false);
     /* The record has changed the generation, but no route. */
     parcel->router.generation = put->id;
+    return false;
 }
 
 /* In a transaction: reads a change's record again. False if another process has ended the change.

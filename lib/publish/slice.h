@@ -44,7 +44,7 @@ bool slices_finish_telling(struct journal *journal, int64_t queue);
 /* These three are parcel_prepare and parcel_store for a parcel of any size, and what follows them.
  */
 bool slices_prepare_parcel(struct parcel *parcel, struct error *error);
-void slices_store_parcel(struct parcel *parcel);
+bool slices_store_parcel(struct parcel *parcel); /* true if it has stored all of it */
 bool slices_finish_parcel(struct parcel *parcel, struct error *error);
 
 /* reroute.c and rerouting.c: a slice of each change to queues. True if the change is done. */

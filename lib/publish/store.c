@@ -247,14 +247,16 @@ int64_t parcel_id(const struct parcel *parcel, int64_t index)
     return parcel->first + index;
 }
 
-static bool visit_block(const struct parcel_block *block, struct span result,
+static bool visit_block(const struct parcel *parcel, const struct parcel_block *block,
+                        struct span result,
                         bool (*visit)(void *context, const struct stored *stored), void *context)
 {
     struct unpacker from = {.rest = result};
     int64_t exception = from.rest.size ? unpack_number(&from) : -1;
 
     for (int64_t i = 0; i < block->chunk.n && block->refusal.size == 0; i++) {
-        struct stored stored = {block->chunk.first + i, block->chunk.type, false};
+        struct stored stored = {block->chunk.first + i, block->chunk.type, false,
+                                block->chunk.first - parcel->first + i};
         if (i == exception) {
             stored.duplicate = unpack_number(&from) == PUT_KEY_DUPLICATE;
             stored.id = unpack_number(&from);
@@ -277,7 +279,7 @@ bool parcel_visit(struct parcel *parcel, bool (*visit)(void *context, const stru
     struct parcel_block block;
 
     for (int64_t offset = 0; ok && read_block(parcel, &offset, 0, &block);)
-        ok = visit_block(&block, recall(parcel, &parcel->results, &result_offset, &results), visit,
-                         context);
+        ok = visit_block(parcel, &block, recall(parcel, &parcel->results, &result_offset, &results),
+                         visit, context);
     return ok;
 }

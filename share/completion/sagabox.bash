@@ -54,4 +54,4 @@ _sagabox() {
     return 0
 }
 
-complete -F _sagabox compensate mbox-{ack,ctl,ls,put,send,sub,trace} poison-check scope-run
+complete -F _sagabox compensate mbox-{ack,ctl,ls,put,send,serve,sub,trace} poison-check scope-run

@@ -18,6 +18,17 @@ scope-run() { briefly scope-run "$@"; }
 tail() { command tail "${@/#-[fF]/-q}"; }
 sudo() { "$@"; }
 
+# It listens on a free port of loopback, and is stopped once it is ready.
+export TOKEN=token STRIPE_SECRET=secret
+mbox-serve() {
+    local word words=() listening
+    for word; do
+        [[ $word =~ ^[0-9.]+:[0-9]+$ ]] && words+=(127.0.0.1:0) || words+=("$word")
+    done
+    exec {listening}< <(exec mbox-serve "${words[@]}")
+    read -r _ <&"$listening" && kill -TERM $! && wait $!
+}
+
 # Its status is 1 when it has findings to show, which is no failure of an example.
 poison-check() {
     local found

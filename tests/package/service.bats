@@ -22,13 +22,14 @@ manage() {
     manage "$PWD/manager"
     for unit in "$ROOT"/share/systemd/*.service; do
         read -ra command < <(sed -n 's/%i/order/g; s/%[hE]/./g; s/^ExecStart=//p' "$unit")
-        SAGABOX=$PWD/box$count background "${command[@]}"
+        [[ ! -e ${unit%.*}.socket ]] || command+=(unix:socket)
+        TOKEN=token SAGABOX=$PWD/box$count background "${command[@]}"
         pid=$!
         eventually has_lines heard $((++count))
         kill -TERM "$pid"
         wait "$pid"
     done
-    assert_file heard READY=1 READY=1 READY=1 READY=1
+    assert_file heard READY=1 READY=1 READY=1 READY=1 READY=1
 }
 
 @test "a subscription is declared by the time it is ready, and its command has no socket" {

@@ -1,0 +1,325 @@
+/*
+ * Storing the requests that are ready, in one commit.
+ *
+ * Whether a key has been used with another body is known only under the write lock. A commit that
+ * finds such a key is called off: that request is refused, and the others go into the next one.
+ */
+#include <unistd.h>
+
+#include "base/limit.h"
+#include "base/random.h"
+#include "intake/input.h"
+#include "serve/server.h"
+#include "value/encoding.h"
+#include "value/envelope.h"
+#include "value/json.h"
+#include "value/trace.h"
+
+enum { MOST_REQUESTS = 256 }; /* few enough that their commit is not cut into slices */
+
+#define STAGE_TIMEOUT (30 * SECOND)
+
+struct request_batch {
+    struct server *server;
+    struct http_request *requests, **end;
+    struct http_request *at; /* the request whose messages a visit has reached */
+    bool has_keys;
+    bool has_begun;  /* its transaction has */
+    bool is_checked; /* and holds all of it, so a failure takes all of it back */
+};
+
+void posts_add(struct server *server, struct http_request *request)
+{
+    request->next = NULL;
+    *server->ready_end = request;
+    server->ready_end = &request->next;
+}
+
+static struct http_request *take_ready(struct server *server)
+{
+    struct http_request *request = server->ready;
+
+    if (!(server->ready = request->next))
+        server->ready_end = &server->ready;
+    request->next = NULL;
+    return request;
+}
+
+/* The properties of -p, and the caller. */
+static struct span props_of(const struct recipe *recipe, struct http_request *request)
+{
+    struct buffer props = {0};
+
+    buffer_add(&props, recipe->props.size > 0 ? recipe->props : SPAN("{}"));
+    props.size--;
+    json_member_text(&props, CALLER_PROPERTY, span_of(request->caller));
+    buffer_add_byte(&props, '}');
+    return arena_keep(&props, &request->arena);
+}
+
+/* No caller's name has a bare colon here, so no two callers have a key in common. */
+static struct span key_prefix_of(struct http_request *request)
+{
+    struct buffer prefix = {0};
+
+    percent_add(&prefix, span_of(request->caller), "=, ");
+    buffer_add_byte(&prefix, ':');
+    return arena_keep(&prefix, &request->arena);
+}
+
+static struct span trace_of(struct http_request *request)
+{
+    const struct span *values = request->fields.values;
+    struct trace_context trace = {values[HEADER_TRACEPARENT], values[HEADER_TRACESTATE]};
+
+    return trace_parent_is_valid(trace.parent)
+               ? trace_inherit(trace, (struct span){0}, &request->arena)
+               : (struct span){0};
+}
+
+static bool read_request(struct server *server, struct http_request *request, struct error *error)
+{
+    struct intake intake = *server->intake;
+    struct recipe recipe = *intake.recipe;
+    struct body body = request_body(request);
+    struct input input = {.fd = -1,
+                          .source = "body",
+                          .timeout = STAGE_TIMEOUT,
+                          .size = -1,
+                          .body = &body,
+                          .is_request = true,
+                          .props = trace_of(request)};
+
+    if (request->body.has_file) {
+        input.body = NULL;
+        input.fd = request->body.fd;
+        input.size = body.size;
+        if (lseek(input.fd, 0, SEEK_SET) != 0)
+            return error_system(error, "%s", request->body.directory);
+    }
+    intake.recipe = &recipe;
+    recipe.props = props_of(&recipe, request);
+    recipe.options.type = request->type;
+    recipe.options.key = request->key;
+    if (request->key || recipe.key_from)
+        input.key_prefix = key_prefix_of(request);
+    if (request->encoding)
+        recipe.options.encoding = request->encoding;
+    if (request->is_json) {
+        recipe.insists = true;
+        recipe.format = FORMAT_JSON;
+    }
+    /* A body that is cut into many messages has no one answer. */
+    if (request->fields.asks && !recipe.splitter && !recipe.options.unpack) {
+        request->tag = random_id();
+        input.asker = waiting_asker(request);
+    }
+    return input_read(&intake, &input, error);
+}
+
+static void refuse_body(struct http_request *request, const struct error *error)
+{
+    if (error->status == STATUS_MALFORMED)
+        request_refuse(request, 400, "%s", error->text);
+    else if (limit_is_cause(error))
+        request_refuse(request, 413, "%s", error->text);
+    else
+        request_put_off(request, error);
+}
+
+static void gather(struct request_batch *batch)
+{
+    struct server *server = batch->server;
+    struct parcel *parcel = server->intake->parcel;
+    bool will_wait = false;
+    struct error error;
+
+    for (int i = 0; i < MOST_REQUESTS && server->ready && !intake_is_due(server->intake); i++) {
+        struct http_request *request = take_ready(server);
+        request->first = parcel_count(parcel);
+        if (!server_is_up(server, request))
+            continue;
+        if (!read_request(server, request, &error)) {
+            refuse_body(request, &error);
+            continue;
+        }
+        request->count = parcel_count(parcel) - request->first;
+        request->fresh = request->repeated = request->notices = 0;
+        batch->has_keys |= request->key || server->intake->recipe->key_from;
+        will_wait |= request->tag != 0;
+        *batch->end = request;
+        batch->end = &request->next;
+    }
+    if (will_wait)
+        waiting_prepare(server);
+}
+
+static struct http_request *request_of(struct request_batch *batch, const struct stored *stored)
+{
+    while (stored->index >= batch->at->first + batch->at->count)
+        batch->at = batch->at->next;
+    return batch->at;
+}
+
+static bool is_notice(const struct http_request *request, const struct stored *stored)
+{
+    return !span_is(stored->type, request->type);
+}
+
+static bool count_message(void *context, const struct stored *stored)
+{
+    struct http_request *request = request_of(context, stored);
+
+    ++*(is_notice(request, stored) ? &request->notices
+        : stored->duplicate        ? &request->repeated
+                                   : &request->fresh);
+    return true;
+}
+
+/*
+ * A message that was not visited has a key that another body has. And if only some of the records
+ * under one Idempotency-Key are new, the body has grown since the key was first used.
+ */
+static bool has_conflict(const struct server *server, const struct http_request *request)
+{
+    return request->fresh + request->repeated + request->notices < request->count ||
+           (!server->intake->recipe->key_from && request->fresh > 0 && request->repeated > 0);
+}
+
+static bool note_beginning(void *context)
+{
+    ((struct request_batch *)context)->has_begun = true;
+    return true;
+}
+
+static bool check_keys(void *context)
+{
+    struct request_batch *batch = context;
+    struct journal *journal = batch->server->intake->journal;
+    struct error error;
+
+    batch->is_checked = true;
+    if (!batch->has_keys)
+        return true;
+    batch->at = batch->requests;
+    parcel_visit(batch->server->intake->parcel, count_message, batch);
+    /* After a failure every message seems to be in conflict, and the commit must report it. */
+    if (!journal_check(journal, &error)) {
+        journal_fail(journal, &error);
+        return true;
+    }
+    for (const struct http_request *request = batch->requests; request; request = request->next)
+        if (has_conflict(batch->server, request))
+            return false;
+    return true;
+}
+
+static void refuse_conflict(struct http_request *request)
+{
+    request_refuse(request, 422, "This key has been used with another body.");
+}
+
+/* The others go back to the head of the line, in their order. */
+static void refuse_conflicts(struct request_batch *batch)
+{
+    struct server *server = batch->server;
+    struct http_request **link = &batch->requests;
+
+    while (*link) {
+        struct http_request *request = *link;
+        if (has_conflict(server, request)) {
+            *link = request->next;
+            refuse_conflict(request);
+        } else {
+            link = &request->next;
+        }
+    }
+    if (!server->ready && batch->requests)
+        server->ready_end = link;
+    *link = server->ready;
+    server->ready = batch->requests;
+}
+
+static bool add_news(void *context, const struct stored *stored)
+{
+    struct request_batch *batch = context;
+    struct http_request *request = request_of(batch, stored);
+    struct buffer *news = &request->body.tail;
+
+    count_message(batch, stored);
+    if (is_notice(request, stored))
+        return true;
+    request->question = stored->id;
+    news_add(news, journal_box(batch->server->intake->journal), stored->id, stored->type,
+             stored->duplicate);
+    if (news->size > BODY_IN_MEMORY)
+        request->is_garbled |= !request_add(request, (struct span){0}, &(struct error){0});
+    return true;
+}
+
+static void acknowledge(struct request_batch *batch)
+{
+    struct server *server = batch->server;
+    const struct recipe *recipe = server->intake->recipe;
+    bool is_many = recipe->splitter || recipe->options.unpack;
+
+    for (struct http_request *request = batch->requests; request; request = request->next) {
+        request_begin_response(request);
+        request->fresh = request->repeated = request->notices = 0;
+    }
+    batch->at = batch->requests;
+    parcel_visit(server->intake->parcel, add_news, batch);
+    for (struct http_request *request = batch->requests, *next; request; request = next) {
+        next = request->next;
+        /* The messages are stored, so the status stands even if their news does not fit the disk.
+         */
+        if (request->is_garbled || !request_add(request, (struct span){0}, &(struct error){0}))
+            request_begin_response(request);
+        /* A put that went in slices could not be called off, and has suspended its conflicts. */
+        if (request->fresh == 0 && has_conflict(server, request))
+            refuse_conflict(request);
+        else if (request->tag)
+            waiting_join(server, request);
+        else
+            request_respond(request, 202, is_many ? "application/x-ndjson" : "application/json");
+    }
+}
+
+static void report_failure(struct request_batch *batch, const struct error *error)
+{
+    struct server *server = batch->server;
+
+    server_note_failure(server, error);
+    bool is_in_doubt = batch->has_begun && (!batch->is_checked || server->outage.status ||
+                                            error->status != STATUS_LATER);
+    for (struct http_request *request = batch->requests, *next; request; request = next) {
+        next = request->next;
+        if (is_in_doubt)
+            request_refuse(request, 500,
+                           "The box failed, and this may or may not have been stored. It is safe "
+                           "to send it again with the same Idempotency-Key.");
+        else
+            request_put_off(request, error);
+    }
+}
+
+bool posts_commit(struct server *server)
+{
+    struct request_batch batch = {server, .end = &batch.requests};
+    struct publication publication = {server->intake->parcel, .store = note_beginning,
+                                      .check = check_keys, .context = &batch};
+    struct error error;
+
+    if (!server->ready)
+        return false;
+    gather(&batch);
+    bool commits = batch.requests != NULL;
+    if (commits && !loop_publish(server->intake->loop, &publication, &error))
+        report_failure(&batch, &error);
+    else if (publication.called_off)
+        refuse_conflicts(&batch);
+    else if (commits)
+        acknowledge(&batch);
+    parcel_reset(publication.parcel);
+    return commits;
+}

@@ -1,0 +1,89 @@
+/*
+ * mbox-serve is a producer of the one loop. Each time that the loop calls it, it reads what has
+ * come on all connections, and every request that is complete joins one commit.
+ *
+ *     http.c      connections, limits, and bodies as they arrive
+ *     route.c     what a request asks for, and whether its caller may
+ *     posts.c     bodies through mbox-put's stages, the commit, and the 202
+ *     waiting.c   callers who wait for a flow's answer
+ *     server.c    the turn, the connection to the box, and the drain after a signal
+ *
+ * A 4xx or a 503 says that nothing was stored. Where that is not certain, the status is 500.
+ */
+#pragma once
+
+#include "intake/intake.h"
+#include "journal/answer.h"
+#include "serve/guard.h"
+#include "serve/http.h"
+#include "serve/listen.h"
+
+#define ANSWERS_PATH "/answers/"
+
+enum { WAITING_LISTS = 1024 };
+
+struct waiting_callers {
+    struct http_request *lists[WAITING_LISTS]; /* by the ids of their questions */
+    int64_t count;
+    int64_t due;    /* when they are next gone through, by clock_steady */
+    int64_t polled; /* and when their connections were last looked at */
+    struct answer_feed feed;
+};
+
+struct server {
+    struct producer producer;
+
+    /* The caller zeroes the rest, and sets these, and the limits and certificates in `http`. */
+    struct intake *intake;
+    struct words types;
+    struct guard guard;
+    struct listeners listeners;
+    int64_t longest_wait;
+    struct http_server http;
+
+    struct http_request *ready; /* complete and not yet stored, oldest first */
+    struct http_request **ready_end;
+    struct waiting_callers waiting;
+    struct watch connections, bell, lifeline;
+    bool has_rung;        /* another process has committed */
+    bool has_bell;        /* journal_watch has been called */
+    bool may_be_lost;     /* the connection to the box has something to say */
+    struct error outage;  /* why the box cannot be reached, or zeroed */
+    struct error failure; /* what ends the run, or zeroed */
+    /* These are by clock_steady. */
+    int64_t reconnect_at, accept_at, listened_at;
+    int64_t drained_by; /* 0 until a signal has come */
+};
+
+/* Makes it the producer of the intake's loop. Whether this succeeds or not, call server_stop. */
+bool server_start(struct server *server, struct error *error);
+void server_stop(struct server *server);
+
+/* The rest is for the files above. */
+
+/* Acts on a failure of the box: it sits out an outage, and stops after anything worse. */
+void server_note_failure(struct server *server, const struct error *error);
+/* These two give false once they have responded with a 503. */
+bool server_is_up(struct server *server, struct http_request *request);
+bool server_check_reads(struct server *server, struct http_request *request);
+
+/* The two functions of `http`. */
+void route_begin(void *context, struct http_request *request);
+void route_complete(void *context, struct http_request *request);
+
+void posts_add(struct server *server, struct http_request *request);
+/* Commits some or all of the requests that are ready. False if it made no commit. */
+bool posts_commit(struct server *server);
+
+/* What a request's message is asked by: its caller, and its tag. */
+struct span waiting_asker(struct http_request *request);
+/* Call it before a question is put or looked up, so that no answer comes unseen. */
+void waiting_prepare(struct server *server);
+/* For a question that has just been stored, or found to be a repeat. The body has its news. */
+void waiting_join(struct server *server, struct http_request *request);
+/* For a GET of an answer's location. */
+void waiting_look_up(struct server *server, struct http_request *request);
+/* After a commit: responds to those whose answers have come. */
+void waiting_collect(struct server *server);
+/* Responds with a 202 to those whose time is up or who have hung up; or to `all`. */
+void waiting_expire(struct server *server, bool all);
