@@ -30,9 +30,10 @@ COMMON = $(BUILD)/libhelper.a
 NO_SERVER := $(shell pkg-config libmicrohttpd gnutls 2>/dev/null || echo cmd/mbox-serve.c lib/serve/%)
 OBJECTS = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(NO_SERVER),$(wildcard lib/*/*.c lib/*/*/*.c)))
 TOOLS = $(patsubst cmd/%.c,$(BUILD)/bin/%,$(filter-out $(NO_SERVER),$(wildcard cmd/*.c)))
-# The helpers for PostgreSQL and HTTP are left out where their libraries are missing.
+# The helpers for PostgreSQL, ODBC and HTTP are left out where their libraries are missing.
 POSTGRES_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags libpq 2>/dev/null))
 LEFT_OUT := $(shell pkg-config libpq 2>/dev/null || echo libexec/postgres.c) \
+	$(shell pkg-config odbc 2>/dev/null || echo libexec/odbc.c) \
 	$(shell pkg-config 'libcurl >= 7.85' 2>/dev/null || echo libexec/http.c libexec/tunnel.c)
 HELPERS = $(patsubst libexec/%.c,$(BUILD)/libexec/sagabox/%,$(filter-out $(LEFT_OUT),$(wildcard libexec/*.c)))
 UNITS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
@@ -50,8 +51,12 @@ $(BUILD)/libexec/sagabox/unpack: LIBS = -larchive -lz
 $(BUILD)/libexec/sagabox/pack: LIBS = -larchive
 $(BUILD)/libexec/sagabox/tunnel: LIBS = -lcurl
 $(BUILD)/libexec/sagabox/postgres: LIBS = -lpq
+$(BUILD)/libexec/sagabox/postgres: $(BUILD)/obj/libexec/postgres/values.o
+$(BUILD)/libexec/sagabox/odbc: LIBS = -lodbc
+$(BUILD)/libexec/sagabox/odbc: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard libexec/odbc/*.c))
 $(BUILD)/libexec/sagabox/http: LIBS = -lcurl -l:libmd.a
 $(BUILD)/obj/libexec/postgres.o tidy/libexec/postgres.c: COMPILE += $(POSTGRES_FLAGS)
+$(BUILD)/obj/libexec/postgres/values.o tidy/libexec/postgres/values.c: COMPILE += $(POSTGRES_FLAGS)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -74,7 +79,8 @@ $(LIBRARY) $(COMMON):
 	$(AR) rcs $@ $^
 
 # Each program keeps only the functions that it can reach.
-LINK = mkdir -p $(@D) && $(CC) $(CFLAGS) -Wl,--gc-sections $(LDFLAGS) -o $@ $^ $(LIBS) $(LDLIBS)
+LINK = mkdir -p $(@D) && $(CC) $(CFLAGS) -Wl,--gc-sections $(LDFLAGS) -o $@ \
+	$(filter-out %.a,$^) $(filter %.a,$^) $(LIBS) $(LDLIBS)
 
 $(BUILD)/bin/%: $(BUILD)/obj/cmd/%.o $(LIBRARY)
 	$(LINK)

@@ -5,19 +5,18 @@
  * every checkpoint, happens under a flock: that of FILE.lock, which other writers can take as well.
  * SQLite checkpoints within COMMIT, which is under it, and on closing if it can be had.
  */
-#include "base/disk.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/mount.h"
+#include "common/sql_value.h"
 #include "common/transact.h"
 #include "value/json.h"
-#include "value/utf8.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
 #include <sqlite3.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/time.h>
@@ -28,9 +27,11 @@ enum { CACHED = 16, STEPS_BETWEEN_LOOKS = 10000 };
 static sqlite3 *connection;
 static sqlite3_stmt *cache[CACHED];
 static size_t cached;
+static sqlite3_stmt *converter; /* gives back its parameter */
 static int lock = -1;
 static bool writing;
 static int64_t changes; /* as counted when the transaction began */
+static int64_t changed; /* by the last statement */
 static int patience;
 static int64_t deadline = NEVER;
 
@@ -72,6 +73,8 @@ static void disconnect(void)
         sqlite3_finalize(cache[i]);
         cache[i] = NULL;
     }
+    sqlite3_finalize(converter);
+    converter = NULL;
     if (connection)
         sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE,
                           lock < 0 || flock(lock, LOCK_EX | LOCK_NB) != 0, NULL);
@@ -152,7 +155,7 @@ static enum sql_result begin(const struct transaction_plan *plan, struct error *
         return execute("BEGIN", error);
     if (!take_lock(error))
         return SQL_UNAVAILABLE;
-    if (disk_kind_of(lock) == DISK_REMOTE)
+    if (mount_is_shared(lock))
         sqlite3_exec(connection, "PRAGMA journal_mode", note_wal, &wal, NULL);
     if (!wal)
         return execute("BEGIN IMMEDIATE;" TRANSACT_TABLE, error);
@@ -172,36 +175,64 @@ static enum sql_result prepare(const char *text, sqlite3_stmt **statement, struc
     return result;
 }
 
-/* A double would lose digits, so other numbers go as text, for the column's type to convert. */
+/* SQLite's own conversion is not always to the nearest double. */
+static bool would_misread(struct span number, double real)
+{
+    if (!converter)
+        sqlite3_prepare_v2(connection, "SELECT ?1", -1, &converter, NULL);
+    if (!converter)
+        return false;
+    sqlite3_bind_text(converter, 1, number.data, -1, SQLITE_STATIC);
+    bool wrong =
+        sqlite3_step(converter) == SQLITE_ROW && sqlite3_column_double(converter, 0) != real;
+    sqlite3_reset(converter);
+    sqlite3_clear_bindings(converter);
+    return wrong;
+}
+
+/*
+ * The type of the column is not known. A double would lose digits in one for text, so a number goes
+ * as text, for the column to convert, unless a double keeps it as well or better.
+ */
+static int bind_number(sqlite3_stmt *statement, int index, struct span number)
+{
+    double real = strtod(number.data, NULL);
+    SCOPED_BUFFER shortest = {0};
+    char printed[32];
+
+    sqlite3_snprintf(sizeof printed, printed, "%!.15g", real);
+    /* SQLite would make NaN a NULL. */
+    bool is_double = isfinite(real) ? span_is(number, printed) : strchr(number.data, 'I') != NULL;
+    if (!is_double && isfinite(real) && would_misread(number, real)) {
+        sql_add_real(&shortest, real, false);
+        is_double = span_equal(buffer_span(&shortest), number);
+    }
+    return is_double ? sqlite3_bind_double(statement, index, real)
+                     : sqlite3_bind_text(statement, index, number.data, -1, SQLITE_STATIC);
+}
+
 static int bind(sqlite3_stmt *statement, int index, struct span json, struct arena *arena)
 {
-    char *end;
+    struct sql_value value = sql_value_read(json, arena);
 
-    if (json.data[0] == 'n')
+    switch (value.kind) {
+    case SQL_VALUE_NULL:
         return sqlite3_bind_null(statement, index);
-    if (json.data[0] == 't' || json.data[0] == 'f')
-        return sqlite3_bind_int(statement, index, json.data[0] == 't');
-    errno = 0;
-    int64_t whole = strtoll(json.data, &end, 10); /* a comma or a bracket follows it */
-    if (errno == 0 && end == json.data + json.size)
-        return sqlite3_bind_int64(statement, index, whole);
-    struct span text = json.data[0] == '"' ? json_unquote(json, arena) : json;
-    return sqlite3_bind_text64(statement, index, text.size ? text.data : "", text.size,
-                               SQLITE_STATIC, SQLITE_UTF8);
+    case SQL_VALUE_BOOLEAN:
+    case SQL_VALUE_INTEGER:
+        return sqlite3_bind_int64(statement, index, value.integer);
+    case SQL_VALUE_NUMBER:
+        return bind_number(statement, index, value.text);
+    case SQL_VALUE_BYTES:
+        return sqlite3_bind_blob64(statement, index, value.text.data, value.text.size,
+                                   SQLITE_STATIC);
+    default:
+        return sqlite3_bind_text64(statement, index, value.text.data, value.text.size,
+                                   SQLITE_STATIC, SQLITE_UTF8);
+    }
 }
 
-/* The fewest digits that give the same double again. */
-static void add_real(struct buffer *to, double real)
-{
-    char text[32];
-
-    for (int digits = 15; digits <= 17; digits++)
-        if (snprintf(text, sizeof text, "%.*g", digits, real) > 0 && strtod(text, NULL) == real)
-            break;
-    buffer_add_text(to, isfinite(real) ? text : real > 0 ? "\"Infinity\"" : "\"-Infinity\"");
-}
-
-static bool add_column(struct buffer *to, sqlite3_stmt *statement, int index)
+static bool add_column(struct buffer *to, sqlite3_stmt *statement, int index, struct error *error)
 {
     int type = sqlite3_column_type(statement, index);
 
@@ -210,15 +241,14 @@ static bool add_column(struct buffer *to, sqlite3_stmt *statement, int index)
     } else if (type == SQLITE_INTEGER) {
         buffer_add_number(to, sqlite3_column_int64(statement, index));
     } else if (type == SQLITE_FLOAT) {
-        add_real(to, sqlite3_column_double(statement, index));
+        sql_add_real(to, sqlite3_column_double(statement, index), false);
     } else if (type == SQLITE_BLOB) {
         const char *bytes = sqlite3_column_blob(statement, index);
-        rows_add_bytes(to, (struct span){bytes, (size_t)sqlite3_column_bytes(statement, index)});
+        sql_add_bytes(to, (struct span){bytes, (size_t)sqlite3_column_bytes(statement, index)});
     } else {
         const char *bytes = (const char *)sqlite3_column_text(statement, index);
         struct span text = {bytes, (size_t)sqlite3_column_bytes(statement, index)};
-        json_add_string(to, text);
-        return utf8_valid(text);
+        return sql_add_text(to, text, sqlite3_column_name(statement, index), error);
     }
     return true;
 }
@@ -228,10 +258,8 @@ static enum sql_result add_row(struct result_rows *rows, sqlite3_stmt *statement
 {
     for (int i = 0; i < sqlite3_column_count(statement); i++) {
         const char *name = sqlite3_column_name(statement, i);
-        if (add_column(rows_column(rows, name), statement, i))
-            continue;
-        error_fill(error, STATUS_IO, "the column %s is not UTF-8; select it AS BLOB", name);
-        return SQL_REFUSED;
+        if (!add_column(rows_column(rows, name), statement, i, error))
+            return SQL_REFUSED;
     }
     return rows_end_row(rows, error);
 }
@@ -251,6 +279,7 @@ static enum sql_result run(const char *text, struct span values, int64_t timeout
     }
     for (int i = 1; result == SQL_DONE && json_next(values, &cursor, NULL, &value); i++)
         result = judge(bind(statement, i, value, &arena), error);
+    changed = -sqlite3_total_changes64(connection);
     deadline = timeout ? clock_steady() + timeout : NEVER;
     for (int code = SQLITE_ROW; result == SQL_DONE && code == SQLITE_ROW;) {
         if ((code = sqlite3_step(statement)) != SQLITE_ROW)
@@ -258,6 +287,7 @@ static enum sql_result run(const char *text, struct span values, int64_t timeout
         else if (rows)
             result = add_row(rows, statement, error);
     }
+    changed += sqlite3_total_changes64(connection);
     deadline = NEVER;
     sqlite3_reset(statement);
     if (statement)
@@ -309,6 +339,7 @@ int main(void)
         run,
         commit,
         end,
+        .changed = &changed,
         .claim = "INSERT OR IGNORE INTO sagabox_keys (key, at) SELECT value, ?2 FROM json_each(?1) "
                  "RETURNING key",
         .recall = "SELECT response FROM sagabox_keys WHERE key = ?1",

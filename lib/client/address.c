@@ -184,6 +184,97 @@ const char *address_fill(const struct template_piece *pieces, const struct messa
     return ok ? kept.data : NULL;
 }
 
+/* A password may also be inside another value, as in psqlODBC's pqopt. */
+static bool names_password(const char *outline)
+{
+    static const char *const endings[] = {"pwd", "password", "passphrase", "secret", "token"};
+
+    for (const char *equals = outline; (equals = strchr(equals, '=')); equals++) {
+        struct span name = scan_trim((struct span){outline, (size_t)(equals - outline)});
+        struct span value = scan_trim((struct span){equals + 1, strcspn(equals + 1, ";")});
+        for (size_t i = 0; i < COUNT_OF(endings); i++) {
+            size_t size = strlen(endings[i]);
+            if (name.size >= size && !strncasecmp(name.data + name.size - size, endings[i], size) &&
+                strspn(value.data, SECRET) < value.size)
+                return true;
+        }
+    }
+    return false;
+}
+
+static const char *data_source_objection(const char *outline)
+{
+    if (!outline)
+        return "it must be UTF-8, with no control characters";
+    if (names_password(outline))
+        return "a password here would be stored in the box and shown; write {env(\"NAME\")} in "
+               "its place, or keep it in odbc.ini";
+    if (strstr(outline, DATA))
+        return "only {env(\"NAME\")} may stand in it; write ODBC's own braces as {{ and }}";
+    if (outline[0] == '/' || outline[0] == ';')
+        return "write odbc:DSN, with any settings after it as ;KEY=VALUE";
+    return NULL;
+}
+
+/* The errors quote nothing, since there may be a password in it. */
+const struct template_piece *data_source_compile(const char *source, struct arena *arena,
+                                                 struct error *error)
+{
+    const struct template_piece *pieces = template_compile(span_of(source), arena, error);
+    const char *why = data_source_objection(pieces ? outline_of(pieces, arena) : DATA);
+
+    if (!why)
+        return pieces;
+    error_fill(error, STATUS_USAGE, "odbc:...: %s", why);
+    return NULL;
+}
+
+/* Puts the value that begins at `start` in braces. Not every driver takes those around any value.
+ */
+static void enclose_value(struct buffer *text, size_t start, struct words *secrets,
+                          struct arena *arena)
+{
+    const char *value = arena_text(arena, span_after(buffer_span(text), start));
+
+    if (!strpbrk(value, ";{}=%+ "))
+        return;
+    text->size = start;
+    buffer_add_byte(text, '{');
+    for (; *value; value++)
+        buffer_add(text, *value == '}' ? SPAN("}}") : (struct span){value, 1});
+    buffer_add_byte(text, '}');
+    words_add(secrets, arena_text(arena, span_after(buffer_span(text), start)), arena);
+}
+
+const char *data_source_fill(const struct template_piece *pieces, struct words *secrets,
+                             struct arena *arena, struct error *error)
+{
+    const char *outline = outline_of(pieces, arena);
+    struct buffer text = {0};
+    bool ok = true;
+
+    if (outline[strcspn(outline, ";=")] != '=')
+        outline = arena_printf(arena, "DSN=%s", outline);
+    for (const char *at = outline; ok && *at; at += *at == ';') {
+        size_t name = strcspn(at, ";=" SECRET), size = strcspn(at, ";");
+        size_t start = text.size + name + 1;
+        bool has_secret = at[name] == '=' && memchr(at, *SECRET, size);
+        for (const char *end = at + size; ok && at < end; at++) {
+            struct span part = {at, 1};
+            if (*at == *SECRET) {
+                ok = evaluate(pieces->expression, NULL, secrets, arena, &part, error);
+                pieces = pieces->next;
+            }
+            buffer_add(&text, ok ? part : SPAN(""));
+        }
+        if (ok && has_secret)
+            enclose_value(&text, start, secrets, arena);
+        buffer_add_text(&text, *at && at[1] ? ";" : "");
+    }
+    struct span kept = arena_keep(&text, arena);
+    return ok ? kept.data : NULL;
+}
+
 const struct template_piece *header_compile(const char *header, struct arena *arena,
                                             struct error *error)
 {

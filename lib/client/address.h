@@ -21,6 +21,15 @@ const char *address_path(const char *url);
 const char *address_fill(const struct template_piece *pieces, const struct message *message,
                          struct words *secrets, struct arena *arena, struct error *error);
 
+/*
+ * What follows odbc: is a data source's name, or KEY=VALUE, and then any more of those after
+ * semicolons. It is filled in as an ODBC connection string, in which a secret stays one value.
+ */
+const struct template_piece *data_source_compile(const char *source, struct arena *arena,
+                                                 struct error *error);
+const char *data_source_fill(const struct template_piece *pieces, struct words *secrets,
+                             struct arena *arena, struct error *error);
+
 /* "Name: TEMPLATE". */
 const struct template_piece *header_compile(const char *header, struct arena *arena,
                                             struct error *error);

@@ -2,22 +2,20 @@
 
 #include "base/file.h"
 #include "db/url.h"
-#include "value/json.h"
-#include "value/utf8.h"
-
-#include <ctype.h>
-#include <strings.h>
 
 #define SQLITE "sqlite:"
+#define ODBC "odbc:"
 
 static const struct helper_kind helpers[] = {
     [DIALECT_SQLITE] = {"sqlite", "libsqlite3-dev", .keyed = true},
     [DIALECT_POSTGRES] = {"postgres", "libpq-dev", .keyed = true},
+    [DIALECT_ODBC] = {"odbc", "unixodbc-dev", .keyed = true},
 };
 
 bool database_is_named(const char *url)
 {
-    return span_starts(span_of(url), SPAN(SQLITE)) || url_is_postgres(url);
+    return span_starts(span_of(url), SPAN(SQLITE)) || span_starts(span_of(url), SPAN(ODBC)) ||
+           url_is_postgres(url);
 }
 
 static const char *file_of(const char *url)
@@ -28,15 +26,20 @@ static const char *file_of(const char *url)
 bool database_open(struct database *database, const char *url, const char *directory,
                    struct arena *arena, struct error *error)
 {
-    if (!database_is_named(url) || strcmp(url, SQLITE) == 0)
+    if (!database_is_named(url) || strcmp(url, SQLITE) == 0 || strcmp(url, ODBC) == 0)
         return error_set(error, STATUS_USAGE,
-                         "this names no database; write sqlite:FILE or postgres://...");
+                         "this names no database; write sqlite:FILE, postgres://... or odbc:DSN");
     if (span_starts(span_of(url), SPAN(SQLITE))) {
         const char *path = file_absolute(directory, file_of(url), arena);
         *database = (struct database){DIALECT_SQLITE, arena_printf(arena, SQLITE "%s", path), NULL};
         return true;
     }
-    *database = (struct database){DIALECT_POSTGRES, url, address_compile(url, false, arena, error)};
+    if (span_starts(span_of(url), SPAN(ODBC)))
+        *database = (struct database){DIALECT_ODBC, url,
+                                      data_source_compile(url + strlen(ODBC), arena, error)};
+    else
+        *database =
+            (struct database){DIALECT_POSTGRES, url, address_compile(url, false, arena, error)};
     return database->url;
 }
 
@@ -57,9 +60,12 @@ bool database_reach(const struct database *database, struct supervisor *supervis
     if (database->dialect == DIALECT_SQLITE &&
         journal_owns_file(supervisor->journal, file_of(database->name)))
         return database_check(database, supervisor->journal, error);
-    link->address =
-        span_of(database->url ? address_fill(database->url, NULL, &link->secrets, arena, error)
-                              : file_of(database->name));
+    if (database->dialect == DIALECT_SQLITE)
+        link->address = span_of(file_of(database->name));
+    else if (database->dialect == DIALECT_ODBC)
+        link->address = span_of(data_source_fill(database->url, &link->secrets, arena, error));
+    else
+        link->address = span_of(address_fill(database->url, NULL, &link->secrets, arena, error));
     return link->address.data &&
            (link->helper = helper_find(supervisor, &helpers[database->dialect], database->name,
                                        client, error));
@@ -79,6 +85,9 @@ static struct span pack_arguments(const struct database_link *link,
     pack_number(&arguments, transaction->part);
     pack_number(&arguments, transaction->attempt);
     pack_number(&arguments, transaction->lifetime);
+    pack_span(&arguments, transaction->removal.query);
+    pack_span(&arguments, transaction->removal.fields);
+    pack_span(&arguments, transaction->removal.row);
     buffer_add_byte(&arguments, '[');
     buffer_add(&arguments, transaction->statements);
     buffer_add_byte(&arguments, ']');
@@ -104,211 +113,4 @@ void database_call(const struct database_link *link, const struct transaction *t
     call->file = transaction->rows_fd ? transaction->rows_fd : -1;
     call->secrets = link->secrets;
     helper_call(link->helper, call);
-}
-
-struct query_parameter {
-    struct span name;
-    const struct expression *field;
-    struct query_parameter *next;
-};
-
-static bool is_letter(char byte)
-{
-    return isalpha((unsigned char)byte) || byte == '_' || (byte & 0x80);
-}
-
-static const char *skip_word(const char *at)
-{
-    while (is_letter(*at) || isdigit((unsigned char)*at))
-        at++;
-    return at;
-}
-
-static const char *skip_past(const char *at, struct span end)
-{
-    const char *found = memmem(at, strlen(at), end.data, end.size);
-
-    return found ? found + end.size : NULL;
-}
-
-static const char *skip_escaped_string(const char *at)
-{
-    for (; *at; at++) {
-        if (*at == '\'' && at[1] != '\'')
-            return at + 1;
-        at += (*at == '\\' || *at == '\'') && at[1];
-    }
-    return NULL;
-}
-
-static const char *skip_block_comment(const char *at, bool nests)
-{
-    for (int depth = 1; *at; at++) {
-        if (at[0] == '*' && at[1] == '/' && (at++, --depth == 0))
-            return at + 1;
-        if (nests && at[0] == '/' && at[1] == '*')
-            at++, depth++;
-    }
-    return NULL;
-}
-
-static bool is_blank(const char *at)
-{
-    return isspace((unsigned char)*at) || !strncmp(at, "--", 2) || !strncmp(at, "/*", 2);
-}
-
-/* The end of the token that starts here, or NULL if it is never closed. */
-static const char *skip_token(const char *at, enum dialect dialect)
-{
-    bool postgres = dialect == DIALECT_POSTGRES;
-
-    if (!strncmp(at, "--", 2))
-        return at + strcspn(at, "\n");
-    if (!strncmp(at, "/*", 2))
-        return skip_block_comment(at + 2, postgres);
-    if (*at == '\'' || *at == '"' || (!postgres && *at == '`'))
-        return skip_past(at + 1, (struct span){at, 1});
-    if (!postgres && *at == '[')
-        return skip_past(at, SPAN("]"));
-    if (postgres && !strncasecmp(at, "e'", 2))
-        return skip_escaped_string(at + 2);
-    if (postgres && *at == '$' && !isdigit((unsigned char)at[1]) && *skip_word(at + 1) == '$')
-        return skip_past(skip_word(at + 1) + 1,
-                         (struct span){at, (size_t)(skip_word(at + 1) + 1 - at)});
-    if (!strncmp(at, "::", 2))
-        return at + 2;
-    if (*at == ':' && is_letter(at[1]))
-        return skip_word(at + 1);
-    if (skip_word(at) == at)
-        return at + 1;
-    /* A $ may stand inside a name, and the colon of a[low:high] begins no parameter. */
-    while (*(at = skip_word(at)) == '$' || (*at == ':' && is_letter(at[1])))
-        at++;
-    return at;
-}
-
-static bool check_verb(struct span verb, struct error *error)
-{
-    static const char *const banned[] = {"ABORT",    "ATTACH",    "BEGIN",   "COMMIT",
-                                         "COPY",     "END",       "PREPARE", "RELEASE",
-                                         "ROLLBACK", "SAVEPOINT", "START"};
-
-    for (size_t i = 0; i < COUNT_OF(banned); i++)
-        if (verb.size == strlen(banned[i]) && !strncasecmp(verb.data, banned[i], verb.size))
-            return error_set(error, STATUS_MALFORMED,
-                             "%s cannot be used: the statements run in a transaction that sagabox "
-                             "begins and ends, on one database",
-                             banned[i]);
-    return true;
-}
-
-static bool add_parameter(struct query *query, struct span name, char mark, struct buffer *text,
-                          struct arena *arena, struct error *error)
-{
-    struct query_parameter **link = (struct query_parameter **)&query->parameters;
-    int number = 1;
-
-    /* In PostgreSQL each has one type, so a name that is used twice is bound twice. */
-    for (; *link; number++)
-        link = &(*link)->next;
-    *link = arena_new(arena, sizeof **link);
-    (*link)->name = arena_copy(arena, name);
-    buffer_printf(text, " %c%d", mark, number);
-    return ((*link)->field = expression_compile(
-                span_of(arena_printf(arena, ".\"%.*s\"", SPAN_ARGS(name))), arena, error));
-}
-
-/* Reads up to a semicolon. Its text stays empty if there is nothing but blanks. */
-static bool read_statement(const char **at, enum dialect dialect, struct query *query,
-                           struct arena *arena, struct error *error)
-{
-    bool postgres = dialect == DIALECT_POSTGRES, ok = true;
-    struct buffer text = {0};
-
-    for (const char *end; ok && **at && **at != ';'; *at = end) {
-        if (!(end = skip_token(*at, dialect))) {
-            ok = error_set(error, STATUS_MALFORMED, "this is never closed: %.40s", *at);
-            break;
-        }
-        struct span token = {*at, (size_t)(end - *at)};
-        if (text.size == 0 && is_blank(*at))
-            continue;
-        if (token.size == 1 && strchr(postgres ? "$" : "$?@:", **at))
-            ok = error_set(error, STATUS_MALFORMED, "write each value as :name, not as %.*s",
-                           (int)(skip_word(end) - *at), *at);
-        else if (**at == ':' && is_letter((*at)[1]))
-            ok = add_parameter(query, span_after(token, 1), postgres ? '$' : '?', &text, arena,
-                               error);
-        else if ((ok = text.size > 0 || check_verb(token, error)))
-            buffer_add(&text, token);
-    }
-    query->text = arena_keep(&text, arena);
-    return ok;
-}
-
-const struct query *query_compile(const char *source, enum dialect dialect, struct arena *arena,
-                                  struct error *error)
-{
-    const struct query *first = NULL, **link = &first;
-
-    if (!utf8_valid(span_of(source))) {
-        error_fill(error, STATUS_MALFORMED, "the statement is not UTF-8");
-        return NULL;
-    }
-    for (const char *at = source; *at; at += *at == ';') {
-        struct query *query = arena_new(arena, sizeof *query);
-        if (!read_statement(&at, dialect, query, arena, error))
-            return NULL;
-        if (query->text.size > 0) {
-            *link = query;
-            link = &query->next;
-        }
-    }
-    if (!first)
-        error_fill(error, STATUS_MALFORMED, "there is no statement");
-    return first;
-}
-
-/* A slip in a name must not pass for NULL, so only a null that the body spells out is one. */
-static bool add_value(const struct query_parameter *parameter, const struct evaluation *evaluation,
-                      struct buffer *to, struct error *error)
-{
-    const struct message *message = evaluation->subject;
-    struct span body = {message->body.bytes, (size_t)message->body.size}, found;
-    struct value value;
-
-    if (!expression_evaluate(parameter->field, evaluation, &value, error))
-        return false;
-    if (value.kind == VALUE_NULL &&
-        !(message->format == FORMAT_JSON && json_trim(body).data[0] == '{' &&
-          json_find(json_trim(body), parameter->name, &found)))
-        return error_set(error, STATUS_ATTENTION,
-                         "there is no such field; for NULL, give it as null, as {%s: .%s} does",
-                         parameter->name.data, parameter->name.data);
-    return value_add_json(value, to, evaluation->arena, error);
-}
-
-bool query_bind(const struct query *query, const struct message *message, struct buffer *to,
-                struct error *error)
-{
-    struct message loaded = *message;
-    SCOPED_ARENA arena = {0};
-    struct evaluation evaluation = {.arena = &arena, .subject = &loaded};
-    struct span bytes = {0};
-    bool ok = body_load(&message->body, &arena, &bytes, error);
-
-    loaded.body = body_of(bytes);
-    for (; ok && query; query = query->next) {
-        buffer_add_byte(to, '[');
-        json_add_string(to, query->text);
-        buffer_add_text(to, ",[");
-        for (const struct query_parameter *each = query->parameters; ok && each;
-             each = each->next) {
-            ok = add_value(each, &evaluation, to, error) ||
-                 error_context(error, ":%s", each->name.data);
-            buffer_add_text(to, each->next ? "," : "");
-        }
-        buffer_add_text(to, query->next ? "]]," : "]]");
-    }
-    return ok;
 }

@@ -6,31 +6,9 @@
 #pragma once
 
 #include "client/address.h"
+#include "client/query.h"
 #include "client/transaction.h"
 #include "process/helper.h"
-
-enum dialect { DIALECT_SQLITE, DIALECT_POSTGRES };
-
-/*
- * A statement as a user writes it, with :name for each value, and those after it. Values are only
- * ever bound, so message data never becomes SQL.
- */
-struct query {
-    struct span text; /* with numbered parameters, in the dialect's way */
-    const struct query_parameter *parameters;
-    const struct query *next;
-};
-
-/* In the arena. Fails with STATUS_MALFORMED, also for statements that control transactions. */
-const struct query *query_compile(const char *source, enum dialect dialect, struct arena *arena,
-                                  struct error *error);
-
-/*
- * Appends [TEXT,[VALUE,...]] for each statement, with commas between, taking the values from the
- * fields of a message. Fails as an expression does, also for a field that is missing.
- */
-bool query_bind(const struct query *query, const struct message *message, struct buffer *to,
-                struct error *error);
 
 struct database {
     enum dialect dialect;
@@ -68,6 +46,7 @@ struct transaction {
     bool wants_rows;        /* the last one's, as the call's output */
     int rows_fd; /* unless it is 0: it only reads, and writes a line for each row to this file */
     enum sql_isolation isolation;
+    struct row_removal removal;
 
     /* These are for a transaction of several calls, whose helper the caller has reserved. */
     enum transaction_part part;

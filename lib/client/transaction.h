@@ -1,6 +1,15 @@
 /* What a tool and a database's helper both know about transactions. */
 #pragma once
 
+#include "base/buffer.h"
+
+/* A row that a transaction must take out of a query's result, or else be refused. */
+struct row_removal {
+    struct span query;  /* empty if there is no such row */
+    struct span fields; /* a JSON array of the names that it is known by; with none, it is all */
+    struct span row;
+};
+
 enum sql_isolation {
     SQL_ISOLATION_DEFAULT, /* the database's own */
     SQL_ISOLATION_READ_COMMITTED,

@@ -119,6 +119,19 @@ static bool add_compound(struct value array, struct buffer *to, struct arena *ar
     return true;
 }
 
+/* A database's bytes are {"$base64": TEXT}, and a row may be known by them. */
+static bool is_bytes(struct value object, struct arena *arena, struct span *text)
+{
+    struct span name, member;
+    size_t cursor = 0;
+
+    if (!json_next(object.text, &cursor, &name, &member) ||
+        !json_string_is(name, SPAN("$base64")) || member.data[0] != '"')
+        return false;
+    *text = json_unquote(member, arena);
+    return !json_next(object.text, &cursor, &name, &member);
+}
+
 bool value_to_key(struct value value, struct arena *arena, struct span *key, struct error *error)
 {
     struct buffer built = {0};
@@ -131,7 +144,8 @@ bool value_to_key(struct value value, struct arena *arena, struct span *key, str
     case VALUE_NULL:
         return error_set(error, STATUS_ATTENTION, "the key is missing or null");
     case VALUE_OBJECT:
-        return operand_fault(value, "cannot be a key; use a field, or an array of fields", error);
+        return is_bytes(value, arena, key) ||
+               operand_fault(value, "cannot be a key; use a field, or an array of fields", error);
     case VALUE_NUMBER:
         if ((ok = operand_to_numeral(value, &numeral, error)))
             numeral_add_shortest(&built, &numeral);

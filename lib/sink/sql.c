@@ -127,3 +127,4 @@ static void start(struct batch *batch)
 const struct sink_type sqlite_sink = DATABASE_SINK("sqlite:", true);
 const struct sink_type postgres_sink = DATABASE_SINK("postgres://", false);
 const struct sink_type postgresql_sink = DATABASE_SINK("postgresql://", false);
+const struct sink_type odbc_sink = DATABASE_SINK("odbc:", false);

@@ -6,7 +6,8 @@
  *     3. a commit that forgets the names.
  *
  * A run first finishes these steps for any names that are left, and only then asks for rows. So a
- * row whose key still has a name is one that is in the box, and any other row is a new one.
+ * row whose key still has a name is one that is in the box, and any other row is a new one. That
+ * needs step 2 to take the row away, so the helper refuses an --after that does not.
  */
 #include <inttypes.h>
 #include <sha2.h>
@@ -114,9 +115,14 @@ static bool call_afters(struct row_source *rows, struct call *calls, struct erro
 
     if (!reach(rows, &link, error))
         return false;
+    struct row_removal removal = {.query = rows->plan->query->text,
+                                  .fields = query_fields(rows->plan->after, &source->arena)};
     for (size_t i = 0; i < rows->count; i++, statements.size = 0) {
+        removal.row = rows->names[i].data;
         if (bind_after(rows, rows->names[i].data, &statements, &cause))
-            call(rows, &link, &(struct transaction){buffer_span(&statements), .timeout = UNSET},
+            call(rows, &link,
+                 &(struct transaction){buffer_span(&statements), .timeout = UNSET,
+                                       .removal = removal},
                  rows->names[i].seq, &calls[i]);
         else
             calls[i].outcome = (struct outcome){

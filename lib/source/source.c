@@ -22,8 +22,8 @@ static const struct source_type *const types[] = {&files_source, &spool_source, 
 
 static const struct option_row source_option_rows[] = {
     {"spool", 0, OPTION_TEXT, FIELD(spool), "DIR", "take the files in DIR, oldest first", 0},
-    {"from", 0, OPTION_TEXT, FIELD(from), "URL", "sqlite:FILE, postgres://... or sftp://.../DIR/",
-     0},
+    {"from", 0, OPTION_TEXT, FIELD(from), "URL",
+     "sqlite:FILE, postgres://..., odbc:DSN or sftp://.../DIR/", 0},
     {"follow", 'f', OPTION_FLAG, FIELD(follow), NULL, "keep watching the spool or the URL", 0},
     {"for", 0, OPTION_DURATION, FIELD(duration), "D", "stop after this long", 0},
     {"poll", 0, OPTION_DURATION, FIELD(poll), "D", "with --from and -f: look every D (5s)", 0},
@@ -77,7 +77,7 @@ bool source_compile(struct source *source, struct intake_options *intake, struct
         source->type = types[i]->is_chosen(options) ? types[i] : NULL;
     if (!source->type)
         return error_set(error, STATUS_USAGE,
-                         "--from: write sqlite:FILE, postgres://... or sftp://.../DIR/");
+                         "--from: write sqlite:FILE, postgres://..., odbc:DSN or sftp://.../DIR/");
     if (!check_options(source, error))
         return false;
     if (options->files.count == 0)

@@ -1,4 +1,4 @@
-/* What transact.c, which serves whole transactions, shares with dialogue.c. */
+/* What transact.c, which serves whole transactions, shares with dialogue.c and leftover.c. */
 #pragma once
 
 #include "process/outcome.h"
@@ -11,6 +11,8 @@ struct result_rows {
     int64_t most; /* bytes in memory */
     bool streams; /* they go to the tool as they come, a line each */
     bool begun;   /* the row at hand has a column */
+    void (*heard)(void *context, struct span row); /* if set, it takes each row in their place */
+    void *context;
 };
 
 /* One call. `struct transaction` in client/database.h describes what it brings. */
@@ -22,6 +24,10 @@ struct sql_task {
     enum sql_isolation isolation;
     enum transaction_part part;
     int64_t attempt, lifetime;
+    struct row_removal removal;
+    bool ran;          /* its key was new to this transaction */
+    bool changed_none; /* one of its statements has changed no row */
+    bool stays;        /* its row was still in the query's result */
     bool doubtful;
     struct span response;
 };
@@ -32,6 +38,7 @@ struct sql_session {
     struct sql_task tasks[MOST_TOGETHER];
     size_t count;
     size_t unswept;
+    bool removals_work; /* a row has been seen to leave its query's result */
     struct buffer values;
     struct result_rows claimed, rows;
     struct arena arena;
@@ -62,6 +69,14 @@ void session_reply(struct sql_session *session, const struct sql_task *task,
                    enum outcome_kind kind);
 void session_answer(struct sql_session *session, const struct sql_task *task,
                     enum sql_result result);
+
+/*
+ * leftover.c: refuses tasks that have run, if a row that one was to remove is still there. *reached
+ * is then the first such task. Each is marked, and from then on gets leftover_refuse.
+ */
+enum sql_result leftover_check(struct sql_session *session, struct sql_task *tasks, size_t count,
+                               size_t *reached);
+enum sql_result leftover_refuse(struct sql_session *session);
 
 /* dialogue.c: serves a call that is only a part of a transaction. */
 void dialogue_serve(struct sql_session *session, struct sql_task *task);

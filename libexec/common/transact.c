@@ -2,7 +2,6 @@
 
 #include "serve.h"
 #include "session.h"
-#include "value/encoding.h"
 #include "value/json.h"
 
 #include <inttypes.h>
@@ -19,7 +18,7 @@ enum {
 
 static struct result_rows *rows_start(struct result_rows *rows, int64_t most, bool streams)
 {
-    *rows = (struct result_rows){rows->json, most, streams, false};
+    *rows = (struct result_rows){.json = rows->json, .most = most, .streams = streams};
     rows->json.size = 0;
     return rows;
 }
@@ -31,13 +30,6 @@ struct buffer *rows_column(struct result_rows *rows, const char *name)
     buffer_add_byte(&rows->json, ':');
     rows->begun = true;
     return &rows->json;
-}
-
-void rows_add_bytes(struct buffer *to, struct span bytes)
-{
-    buffer_add_byte(to, '"');
-    base64_add(to, bytes);
-    buffer_add_byte(to, '"');
 }
 
 enum sql_result rows_check_size(size_t size, int64_t most, struct error *error)
@@ -52,8 +44,13 @@ enum sql_result rows_check_size(size_t size, int64_t most, struct error *error)
 enum sql_result rows_end_row(struct result_rows *rows, struct error *error)
 {
     buffer_add_text(&rows->json, rows->begun ? "}" : "{}");
-    buffer_add_byte(&rows->json, rows->streams ? '\n' : ',');
     rows->begun = false;
+    if (rows->heard) {
+        rows->heard(rows->context, buffer_span(&rows->json));
+        rows->json.size = 0;
+        return SQL_DONE;
+    }
+    buffer_add_byte(&rows->json, rows->streams ? '\n' : ',');
     if (rows->streams && rows->json.size >= SEND_SIZE) {
         serve_send(PACKET_DATA, buffer_span(&rows->json), SPAN(""));
         rows->json.size = 0;
@@ -140,7 +137,7 @@ enum sql_result session_remember(struct sql_session *session, const struct sql_t
     return run_own(session, session->driver->remember, NULL);
 }
 
-static enum sql_result run_statements(struct sql_session *session, const struct sql_task *task)
+static enum sql_result run_statements(struct sql_session *session, struct sql_task *task)
 {
     enum sql_result result = SQL_DONE;
     struct span statement, text, values;
@@ -155,6 +152,7 @@ static enum sql_result run_statements(struct sql_session *session, const struct 
             arena_text(&arena, json_unquote(text, &arena)), values, task->timeout,
             task->most ? rows_start(&session->rows, task->most, task->streams) : NULL,
             &session->error);
+        task->changed_none |= *session->driver->changed == 0;
         arena_release(&arena);
     }
     return result;
@@ -171,7 +169,7 @@ enum sql_result session_run(struct sql_session *session, struct sql_task *task)
     return result;
 }
 
-static enum sql_result run_query(struct sql_session *session, const struct sql_task *task)
+static enum sql_result run_query(struct sql_session *session, struct sql_task *task)
 {
     serve_send(PACKET_ITEM, SPAN(""), SPAN(""));
     enum sql_result result = run_statements(session, task);
@@ -191,11 +189,16 @@ static enum sql_result run_keyed(struct sql_session *session, struct sql_task *t
     for (size_t i = 0; result == SQL_DONE && i < count; i++) {
         struct sql_task *task = &tasks[i];
         *reached = i;
-        if (!was_claimed(buffer_span(&session->claimed.json), &cursor, task->key))
+        task->ran = was_claimed(buffer_span(&session->claimed.json), &cursor, task->key);
+        if (!task->ran)
             result = task->most ? session_recall(session, task) : SQL_DONE;
+        else if (task->stays)
+            result = leftover_refuse(session);
         else if ((result = session_run(session, task)) == SQL_DONE)
             result = session_remember(session, task, task->response);
     }
+    if (result == SQL_DONE)
+        result = leftover_check(session, tasks, count, reached);
     if (result != SQL_DONE)
         return result;
     *reached = count;
@@ -335,8 +338,11 @@ static bool gather(struct sql_session *session)
         task->part = (enum transaction_part)unpack_number(&call.arguments);
         task->attempt = unpack_number(&call.arguments);
         task->lifetime = unpack_number(&call.arguments);
+        task->removal.query = unpack_span(&call.arguments);
+        task->removal.fields = unpack_span(&call.arguments);
+        task->removal.row = unpack_span(&call.arguments);
         task->statements = call.arguments.rest;
-        bytes += task->statements.size;
+        bytes += task->statements.size + task->removal.row.size;
     }
     return session->count > 0;
 }

@@ -29,7 +29,6 @@ struct result_rows;
 
 /* Begins a column of the row at hand. The caller appends its value to the buffer. */
 struct buffer *rows_column(struct result_rows *rows, const char *name);
-void rows_add_bytes(struct buffer *to, struct span bytes);
 enum sql_result rows_end_row(struct result_rows *rows, struct error *error);
 
 struct transaction_plan {
@@ -50,6 +49,7 @@ struct sql_driver {
     enum sql_result (*commit)(bool *in_doubt, struct error *error);
     /* Follows every begin. Rolls back what was not committed. */
     void (*end)(void);
+    const int64_t *changed; /* how many rows the last statement has changed, or -1 if unknown */
 
     const char *claim;  /* adds an array of keys at a time, in seconds; gives those that are new */
     const char *recall; /* gives a key's response */

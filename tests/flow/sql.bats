@@ -133,7 +133,7 @@ send [\$rows, \$none, \$more, \$more[1].id] to out
 END
         run -0 scope-run f.flow
         assert_equal "$(bodies out)" \
-            '[[{"n":'"$3"',"b":"AP8=","s":"é\"","r":0.1,"z":null}],[],[{"id":2},{"id":3}],3]'
+            '[[{"n":'"$3"',"b":{"$base64":"AP8="},"s":"é\"","r":0.1,"z":null}],[],[{"id":2},{"id":3}],3]'
     }
     use_database sqlite
     check INT BLOB 9007199254740993 "x'00ff'"

@@ -13,7 +13,8 @@ start_mariadb() {
     servers_folder
     local home=$SERVERS/mariadb
     local options=(--no-defaults --datadir="$home/data" --tmpdir="$home" --user="$(id -un)"
-        --innodb-log-file-size=16M --innodb-use-native-aio=0 --skip-name-resolve)
+        --innodb-log-file-size=16M --innodb-use-native-aio=0 --skip-name-resolve
+        --character-set-server=utf8mb4)
     if [[ ! -d $home ]]; then
         mkdir "$home"
         mariadb-install-db "${options[@]}" --auth-root-authentication-method=normal --force \
@@ -27,7 +28,7 @@ start_mariadb() {
         'User = root' 'Database = test'
     [[ ! -f $SERVERS/mariadb.pid ]] || return 0
     /usr/sbin/mariadbd "${options[@]}" --bind-address=127.0.0.1 --port="$MARIADB_PORT" \
-        --socket="$home/socket" --pid-file="$home/pid" --character-set-server=utf8mb4 "$@" \
+        --socket="$home/socket" --pid-file="$home/pid" "$@" \
         </dev/null >>"$home/log" 2>&1 3>&- &
     echo $! >"$SERVERS/mariadb.pid"
     until mariadb_sql 'SELECT 1' >/dev/null 2>&1; do

@@ -1,0 +1,235 @@
+#include "client/query.h"
+
+#include "value/json.h"
+#include "value/utf8.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+struct query_parameter {
+    struct span name;
+    const struct expression *field;
+    struct query_parameter *next;
+};
+
+static bool is_letter(char byte)
+{
+    return isalpha((unsigned char)byte) || byte == '_' || (byte & 0x80);
+}
+
+static const char *skip_word(const char *at)
+{
+    while (is_letter(*at) || isdigit((unsigned char)*at))
+        at++;
+    return at;
+}
+
+static const char *skip_past(const char *at, struct span end)
+{
+    const char *found = memmem(at, strlen(at), end.data, end.size);
+
+    return found ? found + end.size : NULL;
+}
+
+static const char *skip_escaped_string(const char *at)
+{
+    for (; *at; at++) {
+        if (*at == '\'' && at[1] != '\'')
+            return at + 1;
+        at += (*at == '\\' || *at == '\'') && at[1];
+    }
+    return NULL;
+}
+
+static const char *skip_block_comment(const char *at, bool nests)
+{
+    for (int depth = 1; *at; at++) {
+        if (at[0] == '*' && at[1] == '/' && (at++, --depth == 0))
+            return at + 1;
+        if (nests && at[0] == '/' && at[1] == '*')
+            at++, depth++;
+    }
+    return NULL;
+}
+
+static bool is_blank(const char *at)
+{
+    return isspace((unsigned char)*at) || !strncmp(at, "--", 2) || !strncmp(at, "/*", 2);
+}
+
+/*
+ * The end of the token that starts here, or NULL if it is never closed. Which database ODBC will
+ * reach is not yet known, so its statements may have what PostgreSQL's do, and backquotes.
+ */
+static const char *skip_token(const char *at, enum dialect dialect)
+{
+    bool postgres = dialect != DIALECT_SQLITE;
+
+    if (!strncmp(at, "--", 2))
+        return at + strcspn(at, "\n");
+    if (!strncmp(at, "/*", 2))
+        return skip_block_comment(at + 2, postgres);
+    if (*at == '\'' || *at == '"' || (dialect != DIALECT_POSTGRES && *at == '`'))
+        return skip_past(at + 1, (struct span){at, 1});
+    if (!postgres && *at == '[')
+        return skip_past(at, SPAN("]"));
+    if (postgres && !strncasecmp(at, "e'", 2))
+        return skip_escaped_string(at + 2);
+    if (postgres && *at == '$' && !isdigit((unsigned char)at[1]) && *skip_word(at + 1) == '$')
+        return skip_past(skip_word(at + 1) + 1,
+                         (struct span){at, (size_t)(skip_word(at + 1) + 1 - at)});
+    if (!strncmp(at, "::", 2))
+        return at + 2;
+    if (*at == ':' && is_letter(at[1]))
+        return skip_word(at + 1);
+    if (skip_word(at) == at)
+        return at + 1;
+    /* A $ may stand inside a name, and the colon of a[low:high] begins no parameter. */
+    while (*(at = skip_word(at)) == '$' || (*at == ':' && is_letter(at[1])))
+        at++;
+    return at;
+}
+
+static bool check_verb(struct span verb, struct error *error)
+{
+    static const char *const banned[] = {"ABORT", "ATTACH",  "BEGIN",   "COMMIT",   "COPY",
+                                         "END",   "PREPARE", "RELEASE", "ROLLBACK", "SAVEPOINT",
+                                         "START", "USE",     "XA"};
+
+    for (size_t i = 0; i < COUNT_OF(banned); i++)
+        if (verb.size == strlen(banned[i]) && !strncasecmp(verb.data, banned[i], verb.size))
+            return error_set(error, STATUS_MALFORMED,
+                             "%s cannot be used: the statements run in a transaction that sagabox "
+                             "begins and ends, on one database",
+                             banned[i]);
+    return true;
+}
+
+static bool add_parameter(struct query *query, struct span name, enum dialect dialect,
+                          struct buffer *text, struct arena *arena, struct error *error)
+{
+    struct query_parameter **link = (struct query_parameter **)&query->parameters;
+    int number = 1;
+
+    /* In PostgreSQL each has one type, so a name that is used twice is bound twice. */
+    for (; *link; number++)
+        link = &(*link)->next;
+    *link = arena_new(arena, sizeof **link);
+    (*link)->name = arena_copy(arena, name);
+    if (dialect == DIALECT_ODBC)
+        buffer_add_text(text, " ?");
+    else
+        buffer_printf(text, " %c%d", dialect == DIALECT_POSTGRES ? '$' : '?', number);
+    return ((*link)->field = expression_compile(
+                span_of(arena_printf(arena, ".\"%.*s\"", SPAN_ARGS(name))), arena, error));
+}
+
+/* Reads up to a semicolon. Its text stays empty if there is nothing but blanks. */
+static bool read_statement(const char **at, enum dialect dialect, struct query *query,
+                           struct arena *arena, struct error *error)
+{
+    static const char *const marks[] = {
+        [DIALECT_SQLITE] = "$?@:", [DIALECT_POSTGRES] = "$", [DIALECT_ODBC] = "?"};
+    bool ok = true;
+    struct buffer text = {0};
+
+    for (const char *end; ok && **at && **at != ';'; *at = end) {
+        if (!(end = skip_token(*at, dialect))) {
+            ok = error_set(error, STATUS_MALFORMED, "this is never closed: %.40s", *at);
+            break;
+        }
+        struct span token = {*at, (size_t)(end - *at)};
+        if (text.size == 0 && is_blank(*at))
+            continue;
+        if (token.size == 1 && strchr(marks[dialect], **at))
+            ok = error_set(error, STATUS_MALFORMED, "write each value as :name, not as %.*s",
+                           (int)(skip_word(end) - *at), *at);
+        else if (**at == ':' && is_letter((*at)[1]))
+            ok = add_parameter(query, span_after(token, 1), dialect, &text, arena, error);
+        else if ((ok = text.size > 0 || check_verb(token, error)))
+            buffer_add(&text, token);
+    }
+    query->text = arena_keep(&text, arena);
+    return ok;
+}
+
+const struct query *query_compile(const char *source, enum dialect dialect, struct arena *arena,
+                                  struct error *error)
+{
+    const struct query *first = NULL, **link = &first;
+
+    if (!utf8_valid(span_of(source))) {
+        error_fill(error, STATUS_MALFORMED, "the statement is not UTF-8");
+        return NULL;
+    }
+    for (const char *at = source; *at; at += *at == ';') {
+        struct query *query = arena_new(arena, sizeof *query);
+        if (!read_statement(&at, dialect, query, arena, error))
+            return NULL;
+        if (query->text.size > 0) {
+            *link = query;
+            link = &query->next;
+        }
+    }
+    if (!first)
+        error_fill(error, STATUS_MALFORMED, "there is no statement");
+    return first;
+}
+
+/* A slip in a name must not pass for NULL, so only a null that the body spells out is one. */
+static bool add_value(const struct query_parameter *parameter, const struct evaluation *evaluation,
+                      struct buffer *to, struct error *error)
+{
+    const struct message *message = evaluation->subject;
+    struct span body = {message->body.bytes, (size_t)message->body.size}, found;
+    struct value value;
+
+    if (!expression_evaluate(parameter->field, evaluation, &value, error))
+        return false;
+    if (value.kind == VALUE_NULL &&
+        !(message->format == FORMAT_JSON && json_trim(body).data[0] == '{' &&
+          json_find(json_trim(body), parameter->name, &found)))
+        return error_set(error, STATUS_ATTENTION,
+                         "there is no such field; for NULL, give it as null, as {%s: .%s} does",
+                         parameter->name.data, parameter->name.data);
+    return value_add_json(value, to, evaluation->arena, error);
+}
+
+bool query_bind(const struct query *query, const struct message *message, struct buffer *to,
+                struct error *error)
+{
+    struct message loaded = *message;
+    SCOPED_ARENA arena = {0};
+    struct evaluation evaluation = {.arena = &arena, .subject = &loaded};
+    struct span bytes = {0};
+    bool ok = body_load(&message->body, &arena, &bytes, error);
+
+    loaded.body = body_of(bytes);
+    for (; ok && query; query = query->next) {
+        buffer_add_byte(to, '[');
+        json_add_string(to, query->text);
+        buffer_add_text(to, ",[");
+        for (const struct query_parameter *each = query->parameters; ok && each;
+             each = each->next) {
+            ok = add_value(each, &evaluation, to, error) ||
+                 error_context(error, ":%s", each->name.data);
+            buffer_add_text(to, each->next ? "," : "");
+        }
+        buffer_add_text(to, query->next ? "]]," : "]]");
+    }
+    return ok;
+}
+
+struct span query_fields(const struct query *query, struct arena *arena)
+{
+    struct buffer names = {0};
+
+    buffer_add_byte(&names, '[');
+    for (; query; query = query->next)
+        for (const struct query_parameter *each = query->parameters; each; each = each->next) {
+            json_element(&names);
+            json_add_string(&names, each->name);
+        }
+    buffer_add_byte(&names, ']');
+    return arena_keep(&names, arena);
+}

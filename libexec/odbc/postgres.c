@@ -1,0 +1,112 @@
+/* PostgreSQL, through psqlODBC. */
+#include "../common/pg_dialect.h"
+#include "product.h"
+
+static enum sql_result find_table(struct sql_driver *driver, struct error *error)
+{
+    SCOPED_BUFFER table = {0};
+    enum sql_result result = odbc_ask(PG_FIND_TABLE, NULL, &table, error);
+
+    if (result == SQL_DONE)
+        pg_write_statements(driver, buffer_text(&table), false);
+    return result;
+}
+
+static enum sql_result judge(struct error *error)
+{
+    (void)error;
+    return pg_judge_state(span_of(odbc.state), odbc.writing);
+}
+
+static enum sql_result begin(const struct transaction_plan *plan, struct error *error)
+{
+    SCOPED_BUFFER settings = {0};
+
+    pg_add_settings(&settings, plan);
+    enum sql_result result = odbc_ask(buffer_text(&settings), NULL, NULL, error);
+    return result;
+}
+
+static enum sql_result limit_time(int64_t timeout, struct error *error)
+{
+    SCOPED_ARENA arena = {0};
+    enum sql_result result = odbc_ask(pg_limit_time(timeout, &arena), NULL, NULL, error);
+
+    return result;
+}
+
+/* The driver drops a time's zone, turns infinity into a date, and leaves money in its locale. */
+static const char *cast_for(const char *type)
+{
+    struct span name = span_of(type);
+
+    if (span_starts(name, SPAN("time")) || span_is(name, "date") || span_is(name, "uuid"))
+        return "::text";
+    return span_is(name, "money") ? "::numeric" : "";
+}
+
+static void add_name(struct buffer *to, const char *name)
+{
+    buffer_add_byte(to, '"');
+    for (; *name; name++)
+        buffer_add(to, *name == '"' ? SPAN("\"\"") : (struct span){name, 1});
+    buffer_add_byte(to, '"');
+}
+
+/* A statement with columns that the driver would change is wrapped in one that casts them. */
+static enum sql_result review(struct odbc_statement *statement, struct error *error)
+{
+    static const char *const wrappable[] = {"SELECT", "WITH",   "VALUES", "TABLE",
+                                            "INSERT", "UPDATE", "DELETE", NULL};
+    SQLHSTMT handle = statement->handle;
+    SCOPED_BUFFER text = {0};
+    SCOPED_BUFFER selected = {0};
+    SQLSMALLINT count = 0;
+    bool casts = false;
+
+    if (statement->text[0] != '(' && !odbc_verb_is(statement->text, wrappable))
+        return SQL_DONE;
+    enum sql_result result = odbc_judge(SQLNumResultCols(handle, &count), handle, error);
+    for (SQLUSMALLINT i = 1; i <= count; i++) {
+        char name[256] = "", type[64] = "";
+        SQLColAttribute(handle, i, SQL_DESC_NAME, name, sizeof name, NULL, NULL);
+        SQLColAttribute(handle, i, SQL_DESC_TYPE_NAME, type, sizeof type, NULL, NULL);
+        casts |= *cast_for(type) != '\0';
+        buffer_printf(&text, "%sc%d", i > 1 ? ", " : "WITH sagabox_rows (", i);
+        buffer_printf(&selected, "%sc%d%s AS ", i > 1 ? ", " : "", i, cast_for(type));
+        add_name(&selected, name);
+    }
+    if (result != SQL_DONE || !casts)
+        return result;
+    buffer_printf(&text, ") AS (%s\n) SELECT %s FROM sagabox_rows", statement->text,
+                  buffer_text(&selected));
+    result = odbc_judge(SQLPrepare(handle, (SQLCHAR *)buffer_text(&text), SQL_NTS), handle, error);
+    return result;
+}
+
+static enum sql_result execute(struct odbc_statement *statement, struct sql_value *values,
+                               struct arena *arena, struct error *error)
+{
+    for (size_t i = 0; i < statement->parameters; i++)
+        if (values[i].kind != SQL_VALUE_BYTES && !pg_check_text(values[i].text, error))
+            return SQL_REFUSED;
+    return odbc_statement_execute(statement, values, arena, error);
+}
+
+const struct odbc_product odbc_postgres = {
+    .name = "PostgreSQL",
+    /* With the first, the driver sets no savepoint before each statement. */
+    .attributes = ";Protocol=7.4-1;UseServerSidePrepare=1;Parse=0;BoolsAsChar=0;TrueIsMinus1=0;"
+                  "LFConversion=0;ByteaAsLongVarBinary=1;CvtNullDate=0",
+    .reads_text = true,
+    .text_type = SQL_VARCHAR,
+    .long_text_type = SQL_LONGVARCHAR,
+    .make_table = PG_MAKE_TABLE,
+    .find_table = find_table,
+    .judge = judge,
+    .begin = begin,
+    .end = odbc_end,
+    .limit_time = limit_time,
+    .review = review,
+    .execute = execute,
+};

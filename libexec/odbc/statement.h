@@ -1,0 +1,27 @@
+/* Prepared statements, which last as long as the connection, and the values that are bound to them.
+ */
+#pragma once
+
+#include "../common/sql_value.h"
+#include "connection.h"
+
+struct odbc_statement {
+    char *text; /* as it was asked for */
+    SQLHSTMT handle;
+    size_t parameters;
+    int64_t timeout; /* that the driver has been given */
+};
+
+/* Runs it as sql_driver's `run` does. *changed is how many rows it has changed, or -1. */
+enum sql_result odbc_statement_run(const char *text, struct span values, int64_t timeout,
+                                   struct result_rows *rows, int64_t *changed, struct error *error);
+
+/* Binds a value to each parameter, and leaves any results to be read. */
+enum sql_result odbc_statement_execute(struct odbc_statement *statement, struct sql_value *values,
+                                       struct arena *arena, struct error *error);
+
+/* Whether a statement's first word is one of these, which end in a NULL. */
+bool odbc_verb_is(const char *text, const char *const *verbs);
+
+/* Must come before the connection is closed. */
+void odbc_statements_forget(void);
