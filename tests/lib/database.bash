@@ -1,8 +1,10 @@
 # shellcheck shell=bash disable=SC2016,SC2154,SC2034
-# For tests that run against both kinds of database. $kind is sqlite or postgres, and $db its URL.
+# For tests that run against several kinds of database. $db is its URL, and $kind is sqlite or
+# postgres, or else mariadb or psqlodbc, which ODBC reaches.
 
 load "${BASH_SOURCE[0]%/*}/delivery"
 load "${BASH_SOURCE[0]%/*}/servers"
+load "${BASH_SOURCE[0]%/*}/mariadb"
 
 setup_file() {
     start_postgres
@@ -12,13 +14,21 @@ teardown_file() {
     stop_servers
 }
 
-# for_both FUNCTION: runs it for each kind, with an empty database in a folder and box of its own.
-for_both() {
-    for kind in sqlite postgres; do
+# for_kinds KINDS FUNCTION: runs it for each, with an empty database in a folder and box of its own.
+for_kinds() {
+    for kind in $1; do
         echo "with $kind:"
         use_database "$kind"
-        "$@"
+        "${@:2}"
     done
+}
+
+for_both() {
+    for_kinds 'sqlite postgres' "$@"
+}
+
+for_odbc() {
+    for_kinds 'mariadb psqlodbc' "$@"
 }
 
 use_database() {
@@ -30,9 +40,14 @@ use_database() {
     if [[ $kind == sqlite ]]; then
         db=sqlite:$PWD/user.db
         sql 'PRAGMA journal_mode = WAL' >/dev/null
+    elif [[ $kind == mariadb ]]; then
+        start_mariadb
+        db=$MARIADB
+        sql 'DROP DATABASE test; CREATE DATABASE test'
     else
         [[ -f $SERVERS/postgres/data/postmaster.pid ]] || start_postgres
         db=$POSTGRES
+        [[ $kind == postgres ]] || { postgres_dsn && db=$POSTGRES_ODBC; }
         sql 'DROP SCHEMA public CASCADE; CREATE SCHEMA public'
     fi
     sql 'CREATE TABLE t (id BIGINT CHECK (id > 0), note TEXT)'
@@ -42,8 +57,11 @@ use_database() {
 sql() {
     if [[ $kind == sqlite ]]; then
         sqlite3 -bail -cmd '.timeout 20000' "${db#sqlite:}" "$1"
+    elif [[ $kind == mariadb ]]; then
+        mariadb_sql "$1"
     else
-        PGOPTIONS=-cclient_min_messages=error "$SERVERS/psql" -XqAt -v ON_ERROR_STOP=1 -c "$1" "$db"
+        PGOPTIONS=-cclient_min_messages=error "$SERVERS/psql" -XqAt -v ON_ERROR_STOP=1 -c "$1" \
+            "${db/#odbc:*/$POSTGRES}"
     fi
 }
 
@@ -67,8 +85,11 @@ hold_open() {
     exec 8<>script
     if [[ $kind == sqlite ]]; then
         background sh -c 'exec sqlite3 user.db <script' >said 8>&-
+    elif [[ $kind == mariadb ]]; then
+        background sh -c 'exec mariadb --no-defaults -nNB -u root -S "$0" test <script' \
+            "$SERVERS/mariadb/socket" >said 8>&-
     else
-        background "$SERVERS/psql" -XqAt -f script "$db" >said 8>&-
+        background "$SERVERS/psql" -XqAt -f script "${db/#odbc:*/$POSTGRES}" >said 8>&-
     fi
     holder=$!
     echo "BEGIN; $* SELECT 1;" >&8
@@ -83,11 +104,11 @@ let_commit() {
 }
 
 take_down() {
-    if [[ $kind == sqlite ]]; then mv user.db away.db; else stop_postgres; fi
+    if [[ $kind == sqlite ]]; then mv user.db away.db; else "stop_${kind/psqlodbc/postgres}"; fi
 }
 
 bring_up() {
-    if [[ $kind == sqlite ]]; then mv away.db user.db; else start_postgres; fi
+    if [[ $kind == sqlite ]]; then mv away.db user.db; else "start_${kind/psqlodbc/postgres}"; fi
 }
 
 # at_every_kill CALLS RESET CHECK COMMAND...: for each of the system calls and each N, runs RESET,
@@ -115,12 +136,14 @@ telling_calls() {
     echo "${KILL_AT:-fdatasync write $([[ $kind == sqlite ]] || echo sendto recvfrom)}"
 }
 
-# cut_commit before|after [refuse]: sets $relayed to the URL of a relay to PostgreSQL, which cuts
+# cut_commit before|after [refuse]: sets $relayed to the URL of a relay to the server, which cuts
 # the connection as the first COMMIT goes by, and may then refuse others until `mended` exists.
 cut_commit() {
+    local server=$SERVERS/postgres/.s.PGSQL.5432 socket=$PWD/relay/.s.PGSQL.5432
+    [[ $kind != mariadb ]] || server=$SERVERS/mariadb/socket
     mkdir relay
     background node -e 'const net = require("net"), [to, at, when, more] = process.argv.slice(1);
-        let cut = false;
+        let cut = false, written = false;
         net.createServer((near) => {
             const far = net.connect(to);
             let last = false;
@@ -128,10 +151,15 @@ cut_commit() {
             if (cut && more && !require("fs").existsSync("mended")) near.destroy();
             far.on("data", (bytes) => (last ? near.destroy() : near.write(bytes)));
             near.on("data", (bytes) => {
-                if (!cut && bytes.includes("COMMIT")) cut = last = true;
+                written ||= bytes.includes("INSERT INTO t");
+                if (!cut && written && bytes.includes("COMMIT")) cut = last = true;
                 last && when === "before" ? near.destroy() : far.write(bytes);
             });
-        }).listen(at)' "$SERVERS/postgres/.s.PGSQL.5432" relay/.s.PGSQL.5432 "$@"
+        }).listen(at)' "$server" relay/.s.PGSQL.5432 "$@"
     eventually test -S relay/.s.PGSQL.5432
-    relayed="postgres://tester@/postgres?host=$PWD/relay"
+    case $kind in
+    mariadb) relayed="$db;SOCKET=$socket;SERVER=localhost" ;;
+    psqlodbc) relayed="$db;Servername=$PWD/relay" ;;
+    *) relayed="postgres://tester@/postgres?host=$PWD/relay" ;;
+    esac
 }
