@@ -91,9 +91,11 @@ bool mount_is_lost(const char *path, const char *mount_point)
     if (!mount_point || strcmp(mount_point, "/") == 0)
         return false;
     resolve(path, real);
-    /* The mount point itself may have gone with its mount, as a removable disk's does. */
     struct span below = span_of(arena_printf(&arena, "%s/", mount_point));
-    return (span_starts(span_of(arena_printf(&arena, "%s/", real)), below) ||
-            span_starts(span_of(path), below)) &&
+    struct span reached = span_of(arena_printf(&arena, "%s/", real[1] ? real : ""));
+    /* The mount point itself may have gone with its mount, as a removable disk's does. */
+    if (span_starts(span_of(path), below) && reached.size < below.size)
+        return span_starts(below, reached);
+    return span_starts(reached, below) &&
            strlen(mount_point_of(real, &arena)) < strlen(mount_point);
 }

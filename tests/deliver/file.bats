@@ -203,3 +203,26 @@ take_away() {
         assert_equal "$(cat out/* | wc -c) $(find out -type f | wc -l)" '71 40'
     done
 }
+
+# As on NFS and sshfs, which have no RENAME_NOREPLACE.
+@test "where a rename cannot refuse to overwrite, a kill still gives a file exactly once" {
+    mbox-send p --to 'file:out/{@id}' --declare
+    for call in linkat unlinkat:when=2 renameat fsync:when=3; do
+        put_lines p "$call"
+        traced -e inject=renameat2:error=EINVAL -e "inject=$call:signal=KILL" mbox-send -q || true
+        find out -name '[0-9]*' -printf '%f\n' -delete >>taken
+        mbox-send -q
+        find out -type f -printf '%f\n' -delete >>taken
+    done
+    assert_file taken 1 2 3 4
+}
+
+@test "a rename whose answer a share has lost keeps its draft, and is not made twice" {
+    mbox-send p --to 'file:out/{@id}' --declare
+    put_lines p a
+    run -0 traced -e inject=renameat2:error=ETIMEDOUT mbox-send
+    mv out/.sagabox-*.tmp taken
+    SAGABOX_CLOCK=+1h send 0
+    assert_outcomes 1:ack
+    assert_equal "$(ls -A out)" ''
+}

@@ -71,6 +71,23 @@ share() {
     assert_equal "$(cat mnt/out/*)" a
 }
 
+@test "a mount point that has gone is not made again, and a link may lead off a mount" {
+    inside mount --bind real mnt
+    inside mbox-send p --to file:mnt/out/ --declare
+    inside mbox-send linked -t p --to file:mnt/ --declare
+    mkdir elsewhere
+    ln -s "$PWD/elsewhere" real/link
+    inside mbox-send linked --to file:mnt/link/ --declare
+    put_lines p a
+    inside mbox-send -q linked
+    assert_equal "$(cat elsewhere/*)" a
+    inside umount mnt
+    rmdir mnt
+    run -0 --separate-stderr inside mbox-send p --to file:mnt/out/
+    assert_outcomes 1:retry
+    assert [ ! -e mnt ]
+}
+
 @test "with neither a rename that refuses nor links, files are moved, and none is replaced" {
     share disable_hardlink
     echo mine >real/2
