@@ -196,19 +196,42 @@ static void park_late(struct journal *journal, const struct name *parked)
     }
 }
 
+static void lend(struct journal *journal, struct work *work)
+{
+    work->flags |= WORK_LENT;
+    for_each_key(journal, work, park_late);
+}
+
+/* A wait that is sent a sooner reply will give back the one that it has, so others must see that.
+ */
+static void lend_displaced(struct journal *journal, const struct wait *wait)
+{
+    SCOPED_ARENA arena = {0};
+    struct work work;
+
+    for (struct mail mail = {.instance = wait->instance}; mail_next(journal, &mail, &arena);
+         arena_reset(&arena)) {
+        if (mail.kind != MAIL_REPLY || mail.ticket != wait->ticket ||
+            !work_find(journal, mail.ref, &work, &arena) || (work.flags & WORK_LENT))
+            continue;
+        lend(journal, &work);
+        work_update(journal, &work);
+    }
+}
+
 static void hand_over(struct journal *journal, struct work *work, struct wait wait)
 {
     struct name entry = entry_of(NAME_WAIT, &wait);
 
+    if (wait.before != NEVER)
+        lend_displaced(journal, &wait);
     wait.before = mail_arrival(journal, work->ref, work->arrived);
     if (wait.before > journal->time)
         store_wait(journal, &wait);
     else
         name_delete(journal, &entry);
-    if (wait.may_decline) {
-        work->flags |= WORK_LENT;
-        for_each_key(journal, work, park_late);
-    }
+    if (wait.may_decline)
+        lend(journal, work);
     work->status = WORK_MAILED;
     work_update(journal, work);
     mail_post(journal, &(struct mail){wait.instance, work->ref, wait.before, MAIL_REPLY,
@@ -389,6 +412,7 @@ enum wait_standing wait_look_back(struct journal *journal, const struct wait *wa
             continue;
         if (is_free(&work)) {
             reply_unpark(journal, &work);
+            lend_displaced(journal, wait);
             hand_over(journal, &work, *wait);
             return WAIT_MAILED;
         }

@@ -8,8 +8,8 @@
  * A wait may decline a reply, by its `where`. The box remembers each reply that a wait has
  * declined, and so offers every reply to every wait once, in whatever order they are passed round.
  *
- * A reply is only lent to a wait that may decline it: it stays under its keys, for the others to
- * see.
+ * A reply is only lent to a wait that may decline it, or take another in its place: it stays under
+ * its keys, so that the others can wait for that decision before they take a later one.
  *
  * A delayed reply is mailed early, with the time at which it will arrive. Until then the wait goes
  * on, for any reply that arrives sooner.

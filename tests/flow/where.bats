@@ -103,3 +103,51 @@ END
     scope-run
     assert_state completed completed
 }
+
+@test "a wait that gets an older reply than it had lets nobody overtake the one that it had" {
+    flow <<'END'
+if $m.n == 0
+    receive r = r by .k = 1 where .n < $m.n
+else
+    receive r = r by .k = 1
+end
+run note $r.n
+END
+    seq -f '{"n":%g}' 0 2 | mbox-put -q -t f --split lines
+    scope-run f.flow
+    seq -f '{"k":1,"n":%g}' 3 | mbox-put -q -t r --split lines
+    scope-run
+    assert_equal "$(sort did | paste -sd,)" 1,2
+}
+
+@test "a delayed reply that a sooner one has displaced is not overtaken" {
+    flow <<<$'if $m.n == 0\ndelay 90m\nend\nreceive r = r by .k = 1\nrun note $r.n'
+    seq -f '{"n":%g}' 0 1 | mbox-put -q -t f --split lines
+    scope-run f.flow
+    mbox-put -q -t r --delay 1h <<<'{"k":1,"n":2}'
+    put '{"k":1,"n":1}' r
+    export SAGABOX_CLOCK=+2h
+    put '{"k":1,"n":3}' r
+    scope-run
+    assert_equal "$(sort did | paste -sd,)" 1,2
+}
+
+@test "a reply that a listen passes over for another is not overtaken" {
+    flow <<'END'
+if $m.n == 0
+    listen
+    on receive r = a by .k = 1
+    on receive r = b by .k = 1
+    end
+else
+    receive r = b by .k = 1
+end
+run note $r.n
+END
+    seq -f '{"n":%g}' 0 1 | mbox-put -q -t f --split lines
+    scope-run f.flow
+    put '{"k":1,"n":1}' a
+    seq -f '{"k":1,"n":%g}' 2 3 | mbox-put -q -t b --split lines
+    scope-run
+    assert_equal "$(sort did | paste -sd,)" 1,2
+}

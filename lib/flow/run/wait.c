@@ -231,7 +231,8 @@ static int64_t time_limit(struct thread *thread)
 
 static struct wait wait_of(struct thread *thread, const struct wait_key *wait_key)
 {
-    bool may_decline = false;
+    /* A listen may be sent a reply on each of its keys, and takes only one. */
+    bool may_decline = thread->wait.key_count > 1;
 
     for (size_t i = 0; i < thread->wait.key_count; i++)
         may_decline |= thread->wait.keys[i].receive->where != NULL;
@@ -272,16 +273,6 @@ void wait_register(struct thread *thread)
     thread->wait.registered = true;
 }
 
-static bool any_may_decline(const struct flow *flow)
-{
-    for (size_t id = 0; id < flow->statement_count; id++) {
-        const struct statement *receive = flow->statements[id];
-        if (receive && receive->where && receive != flow->activation)
-            return true;
-    }
-    return false;
-}
-
 /* The mail that came in time, and that it would read next; or NULL. */
 static struct mail *mail_due(struct thread *thread, int64_t now)
 {
@@ -297,8 +288,7 @@ static enum wait_standing look_back(struct thread *thread)
     const struct mail *mail = mail_due(thread, journal_time(journal));
     enum wait_standing standing = WAIT_CLEAR;
 
-    if (mail ? !any_may_decline(thread->variables->program->flow)
-             : time_limit(thread) > journal_time(journal))
+    if (!mail && time_limit(thread) > journal_time(journal))
         return WAIT_CLEAR;
     for (size_t i = 0; standing == WAIT_CLEAR && i < thread->wait.key_count; i++) {
         struct wait wait =
