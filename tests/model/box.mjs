@@ -2,7 +2,7 @@
 // costs a handful of processes. A history that fails is left as it stands, and the others go on.
 
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
-import { calendarOf } from "./calendar.mjs";
+import { GROUP, calendarOf } from "./calendar.mjs";
 import { DELAY, History } from "./history.mjs";
 import { randomFrom } from "./random.mjs";
 import { DESK, flowName, toText } from "./text.mjs";
@@ -10,10 +10,13 @@ import { Tools, lines } from "./tools.mjs";
 
 const TABLE = "PRAGMA journal_mode = WAL; CREATE TABLE effect (tag, via, text, ok CHECK (ok))";
 
+// A search for leaks adds a third to a short run of a tool, so only one box in this many has it.
+const LEAK_STRIDE = 4;
+
 export class Box {
   constructor(seeds, folder, address) {
     this.folder = folder;
-    this.tools = new Tools(folder, address);
+    this.tools = new Tools(folder, address, Math.floor(seeds[0] / GROUP) % LEAK_STRIDE === 0);
     this.histories = seeds.map((seed) => new History(seed));
     this.byName = new Map(this.histories.map((history) => [history.name, history]));
     this.tags = new Map(); // The tag of each message that was put, by its id.
@@ -46,8 +49,10 @@ export class Box {
       await this.runFlows(day);
       await this.readEffects();
       await this.readListings();
-      await this.readTakers();
       for (const history of this.going) history.check();
+      const puzzles = this.going.filter(({ isPuzzling }) => isPuzzling);
+      await this.readTakers(puzzles.flatMap(({ rivals }) => rivals));
+      for (const history of puzzles) history.explain();
     }
     await this.tools.run("mbox-ctl verify");
   }
@@ -193,6 +198,7 @@ export class Box {
         instance.id,
         ({ kind, reason }) => kind === "in-doubt" || /step '.*' is in doubt/.test(reason),
       );
+      instance.hasDoubtBehind = isListed(instance.id, ({ kind }) => kind === "in-doubt");
       instance.saysInDoubt = isListed(instance.id, ({ reason }) => reason.includes("in doubt"));
       if (seen?.instances.has(tag))
         this.historyOf(tag).wrong = [`${tag} has started two instances`];
@@ -202,8 +208,7 @@ export class Box {
   }
 
   // The trail says who received what, which spares the search from trying every way to share it out.
-  async readTakers() {
-    const rivals = this.going.flatMap(({ rivals }) => rivals);
+  async readTakers(rivals) {
     const received = new Map(rivals.map(({ id }) => [id, []]));
     if (rivals.length === 0) return;
     const trail = await this.tools.json("mbox-trace --json", { operands: [...received.keys()] });
@@ -213,6 +218,6 @@ export class Box {
     }
     for (const { id, flow, message } of rivals)
       for (const tag of received.get(id))
-        this.historyOf(flow).round.seen.takers.set(tag, this.tags.get(message) ?? "child");
+        this.historyOf(flow).seeTaker(tag, this.tags.get(message) ?? "child");
   }
 }

@@ -73,11 +73,13 @@ function* instances(world, seen) {
   for (const tag of seen.instances.keys())
     if (!world.instance(tag)) yield `${tag} should have no instance`;
 
-  const started = world.instances.filter(({ role }) => role === "child");
-  const [expected, found] = [started, seen.started].map((list) =>
-    list.map(describe).sort().join(", "),
-  );
-  if (expected !== found) yield `the started instances should be [${expected}], but are [${found}]`;
+  const unmatched = seen.started.map(describe);
+  for (const child of world.instances.filter(({ role }) => role === "child")) {
+    const place = unmatched.indexOf(describe(child));
+    if (place < 0) yield `${child.tag} should be ${describe(child)}, but no started instance is`;
+    else unmatched.splice(place, 1);
+  }
+  for (const state of unmatched) yield `no started instance should be ${state}`;
 }
 
 export function differences(world) {

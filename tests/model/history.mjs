@@ -7,7 +7,6 @@ import { Explanation } from "./search.mjs";
 import { toText, typeName } from "./text.mjs";
 
 export const DELAY = 75;
-const ENDS = ["completed", "compensated", "terminated"];
 
 export class History {
   constructor(seed) {
@@ -88,23 +87,27 @@ export class History {
     texts.push(text);
   }
 
-  // The instances that may have competed for a message in this round.
-  get rivals() {
-    const { seen, action } = this.round;
-    const before = this.explanation.rounds.at(-1)?.seen;
-    const all = ({ instances, started }) => [...instances.values(), ...started];
-    const isTaken = ([tag, { waitsIn }]) =>
-      !waitsIn &&
-      !seen.instances.has(tag) &&
-      (action?.name === "restart" || !before?.messages.has(tag) || before.messages.get(tag).waitsIn);
-    if (![...seen.messages].some(isTaken)) return [];
-    const idle = (before ? all(before) : []).filter(({ state }) => ENDS.includes(state));
-    const rivals = all(seen).filter(({ id }) => !idle.some((other) => other.id === id));
-    return rivals.length > 1 ? rivals : [];
+  // Most rounds go the likeliest way. The others are left `isPuzzling`, for `explain`.
+  check() {
+    this.isPuzzling = !this.explanation.extend(this.round);
   }
 
-  check() {
-    const wrong = this.explanation.extend(this.round);
+  // The instances that may have competed for a message.
+  get rivals() {
+    const { instances, started } = this.round.seen;
+    const all = [...instances.values(), ...started];
+    return all.length > 1 ? all : [];
+  }
+
+  // Notes who has received a message, in every round since it can have been given back.
+  seeTaker(tag, taker) {
+    const { rounds } = this.explanation;
+    const first = rounds.findLastIndex(({ action }) => action?.name === "restart");
+    for (const { seen } of rounds.slice(Math.max(first, 0))) seen.takers.set(tag, taker);
+  }
+
+  explain() {
+    const wrong = this.explanation.search();
     if (wrong.length > 0) this.wrong ??= wrong;
   }
 
@@ -127,7 +130,6 @@ export class History {
           `put ${typeName} ${tag}, key ${key}, tint ${tint}${due > now ? `, due at ${due}` : ""}`,
       ),
       ...[...seen.effects].map(([channel, texts]) => `saw ${channel}: ${texts.join(", ")}`),
-      ...[...seen.takers].map(([tag, taker]) => `saw ${tag} go to ${taker}`),
       ...instances.map(
         ([tag, { state, reason, waiting_for }]) =>
           `saw ${tag} ${state} ${reason ?? waiting_for ?? ""}`,
@@ -145,6 +147,7 @@ export class History {
       ...(this.child ? [toText(this.name, this.child)] : []),
       ...this.versions.map((flow, index) => `# version ${index + 1}\n${toText(this.name, flow)}`),
       ...[...rounds].map((round) => this.describeRound(round)),
+      ...[...this.round.seen.takers].map(([tag, taker]) => `    saw ${tag} go to ${taker}`),
       `To rerun it alone: make model SEED=${this.seed} HISTORIES=1\n`,
     ].join("\n");
   }

@@ -40,6 +40,8 @@ export class Instance {
   spawn(start, parent) {
     const thread = {
       parent,
+      path: parent ? `${parent.path}${parent.spawned++}.` : "",
+      spawned: 0,
       branches: [],
       frames: [],
       left: [],
@@ -126,15 +128,15 @@ export class Instance {
 
   // What a person does
 
-  // Whether the manual says what --resume does here. With steps in doubt behind it, it is about those.
   get canResume() {
-    if (this.state !== "suspended" || !this.stop?.resumes || (this.stop.isThrow && this.undone > 0))
-      return false;
-    return [...this.doubts].every(({ thread }) => this.threads.includes(thread));
+    if (this.state !== "suspended" || !this.stop?.resumes) return false;
+    return !(this.stop.isThrow && this.undone > 0);
   }
 
+  // With steps in doubt behind it, --skip would be about those.
   get canSkip() {
-    return this.canResume && Boolean(this.stop.skips) && this.threads.length === 1;
+    if (!this.canResume || !this.stop.skips || this.threads.length > 1) return false;
+    return [...this.doubts].every((doubt) => doubt === this.stop.doubt);
   }
 
   get isUndoing() {

@@ -16,7 +16,8 @@ const ON_INSTANCES = {
   skip: {
     weight: 60,
     command: "poison-check --skip",
-    suits: (instance) => instance.canSkip,
+    suits: (instance, { round }) =>
+      instance.canSkip && !round.seen.instances.get(instance.tag).hasDoubtBehind,
     apply: (instance) => instance.resume("skip"),
   },
   restart: {

@@ -2,6 +2,8 @@
 //
 // A schedule has a list for each instance in each round, of the option that is taken at each of its
 // choices. Past the end of a list the first option is taken, which is nearly always right.
+// A list may also have `paces`, which put all the moves of some branches first or last: that would
+// otherwise take a choice for each move that they pass.
 
 import { differences } from "./compare.mjs";
 import { Mismatch, World } from "./world.mjs";
@@ -10,11 +12,18 @@ import { Mismatch, World } from "./world.mjs";
 const STAGES = [
   { isLastOnly: true, mostTries: 150 },
   { isLastOnly: false, mostTries: 1500 },
-  { isLastOnly: true, mostTries: 5000 },
-  { isLastOnly: false, mostTries: 10000 },
+  { isLastOnly: true, mostTries: 2500 },
+  { isLastOnly: false, mostTries: 5000 },
 ];
 
-// Plays one more round. It adds to `choices` each choice that was made, with its number of options.
+// Reorders the moves that branches make, among themselves.
+function paced(options, paces) {
+  const paceOf = ({ path }) => paces.findLast((pace) => path.startsWith(pace.path))?.weight ?? 0;
+  const moves = options.filter((move) => move?.path).sort((a, b) => paceOf(a) - paceOf(b));
+  return options.map((move) => (move?.path ? moves.shift() : move));
+}
+
+// Plays one more round. It adds to `choices` each choice, with the branch of each option.
 function play(world, round, schedule, choices) {
   const counts = {};
   const choose = (options) => {
@@ -22,8 +31,10 @@ function play(world, round, schedule, choices) {
     const { actor } = world;
     const list = `${round.number} ${actor}`;
     const index = (counts[list] = (counts[list] ?? -1) + 1);
-    choices.push({ round: round.number, actor, list, index, options: options.length });
-    return options[schedule[list]?.[index] ?? 0] ?? options[0];
+    const { taken = [], paces } = schedule[list] ?? {};
+    choices.push({ round: round.number, actor, list, index, paths: options.map((o) => o?.path) });
+    if (paces) options = paced(options, paces);
+    return options[taken[index] ?? 0] ?? options[0];
   };
   try {
     world.play(round, choose);
@@ -54,15 +65,30 @@ function* neighbours({ schedule, choices, wrong }, from) {
     .filter(({ round }) => round >= from)
     .reverse()
     .sort((a, b) => isSuspect(b) - isSuspect(a));
-  for (const { list, index, options } of candidates) {
-    const taken = Array.from({ length: index + 1 }, (_, i) => schedule[list]?.[i] ?? 0);
-    const rest = schedule[list]?.slice(index + 1) ?? [];
-    for (let option = 0; option < options; option++) {
-      if (option === taken[index]) continue;
-      yield { ...schedule, [list]: taken.with(index, option) };
-      if (rest.length > 0) yield { ...schedule, [list]: [...taken.with(index, option), ...rest] };
+  for (const [list, choices] of groupedByList(candidates)) {
+    const { taken = [], paces } = schedule[list] ?? {};
+    for (const path of new Set(choices.flatMap(({ paths }) => paths)))
+      for (const sign of path ? [1, -1] : []) {
+        const pace = { path, weight: sign * (1 + (paces?.length ?? 0)) };
+        yield { ...schedule, [list]: { paces: [...(paces ?? []), pace] } };
+      }
+    for (const { index, paths } of choices) {
+      const start = Array.from({ length: index + 1 }, (_, i) => taken[i] ?? 0);
+      const rest = taken.slice(index + 1);
+      for (const option of paths.keys()) {
+        if (option === start[index]) continue;
+        const changed = start.with(index, option);
+        yield { ...schedule, [list]: { paces, taken: changed } };
+        if (rest.length > 0) yield { ...schedule, [list]: { paces, taken: [...changed, ...rest] } };
+      }
     }
   }
+}
+
+function groupedByList(choices) {
+  const groups = new Map(choices.map(({ list }) => [list, []]));
+  for (const choice of choices) groups.get(choice.list).push(choice);
+  return groups;
 }
 
 export class Explanation {
@@ -70,12 +96,13 @@ export class Explanation {
     Object.assign(this, { child, world: new World(child), schedule: {}, rounds: [] });
   }
 
-  // Takes in a round. If nothing explains it, returns how the nearest miss differs from it.
+  // Takes in a round, and says whether the first options explain it.
   extend(round) {
     this.rounds.push(round);
-    return play(this.world, round, {}, []).length === 0 ? [] : this.search();
+    return play(this.world, round, {}, []).length === 0;
   }
 
+  // If nothing explains the rounds, returns how the nearest miss differs from them.
   search() {
     const first = replay(this.child, this.rounds, this.schedule);
     let nearest = first;

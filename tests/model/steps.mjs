@@ -12,17 +12,9 @@ export function* show(channel, text) {
 
 // Runs a command until it has succeeded, or a person says so.
 export function* step(statement, at) {
-  const doubt = { thread: at.thread }; // It has that until the thread has gone past the step.
-  try {
-    yield* attempts(statement, at, doubt);
-  } finally {
-    doubt.thread = undefined;
-  }
-}
-
-function* attempts(statement, at, doubt) {
   const { status, mended, once, undo, undoInDoubt } = statement;
   const { instance } = at;
+  const doubt = {};
   let inDoubt = false;
   let record;
 

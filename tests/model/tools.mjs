@@ -17,10 +17,11 @@ const ASAN_OPTIONS = "quarantine_size_mb=8:malloc_context_size=3";
 export const lines = (text) => text.split("\n").filter(Boolean);
 
 export class Tools {
-  constructor(folder, box) {
+  constructor(folder, box, findsLeaks) {
     this.folder = folder;
     this.environment = { ...process.env, SAGABOX: box };
-    this.environment.ASAN_OPTIONS = `${ASAN_OPTIONS}:${process.env.ASAN_OPTIONS ?? ""}`;
+    const options = [ASAN_OPTIONS, `detect_leaks=${Number(findsLeaks)}`, process.env.ASAN_OPTIONS];
+    this.environment.ASAN_OPTIONS = options.filter(Boolean).join(":");
     this.setRound({ number: 0, now: 0 });
   }
 

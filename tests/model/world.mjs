@@ -226,7 +226,10 @@ export class World {
       for (const thread of threads) {
         const isBarred =
           atomic && !isWithin(thread, atomic) && !["outcome", "effect"].includes(thread.wants.need);
-        if (!isBarred) moves.push(...this.threadMoves(instance, thread));
+        for (const move of isBarred ? [] : this.threadMoves(instance, thread)) {
+          if ((move.order ?? ORDER.plain) < ORDER.stopping) move.path = thread.path;
+          moves.push(move);
+        }
       }
       moves.push(...this.timeOuts(instance));
     }
@@ -272,7 +275,9 @@ export class World {
           make: () => (this.count("timeout"), instance.timeOut(frame)),
         };
         const spare = { order: ORDER.stopping, make: () => (frame.sparedIn = this.round) };
-        return frame.deadline + frame.slack >= this.now ? [spare, fire] : [fire];
+        if (frame.deadline + frame.slack < this.now) return [fire];
+        const waits = family(frame.thread).some(({ wants }) => wants.need === "event");
+        return waits ? [fire, spare] : [spare, fire];
       });
   }
 
