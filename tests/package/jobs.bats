@@ -10,9 +10,9 @@ job() {
 
     cp -R "$folder" . && cd "$1" || return
     sed -n 's/^    //p' README >steps
-    sed -nE 's/^([*][^ ]* ){5}//p' crontab >>steps
+    [[ ! -f crontab ]] || sed -nE 's/^([*][^ ]* ){5}//p' crontab >>steps
     # shellcheck disable=SC2016
-    HOME=$BATS_TEST_TMPDIR run -0 bash -c '. "$1"; . ./steps' - "$ROOT/tests/manual/prelude.bash"
+    HOME=$BATS_TEST_TMPDIR no_proxy=127.0.0.1 run -0 bash -c '. "$1"; . ./steps' - "$ROOT/tests/manual/prelude.bash"
 }
 
 @test "retail orders" {
@@ -41,4 +41,20 @@ job() {
 @test "order to cash" {
     job order-to-cash
     assert_equal "$(cat out/SHOP/* | grep "^ST" | cut -c 4-6 | sort | paste -sd " ")" "810 855 855 997"
+}
+
+@test "an order API" {
+    job order-api
+    assert_output '{"accepted":true,"receipt":"/charges/1"}
+{"accepted":true,"receipt":"/charges/1"}
+{"accepted":false,"reason":"CREDIT_LIMIT"}
+reserved 1
+charged 1
+reserved 2
+released 2'
+}
+
+@test "a signed webhook" {
+    job webhook
+    assert_output $'202\n202\n401\nINV-1|19.90'
 }
