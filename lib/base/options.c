@@ -143,7 +143,9 @@ static void index_groups(struct index *index, const struct option_group *groups)
     char *letter = stpcpy(index->letters, "-:");
 
     for (; groups->rows; groups++) {
-        for (const struct option_row *row = groups->rows; row->name; row++, index->count++) {
+        for (const struct option_row *row = groups->rows; row->name; row++) {
+            if (!row->help)
+                continue;
             assert(index->count < MOST_OPTIONS);
             index->rows[index->count] = (struct option_group){row, groups->values};
             index->longs[index->count] = (struct option){
@@ -154,6 +156,7 @@ static void index_groups(struct index *index, const struct option_group *groups)
                 *letter++ = row->letter;
             if (row->letter && row->kind != OPTION_FLAG)
                 *letter++ = ':';
+            index->count++;
         }
     }
 }
@@ -189,6 +192,8 @@ void options_print_help(const struct option_group *groups, FILE *to)
 {
     for (; groups->rows; groups++) {
         for (const struct option_row *row = groups->rows; row->name; row++) {
+            if (!row->help)
+                continue;
             char letter[] = {'-', row->letter, ',', '\0'};
             int width = fprintf(to, "  %-3s --%s %s", row->letter ? letter : "", row->name,
                                 row->argument ? row->argument : "");

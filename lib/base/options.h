@@ -35,8 +35,8 @@ struct option_row {
     enum option_kind kind;
     size_t offset;
     const char *argument;
-    const char *help;
-    int id; /* what it is stored as, from journal/format.h; 0 if it is never stored */
+    const char *help; /* NULL if it is only stored, and no user may give it */
+    int id;           /* what it is stored as, from journal/format.h; 0 if it is never stored */
 };
 
 /* A table and the struct that it fills. A list of groups ends with a zeroed one. */

@@ -137,7 +137,7 @@ ask_each() {
 }
 
 @test "a port and a flow that were stored with a credential written out still deliver" {
-    skip_if_postgres 'the test edits the file of the journal'
+    skip_if_postgres
     mbox-send out --to "$HTTP/" --header 'Xuthorizatiox: a' --declare
     printf '%s\n' 'flow f' "port p $HTTP/ --header 'Xuthorizatiox: b'" 'receive o = o' 'send $o to p acked' >f.flow
     scope-run f.flow
