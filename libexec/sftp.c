@@ -33,7 +33,7 @@ static void remove_files(struct sftp_work *work)
 {
     for (struct sftp_job *job = work->jobs; job < work->jobs + work->count; job++) {
         struct sftp_reply reply = sftp_await(sftp_send(SFTP_REMOVE, "t", job->path), SFTP_STATUS);
-        struct sftp_entry entry = {ENTRY_UNKNOWN};
+        struct sftp_entry entry = {.state = ENTRY_UNKNOWN};
         if (reply.code != SFTP_OK && reply.code != SFTP_NO_SUCH_FILE)
             sftp_look(work, job, 1, false, &entry);
         if (entry.state == ENTRY_ABSENT)

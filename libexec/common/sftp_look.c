@@ -97,7 +97,7 @@ void sftp_look(struct sftp_work *work, struct sftp_job *jobs, size_t count, bool
         if ((needed[i] = !jobs[i].ended && !(at_new_path && jobs[i].overwrite)))
             ids[i] = sftp_send(SFTP_LSTAT, "t", at_new_path ? jobs[i].new_path : jobs[i].path);
     for (size_t i = 0; i < count; i++) {
-        entries[i] = (struct sftp_entry){ENTRY_UNKNOWN};
+        entries[i] = (struct sftp_entry){.state = ENTRY_UNKNOWN};
         if (!needed[i])
             continue;
         struct sftp_reply reply = sftp_await(ids[i], SFTP_ATTRS);

@@ -140,10 +140,11 @@ static void add_files(struct words *argv, struct arena *arena)
 {
     static const char *const keys[] = {".ssh/id_ed25519", ".ssh/id_ecdsa", ".ssh/id_rsa"};
     const char *key = getenv("SAGABOX_SSH_KEY"), *config = in_home(".ssh/config", arena);
+    const char *home = getenv("HOME");
 
     if (key)
         words_add(argv, path_option("IdentityFile", key, arena), arena);
-    if (!getenv("HOME") || strcmp(getenv("HOME"), account_home()) == 0)
+    if (!home || strcmp(home, account_home()) == 0)
         return;
     words_add(argv, arena_printf(arena, "-F%s", access(config, F_OK) == 0 ? config : "none"),
               arena);
