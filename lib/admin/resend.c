@@ -91,7 +91,7 @@ static bool resend_chunk(struct change_request *request, struct resending *resen
                    &alerts);
     for (int64_t i = 0; head.held && i < resending->chunk->n; i++)
         if (resending->chosen[i])
-            reroute_release(journal, resending->first + i, 0);
+            reroute_release(journal, resending->first + i, 0, false);
     renew(resending, signature);
     /* Only routing can tell which of them the queue takes, so a preview routes and rolls back. */
     if (request->dry)

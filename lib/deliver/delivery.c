@@ -142,9 +142,13 @@ void attempt_add(struct delivery *delivery, const struct work *work)
     if (state.rest.size > 0)
         unpack_span(&state);
     for (int64_t i = 0; i < work->n; i++) {
-        *APPEND(batch->items, batch->count) =
-            (struct item){&messages[i],   work->ref + i, work->epoch,
-                          work->attempts, state.rest,    .doubt = work->flags & WORK_DOUBT};
+        *APPEND(batch->items, batch->count) = (struct item){&messages[i],
+                                                            work->ref + i,
+                                                            work->epoch,
+                                                            work->attempts,
+                                                            state.rest,
+                                                            .doubt = work->flags & WORK_DOUBT,
+                                                            .is_asked = work->flags & WORK_ASKED};
         attempt->size += messages[i].body.bytes ? messages[i].body.size : 0;
     }
     batch->wants_response |= work->waiter > 0;

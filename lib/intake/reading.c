@@ -6,6 +6,19 @@
 #include "format/filetype.h"
 #include "value/json.h"
 
+/* What was refused keeps the properties that it came with. */
+static struct span given_props(struct reading *reading)
+{
+    const struct input *input = reading->input;
+    struct span props = input->refused ? input->refused->own_props : input->props;
+
+    if (props.size <= 2 || reading->recipe->props.size == 0)
+        return props.size <= 2 ? (struct span){0} : props;
+    message_add_props(&(struct message){.shared_props = props, .own_props = reading->recipe->props},
+                      &reading->own_props);
+    return buffer_span(&reading->own_props);
+}
+
 void reading_init(struct reading *reading, struct intake *intake, const struct input *input)
 {
     const struct intake_options *options = &intake->recipe->options;
@@ -29,6 +42,7 @@ void reading_init(struct reading *reading, struct intake *intake, const struct i
         .draft.delay = MAX(options->delay, 0),
         .sniffer = memory_resize(NULL, sizeof *reading->sniffer),
     };
+    reading->draft.message.own_props = given_props(reading);
     reading->splitting.is_fragment = reading_is_one_record(reading);
     reading->splitting.all_rows_are_data =
         options->requires.count > 0 || reading_is_one_record(reading);
@@ -44,6 +58,7 @@ void reading_release(struct reading *reading)
     progress_clear(&reading->progress);
     relay_free(reading->relay);
     buffer_release(&reading->props);
+    buffer_release(&reading->own_props);
     arena_release(&reading->arena);
     buffer_release(&reading->scratch);
     buffer_release(&reading->gathered);

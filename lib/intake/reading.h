@@ -26,7 +26,7 @@ struct reading {
     char *member; /* NULL outside an archive */
 
     struct new_message draft; /* what its messages have in common */
-    struct buffer props;
+    struct buffer props, own_props;
     int64_t records;
 
     /* The record at hand. */

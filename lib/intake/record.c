@@ -66,8 +66,6 @@ static bool assemble(struct reading *reading, const struct record *record,
     *draft = reading->draft;
     message->body = body_of(record->bytes);
     message->line = record->line;
-    if (reading->input->props.size > 0)
-        message->own_props = reading->input->props;
     message->columns = record->is_csv;
     message->was_line = record->is_line;
     if (reading_has_input(reading))

@@ -133,10 +133,11 @@ enum work_flag {
     WORK_LENIENT = 2097152,     /* such an instance has been suspended for an expression */
     WORK_FAULT_SHOWN = 4194304, /* and it has not finished a statement since */
     WORK_BATCH = 16777216,      /* a delivery that stands for the messages that it gathered */
-    WORK_FLAGS = WORK_BATCH | WORK_UPGRADED | WORK_LENIENT | WORK_FAULT_SHOWN | WORK_INSTANCE |
-                 WORK_REPLY | WORK_LENT | WORK_UNMATCHED | WORK_DOUBT | WORK_BACKUP |
-                 WORK_ORPHANED | WORK_SPENT | WORK_CONFLICT | WORK_AWAITS_PORT | WORK_COMPENSATE |
-                 WORK_WITH_DOUBT | WORK_WITH_FORCE | WORK_RESTORED
+    WORK_ASKED = 268435456,     /* a delivery for a flow's `ask` */
+    WORK_FLAGS = WORK_ASKED | WORK_BATCH | WORK_UPGRADED | WORK_LENIENT | WORK_FAULT_SHOWN |
+                 WORK_INSTANCE | WORK_REPLY | WORK_LENT | WORK_UNMATCHED | WORK_DOUBT |
+                 WORK_BACKUP | WORK_ORPHANED | WORK_SPENT | WORK_CONFLICT | WORK_AWAITS_PORT |
+                 WORK_COMPENSATE | WORK_WITH_DOUBT | WORK_WITH_FORCE | WORK_RESTORED
 };
 
 /* What becomes of a batch's members, in the record of an unfinished change. */

@@ -26,11 +26,10 @@ static bool read_name(struct journal *journal, struct db_rows *row, struct name 
 
 struct span name_source_key(enum source_record kind, struct span key, struct arena *arena)
 {
-    static const char *const tags[] = {[SOURCE_RECORD_CLAIM] = "claim:",
-                                       [SOURCE_RECORD_REMOTE_CLAIM] = "remote:",
-                                       [SOURCE_RECORD_KEPT] = "kept:",
-                                       [SOURCE_RECORD_ROW] = "row:",
-                                       [SOURCE_RECORD_LEASE] = "taking:"};
+    static const char *const tags[] = {
+        [SOURCE_RECORD_CLAIM] = "claim:",  [SOURCE_RECORD_REMOTE_CLAIM] = "remote:",
+        [SOURCE_RECORD_KEPT] = "kept:",    [SOURCE_RECORD_ROW] = "row:",
+        [SOURCE_RECORD_LEASE] = "taking:", [SOURCE_RECORD_UNCONFIRMED] = "unconfirmed:"};
     struct buffer tagged = {0};
 
     buffer_add_text(&tagged, tags[kind]);

@@ -20,6 +20,7 @@ enum source_record {
     SOURCE_RECORD_KEPT,         /* a file that was taken, and stays where it is */
     SOURCE_RECORD_ROW,          /* a row that was taken, or how far a query has come */
     SOURCE_RECORD_LEASE,        /* which owner is taking from a server or a database */
+    SOURCE_RECORD_UNCONFIRMED,  /* messages in the box whose broker may send them again */
 };
 
 /* The key that such a record is stored under, which keeps the kinds apart. */

@@ -196,7 +196,7 @@ void reroute_order(struct journal *journal, int64_t queue, struct alerts *alerts
                  alerts);
 }
 
-void reroute_release(struct journal *journal, int64_t ref, int64_t waiter)
+void reroute_release(struct journal *journal, int64_t ref, int64_t waiter, bool is_asked)
 {
     struct work work = {.ref = ref, .n = 1, .waiter = waiter};
     const struct message *message;
@@ -222,6 +222,7 @@ void reroute_release(struct journal *journal, int64_t ref, int64_t waiter)
     }
     if (queue_is_dropped(&port))
         work.reason = SPAN("the port has been dropped");
+    work.flags = is_asked ? WORK_ASKED : 0;
     work_enqueue(journal, &work);
     if (work.reason.size > 0)
         settle_failed(journal, &work, NULL);

@@ -68,4 +68,4 @@ void reroute_from_start(struct journal *journal, int64_t queue, struct alerts *a
 void reroute_order(struct journal *journal, int64_t queue, struct alerts *alerts);
 
 /* Releases a held message to a port, for an instance that waits for the outcome. */
-void reroute_release(struct journal *journal, int64_t ref, int64_t waiter);
+void reroute_release(struct journal *journal, int64_t ref, int64_t waiter, bool is_asked);

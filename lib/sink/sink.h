@@ -12,7 +12,8 @@ struct item {
     int64_t ref;
     int64_t epoch;
     int64_t attempt;
-    struct span draft;             /* from an earlier outcome, if it is to be finished */
+    struct span draft; /* from an earlier outcome, if it is to be finished */
+    bool is_asked;     /* a flow's `ask` has sent it, and not a send that only awaits the outcome */
     const struct outcome *outcome; /* a sink leaves alone an item that has one */
     bool doubt;                    /* an earlier attempt may have taken effect */
 };

@@ -166,6 +166,7 @@ enum change_kind {
     CHANGE_TAKE_MAIL,
     CHANGE_RETURN_MAIL,
     CHANGE_RELEASE,
+    CHANGE_ASK,   /* as CHANGE_RELEASE, for a send whose response is wanted */
     CHANGE_VOUCH, /* a person says that a send was delivered */
     CHANGE_NOTE_SEND,
     CHANGE_NOTE_CALL,

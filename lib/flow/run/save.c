@@ -51,7 +51,9 @@ static void apply_change(struct instance *instance, struct change *change, struc
             rerouting_one(journal, change->mail.ref);
         break;
     case CHANGE_RELEASE:
-        reroute_release(journal, delivery_of(instance, &change->send), instance->work.ref);
+    case CHANGE_ASK:
+        reroute_release(journal, delivery_of(instance, &change->send), instance->work.ref,
+                        change->kind == CHANGE_ASK);
         engine_serve_port(instance->engine, change->send.queue);
         break;
     case CHANGE_VOUCH:

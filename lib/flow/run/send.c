@@ -338,7 +338,9 @@ bool sends_release(struct thread *thread)
         const char *story =
             arena_printf(&thread->instance->engine->scratch, "delivery to %s", renew_port(thread));
         datum_put(&thread->awaits, datum_of_text(span_of(story)));
-        change_add(thread->instance, CHANGE_RELEASE)->send = *thread->sends.items;
+        bool is_asked = thread->statement->kind == STATEMENT_ASK;
+        change_add(thread->instance, is_asked ? CHANGE_ASK : CHANGE_RELEASE)->send =
+            *thread->sends.items;
         thread->sends.state = SEND_OUT;
     }
     return true;
