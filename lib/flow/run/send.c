@@ -360,8 +360,9 @@ static void raise_refusal(struct thread *thread, struct span reason, struct span
     json_find(response.message->own_props, SPAN("headers"), &headers);
     span_to_count(status, &number);
     fault_raise(thread, "delivery", (int)number, "%s: %.*s", port_name(thread), SPAN_ARGS(reason));
-    buffer_add(&fault, datum_value(instance, thread->fault.value).text);
-    fault.size--; /* The object goes on, in place of its closing brace. */
+    /* The object goes on, in place of its closing brace. */
+    struct span usual = datum_value(instance, thread->fault.value).text;
+    buffer_printf(&fault, "%.*s", (int)usual.size - 1, usual.data);
     json_member_raw(&fault, "headers", headers);
     json_member(&fault, "body");
     if (response.message->body.size == 0 ||
