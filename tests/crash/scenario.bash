@@ -64,6 +64,7 @@ pending_in_any_order() {
 sql() {
     case $DATABASE in
     sqlite:*) sqlite3 "${DATABASE#sqlite:}" "$1" ;;
+    odbc:*) mariadb_sql "$1" ;;
     *) "$SERVERS/psql" -XqAt "$DATABASE" -c "$1" ;;
     esac
 }

@@ -136,6 +136,8 @@ static bool halt_one(struct thread *thread, enum halting how)
         job_withdraw(job);
         job = NULL;
     }
+    /* A job that ended while its thread was frozen will not wake the instance again. */
+    thread->instance->schedule.ready |= job && job->ended;
     if (how == HALT_GENTLY)
         return !job;
     if (job)
