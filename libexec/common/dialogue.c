@@ -116,6 +116,14 @@ static enum sql_result run_first(struct sql_session *session, struct sql_task *t
     return result;
 }
 
+/* A commit that was cut short can still turn up in SQLite's log, until another is written there. */
+static enum sql_result rule_out(struct sql_session *session, const struct sql_task *task)
+{
+    session->driver->end();
+    enum sql_result result = session_begin(session, task, 1);
+    return result == SQL_DONE ? session->driver->commit(&(bool){false}, &session->error) : result;
+}
+
 /* Gives SQL_DONE if the task's attempt has committed, and SQL_AGAIN if it never will. */
 static enum sql_result find_out(struct sql_session *session, struct sql_task *task)
 {
@@ -125,6 +133,8 @@ static enum sql_result find_out(struct sql_session *session, struct sql_task *ta
     task->isolation = SQL_ISOLATION_DEFAULT;
     for (int i = 0; result == SQL_AGAIN && i < MOST_REPEATS; i++)
         result = begin(session, task, &own);
+    if (result == SQL_DONE && dialogue.state == DIALOGUE_OPEN)
+        result = rule_out(session, task);
     task->response = SPAN("[]");
     task->doubtful = result != SQL_DONE;
     if (task->doubtful)
