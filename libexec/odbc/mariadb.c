@@ -52,14 +52,17 @@ static enum sql_result find_table(struct sql_driver *driver, struct error *error
     return odbc_execute(error, "SELECT `key` FROM sagabox_keys LIMIT 0");
 }
 
-/* Without these modes the server would cut or replace values that do not fit, and a zero id. */
+/*
+ * Without these modes the server would cut or replace values that do not fit, and a zero id. The
+ * statement has no empty string, since one of the modes that it ends makes those NULL.
+ */
 static enum sql_result set_up_session(struct error *error)
 {
     SCOPED_BUFFER packet = {0};
     enum sql_result result = odbc_execute(
         error,
-        "SET sql_mode = CONCAT(REPLACE(REPLACE(@@sql_mode, 'EMPTY_STRING_IS_NULL', ''), "
-        "'PAD_CHAR_TO_FULL_LENGTH', ''), ',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'), "
+        "SET sql_mode = CONCAT(REPLACE(REPLACE(@@sql_mode, 'EMPTY_STRING_IS_NULL', ','), "
+        "'PAD_CHAR_TO_FULL_LENGTH', ','), ',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'), "
         "sql_select_limit = 18446744073709551615, completion_type = 0%s",
         /* This frees our locks if this host dies. */
         odbc.product == &odbc_mariadb ? ", idle_transaction_timeout = 120" : "");

@@ -3,11 +3,16 @@
 . "$bench/servers.bash"
 size=100000 baseline=10000
 
+# fill_table NAME COUNT
+fill_table() {
+    sql "INSERT INTO $1 WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $2)
+        SELECT i, '$(printf %0170d 0)' FROM n"
+}
+
 prepare() {
     mbox-sub order --declare
     empty_table
-    sql "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $n)
-        INSERT INTO t SELECT i, '$(printf %0170d 0)' FROM n"
+    fill_table t "$n"
 }
 
 work() {

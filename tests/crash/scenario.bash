@@ -7,7 +7,7 @@
 #   recover   what a user would do next, by default act again; it may be interrupted and repeated
 #   check     what must be true in the end
 #
-# One may also set SERVER to http, sshd or postgres, and call only_modes or without_modes.
+# One may also set SERVER to http, sshd, postgres or mariadb, and call only_modes or without_modes.
 #
 # The current directory is the disk. $WORLD is everything else, which a power cut leaves alone.
 # $RETRY is for --retry: it is 0 where the fault must cost no attempt. $TRY numbers the try.
@@ -64,7 +64,7 @@ pending_in_any_order() {
 sql() {
     case $DATABASE in
     sqlite:*) sqlite3 "${DATABASE#sqlite:}" "$1" ;;
-    odbc:*) mariadb_sql "$1" ;;
+    odbc:*) mariadb_sql "$1" "${database:-}" ;;
     *) "$SERVERS/psql" -XqAt "$DATABASE" -c "$1" ;;
     esac
 }
@@ -79,6 +79,12 @@ like() {
 postgres_box() {
     SERVER=postgres SAGABOX=$DATABASE SAGABOX_SCRATCH=$WORLD/scratch
     only_modes kill race hangup
+}
+
+# The user's database is MariaDB, which ODBC reaches.
+mariadb_database() {
+    SERVER=mariadb DATABASE="${MARIADB:-};DATABASE=${database:-}"
+    only_modes kill race bystander hangup cut-bytes eio-cut
 }
 
 # holds DIRECTORY FILE...: exactly these, hidden ones included.

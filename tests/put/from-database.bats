@@ -157,3 +157,35 @@ assert_taken() {
     run -64 mbox-put -b own --from sqlite:own/journal.db --sql 'SELECT 1'
     assert_output --partial "one of the box's own files"
 }
+
+@test "an --after that leaves its row in the query is an error, and the row is taken only once" {
+    check() {
+        sql "INSERT INTO t VALUES (1, 'a'), (2, 'a')"
+        for after in 'DELETE FROM t WHERE id = -1' "UPDATE t SET note = 'b' WHERE id = :id"; do
+            take 74 --after "$after"
+            assert_stderr "row 2: is in the box, but --after failed: it does not take the row out of the query's"
+        done
+        assert_sql 'SELECT note FROM t' a a
+        take 74 --after 'DELETE FROM t WHERE id = :id AND id < 2'
+        assert_ids 2
+        # A row that someone else has removed is no error.
+        sql 'DELETE FROM t'
+        take 0
+        assert_taken 1 2
+    }
+    for_kinds 'sqlite postgres mariadb psqlodbc' check
+}
+
+@test "a row is removed by a key that is bytes" {
+    check() {
+        if [[ $kind == p* ]]; then
+            sql "CREATE TABLE outbox (id BYTEA); INSERT INTO outbox VALUES ('\\x00ff')"
+        else
+            sql "CREATE TABLE outbox (id BLOB); INSERT INTO outbox VALUES (x'00ff')"
+        fi
+        take 0 --sql 'SELECT * FROM outbox' --after 'DELETE FROM outbox WHERE id = :id'
+        assert_equal "$(mbox-sub row --ack --body)" '{"id":{"$base64":"AP8="}}'
+        assert_sql 'SELECT count(*) FROM outbox' 0
+    }
+    for_kinds 'sqlite postgres mariadb psqlodbc' check
+}

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # A flow's statements take effect once each: alone, as an undo, and together in an atomic scope.
 
-[[ $SERVER == postgres ]] || DATABASE=sqlite:shop.db
+[[ $SERVER != none ]] || DATABASE=sqlite:shop.db
 
 prepare() {
     sql 'CREATE TABLE ledger (entry int)'

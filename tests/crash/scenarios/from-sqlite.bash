@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Each row is published once, and then marked.
 
-[[ $SERVER == postgres ]] || DATABASE=sqlite:shop.db
+[[ $SERVER != none ]] || DATABASE=sqlite:shop.db
 
 prepare() {
     sql 'CREATE TABLE orders (id int); INSERT INTO orders VALUES (1), (2)'

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Each row is inserted once, into a table that would accept it twice.
 
-[[ $SERVER == postgres ]] || DATABASE=sqlite:shop.db
+[[ $SERVER != none ]] || DATABASE=sqlite:shop.db
 
 prepare() {
     sql 'CREATE TABLE orders (id int)'

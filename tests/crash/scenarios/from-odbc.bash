@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+# As from-sqlite, with MariaDB.
+
+mariadb_database
+like from-sqlite

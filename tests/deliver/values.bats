@@ -1,0 +1,186 @@
+#!/usr/bin/env bats
+# Values on their way from one database to another.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154,SC2317
+
+load ../lib/helper
+load ../lib/database
+
+KINDS='sqlite postgres psqlodbc mariadb'
+declare -gA urls=()
+
+# use_all: an empty database of each kind, with one box. The two for PostgreSQL are the same one.
+use_all() {
+    local each
+    for each in $KINDS; do
+        use_database "$each"
+        urls[$each]=$db
+    done
+}
+
+# on KIND SQL
+on() {
+    kind=$1 db=${urls[$1]} sql "$2"
+}
+
+# copy KIND TABLE KIND TABLE COLUMN...
+copy() {
+    local names=${*:5}
+    mbox-put -q -t copy --from "${urls[$1]}" --sql "SELECT ${names// /, } FROM $2"
+    mbox-send -q copy --to "${urls[$3]}" --sql "INSERT INTO $4 (${names// /, }) VALUES (:${names// /, :})"
+}
+
+# rows KIND QUERY
+rows() {
+    mbox-put -q -t row --from "${urls[$1]}" --sql "$2"
+    mbox-sub row --ack --body
+}
+
+@test "the usual types go from each database to each other, and back, unchanged" {
+    local columns=(id b f d s at flag j) from to
+    use_all
+    for table in v there back; do
+        on sqlite "CREATE TABLE $table (id INT, b BLOB, f REAL, d TEXT, s TEXT, at TEXT, flag INT, j TEXT)"
+        on postgres "CREATE TABLE $table (id int8, b bytea, f float8, d numeric(38, 10), s text,
+            at timestamp, flag bool, j json)"
+        on mariadb "CREATE TABLE $table (id BIGINT, b LONGBLOB, f DOUBLE, d DECIMAL(38, 10), s TEXT,
+            at DATETIME(6), flag BOOL, j JSON)"
+    done
+    jq -nr '"{\"id\":-9223372036854775808,\"b\":{\"$base64\":\"AP9cJwA=\"},\"f\":0.30000000000000004,
+        \"d\":1234567890123456789012345678.0123456789,\"s\":\"é😀 \\\\x41\\r\\n\",
+        \"at\":\"2024-02-01 03:04:05.678901\",\"flag\":true,\"j\":{\"a\":[1.10,null]}}",
+        "{\"id\":0,\"b\":{\"$base64\":\"\"},\"f\":2.2250738585072014e-308,\"d\":-0.5000000000,\"s\":\"\",
+        \"at\":\"1000-01-01 00:00:00.000001\",\"flag\":false,\"j\":\"\\\"text\\\"\"}",
+        "{\"id\":1,\"b\":null,\"f\":null,\"d\":null,\"s\":null,\"at\":null,\"flag\":null,\"j\":\"null\"}",
+        "{\"id\":9007199254740993,\"b\":{\"$base64\":\"\("AAEC" * 9000)\"},\"f\":1.7976931348623157e+308,
+        \"d\":0.0000000001,\"s\":\"\("é😀" * 3000)\",\"at\":\"9999-12-31 23:59:59.999999\",\"flag\":true,
+        \"j\":\"{\\\"$base64\\\":\\\"AP8=\\\"}\"}"' >given
+    for from in sqlite postgres mariadb; do
+        mbox-put -q -t copy --split json <given
+        mbox-send -q copy --to "${urls[$from]}" --sql 'INSERT INTO v VALUES (:id, :b, :f, :d, :s, :at, :flag, :j)'
+    done
+    for from in $KINDS; do
+        rows "$from" 'SELECT * FROM v ORDER BY id' >"$from.rows"
+        assert_equal "$(jq -c '[.b, .f, .s, .at]' "$from.rows")" "$(jq -c '[.b, .f, .s, .at]' given)"
+        assert grep -q '"id":-9223372036854775808,.*"d":"\?1234567890123456789012345678.0123456789' "$from.rows"
+        for to in $KINDS; do
+            echo "from $from to $to"
+            copy "$from" v "$to" there "${columns[@]}"
+            copy "$to" there "$from" back "${columns[@]}"
+            assert_equal "$(rows "$from" 'SELECT * FROM back ORDER BY id')" "$(<"$from.rows")"
+            on "$to" 'DELETE FROM there'
+            on "$from" 'DELETE FROM back'
+        done
+    done
+}
+
+@test "PostgreSQL's own types come back unchanged, whatever the settings at either end" {
+    local columns=(day at zoned span cash small big ratio words grid blobs id bits period doc) driver
+    use_all
+    on postgres "CREATE TABLE v AS SELECT day::date, at::timestamp, zoned::timestamptz, span::interval,
+        cash::money, small::float4, big::float8, ratio::numeric, words::text[], grid::float8[],
+        blobs::bytea[], id::uuid, bits::varbit, period::daterange, doc::jsonb FROM (VALUES
+        ('2024-02-01', 'infinity', '2024-10-27 00:30:00Z', '-1 day +02:03:04.5', '-1234567.89', '16777216',
+            '0.1234567890123456', 'NaN', '{a,\"b c\",NULL,\"NULL\"}', '[0:1]={0.30000000000000004,NaN}',
+            '{\"\\\\x00ff\"}', '0192ab34-cd56-ef78-0192-ab34cd56ef78', '101', '[2024-02-01,2024-03-02)', '\"a\"'),
+        ('0044-03-15 BC', '2024-02-01 03:04:05.678', '2024-10-27 01:30:00Z', '-1 year -2 days -03:00', '0.05',
+            '1e-45', '-Infinity', '1.10', '{}', '{{1},{2}}', NULL, NULL, '', 'empty', 'null'))
+        AS given ($(IFS=, && echo "${columns[*]}")); CREATE TABLE back (LIKE v)"
+    on sqlite "CREATE TABLE there ($(IFS=, && echo "${columns[*]}"))"
+    for driver in postgres psqlodbc; do
+        echo "by $driver"
+        PGOPTIONS='-cDateStyle=SQL,DMY -cIntervalStyle=sql_standard -cextra_float_digits=-5
+            -cbytea_output=escape -cTimeZone=Europe/Berlin' copy "$driver" v sqlite there "${columns[@]}"
+        PGOPTIONS='-cDateStyle=Postgres,MDY -cIntervalStyle=iso_8601 -carray_nulls=off -cTimeZone=Asia/Tokyo' \
+            copy sqlite there "$driver" back "${columns[@]}"
+        assert_equal "$(on postgres 'TABLE back')" "$(on postgres 'TABLE v')"
+        assert_equal "$(on sqlite 'SELECT day, cash FROM there LIMIT 1')" '2024-02-01|-1234567.89'
+        on postgres 'DELETE FROM back'
+        on sqlite 'DELETE FROM there'
+    done
+}
+
+@test "an array, bytes or a number fits the type of its place in PostgreSQL" {
+    use_database postgres
+    sql "CREATE TYPE mood AS ENUM ('sad', 'so so'); CREATE DOMAIN moods AS mood[]; CREATE DOMAIN raw AS bytea;
+        CREATE TABLE v (a text[], b int[], c moods, d raw[], e jsonb[], f jsonb, g text, h uuid, i money[])"
+    put_lines out '{"a":["x,y","\"\\",null,"NULL",""],"b":[[1,2],[3,4]],"c":["so so"],"d":[{"$base64":"AP8="}],'\
+'"e":["s",[1],{"k":2}],"f":[{"$base64":"AP8="}],"g":{"$base64":"w6k="},"h":{"$base64":"AZKrNM1W73gBkqs0zVbveA=="},"i":[1.5e3]}'
+    send 0 out --to "$db" --sql 'INSERT INTO v VALUES (:a, :b, :c, :d, :e, :f, :g, :h, :i)'
+    assert_sql 'SELECT to_json(a), b, c, d[1], to_json(e), f, g, h, i[1]::numeric FROM v' \
+        '["x,y","\"\\",null,"NULL",""]|{{1,2},{3,4}}|{"so so"}|\x00ff|["s",[1],{"k": 2}]|[{"$base64": "AP8="}]|é|'\
+'0192ab34-cd56-ef78-0192-ab34cd56ef78|1500.00'
+    put_lines out '{"id":{"$base64":"AAAAAAAAAAE="}}'
+    send 1 out --sql 'INSERT INTO t (id) VALUES (:id)'
+    assert_stderr 'a value is bytes, and its place takes none'
+}
+
+@test "SQLite's values keep their types in a column that has none" {
+    use_all
+    on sqlite "CREATE TABLE v (x); CREATE TABLE back (x);
+        INSERT INTO v VALUES (1), (1.0), (19.99), ('1'), (''), (x''), (x'00'), (9e999), (-9e999), (NULL)"
+    copy sqlite v sqlite back x
+    assert_equal "$(on sqlite 'SELECT typeof(x), quote(x) FROM back')" "$(on sqlite 'SELECT typeof(x), quote(x) FROM v')"
+}
+
+@test "doubles of every size keep their bits" {
+    use_all
+    node -e 'for (let i = 1; i <= 600; i++) console.log(JSON.stringify({ f: Math.sin(i) * 10 ** (i - 308) }))' >given
+    on postgres 'CREATE TABLE v (f float8)'
+    mbox-put -q -t copy --split lines <given
+    mbox-send -q copy --to "${urls[postgres]}" --sql 'INSERT INTO v VALUES (:f)'
+    on sqlite 'CREATE TABLE v (f REAL)'
+    on mariadb 'CREATE TABLE v (f DOUBLE)'
+    for to in sqlite mariadb; do
+        copy postgres v "$to" v f
+        assert_equal "$(rows "$to" 'SELECT f FROM v' | jq -c .f)" "$(jq -c .f given)"
+    done
+}
+
+@test "MariaDB's own types come back unchanged, whatever its mode and character sets" {
+    local columns=(id huge small padded bits flag year span zero choice old)
+    use_all
+    on mariadb "CREATE TABLE v (id INT AUTO_INCREMENT KEY, huge BIGINT UNSIGNED, small FLOAT, padded INT(5) ZEROFILL,
+        bits BIT(12), flag BIT, year YEAR, span TIME(3), zero DATE, choice SET('a', 'b'), old TEXT CHARSET latin1);
+        INSERT INTO v VALUES (1, 18446744073709551615, 16777215, 42, b'100000000001', 1, 2024, '-838:59:58.500',
+            '0000-00-00', 'a,b', 'é\\0'), (2, 0, 0.1, 0, 0, 0, 0, '00:00:00', '2024-02-29', '', '');
+        UPDATE v SET id = 0 WHERE id = 1; CREATE TABLE back LIKE v"
+    urls[mariadb]+=";CHARSET=latin1;INITSTMT=SET sql_mode = 'EMPTY_STRING_IS_NULL', sql_select_limit = 1"
+    run rows mariadb 'SELECT * FROM v'
+    assert_line -n 0 '{"id":0,"huge":18446744073709551615,"small":16777215.0,"padded":42,"bits":{"$base64":"CAE="},'\
+'"flag":true,"year":2024,"span":"-838:59:58.500","zero":"0000-00-00","choice":"a,b","old":"é\u0000"}'
+    copy mariadb v mariadb back "${columns[@]}"
+    assert_equal "$(rows mariadb 'SELECT * FROM back')" "$output"
+    assert_equal "${#lines[@]}" 2
+}
+
+@test "an instant is the same one in MariaDB and PostgreSQL, whatever their time zones" {
+    use_all
+    urls[mariadb]+=";INITSTMT=SET time_zone = '-03:30'"
+    on postgres "CREATE TABLE v AS SELECT at::text AS note, at, at AS again
+        FROM (VALUES (timestamptz '2024-02-01 03:04:05.678Z')) AS given (at); CREATE TABLE back (LIKE v)"
+    on mariadb 'CREATE TABLE there (note TEXT, at TIMESTAMP(3) NULL, again TIMESTAMP(3) NULL)'
+    PGTZ=Asia/Kolkata copy postgres v mariadb there note at again
+    assert_equal "$(on mariadb 'SELECT UNIX_TIMESTAMP(at), UNIX_TIMESTAMP(again) FROM there')" '1706756645.678|1706756645.678'
+    PGTZ=Asia/Tokyo copy mariadb there postgres back note at again
+    assert_equal "$(on postgres 'TABLE back')" "$(on postgres 'TABLE v')"
+    mbox-put -q -t row --from "${urls[mariadb]}" --sql 'SELECT at FROM there' --key-from .at \
+        --after 'DELETE FROM there WHERE at = :at'
+    assert_equal "$(mbox-sub row --ack --body)" '{"at":"2024-01-31 23:34:05.678-03:30"}'
+    put_lines copy '{"at":"2024-02-01T03:04:05Z"}'
+    send 0 copy --to "${urls[mariadb]}" --sql 'INSERT INTO there (note, at) VALUES (:at, :at)'
+    assert_equal "$(on mariadb 'SELECT note, UNIX_TIMESTAMP(at) FROM there')" '2024-02-01T03:04:05Z|1706756645.000'
+}
+
+@test "a NUL in a text is kept, or refused by PostgreSQL, and never cuts the text" {
+    check() {
+        put_lines out '{"note":"a\u0000b"}'
+        if [[ $kind == p* ]]; then
+            send 1 out --to "$db" --sql 'INSERT INTO t VALUES (1, :note)'
+            assert_stderr 'a value has a NUL'
+        else
+            send 0 out --to "$db" --sql 'INSERT INTO t VALUES (1, :note)'
+            assert_sql 'SELECT hex(note) FROM t' 610062
+        fi
+    }
+    for_kinds "$KINDS" check
+}
