@@ -35,6 +35,7 @@ POSTGRES_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags libpq 2>
 LEFT_OUT := $(shell pkg-config libpq 2>/dev/null || echo libexec/postgres.c) \
 	$(shell pkg-config odbc 2>/dev/null || echo libexec/odbc.c) \
 	$(shell pkg-config 'libcurl >= 7.85' 2>/dev/null || echo libexec/http.c libexec/tunnel.c)
+LEFT_OUT += $(shell pkg-config libqpid-proton 2>/dev/null || echo libexec/amqp.c)
 HELPERS = $(patsubst libexec/%.c,$(BUILD)/libexec/sagabox/%,$(filter-out $(LEFT_OUT),$(wildcard libexec/*.c)))
 UNITS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 
@@ -85,6 +86,10 @@ LINK = mkdir -p $(@D) && $(CC) $(CFLAGS) -Wl,--gc-sections $(LDFLAGS) -o $@ \
 $(BUILD)/bin/%: $(BUILD)/obj/cmd/%.o $(LIBRARY)
 	$(LINK)
 $(BUILD)/libexec/sagabox/%: $(BUILD)/obj/libexec/%.o $(COMMON) $(LIBRARY)
+	$(LINK)
+$(BUILD)/libexec/sagabox/amqp: LIBS = -lqpid-proton
+$(BUILD)/libexec/sagabox/amqp: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard libexec/amqp.c libexec/amqp/*.c)) \
+		$(COMMON) $(LIBRARY)
 	$(LINK)
 $(BUILD)/libexec/sagabox/xml.so: LIBS = -shared -lexslt -lxslt -lxml2
 $(BUILD)/libexec/sagabox/xml.so: $(XML_SOURCES:%.c=$(BUILD)/obj/%.pic.o)

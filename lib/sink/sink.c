@@ -10,13 +10,13 @@
 #include <assert.h>
 #include <unistd.h>
 
-extern const struct sink_type archive_sink, http_sink, https_sink, odbc_sink, postgres_sink,
-    postgresql_sink, sftp_sink, sqlite_sink;
+extern const struct sink_type amqp_sink, amqps_sink, archive_sink, http_sink, https_sink, odbc_sink,
+    postgres_sink, postgresql_sink, sftp_sink, sqlite_sink;
 
 static const struct sink_type *const types[] = {
-    &file_sink,     &exec_sink,       &archive_sink, &sqlite_sink,
-    &postgres_sink, &postgresql_sink, &odbc_sink,    &http_sink,
-    &https_sink,    &sftp_sink,       NULL};
+    &file_sink,       &exec_sink,  &archive_sink, &sqlite_sink, &postgres_sink,
+    &postgresql_sink, &odbc_sink,  &http_sink,    &https_sink,  &sftp_sink,
+    &amqp_sink,       &amqps_sink, NULL};
 
 const struct sink_type *sink_type_of(const char *destination)
 {

@@ -13,17 +13,18 @@
 
 enum { MOST_COMPLAINTS = 4096 };
 
-extern const struct source_type files_source, spool_source, remote_source, database_source;
+extern const struct source_type amqp_source, files_source, spool_source, remote_source,
+    database_source;
 
 static const struct source_type *const types[] = {&files_source, &spool_source, &remote_source,
-                                                  &database_source};
+                                                  &database_source, &amqp_source};
 
 #define FIELD(name) offsetof(struct source_options, name)
 
 static const struct option_row source_option_rows[] = {
     {"spool", 0, OPTION_TEXT, FIELD(spool), "DIR", "take the files in DIR, oldest first", 0},
     {"from", 0, OPTION_TEXT, FIELD(from), "URL",
-     "sqlite:FILE, postgres://..., odbc:DSN or sftp://.../DIR/", 0},
+     "sqlite:FILE, postgres://..., amqp://..., odbc:DSN or sftp://.../DIR/", 0},
     {"follow", 'f', OPTION_FLAG, FIELD(follow), NULL, "keep watching the spool or the URL", 0},
     {"for", 0, OPTION_DURATION, FIELD(duration), "D", "stop after this long", 0},
     {"poll", 0, OPTION_DURATION, FIELD(poll), "D", "with --from and -f: look every D (5s)", 0},
@@ -76,8 +77,9 @@ bool source_compile(struct source *source, struct intake_options *intake, struct
     for (size_t i = 0; i < COUNT_OF(types) && !source->type; i++)
         source->type = types[i]->is_chosen(options) ? types[i] : NULL;
     if (!source->type)
-        return error_set(error, STATUS_USAGE,
-                         "--from: write sqlite:FILE, postgres://..., odbc:DSN or sftp://.../DIR/");
+        return error_set(
+            error, STATUS_USAGE,
+            "--from: write sqlite:FILE, postgres://..., amqp://..., odbc:DSN or sftp://.../DIR/");
     if (!check_options(source, error))
         return false;
     if (options->files.count == 0)

@@ -12,18 +12,20 @@ servers_folder() {
 stop_servers() {
     stop_postgres
     stop_server mariadb
+    stop_server rabbitmq KILL
+    stop_server epmd
     stop_server http
     stop_server sshd
     rm -rf "$SERVERS"
 }
 
-# stop_server NAME
+# stop_server NAME [SIGNAL]
 stop_server() {
     local pid
     [[ -f $SERVERS/$1.pid ]] || return 0
     pid=$(<"$SERVERS/$1.pid")
     rm "$SERVERS/$1.pid"
-    kill "$pid"
+    kill -s "${2:-TERM}" "$pid"
     while grep -qs '^State:.[^Z]' "/proc/$pid/status"; do sleep 0.01; done
 }
 

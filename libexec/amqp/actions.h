@@ -1,0 +1,17 @@
+/*
+ * The calls of client/amqp.h, on the open connection. Each takes the arguments that follow the
+ * action, and gives an outcome that is in the arena.
+ */
+#pragma once
+
+#include "../common/serve.h"
+#include "client/amqp.h"
+
+struct outcome receive_take(struct unpacker *arguments, struct arena *arena);
+struct outcome receive_accept(struct unpacker *arguments, struct arena *arena);
+struct outcome receive_await(struct unpacker *arguments, struct arena *arena);
+struct outcome send_messages(struct unpacker *arguments, struct arena *arena);
+
+/* The links that these modules keep have gone with their connection. */
+void receive_forget(void);
+void send_forget(void);

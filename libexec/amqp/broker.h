@@ -1,0 +1,49 @@
+/*
+ * The helper's one connection. Proton speaks the protocol, and this module moves its bytes. Callers
+ * do not handle events: they call broker_wait until their links and deliveries are as they want.
+ * Those stay valid, even if the connection is lost, until the next broker_connect.
+ */
+#pragma once
+
+#include "process/outcome.h"
+
+#include <proton/engine.h>
+
+/* `fields` is the broker as amqp_call packs it. If this fails, broker_outage says why. */
+bool broker_connect(struct span fields);
+bool broker_is_open(void);
+
+/* Its plug-in fails if it is told to drain an empty queue, or is given an unsettled acceptance. */
+bool broker_is_rabbitmq3(void);
+
+/* The address that the URL gives for replies, or NULL. */
+const char *broker_reply_address(void);
+
+/*
+ * Sends what is queued, and waits until something comes, or until a time by clock_steady. With
+ * `heeds_tool` a call ends the wait too. False if the connection is lost, or the time has come.
+ */
+bool broker_wait(int64_t deadline, bool heeds_tool);
+
+/* Ends the connection at once, so that the broker takes back all that is unsettled. */
+void broker_abandon(const char *why);
+/* Takes leave of the broker, and frees the connection. */
+void broker_close(void);
+
+/*
+ * Makes a link and waits for the broker's answer, which link_is_open then tells. A receiver with no
+ * address asks for a temporary queue. Each link has its own session, since RabbitMQ 3 ends the
+ * session for a link's error.
+ */
+pn_link_t *link_attach(const char *address, bool is_sender, int64_t deadline);
+bool link_is_open(pn_link_t *link);
+/* The broker's error that has ended a link or its session; or NULL. */
+pn_condition_t *link_objection(pn_link_t *link);
+/* Waits until the broker has dealt with all that was sent on a receiver's session. */
+bool link_catch_up(pn_link_t *link, int64_t deadline);
+/* Closes and frees it. What it has received and not settled goes back to the broker. */
+void link_detach(pn_link_t *link);
+
+/* OUTCOME_LATER, with the reason why the connection or a link, which may be NULL, is of no use. */
+struct outcome broker_outage(pn_link_t *link, struct arena *arena);
+const char *condition_describe(pn_condition_t *condition, struct arena *arena);

@@ -1,0 +1,10 @@
+/* ~/.netrc, for the helpers whose libraries do not read it as libcurl does. */
+#pragma once
+
+#include "base/memory.h"
+
+/*
+ * Finds the first entry for a host, and for *user unless that is NULL, and sets both texts from it.
+ * They are in the arena. If there is no such entry or no such file, they stay as they are.
+ */
+void netrc_find(const char *host, const char **user, const char **password, struct arena *arena);
