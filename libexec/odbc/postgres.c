@@ -84,13 +84,39 @@ static enum sql_result review(struct odbc_statement *statement, struct error *er
     return result;
 }
 
+/* The driver describes money as a float of seven digits, and a real one as of more. */
+static bool takes_money(const struct odbc_statement *statement, SQLUSMALLINT number)
+{
+    SQLSMALLINT type = 0, unused;
+    SQLULEN size = 0;
+
+    SQLDescribeParam(statement->handle, number, &type, &size, &unused, &unused);
+    return type == SQL_FLOAT && size == 7;
+}
+
+/* In some locales a point groups thousands, so the server writes the number as money. */
+static enum sql_result write_money(struct span *number, struct arena *arena, struct error *error)
+{
+    struct buffer text = {0};
+    enum sql_result result = odbc_ask("SELECT ?::numeric::money::text",
+                                      (const char *[]){number->data, NULL}, &text, error);
+
+    *number = arena_keep(&text, arena);
+    return result;
+}
+
 static enum sql_result execute(struct odbc_statement *statement, struct sql_value *values,
                                struct arena *arena, struct error *error)
 {
-    for (size_t i = 0; i < statement->parameters; i++)
-        if (values[i].kind != SQL_VALUE_BYTES && !pg_check_text(values[i].text, error))
-            return SQL_REFUSED;
-    return odbc_statement_execute(statement, values, arena, error);
+    enum sql_result result = SQL_DONE;
+
+    for (SQLUSMALLINT i = 0; result == SQL_DONE && i < statement->parameters; i++) {
+        if (values[i].kind == SQL_VALUE_TEXT && !pg_check_text(values[i].text, error))
+            result = SQL_REFUSED;
+        else if (values[i].kind == SQL_VALUE_NUMBER && takes_money(statement, i + 1))
+            result = write_money(&values[i].text, arena, error);
+    }
+    return result == SQL_DONE ? odbc_statement_execute(statement, values, arena, error) : result;
 }
 
 const struct odbc_product odbc_postgres = {

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # An atomic scope that reads commits once, and goes on with the rows and the time that it wrote by.
 
-[[ $SERVER == postgres ]] || DATABASE=sqlite:bank.db
+[[ $SERVER != none ]] || DATABASE=sqlite:bank.db
 
 prepare() {
     sql 'CREATE TABLE account (balance int); INSERT INTO account VALUES (10);
