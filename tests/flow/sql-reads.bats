@@ -284,6 +284,21 @@ CUT="sql d 'INSERT INTO t (id) SELECT id FROM t WHERE id < 0'"
     for_kinds 'postgres mariadb' check
 }
 
+@test "a time-out around a commit in doubt waits for the answer, and then starts nothing again" {
+    use_database postgres
+    cut_commit before refuse
+    { echo 'scope outer long-running --timeout 1h' && debit '' "$CUT" &&
+        printf '%s\n' catch 'run note $error.name' end; } | bank "$relayed"
+    run -0 scope-run f.flow
+    SAGABOX_CLOCK=+2h run -0 scope-run
+    assert_noted try
+    touch mended
+    SAGABOX_CLOCK=+3h run -0 scope-run
+    assert_noted try timeout
+    assert_ids 10
+    assert_sent
+}
+
 @test "a box from before the commit is given the same rows, or stops if it decides otherwise" {
     check() {
         debit '' $'if env("MORE") == "yes"\nsql d "DELETE FROM t"\nend' | bank
