@@ -32,6 +32,9 @@ static inline const char *sql_isolation_name(enum sql_isolation isolation)
  *   OUTCOME_UNTRIED  It met a conflict or lost its connection, and it has not committed. It may be
  *                    begun again at once.
  *   OUTCOME_UNKNOWN  Its key had been committed before, with other statements than these.
+ *
+ * If its key had been committed before, an empty item comes before the first reply. Nothing runs
+ * then, and each read is given the rows that it had that time.
  */
 enum transaction_part {
     TRANSACTION_WHOLE,

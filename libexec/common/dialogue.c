@@ -8,6 +8,7 @@
  * answered from that history, and nothing runs.
  */
 #include "base/random.h"
+#include "serve.h"
 #include "session.h"
 #include "value/json.h"
 
@@ -182,6 +183,8 @@ void dialogue_serve(struct sql_session *session, struct sql_task *task)
         dialogue.state == DIALOGUE_REPLAYING && (was_replaying || task->part == TRANSACTION_FIRST);
     bool differs = replays && !replay_part(task);
 
+    if (replays && task->part == TRANSACTION_FIRST)
+        serve_send(PACKET_ITEM, SPAN(""), SPAN(""));
     if (result != SQL_DONE || differs || task->part == TRANSACTION_LAST)
         dialogue_end(session);
     if (differs) {

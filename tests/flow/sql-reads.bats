@@ -301,7 +301,7 @@ CUT="sql d 'INSERT INTO t (id) SELECT id FROM t WHERE id < 0'"
 
 @test "a box from before the commit is given the same rows, or stops if it decides otherwise" {
     check() {
-        debit '' $'if env("MORE") == "yes"\nsql d "DELETE FROM t"\nend' | bank
+        debit '' $'if env("MORE") == "yes"\nsql d "DELETE FROM t"\nelif env("MORE") == "throw"\nthrow late\nend' | bank
         scope-run --declare f.flow
         save_box
         MORE=no run -0 scope-run
@@ -312,6 +312,9 @@ CUT="sql d 'INSERT INTO t (id) SELECT id FROM t WHERE id < 0'"
         MORE=yes run -1 scope-run
         assert_output --partial 'has committed before, with other statements'
         assert_sent
+        poison-check --resume f/1
+        MORE=throw run -1 scope-run
+        assert_output --partial "in doubt: late, but its scope's transaction has committed before"
         poison-check --resume f/1
         MORE=no run -0 scope-run
         assert_sent 10

@@ -366,6 +366,8 @@ static bool resolve(struct thread *thread)
     if (thread->fault.kind == FAULT_SUSPEND)
         return suspend_in_place(thread, reason);
     if (thread->fault.kind == FAULT_TERMINATE) {
+        if (transaction_forbids(thread))
+            return true;
         if (!threads_halt(instance->root, 0, HALT_WHOLLY))
             return false;
         struct datum *fault = datum_share(thread->fault.value);
@@ -375,6 +377,8 @@ static bool resolve(struct thread *thread)
         return true;
     }
     struct fault_handler handler = find_handler(thread);
+    if (!(handler.block && check_enclosing(handler.block).atomic) && transaction_forbids(thread))
+        return true;
     if (is_held_back(thread, &handler))
         return hold_back(thread, reason);
     if (handler.kind == HANDLER_UNDO)

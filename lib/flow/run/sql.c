@@ -157,6 +157,8 @@ void sql_start(struct job *job)
     if (database_open(&database, job->database, NULL, &job->arena, &error) &&
         transaction_reach(job, &database, &link, &error)) {
         database_call(&link, &transaction, job->call);
+        if (transaction.part == TRANSACTION_FIRST)
+            job->call->heard = transaction_hear;
         return;
     }
     job->call->outcome =

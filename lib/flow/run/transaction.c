@@ -11,6 +11,7 @@ enum { MOST_PROMPT_RESTARTS = 100 };
 struct open_transaction {
     struct database_link link; /* it has no helper until the first read starts */
     int64_t attempt;
+    bool replays; /* it has committed before, and its reads are given the rows of that time */
     struct arena arena;
 };
 
@@ -97,6 +98,27 @@ bool transaction_reach(struct job *job, const struct database *database, struct 
         helper_reserve(open->link.helper);
     }
     *link = open->link;
+    return true;
+}
+
+void transaction_hear(struct call *call, struct packet packet)
+{
+    const struct job *job = call->context;
+    struct open_transaction *open = job->thread->instance->transaction;
+
+    if (open)
+        open->replays = packet.kind == PACKET_ITEM;
+}
+
+bool transaction_forbids(struct thread *faulted)
+{
+    struct instance *instance = faulted->instance;
+
+    if (!instance->transaction || !instance->transaction->replays)
+        return false;
+    faulted->account.doubt = true;
+    fault_suspend(faulted, "in doubt: %.*s, but its scope's transaction has committed before",
+                  SPAN_ARGS(fault_describe(instance, faulted->fault.value)));
     return true;
 }
 

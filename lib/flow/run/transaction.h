@@ -27,6 +27,15 @@ uint64_t transaction_describe(struct job *job, struct transaction *transaction);
 bool transaction_reach(struct job *job, const struct database *database, struct database_link *link,
                        struct error *error);
 
+/* The `heard` of a first read's call, which is told if the transaction has committed before. */
+void transaction_hear(struct call *call, struct packet packet);
+
+/*
+ * For a fault that would roll the scope back. If its transaction has committed before, as it may
+ * have in a restored box, that cannot be done: the fault becomes a suspension, and this gives true.
+ */
+bool transaction_forbids(struct thread *faulted);
+
 /*
  * Takes in the outcome of any job. Gives true if that has dealt with it; otherwise it is a step's
  * outcome like any other, and `transaction_note_failure` follows a failure.
