@@ -36,6 +36,16 @@ enum put_key_use put_key_use(struct journal *journal, const struct message *mess
     return use;
 }
 
+int64_t put_key_first(struct journal *journal, const struct message *message)
+{
+    SCOPED_ARENA arena = {0};
+    SCOPED_BUFFER key = {0};
+    struct name first;
+
+    put_key_add(&key, message);
+    return name_find(journal, NAME_PUT_KEY, buffer_span(&key), &first, &arena) ? first.ref : 0;
+}
+
 void put_key_forget(struct journal *journal, const struct message *message)
 {
     SCOPED_BUFFER key = {0};

@@ -21,6 +21,9 @@ void put_key_add(struct buffer *to, const struct message *message);
 enum put_key_use put_key_use(struct journal *journal, const struct message *message,
                              struct span digest, int64_t *earlier);
 
+/* The id of the first message that has this one's type and key, or 0. */
+int64_t put_key_first(struct journal *journal, const struct message *message);
+
 void put_key_forget(struct journal *journal, const struct message *message);
 
 /*

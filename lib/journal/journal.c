@@ -150,6 +150,7 @@ int64_t journal_time(const struct journal *journal)
 void journal_begin_reading(struct journal *journal)
 {
     db_begin_reading(journal->db);
+    lookup_forget(journal);
 }
 
 void journal_end_reading(struct journal *journal)

@@ -4,11 +4,13 @@
  * Whether a key has been used with another body is known only under the write lock. A commit that
  * finds such a key is called off: that request is refused, and the others go into the next one.
  */
+#include <sha2.h>
 #include <unistd.h>
 
 #include "base/limit.h"
 #include "base/random.h"
 #include "intake/input.h"
+#include "journal/index.h"
 #include "serve/server.h"
 #include "value/encoding.h"
 #include "value/envelope.h"
@@ -17,6 +19,7 @@
 
 enum { MOST_REQUESTS = 256 }; /* few enough that their commit is not cut into slices */
 
+#define DIGEST_PROPERTY "request_sha256"
 #define STAGE_TIMEOUT (30 * SECOND)
 
 struct request_batch {
@@ -30,6 +33,7 @@ struct request_batch {
 
 void posts_add(struct server *server, struct http_request *request)
 {
+    server->arrivals++;
     request->next = NULL;
     *server->ready_end = request;
     server->ready_end = &request->next;
@@ -45,7 +49,31 @@ static struct http_request *take_ready(struct server *server)
     return request;
 }
 
-/* The properties of -p, and the caller. */
+/* A body that is cut into many messages has no one answer, and no one message to compare. */
+static bool makes_many(const struct recipe *recipe)
+{
+    return recipe->splitter || recipe->options.unpack;
+}
+
+static bool find_digest(struct http_request *request, struct error *error)
+{
+    struct body body = request_body(request);
+    char hex[SHA256_DIGEST_STRING_LENGTH];
+    SCOPED_BUFFER scratch = {0};
+    struct span part;
+    SHA2_CTX hash;
+
+    SHA256Init(&hash);
+    for (int64_t from = 0; from < body.size; from += (int64_t)part.size) {
+        if (!body_part(&body, from, &scratch, &part, error))
+            return false;
+        SHA256Update(&hash, (const uint8_t *)part.data, part.size);
+    }
+    request->digest = span_of(arena_printf(&request->arena, "\"%s\"", SHA256End(&hash, hex)));
+    return true;
+}
+
+/* The properties of -p, the caller and the digest. */
 static struct span props_of(const struct recipe *recipe, struct http_request *request)
 {
     struct buffer props = {0};
@@ -53,6 +81,8 @@ static struct span props_of(const struct recipe *recipe, struct http_request *re
     buffer_add(&props, recipe->props.size > 0 ? recipe->props : SPAN("{}"));
     props.size--;
     json_member_text(&props, CALLER_PROPERTY, span_of(request->caller));
+    if (request->digest.size > 0)
+        json_member_raw(&props, DIGEST_PROPERTY, request->digest);
     buffer_add_byte(&props, '}');
     return arena_keep(&props, &request->arena);
 }
@@ -97,6 +127,8 @@ static bool read_request(struct server *server, struct http_request *request, st
         if (lseek(input.fd, 0, SEEK_SET) != 0)
             return error_system(error, "%s", request->body.directory);
     }
+    if (request->key && !recipe.key_from && makes_many(&recipe) && !find_digest(request, error))
+        return false;
     intake.recipe = &recipe;
     recipe.props = props_of(&recipe, request);
     recipe.options.type = request->type;
@@ -109,8 +141,7 @@ static bool read_request(struct server *server, struct http_request *request, st
         recipe.insists = true;
         recipe.format = FORMAT_JSON;
     }
-    /* A body that is cut into many messages has no one answer. */
-    if (request->fields.asks && !recipe.splitter && !recipe.options.unpack) {
+    if (request->fields.asks && !makes_many(&recipe)) {
         request->tag = random_id();
         input.asker = waiting_asker(request);
     }
@@ -186,10 +217,33 @@ static bool has_conflict(const struct server *server, const struct http_request 
            (!server->intake->recipe->key_from && request->fresh > 0 && request->repeated > 0);
 }
 
-static bool note_beginning(void *context)
+/* Whether the record that has the first of a request's keys came in another body. */
+static bool was_other_body(struct journal *journal, struct http_request *request)
 {
-    ((struct request_batch *)context)->has_begun = true;
-    return true;
+    const char *key =
+        arena_printf(&request->arena, "%s%s#1", key_prefix_of(request).data, request->key);
+    int64_t id = put_key_first(
+        journal, &(struct message){.type = span_of(request->type), .key = span_of(key)});
+    const struct message *first = id ? messages_find(journal, id, 1, false, &request->arena) : NULL;
+    struct span digest;
+
+    return first && !(message_find_prop(first, SPAN(DIGEST_PROPERTY), &request->arena, &digest) &&
+                      span_equal(digest, request->digest));
+}
+
+/* This comes before anything is stored, since a put that goes in slices cannot be called off. */
+static bool check_digests(void *context)
+{
+    struct request_batch *batch = context;
+    bool ok = true;
+
+    batch->has_begun = true;
+    for (struct http_request *request = batch->requests; request; request = request->next) {
+        request->is_refused =
+            request->digest.size > 0 && was_other_body(batch->server->intake->journal, request);
+        ok &= !request->is_refused;
+    }
+    return ok;
 }
 
 static bool check_keys(void *context)
@@ -197,6 +251,7 @@ static bool check_keys(void *context)
     struct request_batch *batch = context;
     struct journal *journal = batch->server->intake->journal;
     struct error error;
+    bool ok = true;
 
     batch->is_checked = true;
     if (!batch->has_keys)
@@ -208,10 +263,11 @@ static bool check_keys(void *context)
         journal_fail(journal, &error);
         return true;
     }
-    for (const struct http_request *request = batch->requests; request; request = request->next)
-        if (has_conflict(batch->server, request))
-            return false;
-    return true;
+    for (struct http_request *request = batch->requests; request; request = request->next) {
+        request->is_refused = has_conflict(batch->server, request);
+        ok &= !request->is_refused;
+    }
+    return ok;
 }
 
 static void refuse_conflict(struct http_request *request)
@@ -227,7 +283,7 @@ static void refuse_conflicts(struct request_batch *batch)
 
     while (*link) {
         struct http_request *request = *link;
-        if (has_conflict(server, request)) {
+        if (request->is_refused) {
             *link = request->next;
             refuse_conflict(request);
         } else {
@@ -260,8 +316,7 @@ static bool add_news(void *context, const struct stored *stored)
 static void acknowledge(struct request_batch *batch)
 {
     struct server *server = batch->server;
-    const struct recipe *recipe = server->intake->recipe;
-    bool is_many = recipe->splitter || recipe->options.unpack;
+    bool is_many = makes_many(server->intake->recipe);
 
     for (struct http_request *request = batch->requests; request; request = request->next) {
         request_begin_response(request);
@@ -306,7 +361,7 @@ static void report_failure(struct request_batch *batch, const struct error *erro
 bool posts_commit(struct server *server)
 {
     struct request_batch batch = {server, .end = &batch.requests};
-    struct publication publication = {server->intake->parcel, .store = note_beginning,
+    struct publication publication = {server->intake->parcel, .store = check_digests,
                                       .check = check_keys, .context = &batch};
     struct error error;
 

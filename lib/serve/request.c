@@ -7,6 +7,8 @@
 #include "serve/http.h"
 #include "value/json.h"
 
+enum { MOST_KEPT = 2048 }; /* of a body's memory, while its caller waits or is idle */
+
 bool request_add(struct http_request *request, struct span bytes, struct error *error)
 {
     struct spill *body = &request->body;
@@ -31,7 +33,7 @@ struct body request_body(const struct http_request *request)
 
 void request_begin_response(struct http_request *request)
 {
-    if (request->body.has_file)
+    if (request->body.has_file || request->body.tail.capacity > MOST_KEPT)
         spill_release(&request->body);
     request->body.tail.size = 0;
 }

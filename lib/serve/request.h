@@ -38,8 +38,10 @@ struct http_request {
     int64_t first, count;             /* its messages, as indexes in the parcel */
     int64_t fresh, repeated, notices; /* what became of them */
     int64_t question;                 /* the id of the message whose answer it wants */
-    int64_t tag;     /* the part of that answer's location that cannot be guessed; or 0 */
-    bool is_garbled; /* a part of its response could not be kept */
+    int64_t tag;        /* the part of that answer's location that cannot be guessed; or 0 */
+    struct span digest; /* of a body that has a key and is cut into records, as JSON; or empty */
+    bool is_refused;    /* its key has come with another body */
+    bool is_garbled;    /* a part of its response could not be kept */
 };
 
 /* Adds to `body`. It fails if the scratch file cannot be written. */

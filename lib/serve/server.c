@@ -2,18 +2,22 @@
 
 #include "journal/owner.h"
 
-enum { RECONNECT_EVERY = 500, ACCEPT_PAUSE = 100, LISTEN_EVERY = 10000 };
+enum { RECONNECT_EVERY = 500, ACCEPT_PAUSE = 100, LISTEN_EVERY = 10000, MOST_LOOKS = 8 };
+
+void server_note_loss(struct server *server, const struct error *error)
+{
+    if (server->outage.status || !journal_resign_if_lost(server->intake->journal))
+        return;
+    error_notice("%s; reconnecting", error->text);
+    server->outage = *error;
+    server->bell_fd = -1;
+}
 
 void server_note_failure(struct server *server, const struct error *error)
 {
-    if (server->outage.status || server->failure.status)
-        return;
-    if (journal_resign_if_lost(server->intake->journal)) {
-        error_notice("%s; reconnecting", error->text);
-        server->outage = *error;
-    } else if (error->status != STATUS_LATER) {
+    server_note_loss(server, error);
+    if (!server->outage.status && !server->failure.status && error->status != STATUS_LATER)
         server->failure = *error;
-    }
 }
 
 bool server_is_up(struct server *server, struct http_request *request)
@@ -31,7 +35,7 @@ bool server_check_reads(struct server *server, struct http_request *request)
 
     if (journal_check(server->intake->journal, &error))
         return true;
-    server_note_failure(server, &error);
+    server_note_loss(server, &error);
     request_put_off(request, &error);
     return false;
 }
@@ -50,8 +54,10 @@ static void keep_connected(struct server *server)
     if (journal_reconnect(journal, &error)) {
         server->outage.status = STATUS_OK;
         server->has_rung = true;
-        if (server->has_bell)
+        if (server->waiting.count > 0)
             waiting_prepare(server);
+        if (!journal_check(journal, &error))
+            server_note_failure(server, &error);
     } else if (error.status != STATUS_LATER) {
         server->failure = error;
     }
@@ -74,7 +80,7 @@ static bool commit_for_bell(struct server *server)
     struct journal *journal = server->intake->journal;
     struct error error;
 
-    if (!server->has_bell || server->outage.status ||
+    if (server->bell_fd < 0 ||
         !(server->has_rung || clock_steady() >= server->listened_at + LISTEN_EVERY))
         return false;
     journal_begin(journal);
@@ -142,13 +148,13 @@ static void rest(struct server *server)
     if (!server->outage.status) {
         watch(server, &server->lifeline, journal_lifeline(journal), suspect_loss);
         if (server->waiting.count > 0)
-            watch(server, &server->bell, journal_watch(journal, &(struct error){0}), ring);
+            watch(server, &server->bell, server->bell_fd, ring);
     }
     due = MIN(due, accepts ? NEVER : server->accept_at);
     due = MIN(due, server->waiting.count > 0 ? server->waiting.due : NEVER);
-    due = MIN(due, server->outage.status ? server->reconnect_at
-                   : server->has_bell    ? server->listened_at + LISTEN_EVERY
-                                         : NEVER);
+    due = MIN(due, server->outage.status  ? server->reconnect_at
+                   : server->bell_fd >= 0 ? server->listened_at + LISTEN_EVERY
+                                          : NEVER);
     server->producer.due = MIN(due, server->drained_by ? server->drained_by : NEVER);
 }
 
@@ -162,6 +168,17 @@ static void begin_drain(struct server *server)
     server->drained_by = clock_steady() + ATTEMPT_GRACE;
 }
 
+/* Callers who were answered together come back together, and a commit costs more than a look. */
+static void read_requests(struct server *server)
+{
+    int64_t before = -1;
+
+    for (int looks = 0; looks < MOST_LOOKS && server->arrivals != before; looks++) {
+        before = server->arrivals;
+        http_run(&server->http);
+    }
+}
+
 static bool produce(struct producer *producer, struct error *error)
 {
     struct server *server = (struct server *)producer;
@@ -171,7 +188,7 @@ static bool produce(struct producer *producer, struct error *error)
         begin_drain(server);
     keep_connected(server);
     accept_callers(server);
-    http_run(&server->http);
+    read_requests(server);
     if (posts_commit(server) || commit_for_bell(server)) {
         server->has_rung = false;
         server->listened_at = clock_steady();
@@ -199,6 +216,7 @@ bool server_start(struct server *server, struct error *error)
     server->producer = (struct producer){.produce = produce, .drains = true};
     server->intake->loop->producer = &server->producer;
     server->ready_end = &server->ready;
+    server->bell_fd = -1;
     http->signature_header = server->guard.signature_header;
     http->journal = server->intake->journal;
     http->begin = route_begin;

@@ -43,10 +43,11 @@ struct server {
 
     struct http_request *ready; /* complete and not yet stored, oldest first */
     struct http_request **ready_end;
+    int64_t arrivals; /* how many have become ready, ever */
     struct waiting_callers waiting;
     struct watch connections, bell, lifeline;
     bool has_rung;        /* another process has committed */
-    bool has_bell;        /* journal_watch has been called */
+    int bell_fd;          /* journal_watch's, or -1 until somebody has waited */
     bool may_be_lost;     /* the connection to the box has something to say */
     struct error outage;  /* why the box cannot be reached, or zeroed */
     struct error failure; /* what ends the run, or zeroed */
@@ -61,7 +62,9 @@ void server_stop(struct server *server);
 
 /* The rest is for the files above. */
 
-/* Acts on a failure of the box: it sits out an outage, and stops after anything worse. */
+/* After a read has failed: if that was for a lost connection, it begins to sit out the outage. */
+void server_note_loss(struct server *server, const struct error *error);
+/* The same after a commit has. Anything worse than an outage or a lack of room ends the run. */
 void server_note_failure(struct server *server, const struct error *error);
 /* These two give false once they have responded with a 503. */
 bool server_is_up(struct server *server, struct http_request *request);

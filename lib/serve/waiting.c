@@ -43,9 +43,8 @@ void waiting_prepare(struct server *server)
     struct journal *journal = server->intake->journal;
     struct error error;
 
-    if (journal_watch(journal, &error) < 0)
+    if (server->bell_fd < 0 && (server->bell_fd = journal_watch(journal, &error)) < 0)
         journal_fail(journal, &error);
-    server->has_bell = true;
     /* What was stored while nobody waited need not be gone through. */
     if (server->waiting.count == 0)
         server->waiting.feed = answer_feed_start(journal);
@@ -169,8 +168,13 @@ static void recall_tag(struct server *server, struct http_request *request)
 
 static struct answer find(struct server *server, struct http_request *request)
 {
-    return answer_find(server->intake->journal, request->question, waiting_asker(request),
-                       &request->arena);
+    struct journal *journal = server->intake->journal;
+
+    journal_begin_reading(journal);
+    struct answer answer =
+        answer_find(journal, request->question, waiting_asker(request), &request->arena);
+    journal_end_reading(journal);
+    return answer;
 }
 
 void waiting_join(struct server *server, struct http_request *request)
@@ -183,7 +187,7 @@ void waiting_join(struct server *server, struct http_request *request)
         answer = find(server, request);
         /* The request is stored, so a failure to read can only cost it the answer. */
         if (!journal_check(server->intake->journal, &error)) {
-            server_note_failure(server, &error);
+            server_note_loss(server, &error);
             answer.state = ANSWER_UNASKED;
         }
     }

@@ -64,8 +64,21 @@ setup() {
     post 202 /order $'a\nb\n' -H 'Idempotency-Key: k'
     assert_equal "$(jq -sc 'map([.id, .duplicate])' body)" '[[1,true],[2,true]]'
     post 422 /order $'a\nb\nc\n' -H 'Idempotency-Key: k'
+    post 422 /order $'a\n' -H 'Idempotency-Key: k'
+    post 422 /order "$(seq 3000)" -H 'Idempotency-Key: k'
     post 422 /order $'a\nx\n' -H 'Idempotency-Key: k'
     assert_stored A B
+    stop_serving
+}
+
+@test "a body with more records than one commit takes has all their news, and is stored once" {
+    seq 5000 >many
+    serve -t order --anyone --split lines
+    post 202 /order @many -H 'Idempotency-Key: k'
+    assert_equal "$(jq .id body)" "$(<many)"
+    post 202 /order @many -H 'Idempotency-Key: k'
+    assert_equal "$(jq 'select(.duplicate).id' body)" "$(<many)"
+    assert_equal "$(mbox-sub order --peek --body)" "$(<many)"
     stop_serving
 }
 
