@@ -79,11 +79,7 @@ static enum sql_result begin(const struct transaction_plan *plan, struct error *
 {
     int64_t seconds = MAX(plan->patience / SECOND, 1);
     enum sql_result result = odbc.most_bytes > 0 ? SQL_DONE : set_up_session(error);
-    /* At its own repeatable read, a write may overwrite one that came after the read. */
-    enum sql_isolation isolation = plan->isolation == SQL_ISOLATION_REPEATABLE_READ
-                                       ? SQL_ISOLATION_SERIALIZABLE
-                                       : plan->isolation;
-    bool isolates = isolation != SQL_ISOLATION_DEFAULT;
+    bool isolates = plan->isolation != SQL_ISOLATION_DEFAULT;
 
     if (result == SQL_DONE)
         result = odbc_execute(
@@ -93,7 +89,7 @@ static enum sql_result begin(const struct transaction_plan *plan, struct error *
     if (result == SQL_DONE && (isolates || !plan->writing))
         result =
             odbc_execute(error, "SET TRANSACTION READ %s%s%s", plan->writing ? "WRITE" : "ONLY",
-                         isolates ? ", ISOLATION LEVEL " : "", sql_isolation_name(isolation));
+                         isolates ? ", ISOLATION LEVEL " : "", sql_isolation_name(plan->isolation));
     if (result != SQL_DONE)
         return result;
     snprintf(branch, sizeof branch, "'sagabox-%016" PRIx64 "'", random_id());

@@ -54,7 +54,7 @@ static void add_name(struct buffer *to, const char *name)
 }
 
 /* A statement with columns that the driver would change is wrapped in one that casts them. */
-static enum sql_result review(struct odbc_statement *statement, struct error *error)
+static enum sql_result cast_columns(struct odbc_statement *statement, struct error *error)
 {
     static const char *const wrappable[] = {"SELECT", "WITH",   "VALUES", "TABLE",
                                             "INSERT", "UPDATE", "DELETE", NULL};
@@ -84,14 +84,21 @@ static enum sql_result review(struct odbc_statement *statement, struct error *er
     return result;
 }
 
-/* The driver describes money as a float of seven digits, and a real one as of more. */
-static bool takes_money(const struct odbc_statement *statement, SQLUSMALLINT number)
+/* The driver describes money as a float of ten digits, but only until a value has been bound. */
+static enum sql_result review(struct odbc_statement *statement, struct error *error)
 {
-    SQLSMALLINT type = 0, unused;
-    SQLULEN size = 0;
+    enum sql_result result = cast_columns(statement, error);
 
-    SQLDescribeParam(statement->handle, number, &type, &size, &unused, &unused);
-    return type == SQL_FLOAT && size == 7;
+    statement->takes_money = memory_new(statement->parameters + 1);
+    for (SQLUSMALLINT i = 0; result == SQL_DONE && i < statement->parameters; i++) {
+        SQLSMALLINT type = 0, unused;
+        SQLULEN size = 0;
+        result =
+            odbc_judge(SQLDescribeParam(statement->handle, i + 1, &type, &size, &unused, &unused),
+                       statement->handle, error);
+        statement->takes_money[i] = type == SQL_FLOAT && size == 10;
+    }
+    return result;
 }
 
 /* In some locales a point groups thousands, so the server writes the number as money. */
@@ -113,7 +120,7 @@ static enum sql_result execute(struct odbc_statement *statement, struct sql_valu
     for (SQLUSMALLINT i = 0; result == SQL_DONE && i < statement->parameters; i++) {
         if (values[i].kind == SQL_VALUE_TEXT && !pg_check_text(values[i].text, error))
             result = SQL_REFUSED;
-        else if (values[i].kind == SQL_VALUE_NUMBER && takes_money(statement, i + 1))
+        else if (values[i].kind == SQL_VALUE_NUMBER && statement->takes_money[i])
             result = write_money(&values[i].text, arena, error);
     }
     return result == SQL_DONE ? odbc_statement_execute(statement, values, arena, error) : result;

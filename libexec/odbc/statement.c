@@ -19,6 +19,7 @@ static void forget(struct odbc_statement *statement)
     if (statement->handle)
         SQLFreeHandle(SQL_HANDLE_STMT, statement->handle);
     free(statement->text);
+    free(statement->takes_money);
     *statement = (struct odbc_statement){0};
 }
 

@@ -9,7 +9,8 @@ struct odbc_statement {
     char *text; /* as it was asked for */
     SQLHSTMT handle;
     size_t parameters;
-    int64_t timeout; /* that the driver has been given */
+    bool *takes_money; /* for each parameter, if the product has said; else NULL */
+    int64_t timeout;   /* that the driver has been given */
 };
 
 /* Runs it as sql_driver's `run` does. *changed is how many rows it has changed, or -1. */

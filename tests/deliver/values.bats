@@ -99,6 +99,36 @@ rows() {
     done
 }
 
+@test "money is a number, also in a locale where a point groups thousands" {
+    localedef -i de_DE -f ISO-8859-15 "$SERVERS/de_DE"
+    chmod -R a+rX "$SERVERS/de_DE"
+    stop_postgres
+    LOCPATH=$SERVERS start_postgres
+    check() {
+        sql 'CREATE TABLE v (cash money, f float8)'
+        put_lines out '{"n":-1234.56}' '{"n":7.5}'
+        PGOPTIONS=-clc_monetary=de_DE send 0 out --to "$db" --sql 'INSERT INTO v VALUES (:n, :n)'
+        assert_sql 'SELECT cash::numeric FROM v' -1234.56 7.50
+        PGOPTIONS=-clc_monetary=de_DE mbox-put -q -t row --from "$db" --sql 'SELECT * FROM v'
+        assert_equal "$(mbox-sub row --ack --body)" $'{"cash":-1234.56,"f":-1234.56}\n{"cash":7.50,"f":7.5}'
+    }
+    for_kinds 'postgres psqlodbc' check
+}
+
+@test "a database in another encoding gives and takes UTF-8" {
+    check() {
+        sql "CREATE DATABASE $kind"'_latin ENCODING LATIN1 TEMPLATE template0'
+        [[ $kind == postgres ]] && db=${db}_latin || db+=";Database=${kind}_latin"
+        put_lines out '{"note":"é"}' '{"note":"😀"}'
+        PGCLIENTENCODING=SJIS send 1 out --to "$db" \
+            --sql 'CREATE TABLE IF NOT EXISTS v (note text); INSERT INTO v VALUES (:note)'
+        assert_outcomes 1:ack 2:nack
+        mbox-put -q -t row --from "$db" --sql 'SELECT note, octet_length(note) AS size FROM v'
+        assert_equal "$(mbox-sub row --ack --body)" '{"note":"é","size":1}'
+    }
+    for_kinds 'postgres psqlodbc' check
+}
+
 @test "an array, bytes or a number fits the type of its place in PostgreSQL" {
     use_database postgres
     sql "CREATE TYPE mood AS ENUM ('sad', 'so so'); CREATE DOMAIN moods AS mood[]; CREATE DOMAIN raw AS bytea;
