@@ -78,3 +78,10 @@ start_rabbitmq() {
 stop_rabbitmq() {
     stop_server rabbitmq KILL
 }
+
+# bare_client send|take ADDRESS: a client for many messages, which bench/bare-amqp.c describes.
+bare_client() {
+    [[ -x $SERVERS/bare-amqp ]] || cc -O2 -D_GNU_SOURCE -o "$SERVERS/bare-amqp" \
+        "${BASH_SOURCE[0]%/*}/../bench/bare-amqp.c" -lqpid-proton || return
+    "$SERVERS/bare-amqp" "$1" "${AMQP#*//}" "$2"
+}
