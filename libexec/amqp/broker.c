@@ -25,8 +25,9 @@ enum { LARGEST_FRAME = 1 << 16 };
 
 static pn_connection_driver_t driver;
 static int socket_fd = -1;
+static int64_t flows_heard;
 static struct arena settings; /* of the texts below */
-static const char *reply_address, *own_name, *own_reason;
+static const char *reply_address, *own_reason;
 
 static int poll_until(struct pollfd *fds, nfds_t count, int64_t deadline)
 {
@@ -114,7 +115,6 @@ bool broker_connect(struct span fields)
     const char *host = next_text(&from), *port = next_text(&from), *user = next_text(&from);
     const char *password = next_text(&from), *vhost = next_text(&from);
     reply_address = next_text(&from);
-    own_name = arena_printf(&settings, "sagabox-%016" PRIx64, random_id());
     if (!open_socket(host, port))
         return false;
     if (pn_connection_driver_init(&driver, NULL, NULL) != 0)
@@ -124,7 +124,8 @@ bool broker_connect(struct span fields)
     sign_in(host, user, password);
     pn_transport_set_idle_timeout(driver.transport, LONGEST_SILENCE);
     pn_transport_set_max_frame(driver.transport, LARGEST_FRAME);
-    pn_connection_set_container(driver.connection, own_name);
+    pn_connection_set_container(driver.connection,
+                                arena_printf(&settings, "sagabox-%016" PRIx64, random_id()));
     pn_connection_set_hostname(driver.connection,
                                vhost ? arena_printf(&settings, "vhost:%s", vhost) : host);
     pn_connection_open(driver.connection);
@@ -152,10 +153,22 @@ static struct span broker_property(const char *name)
     return (struct span){pn_data_get_bytes(map).start, pn_data_get_bytes(map).size};
 }
 
-bool broker_is_rabbitmq3(void)
+enum broker_make broker_make(void)
 {
-    return span_is(broker_property("product"), "RabbitMQ") &&
-           span_starts(broker_property("version"), SPAN("3."));
+    if (!span_is(broker_property("product"), "RabbitMQ"))
+        return BROKER_STANDARD;
+    return span_starts(broker_property("version"), SPAN("3.")) ? BROKER_RABBITMQ_3
+                                                               : BROKER_RABBITMQ;
+}
+
+pn_connection_t *broker_connection(void)
+{
+    return driver.connection;
+}
+
+int64_t broker_flows_heard(void)
+{
+    return flows_heard;
 }
 
 const char *broker_reply_address(void)
@@ -173,11 +186,13 @@ void broker_abandon(const char *why)
 /* Taking the first event is what binds the connection to its transport. */
 static void pass_over_events(void)
 {
-    for (pn_event_t *event; (event = pn_connection_driver_next_event(&driver));)
+    for (pn_event_t *event; (event = pn_connection_driver_next_event(&driver));) {
+        flows_heard += pn_event_type(event) == PN_LINK_FLOW;
         /* A link that the broker has detached, but not closed, would still seem to be active. */
         if (pn_event_type(event) == PN_LINK_REMOTE_DETACH &&
             (pn_link_state(pn_event_link(event)) & PN_LOCAL_ACTIVE))
             pn_link_close(pn_event_link(event));
+    }
 }
 
 /* True if there is more, for which the socket has no room. A failure shows at the next read. */
@@ -234,90 +249,6 @@ void broker_close(void)
     if (driver.connection)
         pn_connection_driver_destroy(&driver);
     arena_release(&settings);
-}
-
-static pn_link_t *attach_on(pn_session_t *session, const char *address, bool is_sender,
-                            int64_t deadline)
-{
-    static int64_t links;
-    SCOPED_BUFFER name = {0};
-
-    buffer_printf(&name, "%s-%" PRId64, own_name, ++links);
-    pn_link_t *link = (is_sender ? pn_sender : pn_receiver)(session, buffer_text(&name));
-    pn_terminus_t *far = is_sender ? pn_link_target(link) : pn_link_source(link);
-    pn_link_set_snd_settle_mode(link, PN_SND_UNSETTLED);
-    if (address) {
-        pn_terminus_set_address(far, address);
-        /* RabbitMQ makes a queue that is missing, and only this lets that outlast a restart. */
-        pn_terminus_set_durability(far, PN_DELIVERIES);
-    } else {
-        pn_terminus_set_dynamic(far, true);
-        pn_terminus_set_expiry_policy(far, PN_EXPIRE_WITH_LINK);
-        pn_data_put_symbol(pn_terminus_capabilities(far), pn_bytes(15, "temporary-queue"));
-    }
-    pn_link_open(link);
-    while (!link_is_open(link) && !(pn_link_state(link) & (PN_REMOTE_CLOSED | PN_LOCAL_CLOSED)) &&
-           !(pn_session_state(session) & PN_REMOTE_CLOSED) && broker_wait(deadline, false))
-        continue;
-    return link;
-}
-
-pn_link_t *link_attach(const char *address, bool is_sender, int64_t deadline)
-{
-    pn_session_t *session = pn_session(driver.connection);
-
-    pn_session_open(session);
-    return attach_on(session, address, is_sender, deadline);
-}
-
-/* A session's frames are dealt with in order, and a link that sends nothing changes nothing. */
-bool link_catch_up(pn_link_t *link, int64_t deadline)
-{
-    /* Proton would write an attach ahead of the dispositions that are queued. */
-    broker_wait(0, false);
-    pn_link_t *probe = attach_on(pn_link_session(link),
-                                 pn_terminus_get_address(pn_link_source(link)), true, deadline);
-    bool has_answered = link_is_open(probe);
-
-    pn_link_close(probe);
-    pn_link_free(probe);
-    return has_answered;
-}
-
-/* A broker refuses a link by attaching it to nothing, and only then gives its reason. */
-bool link_is_open(pn_link_t *link)
-{
-    pn_terminus_t *far =
-        pn_link_is_sender(link) ? pn_link_remote_target(link) : pn_link_remote_source(link);
-
-    return broker_is_open() && pn_link_state(link) == (PN_LOCAL_ACTIVE | PN_REMOTE_ACTIVE) &&
-           (pn_session_state(pn_link_session(link)) & PN_REMOTE_ACTIVE) &&
-           pn_terminus_get_address(far);
-}
-
-pn_condition_t *link_objection(pn_link_t *link)
-{
-    pn_condition_t *own = pn_link_remote_condition(link);
-    pn_condition_t *wider = pn_session_remote_condition(pn_link_session(link));
-
-    return pn_condition_is_set(own) ? own : pn_condition_is_set(wider) ? wider : NULL;
-}
-
-void link_detach(pn_link_t *link)
-{
-    pn_session_t *session = pn_link_session(link);
-
-    /* Freeing a link settles its deliveries, and with no outcome a broker might drop them. */
-    for (pn_delivery_t *each = pn_unsettled_head(link), *next; each; each = next) {
-        next = pn_unsettled_next(each);
-        if (pn_link_is_receiver(link))
-            pn_delivery_update(each, PN_RELEASED);
-        pn_delivery_settle(each);
-    }
-    pn_link_close(link);
-    pn_session_close(session);
-    broker_wait(0, false);
-    pn_session_free(session);
 }
 
 const char *condition_describe(pn_condition_t *condition, struct arena *arena)

@@ -12,9 +12,16 @@
 /* `fields` is the broker as amqp_call packs it. If this fails, broker_outage says why. */
 bool broker_connect(struct span fields);
 bool broker_is_open(void);
+pn_connection_t *broker_connection(void);
+/* Counts the times that the broker has told the state of a link's credit. */
+int64_t broker_flows_heard(void);
 
-/* Its plug-in fails if it is told to drain an empty queue, or is given an unsettled acceptance. */
-bool broker_is_rabbitmq3(void);
+/*
+ * RabbitMQ ends the session if Proton gives it an acceptance that is not settled. RabbitMQ 3 does
+ * so too if it is told to drain an empty queue.
+ */
+enum broker_make { BROKER_STANDARD, BROKER_RABBITMQ, BROKER_RABBITMQ_3 };
+enum broker_make broker_make(void);
 
 /* The address that the URL gives for replies, or NULL. */
 const char *broker_reply_address(void);

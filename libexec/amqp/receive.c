@@ -145,7 +145,7 @@ struct outcome receive_take(struct unpacker *arguments, struct arena *arena)
     taking.largest = unpack_number(arguments);
     count = 0;
     serve_send(PACKET_ITEM, SPAN(""), SPAN(""));
-    bool ok = (broker_is_rabbitmq3() ? take_until_silence : take_by_draining)(&taking);
+    bool ok = (broker_make() == BROKER_RABBITMQ_3 ? take_until_silence : take_by_draining)(&taking);
     hand_on(&taking.packets);
     buffer_release(&taking.packets);
     return ok ? (struct outcome){.kind = OUTCOME_OK} : give_up(arena);
@@ -170,7 +170,7 @@ struct outcome receive_accept(struct unpacker *arguments, struct arena *arena)
 
     if (!receiver || verdicts.size != count)
         return (struct outcome){OUTCOME_LATER, .reason = SPAN("the connection broke")};
-    bool confirms_each = !broker_is_rabbitmq3();
+    bool confirms_each = broker_make() == BROKER_STANDARD;
     for (size_t i = 0; i < count; i++)
         if (verdicts.data[i])
             pn_delivery_update(batch[i], PN_ACCEPTED);

@@ -42,7 +42,7 @@ def read(line):
 
 
 def take(address):
-    send(address, [proton.Message(id="the end")])
+    send(address, [proton.Message("", id="the end")])
     receiver = connection.create_receiver(address, credit=1000, options=Durable())
     while True:
         message = receiver.receive()
