@@ -26,7 +26,7 @@ $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(LIBRARY)
 torture torture-sample: torture-tools
 # Most of these use one processor, so they go on beside the crashes.
 torture:
-	@+$(IN_TURN) -j2 crash wal-reset mutants full-size storm siege soak overdraft; status=$$?; \
+	@+$(IN_TURN) -j2 crash wal-reset mutants full-size storm siege soak overdraft queue-to-queue; status=$$?; \
 		$(IN_TURN) model fuzz && exit $$status
 
 # Without what depends on timing.
@@ -41,7 +41,7 @@ torture-tools:
 crash: torture-tools
 	@$(WITH_TOOLS) tests/crash/run $(SCENARIOS)
 
-mutants storm siege soak overdraft wal-reset: torture-tools
+mutants storm siege soak overdraft queue-to-queue wal-reset: torture-tools
 	@$(WITH_TOOLS) tests/crash/$@
 
 full-size: torture-tools
@@ -72,4 +72,4 @@ count-lines:
 	@scripts/coverage '$(BUILD)'
 
 .PHONY: torture torture-sample torture-tools crash mutants storm siege soak overdraft fuzz fuzzers
-.PHONY: wal-reset model full-size coverage count-lines
+.PHONY: queue-to-queue wal-reset model full-size coverage count-lines

@@ -7,10 +7,15 @@
 #   recover   what a user would do next, by default act again; it may be interrupted and repeated
 #   check     what must be true in the end
 #
-# One may also set SERVER to http, sshd, postgres or mariadb, and call only_modes or without_modes.
+# One may also set SERVER to http, sshd, postgres, mariadb or rabbitmq, and call only_modes or
+# without_modes. What it needs in a server that cannot be rewound, it makes in before_try.
 #
 # The current directory is the disk. $WORLD is everything else, which a power cut leaves alone.
 # $RETRY is for --retry: it is 0 where the fault must cost no attempt. $TRY numbers the try.
+
+before_try() {
+    :
+}
 
 recover() {
     act
