@@ -18,6 +18,7 @@ load ../lib/helper
 load ../lib/completion
 load ../lib/manual
 load ../lib/servers
+load ../lib/rabbitmq
 
 setup_file() {
     servers_folder
@@ -87,6 +88,10 @@ localize() {
     if grep -q sftp:// "$1"; then
         start_sshd >&2 && cp -R "$SSH_HOME/.ssh" . || return
         edits+=(-e "s,sftp$authority(/~)?,$SFTP$PWD,g")
+    fi
+    if grep -qE 'amqps?://' "$1"; then
+        start_rabbitmq >&2 || return
+        edits+=(-e "s,amqps?$authority,$AMQP,g")
     fi
     if grep -qE 'postgres(ql)?://' "$1"; then
         start_postgres >&2 || return
