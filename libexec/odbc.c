@@ -168,6 +168,7 @@ int main(void)
 {
     /* Drivers convert text to the locale's encoding, and some set the locale again themselves. */
     setenv("LC_ALL", "C.UTF-8", 1);
+    setenv("PGCLIENTENCODING", "UTF8", 1);
     setlocale(LC_CTYPE, "");
     driver = (struct sql_driver){
         .begin = begin, .run = run, .commit = commit, .end = end, .changed = &changed};

@@ -85,7 +85,7 @@ static bool open_connection(const char *address, struct error *error)
         SQLSetEnvAttr(environment, SQL_ATTR_ODBC_VERSION, (SQLPOINTER)SQL_OV_ODBC3, 0);
     if (!SQL_SUCCEEDED(SQLAllocHandle(SQL_HANDLE_DBC, environment, &odbc.handle)))
         return error_set(error, STATUS_IO, "unixODBC cannot start");
-    SQLSetConnectAttr(odbc.handle, SQL_ATTR_LOGIN_TIMEOUT, (SQLPOINTER)LOGIN_SECONDS, 0);
+    SQLSetConnectAttr(odbc.handle, SQL_ATTR_LOGIN_TIMEOUT, odbc_number_attribute(LOGIN_SECONDS), 0);
     watchdog_expect(LOGIN_SECONDS * SECOND);
     if (!SQL_SUCCEEDED(SQLDriverConnect(odbc.handle, NULL, (SQLCHAR *)address, SQL_NTS, NULL, 0,
                                         NULL, SQL_DRIVER_NOPROMPT))) {

@@ -23,6 +23,8 @@ static enum sql_result begin(const struct transaction_plan *plan, struct error *
     SCOPED_BUFFER settings = {0};
 
     pg_add_settings(&settings, plan);
+    /* The data source's own settings may have chosen another. */
+    buffer_add_text(&settings, ";SET client_encoding = UTF8");
     enum sql_result result = odbc_ask(buffer_text(&settings), NULL, NULL, error);
     return result;
 }

@@ -118,7 +118,11 @@ rows() {
 @test "a database in another encoding gives and takes UTF-8" {
     check() {
         sql "CREATE DATABASE $kind"'_latin ENCODING LATIN1 TEMPLATE template0'
-        [[ $kind == postgres ]] && db=${db}_latin || db+=";Database=${kind}_latin"
+        if [[ $kind == postgres ]]; then
+            db+='_latin?client_encoding=LATIN1'
+        else
+            db+=";Database=${kind}_latin;ConnSettings=SET client_encoding TO LATIN1"
+        fi
         put_lines out '{"note":"é"}' '{"note":"😀"}'
         PGCLIENTENCODING=SJIS send 1 out --to "$db" \
             --sql 'CREATE TABLE IF NOT EXISTS v (note text); INSERT INTO v VALUES (:note)'

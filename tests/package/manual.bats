@@ -18,6 +18,7 @@ load ../lib/helper
 load ../lib/completion
 load ../lib/manual
 load ../lib/servers
+load ../lib/mariadb
 load ../lib/rabbitmq
 
 setup_file() {
@@ -98,6 +99,11 @@ localize() {
         local name=example$RANDOM$RANDOM
         "$SERVERS/psql" -q "$POSTGRES" -c "create database $name" -c "\\c $name" -f shop.sql >&2
         edits+=(-e "s,postgres(ql)?$authority(/[a-z_]*)?,${POSTGRES%/*}/$name,g")
+    fi
+    if grep -q odbc: "$1"; then
+        start_mariadb >&2 && mariadb_sql 'CREATE OR REPLACE TABLE outbox SELECT 1 id, 9.5 total' || return
+        echo "export ODBCINI=$ODBCINI"
+        edits+=(-e "s,odbc:[a-z]+,$MARIADB,g")
     fi
     sed -E -e '' "${edits[@]}" "$1"
 }
