@@ -24,7 +24,7 @@ struct http_link {
     struct MHD_Connection *connection;
     struct http_link *next, **previous;
     int fd;
-    enum { LINK_AWAITING, LINK_READING, LINK_SUSPENDED, LINK_ANSWERING } state;
+    enum { LINK_NEW, LINK_IDLE, LINK_READING, LINK_SUSPENDED, LINK_ANSWERING } state;
     int64_t deadline; /* by which the request must have come */
     int64_t discarded;
     char *subject;
@@ -74,9 +74,8 @@ static void end_request(void *context, struct MHD_Connection *connection, void *
         MHD_destroy_response(link->request.response);
     request_begin_response(&link->request);
     arena_reset(&link->request.arena);
-    link->state = LINK_AWAITING;
+    link->state = LINK_IDLE;
     link->deadline = http->now + http->idle;
-    http->requests--;
     *own = NULL;
 }
 
@@ -148,17 +147,17 @@ static enum MHD_Result begin_request(struct http_link *link, const char *method,
         link->subject = tls_subject(
             MHD_get_connection_info(link->connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)
                 ->tls_session);
-    *request = (struct http_request){link,
-                                     method,
-                                     path,
-                                     .fields.signature_name = http->signature_header,
-                                     .subject = link->subject,
-                                     .arena = request->arena,
-                                     .body = {journal_scratch(http->journal), request->body.tail}};
+    *request =
+        (struct http_request){link,
+                              method,
+                              path,
+                              .fields.signature_name = http->signature_header,
+                              .subject = link->subject,
+                              .arena = request->arena,
+                              .body = {journal_scratch(http->journal), .tail = request->body.tail}};
     link->state = LINK_READING;
     link->deadline = http->now + http->idle;
     link->discarded = 0;
-    http->requests++;
     MHD_get_connection_values_n(link->connection, MHD_HEADER_KIND, add_field, request);
     if (!check_framing(request, &length))
         return send_response(link);
@@ -225,6 +224,15 @@ void http_resume(struct http_request *request)
     link->state = LINK_ANSWERING;
     link->http->has_resumed = true;
     MHD_resume_connection(link->connection);
+}
+
+bool http_is_busy(const struct http_server *http)
+{
+    const struct http_link *link = http->links;
+
+    while (link && link->state == LINK_IDLE)
+        link = link->next;
+    return link != NULL;
 }
 
 bool http_has_hung_up(const struct http_request *request)

@@ -28,7 +28,6 @@ struct http_server {
     struct MHD_Daemon *daemon;
     struct http_link *links;
     int64_t connections;
-    int64_t requests; /* that have begun, and whose responses have not all been sent */
     bool has_resumed; /* a response waits for the next http_run */
     int64_t now;      /* these two are by clock_steady */
     int64_t swept;
@@ -48,6 +47,9 @@ void http_run(struct http_server *http);
 /* It next needs to run when this descriptor is readable, or at this time by clock_steady. */
 int http_descriptor(const struct http_server *http);
 int64_t http_due(const struct http_server *http);
+
+/* Whether a request is under way, or a connection has yet to bring its first. */
+bool http_is_busy(const struct http_server *http);
 
 /* Whether the caller of a request that is being kept has closed its side of the connection. */
 bool http_has_hung_up(const struct http_request *request);

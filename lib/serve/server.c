@@ -198,7 +198,7 @@ static bool produce(struct producer *producer, struct error *error)
     if (server->http.has_resumed)
         http_run(&server->http);
     producer->ended =
-        server->drained_by && (server->http.requests == 0 || signals_stop().count > 1 ||
+        server->drained_by && (!http_is_busy(&server->http) || signals_stop().count > 1 ||
                                clock_steady() >= server->drained_by);
     if (!producer->ended)
         rest(server);

@@ -125,19 +125,24 @@ setup() {
     assert_stored a
 }
 
-@test "on SIGTERM it takes no new caller, and finishes the request that has begun" {
+@test "on SIGTERM it takes no new caller, and serves those who have connected" {
     serve_at 127.0.0.1:0 -t order --anyone
     connect
     printf %b "${POST}Expect: 100-continue\r\nContent-Length: 4\r\n\r\n" >&"$socket"
     read -r _ <&"$socket"
+    local begun=$socket
+    connect
     kill -TERM "$server"
     eventually is_not_listening
-    printf late >&"$socket"
-    run -0 cat <&"$socket"
+    printf late >&"$begun"
+    run -0 cat <&"$begun"
     assert_output --partial '202 Accepted'
     assert_output --partial 'Connection: close'
+    printf %b "${POST}Content-Length: 5\r\n\r\nlater" >&"$socket"
+    run -0 cat <&"$socket"
+    assert_output --partial '202 Accepted'
     wait "$server"
-    assert_stored late
+    assert_stored late later
 }
 
 is_not_listening() {
