@@ -18,6 +18,6 @@ act() {
 }
 
 check() {
-    same messages "$(mbox-ls messages --json | wc -l)" 1
+    same messages "$(mbox-ls messages -t order --json | wc -l)" 1
     same body "$(mbox-sub order -- cksum)" "$(cksum <"$WORLD/body")"
 }
