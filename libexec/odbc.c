@@ -159,6 +159,7 @@ static void end(void)
     if (is_open && odbc.product->end(SQL_ROLLBACK, &(struct error){0}) != SQL_DONE)
         odbc.lost = true;
     is_open = false;
+    odbc_queries_forget();
     if (odbc.lost)
         disconnect();
     watchdog_expect(NEVER);

@@ -12,7 +12,6 @@
 enum { CACHED = 32, LONGEST_PLAIN = 4000 };
 
 static struct odbc_statement cache[CACHED];
-static size_t cached;
 
 static void forget(struct odbc_statement *statement)
 {
@@ -27,7 +26,13 @@ void odbc_statements_forget(void)
 {
     for (size_t i = 0; i < CACHED; i++)
         forget(&cache[i]);
-    cached = 0;
+}
+
+void odbc_queries_forget(void)
+{
+    for (size_t i = 0; i < CACHED; i++)
+        if (cache[i].gives_rows)
+            forget(&cache[i]);
 }
 
 bool odbc_verb_is(const char *text, const char *const *verbs)
@@ -152,10 +157,11 @@ static enum sql_result execute(struct odbc_statement *statement, struct span arr
 }
 
 /* A procedure or a trigger may give counts before its rows. The first rows are the ones taken. */
-static enum sql_result take_results(SQLHSTMT handle, struct result_rows *rows, int64_t *changed,
-                                    struct error *error)
+static enum sql_result take_results(struct odbc_statement *statement, struct result_rows *rows,
+                                    int64_t *changed, struct error *error)
 {
     enum sql_result result = SQL_DONE;
+    SQLHSTMT handle = statement->handle;
     SQLRETURN status = SQL_SUCCESS;
 
     for (; status != SQL_NO_DATA; status = SQLMoreResults(handle)) {
@@ -166,6 +172,7 @@ static enum sql_result take_results(SQLHSTMT handle, struct result_rows *rows, i
         SQLNumResultCols(handle, &columns);
         SQLRowCount(handle, &count);
         *changed = count;
+        statement->gives_rows |= columns > 0;
         if (columns > 0 && rows)
             result = odbc_take_rows(handle, (SQLUSMALLINT)columns, rows, error);
         rows = columns > 0 ? NULL : rows;
@@ -175,27 +182,38 @@ static enum sql_result take_results(SQLHSTMT handle, struct result_rows *rows, i
     return result;
 }
 
+/* The slot that has this statement, or else an empty one. */
+static struct odbc_statement *find_slot(const char *text)
+{
+    static size_t evicted;
+    struct odbc_statement *empty = NULL;
+
+    for (struct odbc_statement *slot = cache; slot < cache + CACHED; slot++) {
+        if (slot->text && strcmp(slot->text, text) == 0)
+            return slot;
+        empty = empty || slot->text ? empty : slot;
+    }
+    if (!empty)
+        forget(empty = &cache[evicted++ % CACHED]);
+    return empty;
+}
+
 enum sql_result odbc_statement_run(const char *text, struct span values, int64_t timeout,
                                    struct result_rows *rows, int64_t *changed, struct error *error)
 {
-    struct odbc_statement *statement = NULL;
+    struct odbc_statement *statement = find_slot(text);
     enum sql_result result = SQL_DONE;
     SCOPED_ARENA arena = {0};
 
     /* A refusal of our own must not pass for an earlier one of the database's. */
     odbc.code = 0;
     odbc.state[0] = '\0';
-    for (size_t i = 0; !statement && i < MIN(cached, CACHED); i++)
-        if (cache[i].text && strcmp(cache[i].text, text) == 0)
-            statement = &cache[i];
-    if (!statement) {
-        forget(statement = &cache[cached++ % CACHED]);
+    if (!statement->text)
         result = prepare(statement, text, error);
-    }
     if (result == SQL_DONE)
         result = execute(statement, values, timeout, &arena, error);
     if (result == SQL_DONE)
-        result = take_results(statement->handle, rows, changed, error);
+        result = take_results(statement, rows, changed, error);
     /* A table may have changed, so what has failed is prepared afresh. */
     if (result != SQL_DONE)
         forget(statement);

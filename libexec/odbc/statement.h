@@ -1,4 +1,4 @@
-/* Prepared statements, which last as long as the connection, and the values that are bound to them.
+/* Prepared statements, which are kept for the next use, and the values that are bound to them.
  */
 #pragma once
 
@@ -10,7 +10,8 @@ struct odbc_statement {
     SQLHSTMT handle;
     size_t parameters;
     bool *takes_money; /* for each parameter, if the product has said; else NULL */
-    int64_t timeout;   /* that the driver has been given */
+    bool gives_rows;
+    int64_t timeout; /* that the driver has been given */
 };
 
 /* Runs it as sql_driver's `run` does. *changed is how many rows it has changed, or -1. */
@@ -23,6 +24,9 @@ enum sql_result odbc_statement_execute(struct odbc_statement *statement, struct 
 
 /* Whether a statement's first word is one of these, which end in a NULL. */
 bool odbc_verb_is(const char *text, const char *const *verbs);
+
+/* Follows each transaction, since a driver keeps a query's columns when its table has changed. */
+void odbc_queries_forget(void);
 
 /* Must come before the connection is closed. */
 void odbc_statements_forget(void);

@@ -162,6 +162,19 @@ INSERT='INSERT INTO t (id) VALUES (:id)'
     assert_sql 'SELECT count(*), min(at) > 1 FROM sagabox_keys' '4|1'
 }
 
+@test "a follower sees a column that is added to its table" {
+    check() {
+        sql 'INSERT INTO t (id) VALUES (1)'
+        background mbox-put -t row --from "$db" --sql 'SELECT * FROM t' --key-from .id -f --poll 20ms >news
+        eventually has_lines news 1
+        sql "ALTER TABLE t ADD more INT; INSERT INTO t VALUES (2, NULL, 7)"
+        eventually has_lines news 2
+        kill $!
+        assert_equal "$(bodies row)" $'{"id":1,"note":null}\n{"id":2,"note":null,"more":7}'
+    }
+    for_odbc check
+}
+
 @test "a query may only read" {
     check() {
         sql 'INSERT INTO t (id) VALUES (1)'
