@@ -163,12 +163,14 @@ INSERT='INSERT INTO t (id) VALUES (:id)'
 }
 
 @test "a follower sees a column that is added to its table" {
+    has_rows() { [[ $(mbox-sub row --peek --body | wc -l) == "$1" ]]; }
     check() {
+        mbox-sub row --declare
         sql 'INSERT INTO t (id) VALUES (1)'
         background mbox-put -t row --from "$db" --sql 'SELECT * FROM t' --key-from .id -f --poll 20ms >news
-        eventually has_lines news 1
+        eventually has_rows 1
         sql "ALTER TABLE t ADD more INT; INSERT INTO t VALUES (2, NULL, 7)"
-        eventually has_lines news 2
+        eventually has_rows 2
         kill $!
         assert_equal "$(bodies row)" $'{"id":1,"note":null}\n{"id":2,"note":null,"more":7}'
     }
