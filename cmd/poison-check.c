@@ -1,15 +1,16 @@
 #include "base/memory.h"
 #include "base/tool.h"
+#include "repair/cause.h"
 #include "repair/export.h"
 #include "repair/filter.h"
 #include "report/admin.h"
 #include "report/findings.h"
 
 static struct check_arguments {
-    const char *in, *kind, *reason, *replacement, *archive, *note;
-    int64_t grace, max_age;
+    const char *in, *kind, *reason, *cause, *replacement, *archive, *note;
+    int64_t grace, max_age, most;
     struct words expect, expect_run;
-    bool json, only_new, resume, skip, restart, discard, all, dry;
+    bool json, only_new, by_cause, resume, skip, restart, discard, all, dry;
 } given;
 static struct filter_options filtering;
 static bool filters;
@@ -19,6 +20,8 @@ static bool filters;
 static const struct option_row options[] = {
     {"json", 0, OPTION_FLAG, FIELD(json), NULL, "print JSON Lines", 0},
     {"new", 0, OPTION_FLAG, FIELD(only_new), NULL, "leave out what --new has reported before", 0},
+    {"by-cause", 0, OPTION_FLAG, FIELD(by_cause), NULL, "make --new and --json go by causes", 0},
+    {"cause", 0, OPTION_TEXT, FIELD(cause), "CAUSE", "only the group with this name", 0},
     {"in", 0, OPTION_TEXT, FIELD(in), "NAME", "only this subscription, port or flow", 0},
     {"kind", 0, OPTION_TEXT, FIELD(kind), "KIND", "only findings of this kind", 0},
     {"reason", 0, OPTION_TEXT, FIELD(reason), "GLOB", "only reasons that match", 0},
@@ -35,6 +38,7 @@ static const struct option_row options[] = {
      0},
     {"discard", 0, OPTION_FLAG, FIELD(discard), NULL, "give up", 0},
     {"all", 0, OPTION_FLAG, FIELD(all), NULL, "act on every finding", 0},
+    {"max", 0, OPTION_POSITIVE, FIELD(most), "N", "act on only the first N", 0},
     {"dry-run", 'n', OPTION_FLAG, FIELD(dry), NULL, "only show what the action would change", 0},
     {"note", 0, OPTION_TEXT, FIELD(note), "TEXT", "record this with the action", 0},
     {0},
@@ -58,14 +62,17 @@ static const struct option_row test_options[] = {
 };
 
 static struct tool tool = {
-    .usage = "poison-check [--json] [--new] [--in NAME] [--kind KIND] [--reason GLOB] [REF...]\n"
-             "poison-check ACTION [-n] [--note TEXT] --all | --in NAME | --kind KIND | "
+    .usage = "poison-check [--json] [--new] [--by-cause] [--cause CAUSE] [--in NAME] [--kind KIND] "
+             "[--reason GLOB] [REF...]\n"
+             "poison-check ACTION [-n] [--max N] [--note TEXT] --all | --cause CAUSE | --in NAME | "
+             "--kind KIND | "
              "--reason GLOB | REF...\n"
              "poison-check --filter [--require EXPR]... [--xsd FILE] [--test CMD] "
              "[--max-attempts N]\n",
     .purpose = "Find, explain and repair what is stuck; keep bad messages out of a pipe.\n"
                "An ACTION is --resume, --skip, --restart, --replace, --export or --discard.",
-    .examples = "poison-check --new --expect order=1d\n"
+    .examples = "poison-check --new --by-cause --expect order=1d\n"
+                "poison-check --resume --cause 5c1e09d7 --max 10\n"
                 "poison-check --resume --in billing --reason 'exit status 3' --note 'disk mended'\n"
                 "poison-check --replace fixed.json 17@billing\n"
                 "mbox-sub raw | poison-check --filter --require '.total > 0' | mbox-ack\n",
@@ -96,7 +103,8 @@ static void check_arguments(bool acts)
 {
     const struct option_row *listing = options_given(tool.groups[0]);
     const struct option_row *testing = options_given(tool.groups[2]);
-    bool chosen = refs_are_given(&tool.operands) || given.in || given.kind || given.reason;
+    bool chosen =
+        refs_are_given(&tool.operands) || given.in || given.kind || given.reason || given.cause;
 
     if (filters && (listing || chosen))
         tool_usage_error("--filter reads envelopes, and takes no %s%s", listing ? "--" : "REF",
@@ -107,8 +115,15 @@ static void check_arguments(bool acts)
         tool_usage_error("--%s needs --filter", testing->name);
     if (!acts && (given.all || given.dry || given.note))
         tool_usage_error("--all, -n and --note need an action, such as --resume");
+    if (given.most != UNSET && (!acts || given.archive))
+        tool_usage_error("--max needs an action that changes something, such as --resume");
+    if (acts && given.by_cause)
+        tool_usage_error("--by-cause is for listing; --cause chooses what to act on");
+    if (given.cause && !cause_is_name(given.cause))
+        tool_usage_error("--cause: '%s' is not a name like 5c1e09d7; poison-check lists them",
+                         given.cause);
     if (acts && !chosen && !given.all)
-        tool_usage_error("say what to act on: REFs, --in, --kind, --reason or --all");
+        tool_usage_error("say what to act on: REFs, --cause, --in, --kind, --reason or --all");
     if (given.all && refs_are_given(&tool.operands))
         tool_usage_error("give either REFs or --all");
     if (acts && (given.only_new || given.expect.count + given.expect_run.count > 0 ||
@@ -124,6 +139,7 @@ static struct criteria choose_criteria(const struct refs *refs, bool acts)
 
     criteria.refs = refs_are_given(&tool.operands) ? refs : NULL;
     criteria.in = given.in;
+    criteria.cause = given.cause;
     criteria.reason = given.reason;
     for (enum finding_kind kind = 0; given.kind && kind < FINDING_KINDS; kind++)
         if (strcmp(given.kind, finding_kind_name(kind)) == 0)
@@ -146,8 +162,9 @@ static bool look_or_act(struct change_request *request, const struct repair *rep
     struct screen screen = screen_open(given.json, tool.quiet);
     struct refs refs = {0};
     struct criteria criteria = choose_criteria(&refs, repair);
-    struct findings_query query = {
-        &criteria, journal_conceal(request->journal, tool.box, &tool.arena), given.only_new, 0};
+    struct findings_query query = {&criteria,
+                                   journal_conceal(request->journal, tool.box, &tool.arena),
+                                   given.only_new, .by_cause = given.by_cause};
     struct change_list list;
     bool ok = refs_read(request->journal, &tool.operands, &refs, error);
 
@@ -172,6 +189,7 @@ int main(int argc, char **argv)
     bool acts = choose_action(&repair.action);
     check_arguments(acts);
     repair.replacement = given.replacement;
+    repair.most = given.most;
     repair.trusted = tool.trust;
     struct change_request request = {.dry = given.dry, .note = given.note};
     bool writes = !given.dry && (acts || given.only_new);

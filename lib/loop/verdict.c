@@ -1,13 +1,14 @@
 #include "loop/verdict.h"
 
 #include "base/clock.h"
+#include "process/complaint.h"
+#include "value/utf8.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #define LONGEST_DELAY (15 * MINUTE)
 
-enum { SHORTEST_PROBE = 10, DIVISOR_AFTER_DEATH = 16, MOST_QUOTED = 200 };
+enum { SHORTEST_PROBE = 10, DIVISOR_AFTER_DEATH = 16 };
 
 struct policy policy_complete(struct policy policy, int64_t retry)
 {
@@ -103,18 +104,9 @@ int64_t verdict_max_in_flight(int64_t count)
 
 void outcome_describe(struct buffer *to, const struct outcome *outcome)
 {
-    struct span tail = outcome->stderr_tail;
+    struct span tail = utf8_prefix(complaint_of(outcome->stderr_tail), COMPLAINT_MOST_QUOTED);
 
     buffer_add(to, outcome->reason);
-    while (tail.size > 0 && isspace((unsigned char)tail.data[tail.size - 1]))
-        tail.size--;
-    size_t start = tail.size;
-    while (start > 0 && tail.data[start - 1] != '\n')
-        start--;
-    tail = span_after(tail, start);
-    if (tail.size > MOST_QUOTED)
-        for (tail.size = MOST_QUOTED; tail.size > 0 && (tail.data[tail.size] & 0xC0) == 0x80;)
-            tail.size--;
     if (tail.size > 0)
         buffer_printf(to, ": %.*s", SPAN_ARGS(tail));
 }

@@ -105,6 +105,7 @@ struct criteria {
     const char *in;          /* only this queue; or NULL */
     const char *reason;      /* only reasons that match this glob; or NULL */
     const char *kind;        /* only the kind with this name; or NULL */
+    const char *cause;       /* only the cause with this name; or NULL */
     int64_t grace;
     int64_t max_age; /* NEVER: no backlog, hang or outage is a finding */
     struct expectation *expectations;
@@ -116,7 +117,7 @@ struct criteria {
 /* Whether they leave out some of a ref's findings. */
 static inline bool criteria_narrow(const struct criteria *criteria)
 {
-    return criteria->in || criteria->reason || criteria->kind;
+    return criteria->in || criteria->reason || criteria->kind || criteria->cause;
 }
 
 /* Reads each TYPE=D, and then each JOB=D, into the arena. Fails with STATUS_USAGE. */

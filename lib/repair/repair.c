@@ -181,6 +181,7 @@ struct repair_pass {
     bool acts;
     bool named;
     int64_t fitting; /* how many the action fits, of the REF at hand */
+    int64_t taken;   /* and how many it has been given, in all */
     int64_t message; /* the one that --replace is about */
     bool refused;    /* `refusal` says why some finding of the REF at hand does not fit */
     struct error refusal;
@@ -205,6 +206,13 @@ static bool is_about_one_message(struct repair_pass *pass, const struct work *wo
                              "--replace: that is more than one message; name one by its REF");
 }
 
+static bool has_enough(const struct repair_pass *pass)
+{
+    int64_t most = pass->batch->mending->repair->most;
+
+    return most > 0 && pass->taken >= most;
+}
+
 static bool consider(void *context, const struct finding *finding)
 {
     struct repair_pass *pass = context;
@@ -222,12 +230,16 @@ static bool consider(void *context, const struct finding *finding)
             request_complain(mending->request, &why);
         return true;
     }
+    struct finding part = *finding;
+    if (mending->repair->most > 0)
+        part.work.n = MIN(part.work.n, mending->repair->most - pass->taken);
+    pass->taken += part.work.n;
     pass->fitting++;
     if (pass->acts)
-        pass->failed = !batch_take(pass->batch, finding, pass->error);
+        pass->failed = !batch_take(pass->batch, &part, pass->error);
     else if (mending->repair->action == ACTION_REPLACE)
-        pass->failed = !is_about_one_message(pass, &finding->work);
-    return !pass->failed;
+        pass->failed = !is_about_one_message(pass, &part.work);
+    return !pass->failed && !has_enough(pass);
 }
 
 /* A person may also act on work that is no finding, by its own REF. */
@@ -291,7 +303,7 @@ static bool pass_over(struct repair_batch *batch, const struct criteria *criteri
     if (!criteria->refs)
         return search_findings(batch->mending->journal, criteria, consider, &pass, error) &&
                !pass.failed;
-    for (size_t i = 0; i < criteria->refs->count; i++)
+    for (size_t i = 0; i < criteria->refs->count && !has_enough(&pass); i++)
         if (!pass_over_ref(&pass, *criteria, criteria->refs->items[i]))
             return false;
     return true;

@@ -31,6 +31,7 @@ struct repair {
     enum action action;
     const char *replacement; /* a file, or "-" */
     bool trusted;
+    int64_t most; /* how many findings to act on, if it is positive */
 };
 
 /*

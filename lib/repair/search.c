@@ -1,6 +1,6 @@
 #include "base/memory.h"
 #include "journal/job.h"
-#include "repair/finding.h"
+#include "repair/cause.h"
 #include "value/glob.h"
 
 /* What has been leased stands at the front of what is ready, but for a few that joined it later. */
@@ -13,6 +13,7 @@ struct search {
     void *context;
     bool stopped;
     struct chunk_cache chunk_cache;
+    struct finding_cause cause;
     struct arena queues;
     struct arena arena;
 };
@@ -50,6 +51,10 @@ static void offer(struct search *search, const struct finding *finding)
     bool matches = !kind || strcmp(kind, finding_kind_name(finding->kind)) == 0;
 
     matches = matches && (!glob || glob_matches(span_of(glob), finding->reason, GLOB_ESCAPES));
+    if (matches && search->criteria->cause) {
+        cause_of_finding(finding, &search->cause);
+        matches = strcmp(search->cause.name, search->criteria->cause) == 0;
+    }
     if (matches && !search->stopped)
         search->stopped = !search->visit(search->context, finding);
 }
@@ -194,6 +199,7 @@ bool search_findings(struct journal *journal, const struct criteria *criteria,
             search_queue(&search, &queue);
     search_silences(&search);
     chunk_cache_release(&search.chunk_cache);
+    buffer_release(&search.cause.text);
     arena_release(&search.queues);
     arena_release(&search.arena);
     return journal_check(journal, error) &&

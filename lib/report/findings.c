@@ -136,6 +136,7 @@ struct printing {
     struct output_table table;
     struct groups groups;
     struct new_findings news;
+    struct finding_cause cause;
     struct arena arena;
 };
 
@@ -144,20 +145,25 @@ static void print_one(struct printing *printing, const struct finding *finding)
     const struct work *work = &finding->work;
 
     arena_reset(&printing->arena);
-    if (printing->query->only_new && !note_if_new(&printing->news, finding, &printing->arena))
+    if (printing->query->only_new && !note_if_new(&printing->news, finding, &printing->arena)) {
+        if (printing->query->by_cause)
+            groups_add_known(&printing->groups, finding);
         return;
+    }
     const char *label = work->ref ? label_of(printing->journal, work, &printing->arena) : NULL;
     printing->query->count++;
-    if (printing->table.screen->json)
-        table_add(&printing->table,
-                  (struct output_table_cell[]){
-                      cell_optional(span_of(label)),
-                      cell_word(finding_kind_name(finding->kind), TONE_PLAIN),
-                      cell_text(span_of(finding->queue->name)), cell_text(finding->reason),
-                      cell_number(work->attempts), cell_text(work->stderr_tail),
-                      cell_time(finding->since), cell_optional(finding_command(finding))});
-    else
+    if (!printing->table.screen->json || printing->query->by_cause) {
         groups_add(&printing->groups, finding, label);
+        return;
+    }
+    cause_of_finding(finding, &printing->cause);
+    table_add(
+        &printing->table,
+        (struct output_table_cell[]){
+            cell_optional(span_of(label)), cell_word(finding_kind_name(finding->kind), TONE_PLAIN),
+            cell_text(span_of(finding->queue->name)), cell_text(finding->reason),
+            cell_number(work->attempts), cell_text(work->stderr_tail), cell_time(finding->since),
+            cell_optional(finding_command(finding)), cell_word(printing->cause.name, TONE_PLAIN)});
 }
 
 static bool print_run(void *context, const struct finding *finding)
@@ -175,9 +181,11 @@ bool findings_print(struct journal *journal, struct findings_query *query, struc
                     struct error *error)
 {
     static const struct output_table_column columns[] = {
-        {.field = "ref"},    {.field = "kind"},     {.field = "in"},
-        {.field = "reason"}, {.field = "attempts"}, {.field = "stderr"},
-        {.field = "since"},  {.field = "command"},  {0}};
+        {.field = "ref"},      {.field = "kind"},
+        {.field = "in"},       {.field = "reason"},
+        {.field = "attempts"}, {.field = "stderr"},
+        {.field = "since"},    {.field = "command"},
+        {.field = "cause"},    {0}};
     struct chunk_cache chunk_cache = {.journal = journal};
     struct printing printing = {journal, query, .table = {.screen = screen, .columns = columns},
                                 .groups = {.chunk_cache = &chunk_cache, .box = query->box},
@@ -185,10 +193,13 @@ bool findings_print(struct journal *journal, struct findings_query *query, struc
     bool ok = search_findings(journal, query->criteria, print_run, &printing, error);
 
     table_end(&printing.table);
+    if (query->by_cause && !groups_have_news(&printing.groups))
+        query->count = 0;
     groups_end(&printing.groups, screen);
     if (ok && query->only_new && screen_flush(screen))
         ok = remember_new(&printing.news, error);
     release_new(&printing.news);
+    buffer_release(&printing.cause.text);
     chunk_cache_release(&chunk_cache);
     arena_release(&printing.arena);
     return ok;

@@ -1,14 +1,15 @@
 /* What poison-check lists. */
 #pragma once
 
-#include "repair/finding.h"
+#include "repair/cause.h"
 #include "report/screen.h"
 
 struct findings_query {
     const struct criteria *criteria;
     const char *box; /* for the commands that it suggests, if -b named it */
     bool only_new;
-    int64_t count; /* the result: how many there were */
+    int64_t count; /* the result: not 0 if there were any */
+    bool by_cause; /* only a new cause is new, and JSON has a line for each cause */
 };
 
 bool findings_print(struct journal *journal, struct findings_query *query, struct screen *screen,
@@ -24,12 +25,18 @@ struct groups {
     struct group *items;
     size_t count;
     int64_t ungrouped;
-    struct buffer cause;
+    struct finding_cause cause;
     struct arena arena;
 };
 
 /* Takes a finding about one message, and its label, which may be NULL. */
 void groups_add(struct groups *groups, const struct finding *finding, const char *label);
+
+/* The same for one that was reported before, which keeps its whole group from being printed. */
+void groups_add_known(struct groups *groups, const struct finding *finding);
+
+/* Whether there is anything to print. */
+bool groups_have_news(const struct groups *groups);
 
 /* Prints them, and releases them. */
 void groups_end(struct groups *groups, struct screen *screen);

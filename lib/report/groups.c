@@ -1,7 +1,7 @@
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "process/complaint.h"
 #include "report/findings.h"
 #include "report/table.h"
 #include "value/utf8.h"
@@ -200,7 +200,7 @@ static void remedy_add_command(struct buffer *to, const struct remedy_way *way,
         buffer_printf(to, " %s", way->rest);
 }
 
-enum { MOST_GROUPS = 100, MOST_MEMBERS = 10, MOST_QUOTED = 1000, INDENT = 2 };
+enum { MOST_GROUPS = 1000, MOST_SHOWN = 100, MOST_MEMBERS = 10, MOST_QUOTED = 1000, INDENT = 2 };
 
 struct group_member {
     const char *label;
@@ -214,68 +214,38 @@ struct group_member {
 struct group {
     const struct remedy *remedy;
     const char *in;
-    struct span cause; /* a glob of its reasons */
+    struct span cause; /* as in a `struct finding_cause`, like the next two */
     struct span type;
     bool varied; /* the reasons differ */
+    size_t reason_size;
+    const char *name;
+    enum finding_kind kind;
+    bool known; /* some of it has been reported before */
     int64_t count;
     struct group_member members[MOST_MEMBERS];
 };
-
-/* How much of a reason's start is particular to one message: a number, or something in quotes. */
-static size_t particular_size(struct span rest, struct span before)
-{
-    const char *end = NULL;
-    size_t size = 0;
-    bool is_status = before.size >= 7 && span_is(span_after(before, before.size - 7), "status ");
-    bool in_word = before.size > 0 && isalnum((unsigned char)before.data[before.size - 1]);
-
-    if (!in_word && (rest.data[0] == '\'' || rest.data[0] == '"'))
-        end = memchr(rest.data + 1, rest.data[0], rest.size - 1);
-    while (!is_status && !in_word && size < rest.size && isdigit((unsigned char)rest.data[size]))
-        size++;
-    return end ? (size_t)(end - rest.data) + 1 : size;
-}
-
-/* The reason as a glob, less what is particular: so a thousand bad rows are one cause. */
-static void add_cause(struct buffer *to, const struct finding *finding)
-{
-    struct span reason = utf8_prefix(finding->reason, MOST_QUOTED);
-    /* These name a type or a step, which is just what tells their causes apart. */
-    bool exact = finding->kind == FINDING_UNROUTED || finding->kind == FINDING_REPLY ||
-                 finding->kind == FINDING_DOUBT || finding->kind == FINDING_FAILED_STEP;
-
-    for (size_t i = 0, size; i < reason.size; i += MAX(size, 1)) {
-        char byte = reason.data[i];
-        size = exact ? 0 : particular_size(span_after(reason, i), (struct span){reason.data, i});
-        if (size == 0 && isprint((unsigned char)byte) && !span_has(SPAN("*?[\\"), byte))
-            buffer_add_byte(to, byte);
-        else if (to->size == 0 || to->data[to->size - 1] != '*')
-            buffer_add_byte(to, '*');
-    }
-    if (reason.size < finding->reason.size)
-        buffer_add_byte(to, '*');
-}
 
 static struct group *group_for(struct groups *groups, const struct finding *finding)
 {
     const struct remedy *remedy = remedy_of(finding);
     struct arena *arena = &groups->arena;
 
-    groups->cause.size = 0;
-    add_cause(&groups->cause, finding);
-    for (size_t i = groups->count; i-- > 0;) {
-        struct group *group = &groups->items[i];
-        if (group->remedy == remedy && span_equal(group->cause, buffer_span(&groups->cause)) &&
-            strcmp(group->in, finding->queue->name) == 0)
-            return group;
-    }
+    cause_of_finding(finding, &groups->cause);
+    for (size_t i = groups->count; i-- > 0;)
+        if (groups->items[i].remedy == remedy &&
+            strcmp(groups->items[i].name, groups->cause.name) == 0)
+            return &groups->items[i];
     if (groups->count == MOST_GROUPS)
         return NULL;
     const struct message *message =
         chunk_cache_get(groups->chunk_cache, ref_message(finding->work.ref));
     struct group *group = APPEND(groups->items, groups->count);
-    *group = (struct group){remedy, arena_text(arena, span_of(finding->queue->name)),
-                            arena_copy(arena, buffer_span(&groups->cause)),
+    *group = (struct group){remedy,
+                            arena_text(arena, span_of(finding->queue->name)),
+                            arena_copy(arena, buffer_span(&groups->cause.text)),
+                            .reason_size = groups->cause.reason_size,
+                            .name = arena_text(arena, span_of(groups->cause.name)),
+                            .kind = finding->kind,
                             .type = arena_copy(arena, message ? message->type : SPAN("TYPE"))};
     return group;
 }
@@ -283,7 +253,7 @@ static struct group *group_for(struct groups *groups, const struct finding *find
 void groups_add(struct groups *groups, const struct finding *finding, const char *label)
 {
     struct span reason = utf8_prefix(finding->reason, MOST_QUOTED);
-    struct span last_words = utf8_prefix(text_last_line(finding->work.stderr_tail), MOST_QUOTED);
+    struct span last_words = utf8_prefix(complaint_of(finding->work.stderr_tail), MOST_QUOTED);
     struct group *group = group_for(groups, finding);
     struct arena *arena = &groups->arena;
 
@@ -300,6 +270,22 @@ void groups_add(struct groups *groups, const struct finding *finding, const char
                                   arena_copy(arena, finding_command(finding))};
     group->varied |= !span_equal(group->members[0].reason, reason);
     group->count++;
+}
+
+void groups_add_known(struct groups *groups, const struct finding *finding)
+{
+    struct group *group = group_for(groups, finding);
+
+    if (group)
+        group->known = true;
+}
+
+bool groups_have_news(const struct groups *groups)
+{
+    for (size_t i = 0; i < groups->count; i++)
+        if (!groups->items[i].known)
+            return true;
+    return groups->ungrouped > 0;
 }
 
 /* Commands are never wrapped, so that they can be pasted. */
@@ -325,7 +311,9 @@ static void print_member(struct screen *screen, const struct group *group,
                       member->attempts == 1 ? "" : "s");
     if (group->varied)
         buffer_printf(&text, ": %.*s", SPAN_ARGS(member->reason));
-    if (member->last_words.size > 0)
+    if (member->last_words.size > 0 &&
+        !(group->varied && memmem(member->reason.data, member->reason.size, member->last_words.data,
+                                  member->last_words.size)))
         buffer_printf(&text, "; it said: %.*s", SPAN_ARGS(member->last_words));
     if (text.size > 0) {
         size_t indent = INDENT + (label_width ? label_width + 2 : 0);
@@ -356,8 +344,7 @@ static void print_ways(struct screen *screen, const struct groups *groups,
     struct buffer words = {0};
 
     if (group->count > MOST_MEMBERS)
-        buffer_printf(&words, " --in %.*s --reason %.*s", SPAN_ARGS(objects.queue),
-                      SPAN_ARGS(quote(group->cause, arena)));
+        buffer_printf(&words, " --cause %s", group->name);
     for (int64_t i = 0; group->count <= MOST_MEMBERS && i < group->count; i++)
         buffer_printf(&words, " %.*s", SPAN_ARGS(quote(span_of(group->members[i].label), arena)));
     objects.findings = span_after(arena_keep(&words, arena), 1);
@@ -370,7 +357,8 @@ static void print_ways(struct screen *screen, const struct groups *groups,
 static void print_group(struct screen *screen, struct groups *groups, const struct group *group)
 {
     const struct group_member *end = group->members + MIN(group->count, MOST_MEMBERS);
-    struct span cause = group->varied ? group->cause : group->members[0].reason;
+    struct span cause = group->varied ? (struct span){group->cause.data, group->reason_size}
+                                      : group->members[0].reason;
     size_t label_width = 0;
 
     screen_wrap(screen, TONE_BAD,
@@ -378,6 +366,11 @@ static void print_group(struct screen *screen, struct groups *groups, const stru
                                      group->count == 1 ? group->remedy->one : group->remedy->many,
                                      group->in, SPAN_ARGS(cause))),
                 0);
+    screen_end_line(screen);
+    screen_pad(screen, INDENT);
+    screen_printf(screen, TONE_STRONG, "cause %s", group->name);
+    screen_wrap(screen, TONE_PLAIN, span_after(group->cause, group->reason_size),
+                INDENT + strlen("cause ") + CAUSE_NAME_LENGTH);
     screen_end_line(screen);
     for (const struct group_member *member = group->members; member < end; member++)
         label_width = MAX(label_width, text_width(span_of(member->label)));
@@ -391,12 +384,48 @@ static void print_group(struct screen *screen, struct groups *groups, const stru
     print_ways(screen, groups, group, &groups->arena);
 }
 
-void groups_end(struct groups *groups, struct screen *screen)
+static void print_json(const struct groups *groups, struct screen *screen)
 {
+    static const struct output_table_column columns[] = {{.field = "cause"},
+                                                         {.field = "count"},
+                                                         {.field = "kind"},
+                                                         {.field = "in"},
+                                                         {.field = "reason"},
+                                                         {.field = "ref"},
+                                                         {0}};
+    struct output_table table = {.screen = screen, .columns = columns};
+    const struct output_table_cell none = {0};
+
     for (size_t i = 0; i < groups->count; i++) {
-        if (i > 0)
+        const struct group *group = &groups->items[i];
+        if (!group->known)
+            table_add(&table, (struct output_table_cell[]){
+                                  cell_word(group->name, TONE_PLAIN), cell_number(group->count),
+                                  cell_word(finding_kind_name(group->kind), TONE_PLAIN),
+                                  cell_word(group->in, TONE_PLAIN), cell_text(group->cause),
+                                  cell_optional(span_of(group->members[0].label))});
+    }
+    if (groups->ungrouped > 0)
+        table_add(&table, (struct output_table_cell[]){none, cell_number(groups->ungrouped), none,
+                                                       none, none, none});
+    table_end(&table);
+}
+
+static void print_groups(struct groups *groups, struct screen *screen)
+{
+    int64_t shown = 0;
+
+    for (size_t i = 0; i < groups->count; i++) {
+        const struct group *group = &groups->items[i];
+        if (group->known)
+            continue;
+        if (shown == MOST_SHOWN) {
+            groups->ungrouped += group->count;
+            continue;
+        }
+        if (shown++ > 0)
             screen_end_line(screen);
-        print_group(screen, groups, &groups->items[i]);
+        print_group(screen, groups, group);
     }
     if (groups->ungrouped > 0) {
         screen_end_line(screen);
@@ -404,7 +433,15 @@ void groups_end(struct groups *groups, struct screen *screen)
                       groups->ungrouped);
         screen_end_line(screen);
     }
+}
+
+void groups_end(struct groups *groups, struct screen *screen)
+{
+    if (screen->json)
+        print_json(groups, screen);
+    else
+        print_groups(groups, screen);
     free(groups->items);
-    buffer_release(&groups->cause);
+    buffer_release(&groups->cause.text);
     arena_release(&groups->arena);
 }

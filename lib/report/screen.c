@@ -1,6 +1,5 @@
 #include "report/screen.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <locale.h>
 #include <stdlib.h>
@@ -75,16 +74,6 @@ struct span text_fit(struct span text, size_t width)
     for (size_t used = 0; rest.size > 0 && (used += width_of(utf8_take(&rest))) <= width;)
         fitted.size = text.size - rest.size;
     return fitted;
-}
-
-struct span text_last_line(struct span text)
-{
-    while (text.size > 0 && isspace((unsigned char)text.data[text.size - 1]))
-        text.size--;
-    size_t start = text.size;
-    while (start > 0 && text.data[start - 1] != '\n')
-        start--;
-    return span_after(text, start);
 }
 
 enum { MOST_PENDING = 32768, USUAL_WIDTH = 80, NARROWEST_WRAP = 12 };

@@ -46,6 +46,3 @@ size_t text_width(struct span text);
 
 /* The longest start of printable text that takes at most `width` columns. */
 struct span text_fit(struct span text, size_t width);
-
-/* The last line that is not blank. */
-struct span text_last_line(struct span text);

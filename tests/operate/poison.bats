@@ -15,7 +15,7 @@ load ../lib/operate
 @test "a suspended delivery is listed with its reason and stderr" {
     poison order a
     run -1 poison-check --json
-    assert_equal "$(jq -c 'del(.since)' <<<"$output")" \
+    assert_equal "$(jq -c 'del(.since, .cause)' <<<"$output")" \
         '{"ref":"1@order","kind":"delivery","in":"order","reason":"exit status 3","attempts":1,"stderr":"no stock\n","command":null}'
     assert_regex "$(jq -r .since <<<"$output")" '^[0-9-]{10}T[0-9:.]{12}Z$'
     run -1 poison-check
