@@ -138,7 +138,9 @@ static enum status read_files(struct flow_file *files, size_t *count)
         struct error error;
         if (!flow_is_file(operand) && !given.check && !given.draw)
             continue;
-        bool ok = read_flow(operand, &files[(*count)++], &diagnostics, &error);
+        struct flow_file *file = &files[(*count)++];
+        bool ok = read_flow(operand, file, &diagnostics, &error) &&
+                  (!given.check || flow_check_ports(operand, file, &error));
         /* A run from cron is not the place for warnings. */
         if (!ok || given.check || given.declare)
             file_write(STDERR_FILENO, buffer_span(&diagnostics));

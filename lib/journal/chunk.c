@@ -20,6 +20,7 @@ void chunk_pack_head(struct buffer *to, const struct chunk_head *head)
     pack_number(to, head->delay);
     pack_span(to, head->port);
     pack_number(to, head->held);
+    pack_span(to, head->user);
 }
 
 bool chunk_unpack_head(const struct chunk *chunk, struct chunk_head *head)
@@ -34,6 +35,8 @@ bool chunk_unpack_head(const struct chunk *chunk, struct chunk_head *head)
     head->delay = unpack_number(&from);
     head->port = unpack_span(&from);
     head->held = unpack_number(&from);
+    /* A head of format 1 ends here. */
+    head->user = from.rest.size > 0 ? unpack_span(&from) : (struct span){0};
     return !from.damaged;
 }
 
@@ -93,6 +96,29 @@ bool chunk_find(struct journal *journal, int64_t id, struct chunk *chunk, struct
         journal,
         db_query(journal->db, SELECT_CHUNK "WHERE first > ?1 ORDER BY first LIMIT 1", INTEGER(id)),
         chunk, arena);
+}
+
+/* Gives its delay, and sets *arrival. */
+static int64_t find_arrival(struct journal *journal, int64_t id, int64_t *arrival)
+{
+    SCOPED_ARENA arena = {0};
+    struct chunk_head head = {0};
+    struct chunk chunk = {0};
+
+    if (!chunk_find(journal, id, &chunk, &arena) || !chunk_unpack_head(&chunk, &head))
+        journal_damaged(journal, "the message of some work");
+    *arrival = chunk.at + head.delay;
+    return head.delay;
+}
+
+bool message_came_after(struct journal *journal, int64_t id, int64_t other)
+{
+    int64_t arrival, other_arrival;
+    bool is_delayed = find_arrival(journal, id, &arrival) > 0;
+
+    is_delayed |= find_arrival(journal, other, &other_arrival) > 0;
+    /* Ids are in order whatever the clocks said, so times decide only where they must. */
+    return is_delayed && arrival != other_arrival ? arrival > other_arrival : id > other;
 }
 
 bool chunk_has_body(struct journal *journal, int64_t id)

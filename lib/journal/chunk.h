@@ -42,6 +42,7 @@ struct chunk_head {
     int64_t delay;
     struct span port; /* the queue that it is addressed to, or empty */
     bool held;        /* its publisher sees to its deliveries: it is not routed */
+    struct span user; /* who put it, as journal/user.h has it; or empty */
 };
 
 void chunk_pack_head(struct buffer *to, const struct chunk_head *head);
@@ -78,6 +79,9 @@ static inline bool chunk_is_purged(const struct chunk *chunk)
 
 /* Whether a message is stored, and its body not purged. */
 bool chunk_has_body(struct journal *journal, int64_t id);
+
+/* Whether one stored message arrived after another. A delayed one arrives when it is due. */
+bool message_came_after(struct journal *journal, int64_t id, int64_t other);
 
 /* Reading such a body fails with STATUS_MISSING, and the journal goes on. */
 bool message_is_purged(const struct message *message);

@@ -172,19 +172,17 @@ void rerouting_one(struct journal *journal, int64_t ref)
 /* The key of the line that the work's message has in its flow's newest version, or none. */
 static struct span convoy_key(struct journal *journal, const struct work *work, struct arena *arena)
 {
-    struct settings settings;
     struct queue flow = {0};
     struct error error;
     struct span value;
 
     queue_get(journal, ref_queue(work->ref), &flow, arena);
-    queue_settings(&flow, &settings, arena);
-    const char *source = selection_key(&settings.selection);
+    const struct message *message = work_messages_unread(journal, work, arena);
+    const char *source = message ? router_line_source(journal, &flow, message->type, arena) : NULL;
     const struct expression *key =
         source ? expression_compile(span_of(source), arena, &error) : NULL;
-    const struct message *message = key ? work_messages(journal, work, arena) : NULL;
 
-    return message && expression_key(key, message, arena, &value, &error)
+    return key && expression_key(key, message, arena, &value, &error)
                ? router_line_key(value, arena)
                : (struct span){0};
 }

@@ -104,18 +104,33 @@ static const struct expression *compile(struct router *router, const char *sourc
     return expression;
 }
 
-static struct routes routes_for_port(struct router *router, struct span port)
+const char *router_line_source(struct journal *journal, const struct queue *queue, struct span type,
+                               struct arena *arena)
 {
-    struct routes routes = {0};
     struct settings settings;
+
+    queue_settings(queue, &settings, arena);
+    const char *source = selection_key(&settings.selection);
+    if (!source || queue->kind != QUEUE_FLOW)
+        return source;
+    struct routes routes = routes_for_type(journal, type, arena);
+    for (size_t i = 0; i < routes.count; i++)
+        if (routes.items[i].queue == queue->id && routes.items[i].role == ROUTE_DELIVER)
+            return routes.items[i].key;
+    return source;
+}
+
+static struct routes routes_for_port(struct router *router, struct span port, struct span type)
+{
+    struct arena *arena = &router->routes;
+    struct routes routes = {0};
     struct queue queue;
 
-    if (queue_find(router->journal, arena_text(&router->routes, port), &queue, &router->routes)) {
-        queue_settings(&queue, &settings, &router->routes);
+    if (queue_find(router->journal, arena_text(arena, port), &queue, arena))
         routes_add(&routes,
-                   (struct route){.queue = queue.id, .key = selection_key(&settings.selection)},
-                   &router->routes);
-    }
+                   (struct route){.queue = queue.id,
+                                  .key = router_line_source(router->journal, &queue, type, arena)},
+                   arena);
     return routes;
 }
 
@@ -128,8 +143,8 @@ static const struct route_lookup *look_up(struct router *router, struct span typ
         forget(router);
 
     struct arena *arena = &router->routes;
-    struct routes routes =
-        port.size ? routes_for_port(router, port) : routes_for_type(router->journal, type, arena);
+    struct routes routes = port.size ? routes_for_port(router, port, type)
+                                     : routes_for_type(router->journal, type, arena);
     struct route_rule *rule = arena_take(arena, routes.count * sizeof *rule);
     struct route_lookup *lookup = APPEND(router->lookups, router->lookup_count);
     struct route_target *target = NULL;

@@ -41,6 +41,10 @@ void plan_store(struct journal *journal, const struct chunk *chunk, struct span 
 /* The key of work for a key's value. It is never empty, as that would mean no key. */
 struct span router_line_key(struct span key, struct arena *arena);
 
+/* The expression by which a message that is addressed to a queue stands in line there; or NULL. */
+const char *router_line_source(struct journal *journal, const struct queue *queue, struct span type,
+                               struct arena *arena);
+
 /* A tap gets copies, so it adopts nothing, and what it has still needs a route. */
 bool queue_is_tap(const struct queue *queue);
 

@@ -1,66 +1,7 @@
-/* Checking what statements refer to: receives, declared names, faults and scopes' children. */
+/* Checking what statements refer to: declared names, faults and scopes' children. */
 #include "flow/language/check.h"
 
 #include "client/database.h"
-
-static void check_activation(struct parse_tree *tree)
-{
-    struct parse_node *first = tree->nodes, *receive = tree->nodes;
-
-    while (first->statement.kind == STATEMENT_SCOPE && first->statement.body)
-        first = parse_node_of(first->statement.body);
-    while (receive && receive->statement.kind != STATEMENT_RECEIVE)
-        receive = receive->following;
-    /* A misplaced first receive is still the activation, or it would get a second error. */
-    tree->flow->activation = receive ? &receive->statement : NULL;
-    if (first == receive || first->broken || (!receive && tree->unread.size > 0))
-        return;
-    if (receive)
-        diagnose_error(&tree->diagnosis, first->at,
-                       "a flow's first action must be the 'receive' that activates it; put one "
-                       "above this line, outside any loop, branch or condition");
-    else
-        diagnose_error(&tree->diagnosis, first->at,
-                       "nothing activates this flow; make 'receive VAR = TYPE' its first action");
-    first->broken = true;
-}
-
-static void check_first(struct parse_tree *tree, struct parse_node *node)
-{
-    const struct statement *receive = &node->statement;
-
-    if (receive->parent->kind == STATEMENT_LISTEN)
-        return;
-    if (receive->value)
-        diagnose_error(&tree->diagnosis, node->at,
-                       "the first 'receive' starts an instance, so it has no value to wait for; "
-                       "write 'by KEY' alone for a convoy, or 'where' for a filter");
-    else if (receive->where_has_variables)
-        diagnose_error(&tree->diagnosis, parse_find_mention(node, MENTION_VARIABLE, NULL)->at,
-                       "no variable is set before the first 'receive'; write .field or @property "
-                       "for the arriving message");
-    node->broken = receive->value || receive->where_has_variables;
-}
-
-static void check_receive(struct parse_tree *tree, struct parse_node *node)
-{
-    const struct statement *receive = &node->statement, *activation = tree->flow->activation;
-    const char *objection = NULL;
-
-    if (receive == activation)
-        check_first(tree, node);
-    else if (!receive->name)
-        objection = "only a flow's first 'receive' may be bare; write 'receive VAR = TYPE by KEY = "
-                    "VALUE'";
-    else if (!receive->key)
-        objection = "a later 'receive' must say which message is this instance's; add 'by KEY = "
-                    "VALUE', as in 'by .order = $order.id'";
-    else if (!receive->value && !activation->key && !parse_node_of(activation)->broken)
-        objection = "'by KEY' alone follows a convoy, and this flow is not one; add '= VALUE' "
-                    "here, or 'by KEY' to the first 'receive'";
-    if (objection)
-        diagnose_error(&tree->diagnosis, node->at, "%s", objection);
-}
 
 static const char *const built_in_faults[] = {"failed", "timeout", "delivery", "expression", "sql"};
 
@@ -324,6 +265,9 @@ static void check_statement(struct parse_tree *tree, struct parse_node *node)
     case STATEMENT_RECEIVE:
         check_receive(tree, node);
         break;
+    case STATEMENT_REPLY:
+        check_reply(tree, node);
+        break;
     case STATEMENT_CATCH:
         check_catch(tree, node);
         break;
@@ -341,7 +285,7 @@ static void check_statement(struct parse_tree *tree, struct parse_node *node)
 
 void check_flow(struct parse_tree *tree)
 {
-    check_activation(tree);
+    check_opening(tree);
     for (struct parse_node *node = tree->nodes; node; node = node->following)
         if (!node->broken)
             check_statement(tree, node);

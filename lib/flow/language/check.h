@@ -55,7 +55,7 @@ struct port_line *parse_find_port(const struct flow *flow, const char *name);
 const struct worker_line *parse_find_worker(const struct flow *flow, const char *name);
 const struct database_line *parse_find_database(const struct flow *flow, const char *name);
 
-/* Checks a flow and completes its tree: the activation, `awaited`, and what `compensate` names. */
+/* Checks a flow and completes its tree: the opening, `awaited`, and what `compensate` names. */
 void check_flow(struct parse_tree *tree);
 
 /* The innermost statements of each kind that govern another. Each is NULL if there is none. */
@@ -72,6 +72,11 @@ struct enclosing check_enclosing(const struct statement *statement);
 
 /* Whether a statement that could not be parsed may be where this name is given. */
 bool check_is_excused(const struct parse_tree *tree, const char *name);
+
+/* Finds the receives that start the flow. It comes before the next two. */
+void check_opening(struct parse_tree *tree);
+void check_receive(struct parse_tree *tree, struct parse_node *node);
+void check_reply(struct parse_tree *tree, const struct parse_node *node);
 
 /* Checks that a statement, which is not broken, may stand where it does. */
 void check_nesting(struct parse_tree *tree, const struct parse_node *node);

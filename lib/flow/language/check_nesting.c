@@ -52,7 +52,7 @@ static bool is_read(const struct statement *statement)
 static const char *objection_of_atomic(const struct parse_tree *tree,
                                        const struct statement *statement, struct enclosing around)
 {
-    if (statement == tree->flow->activation)
+    if (statement->opens || statement == tree->flow->opening)
         return statement->key ? "with 'by' it correlates; move it above the atomic scope, in a "
                                 "long-running flow"
                               : NULL;

@@ -231,6 +231,14 @@ static void draw_undo(struct drawing *drawing, const struct statement *undo)
     arrive(drawing, leave(drawing, undo->parent, NULL), undo->id, "style=dashed, " UNDO_COLOURS);
 }
 
+/* The ways of a flow's opening say whether an instance needs any of their messages, or all. */
+static const char *label_of_way(const struct statement *way)
+{
+    if (way->kind == STATEMENT_BRANCH)
+        return way->body && way->body->opens ? "all of" : NULL;
+    return way->opens ? "any of" : NULL;
+}
+
 /* What follows from a statement whose own node is drawn. */
 static void draw_sequel(struct drawing *drawing, const struct statement *statement, size_t base)
 {
@@ -246,7 +254,7 @@ static void draw_sequel(struct drawing *drawing, const struct statement *stateme
     case STATEMENT_PARALLEL:
     case STATEMENT_LISTEN:
         for (const struct statement *way = statement->body; way; way = way->next)
-            draw_statement(drawing, way, leave(drawing, statement, NULL));
+            draw_statement(drawing, way, leave(drawing, statement, label_of_way(way)));
         break;
     case STATEMENT_RETURN:
         arrive(drawing, leave(drawing, statement, NULL), FINISH, NULL);

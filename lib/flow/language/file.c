@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "deliver/declare.h"
+#include "sink/sink.h"
 
 #include <libgen.h>
 #include <stdlib.h>
@@ -42,6 +43,20 @@ bool flow_read(const char *operand, struct flow_file *file, struct buffer *diagn
     }
     free(directory);
     return ok;
+}
+
+bool flow_check_ports(const char *name, const struct flow_file *file, struct error *error)
+{
+    SCOPED_ARENA arena = {0};
+
+    for (const struct port_line *line = file->flow->ports; line; line = line->next) {
+        struct port port = line->settings.port;
+        if (sinks_admit_options(&port, flow_directory(file->path, &arena), &arena, error))
+            continue;
+        error->status = error->status == STATUS_USAGE ? STATUS_MALFORMED : error->status;
+        return error_context(error, "%s:%zu", name, line->line);
+    }
+    return true;
 }
 
 bool flow_find(struct journal *journal, const char *name, struct queue *queue, struct arena *arena,

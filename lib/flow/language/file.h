@@ -30,3 +30,9 @@ bool flow_find(struct journal *journal, const char *name, struct queue *queue, s
 /* As flow_read, for the newest version of a deployed flow. */
 bool flow_fetch(struct journal *journal, const char *name, struct flow_file *file,
                 struct buffer *diagnostics, struct arena *arena, struct error *error);
+
+/*
+ * Refuses the options of ports that deploying would, such as a credential in a header. The parser
+ * lets them pass, since it also reads versions that are stored already. Errors begin with `name`.
+ */
+bool flow_check_ports(const char *name, const struct flow_file *file, struct error *error);

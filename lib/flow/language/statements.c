@@ -166,7 +166,11 @@ static bool read_filter(struct flow_parser *parser, struct parse_node *node)
 
 static bool parse_receive(struct flow_parser *parser, struct parse_node *node)
 {
-    if (!parse_variable(parser, node))
+    static const struct option_row rows[] = {
+        {.name = "fresh", .kind = OPTION_FLAG, .offset = offsetof(struct statement, fresh)}, {0}};
+    const struct option_group groups[] = {{rows, &node->statement}, {0}};
+
+    if (!parse_options(parser, groups) || !parse_variable(parser, node))
         return false;
     if (lex_at_line_end(&parser->lexer))
         return true;
@@ -279,7 +283,7 @@ const struct statement_type statement_types[] = {
      .not_atomic = "it makes its step a long-running scope; undo the step in the atomic scope's "
                    "'compensation' block instead"},
 
-    {"receive", "receive VAR = TYPE [by KEY [= VALUE]] [where EXPR]", parse_receive,
+    {"receive", "receive [--fresh] VAR = TYPE [by KEY [= VALUE]] [where EXPR]", parse_receive,
      .kind = STATEMENT_RECEIVE, .style = STYLE_WAIT, WAITS},
     {"send", "send EXPR to PORT [acked] [with OBJECT]", parse_send, STEP(SEND),
      .style = STYLE_MESSAGE},

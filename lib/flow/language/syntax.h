@@ -18,7 +18,7 @@ enum statement_kind {
     STATEMENT_PUBLISH,      /* name: type, value, [with] */
     STATEMENT_REPLY,        /* [value], [question], [with] */
     STATEMENT_SQL,          /* [variable], name: database, text, [with], policy, [compensation] */
-    STATEMENT_RECEIVE,      /* variable, name: type, [key, [value]], [where]; in a listen, body */
+    STATEMENT_RECEIVE,      /* variable, name: type, [key, [value]], [where], fresh, [body] */
     STATEMENT_DELAY,        /* value: a duration or, with `until`, an instant; in a listen, body */
     STATEMENT_LISTEN,       /* body: receives and delays */
     STATEMENT_SCOPE,        /* name, scope_kind, policy, body, [catches], [compensation] */
@@ -133,6 +133,7 @@ struct statement {
     const struct statement *body;
     const struct statement *catches;
     const struct statement *compensation;
+    const struct statement *next_opener; /* the next receive that `opens` */
 
     const char *name;
     /* What the audit trail and `compensate NAME` call a run, send, ask, sql or call: its variable,
@@ -156,6 +157,8 @@ struct statement {
     int64_t jobs;
     bool acked;
     bool until;
+    bool fresh;
+    bool opens; /* a receive whose message may start an instance */
     bool in_doubt;
     bool where_has_variables;
 };
@@ -163,7 +166,9 @@ struct statement {
 struct flow {
     const char *name;
     const struct statement *root; /* a scope, named as the flow is */
-    /* The first `receive`, which the tree holds too. Its `name` is NULL if it is bare. */
+    /* Its first action: a `receive`, a `listen` for any of several, or a `parallel` of them all. */
+    const struct statement *opening;
+    /* The first `receive` there. Its `name` is NULL if it is bare. All have a key, or none has. */
     const struct statement *activation;
     const struct port_line *ports;
     const struct worker_line *workers;
@@ -172,6 +177,19 @@ struct flow {
     const struct statement **statements; /* by id; most are NULL */
     size_t statement_count;
 };
+
+/* Whether it is a parallel convoy. */
+static inline bool flow_starts_from_all(const struct flow *flow)
+{
+    return flow->opening && flow->opening->kind == STATEMENT_PARALLEL;
+}
+
+/* Whether a statement is a receive that an instance may wait at. */
+static inline bool statement_may_wait(const struct statement *statement)
+{
+    return statement->kind == STATEMENT_RECEIVE &&
+           (!statement->opens || statement->parent->kind == STATEMENT_BRANCH);
+}
 
 /*
  * Parses and checks a flow; `file` is its name in diagnostics. Errors and warnings are appended to

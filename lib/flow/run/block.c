@@ -112,6 +112,9 @@ void block_parallel(struct thread *thread)
     thread_push(thread, FRAME_FORK, thread->statement);
     for (const struct statement *branch = thread->statement->body; branch; branch = branch->next)
         thread_enter(thread_new(thread->instance, thread), branch);
+    /* One branch has its message already, and the others will wait for theirs. */
+    if (thread->statement == thread->variables->program->flow->opening)
+        opening_execute(thread);
     block_join(thread);
 }
 

@@ -156,8 +156,7 @@ static bool is_still_reply(struct engine *engine, int64_t ref)
     for (size_t id = 0; program && message && id < program->flow->statement_count; id++) {
         const struct statement *receive = program->flow->statements[id];
         bool matches;
-        if (!receive || receive->kind != STATEMENT_RECEIVE ||
-            receive == program->flow->activation ||
+        if (!receive || !statement_may_wait(receive) ||
             !type_matches(receive->name, arena_text(&arena, message->type)))
             continue;
         if (!receive->where || receive->where_has_variables ||

@@ -160,7 +160,7 @@ static void add_reply_routes(struct routes *routes, int64_t queue, const struct 
 {
     for (size_t id = 0; id < flow->statement_count; id++) {
         const struct statement *receive = flow->statements[id];
-        if (!receive || receive->kind != STATEMENT_RECEIVE || receive == flow->activation)
+        if (!receive || !statement_may_wait(receive))
             continue;
         struct route route = {
             queue, ROUTE_REPLY, receive->name,
@@ -196,18 +196,18 @@ static bool may_be_beginning(struct journal *journal, int64_t queue)
 static void store_routes(struct deployment *deployment, const struct flow_file *file,
                          int64_t version)
 {
-    const struct statement *activation = file->flow->activation;
     struct arena *arena = deployment->arena;
     const char *directory = flow_directory(file->path, arena);
     int64_t queue = file->queue.id;
     struct routes routes = {0};
     const struct program *old;
 
-    if (activation->name)
+    for (const struct statement *receive = file->flow->activation; receive && receive->name;
+         receive = receive->next_opener)
         routes_add(&routes,
-                   (struct route){queue, ROUTE_DELIVER, activation->name,
-                                  filter_of(activation->where, directory, arena),
-                                  text_of(activation->key, arena)},
+                   (struct route){queue, ROUTE_DELIVER, receive->name,
+                                  filter_of(receive->where, directory, arena),
+                                  text_of(receive->key, arena)},
                    arena);
     add_reply_routes(&routes, queue, file->flow, directory, arena);
     for (int64_t older = version - 1; older > 0; older--)
@@ -246,7 +246,7 @@ static bool deploy_one(struct deployment *deployment, struct flow_file *file)
             return true;
         forget_ports(deployment, file->queue.id);
     }
-    /* What `start` addresses to a convoy stands in line by this. */
+    /* What `start` addresses to a convoy stands in line by this, if no receive has its type. */
     settings_clear(&settings);
     settings.selection.order_by = text_of(file->flow->activation->key, arena);
     file->queue.declared = pack(&settings, arena);

@@ -105,6 +105,13 @@ void questions_take(struct instance *instance, const struct message *message); /
 void question_close(struct instance *instance, const struct work *work, int64_t id);
 void questions_close(struct instance *instance, const struct work *work);
 
+/* opening.c: the receive that gets the input of the thread's flow. */
+const struct statement *opening_choose(struct thread *thread);
+void opening_execute(struct thread *thread); /* a `parallel` must have made its branches */
+
+/* Whether a message has the type that began the instance, or one that its parallel convoy needs. */
+bool opening_has_type(struct thread *thread, const struct message *message);
+
 /* wait.c */
 void wait_execute(struct thread *thread);
 void wait_register(struct thread *thread); /* in a transaction */

@@ -165,7 +165,7 @@ void reply_with_result(struct thread *thread, struct datum *result)
 
     for (size_t i = 0; result && i < questions->count;) {
         const struct message *question = question_read(instance, questions->ids[i]);
-        if (question && span_equal(question->type, instance->message.type))
+        if (question && opening_has_type(thread, question))
             answer(thread, question->id, result, NULL, 0);
         else
             i++;

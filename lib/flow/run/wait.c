@@ -84,13 +84,14 @@ static bool find_key(struct thread *thread, const struct statement *receive, str
 {
     struct arena *scratch = &thread->instance->engine->scratch;
     struct value value = datum_value(thread->instance, thread->variables->input);
-    const struct expression *convoy = thread->variables->program->flow->activation->key;
     struct message message = {0};
     struct error error;
 
     if (receive->value)
         return thread_evaluate(thread, receive->value, NULL, &value) &&
                thread_accept(thread, value_to_key(value, scratch, key, &error), &error);
+    const struct expression *convoy = opening_choose(thread)->key;
+
     return thread_accept(
         thread,
         value_to_message(value, scratch, &message, &error) &&
@@ -199,9 +200,8 @@ void wait_execute(struct thread *thread)
     SCOPED_BUFFER story = {0};
     bool ok = true;
 
-    if (statement == thread->variables->program->flow->activation) {
-        thread_assign(thread, statement, datum_share(thread->variables->input));
-        thread_pass(thread, statement);
+    if (statement == thread->variables->program->flow->opening) {
+        opening_execute(thread);
         return;
     }
     thread->began = thread->began ? thread->began : instance->engine->now;
@@ -235,7 +235,7 @@ static struct wait wait_of(struct thread *thread, const struct wait_key *wait_ke
     bool may_decline = thread->wait.key_count > 1;
 
     for (size_t i = 0; i < thread->wait.key_count; i++)
-        may_decline |= thread->wait.keys[i].receive->where != NULL;
+        may_decline |= thread->wait.keys[i].receive->where || thread->wait.keys[i].receive->fresh;
     return (struct wait){.instance = thread->instance->work.ref,
                          .ticket = thread->wait.ticket,
                          .key = datum_value(thread->instance, wait_key->key).text,
@@ -340,7 +340,7 @@ void wait_cancel(struct thread *thread)
         thread->state = THREAD_READY;
 }
 
-/* The first way on the mail's key whose `where` takes it, or NULL. */
+/* The first way on the mail's key whose `where` and --fresh let it take the reply, or NULL. */
 static const struct statement *choose_way(struct thread *thread, const struct mail *mail,
                                           const struct message *reply)
 {
@@ -349,6 +349,10 @@ static const struct statement *choose_way(struct thread *thread, const struct ma
         const struct expression *where = wait_key->receive->where;
         bool matches = true;
         if (!span_equal(wait_of(thread, wait_key).key, mail->data))
+            continue;
+        if (wait_key->receive->fresh &&
+            !message_came_after(thread->instance->engine->journal, reply->id,
+                                thread->instance->message.id))
             continue;
         if (where && !thread_test(thread, where, reply, &matches))
             return NULL;
