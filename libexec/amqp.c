@@ -29,7 +29,7 @@ int main(void)
     SCOPED_ARENA arena = {0};
 
     for (struct served_call call;; arena_reset(&arena)) {
-        while (broker_is_open() && !serve_has_more())
+        while (broker_is_open() && !receive_is_full() && !serve_has_more())
             broker_wait(NEVER, true);
         if (!serve_next(&call, &arena))
             break;

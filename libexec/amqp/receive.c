@@ -11,7 +11,7 @@
 #define LONGEST_WAIT MINUTE
 #define LONGEST_LULL (5 * SECOND) /* after which a batch goes as it is */
 
-enum { BLOCK = 1 << 16, SHORT_SILENCE = 5, LONG_SILENCE = 50 };
+enum { BLOCK = 1 << 16, MOST_UNASKED = 16 << 20, SHORT_SILENCE = 5, LONG_SILENCE = 50 };
 
 static pn_link_t *receiver;
 static struct incoming incoming;
@@ -23,6 +23,12 @@ void receive_forget(void)
     receiver = NULL;
     count = 0;
     incoming.is_whole = true;
+}
+
+bool receive_is_full(void)
+{
+    return receiver && pn_link_queued(receiver) > 1 &&
+           pn_session_incoming_bytes(pn_link_session(receiver)) > MOST_UNASKED;
 }
 
 static struct outcome give_up(struct arena *arena)

@@ -91,9 +91,9 @@ static struct outcome outcome_of(enum outcome_kind kind, const char *reason, str
 /* Whether an error is the broker's own trouble, which may pass, and not a verdict. */
 static bool is_passing(pn_condition_t *condition)
 {
-    static const char *const names[] = {"amqp:internal-error",       "amqp:resource-limit-exceeded",
-                                        "amqp:resource-locked",      "amqp:link:detach-forced",
-                                        "com.microsoft:server-busy", "com.microsoft:timeout"};
+    static const char *const names[] = {"amqp:internal-error", "amqp:resource-limit-exceeded",
+                                        "amqp:link:detach-forced", "com.microsoft:server-busy",
+                                        "com.microsoft:timeout"};
 
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (span_is(span_of(pn_condition_get_name(condition)), names[i]))

@@ -41,8 +41,8 @@ void netrc_find(const char *host, const char **user, const char **password, stru
             }
             if (!word)
                 return;
-            const char *machine = *word == 'm' ? next_word(&at, arena) : host;
-            is_host = machine && strcasecmp(machine, host) == 0;
+            const char *machine = *word == 'm' ? next_word(&at, arena) : NULL;
+            is_host = !machine || strcasecmp(machine, host) == 0;
             login = secret = NULL;
         } else if (strcmp(word, "login") == 0) {
             login = next_word(&at, arena);

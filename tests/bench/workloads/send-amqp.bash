@@ -13,7 +13,7 @@ count_delivered() {
 }
 
 prepare_yardstick() {
-    count_queued
+    count_queued >/dev/null
     make_lines "$n" >"$scratch/lines"
 }
 
