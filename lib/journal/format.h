@@ -274,9 +274,11 @@ enum event_kind {
     EVENT_GATHERED = 46, /* a run of messages became part of this work */
     /* Questions. */
     EVENT_REPLIED = 47,
+    /* New versions. */
+    EVENT_MIGRATED = 48,
 };
 
-#define EVENT_KINDS (EVENT_REPLIED + 1)
+#define EVENT_KINDS (EVENT_MIGRATED + 1)
 
 /* The identities of a queue's settings, for the `id` of their option_rows. */
 enum setting_id {

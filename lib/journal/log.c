@@ -59,6 +59,7 @@ static const char *const names[EVENT_KINDS] = {
     [EVENT_JOINED] = "joined",
     [EVENT_GATHERED] = "gathered",
     [EVENT_REPLIED] = "replied",
+    [EVENT_MIGRATED] = "migrated",
 };
 
 const char *event_name(enum event_kind kind)

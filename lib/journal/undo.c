@@ -15,6 +15,18 @@ void undo_delete(struct journal *journal, const struct undo *undo)
               INTEGER(undo->parent), INTEGER(undo->seq));
 }
 
+static bool read_undo(struct journal *journal, struct db_rows *row, struct undo *undo,
+                      struct arena *arena)
+{
+    undo->seq = db_integer(row);
+    undo->scope = db_integer(row);
+    undo->name = db_copy(row, arena);
+    undo->data = db_copy(row, arena);
+    bool known = stored_layout(journal, row, "an undo record", LAYOUT_UNDO);
+    db_done(row);
+    return known;
+}
+
 bool undo_previous(struct journal *journal, struct undo *undo, struct span name,
                    struct arena *arena)
 {
@@ -24,15 +36,21 @@ bool undo_previous(struct journal *journal, struct undo *undo, struct span name,
         "seq < ?3 AND (?4 IS NULL OR name = ?4) ORDER BY seq DESC LIMIT 1",
         INTEGER(undo->ref), INTEGER(undo->parent), INTEGER(undo->seq), TEXT(name));
 
+    return row && read_undo(journal, row, undo, arena);
+}
+
+bool undo_next(struct journal *journal, struct undo *undo, struct arena *arena)
+{
+    struct db_rows *row =
+        db_query(journal->db,
+                 "SELECT parent, seq, scope, name, data, layout FROM undo WHERE ref = ?1 AND "
+                 "(parent, seq) > (?2, ?3) ORDER BY parent, seq LIMIT 1",
+                 INTEGER(undo->ref), INTEGER(undo->parent), INTEGER(undo->seq));
+
     if (!row)
         return false;
-    undo->seq = db_integer(row);
-    undo->scope = db_integer(row);
-    undo->name = db_copy(row, arena);
-    undo->data = db_copy(row, arena);
-    bool known = stored_layout(journal, row, "an undo record", LAYOUT_UNDO);
-    db_done(row);
-    return known;
+    undo->parent = db_integer(row);
+    return read_undo(journal, row, undo, arena);
 }
 
 bool undo_exists(struct journal *journal, int64_t ref)

@@ -23,6 +23,9 @@ void undo_delete(struct journal *journal, const struct undo *undo);
 bool undo_previous(struct journal *journal, struct undo *undo, struct span name,
                    struct arena *arena);
 
+/* Moves to an instance's next record by parent, then seq. The parent is -1 at first. */
+bool undo_next(struct journal *journal, struct undo *undo, struct arena *arena);
+
 bool undo_exists(struct journal *journal, int64_t ref);
 
 /* The first instance after `ref` that has a step in doubt, or 0. */

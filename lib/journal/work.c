@@ -154,6 +154,14 @@ static int64_t head_of_line(struct journal *journal, int64_t queue, struct span 
                             INTEGER(queue), INDEXED(key), INTEGER(but), INTEGER(WORK_MAILED)));
 }
 
+static bool find_untried(struct journal *journal, int64_t ref, struct work *head,
+                         struct arena *arena)
+{
+    return work_find(journal, ref, head, arena) &&
+           (head->status == WORK_READY || head->status == WORK_WAITING) && head->attempts == 0 &&
+           !(head->flags & WORK_INSTANCE);
+}
+
 /*
  * An older message joins a line after newer ones when it is adopted, routed again or given back.
  * A head that has not been tried then goes back behind it. True if it did.
@@ -163,9 +171,7 @@ static bool gives_way(struct journal *journal, int64_t ref)
     SCOPED_ARENA arena = {0};
     struct work head;
 
-    if (!work_find(journal, ref, &head, &arena) ||
-        (head.status != WORK_READY && head.status != WORK_WAITING) || head.attempts > 0 ||
-        (head.flags & WORK_INSTANCE))
+    if (!find_untried(journal, ref, &head, &arena))
         return false;
     head.status = WORK_BLOCKED;
     work_update(journal, &head);
@@ -219,4 +225,22 @@ void work_join_line(struct journal *journal, struct work *work, struct span key)
     if (work_is_pending(work->status) && !takes_lead(journal, work))
         work->status = WORK_BLOCKED;
     work_update(journal, work);
+}
+
+bool work_can_lead(struct journal *journal, int64_t ref, struct span key)
+{
+    int64_t head = head_of_line(journal, ref_queue(ref), key, ref);
+    SCOPED_ARENA arena = {0};
+    struct work work;
+
+    return !head || (head > ref && find_untried(journal, head, &work, &arena));
+}
+
+void work_lead_line(struct journal *journal, struct work *work, struct span key)
+{
+    work_leave_line(journal, work);
+    work->key = key;
+    work->status = work->status == WORK_BLOCKED ? WORK_READY : work->status;
+    work_update(journal, work);
+    takes_lead(journal, work);
 }

@@ -97,6 +97,14 @@ bool work_is_awaited(struct journal *journal, int64_t queue);
 /* Whether an instance that has not ended runs this version of a flow. */
 bool work_has_version(struct journal *journal, int64_t queue, int64_t version);
 
+struct version_count {
+    int64_t version;
+    int64_t count;
+};
+
+/* How many instances that have not ended run each version, oldest first. The caller frees them. */
+size_t work_count_versions(struct journal *journal, int64_t queue, struct version_count **counts);
+
 /* Gives work a status, from now. */
 void work_set(struct journal *journal, struct work *work, enum work_status status, int64_t due);
 
@@ -131,6 +139,12 @@ void work_mend_retries(struct journal *journal, int64_t queue);
 
 /* Puts work in the line of a key, by age, and stores it. */
 void work_join_line(struct journal *journal, struct work *work, struct span key);
+
+/* Whether an instance that has begun could be the head of a key's line. */
+bool work_can_lead(struct journal *journal, int64_t ref, struct span key);
+
+/* Once that is so: moves it to the head of that line, or with no key out of any, and stores it. */
+void work_lead_line(struct journal *journal, struct work *work, struct span key);
 
 /* Marks which of a chunk's `n` messages, from `ref`, the ref's queue has or had, and has not
  * given back. */

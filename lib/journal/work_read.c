@@ -192,6 +192,43 @@ bool work_has_version(struct journal *journal, int64_t queue, int64_t version)
     return false;
 }
 
+static void add_count(struct version_count **counts, size_t *count, struct version_count more)
+{
+    size_t i = 0;
+
+    while (i < *count && (*counts)[i].version < more.version)
+        i++;
+    if (i < *count && (*counts)[i].version == more.version) {
+        (*counts)[i].count += more.count;
+        return;
+    }
+    (void)APPEND(*counts, *count);
+    memmove(*counts + i + 1, *counts + i, (*count - 1 - i) * sizeof **counts);
+    (*counts)[i] = more;
+}
+
+size_t work_count_versions(struct journal *journal, int64_t queue, struct version_count **counts)
+{
+    struct tally tally = tally_work(journal, queue);
+    size_t count = 0;
+
+    *counts = NULL;
+    for (enum work_status status = 0; status < WORK_STATUSES; status++) {
+        if (tally.instances[status] == 0 || work_has_ended(status))
+            continue;
+        for (struct db_rows *row =
+                 db_query(journal->db,
+                          "SELECT version, count(*) FROM work WHERE queue = ?1 AND status = ?2 "
+                          "AND version > 0 GROUP BY version",
+                          INTEGER(queue), INTEGER(status));
+             row; row = db_next(row)) {
+            int64_t version = db_integer(row);
+            add_count(counts, &count, (struct version_count){version, db_integer(row)});
+        }
+    }
+    return count;
+}
+
 /* The last word counts: that of the work, or else of the newest entry in the trail. */
 void work_mark_known(struct journal *journal, int64_t ref, int64_t n, bool *known)
 {

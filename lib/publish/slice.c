@@ -29,8 +29,7 @@ bool slice_is_spent(const struct slice *slice)
     return slice->rows <= 0 || clock_steady() >= slice->until;
 }
 
-/* A lock that was taken again at once would never go to those who wait for it. */
-static void make_way(void)
+void slice_make_way(void)
 {
     nanosleep(&(struct timespec){.tv_nsec = PAUSE * 1000000L}, NULL);
 }
@@ -170,7 +169,7 @@ bool slices_finish_parcel(struct parcel *parcel, struct error *error)
     SCOPED_ARENA arena = {0};
 
     for (bool done = !put->id; !done; arena_reset(&arena)) {
-        make_way();
+        slice_make_way();
         journal_begin(journal);
         struct slice slice = slice_new(&parcel->alerts);
         if (reread(journal, put->id, &stored, &arena) && stored.next == put->next) {
@@ -249,7 +248,7 @@ static bool finish_change(struct journal *journal, struct unfinished change, str
     for (bool done = false; !done; arena_reset(&arena)) {
         if (change.kind == UNFINISHED_PUT && !journal_check_room(journal, 0, &error))
             return false;
-        make_way();
+        slice_make_way();
         journal_begin(journal);
         done = !reread(journal, change.id, &change, &arena) || take_slice(journal, &change, alerts);
         done |= !journal_commit(journal, &error);

@@ -24,6 +24,9 @@ struct slice {
 struct slice slice_new(struct alerts *alerts);
 bool slice_is_spent(const struct slice *slice);
 
+/* Between slices. A lock that was taken again at once would never go to those who wait for it. */
+void slice_make_way(void);
+
 /* In a transaction: does a change's first slice, and records the change if more is left. */
 void slices_begin(struct journal *journal, struct unfinished *change, struct alerts *alerts);
 

@@ -1,5 +1,6 @@
 /* The listings that count each queue's work: the overview, subs, flows and metrics. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/memory.h"
 #include "journal/job.h"
@@ -169,6 +170,31 @@ void listing_subs(const struct listing *listing)
     table_end(&table);
 }
 
+/* How many live instances run each version. A table leaves that out if all run the newest. */
+struct by_version {
+    struct span json, text;
+};
+
+static struct by_version count_by_version(struct journal *journal, const struct version *newest,
+                                          struct arena *arena)
+{
+    struct version_count *counts;
+    size_t count = work_count_versions(journal, newest->queue, &counts);
+    struct buffer json = {0}, text = {0};
+
+    buffer_add_byte(&json, '{');
+    for (size_t i = 0; i < count; i++) {
+        buffer_printf(&json, "%s\"%" PRId64 "\":%" PRId64, i ? "," : "", counts[i].version,
+                      counts[i].count);
+        if (counts->version < newest->number)
+            buffer_printf(&text, "%s%" PRId64 " on v%" PRId64, i ? ", " : "", counts[i].count,
+                          counts[i].version);
+    }
+    buffer_add_byte(&json, '}');
+    free(counts);
+    return (struct by_version){arena_keep(&json, arena), arena_keep(&text, arena)};
+}
+
 void listing_flows(const struct listing *listing)
 {
     static const struct output_table_column columns[] = {{"name", "NAME", FIT_CUT},
@@ -182,6 +208,8 @@ void listing_flows(const struct listing *listing)
                                                          {"terminated", NULL, FIT_KEEP},
                                                          {"paused", NULL, FIT_KEEP},
                                                          {"deployed", NULL, FIT_KEEP},
+                                                         {"versions", NULL, FIT_KEEP},
+                                                         {NULL, "BY VERSION", FIT_CUT},
                                                          {NULL, "NOTE", FIT_CUT},
                                                          {"path", "FILE", FIT_CUT},
                                                          {0}};
@@ -195,6 +223,7 @@ void listing_flows(const struct listing *listing)
             !version_get(listing->journal, queue.id, 0, &version, &arena))
             continue;
         struct queue_counts counts = queue_counts_of(listing->journal, queue.id);
+        struct by_version live = count_by_version(listing->journal, &version, &arena);
         const int64_t *instances = counts.instances;
         table_add(&table, (struct output_table_cell[]){
                               cell_text(span_of(queue.name)), cell_number(version.number),
@@ -205,7 +234,8 @@ void listing_flows(const struct listing *listing)
                               cell_count(instances[STATE_COMPLETED], TONE_GOOD),
                               cell_number(instances[STATE_COMPENSATED]),
                               cell_number(instances[STATE_TERMINATED]), cell_flag(queue.paused),
-                              cell_time(version.at), cell_word(queue_status(&queue), TONE_WARNING),
+                              cell_time(version.at), cell_json(live.json), cell_optional(live.text),
+                              cell_word(queue_status(&queue), TONE_WARNING),
                               cell_text(span_of(version.path))});
     }
     table_end(&table);

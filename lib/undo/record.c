@@ -32,13 +32,29 @@ void record_delete(struct journal *journal, const struct undo_record *record)
                 &(struct undo){.ref = record->ref, .parent = record->parent, .seq = record->seq});
 }
 
+static void read_record(const struct undo *undo, struct undo_record *record)
+{
+    *record =
+        (struct undo_record){undo->ref, undo->parent, undo->seq, undo->scope, .name = undo->name};
+    unpack_data((struct unpacker){.rest = undo->data}, record);
+}
+
 static bool previous(struct journal *journal, struct undo undo, struct span name,
                      struct undo_record *record, struct arena *arena)
 {
     if (!undo_previous(journal, &undo, name, arena))
         return false;
-    *record = (struct undo_record){undo.ref, undo.parent, undo.seq, undo.scope, .name = undo.name};
-    unpack_data((struct unpacker){.rest = undo.data}, record);
+    read_record(&undo, record);
+    return true;
+}
+
+bool record_after(struct journal *journal, struct undo_record *record, struct arena *arena)
+{
+    struct undo undo = {record->ref, record->parent, .seq = record->seq};
+
+    if (!undo_next(journal, &undo, arena))
+        return false;
+    read_record(&undo, record);
     return true;
 }
 

@@ -25,6 +25,9 @@ void record_delete(struct journal *journal, const struct undo_record *record);
 bool record_find(struct journal *journal, int64_t ref, int64_t parent, int64_t seq,
                  struct undo_record *record, struct arena *arena);
 
+/* Moves through all of an instance's records, in no useful order. The parent is -1 at first. */
+bool record_after(struct journal *journal, struct undo_record *record, struct arena *arena);
+
 /* The numbers of some scopes. Zero it, and free the items. */
 struct scopes {
     int64_t *items;

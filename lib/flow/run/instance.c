@@ -44,6 +44,7 @@ void instance_free(struct instance *instance)
     free(instance->remains.items);
     free(instance->mail.items);
     free(instance->questions.ids);
+    free(instance->aliases.items);
     arena_release(&instance->mail.arena);
     arena_release(&instance->arena);
     free(instance->stash.packed);

@@ -72,6 +72,18 @@ struct instance_questions {
     int64_t request; /* the message that a `reply` with no `to` is for; stored only with `ids` */
 };
 
+/* A statement that has moved since its step was tried, and whose keys come from its old id. */
+struct key_alias {
+    int64_t version; /* as a ref in its flow's queue */
+    int64_t id;
+    int64_t key_id;
+};
+
+struct key_aliases {
+    struct key_alias *items;
+    size_t count;
+};
+
 /* What the runner goes by, to advance and save an instance. */
 struct instance_schedule {
     int64_t wake;     /* by clock_now */
@@ -106,6 +118,8 @@ struct instance {
     struct outgoing *outgoing;
     size_t outgoing_count;
     struct instance_questions questions;
+    bool has_migrated;
+    struct key_aliases aliases;
 
     /* The rest is not stored. */
     struct thread *atomic;                /* the thread that is in an atomic scope */
@@ -140,6 +154,12 @@ void instance_recover(struct instance *instance); /* from its runner's death */
 
 /* save.c */
 void instance_save(struct instance *instance);
+
+/*
+ * In a transaction, for one that no runner has and whose waits or time-outs have changed: puts its
+ * waits in the box, and tells the work when it is due. The caller then stores both.
+ */
+void instance_settle(struct instance *instance, struct work *work);
 
 /* state.c */
 void state_pack(struct instance *instance, bool resident, struct buffer *to); /* emptied first */

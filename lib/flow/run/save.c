@@ -284,3 +284,18 @@ void instance_save(struct instance *instance)
     }
     instance->schedule.dirty = false;
 }
+
+void instance_settle(struct instance *instance, struct work *work)
+{
+    /* The box holds the time at which each wait is up. */
+    EACH_THREAD (thread, instance->root)
+        thread->wait.registered = false;
+    instance->mail.unsorted = true;
+    post_waits(instance);
+    if (work->status != WORK_WAITING && work->status != WORK_RETRYING)
+        return;
+    work->due = survey(instance).due;
+    work_explain(work, CAUSE_OTHER, describe_waits(instance));
+    if (work->due <= instance->mail.checked)
+        work_set(instance->engine->journal, work, WORK_READY, 0);
+}

@@ -258,12 +258,27 @@ static void code_questions(struct codec *codec, struct instance_questions *quest
     CODE_NUMBERS(codec, &questions->request);
 }
 
+static void code_aliases(struct codec *codec, struct key_aliases *aliases)
+{
+    size_t count = code_count(codec, aliases->count);
+
+    for (size_t i = 0; i < count; i++) {
+        if (!codec->to)
+            *APPEND(aliases->items, aliases->count) = (struct key_alias){0};
+        struct key_alias *alias = &aliases->items[i];
+        CODE_NUMBERS(codec, &alias->version, &alias->id, &alias->key_id);
+    }
+}
+
 static void code_instance(struct codec *codec, bool resident)
 {
     struct instance *instance = codec->instance;
     bool started = instance->root, asked = instance->questions.count > 0;
 
-    CODE_FLAGS(codec, &started, &instance->moved, &instance->rested, &instance->completed, &asked);
+    CODE_FLAGS(codec, &started, &instance->moved, &instance->rested, &instance->completed, &asked,
+               &instance->has_migrated);
+    if (instance->has_migrated)
+        code_aliases(codec, &instance->aliases);
     if (asked)
         code_questions(codec, &instance->questions);
     code_datum(codec, &instance->only);

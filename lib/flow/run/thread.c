@@ -264,6 +264,8 @@ static bool draw_number(void *context, struct span name, int64_t first, int64_t 
 {
     struct loop *loop = ((struct thread *)context)->instance->engine->loop;
 
+    if (!loop)
+        return error_set(error, STATUS_ATTENTION, "only a running instance can draw a number");
     return sequence_draw(&loop->sequences, loop->journal, name, first, number, error);
 }
 
