@@ -219,6 +219,15 @@ static void lend_displaced(struct journal *journal, const struct wait *wait)
     }
 }
 
+/* Whether an older reply is under the wait's key, which it may yet be given instead. */
+static bool has_older(struct journal *journal, const struct wait *wait, int64_t reply)
+{
+    struct name parked = {.space = NAME_PARKED, .key = wait->key};
+    SCOPED_ARENA arena = {0};
+
+    return name_next(journal, &parked, &arena) && parked.ref < reply;
+}
+
 static void hand_over(struct journal *journal, struct work *work, struct wait wait)
 {
     struct name entry = entry_of(NAME_WAIT, &wait);
@@ -230,7 +239,7 @@ static void hand_over(struct journal *journal, struct work *work, struct wait wa
         store_wait(journal, &wait);
     else
         name_delete(journal, &entry);
-    if (wait.may_decline)
+    if (wait.may_decline || has_older(journal, &wait, work->ref))
         lend(journal, work);
     work->status = WORK_MAILED;
     work_update(journal, work);
@@ -449,7 +458,8 @@ bool delivery_withdraw(struct journal *journal, int64_t ref)
         struct mail mail = {work.waiter, ref, journal->time, .kind = MAIL_WITHDRAWN};
         if (work.flags & (WORK_DOUBT | WORK_ORPHANED)) {
             mail.kind = MAIL_DOUBT;
-            mail.data = SPAN("it was withdrawn after an attempt whose outcome is unknown");
+            mail.data =
+                SPAN("in doubt: it was withdrawn after an attempt whose outcome is unknown");
         }
         log_event(journal, ref, 1, EVENT_WITHDRAWN, mail.data);
         work_delete(journal, &work);

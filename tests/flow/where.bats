@@ -151,3 +151,19 @@ END
     scope-run
     assert_equal "$(sort did | paste -sd,)" 1,2
 }
+
+@test "a where takes no later reply while another branch holds the next one in vain" {
+    flow <<'END'
+parallel
+branch
+    receive a = r by .k = 1 where .n > $m.n
+branch
+    receive b = r by .k = 1
+end
+run note $a.n $b.n
+END
+    seq -f '{"k":1,"n":%g}' 3 | mbox-put -q -t r --split lines
+    put '{"n":1}'
+    scope-run f.flow
+    assert_did '2 1'
+}
