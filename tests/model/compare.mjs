@@ -51,24 +51,26 @@ function stoppedOtherwise({ state, stop, threads, hasSendInDoubt }, { reason }) 
   return threads.length === 1 && !reason.includes(stop.reason ?? "");
 }
 
+// Each difference is told apart, so that the search gains by mending any one.
+function* differencesOf(instance, other) {
+  const { world, state, undone, doubts } = instance;
+  const seenState = other.state === "running" && world.isPaused ? "waiting" : other.state;
+  if (seenState !== state) yield `should be ${state}, but is ${seenState}`;
+  else if (stoppedOtherwise(instance, other)) yield `should not be suspended for "${other.reason}"`;
+  else if (waitsElsewhere(instance, other)) yield `should not be waiting for ${other.waiting_for}`;
+  if (other.undone !== undone) yield `should have ${undone} undone, but has ${other.undone}`;
+  if (other.isListed !== (seenState === "suspended"))
+    yield `is ${seenState}, and is${other.isListed ? "" : " not"} listed`;
+  if (doubts.size > 0 && !other.isInDoubt && !other.saysInDoubt)
+    yield "has a step in doubt that is not listed";
+  if (doubts.size === 0 && other.isInDoubt) yield "is listed as in doubt for no reason";
+}
+
 function* instances(world, seen) {
   for (const instance of world.instances.filter(({ role }) => role === "main")) {
-    const { tag, state, doubts } = instance;
-    const other = seen.instances.get(tag);
-    if (other?.state === "running" && world.isPaused) other.state = "waiting";
-    if (!other) yield `${tag} has no instance`;
-    else if (describe(other) !== describe(instance))
-      yield `${tag} should be ${describe(instance)}, but is ${describe(other)}`;
-    else if (other.isListed !== (state === "suspended"))
-      yield `${tag} is ${state}, and is${other.isListed ? "" : " not"} listed`;
-    else if (doubts.size > 0 && !other.isInDoubt && !other.saysInDoubt)
-      yield `${tag} has a step in doubt that is not listed`;
-    else if (doubts.size === 0 && other.isInDoubt)
-      yield `${tag} is listed as in doubt for no reason`;
-    else if (stoppedOtherwise(instance, other))
-      yield `${tag} should not be suspended for "${other.reason}"`;
-    else if (waitsElsewhere(instance, other))
-      yield `${tag} should not be waiting for ${other.waiting_for}`;
+    const other = seen.instances.get(instance.tag);
+    for (const text of other ? differencesOf(instance, other) : ["has no instance"])
+      yield `${instance.tag} ${text}`;
   }
   for (const tag of seen.instances.keys())
     if (!world.instance(tag)) yield `${tag} should have no instance`;

@@ -119,7 +119,7 @@ export class Instance {
     const fault = new Fault("timeout", frame);
     this.cutShort(family(frame.thread));
     if (staysPut(fault, frame, this)) {
-      this.stop = { resumes: true, reason: "timeout" };
+      this.stop = { resumes: true, reason: "timeout", timedOut: frame.thread };
       return;
     }
     this.stopBranches(frame.thread);
@@ -147,6 +147,7 @@ export class Instance {
     const { thread } = this.stop;
     const { now } = this.world;
     this.doubts.delete(this.stop.doubt);
+    this.stop.timedOut?.denyDoubt?.();
     this.stop = undefined;
     this.resumes++;
     if (thread) thread.wants = { need: "turn", answer };

@@ -109,7 +109,7 @@ function* atomic(scope, at, name) {
     }
     commit(at, { name, began, block: scope.compensation, parcels: result.parcels });
     yield* deliver(result.parcels, at);
-    yield TURN;
+    yield { ...TURN, commits: true }; // The scope around it may be next to commit.
     return result.returned;
   }
 }

@@ -16,8 +16,7 @@ const ON_INSTANCES = {
   skip: {
     weight: 60,
     command: "poison-check --skip",
-    suits: (instance, { round }) =>
-      instance.canSkip && !round.seen.instances.get(instance.tag).hasDoubtBehind,
+    suits: (instance) => instance.canSkip,
     apply: (instance) => instance.resume("skip"),
   },
   restart: {
@@ -132,7 +131,8 @@ export function chooseAction(random, history) {
     for (const [name, { weight, suits }] of Object.entries(ON_INSTANCES))
       if (
         suits(instance, world, history.style) &&
-        (!instance.hasSendInDoubt || name === "terminate")
+        (!instance.hasSendInDoubt || name === "terminate") &&
+        !(name === "skip" && world.round.seen.instances.get(instance.tag).hasDoubtBehind)
       )
         options.push([weight, () => onInstance(name, instance.tag, history.style)]);
   for (const { tag, key } of world.messages)

@@ -117,10 +117,12 @@ export class Explanation {
   }
 
   // Changes the choices from a round on, and returns the attempt that got furthest.
-  // An attempt that gets further than any before it is followed up at once, and the rest in turn.
+  // An attempt that gets further than any before it is followed up at once. One that gets as far
+  // and misses in a new way is next, and the rest wait their turn.
   climb(best, from, mostTries) {
     const queue = [neighbours(best, from)];
     const tried = new Set();
+    const misses = new Set([best.wrong.join()]);
     while (best.wrong.length > 0 && queue.length > 0 && tried.size < mostTries) {
       const { value: schedule, done } = queue[0].next();
       if (done) queue.shift();
@@ -128,8 +130,10 @@ export class Explanation {
       tried.add(JSON.stringify(schedule));
       const attempt = replay(this.child, this.rounds, schedule);
       if (attempt.wrong.length === 0) return attempt;
+      const isNovel = attempt.score >= best.score && !misses.has(attempt.wrong.join());
+      misses.add(attempt.wrong.join());
       if (attempt.score > best.score) queue.unshift(neighbours((best = attempt), from));
-      else queue.push(neighbours(attempt, from));
+      else queue.splice(isNovel ? 1 : queue.length, 0, neighbours(attempt, from));
     }
     return best;
   }

@@ -12,21 +12,28 @@ export function* show(channel, text) {
 
 // Runs a command until it has succeeded, or a person says so.
 export function* step(statement, at) {
+  try {
+    yield* attempts(statement, at);
+  } finally {
+    at.thread.denyDoubt = undefined;
+  }
+}
+
+function* attempts(statement, at) {
   const { status, mended, once, undo, undoInDoubt } = statement;
   const { instance } = at;
   const doubt = {};
-  let inDoubt = false;
   let record;
 
   // While its outcome is unknown, a step is either undone like any other, or listed.
   function setDoubt(value) {
-    inDoubt = value;
     if (record) record.undone = true;
     instance.doubts.delete(doubt);
     if (value && undoInDoubt) record = commitStep(statement, at);
     else if (value && undo) instance.doubts.add(doubt);
   }
 
+  at.thread.denyDoubt = () => setDoubt(false);
   const retries = new Retries(statement.retries ?? (at.isUndo ? UNDO_RETRIES : 0), at);
   for (;;) {
     let answer = yield {
@@ -46,7 +53,7 @@ export function* step(statement, at) {
     if (result === 0) break;
 
     // The attempt before this one may have been killed, and a failure does not tell its outcome.
-    if (undo && instance.world.round.kills) inDoubt ||= instance.world.choose([false, true]);
+    const wasKilled = undo && instance.world.round.kills && instance.world.choose([false, true]);
     const stop = { doubt, skips: !statement.sets };
     if (result === 76 && once) {
       setDoubt(true);
@@ -54,7 +61,7 @@ export function* step(statement, at) {
       instance.cutShort(instance.threads);
       answer = yield { need: "person", resumes: true, reason: "in doubt", ...stop };
     } else {
-      if (result === 76 || inDoubt) setDoubt(true);
+      if (result === 76 || wasKilled) setDoubt(true);
       const wait = result !== 65 && retries.next();
       if (wait) {
         yield wait;

@@ -89,13 +89,14 @@ export class World {
   // A reply may be set aside from its seventh day, before or after a run looks for it.
   isAvailable(message) {
     if (!message.isPending || message.due > this.now || message.key === null) return false;
-    const { isSuspended, waitsIn } = this.round.seen.messages.get(message.tag);
-    if (waitsIn === "claimed" && this.isPaused && this.mayHaveClaimed(message)) return false;
+    if (this.isWithPaused(message)) return false;
+    const { isSuspended } = this.round.seen.messages.get(message.tag);
     return !(this.isOld(message) && isSuspended);
   }
 
-  // Whether a paused instance waits on a reply's key, so that the reply may be in its mail.
-  mayHaveClaimed({ role, key }) {
+  // Whether a reply has been sent to an instance, and a paused one waits on its key.
+  isWithPaused({ tag, role, key }) {
+    if (!this.isPaused || this.round.seen.messages.get(tag).waitsIn !== "claimed") return false;
     return this.instances.some(
       (instance) =>
         instance.role === "main" &&
@@ -219,7 +220,7 @@ export class World {
   movesOf(instance) {
     if (instance.isFresh) return this.beginnings(instance);
     const moves = instance.threads.flatMap((thread) => this.deliveries(instance, thread));
-    if (!this.isHeld(instance)) {
+    if (!this.isHeld(instance) && instance.stalledIn !== this.round) {
       // A kill rolls back an atomic scope, after which another branch may be first.
       const atomic = !this.round.kills && instance.threads.find(({ isAtomic }) => isAtomic);
       const threads = instance.threads.toSorted((a, b) => rank(a) - rank(b));
@@ -232,9 +233,20 @@ export class World {
         }
       }
       moves.push(...this.timeOuts(instance));
+      if (moves.length > 0 && this.mayAwaitPaused(instance))
+        moves.push({ order: ORDER.unlikely, make: () => (instance.stalledIn = this.round) });
     }
     for (const move of moves) move.tag = instance.tag;
     return moves;
+  }
+
+  // A wait may stand still, with its time-outs, until a paused instance has read an earlier reply.
+  mayAwaitPaused({ threads, message: { key } }) {
+    const isAwaited = ({ role }) => threads.some(({ wants }) => wants.role === role);
+    return this.messages.some(
+      (reply) =>
+        reply.key === key && reply.due <= this.now && isAwaited(reply) && this.isWithPaused(reply),
+    );
   }
 
   // The port works whatever the instance does, but need not be served while nothing waits for it.
@@ -293,11 +305,12 @@ export class World {
     const go = (answer) => ({ make: () => instance.advance(thread, answer) });
     const killed =
       wants.once && this.round.kills ? [{ ...go("killed"), order: ORDER.unlikely }] : [];
+    const order = wants.commits ? ORDER.committing : ORDER.plain;
     switch (wants.need) {
       case "turn":
-        return [{ ...go(wants.answer), order: wants.stopsOthers ? ORDER.stopping : ORDER.plain }];
+        return [{ ...go(wants.answer), order: wants.stopsOthers ? ORDER.stopping : order }];
       case "outcome":
-        return [{ ...go(), order: wants.commits ? ORDER.committing : ORDER.plain }, ...killed];
+        return [{ ...go(), order }, ...killed];
       case "effect":
         // A kill may lose a line of the log, or repeat it.
         if (wants.channel === "log" && this.round.kills) return [go()];
