@@ -84,6 +84,11 @@ void db_close(struct db *db)
     free(db);
 }
 
+bool db_exists(const struct db *db)
+{
+    return !db->sqlite.in_memory;
+}
+
 const char *db_name(const struct db *db)
 {
     return db->name;

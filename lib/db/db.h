@@ -37,6 +37,9 @@ const char *db_name(const struct db *db);
 /* What opens it: its name, with any password. */
 const char *db_address(const struct db *db);
 
+/* False for a missing database, which reads as an empty one. */
+bool db_exists(const struct db *db);
+
 /* Whether a server holds it, so that other hosts may use it. */
 bool db_is_shared(const struct db *db);
 

@@ -74,6 +74,11 @@ void journal_close(struct journal *journal)
     free(journal);
 }
 
+bool journal_exists(const struct journal *journal)
+{
+    return db_exists(journal->db);
+}
+
 const char *journal_box(const struct journal *journal)
 {
     return db_name(journal->db);

@@ -56,6 +56,9 @@ struct journal *journal_open(const char *box, enum journal_access access, struct
 /* Gives up what this process owns. NULL is allowed. */
 void journal_close(struct journal *journal);
 
+/* False for a missing box, which reads as an empty one. */
+bool journal_exists(const struct journal *journal);
+
 /* The box's name in news and envelopes: its path with no links, or its URL with no password. */
 const char *journal_box(const struct journal *journal);
 
