@@ -134,10 +134,12 @@ enum work_flag {
     WORK_FAULT_SHOWN = 4194304, /* and it has not finished a statement since */
     WORK_BATCH = 16777216,      /* a delivery that stands for the messages that it gathered */
     WORK_ASKED = 268435456,     /* a delivery for a flow's `ask` */
-    WORK_FLAGS = WORK_ASKED | WORK_BATCH | WORK_UPGRADED | WORK_LENIENT | WORK_FAULT_SHOWN |
-                 WORK_INSTANCE | WORK_REPLY | WORK_LENT | WORK_UNMATCHED | WORK_DOUBT |
-                 WORK_BACKUP | WORK_ORPHANED | WORK_SPENT | WORK_CONFLICT | WORK_AWAITS_PORT |
-                 WORK_COMPENSATE | WORK_WITH_DOUBT | WORK_WITH_FORCE | WORK_RESTORED
+    WORK_PAUSED = 65536,        /* an instance that a person has paused */
+    WORK_FLAGS = WORK_PAUSED | WORK_ASKED | WORK_BATCH | WORK_UPGRADED | WORK_LENIENT |
+                 WORK_FAULT_SHOWN | WORK_INSTANCE | WORK_REPLY | WORK_LENT | WORK_UNMATCHED |
+                 WORK_DOUBT | WORK_BACKUP | WORK_ORPHANED | WORK_SPENT | WORK_CONFLICT |
+                 WORK_AWAITS_PORT | WORK_COMPENSATE | WORK_WITH_DOUBT | WORK_WITH_FORCE |
+                 WORK_RESTORED
 };
 
 /* What becomes of a batch's members, in the record of an unfinished change. */
@@ -207,6 +209,15 @@ enum name_space {
     NAME_FAILED_STEP = 23, /* "failed" -> a script that went past a step; seq: its scope */
     NAME_SEQUENCE = 24,    /* a sequence -> who has reserved a number; seq: that number */
     NAME_ANSWER = 25,      /* neighbouring questions -> a chunk that answers one of them */
+    NAME_HALT = 26,        /* "halt" -> a running instance; data: a halt_kind, and its owner */
+};
+
+/* What a person asks of an instance that is running. */
+enum halt_kind {
+    HALT_CANCELLED = 0, /* it is to go on after all */
+    HALT_AFTER_STEP = 1,
+    HALT_AT_ONCE = 2, /* its commands are to be stopped */
+    HALT_KINDS
 };
 
 /* A change that takes several commits. Its record is in NAME_UPKEEP. */
