@@ -20,7 +20,7 @@ static const struct option_row options[] = {
 };
 
 /* Every group but this one declares the port. The sinks' own follow it. */
-enum { RUN_GROUP = 4, SINK_GROUPS };
+enum { RUN_GROUP = 5, SINK_GROUPS };
 
 static struct tool tool = {
     .usage = "mbox-send [OPTION]... [PORT]...\n"
@@ -33,6 +33,7 @@ static struct tool tool = {
                {options, &given},
                {selection_options, &declaration.settings.selection},
                {policy_options, &declaration.settings.policy},
+               {throttle_options, &declaration.settings.throttle},
                {run_mode_options, &loop.mode}},
 };
 

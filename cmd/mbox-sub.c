@@ -47,6 +47,7 @@ static struct tool tool = {
     .groups = {{options, &given},
                {selection_options, &declaration.settings.selection},
                {policy_options, &declaration.settings.policy},
+               {throttle_options, &declaration.settings.throttle},
                {run_mode_options, &loop.mode}},
 };
 
@@ -72,6 +73,8 @@ static void check_arguments(void)
         tool_usage_error("give only one of --ack, --peek and --declare");
     if (!command->items && !given.ack && !given.declare && isatty(STDOUT_FILENO))
         given.peek = true;
+    if (!command->items && !given.declare && declaration.settings.throttle.concurrency != UNSET)
+        tool_usage_error("--concurrency counts commands, so it needs one, or --declare");
     if (given.body && !given.ack && !given.peek && given.batch == UNSET)
         tool_usage_error("--body prints no receipts, so it needs --ack, --peek or --batch");
     if (given.peek && (loop.mode.follow || loop.mode.wait))

@@ -32,16 +32,19 @@ CREATE TABLE chunk (
     layout INTEGER DEFAULT 1, checksums BLOB
 );
 
--- Unsettled deliveries, as runs of n within one chunk, and instances.
+-- Unsettled deliveries, as runs of n within one chunk, and instances. In ready work, `due` holds
+-- a rank, so that work_due gives the order of priority too.
 CREATE TABLE work (
     ref INTEGER PRIMARY KEY, queue INTEGER, n INTEGER, status INTEGER, due INTEGER, since INTEGER,
     owner INTEGER, flags INTEGER, attempts INTEGER, tries INTEGER, outage_tries INTEGER,
     outage_since INTEGER, max_in_flight INTEGER, epoch INTEGER, substitute INTEGER, waiter INTEGER,
     version INTEGER, undone INTEGER, key BLOB, reason TEXT, stderr BLOB, state BLOB,
-    layout INTEGER DEFAULT 1, cause INTEGER DEFAULT 0, arrived INTEGER DEFAULT 0, reply_keys BLOB
+    layout INTEGER DEFAULT 1, cause INTEGER DEFAULT 0, arrived INTEGER DEFAULT 0, reply_keys BLOB,
+    priority INTEGER DEFAULT 0
 );
 CREATE INDEX work_due ON work (queue, status, due, ref);
 CREATE INDEX work_key ON work (queue, key, ref) WHERE key IS NOT NULL;
+CREATE INDEX work_priority ON work (queue, status, due) WHERE priority <> 0;
 CREATE INDEX work_awaited ON work (queue) WHERE waiter > 0;
 
 -- The sum of work.n, for the rows whose message is below box.floor.

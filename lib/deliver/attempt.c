@@ -320,6 +320,7 @@ void attempt_settle(struct delivery *delivery, struct attempt *attempt)
     const struct item *items = batch->items;
 
     attempt->saved = true;
+    gate_leave(delivery->consumer.gate);
     if (batch->count > 0 && items->outcome->fatal) {
         error_fill(&loop->output_error, items->outcome->fatal, "%.*s",
                    SPAN_ARGS(items->outcome->reason));

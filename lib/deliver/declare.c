@@ -56,7 +56,7 @@ bool declare_check(const struct settings *settings, struct error *error)
            check_expression("--where", selection->where, &arena, error) &&
            check_expression("--order-by", selection->order_by, &arena, error) &&
            check_map(&settings->port, settings->port.gather || !settings->port.to, error) &&
-           rate_parse(settings->port.rate, &(struct rate){0}, error) &&
+           rate_parse(settings->throttle.rate, &(struct rate){0}, error) &&
            sinks_check_given(settings, error);
 }
 

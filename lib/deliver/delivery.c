@@ -17,6 +17,15 @@ static struct delivery *own(struct consumer *consumer)
     return (struct delivery *)consumer;
 }
 
+static int64_t count_in_flight(const struct delivery *delivery)
+{
+    int64_t count = 0;
+
+    for (size_t i = 0; i < delivery->attempt_count; i++)
+        count += !delivery->attempts[i]->saved;
+    return count;
+}
+
 /* A test's mock is kept outside the box, where nothing that the job declares can replace it. */
 static void apply_mock(const char *name, struct port *port, struct arena *arena)
 {
@@ -27,6 +36,20 @@ static void apply_mock(const char *name, struct port *port, struct arena *arena)
         port->to = "exec:sh ./mock";
         port->to_directory = folder;
     }
+}
+
+static bool configure_gate(struct consumer *consumer, const struct throttle *throttle,
+                           struct error *error)
+{
+    if (!consumer->gate && !throttle->rate && throttle->concurrency == UNSET)
+        return true;
+    struct gate *gate = gate_get(consumer->loop, consumer->queue, "");
+
+    /* The limit may be new, and what is already under way counts against it. */
+    gate->held = count_in_flight(own(consumer));
+    gate->limits.concurrency = MAX(throttle->concurrency, 0);
+    consumer->gate = gate;
+    return rate_parse(throttle->rate, &gate->limits.rate, error);
 }
 
 static void configure(struct consumer *consumer, const struct queue *queue)
@@ -53,12 +76,15 @@ static void configure(struct consumer *consumer, const struct queue *queue)
     binding->port = settings.port;
     consumer->window = settings.port.window;
     consumer->offer_due = settings.port.gather && !delivery->options.sink ? cutoff_offer : NULL;
-    if (!rate_parse(settings.port.rate, &consumer->rate, &error) ||
+    if (!configure_gate(consumer, &settings.throttle, &error) ||
         !gather_configure(binding, arena, &error))
         journal_fail(consumer->loop->journal, &error);
     if (delivery->options.sink) {
         binding->primary = *delivery->options.sink;
         binding->primary.policy = settings.policy;
+        /* A worker may handle all the requests of a batch at once. */
+        if (binding->primary.worker && settings.throttle.concurrency != UNSET)
+            binding->primary.batch = 1;
     } else if ((settings.port.to &&
                 !sink_open(&binding->primary, &settings, false, arena, &error)) ||
                (settings.port.backup &&
@@ -106,15 +132,13 @@ static int64_t room(struct consumer *consumer, const struct work *work)
     const struct attempt *open = open_attempt(delivery, work);
     int64_t left =
         delivery->options.most == UNSET ? INT64_MAX : delivery->options.most - delivery->taken;
-    int64_t in_flight = 0;
 
     if (!delivery->binding || !delivery->binding->primary.type)
         return 0;
     if (open)
         return MIN(left, (int64_t)(open->batch.sink->batch - open->batch.count));
-    for (size_t i = 0; i < delivery->attempt_count; i++)
-        in_flight += !delivery->attempts[i]->saved;
-    if (in_flight >= delivery->options.jobs)
+    if (count_in_flight(delivery) >= delivery->options.jobs ||
+        (work && consumer->gate && gate_free_places(consumer->gate, consumer) == 0))
         return 0;
     return MIN(left, work ? (int64_t)sink_for(delivery, work)->batch : 1);
 }
@@ -129,6 +153,7 @@ void attempt_add(struct delivery *delivery, const struct work *work)
             memory_new(sizeof *attempt);
         attempt->batch =
             (struct batch){.sink = sink_for(delivery, work), .supervisor = &loop->supervisor};
+        gate_enter(delivery->consumer.gate);
     }
     struct batch *batch = &attempt->batch;
     const struct message *messages = (batch->sink->type->streams_bodies || work->state.size > 0

@@ -77,7 +77,7 @@ enum entry_flag {
 };
 
 enum work_status {
-    WORK_READY = 0,    /* `due` is 0 */
+    WORK_READY = 0,    /* `due` is 0, and its column holds the work's rank */
     WORK_RETRYING = 1, /* until `due` */
     WORK_WAITING = 2,  /* until `due`, or an instance until it has mail */
     WORK_RUNNING = 3,  /* claimed by `owner` */
@@ -129,17 +129,18 @@ enum work_flag {
     WORK_WITH_FORCE = 8192,     /* compensate --force */
     WORK_RESTORED = 16384,      /* it may have gone further in the box that was backed up */
     WORK_LENT = 32768,          /* a reply in the mail of a wait that may decline it */
+    WORK_EXPIRES = 524288,      /* the head of its chunk says when */
     WORK_UPGRADED = 1048576,    /* an instance that began in format 1 */
     WORK_LENIENT = 2097152,     /* such an instance has been suspended for an expression */
     WORK_FAULT_SHOWN = 4194304, /* and it has not finished a statement since */
     WORK_BATCH = 16777216,      /* a delivery that stands for the messages that it gathered */
     WORK_ASKED = 268435456,     /* a delivery for a flow's `ask` */
     WORK_PAUSED = 65536,        /* an instance that a person has paused */
-    WORK_FLAGS = WORK_PAUSED | WORK_ASKED | WORK_BATCH | WORK_UPGRADED | WORK_LENIENT |
-                 WORK_FAULT_SHOWN | WORK_INSTANCE | WORK_REPLY | WORK_LENT | WORK_UNMATCHED |
-                 WORK_DOUBT | WORK_BACKUP | WORK_ORPHANED | WORK_SPENT | WORK_CONFLICT |
-                 WORK_AWAITS_PORT | WORK_COMPENSATE | WORK_WITH_DOUBT | WORK_WITH_FORCE |
-                 WORK_RESTORED
+    WORK_FLAGS = WORK_EXPIRES | WORK_PAUSED | WORK_ASKED | WORK_BATCH | WORK_UPGRADED |
+                 WORK_LENIENT | WORK_FAULT_SHOWN | WORK_INSTANCE | WORK_REPLY | WORK_LENT |
+                 WORK_UNMATCHED | WORK_DOUBT | WORK_BACKUP | WORK_ORPHANED | WORK_SPENT |
+                 WORK_CONFLICT | WORK_AWAITS_PORT | WORK_COMPENSATE | WORK_WITH_DOUBT |
+                 WORK_WITH_FORCE | WORK_RESTORED
 };
 
 /* What becomes of a batch's members, in the record of an unfinished change. */
@@ -196,7 +197,7 @@ enum name_space {
     NAME_CAUSE = 10,       /* neighbouring refs -> a chunk that one of them published */
     NAME_SENT = 11,        /* an instance's scope -> a delivery that it made, for delivered() */
     NAME_CALLED = 12,      /* a version of a flow that has been called, and so may be waiting */
-    NAME_PACE = 13,        /* "rate" or "hold" -> a port; data: what loop/pace.c keeps */
+    NAME_PACE = 13,        /* the rates, holds, places and lines of loop/admission.h and gate.h */
     NAME_PIN = 14,         /* a message -> work that needs it, besides its own */
     NAME_SETTING = 15,     /* what holds for the whole box, such as its retention */
     NAME_UPKEEP = 16,      /* how far purging has come, and what it waits for */
@@ -287,9 +288,10 @@ enum event_kind {
     EVENT_REPLIED = 47,
     /* New versions. */
     EVENT_MIGRATED = 48,
+    EVENT_EXPIRED = 49, /* it was settled without being delivered */
 };
 
-#define EVENT_KINDS (EVENT_MIGRATED + 1)
+#define EVENT_KINDS (EVENT_EXPIRED + 1)
 
 /* The identities of a queue's settings, for the `id` of their option_rows. */
 enum setting_id {
@@ -331,6 +333,8 @@ enum setting_id {
     SETTING_TOKEN_DIRECTORY = 35,
     SETTING_ACCEPT_IF = 36,
     SETTING_IN_PLACE = 37,
+    SETTING_CONCURRENCY = 38,
+    SETTING_MAX_INSTANCES = 39,
     SETTING_IDS
 };
 
@@ -367,6 +371,8 @@ enum reading_id {
     READING_TIMEOUT = 129,
     READING_UNAVAILABLE_ON = 130,
     READING_UNKNOWN_ON = 131,
+    READING_PRIORITY = 132,
+    READING_EXPIRES = 133,
     READING_IDS
 };
 

@@ -18,6 +18,7 @@ static const char *const names[EVENT_KINDS] = {
     [EVENT_ORPHANED] = "orphaned",
     [EVENT_BACKUP] = "backup",
     [EVENT_NACKED] = "nacked",
+    [EVENT_EXPIRED] = "expired",
     [EVENT_WITHDRAWN] = "withdrawn",
     [EVENT_LEASED] = "leased",
     [EVENT_RELEASED] = "released",

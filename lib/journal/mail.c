@@ -8,23 +8,12 @@
 
 #define PARKED_FOR (7 * DAY)
 
-static void wake(struct journal *journal, int64_t instance)
-{
-    struct counted row = count_out(journal, instance);
-    row.status =
-        row.status == WORK_WAITING || row.status == WORK_RETRYING ? WORK_READY : row.status;
-    count_in(journal, instance, row);
-    db_update(journal->db, "work", "status = ?2, due = 0", "ref = ?1 AND status IN (?3, ?4)",
-              INTEGER(instance), INTEGER(WORK_READY), INTEGER(WORK_WAITING),
-              INTEGER(WORK_RETRYING));
-}
-
 void mail_post(struct journal *journal, const struct mail *mail)
 {
     db_insert(journal->db, "mail", "?1, ?2, ?3, ?4, ?5, ?6, ?7", INTEGER(mail->instance),
               INTEGER(mail->ref), INTEGER(mail->at), INTEGER(mail->kind), INTEGER(mail->ticket),
               BYTES(mail->data), INTEGER(LAYOUT_MAIL));
-    wake(journal, mail->instance);
+    work_wake(journal, mail->instance);
 }
 
 bool mail_next(struct journal *journal, struct mail *mail, struct arena *arena)
@@ -279,7 +268,7 @@ static void find_taker(struct journal *journal, struct span key, const struct wo
             return;
         }
         if (wait.end < journal->time)
-            wake(journal, wait.instance);
+            work_wake(journal, wait.instance);
     }
 }
 
@@ -341,7 +330,7 @@ static void end_contests(struct journal *journal, int64_t reply)
     for (struct name entry = {NAME_CONTEST, .key = buffer_span(&key)};
          name_next(journal, &entry, &arena);) {
         name_delete(journal, &entry);
-        wake(journal, entry.ref);
+        work_wake(journal, entry.ref);
     }
 }
 

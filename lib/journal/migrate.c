@@ -244,11 +244,20 @@ static void mark_instances(struct journal *journal, struct arena *arena)
             INTEGER(QUEUE_FLOW), INTEGER(WORK_INSTANCE), INTEGER(WORK_UPGRADED));
 }
 
+static void rank_instances(struct journal *journal, struct arena *arena)
+{
+    const struct work instance = {.flags = WORK_INSTANCE};
+
+    (void)arena;
+    db_send(journal->db, "UPDATE work SET due = ?3 WHERE status = ?1 AND (flags & ?2) <> 0",
+            INTEGER(WORK_READY), INTEGER(WORK_INSTANCE), INTEGER(work_rank(&instance)));
+}
+
 void migrate_rows(struct journal *journal)
 {
     static void (*const steps[])(struct journal *, struct arena *) = {
         rewrite_queues, rewrite_port_lines, rewrite_replies, rewrite_reasons,
-        mark_instances, add_body_checksums, rewrite_stash,
+        mark_instances, add_body_checksums, rewrite_stash,   rank_instances,
     };
     SCOPED_ARENA arena = {0};
 

@@ -198,6 +198,23 @@ struct tally tally_work(struct journal *journal, int64_t queue)
     return tally;
 }
 
+int64_t tally_live(struct journal *journal, int64_t queue)
+{
+    struct tally tally = tally_work(journal, queue);
+    const struct counts *counts = &journal->counts;
+    int64_t live = 0;
+
+    /* What this transaction has changed is not yet in the table. */
+    for (size_t i = 0; i < counts->change_count; i++) {
+        const struct counted *sum = &counts->changes[i].sum;
+        if (counts->changes[i].queue == queue)
+            (sum->instance ? tally.instances : tally.messages)[sum->status] += sum->n;
+    }
+    for (enum work_status status = 0; status < WORK_STATUSES; status++)
+        live += work_has_ended(status) ? 0 : tally.instances[status];
+    return live + tally.messages[WORK_RUNNING];
+}
+
 int64_t tally_ripe(struct journal *journal, int64_t queue)
 {
     return db_only(db_query(journal->db,
@@ -209,16 +226,22 @@ int64_t tally_ripe(struct journal *journal, int64_t queue)
 
 int64_t tally_oldest(struct journal *journal, int64_t queue, enum work_status status)
 {
-    int64_t oldest = 0;
+    int64_t oldest = 0, after = INT64_MIN;
+    bool found;
 
-    for (struct db_rows *row = db_query(
-             journal->db,
-             "SELECT since FROM work WHERE queue = ?1 AND status = ?2 ORDER BY due, ref LIMIT ?3",
-             INTEGER(queue), INTEGER(status), INTEGER(FIRST_IN_LINE));
-         row; row = db_next(row)) {
-        int64_t since = db_integer(row);
-        oldest = oldest && oldest < since ? oldest : since;
-    }
+    /* Each rank of ready work is a line of its own. */
+    do {
+        struct db_rows *row =
+            db_query(journal->db,
+                     "SELECT due, since FROM work WHERE queue = ?1 AND status = ?2 "
+                     "AND due > ?4 ORDER BY due, ref LIMIT ?3",
+                     INTEGER(queue), INTEGER(status), INTEGER(FIRST_IN_LINE), INTEGER(after));
+        for (found = row != NULL; row; row = db_next(row)) {
+            after = db_integer(row);
+            int64_t since = db_integer(row);
+            oldest = oldest && oldest < since ? oldest : since;
+        }
+    } while (found && status == WORK_READY);
     return oldest;
 }
 

@@ -10,14 +10,23 @@
 
 #define WORK_VALUES(work)                                                                          \
     INTEGER((work)->ref), INTEGER(ref_queue((work)->ref)), INTEGER((work)->n),                     \
-        INTEGER((work)->status), INTEGER((work)->due), INTEGER((work)->since),                     \
+        INTEGER((work)->status), INTEGER(stored_due(work)), INTEGER((work)->since),                \
         INTEGER((work)->owner), INTEGER((work)->flags), INTEGER((work)->attempts),                 \
         INTEGER((work)->tries), INTEGER((work)->outage_tries), INTEGER((work)->outage_since),      \
         INTEGER((work)->max_in_flight), INTEGER((work)->epoch), INTEGER((work)->substitute),       \
         INTEGER((work)->waiter), INTEGER((work)->version), INTEGER((work)->undone),                \
         INDEXED((work)->key), TEXT((work)->reason), BYTES((work)->stderr_tail),                    \
         BYTES((work)->state), INTEGER(work_layout(work)), INTEGER(cause_of(work)),                 \
-        INTEGER((work)->arrived), BYTES((work)->reply_keys)
+        INTEGER((work)->arrived), BYTES((work)->reply_keys), INTEGER((work)->priority)
+
+/* What work_rank gives, for a row. */
+#define RANK "-2 * priority - (flags & 1)"
+static_assert(WORK_INSTANCE == 1, "RANK must name the flag of an instance");
+
+static int64_t stored_due(const struct work *work)
+{
+    return work->status == WORK_READY ? work_rank(work) : work->due;
+}
 
 static enum cause cause_of(const struct work *work)
 {
@@ -48,7 +57,7 @@ void work_insert(struct journal *journal, const struct work *work)
     note_stored(journal, work);
     db_insert(journal->db, "work",
               "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, "
-              "?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26",
+              "?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27",
               WORK_VALUES(work));
 }
 
@@ -63,8 +72,8 @@ void work_update(struct journal *journal, const struct work *work)
         "?9, tries = ?10, outage_tries = ?11, outage_since = ?12, max_in_flight = ?13, "
         "epoch = ?14, substitute = ?15, waiter = ?16, version = ?17, undone = ?18, key "
         "= ?19, reason = ?20, stderr = ?21, state = ?22, layout = ?23, cause = ?24, "
-        "arrived = ?25, reply_keys = ?26",
-        "ref = ?1 AND (status <> ?27 OR owner = ?28)", WORK_VALUES(work), INTEGER(WORK_RUNNING),
+        "arrived = ?25, reply_keys = ?26, priority = ?27",
+        "ref = ?1 AND (status <> ?28 OR owner = ?29)", WORK_VALUES(work), INTEGER(WORK_RUNNING),
         INTEGER(journal->owner));
 }
 
@@ -86,6 +95,18 @@ void work_take_over(struct journal *journal, struct work *work)
     db_update_fenced(journal->db, "work", "owner = ?3", "ref = ?1 AND owner = ?2",
                      INTEGER(work->ref), INTEGER(work->owner), INTEGER(journal->owner));
     work->owner = journal->owner;
+}
+
+void work_wake(struct journal *journal, int64_t instance)
+{
+    struct counted row = count_out(journal, instance);
+
+    if (row.status == WORK_WAITING || row.status == WORK_RETRYING)
+        row.status = WORK_READY;
+    count_in(journal, instance, row);
+    db_update(journal->db, "work", "status = ?2, due = " RANK, "ref = ?1 AND status IN (?3, ?4)",
+              INTEGER(instance), INTEGER(WORK_READY), INTEGER(WORK_WAITING),
+              INTEGER(WORK_RETRYING));
 }
 
 void work_delete(struct journal *journal, struct work *work)
@@ -212,7 +233,9 @@ void work_leave_line(struct journal *journal, struct work *work)
         if (row.status == WORK_BLOCKED)
             row.status = row.timed ? WORK_WAITING : WORK_READY;
         count_in(journal, next, row);
-        db_update(journal->db, "work", "status = CASE WHEN due > 0 THEN ?3 ELSE ?4 END",
+        db_update(journal->db, "work",
+                  "status = CASE WHEN due > 0 THEN ?3 ELSE ?4 END, "
+                  "due = CASE WHEN due > 0 THEN due ELSE " RANK " END",
                   "ref = ?1 AND status = ?2", INTEGER(next), INTEGER(WORK_BLOCKED),
                   INTEGER(WORK_WAITING), INTEGER(WORK_READY));
     }

@@ -32,6 +32,8 @@ struct work {
     int64_t version;    /* of an instance's flow */
     int64_t undone;     /* how many of an instance's compensations ran */
     int64_t arrived;    /* a reply: when it came, which for a delayed one is still to come */
+    int64_t priority;
+    int64_t rank; /* of ready work, as it was read; only work_next_with uses it */
     struct span key;
     struct span reply_keys; /* a reply: the keys that it may be waited for on, packed as spans */
     enum cause cause;       /* what kind of trouble `reason` tells of; stored only with a reason */
@@ -45,6 +47,12 @@ struct work {
         struct span draft;   /* a delivery: its destination, once it is prepared there */
     };
 };
+
+/* Ready work goes by rank, lowest first: by priority, and then instances before new messages. */
+static inline int64_t work_rank(const struct work *work)
+{
+    return -2 * work->priority - (work->flags & WORK_INSTANCE ? 1 : 0);
+}
 
 static inline enum record_layout work_layout(const struct work *work)
 {
@@ -76,13 +84,21 @@ bool work_find(struct journal *journal, int64_t ref, struct work *work, struct a
 bool work_next(struct journal *journal, int64_t queue, int64_t after, struct work *work,
                struct arena *arena);
 
-/* The same among those with a status, by `due` then ref. It goes on from *work, zeroed at first. */
+/*
+ * The same among those with a status, by `due` or rank, and then by ref. It goes on from *work,
+ * which is zeroed at first. With a ref of INT64_MAX, it goes on to the next `due` or rank.
+ */
 bool work_next_with(struct journal *journal, int64_t queue, enum work_status status,
                     struct work *work, struct arena *arena);
 
 /* The first `most` in that order. Gives how many there were. */
 size_t work_first_with(struct journal *journal, int64_t queue, enum work_status status,
                        struct work *works, size_t most, struct arena *arena);
+
+/* Whether any pending work that is due has a priority; and the first such with a status. */
+bool work_has_priorities(struct journal *journal, int64_t queue);
+bool work_first_with_priority(struct journal *journal, int64_t queue, enum work_status status,
+                              struct work *work, struct arena *arena);
 
 /* How many messages have a status in a queue, and the oldest `since` among them. */
 int64_t work_count(struct journal *journal, int64_t queue, enum work_status status,
@@ -107,6 +123,9 @@ size_t work_count_versions(struct journal *journal, int64_t queue, struct versio
 
 /* Gives work a status, from now. */
 void work_set(struct journal *journal, struct work *work, enum work_status status, int64_t due);
+
+/* Makes an instance ready, if it is waiting or retrying. */
+void work_wake(struct journal *journal, int64_t instance);
 
 /* Adds work to its key's line, by age: ready, waiting if it has a `due`, or blocked. */
 void work_enqueue(struct journal *journal, struct work *work);
@@ -169,6 +188,9 @@ struct tally {
 
 /* It takes the same time however much there is. Call it while reading, for sums that agree. */
 struct tally tally_work(struct journal *journal, int64_t queue);
+
+/* How many of a flow's instances have begun, or are beginning, and have not ended. */
+int64_t tally_live(struct journal *journal, int64_t queue);
 
 /* How many of a queue's delayed messages are due by now. */
 int64_t tally_ripe(struct journal *journal, int64_t queue);

@@ -12,7 +12,7 @@
     "outage_since, "                                                                               \
     "max_in_flight, "                                                                              \
     "epoch, substitute, waiter, version, undone, key, reason, stderr, state, layout, "             \
-    "cause, arrived, reply_keys FROM work "
+    "cause, arrived, reply_keys, priority FROM work "
 
 static bool read_row(struct journal *journal, struct db_rows *row, struct work *work,
                      struct arena *arena)
@@ -21,7 +21,8 @@ static bool read_row(struct journal *journal, struct db_rows *row, struct work *
     work->n = db_integer(row);
     work->status =
         (enum work_status)stored_enum(journal, row, "the status of some work", WORK_STATUSES);
-    work->due = db_integer(row);
+    work->rank = db_integer(row);
+    work->due = work->status == WORK_READY ? 0 : work->rank;
     work->since = db_integer(row);
     work->owner = db_integer(row);
     int64_t flags = db_integer(row);
@@ -44,6 +45,7 @@ static bool read_row(struct journal *journal, struct db_rows *row, struct work *
     work->cause = (enum cause)stored_enum(journal, row, "the cause of some work", CAUSES);
     work->arrived = db_integer(row);
     work->reply_keys = db_copy(row, arena);
+    work->priority = db_integer(row);
     if (flags & ~WORK_FLAGS)
         stored_refuse(journal, "a flag of some work", flags & ~WORK_FLAGS);
     if (work->n < 1 || work->n > CHUNK_MOST_MESSAGES)
@@ -121,17 +123,18 @@ bool work_next_with(struct journal *journal, int64_t queue, enum work_status sta
 {
     /* SQLite would not seek on a row value that ends in the rowid, so there are two queries. */
     struct db_rows *row = NULL;
+    int64_t due = status == WORK_READY ? work->rank : work->due;
 
     if (work->ref)
         row = db_query(journal->db,
                        SELECT_WORK "INDEXED BY work_due WHERE queue = ?1 AND status = ?2 AND "
                                    "due = ?3 AND ref > ?4 ORDER BY ref LIMIT 1",
-                       INTEGER(queue), INTEGER(status), INTEGER(work->due), INTEGER(work->ref));
+                       INTEGER(queue), INTEGER(status), INTEGER(due), INTEGER(work->ref));
     if (!row)
         row = db_query(journal->db,
                        SELECT_WORK "WHERE queue = ?1 AND status = ?2 AND due > ?3 "
                                    "ORDER BY due, ref LIMIT 1",
-                       INTEGER(queue), INTEGER(status), INTEGER(work->ref ? work->due : INT64_MIN));
+                       INTEGER(queue), INTEGER(status), INTEGER(work->ref ? due : INT64_MIN));
     return read_work(journal, row, work, arena);
 }
 
@@ -146,6 +149,27 @@ size_t work_first_with(struct journal *journal, int64_t queue, enum work_status 
          row; row = db_next(row))
         count += read_row(journal, row, &works[count], arena);
     return count;
+}
+
+bool work_has_priorities(struct journal *journal, int64_t queue)
+{
+    return db_only(db_query(journal->db,
+                            "SELECT 1 FROM work INDEXED BY work_priority WHERE priority <> 0 AND "
+                            "queue = ?1 AND status IN (?2, ?3, ?4) AND due <= ?5 LIMIT 1",
+                            INTEGER(queue), INTEGER(WORK_READY), INTEGER(WORK_RETRYING),
+                            INTEGER(WORK_WAITING), INTEGER(journal->time)));
+}
+
+bool work_first_with_priority(struct journal *journal, int64_t queue, enum work_status status,
+                              struct work *work, struct arena *arena)
+{
+    return read_work(journal,
+                     db_query(journal->db,
+                              SELECT_WORK
+                              "INDEXED BY work_priority WHERE priority <> 0 AND "
+                              "queue = ?1 AND status = ?2 AND due <= ?3 ORDER BY due LIMIT 1",
+                              INTEGER(queue), INTEGER(status), INTEGER(journal->time)),
+                     work, arena);
 }
 
 int64_t work_count(struct journal *journal, int64_t queue, enum work_status status, int64_t *oldest)

@@ -65,7 +65,8 @@ static void add_burst(struct window *window, const struct rate *rate, struct bur
     window->bursts[window->size++] = burst;
 }
 
-static void store_window(struct journal *journal, int64_t queue, const struct window *window)
+static void store_window(struct journal *journal, int64_t queue, const char *key,
+                         const struct window *window)
 {
     struct buffer data = {0};
 
@@ -73,15 +74,15 @@ static void store_window(struct journal *journal, int64_t queue, const struct wi
         pack_number(&data, window->bursts[i].at);
         pack_number(&data, window->bursts[i].count);
     }
-    store(journal, "rate", queue, &data);
+    store(journal, key, queue, &data);
 }
 
 /* If the clock has gone back, what now lies ahead is stored as having just happened. */
-static void load_window(struct journal *journal, int64_t queue, const struct rate *rate,
-                        struct window *window)
+static void load_window(struct journal *journal, int64_t queue, const char *key,
+                        const struct rate *rate, struct window *window)
 {
     SCOPED_ARENA arena = {0};
-    struct name name = find(journal, "rate", queue, &arena);
+    struct name name = find(journal, key, queue, &arena);
     int64_t now = journal_time(journal);
 
     *window = (struct window){0};
@@ -91,29 +92,31 @@ static void load_window(struct journal *journal, int64_t queue, const struct rat
             add_burst(window, rate, (struct burst){MIN(at, now), count});
     }
     if (name.at > now)
-        store_window(journal, queue, window);
+        store_window(journal, queue, key, window);
 }
 
-int64_t pace_room(struct journal *journal, int64_t queue, const struct rate *rate, int64_t *next)
+int64_t pace_room(struct journal *journal, int64_t queue, const char *key, const struct rate *rate,
+                  int64_t *next)
 {
     struct window window;
 
     if (rate->count == 0)
         return INT64_MAX;
-    load_window(journal, queue, rate, &window);
+    load_window(journal, queue, key, rate, &window);
     *next = window.bursts->at + rate->period;
     return MAX(rate->count - window.total, 0);
 }
 
-void pace_spend(struct journal *journal, int64_t queue, const struct rate *rate, int64_t count)
+void pace_spend(struct journal *journal, int64_t queue, const char *key, const struct rate *rate,
+                int64_t count)
 {
     struct window window;
 
     if (rate->count == 0)
         return;
-    load_window(journal, queue, rate, &window);
+    load_window(journal, queue, key, rate, &window);
     add_burst(&window, rate, (struct burst){journal_time(journal), count});
-    store_window(journal, queue, &window);
+    store_window(journal, queue, key, &window);
 }
 
 void pace_hold(struct journal *journal, int64_t queue, int64_t duration)

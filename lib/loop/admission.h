@@ -1,4 +1,4 @@
-/* What limits the work that a loop admits: rates and isolation. */
+/* What limits the work that a loop admits: rates and isolation. loop/gate.h builds on the rates. */
 #pragma once
 
 #include <stdint.h>
@@ -7,8 +7,8 @@
 #include "journal/work.h"
 
 /*
- * How fast a port may go: its --rate, and a destination's Retry-After. Both are kept in the box, so
- * they hold across runs. All but rate_parse are for a transaction.
+ * How fast a queue may go: its --rate, and a destination's Retry-After. Both are kept in the box,
+ * so they hold across runs. All but rate_parse are for a transaction.
  */
 
 /* At most `count` attempts start in any `period`. A zeroed rate is no limit. */
@@ -20,9 +20,12 @@ struct rate {
 /* Reads N/D, where NULL is no limit. Fails with STATUS_USAGE. */
 bool rate_parse(const char *text, struct rate *rate, struct error *error);
 
-/* How many attempts may start now. If none, *next is when some may. */
-int64_t pace_room(struct journal *journal, int64_t queue, const struct rate *rate, int64_t *next);
-void pace_spend(struct journal *journal, int64_t queue, const struct rate *rate, int64_t count);
+/* How many attempts may start now, of those that share a key in a queue. If none, *next is when
+ * some may. */
+int64_t pace_room(struct journal *journal, int64_t queue, const char *key, const struct rate *rate,
+                  int64_t *next);
+void pace_spend(struct journal *journal, int64_t queue, const char *key, const struct rate *rate,
+                int64_t count);
 
 /* Notes that the destination has asked to be left alone so long; and gives until when, or 0. */
 void pace_hold(struct journal *journal, int64_t queue, int64_t duration);

@@ -4,8 +4,6 @@
 #include "journal/mail.h"
 #include "loop/verdict.h"
 
-#define BRIEF_PAUSE (5 * SECOND)
-
 enum { MOST_READ_AHEAD = 128 };
 
 static bool first_with(struct consumer *consumer, enum work_status status, struct work *work,
@@ -43,18 +41,6 @@ bool claim_may_begin(struct consumer *consumer)
         return has_room(consumer->loop);
     consumer->due = MIN(consumer->due, consumer->opens);
     return false;
-}
-
-static int64_t rate_room(struct consumer *consumer)
-{
-    struct journal *journal = consumer->loop->journal;
-    int64_t next = NEVER, room = pace_room(journal, consumer->queue, &consumer->rate, &next);
-
-    if (room == 0) {
-        consumer->due = MIN(consumer->due, next);
-        consumer->paced = next <= journal_time(journal) + BRIEF_PAUSE;
-    }
-    return room;
 }
 
 /* Suspends work whose body is lost. A prepared delivery needs its body no more. */
@@ -105,7 +91,7 @@ int64_t claim_offer(struct consumer *consumer, struct work *work, int64_t most)
 
     if (n > 0 && yields_to_waiter(loop, work))
         return 0;
-    if (n > 0 && (room = rate_room(consumer)) < n)
+    if (n > 0 && consumer->gate && (room = gate_rate_room(consumer->gate, consumer)) < n)
         n = room;
     if (n > 0 && (room = isolation_room(&loop->isolation, work->max_in_flight,
                                         (int64_t)loop->turns + 1)) < n)
@@ -117,7 +103,8 @@ int64_t claim_offer(struct consumer *consumer, struct work *work, int64_t most)
     n = work->n;
     if (lost)
         return n;
-    pace_spend(loop->journal, consumer->queue, &consumer->rate, n);
+    if (consumer->gate)
+        gate_spend(consumer->gate, loop->journal, n);
     loop->taken += n;
     consumer->type->take(consumer, work);
     return n;
@@ -205,7 +192,7 @@ void claim_due(struct consumer *consumer)
     struct queue queue;
 
     consumer->due = NEVER;
-    consumer->paced = false;
+    consumer->paced = consumer->crowded = false;
     consumer->opens = 0;
     if (consumer->loop->stopping || consumer->foreign || consumer_is_halted(consumer) ||
         consumer->type->room(consumer, NULL) <= 0)

@@ -59,6 +59,7 @@ static void tidy(struct loop *loop)
             consumer->revived = now;
         }
         claim_expire(consumer);
+        consumer->has_lines = consumer->has_steps && gate_has_lines(consumer);
     }
 }
 
@@ -213,6 +214,7 @@ static bool turn(struct loop *loop, struct publication *publication, struct erro
         settle(loop);
     if (!publication && !loop->resting)
         claim(loop);
+    gates_store(loop);
     if (!journal_commit(journal, error))
         return false;
 
@@ -250,7 +252,7 @@ struct prospect {
     int64_t turn; /* by clock_steady */
     int64_t due;  /* by clock_now, as is the next */
     int64_t lapse;
-    bool relies; /* an instance waits for a delivery that another process is making */
+    bool relies; /* it waits for a delivery that another process is making, or for its place */
     bool halted; /* no consumer could start its last command */
     bool busy;
     bool paced;
@@ -264,7 +266,7 @@ static struct prospect look_ahead(struct loop *loop)
         struct consumer *consumer = loop->consumers[i];
         int64_t deadline = consumer->type->deadline(consumer);
         ahead.turn = MIN(ahead.turn, deadline);
-        if (consumer->shared)
+        if (consumer->shared || consumer->crowded)
             ahead.turn = MIN(ahead.turn, loop->tidied + 4 * TIDY_EVERY);
         if ((loop->mode.follow && consumer->stalls > 0) || consumer->due != NEVER)
             ahead.turn = MIN(ahead.turn, consumer->revived + REVIVE_EVERY);
@@ -272,6 +274,8 @@ static struct prospect look_ahead(struct loop *loop)
         ahead.lapse = MIN(ahead.lapse, consumer->lapse);
         ahead.relies |=
             consumer->shared && consumer->wanted && (consumer->only_awaited || loop->is_done);
+        ahead.relies |=
+            consumer->crowded && (loop->mode.wait || consumer->only_awaited || loop->is_done);
         ahead.halted &= consumer->stalls > 0 || consumer->only_awaited;
         ahead.busy |= deadline == 0;
         ahead.paced |= consumer->paced;
@@ -371,6 +375,7 @@ static void wind_up(struct loop *loop, bool failed)
     if (loop->short_of_room)
         loop_fail(loop, STATUS_LATER);
     free(loop->consumers);
+    gates_release(loop);
     parcel_free(loop->parcel);
     sequences_release(&loop->sequences);
     alerts_release(&loop->alerts);

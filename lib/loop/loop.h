@@ -15,7 +15,7 @@
 #include "base/schedule.h"
 #include "journal/purge.h"
 #include "journal/sequence.h"
-#include "loop/admission.h"
+#include "loop/gate.h"
 #include "loop/reap.h"
 #include "process/command.h"
 #include "publish/settings.h"
@@ -57,18 +57,22 @@ struct consumer {
     struct loop *loop;
     int64_t queue;
     char *name;
-    int64_t start;        /* the queue's */
-    bool fresh;           /* this run declared it, so it also takes what stdin announces */
-    bool only_awaited;    /* it works only while an instance waits for one of its deliveries */
-    bool foreign;         /* its work needs files that only other hosts have */
-    int64_t only;         /* the ref of the only work to take, or 0 */
-    struct policy policy; /* complete; the consumer's `configure` keeps it */
-    struct rate rate;     /* and this */
-    const char *window;   /* and the hours in which it may take work, or NULL */
-    int64_t opens;        /* when those next begin, once this turn has asked; else 0 */
+    int64_t start;         /* the queue's */
+    bool fresh;            /* this run declared it, so it also takes what stdin announces */
+    bool only_awaited;     /* it works only while an instance waits for one of its deliveries */
+    bool foreign;          /* its work needs files that only other hosts have */
+    int64_t only;          /* the ref of the only work to take, or 0 */
+    struct policy policy;  /* complete; the consumer's `configure` keeps it */
+    struct gate *gate;     /* and what limits its deliveries, or NULL */
+    int64_t max_instances; /* and the limit of a flow, or 0 */
+    const char *window;    /* and the hours in which it may take work, or NULL */
+    int64_t opens;         /* when those next begin, once this turn has asked; else 0 */
     /* Optional. It chooses the work that is offered, in place of the usual order. */
     void (*offer_due)(struct consumer *consumer);
-    bool paced; /* its rate holds back work so briefly that any run waits for it */
+    bool paced;     /* its rate holds back work so briefly that any run waits for it */
+    bool crowded;   /* its work waits for places that other runs hold */
+    bool has_steps; /* it runs instances, which may stand in line at a gate */
+    bool has_lines; /* and some may be doing so now */
     struct outage outage;
     bool probing; /* what is in flight is a probe of the outage */
 
@@ -161,6 +165,7 @@ struct loop {
     bool is_held_up;     /* such a change has kept a consumer from claiming in this turn */
     int64_t generation;  /* of the queues, when the consumers were last configured */
     struct isolation isolation;
+    struct gate *gates;
     bool room_checked;
     bool short_of_room;
     bool woken;

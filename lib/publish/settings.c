@@ -4,6 +4,7 @@
 
 #define SELECTION(name) offsetof(struct selection, name)
 #define POLICY(name) offsetof(struct policy, name)
+#define THROTTLE(name) offsetof(struct throttle, name)
 #define PORT(name) offsetof(struct port, name)
 
 const struct option_row selection_options[] = {
@@ -37,6 +38,20 @@ const struct option_row policy_options[] = {
     {0},
 };
 
+const struct option_row throttle_options[] = {
+    {"rate", 0, OPTION_TEXT, THROTTLE(rate), "N/D", "start at most N attempts in any D",
+     SETTING_RATE},
+    {"concurrency", 0, OPTION_POSITIVE, THROTTLE(concurrency), "N",
+     "have at most N under way, in all runs together", SETTING_CONCURRENCY},
+    {0},
+};
+
+const struct option_row max_instances_options[] = {
+    {"max-instances", 0, OPTION_POSITIVE, 0, "N", "have at most N live instances",
+     SETTING_MAX_INSTANCES},
+    {0},
+};
+
 const struct option_row port_options[] = {
     {"to", 0, OPTION_TEXT, PORT(to), "DESTINATION", "deliver there", SETTING_TO},
     {"backup", 0, OPTION_TEXT, PORT(backup), "DESTINATION", "or there, after the retries",
@@ -44,7 +59,6 @@ const struct option_row port_options[] = {
     {"map", 0, OPTION_TEXT, PORT(map), "EXPR", "send this value instead", SETTING_MAP},
     {"envelopes", 0, OPTION_FLAG, PORT(envelopes), NULL, "send envelopes, for another box",
      SETTING_ENVELOPES},
-    {"rate", 0, OPTION_TEXT, PORT(rate), "N/D", "start at most N attempts in any D", SETTING_RATE},
     {"window", 0, OPTION_TEXT, PORT(window), "CALENDAR", "start attempts only in these hours",
      SETTING_WINDOW},
     {"gather", 0, OPTION_FLAG, PORT(gather), NULL, "send all that is due as one body",
@@ -72,6 +86,8 @@ static const struct option_row directory_options[] = {
 #define GROUPS(settings)                                                                           \
     ((const struct option_group[]){{selection_options, &(settings)->selection},                    \
                                    {policy_options, &(settings)->policy},                          \
+                                   {throttle_options, &(settings)->throttle},                      \
+                                   {max_instances_options, &(settings)->max_instances},            \
                                    {port_options, &(settings)->port},                              \
                                    {directory_options, &(settings)->port},                         \
                                    {0}})

@@ -23,12 +23,17 @@ struct policy {
     const char *unknown_on;     /* statuses that mean what 76 does */
 };
 
+/* How many attempts there may be, by all runs together, at deliveries or at one step. */
+struct throttle {
+    const char *rate;
+    int64_t concurrency;
+};
+
 struct port {
     const char *to;
     const char *backup;
     const char *map;
     bool envelopes;
-    const char *rate;
     const char *window;
     int64_t batch;
     bool gather;
@@ -49,12 +54,16 @@ struct port {
 struct settings {
     struct selection selection;
     struct policy policy;
+    struct throttle throttle;
     struct port port;
+    int64_t max_instances; /* a flow's */
 };
 
 extern const struct option_row selection_options[];
 extern const struct option_row policy_options[];
+extern const struct option_row throttle_options[];
 extern const struct option_row port_options[];
+extern const struct option_row max_instances_options[]; /* it fills an int64_t */
 
 /* The expression that orders its deliveries, or NULL. */
 const char *selection_key(const struct selection *selection);

@@ -96,10 +96,11 @@ static bool report_twice(struct flow_parser *parser, size_t at, const char *name
 
 static bool read_settings(struct flow_parser *parser, struct settings *settings)
 {
-    enum { OWN_GROUPS = 3 };
+    enum { OWN_GROUPS = 4 };
     struct option_group groups[OWN_GROUPS + SINK_MOST_GROUPS + 1] = {
         {selection_options, &settings->selection},
         {policy_options, &settings->policy},
+        {throttle_options, &settings->throttle},
         {port_options, &settings->port}};
     size_t at = lex_skip(&parser->lexer);
     struct error error;
