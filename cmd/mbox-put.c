@@ -5,12 +5,14 @@
 #include "base/tool.h"
 #include "deliver/delivery.h"
 #include "intake/ask.h"
+#include "journal/user.h"
 #include "publish/stage.h"
 #include "source/source.h"
 
 struct commit_options {
     bool acked;
     bool ask;
+    bool if_awaited;
     bool now;
 };
 
@@ -19,6 +21,8 @@ static const struct option_row commit_option_rows[] = {
      "with --port: deliver now, and exit 1 on a NACK", 0},
     {"ask", 0, OPTION_FLAG, offsetof(struct commit_options, ask), NULL,
      "wait for a flow's answer, up to --timeout, and print it", 0},
+    {"if-awaited", 0, OPTION_FLAG, offsetof(struct commit_options, if_awaited), NULL,
+     "exit 1, and store nothing, unless an instance waits for it", 0},
     {"now", 0, OPTION_FLAG, offsetof(struct commit_options, now), NULL,
      "under a command: publish at once, whatever it ends in", 0},
     {0},
@@ -59,12 +63,19 @@ static void check_options(struct recipe *recipe)
         tool_usage_error("--acked and --delay exclude each other");
     if (commit.ask && (options.port || source.options.spool || source.options.from))
         tool_usage_error("--ask excludes --port, --spool and --from");
+    if (commit.if_awaited && (options.port || source.options.spool || source.options.from))
+        tool_usage_error("--if-awaited excludes --port, --spool and --from");
     if (source_compile(&source, &options, &tool.arena, &error) &&
         recipe_compile(recipe, &options, &tool.arena, &error))
         return;
     if (error.status == STATUS_USAGE)
         tool_usage_error("%s", error.text);
     tool_fail(&error);
+}
+
+static bool takes_several(const struct recipe *recipe)
+{
+    return recipe->splitter || options.unpack || source.options.files.count > 1;
 }
 
 /* These have effects outside the box, which a failed command could not take back. */
@@ -74,6 +85,7 @@ static bool check_staging(const struct intake *intake, struct error *error)
                          : options.envelopes    ? "--envelopes"
                          : commit.acked         ? "--acked"
                          : commit.ask           ? "--ask"
+                         : commit.if_awaited    ? "--if-awaited"
                                                 : NULL;
 
     return !intake->staged || !option ||
@@ -112,15 +124,22 @@ int main(int argc, char **argv)
     source_add_options(&source, tool.groups);
     tool_start(&tool, argc, argv);
     check_options(&recipe);
+    if (commit.if_awaited && takes_several(&recipe))
+        tool_usage_error("--if-awaited takes one message, so it excludes --split, --envelopes, "
+                         "--unpack and several files");
     struct journal *journal = journal_open(tool.box, JOURNAL_CREATE, &error);
     if (!journal)
         tool_fail(&error);
 
     struct loop loop = {.journal = journal, .prints_news = !tool.quiet};
-    struct intake intake = {journal, &recipe, &loop.supervisor, &loop,
-                            .staged = !commit.now && stage_is_wanted(journal)};
-    struct asking asking = {&intake, .several = recipe.splitter || options.unpack ||
-                                                source.options.files.count > 1};
+    struct intake intake = {journal,
+                            &recipe,
+                            &loop.supervisor,
+                            &loop,
+                            .staged = !commit.now && stage_is_wanted(journal),
+                            .if_awaited = commit.if_awaited,
+                            .user = user_of_process(journal, &tool.arena)};
+    struct asking asking = {&intake, .several = takes_several(&recipe)};
     if (commit.ask)
         asking_join(&asking);
     /* What a spool or a server holds has nothing to do with whoever started this process. */

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "format/decode.h"
 #include "intake/reading.h"
+#include "journal/user.h"
 #include "value/json.h"
 
 int input_open(struct journal *journal, const char *path, const char *name, int flags,
@@ -290,6 +291,7 @@ bool intake_again(struct journal *journal, struct parcel *parcel, const struct m
                             &supervisor,
 
                             .parcel = parcel,
+                            .user = user_of_message(journal, refused->id, &arena),
                             .cause = refused->cause,
                             .hops = refused->hops};
 

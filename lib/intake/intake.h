@@ -21,6 +21,8 @@ struct intake {
     struct supervisor *supervisor; /* of the stages' commands and helpers */
     struct loop *loop;             /* which commits; NULL if the caller does */
     bool staged;                   /* a command's runner commits it */
+    bool if_awaited;               /* it is stored only if an instance waits for it */
+    struct span user;              /* as journal/user.h has it */
     struct span asker;             /* of the inputs that name none; or empty */
     struct trace_context trace;    /* for the messages that have none; or zeroed */
 

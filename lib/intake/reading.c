@@ -39,6 +39,7 @@ void reading_init(struct reading *reading, struct intake *intake, const struct i
                           .cause = intake->cause,
                           .hops = intake->hops},
         .draft.port = span_of(options->port),
+        .draft.user = intake->user,
         .draft.delay = MAX(options->delay, 0),
         .sniffer = memory_resize(NULL, sizeof *reading->sniffer),
     };

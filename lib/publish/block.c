@@ -128,6 +128,7 @@ static bool continues_block(const struct parcel *parcel, const struct new_messag
            new_message_hops(added) == open->head.hops && added->delay == open->head.delay &&
            added->held == open->head.held && needs_digest(parcel, added) == open->keyed &&
            span_equal(message->type, open->type) && span_equal(added->port, open->head.port) &&
+           span_equal(added->user, open->head.user) &&
            span_equal(message->shared_props, open->head.props);
 }
 
@@ -152,6 +153,7 @@ static void open_block(struct parcel *parcel, const struct new_message *added)
                                      .columns = message->columns,
                                      .delay = added->delay,
                                      .port = arena_copy(&open->arena, added->port),
+                                     .user = arena_copy(&open->arena, added->user),
                                      .held = added->held || added->refusal.size > 0};
 }
 
@@ -273,6 +275,7 @@ static bool import_block(struct parcel *parcel, const struct parcel_block *block
 
     chunk_unpack_head(&block->chunk, &head);
     added.port = head.port;
+    added.user = head.user;
     added.delay = head.delay;
     added.refusal = block->refusal;
     added.refusal_options = block->layout == LAYOUT_STAGED

@@ -23,6 +23,7 @@ struct new_message {
      */
     struct message message;
     struct span port; /* it goes to this queue alone, which must exist */
+    struct span user; /* who puts it, as journal/user.h has it; or empty */
     int64_t delay;
     bool held;     /* it goes nowhere: the caller sees to its deliveries */
     bool optional; /* a notice: it is left out unless a queue names its type */
@@ -103,6 +104,12 @@ struct stored {
 /* Once it is stored: visits, in order, all but what was refused, for as long as `visit` is true. */
 bool parcel_visit(struct parcel *parcel, bool (*visit)(void *context, const struct stored *stored),
                   void *context);
+
+/*
+ * In the transaction that has stored it: whether each new message went to an instance that was
+ * waiting for it. Duplicates and refused inputs do not count.
+ */
+bool parcel_is_awaited(struct parcel *parcel);
 
 /*
  * After the commit: writes news to `fd`, unless that is -1 or its reader has gone, and tells stderr

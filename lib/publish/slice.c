@@ -120,7 +120,9 @@ bool slices_prepare_parcel(struct parcel *parcel, struct error *error)
     if (!parcel_prepare(parcel, error))
         return false;
     int64_t rows = parcel->keyed + spill_size(&parcel->plans) / BYTES_PER_PLACING;
-    if (rows <= MOST_ROWS_AT_ONCE && spill_size(&parcel->blocks) <= MOST_BYTES_AT_ONCE)
+    /* A lone message cannot be cut, however long its keys are. */
+    if (parcel->count == 1 ||
+        (rows <= MOST_ROWS_AT_ONCE && spill_size(&parcel->blocks) <= MOST_BYTES_AT_ONCE))
         return true;
     /* Once it is decided it cannot be refused, so it must find room for all its rows now. */
     return journal_check_room(parcel->journal,

@@ -283,3 +283,22 @@ bool parcel_visit(struct parcel *parcel, bool (*visit)(void *context, const stru
                          visit, context);
     return ok;
 }
+
+static bool is_awaited(void *journal, const struct stored *stored)
+{
+    SCOPED_ARENA arena = {0};
+    struct work work;
+
+    if (stored->duplicate || type_is_notice(stored->type))
+        return true;
+    for (int64_t queue = -1; tally_next_with_work(journal, &queue, stored->id, stored->id + 1);)
+        if (work_find(journal, ref_make(queue, stored->id), &work, &arena) &&
+            work.status == WORK_MAILED)
+            return true;
+    return false;
+}
+
+bool parcel_is_awaited(struct parcel *parcel)
+{
+    return parcel_visit(parcel, is_awaited, parcel->journal);
+}

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "journal/index.h"
+#include "journal/user.h"
 #include "repair/finding.h"
 #include "report/status.h"
 #include "value/json.h"
@@ -142,6 +143,10 @@ static void story_word_origin(struct story *story, const struct message *message
     if (head.delay) {
         buffer_add_text(&text, ", delayed by ");
         clock_add_duration(&text, head.delay);
+    }
+    if (head.user.size > 0) {
+        buffer_add_text(&text, ", put by ");
+        user_describe(&text, head.user);
     }
     line->event = (struct event){message->cause ? EVENT_PUBLISHED : EVENT_RECEIVED, message->time,
                                  .detail = arena_keep(&text, &story->arena)};

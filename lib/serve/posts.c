@@ -11,6 +11,7 @@
 #include "base/random.h"
 #include "intake/input.h"
 #include "journal/index.h"
+#include "journal/user.h"
 #include "serve/server.h"
 #include "value/encoding.h"
 #include "value/envelope.h"
@@ -130,6 +131,7 @@ static bool read_request(struct server *server, struct http_request *request, st
     if (request->key && !recipe.key_from && makes_many(&recipe) && !find_digest(request, error))
         return false;
     intake.recipe = &recipe;
+    intake.user = user_of_caller(request->caller, &request->arena);
     recipe.props = props_of(&recipe, request);
     recipe.options.type = request->type;
     recipe.options.key = request->key;

@@ -122,6 +122,11 @@ static bool store(void *context)
     return true;
 }
 
+static bool check_awaited(void *context)
+{
+    return parcel_is_awaited(((struct source *)context)->intake->parcel);
+}
+
 static bool take_batch(struct source *source, struct error *error)
 {
     const struct source_type *type = source->type;
@@ -130,10 +135,16 @@ static bool take_batch(struct source *source, struct error *error)
     if (!(source->own || open_source(source, error)) || !type->take(source, error))
         return false;
     publication.store = source->stores ? store : NULL;
+    publication.check = source->intake->if_awaited ? check_awaited : NULL;
     /* An empty parcel is left as it is, since a pipe may have paused within a long line. */
     bool has_news = source->stores || parcel_count(publication.parcel) > 0;
-    return (!has_news || intake_commit(source->intake, &publication, error)) &&
-           (!type->acknowledge || type->acknowledge(source, publication.called_off, error));
+    if (has_news && !intake_commit(source->intake, &publication, error))
+        return false;
+    if (publication.check && publication.called_off)
+        return error_set(error, STATUS_ATTENTION,
+                         "no instance waits for this message, so it was not stored; mbox-ls "
+                         "instances shows what each waits for");
+    return !type->acknowledge || type->acknowledge(source, publication.called_off, error);
 }
 
 /* A follower sits out an outage of a source that it polls, and tells of it once. */

@@ -83,6 +83,8 @@ callers() {
     post 202 /order c --oauth2-bearer other
     assert_stored a b c
     assert_equal "$(callers)" 'SHOP|SHOP|BANK'
+    assert_equal "$(mbox-trace --json 3 | jq -rs '.[0].detail')" \
+        'order, 1 byte of text, put by caller BANK'
     stop_serving
 }
 
