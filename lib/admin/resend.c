@@ -69,6 +69,7 @@ static void renew(struct resending *resending, struct span signature)
                !resending->substitutes[i + n])
             n++;
         work_narrow(resending->journal, &work, ref, n);
+        work.flags &= ~(unsigned)WORK_EXPIRES;
         work.epoch = random_id();
         work.substitute = resending->substitutes[i];
         work_update(resending->journal, &work);

@@ -37,6 +37,8 @@ static bool has_arrived(struct journal *journal, int64_t ref, struct span *reaso
         while (entry.events.size > 0 && event_unpack(&entry.events, &event)) {
             if (event.kind == EVENT_DELIVERED || event.kind == EVENT_SKIPPED)
                 return true;
+            if (event.kind == EVENT_EXPIRED)
+                *reason = SPAN("it expired");
             if (event.kind == EVENT_NACKED)
                 *reason = event.detail;
         }

@@ -63,8 +63,9 @@ static bool offer_batches(struct consumer *consumer, struct arena *arena)
 }
 
 /*
- * When the first batch of the work with a status is due. Ready work stands in the order of its
- * messages, and one that came back after a repair has a later cut-off than those behind it.
+ * When the first batch of the work with a status is due. Ready work of each priority stands in
+ * the order of its messages, and one that came back after a repair has a later cut-off than those
+ * behind it.
  */
 static int64_t first_due(struct consumer *consumer, enum work_status status,
                          const struct schedule *at, struct arena *arena)
@@ -81,8 +82,10 @@ static int64_t first_due(struct consumer *consumer, enum work_status status,
         if (!at)
             return work.due;
         first = MIN(first, schedule_next(at, arrival(consumer, &work, arena)));
-        if (status != WORK_READY || schedule_next(at, stored_at(journal, &work, arena)) >= first)
+        if (status != WORK_READY)
             break;
+        if (schedule_next(at, stored_at(journal, &work, arena)) >= first)
+            work.ref = INT64_MAX;
     }
     return first;
 }
@@ -113,6 +116,10 @@ static void join(struct delivery *delivery, struct work member, int64_t arrived,
     struct loop *loop = delivery->consumer.loop;
     struct gathering *gathering = delivery->gathering;
 
+    if (work_has_expired(loop->journal, &member)) {
+        settle_expired(loop->journal, &member, loop->quiet, &loop->alerts);
+        return;
+    }
     work_narrow(loop->journal, &member, member.ref, MIN(member.n, most));
     /* Resuming it clears the reason. */
     if ((member.flags & (WORK_DOUBT | WORK_ORPHANED)) && member.reason.size > 0) {
@@ -145,11 +152,14 @@ bool cutoff_claim(struct delivery *delivery)
             work_next_with(journal, consumer->queue, statuses[gathering->stage], work, &arena) &&
             work->due <= journal_time(journal);
         int64_t arrived = more ? arrival(consumer, work, &arena) : 0;
-        if (more && arrived >= gathering->cut_off)
-            more =
-                work->status == WORK_READY && stored_at(journal, work, &arena) < gathering->cut_off;
-        else if (more && !goes_alone(work))
+        if (more && arrived >= gathering->cut_off) {
+            more = work->status == WORK_READY;
+            /* The rest with this priority came later still. */
+            if (more && stored_at(journal, work, &arena) >= gathering->cut_off)
+                work->ref = INT64_MAX;
+        } else if (more && !goes_alone(work)) {
             join(delivery, *work, arrived, most - gathering->count);
+        }
         if (!more) {
             gathering->stage++;
             work->ref = 0;

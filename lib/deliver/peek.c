@@ -54,7 +54,8 @@ static bool show_backlog(struct view *view, int64_t queue, struct error *error)
         if (work.status == WORK_SUSPENDED || work.status == WORK_RUNNING ||
             (work.status == WORK_LEASED &&
              (work.due > clock_now() || owner_lives(view->journal, work.owner))) ||
-            (work.status == WORK_WAITING && work.due > clock_now()))
+            (work.status == WORK_WAITING && work.due > clock_now()) ||
+            work_expiry(view->journal, &work) <= clock_now())
             continue;
         const struct message *messages = work_messages(view->journal, &work, &view->arena);
         for (int64_t i = 0; ok && messages && i < work.n; i++)

@@ -44,7 +44,10 @@ bool input_examine(struct input *input, struct error *error)
 
 static bool add_counts(struct reading *reading, bool damaged, struct error *error)
 {
-    struct new_message draft = {.message = reading->draft.message, .delay = reading->draft.delay};
+    /* With the records' priority, it comes after them in a queue that takes both. */
+    struct new_message draft = {.message = reading->draft.message,
+                                .delay = reading->draft.delay,
+                                .priority = reading->draft.priority};
     struct span origin = draft.message.shared_props;
     struct buffer *body = &reading->scratch;
 

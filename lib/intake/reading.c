@@ -41,6 +41,8 @@ void reading_init(struct reading *reading, struct intake *intake, const struct i
         .draft.port = span_of(options->port),
         .draft.user = intake->user,
         .draft.delay = MAX(options->delay, 0),
+        .draft.priority = intake->recipe->priority,
+        .draft.expires = MAX(options->expires, 0),
         .sniffer = memory_resize(NULL, sizeof *reading->sniffer),
     };
     reading->draft.message.own_props = given_props(reading);

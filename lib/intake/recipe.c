@@ -16,6 +16,10 @@ static const struct option_row intake_option_rows[] = {
      READING_FORMAT},
     {"port", 0, OPTION_TEXT, FIELD(port), "PORT", "address this port alone", READING_PORT},
     {"delay", 0, OPTION_DURATION, FIELD(delay), "D", "not due until then", READING_DELAY},
+    {"priority", 0, OPTION_TEXT, FIELD(priority), "N", "higher goes first: -100 to 100 (0)",
+     READING_PRIORITY},
+    {"expires", 0, OPTION_DURATION, FIELD(expires), "D", "do not deliver after waiting for D",
+     READING_EXPIRES},
     {"unpack", 0, OPTION_FLAG, FIELD(unpack), NULL, "read archives and compressed files",
      READING_UNPACK},
     {"member", 0, OPTION_LIST, FIELD(members), "GLOB", "take only these members", READING_MEMBER},
@@ -121,6 +125,7 @@ static bool check_combinations(const struct intake_options *options, struct erro
            exclude(options->key && options->key_from, "-k and --key-from exclude each other",
                    error) &&
            exclude(options->key && !options->key[0], "-k: a key cannot be empty", error) &&
+           exclude(options->expires == 0, "--expires: give a time above 0", error) &&
            exclude(options->envelopes && options->split.how,
                    "--envelopes and --split exclude each other", error) &&
            exclude((options->unavailable_on || options->unknown_on) && !options->through,
@@ -161,6 +166,23 @@ static bool compile_props(struct recipe *recipe, struct arena *arena, struct err
         recipe->props = arena_copy(arena, buffer_span(&json));
     }
     return ok;
+}
+
+enum { HIGHEST_PRIORITY = 100 };
+
+static bool compile_priority(struct recipe *recipe, struct error *error)
+{
+    const char *text = recipe->options.priority;
+
+    if (!text)
+        return true;
+    if (!span_to_count(span_of(text + (*text == '-')), &recipe->priority) ||
+        recipe->priority > HIGHEST_PRIORITY)
+        return error_set(error, STATUS_USAGE,
+                         "--priority: '%s' is not a whole number from -%d to %d", text,
+                         HIGHEST_PRIORITY, HIGHEST_PRIORITY);
+    recipe->priority *= *text == '-' ? -1 : 1;
+    return true;
 }
 
 static bool compile_reading(struct recipe *recipe, struct arena *arena, struct error *error)
@@ -233,6 +255,6 @@ bool recipe_compile(struct recipe *recipe, const struct intake_options *options,
     return check_combinations(options, error) &&
            (!options->type ||
             recipe_check_name(span_of(options->type), "-t: a type", STATUS_USAGE, error)) &&
-           compile_props(recipe, arena, error) && compile_reading(recipe, arena, error) &&
-           compile_expressions(recipe, arena, error);
+           compile_priority(recipe, error) && compile_props(recipe, arena, error) &&
+           compile_reading(recipe, arena, error) && compile_expressions(recipe, arena, error);
 }

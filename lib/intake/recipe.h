@@ -14,6 +14,8 @@ struct intake_options {
     const char *format;
     const char *port;
     int64_t delay;
+    const char *priority;
+    int64_t expires;
 
     /* The stages, in order. */
     bool unpack;
@@ -61,6 +63,8 @@ struct recipe {
     struct intake_options options;
     struct span props;               /* those of -p, as a JSON object; or empty */
     const struct splitter *splitter; /* NULL: each input is one message */
+
+    int64_t priority;
 
     bool insists; /* on `format` */
     enum format format;

@@ -21,6 +21,10 @@ void chunk_pack_head(struct buffer *to, const struct chunk_head *head)
     pack_span(to, head->port);
     pack_number(to, head->held);
     pack_span(to, head->user);
+    if (!head->priority && !head->expires)
+        return;
+    pack_number(to, head->priority);
+    pack_number(to, head->expires);
 }
 
 bool chunk_unpack_head(const struct chunk *chunk, struct chunk_head *head)
@@ -37,6 +41,8 @@ bool chunk_unpack_head(const struct chunk *chunk, struct chunk_head *head)
     head->held = unpack_number(&from);
     /* A head of format 1 ends here. */
     head->user = from.rest.size > 0 ? unpack_span(&from) : (struct span){0};
+    head->priority = from.rest.size > 0 ? unpack_number(&from) : 0;
+    head->expires = from.rest.size > 0 ? unpack_number(&from) : 0;
     return !from.damaged;
 }
 

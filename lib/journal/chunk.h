@@ -40,6 +40,8 @@ struct chunk_head {
     int64_t hops;
     bool columns;
     int64_t delay;
+    int64_t priority;
+    int64_t expires;  /* how long its messages may wait once they are due; or 0 */
     struct span port; /* the queue that it is addressed to, or empty */
     bool held;        /* its publisher sees to its deliveries: it is not routed */
     struct span user; /* who put it, as journal/user.h has it; or empty */

@@ -237,9 +237,10 @@ static void hand_over(struct journal *journal, struct work *work, struct wait wa
 }
 
 /* The head of a convoy's line is not offered: it starts an instance of its own. */
-static bool is_free(const struct work *work)
+static bool is_free(struct journal *journal, const struct work *work)
 {
-    return work->status == WORK_PARKED || work->status == WORK_BLOCKED;
+    return (work->status == WORK_PARKED || work->status == WORK_BLOCKED) &&
+           !work_has_expired(journal, work);
 }
 
 static bool is_older(const struct wait *a, const struct wait *b)
@@ -276,10 +277,11 @@ static void offer(struct journal *journal, struct work *work, bool late)
 {
     struct wait best = {0};
     /* One that could also start an instance does so, unless another waits for it right now. */
-    bool starter = !(work->flags & WORK_REPLY) && work->key.size == 0;
+    bool starter =
+        !(work->flags & WORK_REPLY) && work->key.size == 0 && !work_has_expired(journal, work);
 
     for (struct unpacker keys = {.rest = work->reply_keys};
-         (starter || is_free(work)) && keys.rest.size > 0;)
+         (starter || is_free(journal, work)) && keys.rest.size > 0;)
         find_taker(journal, unpack_span(&keys), work, &best);
     if (best.instance)
         hand_over(journal, work, best);
@@ -291,7 +293,9 @@ void reply_enqueue(struct journal *journal, struct work *work, bool late)
 {
     work->arrived = work->arrived ? work->arrived : MAX(work->due, journal->time);
     if (work->flags & WORK_REPLY) {
-        work_set(journal, work, WORK_PARKED, MAX(work->arrived, journal->time) + PARKED_FOR);
+        int64_t expiry = work_expiry(journal, work);
+        work_set(journal, work, WORK_PARKED,
+                 MIN(MAX(work->arrived, journal->time) + PARKED_FOR, expiry));
         work_insert(journal, work);
     } else {
         work_enqueue(journal, work);
@@ -377,7 +381,7 @@ void wait_begin(struct journal *journal, const struct wait *wait)
             continue;
         }
         unbroken = false;
-        if (!work_find(journal, parked.ref, &work, &arena) || !is_free(&work))
+        if (!work_find(journal, parked.ref, &work, &arena) || !is_free(journal, &work))
             continue;
         int64_t arrival = mail_arrival(journal, work.ref, work.arrived);
         if (arrival < soonest && arrival <= wait->end) {
@@ -408,7 +412,7 @@ enum wait_standing wait_look_back(struct journal *journal, const struct wait *wa
         if (!work_find(journal, parked.ref, &work, &arena) ||
             work.arrived > (mail ? mail->at : wait->end) || has_declined(journal, wait, work.ref))
             continue;
-        if (is_free(&work)) {
+        if (is_free(journal, &work)) {
             reply_unpark(journal, &work);
             lend_displaced(journal, wait);
             hand_over(journal, &work, *wait);

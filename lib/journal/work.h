@@ -74,6 +74,16 @@ bool work_body_is_lost(struct journal *journal, const struct work *work, struct 
 struct message *work_messages_unread(struct journal *journal, const struct work *work,
                                      struct arena *arena);
 
+/* When its messages expire, or NEVER. */
+int64_t work_expiry(struct journal *journal, const struct work *work);
+
+/* In a transaction. A draft at a destination is past expiring, and is finished as it was begun. */
+static inline bool work_has_expired(struct journal *journal, const struct work *work)
+{
+    return (work->flags & WORK_EXPIRES) && work->draft.size == 0 &&
+           work_expiry(journal, work) <= journal_time(journal);
+}
+
 /* The same work, with its text and bytes in this arena. */
 struct work work_copy(const struct work *work, struct arena *arena);
 

@@ -1,6 +1,7 @@
 /* Reading work, and its messages. */
 #include "journal/work.h"
 
+#include "base/clock.h"
 #include "journal/chunk.h"
 #include "journal/internal.h"
 #include "journal/log.h"
@@ -97,6 +98,19 @@ struct message *work_messages_unread(struct journal *journal, const struct work 
                                      struct arena *arena)
 {
     return find_messages(journal, work, false, arena);
+}
+
+int64_t work_expiry(struct journal *journal, const struct work *work)
+{
+    SCOPED_ARENA arena = {0};
+    struct chunk_head head;
+    struct chunk chunk;
+
+    if (!(work->flags & WORK_EXPIRES) ||
+        !chunk_find(journal, ref_message(work->ref), &chunk, &arena) ||
+        !chunk_unpack_head(&chunk, &head))
+        return NEVER;
+    return chunk.at + head.delay + head.expires;
 }
 
 bool work_find(struct journal *journal, int64_t ref, struct work *work, struct arena *arena)

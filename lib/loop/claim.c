@@ -4,7 +4,15 @@
 #include "journal/mail.h"
 #include "loop/verdict.h"
 
-enum { MOST_READ_AHEAD = 128 };
+enum {
+    MOST_READ_AHEAD = 128,
+    /* What one turn may spend on work that it only expires or moves: so much a row, and 1 a
+       message. */
+    CHORES_IN_TURN = 4096,
+    CHORE_OF_ROW = 8,
+};
+
+#define ANY_PRIORITY INT64_MIN
 
 static bool first_with(struct consumer *consumer, enum work_status status, struct work *work,
                        struct arena *arena)
@@ -89,6 +97,8 @@ int64_t claim_offer(struct consumer *consumer, struct work *work, int64_t most)
     struct loop *loop = consumer->loop;
     int64_t room = consumer->type->room(consumer, work), n = MIN(MIN(work->n, most), room);
 
+    if (!(work->flags & WORK_INSTANCE))
+        n = MIN(n, consumer->vacancies);
     if (n > 0 && yields_to_waiter(loop, work))
         return 0;
     if (n > 0 && consumer->gate && (room = gate_rate_room(consumer->gate, consumer)) < n)
@@ -106,15 +116,74 @@ int64_t claim_offer(struct consumer *consumer, struct work *work, int64_t most)
     if (consumer->gate)
         gate_spend(consumer->gate, loop->journal, n);
     loop->taken += n;
+    consumer->vacancies -= work->flags & WORK_INSTANCE ? 0 : n;
     consumer->type->take(consumer, work);
     return n;
 }
 
+/* Counts a chore. False once this turn has done its share, and then another follows at once. */
+static bool may_do_more(struct consumer *consumer, int64_t messages)
+{
+    consumer->chores += CHORE_OF_ROW + messages;
+    consumer->loop->is_held_up |= consumer->chores >= CHORES_IN_TURN;
+    return consumer->chores < CHORES_IN_TURN;
+}
+
+static bool expire(struct consumer *consumer, struct work *work)
+{
+    settle_expired(consumer->loop->journal, work, consumer->loop->quiet, &consumer->loop->alerts);
+    return may_do_more(consumer, work->n);
+}
+
+/* Moves work whose time has come among the ready work, where it goes by its rank. */
+static bool make_ready(struct consumer *consumer, struct work *work)
+{
+    int64_t since = MAX(work->since, work->due);
+
+    work_set(consumer->loop->journal, work, WORK_READY, 0);
+    work->since = since;
+    work_update(consumer->loop->journal, work);
+    return may_do_more(consumer, 0);
+}
+
+static bool lacks_vacancy(const struct consumer *consumer, const struct work *work)
+{
+    return consumer->vacancies <= 0 && !(work->flags & WORK_INSTANCE);
+}
+
+/* For a flow that is full. New messages have ranks of their own, so one look passes over each. */
+static bool offer_instances(struct consumer *consumer, int64_t least, struct arena *arena)
+{
+    struct journal *journal = consumer->loop->journal;
+
+    for (struct work work = {0};
+         work_next_with(journal, consumer->queue, WORK_READY, &work, arena) &&
+         work.priority >= least;
+         arena_reset(arena)) {
+        if (work_has_expired(journal, &work)) {
+            if (!expire(consumer, &work))
+                return false;
+        } else if (!(work.flags & WORK_INSTANCE)) {
+            work.ref = INT64_MAX;
+        } else if (claim_offer(consumer, &work, 1) == 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+enum offering {
+    OFFERED_ALL,
+    OFFERED_SOME,     /* some that is due was not taken */
+    OFFERED_TOO_SOON, /* none was, since the work with priorities must be put in order first */
+};
+
 /*
- * Offers work with a status, earliest first. False if some that is due was not taken. For as long
- * as rows are taken whole, more and more are read at once.
+ * Offers the work with a status, in order, down to the priority `least`. For as long as rows are
+ * taken whole, more and more are read at once.
  */
-static bool offer_all(struct consumer *consumer, enum work_status status, struct arena *arena)
+static enum offering offer_all(struct consumer *consumer, enum work_status status, int64_t least,
+                               struct arena *arena)
 {
     struct journal *journal = consumer->loop->journal;
     struct work works[MOST_READ_AHEAD];
@@ -126,16 +195,64 @@ static bool offer_all(struct consumer *consumer, enum work_status status, struct
         for (struct work *work = works; whole && work < works + count; work++) {
             if (work->due > journal_time(journal)) {
                 consumer->due = MIN(consumer->due, work->due);
-                return true;
+                return OFFERED_ALL;
             }
-            int64_t n = work->n, taken = claim_offer(consumer, work, n);
-            if (taken == 0)
-                return false;
-            whole = taken == n;
+            if (work->priority < least)
+                return OFFERED_ALL;
+            if (status != WORK_READY && !consumer->is_ranked) {
+                consumer->is_ranked = true;
+                if (work_has_priorities(journal, consumer->queue))
+                    return OFFERED_TOO_SOON;
+            }
+            bool goes_on;
+            if (work_has_expired(journal, work)) {
+                /* The next in its key's line may now stand before the rows that were read. */
+                whole = work->key.size == 0;
+                goes_on = expire(consumer, work);
+            } else if (!lacks_vacancy(consumer, work)) {
+                int64_t n = work->n, taken = claim_offer(consumer, work, n);
+                whole = taken == n;
+                goes_on = taken > 0;
+            } else if (status == WORK_READY) {
+                return offer_instances(consumer, least, arena) ? OFFERED_ALL : OFFERED_SOME;
+            } else {
+                /* It must not stand in the way of the instances' timers. */
+                goes_on = make_ready(consumer, work);
+            }
+            if (!goes_on)
+                return OFFERED_SOME;
         }
         most = whole ? MIN(2 * most, MOST_READ_AHEAD) : 1;
     }
-    return true;
+    return OFFERED_ALL;
+}
+
+/* Ranks the retries and timers that have a priority, and offers all that has one above 0. */
+static bool offer_urgent(struct consumer *consumer, struct arena *arena)
+{
+    struct journal *journal = consumer->loop->journal;
+    struct work work;
+
+    for (; work_first_with_priority(journal, consumer->queue, WORK_RETRYING, &work, arena) ||
+           work_first_with_priority(journal, consumer->queue, WORK_WAITING, &work, arena);
+         arena_reset(arena))
+        if (!make_ready(consumer, &work))
+            return false;
+    return offer_all(consumer, WORK_READY, 1, arena) == OFFERED_ALL;
+}
+
+/* Higher priorities go first. Among the usual ones, retries and timers go before the rest. */
+static void offer_in_order(struct consumer *consumer, struct arena *arena)
+{
+    static const enum work_status order[] = {WORK_RETRYING, WORK_WAITING, WORK_READY};
+
+    for (size_t i = 0; i < COUNT_OF(order); i++) {
+        enum offering offering = offer_all(consumer, order[i], ANY_PRIORITY, arena);
+        if (offering == OFFERED_TOO_SOON && offer_urgent(consumer, arena))
+            offering = offer_all(consumer, order[i], ANY_PRIORITY, arena);
+        if (offering != OFFERED_ALL)
+            return;
+    }
 }
 
 static void offer_only(struct consumer *consumer, struct arena *arena)
@@ -167,7 +284,12 @@ static void offer_probe(struct consumer *consumer, struct arena *arena)
                                                       held_until - outage->probed);
     allowed = MAX(allowed, held_until);
     for (size_t i = 0; i < COUNT_OF(order) && consumer->held == 0; i++) {
-        if (!first_with(consumer, order[i], &work, arena))
+        bool found;
+        while ((found = first_with(consumer, order[i], &work, arena)) &&
+               work_has_expired(journal, &work))
+            if (!expire(consumer, &work))
+                return;
+        if (!found)
             continue;
         if (MAX(work.due, allowed) > now) {
             consumer->due = MIN(consumer->due, MAX(work.due, allowed));
@@ -193,22 +315,27 @@ void claim_due(struct consumer *consumer)
 
     consumer->due = NEVER;
     consumer->paced = consumer->crowded = false;
-    consumer->opens = 0;
+    consumer->is_ranked = false;
+    consumer->opens = consumer->chores = 0;
     if (consumer->loop->stopping || consumer->foreign || consumer_is_halted(consumer) ||
         consumer->type->room(consumer, NULL) <= 0)
         return;
     consumer->wanted = !consumer->only_awaited || work_is_awaited(journal, consumer->queue);
     if (consumer->wanted && queue_get(journal, consumer->queue, &queue, &arena) && !queue.paused) {
         consumer->outage = queue.outage;
+        consumer->vacancies = consumer->max_instances
+                                  ? consumer->max_instances - tally_live(journal, consumer->queue)
+                                  : INT64_MAX;
+        if (consumer->has_lines)
+            gate_call_lines(consumer, consumer->type->room(consumer, NULL));
         if (consumer->only)
             offer_only(consumer, &arena);
         else if (consumer->offer_due)
             consumer->offer_due(consumer);
         else if (queue.outage.since)
             offer_probe(consumer, &arena);
-        else if (offer_all(consumer, WORK_RETRYING, &arena) &&
-                 offer_all(consumer, WORK_WAITING, &arena))
-            offer_all(consumer, WORK_READY, &arena);
+        else
+            offer_in_order(consumer, &arena);
     }
 }
 
@@ -250,6 +377,11 @@ static void end_parking(struct consumer *consumer, struct arena *arena)
             consumer->lapse = MIN(consumer->lapse, work.due);
             break;
         }
+        if (work_has_expired(journal, &work)) {
+            if (!expire(consumer, &work))
+                break;
+            continue;
+        }
         reply_unpark(journal, &work);
         work_explain(&work, CAUSE_OTHER, SPAN("no instance has claimed this reply in 7 days"));
         suspend_work(journal, &work, &consumer->loop->alerts);
@@ -261,6 +393,7 @@ void claim_expire(struct consumer *consumer)
     SCOPED_ARENA arena = {0};
 
     consumer->lapse = NEVER;
+    consumer->chores = 0;
     end_leases(consumer, &arena);
     if (!consumer->only)
         end_parking(consumer, &arena);

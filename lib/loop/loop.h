@@ -69,10 +69,13 @@ struct consumer {
     int64_t opens;         /* when those next begin, once this turn has asked; else 0 */
     /* Optional. It chooses the work that is offered, in place of the usual order. */
     void (*offer_due)(struct consumer *consumer);
-    bool paced;     /* its rate holds back work so briefly that any run waits for it */
-    bool crowded;   /* its work waits for places that other runs hold */
-    bool has_steps; /* it runs instances, which may stand in line at a gate */
-    bool has_lines; /* and some may be doing so now */
+    bool paced;        /* its rate holds back work so briefly that any run waits for it */
+    bool crowded;      /* its work waits for places that other runs hold */
+    bool has_steps;    /* it runs instances, which may stand in line at a gate */
+    bool has_lines;    /* and some may be doing so now */
+    int64_t vacancies; /* how many more instances may begin in this turn */
+    int64_t chores;    /* how much it has spent in this turn on work that it did not take */
+    bool is_ranked;    /* this turn has looked for priorities among its retries and timers */
     struct outage outage;
     bool probing; /* what is in flight is a probe of the outage */
 
@@ -162,7 +165,7 @@ struct loop {
     size_t turns;
     int64_t spent;       /* deliveries that were taken by the consumers that have been released */
     bool has_unfinished; /* the box had a change that goes in slices, at that generation */
-    bool is_held_up;     /* such a change has kept a consumer from claiming in this turn */
+    bool is_held_up;     /* a consumer has more to claim, which must wait for another turn */
     int64_t generation;  /* of the queues, when the consumers were last configured */
     struct isolation isolation;
     struct gate *gates;

@@ -126,6 +126,7 @@ static bool continues_block(const struct parcel *parcel, const struct new_messag
            message->record == (open->head.record ? open->head.record + open->n : 0) &&
            message->records == open->records && message->columns == open->head.columns &&
            new_message_hops(added) == open->head.hops && added->delay == open->head.delay &&
+           added->priority == open->head.priority && added->expires == open->head.expires &&
            added->held == open->head.held && needs_digest(parcel, added) == open->keyed &&
            span_equal(message->type, open->type) && span_equal(added->port, open->head.port) &&
            span_equal(added->user, open->head.user) &&
@@ -152,6 +153,8 @@ static void open_block(struct parcel *parcel, const struct new_message *added)
                                      .hops = new_message_hops(added),
                                      .columns = message->columns,
                                      .delay = added->delay,
+                                     .priority = added->priority,
+                                     .expires = added->expires,
                                      .port = arena_copy(&open->arena, added->port),
                                      .user = arena_copy(&open->arena, added->user),
                                      .held = added->held || added->refusal.size > 0};
@@ -277,6 +280,8 @@ static bool import_block(struct parcel *parcel, const struct parcel_block *block
     added.port = head.port;
     added.user = head.user;
     added.delay = head.delay;
+    added.priority = head.priority;
+    added.expires = head.expires;
     added.refusal = block->refusal;
     added.refusal_options = block->layout == LAYOUT_STAGED
                                 ? block->refusal_options

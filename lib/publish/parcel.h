@@ -25,8 +25,10 @@ struct new_message {
     struct span port; /* it goes to this queue alone, which must exist */
     struct span user; /* who puts it, as journal/user.h has it; or empty */
     int64_t delay;
-    bool held;     /* it goes nowhere: the caller sees to its deliveries */
-    bool optional; /* a notice: it is left out unless a queue names its type */
+    int64_t priority;
+    int64_t expires; /* how long it may wait once it is due; or 0 */
+    bool held;       /* it goes nowhere: the caller sees to its deliveries */
+    bool optional;   /* a notice: it is left out unless a queue names its type */
 
     /* A refused input is stored, and suspended with this reason instead of being routed. */
     struct span refusal;

@@ -388,7 +388,9 @@ void plan_store(struct journal *journal, const struct chunk *chunk, struct span 
             struct work work = {.ref = ref_make(placing.queue, chunk->first + start),
                                 .n = stop - start,
                                 .due = head.delay ? chunk->at + head.delay : 0,
-                                .flags = placing.reply_only ? WORK_REPLY : 0,
+                                .flags = (placing.reply_only ? WORK_REPLY : 0) |
+                                         (head.expires ? WORK_EXPIRES : 0),
+                                .priority = head.priority,
                                 .arrived = placing.reply_keys.size ? chunk->at + head.delay : 0,
                                 .key = placing.key,
                                 .reply_keys = placing.reply_keys};

@@ -14,7 +14,8 @@
 
 #include <inttypes.h>
 
-#define NOTICE_TYPE "sagabox.suspended"
+#define SUSPENDED_NOTICE "sagabox.suspended"
+#define EXPIRED_NOTICE "sagabox.expired"
 
 enum { MOST_TOLD = 256 * 1024 };
 
@@ -56,8 +57,8 @@ const char *suspend_kind(const struct work *work)
                                                    : "delivery";
 }
 
-static void add_notice(struct journal *journal, struct parcel *parcel, const struct work *work,
-                       const struct message *about, struct arena *arena)
+static void add_notice(struct journal *journal, struct parcel *parcel, const char *type,
+                       const struct work *work, const struct message *about, struct arena *arena)
 {
     struct queue queue = {.name = ""};
     SCOPED_BUFFER body = {0};
@@ -76,7 +77,7 @@ static void add_notice(struct journal *journal, struct parcel *parcel, const str
     buffer_add_byte(&body, '}');
 
     struct new_message added = {
-        .message = {.type = SPAN(NOTICE_TYPE),
+        .message = {.type = span_of(type),
                     .format = FORMAT_JSON,
                     .body = body_of(buffer_span(&body)),
                     .own_props =
@@ -87,8 +88,11 @@ static void add_notice(struct journal *journal, struct parcel *parcel, const str
         journal_fail(journal, &error);
 }
 
-static void publish_notices(struct journal *journal, const struct work *work, struct arena *arena)
+static void publish_notices(struct journal *journal, const char *type, const struct work *work,
+                            struct arena *arena)
 {
+    if (routes_for_type(journal, span_of(type), arena).count == 0)
+        return;
     const struct message *messages =
         messages_find(journal, ref_message(work->ref), work->n, false, arena);
     struct work one = *work;
@@ -99,7 +103,7 @@ static void publish_notices(struct journal *journal, const struct work *work, st
     struct parcel *parcel = parcel_new(journal);
     parcel_use_reserve(parcel);
     for (int64_t i = 0; i < work->n; i++, one.ref++)
-        add_notice(journal, parcel, &one, &messages[i], arena);
+        add_notice(journal, parcel, type, &one, &messages[i], arena);
     if (parcel_prepare(parcel, &error))
         parcel_store(parcel);
     else
@@ -119,13 +123,13 @@ void suspend_announce(struct journal *journal, const struct work *work, struct a
     else
         alerts_add(alerts, work->n, "%s and the next %" PRId64 ": suspended: %.*s", label,
                    work->n - 1, SPAN_ARGS(work->reason));
-    if (routes_for_type(journal, SPAN(NOTICE_TYPE), &arena).count > 0)
-        publish_notices(journal, work, &arena);
+    publish_notices(journal, SUSPENDED_NOTICE, work, &arena);
     answering_fail(journal, work);
 }
 
 void suspend_work(struct journal *journal, struct work *work, struct alerts *alerts)
 {
+    work->flags &= ~(unsigned)WORK_EXPIRES; /* From now on, a person decides. */
     work_set(journal, work, WORK_SUSPENDED, 0);
     work_update(journal, work);
     log_event(journal, work->ref, work->n, EVENT_SUSPENDED, work->reason);
@@ -190,6 +194,50 @@ void settle_failed(struct journal *journal, struct work *work, struct alerts *al
         settle_nacked(journal, work);
     else
         suspend_work(journal, work, alerts);
+}
+
+/* Whether some attempt may have had an effect. One that found its destination away had none. */
+static bool has_begun(const struct work *work)
+{
+    return (work->flags & (WORK_DOUBT | WORK_ORPHANED)) ||
+           (work->attempts > 0 &&
+            (work->attempts != work->outage_tries || work->cause != CAUSE_UNAVAILABLE));
+}
+
+static void suspend_expired(struct journal *journal, struct work *work, struct alerts *alerts)
+{
+    bool doubt = work->flags & (WORK_DOUBT | WORK_ORPHANED);
+    SCOPED_BUFFER reason = {0};
+
+    buffer_printf(&reason, "%sit expired after an attempt%s%.*s", doubt ? "in doubt: " : "",
+                  work->reason.size > 0 ? ": " : "", SPAN_ARGS(work->reason));
+    work->flags = (work->flags & ~(unsigned)WORK_ORPHANED) | (doubt ? WORK_DOUBT : 0);
+    work->max_in_flight = 0;
+    work_explain(work, doubt ? CAUSE_IN_DOUBT : CAUSE_OTHER, buffer_span(&reason));
+    settle_failed(journal, work, alerts);
+}
+
+void settle_expired(struct journal *journal, struct work *work, bool quiet, struct alerts *alerts)
+{
+    SCOPED_ARENA arena = {0};
+
+    if (has_begun(work)) {
+        suspend_expired(journal, work, alerts);
+    } else {
+        reply_unpark(journal, work);
+        work_delete(journal, work);
+        log_event(journal, work->ref, work->n, EVENT_EXPIRED, (struct span){0});
+        if (!quiet && work->n == 1)
+            alerts_add(alerts, 0, "%s: expired", label_of(journal, work, &arena));
+        else if (!quiet)
+            alerts_add(alerts, 0, "%s and the next %" PRId64 ": expired",
+                       label_of(journal, work, &arena), work->n - 1);
+        work->status = WORK_TERMINATED;
+        work->reason = SPAN("it expired");
+        publish_notices(journal, EXPIRED_NOTICE, work, &arena);
+        answering_fail(journal, work);
+    }
+    work->reason = (struct span){0};
 }
 
 void receipt_add(struct buffer *to, const struct receipt *receipt)

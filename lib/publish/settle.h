@@ -48,6 +48,12 @@ void settle_delivered(struct journal *journal, struct work *work, struct span de
  */
 void settle_failed(struct journal *journal, struct work *work, struct alerts *alerts);
 
+/*
+ * Ends work that has expired, with a line in the trail, a notice and, unless `quiet`, an alert. If
+ * an attempt may have had an effect, the work is suspended instead.
+ */
+void settle_expired(struct journal *journal, struct work *work, bool quiet, struct alerts *alerts);
+
 /* Closes it for work->reason: whoever waits for it will act on that, so nobody may resume it. */
 void settle_nacked(struct journal *journal, struct work *work);
 

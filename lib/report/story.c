@@ -23,6 +23,7 @@ static const struct wording {
     [EVENT_ORPHANED] = {TONE_WARNING, .phrase = "runner died"},
     [EVENT_BACKUP] = {TONE_WARNING, .phrase = "moved to backup"},
     [EVENT_NACKED] = {TONE_BAD, .phrase = "not delivered"},
+    [EVENT_EXPIRED] = {TONE_WARNING, NULL, "it was not delivered in time"},
     [EVENT_WITHDRAWN] = {TONE_WARNING, NULL, "its sender took it back before it left"},
     [EVENT_LEASED] = {TONE_PLAIN, "handed out", "it went down a pipe"},
     [EVENT_RELEASED] = {TONE_WARNING, "came back", "its reader gave it back"},
@@ -143,6 +144,12 @@ static void story_word_origin(struct story *story, const struct message *message
     if (head.delay) {
         buffer_add_text(&text, ", delayed by ");
         clock_add_duration(&text, head.delay);
+    }
+    if (head.priority)
+        buffer_printf(&text, ", priority %" PRId64, head.priority);
+    if (head.expires) {
+        buffer_add_text(&text, ", expires after ");
+        clock_add_duration(&text, head.expires);
     }
     if (head.user.size > 0) {
         buffer_add_text(&text, ", put by ");

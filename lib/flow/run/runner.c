@@ -134,7 +134,7 @@ static void take(struct consumer *consumer, struct work *work)
         reply_unpark(journal, work);
         work->reply_keys = (struct span){0};
     }
-    work->flags &= ~(unsigned)WORK_ORPHANED;
+    work->flags &= ~(unsigned)(WORK_ORPHANED | WORK_EXPIRES);
     /* Going on after a wait is no further attempt. A step that fails puts its own count here. */
     work->attempts = orphaned ? work->attempts + 1 : 1;
     work->reason = work->stderr_tail = (struct span){0};
