@@ -129,6 +129,21 @@ END
     assert_did step step
 }
 
+@test "rule 9: an acked send that is withdrawn after its sender died is said to be in doubt" {
+    flow <<'END'
+port slow 'exec:hang sent'
+scope s --timeout 1h
+    send $m to slow acked
+end
+END
+    touch hang-sent
+    put 1
+    kill_at sent scope-run f.flow
+    mbox-ctl pause slow
+    SAGABOX_CLOCK=+2h run -1 scope-run --wait
+    assert_regex "$(instance .reason)" '^delivery to slow: in doubt: it was withdrawn'
+}
+
 @test "rule 9: an acked send that ends in doubt suspends, and a resume repeats its key" {
     flow <<'END'
 port bank 'exec:echo $SAGABOX_KEY >>keys; [ -e up ] || exit 76' --once

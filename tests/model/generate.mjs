@@ -90,7 +90,7 @@ export function makeFlow(random, style, role) {
     const statuses = at.atomic && at.undoing ? [65] : [1, 1, 1, 65, 76];
     return {
       kind: "step",
-      name: named("s"),
+      name: named(at.atomic ? "a" : "s"),
       variable: at.variable,
       by: style.processes ? pick(["worker", "run", "shell"]) : "worker",
       status: failing ? pick(statuses) : 0,

@@ -17,7 +17,7 @@ export class History {
     this.child = this.style.hasChild ? makeFlow(random, this.style, "child") : undefined;
     this.keys = this.style.crowded ? 1 : random.pick([1, 1, 2]);
     this.versions = [];
-    this.texts = new Map(); // What each step's key has been used for.
+    this.keyUses = new Map(); // What each step's key has been used for.
     this.unrouted = new Set(); // The tags of the messages that have ever been listed as such.
     this.count = 0;
     this.explanation = new Explanation(this.child);
@@ -69,6 +69,17 @@ export class History {
     return puts.sort((a, b) => a.due - b.due);
   }
 
+  // An atomic scope that is run again in a later round repeats its keys, even if a step has
+  // meanwhile been mended, so that later ones have other values. Its steps are named "a...".
+  seeKey(key, tag, text) {
+    const use = { tag, text, name: text.split(" ")[0], round: this.round };
+    const last = this.keyUses.get(key) ?? use;
+    const isRerun = use.name.startsWith("a") && last.name === use.name && last.round !== use.round;
+    if (last.tag !== tag || (last.text !== text && !isRerun))
+      this.wrong = [`two steps have the key ${key}`];
+    this.keyUses.set(key, use);
+  }
+
   // Notes an effect. A step that a kill has repeated counts where it last ran.
   see(tag, channel, text, key) {
     const { seen, kills } = this.round;
@@ -77,9 +88,7 @@ export class History {
     if (!seen.effects.has(name)) seen.effects.set(name, Object.assign([], { keys: [] }));
     const texts = seen.effects.get(name);
     if (key) {
-      if ((this.texts.get(key) ?? `${tag} ${text}`) !== `${tag} ${text}`)
-        this.wrong = [`two steps have the key ${key}`];
-      this.texts.set(key, `${tag} ${text}`);
+      this.seeKey(key, tag, text);
       const earlier = kills ? texts.keys.indexOf(key) : -1;
       if (earlier >= 0) for (const list of [texts, texts.keys]) list.splice(earlier, 1);
       texts.keys.push(key);

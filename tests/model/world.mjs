@@ -29,6 +29,9 @@ const isUndoingIn = (frame) =>
     (thread) => thread.undoing > (thread === frame.thread ? frame.undoing : 0),
   );
 
+const isInTime = (thread, time) =>
+  timedFrames(thread).every((frame) => time <= frame.deadline + frame.slack || isUndoingIn(frame));
+
 const isWithin = (thread, ancestor) =>
   Boolean(thread) && (thread === ancestor || isWithin(thread.parent, ancestor));
 
@@ -267,9 +270,11 @@ export class World {
   timeOuts(instance) {
     const hasMessage = (frame) =>
       family(frame.thread).some(
-        ({ wants }) =>
-          wants.need === "event" &&
-          this.offers(instance, wants).some(({ message }) => message.due < frame.deadline),
+        (thread) =>
+          thread.wants.need === "event" &&
+          this.offers(instance, thread.wants).some(
+            ({ message }) => message.due < frame.deadline && isInTime(thread, message.due),
+          ),
       );
     return instance.threads
       .flatMap(({ frames }) => frames)
@@ -343,13 +348,9 @@ export class World {
 
   wakings(instance, thread) {
     const { wants } = thread;
-    const isInTime = (time) =>
-      timedFrames(thread).every(
-        (frame) => time <= frame.deadline + frame.slack || isUndoingIn(frame),
-      );
     const offers = this.offers(instance, wants);
     if (offers.length === 0)
-      return wants.until <= this.now && isInTime(wants.until)
+      return wants.until <= this.now && isInTime(thread, wants.until)
         ? [{ make: () => this.wake(instance, thread, wants.until) }]
         : [];
     const hasMoreToDo = [...this.unmatched].some(
@@ -359,7 +360,7 @@ export class World {
     const name = instance.role === "main" ? instance.tag : instance.role;
     const wentElsewhere = ({ tag }) => (this.round.seen.takers?.get(tag) ?? name) !== name;
     return offers
-      .filter(({ message }) => isInTime(message.due) && !wentElsewhere(message))
+      .filter(({ message }) => isInTime(thread, message.due) && !wentElsewhere(message))
       .map((offer) => ({
         competes: true,
         order: this.round.seen.messages.get(offer.message.tag).waitsIn ? ORDER.unlikely : order,
