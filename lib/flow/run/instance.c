@@ -203,6 +203,15 @@ static bool absorb(struct thread *thread)
     return moved;
 }
 
+/* It counts as halted, since an atomic scope in another branch would keep it frozen for ever. */
+static bool absorb_step(struct thread *thread)
+{
+    if (!thread->job)
+        return false;
+    thread->halt = THREAD_HALTED;
+    return absorb(thread);
+}
+
 static bool has_finished_child(const struct thread *thread)
 {
     for (size_t i = 0; i < thread->child_count; i++)
@@ -295,8 +304,11 @@ void instance_advance(struct instance *instance)
     for (; instance->ending == WORK_RUNNING && journal_check(engine->journal, &error); moves++) {
         arena_reset(&engine->scratch);
         bool tired = moves >= MOST_MOVES || instance->changes.count >= MOST_CHANGES;
-        if (any(instance, absorb) || faults_resolve(instance) || (!tired && any(instance, move)) ||
-            deadlines_expire(instance))
+        /* One that is paused only takes in how its steps have ended. */
+        bool paused = instance->work.flags & WORK_PAUSED;
+        if (paused ? any(instance, absorb_step)
+                   : any(instance, absorb) || faults_resolve(instance) ||
+                         (!tired && any(instance, move)) || deadlines_expire(instance))
             continue;
         instance->schedule.ready |= tired;
         break;

@@ -4,6 +4,7 @@
 #include "flow/run/job.h"
 #include "publish/rerouting.h"
 #include "publish/router.h"
+#include "undo/halt.h"
 
 struct change *change_add(struct instance *instance, enum change_kind kind)
 {
@@ -226,6 +227,8 @@ static void give_back(struct instance *instance, struct rest rest)
     if (work_has_ended(rest.status))
         work_leave_line(journal, work);
     work_set(journal, work, rest.status, rest.due);
+    if ((work->flags & WORK_PAUSED) && work_is_pending(rest.status))
+        halt_rest(journal, work);
     if (work_has_ended(rest.status) || rest.status == WORK_SUSPENDED)
         questions_close(instance, work);
     store(instance, false);
@@ -256,9 +259,10 @@ static void withdraw_new_jobs(struct instance *instance)
 
 void instance_save(struct instance *instance)
 {
-    bool stopping = instance->engine->loop->stopping || instance->consumer->paused;
+    bool halted = instance->work.flags & WORK_PAUSED, paused = halted || instance->consumer->paused;
+    bool stopping = instance->engine->loop->stopping || paused;
 
-    if (instance->consumer->paused)
+    if (paused)
         withdraw_new_jobs(instance);
 
     changes_apply(instance);
@@ -270,6 +274,9 @@ void instance_save(struct instance *instance)
         return;
     }
     struct rest rest = survey(instance);
+    /* While it is paused no timer fires, so none may keep its runner turning. */
+    if (halted)
+        rest.due = NEVER;
     instance->schedule.wake = rest.due;
     instance->schedule.ready |= rest.due <= instance->mail.checked;
     if (instance->schedule.job_count > 0 ||

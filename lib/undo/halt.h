@@ -1,0 +1,44 @@
+/*
+ * Pausing one instance, and bringing one that runs to a halt so that a person can act on it.
+ *
+ * Only its owner may change running work, so for that a request is left in the box, which the owner
+ * obeys from any host. A flow's instance then rests with WORK_PAUSED, and a script is interrupted.
+ * A pause outlasts a kill of either side, so what was cut short can simply be asked for again.
+ */
+#pragma once
+
+#include "journal/work.h"
+
+struct halt_request {
+    int64_t ref;
+    enum halt_kind kind;
+    int64_t owner; /* who was running it; a request is void for a later run of a script */
+};
+
+/* Moves to a queue's next request after request->ref, which starts at 0. */
+bool halt_next(struct journal *journal, int64_t queue, struct halt_request *request);
+
+/* What this run of a script has been asked to do. */
+enum halt_kind halt_of_run(struct journal *journal, int64_t ref, int64_t owner);
+
+/* The next three need a transaction. */
+void halt_forget(struct journal *journal, int64_t ref);
+
+/* Pauses an instance, or with HALT_CANCELLED lets it go on. It may be running. */
+void halt_ask(struct journal *journal, struct work *work, enum halt_kind kind);
+
+/* Puts a flow's instance that is paused, and that nobody runs, where no runner looks for work. */
+void halt_rest(struct journal *journal, struct work *work);
+
+/* Whether it is paused, or has been asked to pause. */
+bool halt_is_asked(struct journal *journal, const struct work *work);
+
+/*
+ * Outside a transaction: returns once the instance is not running. The steps that are under way may
+ * go on for `grace`, and are then stopped. Sets *paused if that took a pause which was not there
+ * before; the caller then ends it with halt_release, whatever has become of its own work. Fails
+ * with STATUS_LATER if the owner does not obey.
+ */
+bool halt_await(struct journal *journal, int64_t ref, int64_t grace, bool *paused,
+                struct error *error);
+bool halt_release(struct journal *journal, int64_t ref, struct error *error);
