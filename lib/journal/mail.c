@@ -5,6 +5,7 @@
 #include "journal/index.h"
 #include "journal/internal.h"
 #include "journal/log.h"
+#include "journal/queue.h"
 
 #define PARKED_FOR (7 * DAY)
 
@@ -236,11 +237,31 @@ static void hand_over(struct journal *journal, struct work *work, struct wait wa
                                       wait.ticket, .data = wait.key});
 }
 
-/* The head of a convoy's line is not offered: it starts an instance of its own. */
+/* The head of a convoy's line is not free: it starts an instance of its own. */
 static bool is_free(struct journal *journal, const struct work *work)
 {
     return (work->status == WORK_PARKED || work->status == WORK_BLOCKED) &&
            !work_has_expired(journal, work);
+}
+
+static bool heads_line(const struct work *work)
+{
+    return work->key.size > 0 && work_is_pending(work->status);
+}
+
+/*
+ * An instance that began on an older version, or that has called the flow, may stand in no line or
+ * in another. It would wait for ever if the head of a line always started an instance.
+ */
+static bool is_outside_convoy(struct journal *journal, int64_t instance, int64_t flow)
+{
+    SCOPED_ARENA arena = {0};
+    struct version newest;
+    struct work work;
+
+    return ref_queue(instance) != flow ||
+           (work_find(journal, instance, &work, &arena) && work.version &&
+            version_get(journal, flow, 0, &newest, &arena) && work.version < newest.number);
 }
 
 static bool is_older(const struct wait *a, const struct wait *b)
@@ -262,7 +283,8 @@ static void find_taker(struct journal *journal, struct span key, const struct wo
     for (struct name entry = {NAME_WAIT, .key = key}; name_next(journal, &entry, &arena);
          arena_reset(&arena)) {
         struct wait wait = read_wait(&entry);
-        if (arrival >= wait.before || has_declined(journal, &wait, work->ref))
+        if (arrival >= wait.before || has_declined(journal, &wait, work->ref) ||
+            (heads_line(work) && !is_outside_convoy(journal, wait.instance, ref_queue(work->ref))))
             continue;
         if (arrival <= wait.end) {
             *best = !best->instance || is_older(&wait, best) ? wait : *best;
@@ -279,10 +301,16 @@ static void offer(struct journal *journal, struct work *work, bool late)
     /* One that could also start an instance does so, unless another waits for it right now. */
     bool starter =
         !(work->flags & WORK_REPLY) && work->key.size == 0 && !work_has_expired(journal, work);
+    bool is_head = heads_line(work) && !work_has_expired(journal, work);
 
     for (struct unpacker keys = {.rest = work->reply_keys};
-         (starter || is_free(journal, work)) && keys.rest.size > 0;)
+         (starter || is_head || is_free(journal, work)) && keys.rest.size > 0;)
         find_taker(journal, unpack_span(&keys), work, &best);
+    if (best.instance && is_head) {
+        /* It lets the next go, but keeps its key in case it is given back. */
+        struct work head = *work;
+        work_leave_line(journal, &head);
+    }
     if (best.instance)
         hand_over(journal, work, best);
     else if (!starter)
