@@ -48,6 +48,7 @@ static bool configure_gate(struct consumer *consumer, const struct throttle *thr
     /* The limit may be new, and what is already under way counts against it. */
     gate->held = count_in_flight(own(consumer));
     gate->limits.concurrency = MAX(throttle->concurrency, 0);
+    gate->is_counted |= gate->limits.concurrency > 0;
     consumer->gate = gate;
     return rate_parse(throttle->rate, &gate->limits.rate, error);
 }

@@ -68,6 +68,7 @@ int64_t gate_free_places(struct gate *gate, struct consumer *consumer)
 {
     if (gate->limits.concurrency == 0)
         return INT64_MAX;
+    gate->is_counted = true;
     int64_t places = gate->limits.concurrency - gate->held;
     if (places <= 0)
         return 0;
@@ -102,7 +103,7 @@ static void store_share(struct gate *gate, struct journal *journal)
 void gates_store(struct loop *loop)
 {
     for (struct gate *gate = loop->gates; gate; gate = gate->next)
-        if (gate->held != gate->stored && (gate->limits.concurrency > 0 || gate->stored > 0))
+        if (gate->held != gate->stored && (gate->is_counted || gate->stored > 0))
             store_share(gate, loop->journal);
 }
 
@@ -120,21 +121,25 @@ static const char *lines_prefix(const struct consumer *consumer, struct arena *a
     return arena_printf(arena, "line %" PRId64 " ", consumer->queue);
 }
 
-/* An entry has the limits, since the run that calls the line may never have read the step. */
+/*
+ * An entry has the limits, since the run that calls the line may never have read the step. Versions
+ * with other limits have lines of their own, so that the strictest does not hold up the rest.
+ */
 void gate_join_line(struct gate *gate, struct consumer *consumer, const struct work *instance)
 {
+    SCOPED_BUFFER key = {0}, data = {0};
     SCOPED_ARENA arena = {0};
-    SCOPED_BUFFER data = {0};
-    const char *key = arena_printf(&arena, "%s%" PRId64 " %s", lines_prefix(consumer, &arena),
-                                   gate->queue, gate->step);
 
     pack_number(&data, gate->queue);
     pack_span(&data, span_of(gate->step));
     pack_number(&data, gate->limits.rate.count);
     pack_number(&data, gate->limits.rate.period);
     pack_number(&data, gate->limits.concurrency);
-    name_put(consumer->loop->journal, &(struct name){NAME_PACE, span_of(key), work_rank(instance),
-                                                     instance->ref, .data = buffer_span(&data)});
+    buffer_add_text(&key, lines_prefix(consumer, &arena));
+    buffer_add(&key, buffer_span(&data));
+    name_put(consumer->loop->journal,
+             &(struct name){NAME_PACE, buffer_span(&key), work_rank(instance), instance->ref,
+                            .data = buffer_span(&data)});
     consumer->has_lines = true;
 }
 

@@ -28,6 +28,7 @@ struct gate {
     struct gate_limits limits; /* whoever asks for room sets them first */
     int64_t held;              /* places, by this run */
     int64_t stored;            /* what the box has been told of that */
+    bool is_counted;           /* it has had a concurrency, so other runs need to be told */
     const char *rate_key;
     const char *places_key;
     struct arena arena;

@@ -1,6 +1,7 @@
 #include "publish/settings.h"
 
 #include "base/schedule.h"
+#include "journal/work.h"
 
 #define SELECTION(name) offsetof(struct selection, name)
 #define POLICY(name) offsetof(struct policy, name)
@@ -164,4 +165,14 @@ void queue_settings(const struct queue *queue, struct settings *settings, struct
     settings_unpack(settings, queue->declared, arena);
     settings_unpack(settings, queue->bound, arena);
     settings->policy.once |= is_in_place(&settings->port, arena);
+}
+
+bool queue_is_full(struct journal *journal, const struct queue *queue)
+{
+    SCOPED_ARENA arena = {0};
+    struct settings settings;
+
+    queue_settings(queue, &settings, &arena);
+    return settings.max_instances != UNSET &&
+           tally_live(journal, queue->id) >= settings.max_instances;
 }

@@ -71,6 +71,9 @@ const char *selection_key(const struct selection *selection);
 /* When a port's calendars first let it send what is due at an instant. */
 int64_t port_first_chance(const struct port *port, int64_t instant);
 
+/* Whether a flow has as many live instances as its --max-instances allows. */
+bool queue_is_full(struct journal *journal, const struct queue *queue);
+
 void settings_clear(struct settings *settings);
 void settings_pack(struct settings *settings, struct buffer *to);
 

@@ -95,7 +95,6 @@ const char *parse_name(struct flow_parser *parser, enum mention_kind kind);
 
 /* parse_step.c. Each option becomes a mention. */
 bool parse_options(struct flow_parser *parser, const struct option_group *groups);
-bool parse_policy(struct flow_parser *parser, struct parse_node *node);
 
 /* parse_step.c: gives steps their workers and labels, once every line has been read. */
 void parse_finish_step(struct flow_parser *parser, struct parse_node *node);

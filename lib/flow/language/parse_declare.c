@@ -83,6 +83,7 @@ bool parse_flow(struct flow_parser *parser, struct parse_node *node)
                           "of its own");
     node = parse_new_node(parser, STATEMENT_SCOPE, NULL);
     node->statement.scope_kind = SCOPE_LONG_RUNNING;
+    flow->max_instances = UNSET;
     parse_open_block(parser, node);
     flow->name = node->statement.name = parse_name(parser, MENTION_FLOW);
     return flow->name && parse_scope_kind(parser, node);

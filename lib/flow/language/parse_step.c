@@ -1,5 +1,6 @@
 /* Steps (run, shell, sql and undo) and options, which use the tables of the command line. */
 #include "flow/language/parse.h"
+#include "loop/admission.h"
 
 /* The row for "--name" or "-n", as a group of its own. It has no row if there is none. */
 static struct option_group find_option(const struct option_group *groups, struct span written)
@@ -71,11 +72,38 @@ bool parse_options(struct flow_parser *parser, const struct option_group *groups
     return true;
 }
 
-bool parse_policy(struct flow_parser *parser, struct parse_node *node)
+static bool is_in_atomic_body(const struct statement *step)
 {
-    const struct option_group groups[] = {{policy_options, &node->statement.policy}, {0}};
+    for (; step->parent; step = step->parent)
+        if (step->kind == STATEMENT_COMPENSATION)
+            return false;
+        else if (step->parent->scope_kind == SCOPE_ATOMIC && step->kind != STATEMENT_CATCH)
+            return true;
+    return false;
+}
 
-    return parse_options(parser, groups);
+static bool check_throttle(struct flow_parser *parser, struct parse_node *node)
+{
+    const struct option_row *given =
+        options_given((struct option_group){throttle_options, &node->statement.throttle});
+    struct error error;
+
+    if (given && is_in_atomic_body(&node->statement))
+        return parse_fail(parser, parser->start,
+                          "a step in an atomic scope cannot wait for its turn; remove --%s, or "
+                          "move the step out of the scope",
+                          given->name);
+    return rate_parse(node->statement.throttle.rate, &(struct rate){0}, &error) ||
+           parse_fail(parser, parser->start, "%s", error.text);
+}
+
+static bool read_step_options(struct flow_parser *parser, struct parse_node *node)
+{
+    const struct option_group groups[] = {{policy_options, &node->statement.policy},
+                                          {throttle_options, &node->statement.throttle},
+                                          {0}};
+
+    return parse_options(parser, groups) && check_throttle(parser, node);
 }
 
 static const struct option_row undo_options[] = {
@@ -86,8 +114,8 @@ static const struct option_row undo_options[] = {
 /* [options] [VAR =], with options after the variable too: they are still before the command. */
 static bool read_head(struct flow_parser *parser, struct parse_node *node)
 {
-    return parse_policy(parser, node) && parse_optional_assignment(parser, node) &&
-           parse_policy(parser, node);
+    return read_step_options(parser, node) && parse_optional_assignment(parser, node) &&
+           read_step_options(parser, node);
 }
 
 static bool read_input(struct flow_parser *parser, struct parse_node *node)
@@ -208,6 +236,11 @@ static bool read_undo_step(struct flow_parser *parser, struct parse_node *node)
         parser->type = statement_type_find(span_of(*keyword));
         node->keyword = *keyword;
         parse_set_type(node, parser->type);
+        if (node->statement.kind == STATEMENT_SEND &&
+            options_given((struct option_group){throttle_options, &node->statement.throttle}))
+            return parse_fail(
+                parser, parser->start,
+                "a send has the --rate and --concurrency of its port; give them there");
         return parser->type->parse(parser, node);
     }
     return parse_run(parser, node);
@@ -226,8 +259,10 @@ bool parse_undo(struct flow_parser *parser, struct parse_node *node)
     node = parse_new_node(parser, STATEMENT_COMPENSATION, step);
 
     struct parse_node *body = parse_new_node(parser, STATEMENT_RUN, node);
-    const struct option_group groups[] = {
-        {undo_options, &node->statement}, {policy_options, &body->statement.policy}, {0}};
+    const struct option_group groups[] = {{undo_options, &node->statement},
+                                          {policy_options, &body->statement.policy},
+                                          {throttle_options, &body->statement.throttle},
+                                          {0}};
 
     parse_set_type(body, statement_type_find(SPAN("run")));
     step->statement.compensation = &node->statement;

@@ -22,6 +22,7 @@ struct parse_node *parse_new_node(struct flow_parser *parser, enum statement_kin
         .variable = NO_VARIABLE,
     };
     options_clear((struct option_group){policy_options, &node->statement.policy});
+    options_clear((struct option_group){throttle_options, &node->statement.throttle});
     flow->statements[node->statement.id] = &node->statement;
     if (!parent)
         flow->root = &node->statement;

@@ -22,7 +22,10 @@ static bool parse_scope_options(struct flow_parser *parser, struct parse_node *n
     static const struct option_row rows[] = {{.name = "isolation", .kind = OPTION_TEXT}, {0}};
     const char *level = NULL;
     const struct option_group groups[] = {
-        {policy_options, &node->statement.policy}, {rows, (void *)&level}, {0}};
+        {policy_options, &node->statement.policy},
+        {rows, (void *)&level},
+        {node->statement.parent ? NULL : max_instances_options, &parser->tree.flow->max_instances},
+        {0}};
 
     if (!parse_options(parser, groups))
         return false;

@@ -151,7 +151,8 @@ struct statement {
     const struct query *query; /* these two are set by the checker */
     const struct database_line *database;
     struct words faults;
-    struct policy policy; /* as written: what is not given is UNSET */
+    struct policy policy;     /* as written: what is not given is UNSET */
+    struct throttle throttle; /* the same, for a run or an sql */
     enum scope_kind scope_kind;
     enum sql_isolation isolation; /* an atomic scope's */
     int64_t jobs;
@@ -170,6 +171,7 @@ struct flow {
     const struct statement *opening;
     /* The first `receive` there. Its `name` is NULL if it is bare. All have a key, or none has. */
     const struct statement *activation;
+    int64_t max_instances; /* or UNSET */
     const struct port_line *ports;
     const struct worker_line *workers;
     const struct database_line *databases;

@@ -249,6 +249,7 @@ static bool deploy_one(struct deployment *deployment, struct flow_file *file)
     /* What `start` addresses to a convoy stands in line by this, if no receive has its type. */
     settings_clear(&settings);
     settings.selection.order_by = text_of(file->flow->activation->key, arena);
+    settings.max_instances = file->flow->max_instances;
     file->queue.declared = pack(&settings, arena);
     queue_save(journal, &file->queue);
     version_add(journal,

@@ -297,9 +297,10 @@ void instance_advance(struct instance *instance)
     int moves = 0;
 
     deadlines_excuse_queueing(instance);
+    instance->schedule.at_gate = false;
     instance->schedule.ready = instance->schedule.queued = instance->schedule.wants_command = false;
     EACH_THREAD (thread, instance->root)
-        if (thread->pause == PAUSE_FOR_ROOM)
+        if (thread->pause == PAUSE_FOR_ROOM || thread->pause == PAUSE_AT_GATE)
             thread->pause = PAUSE_NONE;
     for (; instance->ending == WORK_RUNNING && journal_check(engine->journal, &error); moves++) {
         arena_reset(&engine->scratch);

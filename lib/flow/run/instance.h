@@ -93,6 +93,7 @@ struct instance_schedule {
     bool ready;         /* it can be advanced */
     bool queued;        /* it waits for room to run a step */
     bool wants_command; /* and that step is no request to a worker */
+    bool at_gate;       /* some thread has been turned away by its step's limits */
     bool has_new_job;
     bool dirty;
     bool progressed;

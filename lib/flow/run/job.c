@@ -84,6 +84,8 @@ void job_count_place(struct instance *instance, int change)
 
 static void count(struct job *job, int change)
 {
+    if (change < 0)
+        gate_leave(job->gate);
     if (job->pool)
         isolation_count(&job->pool->isolation, job->max_in_flight, change);
     else if (!job->database)
@@ -273,6 +275,46 @@ struct job *job_new(struct thread *thread, const struct policy *policy, int64_t 
         return job;
     job_free(job);
     return NULL;
+}
+
+static bool is_throttled(const struct statement *step)
+{
+    return step->throttle.rate || step->throttle.concurrency != UNSET;
+}
+
+/* A gate is named by the step's label, and not by its line, so that a flow's versions share it. */
+struct gate *job_gate(struct thread *thread)
+{
+    const struct statement *step = thread->statement;
+    struct engine *engine = thread->instance->engine;
+    size_t namesakes = 0;
+
+    if (!is_throttled(step))
+        return NULL;
+    const struct program *program = thread->variables->program;
+    for (size_t id = 0; id < step->id; id++) {
+        const struct statement *other = program->flow->statements[id];
+        namesakes += other && is_throttled(other) && strcmp(other->label, step->label) == 0;
+    }
+    struct gate *gate = gate_get(engine->loop, program->queue,
+                                 arena_printf(&engine->scratch, "%zu %s", namesakes, step->label));
+    gate->limits.concurrency = MAX(step->throttle.concurrency, 0);
+    rate_parse(step->throttle.rate, &gate->limits.rate, &(struct error){0});
+    return gate;
+}
+
+bool job_pass_gate(struct job *job)
+{
+    struct consumer *consumer = job->thread->instance->consumer;
+    struct gate *gate = job_gate(job->thread);
+
+    if (!gate)
+        return true;
+    if (gate_free_places(gate, consumer) == 0 || gate_rate_room(gate, consumer) == 0)
+        return false;
+    gate_spend(gate, consumer->loop->journal, 1);
+    gate_enter(job->gate = gate);
+    return true;
 }
 
 void job_start(struct job *job)

@@ -8,6 +8,7 @@ struct job {
     struct worker_pool *pool; /* NULL but for a worker */
     const char *database;     /* NULL but for a transaction, whose statements are `members` */
     struct call *call;
+    struct gate *gate; /* where it holds a place, or NULL */
     int64_t max_in_flight;
     int64_t timeout;
     int64_t began; /* when it was started, by clock_steady; or 0 */
@@ -34,6 +35,13 @@ void job_count_place(struct instance *instance, int change);
 
 /* Works out all that the attempt needs. NULL if that faults. */
 struct job *job_new(struct thread *thread, const struct policy *policy, int64_t attempt);
+
+/* The gate of the thread's step, with that step's limits; or NULL if it has none. */
+struct gate *job_gate(struct thread *thread);
+
+/* In the transaction that is to record it: takes a place at its gate, if it has one that is open.
+ */
+bool job_pass_gate(struct job *job);
 
 /* After the commit that recorded it. */
 void job_start(struct job *job);

@@ -55,6 +55,8 @@ static struct runner *own(struct consumer *consumer)
 static void configure(struct consumer *consumer, const struct queue *queue)
 {
     own(consumer)->newest = program_get(&own(consumer)->engine->programs, queue->id, 0);
+    if (own(consumer)->newest)
+        consumer->max_instances = MAX(own(consumer)->newest->flow->max_instances, 0);
     affinity_check_flow(consumer);
 }
 
@@ -314,6 +316,7 @@ struct consumer *runner_add(struct engine *engine, const struct queue *queue)
 
     runner->engine = engine;
     runner->window = engine->jobs;
+    runner->consumer.has_steps = true;
     loop_add(engine->loop, &runner->consumer, &type, queue);
     return &runner->consumer;
 }

@@ -93,7 +93,7 @@ void changes_drop(struct instance *instance)
             datum_drop(change->stash.datum);
 }
 
-enum { WITHDRAW_AGAIN = 100 };
+enum { WITHDRAW_AGAIN = 100, TRY_GATE_AGAIN = 100 };
 
 /* Begins its waits and withdraws its sends, then reads its mail. */
 static void post_waits(struct instance *instance)
@@ -174,10 +174,12 @@ static struct span describe_waits(struct instance *instance)
     text->size = 0;
     EACH_THREAD (thread, instance->root) {
         const struct statement *statement = thread->statement;
-        if (!thread->awaits && thread->state != THREAD_RETRYING)
+        if (!thread->awaits && thread->state != THREAD_RETRYING && thread->pause != PAUSE_AT_GATE)
             continue;
         buffer_add_text(text, text->size ? "; and " : "");
-        if (thread->awaits)
+        if (thread->pause == PAUSE_AT_GATE)
+            buffer_printf(text, "its turn to run %s", statement->label);
+        else if (thread->awaits)
             buffer_add(text, datum_value(instance, thread->awaits).text);
         else
             buffer_printf(text, "a retry of %s",
@@ -257,13 +259,41 @@ static void withdraw_new_jobs(struct instance *instance)
     }
 }
 
+/* So are the limits of steps, which all runs share. */
+static void pass_gates(struct instance *instance)
+{
+    EACH_THREAD (thread, instance->root) {
+        if (!thread->job || thread->job->started || thread->job->ended ||
+            job_pass_gate(thread->job))
+            continue;
+        job_withdraw(thread->job);
+        thread->pause = PAUSE_AT_GATE;
+        instance->schedule.at_gate = instance->engine->freed = true;
+        /* A fault may have been waiting for that job to end. */
+        instance->schedule.ready |=
+            thread->halt != THREAD_UNHALTED || thread->fault.kind != FAULT_NONE;
+    }
+}
+
+static void join_lines(struct instance *instance)
+{
+    EACH_THREAD (thread, instance->schedule.at_gate ? instance->root : NULL)
+        if (thread->pause == PAUSE_AT_GATE)
+            gate_join_line(job_gate(thread), instance->consumer, &instance->work);
+}
+
 void instance_save(struct instance *instance)
 {
     bool halted = instance->work.flags & WORK_PAUSED, paused = halted || instance->consumer->paused;
     bool stopping = instance->engine->loop->stopping || paused;
 
+    /* One that stays here for its other branches is in no line, so it tries again by itself. */
+    instance->schedule.ready |= instance->schedule.at_gate &&
+                                instance->schedule.wake <= journal_time(instance->engine->journal);
     if (paused)
         withdraw_new_jobs(instance);
+    else if (instance->schedule.has_new_job)
+        pass_gates(instance);
 
     changes_apply(instance);
     post_waits(instance);
@@ -274,10 +304,11 @@ void instance_save(struct instance *instance)
         return;
     }
     struct rest rest = survey(instance);
+    int64_t retry = (instance->mail.checked / TRY_GATE_AGAIN + 1) * TRY_GATE_AGAIN;
     /* While it is paused no timer fires, so none may keep its runner turning. */
     if (halted)
         rest.due = NEVER;
-    instance->schedule.wake = rest.due;
+    instance->schedule.wake = instance->schedule.at_gate ? MIN(rest.due, retry) : rest.due;
     instance->schedule.ready |= rest.due <= instance->mail.checked;
     if (instance->schedule.job_count > 0 ||
         (!stopping && (instance->schedule.ready || instance->schedule.queued))) {
@@ -287,6 +318,7 @@ void instance_save(struct instance *instance)
         give_back(instance, (struct rest){.status = WORK_READY});
     } else {
         rest.due = rest.status == WORK_STALLED ? 0 : rest.due;
+        join_lines(instance);
         give_back(instance, rest);
     }
     instance->schedule.dirty = false;
@@ -302,6 +334,11 @@ void instance_settle(struct instance *instance, struct work *work)
     if (work->status != WORK_WAITING && work->status != WORK_RETRYING)
         return;
     work->due = survey(instance).due;
+    /* A thread that stands in line at a step must try it again, under the limits that it has now.
+     */
+    EACH_THREAD (thread, instance->root)
+        if (thread->state == THREAD_READY)
+            work->due = 0;
     work_explain(work, CAUSE_OTHER, describe_waits(instance));
     if (work->due <= instance->mail.checked)
         work_set(instance->engine->journal, work, WORK_READY, 0);

@@ -90,6 +90,7 @@ enum thread_halt {
 enum thread_pause {
     PAUSE_NONE,
     PAUSE_FOR_ROOM, /* until the next turn */
+    PAUSE_AT_GATE,  /* until its step's --rate and --concurrency let it through */
     PAUSE_STALLED,  /* until someone has mended its command */
 };
 
