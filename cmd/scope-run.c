@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/tool.h"
+#include "flow/run/position.h"
 #include "flow/run/runner.h"
 #include "script/script.h"
 
@@ -20,7 +21,8 @@ static bool understood; /* its arguments have passed every check */
 static const struct option_row options[] = {
     {"declare", 0, OPTION_FLAG, FIELD(declare), NULL, "only deploy the flows", 0},
     {"check", 0, OPTION_FLAG, FIELD(check), NULL, "only check them", 0},
-    {"draw", 0, OPTION_FLAG, FIELD(draw), NULL, "print a flow as Graphviz source", 0},
+    {"draw", 0, OPTION_FLAG, FIELD(draw), NULL, "print a flow, or an instance's path, for Graphviz",
+     0},
     {"no-send", 0, OPTION_FLAG, FIELD(no_send), NULL, "leave every delivery to mbox-send", 0},
     {0},
 };
@@ -29,11 +31,13 @@ enum { FLOW_GROUP, MODE_GROUP, SCRIPT_GROUP, POLICY_GROUP };
 
 static struct tool tool = {
     .usage = "scope-run [OPTION]... [FLOW]...\n"
+             "scope-run --draw FLOW | INSTANCE\n"
              "scope-run NAME [OPTION]... -- COMMAND [ARG]...\n"
              "scope-run NAME [OPTION]... --shell SHELL-TEXT [-- ARG...]\n",
     .purpose = "Run flows, or a command as a scope: resumed after a crash, undone after a failure.",
     .examples = "mbox-put -t order --spool in/ | scope-run order.flow | mbox-send\n"
                 "scope-run --check order.flow\n"
+                "scope-run --draw order/17 | dot -Tsvg >path.svg\n"
                 "scope-run backup --every 1d -- ./backup.sh\n"
                 "scope-run lock --undo './ledger unlock \"$(cat)\"' -- ./ledger lock\n",
     .groups = {[FLOW_GROUP] = {options, &given},
@@ -157,7 +161,30 @@ static int draw(const struct flow_file *file)
 {
     SCOPED_BUFFER graph = {0};
 
-    flow_draw(file->flow, file->source, &graph);
+    flow_draw(file->flow, file->source, NULL, &graph);
+    if (!tool.quiet)
+        fputs(buffer_text(&graph), stdout);
+    return tool_finish(STATUS_OK);
+}
+
+/* A file that happens to have such a name is still drawn as a file. */
+static bool names_instance(const char *operand)
+{
+    struct span number = span_of(operand), flow = span_cut(&number, '/');
+
+    return flow.size > 0 && span_to_count(number, &(int64_t){0}) && access(operand, F_OK) != 0;
+}
+
+static int draw_instance(const char *label)
+{
+    SCOPED_BUFFER graph = {0};
+    struct error error;
+    struct journal *journal = journal_open(tool.box, JOURNAL_EXISTING, &error);
+    bool ok = journal && position_draw(journal, label, &graph, &error);
+
+    journal_close(journal);
+    if (!ok)
+        tool_fail(&error);
     if (!tool.quiet)
         fputs(buffer_text(&graph), stdout);
     return tool_finish(STATUS_OK);
@@ -232,9 +259,11 @@ int main(int argc, char **argv)
     if ((given.declare || given.check || given.draw) && tool.operands.words.count == 0)
         tool_usage_error("name a flow or its file");
     if (given.draw && tool.operands.words.count > 1)
-        tool_usage_error("--draw takes one flow");
+        tool_usage_error("--draw takes one flow or instance");
 
     understood = true;
+    if (given.draw && names_instance(tool.operands.words.items[0]))
+        return draw_instance(tool.operands.words.items[0]);
     struct flow_file *files = arena_new(&tool.arena, tool.operands.words.count * sizeof *files);
     enum status status = read_files(files, &count);
     if (status || given.check)

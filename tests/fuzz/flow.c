@@ -10,7 +10,7 @@ static void fuzz(struct span input)
     const struct flow *flow = flow_parse("a.flow", input, &arena, &text);
 
     if (flow)
-        flow_draw(flow, input, &text);
+        flow_draw(flow, input, NULL, &text);
     assert(text.size > 0);
     buffer_release(&text);
     arena_release(&arena);

@@ -1,6 +1,7 @@
 /* A flow as a Graphviz graph. Each statement is a node, named after its id. */
 #include "flow/language/syntax.h"
 
+#include "flow/language/marks.h"
 #include "value/utf8.h"
 
 #include <stdlib.h>
@@ -18,13 +19,12 @@ static void add_escaped(struct buffer *to, int32_t character)
         utf8_add(to, character < 0 ? UTF8_REPLACEMENT : character);
 }
 
-/* Appends a statement's text in quotes: escaped, wrapped, unindented, and cut if very long. */
+/* Appends a statement's text: escaped, wrapped, unindented, and cut if very long. */
 static void draw_label(struct buffer *to, struct span text)
 {
     struct span rest = utf8_prefix(text, LONGEST_LABEL);
     bool cut = rest.size < text.size, space = false, newline = false;
 
-    buffer_add_byte(to, '"');
     for (size_t column = 0; rest.size > 0;) {
         int32_t character = utf8_take(&rest);
         bool continues =
@@ -46,7 +46,7 @@ static void draw_label(struct buffer *to, struct span text)
         column++;
         space = newline = false;
     }
-    buffer_add_text(to, cut ? "...\"" : "\"");
+    buffer_add_text(to, cut ? "..." : "");
 }
 
 #define CATCH_COLOURS "color=\"#b03a2e\", fontcolor=\"#b03a2e\""
@@ -60,6 +60,7 @@ struct loose_end {
     size_t from;
     const char *label;
     bool hidden; /* it only keeps what follows a loop below the loop's body */
+    bool taken;  /* the instance that is drawn went this way */
 };
 
 /*
@@ -67,7 +68,9 @@ struct loose_end {
  * and leaves its own in their place; those below it belong to alternatives that are already drawn.
  */
 struct drawing {
+    const struct flow *flow;
     struct span source;
+    const struct drawn_path *path; /* or NULL */
     struct buffer *nodes;
     struct buffer edges; /* written last: an edge in a cluster would pull both its nodes in */
     struct loose_end *ends;
@@ -87,22 +90,43 @@ PRINTF(2, 3) static void add_line(struct drawing *drawing, const char *format, .
 
 static void add_label(struct drawing *drawing, const struct statement *statement)
 {
+    buffer_add_byte(drawing->nodes, '"');
     draw_label(drawing->nodes, (struct span){drawing->source.data + statement->offset,
                                              statement->end - statement->offset});
+    if (drawing->path)
+        marks_add_notes(drawing->nodes, drawing->path->visits, statement);
+    buffer_add_byte(drawing->nodes, '"');
 }
 
 static void add_node(struct drawing *drawing, const struct statement *statement, const char *styles)
 {
     add_line(drawing, "n%zu [%s%slabel=", statement->id, styles, *styles ? ", " : "");
     add_label(drawing, statement);
+    if (drawing->path)
+        buffer_printf(drawing->nodes, ", %s", marks_of_node(drawing->path->visits, statement));
     buffer_add_text(drawing->nodes, "];\n");
 }
 
 /* Gives the new end's index, which is the base of what follows from it alone. */
 static size_t leave(struct drawing *drawing, const struct statement *from, const char *label)
 {
-    *APPEND(drawing->ends, drawing->end_count) = (struct loose_end){from->id, label, false};
+    bool taken = drawing->path && marks_has_left(drawing->path->visits, from, label);
+
+    *APPEND(drawing->ends, drawing->end_count) = (struct loose_end){from->id, label, false, taken};
     return drawing->end_count - 1;
+}
+
+/* Ends the line of an edge, which shows whether the instance that is drawn went along it. */
+static void end_edge(struct drawing *drawing, bool has_left, size_t to)
+{
+    const struct drawn_path *path = drawing->path;
+
+    if (path) {
+        bool has_arrived = to == FINISH ? path->has_completed
+                                        : marks_times(path->visits, drawing->flow->statements[to]);
+        buffer_printf(&drawing->edges, " [%s]", marks_of_edge(has_left && has_arrived));
+    }
+    buffer_add_text(&drawing->edges, ";\n");
 }
 
 static void add_edges(struct drawing *drawing, size_t base, size_t to, const char *styles)
@@ -117,7 +141,7 @@ static void add_edges(struct drawing *drawing, size_t base, size_t to, const cha
             buffer_printf(&drawing->edges, " [label=\" %s\"]", label);
         if (styles)
             buffer_printf(&drawing->edges, " [%s]", styles);
-        buffer_add_text(&drawing->edges, ";\n");
+        end_edge(drawing, drawing->ends[i].taken, to);
     }
 }
 
@@ -185,8 +209,9 @@ static void draw_handler(struct drawing *drawing, const struct statement *handle
     add_node(drawing, handler, styles_of(handler));
     draw_body(drawing, handler, leave(drawing, handler, NULL));
     close_cluster(drawing);
-    buffer_printf(&drawing->edges, "    n%zu -> n%zu [ltail=cluster_%zu, style=dashed, %s];\n",
-                  scope, handler->id, scope, styles_of(handler));
+    buffer_printf(&drawing->edges, "    n%zu -> n%zu [ltail=cluster_%zu, style=dashed, %s]", scope,
+                  handler->id, scope, styles_of(handler));
+    end_edge(drawing, true, handler->id);
     if (!catches)
         drawing->end_count = base;
 }
@@ -281,9 +306,10 @@ static void draw_statement(struct drawing *drawing, const struct statement *stat
     }
 }
 
-void flow_draw(const struct flow *flow, struct span source, struct buffer *to)
+void flow_draw(const struct flow *flow, struct span source, const struct drawn_path *path,
+               struct buffer *to)
 {
-    struct drawing drawing = {.source = source, .nodes = to, .depth = 1};
+    struct drawing drawing = {flow, source, path, .nodes = to, .depth = 1};
 
     buffer_add_text(to, "digraph flow {\n"
                         "    graph [compound=true, newrank=true, fontname=Helvetica, fontsize=11, "
@@ -295,6 +321,12 @@ void flow_draw(const struct flow *flow, struct span source, struct buffer *to)
     add_line(&drawing, "n%d [shape=point, width=0.12, peripheries=2, fillcolor=black];\n", FINISH);
     arrive(&drawing, 0, FINISH, NULL);
     buffer_add(to, buffer_span(&drawing.edges));
+    /* The caption comes last, since each cluster after it would inherit its settings. */
+    if (path) {
+        buffer_add_text(to, "    graph [labelloc=t, labeljust=c, fontsize=13, label=\"");
+        draw_label(to, path->caption);
+        buffer_add_text(to, "\"];\n");
+    }
     buffer_add_text(to, "}\n");
     buffer_release(&drawing.edges);
     free(drawing.ends);

@@ -201,5 +201,13 @@ static inline bool statement_may_wait(const struct statement *statement)
 const struct flow *flow_parse(const char *file, struct span source, struct arena *arena,
                               struct buffer *diagnostics);
 
-/* Appends Graphviz source. */
-void flow_draw(const struct flow *flow, struct span source, struct buffer *to);
+/* What one instance has done in a flow. */
+struct drawn_path {
+    const struct visits *visits;
+    struct span caption;
+    bool has_completed;
+};
+
+/* Appends Graphviz source. `path` is NULL for the flow alone. */
+void flow_draw(const struct flow *flow, struct span source, const struct drawn_path *path,
+               struct buffer *to);

@@ -45,6 +45,7 @@ void instance_free(struct instance *instance)
     free(instance->mail.items);
     free(instance->questions.ids);
     free(instance->aliases.items);
+    free(instance->visits.items);
     arena_release(&instance->mail.arena);
     arena_release(&instance->arena);
     free(instance->stash.packed);
@@ -59,6 +60,7 @@ void instance_begin(struct instance *instance, struct program *program)
     instance->work.flags |= WORK_INSTANCE;
     instance->work.version = program->version;
     instance->moved = true;
+    instance->visits.count = instance->visits.last_failed = 0;
     instance->questions.count = 0;
     questions_take(instance, &instance->message);
     thread_push(thread, FRAME_FLOW, NULL)->scope = UNDO_OUTSIDE;

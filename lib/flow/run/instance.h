@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "flow/language/visits.h"
 #include "flow/run/runner.h"
 #include "flow/run/thread.h"
 #include "journal/mail.h"
@@ -121,6 +122,7 @@ struct instance {
     struct instance_questions questions;
     bool has_migrated;
     struct key_aliases aliases;
+    struct visits visits;
 
     /* The rest is not stored. */
     struct thread *atomic;                /* the thread that is in an atomic scope */
@@ -132,6 +134,7 @@ struct instance {
     struct instance_mail mail;
     struct instance_schedule schedule;
     struct instance_stash stash;
+    bool skips_values; /* only its position is wanted, so unpacking looks up no value */
     bool found_damage; /* the expression that has just failed met changed bytes */
 };
 

@@ -270,13 +270,34 @@ static void code_aliases(struct codec *codec, struct key_aliases *aliases)
     }
 }
 
+/* Most statements are passed once and no more, and such a one takes a single byte. */
+static void code_visits(struct codec *codec, struct visits *visits)
+{
+    size_t count = code_count(codec, visits->count);
+
+    for (size_t i = 0, id = 0; i < count && !codec->reader.from.damaged; i++) {
+        if (!codec->to)
+            *APPEND(visits->items, visits->count) = (struct visit){id, .reached = 1};
+        struct visit *visit = &visits->items[i];
+        bool is_usual = visit->reached == 1 && !visit->entered && !visit->failed;
+        size_t head = code_upto(codec, (visit->id - id) << 1 | is_usual, INT32_MAX);
+        visit->id = id += head >> 1;
+        if (!(head & 1))
+            CODE_NUMBERS(codec, &visit->reached, &visit->entered, &visit->failed);
+    }
+    visits->last_failed = code_upto(codec, visits->last_failed, INT32_MAX);
+}
+
 static void code_instance(struct codec *codec, bool resident)
 {
     struct instance *instance = codec->instance;
     bool started = instance->root, asked = instance->questions.count > 0;
+    bool has_visits = instance->visits.count > 0;
 
     CODE_FLAGS(codec, &started, &instance->moved, &instance->rested, &instance->completed, &asked,
-               &instance->has_migrated);
+               &instance->has_migrated, &has_visits);
+    if (has_visits)
+        code_visits(codec, &instance->visits);
     if (instance->has_migrated)
         code_aliases(codec, &instance->aliases);
     if (asked)

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "expr/equality.h"
 #include "flow/run/job.h"
+#include "flow/run/position.h"
 
 struct thread *thread_new(struct instance *instance, struct thread *parent)
 {
@@ -163,26 +164,42 @@ bool thread_is_frozen(const struct thread *thread)
            !thread_is_within(thread, thread->instance->atomic);
 }
 
-void thread_go(struct thread *thread, const struct statement *statement)
+/* Whether the thread is in its instance's own flow, and not in one that was called. */
+static bool is_at_home(const struct thread *thread)
+{
+    const struct program *program = thread->variables ? thread->variables->program : NULL;
+    const struct work *work = &thread->instance->work;
+
+    return program && program->queue == ref_queue(work->ref) && program->version == work->version;
+}
+
+static void go(struct thread *thread, const struct statement *statement, bool leaving)
 {
     clear_statement(thread);
     thread->statement = statement;
-    thread->leaving = false;
+    thread->leaving = leaving;
     thread->serial++;
+    if (statement && !leaving && is_at_home(thread))
+        visits_at(&thread->instance->visits, statement->id)->reached++;
+}
+
+void thread_go(struct thread *thread, const struct statement *statement)
+{
+    go(thread, statement, false);
 }
 
 void thread_enter(struct thread *thread, const struct statement *block)
 {
-    thread_go(thread, block->body ? block->body : block);
-    thread->leaving = !block->body;
+    if (is_at_home(thread))
+        visits_at(&thread->instance->visits, block->id)->entered++;
+    go(thread, block->body ? block->body : block, !block->body);
 }
 
 void thread_pass(struct thread *thread, const struct statement *statement)
 {
     bool goes_on = statement->next && !thread->returning;
 
-    thread_go(thread, goes_on ? statement->next : statement->parent);
-    thread->leaving = !goes_on;
+    go(thread, goes_on ? statement->next : statement->parent, !goes_on);
     if (!thread->instance->atomic)
         thread->instance->work.flags &= ~(unsigned)WORK_FAULT_SHOWN;
 }
@@ -202,11 +219,24 @@ void thread_assign(struct thread *thread, const struct statement *statement, str
         datum_put(&thread->variables->values[statement->variable], datum);
 }
 
+static void count_fault(struct thread *thread)
+{
+    const struct statement *statement = position_of_thread(thread);
+    struct visits *visits = &thread->instance->visits;
+
+    if (!statement)
+        return;
+    visits_at(visits, statement->id)->failed++;
+    visits->last_failed = statement->id;
+}
+
 struct event *thread_event(struct thread *thread, enum event_kind kind, struct span detail)
 {
     struct engine *engine = thread->instance->engine;
     struct event *event = &change_add(thread->instance, CHANGE_EVENT)->event;
 
+    if (kind == EVENT_FAULT)
+        count_fault(thread);
     *event =
         (struct event){.kind = kind,
                        .at = engine->now,

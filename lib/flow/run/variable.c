@@ -393,7 +393,7 @@ static struct datum *unpack_stored(struct datum_reader *reader, int64_t id)
 {
     struct datum *datum = datum_of_stored(id);
 
-    if (id == reader->instance->message.id)
+    if (id == reader->instance->message.id || reader->instance->skips_values)
         return datum;
     if (messages_find(reader->instance->engine->journal, id, 1, false, &datum->arena))
         datum_check_body(reader, id);
@@ -411,6 +411,8 @@ static void unpack_stashed(struct datum_reader *reader, struct datum *datum, int
     datum->number = number;
     datum->bytes.size = (size_t)size;
     datum->loaded = false;
+    if (instance->skips_values)
+        return;
     if (size <= 0 || stash_size(instance->engine->journal, instance->work.ref, number) < size)
         reader->loss = "one of its variables is lost";
     else if (!reader->in_variables && !load(reader->instance, datum))
