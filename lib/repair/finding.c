@@ -223,13 +223,18 @@ bool finding_of_backlog(struct journal *journal, struct finding *finding, int64_
         struct work work = {0};
         for (int left = BACKLOG_SAMPLE;
              left > 0 && work_next_with(journal, queue->id, statuses[i], &work, arena); left--) {
+            /* Each priority of ready work is a line of its own. */
+            bool skips = left == 1 && statuses[i] == WORK_READY;
             int64_t since = port_first_chance(&settings.port, due_since(journal, &work, arena));
             finding->since = MIN(finding->since, since);
+            left += skips ? BACKLOG_SAMPLE : 0;
+            work.ref = skips ? INT64_MAX : work.ref;
         }
     }
-    const char *cause = queue->paused         ? "; it is paused"
-                        : queue->outage.since ? "; its destination is unavailable"
-                                              : "";
+    const char *cause = queue->paused                   ? "; it is paused"
+                        : queue->outage.since           ? "; its destination is unavailable"
+                        : queue_is_full(journal, queue) ? "; it has its --max-instances"
+                                                        : "";
     return finding->since <= clock_now() - age &&
            conclude(finding, FINDING_BACKLOG,
                     describe_age("backlog: work has been due for over ", age, cause, arena));

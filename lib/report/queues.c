@@ -33,19 +33,19 @@ static struct overview overview_of(const struct queue_counts *counts)
     return all;
 }
 
-static void add_row(struct output_table *table, const struct queue *queue,
+static void add_row(struct journal *journal, struct output_table *table, const struct queue *queue,
                     const struct queue_counts *counts)
 {
     struct overview all = overview_of(counts);
     const char *kind = queue->kind == QUEUE_BUILT_IN ? "built-in" : queue_kind_name(queue->kind);
 
-    table_add(table,
-              (struct output_table_cell[]){
-                  cell_text(span_of(queue->name)), cell_word(kind, TONE_PLAIN),
-                  cell_count(all.ready, TONE_PLAIN), cell_count(all.active, TONE_GOOD),
-                  cell_count(all.waiting, TONE_PLAIN), cell_count(all.stuck, TONE_BAD),
-                  cell_age(counts->oldest), cell_flag(queue->paused),
-                  cell_time(queue->outage.since), cell_word(queue_status(queue), TONE_WARNING)});
+    table_add(table, (struct output_table_cell[]){
+                         cell_text(span_of(queue->name)), cell_word(kind, TONE_PLAIN),
+                         cell_count(all.ready, TONE_PLAIN), cell_count(all.active, TONE_GOOD),
+                         cell_count(all.waiting, TONE_PLAIN), cell_count(all.stuck, TONE_BAD),
+                         cell_age(counts->oldest), cell_flag(queue->paused),
+                         cell_time(queue->outage.since),
+                         cell_word(queue_status(journal, queue), TONE_WARNING)});
 }
 
 /* Gives the number of idle queues that there was no room for. */
@@ -71,13 +71,13 @@ static int64_t print_queues(struct journal *journal, struct screen *screen)
         declared += queue.kind != QUEUE_BUILT_IN;
     for (queue.id = 0; queue_next(journal, &queue, &arena); arena_reset(&arena)) {
         struct queue_counts counts = queue_counts_of(journal, queue.id);
-        bool idle = !counts.oldest && !queue_status(&queue);
+        bool idle = !counts.oldest && !queue_status(journal, &queue);
         if (!counts.oldest && queue.kind == QUEUE_BUILT_IN)
             continue;
         if (idle && declared > MOST_ROWS && !screen->json)
             hidden++;
         else
-            add_row(&table, &queue, &counts);
+            add_row(journal, &table, &queue, &counts);
     }
     table_end(&table);
     return hidden;
@@ -165,7 +165,7 @@ void listing_subs(const struct listing *listing)
                       cell_count(messages[STAGE_SUSPENDED], TONE_BAD), cell_age(counts.oldest),
                       cell_count(messages[STAGE_DELAYED], TONE_PLAIN),
                       cell_word(queue_kind_name(queue.kind), TONE_PLAIN), cell_flag(queue.paused),
-                      cell_word(queue_status(&queue), TONE_WARNING)});
+                      cell_word(queue_status(journal, &queue), TONE_WARNING)});
     }
     table_end(&table);
 }
@@ -235,7 +235,7 @@ void listing_flows(const struct listing *listing)
                               cell_number(instances[STATE_COMPENSATED]),
                               cell_number(instances[STATE_TERMINATED]), cell_flag(queue.paused),
                               cell_time(version.at), cell_json(live.json), cell_optional(live.text),
-                              cell_word(queue_status(&queue), TONE_WARNING),
+                              cell_word(queue_status(journal, &queue), TONE_WARNING),
                               cell_text(span_of(version.path))});
     }
     table_end(&table);

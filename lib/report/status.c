@@ -64,7 +64,9 @@ static void add_outlook(struct journal *journal, const struct queue *queue, cons
     bool timed = work->status == WORK_RETRYING || work->status == WORK_WAITING;
     struct output_table_cell due = cell_age(work->due);
 
-    if (work_is_stuck(work->status) || work_has_ended(work->status)) {
+    if (work_is_pending(work->status) && work_expiry(journal, work) <= clock_now()) {
+        buffer_add_text(to, "; it has expired, which the next run will record");
+    } else if (work_is_stuck(work->status) || work_has_ended(work->status)) {
         buffer_add_text(to, "; poison-check shows the remedy");
     } else if (work->status == WORK_GATHERED) {
         buffer_printf(to, "; it fares as batch %lld does", (long long)work->due);
@@ -74,6 +76,9 @@ static void add_outlook(struct journal *journal, const struct queue *queue, cons
         if (work->due != NEVER)
             buffer_add_text(to, work->status == WORK_RETRYING ? "; next try " : "; due ");
         cell_add(to, &due);
+    } else if (work_is_pending(work->status) && !(work->flags & WORK_INSTANCE) &&
+               queue_is_full(journal, queue)) {
+        buffer_printf(to, "; it waits its turn, since %s has its --max-instances", queue->name);
     } else if (queue->outage.since) {
         buffer_printf(to, "; the destination of %s is unavailable", queue->name);
     } else if (timed || work->status == WORK_READY || finding_is_abandoned(journal, work)) {
@@ -95,9 +100,12 @@ void status_describe(struct journal *journal, const struct queue *queue, const s
     add_outlook(journal, queue, work, to);
 }
 
-const char *queue_status(const struct queue *queue)
+const char *queue_status(struct journal *journal, const struct queue *queue)
 {
-    return queue->paused ? "paused" : queue->outage.since ? "unavailable" : NULL;
+    return queue->paused                   ? "paused"
+           : queue->outage.since           ? "unavailable"
+           : queue_is_full(journal, queue) ? "full"
+                                           : NULL;
 }
 
 const char *stage_name(enum stage stage)

@@ -19,7 +19,7 @@ void status_describe(struct journal *journal, const struct queue *queue, const s
                      struct buffer *to);
 
 /* "paused", "unavailable", or NULL if nothing holds the queue up. */
-const char *queue_status(const struct queue *queue);
+const char *queue_status(struct journal *journal, const struct queue *queue);
 
 /* How much work a queue has, by where it stands. */
 enum stage {
