@@ -83,9 +83,6 @@ static void configure(struct consumer *consumer, const struct queue *queue)
     if (delivery->options.sink) {
         binding->primary = *delivery->options.sink;
         binding->primary.policy = settings.policy;
-        /* A worker may handle all the requests of a batch at once. */
-        if (binding->primary.worker && settings.throttle.concurrency != UNSET)
-            binding->primary.batch = 1;
     } else if ((settings.port.to &&
                 !sink_open(&binding->primary, &settings, false, arena, &error)) ||
                (settings.port.backup &&

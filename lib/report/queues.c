@@ -165,7 +165,7 @@ void listing_subs(const struct listing *listing)
                       cell_count(messages[STAGE_SUSPENDED], TONE_BAD), cell_age(counts.oldest),
                       cell_count(messages[STAGE_DELAYED], TONE_PLAIN),
                       cell_word(queue_kind_name(queue.kind), TONE_PLAIN), cell_flag(queue.paused),
-                      cell_word(queue_status(journal, &queue), TONE_WARNING)});
+                      cell_word(queue_status(listing->journal, &queue), TONE_WARNING)});
     }
     table_end(&table);
 }
@@ -235,7 +235,7 @@ void listing_flows(const struct listing *listing)
                               cell_number(instances[STATE_COMPENSATED]),
                               cell_number(instances[STATE_TERMINATED]), cell_flag(queue.paused),
                               cell_time(version.at), cell_json(live.json), cell_optional(live.text),
-                              cell_word(queue_status(journal, &queue), TONE_WARNING),
+                              cell_word(queue_status(listing->journal, &queue), TONE_WARNING),
                               cell_text(span_of(version.path))});
     }
     table_end(&table);

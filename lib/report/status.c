@@ -1,6 +1,7 @@
 #include "report/status.h"
 
 #include "base/clock.h"
+#include "publish/settings.h"
 #include "repair/finding.h"
 
 enum tone state_tone(enum instance_state state)

@@ -1,5 +1,6 @@
 /* What may stand where: the table of scopes, and the statements that need a certain block. */
 #include "flow/language/check.h"
+#include "loop/admission.h"
 
 static struct enclosing enclosing_inside(const struct statement *block)
 {
@@ -196,10 +197,19 @@ static void check_option(struct parse_tree *tree, const struct parse_node *node,
 {
     const struct statement *statement = &node->statement;
     struct span name = span_of(option->name);
+    bool throttles = span_is(name, "rate") || span_is(name, "concurrency");
     const char *objection = NULL;
+    struct error error;
 
-    if (statement->kind != STATEMENT_RUN &&
-        (span_is(name, "unavailable-on") || span_is(name, "unknown-on")))
+    if (span_is(name, "rate") && !rate_parse(statement->throttle.rate, &(struct rate){0}, &error))
+        diagnose_error(&tree->diagnosis, option->at, "%s", error.text);
+    else if (throttles && statement->kind == STATEMENT_SEND)
+        objection = "a send; give it on the 'port' line";
+    else if (throttles && check_enclosing(statement).atomic)
+        objection = "a step in an atomic scope, which cannot wait for its turn; move the step out "
+                    "of the scope";
+    else if (statement->kind != STATEMENT_RUN &&
+             (span_is(name, "unavailable-on") || span_is(name, "unknown-on")))
         objection = "what has no exit status; give it to a command's step, or on a 'port' line";
     else if (statement->kind == STATEMENT_SCOPE &&
              (span_is(name, "once") || span_is(name, "retry-for")))
@@ -207,7 +217,7 @@ static void check_option(struct parse_tree *tree, const struct parse_node *node,
     else if (span_is(name, "isolation") && statement->scope_kind != SCOPE_ATOMIC)
         objection = "a scope that is not atomic, as it is no transaction; make the scope atomic";
     else if (statement->kind == STATEMENT_SCOPE && statement->scope_kind != SCOPE_ATOMIC &&
-             !span_is(name, "timeout"))
+             !span_is(name, "timeout") && !span_is(name, "max-instances"))
         objection = "a scope that is not atomic, as nothing rolls it back; make the scope atomic, "
                     "or give the option to its steps";
     else if (statement->kind == STATEMENT_SQL && span_is(name, "once"))

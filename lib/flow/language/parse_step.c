@@ -1,6 +1,5 @@
 /* Steps (run, shell, sql and undo) and options, which use the tables of the command line. */
 #include "flow/language/parse.h"
-#include "loop/admission.h"
 
 /* The row for "--name" or "-n", as a group of its own. It has no row if there is none. */
 static struct option_group find_option(const struct option_group *groups, struct span written)
@@ -72,38 +71,13 @@ bool parse_options(struct flow_parser *parser, const struct option_group *groups
     return true;
 }
 
-static bool is_in_atomic_body(const struct statement *step)
-{
-    for (; step->parent; step = step->parent)
-        if (step->kind == STATEMENT_COMPENSATION)
-            return false;
-        else if (step->parent->scope_kind == SCOPE_ATOMIC && step->kind != STATEMENT_CATCH)
-            return true;
-    return false;
-}
-
-static bool check_throttle(struct flow_parser *parser, struct parse_node *node)
-{
-    const struct option_row *given =
-        options_given((struct option_group){throttle_options, &node->statement.throttle});
-    struct error error;
-
-    if (given && is_in_atomic_body(&node->statement))
-        return parse_fail(parser, parser->start,
-                          "a step in an atomic scope cannot wait for its turn; remove --%s, or "
-                          "move the step out of the scope",
-                          given->name);
-    return rate_parse(node->statement.throttle.rate, &(struct rate){0}, &error) ||
-           parse_fail(parser, parser->start, "%s", error.text);
-}
-
 static bool read_step_options(struct flow_parser *parser, struct parse_node *node)
 {
     const struct option_group groups[] = {{policy_options, &node->statement.policy},
                                           {throttle_options, &node->statement.throttle},
                                           {0}};
 
-    return parse_options(parser, groups) && check_throttle(parser, node);
+    return parse_options(parser, groups);
 }
 
 static const struct option_row undo_options[] = {
@@ -236,11 +210,6 @@ static bool read_undo_step(struct flow_parser *parser, struct parse_node *node)
         parser->type = statement_type_find(span_of(*keyword));
         node->keyword = *keyword;
         parse_set_type(node, parser->type);
-        if (node->statement.kind == STATEMENT_SEND &&
-            options_given((struct option_group){throttle_options, &node->statement.throttle}))
-            return parse_fail(
-                parser, parser->start,
-                "a send has the --rate and --concurrency of its port; give them there");
         return parser->type->parse(parser, node);
     }
     return parse_run(parser, node);
