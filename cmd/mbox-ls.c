@@ -3,6 +3,7 @@
 #include "publish/slice.h"
 #include "repair/refs.h"
 #include "report/listing.h"
+#include "report/show.h"
 
 static struct ls_arguments {
     bool json, metrics;
@@ -28,21 +29,33 @@ static struct tool tool = {
              "mbox-ls [--json] subs | flows\n"
              "mbox-ls [--json] messages [-t TYPE]... [--where EXPR]\n"
              "mbox-ls [--json] instances [--in FLOW] [--state STATE] [--where EXPR]\n"
+             "mbox-ls [--json] show NAME | INSTANCE\n"
              "mbox-ls body REF...\n",
     .purpose = "Show what is in the box: flowing, waiting and stuck.",
     .examples = "mbox-ls\n"
                 "mbox-ls messages --where '.id == 4471'\n"
                 "mbox-ls instances --state waiting --json\n"
+                "mbox-ls show order/17\n"
                 "mbox-ls body 17 >order.json\n",
     .groups = {{options, &given}},
 };
+
+static const char *shown;
+
+static void show(const struct listing *listing)
+{
+    struct error error;
+
+    if (!show_named(listing->journal, shown, listing->screen, &error))
+        journal_fail(listing->journal, &error);
+}
 
 static const struct subject {
     const char *name;
     void (*print)(const struct listing *listing); /* NULL for bodies */
 } subjects[] = {
     {"subs", listing_subs},           {"flows", listing_flows}, {"messages", listing_messages},
-    {"instances", listing_instances}, {"body", NULL},
+    {"instances", listing_instances}, {"show", show},           {"body", NULL},
 };
 
 /* Takes the subject from the operands, which leaves the REFs. */
@@ -57,7 +70,19 @@ static struct subject take_subject(void)
     for (size_t i = 0; i < COUNT_OF(subjects); i++)
         if (strcmp(name, subjects[i].name) == 0)
             return subjects[i];
-    tool_usage_error("%s: not one of subs, flows, messages, instances and body", name);
+    tool_usage_error("%s: not one of subs, flows, messages, instances, show and body", name);
+}
+
+/* Takes the one operand of `show`, which may follow a "--". */
+static void take_shown(void)
+{
+    struct words *words =
+        tool.operands.words.count > 0 ? &tool.operands.words : &tool.operands.command;
+
+    if (tool.operands.words.count + tool.operands.command.count != 1)
+        tool_usage_error("show takes one name, like billing, or one instance, like order/17");
+    shown = words->items[0];
+    words->count = 0;
 }
 
 static void check_arguments(struct subject subject)
@@ -67,7 +92,7 @@ static void check_arguments(struct subject subject)
     if (!subject.print && (!refs_are_given(&tool.operands) || given.json))
         tool_usage_error("body takes a REF, like 17, and prints its bytes as they are");
     if (subject.print && refs_are_given(&tool.operands))
-        tool_usage_error("only body takes a REF; mbox-trace tells the story of one");
+        tool_usage_error("only show and body take a REF; mbox-trace tells the story of one");
     if ((given.state || given.in) && subject.print != listing_instances)
         tool_usage_error("--state and --in are for instances");
     if ((given.where || given.types.count > 0) && subject.print != listing_instances &&
@@ -100,6 +125,8 @@ int main(int argc, char **argv)
 
     tool_start(&tool, argc, argv);
     struct subject subject = take_subject();
+    if (subject.print == show)
+        take_shown();
     check_arguments(subject);
     struct screen screen = screen_open(given.json, tool.quiet);
     struct listing listing = {.screen = &screen, .types = given.types, .state = STATES};

@@ -1,9 +1,10 @@
 #include "admin/admin.h"
 #include "base/tool.h"
 #include "report/listing.h"
+#include "report/output.h"
 
 static struct trace_arguments {
-    bool json, html, sent;
+    bool json, html, sent, output;
     const char *where, *in;
     struct words types;
 } given;
@@ -15,6 +16,7 @@ static const struct option_row options[] = {
     {"type", 't', OPTION_LIST, FIELD(types), "TYPE", "trace the messages of this type, or glob", 0},
     {"sent", 0, OPTION_FLAG, FIELD(sent), NULL, "only say what has left, when, and for where", 0},
     {"in", 0, OPTION_TEXT, FIELD(in), "NAME", "with --sent, only by this port or subscription", 0},
+    {"output", 0, OPTION_FLAG, FIELD(output), NULL, "only show what steps have printed", 0},
     {"json", 0, OPTION_FLAG, FIELD(json), NULL, "print JSON Lines", 0},
     {"html", 0, OPTION_FLAG, FIELD(html), NULL, "write one self-contained page", 0},
     {0},
@@ -23,6 +25,7 @@ static const struct option_row options[] = {
 static struct tool tool = {
     .usage = "mbox-trace [--json | --html] REF...\n"
              "mbox-trace [--json | --html] [-t TYPE]... --where EXPR\n"
+             "mbox-trace [--json] --output REF... | --where EXPR\n"
              "mbox-trace [--json] --sent [--in NAME] REF... | --where EXPR\n",
     .purpose = "Tell the whole story of a message (17), a delivery (17@billing) or an instance "
                "(order/17).",
@@ -65,6 +68,8 @@ int main(int argc, char **argv)
         tool_usage_error("give either a REF, like 17, 17@billing or order/17, or --where");
     if (given.html && (given.json || given.sent))
         tool_usage_error("--html goes with neither --json nor --sent");
+    if (given.output && (given.html || given.sent))
+        tool_usage_error("--output goes with neither --html nor --sent");
     if (given.in && !given.sent)
         tool_usage_error("--in is for --sent; to trace one delivery, name it like 17@billing");
     struct screen screen = screen_open(given.json, tool.quiet);
@@ -76,6 +81,8 @@ int main(int argc, char **argv)
     bool ok = choose_queue(&listing, &error) && choose(&listing, &refs, &error);
     if (ok && given.sent)
         sent_print(&listing, &refs);
+    else if (ok && given.output)
+        outputs_print(listing.journal, &refs, &screen);
     else if (ok)
         trace_print(listing.journal, &refs, given.html, &screen);
     ok = screen_close(&screen, &error) && ok && journal_check(listing.journal, &error);

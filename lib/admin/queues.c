@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "admin/admin.h"
+#include "admin/instances.h"
 #include "flow/run/control.h"
 #include "journal/name.h"
 #include "loop/reap.h"
@@ -37,13 +38,19 @@ bool operate_pause(const struct change_request *request, const struct words *nam
     struct arena arena = {0};
     struct queue queue = {0};
     bool ok = true;
+    int64_t ref;
 
     journal_begin(journal);
     while (names->count == 0 && queue_next(journal, &queue, &arena))
         set(request, &queue, paused);
     for (size_t i = 0; ok && i < names->count; i++)
-        if ((ok = operate_find(journal, names->items[i], &queue, &arena, error)))
+        if (operate_find(journal, names->items[i], &queue, &arena, error))
             set(request, &queue, paused);
+        else if (label_parse(journal, names->items[i], &ref, &(struct error){0}) &&
+                 ref_queue(ref) != 0)
+            ok = instance_pause(request, ref, paused, error);
+        else
+            ok = false;
     arena_release(&arena);
     if (ok && !request->dry)
         return journal_commit(journal, error);

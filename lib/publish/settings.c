@@ -113,6 +113,16 @@ int64_t port_first_chance(const struct port *port, int64_t instant)
     return instant;
 }
 
+size_t settings_list_options(struct settings *settings,
+                             struct option_group groups[SETTINGS_MOST_GROUPS])
+{
+    size_t count = 0;
+
+    for (const struct option_group *group = GROUPS(settings); group->rows; group++)
+        groups[count++] = *group;
+    return count;
+}
+
 void settings_clear(struct settings *settings)
 {
     for (const struct option_group *group = GROUPS(settings); group->rows; group++)
@@ -124,6 +134,9 @@ void settings_pack(struct settings *settings, struct buffer *to)
 {
     SCOPED_BUFFER all = {0};
 
+    /* No tool's command line has this option, so their parsers leave it zero rather than unset. */
+    if (settings->max_instances == 0)
+        settings->max_instances = UNSET;
     options_pack(GROUPS(settings), &all);
     buffer_add(&all, settings->port.sink_options);
     options_merge(buffer_span(&all), SETTING_IDS, to);

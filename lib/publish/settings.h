@@ -74,6 +74,12 @@ int64_t port_first_chance(const struct port *port, int64_t instant);
 /* Whether a flow has as many live instances as its --max-instances allows. */
 bool queue_is_full(struct journal *journal, const struct queue *queue);
 
+enum { SETTINGS_MOST_GROUPS = 12 };
+
+/* Fills in a group for each table of options but those of the sinks, and gives their number. */
+size_t settings_list_options(struct settings *settings,
+                             struct option_group groups[SETTINGS_MOST_GROUPS]);
+
 void settings_clear(struct settings *settings);
 void settings_pack(struct settings *settings, struct buffer *to);
 

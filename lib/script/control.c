@@ -2,8 +2,10 @@
 #include <stdlib.h>
 
 #include "base/events.h"
+#include "journal/home.h"
 #include "loop/loop.h"
 #include "script/instance.h"
+#include "undo/halt.h"
 
 static bool describe_undo(void *context, const struct undo_record *record, struct span *text,
                           struct error *error)
@@ -125,6 +127,26 @@ static bool undo_all(struct script *script, const struct order *order, const str
     return false;
 }
 
+/* A run is halted unless the order would be refused, it is undoing already, or this is part of it.
+ */
+static bool halt_run(struct script *script, const struct order *order, struct error *error)
+{
+    struct work work;
+
+    script_state_read(script->journal, script->ref, &script->state, &script->arena);
+    if (script->around.ref == script->ref || script->state.began || script->state.undoer ||
+        !work_find(script->journal, script->ref, &work, &script->arena) ||
+        work.status != WORK_RUNNING)
+        return true;
+    journal_begin(script->journal);
+    bool ok = examine(script, order, &work, NULL, &(bool){false}, error) &&
+              (home_check(script->journal, &(struct host_files){.ref = work.ref, .exclusive = true},
+                          error) ||
+               error_context(error, "%s", script->label));
+    journal_rollback(script->journal);
+    return ok && halt_await(script->journal, script->ref, ATTEMPT_GRACE, &(bool){false}, error);
+}
+
 static bool compensate_outside(struct script *script, const struct order *order,
                                struct buffer *plan, struct error *error)
 {
@@ -136,7 +158,7 @@ static bool compensate_outside(struct script *script, const struct order *order,
         return work_find(script->journal, script->ref, &work, &script->arena) &&
                examine(script, order, &work, plan, &idle, error);
     }
-    if (!work_reap(script->journal, script->ref, error))
+    if (!work_reap(script->journal, script->ref, error) || !halt_run(script, order, error))
         return false;
     script_begin(script);
     bool ok = work_find(script->journal, script->ref, &work, &script->arena) &&

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "script/instance.h"
+#include "undo/halt.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -59,6 +60,13 @@ static void lose_box(void *context)
         events_remove(&foreground->supervisor.events, &foreground->lifeline);
 }
 
+static bool is_told_to_stop(const struct foreground *foreground)
+{
+    struct journal *journal = foreground->supervisor.journal;
+
+    return halt_of_run(journal, foreground->instance, owner_id(journal)) == HALT_AT_ONCE;
+}
+
 bool foreground_run(struct foreground *foreground, struct feed *feed, struct error *error)
 {
     struct supervisor *supervisor = &foreground->supervisor;
@@ -76,8 +84,14 @@ bool foreground_run(struct foreground *foreground, struct feed *feed, struct err
     command_start(supervisor, command);
     if (command->start_errno)
         error_notice("%.*s", SPAN_ARGS(command->outcome.reason));
-    while (command->pid != 0) {
-        supervisor_wait(supervisor, NEVER);
+    for (int64_t look = foreground->instance ? clock_steady() + SECOND : NEVER;
+         command->pid != 0;) {
+        supervisor_wait(supervisor, look);
+        if (command->pid != 0 && clock_steady() >= look) {
+            look = clock_steady() + SECOND;
+            if (is_told_to_stop(foreground))
+                command_stop(command);
+        }
         if (foreground->error.status || feed->error.status)
             command_stop(command);
     }

@@ -8,7 +8,8 @@ struct foreground {
     /* The caller zeroes the rest, and sets these: of the command, all but its output. */
     struct supervisor supervisor;
     struct command command;
-    bool withholds; /* its stdout is only recorded */
+    int64_t instance; /* for an outermost scope, which obeys a request to halt; else 0 */
+    bool withholds;   /* its stdout is only recorded */
 
     /* Once it has ended. */
     int signal;             /* that interrupted it, or this process; or 0 */

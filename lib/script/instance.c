@@ -8,6 +8,7 @@
 #include "process/orphans.h"
 #include "script/foreground.h"
 #include "sink/sink.h"
+#include "undo/halt.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -93,12 +94,13 @@ bool script_run_lives(struct script *script)
 
 bool script_check_around(struct script *script, struct error *error)
 {
-
     if (script->around.atomic)
         return error_set(error, STATUS_USAGE,
                          "%s: an --atomic scope can hold no scope and no compensate; drop --atomic "
                          "from the outer one, or move this out of it",
                          script->label);
+    if (halt_of_run(script->journal, script->ref, script->around.runner) != HALT_CANCELLED)
+        return error_set(error, STATUS_LATER, "%s: a person has asked it to stop", script->label);
     if (script_run_lives(script))
         return true;
     return error_set(error, STATUS_LATER,
@@ -156,6 +158,7 @@ void script_let_go(struct script *script, struct script_ending ending)
 
     if (!work_find(script->journal, script->ref, &work, &script->arena))
         return;
+    halt_forget(script->journal, script->ref);
     work.undone = script->state.undone;
     work.flags |= status == WORK_SUSPENDED && script->state.began && !script->state.stuck.size
                       ? WORK_SPENT

@@ -298,6 +298,7 @@ static bool attempt(struct active_scope *scope, struct feed *feed, struct error 
         {.journal = script->journal},
         {call->command.items, .timeout = scope->policy.timeout, .once = scope->policy.once,
          .stages = inside.atomic, .cause = script->ref, .hops = scope->hops},
+        .instance = script->nested ? 0 : script->ref,
         .withholds =
             call->quiet || inside.atomic || (scope->policy.retry > 0 && !isatty(STDOUT_FILENO))};
     if ((command->input = feed_begin(feed, &foreground->supervisor.events, error)) < 0)

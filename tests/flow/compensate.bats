@@ -83,15 +83,6 @@ END
     assert_did a b undo-a undo-b
 }
 
-@test "a running instance is busy" {
-    flow <<<'run hang a'
-    put 1
-    touch hang-a
-    background scope-run f.flow
-    eventually did a
-    run -75 compensate f/1
-}
-
 @test "a crash midway loses nothing, and repeats only the undo that was cut short" {
     three_steps
     touch hang-undo-b

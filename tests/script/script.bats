@@ -111,7 +111,6 @@ END
     eventually did a
     run -75 --separate-stderr scope-run nightly -- hang a
     assert_stderr "already running, as process $!"
-    run -75 compensate nightly
     assert_did a
 }
 

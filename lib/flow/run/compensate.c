@@ -1,5 +1,6 @@
 #include "flow/run/control.h"
 #include "flow/run/execute.h"
+#include "undo/halt.h"
 #include "value/scan.h"
 
 #include <stdlib.h>
@@ -134,6 +135,8 @@ static bool ask(struct journal *journal, int64_t ref, const struct order *order,
     *asked = ok && (undoes || (work.status != WORK_COMPENSATED && !order->scope));
     if (*asked) {
         order_log(journal, ref, order);
+        halt_forget(journal, ref);
+        work.flags &= ~(unsigned)WORK_PAUSED;
         datum_put(&stored.instance->only,
                   order->scope ? datum_of_text(span_of(order->scope)) : NULL);
         instance_ask_to_compensate(&stored, &work,
@@ -145,6 +148,48 @@ static bool ask(struct journal *journal, int64_t ref, const struct order *order,
     else
         journal_rollback(journal);
     stored_close(&stored);
+    return ok;
+}
+
+static bool is_compensating(const struct instance *instance)
+{
+    return (instance->work.flags & WORK_COMPENSATE) ||
+           (instance->root && instance->root->depth > 0 &&
+            instance->root->frames->kind == FRAME_UNWIND);
+}
+
+/* Whether it runs, and is worth halting: the order would be taken, and no other is being obeyed. */
+static bool needs_halt(struct journal *journal, int64_t ref, const struct order *order)
+{
+    struct stored_instance stored = {0};
+    SCOPED_ARENA arena = {0};
+    struct work work;
+
+    journal_begin_reading(journal);
+    bool needs = work_find(journal, ref, &work, &arena) && work.status == WORK_RUNNING &&
+                 open_instance(&stored, journal, ref, order, &work, &arena, &(struct error){0}) &&
+                 !is_compensating(stored.instance);
+    stored_close(&stored);
+    journal_end_reading(journal);
+    return needs;
+}
+
+/* A step that is under way is given time to finish, since one that is stopped is left in doubt. */
+static bool halt_and_ask(struct journal *journal, int64_t ref, const struct order *order,
+                         bool *asked, struct error *error)
+{
+    bool paused = false, ok = work_reap(journal, ref, error);
+
+    *asked = false;
+    for (bool halts = ok && needs_halt(journal, ref, order); ok; halts = true) {
+        ok = !halts || halt_await(journal, ref, ATTEMPT_GRACE, &paused, error);
+        if (!ok || ask(journal, ref, order, foresees_undo(journal, ref, order), asked, error))
+            break;
+        /* A runner may have taken it up just now. */
+        ok = !paused && error->status == STATUS_LATER && needs_halt(journal, ref, order);
+    }
+    if (paused && !*asked)
+        halt_release(journal, ref, &(struct error){0});
     return ok;
 }
 
@@ -191,9 +236,7 @@ bool flow_compensate(struct loop *loop, int64_t ref, const struct order *order, 
     struct compensation compensation = {.ref = ref};
     SCOPED_ARENA arena = {0};
     struct queue queue;
-    bool asked, ok = work_reap(loop->journal, ref, error) &&
-                     ask(loop->journal, ref, order, foresees_undo(loop->journal, ref, order),
-                         &asked, error);
+    bool asked, ok = halt_and_ask(loop->journal, ref, order, &asked, error);
 
     if (ok && asked && queue_get(loop->journal, ref_queue(ref), &queue, &arena)) {
         engine_init(&compensation.engine, loop, true);

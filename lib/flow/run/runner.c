@@ -3,6 +3,7 @@
 #include "deliver/affinity.h"
 #include "deliver/delivery.h"
 #include "flow/run/transaction.h"
+#include "undo/halt.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -30,6 +31,7 @@ enum {
     MOST_RESIDENT = 1024,
     MOST_IN_MEMORY = 8 << 20,
     MOST_DEATHS = 3,
+    LOOK_FOR_HALTS = 1000,
     LOOK_FOR_MAIL = 200, /* for an instance that waits in one branch and ranges a step in another */
 };
 
@@ -45,11 +47,61 @@ struct runner {
     struct work *ranges; /* whose rows are to give way to their instances' */
     size_t range_count;
     int64_t turn_began;
+    bool has_halts; /* some request to halt was left for another process to obey */
 };
 
 static struct runner *own(struct consumer *consumer)
 {
     return (struct runner *)consumer;
+}
+
+static int64_t size_of(const struct instance *instance)
+{
+    return instance->message.body.bytes ? instance->message.body.size : 0;
+}
+
+static struct instance *find_resident(const struct runner *runner, int64_t ref)
+{
+    for (size_t i = 0; i < runner->count; i++)
+        if (runner->instances[i]->work.ref == ref && runner->instances[i]->phase != PHASE_GONE)
+            return runner->instances[i];
+    return NULL;
+}
+
+static void halt_resident(struct runner *runner, struct instance *instance, enum halt_kind kind)
+{
+    instance->work.flags &= ~(unsigned)WORK_PAUSED;
+    instance->work.flags |= kind == HALT_CANCELLED ? 0 : WORK_PAUSED;
+    instance->schedule.dirty = instance->schedule.ready = true;
+    EACH_THREAD (thread, kind == HALT_AT_ONCE ? instance->root : NULL)
+        if (thread->job && thread->job->started)
+            job_stop(thread->job, false);
+    halt_forget(runner->engine->journal, instance->work.ref);
+    instance_save(instance);
+    if (instance->phase == PHASE_GONE)
+        runner->size -= size_of(instance);
+}
+
+/* In a transaction, after the instances are saved and before their new steps start. */
+static void obey_halts(struct runner *runner)
+{
+    struct journal *journal = runner->engine->journal;
+    SCOPED_ARENA arena = {0};
+    struct work work;
+
+    runner->has_halts = false;
+    for (struct halt_request request = {0}; halt_next(journal, runner->consumer.queue, &request);
+         arena_reset(&arena)) {
+        struct instance *instance = find_resident(runner, request.ref);
+        if (instance)
+            halt_resident(runner, instance, request.kind);
+        else if (!work_find(journal, request.ref, &work, &arena))
+            halt_forget(journal, request.ref);
+        else if (work.status != WORK_RUNNING)
+            halt_ask(journal, &work, request.kind);
+        else
+            runner->has_halts = true;
+    }
 }
 
 static void configure(struct consumer *consumer, const struct queue *queue)
@@ -58,6 +110,7 @@ static void configure(struct consumer *consumer, const struct queue *queue)
     if (own(consumer)->newest)
         consumer->max_instances = MAX(own(consumer)->newest->flow->max_instances, 0);
     affinity_check_flow(consumer);
+    obey_halts(own(consumer));
 }
 
 static int64_t room(struct consumer *consumer, const struct work *work)
@@ -66,11 +119,6 @@ static int64_t room(struct consumer *consumer, const struct work *work)
 
     (void)work;
     return runner->newest && runner->size < MOST_IN_MEMORY ? runner->window - consumer->held : 0;
-}
-
-static int64_t size_of(const struct instance *instance)
-{
-    return instance->message.body.bytes ? instance->message.body.size : 0;
 }
 
 static struct instance *admit(struct runner *runner, struct instance *instance)
@@ -126,6 +174,12 @@ static void take(struct consumer *consumer, struct work *work)
     SCOPED_ARENA arena = {0};
     bool orphaned = work->flags & WORK_ORPHANED;
 
+    /* Its mail has woken it, or it has been resumed. */
+    if (work->flags & WORK_PAUSED) {
+        halt_rest(journal, work);
+        work_update(journal, work);
+        return;
+    }
     if (orphaned && work->tries > MOST_DEATHS + (work->flags & WORK_INSTANCE ? 0 : SPARE_DEATHS)) {
         work_explain(work, CAUSE_OTHER,
                      SPAN("poison: the process that runs it keeps being killed"));
@@ -210,6 +264,8 @@ static void save(struct consumer *consumer)
         if (instance->phase == PHASE_GONE)
             runner->size -= size_of(instance);
     }
+    if (runner->has_halts)
+        obey_halts(runner);
     closing_store(&runner->engine->closing);
 }
 
@@ -261,6 +317,7 @@ static int64_t deadline(struct consumer *consumer)
         if (instance->schedule.ready || (instance->schedule.queued && runner->engine->freed))
             return 0;
         wake = MIN(wake, instance->schedule.wake);
+        next = MIN(next, runner->turn_began + LOOK_FOR_HALTS);
         if (instance->mail.awaited || instance->schedule.queued)
             next = MIN(next, runner->turn_began + LOOK_FOR_MAIL);
     }
