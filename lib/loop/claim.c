@@ -116,8 +116,9 @@ int64_t claim_offer(struct consumer *consumer, struct work *work, int64_t most)
     if (consumer->gate)
         gate_spend(consumer->gate, loop->journal, n);
     loop->taken += n;
-    consumer->vacancies -= work->flags & WORK_INSTANCE ? 0 : n;
     consumer->type->take(consumer, work);
+    if (work->status == WORK_RUNNING && !(work->flags & WORK_INSTANCE))
+        consumer->vacancies -= n;
     return n;
 }
 

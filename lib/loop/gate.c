@@ -10,6 +10,8 @@
 /* Any run waits so long for its rate. */
 #define BRIEF_PAUSE (5 * SECOND)
 
+enum { MOST_GONE_IN_TURN = 256 };
+
 struct gate *gate_get(struct loop *loop, int64_t queue, const char *step)
 {
     struct gate *gate = loop->gates;
@@ -174,15 +176,37 @@ static struct gate *gate_of_entry(struct loop *loop, const struct name *entry, s
     return gate;
 }
 
-/* One that is woken may have gone another way since, so the next turn looks at the line again. */
+/* False if the instance has moved since it joined the line, as after a time-out. */
+static bool still_waits(struct journal *journal, const struct name *entry)
+{
+    SCOPED_ARENA arena = {0};
+    struct work work;
+
+    return work_find(journal, entry->seq, &work, &arena) && work.since == entry->at &&
+           (work.status == WORK_WAITING || work.status == WORK_RETRYING);
+}
+
+/*
+ * One that is woken may not use the room, so the next turn looks at the line again. Those that have
+ * moved are called first, whatever the room, or a run would wait for turns that nobody wants.
+ */
 static void call_line(struct consumer *consumer, struct name entry, int64_t most,
                       struct arena *arena)
 {
     struct loop *loop = consumer->loop;
     struct gate *gate = gate_of_entry(loop, &entry, arena);
-    int64_t places = gate_free_places(gate, consumer), room = gate_rate_room(gate, consumer);
+    int64_t room = 1;
 
-    for (room = MIN(MIN(room, places), most); room > 0; room--) {
+    if (still_waits(loop->journal, &entry)) {
+        int64_t places = gate_free_places(gate, consumer), starts = gate_rate_room(gate, consumer);
+        room = MIN(MIN(places, starts), most);
+    }
+    for (int gone = 0; room > 0 && gone < MOST_GONE_IN_TURN;) {
+        bool waits = still_waits(loop->journal, &entry);
+        if (waits && gone > 0)
+            break;
+        room -= waits;
+        gone += !waits;
         name_delete(loop->journal, &entry);
         work_wake(loop->journal, entry.seq);
         loop->is_held_up = true;
