@@ -32,6 +32,7 @@ static struct tool tool = {
     .usage = "mbox-ctl pause | unpause NAME... | --all\n"
              "mbox-ctl drop [--force] NAME\n"
              "mbox-ctl terminate INSTANCE...\n"
+             "mbox-ctl migrate FLOW... | INSTANCE...\n"
              "mbox-ctl resend NAME --where EXPR\n"
              "mbox-ctl verify | upgrade\n"
              "mbox-ctl backup | restore ARCHIVE\n"
@@ -41,6 +42,7 @@ static struct tool tool = {
     .purpose = "Operate on the box and its subscriptions, ports, flows and instances.",
     .examples = "mbox-ctl pause billing\n"
                 "mbox-ctl terminate order/17 --note 'cancelled by phone'\n"
+                "mbox-ctl migrate order -n\n"
                 "mbox-ctl resend billing --where '@file == \"orders.csv\"' -n\n"
                 "mbox-ctl backup box.tar.zst\n",
     .groups = {{options, &given}},
@@ -77,6 +79,20 @@ static bool terminate(struct change_request *request, struct error *error)
     ok = ok && repair_run(request, &(struct repair){.action = ACTION_TERMINATE},
                           &(struct criteria){.refs = &refs, .max_age = NEVER}, error);
     refs_release(&refs);
+    return ok;
+}
+
+static bool migrate(struct change_request *request, struct error *error)
+{
+    struct migration_report report = {0};
+    bool ok = operate_migrate(request, &tool.operands.words, &report, error);
+
+    if (ok)
+        admin_print_migration(&report, given.dry, &screen);
+    if (ok && report.suspended > 0 && !given.dry && !tool.quiet)
+        error_notice("%" PRId64 " of those migrated %s still suspended; see poison-check",
+                     report.suspended, report.suspended == 1 ? "is" : "are");
+    arena_release(&report.arena);
     return ok;
 }
 
@@ -206,6 +222,7 @@ static const struct verb {
     {"unpause", unpause_queues, 1, SIZE_MAX, "either names or --all", "all dry-run note "},
     {"drop", drop, 1, 1, "one name", "force dry-run note "},
     {"terminate", terminate, 1, SIZE_MAX, "instances, like order/17", "dry-run note "},
+    {"migrate", migrate, 1, SIZE_MAX, "flows, or instances like order/17", "dry-run note "},
     {"resend", resend, 1, 1, "one name, and --where", "where dry-run note "},
     {"verify", verify, 0, 0, "no operand", ""},
     {"backup", backup, 1, 1, "the name of an archive, like box.tar.zst", ""},
@@ -230,8 +247,8 @@ static const struct verb *take_verb(void)
             return &verbs[i];
         }
     }
-    tool_usage_error("%s%sgive one of pause, unpause, drop, terminate, resend, verify, backup, "
-                     "restore, purge, retain, history and upgrade",
+    tool_usage_error("%s%sgive one of pause, unpause, drop, terminate, migrate, resend, verify, "
+                     "backup, restore, purge, retain, history and upgrade",
                      words->count ? words->items[0] : "", words->count ? ": no such verb; " : "");
 }
 

@@ -26,6 +26,33 @@ bool operate_drop(struct change_request *request, const char *name, bool force,
 bool operate_resend(struct change_request *request, const char *name,
                     const struct expression *where, struct error *error);
 
+/* Instances that a migration has treated alike. */
+struct migration_group {
+    int64_t queue;
+    const char *flow;
+    int64_t from, to; /* versions; `from` is 0 for an instance that is just beginning */
+    bool moved;
+    const char *detail; /* from which line to which they moved, or why they did not */
+    const char *example;
+    int64_t count;
+    struct migration_group *next;
+};
+
+/* Zero it. The caller releases the arena. */
+struct migration_report {
+    struct migration_group *groups; /* those that moved come first */
+    int64_t suspended;              /* how many of those are suspended */
+    bool has_left, has_busy;
+    struct arena arena;
+};
+
+/*
+ * Moves instances to the newest version of their flow. Each operand is a flow or an instance, and
+ * all are checked first. If this fails, the report may count some whose commit failed.
+ */
+bool operate_migrate(struct change_request *request, const struct words *operands,
+                     struct migration_report *report, struct error *error);
+
 /* The purge that a person asks for: all at once, but in steps that hold nobody up. */
 
 struct purge_order {

@@ -169,8 +169,8 @@ void rerouting_one(struct journal *journal, int64_t ref)
     alerts_release(&alerts);
 }
 
-/* The key of the line that the work's message has in its flow's newest version, or none. */
-static struct span convoy_key(struct journal *journal, const struct work *work, struct arena *arena)
+struct span rerouting_convoy_key(struct journal *journal, const struct work *work,
+                                 struct arena *arena)
 {
     struct queue flow = {0};
     struct error error;
@@ -191,7 +191,7 @@ void rerouting_restarted(struct journal *journal, const struct work *restarted)
 {
     SCOPED_ARENA arena = {0};
     struct work work = *restarted;
-    struct span key = convoy_key(journal, &work, &arena);
+    struct span key = rerouting_convoy_key(journal, &work, &arena);
 
     if (span_equal(key, work.key))
         return;

@@ -34,6 +34,10 @@ void rerouting_take(struct rerouting *rerouting, struct work *work);
 /* Routes one message again, on its own. What that suspends is listed, but not told to stderr. */
 void rerouting_one(struct journal *journal, int64_t ref);
 
+/* The key of the line that the work's message has in its flow's newest version, or none. */
+struct span rerouting_convoy_key(struct journal *journal, const struct work *work,
+                                 struct arena *arena);
+
 /*
  * Moves an instance that is about to begin anew to its line in the convoy of its flow's newest
  * version. The caller's copy of the work is out of date afterwards.

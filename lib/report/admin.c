@@ -1,7 +1,5 @@
 #include "report/admin.h"
 
-#include "admin/admin.h"
-
 static void add_change(void *context, const struct work *work, const char *verb)
 {
     struct change_list *list = context;
@@ -35,6 +33,39 @@ void change_list_end(struct change_list *list)
 {
     table_end(&list->table);
     arena_release(&list->arena);
+}
+
+void admin_print_migration(const struct migration_report *report, bool dry, struct screen *screen)
+{
+    static const struct output_table_column columns[] = {{"flow", "FLOW", FIT_CUT},
+                                                         {"from", "FROM", FIT_KEEP},
+                                                         {"to", "TO", FIT_KEEP},
+                                                         {"count", "COUNT", FIT_KEEP},
+                                                         {.field = "action"},
+                                                         {.field = "done"},
+                                                         {.heading = "ACTION"},
+                                                         {"example", "EXAMPLE", FIT_KEEP},
+                                                         {"detail", "DETAIL", FIT_WRAP},
+                                                         {0}};
+    struct output_table table = {.screen = screen, .columns = columns};
+    SCOPED_ARENA arena = {0};
+
+    for (const struct migration_group *group = report->groups; group; group = group->next) {
+        const char *verb = group->moved ? "migrated" : "left";
+        table_add(
+            &table,
+            (struct output_table_cell[]){
+                cell_text(span_of(group->flow)),
+                group->from ? cell_number(group->from) : (struct output_table_cell){CELL_NULL},
+                cell_number(group->to), cell_number(group->count), cell_word(verb, TONE_PLAIN),
+                cell_flag(!dry),
+                cell_word(arena_printf(&arena, "%s%s", dry ? "would be " : "", verb),
+                          !group->moved ? TONE_BAD
+                          : dry         ? TONE_WARNING
+                                        : TONE_GOOD),
+                cell_text(span_of(group->example)), cell_optional(span_of(group->detail))});
+    }
+    table_end(&table);
 }
 
 void admin_print_totals(const struct purge_totals *totals, struct screen *screen)

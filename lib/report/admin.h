@@ -1,6 +1,7 @@
 /* What an operator's commands print: their changes, and purge's totals, retention and history. */
 #pragma once
 
+#include "admin/admin.h"
 #include "journal/purge.h"
 #include "repair/repair.h"
 #include "report/table.h"
@@ -15,6 +16,8 @@ struct change_list {
 void change_list_begin(struct change_list *list, struct change_request *request,
                        struct screen *screen);
 void change_list_end(struct change_list *list);
+
+void admin_print_migration(const struct migration_report *report, bool dry, struct screen *screen);
 
 /* Prints nothing if all are 0. */
 void admin_print_totals(const struct purge_totals *totals, struct screen *screen);

@@ -205,7 +205,8 @@ static bool restart(struct journal *journal, struct work *work, bool dry, struct
         datum_put(&instance->tail, NULL);
         instance->hold = 0;
         instance->completed = instance->rested = false;
-        instance->remains.count = 0;
+        instance->has_migrated = false;
+        instance->remains.count = instance->aliases.count = 0;
         undo_forget(journal, work->ref, true);
         work->flags = WORK_INSTANCE;
         work->version = work->undone = 0;

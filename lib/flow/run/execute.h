@@ -61,6 +61,9 @@ void step_forget_doubt(struct thread *thread);
 
 /* step.c */
 uint64_t step_key(const struct thread *thread);
+/* What a statement adds to its steps' keys: its id, or the one that it had before a migration. */
+int64_t step_key_id(const struct instance *instance, const struct program *program,
+                    const struct statement *statement);
 uint64_t step_key_at(const struct thread *thread, int64_t serial,
                      const struct statement *statement);
 void step_add_key(const struct instance *instance, uint64_t key, struct buffer *to);
@@ -114,6 +117,16 @@ bool opening_has_type(struct thread *thread, const struct message *message);
 
 /* wait.c */
 void wait_execute(struct thread *thread);
+
+/* The ways in which a waiting statement can end: a listen's, or else just itself. */
+const struct statement *wait_first_way(const struct statement *statement);
+const struct statement *wait_next_way(const struct statement *way);
+
+/*
+ * Begins a wait again, by a statement that has changed. Its delays count from when it first began;
+ * but with a `timer`, none is evaluated, and that one stays due when it was. False on a fault.
+ */
+bool wait_renew(struct thread *thread, const struct statement *timer);
 void wait_register(struct thread *thread); /* in a transaction */
 /* In a transaction, with its mail just read: finds which of its waits are contested. */
 void waits_check_time(struct instance *instance);
@@ -164,6 +177,9 @@ struct undo_plan {
     uint64_t step_key;
     struct variables *variables; /* the caller's to free */
 };
+
+/* Gives a record's `how`, which lasts for the turn. */
+struct span undo_pack(struct instance *instance, const struct undo_plan *plan);
 
 /* Fails if the record, or what it refers to, is damaged. */
 bool undo_unpack(struct instance *instance, const struct undo_record *record,

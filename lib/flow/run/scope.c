@@ -77,15 +77,9 @@ static int64_t scope_record(struct thread *thread, const struct statement *state
                                  .home = doubt.size ? home->scope : 0,
                                  .doubt = arena_copy(&engine->pending, doubt)};
 
-    if (block) {
-        engine->bytes.size = 0;
-        pack_number(&engine->bytes, (int64_t)block->id);
-        pack_number(&engine->bytes, (int64_t)thread->last_key);
-        variables_pack(instance, thread->variables, &engine->bytes);
-        seal_add(&engine->bytes);
-        instance->stash.first_free = instance->counter + 1;
-        record.how = arena_copy(&engine->pending, buffer_span(&engine->bytes));
-    }
+    if (block)
+        record.how =
+            undo_pack(instance, &(struct undo_plan){block, thread->last_key, thread->variables});
     record.seq = instance_count(instance);
     record.scope = scope ? scope : record.seq;
     home->has_children = true;

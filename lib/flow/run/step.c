@@ -31,11 +31,24 @@ bool step_may_have_happened(struct thread *thread)
     return true;
 }
 
+int64_t step_key_id(const struct instance *instance, const struct program *program,
+                    const struct statement *statement)
+{
+    for (size_t i = 0; i < instance->aliases.count; i++) {
+        const struct key_alias *alias = &instance->aliases.items[i];
+        if (alias->id == (int64_t)statement->id &&
+            alias->version == ref_make(program->queue, program->version))
+            return alias->key_id;
+    }
+    return (int64_t)statement->id;
+}
+
 uint64_t step_key_at(const struct thread *thread, int64_t serial, const struct statement *statement)
 {
     uint64_t place = random_derive(thread->seed, (uint64_t)serial);
+    int64_t id = step_key_id(thread->instance, thread->variables->program, statement);
 
-    return random_derive(place ^ (uint64_t)thread->instance->work.epoch, statement->id);
+    return random_derive(place ^ (uint64_t)thread->instance->work.epoch, (uint64_t)id);
 }
 
 uint64_t step_key(const struct thread *thread)

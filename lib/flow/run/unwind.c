@@ -70,6 +70,19 @@ void undo_finish(struct thread *thread)
     forget_record(thread);
 }
 
+struct span undo_pack(struct instance *instance, const struct undo_plan *plan)
+{
+    struct buffer *bytes = &instance->engine->bytes;
+
+    bytes->size = 0;
+    pack_number(bytes, (int64_t)plan->block->id);
+    pack_number(bytes, (int64_t)plan->step_key);
+    variables_pack(instance, plan->variables, bytes);
+    seal_add(bytes);
+    instance->stash.first_free = instance->counter + 1;
+    return arena_copy(&instance->engine->pending, buffer_span(bytes));
+}
+
 bool undo_unpack(struct instance *instance, const struct undo_record *record,
                  struct undo_plan *plan, struct error *error)
 {

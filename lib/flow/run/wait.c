@@ -58,13 +58,12 @@ void mail_sort(struct instance *instance)
     changes_apply(instance);
 }
 
-/* The ways in which a waiting statement can end: a listen's, or else just itself. */
-static const struct statement *first_way(const struct statement *statement)
+const struct statement *wait_first_way(const struct statement *statement)
 {
     return statement->kind == STATEMENT_LISTEN ? statement->body : statement;
 }
 
-static const struct statement *next_way(const struct statement *way)
+const struct statement *wait_next_way(const struct statement *way)
 {
     return way->parent->kind == STATEMENT_LISTEN ? way->next : NULL;
 }
@@ -105,7 +104,8 @@ static bool find_key(struct thread *thread, const struct statement *receive, str
  */
 static bool may_wait_by_tag(const struct thread *thread, const struct statement *receive)
 {
-    for (const struct statement *way = first_way(thread->statement); way; way = next_way(way))
+    for (const struct statement *way = wait_first_way(thread->statement); way;
+         way = wait_next_way(way))
         if (way != receive && way->kind == STATEMENT_RECEIVE &&
             strcmp(way->name, receive->name) == 0)
             return false;
@@ -170,6 +170,12 @@ static bool add_wait_key(struct thread *thread, const struct statement *receive,
     return true;
 }
 
+static void tell_time(struct buffer *story, int64_t due)
+{
+    buffer_add_text(story, "until ");
+    clock_add_instant(story, due);
+}
+
 static bool add_delay(struct thread *thread, const struct statement *delay, struct buffer *story)
 {
     struct arena *scratch = &thread->instance->engine->scratch;
@@ -188,27 +194,29 @@ static bool add_delay(struct thread *thread, const struct statement *delay, stru
         thread->due = due;
         thread->wait.timer = delay;
     }
-    buffer_add_text(story, "until ");
-    clock_add_instant(story, due);
+    tell_time(story, due);
     return true;
 }
 
-void wait_execute(struct thread *thread)
+/* A `kept` timer stays due when it was, and stands for all the delays. */
+static bool begin_wait(struct thread *thread, const struct statement *kept)
 {
-    const struct statement *statement = thread->statement;
     struct instance *instance = thread->instance;
     SCOPED_BUFFER story = {0};
     bool ok = true;
 
-    if (statement == thread->variables->program->flow->opening) {
-        opening_execute(thread);
-        return;
-    }
     thread->began = thread->began ? thread->began : instance->engine->now;
-    thread->due = NEVER;
-    for (const struct statement *way = first_way(statement); ok && way; way = next_way(way)) {
+    thread->due = kept ? thread->due : NEVER;
+    thread->wait.timer = kept;
+    for (const struct statement *way = wait_first_way(thread->statement); ok && way;
+         way = wait_next_way(way)) {
+        if (kept && way != kept && way->kind == STATEMENT_DELAY)
+            continue;
         buffer_add_text(&story, story.size ? ", or " : "");
-        ok = (way->kind == STATEMENT_DELAY ? add_delay : add_wait_key)(thread, way, &story);
+        if (way == kept)
+            tell_time(&story, thread->due);
+        else
+            ok = (way->kind == STATEMENT_DELAY ? add_delay : add_wait_key)(thread, way, &story);
     }
     if (ok) {
         thread->state = THREAD_WAITING;
@@ -219,6 +227,21 @@ void wait_execute(struct thread *thread)
     } else {
         wait_cancel(thread);
     }
+    return ok;
+}
+
+void wait_execute(struct thread *thread)
+{
+    if (thread->statement == thread->variables->program->flow->opening)
+        opening_execute(thread);
+    else
+        begin_wait(thread, NULL);
+}
+
+bool wait_renew(struct thread *thread, const struct statement *timer)
+{
+    wait_cancel(thread);
+    return begin_wait(thread, timer);
 }
 
 /* The latest that a reply may arrive. One that was there before the wait began beats any delay. */
