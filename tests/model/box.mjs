@@ -5,7 +5,7 @@ import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { GROUP, calendarOf } from "./calendar.mjs";
 import { DELAY, History } from "./history.mjs";
 import { randomFrom } from "./random.mjs";
-import { DESK, flowName, toText } from "./text.mjs";
+import { DESK, flowName } from "./text.mjs";
 import { Tools, lines } from "./tools.mjs";
 
 const TABLE = "PRAGMA journal_mode = WAL; CREATE TABLE effect (tag, via, text, ok CHECK (ok))";
@@ -22,6 +22,7 @@ export class Box {
     this.tags = new Map(); // The tag of each message that was put, by its id.
     this.rowsRead = 0;
     this.kills = 0;
+    this.migrations = { migrated: 0, left: 0 }; // Of instances.
     this.isDeskPaused = false;
   }
 
@@ -44,6 +45,7 @@ export class Box {
       this.stderr = "";
       await this.actOnBox(day);
       await this.actOnHistories();
+      await this.migrate();
       await this.put(day.now, "");
       await this.put(day.now + DELAY, ` --delay ${DELAY}m`);
       await this.runFlows(day);
@@ -57,9 +59,9 @@ export class Box {
     await this.tools.run("mbox-ctl verify");
   }
 
-  write({ name }, flow) {
-    const file = `${flowName(name, flow.role)}.flow`;
-    writeFileSync(`${this.folder}/${file}`, toText(name, flow));
+  write(history, flow) {
+    const file = `${flowName(history.name, flow.role)}.flow`;
+    writeFileSync(`${this.folder}/${file}`, history.write(flow));
     return file;
   }
 
@@ -109,6 +111,21 @@ export class Box {
       this.stderr += (await this.tools.run(command, options)).stderr;
   }
 
+  async migrate() {
+    const histories = this.going.filter(({ round }) => round.action?.migration);
+    const operands = histories.flatMap(({ round, explanation }) => {
+      const { flows, tags } = round.action.migration;
+      return flows ?? tags.map((tag) => explanation.rounds.at(-1).seen.instances.get(tag).id);
+    });
+    if (operands.length === 0) return;
+    const groups = await this.tools.json("mbox-ctl migrate --json", { operands, statuses: [0, 1] });
+    for (const { action, count } of groups) this.migrations[action] += count;
+    for (const history of histories) {
+      const own = groups.filter(({ flow }) => this.historyOf(flow) === history);
+      history.wrong = history.editions.note(history.round.action.migration, own);
+    }
+  }
+
   // The status is 1 if a reply has no key.
   async put(due, option) {
     const puts = this.going.flatMap(({ round }) =>
@@ -151,7 +168,10 @@ export class Box {
   async readEffects() {
     const see = (tag, ...effect) => this.historyOf(tag)?.see(tag, ...effect);
     for (const line of lines(readFileSync(`${this.folder}/steps`, "utf8"))) {
-      const [key, tag, ...text] = line.split(" ");
+      const [key, marked, ...text] = line.split(" ");
+      const [tag, ...mark] = marked.split(":");
+      const history = this.historyOf(tag);
+      if (history) history.wrong = history.editions.check(tag, ...mark);
       see(tag, "step", text.join(" "), key);
     }
     for (const [, tag, text] of this.stderr.matchAll(/: logged (h\w+) (.*)/g))

@@ -1,6 +1,7 @@
 // One seed's story: its flows, what is put and done in each round, and what was seen to follow.
 
 import { makeFlow, makeStyle } from "./generate.mjs";
+import { Editions } from "./migration.mjs";
 import { chooseAction, deploy } from "./operator.mjs";
 import { randomFrom } from "./random.mjs";
 import { Explanation } from "./search.mjs";
@@ -17,6 +18,8 @@ export class History {
     this.child = this.style.hasChild ? makeFlow(random, this.style, "child") : undefined;
     this.keys = this.style.crowded ? 1 : random.pick([1, 1, 2]);
     this.versions = [];
+    this.editions = new Editions(seed);
+    this.sources = []; // The text of each flow that has been deployed.
     this.keyUses = new Map(); // What each step's key has been used for.
     this.unrouted = new Set(); // The tags of the messages that have ever been listed as such.
     this.count = 0;
@@ -26,6 +29,13 @@ export class History {
   newVersion(random) {
     this.versions.push(makeFlow(random, this.style, "main"));
     return this.versions.at(-1);
+  }
+
+  write(flow) {
+    const edition = this.editions.next(flow.role);
+    const text = toText(this.name, flow, edition);
+    this.sources.push(`# edition ${edition.mark.slice(1)}\n${text}`);
+    return text;
   }
 
   // Decides what is done in a round. Messages may come before their flow is first deployed.
@@ -125,7 +135,7 @@ export class History {
       Boolean,
     );
     const operand = action?.flow
-      ? `version ${this.versions.indexOf(action.flow) + 1}`
+      ? `the next edition of ${action.flow.role}${action.migration ? ", and mbox-ctl migrate" : ""}`
       : (action?.instance ?? action?.message ?? this.name);
     const instances = [
       ...seen.instances,
@@ -153,8 +163,7 @@ export class History {
     const rounds = new Set([...this.explanation.rounds, this.round]);
     return [
       `seed ${this.seed} failed: ${this.wrong.join("\n    and ")}`,
-      ...(this.child ? [toText(this.name, this.child)] : []),
-      ...this.versions.map((flow, index) => `# version ${index + 1}\n${toText(this.name, flow)}`),
+      ...this.sources,
       ...[...rounds].map((round) => this.describeRound(round)),
       ...[...this.round.seen.takers].map(([tag, taker]) => `    saw ${tag} go to ${taker}`),
       `To rerun it alone: make model SEED=${this.seed} HISTORIES=1\n`,

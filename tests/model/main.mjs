@@ -28,8 +28,8 @@ async function attempt(seeds, isHere) {
   return box;
 }
 
-function resultOf({ histories, kills }) {
-  const counts = { kill: kills };
+function resultOf({ histories, kills, migrations }) {
+  const counts = { kill: kills, ...migrations };
   const add = (name, count = 1) => (counts[name] = (counts[name] ?? 0) + count);
   for (const { explanation } of histories) {
     for (const [name, count] of Object.entries(explanation.world.counts)) add(name, count);

@@ -3,6 +3,7 @@
 // An action has the `command` that does it, and the instance, message or flow that is its operand.
 // `apply` does the same to the model.
 
+import { migrate } from "./migration.mjs";
 import { Mismatch } from "./world.mjs";
 
 // These act on one instance, where `suits` says that the manual allows it.
@@ -123,6 +124,8 @@ export function chooseAction(random, history) {
   options.push([world.flow ? 6 : 200, () => deploy(history.newVersion(random))]);
   if (world.flow) {
     options.push([world.isPaused ? 100 : 5, () => pause(!world.isPaused)]);
+    if (world.instances.some(({ ended }) => !ended))
+      options.push([40, () => migrate(random, history, deploy)]);
     if (random.chance(25)) options.push([1, () => drop(new Set(history.unrouted))]);
   }
   for (const instance of world.instances.filter(

@@ -23,6 +23,7 @@ function* attempts(statement, at) {
   const { status, mended, once, undo, undoInDoubt } = statement;
   const { instance } = at;
   const doubt = {};
+  const tried = {}; // It gets the key that every attempt must have.
   let record;
 
   // While its outcome is unknown, a step is either undone like any other, or listed.
@@ -41,6 +42,7 @@ function* attempts(statement, at) {
       channel: "step",
       text: shown(statement, at),
       isCommand: true,
+      tried,
       once,
     };
     if (answer === undefined) answer = yield { need: "outcome", once, commits: Boolean(undo) };

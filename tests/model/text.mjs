@@ -11,10 +11,18 @@ const INSERT =
 // Every retry falls in a later round than the attempt before it.
 const RETRY_DELAY = "--retry-delay 5m";
 
-export function toText(history, flow) {
+// `edition` is from migration.mjs.
+export function toText(history, flow, edition) {
   const child = flowName(history, "child");
   const words = (...parts) => parts.filter(Boolean).join(" ");
-  const render = (body) => body.flatMap((statement) => lines[statement.kind](statement));
+  let isActivated = false;
+
+  // An instance that is resumed stands at what follows its `suspend`, so that must not go away.
+  const render = (body) =>
+    body.flatMap((statement, index) => [
+      ...(isActivated && body[index - 1]?.kind !== "suspend" ? edition.padding() : []),
+      ...lines[statement.kind](statement),
+    ]);
   const indent = (body) => render(body).map((line) => `    ${line}`);
   const shown = ({ name, variable }) => `"${name} " ++ $${variable}.id`;
   const note = (effect) => `{tag: $m.id, text: ${shown(effect)}}`;
@@ -35,7 +43,7 @@ export function toText(history, flow) {
     const rest = words(
       step.sets && `${variable} =`,
       program,
-      `${name} ${status} ${mended} $m.id $${variable}.id`,
+      `${name} ${status} ${mended} \${$m.id}${edition.mark} $${variable}.id`,
     );
     if (by === "shell") return words("shell", options, rest);
     return words(!isUndo && "run", options, rest);
@@ -67,18 +75,19 @@ export function toText(history, flow) {
   function receive({ variable, type, follows, where, tint }) {
     const filter = { own: "where .tint == $m.tint", constant: `where .tint == ${tint}` }[where];
     return words(
-      `receive ${variable} = ${typeName(history, flow.role, type)} by .key`,
+      `receive ${variable} = ${typeName(history, flow.role, type)} by ${edition.key}`,
       !follows && "= $m.key",
       filter,
     );
   }
 
   function activation() {
+    isActivated = true;
     if (flow.role === "child") return "receive m";
     const filter = flow.tint !== undefined && `where .tint == ${flow.tint}`;
     return words(
       `receive m = ${typeName(history, "main", "order")}`,
-      flow.convoy && "by .key",
+      flow.convoy && `by ${edition.key}`,
       filter,
     );
   }
@@ -97,7 +106,7 @@ export function toText(history, flow) {
   }
 
   const delay = ({ minutes, until }) =>
-    until ? `delay until now() + ${minutes}m` : `delay ${minutes}m`;
+    until ? `delay until now() + ${minutes}m` : `delay ${minutes}m${edition.delay}`;
 
   const lines = {
     step: effect,

@@ -208,7 +208,14 @@ export class World {
     return this.unmatched.get(`${instance.tag} ${channel}`)?.[0] === text;
   }
 
-  match(instance, channel) {
+  // The key of the step that was seen next.
+  nextKey({ tag }) {
+    const left = this.unmatched.get(`${tag} step`).length;
+    return this.round.seen.effects.get(`${tag} step`).keys.at(-left);
+  }
+
+  match(instance, channel, tried) {
+    if (tried) tried.key = this.nextKey(instance);
     this.unmatched.get(`${instance.tag} ${channel}`).shift();
     this.matched++;
     this.count(channel);
@@ -320,7 +327,10 @@ export class World {
         // A kill may lose a line of the log, or repeat it.
         if (wants.channel === "log" && this.round.kills) return [go()];
         if (!this.isNext(instance, wants.channel, wants.text)) return killed;
-        return [{ make: () => (this.match(instance, wants.channel), instance.advance(thread)) }];
+        if (wants.tried?.key && wants.tried.key !== this.nextKey(instance)) return killed;
+        return [
+          { make: () => (this.match(instance, wants.channel, wants.tried), instance.advance(thread)) },
+        ];
       case "delivery":
         if (wants.parcel.answer !== "ack")
           return wants.parcel.answer
