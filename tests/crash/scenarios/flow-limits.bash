@@ -5,7 +5,7 @@ prepare() {
     flow order <<'END'
 flow order --max-instances 2
 receive order = order
-run --rate 1/1m --concurrency 1 effect "order${$order.id}"
+run RETRY --rate 1/1m --concurrency 1 effect "order${$order.id}"
 publish note $order.id
 receive never = shipped by .id = 1
 END
