@@ -1,4 +1,5 @@
 #include "admin/admin.h"
+#include "admin/instances.h"
 #include "base/memory.h"
 #include "base/tool.h"
 #include "report/admin.h"
@@ -29,7 +30,7 @@ static const struct option_row options[] = {
 };
 
 static struct tool tool = {
-    .usage = "mbox-ctl pause | unpause NAME... | --all\n"
+    .usage = "mbox-ctl pause | unpause NAME... | INSTANCE... | --all\n"
              "mbox-ctl drop [--force] NAME\n"
              "mbox-ctl terminate INSTANCE...\n"
              "mbox-ctl migrate FLOW... | INSTANCE...\n"
@@ -76,8 +77,7 @@ static bool terminate(struct change_request *request, struct error *error)
             ok = error_set(error, STATUS_USAGE,
                            "%" PRId64 ": is a message; name an instance, like order/17",
                            refs.items[i]);
-    ok = ok && repair_run(request, &(struct repair){.action = ACTION_TERMINATE},
-                          &(struct criteria){.refs = &refs, .max_age = NEVER}, error);
+    ok = ok && instances_terminate(request, &refs, error);
     refs_release(&refs);
     return ok;
 }
@@ -109,6 +109,9 @@ static bool verify(struct change_request *request, struct error *error)
     struct output_table table = {.screen = &screen, .columns = columns};
     SCOPED_BUFFER faults = {0};
 
+    if (!journal_exists(request->journal))
+        return error_set(error, STATUS_MISSING, "%s: there is no box here",
+                         journal_box(request->journal));
     journal_verify(request->journal, &faults);
     for (struct span rest = buffer_span(&faults); rest.size > 0;) {
         struct output_table_cell line = cell_text(span_cut(&rest, '\n'));
