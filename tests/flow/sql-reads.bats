@@ -215,6 +215,42 @@ END
     assert_sent 9
 }
 
+@test "pausing one instance rolls its open transaction back, and its scope then starts again" {
+    use_database postgres
+    debit '' "$GATE" | bank
+    at_gate
+    mbox-ctl pause f/1
+    let_commit
+    assert_exits 0 "$runner"
+    sql 'UPDATE t SET id = id - 1'
+    mbox-ctl unpause f/1
+    run -0 scope-run
+    assert_ids 2
+    assert_sent 9
+}
+
+@test "an instance that is terminated or compensated in an open transaction commits nothing" {
+    is_paused() {
+        [[ $(mbox-ls --json show f/1 | jq .paused) == true ]]
+    }
+    check() {
+        debit '' "$GATE" | bank
+        at_gate
+        background "$@" f/1 8>&-
+        local operator=$!
+        eventually is_paused
+        let_commit
+        assert_exits 0 "$operator"
+        assert_exits 0 "$runner"
+        assert_ids 10
+        assert_sent
+        rm -rf "$BATS_TEST_TMPDIR/postgres"
+        cd "$BATS_TEST_TMPDIR"
+    }
+    for_kinds postgres check mbox-ctl terminate
+    for_kinds postgres check compensate
+}
+
 @test "a pause rolls an open transaction back, though the runner stays" {
     use_database postgres
     debit '' "$GATE" | bank

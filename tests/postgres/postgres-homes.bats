@@ -63,6 +63,17 @@ teardown() {
     assert_equal "$(mbox-ls instances --json | jq .version | xargs)" '1 1'
 }
 
+@test "an instance that runs on one host is terminated from another" {
+    printf '%s\n' 'flow f' 'receive m = f' "shell 'touch began; exec sleep 60'" 'run touch next' >f.flow
+    put_lines f 1
+    background as_host a scope-run -q f.flow
+    eventually test -e began
+    on b mbox-ctl -q terminate f/1
+    wait $!
+    assert_state terminated
+    [[ ! -e next ]]
+}
+
 @test "a script is compensated only on the host that ran it" {
     on a scope-run job --undo 'echo $SAGABOX_HOST >>undone' -- true
     run -75 --separate-stderr on b compensate job
