@@ -256,6 +256,38 @@ is_waiting() {
     assert_did new end
 }
 
+@test "a paused instance is migrated, and stays paused" {
+    begin "$WAIT" 'run note old'
+    mbox-ctl pause f/1
+    put '{"id":2,"ref":"A"}' paid
+    deploy 'receive p = paid by .ref = $m.ref' 'run note new'
+    migrated
+    scope-run
+    assert_equal "$(<did)" ''
+    mbox-ctl unpause f/1
+    scope-run
+    assert_did new
+}
+
+@test "an instance that stands in line at a step goes on when the limit is removed" {
+    deploy 'run --rate 1/h note $m'
+    seq 2 | mbox-put -q -t f --split lines
+    scope-run
+    deploy 'run note $m'
+    migrated
+    scope-run
+    assert_did 1 2
+}
+
+@test "the path that an instance has taken moves with it" {
+    begin 'run note a' "$WAIT"
+    deploy '' '' '' 'run note a' "$WAIT"
+    migrated
+    put '{"id":2}'
+    scope-run
+    assert_equal "$(scope-run --draw f/1 | grep -v f/1)" "$(scope-run --draw f/2 | grep -v f/2 | sed 's/id = 2/id = 1/')"
+}
+
 @test "a question that was asked of the old version is answered by the new" {
     deploy "$WAIT" 'reply "old"'
     background sh -c 'echo "{\"id\":1}" | mbox-put -t f --ask >answer'
@@ -302,8 +334,13 @@ END
     poison-check --resume --all -q
     background scope-run -f
     local runner=$! n
-    for n in 1 2 1; do killed_at clock_nanosleep "$n" mbox-ctl migrate f || true; done
-    for n in 1 2; do killed_at "$(commit_call)" "$n" mbox-ctl migrate f || true; done
+    # Some are moved by name, so that the kills meet both versions however fast the machine is.
+    for n in 1 2 3; do
+        # shellcheck disable=SC2046
+        killed_at clock_nanosleep $((10 * n)) mbox-ctl migrate $(seq -f f/%g "$n" 7 2000)
+    done
+    killed_at "$(commit_call fdatasync)" 1 mbox-ctl migrate f
+    killed_at clock_nanosleep 1 mbox-ctl migrate f
     mbox-ctl migrate f
     seq -f '{"order":%g}' 1001 2000 | mbox-put -q -t paid --split lines
     all_ended() { [[ $(mbox-ls flows --json | jq .completed) == 2000 ]]; }

@@ -34,6 +34,7 @@ export class History {
   write(flow) {
     const edition = this.editions.next(flow.role);
     const text = toText(this.name, flow, edition);
+    this.editions.notePadding(flow.role, text);
     this.sources.push(`# edition ${edition.mark.slice(1)}\n${text}`);
     return text;
   }

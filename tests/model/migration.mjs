@@ -12,6 +12,7 @@ export class Editions {
   constructor(seed) {
     this.seed = seed;
     this.newest = { main: 0, child: 0 };
+    this.padded = new Set(); // The role and line of each statement that only one edition has.
     this.least = new Map(); // The edition that a migration has given each role of each instance.
   }
 
@@ -28,11 +29,22 @@ export class Editions {
     };
   }
 
+  notePadding(role, text) {
+    for (const [index, line] of text.split("\n").entries())
+      if (line.includes("set pad")) this.padded.add(`${role} ${index + 1}`);
+  }
+
+  // A branch may have been stopped just before a statement that the next edition lacks.
+  mayBeLeft(role, reason) {
+    const line = /^it stands at line (\d+)/.exec(reason)?.[1];
+    return MAY_BE_LEFT.test(reason) || this.padded.has(`${role} ${line}`);
+  }
+
   // Takes in what `mbox-ctl migrate` printed, and gives what is wrong with it.
   note({ role, tags }, groups) {
     const left = groups.filter(({ action }) => action === "left");
     for (const tag of left.length > 0 ? [] : tags) this.least.set(`${role} ${tag}`, this.newest[role]);
-    const wrong = left.find(({ detail }) => !MAY_BE_LEFT.test(detail));
+    const wrong = left.find(({ detail }) => !this.mayBeLeft(role, detail));
     return wrong && [`${wrong.example} was left: ${wrong.detail}`];
   }
 

@@ -283,6 +283,9 @@ static enum migration_result move(struct migration *migration, struct work *work
         return MIGRATION_BUSY;
     if (!ok || (new_convoy && !find_convoy(migration, work, &convoy)))
         return MIGRATION_LEFT;
+    if (own)
+        visits_migrate(&migration->instance->visits, own->map.forward,
+                       own->program->flow->statement_count);
     if (!migration->dry)
         store(migration, work, new_convoy && !span_equal(convoy, work->key) ? &convoy : NULL);
     return MIGRATION_MOVED;

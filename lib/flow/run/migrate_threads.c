@@ -92,6 +92,8 @@ static bool check_begun(struct migration *migration, const struct predecessor *o
 
     if (thread->leaving || counterpart_is_unchanged(&old->map, to))
         return true;
+    /* It may stand in line for a step whose limits have changed. */
+    migration->waits_anew |= thread->state == THREAD_READY;
     /* A send that has failed is made again, by its new text. */
     if (thread->state == THREAD_SENDING && !in_doubt && !thread_has_send_out(thread)) {
         thread->sends.count = 0;

@@ -331,7 +331,8 @@ void instance_settle(struct instance *instance, struct work *work)
         thread->wait.registered = false;
     instance->mail.unsorted = true;
     post_waits(instance);
-    if (work->status != WORK_WAITING && work->status != WORK_RETRYING)
+    if ((work->status != WORK_WAITING && work->status != WORK_RETRYING) ||
+        (work->flags & WORK_PAUSED))
         return;
     work->due = survey(instance).due;
     /* A thread that stands in line at a step must try it again, under the limits that it has now.
