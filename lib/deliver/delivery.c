@@ -216,7 +216,7 @@ static void take(struct consumer *consumer, struct work *work)
     } else {
         work_set(journal, work, WORK_RUNNING, 0);
     }
-    work_update(journal, work);
+    work_update_claimed(journal, work);
     attempt_add(delivery, work);
 }
 

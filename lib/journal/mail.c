@@ -232,7 +232,7 @@ static void hand_over(struct journal *journal, struct work *work, struct wait wa
     if (wait.may_decline || has_older(journal, &wait, work->ref))
         lend(journal, work);
     work->status = WORK_MAILED;
-    work_update(journal, work);
+    work_update_claimed(journal, work);
     mail_post(journal, &(struct mail){wait.instance, work->ref, wait.before, MAIL_REPLY,
                                       wait.ticket, .data = wait.key});
 }

@@ -61,6 +61,21 @@ void work_insert(struct journal *journal, const struct work *work)
               WORK_VALUES(work));
 }
 
+/* Binding a value costs about as much as storing it, and most of these are known. */
+static void insert_untried(struct journal *journal, const struct work *work)
+{
+    assert(work->n > 0 && (work->key.size == 0 || work->n == 1) && work->attempts == 0);
+    note_stored(journal, work);
+    db_insert(journal->db, "work",
+              "?1, ?2, ?3, ?4, ?5, ?6, 0, ?7, 0, 0, 0, 0, 0, 0, 0, ?8, 0, 0, ?9, ?10, NULL, NULL, "
+              "?11, ?12, ?13, ?14, ?15",
+              INTEGER(work->ref), INTEGER(ref_queue(work->ref)), INTEGER(work->n),
+              INTEGER(work->status), INTEGER(stored_due(work)), INTEGER(work->since),
+              INTEGER(work->flags), INTEGER(work->waiter), INDEXED(work->key), TEXT(work->reason),
+              INTEGER(work_layout(work)), INTEGER(cause_of(work)), INTEGER(work->arrived),
+              BYTES(work->reply_keys), INTEGER(work->priority));
+}
+
 /* The fence: no process changes work that another one runs. */
 void work_update(struct journal *journal, const struct work *work)
 {
@@ -75,6 +90,22 @@ void work_update(struct journal *journal, const struct work *work)
         "arrived = ?25, reply_keys = ?26, priority = ?27",
         "ref = ?1 AND (status <> ?28 OR owner = ?29)", WORK_VALUES(work), INTEGER(WORK_RUNNING),
         INTEGER(journal->owner));
+}
+
+void work_update_claimed(struct journal *journal, const struct work *work)
+{
+    count_out(journal, work->ref);
+    note_stored(journal, work);
+    db_update_fenced(journal->db, "work",
+                     "status = ?2, due = ?3, since = ?4, owner = ?5, flags = ?6, attempts = ?7, "
+                     "outage_since = ?8, max_in_flight = ?9, reason = ?10, stderr = ?11, "
+                     "cause = ?12, reply_keys = ?13",
+                     "ref = ?1 AND (status <> ?14 OR owner = ?15)", INTEGER(work->ref),
+                     INTEGER(work->status), INTEGER(stored_due(work)), INTEGER(work->since),
+                     INTEGER(work->owner), INTEGER(work->flags), INTEGER(work->attempts),
+                     INTEGER(work->outage_since), INTEGER(work->max_in_flight), TEXT(work->reason),
+                     BYTES(work->stderr_tail), INTEGER(cause_of(work)), BYTES(work->reply_keys),
+                     INTEGER(WORK_RUNNING), INTEGER(journal->owner));
 }
 
 void work_update_running(struct journal *journal, const struct work *work)
@@ -218,7 +249,7 @@ void work_enqueue(struct journal *journal, struct work *work)
              : work->due ? WORK_WAITING
                          : WORK_READY,
              work->due);
-    work_insert(journal, work);
+    insert_untried(journal, work);
 }
 
 void work_leave_line(struct journal *journal, struct work *work)

@@ -137,12 +137,20 @@ void work_set(struct journal *journal, struct work *work, enum work_status statu
 /* Makes an instance ready, if it is waiting or retrying. */
 void work_wake(struct journal *journal, int64_t instance);
 
-/* Adds work to its key's line, by age: ready, waiting if it has a `due`, or blocked. */
+/* Adds new, untried work to its key's line, by age: ready, waiting if it has a `due`, or blocked.
+ */
 void work_enqueue(struct journal *journal, struct work *work);
 
 /* Adds or replaces a row as it is. Work that has ended must leave its line first. */
 void work_insert(struct journal *journal, const struct work *work);
 void work_update(struct journal *journal, const struct work *work);
+
+/*
+ * Stores just what a claim changes, and so leaves most indexes alone: all that work_set and
+ * work_explain set, and `flags`, `attempts`, `outage_since`, `max_in_flight`, `stderr_tail` and
+ * `reply_keys`.
+ */
+void work_update_claimed(struct journal *journal, const struct work *work);
 
 /* Stores just `state`, `flags`, `tries`, `max_in_flight` and `undone`, of work that this process
  * runs. */

@@ -195,7 +195,7 @@ static void take(struct consumer *consumer, struct work *work)
     work->attempts = orphaned ? work->attempts + 1 : 1;
     work->reason = work->stderr_tail = (struct span){0};
     work_set(journal, work, WORK_RUNNING, 0);
-    work_update(journal, work);
+    work_update_claimed(journal, work);
 
     const struct message *messages = work_messages(journal, work, &arena);
     if (messages && (work->flags & WORK_INSTANCE))
