@@ -91,6 +91,26 @@ race() {
     assert_all_work_finishes directory
 }
 
+migrate_flows() {
+    local flows
+    tar --no-same-owner --strip-components 1 -xf "$(site_archive directory)" site
+    mapfile -t flows < <(mbox-ctl upgrade && mbox-ls flows --json | jq -r .name)
+    sed -i '1i # Every line has moved.' "${flows[@]/%/.flow}"
+    exits '[01]' scope-run --declare "${flows[@]/%/.flow}"
+    exits '[01]' mbox-ctl migrate --json "${flows[@]}"
+}
+
+@test "instances of format 1 migrate, and then do what they would have done" {
+    unpack_fixture directory
+    at_site migrate_flows >migrated
+    assert_equal "$(jq -r 'select(.action == "left").example' migrated)" order/80
+    mbox-ctl verify
+    run_finish directory work
+    # The fixture has one instance that began before its flow was edited.
+    sed 's/first version: shipped by rail/second version: shipped by rail/' "$FIXTURE/expected/effects" |
+        diff -u - results/effects
+}
+
 @test "a backup is upgraded as it is restored to a directory, and all its work finishes" {
     unpack_fixture backup
     restore_fixture
