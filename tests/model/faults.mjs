@@ -1,5 +1,7 @@
 // What an instance commits, and where a fault goes: rules 3 to 7 of sagabox-flow(5).
 
+import { DAY } from "./calendar.mjs";
+
 export class Fault {
   constructor(name, frame) {
     this.name = name;
@@ -10,6 +12,7 @@ export class Fault {
 export const TURN = { need: "turn" };
 export const LAST_TURN = { need: "turn", stopsOthers: true };
 const RETRY_DELAY = 5;
+const RETRY_FOR = 3 * DAY;
 
 export const handlerOf = (scope, fault) =>
   scope.catches.find(({ faults }) => faults.length === 0 || faults.includes(fault.name));
@@ -26,11 +29,23 @@ export class Retries {
     Object.assign(this, { most, at, used: 0, resumes: at.instance.resumes });
   }
 
+  forgive() {
+    const { resumes } = this.at.instance;
+    if (resumes !== this.resumes) Object.assign(this, { used: 0, since: undefined, resumes });
+  }
+
   // The wait before the next retry, or nothing if none is left.
   next() {
-    const { resumes } = this.at.instance;
-    if (resumes !== this.resumes) Object.assign(this, { used: 0, resumes });
+    this.forgive();
     return this.used < this.most && pause(this.at, RETRY_DELAY << this.used++);
+  }
+
+  // The same after status 75, which is not counted.
+  whileUnavailable() {
+    const { now } = this.at.instance.world;
+    this.forgive();
+    this.since ??= now;
+    return now < this.since + RETRY_FOR && pause(this.at, RETRY_DELAY);
   }
 }
 

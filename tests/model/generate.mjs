@@ -87,7 +87,7 @@ export function makeFlow(random, style, role) {
     const failing = fails(at);
 
     // The model has no wait for a retry inside an atomic scope, and an undo retries all but 65.
-    const statuses = at.atomic && at.undoing ? [65] : [1, 1, 1, 65, 76];
+    const statuses = at.atomic && at.undoing ? [65] : [1, 1, at.atomic ? 1 : 75, 65, 76];
     return {
       kind: "step",
       name: named(at.atomic ? "a" : "s"),

@@ -115,11 +115,20 @@ export class Instance {
     }
   }
 
+  // An atomic scope that a time-out has stopped midway begins again if the instance is resumed.
+  rollBack() {
+    const thread = this.threads.find(({ isAtomic }) => isAtomic);
+    if (!thread) return;
+    this.stopBranches(thread);
+    this.advance(thread, undefined, new Fault("interrupted", {}));
+  }
+
   timeOut(frame) {
     const fault = new Fault("timeout", frame);
     this.cutShort(family(frame.thread));
     if (staysPut(fault, frame, this)) {
       this.stop = { resumes: true, reason: "timeout", timedOut: frame.thread };
+      if (!this.isUndoing) this.rollBack();
       return;
     }
     this.stopBranches(frame.thread);

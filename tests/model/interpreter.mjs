@@ -104,7 +104,7 @@ function* atomic(scope, at, name) {
       result = yield* transaction(scope, at);
     } catch (fault) {
       if (!(fault instanceof Fault)) throw fault;
-      yield* retryOrRaise(retries, fault.name, at);
+      if (fault.name !== "interrupted") yield* retryOrRaise(retries, fault.name, at);
       continue;
     }
     commit(at, { name, began, block: scope.compensation, parcels: result.parcels });

@@ -64,7 +64,7 @@ function* attempts(statement, at) {
       answer = yield { need: "person", resumes: true, reason: "in doubt", ...stop };
     } else {
       if (result === 76 || wasKilled) setDoubt(true);
-      const wait = result !== 65 && retries.next();
+      const wait = result === 75 ? retries.whileUnavailable() : result !== 65 && retries.next();
       if (wait) {
         yield wait;
         continue;
