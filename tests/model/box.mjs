@@ -238,6 +238,6 @@ export class Box {
     }
     for (const { id, flow, message } of rivals)
       for (const tag of received.get(id))
-        this.historyOf(flow).seeTaker(tag, this.tags.get(message) ?? "child");
+        this.historyOf(flow).seeTaker(tag, this.tags.get(message) ?? id);
   }
 }

@@ -48,6 +48,7 @@ function waitsElsewhere(instance, { waiting_for }) {
 function stoppedOtherwise({ state, stop, threads, hasSendInDoubt }, { reason }) {
   if (state !== "suspended" || hasSendInDoubt) return false;
   if (reason.includes("withdrawn after an attempt")) return true;
+  if (reason === "as written") return stop.reason !== reason;
   return threads.length === 1 && !reason.includes(stop.reason ?? "");
 }
 

@@ -42,6 +42,7 @@ export class Instance {
       parent,
       path: parent ? `${parent.path}${parent.spawned++}.` : "",
       spawned: 0,
+      advances: 0,
       branches: [],
       frames: [],
       left: [],
@@ -64,6 +65,8 @@ export class Instance {
   advance(thread, answer, fault) {
     let next;
     thread.wants = {};
+    thread.advances++;
+    this.doubts.delete(thread);
     try {
       next = fault ? thread.steps.throw(fault) : thread.steps.next(answer);
     } catch (thrown) {
@@ -84,10 +87,13 @@ export class Instance {
   // A command that is stopped has an unknown outcome. So may one that nobody saw begin.
   cutShort(threads) {
     for (const thread of threads) {
-      const { need, isCommand, parcel, delivered } = thread.wants;
+      const { need, isCommand, parcel, delivered, isAskedAgain } = thread.wants;
       if (need === "event") this.world.giveBack(this, thread.wants);
       if (need === "outcome" || (isCommand && this.world.choose([false, true])))
         this.advance(thread, "cut");
+      // After a kill, a statement is in doubt until its thread has asked the database again.
+      if (isAskedAgain && this.world.round.kills && this.world.choose([false, true]))
+        this.doubts.add(thread);
       if (parcel && this.world.round.kills && this.world.choose([false, true]))
         this.doubtSend(parcel);
       else if (parcel?.answer === "ack" && delivered) this.acknowledge(thread);
@@ -115,12 +121,18 @@ export class Instance {
     }
   }
 
-  // An atomic scope that a time-out has stopped midway begins again if the instance is resumed.
+  // An atomic scope that has been stopped midway begins again if the instance is resumed.
   rollBack() {
     const thread = this.threads.find(({ isAtomic }) => isAtomic);
     if (!thread) return;
     this.stopBranches(thread);
     this.advance(thread, undefined, new Fault("interrupted", {}));
+  }
+
+  poison() {
+    this.cutShort(this.threads);
+    this.rollBack();
+    this.stop = { resumes: true, reason: "poison" };
   }
 
   timeOut(frame) {
@@ -185,6 +197,7 @@ export class Instance {
 
   compensate() {
     this.cutShort(this.threads);
+    for (const thread of this.threads) this.doubts.delete(thread);
     const records = [...this.open, ...this.exposed, ...this.kept].flat();
     const instance = this;
     Object.assign(this, {

@@ -1,40 +1,67 @@
 // Looks for an order of events, among those that the manual allows, that explains what was seen.
 //
-// A schedule has a list for each instance in each round, of the option that is taken at each of its
-// choices. Past the end of a list the first option is taken, which is nearly always right.
+// A schedule has a list for each instance in each round, of the option that is `taken` at each of its
+// choices. A choice is named by how far its threads have got, so a change to an earlier one seldom
+// disturbs it. Where a list is silent the first option is taken, which is nearly always right.
 // A list may also have `paces`, which put all the moves of some branches first or last: that would
-// otherwise take a choice for each move that they pass.
+// otherwise take a choice for each move that they pass. With a `horizon`, its commits are ordered by
+// the undos that are seen in the rounds before that one.
 
 import { differences } from "./compare.mjs";
 import { Mismatch, World } from "./world.mjs";
 
 // The last round is searched alone first, since the choices of the others would crowd its own out.
+// A `hasty` stage follows up each gain at once, and the others first look for a greater one.
 const STAGES = [
-  { isLastOnly: true, mostTries: 150 },
-  { isLastOnly: false, mostTries: 1500 },
-  { isLastOnly: true, mostTries: 2500 },
-  { isLastOnly: false, mostTries: 5000 },
+  { isLastOnly: true, isHasty: true, mostTries: 150 },
+  { isLastOnly: false, isHasty: false, mostTries: 2000 },
+  { isLastOnly: true, isHasty: true, mostTries: 2500 },
+  { isLastOnly: false, isHasty: true, mostTries: 10000 },
 ];
+
+// Moves that stop other branches come late. Only the stronger paces put a branch past those.
+const STOPPING = 100;
+const PACES = [1, -1, 2 * STOPPING, -2 * STOPPING];
 
 // Reorders the moves that branches make, among themselves.
 function paced(options, paces) {
-  const paceOf = ({ path }) => paces.findLast((pace) => path.startsWith(pace.path))?.weight ?? 0;
+  const paceOf = ({ path, stopsOthers }) =>
+    (paces.findLast((pace) => path.startsWith(pace.path))?.weight ?? 0) + stopsOthers * STOPPING;
   const moves = options.filter((move) => move?.path).sort((a, b) => paceOf(a) - paceOf(b));
   return options.map((move) => (move?.path ? moves.shift() : move));
 }
 
+// Puts first the commit whose undo is seen last. `made` has the undos of the earlier commits.
+function foreseen(options, rounds, made) {
+  const [first] = options;
+  if (!first?.undo) return options;
+  const { channel } = first.undo;
+  const seen = rounds.flatMap(({ seen }) => seen.effects.get(`${first.tag} ${channel}`) ?? []);
+  const placeOf = ({ undo: { text } }) => {
+    const places = [...seen.keys()].filter((place) => seen[place] === text);
+    return places.at(-1 - made.filter((other) => other === text).length) ?? Infinity;
+  };
+  const rivals = options.filter((move) => move.undo?.channel === channel);
+  const last = rivals.reduce((a, b) => (placeOf(b) > placeOf(a) ? b : a));
+  return [last, ...options.filter((move) => move !== last)];
+}
+
 // Plays one more round. It adds to `choices` each choice, with the branch of each option.
-function play(world, round, schedule, choices) {
+function play(world, rounds, round, schedule, choices) {
   const counts = {};
+  const made = [];
+  const note = (move) => (move?.undo && made.push(move.undo.text), move);
   const choose = (options) => {
-    if (options.length === 1) return options[0];
+    if (options.length === 1) return note(options[0]);
     const { actor } = world;
     const list = `${round.number} ${actor}`;
-    const index = (counts[list] = (counts[list] ?? -1) + 1);
-    const { taken = [], paces } = schedule[list] ?? {};
-    choices.push({ round: round.number, actor, list, index, paths: options.map((o) => o?.path) });
+    const places = `${list} ${options.map((move) => move?.place)}`;
+    const name = `${places} ${(counts[places] = (counts[places] ?? 0) + 1)}`;
+    const { taken = {}, paces, horizon } = schedule[list] ?? {};
+    choices.push({ round: round.number, actor, list, name, paths: options.map((o) => o?.path) });
     if (paces) options = paced(options, paces);
-    return options[taken[index] ?? 0] ?? options[0];
+    if (horizon) options = foreseen(options, rounds.slice(round.number, horizon), made);
+    return note(options[taken[name] ?? 0] ?? options[0]);
   };
   try {
     world.play(round, choose);
@@ -48,7 +75,7 @@ function play(world, round, schedule, choices) {
 function replay(child, rounds, schedule) {
   const attempt = { world: new World(child), schedule, choices: [] };
   for (const round of rounds) {
-    attempt.wrong = play(attempt.world, round, schedule, attempt.choices);
+    attempt.wrong = play(attempt.world, rounds, round, schedule, attempt.choices);
     if (attempt.wrong.length > 0) break;
   }
   attempt.score =
@@ -59,27 +86,28 @@ function replay(child, rounds, schedule) {
 // The schedules that differ from an attempt's in one choice from a round on: first those of the
 // instance that went wrong, and the latest first. The rest of that list may depend on that choice
 // or not, so it is both dropped and kept.
-function* neighbours({ schedule, choices, wrong }, from) {
+function* neighbours({ schedule, choices, wrong, world }, from) {
   const isSuspect = ({ actor }) => wrong[0].startsWith(`${actor} `);
   const candidates = choices
     .filter(({ round }) => round >= from)
     .reverse()
     .sort((a, b) => isSuspect(b) - isSuspect(a));
   for (const [list, choices] of groupedByList(candidates)) {
-    const { taken = [], paces } = schedule[list] ?? {};
+    const { taken = {}, paces, horizon } = schedule[list] ?? {};
+    yield { ...schedule, [list]: { horizon: world.round.number + 1 } };
     for (const path of new Set(choices.flatMap(({ paths }) => paths)))
-      for (const sign of path ? [1, -1] : []) {
-        const pace = { path, weight: sign * (1 + (paces?.length ?? 0)) };
-        yield { ...schedule, [list]: { paces: [...(paces ?? []), pace] } };
+      for (const weight of path ? PACES : []) {
+        const pace = { path, weight: weight * (1 + (paces?.length ?? 0)) };
+        yield { ...schedule, [list]: { horizon, paces: [...(paces ?? []), pace] } };
       }
-    for (const { index, paths } of choices) {
-      const start = Array.from({ length: index + 1 }, (_, i) => taken[i] ?? 0);
-      const rest = taken.slice(index + 1);
+    for (const [later, { name, paths }] of choices.entries()) {
+      const names = choices.slice(later + 1).map(({ name }) => name);
+      const earlier = Object.entries(taken).filter(([other]) => names.includes(other));
+      const hasRest = choices.slice(0, later).some(({ name }) => taken[name]);
       for (const option of paths.keys()) {
-        if (option === start[index]) continue;
-        const changed = start.with(index, option);
-        yield { ...schedule, [list]: { paces, taken: changed } };
-        if (rest.length > 0) yield { ...schedule, [list]: { paces, taken: [...changed, ...rest] } };
+        if (option === (taken[name] ?? 0)) continue;
+        for (const others of hasRest ? [taken, Object.fromEntries(earlier)] : [taken])
+          yield { ...schedule, [list]: { horizon, paces, taken: { ...others, [name]: option } } };
       }
     }
   }
@@ -99,15 +127,15 @@ export class Explanation {
   // Takes in a round, and says whether the first options explain it.
   extend(round) {
     this.rounds.push(round);
-    return play(this.world, round, {}, []).length === 0;
+    return play(this.world, this.rounds, round, {}, []).length === 0;
   }
 
   // If nothing explains the rounds, returns how the nearest miss differs from them.
   search() {
     const first = replay(this.child, this.rounds, this.schedule);
     let nearest = first;
-    for (const { isLastOnly, mostTries } of STAGES) {
-      const best = this.climb(first, isLastOnly ? this.rounds.length - 1 : 0, mostTries);
+    for (const stage of STAGES) {
+      const best = this.climb(first, stage);
       if (best.score > nearest.score) nearest = best;
       if (best.wrong.length > 0) continue;
       [this.world, this.schedule] = [best.world, best.schedule];
@@ -116,10 +144,10 @@ export class Explanation {
     return nearest.wrong;
   }
 
-  // Changes the choices from a round on, and returns the attempt that got furthest.
-  // An attempt that gets further than any before it is followed up at once. One that gets as far
-  // and misses in a new way is next, and the rest wait their turn.
-  climb(best, from, mostTries) {
+  // Changes choices, and returns the attempt that got furthest. Those that get further than any
+  // before, or as far with a new miss, are followed up next, and the rest wait their turn.
+  climb(best, { isLastOnly, isHasty, mostTries }) {
+    const from = isLastOnly ? this.rounds.length - 1 : 0;
     const queue = [neighbours(best, from)];
     const tried = new Set();
     const misses = new Set([best.wrong.join()]);
@@ -132,8 +160,10 @@ export class Explanation {
       if (attempt.wrong.length === 0) return attempt;
       const isNovel = attempt.score >= best.score && !misses.has(attempt.wrong.join());
       misses.add(attempt.wrong.join());
-      if (attempt.score > best.score) queue.unshift(neighbours((best = attempt), from));
-      else queue.splice(isNovel ? 1 : queue.length, 0, neighbours(attempt, from));
+      const isGain = attempt.score > best.score;
+      const place = isGain && isHasty ? 0 : isGain || isNovel ? 1 : queue.length;
+      queue.splice(place, 0, neighbours(attempt, from));
+      if (isGain) best = attempt;
     }
     return best;
   }

@@ -6,6 +6,13 @@ const UNDO_RETRIES = 3;
 
 export const shown = ({ name, variable }, at) => `${name} ${at.vars[variable]}`;
 
+// What will be seen if a step that is about to commit is ever undone. The search takes it as a hint.
+function undoOf({ undo, sets, name, kind }, at) {
+  if (!undo) return undefined;
+  const text = sets && kind === "step" ? `${undo.name} ${name}` : shown(undo, at);
+  return { channel: undo.kind === "send" ? "out" : undo.kind, text };
+}
+
 export function* show(channel, text) {
   yield { need: "effect", channel, text };
 }
@@ -45,7 +52,8 @@ function* attempts(statement, at) {
       tried,
       once,
     };
-    if (answer === undefined) answer = yield { need: "outcome", once, commits: Boolean(undo) };
+    if (answer === undefined)
+      answer = yield { need: "outcome", once, commits: Boolean(undo), undo: undoOf(statement, at) };
     if (answer === "cut") {
       setDoubt(true);
       yield TURN;
@@ -91,8 +99,11 @@ export function* sql(statement, at) {
   if (at.held) return at.held.statements.push({ text, refused: statement.refused });
   const retries = new Retries(at.isUndo ? UNDO_RETRIES : 0, at);
   while (statement.refused) yield* retryOrRaise(retries, "sql", at);
-  yield* show("sql", text);
-  yield { need: "outcome", commits: true }; // It has committed, even if it is now cut short.
+  const isAskedAgain = Boolean(statement.undo) && !statement.undoInDoubt;
+  yield { need: "effect", channel: "sql", text, isAskedAgain };
+
+  // It has committed, even if it is now cut short.
+  yield { need: "outcome", commits: true, isAskedAgain, undo: undoOf(statement, at) };
   commitStep(statement, at);
   yield* finishQuery(statement, at, text);
 }

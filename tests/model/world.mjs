@@ -238,16 +238,28 @@ export class World {
         const isBarred =
           atomic && !isWithin(thread, atomic) && !["outcome", "effect"].includes(thread.wants.need);
         for (const move of isBarred ? [] : this.threadMoves(instance, thread)) {
-          if ((move.order ?? ORDER.plain) < ORDER.stopping) move.path = thread.path;
+          if (move.order !== ORDER.unlikely) move.path = thread.path;
+          move.stopsOthers = move.order === ORDER.stopping;
+          move.place = `${thread.path}${thread.advances}`;
           moves.push(move);
         }
       }
-      moves.push(...this.timeOuts(instance));
+      moves.push(...this.timeOuts(instance), ...this.poisonings(instance));
       if (moves.length > 0 && this.mayAwaitPaused(instance))
         moves.push({ order: ORDER.unlikely, make: () => (instance.stalledIn = this.round) });
     }
     for (const move of moves) move.tag = instance.tag;
     return moves;
+  }
+
+  // An instance that is running at four kills in a row, with nothing saved, is taken for poison.
+  poisonings(instance) {
+    const isRunning = instance.threads.some(
+      ({ wants }) => wants.isCommand || wants.need === "outcome",
+    );
+    const reason = this.round.seen.instances.get(instance.tag)?.reason;
+    if (this.round.kills < 4 || !isRunning || !reason?.startsWith("poison")) return [];
+    return [{ order: ORDER.unlikely, make: () => instance.poison() }];
   }
 
   // A wait may stand still, with its time-outs, until a paused instance has read an earlier reply.
@@ -322,7 +334,7 @@ export class World {
       case "turn":
         return [{ ...go(wants.answer), order: wants.stopsOthers ? ORDER.stopping : order }];
       case "outcome":
-        return [{ ...go(), order }, ...killed];
+        return [{ ...go(), order, undo: wants.undo }, ...killed];
       case "effect":
         // A kill may lose a line of the log, or repeat it.
         if (wants.channel === "log" && this.round.kills) return [go()];
@@ -356,6 +368,14 @@ export class World {
     }
   }
 
+  // A started instance has no tag in the box, so it is known by the id under which it first receives.
+  mayHaveTaken(instance, { tag }) {
+    const taker = this.round.seen.takers.get(tag);
+    if (!taker || taker === (instance.alias ?? instance.tag)) return true;
+    if (instance.role === "main" || instance.alias) return false;
+    return !this.instance(taker) && !this.instances.some(({ alias }) => alias === taker);
+  }
+
   wakings(instance, thread) {
     const { wants } = thread;
     const offers = this.offers(instance, wants);
@@ -367,16 +387,15 @@ export class World {
       ([channel, texts]) => channel.startsWith(`${instance.tag} `) && texts.length > 0,
     );
     const order = hasMoreToDo ? ORDER.taking : ORDER.takingLast;
-    const name = instance.role === "main" ? instance.tag : instance.role;
-    const wentElsewhere = ({ tag }) => (this.round.seen.takers?.get(tag) ?? name) !== name;
     return offers
-      .filter(({ message }) => isInTime(thread, message.due) && !wentElsewhere(message))
+      .filter(({ message }) => isInTime(thread, message.due) && this.mayHaveTaken(instance, message))
       .map((offer) => ({
         competes: true,
         order: this.round.seen.messages.get(offer.message.tag).waitsIn ? ORDER.unlikely : order,
         make: () => {
           offer.message.isPending = false;
           instance.received.push(offer.message);
+          instance.alias ??= this.round.seen.takers.get(offer.message.tag);
           this.count("receive");
           this.wake(instance, thread, Math.max(offer.message.due, wants.began), offer);
         },
@@ -386,6 +405,6 @@ export class World {
 
 // The likeliest order comes first: a thread runs until it has to wait, and waits end in turn.
 function rank({ wants, since }) {
-  const isRunning = wants.need === "turn" || wants.need === "calm" || wants.need === "effect";
+  const isRunning = ["turn", "calm", "effect"].includes(wants.need) && !wants.commits;
   return isRunning ? (wants.isNew ? since - 1e6 : -1e9 - since) : since;
 }
