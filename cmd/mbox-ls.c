@@ -6,7 +6,7 @@
 #include "report/show.h"
 
 static struct ls_arguments {
-    bool json, metrics;
+    bool json, html, metrics;
     const char *where, *state, *in;
     struct words types;
 } given;
@@ -15,6 +15,7 @@ static struct ls_arguments {
 
 static const struct option_row options[] = {
     {"json", 0, OPTION_FLAG, FIELD(json), NULL, "print JSON Lines", 0},
+    {"html", 0, OPTION_FLAG, FIELD(html), NULL, "write one self-contained page", 0},
     {"metrics", 0, OPTION_FLAG, FIELD(metrics), NULL, "print Prometheus's text format", 0},
     {"where", 0, OPTION_TEXT, FIELD(where), "EXPR",
      "only messages, or instances of them, that match", 0},
@@ -25,7 +26,7 @@ static const struct option_row options[] = {
 };
 
 static struct tool tool = {
-    .usage = "mbox-ls [--json | --metrics]\n"
+    .usage = "mbox-ls [--json | --html | --metrics]\n"
              "mbox-ls [--json] subs | flows\n"
              "mbox-ls [--json] messages [-t TYPE]... [--where EXPR]\n"
              "mbox-ls [--json] instances [--in FLOW] [--state STATE] [--where EXPR]\n"
@@ -33,6 +34,7 @@ static struct tool tool = {
              "mbox-ls body REF...\n",
     .purpose = "Show what is in the box: flowing, waiting and stuck.",
     .examples = "mbox-ls\n"
+                "mbox-ls --html >box.html\n"
                 "mbox-ls messages --where '.id == 4471'\n"
                 "mbox-ls instances --state waiting --json\n"
                 "mbox-ls show order/17\n"
@@ -63,6 +65,8 @@ static struct subject take_subject(void)
 {
     struct words *words = &tool.operands.words;
 
+    if (words->count == 0 && given.html)
+        return (struct subject){.print = listing_page};
     if (words->count == 0)
         return (struct subject){NULL, given.metrics ? listing_metrics : listing_overview};
     words->count--;
@@ -87,6 +91,8 @@ static void take_shown(void)
 
 static void check_arguments(struct subject subject)
 {
+    if (given.html && (subject.name || given.json || given.metrics))
+        tool_usage_error("--html stands alone");
     if (given.metrics && (subject.name || given.json))
         tool_usage_error("--metrics stands alone");
     if (!subject.print && (!refs_are_given(&tool.operands) || given.json))
@@ -129,7 +135,8 @@ int main(int argc, char **argv)
         take_shown();
     check_arguments(subject);
     struct screen screen = screen_open(given.json, tool.quiet);
-    struct listing listing = {.screen = &screen, .types = given.types, .state = STATES};
+    struct listing listing = {
+        .screen = &screen, .names_box = tool.box != NULL, .types = given.types, .state = STATES};
     if ((given.state && !state_parse(given.state, &listing.state, &error)) ||
         (given.where &&
          !(listing.where = expression_compile(span_of(given.where), &tool.arena, &error))) ||

@@ -107,7 +107,8 @@ struct criteria {
     const char *kind;        /* only the kind with this name; or NULL */
     const char *cause;       /* only the cause with this name; or NULL */
     int64_t grace;
-    int64_t max_age; /* NEVER: no backlog, hang or outage is a finding */
+    int64_t max_age;        /* NEVER: no backlog, hang or outage is a finding */
+    int64_t most_of_status; /* rows that are read of one status of a queue; or 0 for all */
     struct expectation *expectations;
     size_t expectation_count;
 };

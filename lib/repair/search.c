@@ -101,6 +101,7 @@ static void offer_failed_steps(struct search *search, const struct queue *queue,
 
 static void search_status(struct search *search, const struct queue *queue, enum work_status status)
 {
+    int64_t left = search->criteria->most_of_status;
     struct work work = {0};
 
     for (int untried = 0; !search->stopped && untried < MOST_UNTRIED &&
@@ -112,6 +113,8 @@ static void search_status(struct search *search, const struct queue *queue, enum
             MAX(work.since, work.arrived) > clock_now() - search->criteria->grace)
             break;
         offer_work(search, &(struct finding){.queue = queue, .work = work});
+        if (--left == 0)
+            break;
     }
 }
 

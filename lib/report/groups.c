@@ -6,7 +6,7 @@
 #include "report/table.h"
 #include "value/utf8.h"
 
-enum { REMEDY_MOST_WAYS = 3 };
+enum { REMEDY_MOST_WAYS = GROUP_MOST_WAYS - 1 };
 
 /* What follows a command's own words. */
 enum object { OBJECT_FINDINGS, OBJECT_FIRST, OBJECT_QUEUE, OBJECT_TYPE };
@@ -200,7 +200,7 @@ static void remedy_add_command(struct buffer *to, const struct remedy_way *way,
         buffer_printf(to, " %s", way->rest);
 }
 
-enum { MOST_GROUPS = 1000, MOST_SHOWN = 100, MOST_MEMBERS = 10, MOST_QUOTED = 1000, INDENT = 2 };
+enum { MOST_GROUPS = 1000, MOST_SHOWN = 100, MOST_QUOTED = 1000, INDENT = 2 };
 
 struct group_member {
     const char *label;
@@ -222,7 +222,7 @@ struct group {
     enum finding_kind kind;
     bool known; /* some of it has been reported before */
     int64_t count;
-    struct group_member members[MOST_MEMBERS];
+    struct group_member members[GROUP_MOST_MEMBERS];
 };
 
 static struct group *group_for(struct groups *groups, const struct finding *finding)
@@ -257,10 +257,10 @@ void groups_add(struct groups *groups, const struct finding *finding, const char
     struct group *group = group_for(groups, finding);
     struct arena *arena = &groups->arena;
 
-    groups->ungrouped += !group;
+    groups->ungrouped += group ? 0 : finding->work.n;
     if (!group)
         return;
-    if (group->count < MOST_MEMBERS)
+    if (group->count < GROUP_MOST_MEMBERS)
         group->members[group->count] =
             (struct group_member){label ? arena_text(arena, span_of(label)) : NULL,
                                   finding->since,
@@ -269,7 +269,7 @@ void groups_add(struct groups *groups, const struct finding *finding, const char
                                   arena_copy(arena, last_words),
                                   arena_copy(arena, finding_command(finding))};
     group->varied |= !span_equal(group->members[0].reason, reason);
-    group->count++;
+    group->count += finding->work.n;
 }
 
 void groups_add_known(struct groups *groups, const struct finding *finding)
@@ -335,28 +335,68 @@ static struct span quote(struct span text, struct arena *arena)
     return arena_keep(&quoted, arena);
 }
 
-static void print_ways(struct screen *screen, const struct groups *groups,
-                       const struct group *group, struct arena *arena)
+/* Fills in the commands that mend a group, and gives how many there are. */
+static size_t suggest(struct groups *groups, const struct group *group, struct suggestion *ways)
 {
+    struct arena *arena = &groups->arena;
+    size_t count = 0;
     struct remedy_objects objects = {
         groups->box, .first = quote(span_of(group->members[0].label), arena),
         .queue = quote(span_of(group->in), arena), .type = quote(group->type, arena)};
     struct buffer words = {0};
 
-    if (group->count > MOST_MEMBERS)
+    if (group->count > GROUP_MOST_MEMBERS)
         buffer_printf(&words, " --cause %s", group->name);
-    for (int64_t i = 0; group->count <= MOST_MEMBERS && i < group->count; i++)
+    for (int64_t i = 0; group->count <= GROUP_MOST_MEMBERS && i < group->count; i++)
         buffer_printf(&words, " %.*s", SPAN_ARGS(quote(span_of(group->members[i].label), arena)));
     objects.findings = span_after(arena_keep(&words, arena), 1);
     for (size_t i = 0; i < REMEDY_MOST_WAYS && group->remedy->ways[i].tool; i++) {
         remedy_add_command(&words, &group->remedy->ways[i], &objects);
-        print_command(screen, INDENT, group->remedy->ways[i].when, arena_keep(&words, arena));
+        ways[count++] = (struct suggestion){group->remedy->ways[i].when, arena_keep(&words, arena)};
     }
+    return count;
+}
+
+static int by_size(const void *a, const void *b)
+{
+    const struct group *one = a, *other = b;
+
+    if (one->count != other->count)
+        return one->count > other->count ? -1 : 1;
+    return strcmp(one->name, other->name);
+}
+
+void groups_sort(struct groups *groups)
+{
+    if (groups->count > 1)
+        qsort(groups->items, groups->count, sizeof *groups->items, by_size);
+}
+
+struct group_summary groups_summarize(struct groups *groups, size_t index)
+{
+    static const struct remedy_way details = ACTION("for the details", "--cause");
+    const struct group *group = &groups->items[index];
+    struct group_summary summary = {group->count,
+                                    group->count == 1 ? group->remedy->one : group->remedy->many,
+                                    group->in,
+                                    {group->cause.data, group->reason_size},
+                                    group->members[0].label,
+                                    .since = group->members[0].since};
+    struct buffer command = {0};
+
+    /* This reason quotes nothing, and its number is the point of it. */
+    if (group->kind == FINDING_BACKLOG)
+        summary.reason = group->members[0].reason;
+    remedy_add_command(&command, &details,
+                       &(struct remedy_objects){groups->box, .findings = span_of(group->name)});
+    summary.ways[0] = (struct suggestion){details.when, arena_keep(&command, &groups->arena)};
+    summary.way_count = 1 + suggest(groups, group, summary.ways + 1);
+    return summary;
 }
 
 static void print_group(struct screen *screen, struct groups *groups, const struct group *group)
 {
-    const struct group_member *end = group->members + MIN(group->count, MOST_MEMBERS);
+    const struct group_member *end = group->members + MIN(group->count, GROUP_MOST_MEMBERS);
     struct span cause = group->varied ? (struct span){group->cause.data, group->reason_size}
                                       : group->members[0].reason;
     size_t label_width = 0;
@@ -376,12 +416,15 @@ static void print_group(struct screen *screen, struct groups *groups, const stru
         label_width = MAX(label_width, text_width(span_of(member->label)));
     for (const struct group_member *member = group->members; member < end; member++)
         print_member(screen, group, member, label_width);
-    if (group->count > MOST_MEMBERS) {
+    if (group->count > GROUP_MOST_MEMBERS) {
         screen_pad(screen, INDENT);
-        screen_printf(screen, TONE_PLAIN, "and %" PRId64 " more", group->count - MOST_MEMBERS);
+        screen_printf(screen, TONE_PLAIN, "and %" PRId64 " more",
+                      group->count - GROUP_MOST_MEMBERS);
         screen_end_line(screen);
     }
-    print_ways(screen, groups, group, &groups->arena);
+    struct suggestion ways[REMEDY_MOST_WAYS];
+    for (size_t i = 0, count = suggest(groups, group, ways); i < count; i++)
+        print_command(screen, INDENT, ways[i].when, ways[i].command);
 }
 
 static void print_json(const struct groups *groups, struct screen *screen)
@@ -441,6 +484,11 @@ void groups_end(struct groups *groups, struct screen *screen)
         print_json(groups, screen);
     else
         print_groups(groups, screen);
+    groups_release(groups);
+}
+
+void groups_release(struct groups *groups)
+{
     free(groups->items);
     buffer_release(&groups->cause.text);
     arena_release(&groups->arena);

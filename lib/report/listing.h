@@ -8,6 +8,7 @@
 struct listing {
     struct journal *journal;
     struct screen *screen;
+    bool names_box; /* -b was given, so the commands that are suggested have it too */
     /* These narrow messages and instances. */
     const struct expression *where; /* or NULL; a message that it faults on does not match */
     struct words types;             /* globs, or none */
@@ -19,6 +20,7 @@ void listing_overview(const struct listing *listing);
 void listing_subs(const struct listing *listing);
 void listing_flows(const struct listing *listing);
 void listing_metrics(const struct listing *listing);
+void listing_page(const struct listing *listing);
 void listing_messages(const struct listing *listing);
 void listing_instances(const struct listing *listing);
 

@@ -1,25 +1,12 @@
 #include "base/clock.h"
+#include "report/html.h"
 #include "report/story.h"
 
 #include <inttypes.h>
 
 enum { MOST_LANES = 40, MOST_SUMMED_UP = 5 };
 
-static const char head[] =
-    "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-    "<meta http-equiv=\"Content-Security-Policy\" "
-    "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-    "<style>\n"
-    ":root{color-scheme:light dark;--faint:#656d76;--rule:#d5dae0;--plain:#57708f;"
-    "--good:#1a7f37;--warning:#9a6700;--bad:#cf222e;--strong:#6639ba}\n"
-    "@media(prefers-color-scheme:dark){:root{--faint:#9198a1;--rule:#3d444d;--plain:#8da9cc;"
-    "--good:#3fb950;--warning:#d29922;--bad:#ff7b72;--strong:#b392f0}}\n"
-    "body{font:15px/1.45 system-ui,sans-serif;max-width:72rem;margin:2rem auto;padding:0 1rem}\n"
-    "h1{font-size:1.5rem;margin:2rem 0 .2rem}p,footer,th,.time{color:var(--faint)}\n"
-    "p{margin:0 0 1rem}footer{margin:2rem 0;font-size:.85rem}\n"
-    ".plain{--tone:var(--plain)}.good{--tone:var(--good)}.warning{--tone:var(--warning)}\n"
-    ".bad{--tone:var(--bad)}.strong{--tone:var(--strong)}\n"
+static const char styles[] =
     "figure{display:grid;grid-template-columns:fit-content(35%) 1fr;gap:.3rem 1.5rem;"
     "margin:0 0 1.5rem;padding:1rem 1.5rem;border:1px solid var(--rule);border-radius:6px}\n"
     "figure span{overflow-wrap:anywhere}figure .scope{padding-left:1.2rem;color:var(--faint)}\n"
@@ -30,24 +17,9 @@ static const char head[] =
     ".lane a{width:12px;height:12px;margin-left:-6px;border-radius:50%;background:var(--tone)}\n"
     ".lane .warning{border-radius:2px}.lane .bad{border-radius:0;margin-top:-6px;"
     "transform:rotate(45deg)}\n"
-    "table{border-collapse:collapse;width:100%}th{text-align:left;font-weight:500}\n"
-    "th,td{padding:.3rem .6rem;border-bottom:1px solid var(--rule);vertical-align:top}\n"
     "td{white-space:nowrap}td:last-child{white-space:normal;overflow-wrap:anywhere;width:100%}\n"
     ".time{font-variant-numeric:tabular-nums}.what{color:var(--tone);font-weight:600}\n"
-    "tr:target{outline:2px solid var(--tone)}\n"
-    "</style>\n";
-
-static const char *const classes[] = {
-    [TONE_PLAIN] = "plain", [TONE_FAINT] = "plain",     [TONE_STRONG] = "strong",
-    [TONE_GOOD] = "good",   [TONE_WARNING] = "warning", [TONE_BAD] = "bad"};
-
-/* The only way in which anything but a constant or a number gets into the page. */
-static void add(struct screen *screen, const char *before, struct span text, const char *after)
-{
-    buffer_add_text(&screen->pending, before);
-    text_add_html(&screen->pending, text);
-    buffer_add_text(&screen->pending, after);
-}
+    "tr:target{outline:2px solid var(--tone)}\n";
 
 static void add_detail(struct screen *screen, const char *before, const struct story_line *line,
                        const char *after)
@@ -55,13 +27,12 @@ static void add_detail(struct screen *screen, const char *before, const struct s
     SCOPED_BUFFER detail = {0};
 
     story_add_detail(&detail, line);
-    add(screen, before, buffer_span(&detail), after);
+    html_add(screen, before, buffer_span(&detail), after);
 }
 
 void page_begin(struct screen *screen, const char *title)
 {
-    buffer_add_text(&screen->pending, head);
-    add(screen, "<title>Trace of ", span_of(title), "</title>\n");
+    html_begin(screen, styles, "Trace of", title);
 }
 
 static bool share_lane(const struct story_line *a, const struct story_line *b)
@@ -83,10 +54,10 @@ static void add_lane(struct screen *screen, const struct story *story, size_t fi
     for (size_t i = first; i < story->count; i++)
         last = share_lane(own, &lines[i]) ? i : last;
     if (leads)
-        add(screen, ref_queue(own->ref) ? "<span>" : "<span>message ", span_of(own->label),
-            "</span>");
+        html_add(screen, ref_queue(own->ref) ? "<span>" : "<span>message ", span_of(own->label),
+                 "</span>");
     else
-        add(screen, "<span class=\"scope\">", own->event.scope, "</span>");
+        html_add(screen, "<span class=\"scope\">", own->event.scope, "</span>");
     buffer_printf(&screen->pending,
                   "<div class=\"lane\"><i style=\"left:%.2f%%;width:%.2f%%\"></i>",
                   place_of(story, first), place_of(story, last - first));
@@ -95,8 +66,9 @@ static void add_lane(struct screen *screen, const struct story *story, size_t fi
             continue;
         buffer_printf(&screen->pending,
                       "<a class=\"%s\" style=\"left:%.2f%%\" href=\"#e%" PRId64 "-%zu\"",
-                      classes[lines[i].tone], place_of(story, i), lines->ref, i);
-        add(screen, " title=\"", span_of(lines[i].phrase), lines[i].event.detail.size ? ": " : "");
+                      html_class(lines[i].tone), place_of(story, i), lines->ref, i);
+        html_add(screen, " title=\"", span_of(lines[i].phrase),
+                 lines[i].event.detail.size ? ": " : "");
         add_detail(screen, "", &lines[i], "\"></a>");
         screen_end_line(screen);
     }
@@ -138,11 +110,11 @@ static void add_row(struct screen *screen, const struct story *story, size_t ind
     struct buffer *to = &screen->pending;
 
     buffer_printf(to, "<tr id=\"e%" PRId64 "-%zu\" class=\"%s\"><td class=\"time\">",
-                  story->lines->ref, index, classes[line->tone]);
+                  story->lines->ref, index, html_class(line->tone));
     clock_add_instant(to, line->event.at);
-    add(screen, "<td>", span_of(line->label), "");
-    add(screen, "<td class=\"what\">", span_of(line->phrase), "");
-    add(screen, "<td>", line->event.scope, "<td>");
+    html_add(screen, "<td>", span_of(line->label), "");
+    html_add(screen, "<td class=\"what\">", span_of(line->phrase), "");
+    html_add(screen, "<td>", line->event.scope, "<td>");
     if (line->event.point)
         buffer_add_number(to, line->event.point);
     add_detail(screen, "<td>", line, "");
@@ -159,14 +131,14 @@ static void add_summary(struct screen *screen, const struct story *story)
     if (first == story->count)
         buffer_add_text(&screen->pending, "<p>Nothing of it is unsettled.</p>\n");
     for (size_t i = first; i < story->count && i < first + MOST_SUMMED_UP; i++) {
-        add(screen, "<p>", span_of(story->lines[i].label), " is ");
+        html_add(screen, "<p>", span_of(story->lines[i].label), " is ");
         add_detail(screen, "", &story->lines[i], ".</p>\n");
     }
 }
 
 void page_add(struct screen *screen, const struct story *story, const char *title)
 {
-    add(screen, "<h1>Trace of ", span_of(title), "</h1>\n");
+    html_add(screen, "<h1>Trace of ", span_of(title), "</h1>\n");
     if (story->count == 0)
         return;
     add_summary(screen, story);
@@ -181,7 +153,5 @@ void page_add(struct screen *screen, const struct story *story, const char *titl
 
 void page_end(struct screen *screen, const char *box)
 {
-    add(screen, "<footer>From the box ", span_of(box), ", at ");
-    clock_add_instant(&screen->pending, clock_now());
-    buffer_add_text(&screen->pending, ".</footer>\n</html>\n");
+    html_end(screen, box);
 }

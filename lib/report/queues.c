@@ -15,24 +15,6 @@ struct sum {
     bool cut;
 };
 
-struct overview {
-    int64_t ready, active, waiting, stuck;
-};
-
-static struct overview overview_of(const struct queue_counts *counts)
-{
-    struct overview all = {0};
-    int64_t *const by_stage[STAGES] = {&all.ready, &all.active, &all.waiting, &all.waiting,
-                                       &all.stuck};
-    int64_t *const by_state[STATE_COMPLETED] = {&all.active, &all.waiting, &all.stuck, &all.stuck};
-
-    for (enum stage stage = 0; stage < STAGES; stage++)
-        *by_stage[stage] += counts->messages[stage];
-    for (enum instance_state state = 0; state < STATE_COMPLETED; state++)
-        *by_state[state] += counts->instances[state];
-    return all;
-}
-
 static void add_row(struct journal *journal, struct output_table *table, const struct queue *queue,
                     const struct queue_counts *counts)
 {

@@ -191,3 +191,39 @@ struct queue_counts queue_counts_of(struct journal *journal, int64_t queue)
     journal_end_reading(journal);
     return counts;
 }
+
+struct overview overview_of(const struct queue_counts *counts)
+{
+    struct overview all = {0};
+    int64_t *const by_stage[STAGES] = {&all.ready, &all.active, &all.waiting, &all.waiting,
+                                       &all.stuck};
+    int64_t *const by_state[STATE_COMPLETED] = {&all.active, &all.waiting, &all.stuck, &all.stuck};
+
+    for (enum stage stage = 0; stage < STAGES; stage++)
+        *by_stage[stage] += counts->messages[stage];
+    for (enum instance_state state = 0; state < STATE_COMPLETED; state++)
+        *by_state[state] += counts->instances[state];
+    return all;
+}
+
+struct overview overview_of_work(struct journal *journal, const struct work *work)
+{
+    bool is_ripe = work->status == WORK_WAITING && work->due <= clock_now();
+    struct queue_counts counts = {0};
+
+    if (work->flags & WORK_INSTANCE)
+        counts.instances[state_of_instance(journal, work)] = 1;
+    else if (is_ripe || finding_is_abandoned(journal, work))
+        counts.messages[STAGE_READY] = work->n;
+    else
+        counts.messages[stage_of(ref_queue(work->ref), work->status)] = work->n;
+    return overview_of(&counts);
+}
+
+void overview_add(struct overview *sum, struct overview more)
+{
+    sum->ready += more.ready;
+    sum->active += more.active;
+    sum->waiting += more.waiting;
+    sum->stuck += more.stuck;
+}

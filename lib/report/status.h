@@ -40,3 +40,17 @@ struct queue_counts {
 const char *stage_name(enum stage stage);
 
 struct queue_counts queue_counts_of(struct journal *journal, int64_t queue);
+
+/* Unsettled messages and instances together, as people see them at a glance. */
+struct overview {
+    int64_t ready, active, waiting, stuck;
+};
+
+struct overview overview_of(const struct queue_counts *counts);
+struct overview overview_of_work(struct journal *journal, const struct work *work);
+void overview_add(struct overview *sum, struct overview more);
+
+static inline int64_t overview_total(struct overview all)
+{
+    return all.ready + all.active + all.waiting + all.stuck;
+}
