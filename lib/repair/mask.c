@@ -17,7 +17,7 @@ enum { SHORTEST_HEX = 6, SHORTEST_RANDOM = 12, LONGEST_CODE = 3 };
 
 static bool is_among(struct span word, const char *list)
 {
-    for (struct span rest = span_of(list); rest.size > 0;) {
+    for (struct span rest = span_of(list); word.size > 0 && rest.size > 0;) {
         struct span one = span_cut(&rest, ' ');
         if (one.size == word.size && strncasecmp(one.data, word.data, one.size) == 0)
             return true;
@@ -77,9 +77,10 @@ static bool is_code(struct span before, struct span word, struct span after)
 }
 
 /* How much of the text's start is in quotes, or in the brackets of PostgreSQL's (key)=(value). */
-static size_t enclosed_size(struct span text, char previous)
+static size_t enclosed_size(struct span text, int previous)
 {
-    char opening = text.data[0], closing = opening == '(' ? (char)')' : opening;
+    char opening = text.data[0];
+    int closing = opening == '(' ? ')' : opening;
 
     if (opening == '(' ? previous != '='
                        : !span_has(SPAN("'\"`"), opening) || isalnum((unsigned char)previous))
@@ -116,7 +117,7 @@ void mask_add(struct buffer *to, struct span text, bool keeps_lines)
         struct span rest = span_after(text, at), word = first_word(rest);
         bool masked = false;
 
-        if ((size = enclosed_size(rest, at > 0 ? text.data[at - 1] : (char)' ')) > 0) {
+        if ((size = enclosed_size(rest, at > 0 ? text.data[at - 1] : ' ')) > 0) {
             word = (struct span){rest.data, size};
             masked = !is_among(before, BEFORE_NAME) || is_particular(word);
         } else if ((size = word.size) > 0) {
