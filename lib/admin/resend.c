@@ -1,5 +1,6 @@
 #include "admin/admin.h"
 #include "base/random.h"
+#include "journal/term.h"
 #include "publish/router.h"
 
 /* The messages of one chunk, and what the queue has made of each before. */
@@ -140,7 +141,7 @@ bool operate_resend(struct change_request *request, const char *name,
 
     signature_add(&signature, request->note);
     for (int64_t after = 0;
-         ok && chunk_cache_next(&chunk_cache, after) && chunk_cache.chunk.first < end;
+         ok && term_next_message(&chunk_cache, where, after) && chunk_cache.chunk.first < end;
          after = chunk_cache.chunk.first + chunk_cache.chunk.n - 1) {
         struct resending resending = {request->journal, &chunk_cache.chunk,
                                       .first = ref_make(queue.id, chunk_cache.chunk.first)};

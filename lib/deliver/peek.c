@@ -6,6 +6,7 @@
 #include "deliver/declare.h"
 #include "expr/expression.h"
 #include "journal/chunk.h"
+#include "journal/term.h"
 
 struct view {
     struct journal *journal;
@@ -71,7 +72,8 @@ static bool show_retained(struct view *view, struct error *error)
     bool ok = true;
 
     for (; ok && view->left != 0 &&
-           chunk_find(view->journal, chunk.first + chunk.n, &chunk, &view->arena);
+           term_next_chunk(view->journal, view->filter, chunk.first + chunk.n - 1, &chunk,
+                           &view->arena);
          arena_reset(&view->arena)) {
         chunk_unpack_head(&chunk, &head);
         if (head.held || head.port.size > 0 || chunk_is_purged(&chunk))

@@ -211,6 +211,7 @@ enum name_space {
     NAME_SEQUENCE = 24,    /* a sequence -> who has reserved a number; seq: that number */
     NAME_ANSWER = 25,      /* neighbouring questions -> a chunk that answers one of them */
     NAME_HALT = 26,        /* "halt" -> a running instance; data: a halt_kind, and its owner */
+    NAME_TERM = 27,        /* a key or a property, with its value -> a chunk that has it */
 };
 
 /* What a person asks of an instance that is running. */
@@ -289,9 +290,10 @@ enum event_kind {
     /* New versions. */
     EVENT_MIGRATED = 48,
     EVENT_EXPIRED = 49, /* it was settled without being delivered */
+    EVENT_ERASED = 50,  /* in the history of the box */
 };
 
-#define EVENT_KINDS (EVENT_EXPIRED + 1)
+#define EVENT_KINDS (EVENT_ERASED + 1)
 
 /* The identities of a queue's settings, for the `id` of their option_rows. */
 enum setting_id {

@@ -56,6 +56,7 @@ static const char *const names[EVENT_KINDS] = {
     [EVENT_RETAINED] = "retained",
     [EVENT_PURGED] = "purged",
     [EVENT_RESTORED] = "restored",
+    [EVENT_ERASED] = "erased",
     [EVENT_RETURNED] = "returned",
     [EVENT_JOINED] = "joined",
     [EVENT_GATHERED] = "gathered",

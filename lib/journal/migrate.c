@@ -8,6 +8,7 @@
 #include "journal/chunk.h"
 #include "journal/dump.h"
 #include "journal/internal.h"
+#include "journal/term.h"
 #include "journal/undo.h"
 #include "schema.h"
 
@@ -212,6 +213,13 @@ static void add_body_checksums(struct journal *journal, struct arena *arena)
     }
 }
 
+static void index_terms(struct journal *journal, struct arena *arena)
+{
+    for (struct chunk chunk = {0}; chunk_find(journal, chunk.first + chunk.n, &chunk, arena);
+         arena_reset(arena))
+        term_index(journal, &chunk, true);
+}
+
 /* Each value was one row, whose seq was its number. */
 static void rewrite_stash(struct journal *journal, struct arena *arena)
 {
@@ -256,8 +264,8 @@ static void rank_instances(struct journal *journal, struct arena *arena)
 void migrate_rows(struct journal *journal)
 {
     static void (*const steps[])(struct journal *, struct arena *) = {
-        rewrite_queues, rewrite_port_lines, rewrite_replies, rewrite_reasons,
-        mark_instances, add_body_checksums, rewrite_stash,   rank_instances,
+        rewrite_queues,     rewrite_port_lines, rewrite_replies, rewrite_reasons, mark_instances,
+        add_body_checksums, rewrite_stash,      index_terms,     rank_instances,
     };
     SCOPED_ARENA arena = {0};
 

@@ -8,6 +8,7 @@
 #include "journal/job.h"
 #include "journal/log.h"
 #include "journal/queue.h"
+#include "journal/term.h"
 #include "journal/undo.h"
 #include "journal/unfinished.h"
 
@@ -94,6 +95,7 @@ static void delete_chunk(struct journal *journal, const struct chunk *chunk)
                   INTEGER(ref_make(queue, end)));
     cause_forget(journal, chunk);
     answer_forget(journal, chunk);
+    term_forget(journal, chunk);
     delete_row(journal, chunk);
 }
 

@@ -5,6 +5,7 @@
 #include "base/pack.h"
 #include "journal/dump.h"
 #include "journal/index.h"
+#include "journal/term.h"
 
 #include <sha2.h>
 #include <stdlib.h>
@@ -144,6 +145,7 @@ static void open_block(struct parcel *parcel, const struct new_message *added)
     open->place = parcel->size;
     open->keyed = needs_digest(parcel, added);
     open->records = message->records;
+    parcel->terms += term_count(message->shared_props);
     open->type = arena_copy(&open->arena, message->type);
     open->refusal = arena_copy(&open->arena, added->refusal);
     open->refusal_options = arena_copy(&open->arena, added->refusal_options);
@@ -198,6 +200,11 @@ bool parcel_add_entry(struct parcel *parcel, const struct new_message *added, st
     chunk_pack_entry(&parcel->open.entries, &parcel->open.last, &added->message, size);
     parcel->has_causes |= added->message.cause != 0;
     parcel->keyed += parcel->open.keyed;
+    if (added->message.key.size > 0 || added->message.own_props.size > 0) {
+        int64_t terms = (added->message.key.size > 0) + term_count(added->message.own_props);
+        parcel->terms += terms;
+        parcel->has_terms |= terms > 0;
+    }
     parcel->open.n++;
     parcel->count++;
     parcel->size += size;

@@ -53,7 +53,10 @@ struct parcel {
     bool has_causes; /* else its chunks need not be gone through for the index of causes */
 
     int64_t count;
-    int64_t keyed; /* about how many of them have digests */
+    int64_t keyed;   /* about how many of them have digests */
+    int64_t terms;   /* about how many rows the index of journal/term.h will get */
+    bool has_terms;  /* some message has a key, or an indexed property, of its own */
+    int64_t indexed; /* the rows that it has got, since a slice last zeroed this */
     struct growing_block open;
     struct spill blocks;
     int64_t input;

@@ -57,7 +57,8 @@ void parcel_reset(struct parcel *parcel)
     parcel->unfinished = (struct unfinished){0};
     parcel->blob = parcel->input = parcel->keyed = parcel->plan_offset = 0;
     parcel->part_count = 0;
-    parcel->room_checked = parcel->has_causes = false;
+    parcel->room_checked = parcel->has_causes = parcel->has_terms = false;
+    parcel->terms = 0;
     parcel->input_start = (struct fill){0};
     truncate_to(parcel, parcel->input_start);
     spill_truncate(&parcel->plans, 0);

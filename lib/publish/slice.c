@@ -98,7 +98,9 @@ static bool put_slice(struct parcel *parcel, struct slice *slice)
     do {
         if (read_next_block(parcel, &block, &error)) {
             slice->rows -= (int64_t)(block.digests.size / DIGEST_SIZE);
+            parcel->indexed = 0;
             slice->rows -= parcel_store_block(parcel, &block) / BYTES_PER_PLACING;
+            slice->rows -= parcel->indexed;
         } else {
             abandon(parcel, &error, slice->alerts);
         }
@@ -119,7 +121,7 @@ bool slices_prepare_parcel(struct parcel *parcel, struct error *error)
 
     if (!parcel_prepare(parcel, error))
         return false;
-    int64_t rows = parcel->keyed + spill_size(&parcel->plans) / BYTES_PER_PLACING;
+    int64_t rows = parcel->keyed + parcel->terms + spill_size(&parcel->plans) / BYTES_PER_PLACING;
     /* A lone message cannot be cut, however long its keys are. */
     if (parcel->count == 1 ||
         (rows <= MOST_ROWS_AT_ONCE && spill_size(&parcel->blocks) <= MOST_BYTES_AT_ONCE))
@@ -200,7 +202,7 @@ static bool orphan_slice(struct journal *journal, struct unfinished *put, struct
     parcel->first = put->first;
     parcel->blob = put->bodies;
     parcel->blob_kept = put->bodies_kept;
-    parcel->has_causes = true;
+    parcel->has_causes = parcel->has_terms = true;
     bool done = put_slice(parcel, slice);
     *put = parcel->unfinished;
     buffer_add(&slice->alerts->lines, buffer_span(&parcel->alerts.lines));

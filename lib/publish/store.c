@@ -5,6 +5,7 @@
 #include "base/pack.h"
 #include "journal/answer.h"
 #include "journal/index.h"
+#include "journal/term.h"
 
 #include <inttypes.h>
 
@@ -148,8 +149,10 @@ static void store_chunk(struct parcel *parcel, struct parcel_block *block, struc
         unpack_number(&from);
     }
     chunk->checksums = block->checksums;
-    if (left > 0)
+    if (left > 0) {
         chunk_insert(parcel->journal, chunk);
+        parcel->indexed += term_index(parcel->journal, chunk, parcel->has_terms);
+    }
     if (left > 0 && parcel->has_causes)
         cause_index(parcel->journal, chunk);
     answer_index(parcel->journal, chunk);

@@ -1,6 +1,7 @@
 /* The listings of messages, their bodies, and instances. */
 #include "base/memory.h"
 #include "journal/chunk.h"
+#include "journal/term.h"
 #include "repair/finding.h"
 #include "report/listing.h"
 #include "value/json.h"
@@ -152,9 +153,9 @@ void listing_messages(const struct listing *listing)
     struct holders holders = {0};
     SCOPED_ARENA arena = {0};
 
-    for (const struct message *message = chunk_cache_next(&chunk_cache, 0);
+    for (const struct message *message = term_next_message(&chunk_cache, listing->where, 0);
          message && !listing->screen->failure;
-         message = chunk_cache_next(&chunk_cache, message->id)) {
+         message = term_next_message(&chunk_cache, listing->where, message->id)) {
         struct buffer props = {0};
         arena_reset(&arena);
         if (!listing_takes(listing, message, &arena))
@@ -276,12 +277,54 @@ static bool may_have(enum instance_state state, enum work_status status)
     return state >= STATE_COMPLETED ? status == at_rest[state] : !work_has_ended(status);
 }
 
+/* Where an instance comes in a listing. */
+struct instance_place {
+    int64_t status, due, ref;
+};
+
+static int by_place(const void *first, const void *second)
+{
+    const struct instance_place *a = first, *b = second;
+
+    if (a->status != b->status)
+        return a->status < b->status ? -1 : 1;
+    return a->due != b->due ? (a->due < b->due ? -1 : 1) : (a->ref > b->ref) - (a->ref < b->ref);
+}
+
+/* Looks only at the chunks that the index names. A listing by state is in the order of `due`. */
+static void add_indexed_instances(struct instance_listing *instances, const struct queue *queue)
+{
+    const struct listing *listing = instances->listing;
+    struct arena *arena = &instances->arena;
+    struct instance_place *places = NULL;
+    size_t count = 0;
+    struct work work;
+
+    for (struct chunk chunk = {.first = 1}; term_next_chunk(
+             listing->journal, listing->where, chunk.first + chunk.n - 1, &chunk, arena);
+         arena_reset(arena))
+        for (work.ref = ref_make(queue->id, chunk.first) - 1;
+             work_next(listing->journal, queue->id, work.ref, &work, arena) &&
+             ref_message(work.ref) < chunk.first + chunk.n;)
+            *APPEND(places, count) = (struct instance_place){work.status, work.due, work.ref};
+    if (count > 1 && listing->state != STATES)
+        qsort(places, count, sizeof *places, by_place);
+    for (size_t i = 0; i < count && !listing->screen->failure; i++, arena_reset(arena))
+        if (work_find(listing->journal, places[i].ref, &work, arena))
+            add_instance(instances, queue, &work);
+    free(places);
+}
+
 static void add_instances_of(struct instance_listing *instances, const struct queue *queue)
 {
     const struct listing *listing = instances->listing;
     struct arena *arena = &instances->arena;
     struct work work = {0};
 
+    if (term_narrows(listing->where)) {
+        add_indexed_instances(instances, queue);
+        return;
+    }
     for (; listing->state == STATES && !listing->screen->failure &&
            work_next(listing->journal, queue->id, work.ref, &work, arena);
          arena_reset(arena))

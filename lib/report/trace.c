@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "journal/term.h"
 #include "repair/finding.h"
 #include "report/listing.h"
 #include "report/story.h"
@@ -27,8 +28,9 @@ void trace_find(const struct listing *listing, struct refs *refs)
                        ancestors = {.journal = listing->journal};
     SCOPED_ARENA arena = {0};
 
-    for (const struct message *message = chunk_cache_next(&chunk_cache, 0); message;
-         message = chunk_cache_next(&chunk_cache, message->id), arena_reset(&arena))
+    for (const struct message *message = term_next_message(&chunk_cache, listing->where, 0);
+         message; message = term_next_message(&chunk_cache, listing->where, message->id),
+                              arena_reset(&arena))
         if (listing_takes(listing, message, &arena) && !descends(&ancestors, message, refs))
             *APPEND(refs->items, refs->count) = message->id;
     chunk_cache_release(&chunk_cache);
