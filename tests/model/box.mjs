@@ -227,7 +227,7 @@ export class Box {
     }
   }
 
-  // The trail says who received what, which spares the search from trying every way to share it out.
+  // The trail says who received what, so the search need not try every way to share it out.
   async readTakers(rivals) {
     const received = new Map(rivals.map(({ id }) => [id, []]));
     if (rivals.length === 0) return;

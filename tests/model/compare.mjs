@@ -30,7 +30,9 @@ function* messages(world, seen) {
     // An order waits for its turn, and a reply for its time or for an instance that is held up.
     const isHeldUp = world.instances.some((instance) => !instance.ended && world.isHeld(instance));
     const hasTurn =
-      type === "order" && key !== null && (world.activates(message) || world.holdersOf(message).length > 0);
+      type === "order" &&
+      key !== null &&
+      (world.activates(message) || world.holdersOf(message).length > 0);
     if (!isListed && due <= world.now && !hasTurn && !isHeldUp && !world.isPaused)
       yield `${tag} is ${waitsIn}, but is not listed`;
   }

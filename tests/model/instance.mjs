@@ -86,6 +86,8 @@ export class Instance {
 
   // A command that is stopped has an unknown outcome. So may one that nobody saw begin.
   cutShort(threads) {
+    const reason = this.world.round.seen.instances.get(this.tag)?.reason ?? "";
+    const isLikely = reason.includes("withdrawn after an attempt");
     for (const thread of threads) {
       const { need, isCommand, parcel, delivered, isAskedAgain } = thread.wants;
       if (need === "event") this.world.giveBack(this, thread.wants);
@@ -94,7 +96,7 @@ export class Instance {
       // After a kill, a statement is in doubt until its thread has asked the database again.
       if (isAskedAgain && this.world.round.kills && this.world.choose([false, true]))
         this.doubts.add(thread);
-      if (parcel && this.world.round.kills && this.world.choose([false, true]))
+      if (parcel && this.world.round.kills && this.world.choose([isLikely, !isLikely]))
         this.doubtSend(parcel);
       else if (parcel?.answer === "ack" && delivered) this.acknowledge(thread);
     }

@@ -52,11 +52,12 @@ const ON_INSTANCES = {
       for (const thread of instance.threads)
         world.choose([...world.deliveries(instance, thread), undefined])?.make();
 
-      // A reply that has come counts as received.
+      // A reply that has come counts as received, though older ones may be on their way to others.
+      const isPromised = ({ tag }) => world.before.messages.get(tag)?.waitsIn === "claimed";
       for (const { wants } of instance.threads.filter(
         ({ wants }) => wants.need === "event" && !instance.stop,
       )) {
-        const offer = world.choose([undefined, ...world.offers(instance, wants)]);
+        const offer = world.choose([undefined, ...world.offers(instance, wants, isPromised)]);
         if (offer) offer.message.isPending = false;
       }
       instance.compensate();

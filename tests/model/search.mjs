@@ -1,11 +1,12 @@
 // Looks for an order of events, among those that the manual allows, that explains what was seen.
 //
-// A schedule has a list for each instance in each round, of the option that is `taken` at each of its
-// choices. A choice is named by how far its threads have got, so a change to an earlier one seldom
+// A schedule has a list for each instance in each round, of the option that is `taken` at each
+// choice. A choice is named by how far its threads have got, so a change to an earlier one seldom
 // disturbs it. Where a list is silent the first option is taken, which is nearly always right.
+//
 // A list may also have `paces`, which put all the moves of some branches first or last: that would
-// otherwise take a choice for each move that they pass. With a `horizon`, its commits are ordered by
-// the undos that are seen in the rounds before that one.
+// otherwise take a choice for each move that they pass. With a `horizon`, its commits are ordered
+// by the undos that are seen in the rounds before that one.
 
 import { differences } from "./compare.mjs";
 import { Mismatch, World } from "./world.mjs";

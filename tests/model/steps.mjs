@@ -6,7 +6,7 @@ const UNDO_RETRIES = 3;
 
 export const shown = ({ name, variable }, at) => `${name} ${at.vars[variable]}`;
 
-// What will be seen if a step that is about to commit is ever undone. The search takes it as a hint.
+// What will be seen if a step that is about to commit is undone. The search takes it as a hint.
 function undoOf({ undo, sets, name, kind }, at) {
   if (!undo) return undefined;
   const text = sets && kind === "step" ? `${undo.name} ${name}` : shown(undo, at);

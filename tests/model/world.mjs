@@ -61,7 +61,7 @@ export class World {
 
   // Plays a round until nothing more can happen. `choose` picks one of a list of options.
   play(round, choose) {
-    Object.assign(this, { round, now: round.now, choose });
+    Object.assign(this, { round, now: round.now, choose, before: this.round?.seen });
     this.unmatched = new Map(
       [...round.seen.effects].map(([channel, texts]) => [channel, [...texts]]),
     );
@@ -173,7 +173,7 @@ export class World {
   }
 
   // What a wait could take. A delayed message's age may count from its put or from when it was due.
-  offers(instance, { receives, role, until }) {
+  offers(instance, { receives, role, until }, isPromised = () => false) {
     const wanted = (arm, { type, tint }) =>
       arm.type === type &&
       tint === { none: tint, own: instance.message.tint, constant: arm.tint }[arm.where];
@@ -183,7 +183,7 @@ export class World {
       .map((message) => ({ message, arm: receives.find((arm) => wanted(arm, message)) }))
       .filter(({ arm }) => arm);
     const rivals = offers
-      .filter(({ message }) => !message.mayBeOvertaken)
+      .filter(({ message }) => !message.mayBeOvertaken && !isPromised(message))
       .map(({ message }) => message);
     return offers.filter(
       ({ message }) =>
@@ -368,7 +368,7 @@ export class World {
     }
   }
 
-  // A started instance has no tag in the box, so it is known by the id under which it first receives.
+  // A started instance has no tag in the box, so it goes by the id under which it first receives.
   mayHaveTaken(instance, { tag }) {
     const taker = this.round.seen.takers.get(tag);
     if (!taker || taker === (instance.alias ?? instance.tag)) return true;
@@ -388,7 +388,8 @@ export class World {
     );
     const order = hasMoreToDo ? ORDER.taking : ORDER.takingLast;
     return offers
-      .filter(({ message }) => isInTime(thread, message.due) && this.mayHaveTaken(instance, message))
+      .filter(({ message }) => isInTime(thread, message.due))
+      .filter(({ message }) => this.mayHaveTaken(instance, message))
       .map((offer) => ({
         competes: true,
         order: this.round.seen.messages.get(offer.message.tag).waitsIn ? ORDER.unlikely : order,
