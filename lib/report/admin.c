@@ -52,18 +52,18 @@ void admin_print_migration(const struct migration_report *report, bool dry, stru
 
     for (const struct migration_group *group = report->groups; group; group = group->next) {
         const char *verb = group->moved ? "migrated" : "left";
-        table_add(
-            &table,
-            (struct output_table_cell[]){
-                cell_text(span_of(group->flow)),
-                group->from ? cell_number(group->from) : (struct output_table_cell){CELL_NULL},
-                cell_number(group->to), cell_number(group->count), cell_word(verb, TONE_PLAIN),
-                cell_flag(!dry),
-                cell_word(arena_printf(&arena, "%s%s", dry ? "would be " : "", verb),
-                          !group->moved ? TONE_BAD
-                          : dry         ? TONE_WARNING
-                                        : TONE_GOOD),
-                cell_text(span_of(group->example)), cell_optional(span_of(group->detail))});
+        table_add(&table,
+                  (struct output_table_cell[]){
+                      cell_text(span_of(group->flow)),
+                      group->from ? cell_number(group->from)
+                                  : (struct output_table_cell){.kind = CELL_NULL},
+                      cell_number(group->to), cell_number(group->count),
+                      cell_word(verb, TONE_PLAIN), cell_flag(!dry),
+                      cell_word(arena_printf(&arena, "%s%s", dry ? "would be " : "", verb),
+                                !group->moved ? TONE_BAD
+                                : dry         ? TONE_WARNING
+                                              : TONE_GOOD),
+                      cell_text(span_of(group->example)), cell_optional(span_of(group->detail))});
     }
     table_end(&table);
 }

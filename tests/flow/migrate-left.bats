@@ -48,6 +48,8 @@ WAIT='receive p = paid by .id = $m.id'
     begin 'scope s long-running' 'run note a' 'undo note b' end "$WAIT"
     deploy 'scope s long-running' 'run note a' end "$WAIT"
     left 'it may have to run the undo at line 5, which has no sure counterpart'
+    deploy 'scope s long-running' 'run charge a' 'undo refund b' end "$WAIT"
+    left 'it may have to undo line 4, which is now another step'
     deploy "$WAIT"
     left 'it may have to undo line 3, which has no sure counterpart'
 }

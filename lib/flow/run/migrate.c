@@ -105,7 +105,9 @@ bool migration_check_delivered(struct migration *migration, const struct predece
         return true;
     for (size_t id = block->id, last = statement_last_id(block); id <= last; id++) {
         const struct statement *statement = new->flow->statements[id];
-        struct span text = statement ? statement_text(new->source, statement) : SPAN("");
+        if (!statement)
+            continue;
+        struct span text = statement_text(new->source, statement);
         if (memmem(text.data, text.size, "delivered(", strlen("delivered(")))
             return migration_refuse(
                 migration, "the new line %zu asks delivered() about sends that it did not note",
@@ -126,6 +128,19 @@ struct variables *migration_variables(struct migration *migration, const struct 
     return new;
 }
 
+/* A step that has merely taken another's place has an undo for other work. */
+static bool check_same_step(struct migration *migration, const struct predecessor *old,
+                            const struct statement *block)
+{
+    const struct statement *to = block->parent, *from = old->map.backward[to->id];
+
+    return to->kind == STATEMENT_SCOPE || span_is(span_of(from->label), to->label) ||
+           counterpart_is_namesake(&old->map, from, to) ||
+           counterpart_is_unchanged(&old->map, block->body) ||
+           migration_refuse(migration, "it may have to undo line %zu, which is now another step",
+                            from->line);
+}
+
 /* A step's record is named after its label, which an edit may change. */
 static bool move_undo(struct migration *migration, const struct predecessor *old,
                       struct undo_record record, struct undo_plan *plan)
@@ -134,7 +149,8 @@ static bool move_undo(struct migration *migration, const struct predecessor *old
     const struct statement *block =
         migration_counterpart(migration, old, plan->block, "it may have to run the undo at");
 
-    if (!block || !migration_check_delivered(migration, old, plan->block->parent) ||
+    if (!block || !check_same_step(migration, old, block) ||
+        !migration_check_delivered(migration, old, plan->block->parent) ||
         !migration_check_variables(migration, old, plan->variables, (struct place){block, false}))
         return false;
     plan->block = block;

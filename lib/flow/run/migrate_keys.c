@@ -99,7 +99,7 @@ static bool keep_thread(struct migration *migration, struct thread *thread,
                                 "it has tried the atomic scope at line %zu, whose commands would "
                                 "be repeated with other keys",
                                 atomic->line);
-    if (thread == migration->instance->atomic)
+    if (atomic && thread == migration->instance->atomic)
         return check_databases(migration, old, atomic);
     return !at || !sql_may_have_committed(thread) || check_databases(migration, old, at);
 }

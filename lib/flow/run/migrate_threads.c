@@ -238,7 +238,7 @@ bool migrate_threads(struct migration *migration, const struct work *work)
         if (!move_frames(migration, thread) ||
             (old && thread->statement && !move_place(migration, old, thread)))
             return false;
-        if (old && thread->state == THREAD_WAITING) {
+        if (old && thread->statement && thread->state == THREAD_WAITING) {
             *last = arena_take(&migration->engine.pending, sizeof **last);
             **last = (struct waiter){thread, old, NULL};
             last = &(*last)->next;
