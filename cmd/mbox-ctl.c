@@ -18,7 +18,7 @@ static const struct option_row options[] = {
     {"all", 0, OPTION_FLAG, FIELD(all), NULL, "pause or unpause everything", 0},
     {"force", 0, OPTION_FLAG, FIELD(force), NULL, "drop it with its backlog; purge by this clock",
      0},
-    {"where", 0, OPTION_TEXT, FIELD(where), "EXPR", "the messages to resend", 0},
+    {"where", 0, OPTION_TEXT, FIELD(where), "EXPR", "the messages to resend or erase", 0},
     {"older-than", 0, OPTION_DURATION, FIELD(older_than), "D", "purge bodies settled D ago", 0},
     {"archive", 0, OPTION_TEXT, FIELD(archive), "FILE", "first keep what is purged in it", 0},
     {"bodies", 0, OPTION_TEXT, FIELD(bodies), "D", "retain bodies for D (30d), or forever", 0},
@@ -35,6 +35,7 @@ static struct tool tool = {
              "mbox-ctl terminate INSTANCE...\n"
              "mbox-ctl migrate FLOW... | INSTANCE...\n"
              "mbox-ctl resend NAME --where EXPR\n"
+             "mbox-ctl erase --where EXPR\n"
              "mbox-ctl verify | upgrade\n"
              "mbox-ctl backup | restore ARCHIVE\n"
              "mbox-ctl purge [--older-than D] [--trail D] [--archive FILE]\n"
@@ -101,6 +102,13 @@ static bool resend(struct change_request *request, struct error *error)
     const struct expression *where = expression_compile(span_of(given.where), &tool.arena, error);
 
     return where && operate_resend(request, tool.operands.words.items[0], where, error);
+}
+
+static bool erase(struct change_request *request, struct error *error)
+{
+    const struct expression *where = expression_compile(span_of(given.where), &tool.arena, error);
+
+    return where && operate_erase(request, where, error);
 }
 
 static bool verify(struct change_request *request, struct error *error)
@@ -227,6 +235,7 @@ static const struct verb {
     {"terminate", terminate, 1, SIZE_MAX, "instances, like order/17", "dry-run note "},
     {"migrate", migrate, 1, SIZE_MAX, "flows, or instances like order/17", "dry-run note "},
     {"resend", resend, 1, 1, "one name, and --where", "where dry-run note "},
+    {"erase", erase, 0, 0, "--where, and no operand", "where dry-run note "},
     {"verify", verify, 0, 0, "no operand", ""},
     {"backup", backup, 1, 1, "the name of an archive, like box.tar.zst", ""},
     {"restore", restore, 1, 1, "one archive", "dry-run note "},
@@ -250,9 +259,10 @@ static const struct verb *take_verb(void)
             return &verbs[i];
         }
     }
-    tool_usage_error("%s%sgive one of pause, unpause, drop, terminate, migrate, resend, verify, "
-                     "backup, restore, purge, retain, history and upgrade",
-                     words->count ? words->items[0] : "", words->count ? ": no such verb; " : "");
+    tool_usage_error(
+        "%s%sgive one of pause, unpause, drop, terminate, migrate, resend, erase, verify, "
+        "backup, restore, purge, retain, history and upgrade",
+        words->count ? words->items[0] : "", words->count ? ": no such verb; " : "");
 }
 
 static void check_arguments(const struct verb *verb)
@@ -265,7 +275,7 @@ static void check_arguments(const struct verb *verb)
             !strstr(verb->options, arena_printf(&tool.arena, "%s ", row->name)))
             tool_usage_error("%s takes no --%s", verb->name, row->name);
     if ((given.all ? count > 0 : count < verb->least || count > verb->most) ||
-        (verb->run == resend && !given.where))
+        ((verb->run == resend || verb->run == erase) && !given.where))
         tool_usage_error("%s takes %s", verb->name, verb->operands);
 }
 

@@ -53,6 +53,13 @@ struct migration_report {
 bool operate_migrate(struct change_request *request, const struct words *operands,
                      struct migration_report *report, struct error *error);
 
+/*
+ * Removes the messages that match, and all that came of them, from every file of the box. If any of
+ * that is unsettled, it changes nothing and fails with STATUS_ATTENTION.
+ */
+bool operate_erase(struct change_request *request, const struct expression *where,
+                   struct error *error);
+
 /* The purge that a person asks for: all at once, but in steps that hold nobody up. */
 
 struct purge_order {

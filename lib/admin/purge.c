@@ -341,6 +341,7 @@ static bool purge_all(struct purging *purging, const struct purge_order *order, 
     purge_sources(&purging->purge);
     while (purge_free_space(journal))
         make_way();
+    journal_empty_log(journal);
     return journal_check(journal, error);
 }
 

@@ -240,6 +240,11 @@ void db_empty_log(struct db *db)
         db->driver->empty_log(db);
 }
 
+bool db_wipe(struct db *db)
+{
+    return !db->driver->wipe || db->driver->wipe(db);
+}
+
 bool db_shrink(struct db *db)
 {
     return db->driver->shrink && db->driver->shrink(db);

@@ -77,6 +77,12 @@ bool db_shrink(struct db *db);
 /* Outside a transaction: drops the log of earlier commits, unless a reader still needs it. */
 void db_empty_log(struct db *db);
 
+/*
+ * Outside a transaction: rewrites the files, so that nothing that was deleted is left in them.
+ * False if a reader has kept it from that. A server's files are out of reach, and count as done.
+ */
+bool db_wipe(struct db *db);
+
 /* A descriptor that becomes readable when the connection ends, or -1. db_probe then fails. */
 int db_lifeline(struct db *db);
 void db_probe(struct db *db);
@@ -187,6 +193,10 @@ void db_blob_insist(struct db *db, int64_t id);
 /* Why a blob does not have `size` bytes, or NULL if it has. */
 const char *db_blob_check(struct db *db, int64_t id, int64_t size, struct arena *arena);
 void db_blob_remove(struct db *db, int64_t id);
+
+/* Outside a transaction: overwrites the bytes from `from` and before `end`, as far as it has any.
+ */
+void db_blob_zero(struct db *db, int64_t id, int64_t from, int64_t end);
 
 /* Ends the writing of a blob. Unless it is known to be kept or removed, its token is left. */
 void db_blob_finish(struct db *db, int64_t id, bool known);

@@ -68,7 +68,8 @@ struct db_driver {
     struct span (*span)(struct db_rows *rows);
 
     int64_t (*space_used)(struct db *db);
-    void (*empty_log)(struct db *db); /* may be NULL, as may the next two */
+    void (*empty_log)(struct db *db); /* may be NULL, as may the next three */
+    bool (*wipe)(struct db *db);
     bool (*shrink)(struct db *db);
     void (*settle)(struct db *db);
     const struct db_server *server; /* NULL if all is in the folder */

@@ -147,7 +147,7 @@ bool blobs_unhold(struct journal *journal, struct error *error)
     return change_hold(journal, name_delete, error);
 }
 
-static bool is_held(struct journal *journal, struct arena *arena)
+bool blobs_are_held(struct journal *journal, struct arena *arena)
 {
     for (struct name hold = hold_entry(0); name_next(journal, &hold, arena);) {
         if (owner_lives(journal, hold.ref))
@@ -165,7 +165,7 @@ static size_t choose(struct journal *journal, struct name *chosen, struct arena 
     size_t count = 0;
 
     journal_begin(journal);
-    for (bool held = is_held(journal, arena);
+    for (bool held = blobs_are_held(journal, arena);
          !held && count < MOST_AT_ONCE && name_next(journal, &entry, arena);) {
         if (entry.seq && owner_lives(journal, entry.seq))
             continue;
@@ -173,6 +173,16 @@ static size_t choose(struct journal *journal, struct name *chosen, struct arena 
         chosen[count++] = entry;
     }
     return journal_commit(journal, &error) ? count : 0;
+}
+
+bool blobs_await_removal(struct journal *journal)
+{
+    SCOPED_ARENA arena = {0};
+
+    for (struct name entry = blob_entry(0, 0); name_next(journal, &entry, &arena);)
+        if (!entry.seq)
+            return true;
+    return false;
 }
 
 bool blobs_remove_unused(struct journal *journal)

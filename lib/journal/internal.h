@@ -58,8 +58,9 @@ struct journal {
     struct kept_chunks *kept; /* by lookup.c */
     int64_t time;
     int64_t log_seq;
-    int64_t owner;      /* 0 until owner_id is first called */
-    int64_t lost_owner; /* what this process was, until its connection ended */
+    int64_t owner;           /* 0 until owner_id is first called */
+    int64_t lost_owner;      /* what this process was, until its connection ended */
+    bool has_dropped_secret; /* so the log of earlier commits is to go when it closes */
     int token;
     bool *slots; /* which places in the token hold an attempt */
     size_t slot_count;
@@ -93,6 +94,12 @@ bool blob_remove_unless_kept(struct journal *journal, int64_t blob);
 /* The chunk in whose name a blob is kept, and the end of that. */
 int64_t blob_keeper(struct journal *journal, int64_t blob);
 void blob_give_up(struct journal *journal, int64_t blob, int64_t first);
+
+/* In a transaction: whether a process is copying the box, so that no blob may go or change. */
+bool blobs_are_held(struct journal *journal, struct arena *arena);
+
+/* Whether an unused blob that nobody owns is still there. */
+bool blobs_await_removal(struct journal *journal);
 
 void lookup_forget(struct journal *journal);
 void owner_resign(struct journal *journal);

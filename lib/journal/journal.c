@@ -66,7 +66,9 @@ void journal_close(struct journal *journal)
 {
     if (!journal)
         return;
-    /* First, so that those whom the closing wakes find the owner gone. */
+    if (journal->has_dropped_secret && !db_has_failed(journal->db))
+        db_empty_log(journal->db);
+    /* Before the closing, so that those whom it wakes find the owner gone. */
     owner_resign(journal);
     count_end(journal, false);
     lookup_forget(journal);

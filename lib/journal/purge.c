@@ -8,14 +8,14 @@
 #include "journal/job.h"
 #include "journal/log.h"
 #include "journal/queue.h"
+#include "journal/scrub.h"
 #include "journal/term.h"
 #include "journal/undo.h"
 #include "journal/unfinished.h"
 
 enum { PAGE = 128 };
 
-/* Deletes an instance that has ended, with its records, values and names. Its trail stays. */
-static void delete_instance(struct journal *journal, struct work *work)
+void purge_instance(struct journal *journal, struct work *work)
 {
     SCOPED_BUFFER prefix = {0};
     SCOPED_ARENA arena = {0};
@@ -40,6 +40,7 @@ static void delete_instance(struct journal *journal, struct work *work)
 /* A blob is kept in the name of the first chunk that needs it, and its chunks are neighbours. */
 static void leave_blob(struct journal *journal, const struct chunk *chunk)
 {
+    scrub_ask(journal, chunk->blob);
     if (blob_keeper(journal, chunk->blob) != chunk->first)
         return;
     struct db_rows *row =
@@ -155,17 +156,23 @@ static bool is_last_success(struct journal *journal, int64_t ref)
     return script && job_success_find(journal, script->key, &success, &arena) && success.ref == ref;
 }
 
+bool purge_spares(struct journal *journal, const struct work *work)
+{
+    return !work_has_ended(work->status) ||
+           undo_next_in_doubt(journal, work->ref - 1) == work->ref ||
+           is_last_success(journal, work->ref);
+}
+
 /* How much some work lets go of a message that it refers to. */
 static enum purge_extent allowance(struct purge_check *check, struct work *work)
 {
     struct journal *journal = check->purge->journal;
 
-    if (!work_has_ended(work->status) || undo_next_in_doubt(journal, work->ref - 1) == work->ref ||
-        is_last_success(journal, work->ref))
+    if (purge_spares(journal, work))
         return PURGE_NOTHING;
     if (work->since <= check->purge->trail) {
         if (check->acts)
-            delete_instance(journal, work);
+            purge_instance(journal, work);
         /* If it is not deleted, it is met again through each message that it refers to. */
         check->purge->totals.instances +=
             check->acts ||

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "journal/chunk.h"
+#include "journal/work.h"
 
 /* Each includes those before it. */
 enum purge_extent { PURGE_NOTHING, PURGE_BODIES, PURGE_ALL };
@@ -47,6 +48,13 @@ void purge_chunk(struct purge *purge, const struct chunk *chunk, enum purge_exte
 /* In a transaction: purges the bodies of a chunk that its publisher knows nothing to need. */
 void purge_bodies(struct journal *journal, const struct chunk *chunk);
 
+/* Whether some work stays however old it is, with all that it refers to. */
+bool purge_spares(struct journal *journal, const struct work *work);
+
+/* In a transaction: deletes any other instance, with its records, values and names. Its trail
+ * stays. */
+void purge_instance(struct journal *journal, struct work *work);
+
 /* Forgets the files and rows that sources no longer hold. It makes its own transactions. */
 void purge_sources(struct purge *purge);
 
@@ -78,16 +86,17 @@ enum { PURGE_STEP = 10 };
 
 /* A process's part in it. Zero it. Its times are by clock_steady. */
 struct auto_purge {
-    int64_t look;   /* nothing is done before this */
-    int64_t wake;   /* when a process that has nothing else to do should call auto_purge_step */
-    bool busy;      /* there is more to do now */
-    bool shrinking; /* the round is over, but for giving back the space */
+    int64_t look;    /* nothing is done before this */
+    int64_t wake;    /* when a process that has nothing else to do should call auto_purge_step */
+    bool busy;       /* there is more to do now */
+    bool has_purged; /* since it last emptied the log */
+    bool shrinking;  /* the round is over, but for giving back the space */
 };
 
 /* Takes a step if one is due, in transactions of its own. If none is, it costs next to nothing. */
 void auto_purge_step(struct auto_purge *auto_purge, struct journal *journal);
 
-/* Gives a little disk space back, after a purge. True if there may be more. */
+/* Gives a little disk space back after a purge, or blanks some. True if there may be more. */
 bool purge_free_space(struct journal *journal);
 
 /*
@@ -96,6 +105,9 @@ bool purge_free_space(struct journal *journal);
  */
 void journal_overwrite_deleted(struct journal *journal);
 void journal_empty_log(struct journal *journal);
+
+/* The second, for a caller that is in a transaction: it is done when the journal is closed. */
+void journal_empty_log_later(struct journal *journal);
 
 /* Whether the clock can be believed: it has not lately been seen to jump. */
 bool purge_believes_clock(struct journal *journal);

@@ -5,6 +5,7 @@
 #include "journal/internal.h"
 #include "journal/name.h"
 #include "journal/owner.h"
+#include "journal/scrub.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -176,6 +177,8 @@ static void take_turn(struct auto_purge *auto_purge, struct journal *journal,
     }
     if (!journal_commit(journal, &error))
         return;
+    auto_purge->has_purged |=
+        purge.totals.bodies + purge.totals.messages + purge.totals.instances > 0;
     if (auto_purge->shrinking)
         purge_sources(&purge);
     else if (purge.totals.bodies > 0)
@@ -184,7 +187,7 @@ static void take_turn(struct auto_purge *auto_purge, struct journal *journal,
 
 bool purge_free_space(struct journal *journal)
 {
-    return blobs_remove_unused(journal) || db_shrink(journal->db);
+    return blobs_remove_unused(journal) || scrub_next(journal) || db_shrink(journal->db);
 }
 
 void journal_overwrite_deleted(struct journal *journal)
@@ -196,6 +199,11 @@ void journal_overwrite_deleted(struct journal *journal)
 void journal_empty_log(struct journal *journal)
 {
     db_empty_log(journal->db);
+}
+
+void journal_empty_log_later(struct journal *journal)
+{
+    journal->has_dropped_secret = true;
 }
 
 void auto_purge_step(struct auto_purge *auto_purge, struct journal *journal)
@@ -211,6 +219,10 @@ void auto_purge_step(struct auto_purge *auto_purge, struct journal *journal)
         take_turn(auto_purge, journal, &round);
     if (auto_purge->shrinking)
         auto_purge->shrinking = purge_free_space(journal);
+    if (auto_purge->has_purged && !auto_purge->shrinking && !round.cursor) {
+        journal_empty_log(journal);
+        auto_purge->has_purged = false;
+    }
     auto_purge->busy = (auto_purge->shrinking || round.cursor) && journal_check(journal, &error);
     auto_purge->look = clock_steady() + (auto_purge->busy ? BETWEEN_STEPS : SECOND);
     auto_purge->wake = auto_purge->look + (auto_purge->busy ? 0 : MAX(round.due - clock_now(), 0));

@@ -372,8 +372,10 @@ static bool terminate(struct journal *journal, struct work *work, struct span re
 
     if (!dry) {
         script_state_read(journal, work->ref, &script.state, &script.arena);
-        if (script.state.has_secret)
+        if (script.state.has_secret) {
             journal_overwrite_deleted(journal);
+            journal_empty_log_later(journal);
+        }
         script_drop_outputs(&script, false);
         arena_release(&script.arena);
         work_explain(work, CAUSE_OTHER, reason);

@@ -123,9 +123,12 @@ static void open_files(struct db *db, const struct db_schema *schema)
     /* Otherwise a statement that might use a partial index is compiled again for each value. */
     sqlite3_db_config(db->sqlite.connection, SQLITE_DBCONFIG_ENABLE_QPSG, 1, NULL);
     sqlite3_busy_timeout(db->sqlite.connection, BUSY_MILLISECONDS);
-    /* One transaction, so that the locks on the WAL are taken once. */
+    /*
+     * FAST blanks what is deleted from a page that is written anyway; a purge cuts off free pages.
+     * It is one transaction, so that the locks on the WAL are taken once.
+     */
     sqlite_execute(
-        db, "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -8000;"
+        db, "PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST; PRAGMA cache_size = -8000;"
             "PRAGMA temp_store = MEMORY; BEGIN");
     check_stamp(db, schema);
     sqlite_execute(db, "COMMIT");
@@ -214,19 +217,10 @@ static int64_t measure(struct db *db)
                             NO_ARGUMENTS));
 }
 
-/* The checkpoint needs the lock, and awaits no reader. */
+/* It holds the write lock, and so awaits no reader. */
 static void empty_log(struct db *db)
 {
-    int patience = (int)db_only(db_query(db, "PRAGMA busy_timeout", NO_ARGUMENTS));
-
-    db_begin(db);
-    db_run(db, "COMMIT", NO_ARGUMENTS);
-    sqlite3_busy_timeout(db->sqlite.connection, 0);
-    if (!db->failed)
-        sqlite3_wal_checkpoint_v2(db->sqlite.connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
-                                  NULL);
-    sqlite3_busy_timeout(db->sqlite.connection, patience);
-    db_rollback(db);
+    sqlite_cut_log(db, 0);
 }
 
 static bool shrink(struct db *db)
@@ -265,6 +259,7 @@ static const struct db_driver driver = {.close = close_files,
                                         .span = sqlite_span,
                                         .space_used = measure,
                                         .empty_log = empty_log,
+                                        .wipe = sqlite_wipe,
                                         .shrink = shrink,
                                         .settle = wal_settle};
 

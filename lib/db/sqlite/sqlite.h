@@ -41,6 +41,12 @@ void wal_leave(struct db *db);
 /* Under the write lock: migrates the journal, unless another process was first. */
 void sqlite_upgrade(struct db *db, const struct db_schema *schema);
 
+/* Outside a transaction: empties the WAL, unless a reader needs it for `patience` milliseconds. */
+bool sqlite_cut_log(struct db *db, int patience);
+
+/* db_wipe. */
+bool sqlite_wipe(struct db *db);
+
 /* Whether a call went well. If not, the database has failed, with SQLite's reason. */
 bool sqlite_accept(struct db *db, int code);
 
