@@ -235,3 +235,15 @@ END
     assert_file status 1
     grep 'it expired' why
 }
+
+@test "a migration gives those that wait for a step its new rate" {
+    flow <<<'run --rate 1/1d note $m.id'
+    scope-run --declare f.flow
+    ids f 1 3
+    scope-run -j1
+    flow <<<'run --rate 9/1d note $m.id'
+    scope-run --declare f.flow
+    mbox-ctl migrate f
+    scope-run -j1
+    assert_did 1 2 3
+}
