@@ -110,13 +110,15 @@ convoy() {
 @test "to compensate a restarted instance that waits for its turn lets no other into the convoy" {
     two_suspended
     convoy .k
-    poison-check -q --restart f/1 f/2
-    scope-run
-    compensate f/2
     put '{"k":1,"n":3}'
     scope-run
-    assert_did 1
-    assert_equal "$(instance .state | sort | paste -sd,)" compensated,waiting
+    poison-check -q --restart f/1 f/2
+    compensate f/2
+    scope-run
+    assert_did 3
+    put '{"n":3}' go
+    scope-run
+    assert_did 3 1
     sound
 }
 

@@ -287,7 +287,7 @@ bool datum_append(struct datum **place, struct value addition, struct error *err
         return true;
     if (!limit_check(LIMIT_PARSED, (int64_t)size, error))
         return false;
-    if (datum->references > 1 || !datum->grown.data)
+    if (datum->references > 1 || datum->grown.capacity == 0)
         datum_put(place, datum = copy_to_grow(datum));
     else
         outline_forget(text_of(datum));
@@ -296,8 +296,8 @@ bool datum_append(struct datum **place, struct value addition, struct error *err
         datum->base_size = datum->bytes.size;
         datum->number = 0;
     }
-    if (is_array)
-        datum->grown.data[datum->grown.size - 1] = ',';
+    datum->grown.size -= closing_size(datum);
+    buffer_add_text(&datum->grown, is_array ? "," : "");
     buffer_add(&datum->grown, more);
     buffer_add_text(&datum->grown, is_array ? "]" : "");
     datum->bytes = (struct span){datum->loaded ? buffer_text(&datum->grown) : NULL, size};
