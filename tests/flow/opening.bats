@@ -193,6 +193,20 @@ refused() {
     assert_all_accounted_for
 }
 
+@test "a parallel convoy that has one of its messages is migrated, and joins the other" {
+    all_of 'run note old $a.n $b.n'
+    packed 1 b1
+    scope-run f.flow
+    all_of 'log 1' 'run note new $a.n $b.n'
+    scope-run --declare f.flow
+    mbox-ctl migrate f
+    paid 1 a1
+    scope-run
+    assert_did 'new a1 b1'
+    assert_statuses completed
+    assert_all_accounted_for
+}
+
 @test "an instance from before the flow was a parallel convoy still gets its message" {
     printf '%s\n' 'flow f' 'receive a = paid' 'receive b = packed by .id = $a.order' \
         'run note old $a.n $b.n' >f.flow
