@@ -5,6 +5,7 @@
 #include "intake/input.h"
 #include "journal/job.h"
 #include "journal/mail.h"
+#include "journal/purge.h"
 #include "publish/answering.h"
 #include "publish/members.h"
 #include "value/format.h"
@@ -362,6 +363,11 @@ static bool answer_doubt(struct mending *mending, const struct repair_target *ta
     if (work_find(mending->journal, target->finding.work.ref, &work, &arena) &&
         record_find(mending->journal, work.ref, UNDO_DOUBT, target->finding.step, &record,
                     &arena)) {
+        /* The step may be a secret one. */
+        if (ref_queue(work.ref) == QUEUE_SCRIPTS) {
+            journal_overwrite_deleted(mending->journal);
+            journal_empty_log_later(mending->journal);
+        }
         if (happened)
             ok = instance_type_of(work.ref)->confirm(mending->journal, &work, &record, error);
         else

@@ -365,6 +365,22 @@ static bool restart(struct journal *journal, struct work *work, bool dry, struct
     return ok;
 }
 
+/* A terminated job is never compensated. A step in doubt stays until a person has answered it. */
+static void drop_secret_undos(struct script *script)
+{
+    struct undo_record record = {.ref = script->ref, .parent = -1};
+    SCOPED_ARENA arena = {0};
+    struct script_undo undo;
+
+    for (; record_after(script->journal, &record, &arena); arena_reset(&arena)) {
+        if (record.parent == UNDO_DOUBT || record.how.size == 0)
+            continue;
+        script_undo_unpack(script->journal, record.how, &undo, &arena);
+        if (undo.text && undo.secret)
+            record_delete(script->journal, &record);
+    }
+}
+
 static bool terminate(struct journal *journal, struct work *work, struct span reason, bool dry,
                       struct error *error)
 {
@@ -375,6 +391,7 @@ static bool terminate(struct journal *journal, struct work *work, struct span re
         if (script.state.has_secret) {
             journal_overwrite_deleted(journal);
             journal_empty_log_later(journal);
+            drop_secret_undos(&script);
         }
         script_drop_outputs(&script, false);
         arena_release(&script.arena);
