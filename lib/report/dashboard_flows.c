@@ -26,9 +26,9 @@ static void add_expression(struct buffer *to, const struct expression *expressio
     struct span text = expression_source(expression);
 
     for (size_t i = 0; i < text.size; i++) {
-        char byte = text.data[i], end = byte == '#' ? (char)'\n' : byte;
+        char byte = text.data[i], end = (char)(byte == '#' ? '\n' : byte);
         if (byte != '"' && byte != '\'' && byte != '#') {
-            buffer_add_byte(to, (unsigned char)byte < ' ' || byte == '\\' ? (char)' ' : byte);
+            buffer_add_byte(to, (char)((unsigned char)byte < ' ' || byte == '\\' ? ' ' : byte));
             continue;
         }
         for (i++; i < text.size && text.data[i] != end; i++)

@@ -31,10 +31,11 @@ offers() {
     offers 'mbox-sub ' 'audit billing' \
         'mbox-send --retry 3 ' billing \
         'scope-run o' order \
+        'scope-run --draw o' 'order order/1' \
         'compensate ' order/1 \
         'poison-check --resume ' 2@billing \
         'mbox-trace ' '2@billing order/1' \
-        'mbox-ctl pause ' 'audit billing order' \
+        'mbox-ctl pause ' 'audit billing order order/1' \
         'mbox-ctl terminate ' order/1 \
         'mbox-ls ' 'body flows instances messages subs' \
         'mbox-ls instances --state ' completed \

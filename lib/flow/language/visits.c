@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+/* Most instances then allocate once. */
+enum { FIRST_CAPACITY = 24 };
+
 /* The index of the first item whose id is not below this one. */
 static size_t place_of(const struct visits *visits, size_t id)
 {
@@ -26,8 +29,13 @@ struct visit *visits_at(struct visits *visits, size_t id)
 
     if (after > 0 && visits->items[place].id == id)
         return &visits->items[place];
-    (void)APPEND(visits->items, visits->count);
-    memmove(visits->items + place + 1, visits->items + place, after * sizeof *visits->items);
+    if (visits->count == visits->capacity) {
+        visits->capacity = MAX(2 * visits->capacity, FIRST_CAPACITY);
+        visits->items = memory_resize(visits->items, visits->capacity * sizeof *visits->items);
+    }
+    if (after > 0)
+        memmove(visits->items + place + 1, visits->items + place, after * sizeof *visits->items);
+    visits->count++;
     visits->items[place] = (struct visit){.id = id};
     return &visits->items[place];
 }

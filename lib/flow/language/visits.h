@@ -18,6 +18,7 @@ struct visit {
 struct visits {
     struct visit *items;
     size_t count;
+    size_t capacity;
     size_t last_failed; /* the id at which the last fault was raised, or 0 */
 };
 

@@ -270,20 +270,34 @@ static void code_aliases(struct codec *codec, struct key_aliases *aliases)
     }
 }
 
-/* Most statements are passed once and no more, and such a one takes a single byte. */
+/* A visit begins with the step from the last id, above these bits. Most need no more than that. */
+enum { VISIT_REACHED = 1, VISIT_ENTERED = 2, VISIT_HAS_COUNTS = 4, VISIT_BITS = 3 };
+
+static void code_counts(struct codec *codec, struct visit *visit, size_t head)
+{
+    if (head & VISIT_HAS_COUNTS)
+        CODE_NUMBERS(codec, &visit->reached, &visit->entered, &visit->failed);
+}
+
 static void code_visits(struct codec *codec, struct visits *visits)
 {
-    size_t count = code_count(codec, visits->count);
+    size_t count = code_count(codec, visits->count), id = 0;
 
-    for (size_t i = 0, id = 0; i < count && !codec->reader.from.damaged; i++) {
-        if (!codec->to)
-            *APPEND(visits->items, visits->count) = (struct visit){id, .reached = 1};
-        struct visit *visit = &visits->items[i];
-        bool is_usual = visit->reached == 1 && !visit->entered && !visit->failed;
-        size_t head = code_upto(codec, (visit->id - id) << 1 | is_usual, INT32_MAX);
-        visit->id = id += head >> 1;
-        if (!(head & 1))
-            CODE_NUMBERS(codec, &visit->reached, &visit->entered, &visit->failed);
+    for (struct visit *visit = visits->items; codec->to && visit < visits->items + count; visit++) {
+        size_t head =
+            visit->reached > 1 || visit->entered > 1 || visit->failed
+                ? VISIT_HAS_COUNTS
+                : (size_t)(visit->reached * VISIT_REACHED + visit->entered * VISIT_ENTERED);
+        pack_number(codec->to, (int64_t)((visit->id - id) << VISIT_BITS | head));
+        code_counts(codec, visit, head);
+        id = visit->id;
+    }
+    for (size_t i = 0; !codec->to && i < count && !codec->reader.from.damaged; i++) {
+        size_t head = unpack_upto(&codec->reader.from, INT32_MAX);
+        struct visit *visit = visits_at(visits, id += head >> VISIT_BITS);
+        visit->reached = (head & VISIT_REACHED) != 0;
+        visit->entered = (head & VISIT_ENTERED) != 0;
+        code_counts(codec, visit, head);
     }
     visits->last_failed = code_upto(codec, visits->last_failed, INT32_MAX);
 }
