@@ -37,7 +37,7 @@ offers() {
         'mbox-trace ' '2@billing order/1' \
         'mbox-ctl pause ' 'audit billing order order/1' \
         'mbox-ctl terminate ' order/1 \
-        'mbox-ls ' 'body flows instances messages subs' \
+        'mbox-ls ' 'body flows instances messages show subs' \
         'mbox-ls instances --state ' completed \
         'mbox-put -t ' 'bill order' \
         'mbox-put --port=b' billing \
