@@ -2,6 +2,7 @@
 #pragma once
 
 #include "repair/cause.h"
+#include "report/remedy.h"
 #include "report/screen.h"
 
 struct findings_query {
@@ -29,7 +30,7 @@ struct groups {
     struct arena arena;
 };
 
-enum { GROUP_MOST_MEMBERS = 10, GROUP_MOST_WAYS = 4 };
+enum { GROUP_MOST_MEMBERS = 10, GROUP_MOST_WAYS = 1 + REMEDY_MOST_WAYS };
 
 /*
  * Takes a finding, and the label of its first message, which may be NULL. Only the last of a

@@ -1,3 +1,4 @@
+/* Gathers findings by cause, and prints the groups. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -5,200 +6,6 @@
 #include "report/findings.h"
 #include "report/table.h"
 #include "value/utf8.h"
-
-enum { REMEDY_MOST_WAYS = GROUP_MOST_WAYS - 1 };
-
-/* What follows a command's own words. */
-enum object { OBJECT_FINDINGS, OBJECT_FIRST, OBJECT_QUEUE, OBJECT_TYPE };
-
-struct remedy_way {
-    const char *when;
-    const char *tool; /* NULL ends the list */
-    const char *words;
-    enum object object;
-    const char *rest;
-};
-
-struct remedy {
-    const char *one;  /* "delivery is suspended in" */
-    const char *many; /* "deliveries are suspended in" */
-    struct remedy_way ways[REMEDY_MOST_WAYS];
-};
-
-/* Words for a way's object, each quoted for a shell already. */
-struct remedy_objects {
-    const char *box; /* as -b gave it, not quoted; or NULL */
-    struct span findings;
-    struct span first;
-    struct span queue;
-    struct span type;
-};
-
-#define ACTION(when, words)                                                                        \
-    {                                                                                              \
-        when, "poison-check", words, OBJECT_FINDINGS, NULL                                         \
-    }
-#define GIVE_UP ACTION("or give up", "--discard")
-#define CORRECT(when)                                                                              \
-    {                                                                                              \
-        when, "poison-check", "--replace FILE", OBJECT_FIRST, NULL                                 \
-    }
-#define DELIVERIES "delivery is suspended in", "deliveries are suspended in"
-#define INPUTS "input is suspended in", "inputs are suspended in"
-#define INSTANCES "instance is suspended in", "instances are suspended in"
-#define SCRIPTS "script is interrupted in", "scripts are interrupted in"
-#define STEPS "step is in doubt in", "steps are in doubt in"
-#define UNDO_ANYWAY                                                                                \
-    {                                                                                              \
-        "to undo it either way", "compensate", "--in-doubt", OBJECT_FIRST, NULL                    \
-    }
-#define OUTAGE "outage is holding up", "outages are holding up"
-#define BACKLOG "backlog is overdue in", "backlogs are overdue in"
-
-static const struct remedy usual[FINDING_KINDS] = {
-    [FINDING_DELIVERY] = {DELIVERIES, {ACTION("once the cause is mended", "--resume"), GIVE_UP}},
-    [FINDING_INPUT] = {INPUTS,
-                       {CORRECT("with a corrected body"),
-                        {"to see the body", "mbox-ls", "body", OBJECT_FIRST, NULL},
-                        GIVE_UP}},
-    [FINDING_INSTANCE] = {INSTANCES, {ACTION("once the cause is mended", "--resume"), GIVE_UP}},
-    [FINDING_DOUBT] = {STEPS,
-                       {ACTION("if it did happen", "--skip"), ACTION("if it did not", "--discard"),
-                        UNDO_ANYWAY}},
-    [FINDING_INTERRUPTED] = {SCRIPTS,
-                             {{"to undo what it did", "compensate", NULL, OBJECT_FIRST, NULL},
-                              GIVE_UP}},
-    [FINDING_STALLED] = {"command cannot start in",
-                         "commands cannot start in",
-                         {ACTION("once it can", "--resume")}},
-    [FINDING_UNROUTED] = {"message is held in",
-                          "messages are held in",
-                          {{"to subscribe", "mbox-sub", "NAME --declare -t", OBJECT_TYPE, NULL},
-                           GIVE_UP}},
-    [FINDING_ORPHANED] = {"attempt is orphaned in",
-                          "attempts are orphaned in",
-                          {ACTION("to stop it and make it due", "--resume")}},
-    [FINDING_LEASE] = {"delivery keeps coming back to",
-                       "deliveries keep coming back to",
-                       {ACTION("if it was handled", "--skip"), GIVE_UP}},
-    [FINDING_REPLY] = {"reply is unclaimed in",
-                       "replies are unclaimed in",
-                       {ACTION("if nothing will ask for it", "--discard"),
-                        CORRECT("if its key is wrong")}},
-    [FINDING_HUNG] = {"attempt has run too long in",
-                      "attempts have run too long in",
-                      {{"to see where it is", "mbox-trace", NULL, OBJECT_FIRST, NULL}}},
-
-    [FINDING_SILENCE] = {"feed is silent, of type",
-                         "feeds are silent, of type",
-                         {{"to see what did come", "mbox-ls", "messages -t", OBJECT_QUEUE, NULL}}},
-    [FINDING_FAILED_STEP] = {"step was passed over in",
-                             "steps were passed over in",
-                             {{"once it is seen to", "poison-check", "--discard --kind failed-step",
-                               OBJECT_FINDINGS, NULL},
-                              {"to undo the job", "compensate", NULL, OBJECT_FIRST, NULL}}},
-    [FINDING_OVERDUE] = {"job is overdue, named",
-                         "jobs are overdue, named",
-                         {{"to see its last run", "mbox-trace", NULL, OBJECT_QUEUE, NULL}}},
-};
-
-static const struct remedy backlogs[] = {
-    [QUEUE_SUBSCRIPTION] = {BACKLOG,
-                            {{"to work it off", "mbox-sub", NULL, OBJECT_QUEUE, "-- COMMAND"}}},
-    [QUEUE_PORT] = {BACKLOG, {{"to work it off", "mbox-send", NULL, OBJECT_QUEUE, NULL}}},
-    [QUEUE_FLOW] = {BACKLOG, {{"to work it off", "scope-run", NULL, OBJECT_QUEUE, NULL}}},
-    [QUEUE_BUILT_IN] = {BACKLOG, {{"to see it", "mbox-ls", "instances --in", OBJECT_QUEUE, NULL}}},
-};
-
-static const struct remedy outages[] = {
-    [QUEUE_SUBSCRIPTION] = {OUTAGE,
-                            {{"once the cause is mended", "mbox-sub", NULL, OBJECT_QUEUE,
-                              "-- COMMAND"}}},
-    [QUEUE_PORT] = {OUTAGE,
-                    {{"once the destination is back", "mbox-send", NULL, OBJECT_QUEUE, NULL}}},
-    [QUEUE_FLOW] = {OUTAGE, {{"once the cause is mended", "scope-run", NULL, OBJECT_QUEUE, NULL}}},
-    [QUEUE_BUILT_IN] = {OUTAGE, {{"to see it", "mbox-ls", "instances --in", OBJECT_QUEUE, NULL}}},
-};
-
-static const struct remedy
-    paused = {BACKLOG, {{"to let it go on", "mbox-ctl", "unpause", OBJECT_QUEUE, NULL}}},
-    down = {BACKLOG, {{"once the destination is back", "mbox-send", NULL, OBJECT_QUEUE, NULL}}},
-    bad = {DELIVERIES,
-           {CORRECT("with a corrected body"), ACTION("to try it as it is", "--resume"), GIVE_UP}},
-    unknown = {DELIVERIES,
-               {ACTION("if it did not arrive", "--resume"), ACTION("if it did", "--skip")}},
-    conflict = {INPUTS, {ACTION("to accept it as well", "--resume"), GIVE_UP}},
-    spent = {INSTANCES, {ACTION("to begin anew", "--restart"), GIVE_UP}},
-    undecided = {INSTANCES,
-                 {ACTION("if it did happen", "--skip"), ACTION("if it did not", "--resume")}},
-    cut_short = {SCRIPTS,
-                 {ACTION("first, if that step did happen", "--skip"), UNDO_ANYWAY, GIVE_UP}},
-    changed = {SCRIPTS,
-               {ACTION("first, to do that step again", "--resume"),
-                ACTION("or to accept what it did", "--skip"), GIVE_UP}},
-    set_aside = {INSTANCES,
-                 {{"to undo what it did", "compensate", NULL, OBJECT_FIRST, NULL}, GIVE_UP}},
-    /* A bare --discard would give up on the instance too. */
-    passed_step = {
-        STEPS,
-        {ACTION("if it did happen", "--skip"),
-         {"if it did not", "poison-check", "--discard --kind in-doubt", OBJECT_FIRST, NULL},
-         UNDO_ANYWAY}};
-
-/* Findings that are mended alike get the same pointer. */
-static const struct remedy *remedy_of(const struct finding *finding)
-{
-    unsigned flags = finding->work.flags;
-
-    if (finding->kind == FINDING_OUTAGE)
-        return &outages[finding->queue->kind];
-    if (finding->kind == FINDING_BACKLOG && finding->queue->paused)
-        return &paused;
-    if (finding->kind == FINDING_BACKLOG)
-        return finding->queue->kind == QUEUE_PORT && finding->queue->outage.since
-                   ? &down
-                   : &backlogs[finding->queue->kind];
-    if (finding->kind == FINDING_DELIVERY && (flags & WORK_DOUBT))
-        return &unknown;
-    if (finding->kind == FINDING_DELIVERY &&
-        ((flags & WORK_UNMATCHED) || finding->work.cause == CAUSE_BAD_MESSAGE))
-        return &bad;
-    if (finding->kind == FINDING_INPUT && (flags & WORK_CONFLICT))
-        return &conflict;
-    if (finding->kind == FINDING_INSTANCE && ref_queue(finding->work.ref) == QUEUE_SCRIPTS &&
-        finding_command(finding).size == 0)
-        return &set_aside;
-    if (finding->kind == FINDING_INTERRUPTED && finding->work.cause == CAUSE_CHANGED)
-        return &changed;
-    if (finding->kind == FINDING_INSTANCE && (flags & WORK_SPENT))
-        return &spent;
-    if (finding->kind == FINDING_INSTANCE &&
-        (finding->work.cause == CAUSE_IN_DOUBT || finding->doubts == DOUBTS_HERE))
-        return &undecided;
-    if (finding->kind == FINDING_INTERRUPTED && finding->doubts == DOUBTS_HERE)
-        return &cut_short;
-    if (finding->kind == FINDING_DOUBT && work_is_stuck(finding->work.status))
-        return &passed_step;
-    return &usual[finding->kind];
-}
-
-static void remedy_add_command(struct buffer *to, const struct remedy_way *way,
-                               const struct remedy_objects *objects)
-{
-    const struct span by_object[] = {objects->findings, objects->first, objects->queue,
-                                     objects->type};
-
-    buffer_add_text(to, way->tool);
-    if (objects->box) {
-        buffer_add_text(to, " -b ");
-        buffer_add_shell_word(to, span_of(objects->box));
-    }
-    if (way->words)
-        buffer_printf(to, " %s", way->words);
-    buffer_printf(to, " %.*s", SPAN_ARGS(by_object[way->object]));
-    if (way->rest)
-        buffer_printf(to, " %s", way->rest);
-}
 
 enum { MOST_GROUPS = 1000, MOST_SHOWN = 100, MOST_QUOTED = 1000, INDENT = 2 };
 
@@ -374,7 +181,6 @@ void groups_sort(struct groups *groups)
 
 struct group_summary groups_summarize(struct groups *groups, size_t index)
 {
-    static const struct remedy_way details = ACTION("for the details", "--cause");
     const struct group *group = &groups->items[index];
     struct group_summary summary = {group->count,
                                     group->count == 1 ? group->remedy->one : group->remedy->many,
@@ -387,9 +193,10 @@ struct group_summary groups_summarize(struct groups *groups, size_t index)
     /* This reason quotes nothing, and its number is the point of it. */
     if (group->kind == FINDING_BACKLOG)
         summary.reason = group->members[0].reason;
-    remedy_add_command(&command, &details,
+    remedy_add_command(&command, &remedy_details,
                        &(struct remedy_objects){groups->box, .findings = span_of(group->name)});
-    summary.ways[0] = (struct suggestion){details.when, arena_keep(&command, &groups->arena)};
+    summary.ways[0] =
+        (struct suggestion){remedy_details.when, arena_keep(&command, &groups->arena)};
     summary.way_count = 1 + suggest(groups, group, summary.ways + 1);
     return summary;
 }
