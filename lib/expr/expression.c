@@ -203,3 +203,16 @@ const struct template_piece *template_compile(struct span source, struct arena *
         piece = next;
     }
 }
+
+bool expression_reads_fields(const struct expression *expression)
+{
+    const struct expression *first = expression->operands;
+
+    if (expression->kind == EXPRESSION_PATH && first->kind == EXPRESSION_SUBJECT && first->next &&
+        first->next->kind != EXPRESSION_PROPERTY && first->next->kind != EXPRESSION_BUILT_IN)
+        return true;
+    for (const struct expression *operand = first; operand; operand = operand->next)
+        if (expression_reads_fields(operand))
+            return true;
+    return false;
+}

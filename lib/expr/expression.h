@@ -50,6 +50,9 @@ struct span expression_source(const struct expression *expression);
 /* If it has the form `$x ++ ...`, where x has this slot, gives that first $x. Else gives NULL. */
 const struct expression *expression_appends_to(const struct expression *expression, size_t slot);
 
+/* Whether it looks into the body of the message at hand, as .field and .[0] do. */
+bool expression_reads_fields(const struct expression *expression);
+
 struct evaluation {
     struct arena *arena; /* for results, which may also point into the subject or a variable */
     const struct message *subject;

@@ -161,6 +161,9 @@ static void apply_accept_if(const struct expression *accepts, struct outcome *ou
 
     if (judged && accepted)
         return;
+    if (judged && response.format != FORMAT_JSON && response.format != FORMAT_XML &&
+        expression_reads_fields(accepts))
+        judged = error_set(&error, STATUS_ATTENTION, "the response has no fields to read");
     outcome->kind = OUTCOME_BAD;
     outcome->doubtful = !judged;
     outcome->reason = span_of(

@@ -80,6 +80,15 @@ static bool blames_client(struct span body)
     return span_is(span_cut(&code, '.'), "Client");
 }
 
+/* In SOAP, 500 is how a service refuses a request on purpose. The two names are 1.1's and 1.2's. */
+static bool is_soap_fault(struct span body)
+{
+    static const char old[] = "<faultcode", new[] = "http://www.w3.org/2003/05/soap-envelope";
+
+    return body.size > 0 && (memmem(body.data, body.size, old, strlen(old)) ||
+                             memmem(body.data, body.size, new, strlen(new)));
+}
+
 static struct outcome outcome_of(const struct http_response *response,
                                  struct http_circumstances request)
 {
@@ -111,11 +120,19 @@ static struct outcome outcome_of(const struct http_response *response,
     case 503:
     case 511:
         return (struct outcome){.kind = OUTCOME_LATER};
+    case 501: /* These say that the request was not acted on. */
+    case 505:
+    case 510:
+        return (struct outcome){.kind = OUTCOME_FAILED};
     default:
-        return (struct outcome){.kind = response->status < 500 || blames_client(response->body)
-                                            ? OUTCOME_BAD
-                                            : OUTCOME_FAILED};
+        break;
     }
+    if (response->status < 500 || blames_client(response->body))
+        return (struct outcome){.kind = OUTCOME_BAD};
+    if (is_soap_fault(response->body))
+        return (struct outcome){.kind = OUTCOME_FAILED};
+    /* A server may fail after it has done the work, and an unknown 5xx counts as 500 (RFC 9110). */
+    return (struct outcome){request.once ? OUTCOME_UNKNOWN : OUTCOME_FAILED, .doubtful = true};
 }
 
 static struct span describe(long status, struct span body, struct arena *arena)

@@ -201,6 +201,23 @@ ask_each() {
     assert_stuck '.reason | test("--accept-if: .*outcome unknown")' true
 }
 
+@test "a 2xx that has no fields for --accept-if to read is in doubt, and no refusal" {
+    ask_each "--accept-if '.ok == true'" 0 '$error.status' \
+        < <(say 204 '' && say 201 Created && say 202 '{"ok":tr' && say 200 '{}') || true
+    assert_output '[200]'
+    assert_equal "$(poison-check --json | grep -c 'no fields.*outcome unknown')" 3
+}
+
+@test "--accept-if may refuse a text by what it says" {
+    ask_each "--accept-if '. == \"OK\"'" 0 '$error.body' < <(say 200 OK && say 200 ERROR)
+    assert_output $'[0]\n["ERROR"]'
+}
+
+@test "a catch sees the 500 that a GET has got, since that changes nothing" {
+    HTTP=$HTTP/status/500 ask_each '--method GET --retry 0' 0 '$error.status' < <(echo '{}')
+    assert_output '[500]'
+}
+
 @test "a flow sees a response's status and headers, but no cookie" {
     ask_each '' '$r@status, $r@headers.location, $r@headers."set-cookie", $r.id' 0 \
         < <(say 201 '{"id":5}' Location=/orders/5 Set-Cookie=hunter2 | sed 's/hunter/%68unter/' &&
@@ -212,11 +229,11 @@ ask_each() {
 @test "a catch sees a refusal's status, headers and body" {
     ask_each '--retry 1 --accept-if .ok' 0 '$error.status, $error.headers."x-a", $error.body' \
         < <(say 422 $'{\n "code": "CREDIT_LIMIT"\n}' X-A=1 && say 404 $'no such\norder' && say 410 '' &&
-            say 500 '[1]' && say 200 '{"ok":false}' && say 400 ff00 encoding=hex)
+            say 501 '[1]' && say 200 '{"ok":false}' && say 400 ff00 encoding=hex)
     assert_output '[422,"1",{"code":"CREDIT_LIMIT"}]
 [404,null,"no such\norder"]
 [410,null,null]
-[500,null,[1]]
+[501,null,[1]]
 [200,null,{"ok":false}]
 [400,null,null]'
 }

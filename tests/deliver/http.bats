@@ -274,14 +274,22 @@ END
     printf '%s\n' 'flow f' "port shop $HTTP/in --retry-for 1m" 'receive o = o' 'run true' \
         'undo touch undone-${$o.n}' 'send $o to shop acked' >f.flow
     local answer n=0
-    for answer in status/303 status/302 late/504 late/502 'status/409?Retry-After=1' status/409 status/503; do
+    for answer in status/303 status/302 late/504 late/502 'status/409?Retry-After=1' status/409 status/503 \
+        status/500 status/599 status/501; do
         n=$((n + 1))
         printf '{"n":%d,"answer":"/%s"}' $n "$answer" | mbox-put -q -t o
         scope-run -q --wait --fast-forward f.flow </dev/null || true
         time_travel 1h
     done
-    assert_equal "$(echo undone-*)" 'undone-6 undone-7'
+    assert_equal "$(echo undone-*)" 'undone-10 undone-6 undone-7'
     assert_equal "$(grep -c 'status/303' "$SERVERS/requests")" 1
+}
+
+@test "with --once, a request that got a 500 is not sent again" {
+    put_lines out a
+    send 1 out --to "$HTTP/status/500" --once --retry 2 --wait --fast-forward
+    assert_stuck '.reason | test("^in doubt: HTTP 500")' true
+    assert_requests .body a
 }
 
 @test "a compressed response is decoded for the flow that waits for it" {
