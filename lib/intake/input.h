@@ -50,6 +50,15 @@ bool input_read(struct intake *intake, const struct input *input, struct error *
  */
 bool input_is_lone(const struct recipe *recipe, const struct input *input);
 
+/*
+ * For a caller that cannot wait for a --through command, and later reads its output by a recipe
+ * that has none. The caller zeroes the command and says where its output goes. It reads input->fd.
+ */
+void input_start_through(struct intake *intake, const struct input *input, struct command *command);
+/* Once the command has ended: fails as input_read would have, if the command has failed. */
+bool input_judge_through(struct command *command, const struct intake_options *options,
+                         bool is_request, struct error *error);
+
 /* Whether it is lines or envelopes that come down a pipe. Those are committed as they arrive. */
 bool input_is_live(const struct intake *intake, const struct input *input);
 struct live_input *live_input_open(struct intake *intake, const struct input *input);

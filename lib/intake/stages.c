@@ -50,23 +50,24 @@ struct through {
     struct stream stream;
     struct command command;
     const struct intake_options *options;
+    bool is_request;
 };
 
-/* A command that cannot run, asks to be tried later or is stopped is not the input's fault. */
-static bool read_output(struct stream *stream, struct error *error)
+/*
+ * A command that cannot run, asks to be tried later or is stopped is not the input's fault. Nor is
+ * a time-out a request's, which is not kept for a person, so that its sender must try again.
+ */
+bool input_judge_through(struct command *command, const struct intake_options *options,
+                         bool is_request, struct error *error)
 {
-    struct command *command = &((struct through *)stream)->command;
-    const struct intake_options *options = ((struct through *)stream)->options;
     struct outcome *outcome = &command->outcome;
 
-    if (command_read(command, &stream->buffer, STREAM_BLOCK))
-        return true;
-    stream->ended = true;
     outcome_translate(outcome, options->unavailable_on, options->unknown_on);
     struct span said = outcome->stderr_tail;
     said = span_after(said, said.size - MIN(said.size, (size_t)MOST_QUOTED));
     said.size -= said.size > 0 && said.data[said.size - 1] == '\n';
-    bool passing = outcome->kind == OUTCOME_LATER || outcome->kind == OUTCOME_STOPPED;
+    bool passing = outcome->kind == OUTCOME_LATER || outcome->kind == OUTCOME_STOPPED ||
+                   (is_request && outcome->timed_out);
     return outcome->kind == OUTCOME_OK ||
            error_set(error,
                      passing                                                    ? STATUS_LATER
@@ -76,21 +77,39 @@ static bool read_output(struct stream *stream, struct error *error)
                      said.size > 0 ? ": " : "", SPAN_ARGS(said));
 }
 
+static bool read_output(struct stream *stream, struct error *error)
+{
+    struct through *through = (struct through *)stream;
+
+    if (command_read(&through->command, &stream->buffer, STREAM_BLOCK))
+        return true;
+    stream->ended = true;
+    return input_judge_through(&through->command, through->options, through->is_request, error);
+}
+
 static void start_through(struct command *command, const struct reading *reading, int fd)
 {
     const struct rereading *rereading = reading->input->rereading;
     int64_t timeout = reading->recipe->options.timeout;
     const char *argv[] = {"/bin/sh", "-c", reading->recipe->options.through, NULL};
 
-    *command = (struct command){argv,
-                                rereading ? rereading->directory : NULL,
-                                fd,
-                                COMMAND_FILTER,
-                                .output = OUTPUT_READ,
-                                .timeout = timeout == UNSET ? reading->input->timeout : timeout};
+    command->argv = argv;
+    command->directory = rereading ? rereading->directory : NULL;
+    command->input = fd;
+    command->mode = COMMAND_FILTER;
+    command->timeout = timeout == UNSET ? reading->input->timeout : timeout;
     command_set_message(command, &reading->draft.message, 0);
     command_start(reading->intake->supervisor, command);
     command->argv = NULL;
+}
+
+void input_start_through(struct intake *intake, const struct input *input, struct command *command)
+{
+    struct reading reading;
+
+    reading_init(&reading, intake, input);
+    start_through(command, &reading, input->fd);
+    reading_release(&reading);
 }
 
 /*
@@ -101,7 +120,10 @@ static bool read_through(struct reading *reading, struct stream *stream, int fd,
                          struct error *error)
 {
     int gauge = reading->gauge, own = stages_own_file(reading, stream, fd, error);
-    struct through through = {.stream.more = read_output, .options = &reading->recipe->options};
+    struct through through = {.stream.more = read_output,
+                              .command.output = OUTPUT_READ,
+                              .options = &reading->recipe->options,
+                              .is_request = reading->input->is_request};
 
     if (own < 0)
         return false;

@@ -202,7 +202,8 @@ static bool turn(struct loop *loop, struct publication *publication, struct erro
     for (size_t i = 0; i < loop->consumer_count; i++)
         loop->consumers[i]->type->prepare(loop->consumers[i]);
     if ((consumes && !parcel_prepare(loop->parcel, error)) ||
-        (publication && !slices_prepare_parcel(publication->parcel, error)))
+        (publication && !(publication->is_whole ? parcel_prepare : slices_prepare_parcel)(
+                            publication->parcel, error)))
         return false;
 
     journal_begin(journal);

@@ -107,6 +107,7 @@ struct publication {
     void *context;
     /* Optional. The same, once the parcel is stored; but not if that is left to later slices. */
     bool (*check)(void *context);
+    bool is_whole; /* it is never made in slices, however long it then holds the lock */
 
     /* Results. */
     bool called_off;

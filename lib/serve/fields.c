@@ -143,6 +143,8 @@ struct media_type field_media_type(struct span value)
     struct media_type type = {.is_json = has_suffix(name, "/json") || has_suffix(name, "+json"),
                               .is_xml = has_suffix(name, "/xml") || has_suffix(name, "+xml")};
 
+    type.is_text = type.is_json || type.is_xml ||
+                   field_is((struct span){name.data, MIN(name.size, strlen("text/"))}, "text/");
     while (value.size > 0) {
         struct span parameter = cut_item(&value, ';');
         if (field_is(cut_item(&parameter, '='), "charset"))

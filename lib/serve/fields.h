@@ -50,6 +50,7 @@ const char *field_key(struct span value, struct arena *arena);
 
 struct media_type {
     bool is_json, is_xml;
+    bool is_text;        /* it is one of those, or its name begins with text */
     struct span charset; /* or empty */
 };
 

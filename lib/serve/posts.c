@@ -3,6 +3,7 @@
  *
  * Whether a key has been used with another body is known only under the write lock. A commit that
  * finds such a key is called off: that request is refused, and the others go into the next one.
+ * A put that goes in slices cannot be called off, so one that has keys is never cut.
  */
 #include <sha2.h>
 #include <unistd.h>
@@ -14,7 +15,6 @@
 #include "journal/user.h"
 #include "serve/server.h"
 #include "value/encoding.h"
-#include "value/envelope.h"
 #include "value/json.h"
 #include "value/trace.h"
 
@@ -108,49 +108,85 @@ static struct span trace_of(struct http_request *request)
                : (struct span){0};
 }
 
-static bool read_request(struct server *server, struct http_request *request, struct error *error)
-{
-    struct intake intake = *server->intake;
-    struct recipe recipe = *intake.recipe;
-    struct body body = request_body(request);
-    struct input input = {.fd = -1,
-                          .source = "body",
-                          .timeout = STAGE_TIMEOUT,
-                          .size = -1,
-                          .body = &body,
-                          .is_request = true,
-                          .props = trace_of(request)};
+/* A request as intake sees it. Its parts point to each other, so it cannot be copied. */
+struct request_input {
+    struct intake intake;
+    struct recipe recipe;
+    struct body body;
+    struct input input;
+};
 
+static bool describe_request(struct server *server, struct http_request *request,
+                             struct request_input *to, struct error *error)
+{
+    struct recipe *recipe = &to->recipe;
+    struct input *input = &to->input;
+
+    *to = (struct request_input){*server->intake,
+                                 *server->intake->recipe,
+                                 request_body(request),
+                                 {.fd = -1,
+                                  .source = BODY_SOURCE,
+                                  .timeout = STAGE_TIMEOUT,
+                                  .size = -1,
+                                  .body = &to->body,
+                                  .is_request = true,
+                                  .props = trace_of(request)}};
     if (request->body.has_file) {
-        input.body = NULL;
-        input.fd = request->body.fd;
-        input.size = body.size;
-        if (lseek(input.fd, 0, SEEK_SET) != 0)
+        input->body = NULL;
+        input->fd = request->body.fd;
+        input->size = to->body.size;
+        if (lseek(input->fd, 0, SEEK_SET) != 0)
             return error_system(error, "%s", request->body.directory);
     }
-    if (request->key && !recipe.key_from && makes_many(&recipe) && !find_digest(request, error))
+    /* The digest is of the body as it came, so it is found only once. */
+    if (request->key && !recipe->key_from && makes_many(recipe) && request->digest.size == 0 &&
+        !find_digest(request, error))
         return false;
-    intake.recipe = &recipe;
-    intake.user = user_of_caller(request->caller, &request->arena);
-    recipe.props = props_of(&recipe, request);
-    recipe.options.type = request->type;
-    recipe.options.key = request->key;
-    if (request->key || recipe.key_from)
-        input.key_prefix = key_prefix_of(request);
+    to->intake.recipe = recipe;
+    to->intake.user = user_of_caller(request->caller, &request->arena);
+    recipe->props = props_of(recipe, request);
+    recipe->options.type = request->type;
+    recipe->options.key = request->key;
+    if (request->key || recipe->key_from)
+        input->key_prefix = key_prefix_of(request);
     if (request->encoding)
-        recipe.options.encoding = request->encoding;
+        recipe->options.encoding = request->encoding;
     if (request->is_json) {
-        recipe.insists = true;
-        recipe.format = FORMAT_JSON;
+        recipe->insists = true;
+        recipe->format = FORMAT_JSON;
     }
-    if (request->fields.asks && !makes_many(&recipe)) {
-        request->tag = random_id();
-        input.asker = waiting_asker(request);
-    }
-    return input_read(&intake, &input, error);
+    return true;
 }
 
-static void refuse_body(struct http_request *request, const struct error *error)
+bool posts_start_through(struct server *server, struct http_request *request,
+                         struct command *command, struct error *error)
+{
+    struct request_input described;
+
+    if (!spill_flush(&request->body, error) ||
+        !describe_request(server, request, &described, error))
+        return false;
+    input_start_through(&described.intake, &described.input, command);
+    return true;
+}
+
+static bool read_request(struct server *server, struct http_request *request, struct error *error)
+{
+    struct request_input described;
+
+    if (!describe_request(server, request, &described, error))
+        return false;
+    if (filters_are_used(server))
+        described.recipe.options.through = NULL;
+    if (request->fields.asks && !makes_many(&described.recipe)) {
+        request->tag = random_id();
+        described.input.asker = waiting_asker(request);
+    }
+    return input_read(&described.intake, &described.input, error);
+}
+
+void posts_refuse(struct http_request *request, const struct error *error)
 {
     if (error->status == STATUS_MALFORMED)
         request_refuse(request, 400, "%s", error->text);
@@ -173,7 +209,7 @@ static void gather(struct request_batch *batch)
         if (!server_is_up(server, request))
             continue;
         if (!read_request(server, request, &error)) {
-            refuse_body(request, &error);
+            posts_refuse(request, &error);
             continue;
         }
         request->count = parcel_count(parcel) - request->first;
@@ -233,7 +269,7 @@ static bool was_other_body(struct journal *journal, struct http_request *request
                       span_equal(digest, request->digest));
 }
 
-/* This comes before anything is stored, since a put that goes in slices cannot be called off. */
+/* A body that has lost its last records has only duplicates, so its keys alone do not tell. */
 static bool check_digests(void *context)
 {
     struct request_batch *batch = context;
@@ -272,11 +308,6 @@ static bool check_keys(void *context)
     return ok;
 }
 
-static void refuse_conflict(struct http_request *request)
-{
-    request_refuse(request, 422, "This key has been used with another body.");
-}
-
 /* The others go back to the head of the line, in their order. */
 static void refuse_conflicts(struct request_batch *batch)
 {
@@ -287,7 +318,7 @@ static void refuse_conflicts(struct request_batch *batch)
         struct http_request *request = *link;
         if (request->is_refused) {
             *link = request->next;
-            refuse_conflict(request);
+            request_refuse(request, 422, "This key has been used with another body.");
         } else {
             link = &request->next;
         }
@@ -308,8 +339,13 @@ static bool add_news(void *context, const struct stored *stored)
     if (is_notice(request, stored))
         return true;
     request->question = stored->id;
-    news_add(news, journal_box(batch->server->intake->journal), stored->id, stored->type,
-             stored->duplicate);
+    /* Unlike a tool's news, it does not name the box, which is a path or a database's address. */
+    buffer_add_byte(news, '{');
+    json_member_number(news, "id", stored->id);
+    json_member_text(news, "type", stored->type);
+    if (stored->duplicate)
+        json_member_raw(news, "duplicate", SPAN("true"));
+    buffer_add_text(news, "}\n");
     if (news->size > BODY_IN_MEMORY)
         request->is_garbled |= !request_add(request, (struct span){0}, &(struct error){0});
     return true;
@@ -332,10 +368,7 @@ static void acknowledge(struct request_batch *batch)
          */
         if (request->is_garbled || !request_add(request, (struct span){0}, &(struct error){0}))
             request_begin_response(request);
-        /* A put that went in slices could not be called off, and has suspended its conflicts. */
-        if (request->fresh == 0 && has_conflict(server, request))
-            refuse_conflict(request);
-        else if (request->tag)
+        if (request->tag)
             waiting_join(server, request);
         else
             request_respond(request, 202, is_many ? "application/x-ndjson" : "application/json");
@@ -370,6 +403,7 @@ bool posts_commit(struct server *server)
     if (!server->ready)
         return false;
     gather(&batch);
+    publication.is_whole = batch.has_keys;
     bool commits = batch.requests != NULL;
     if (commits && !loop_publish(server->intake->loop, &publication, &error))
         report_failure(&batch, &error);

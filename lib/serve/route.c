@@ -42,14 +42,19 @@ static bool is_known_charset(const char *name)
     return decoder_check_name(name, &(struct error){0});
 }
 
-/* Content-Type describes the body as it comes, so it says nothing of what a stage makes of that. */
+/*
+ * Content-Type describes the body as it comes, less its Content-Encoding. So it says nothing of
+ * what a command makes of that, or of an archive's members.
+ */
 static void read_content_type(const struct intake_options *options, struct http_request *request)
 {
-    struct media_type type = field_media_type(request->fields.values[HEADER_CONTENT_TYPE]);
+    const struct span *values = request->fields.values;
+    struct media_type type = field_media_type(values[HEADER_CONTENT_TYPE]);
 
-    if (options->unpack || options->through || options->format)
+    if (options->through || (options->unpack && !type.is_text) ||
+        (options->format && strcmp(options->format, "binary") == 0))
         return;
-    request->is_json = type.is_json && !options->split.how;
+    request->is_json = type.is_json && !options->split.how && !options->format && !options->unpack;
     if (options->encoding || type.charset.size == 0 || field_is(type.charset, "utf-8") ||
         field_is(type.charset, "us-ascii"))
         return;
@@ -173,7 +178,7 @@ void route_complete(void *context, struct http_request *request)
     request->deadline = server->http.now + MIN(request->fields.wait * SECOND, server->longest_wait);
     switch (request->route) {
     case ROUTE_PUT:
-        posts_add(server, request);
+        (filters_are_used(server) ? filters_add : posts_add)(server, request);
         break;
     case ROUTE_ANSWER:
         waiting_look_up(server, request);

@@ -179,6 +179,34 @@ static void read_requests(struct server *server)
     }
 }
 
+static void serve_meanwhile(void *context)
+{
+    struct server *server = context;
+
+    knock(server);
+    accept_callers(server);
+    do
+        read_requests(server);
+    while (http_due(&server->http) <= server->http.now);
+    for (size_t i = 0; clock_steady() < server->accept_at && i < server->listeners.count; i++)
+        events_remove(&server->intake->supervisor->events, &server->listeners.items[i].watch);
+}
+
+/* Intake waits for the command of an unpacked member, and pages are served during that wait. */
+static bool commit_posts(struct server *server)
+{
+    if (!server->intake->recipe->options.through || filters_are_used(server))
+        return posts_commit(server);
+    watch(server, &server->connections, http_descriptor(&server->http), serve_meanwhile);
+    for (size_t i = 0; i < server->listeners.count; i++) {
+        struct watch *listening = &server->listeners.items[i].watch;
+        watch(server, listening, listening->fd, serve_meanwhile);
+    }
+    bool has_committed = posts_commit(server);
+    stop_watching(server);
+    return has_committed;
+}
+
 static bool produce(struct producer *producer, struct error *error)
 {
     struct server *server = (struct server *)producer;
@@ -189,7 +217,8 @@ static bool produce(struct producer *producer, struct error *error)
     keep_connected(server);
     accept_callers(server);
     read_requests(server);
-    if (posts_commit(server) || commit_for_bell(server)) {
+    filters_advance(server);
+    if (commit_posts(server) || commit_for_bell(server)) {
         server->has_rung = false;
         server->listened_at = clock_steady();
         waiting_collect(server);
@@ -197,6 +226,7 @@ static bool produce(struct producer *producer, struct error *error)
     waiting_expire(server, server->drained_by != 0);
     if (server->http.has_resumed)
         http_run(&server->http);
+    filters_advance(server);
     producer->ended =
         server->drained_by && (!http_is_busy(&server->http) || signals_stop().count > 1 ||
                                clock_steady() >= server->drained_by);
@@ -230,6 +260,7 @@ void server_stop(struct server *server)
     /* From here on, a request that becomes complete is turned away at once. */
     if (!server->failure.status)
         error_fill(&server->failure, STATUS_LATER, "a request came too late to be served");
+    filters_stop(server);
     while (server->ready)
         posts_commit(server);
     waiting_expire(server, true);

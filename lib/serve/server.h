@@ -4,6 +4,7 @@
  *
  *     http.c      connections, limits, and bodies as they arrive
  *     route.c     what a request asks for, and whether its caller may
+ *     filters.c   the --through commands, which run while other requests are served
  *     posts.c     bodies through mbox-put's stages, the commit, and the 202
  *     waiting.c   callers who wait for a flow's answer
  *     server.c    the turn, the connection to the box, and the drain after a signal
@@ -19,8 +20,22 @@
 #include "serve/listen.h"
 
 #define ANSWERS_PATH "/answers/"
+#define BODY_SOURCE "body" /* what errors call a request's */
 
-enum { WAITING_LISTS = 1024 };
+enum { WAITING_LISTS = 1024, MOST_FILTERS = 8 };
+
+struct body_filter {
+    struct http_request *request; /* NULL if this place is free */
+    struct command command;
+    struct journal *journal;
+    enum limit limit;     /* on its output */
+    struct error failure; /* why its output could not be kept, or zeroed */
+};
+
+struct filters {
+    struct body_filter places[MOST_FILTERS];
+    struct http_request *first, *last; /* those that wait for a place */
+};
 
 struct waiting_callers {
     struct http_request *lists[WAITING_LISTS]; /* by the ids of their questions */
@@ -44,6 +59,7 @@ struct server {
     struct http_request *ready; /* complete and not yet stored, oldest first */
     struct http_request **ready_end;
     int64_t arrivals; /* how many have become ready, ever */
+    struct filters filters;
     struct waiting_callers waiting;
     struct watch connections, bell, lifeline;
     bool has_rung;        /* another process has committed */
@@ -74,6 +90,19 @@ bool server_check_reads(struct server *server, struct http_request *request);
 void route_begin(void *context, struct http_request *request);
 void route_complete(void *context, struct http_request *request);
 
+/* Whether bodies go to filters_add, and not straight to posts_add. */
+bool filters_are_used(const struct server *server);
+void filters_add(struct server *server, struct http_request *request);
+/* Passes on the requests whose commands have ended, and starts the next commands. */
+void filters_advance(struct server *server);
+/* Once the server is no longer up: kills the commands, and turns their requests away. */
+void filters_stop(struct server *server);
+
+/* Starts the --through command on a request's body, which may be released afterwards. */
+bool posts_start_through(struct server *server, struct http_request *request,
+                         struct command *command, struct error *error);
+/* Responds to a request whose body a stage has not taken. */
+void posts_refuse(struct http_request *request, const struct error *error);
 void posts_add(struct server *server, struct http_request *request);
 /* Commits some or all of the requests that are ready. False if it made no commit. */
 bool posts_commit(struct server *server);

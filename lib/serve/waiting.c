@@ -74,37 +74,49 @@ static const char *content_type_of(enum format format)
                                    : "application/octet-stream";
 }
 
-static unsigned status_of(const struct message *reply, struct arena *arena)
+/* A status that is no number, such as "shipped", is a property like any other. */
+static bool find_status(const struct message *reply, struct arena *arena, unsigned *status,
+                        struct error *error)
 {
-    struct span json;
-    int64_t status;
+    struct span text;
+    int64_t number;
 
-    if (!message_find_prop(reply, SPAN("status"), arena, &json) || !span_to_count(json, &status))
-        return 200;
-    return (status >= 200 && status < 300) || (status >= 400 && status < HTTP_STATUSES)
-               ? (unsigned)status
-               : 200;
+    *status = 200;
+    if (!message_find_prop(reply, SPAN("status"), arena, &text))
+        return true;
+    if (span_take(&text, SPAN("\"")))
+        text.size--;
+    if (text.size == 0 || strspn(arena_text(arena, text), "0123456789+-.eE") < text.size)
+        return true;
+    if (!span_to_count(text, &number) || number < 200 || number / 100 == 3 ||
+        number >= HTTP_STATUSES)
+        return error_set(error, STATUS_ATTENTION, "the status %.*s is no 2xx, 4xx or 5xx",
+                         SPAN_ARGS(text));
+    *status = (unsigned)number;
+    return true;
 }
 
 static void respond_with_reply(struct http_request *request, const struct message *reply)
 {
-    unsigned status = status_of(reply, &request->arena);
-    struct body body = status == 204 ? body_of(SPAN("")) : reply->body;
     SCOPED_BUFFER scratch = {0};
     struct error error;
     struct span part;
-    bool ok = body_check(&body, &error);
+    unsigned status;
+    bool ok = find_status(reply, &request->arena, &status, &error);
+    bool is_empty = status == 204 || status == 205;
+    struct body body = is_empty ? body_of(SPAN("")) : reply->body;
 
+    ok = ok && body_check(&body, &error);
     request_begin_response(request);
     for (int64_t from = 0; ok && from < body.size; from += ok ? (int64_t)part.size : 0)
         ok = body_part(&body, from, &scratch, &part, &error) && request_add(request, part, &error);
     if (ok) {
-        request_respond(request, status, status == 204 ? NULL : content_type_of(reply->format));
+        request_respond(request, status, is_empty ? NULL : content_type_of(reply->format));
         request_add_header(request, "X-Content-Type-Options", "nosniff");
         return;
     }
     error_notice("the answer to message %" PRId64 ": %s", request->question, error.text);
-    request_refuse(request, 500, "The request was stored, but its answer cannot be read.");
+    request_refuse(request, 500, "The request was stored, but its answer cannot be sent.");
 }
 
 /* Why an instance failed is for its operator: it may quote a command, or a back end. */

@@ -148,3 +148,20 @@ ask_aside() {
     grep -x ' 202' waiting
     grep '^Location: /answers/1-' waiting.head
 }
+
+@test "a reply's status may be digits in a text, and one that cannot be sent is no success" {
+    printf '%s\n' 'flow say' 'receive r = say' 'reply "said" with {status: $r.status}' >say.flow
+    serve -t say --anyone
+    background scope-run -q -f say.flow
+    post 404 /say '{"status":"404"}' "${WAIT[@]}"
+    assert_output said
+    post 200 /say '{"status":"shipped"}' "${WAIT[@]}"
+    post 205 /say '{"status":205}' "${WAIT[@]}"
+    assert_output ''
+    for status in 302 100 4040 -1 404.5; do
+        post 500 /say "{\"status\":$status}" "${WAIT[@]}"
+        assert_problem 'was stored'
+    done
+    grep 'status 4040' log
+    stop_serving
+}

@@ -13,7 +13,7 @@ setup() {
 @test "a POST gets its news once it is stored, and only the given types are taken" {
     serve -t order --anyone -p shop=north
     post 202 /order '{"id":1}'
-    assert_output "{\"box\":\"$(box_name)\",\"id\":1,\"type\":\"order\"}"
+    assert_output '{"id":1,"type":"order"}'
     assert_equal "$(header Content-Type) $(header Location)" 'application/json '
     post 404 /invoice '{}'
     assert_problem 'nothing at this path'
@@ -80,6 +80,37 @@ setup() {
     assert_equal "$(jq 'select(.duplicate).id' body)" "$(<many)"
     assert_equal "$(mbox-sub order --peek --body)" "$(<many)"
     stop_serving
+}
+
+@test "a key that another body has refuses a body of any number of records" {
+    seq 3000 | sed 's/.*/{"id":&}/' >many
+    serve -t order --anyone --split json --key-from .id
+    post 202 /order '{"id":2999,"first":true}'
+    post 422 /order @many
+    sed 's/2999/1,"again":true/' many >twice
+    post 422 /order @twice
+    stop_serving
+    assert_stored '{"id":2999,"first":true}'
+}
+
+@test "a repeat of many records that a stage changes anew leaves nothing" {
+    seq 3000 >many
+    serve -t order --anyone --split lines --through 'sed "s/^3000$/$$/"'
+    post 202 /order @many -H 'Idempotency-Key: k'
+    post 422 /order @many -H 'Idempotency-Key: k'
+    poison-check
+}
+
+@test "a charset is obeyed along with --format and --unpack" {
+    printf 'th\xe9' | gzip >packed.gz
+    serve -t order --anyone --format json
+    post 202 /order $'"caf\xe9"' -H 'Content-Type: application/json; charset=ISO-8859-1'
+    stop_serving
+    serve -t order --anyone --unpack
+    post 202 /order @packed.gz -H 'Content-Encoding: gzip' -H 'Content-Type: text/csv; charset=latin1'
+    printf plain | gzip >packed.gz
+    post 202 /order @packed.gz -H 'Content-Type: application/gzip; charset=binary'
+    assert_stored '"café"' thé plain
 }
 
 @test "a stage that cannot run is a 503, whose cause only the log has" {
