@@ -198,6 +198,16 @@ int db_watch(struct db *db, struct error *error)
     return db->driver->watch(db, error);
 }
 
+bool db_hush(struct db *db, struct error *error)
+{
+    if (!db->driver->hush) {
+        db_begin(db);
+        return db_commit(db, error);
+    }
+    db->driver->hush(db);
+    return db_check(db, error);
+}
+
 void db_verify(struct db *db, struct buffer *faults)
 {
     if (db->driver->verify)

@@ -62,6 +62,7 @@ void db_begin_reading(struct db *db);
 void db_end_reading(struct db *db);
 
 int db_watch(struct db *db, struct error *error);
+bool db_hush(struct db *db, struct error *error);
 
 /* Runs the database's own check of its files, and appends a line for each fault. */
 void db_verify(struct db *db, struct buffer *faults);

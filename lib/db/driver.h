@@ -56,6 +56,7 @@ struct db_driver {
     void (*rollback)(struct db *db);
     void (*begin_reading)(struct db *db);
     int (*watch)(struct db *db, struct error *error);
+    void (*hush)(struct db *db);                          /* NULL if only a commit can do that */
     void (*verify)(struct db *db, struct buffer *faults); /* may be NULL */
     bool (*check_trust)(struct db *db, struct error *error);
 

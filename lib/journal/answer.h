@@ -9,8 +9,7 @@
  *     put it, with `asker` set in its input       if it is a duplicate, answer_find its id once
  *     answer_feed_read                            after every commit of this process
  *
- * The descriptor of journal_watch stays readable until this process commits. So when it becomes
- * readable, commit (journal_begin and journal_commit will do), and then read the feed.
+ * When the descriptor of journal_watch becomes readable, call journal_hush and then read the feed.
  *
  * Nothing here writes, but for the index. Failure sticks to the journal.
  */

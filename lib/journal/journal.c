@@ -197,6 +197,11 @@ int journal_watch(struct journal *journal, struct error *error)
     return db_watch(journal->db, error);
 }
 
+bool journal_hush(struct journal *journal, struct error *error)
+{
+    return db_hush(journal->db, error);
+}
+
 int journal_lifeline(struct journal *journal)
 {
     return db_lifeline(journal->db);

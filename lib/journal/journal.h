@@ -121,6 +121,12 @@ void journal_damaged(struct journal *journal, const char *what);
 int journal_watch(struct journal *journal, struct error *error);
 
 /*
+ * Outside a transaction: silences that descriptor as a commit would, for a process that only reads.
+ * A read that follows sees every commit that it rang for. In a directory it waits for no writer.
+ */
+bool journal_hush(struct journal *journal, struct error *error);
+
+/*
  * A descriptor that becomes readable when the connection to the box ends, or -1 if there is none
  * to lose. This process is then an owner no more, and journal_probe fails.
  */

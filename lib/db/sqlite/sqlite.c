@@ -46,7 +46,7 @@ static bool connect_to(struct db *db, const char *name, int flags)
     buffer_printf(&path, "%s/%s", db->folder.path, name);
     int code = sqlite3_open_v2(db->sqlite.in_memory ? ":memory:" : buffer_text(&path),
                                &db->sqlite.connection,
-                               SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | flags, wal_vfs());
+                               SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | flags, vfs_name());
     return sqlite_accept(db, code);
 }
 
@@ -153,6 +153,12 @@ static void begin(struct db *db)
     db->sqlite.changes = sqlite3_total_changes64(db->sqlite.connection);
 }
 
+static void hush(struct db *db)
+{
+    if (db->sqlite.listener >= 0)
+        disk_forget_rings(db->sqlite.listener);
+}
+
 static void commit(struct db *db)
 {
     bool writes = !db->failed && !db->sqlite.in_memory &&
@@ -160,12 +166,13 @@ static void commit(struct db *db)
 
     if (writes)
         wal_begin_commit(db);
+    vfs_begin_commit();
     db_run(db, "COMMIT", NO_ARGUMENTS);
+    vfs_end_commit();
     if (writes && !db->failed)
         wal_end_commit(db);
     /* Still under the lock, so that no later commit's ring is forgotten with ours. */
-    if (db->sqlite.listener >= 0)
-        disk_forget_rings(db->sqlite.listener);
+    hush(db);
     db_rollback(db);
 }
 
@@ -249,6 +256,7 @@ static const struct db_driver driver = {.close = close_files,
                                         .rollback = rollback,
                                         .begin_reading = begin_reading,
                                         .watch = watch,
+                                        .hush = hush,
                                         .verify = verify,
                                         .check_trust = check_trust,
                                         .write = sqlite_write,

@@ -16,8 +16,12 @@
 #include "db/driver.h"
 
 /* The name of the VFS to open the journal with. Then call wal_adopt, before anything is read. */
-const char *wal_vfs(void);
+const char *vfs_name(void);
 void wal_adopt(struct db *db);
+
+/* Around a COMMIT, so that its frames are written together. It must be one that syncs. */
+void vfs_begin_commit(void);
+void vfs_end_commit(void);
 
 /* For wal_lock: waits for the flock as base/stall.h describes. False if the database has failed. */
 bool sqlite_take_lock(struct db *db);

@@ -19,29 +19,6 @@ enum {
 };
 
 static const char wal_name[] = "journal.db-wal";
-static sqlite3_vfs *usual_vfs;
-
-/* SQLite syncs the directory of a WAL that it may have made, which doubles a lone put's syncs. */
-static int open_existing(sqlite3_vfs *vfs, const char *path, sqlite3_file *file, int flags,
-                         int *out_flags)
-{
-    if ((flags & SQLITE_OPEN_WAL) && access(path, F_OK) == 0)
-        flags &= ~SQLITE_OPEN_CREATE;
-    return usual_vfs->xOpen(vfs, path, file, flags, out_flags);
-}
-
-const char *wal_vfs(void)
-{
-    static sqlite3_vfs vfs;
-
-    if (!usual_vfs && (usual_vfs = sqlite3_vfs_find(NULL))) {
-        vfs = *usual_vfs;
-        vfs.zName = "sagabox";
-        vfs.xOpen = open_existing;
-        sqlite3_vfs_register(&vfs, false);
-    }
-    return vfs.zName;
-}
 
 static int note_frames(void *context, sqlite3 *connection, const char *name, int frames)
 {
