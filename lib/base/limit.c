@@ -20,6 +20,7 @@ static struct {
     [LIMIT_DEPTH] = {"depth", "levels", 256, 4096},
     [LIMIT_BLOCKS] = {"blocks", "levels", 64, 1024},
     [LIMIT_HOPS] = {"hops", "messages, each caused by the last", 100, INT32_MAX},
+    [LIMIT_KEYS] = {"keys", "records with keys in one request", 5000, INT32_MAX},
     [LIMIT_RESERVE] = {"reserve", "bytes", 0, INT64_MAX / 2},
 };
 

@@ -11,6 +11,7 @@ enum limit {
     LIMIT_DEPTH,
     LIMIT_BLOCKS,
     LIMIT_HOPS,
+    LIMIT_KEYS,    /* those of one request, whose commit cannot be cut into slices */
     LIMIT_RESERVE, /* the free space that new work leaves alone; 0 suits it to the disk */
 };
 

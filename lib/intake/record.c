@@ -288,8 +288,11 @@ bool record_add(struct splitting *splitting, const struct record *record, struct
             return record_blame(message->line, error);
     }
     if (good && (!recipe->evaluates || content_evaluate(reading, message, error))) {
-        if (reading->input->key_prefix.size > 0)
+        if (reading->input->key_prefix.size > 0) {
+            if (!limit_check(LIMIT_KEYS, reading->published + 1, error))
+                return false;
             prefix_key(reading, message);
+        }
         return store(reading, &draft, error);
     }
     /* A line from a pipe has nowhere to be left, so past a limit it is suspended too. */

@@ -18,7 +18,10 @@
 #include "value/json.h"
 #include "value/trace.h"
 
-enum { MOST_REQUESTS = 256 }; /* few enough that their commit is not cut into slices */
+enum {
+    MOST_REQUESTS = 256, /* few enough that their commit is not cut into slices */
+    ENOUGH_KEYS = 1000,  /* a commit that has this many takes no further request */
+};
 
 #define DIGEST_PROPERTY "request_sha256"
 #define STAGE_TIMEOUT (30 * SECOND)
@@ -218,6 +221,8 @@ static void gather(struct request_batch *batch)
         will_wait |= request->tag != 0;
         *batch->end = request;
         batch->end = &request->next;
+        if (batch->has_keys && parcel_count(parcel) >= ENOUGH_KEYS)
+            break;
     }
     if (will_wait)
         waiting_prepare(server);

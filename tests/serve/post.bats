@@ -101,6 +101,16 @@ setup() {
     poison-check
 }
 
+@test "a body with too many keys for one commit is refused whole" {
+    seq 5001 >many
+    serve -t order --anyone --split lines
+    post 413 /order @many -H 'Idempotency-Key: k'
+    assert_output --partial "past the limit 'keys' of 5000"
+    post 202 /order a
+    assert_stored a
+    post 202 /order @many
+}
+
 @test "a charset is obeyed along with --format and --unpack" {
     printf 'th\xe9' | gzip >packed.gz
     serve -t order --anyone --format json
