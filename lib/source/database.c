@@ -59,6 +59,8 @@ struct row_source {
     struct name names[BATCH_ROWS];                /* their data is the row */
     size_t count;
     size_t size;
+    bool has_old_names; /* the box has some from before this batch */
+    int64_t next_seq;
 };
 
 static bool is_full(const struct row_source *rows)
@@ -217,7 +219,7 @@ static bool name_row(struct row_source *rows, struct span row, struct name *name
     bytes.size = 0;
     buffer_add_text(&bytes, rows->prefix);
     buffer_add(&bytes, key);
-    *name = (struct name){NAME_SOURCE, arena_keep(&bytes, &source->arena), .seq = random_id(),
+    *name = (struct name){NAME_SOURCE, arena_keep(&bytes, &source->arena), .seq = rows->next_seq++,
                           .data = arena_copy(&source->arena, row)};
     return ok;
 }
@@ -254,8 +256,8 @@ static void take_row(struct row_source *rows, struct span row)
     if (rows->plan->after && !name_row(rows, row, &name, &cause))
         source_complain(source, STATUS_ATTENTION, "%s: a row is left where it is: %s", from,
                         cause.text);
-    else if (rows->plan->after && name_find(source->intake->journal, NAME_SOURCE, name.key,
-                                            &(struct name){0}, &source->arena))
+    else if (rows->has_old_names && name_find(source->intake->journal, NAME_SOURCE, name.key,
+                                              &(struct name){0}, &source->arena))
         rows->size += row.size;
     else if (source_read(source, &input, identity, &cause))
         add_name(rows, &name);
@@ -265,8 +267,18 @@ static void take_row(struct row_source *rows, struct span row)
 
 static bool take_rows(struct row_source *rows, struct error *error)
 {
-    size_t most = source_batch_size(rows->source, SIZE_MAX);
+    struct source *source = rows->source;
+    size_t most = source_batch_size(source, SIZE_MAX);
+    struct name first = {NAME_SOURCE, .key = span_of(rows->prefix)};
 
+    /* Usually there is none, and then no row need be looked up. */
+    rows->has_old_names =
+        rows->plan->after && (name_find(source->intake->journal, NAME_SOURCE, first.key,
+                                        &(struct name){0}, &source->arena) ||
+                              (name_next_key(source->intake->journal, &first, &source->arena) &&
+                               span_starts(first.key, span_of(rows->prefix))));
+    /* Keys that are neighbours share their pages in the database's own table. */
+    rows->next_seq = random_id() / 2 + 1;
     while (!is_full(rows) && rows->source->suspects.inputs < most) {
         if (!lines_next_upto(&rows->lines, SIZE_MAX, error))
             return false;
