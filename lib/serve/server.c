@@ -74,8 +74,8 @@ static void accept_callers(struct server *server)
     }
 }
 
-/* Only a commit silences the bell. With nobody waiting, it is silenced just now and then. */
-static bool commit_for_bell(struct server *server)
+/* With nobody waiting, the bell is silenced just now and then. */
+static bool hush_bell(struct server *server)
 {
     struct journal *journal = server->intake->journal;
     struct error error;
@@ -83,8 +83,7 @@ static bool commit_for_bell(struct server *server)
     if (server->bell_fd < 0 ||
         !(server->has_rung || clock_steady() >= server->listened_at + LISTEN_EVERY))
         return false;
-    journal_begin(journal);
-    if (!journal_commit(journal, &error))
+    if (!journal_hush(journal, &error))
         server_note_failure(server, &error);
     return true;
 }
@@ -218,7 +217,7 @@ static bool produce(struct producer *producer, struct error *error)
     accept_callers(server);
     read_requests(server);
     filters_advance(server);
-    if (commit_posts(server) || commit_for_bell(server)) {
+    if (commit_posts(server) || hush_bell(server)) {
         server->has_rung = false;
         server->listened_at = clock_steady();
         waiting_collect(server);
