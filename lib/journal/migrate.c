@@ -4,6 +4,7 @@
  * the same steps. It is all one transaction, so a step needs no care about being cut short; but it
  * must hold only a page of rows in memory.
  */
+#include "base/mount.h"
 #include "base/pack.h"
 #include "journal/chunk.h"
 #include "journal/dump.h"
@@ -50,12 +51,34 @@ size_t migrate_column_count(const char *table)
     return 0;
 }
 
+/* The path of a destination that makes files, or else NULL. */
+static const char *path_of_files(struct span destination, struct arena *arena)
+{
+    return span_take(&destination, SPAN("file:")) || span_take(&destination, SPAN("archive:"))
+               ? arena_text(arena, destination)
+               : NULL;
+}
+
+/* Such a destination had "/" for its directory, where its mount point now stands. */
+static struct span add_mount_point(struct span name, struct span value, const char *paths[2],
+                                   struct arena *arena)
+{
+    const char **path = &paths[span_starts(name, SPAN("backup"))];
+
+    if (span_is(name, "to") || span_is(name, "backup"))
+        *path = path_of_files(value, arena);
+    else if (*path && (span_is(name, "to-directory") || span_is(name, "backup-directory")))
+        return span_of(mount_point_of(*path, arena));
+    return value;
+}
+
 /* Each option began with its spelling, where its id now stands. An empty one set nothing. */
 static struct span respell(struct journal *journal, const struct spellings *spellings,
                            struct span packed, struct arena *arena)
 {
     struct unpacker from = {.rest = packed};
     SCOPED_BUFFER to = {0};
+    const char *paths[2] = {0};
 
     while (from.rest.size > 0) {
         struct span name = unpack_span(&from);
@@ -71,7 +94,7 @@ static struct span respell(struct journal *journal, const struct spellings *spel
         if (every_column)
             pack_span(&to, SPAN("*"));
         for (; count > 0; count--)
-            pack_span(&to, unpack_span(&from));
+            pack_span(&to, add_mount_point(name, unpack_span(&from), paths, arena));
         if (from.damaged || (name.size > 0 && !spellings->names[i]))
             journal_damaged(journal, "a stored option of format 1");
     }

@@ -29,7 +29,8 @@ struct span name_source_key(enum source_record kind, struct span key, struct are
     static const char *const tags[] = {
         [SOURCE_RECORD_CLAIM] = "claim:",  [SOURCE_RECORD_REMOTE_CLAIM] = "remote:",
         [SOURCE_RECORD_KEPT] = "kept:",    [SOURCE_RECORD_ROW] = "row:",
-        [SOURCE_RECORD_LEASE] = "taking:", [SOURCE_RECORD_UNCONFIRMED] = "unconfirmed:"};
+        [SOURCE_RECORD_LEASE] = "taking:", [SOURCE_RECORD_UNCONFIRMED] = "unconfirmed:",
+        [SOURCE_RECORD_MOUNT] = "mount:"};
     struct buffer tagged = {0};
 
     buffer_add_text(&tagged, tags[kind]);

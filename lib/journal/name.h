@@ -21,6 +21,7 @@ enum source_record {
     SOURCE_RECORD_ROW,          /* a row that was taken, or how far a query has come */
     SOURCE_RECORD_LEASE,        /* which owner is taking from a server or a database */
     SOURCE_RECORD_UNCONFIRMED,  /* messages in the box whose broker may send them again */
+    SOURCE_RECORD_MOUNT,        /* the mount point of a spool, or of its --done */
 };
 
 /* The key that such a record is stored under, which keeps the kinds apart. */

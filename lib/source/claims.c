@@ -147,6 +147,9 @@ static void remove_file(struct claim_folder *batch, const struct spool_file *fil
     struct spool *spool = batch->spool;
     struct error cause;
 
+    /* The file stays claimed. The next batch tells of the lost mount, and waits for it. */
+    if (!mounts_check(&spool->done_mount, &cause))
+        return;
     if ((!spool->options->marker || dispose(batch, marker_of(spool, file->name)) ||
          errno == ENOENT) &&
         dispose(batch, file->name))

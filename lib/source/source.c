@@ -150,7 +150,10 @@ static bool take_batch(struct source *source, struct error *error)
 /* A follower sits out an outage of a source that it polls, and tells of it once. */
 static bool sit_out(struct source *source, struct error *error)
 {
-    if (!source->type->polls || error->status != STATUS_LATER ||
+    bool is_outage = source->type->polls || source->is_unmounted;
+
+    source->is_unmounted = false;
+    if (!is_outage || error->status != STATUS_LATER ||
         !journal_check(source->intake->journal, error))
         return false;
     if (!source->options.follow)

@@ -60,6 +60,7 @@ struct source {
     int64_t deadline; /* of --for, by clock_steady */
     struct watch watch;
     bool is_down;
+    bool is_unmounted; /* the failure at hand is an outage, though the type does not poll */
     uint64_t *complaints;
     size_t complaint_count;
     struct suspects suspects;

@@ -100,6 +100,27 @@ static bool find_folders(struct spool *spool, struct error *error)
     return true;
 }
 
+static bool check_mounts(struct spool *spool, struct error *error)
+{
+    spool->source->is_unmounted =
+        !mounts_check(&spool->own_mount, error) || !mounts_check(&spool->done_mount, error);
+    return !spool->source->is_unmounted;
+}
+
+static bool recall_mounts(struct spool *spool, struct error *error)
+{
+    struct journal *journal = spool->source->intake->journal;
+    const char *done = spool_options.done;
+    bool forget = spool_options.reset;
+
+    /* A follower opens the spool again after each loss, and must then wait like any other run. */
+    spool_options.reset = false;
+    return mounts_recall(journal, spool->source->options.spool, forget, &spool->own_mount,
+                         &spool->arena, error) &&
+           (!done ||
+            mounts_recall(journal, done, forget, &spool->done_mount, &spool->arena, error));
+}
+
 static bool open_spool(struct source *source, struct error *error)
 {
     struct spool *spool = source->own;
@@ -108,7 +129,7 @@ static bool open_spool(struct source *source, struct error *error)
     spool->source = source;
     spool->settle = options->settle != UNSET ? options->settle : options->marker ? 0 : SECOND;
     spool->listener = source->options.follow ? disk_watch_folders() : -1;
-    return find_folders(spool, error);
+    return recall_mounts(spool, error) && check_mounts(spool, error) && find_folders(spool, error);
 }
 
 static void end_look(struct spool *spool)
@@ -148,6 +169,8 @@ static bool take(struct source *source, struct error *error)
 {
     struct spool *spool = source->own;
 
+    if (!check_mounts(spool, error))
+        return false;
     if (spool->stage == SPOOL_TAKING)
         return take_surveyed(spool, error);
     if (spool->stage == SPOOL_RESTING) {
@@ -201,6 +224,7 @@ static void close_spool(struct source *source)
     file_close(&spool->listener);
     free(spool->refusals);
     free(spool->sightings);
+    arena_release(&spool->arena);
 }
 
 const struct source_type spool_source = {"--spool",

@@ -9,6 +9,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "source/mounts.h"
 #include "source/source.h"
 #include "source/spool_options.h"
 
@@ -42,6 +43,8 @@ struct spool {
     int64_t settle;
     int listener;
     struct stat box, done; /* two folders that are never part of a spool */
+    struct mounted_folder own_mount, done_mount;
+    struct arena arena; /* of those two */
     struct refusal *refusals;
     size_t refusal_count;
     struct sighting *sightings; /* of the last survey, by stamp */

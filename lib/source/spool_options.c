@@ -16,6 +16,7 @@ const struct option_row spool_option_rows[] = {
     {"settle", 0, OPTION_DURATION, FIELD(settle), "D", "wait until unchanged this long (1s)", 0},
     {"done", 0, OPTION_TEXT, FIELD(done), "DIR", "move files there instead of removing them", 0},
     {"keep", 0, OPTION_FLAG, FIELD(keep), NULL, "leave files in place, and remember them", 0},
+    {"reset", 0, OPTION_FLAG, FIELD(reset), NULL, "stop waiting for a mount that has gone", 0},
 
     {0},
 };

@@ -15,6 +15,7 @@ struct spool_options {
     int64_t settle;
     const char *done;
     bool keep;
+    bool reset;
 };
 
 extern const struct option_row spool_option_rows[];

@@ -115,3 +115,58 @@ share() {
     skewed --settle 50ms
     assert_equal "$(ls real/in)" ''
 }
+
+@test "a spool waits for a lost mount of its own or of --done, until it is back or is --reset" {
+    mkdir in real/in
+    take() { inside mbox-put -q --settle 0s "$@"; }
+    inside mount --bind real mnt
+    take --spool in --done mnt/done
+    take --spool in --done mnt
+    take --spool mnt
+    inside umount mnt
+    echo a >in/a
+    for options in 'in --done mnt/done/' 'in --done mnt' mnt; do
+        # shellcheck disable=SC2086
+        run -75 --separate-stderr take --spool $options
+        assert_stderr "nothing is mounted on $PWD/mnt now"
+    done
+    assert_equal "$(find in mnt -mindepth 1)" in/a
+    inside mount --bind real mnt
+    take --spool in --done mnt/done
+    assert_equal "$(cat real/done/a)" a
+    inside umount mnt
+    echo b >in/b
+    take --spool in --done mnt/done --reset
+    echo c >in/c
+    take --spool in --done mnt/done
+    assert_equal "$(cat mnt/done/*)" $'b\nc'
+}
+
+@test "a follower sits out a mount that is lost while it reads a file, and takes the file once" {
+    mkdir in
+    inside mount --bind real mnt
+    echo a >in/a
+    background nsenter -m -t "$holder" env -C "$PWD" ASAN_OPTIONS=detect_leaks=0 mbox-put -f \
+        --spool in --settle 0s --done mnt/done --through 'umount mnt; cat' >news 2>log
+    eventually grep -q 'nothing is mounted' log
+    assert_equal "$(ls -A mnt)" ''
+    inside mount --bind real mnt
+    eventually test -e real/done/a
+    assert_equal "$(wc -l <news)" 1
+}
+
+@test "a port of release 0.1.0 learns its mount point when the box is upgraded" {
+    [[ -z ${TEST_POSTGRES:-} ]] || skip 'this fixture is a directory'
+    [[ $PWD != /var/tmp/* ]] || skip 'the test would hide its own files'
+    load ../lib/fixture
+    unpack_fixture directory
+    inside mount -t tmpfs tmpfs /var/tmp
+    inside mkdir -p "$FIXTURE_SITE/out/wrapped"
+    inside mount --bind real "$FIXTURE_SITE/out"
+    inside mbox-ctl upgrade
+    inside umount "$FIXTURE_SITE/out"
+    mbox-put -q --port wrapped <<<'{"id":"new"}'
+    run -0 --separate-stderr inside mbox-send wrapped
+    assert_stderr "nothing is mounted on $FIXTURE_SITE/out now"
+    assert_equal "$(inside find "$FIXTURE_SITE" -type f)" ''
+}
