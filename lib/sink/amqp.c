@@ -90,7 +90,8 @@ static void give_outcome(struct sending *sending, struct item *item, struct outc
     if (outcome.kind == OUTCOME_UNKNOWN && !outcome.timed_out && sending->count > 1)
         outcome.max_in_flight = sending->count;
     if (last && last->kind == outcome.kind && last->doubtful == outcome.doubtful &&
-        last->output.size == 0 && reply.size == 0 && span_equal(last->reason, outcome.reason)) {
+        last->output.size == 0 && reply.size == 0 && last->props.size == 0 &&
+        outcome.props.size == 0 && span_equal(last->reason, outcome.reason)) {
         item->outcome = last;
         return;
     }
@@ -98,6 +99,7 @@ static void give_outcome(struct sending *sending, struct item *item, struct outc
     *kept = outcome;
     kept->reason = arena_copy(&batch->arena, outcome.reason);
     kept->output = body_of(arena_copy(&batch->arena, reply));
+    kept->props = arena_copy(&batch->arena, outcome.props);
     item->outcome = kept;
 }
 
@@ -111,6 +113,7 @@ static struct outcome unpack_outcome(struct unpacker *from)
         outcome.output = body_of(unpack_span(from));
     else
         outcome.reason = unpack_span(from);
+    outcome.props = unpack_span(from);
     return outcome;
 }
 

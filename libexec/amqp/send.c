@@ -25,7 +25,7 @@ struct transfer {
     bool is_chosen_by_message, is_asked;
     pn_link_t *link;
     pn_delivery_t *delivery; /* from when it is sent until the broker has answered */
-    bool is_ended;
+    bool is_ended, is_answered;
     struct outcome outcome;
 };
 
@@ -204,6 +204,23 @@ static struct transfer *find_asker(struct round *round)
     return NULL;
 }
 
+/* A flow that stops before it has replied sends its reason, which must not pass for an answer. */
+static struct outcome judge_reply(struct arena *arena)
+{
+    struct span props = buffer_span(&reply.props), subject, outcome;
+    struct span body = arena_copy(arena, buffer_span(&reply.body));
+
+    if (json_find(props, SPAN("subject"), &subject) && span_is(subject, "\"sagabox.answer\"") &&
+        json_find(props, SPAN("outcome"), &outcome) &&
+        (span_is(outcome, "\"suspended\"") || span_is(outcome, "\"terminated\"") ||
+         span_is(outcome, "\"compensated\"")))
+        return outcome_of(OUTCOME_BAD,
+                          arena_printf(arena, "the flow that was asked is %.*s: %.1000s",
+                                       SPAN_ARGS(json_unquote(outcome, arena)), body.data),
+                          arena);
+    return (struct outcome){OUTCOME_OK, .output = body_of(body), .props = arena_copy(arena, props)};
+}
+
 /* Others may share a named queue of replies, so what is not for this call goes back to it. */
 static void read_replies(struct round *round)
 {
@@ -222,8 +239,8 @@ static void read_replies(struct round *round)
             round->release_at = MIN(round->release_at, clock_steady() + HOLD);
             continue;
         }
-        end(asker, (struct outcome){OUTCOME_OK, .output = body_of(arena_copy(
-                                                    round->arena, buffer_span(&reply.body)))});
+        asker->is_answered = true;
+        end(asker, judge_reply(round->arena));
         pn_delivery_update(delivery, PN_ACCEPTED);
         pn_delivery_settle(delivery);
     }
@@ -301,8 +318,9 @@ static struct span report(struct round *round)
         pack_span(&packed, outcome->kind == OUTCOME_OK
                                ? (struct span){outcome->output.bytes, (size_t)outcome->output.size}
                                : outcome->reason);
+        pack_span(&packed, outcome->props);
         /* A reply may overtake the acceptance of its request. */
-        if (transfer->delivery && outcome->kind == OUTCOME_OK)
+        if (transfer->delivery && (outcome->kind == OUTCOME_OK || transfer->is_answered))
             pn_delivery_settle(transfer->delivery);
         else
             is_stuck |= transfer->delivery && link_is_open(transfer->link);

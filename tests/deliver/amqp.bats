@@ -185,6 +185,31 @@ END
     assert_queue .body stranger
 }
 
+@test "ask gets a reply's properties, and another flow's failure is a NACK and not an answer" {
+    cat >f.flow <<END
+flow f
+port service $queue?reply-to=back$name
+receive q = f
+scope asking
+    ask a = \$q to service
+    publish m {price: \$a.price, unit: \$a@unit}
+catch delivery
+    publish m {fault: \$error.message}
+end
+END
+    printf '%s\n' 'flow quote' "port replies $AMQP/ -t sagabox.answer" 'receive q = quote' \
+        'if $q.count == 0' 'terminate "none"' end 'reply {price: 5} with {unit: "EUR"}' >quote.flow
+    scope-run -b other --declare quote.flow
+    background mbox-put -b other -qf -t quote --from "$queue"
+    background scope-run -b other -qf
+    background mbox-send -b other -qf
+    printf '{"count":%s}\n' 0 1 | mbox-put -q -t f --split lines
+    scope-run -q f.flow
+    run -0 mbox-sub m --ack --body
+    assert_line '{"price":5,"unit":"EUR"}'
+    assert_line --regexp '^\{"fault":".*the flow that was asked is terminated: .*none'
+}
+
 @test "with no reply-to in the URL, ask uses a temporary queue, or says that there is none" {
     printf '%s\n' 'flow f' "port service $queue" 'receive q = f' 'ask a = $q to service' \
         'publish m $a' >f.flow
