@@ -168,7 +168,7 @@ static enum sql_result look_up(Oid type, struct pg_place *place, struct error *e
     for (size_t i = 0; i < known_count; i++)
         if (known[i].type == type)
             return *place = known[i].place, SQL_DONE;
-    PGresult *answer = ask(pg_place_query(type, &descriptions));
+    PGresult *answer = ask(pg_place_query(arena_printf(&descriptions, "%u", type), &descriptions));
     *place = pg_place_read(answer);
     if (place->type)
         *APPEND(known, known_count) = (struct known_type){type, *place};

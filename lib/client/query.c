@@ -3,7 +3,6 @@
 #include "value/json.h"
 #include "value/utf8.h"
 
-#include <ctype.h>
 #include <strings.h>
 
 struct query_parameter {
@@ -11,84 +10,6 @@ struct query_parameter {
     const struct expression *field;
     struct query_parameter *next;
 };
-
-static bool is_letter(char byte)
-{
-    return isalpha((unsigned char)byte) || byte == '_' || (byte & 0x80);
-}
-
-static const char *skip_word(const char *at)
-{
-    while (is_letter(*at) || isdigit((unsigned char)*at))
-        at++;
-    return at;
-}
-
-static const char *skip_past(const char *at, struct span end)
-{
-    const char *found = memmem(at, strlen(at), end.data, end.size);
-
-    return found ? found + end.size : NULL;
-}
-
-static const char *skip_escaped_string(const char *at)
-{
-    for (; *at; at++) {
-        if (*at == '\'' && at[1] != '\'')
-            return at + 1;
-        at += (*at == '\\' || *at == '\'') && at[1];
-    }
-    return NULL;
-}
-
-static const char *skip_block_comment(const char *at, bool nests)
-{
-    for (int depth = 1; *at; at++) {
-        if (at[0] == '*' && at[1] == '/' && (at++, --depth == 0))
-            return at + 1;
-        if (nests && at[0] == '/' && at[1] == '*')
-            at++, depth++;
-    }
-    return NULL;
-}
-
-static bool is_blank(const char *at)
-{
-    return isspace((unsigned char)*at) || !strncmp(at, "--", 2) || !strncmp(at, "/*", 2);
-}
-
-/*
- * The end of the token that starts here, or NULL if it is never closed. Which database ODBC will
- * reach is not yet known, so its statements may have what PostgreSQL's do, and backquotes.
- */
-static const char *skip_token(const char *at, enum dialect dialect)
-{
-    bool postgres = dialect != DIALECT_SQLITE;
-
-    if (!strncmp(at, "--", 2))
-        return at + strcspn(at, "\n");
-    if (!strncmp(at, "/*", 2))
-        return skip_block_comment(at + 2, postgres);
-    if (*at == '\'' || *at == '"' || (dialect != DIALECT_POSTGRES && *at == '`'))
-        return skip_past(at + 1, (struct span){at, 1});
-    if (!postgres && *at == '[')
-        return skip_past(at, SPAN("]"));
-    if (postgres && !strncasecmp(at, "e'", 2))
-        return skip_escaped_string(at + 2);
-    if (postgres && *at == '$' && !isdigit((unsigned char)at[1]) && *skip_word(at + 1) == '$')
-        return skip_past(skip_word(at + 1) + 1,
-                         (struct span){at, (size_t)(skip_word(at + 1) + 1 - at)});
-    if (!strncmp(at, "::", 2))
-        return at + 2;
-    if (*at == ':' && is_letter(at[1]))
-        return skip_word(at + 1);
-    if (skip_word(at) == at)
-        return at + 1;
-    /* A $ may stand inside a name, and the colon of a[low:high] begins no parameter. */
-    while (*(at = skip_word(at)) == '$' || (*at == ':' && is_letter(at[1])))
-        at++;
-    return at;
-}
 
 static bool check_verb(struct span verb, struct error *error)
 {
@@ -134,17 +55,17 @@ static bool read_statement(const char **at, enum dialect dialect, struct query *
     struct buffer text = {0};
 
     for (const char *end; ok && **at && **at != ';'; *at = end) {
-        if (!(end = skip_token(*at, dialect))) {
+        if (!(end = query_skip_token(*at, dialect))) {
             ok = error_set(error, STATUS_MALFORMED, "this is never closed: %.40s", *at);
             break;
         }
         struct span token = {*at, (size_t)(end - *at)};
-        if (text.size == 0 && is_blank(*at))
+        if (text.size == 0 && query_is_blank(*at))
             continue;
         if (token.size == 1 && strchr(marks[dialect], **at))
             ok = error_set(error, STATUS_MALFORMED, "write each value as :name, not as %.*s",
-                           (int)(skip_word(end) - *at), *at);
-        else if (**at == ':' && is_letter((*at)[1]))
+                           (int)(query_skip_word(end) - *at), *at);
+        else if (**at == ':' && query_is_letter((*at)[1]))
             ok = add_parameter(query, span_after(token, 1), dialect, &text, arena, error);
         else if ((ok = text.size > 0 || check_verb(token, error)))
             buffer_add(&text, token);

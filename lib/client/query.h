@@ -1,9 +1,8 @@
 /* The SQL that users write: where its statements end, and which values they take. */
 #pragma once
 
+#include "client/query_token.h"
 #include "expr/expression.h"
-
-enum dialect { DIALECT_SQLITE, DIALECT_POSTGRES, DIALECT_ODBC };
 
 /*
  * A statement as a user writes it, with :name for each value, and those after it. Values are only

@@ -8,9 +8,11 @@ enum { MOST_TOGETHER = 1024, MOST_REPEATS = 3 };
 
 struct result_rows {
     struct buffer json;
-    int64_t most; /* bytes in memory */
-    bool streams; /* they go to the tool as they come, a line each */
-    bool begun;   /* the row at hand has a column */
+    int64_t most;      /* bytes in memory */
+    bool streams;      /* they go to the tool as they come, a line each */
+    bool begun;        /* the row at hand has a column */
+    size_t start;      /* of that row, in `json` */
+    bool names_differ; /* an earlier row has shown that no two columns have one name */
     void (*heard)(void *context, struct span row); /* if set, it takes each row in their place */
     void *context;
 };

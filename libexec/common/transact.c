@@ -25,6 +25,7 @@ static struct result_rows *rows_start(struct result_rows *rows, int64_t most, bo
 
 struct buffer *rows_column(struct result_rows *rows, const char *name)
 {
+    rows->start = rows->begun ? rows->start : rows->json.size;
     buffer_add_byte(&rows->json, rows->begun ? ',' : '{');
     json_add_string(&rows->json, span_of(name));
     buffer_add_byte(&rows->json, ':');
@@ -41,10 +42,34 @@ enum sql_result rows_check_size(size_t size, int64_t most, struct error *error)
     return SQL_REFUSED;
 }
 
+/* A reader would see only one of two such columns, as of a join's two ids, and maybe the wrong one.
+ */
+static bool check_names(struct result_rows *rows, struct error *error)
+{
+    struct span row = span_after(buffer_span(&rows->json), rows->start), name, value, other, its;
+
+    rows->names_differ = true;
+    for (size_t cursor = 0; json_next(row, &cursor, &name, &value);)
+        for (size_t later = cursor; json_next(row, &later, &other, &its);) {
+            if (!span_equal(name, other))
+                continue;
+            rows->names_differ = false;
+            if (!span_equal(value, its))
+                return error_set(error, STATUS_IO,
+                                 "two columns are named %.*s; give one another name with AS",
+                                 SPAN_ARGS(name));
+        }
+    return true;
+}
+
 enum sql_result rows_end_row(struct result_rows *rows, struct error *error)
 {
+    bool is_checked = rows->begun && !rows->names_differ;
+
     buffer_add_text(&rows->json, rows->begun ? "}" : "{}");
     rows->begun = false;
+    if (is_checked && !check_names(rows, error))
+        return SQL_REFUSED;
     if (rows->heard) {
         rows->heard(rows->context, buffer_span(&rows->json));
         rows->json.size = 0;

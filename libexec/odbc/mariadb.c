@@ -4,6 +4,7 @@
  * committed in one phase and so is never left prepared.
  */
 #include "base/random.h"
+#include "mariadb_numbers.h"
 #include "mariadb_time.h"
 #include "product.h"
 
@@ -207,7 +208,8 @@ static enum sql_result execute(struct odbc_statement *statement, struct sql_valu
                   "at BIGINT NOT NULL, response LONGTEXT CHARACTER SET utf8mb4, INDEX (at)) "      \
                   "ENGINE = InnoDB",                                                               \
     .find_table = find_table, .judge = judge, .begin = begin, .end = end, .review = review,        \
-    .execute = execute, .add_zone = mariadb_add_zone, .zoned_type = "timestamp"
+    .fit = mariadb_fit_numbers, .execute = execute, .add_zone = mariadb_add_zone,                  \
+    .zoned_type = "timestamp"
 
 const struct odbc_product odbc_mariadb = {"MariaDB", LIKE_MYSQL, .limit_time = limit_time};
 const struct odbc_product odbc_mysql = {"MySQL", LIKE_MYSQL};

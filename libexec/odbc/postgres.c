@@ -1,6 +1,9 @@
 /* PostgreSQL, through psqlODBC. */
 #include "../common/pg_dialect.h"
+#include "../common/pg_place.h"
 #include "product.h"
+
+#include <stdlib.h>
 
 static enum sql_result find_table(struct sql_driver *driver, struct error *error)
 {
@@ -92,6 +95,7 @@ static enum sql_result review(struct odbc_statement *statement, struct error *er
     enum sql_result result = cast_columns(statement, error);
 
     statement->takes_money = memory_new(statement->parameters + 1);
+    statement->places = memory_new((statement->parameters + 1) * sizeof *statement->places);
     for (SQLUSMALLINT i = 0; result == SQL_DONE && i < statement->parameters; i++) {
         SQLSMALLINT type = 0, unused;
         SQLULEN size = 0;
@@ -114,16 +118,55 @@ static enum sql_result write_money(struct span *number, struct arena *arena, str
     return result;
 }
 
+/*
+ * The driver describes an array as text, so the server is asked. There the driver has prepared the
+ * statement under a name that it makes from its own handle.
+ */
+static enum sql_result find_place(struct odbc_statement *statement, size_t index,
+                                  struct arena *arena, struct error *error)
+{
+    SCOPED_BUFFER answer = {0};
+    SQLHSTMT own = statement->handle;
+
+    SQLGetInfo(odbc.handle, SQL_DRIVER_HSTMT, &own, sizeof own, NULL);
+    const char *type = arena_printf(
+        arena,
+        "SELECT parameter_types[%zu] FROM pg_catalog.pg_prepared_statements WHERE name = '_PLAN%p'",
+        index + 1, own);
+    enum sql_result result = odbc_ask(
+        arena_printf(arena, "SELECT concat(typdelim, typcategory, is_array, oid) FROM (%s) place",
+                     pg_place_query(type, arena)),
+        NULL, &answer, error);
+    const char *text = buffer_text(&answer);
+    if (result == SQL_DONE && answer.size > 3)
+        statement->places[index] = (struct pg_place){(unsigned)strtoul(text + 3, NULL, 10),
+                                                     text[2] == 't', text[1] == 'S', text[0]};
+    return result;
+}
+
+static enum sql_result fit_array(struct odbc_statement *statement, size_t index,
+                                 struct sql_value *value, struct arena *arena, struct error *error)
+{
+    enum sql_result result =
+        statement->places[index].type ? SQL_DONE : find_place(statement, index, arena, error);
+
+    return result == SQL_DONE ? pg_fit(value, statement->places[index], write_money, arena, error)
+                              : result;
+}
+
 static enum sql_result execute(struct odbc_statement *statement, struct sql_value *values,
                                struct arena *arena, struct error *error)
 {
     enum sql_result result = SQL_DONE;
 
     for (SQLUSMALLINT i = 0; result == SQL_DONE && i < statement->parameters; i++) {
-        if (values[i].kind == SQL_VALUE_TEXT && !pg_check_text(values[i].text, error))
-            result = SQL_REFUSED;
+        if (values[i].kind == SQL_VALUE_ARRAY)
+            result = fit_array(statement, i, &values[i], arena, error);
         else if (values[i].kind == SQL_VALUE_NUMBER && statement->takes_money[i])
             result = write_money(&values[i].text, arena, error);
+        if (result == SQL_DONE && values[i].kind != SQL_VALUE_BYTES &&
+            !pg_check_text(values[i].text, error))
+            result = SQL_REFUSED;
     }
     return result == SQL_DONE ? odbc_statement_execute(statement, values, arena, error) : result;
 }

@@ -29,6 +29,9 @@ struct odbc_product {
 
     /* The rest may be NULL. This one limits later statements, where the driver cannot. */
     enum sql_result (*limit_time)(int64_t timeout, struct error *error);
+    /* Suits a statement and its values to each other. It gives the text to prepare. */
+    const char *(*fit)(const char *text, struct sql_value *values, size_t count,
+                       struct arena *arena);
     /* Looks at a statement that has just been prepared, and may prepare another in its place. */
     enum sql_result (*review)(struct odbc_statement *statement, struct error *error);
     /* Stands in for odbc_statement_execute. */

@@ -19,6 +19,7 @@ static void forget(struct odbc_statement *statement)
         SQLFreeHandle(SQL_HANDLE_STMT, statement->handle);
     free(statement->text);
     free(statement->takes_money);
+    free(statement->places);
     *statement = (struct odbc_statement){0};
 }
 
@@ -122,15 +123,26 @@ enum sql_result odbc_statement_execute(struct odbc_statement *statement, struct 
     return result == SQL_DONE ? odbc_judge(SQLExecute(handle), handle, error) : result;
 }
 
-static bool read_values(const struct odbc_statement *statement, struct span array,
-                        struct sql_value *values, struct arena *arena, struct error *error)
+static struct sql_value *read_values(struct span array, size_t *count, struct arena *arena)
 {
-    size_t count = 0, bytes = 0;
     struct span json;
 
-    for (size_t cursor = 0; json_next(array, &cursor, NULL, &json); count++)
-        if (count < statement->parameters)
-            bytes += (values[count] = sql_value_read(json, arena)).text.size;
+    *count = 0;
+    for (size_t cursor = 0; json_next(array, &cursor, NULL, &json);)
+        ++*count;
+    struct sql_value *values = arena_take(arena, *count * sizeof *values);
+    for (size_t cursor = 0, i = 0; json_next(array, &cursor, NULL, &json); i++)
+        values[i] = sql_value_read(json, arena);
+    return values;
+}
+
+static bool check_values(const struct odbc_statement *statement, const struct sql_value *values,
+                         size_t count, struct error *error)
+{
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < count; i++)
+        bytes += values[i].text.size;
     if (count != statement->parameters)
         return error_set(error, STATUS_IO,
                          "the database takes a :name for part of a string or a comment; in a "
@@ -141,12 +153,11 @@ static bool read_values(const struct odbc_statement *statement, struct span arra
                      bytes, odbc.most_bytes);
 }
 
-static enum sql_result execute(struct odbc_statement *statement, struct span array, int64_t timeout,
-                               struct arena *arena, struct error *error)
+static enum sql_result execute(struct odbc_statement *statement, struct sql_value *values,
+                               size_t count, int64_t timeout, struct arena *arena,
+                               struct error *error)
 {
-    struct sql_value *values = arena_take(arena, statement->parameters * sizeof *values);
-
-    if (!read_values(statement, array, values, arena, error))
+    if (!check_values(statement, values, count, error))
         return SQL_REFUSED;
     if (timeout != statement->timeout)
         SQLSetStmtAttr(statement->handle, SQL_ATTR_QUERY_TIMEOUT,
@@ -198,20 +209,24 @@ static struct odbc_statement *find_slot(const char *text)
     return empty;
 }
 
-enum sql_result odbc_statement_run(const char *text, struct span values, int64_t timeout,
+enum sql_result odbc_statement_run(const char *text, struct span array, int64_t timeout,
                                    struct result_rows *rows, int64_t *changed, struct error *error)
 {
-    struct odbc_statement *statement = find_slot(text);
     enum sql_result result = SQL_DONE;
     SCOPED_ARENA arena = {0};
+    size_t count;
+    struct sql_value *values = read_values(array, &count, &arena);
 
+    if (odbc.product->fit)
+        text = odbc.product->fit(text, values, count, &arena);
+    struct odbc_statement *statement = find_slot(text);
     /* A refusal of our own must not pass for an earlier one of the database's. */
     odbc.code = 0;
     odbc.state[0] = '\0';
     if (!statement->text)
         result = prepare(statement, text, error);
     if (result == SQL_DONE)
-        result = execute(statement, values, timeout, &arena, error);
+        result = execute(statement, values, count, timeout, &arena, error);
     if (result == SQL_DONE)
         result = take_results(statement, rows, changed, error);
     /* A table may have changed, so what has failed is prepared afresh. */

@@ -9,13 +9,14 @@ struct odbc_statement {
     char *text; /* as it was asked for */
     SQLHSTMT handle;
     size_t parameters;
-    bool *takes_money; /* for each parameter, if the product has said; else NULL */
+    bool *takes_money;       /* for each parameter, if the product has said; else NULL */
+    struct pg_place *places; /* likewise; each is zeroed until an array is bound there */
     bool gives_rows;
     int64_t timeout; /* that the driver has been given */
 };
 
 /* Runs it as sql_driver's `run` does. *changed is how many rows it has changed, or -1. */
-enum sql_result odbc_statement_run(const char *text, struct span values, int64_t timeout,
+enum sql_result odbc_statement_run(const char *text, struct span array, int64_t timeout,
                                    struct result_rows *rows, int64_t *changed, struct error *error);
 
 /* Binds a value to each parameter, and leaves any results to be read. */

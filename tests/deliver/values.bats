@@ -148,6 +148,51 @@ rows() {
     assert_stderr 'a value is bytes, and its place takes none'
 }
 
+@test "an array fits the type of its place in PostgreSQL by ODBC too" {
+    use_database psqlodbc
+    sql 'CREATE TABLE v (a text[], b int[], c bytea[], d jsonb, e text)'
+    put_lines out '{"a":["x,y","\"\\",null],"b":[[1,2],[3,4]],"c":[{"$base64":"AP8="}],"d":[1],"e":[2]}' \
+        '{"a":"{z}","b":[],"c":null,"d":[],"e":[]}'
+    send 0 out --to "$db" --sql 'INSERT INTO v VALUES (:a, :b, :c, :d, :e)'
+    assert_sql 'SELECT to_json(a), b, c[1], d, e FROM v' \
+        '["x,y","\"\\",null]|{{1,2},{3,4}}|\x00ff|[1]|[2]' '["z"]|{}||[]|[]'
+    put_lines out '{"ids":[2,3]}'
+    send 0 out --sql 'INSERT INTO t (id) SELECT n FROM generate_series(1, 5) n WHERE n = ANY(:ids) RETURNING now()'
+    assert_ids 2 3
+}
+
+@test "two columns of one name are refused if they differ, since one would be lost" {
+    check() {
+        run -65 --separate-stderr mbox-put -t row --from "$db" --sql 'SELECT 1 AS id, 2 AS n, 3 AS id'
+        assert_stderr 'two columns are named "id"'
+        mbox-put -q -t row --from "$db" --sql 'SELECT 1 AS id, 2 AS n, 1 AS id'
+        assert_equal "$(mbox-sub row --ack | jq .body.id)" 1
+    }
+    for_kinds "$KINDS" check
+}
+
+@test "MariaDB computes with all of a number's digits" {
+    use_database mariadb
+    sql 'CREATE TABLE v (n DECIMAL(30,8), note TEXT); INSERT INTO v VALUES (12345678901.12345678, NULL)'
+    put_lines out '{"a":0.01,"b":1,"note":"x"}' '{"a":"0.00000002","b":-0.5,"note":"019.90"}'
+    send 0 out --to "$db" --sql "UPDATE v SET note = CONCAT('- ?''', :note),
+        n = n - /* ? */ :a + COALESCE(:b, 0) * 2"
+    assert_sql 'SELECT * FROM v' "12345678902.11345676|- ?'019.90"
+}
+
+@test "in MariaDB a number equals only the text that spells it, and is still a number elsewhere" {
+    use_database mariadb
+    sql "INSERT INTO t VALUES (1, 'ann'), (2, '7 dwarfs'), (3, '7'), (9007199254740993, 'big');
+        CREATE TABLE v (id BIGINT, flags BIT(8))"
+    put_lines out '{"n":0,"ten":10}' '{"n":7,"ten":10}'
+    send 0 out --to "$db" --sql 'INSERT INTO v SELECT id, :n FROM t
+        WHERE (note = :n OR :n = note OR note IN (:n, :n)) AND :n < :ten LIMIT :ten'
+    assert_sql 'SELECT id, flags + 0 FROM v' '3|7'
+    put_lines out '{"n":9007199254740992}'
+    send 0 out --sql 'DELETE FROM t WHERE id = :n OR id IN (:n, :n)'
+    assert_ids 1 2 3 9007199254740993
+}
+
 @test "SQLite's values keep their types in a column that has none" {
     use_all
     on sqlite "CREATE TABLE v (x); CREATE TABLE back (x);
