@@ -41,15 +41,6 @@ static struct tool tool = {
     .groups = {{dry_options, &dry}, {options, &order}, {correction_options, &new_undo}},
 };
 
-static bool find_instance(int64_t ref, struct work *work, struct error *error)
-{
-    if (work_find(journal, ref, work, &tool.arena) && (work->flags & WORK_INSTANCE))
-        return true;
-    return journal_check(journal, error) &&
-           work_refuse(journal, &(struct work){.ref = ref}, error, STATUS_MISSING,
-                       "is no instance; mbox-ls instances lists them");
-}
-
 static bool compensate(int64_t ref, enum status *status, struct error *error)
 {
     struct loop loop = {.journal = journal,
@@ -57,7 +48,7 @@ static bool compensate(int64_t ref, enum status *status, struct error *error)
                         .prints_news = !tool.quiet};
     SCOPED_BUFFER plan = {0};
     struct work work = {0};
-    bool ok = !ref || find_instance(ref, &work, error);
+    bool ok = !ref || instance_find(journal, ref, &work, &tool.arena, error);
 
     if (ok && new_undo)
         return ref_queue(ref) == QUEUE_SCRIPTS

@@ -65,6 +65,8 @@ static void check_options(struct recipe *recipe)
         tool_usage_error("--ask excludes --port, --spool and --from");
     if (commit.if_awaited && (options.port || source.options.spool || source.options.from))
         tool_usage_error("--if-awaited excludes --port, --spool and --from");
+    if (commit.if_awaited && options.delay > 0)
+        tool_usage_error("--if-awaited and --delay exclude each other");
     if (source_compile(&source, &options, &tool.arena, &error) &&
         recipe_compile(recipe, &options, &tool.arena, &error))
         return;

@@ -181,6 +181,9 @@ static bool wipe(struct journal *journal, struct error *error)
 
 static void tell_limits(const struct erasure *erasure)
 {
+    /* A mistyped field matches nothing, and that must not pass for an erasure. */
+    if (erasure->erased.count == 0)
+        error_notice("no message matches, so none is erased");
     if (erasure->unread > 0)
         error_notice("could not look into %" PRId64 " purged bodies; their keys, properties and "
                      "trail are found only by key or property",

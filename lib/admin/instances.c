@@ -1,15 +1,14 @@
 #include "admin/instances.h"
 
+#include "journal/owner.h"
 #include "undo/halt.h"
+#include "undo/pause.h"
 
 static bool find_live(struct journal *journal, int64_t ref, struct work *work, struct arena *arena,
                       struct error *error)
 {
-    if (!work_find(journal, ref, work, arena) || !(work->flags & WORK_INSTANCE))
-        return journal_check(journal, error) &&
-               work_refuse(journal, &(struct work){.ref = ref}, error, STATUS_MISSING,
-                           "is no instance; mbox-ls instances lists them");
-    return !work_has_ended(work->status) || instance_refuse(journal, work, error);
+    return instance_find(journal, ref, work, arena, error) &&
+           (!work_has_ended(work->status) || instance_refuse(journal, work, error));
 }
 
 bool instance_pause(const struct change_request *request, int64_t ref, bool paused,
@@ -25,6 +24,9 @@ bool instance_pause(const struct change_request *request, int64_t ref, bool paus
     if (ref_queue(ref) == QUEUE_SCRIPTS && work.status != WORK_RUNNING)
         return work_refuse(journal, &work, error, STATUS_ATTENTION,
                            "is a script that is not running; it goes on when it is run again");
+    /* A pause that a killed tool has left becomes the person's own. */
+    if (paused)
+        pause_note_put(journal, ref, PAUSE_TO_STAY);
     if (halt_is_asked(journal, &work) == paused)
         return true;
     halt_ask(journal, &work, paused ? HALT_AFTER_STEP : HALT_CANCELLED);
@@ -75,7 +77,7 @@ static bool pause_all(struct journal *journal, const struct refs *refs, struct r
 {
     SCOPED_ARENA arena = {0};
     struct work work;
-    bool ok = true;
+    bool ok = owner_enrol(journal, error);
 
     for (size_t i = 0; ok && i < refs->count;) {
         journal_begin(journal);
@@ -85,6 +87,7 @@ static bool pause_all(struct journal *journal, const struct refs *refs, struct r
                 continue;
             if (!halt_is_asked(journal, &work))
                 *APPEND(paused->items, paused->count) = work.ref;
+            pause_note_put(journal, work.ref, PAUSE_TO_TERMINATE);
             halt_ask(journal, &work, HALT_AT_ONCE);
         }
         ok = journal_commit(journal, error);
@@ -105,7 +108,7 @@ bool instances_terminate(struct change_request *request, const struct refs *refs
         return ok;
     ok = pause_all(journal, refs, &paused, error);
     for (size_t i = 0; ok && i < refs->count; i++, arena_reset(&arena)) {
-        ok = halt_await(journal, refs->items[i], 0, &(bool){false}, error);
+        ok = halt_await(journal, refs->items[i], PAUSE_TO_TERMINATE, &(bool){false}, error);
         /* One that has ended by itself meanwhile must not keep the others from being terminated. */
         if (ok && find_live(journal, refs->items[i], &work, &arena, error)) {
             *APPEND(live.items, live.count) = work.ref;

@@ -210,7 +210,7 @@ enum name_space {
     NAME_FAILED_STEP = 23, /* "failed" -> a script that went past a step; seq: its scope */
     NAME_SEQUENCE = 24,    /* a sequence -> who has reserved a number; seq: that number */
     NAME_ANSWER = 25,      /* neighbouring questions -> a chunk that answers one of them */
-    NAME_HALT = 26,        /* "halt" -> a running instance; data: a halt_kind, and its owner */
+    NAME_HALT = 26,        /* "halt" or "pause" -> an instance; data: how or why, and an owner */
     NAME_TERM = 27,        /* a key or a property, with its value -> a chunk that has it */
 };
 
@@ -220,6 +220,14 @@ enum halt_kind {
     HALT_AFTER_STEP = 1,
     HALT_AT_ONCE = 2, /* its commands are to be stopped */
     HALT_KINDS
+};
+
+/* Why a flow's instance was paused. */
+enum pause_purpose {
+    PAUSE_TO_STAY = 0, /* a person has asked for just that */
+    PAUSE_TO_TERMINATE = 1,
+    PAUSE_TO_COMPENSATE = 2,
+    PAUSE_PURPOSES
 };
 
 /* A change that takes several commits. Its record is in NAME_UPKEEP. */

@@ -70,6 +70,8 @@ void cause_of_finding(const struct finding *finding, struct finding_cause *cause
                   work->flags & (WORK_DOUBT | WORK_UNMATCHED | WORK_CONFLICT | WORK_SPENT),
                   (int)work->cause, (int)finding->doubts, work_is_stuck(work->status),
                   finding_command(finding).size > 0);
+    if (work->status == WORK_TERMINATED)
+        buffer_add_text(text, " terminated");
     snprintf(cause->name, sizeof cause->name, "%08" PRIx32, checksum_of(buffer_span(text)));
     text->size = size;
 }

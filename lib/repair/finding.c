@@ -9,6 +9,7 @@
 #include "journal/owner.h"
 #include "publish/settings.h"
 #include "script/script.h"
+#include "undo/halt.h"
 
 const struct instance_type *instance_type_of(int64_t ref)
 {
@@ -43,7 +44,7 @@ const char *finding_kind_name(enum finding_kind kind)
     static const char *const names[FINDING_KINDS] = {
         "delivery", "input",    "instance",    "in-doubt", "interrupted", "stalled",
         "unrouted", "orphaned", "lease",       "reply",    "backlog",     "silence",
-        "hung",     "outage",   "failed-step", "overdue"};
+        "hung",     "outage",   "failed-step", "overdue",  "paused"};
 
     return names[kind];
 }
@@ -231,10 +232,11 @@ bool finding_of_backlog(struct journal *journal, struct finding *finding, int64_
             work.ref = skips ? INT64_MAX : work.ref;
         }
     }
-    const char *cause = queue->paused                   ? "; it is paused"
-                        : queue->outage.since           ? "; its destination is unavailable"
-                        : queue_is_full(journal, queue) ? "; it has its --max-instances"
-                                                        : "";
+    finding->is_full = queue_is_full(journal, queue);
+    const char *cause = queue->paused         ? "; it is paused"
+                        : queue->outage.since ? "; its destination is unavailable"
+                        : finding->is_full    ? "; it has its --max-instances"
+                                              : "";
     return finding->since <= clock_now() - age &&
            conclude(finding, FINDING_BACKLOG,
                     describe_age("backlog: work has been due for over ", age, cause, arena));
@@ -248,6 +250,29 @@ bool finding_of_hang(struct journal *journal, struct finding *finding, int64_t a
            owner_lives(journal, finding->work.owner) &&
            conclude(finding, FINDING_HUNG,
                     describe_age("hung: it has been running for over ", age, "", arena));
+}
+
+bool finding_of_pause(struct journal *journal, struct finding *finding,
+                      const struct pause_note *note, int64_t age, struct arena *arena)
+{
+    struct work *work = &finding->work;
+
+    /* One that is stuck is listed for that. */
+    if (work_has_ended(work->status) || work_is_stuck(work->status) ||
+        !halt_is_asked(journal, work))
+        return false;
+    *work = (struct work){work->ref, 1, work->status, .flags = WORK_INSTANCE};
+    finding->since = note->at;
+    finding->purpose = note->purpose;
+    if (note->purpose == PAUSE_TO_STAY)
+        return has_lasted(finding, age) &&
+               conclude(finding, FINDING_PAUSED,
+                        describe_age("a person paused it over ", age, " ago", arena));
+    return !owner_lives(journal, note->owner) &&
+           conclude(finding, FINDING_PAUSED,
+                    note->purpose == PAUSE_TO_TERMINATE
+                        ? SPAN("mbox-ctl terminate paused it, and did not finish")
+                        : SPAN("compensate paused it, and did not finish"));
 }
 
 /* An instance's row only says which step it will retry, so the cause is read from its trail. */

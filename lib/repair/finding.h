@@ -7,6 +7,7 @@
 #include "journal/work.h"
 #include "repair/refs.h"
 #include "undo/instance_type.h"
+#include "undo/pause.h"
 #include "undo/record.h"
 
 /* These numbers are stored, by poison-check --new. */
@@ -27,6 +28,7 @@ enum finding_kind {
     FINDING_OUTAGE,
     FINDING_FAILED_STEP,
     FINDING_OVERDUE,
+    FINDING_PAUSED,
     FINDING_KINDS,
     FINDING_NONE = FINDING_KINDS, /* work that needs nobody, but that a person has named */
 };
@@ -43,6 +45,8 @@ struct finding {
     enum doubts doubts;
     int64_t since; /* 0 if nobody knows */
     struct span reason;
+    enum pause_purpose purpose; /* of a pause */
+    bool is_full;               /* a backlog's flow has its --max-instances */
 };
 
 /* Work that is no instance is given the type of flows, since a message drives it too. */
@@ -74,6 +78,10 @@ bool finding_of_backlog(struct journal *journal, struct finding *finding, int64_
 /* The same for work that a living process has been running for longer than `age`. */
 bool finding_of_hang(struct journal *journal, struct finding *finding, int64_t age,
                      struct arena *arena);
+
+/* The same for an instance that a dead tool has left paused, or a person for longer than `age`. */
+bool finding_of_pause(struct journal *journal, struct finding *finding,
+                      const struct pause_note *note, int64_t age, struct arena *arena);
 
 /* The same for a queue whose destination, or a step's, has been unavailable for `grace`. */
 bool finding_of_outage(struct journal *journal, struct finding *finding, int64_t grace,
@@ -107,7 +115,7 @@ struct criteria {
     const char *kind;        /* only the kind with this name; or NULL */
     const char *cause;       /* only the cause with this name; or NULL */
     int64_t grace;
-    int64_t max_age;        /* NEVER: no backlog, hang or outage is a finding */
+    int64_t max_age;        /* NEVER: no backlog, hang, pause or outage is a finding */
     int64_t most_of_status; /* rows that are read of one status of a queue; or 0 for all */
     struct expectation *expectations;
     size_t expectation_count;

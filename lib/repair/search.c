@@ -99,6 +99,24 @@ static void offer_failed_steps(struct search *search, const struct queue *queue,
     }
 }
 
+/* Offers the paused instances from the ref `first` to `last`. */
+static void offer_pauses(struct search *search, const struct queue *queue, int64_t first,
+                         int64_t last)
+{
+    SCOPED_ARENA arena = {0};
+
+    if (queue->kind != QUEUE_FLOW || search->criteria->max_age == NEVER)
+        return;
+    for (struct pause_note note = {.ref = first - 1};
+         !search->stopped && pause_note_next(search->journal, &note) && note.ref <= last;
+         arena_reset(&arena)) {
+        struct finding finding = {.queue = queue};
+        if (work_find(search->journal, note.ref, &finding.work, &arena) &&
+            finding_of_pause(search->journal, &finding, &note, search->criteria->max_age, &arena))
+            offer(search, &finding);
+    }
+}
+
 static void search_status(struct search *search, const struct queue *queue, enum work_status status)
 {
     int64_t left = search->criteria->most_of_status;
@@ -134,6 +152,7 @@ static void search_queue(struct search *search, const struct queue *queue)
         if (work_find(search->journal, ref, &work, &search->arena))
             offer_doubts(search, queue, &work);
     offer_failed_steps(search, queue, 0, INT64_MAX);
+    offer_pauses(search, queue, ref_make(queue->id, 0), ref_make(queue->id + 1, 0) - 1);
     if (search->criteria->max_age == NEVER)
         return;
     bool is_down =
@@ -160,6 +179,7 @@ static void search_message(struct search *search, const struct queue *queue, int
     if (finding.work.flags & WORK_INSTANCE)
         offer_doubts(search, queue, &finding.work);
     offer_failed_steps(search, queue, finding.work.ref, finding.work.ref);
+    offer_pauses(search, queue, finding.work.ref, finding.work.ref);
 }
 
 static void search_ref(struct search *search, int64_t ref)

@@ -18,6 +18,15 @@
     {                                                                                              \
         "to undo it either way", "compensate", "--in-doubt", OBJECT_FIRST, NULL                    \
     }
+#define UNDO                                                                                       \
+    {                                                                                              \
+        "to undo what it did", "compensate", NULL, OBJECT_FIRST, NULL                              \
+    }
+#define LET_GO(when)                                                                               \
+    {                                                                                              \
+        when, "mbox-ctl", "unpause", OBJECT_FIRST, NULL                                            \
+    }
+#define PAUSES "instance is paused in", "instances are paused in"
 #define OUTAGE "outage is holding up", "outages are holding up"
 #define BACKLOG "backlog is overdue in", "backlogs are overdue in"
 
@@ -33,9 +42,7 @@ static const struct remedy usual[FINDING_KINDS] = {
     [FINDING_DOUBT] = {STEPS,
                        {ACTION("if it did happen", "--skip"), ACTION("if it did not", "--discard"),
                         UNDO_ANYWAY}},
-    [FINDING_INTERRUPTED] = {SCRIPTS,
-                             {{"to undo what it did", "compensate", NULL, OBJECT_FIRST, NULL},
-                              GIVE_UP}},
+    [FINDING_INTERRUPTED] = {SCRIPTS, {UNDO, GIVE_UP}},
     [FINDING_STALLED] = {"command cannot start in",
                          "commands cannot start in",
                          {ACTION("once it can", "--resume")}},
@@ -88,9 +95,19 @@ static const struct remedy outages[] = {
     [QUEUE_BUILT_IN] = {OUTAGE, {{"to see it", "mbox-ls", "instances --in", OBJECT_QUEUE, NULL}}},
 };
 
+static const struct remedy pauses[PAUSE_PURPOSES] = {
+    [PAUSE_TO_STAY] = {PAUSES, {LET_GO("to let it go on")}},
+    [PAUSE_TO_TERMINATE] = {PAUSES,
+                            {{"to end it", "mbox-ctl", "terminate", OBJECT_FIRST, NULL},
+                             LET_GO("or to let it go on")}},
+    [PAUSE_TO_COMPENSATE] = {PAUSES, {UNDO, LET_GO("or to let it go on")}},
+};
+
 static const struct remedy
     paused = {BACKLOG, {{"to let it go on", "mbox-ctl", "unpause", OBJECT_QUEUE, NULL}}},
     down = {BACKLOG, {{"once the destination is back", "mbox-send", NULL, OBJECT_QUEUE, NULL}}},
+    full = {BACKLOG,
+            {{"to see what has the places", "mbox-ls", "instances --in", OBJECT_QUEUE, NULL}}},
     bad = {DELIVERIES,
            {CORRECT("with a corrected body"), ACTION("to try it as it is", "--resume"), GIVE_UP}},
     unknown = {DELIVERIES,
@@ -104,8 +121,10 @@ static const struct remedy
     changed = {SCRIPTS,
                {ACTION("first, to do that step again", "--resume"),
                 ACTION("or to accept what it did", "--skip"), GIVE_UP}},
-    set_aside = {INSTANCES,
-                 {{"to undo what it did", "compensate", NULL, OBJECT_FIRST, NULL}, GIVE_UP}},
+    set_aside = {INSTANCES, {UNDO, GIVE_UP}},
+    /* What was terminated cannot be compensated. */
+    last_step = {STEPS,
+                 {ACTION("if it did happen", "--skip"), ACTION("if it did not", "--discard")}},
     /* A bare --discard would give up on the instance too. */
     passed_step = {
         STEPS,
@@ -117,10 +136,14 @@ const struct remedy *remedy_of(const struct finding *finding)
 {
     unsigned flags = finding->work.flags;
 
+    if (finding->kind == FINDING_PAUSED)
+        return &pauses[finding->purpose];
     if (finding->kind == FINDING_OUTAGE)
         return &outages[finding->queue->kind];
     if (finding->kind == FINDING_BACKLOG && finding->queue->paused)
         return &paused;
+    if (finding->kind == FINDING_BACKLOG && finding->is_full)
+        return &full;
     if (finding->kind == FINDING_BACKLOG)
         return finding->queue->kind == QUEUE_PORT && finding->queue->outage.since
                    ? &down
@@ -146,6 +169,8 @@ const struct remedy *remedy_of(const struct finding *finding)
         return &cut_short;
     if (finding->kind == FINDING_DOUBT && work_is_stuck(finding->work.status))
         return &passed_step;
+    if (finding->kind == FINDING_DOUBT && finding->work.status == WORK_TERMINATED)
+        return &last_step;
     return &usual[finding->kind];
 }
 

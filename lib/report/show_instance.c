@@ -152,7 +152,9 @@ static void add_heading(struct portrait *portrait, struct journal *journal, cons
         json_member_text(to, "reason", work->reason);
         return;
     }
-    buffer_printf(to, "%s is %s", label, paused ? "paused, and " : "");
+    /* The reason of one that waits says already that it is paused. */
+    buffer_printf(to, "%s is %s", label,
+                  paused && work->status != WORK_WAITING ? "paused, and " : "");
     if (!work_has_ended(work->status) &&
         queue_get(journal, ref_queue(work->ref), &queue, &portrait->arena))
         status_describe(journal, &queue, work, to);
@@ -168,9 +170,7 @@ bool show_instance(struct journal *journal, int64_t ref, struct screen *screen, 
 
     /* A runner may save it at any moment, and drop the values that its old state names. */
     journal_begin_reading(journal);
-    bool ok = (work_find(journal, ref, &work, &portrait.arena) && (work.flags & WORK_INSTANCE)) ||
-              work_refuse(journal, &(struct work){.ref = ref}, error, STATUS_MISSING,
-                          "is no instance; mbox-trace tells its story");
+    bool ok = instance_find(journal, ref, &work, &portrait.arena, error);
     if (ok)
         add_heading(&portrait, journal, &work);
     buffer_add_text(&portrait.text, portrait.json ? ",\"at\":[" : "");

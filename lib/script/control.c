@@ -144,7 +144,8 @@ static bool halt_run(struct script *script, const struct order *order, struct er
                           error) ||
                error_context(error, "%s", script->label));
     journal_rollback(script->journal);
-    return ok && halt_await(script->journal, script->ref, ATTEMPT_GRACE, &(bool){false}, error);
+    return ok &&
+           halt_await(script->journal, script->ref, PAUSE_TO_COMPENSATE, &(bool){false}, error);
 }
 
 static bool compensate_outside(struct script *script, const struct order *order,

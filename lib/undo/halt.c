@@ -8,6 +8,7 @@
 #include "journal/owner.h"
 #include "journal/queue.h"
 #include "undo/instance_type.h"
+#include "undo/pause.h"
 
 #define REQUESTS SPAN("halt")
 #define LONGEST_WAIT MINUTE
@@ -72,6 +73,8 @@ void halt_rest(struct journal *journal, struct work *work)
 
 void halt_ask(struct journal *journal, struct work *work, enum halt_kind kind)
 {
+    if (kind == HALT_CANCELLED || work_has_ended(work->status))
+        pause_note_forget(journal, work->ref);
     if (work->status == WORK_RUNNING) {
         post(journal, work, kind);
         return;
@@ -104,8 +107,8 @@ bool halt_is_asked(struct journal *journal, const struct work *work)
                                               : (work->flags & WORK_PAUSED) != 0;
 }
 
-static bool ask(struct journal *journal, int64_t ref, enum halt_kind kind, bool *paused,
-                struct error *error)
+static bool ask(struct journal *journal, int64_t ref, enum halt_kind kind,
+                enum pause_purpose purpose, bool *paused, struct error *error)
 {
     SCOPED_ARENA arena = {0};
     struct work work;
@@ -113,20 +116,24 @@ static bool ask(struct journal *journal, int64_t ref, enum halt_kind kind, bool 
     journal_begin(journal);
     if (work_find(journal, ref, &work, &arena)) {
         *paused |= !halt_is_asked(journal, &work);
+        pause_note_put(journal, ref, purpose);
         halt_ask(journal, &work, kind);
     }
     return journal_commit(journal, error);
 }
 
-bool halt_await(struct journal *journal, int64_t ref, int64_t grace, bool *paused,
+bool halt_await(struct journal *journal, int64_t ref, enum pause_purpose purpose, bool *paused,
                 struct error *error)
 {
+    int64_t grace = purpose == PAUSE_TO_TERMINATE ? 0 : ATTEMPT_GRACE;
     int64_t stop_at = clock_steady() + grace, owner = 0;
     enum halt_kind asked = HALT_CANCELLED;
     SCOPED_ARENA arena = {0};
     struct work work;
 
     *paused = false;
+    if (!owner_enrol(journal, error))
+        return false;
     for (; work_find(journal, ref, &work, &arena) && (work.flags & WORK_INSTANCE) &&
            (work.status == WORK_RUNNING || find(journal, ref, &(struct halt_request){0}));
          arena_reset(&arena)) {
@@ -135,11 +142,11 @@ bool halt_await(struct journal *journal, int64_t ref, int64_t grace, bool *pause
 
         /* An owner that has died has left the request for whoever comes next. */
         if (work.status != WORK_RUNNING) {
-            ok = ask(journal, ref, kind, paused, error);
+            ok = ask(journal, ref, kind, purpose, paused, error);
         } else if (!owner_lives(journal, work.owner)) {
             ok = work_reap(journal, ref, error);
         } else if (kind != asked || work.owner != owner) {
-            ok = ask(journal, ref, kind, paused, error);
+            ok = ask(journal, ref, kind, purpose, paused, error);
             asked = kind;
             owner = work.owner;
         } else if (clock_steady() > stop_at + LONGEST_WAIT) {

@@ -4,6 +4,7 @@
  * Only its owner may change running work, so for that a request is left in the box, which the owner
  * obeys from any host. A flow's instance then rests with WORK_PAUSED, and a script is interrupted.
  * A pause outlasts a kill of either side, so what was cut short can simply be asked for again.
+ * undo/pause.h is how a person hears that it was.
  */
 #pragma once
 
@@ -34,11 +35,11 @@ void halt_rest(struct journal *journal, struct work *work);
 bool halt_is_asked(struct journal *journal, const struct work *work);
 
 /*
- * Outside a transaction: returns once the instance is not running. The steps that are under way may
- * go on for `grace`, and are then stopped. Sets *paused if that took a pause which was not there
- * before; the caller then ends it with halt_release, whatever has become of its own work. Fails
- * with STATUS_LATER if the owner does not obey.
+ * Outside a transaction: returns once the instance is not running. The steps that are under way are
+ * stopped: at once if it is to be terminated, and otherwise after ATTEMPT_GRACE. Sets *paused if
+ * that took a pause which was not there before; the caller then ends it with halt_release, whatever
+ * has become of its own work. Fails with STATUS_LATER if the owner does not obey.
  */
-bool halt_await(struct journal *journal, int64_t ref, int64_t grace, bool *paused,
+bool halt_await(struct journal *journal, int64_t ref, enum pause_purpose purpose, bool *paused,
                 struct error *error);
 bool halt_release(struct journal *journal, int64_t ref, struct error *error);

@@ -1,6 +1,7 @@
 #include "undo/instance_type.h"
 
 #include "journal/owner.h"
+#include "journal/queue.h"
 #include "loop/reap.h"
 
 enum instance_state state_of_instance(struct journal *journal, const struct work *work)
@@ -57,6 +58,28 @@ bool work_refuse(struct journal *journal, const struct work *work, struct error 
     va_end(arguments);
     error_fill(error, status, "%s: %s", label_of(journal, work, &arena), buffer_text(&text));
     return false;
+}
+
+bool instance_find(struct journal *journal, int64_t ref, struct work *work, struct arena *arena,
+                   struct error *error)
+{
+    bool found = work_find(journal, ref, work, arena);
+    struct work named = {.ref = ref};
+    struct queue queue;
+
+    if (found && (work->flags & WORK_INSTANCE))
+        return true;
+    /* The error names it as the person did, like order/17. */
+    if (queue_get(journal, ref_queue(ref), &queue, arena) && queue.kind == QUEUE_FLOW)
+        named.flags = WORK_INSTANCE;
+    if (!journal_check(journal, error))
+        return false;
+    if (found && named.flags && !(work->flags & WORK_REPLY))
+        return work_refuse(journal, &named, error, STATUS_MISSING,
+                           "has not begun; mbox-trace %s says where its message is",
+                           label_of(journal, &(struct work){.ref = ref}, arena));
+    return work_refuse(journal, &named, error, STATUS_MISSING,
+                       "is no instance; mbox-ls instances lists them");
 }
 
 bool instance_refuse(struct journal *journal, const struct work *work, struct error *error)

@@ -79,6 +79,10 @@ PRINTF(5, 6)
 bool work_refuse(struct journal *journal, const struct work *work, struct error *error,
                  enum status status, const char *format, ...);
 
+/* Reads an instance's work into the arena. Fails with STATUS_MISSING if the ref is none. */
+bool instance_find(struct journal *journal, int64_t ref, struct work *work, struct arena *arena,
+                   struct error *error);
+
 /* Fails, saying that the instance's state does not allow what was asked. */
 bool instance_refuse(struct journal *journal, const struct work *work, struct error *error);
 

@@ -105,6 +105,7 @@ END
     run -1 mbox-put -t approval --if-awaited <<<'{}'
     run -1 mbox-put -t f --if-awaited <<<'{"id": 9}'
     run -1 mbox-put -t unknown --if-awaited <<<x
+    run -64 approve 7 later --if-awaited --delay 1h
     run -0 approve 7 meant --if-awaited -k ok
     run -1 approve 7 second --if-awaited
     scope-run

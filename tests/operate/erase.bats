@@ -144,3 +144,9 @@ END
     mbox-ctl -q purge --older-than 0 --trail 0
     gone
 }
+
+@test "an erase that matches nothing says so" {
+    people | mbox-put -q -t person --split lines
+    run -0 mbox-ctl erase --where '.emial == "ann@secret"'
+    assert_line 'mbox-ctl: no message matches, so none is erased'
+}

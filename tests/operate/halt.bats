@@ -127,6 +127,104 @@ END
     mbox-ctl verify
 }
 
+# paused_findings [OPTION]...: the ref and reason of each.
+paused_findings() {
+    poison-check --json --kind paused "$@" | jq -r '"\(.ref) \(.reason)"'
+}
+
+@test "an instance is a finding once the compensate that paused it is killed" {
+    in_step
+    background compensate f/1
+    eventually is_paused f/1
+    assert_equal "$(paused_findings)" ''
+    kill -KILL $!
+    wait $! || true
+    rm hang-b
+    wait "$runner"
+    eventually eval '[[ $(paused_findings) ]]'
+    assert_equal "$(paused_findings)" 'f/1 compensate paused it, and did not finish'
+    run -1 poison-check
+    assert_line '  to undo what it did: compensate f/1'
+    assert_line '  or to let it go on: mbox-ctl unpause f/1'
+    poison-check --resume --all
+    compensate f/1
+    assert_did a b undo-b undo-a
+    assert_equal "$(paused_findings --max-age 0s)" ''
+}
+
+@test "so is each instance that a killed terminate has paused, running or not" {
+    flow <<<$'if $m == 1\nrun hang b\nend\ndelay 1d'
+    put 2
+    scope-run f.flow
+    put 1
+    touch hang-b
+    background scope-run f.flow
+    local stopped=$!
+    eventually did b
+    kill -STOP "$stopped"
+    background mbox-ctl terminate f/1 f/2
+    eventually is_paused f/2
+    kill -KILL $! "$stopped"
+    wait $! "$stopped" || true
+    eventually eval '[[ $(paused_findings) ]]'
+    assert_equal "$(paused_findings)" "$(printf 'f/%d mbox-ctl terminate paused it, and did not finish\n' 1 2)"
+    assert_equal "$(paused_findings f/2 | wc -l)" 1
+    run -1 poison-check
+    assert_line '  to end it: mbox-ctl terminate f/1'
+    mbox-ctl pause f/1
+    mbox-ctl -q terminate f/2
+    assert_equal "$(paused_findings)" ''
+    assert_state waiting terminated
+    mbox-ctl verify
+}
+
+@test "a pause that is forgotten is a finding after --max-age, and is reported once" {
+    flow <<<'delay 9d'
+    put 1
+    scope-run f.flow
+    mbox-ctl pause f/1
+    assert_equal "$(mbox-ls show f/1 | head -1)" 'f/1 is waiting: mbox-ctl unpause, since it is paused'
+    poison-check
+    SAGABOX_CLOCK=+2d run -1 poison-check --new
+    assert_line --index 0 '1 instance is paused in f: a person paused it over 1d ago'
+    SAGABOX_CLOCK=+2d poison-check --new
+    mbox-ctl unpause f/1
+    assert_equal "$(SAGABOX_CLOCK=+2d paused_findings)" ''
+}
+
+@test "no undo is suggested for a step in doubt of an instance that was terminated" {
+    in_step
+    mbox-ctl -q terminate f/1
+    run -1 poison-check
+    assert_line '  if it did not: poison-check --discard f/1'
+    refute_output --partial compensate
+}
+
+@test "a caller is told that its instance was terminated" {
+    flow <<<'delay 1d'
+    scope-run --declare f.flow
+    run -75 mbox-put -t f --ask -k 1 --timeout 1ms <<<1
+    scope-run
+    mbox-ctl -q terminate f/1 --note closed
+    run -1 mbox-put -t f --ask -k 1 <<<1
+    assert_output "mbox-put: f/1: failed: terminated by $(id -un): closed"
+}
+
+@test "an instance that waits for a place is said not to have begun, and its backlog says why" {
+    printf '%s\n' 'flow f --max-instances 1' 'receive m = f' 'delay 9d' >f.flow
+    put 1
+    put 2
+    scope-run f.flow
+    for command in mbox-ctl:pause compensate:-q mbox-ls:show; do
+        run -66 "${command%:*}" "${command#*:}" f/2
+        assert_output --partial 'f/2: has not begun; mbox-trace 2@f says where its message is'
+        run -66 "${command%:*}" "${command#*:}" f/9
+        assert_output --partial 'f/9: '
+    done
+    SAGABOX_CLOCK=+2d run -1 poison-check
+    assert_line '  to see what has the places: mbox-ls instances --in f'
+}
+
 @test "compensate does not halt an instance that is past its point of no return" {
     flow <<<$'run note a\nundo note undo-a\nhold\nrun hang b'
     put 1

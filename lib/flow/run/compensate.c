@@ -1,6 +1,7 @@
 #include "flow/run/control.h"
 #include "flow/run/execute.h"
 #include "undo/halt.h"
+#include "undo/pause.h"
 #include "value/scan.h"
 
 #include <stdlib.h>
@@ -136,6 +137,7 @@ static bool ask(struct journal *journal, int64_t ref, const struct order *order,
     if (*asked) {
         order_log(journal, ref, order);
         halt_forget(journal, ref);
+        pause_note_forget(journal, ref);
         work.flags &= ~(unsigned)WORK_PAUSED;
         datum_put(&stored.instance->only,
                   order->scope ? datum_of_text(span_of(order->scope)) : NULL);
@@ -182,7 +184,7 @@ static bool halt_and_ask(struct journal *journal, int64_t ref, const struct orde
 
     *asked = false;
     for (bool halts = ok && needs_halt(journal, ref, order); ok; halts = true) {
-        ok = !halts || halt_await(journal, ref, ATTEMPT_GRACE, &paused, error);
+        ok = !halts || halt_await(journal, ref, PAUSE_TO_COMPENSATE, &paused, error);
         if (!ok || ask(journal, ref, order, foresees_undo(journal, ref, order), asked, error))
             break;
         /* A runner may have taken it up just now. */

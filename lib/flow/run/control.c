@@ -7,6 +7,7 @@
 #include "flow/run/execute.h"
 #include "journal/queue.h"
 #include "publish/rerouting.h"
+#include "undo/pause.h"
 
 /* The same, for ending it: if it is damaged, the instance is a blank one. */
 static bool stored_open_damaged(struct stored_instance *stored, struct journal *journal,
@@ -225,6 +226,7 @@ static bool terminate(struct journal *journal, struct work *work, struct span re
                       struct error *error)
 {
     struct stored_instance stored;
+    SCOPED_ARENA arena = {0};
 
     bool ok =
         stored_open_damaged(&stored, journal, work, error) && abandon(&stored, work, dry, error);
@@ -232,12 +234,16 @@ static bool terminate(struct journal *journal, struct work *work, struct span re
         work_explain(work, CAUSE_OTHER, reason);
         work_leave_line(journal, work);
         work_set(journal, work, WORK_TERMINATED, 0);
-        questions_close(stored.instance, work);
+        pause_note_forget(journal, work->ref);
+        /* The reason only says by whom, and a caller does not see the state beside it. */
+        struct work told = *work;
+        told.reason = span_of(arena_printf(&arena, "terminated %.*s", SPAN_ARGS(reason)));
+        questions_close(stored.instance, &told);
         stored_save(&stored, work);
         closing_store(&stored.engine.closing);
         /* Such a state does not list its questions. */
         if (stored.damage || !work->version)
-            answering_fail(journal, work);
+            answering_fail(journal, &told);
     }
     stored_close(&stored);
     return ok;

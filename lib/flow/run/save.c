@@ -5,6 +5,7 @@
 #include "publish/rerouting.h"
 #include "publish/router.h"
 #include "undo/halt.h"
+#include "undo/pause.h"
 
 struct change *change_add(struct instance *instance, enum change_kind kind)
 {
@@ -231,6 +232,8 @@ static void give_back(struct instance *instance, struct rest rest)
     work_set(journal, work, rest.status, rest.due);
     if ((work->flags & WORK_PAUSED) && work_is_pending(rest.status))
         halt_rest(journal, work);
+    if ((work->flags & WORK_PAUSED) && work_has_ended(rest.status))
+        pause_note_forget(journal, work->ref);
     if (work_has_ended(rest.status) || rest.status == WORK_SUSPENDED)
         questions_close(instance, work);
     store(instance, false);
