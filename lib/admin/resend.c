@@ -1,6 +1,7 @@
 #include "admin/admin.h"
 #include "base/random.h"
 #include "journal/term.h"
+#include "publish/members.h"
 #include "publish/router.h"
 
 /* The messages of one chunk, and what the queue has made of each before. */
@@ -111,8 +112,14 @@ static bool resend_chunk(struct change_request *request, struct resending *resen
     return ok;
 }
 
+struct matches {
+    bool messages;
+    bool batches;
+};
+
+/* A batch is left out, since its port makes a new one of the members that are resent. */
 static bool choose(struct chunk_cache *chunk_cache, const struct expression *where,
-                   struct resending *resending)
+                   struct resending *resending, struct matches *matches)
 {
     bool any = false;
 
@@ -120,8 +127,13 @@ static bool choose(struct chunk_cache *chunk_cache, const struct expression *whe
         resending->chosen[i] = !chunk_is_dropped(&chunk_cache->chunk, i) &&
                                choice_matches(chunk_cache->journal, where,
                                               &chunk_cache->messages[i], &resending->arena);
+        if (resending->chosen[i] && span_is(chunk_cache->messages[i].type, TYPE_BATCH)) {
+            resending->chosen[i] = false;
+            matches->batches = true;
+        }
         any |= resending->chosen[i];
     }
+    matches->messages |= any;
     return any;
 }
 
@@ -133,6 +145,7 @@ bool operate_resend(struct change_request *request, const char *name,
     int64_t end = chunk_next_id(request->journal);
     SCOPED_BUFFER signature = {0};
     SCOPED_ARENA arena = {0};
+    struct matches matches = {0};
     struct queue queue;
     bool ok = operate_find(request->journal, name, &queue, &arena, error) &&
               (queue.kind != QUEUE_FLOW ||
@@ -145,10 +158,13 @@ bool operate_resend(struct change_request *request, const char *name,
          after = chunk_cache.chunk.first + chunk_cache.chunk.n - 1) {
         struct resending resending = {request->journal, &chunk_cache.chunk,
                                       .first = ref_make(queue.id, chunk_cache.chunk.first)};
-        ok = !choose(&chunk_cache, where, &resending) ||
+        ok = !choose(&chunk_cache, where, &resending, &matches) ||
              resend_chunk(request, &resending, buffer_span(&signature), error);
         arena_release(&resending.arena);
     }
     chunk_cache_release(&chunk_cache);
-    return ok && journal_check(request->journal, error);
+    return ok && journal_check(request->journal, error) &&
+           (matches.messages || !matches.batches ||
+            error_set(error, STATUS_ATTENTION, "%s: only batches match; resend their members",
+                      name));
 }
