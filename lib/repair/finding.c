@@ -233,10 +233,11 @@ bool finding_of_backlog(struct journal *journal, struct finding *finding, int64_
         }
     }
     finding->is_full = queue_is_full(journal, queue);
-    const char *cause = queue->paused         ? "; it is paused"
-                        : queue->outage.since ? "; its destination is unavailable"
-                        : finding->is_full    ? "; it has its --max-instances"
-                                              : "";
+    const char *cause = queue->paused            ? "; it is paused"
+                        : queue->outage.since    ? "; its destination is unavailable"
+                        : finding->is_full       ? "; it has its --max-instances"
+                        : settings.throttle.rate ? "; it has a --rate"
+                                                 : "";
     return finding->since <= clock_now() - age &&
            conclude(finding, FINDING_BACKLOG,
                     describe_age("backlog: work has been due for over ", age, cause, arena));

@@ -300,9 +300,14 @@ static bool pass_over(struct repair_batch *batch, const struct criteria *criteri
 {
     struct repair_pass pass = {batch, acts, .named = criteria->refs, .error = error};
 
-    if (!criteria->refs)
-        return search_findings(batch->mending->journal, criteria, consider, &pass, error) &&
-               !pass.failed;
+    if (!criteria->refs) {
+        bool ok = search_findings(batch->mending->journal, criteria, consider, &pass, error) &&
+                  !pass.failed;
+        /* A mistyped name would otherwise look like a repair. */
+        if (ok && acts && criteria->cause && pass.taken == 0)
+            error_notice("no finding that this action suits has the cause %s", criteria->cause);
+        return ok;
+    }
     for (size_t i = 0; i < criteria->refs->count && !has_enough(&pass); i++)
         if (!pass_over_ref(&pass, *criteria, criteria->refs->items[i]))
             return false;

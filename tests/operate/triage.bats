@@ -100,3 +100,17 @@ causes() {
     fail_with 'disk 5 is full'
     assert_equal "$(causes --new)" '1 disk * is full'
 }
+
+@test "an action on a cause that no finding has says that it did nothing" {
+    mbox-sub orders --declare
+    run -0 poison-check --resume --cause 0badc0de
+    assert_output 'poison-check: no finding that this action suits has the cause 0badc0de'
+}
+
+@test "a backlog behind a rate says so" {
+    mbox-sub orders --declare --rate 1/9d
+    seq 2 | mbox-put -q -t orders --split lines
+    mbox-sub orders -- true
+    SAGABOX_CLOCK=+2d run -1 poison-check
+    assert_line --index 0 --partial 'due for over 1d; it has a --rate'
+}
