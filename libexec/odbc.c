@@ -14,6 +14,7 @@ static int64_t most_silence, timeout_in_force, changed;
 static void disconnect(void)
 {
     odbc_statements_forget();
+    odbc_merges_forget();
     odbc_disconnect();
     has_table = is_open = false;
 }
@@ -120,16 +121,22 @@ static enum sql_result claim(struct span values, struct result_rows *claimed, st
     return result;
 }
 
+/* Comes before each statement. */
+static enum sql_result limit_time(int64_t timeout, struct error *error)
+{
+    bool is_new = odbc.product->limit_time && timeout != timeout_in_force;
+
+    watchdog_expect(most_silence);
+    timeout_in_force = timeout;
+    return is_new ? odbc.product->limit_time(timeout, error) : SQL_DONE;
+}
+
 static enum sql_result run(const char *text, struct span values, int64_t timeout,
                            struct result_rows *rows, struct error *error)
 {
     const struct odbc_product *product = odbc.product;
-    enum sql_result result = SQL_DONE;
+    enum sql_result result = limit_time(timeout, error);
 
-    watchdog_expect(most_silence);
-    if (product->limit_time && timeout != timeout_in_force)
-        result = product->limit_time(timeout, error);
-    timeout_in_force = timeout;
     if (result == SQL_DONE)
         result = text == product->add_keys
                      ? claim(values, rows, error)
@@ -139,6 +146,14 @@ static enum sql_result run(const char *text, struct span values, int64_t timeout
     if (result != SQL_DONE && result != SQL_AGAIN && (text == driver.claim || text == driver.sweep))
         has_table = false;
     return result;
+}
+
+static enum sql_result run_merged(const char *text, const struct span *values, size_t count,
+                                  int64_t timeout, size_t *done, struct error *error)
+{
+    enum sql_result result = limit_time(timeout, error);
+
+    return result == SQL_DONE ? odbc_run_merged(text, values, count, done, error) : result;
 }
 
 /* A state of the class HY is the driver's own, or the server's word for any failure at all. */
@@ -171,8 +186,12 @@ int main(void)
     setenv("LC_ALL", "C.UTF-8", 1);
     setenv("PGCLIENTENCODING", "UTF8", 1);
     setlocale(LC_CTYPE, "");
-    driver = (struct sql_driver){
-        .begin = begin, .run = run, .commit = commit, .end = end, .changed = &changed};
+    driver = (struct sql_driver){.begin = begin,
+                                 .run = run,
+                                 .run_merged = run_merged,
+                                 .commit = commit,
+                                 .end = end,
+                                 .changed = &changed};
     transact_serve(&driver);
     disconnect();
     return 0;

@@ -1,4 +1,4 @@
-/* What transact.c, which serves whole transactions, shares with dialogue.c and leftover.c. */
+/* What transact.c, which serves whole transactions, shares with the files that it calls on. */
 #pragma once
 
 #include "process/outcome.h"
@@ -41,6 +41,7 @@ struct sql_session {
     size_t count;
     size_t unswept;
     bool removals_work; /* a row has been seen to leave its query's result */
+    enum { MERGING_ALLOWED, MERGING_FAILED, MERGING_OFF } merging; /* for the tasks at hand */
     struct buffer values;
     struct result_rows claimed, rows;
     struct arena arena;
@@ -79,6 +80,13 @@ void session_answer(struct sql_session *session, const struct sql_task *task,
 enum sql_result leftover_check(struct sql_session *session, struct sql_task *tasks, size_t count,
                                size_t *reached);
 enum sql_result leftover_refuse(struct sql_session *session);
+
+/*
+ * merging.c: offers the driver the first *alike tasks, which have the same statement, and it runs
+ * *done of them. If that sets MERGING_FAILED, the transaction must be repeated without merging.
+ */
+enum sql_result merging_run(struct sql_session *session, const struct sql_task *tasks, size_t count,
+                            size_t *alike, size_t *done);
 
 /* dialogue.c: serves a call that is only a part of a transaction. */
 void dialogue_serve(struct sql_session *session, struct sql_task *task);

@@ -203,6 +203,16 @@ static enum sql_result run_query(struct sql_session *session, struct sql_task *t
     return result;
 }
 
+static enum sql_result run_singly(struct sql_session *session, struct sql_task *task)
+{
+    if (!task->ran)
+        return task->most ? session_recall(session, task) : SQL_DONE;
+    if (task->stays)
+        return leftover_refuse(session);
+    enum sql_result result = session_run(session, task);
+    return result == SQL_DONE ? session_remember(session, task, task->response) : result;
+}
+
 /* *reached is the task at which it failed, or `count` if that was the commit. */
 static enum sql_result run_keyed(struct sql_session *session, struct sql_task *tasks, size_t count,
                                  size_t *reached)
@@ -211,16 +221,13 @@ static enum sql_result run_keyed(struct sql_session *session, struct sql_task *t
     size_t cursor = 0;
     bool in_doubt = false;
 
-    for (size_t i = 0; result == SQL_DONE && i < count; i++) {
-        struct sql_task *task = &tasks[i];
-        *reached = i;
-        task->ran = was_claimed(buffer_span(&session->claimed.json), &cursor, task->key);
-        if (!task->ran)
-            result = task->most ? session_recall(session, task) : SQL_DONE;
-        else if (task->stays)
-            result = leftover_refuse(session);
-        else if ((result = session_run(session, task)) == SQL_DONE)
-            result = session_remember(session, task, task->response);
+    for (size_t i = 0; result == SQL_DONE && i < count; i++)
+        tasks[i].ran = was_claimed(buffer_span(&session->claimed.json), &cursor, tasks[i].key);
+    for (size_t i = 0, alike, done; result == SQL_DONE && i < count;) {
+        result = merging_run(session, tasks + i, count - i, &alike, &done);
+        size_t end = i + MAX(alike, 1);
+        for (i += done; result == SQL_DONE && i < end; i++)
+            result = run_singly(session, &tasks[ *reached = i]);
     }
     if (result == SQL_DONE)
         result = leftover_check(session, tasks, count, reached);
@@ -306,6 +313,11 @@ static void run_alike(struct sql_session *session, struct sql_task *all, size_t 
         struct sql_task *tasks = &all[done];
         size_t count = tasks->streams ? 1 : MIN(size, total - done);
         enum sql_result result = run_together(session, tasks, count, &reached);
+        /* Only one by one do they show whose fault it is, if it is anyone's. */
+        if (session->merging == MERGING_FAILED) {
+            session->merging = MERGING_OFF;
+            continue;
+        }
         if (result == SQL_DONE) {
             size = 2 * count;
         } else if (result == SQL_UNAVAILABLE) {
@@ -350,6 +362,7 @@ static bool gather(struct sql_session *session)
 
     arena_reset(&session->arena);
     session->count = 0;
+    session->merging = MERGING_ALLOWED;
     while (session->count < MOST_TOGETHER && bytes < MOST_BYTES &&
            (session->count == 0 || serve_has_more()) && serve_next(&call, &session->arena)) {
         struct sql_task *task = &session->tasks[session->count++];

@@ -55,6 +55,13 @@ struct sql_driver {
     const char *recall; /* gives a key's response */
     const char *remember; /* takes a response and its key */
     const char *sweep;    /* removes a few thousand keys from before a time */
+
+    /*
+     * May be NULL. Does what `run` would do for each of the first *done of `values`, perhaps for
+     * none, in fewer round trips. Each has then changed one row. A failure names no culprit.
+     */
+    enum sql_result (*run_merged)(const char *text, const struct span *values, size_t count,
+                                  int64_t timeout, size_t *done, struct error *error);
 };
 
 /* Answers calls until there are no more. */

@@ -15,6 +15,7 @@ struct odbc_connection {
     bool definitions_commit; /* a statement such as CREATE would end the transaction */
     size_t most_bytes;       /* that a statement's values may have, or 0 */
     bool writing;            /* of the transaction at hand */
+    bool is_merging;         /* the statement at hand is for many messages */
     bool lost;               /* it is of no more use */
 
     /* These are of the last error. */

@@ -4,6 +4,7 @@
  * committed in one phase and so is never left prepared.
  */
 #include "base/random.h"
+#include "mariadb_merge.h"
 #include "mariadb_numbers.h"
 #include "mariadb_time.h"
 #include "product.h"
@@ -189,7 +190,7 @@ static enum sql_result execute(struct odbc_statement *statement, struct sql_valu
 {
     enum sql_result result = odbc_statement_execute(statement, values, arena, error);
 
-    return result == SQL_REFUSED && odbc_verb_is(statement->text, changes)
+    return result == SQL_REFUSED && !odbc.is_merging && odbc_verb_is(statement->text, changes)
                ? mariadb_retry_in_local_time(statement, values, arena, error)
                : result;
 }
@@ -211,5 +212,6 @@ static enum sql_result execute(struct odbc_statement *statement, struct sql_valu
     .fit = mariadb_fit_numbers, .execute = execute, .add_zone = mariadb_add_zone,                  \
     .zoned_type = "timestamp"
 
-const struct odbc_product odbc_mariadb = {"MariaDB", LIKE_MYSQL, .limit_time = limit_time};
+const struct odbc_product odbc_mariadb = {"MariaDB", LIKE_MYSQL, .limit_time = limit_time,
+                                          .merge = mariadb_merge};
 const struct odbc_product odbc_mysql = {"MySQL", LIKE_MYSQL};

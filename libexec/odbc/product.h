@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "merge.h"
 #include "statement.h"
 
 struct odbc_product {
@@ -37,6 +38,8 @@ struct odbc_product {
     /* Stands in for odbc_statement_execute. */
     enum sql_result (*execute)(struct odbc_statement *statement, struct sql_value *values,
                                struct arena *arena, struct error *error);
+    /* Fills in the form, if the statement has one that does its work for many messages. */
+    enum sql_result (*merge)(const char *text, struct merged_form *form, struct error *error);
     /* Appends the offset from UTC to the text of a column of type `zoned_type`. */
     enum sql_result (*add_zone)(struct buffer *time, struct error *error);
     const char *zoned_type;
