@@ -3,8 +3,8 @@
 const describe = ({ state, undone }) => `${state} with ${undone} undone`;
 
 function* effects(world) {
-  for (const [channel, [text]] of world.unmatched)
-    if (text) yield `${channel}: "${text}" was not expected`;
+  for (const [channel, [effect]] of world.unmatched)
+    if (effect) yield `${channel}: "${effect.text}" was not expected`;
   for (const instance of world.instances) {
     if (instance.ended || world.isHeld(instance)) continue;
     for (const { wants } of instance.threads) {

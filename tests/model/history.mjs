@@ -9,6 +9,9 @@ import { toText, typeName } from "./text.mjs";
 
 export const DELAY = 75;
 
+// The steps of atomic scopes are named "a...".
+const isAtomic = (text) => text.startsWith("a");
+
 export class History {
   constructor(seed) {
     const random = randomFrom(seed, 2);
@@ -81,30 +84,33 @@ export class History {
   }
 
   // An atomic scope that is run again in a later round repeats its keys, even if a step has
-  // meanwhile been mended, so that later ones have other values. Its steps are named "a...".
+  // meanwhile been mended, so that later ones have other values.
   seeKey(key, tag, text) {
     const use = { tag, text, name: text.split(" ")[0], round: this.round };
     const last = this.keyUses.get(key) ?? use;
-    const isRerun = use.name.startsWith("a") && last.name === use.name && last.round !== use.round;
+    const isRerun = isAtomic(text) && last.name === use.name && last.round !== use.round;
     if (last.tag !== tag || (last.text !== text && !isRerun))
       this.wrong = [`two steps have the key ${key}`];
     this.keyUses.set(key, use);
   }
 
-  // Notes an effect. A step that a kill has repeated counts where it last ran.
+  // Notes an effect. A step that a kill has repeated counts where it last ran. The kill makes an
+  // atomic scope begin again, and it may then stop sooner than before. The steps that it does not
+  // reach again are `isEarly`: they count at their own place or at any later one.
   see(tag, channel, text, key) {
     const { seen, kills } = this.round;
     const name = `${tag} ${channel}`;
     if (channel === "log" && kills) return;
-    if (!seen.effects.has(name)) seen.effects.set(name, Object.assign([], { keys: [] }));
-    const texts = seen.effects.get(name);
+    if (!seen.effects.has(name)) seen.effects.set(name, []);
+    const effects = seen.effects.get(name);
     if (key) {
       this.seeKey(key, tag, text);
-      const earlier = kills ? texts.keys.indexOf(key) : -1;
-      if (earlier >= 0) for (const list of [texts, texts.keys]) list.splice(earlier, 1);
-      texts.keys.push(key);
+      const earlier = kills ? effects.findIndex((effect) => effect.key === key) : -1;
+      const [repeated] = earlier >= 0 ? effects.splice(earlier, 1) : [];
+      if (repeated && !repeated.isEarly && isAtomic(text))
+        for (const effect of effects.slice(earlier)) effect.isEarly = isAtomic(effect.text);
     }
-    texts.push(text);
+    effects.push({ text, key });
   }
 
   // Most rounds go the likeliest way. The others are left `isPuzzling`, for `explain`.
@@ -149,7 +155,9 @@ export class History {
         ({ tag, typeName, key, tint, due }) =>
           `put ${typeName} ${tag}, key ${key}, tint ${tint}${due > now ? `, due at ${due}` : ""}`,
       ),
-      ...[...seen.effects].map(([channel, texts]) => `saw ${channel}: ${texts.join(", ")}`),
+      ...[...seen.effects].map(
+        ([channel, effects]) => `saw ${channel}: ${effects.map(({ text }) => text).join(", ")}`,
+      ),
       ...instances.map(
         ([tag, { state, reason, waiting_for }]) =>
           `saw ${tag} ${state} ${reason ?? waiting_for ?? ""}`,

@@ -5,8 +5,9 @@
 // disturbs it. Where a list is silent the first option is taken, which is nearly always right.
 //
 // A list may also have `paces`, which put all the moves of some branches first or last: that would
-// otherwise take a choice for each move that they pass. With a `horizon`, its commits are ordered
-// by the undos that are seen in the rounds before that one.
+// otherwise take a choice for each move that they pass. Its `halts` do the like for single moves,
+// which are made only when no other is left. With a `horizon`, its commits are ordered by the undos
+// that are seen in the rounds before that one.
 
 import { differences } from "./compare.mjs";
 import { Mismatch, World } from "./world.mjs";
@@ -32,6 +33,11 @@ function paced(options, paces) {
   return options.map((move) => (move?.path ? moves.shift() : move));
 }
 
+function halted(options, halts) {
+  const isHalted = (move) => halts.includes(move?.place);
+  return [...options.filter((move) => !isHalted(move)), ...options.filter(isHalted)];
+}
+
 // Puts first the commit whose undo is seen last. `made` has the undos of the earlier commits.
 function foreseen(options, rounds, made) {
   const [first] = options;
@@ -39,7 +45,7 @@ function foreseen(options, rounds, made) {
   const { channel } = first.undo;
   const seen = rounds.flatMap(({ seen }) => seen.effects.get(`${first.tag} ${channel}`) ?? []);
   const placeOf = ({ undo: { text } }) => {
-    const places = [...seen.keys()].filter((place) => seen[place] === text);
+    const places = [...seen.keys()].filter((place) => seen[place].text === text);
     return places.at(-1 - made.filter((other) => other === text).length) ?? Infinity;
   };
   const rivals = options.filter((move) => move.undo?.channel === channel);
@@ -56,13 +62,16 @@ function play(world, rounds, round, schedule, choices) {
     if (options.length === 1) return note(options[0]);
     const { actor } = world;
     const list = `${round.number} ${actor}`;
-    const places = `${list} ${options.map((move) => move?.place)}`;
-    const name = `${places} ${(counts[places] = (counts[places] ?? 0) + 1)}`;
-    const { taken = {}, paces, horizon } = schedule[list] ?? {};
-    choices.push({ round: round.number, actor, list, name, paths: options.map((o) => o?.path) });
+    const stem = `${list} ${options.map((move) => move?.place)}`;
+    const name = `${stem} ${(counts[stem] = (counts[stem] ?? 0) + 1)}`;
+    const { taken = {}, paces, halts, horizon } = schedule[list] ?? {};
+    const paths = options.map((move) => move?.path);
     if (paces) options = paced(options, paces);
     if (horizon) options = foreseen(options, rounds.slice(round.number, horizon), made);
-    return note(options[taken[name] ?? 0] ?? options[0]);
+    if (halts) options = halted(options, halts);
+    const move = options[taken[name] ?? 0] ?? options[0];
+    choices.push({ round: round.number, actor, list, name, paths, place: move?.place });
+    return note(move);
   };
   try {
     world.play(round, choose);
@@ -94,13 +103,16 @@ function* neighbours({ schedule, choices, wrong, world }, from) {
     .reverse()
     .sort((a, b) => isSuspect(b) - isSuspect(a));
   for (const [list, choices] of groupedByList(candidates)) {
-    const { taken = {}, paces, horizon } = schedule[list] ?? {};
+    const { taken = {}, paces, halts, horizon } = schedule[list] ?? {};
     yield { ...schedule, [list]: { horizon: world.round.number + 1 } };
     for (const path of new Set(choices.flatMap(({ paths }) => paths)))
       for (const weight of path ? PACES : []) {
         const pace = { path, weight: weight * (1 + (paces?.length ?? 0)) };
-        yield { ...schedule, [list]: { horizon, paces: [...(paces ?? []), pace] } };
+        yield { ...schedule, [list]: { horizon, halts, paces: [...(paces ?? []), pace] } };
       }
+    for (const { place } of choices)
+      if (place && !halts?.includes(place))
+        yield { ...schedule, [list]: { ...schedule[list], halts: [...(halts ?? []), place] } };
     for (const [later, { name, paths }] of choices.entries()) {
       const names = choices.slice(later + 1).map(({ name }) => name);
       const earlier = Object.entries(taken).filter(([other]) => names.includes(other));
@@ -108,7 +120,7 @@ function* neighbours({ schedule, choices, wrong, world }, from) {
       for (const option of paths.keys()) {
         if (option === (taken[name] ?? 0)) continue;
         for (const others of hasRest ? [taken, Object.fromEntries(earlier)] : [taken])
-          yield { ...schedule, [list]: { horizon, paces, taken: { ...others, [name]: option } } };
+          yield { ...schedule, [list]: { ...schedule[list], taken: { ...others, [name]: option } } };
       }
     }
   }

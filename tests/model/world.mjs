@@ -63,7 +63,7 @@ export class World {
   play(round, choose) {
     Object.assign(this, { round, now: round.now, choose, before: this.round?.seen });
     this.unmatched = new Map(
-      [...round.seen.effects].map(([channel, texts]) => [channel, [...texts]]),
+      [...round.seen.effects].map(([channel, effects]) => [channel, [...effects]]),
     );
     this.actor = round.action?.instance;
     round.action?.apply(this);
@@ -204,19 +204,18 @@ export class World {
 
   // Effects
 
-  isNext(instance, channel, text) {
-    return this.unmatched.get(`${instance.tag} ${channel}`)?.[0] === text;
+  // The effect that was seen next, if it has this text and, where one is given, this key.
+  next({ tag }, channel, text, key) {
+    for (const effect of this.unmatched.get(`${tag} ${channel}`) ?? []) {
+      if (effect.text === text && (!key || effect.key === key)) return effect;
+      if (!effect.isEarly) break;
+    }
   }
 
-  // The key of the step that was seen next.
-  nextKey({ tag }) {
-    const left = this.unmatched.get(`${tag} step`).length;
-    return this.round.seen.effects.get(`${tag} step`).keys.at(-left);
-  }
-
-  match(instance, channel, tried) {
-    if (tried) tried.key = this.nextKey(instance);
-    this.unmatched.get(`${instance.tag} ${channel}`).shift();
+  match({ tag }, channel, effect, tried) {
+    const effects = this.unmatched.get(`${tag} ${channel}`);
+    effects.splice(effects.indexOf(effect), 1);
+    if (tried) tried.key = effect.key;
     this.matched++;
     this.count(channel);
   }
@@ -277,8 +276,8 @@ export class World {
     if (!parcel || parcel.answer || this.round.deskPaused) return [];
     const answer = (word) => Object.assign(parcel, { answer: word, answered: this.now });
     if (!parcel.refused) {
-      const make = () => (this.match(instance, "desk"), answer("ack"));
-      return this.isNext(instance, "desk", parcel.text) ? [{ make }] : [];
+      const effect = this.next(instance, "desk", parcel.text);
+      return effect ? [{ make: () => (this.match(instance, "desk", effect), answer("ack")) }] : [];
     }
     if (!this.isHeld(instance)) return [{ make: () => answer("nack") }];
     if (wants.passedOver === this.round) return [];
@@ -335,14 +334,14 @@ export class World {
         return [{ ...go(wants.answer), order: wants.stopsOthers ? ORDER.stopping : order }];
       case "outcome":
         return [{ ...go(), order, undo: wants.undo }, ...killed];
-      case "effect":
+      case "effect": {
+        const { channel, text, tried } = wants;
         // A kill may lose a line of the log, or repeat it.
-        if (wants.channel === "log" && this.round.kills) return [go()];
-        if (!this.isNext(instance, wants.channel, wants.text)) return killed;
-        if (wants.tried?.key && wants.tried.key !== this.nextKey(instance)) return killed;
-        return [
-          { make: () => (this.match(instance, wants.channel, wants.tried), instance.advance(thread)) },
-        ];
+        if (channel === "log" && this.round.kills) return [go()];
+        const effect = this.next(instance, channel, text, tried?.key);
+        const make = () => (this.match(instance, channel, effect, tried), instance.advance(thread));
+        return effect ? [{ make }] : killed;
+      }
       case "delivery":
         if (wants.parcel.answer !== "ack")
           return wants.parcel.answer
@@ -384,7 +383,7 @@ export class World {
         ? [{ make: () => this.wake(instance, thread, wants.until) }]
         : [];
     const hasMoreToDo = [...this.unmatched].some(
-      ([channel, texts]) => channel.startsWith(`${instance.tag} `) && texts.length > 0,
+      ([channel, effects]) => channel.startsWith(`${instance.tag} `) && effects.length > 0,
     );
     const order = hasMoreToDo ? ORDER.taking : ORDER.takingLast;
     return offers
