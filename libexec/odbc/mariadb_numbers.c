@@ -93,7 +93,9 @@ const char *mariadb_fit_numbers(const char *text, struct sql_value *values, size
             bool is_decimal = value->kind == SQL_VALUE_NUMBER
                                   ? has_arithmetic && !is_compared
                                   : value->kind == SQL_VALUE_TEXT && is_operand;
-            if (is_compared && value->kind == SQL_VALUE_INTEGER)
+            if (is_compared && value->kind == SQL_VALUE_BOOLEAN)
+                *value = (struct sql_value){SQL_VALUE_TEXT, span_of(value->integer ? "1" : "0"), 0};
+            else if (is_compared && value->kind == SQL_VALUE_INTEGER)
                 value->kind = SQL_VALUE_TEXT;
             if (is_decimal && scale_of(value->text) >= 0) {
                 buffer_printf(&cast, "%.*sCAST(? AS DECIMAL(%d, %d))", (int)(at - copied), copied,

@@ -9,7 +9,7 @@
 
 /*
  * Gives the statement with a cast around each decimal that it may compute with, and turns each
- * integer that a condition tests for equality into text. A new statement is in the arena.
+ * integer or boolean that a condition tests for equality into text. A new text is in the arena.
  */
 const char *mariadb_fit_numbers(const char *text, struct sql_value *values, size_t count,
                                 struct arena *arena);

@@ -184,7 +184,7 @@ rows() {
     use_database mariadb
     sql "INSERT INTO t VALUES (1, 'ann'), (2, '7 dwarfs'), (3, '7'), (9007199254740993, 'big');
         CREATE TABLE v (id BIGINT, flags BIT(8))"
-    put_lines out '{"n":0,"ten":10}' '{"n":7,"ten":10}'
+    put_lines out '{"n":0,"ten":10}' '{"n":false,"ten":10}' '{"n":7,"ten":10}'
     send 0 out --to "$db" --sql 'INSERT INTO v SELECT id, :n FROM t
         WHERE (note = :n OR :n = note OR note IN (:n, :n)) AND :n < :ten LIMIT :ten'
     assert_sql 'SELECT id, flags + 0 FROM v' '3|7'
