@@ -104,7 +104,9 @@ function* atomic(scope, at, name) {
       result = yield* transaction(scope, at);
     } catch (fault) {
       if (!(fault instanceof Fault)) throw fault;
-      if (fault.name !== "interrupted") yield* retryOrRaise(retries, fault.name, at);
+      if (fault.name === "interrupted") continue;
+      if (fault.frame) throw fault; // The time-out of a scope around this one is not retried.
+      yield* retryOrRaise(retries, fault.name, at);
       continue;
     }
     commit(at, { name, began, block: scope.compensation, parcels: result.parcels });
