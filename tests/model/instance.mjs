@@ -16,6 +16,7 @@ export class Instance {
   }
 
   begin(flow) {
+    this.hasForeignDoubt ||= this.doubts.size > 0 && flow !== this.flow;
     this.flow = flow;
     this.threads = [];
     this.open = new Set(); // The lists of children of the scopes that have begun and not ended.

@@ -8,6 +8,9 @@ import { flowName } from "./text.mjs";
 // The manual lets these be left, whatever the edition.
 const MAY_BE_LEFT = /has undone its work|has tried the atomic scope/;
 
+// A step in doubt outlasts a restart on what is another flow, where its undo has no counterpart.
+const LACKS_UNDO = /^it may have to (undo|run the undo)/;
+
 export class Editions {
   constructor(seed) {
     this.seed = seed;
@@ -41,10 +44,12 @@ export class Editions {
   }
 
   // Takes in what `mbox-ctl migrate` printed, and gives what is wrong with it.
-  note({ role, tags }, groups) {
+  note({ role, tags, hasForeignDoubt }, groups) {
     const left = groups.filter(({ action }) => action === "left");
     for (const tag of left.length > 0 ? [] : tags) this.least.set(`${role} ${tag}`, this.newest[role]);
-    const wrong = left.find(({ detail }) => !this.mayBeLeft(role, detail));
+    const wrong = left.find(
+      ({ detail }) => !this.mayBeLeft(role, detail) && !(hasForeignDoubt && LACKS_UNDO.test(detail)),
+    );
     return wrong && [`${wrong.example} was left: ${wrong.detail}`];
   }
 
@@ -67,6 +72,7 @@ export function migrate(random, history, deploy) {
   }
   const isWhole = live.every((instance) => instance.role === "child" || own.includes(instance));
   const migration = { role: "main", tags: own.map(({ tag }) => tag) };
+  migration.hasForeignDoubt = own.some(({ hasForeignDoubt }) => hasForeignDoubt);
   if (isWhole) migration.flows = [history.name];
   return { ...deploy(world.flow), name: "migrate", migration };
 }
