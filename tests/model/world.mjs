@@ -375,13 +375,19 @@ export class World {
     return !this.instance(taker) && !this.instances.some(({ alias }) => alias === taker);
   }
 
+  // A delay that ends in the minute of a time-out around it began later, and so nearly always loses.
+  alarms(instance, thread) {
+    const { until } = thread.wants;
+    if (until > this.now || !isInTime(thread, until)) return [];
+    const isTie = timedFrames(thread).some(({ deadline, slack }) => deadline + slack === until);
+    const order = isTie ? ORDER.unlikely : ORDER.plain;
+    return [{ order, make: () => this.wake(instance, thread, until) }];
+  }
+
   wakings(instance, thread) {
     const { wants } = thread;
     const offers = this.offers(instance, wants);
-    if (offers.length === 0)
-      return wants.until <= this.now && isInTime(thread, wants.until)
-        ? [{ make: () => this.wake(instance, thread, wants.until) }]
-        : [];
+    if (offers.length === 0) return this.alarms(instance, thread);
     const hasMoreToDo = [...this.unmatched].some(
       ([channel, effects]) => channel.startsWith(`${instance.tag} `) && effects.length > 0,
     );
