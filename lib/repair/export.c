@@ -1,6 +1,7 @@
 #include "repair/export.h"
 
 #include "base/file.h"
+#include "repair/cause.h"
 #include "value/json.h"
 
 #include <ctype.h>
@@ -37,6 +38,9 @@ static const char *folder_of(const struct finding *finding, struct arena *arena)
 static void add_reason(struct buffer *to, const char *label, const struct finding *finding,
                        const struct message *message)
 {
+    struct finding_cause cause = {0};
+
+    cause_of_finding(finding, &cause);
     buffer_add_byte(to, '{');
     json_member_text(to, "ref", span_of(label));
     json_member_text(to, "kind", span_of(finding_kind_name(finding->kind)));
@@ -46,6 +50,8 @@ static void add_reason(struct buffer *to, const char *label, const struct findin
     json_member_text(to, "stderr", finding->work.stderr_tail);
     if (finding->since)
         json_member_instant(to, "since", finding->since);
+    json_member_text(to, "cause", span_of(cause.name));
+    buffer_release(&cause.text);
     if (message) {
         json_member_text(to, "type", message->type);
         json_member(to, "props");
