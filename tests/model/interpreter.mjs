@@ -157,6 +157,7 @@ function* scopeOf(scope, at, name = scope.name) {
     const inner = thread.left.splice(0);
     if (!at.isUndo) instance.kept.add(inner);
     yield* undo(inner, at);
+    yield TURN; // Another branch's fault may stop this one before its catch block does anything.
     yield* run(handlerOf(scope, caught).body, { ...at, own: children, caught });
   } finally {
     instance.open.delete(children);
