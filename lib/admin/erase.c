@@ -138,6 +138,7 @@ static void erase_lineage(struct erasure *erasure)
         at = erase_chunk(erasure, at);
     if (request->dry)
         return;
+    erase_shared_errors(request->journal, refs->items, refs->count);
     /* A blob may hold a run of duplicates, which no chunk names. */
     scrub_ask_all(request->journal);
     if (erasure->messages > 0)

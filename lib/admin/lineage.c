@@ -75,7 +75,9 @@ static void follow_trail(struct lineage *lineage, int64_t ref)
         while (entry.events.size > 0 && event_unpack(&entry.events, &event)) {
             if (event.message && event.kind == EVENT_REPLACED)
                 lineage_add(lineage, event.message);
-            else if (event.message && (event.kind == EVENT_JOINED || event.kind == EVENT_DELIVERED))
+            else if (event.message &&
+                     (event.kind == EVENT_JOINED || event.kind == EVENT_DELIVERED ||
+                      event.kind == EVENT_RELEASED))
                 lineage_add(lineage, event_other(&event, ref));
         }
     }

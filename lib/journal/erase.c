@@ -7,6 +7,8 @@
 #include "journal/scrub.h"
 #include "journal/term.h"
 
+#include <stdlib.h>
+
 /* Sizes stay, so that whoever has read the chunk already still finds the other bodies. */
 static struct span blank_entries(const struct message *messages, int64_t n, const bool *chosen,
                                  struct arena *arena)
@@ -95,6 +97,14 @@ void erase_messages(struct journal *journal, const struct chunk *chunk, const bo
     lookup_forget(journal);
 }
 
+static void rewrite_entry(struct journal *journal, const struct log_entry *entry, size_t size,
+                          const struct buffer *events)
+{
+    if (events->size < size)
+        db_update(journal->db, "log", "events = ?3", "ref = ?1 AND seq = ?2", INTEGER(entry->ref),
+                  INTEGER(entry->seq), BYTES(buffer_span(events)));
+}
+
 /* An entry for a run may quote any of its messages, so the neighbours lose those words too. */
 void erase_trail(struct journal *journal, int64_t ref)
 {
@@ -109,9 +119,77 @@ void erase_trail(struct journal *journal, int64_t ref)
             event.scope = event.detail = (struct span){0};
             event_pack(&events, &event);
         }
-        if (events.size < size)
-            db_update(journal->db, "log", "events = ?3", "ref = ?1 AND seq = ?2",
-                      INTEGER(entry.ref), INTEGER(entry.seq), BYTES(buffer_span(&events)));
+        rewrite_entry(journal, &entry, size, &events);
+    }
+}
+
+static bool is_failed_attempt(enum event_kind kind)
+{
+    return kind == EVENT_FAILED || kind == EVENT_UNAVAILABLE || kind == EVENT_UNKNOWN ||
+           kind == EVENT_INTERRUPTED;
+}
+
+static bool may_quote_attempt(enum event_kind kind)
+{
+    return is_failed_attempt(kind) || kind == EVENT_BACKUP || kind == EVENT_NACKED ||
+           kind == EVENT_SUSPENDED || kind == EVENT_FAULT || kind == EVENT_CAUGHT ||
+           kind == EVENT_ROLLED_BACK || kind == EVENT_IN_DOUBT;
+}
+
+struct moments {
+    int64_t *items;
+    size_t count;
+};
+
+static int by_time(const void *first, const void *second)
+{
+    const int64_t *a = first, *b = second;
+
+    return (*a > *b) - (*a < *b);
+}
+
+static void add_failures(struct journal *journal, int64_t ref, struct moments *moments)
+{
+    SCOPED_ARENA arena = {0};
+    struct event event;
+
+    for (struct log_entry entry = {0}; log_next(journal, ref, &entry, &arena); arena_reset(&arena))
+        while (entry.events.size > 0 && event_unpack(&entry.events, &event))
+            if (is_failed_attempt(event.kind))
+                *APPEND(moments->items, moments->count) = event.at;
+}
+
+static void erase_errors_at(struct journal *journal, int64_t queue, struct moments *moments)
+{
+    SCOPED_BUFFER events = {0};
+    SCOPED_ARENA arena = {0};
+    struct event event;
+
+    qsort(moments->items, moments->count, sizeof *moments->items, by_time);
+    for (struct log_entry entry = {0};
+         log_next_between(journal, ref_make(queue, 0), ref_make(queue + 1, 0), &entry, &arena);
+         arena_reset(&arena)) {
+        size_t size = entry.events.size;
+        for (events.size = 0; entry.events.size > 0 && event_unpack(&entry.events, &event);) {
+            if (may_quote_attempt(event.kind) &&
+                bsearch(&event.at, moments->items, moments->count, sizeof event.at, by_time))
+                event.detail = (struct span){0};
+            event_pack(&events, &event);
+        }
+        rewrite_entry(journal, &entry, size, &events);
+    }
+}
+
+void erase_shared_errors(struct journal *journal, const int64_t *refs, size_t count)
+{
+    for (size_t i = 0; i < count;) {
+        int64_t queue = ref_queue(refs[i]);
+        struct moments moments = {0};
+        for (; i < count && ref_queue(refs[i]) == queue; i++)
+            add_failures(journal, refs[i], &moments);
+        if (moments.count > 0)
+            erase_errors_at(journal, queue, &moments);
+        free(moments.items);
     }
 }
 

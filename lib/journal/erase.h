@@ -16,6 +16,13 @@ void erase_messages(struct journal *journal, const struct chunk *chunk, const bo
 void erase_trail(struct journal *journal, int64_t ref);
 
 /*
+ * In a transaction. A batch or a worker fails with one error for all its messages, and that error
+ * may quote any of them. So this blanks each error that the queues of these refs recorded at the
+ * same moment as a failed attempt of one of them. The refs are in order.
+ */
+void erase_shared_errors(struct journal *journal, const int64_t *refs, size_t count);
+
+/*
  * Outside a transaction: leaves nothing that was deleted in the box's files. A directory's journal
  * is rewritten under the write lock. False if a reader or a copy of the box still needs old bytes.
  */

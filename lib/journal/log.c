@@ -112,8 +112,8 @@ void log_event(struct journal *journal, int64_t ref, int64_t n, enum event_kind 
     log_add(journal, ref, n, buffer_span(&events));
 }
 
-static void log_link(struct journal *journal, int64_t ref, int64_t n, enum event_kind kind,
-                     int64_t other, struct span detail)
+void log_link(struct journal *journal, int64_t ref, int64_t n, enum event_kind kind, int64_t other,
+              struct span detail)
 {
     SCOPED_BUFFER events = {0};
 

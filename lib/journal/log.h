@@ -36,6 +36,10 @@ void log_event(struct journal *journal, int64_t ref, int64_t n, enum event_kind 
  */
 void log_members(struct journal *journal, int64_t whole, int64_t ref, int64_t n);
 
+/* As log_event, for an event that names another ref. */
+void log_link(struct journal *journal, int64_t ref, int64_t n, enum event_kind kind, int64_t other,
+              struct span detail);
+
 /* The ref that an event in the trail of `ref` names. */
 static inline int64_t event_other(const struct event *event, int64_t ref)
 {

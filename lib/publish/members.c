@@ -32,6 +32,10 @@ static void follow(struct journal *journal, int64_t batch, struct work *member,
 {
     const char *where = arena_printf(arena, "in batch %" PRId64, ref_message(batch));
 
+    /* A batch that was never built has no other link from its members, and may quote them. */
+    if (fate == MEMBERS_FREED || fate == MEMBERS_DISCARDED)
+        log_link(journal, member->ref, member->n, EVENT_RELEASED, batch,
+                 SPAN("its batch has ended without being delivered"));
     if (fate == MEMBERS_JOINED) {
         log_members(journal, batch, member->ref, member->n);
     } else if (fate == MEMBERS_FREED) {

@@ -214,7 +214,7 @@ static void follow_event(struct story *story, const struct story_line *line)
         add_lead(story, (struct lead){event_other(event, line->ref), line->seq,
                                       .member = ref_message(line->ref)});
     else if (event->message && event->message != ref_message(line->ref) &&
-             event->kind != EVENT_DELIVERED)
+             event->kind != EVENT_DELIVERED && event->kind != EVENT_RELEASED)
         add_lead(story,
                  (struct lead){event->message, line->seq, !announced, .only_origin = is_source});
 }

@@ -71,6 +71,59 @@ END
     compensate f/1
 }
 
+# Puts each on its own, so that no two share an entry in the trail.
+put_people() {
+    people | while read -r line; do mbox-put -q -t "$1" <<<"$line"; done
+}
+
+@test "erase takes the error that a batch's command gave for all its messages" {
+    mbox-sub a --declare
+    put_people a
+    run -1 mbox-sub a --batch 3 --retry 0 -- sh -c '! grep secret >&2'
+    poison-check --discard --all
+    mbox-put -q -t a <<<'{"email":"di@kept"}'
+    run -1 mbox-sub a --retry 0 -- sh -c 'echo a later error >&2; exit 1'
+    erase_ann
+    gone
+    mbox-trace 3 | grep failed
+    mbox-trace 4 | grep 'attempt 1: exit status 1: a later error'
+}
+
+@test "erase takes the error that a worker's death gave to other instances" {
+    cat >w.sh <<'END'
+while read -r line; do
+    case $line in *secret*) echo "$line" >&2 && exit 1 ;; esac
+    echo "$line" | jq -c '{key}'
+done
+END
+    flow <<'END'
+worker w sh w.sh
+run w step
+END
+    scope-run --declare f.flow
+    put_people f
+    run -1 scope-run -j 4
+    mbox-trace 3 | grep secret
+    mbox-ctl terminate f/2
+    erase_ann
+    gone
+}
+
+@test "erase takes the error of a batch that was never built" {
+    mbox-send a --declare --gather --map '[number($x.email) for x in .]' --to "file:$PWD/out/"
+    for action in --resume --discard; do
+        mbox-put -q -t a <<<'{"email":"ann@secret"}'
+        run -1 mbox-send a --map '[number($x.email) for x in .]'
+        assert_output --partial '"ann@secret" is not a number'
+        poison-check "$action" --all
+        mbox-send a --map .
+    done
+    run -0 mbox-trace --sent 1
+    refute_output --partial 'not sent'
+    erase_ann
+    gone
+}
+
 @test "erase reaches the instance that took a reply" {
     flow <<'END'
 receive r = reply by .id = $m.id
@@ -137,7 +190,7 @@ scope-run one --secret -- printf 'sec%s' ret-output
 scope-run two --secret --undo "test -e undoable && echo sec$(echo ret)-undo" -- true
 exit "$1"
 END
-    run ! scope-run failing -- ./job 1
+    run ! scope-run failing --fast-forward -- ./job 1
     poison-check -q --discard failing
     gone
     run -0 scope-run working -- ./job 0
