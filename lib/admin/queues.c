@@ -4,6 +4,7 @@
 #include "admin/admin.h"
 #include "admin/instances.h"
 #include "flow/run/control.h"
+#include "journal/mail.h"
 #include "journal/name.h"
 #include "loop/reap.h"
 #include "publish/router.h"
@@ -219,6 +220,23 @@ static void give_up_messages(struct drop *drop, struct work *work)
         mend_close(drop->journal, work, buffer_span(&drop->signature));
 }
 
+/* Its mail is backlog too, even a reply that a new version had marked to be routed again. */
+static bool give_up_instance(struct drop *drop, struct work *instance, struct error *error)
+{
+    SCOPED_ARENA arena = {0};
+    struct work reply;
+
+    for (struct mail mail = {.instance = instance->ref}; mail_next(drop->journal, &mail, &arena);
+         arena_reset(&arena)) {
+        if (mail.kind != MAIL_REPLY || !work_find(drop->journal, mail.ref, &reply, &arena) ||
+            !(reply.flags & WORK_UNMATCHED))
+            continue;
+        reply.flags &= ~(unsigned)WORK_UNMATCHED;
+        work_update(drop->journal, &reply);
+    }
+    return mend_terminate(drop->journal, instance, buffer_span(&drop->signature), error);
+}
+
 static bool commit(struct drop *drop, struct error *error)
 {
     rerouting_flush(&drop->rerouting);
@@ -227,7 +245,6 @@ static bool commit(struct drop *drop, struct error *error)
 
 static bool give_up_all(struct drop *drop, struct error *error)
 {
-    struct span signature = buffer_span(&drop->signature);
     struct arena arena = {0};
     struct work work;
     int64_t after = 0, count = 0;
@@ -240,7 +257,7 @@ static bool give_up_all(struct drop *drop, struct error *error)
         for (; ok && next_unsettled(drop, instances, &after, &work, &arena); arena_reset(&arena)) {
             struct work before = work;
             if (work.flags & WORK_INSTANCE)
-                ok = mend_terminate(drop->journal, &work, signature, error);
+                ok = give_up_instance(drop, &work, error);
             else
                 give_up_messages(drop, &work);
             leftovers_add(&drop->leftovers, drop->journal, &before);

@@ -323,6 +323,17 @@ END
     settled
 }
 
+@test "a dropped flow discards a reply that an instance has had since before a new version" {
+    flow <<<'receive r = go by .k = $m'
+    put 1
+    scope-run f.flow
+    mbox-put -q -t go --delay 1h <<<'{"k":1}'
+    flow <<<'receive r = go by (.k) = $m'
+    scope-run --declare f.flow
+    mbox-ctl drop --force f
+    settled
+}
+
 # old_version SEND: an instance waits, on a version that will then send to p; the newest has no p.
 old_version() {
     flow <<<$'port p\nreceive r = go by .k = $m\n'"$1"
