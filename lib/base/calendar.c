@@ -160,13 +160,19 @@ static int fields_of(char conversion)
     return fields;
 }
 
+/* Moves from a % to the letter of its conversion. */
+static const char *skip_flags(const char *percent)
+{
+    return percent + 1 + strspn(percent + 1, "_-^#EO0123456789");
+}
+
 /* strptime accepts the formats that this refuses, and drops a part of the text in silence. */
 static bool check_format(const char *format, struct error *error)
 {
     int fields = 0;
 
     for (const char *at = format; (at = strchr(at, '%')); at += *at != '\0') {
-        at += 1 + strspn(at + 1, "_-^#EO0123456789");
+        at = skip_flags(at);
         if (*at == 'Z')
             return error_set(error, STATUS_ATTENTION,
                              "cannot be read with %%Z, since zones share abbreviations; write the "
@@ -188,6 +194,50 @@ static bool check_format(const char *format, struct error *error)
                      "cannot be read, since a clock of 12 hours needs both %%I and %%p");
 }
 
+/* The digits that a conversion reads in full, or 0 if it reads no single number. */
+static size_t width_of(char conversion)
+{
+    if (span_has(SPAN("CydemHkIlMS"), conversion))
+        return 2;
+    return conversion == 'j' ? 3 : conversion == 'Y' ? 4 : 0;
+}
+
+/* How many digits of a text are read by the part of its format that is before `end`. */
+static size_t count_digits(const char *text, const char *format, const char *end,
+                           struct arena *arena)
+{
+    const char *start = arena_text(arena, (struct span){format, (size_t)(end - format)});
+    const char *rest = strptime(text, start, &(struct tm){0});
+    size_t digits = 0;
+
+    for (; rest && text < rest; text++)
+        digits += isdigit((unsigned char)*text) != 0;
+    return digits;
+}
+
+/*
+ * Numbers that touch can be told apart only by their widths, but strptime takes shorter ones too.
+ * By %d%m%Y it reads 1022027, which a spreadsheet has made of 01022027, as the 10th of February.
+ */
+static bool has_full_widths(const char *text, const char *format, struct arena *arena)
+{
+    for (const char *at = format; (at = strchr(at, '%'));) {
+        const char *first = at;
+        size_t numbers = 0, width = 0;
+        for (; *at == '%' && width_of(*skip_flags(at)) > 0; at = skip_flags(at) + 1, numbers++)
+            width += width_of(*skip_flags(at));
+        if (numbers > 1 &&
+            count_digits(text, format, at, arena) - count_digits(text, format, first, arena) <
+                width)
+            return false;
+        if (numbers == 0) {
+            at = skip_flags(at);
+            at += *at != '\0';
+        }
+    }
+    return true;
+}
+
 bool calendar_parse(struct span text, struct span format, struct zone *zone, int64_t *instant,
                     struct error *error)
 {
@@ -205,6 +255,11 @@ bool calendar_parse(struct span text, struct span format, struct zone *zone, int
     if (fields.tm_year + 1900 < 1000 || fields.tm_year + 1900 > 9999)
         return error_set(error, STATUS_ATTENTION,
                          "gives no year of four digits; %%Y reads four, and %%y two");
+    if (!has_full_widths(copy.data, pattern, &arena))
+        return error_set(error, STATUS_ATTENTION,
+                         "has too few digits for the format \"%s\"; if it has lost a leading zero, "
+                         "restore that with pad()",
+                         pattern);
     if (fields.tm_gmtoff != LONG_MIN)
         *zone = (struct zone){.fixed = true, .offset = fields.tm_gmtoff * SECOND};
     int day = fields.tm_mday, year = fields.tm_year;

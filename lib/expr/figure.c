@@ -24,7 +24,8 @@ static const char currencies[] =
 
 /* The words that may stand only after a digit. */
 static const char suffixes[] =
-    " t z w h am pm a p m utc gmt st nd rd th de of at uhr cr dr 年 月 日 년 월 일 円 元 원 ";
+    " t z w h am pm a p m utc gmt st nd rd th de of at uhr cr dr k mn bn mio mrd"
+    " 年 月 日 년 월 일 円 元 원 ";
 
 /* Past ASCII, this leaves out the blocks that have spaces, dashes and signs of currencies. */
 static bool is_letter(int32_t character)
@@ -82,6 +83,17 @@ static bool has_digit(struct span text)
     return false;
 }
 
+/* A quarter or a half of a year, such as Q1 2027. */
+static bool is_part_of_year(struct span text)
+{
+    if (text.size != strlen("Q1 2027") || !span_has(SPAN("QqHh"), text.data[0]) ||
+        !span_has(SPAN("1234"), text.data[1]) || !span_has(SPAN(" /-."), text.data[2]))
+        return false;
+    struct span year = span_after(text, strlen("Q1 "));
+    return (span_take(&year, SPAN("19")) || span_take(&year, SPAN("20"))) &&
+           span_take_digits(&year).size == 2;
+}
+
 /*
  * A figure is digits, signs and known words. After a digit and a space it may have one other word,
  * which allows for any unit or zone, and for a month in any language.
@@ -93,6 +105,8 @@ bool figure_is_likely(struct span text)
 
     if (text.size > LONGEST_FIGURE || !has_digit(text))
         return false;
+    if (is_part_of_year(text))
+        return true;
     while (text.size > 0) {
         struct span word = take_word(&text);
         if (word.size == 0) {
