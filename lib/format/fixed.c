@@ -26,6 +26,7 @@ struct fixed_split {
         size_t lines, headers;
     } starts[LAYOUT_MOST_GROUPS];
     struct buffer json;
+    struct buffer first_bad; /* names the first bad detail, which may be why a total is wrong */
 };
 
 static const char *path_of(const char *how)
@@ -163,9 +164,9 @@ static bool take_trailer(struct fixed_split *split, const struct layout_record *
         if (field->total && (!layout_number(value, &said) || said != found))
             return error_set(
                 error, STATUS_MALFORMED,
-                "the trailer of %s says that %s is %.*s, but the records give %0*" PRId64,
+                "the trailer of %s says that %s is %.*s, but the records give %0*" PRId64 "%s",
                 record->name, field->name ? field->name : "a total", SPAN_ARGS(value),
-                (int)field->width, found);
+                (int)field->width, found, buffer_text(&split->first_bad));
     }
     split->depth--;
     split->lines.size = split->starts[split->depth].lines;
@@ -191,6 +192,9 @@ static bool take_detail(struct fixed_split *split, const struct layout_record *d
     record.is_json = detail
                          ? add_fields(split, detail, &split->json, error)
                          : error_set(error, STATUS_MALFORMED, "it is none of the layout's records");
+    if (!record.is_json && split->first_bad.size == 0)
+        buffer_printf(&split->first_bad, "; line %" PRId64 " is bad: %s", split->number,
+                      error->text);
     buffer_add(&split->json, buffer_span(&split->headers));
     buffer_add_byte(&split->json, '}');
     record.bytes = record.is_json ? buffer_span(&split->json) : split->line;
@@ -334,6 +338,7 @@ static bool split_fixed(struct splitting *splitting, struct stream *stream, stru
     buffer_release(&split.lines);
     buffer_release(&split.headers);
     buffer_release(&split.json);
+    buffer_release(&split.first_bad);
     return ok;
 }
 

@@ -56,7 +56,8 @@ END
     payments
     local case
     for case in 's/001250$/001251/;/^E/s/51/50/|says that credits is 0001250, but the records give 0001251' \
-        's/^T2/T3/|batches is 3' '5d|trailer of batch is missing' '$d|trailer of file is missing' \
+        '/^D/s/001250$/00125}/|; line 3 is bad' 's/^T2/T3/|batches is 3' \
+        '5d|trailer of batch is missing' '$d|trailer of file is missing' \
         '2d|header of batch is missing' '1d|header of file is missing' '1s/0102/01x2/|file.day'; do
         sed "${case%%|*}" pay.txt >in.txt
         assert_damaged in.txt "${case#*|}" --split fixed:pay.layout
