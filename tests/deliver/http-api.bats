@@ -5,26 +5,7 @@
 load ../lib/helper
 load ../lib/delivery
 load ../lib/servers
-
-setup_file() {
-    start_http
-}
-
-teardown_file() {
-    stop_servers
-}
-
-setup() {
-    scratch_box
-    : >"$SERVERS/requests"
-    export HOME=$PWD
-    unset SSL_CERT_FILE
-}
-
-# assert_requests FILTER RESULT...: applies a jq filter to each request that the server has had.
-assert_requests() {
-    assert_equal "$(jq -r "$1" "$SERVERS/requests")" "$(printf '%s\n' "${@:2}")"
-}
+load ../lib/http
 
 # say STATUS TEXT [NAME=VALUE...]: prints a message that has the server answer so.
 say() {

@@ -5,27 +5,7 @@
 load ../lib/helper
 load ../lib/delivery
 load ../lib/servers
-
-setup_file() {
-    start_http
-}
-
-teardown_file() {
-    stop_servers
-}
-
-setup() {
-    scratch_box
-    start_http
-    : >"$SERVERS/requests"
-    export HOME=$PWD
-    unset SSL_CERT_FILE
-}
-
-# assert_requests FILTER RESULT...: applies a jq filter to each request that the server has had.
-assert_requests() {
-    assert_equal "$(jq -r "$1" "$SERVERS/requests")" "$(printf '%s\n' "${@:2}")"
-}
+load ../lib/http
 
 @test "XML that is not UTF-8 is posted as XML" {
     printf '<?xml version="1.0" encoding="ISO-8859-1"?><a>\xFC</a>' | mbox-put -q -t out
