@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define FILE_SCHEME "file://"
+
 struct read_file {
     char *path;
     struct stat status;
@@ -34,6 +36,15 @@ bool files_allow(bool allowed)
 
     are_allowed = allowed;
     return before;
+}
+
+void files_add_path(struct buffer *to, const char *uri)
+{
+    size_t scheme = span_starts(span_of(uri), SPAN(FILE_SCHEME)) ? strlen(FILE_SCHEME) : 0;
+    char *path = xmlURIUnescapeString(uri + scheme, 0, NULL);
+
+    buffer_add(to, span_of(path));
+    xmlFree(path);
 }
 
 bool files_check_local(const char *uri)
@@ -64,11 +75,11 @@ static void declare_entity(void *parser, const xmlChar *name, int type, const xm
 static void note_source(const char *uri)
 {
     struct read_file *source = APPEND(compiling->sources, compiling->source_count);
-    char *path = xmlURIUnescapeString(uri + (*uri == '/' ? 0 : strlen("file://")), 0, NULL);
+    SCOPED_BUFFER path = {0};
 
-    *source = (struct read_file){.path = span_copy(span_of(path))};
+    files_add_path(&path, uri);
+    *source = (struct read_file){.path = span_copy(buffer_span(&path))};
     stat(source->path, &source->status);
-    xmlFree(path);
 }
 
 static xmlParserInput *load(const char *uri, const char *public_id, xmlParserCtxt *parser)
@@ -142,8 +153,10 @@ void *files_compiled(const struct file_kind *kind, const char *path, struct erro
         return NULL;
     }
     /* What it includes is found relative to it as a URI, in which # and % are special. */
-    xmlChar *uri =
+    xmlChar *escaped =
         xmlURIEscapeStr((const xmlChar *)path + strspn(path, "/") - 1, (const xmlChar *)"/");
+    xmlChar *uri = xmlStrncatNew((const xmlChar *)FILE_SCHEME, escaped, -1);
+    xmlFree(escaped);
     complaint_begin(&complaint, error);
     files_allow(true);
     compiling = kept;

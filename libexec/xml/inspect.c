@@ -119,7 +119,7 @@ static void check_function(struct inspection *inspection, xmlNode *element, stru
     buffer_add_byte(&inspection->unknown, '\0');
 }
 
-static void ignore_error(void *context, xmlError *problem)
+static void ignore_error(void *context, xml_problem *problem)
 {
     (void)context;
     (void)problem;

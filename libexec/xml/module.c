@@ -57,31 +57,49 @@ void complaint_make(const char *format, ...)
     current->failed = true;
 }
 
-/* Real documents have namespaces that are no URIs, and only a validator minds a repeated xml:id. */
+/*
+ * Real documents have namespaces that are no URIs, and only a validator minds a repeated xml:id.
+ * An unknown entity may be only a warning, but its text would be lost.
+ */
 static bool is_harmless(const xmlError *problem)
 {
+    if (problem->code == XML_WAR_UNDECLARED_ENTITY)
+        return false;
     return problem->level < XML_ERR_ERROR || problem->code == XML_WAR_NS_URI ||
            problem->domain == XML_FROM_VALID || problem->domain == XML_FROM_DTD;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): libxml2 fixes the type
-static void hear_error(void *context, xmlError *problem)
+/* Gives our own words where those of libxml2 name no remedy, or vary with its version. */
+static const char *describe(const xmlError *problem)
 {
     const char *text = problem->message ? problem->message : "libxml2 failed";
+
+    if (problem->code == XML_ERR_INVALID_ENCODING || problem->code == XML_I18N_CONV_FAILED ||
+        (problem->code == XML_ERR_INVALID_CHAR && strstr(text, "UTF-8")))
+        return "bytes that are not valid in its encoding, which is UTF-8 unless it declares "
+               "another; mbox-put --encoding names the right one";
+    if (problem->code == XML_ERR_DOCUMENT_EMPTY)
+        return "not XML: there is no root element";
+    if (problem->code == XML_ERR_DOCUMENT_END)
+        return "stray bytes after the root element";
+    return text;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): libxml2 fixes the type
+static void hear_error(void *context, xml_problem *problem)
+{
+    SCOPED_BUFFER place = {0};
 
     (void)context;
     if (is_harmless(problem))
         return;
-    if (problem->code == XML_ERR_INVALID_CHAR && strstr(text, "UTF-8"))
-        text = "not UTF-8, and it declares no other encoding; mbox-put --encoding converts it";
-    if (problem->code == XML_ERR_DOCUMENT_EMPTY)
-        text = "not XML: there is no root element";
-    if (problem->line > 0 && problem->file)
-        complaint_make("%s: line %d: %s", problem->file, problem->line, text);
-    else if (problem->line > 0)
-        complaint_make("line %d: %s", problem->line, text);
-    else
-        complaint_make("%s", text);
+    if (problem->line > 0 && problem->file) {
+        files_add_path(&place, problem->file);
+        buffer_add_text(&place, ": ");
+    }
+    if (problem->line > 0)
+        buffer_printf(&place, "line %d: ", problem->line);
+    complaint_make("%s%s", buffer_text(&place), describe(problem));
 }
 
 /* The latest are kept: the cause of a failure comes after any xsl:message that was only news. */

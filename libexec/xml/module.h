@@ -36,6 +36,13 @@ struct complaint {
     struct complaint *outer;
 };
 
+/* What libxml2 gives to a handler of errors. */
+#if LIBXML_VERSION >= 21200
+typedef const xmlError xml_problem;
+#else
+typedef xmlError xml_problem;
+#endif
+
 void complaint_start(void);
 
 void complaint_begin(struct complaint *complaint, struct error *error);
@@ -55,6 +62,9 @@ void files_start(void);
 /* Lets the libraries open local files, or stops that. Gives the setting that it replaces. */
 bool files_allow(bool allowed);
 
+/* Appends the path that a local file's URI names. */
+void files_add_path(struct buffer *to, const char *uri);
+
 /* Whether a URI is a local file's. If not, makes the complaint. */
 bool files_check_local(const char *uri);
 
@@ -66,6 +76,13 @@ struct file_kind {
 /* What it compiles to, kept until it or an included file changes. NULL on failure, which names it.
  */
 void *files_compiled(const struct file_kind *kind, const char *path, struct error *error);
+
+/* A namespace that an open element declares. */
+struct xml_declaration {
+    const xmlChar *prefix; /* NULL for the default one; equal prefixes are the same pointer */
+    const xmlChar *space;
+    int depth;
+};
 
 /*
  * The one way in which a message's XML is parsed, whether to be split or made a tree. It refuses
@@ -85,6 +102,8 @@ struct parse {
     struct complaint complaint;
     int depth;           /* in the handler of a start or an end tag, this counts that element */
     int64_t since_event; /* bytes read, all of which the parser may be holding */
+    struct xml_declaration *scope; /* outermost first */
+    size_t scope_count;
 };
 
 /* If the handlers have built a tree and all is well, *tree gets it. `tree` may be NULL. */
@@ -122,7 +141,7 @@ static inline struct span write_span(const xmlChar *text)
 void write_name(struct buffer *to, const xmlChar *prefix, const xmlChar *name);
 void write_text(struct buffer *to, struct span text);
 
-/* These two begin with a space, and take values as the parser gives them: with &#38; for &. */
+/* These two begin with a space, and take values as the parser gives them. */
 void write_attribute(struct buffer *to, const xmlChar *prefix, const xmlChar *name,
                      struct span value);
 void write_namespace(struct buffer *to, const xmlChar *prefix, const xmlChar *space);

@@ -7,10 +7,11 @@
 
 #include <libxml/parserInternals.h>
 #include <libxml/xinclude.h>
+#include <stdlib.h>
 
 /* libxml2's time grows with the square of each of these. */
 enum { MOST_ATTRIBUTES = 2000, MOST_NAMESPACES = 1000, MOST_NAMES = 100000 };
-enum { MOST_NAME_BYTES = 16 << 20, WORDS_PER_ATTRIBUTE = 5, WORDS_PER_NAMESPACE = 2 };
+enum { MOST_NAME_BYTES = 16 << 20 };
 
 struct parse *parse_event(void *parser)
 {
@@ -57,21 +58,25 @@ static void check_count(const struct parse *parse, int64_t count, int most, cons
                        what);
 }
 
-/* Checked as it reads too, since a tag's handler is called only when the harm has been done. */
-static void check_counts(const struct parse *parse, int attributes)
+static void check_counts(const struct parse *parse, int attributes, int64_t namespaces)
 {
-    xmlParserCtxt *parser = parse->parser;
-
     check_count(parse, attributes, MOST_ATTRIBUTES, "attributes in a tag");
-    check_count(parse, parser->nsNr / WORDS_PER_NAMESPACE, MOST_NAMESPACES, "namespaces in scope");
+    check_count(parse, namespaces, MOST_NAMESPACES, "namespaces in scope");
 }
 
 static void check_growth(struct parse *parse)
 {
     xmlParserCtxt *parser = parse->parser;
 
-    /* `maxatts` is the room for them, which grows by doubling. */
-    check_counts(parse, parser->maxatts / WORDS_PER_ATTRIBUTE / 4);
+#if LIBXML_VERSION < 21200
+    /*
+     * These versions take quadratic time over a tag before they call its handler. `maxatts` is the
+     * room for attributes, which grows by doubling.
+     */
+    enum { WORDS_PER_ATTRIBUTE = 5, WORDS_PER_NAMESPACE = 2 };
+    check_counts(parse, parser->maxatts / WORDS_PER_ATTRIBUTE / 4,
+                 parser->nsNr / WORDS_PER_NAMESPACE);
+#endif
     check_count(parse, xmlDictSize(parser->dict), MOST_NAMES, "different names");
     check_count(parse, (int64_t)xmlDictGetUsage(parser->dict), MOST_NAME_BYTES, "bytes of names");
     if (!parse->complaint.failed)
@@ -105,6 +110,12 @@ static bool is_xinclude(const xmlChar *name, const xmlChar *space)
            (xmlStrEqual(space, XINCLUDE_NS) || xmlStrEqual(space, XINCLUDE_OLD_NS));
 }
 
+/* The parser's dictionary keeps the text until the parse ends. */
+static const xmlChar *keep(const struct parse *parse, const xmlChar *text)
+{
+    return text ? xmlDictLookup(parse->parser->dict, text, -1) : NULL;
+}
+
 static void start_element(void *parser, const xmlChar *name, const xmlChar *prefix,
                           const xmlChar *space, int declared, const xmlChar **declarations,
                           int count, int defaulted, const xmlChar **attributes)
@@ -113,7 +124,10 @@ static void start_element(void *parser, const xmlChar *name, const xmlChar *pref
 
     if (!parse || !check_limit(parse, LIMIT_DEPTH, ++parse->depth))
         return;
-    check_counts(parse, count);
+    for (size_t i = 0; i < 2 * (size_t)declared; i += 2)
+        *APPEND(parse->scope, parse->scope_count) = (struct xml_declaration){
+            keep(parse, declarations[i]), keep(parse, declarations[i + 1]), parse->depth};
+    check_counts(parse, count, (int64_t)parse->scope_count);
     if (is_xinclude(name, space))
         complaint_make("line %d: XInclude is refused: a message may not read files",
                        current_line(parse));
@@ -130,6 +144,8 @@ static void end_element(void *parser, const xmlChar *name, const xmlChar *prefix
     if (!parse)
         return;
     parse->handlers.endElementNs(parser, name, prefix, space);
+    while (parse->scope_count > 0 && parse->scope[parse->scope_count - 1].depth == parse->depth)
+        parse->scope_count--;
     parse->depth--;
 }
 
@@ -159,15 +175,18 @@ static void refuse_default(void *parser, const xmlChar *element, const xmlChar *
                        xmlSAX2GetLineNumber(parser), name);
 }
 
-/* libxml2 takes a NUL after the root element, or half a character there, for the end. */
+/* Before 2.12, libxml2 takes a NUL after the root element, or half a character, for the end. */
 static void check_end(struct parse *parse)
 {
     const xmlParserInput *input = parse->parser->input;
+    bool has_half = false;
 
     if (parse->complaint.failed || !parse->parser->wellFormed || !want_input(parse))
         return;
-    if (input->cur < input->end || parse->unread.size > 0 ||
-        (input->buf && input->buf->raw && xmlBufUse(input->buf->raw) > 0))
+#if LIBXML_VERSION < 21200
+    has_half = input->buf && input->buf->raw && xmlBufUse(input->buf->raw) > 0;
+#endif
+    if (input->cur < input->end || parse->unread.size > 0 || has_half)
         complaint_make("line %d: stray bytes after the root element", input->line);
 }
 
@@ -209,5 +228,6 @@ bool parse_run(struct parse *parse, xmlDoc **tree, struct error *error)
     else
         xmlFreeDoc(parser->myDoc);
     xmlFreeParserCtxt(parser);
+    free(parse->scope);
     return ok;
 }

@@ -44,16 +44,15 @@ static struct buffer *begin_content(const struct parse *parse)
 /* All that are in scope, since a prefix may be used in a value alone, as in xsi:type="p:Box". */
 static void add_scope(const struct parse *parse, struct buffer *to)
 {
-    const xmlChar **pairs = parse->parser->nsTab;
-    int count = parse->parser->nsNr;
+    const struct xml_declaration *scope = parse->scope;
     size_t before = to->size;
 
-    for (int i = 0; i < count; i += 2) {
+    for (size_t i = 0; i < parse->scope_count; i++) {
         bool hidden = false;
-        for (int later = i + 2; !hidden && later < count; later += 2)
-            hidden = pairs[later] == pairs[i];
+        for (size_t later = i + 1; !hidden && later < parse->scope_count; later++)
+            hidden = scope[later].prefix == scope[i].prefix;
         if (!hidden)
-            write_namespace(to, pairs[i], pairs[i + 1]);
+            write_namespace(to, scope[i].prefix, scope[i].space);
     }
     if (to->size - before > MOST_INHERITED)
         complaint_make("line %d: more than %d bytes of namespaces in scope, as in an XML bomb",

@@ -219,6 +219,13 @@ void write_attribute(struct buffer *to, const xmlChar *prefix, const xmlChar *na
 void write_namespace(struct buffer *to, const xmlChar *prefix, const xmlChar *space)
 {
     const xmlChar *xmlns = (const xmlChar *)"xmlns";
+    SCOPED_BUFFER value = {0};
 
-    write_attribute(to, prefix ? xmlns : NULL, prefix ? prefix : xmlns, write_span(space));
+    /* In any other value the parser gives & as &#38;. Here, only those before 2.13 do. */
+    for (const char *at = space ? (const char *)space : ""; *at; at++) {
+        buffer_add_byte(&value, *at);
+        if (*at == '&' && strncmp(at, "&#38;", strlen("&#38;")) != 0)
+            buffer_add_text(&value, "#38;");
+    }
+    write_attribute(to, prefix ? xmlns : NULL, prefix ? prefix : xmlns, buffer_span(&value));
 }

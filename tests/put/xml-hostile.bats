@@ -36,8 +36,12 @@ cap() {
     echo '<!DOCTYPE r [<!ATTLIST r a CDATA "big">]><r/>' >default.xml
     refuses default.xml "default for the attribute 'a' is refused"
     { printf '<r' && seq -f ' a%.0f=""' 500000 && echo '/>'; } >wide.xml
+    refuses wide.xml 'as in an XML bomb'
+    { printf '<r' && seq -f ' a%.0f=""' 2001 && echo '/>'; } >wide.xml
     refuses wide.xml 'more than 2000 attributes in a tag'
     { printf '<r' && seq -f ' xmlns:a%.0f="u"' 200000 && echo '/>'; } >spaces.xml
+    refuses spaces.xml 'as in an XML bomb'
+    { printf '<r' && seq -f ' xmlns:a%.0f="u"' 1000 && echo '><a xmlns="u"/></r>'; } >spaces.xml
     refuses spaces.xml 'more than 1000 namespaces'
     { printf '<r>' && seq -f '<a%.0f/>' 120000 && echo '</r>'; } >names.xml
     assert_damaged names.xml 'different names' --split xml:r

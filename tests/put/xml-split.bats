@@ -39,8 +39,10 @@ END
     assert_damaged cut.xml 'line 30002: Premature end of data in tag all' --split xml:r
     printf '<all><r/></all>\0<r/>' >nul.xml
     assert_damaged nul.xml 'stray bytes after the root element' --split xml:r
+    { printf '\xFF\xFE' && printf '<r/>' | iconv -t UTF-16LE && printf A; } >half.xml
+    assert_damaged half.xml 'half.xml: line 1: ' --split xml:r
     printf '<r/><r/>' >two.xml
-    assert_damaged two.xml 'Extra content' --split xml:r
+    assert_damaged two.xml 'stray bytes after the root element' --split xml:r
     printf '<all><r/><p:r/></all>' >prefix.xml
     assert_damaged prefix.xml 'prefix p on r is not defined' --split xml:r
     printf 'id,total\n' >table.xml
@@ -82,8 +84,8 @@ END
     printf '<r>\xC5sa</r>' >in.xml
     assert_damaged in.xml '--encoding' --split xml:r
     assert_faults in.xml .n --encoding
-    printf '<?xml version="1.0" encoding="windows-1252"?><r>\x81</r>' >hole.xml
-    assert_damaged hole.xml 'conversion failed' --split xml:r
+    printf '<?xml version="1.0" encoding="windows-1253"?><r>\xAA</r>' >hole.xml
+    assert_damaged hole.xml 'not valid in its encoding' --split xml:r
     printf "<?xml version='1.0' encoding='ISO-8859-1'?><r>\x80</r>" >euro.xml
     put 0 --encoding windows-1252 --split xml:r in.xml euro.xml
     put 0 --encoding windows-1252 euro.xml
