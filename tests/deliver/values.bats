@@ -106,10 +106,14 @@ rows() {
     LOCPATH=$SERVERS start_postgres
     check() {
         sql 'CREATE TABLE v (cash money, f float8)'
+        # PGOPTIONS would also reach the server of a PostgreSQL box, which lacks this locale.
+        sql "ALTER DATABASE postgres SET lc_monetary = 'de_DE'"
         put_lines out '{"n":-1234.56}' '{"n":7.5}'
-        PGOPTIONS=-clc_monetary=de_DE send 0 out --to "$db" --sql 'INSERT INTO v VALUES (:n, :n)'
+        send 0 out --to "$db" --sql 'INSERT INTO v VALUES (:n, :n)'
         assert_sql 'SELECT cash::numeric FROM v' -1234.56 7.50
-        PGOPTIONS=-clc_monetary=de_DE mbox-put -q -t row --from "$db" --sql 'SELECT * FROM v'
+        assert_sql "SELECT cash::text LIKE '-1.234,56%' FROM v" t f
+        mbox-put -q -t row --from "$db" --sql 'SELECT * FROM v'
+        sql 'ALTER DATABASE postgres RESET lc_monetary'
         assert_equal "$(mbox-sub row --ack --body)" $'{"cash":-1234.56,"f":-1234.56}\n{"cash":7.50,"f":7.5}'
     }
     for_kinds 'postgres psqlodbc' check
