@@ -5,6 +5,11 @@ load "${BASH_SOURCE[0]%/*}/helper"
 load "${BASH_SOURCE[0]%/*}/delivery"
 load "${BASH_SOURCE[0]%/*}/servers"
 
+# teardown_file cannot see a folder that a test makes, and would leave that test's server running.
+setup_file() {
+    servers_folder
+}
+
 teardown_file() {
     stop_servers
 }
