@@ -72,32 +72,33 @@ static void declare_entity(void *parser, const xmlChar *name, int type, const xm
 }
 
 /* Before it is read, so that a change meanwhile is noticed later. */
-static void note_source(const char *uri)
+static void note_source(struct span path)
 {
     struct read_file *source = APPEND(compiling->sources, compiling->source_count);
-    SCOPED_BUFFER path = {0};
 
-    files_add_path(&path, uri);
-    *source = (struct read_file){.path = span_copy(buffer_span(&path))};
+    *source = (struct read_file){.path = span_copy(path)};
     stat(source->path, &source->status);
 }
 
 static xmlParserInput *load(const char *uri, const char *public_id, xmlParserCtxt *parser)
 {
+    SCOPED_BUFFER path = {0};
+
     (void)public_id;
     if (!uri || !parser || !files_check_local(uri))
         return NULL;
+    files_add_path(&path, uri);
     if (!are_allowed) {
-        complaint_make("%s is refused: a message may not read files", uri);
+        complaint_make("%s is refused: a message may not read files", buffer_text(&path));
         return NULL;
     }
     if (compiling)
-        note_source(uri);
+        note_source(buffer_span(&path));
     parser->sax->entityDecl = declare_entity;
     xmlParserInput *input = xmlNewInputFromFile(parser, uri);
     /* To libxml2, an xs:import that is missing is only worth a warning. */
     if (!input)
-        complaint_make("%s cannot be read", uri);
+        complaint_make("%s cannot be read", buffer_text(&path));
     return input;
 }
 

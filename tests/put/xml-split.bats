@@ -84,6 +84,8 @@ END
     printf '<r>\xC5sa</r>' >in.xml
     assert_damaged in.xml '--encoding' --split xml:r
     assert_faults in.xml .n --encoding
+    printf '<?xml version="1.0" encoding="windows-1252"?><r>\x81</r>' >hole.xml
+    assert_damaged hole.xml 'not valid in its encoding' --split xml:r
     printf '<?xml version="1.0" encoding="windows-1253"?><r>\xAA</r>' >hole.xml
     assert_damaged hole.xml 'not valid in its encoding' --split xml:r
     printf "<?xml version='1.0' encoding='ISO-8859-1'?><r>\x80</r>" >euro.xml
@@ -144,6 +146,10 @@ END
     schema import.xsd '<xs:import namespace="urn:x" schemaLocation="gone.xsd"/>'
     put 65 --xsd import.xsd in.xml
     assert_stderr 'gone.xsd cannot be read'
+    mkdir 'my schemas'
+    mv import.xsd 'my schemas'
+    put 65 --xsd 'my schemas/import.xsd' in.xml
+    assert_stderr ": $(pwd -P)/my schemas/gone.xsd cannot be read"
     assert_none_refused
 }
 
