@@ -71,9 +71,10 @@ static bool is_instruction(const xmlNode *element, const char *names)
 
 static void describe(struct buffer *to, const xmlNode *element, const char *what, struct span name)
 {
+    files_add_path(to, (const char *)element->doc->URL);
     buffer_printf(to,
-                  "%s: line %ld: %s%.*s is not in XSLT 1.0 or EXSLT, which are all that can be run",
-                  element->doc->URL, xmlGetLineNo(element), what, SPAN_ARGS(name));
+                  ": line %ld: %s%.*s is not in XSLT 1.0 or EXSLT, which are all that can be run",
+                  xmlGetLineNo(element), what, SPAN_ARGS(name));
 }
 
 static void refuse(const xmlNode *element, const char *what, struct span name)

@@ -216,7 +216,7 @@ END
         stylesheet new.xsl "${case#*|}"
         stylesheet top.xsl '' '<xsl:import href="new.xsl"/>'
         run -65 --separate-stderr mbox-send out --declare --to file:out/ --map 'xslt(., "top.xsl")'
-        assert_stderr "new.xsl: line 4: ${case%%|*} is not in XSLT 1.0"
+        assert_stderr ": $(pwd -P)/new.xsl: line 4: ${case%%|*} is not in XSLT 1.0"
     done
 }
 
