@@ -267,7 +267,8 @@ static bool take(struct filter *filter, const struct envelope *envelope, struct 
                filter->held_count + (size_t)parcel_count(filter->parcel) >= MOST_HELD_BACK))
         ok = flush(filter, error);
     if (ok && ruling == RULING_HALT)
-        ok = error_set(error, STATUS_ATTENTION, "%s; what is leased and not read will come back",
+        ok = error_set(error, STATUS_ATTENTION,
+                       "%s; the unread messages will be delivered again when their leases end",
                        buffer_text(&why));
     return ok;
 }

@@ -29,8 +29,9 @@ static const struct {
     [ACTION_REPLACE] = {DELIVERIES | STRAYS | BIT(FINDING_INSTANCE),
                         "it has no body that could be replaced now"},
     [ACTION_DISCARD] = {DELIVERIES | STRAYS | INSTANCES | STEPS,
-                        "it is not stuck; mbox-ctl terminate ends an instance that is live"},
-    [ACTION_TERMINATE] = {0, "it is no instance; poison-check --discard gives up on a delivery"},
+                        "it is not stuck; mbox-ctl terminate ends an unfinished instance"},
+    [ACTION_TERMINATE] = {0,
+                          "it is not an instance; poison-check --discard gives up on a delivery"},
 };
 
 static bool terminate(struct journal *journal, struct work *work, struct span reason, bool dry,
@@ -106,13 +107,14 @@ enum suitability mend_suitability(const struct mending *mending, const struct fi
 
     if (work.status == WORK_GATHERED) {
         work_refuse(journal, &work, error, STATUS_ATTENTION,
-                    "it is in batch %lld, and fares as that does", (long long)work.due);
+                    "it is part of batch %lld; act on the batch instead", (long long)work.due);
         return UNSUITABLE_KIND;
     }
     if (work.status == WORK_MAILED || (claimed && !finding_is_abandoned(journal, &work))) {
         work_refuse(journal, &work, error, STATUS_LATER,
-                    work.status == WORK_LEASED ? "it is leased; try again once the lease is over"
-                                               : "it is being worked on; try again later");
+                    work.status == WORK_LEASED
+                        ? "it is leased to a reader; try again once the lease has ended"
+                        : "it is being worked on; try again later");
         return fits ? UNSUITABLE_STATE : UNSUITABLE_KIND;
     }
     if (!fits || (action == ACTION_REPLACE && !message_driven)) {

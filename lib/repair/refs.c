@@ -58,7 +58,8 @@ static bool add_json(struct ref_reader *reader, struct span line, struct error *
         return false;
     if (json_find(line, SPAN("box"), &value) &&
         strcmp(text_of(value, arena), journal_box(reader->journal)) != 0)
-        return error_set(error, STATUS_MALFORMED, "it is about another box, %s; give -b",
+        return error_set(error, STATUS_MALFORMED,
+                         "it is about another box, %s; name that box with -b",
                          text_of(value, arena));
     /* A backlog or a silent feed is a finding with no ref. */
     if (json_find(line, SPAN("ref"), &value))

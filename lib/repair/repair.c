@@ -59,7 +59,7 @@ static bool apply(struct repair_batch *batch, struct repair_target *target,
     arena_reset(&batch->arena);
     if (!reread(batch, target, &work)) {
         work_refuse(mending->journal, &target->finding.work, error, STATUS_LATER,
-                    "another process has just changed it; look again");
+                    "another process has just changed it; check its state and try again");
     } else {
         struct work before = work;
         if (mend_apply(mending, target, &work, error)) {
@@ -273,8 +273,9 @@ static bool explain(struct repair_pass *pass, int64_t ref, struct arena *arena)
             return error_set(pass->error, STATUS_LATER, "%s: %s is working on it; try again later",
                              label, queue.name);
     return journal_check(journal, pass->error) &&
-           error_set(pass->error, STATUS_MISSING, "%s: %s; mbox-trace tells its story", label,
-                     ref_queue(ref) ? "it is settled already" : "nothing about it is stuck");
+           error_set(pass->error, STATUS_MISSING, "%s: %s; mbox-trace shows what happened to it",
+                     label,
+                     ref_queue(ref) ? "it has already finished" : "nothing about it is stuck");
 }
 
 static bool pass_over_ref(struct repair_pass *pass, struct criteria criteria, int64_t ref)
@@ -305,7 +306,8 @@ static bool pass_over(struct repair_batch *batch, const struct criteria *criteri
                   !pass.failed;
         /* A mistyped name would otherwise look like a repair. */
         if (ok && acts && criteria->cause && pass.taken == 0)
-            error_notice("no finding that this action suits has the cause %s", criteria->cause);
+            error_notice("nothing was changed: no finding with the cause %s suits this action",
+                         criteria->cause);
         return ok;
     }
     for (size_t i = 0; i < criteria->refs->count && !has_enough(&pass); i++)

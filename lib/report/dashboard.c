@@ -67,7 +67,7 @@ static const char styles[] =
 struct overview_share overview_share(struct overview all, size_t index)
 {
     return (struct overview_share[SHARES]){
-        {"ready", "due, and not yet taken up", all.ready},
+        {"ready", "due, and not yet started", all.ready},
         {"active", "being worked on", all.active},
         {"waiting", "for a time, a retry or a reply", all.waiting},
         {"stuck", "until a person acts", all.stuck}}[index];
@@ -126,10 +126,10 @@ static void add_cause(struct screen *screen, const struct group_summary *group, 
     html_add_brief(screen, "", span_of(group->in), "</h3>");
     html_add(screen, "<div class=\"name\">", group->reason, "</div><p>");
     if (group->first)
-        html_add_brief(screen, group->count > 1 ? "One is " : "It is ", span_of(group->first),
-                       group->since ? ", from " : ".");
+        html_add_brief(screen, group->count > 1 ? "One of them is " : "Its ref is ",
+                       span_of(group->first), group->since ? ", from " : ".");
     if (group->since)
-        add_age(screen, group->first ? "" : "It last moved ", group->since, " ago.");
+        add_age(screen, group->first ? "" : "The last progress was ", group->since, " ago.");
     html_put(screen, "</p><dl>");
     for (size_t i = 0; i < group->way_count; i++) {
         html_add(screen, "<dt>", span_of(group->ways[i].when), "");
@@ -156,8 +156,9 @@ static void add_findings(struct screen *screen, struct page_findings *findings)
         left -= group.count;
     }
     if (left > 0)
-        html_add_count(screen, "<p>", left,
-                       " have other causes; <code>poison-check --json</code> lists all.</p>\n");
+        html_add_count(
+            screen, "<p>", left,
+            " more have other causes; <code>poison-check --json</code> lists them.</p>\n");
     html_put(screen, count > CAUSES_IN_SIGHT ? "</details>\n" : "");
 }
 
@@ -174,7 +175,7 @@ static void add_verdict(struct screen *screen, const struct box_snapshot *snapsh
         html_put(screen, "<div class=\"card verdict plain\"><b>There is nothing to show yet.</b> "
                          "<code>mbox-put</code> stores a message, <code>mbox-sub</code> subscribes "
                          "to a type, and <code>scope-run</code> runs a flow. <code>man "
-                         "sagabox</code> tells how.</div>\n");
+                         "sagabox</code> has a tutorial.</div>\n");
     } else {
         html_put(screen, "<div class=\"card verdict good\"><b>Nothing needs a person.</b></div>\n");
     }
@@ -215,7 +216,7 @@ static void add_queues(struct screen *screen, const struct box_snapshot *snapsho
 {
     static const char table[] =
         "<table><tr><th>Queue<th class=\"n\">Ready<th class=\"n\">Active<th class=\"n\">Waiting"
-        "<th class=\"n\">Stuck<th class=\"n\">Oldest<th class=\"wide\">New to old\n";
+        "<th class=\"n\">Stuck<th class=\"n\">Oldest<th class=\"wide\">Age, new to old\n";
     size_t count = MIN(snapshot->queue_count, MOST_QUEUES);
 
     html_put(screen, "<h2 id=\"queues\">Queues</h2>\n");
@@ -225,7 +226,7 @@ static void add_queues(struct screen *screen, const struct box_snapshot *snapsho
     }
     html_printf(screen,
                 "<p>A subscription gives its messages to a command, a port sends them out, and a "
-                "flow runs its steps for each.</p>\n<div class=\"card\">%s",
+                "flow runs its steps for each message.</p>\n<div class=\"card\">%s",
                 table);
     for (size_t i = 0; i < count; i++) {
         if (i == QUEUES_IN_SIGHT)
@@ -234,8 +235,9 @@ static void add_queues(struct screen *screen, const struct box_snapshot *snapsho
     }
     html_put(screen, count > QUEUES_IN_SIGHT ? "</table></details>" : "</table>");
     if (snapshot->queue_count > count)
-        html_add_count(screen, "<p class=\"rest\">", (int64_t)(snapshot->queue_count - count),
-                       " quieter ones are left out; <code>mbox-ls --json</code> lists all.</p>");
+        html_add_count(
+            screen, "<p class=\"rest\">", (int64_t)(snapshot->queue_count - count),
+            " less busy queues are left out; <code>mbox-ls --json</code> lists them.</p>");
     html_put(screen, "</div>\n");
 }
 

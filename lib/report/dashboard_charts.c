@@ -103,7 +103,7 @@ static void add_types(struct screen *screen, const struct box_snapshot *snapshot
     }
     html_put(screen, "</table>");
     if (snapshot->type_count > MOST_TYPES_SHOWN)
-        html_put(screen, "<p class=\"rest\">The other types are only in the charts above.</p>");
+        html_put(screen, "<p class=\"rest\">Other types are counted only in the charts above.</p>");
     html_put(screen, "</div>\n");
 }
 
@@ -114,9 +114,10 @@ void dashboard_add_arrivals(struct screen *screen, const struct box_snapshot *sn
         html_put(screen, "<p>The box has no message from the last 30 days.</p>\n");
         return;
     }
-    html_put(screen, "<p>Messages by when they were stored, but for those that have been purged.");
+    html_put(screen, "<p>These charts count messages by when they were stored. Messages that a "
+                     "purge has deleted are not counted.");
     if (snapshot->arrivals_cut) {
-        html_put(screen, " The box is large, so those from before ");
+        html_put(screen, " The box is large, so messages from before ");
         clock_add_instant(&screen->pending, snapshot->arrivals_cut);
         html_put(screen, " were not counted.");
     }
@@ -135,13 +136,14 @@ void dashboard_add_ages(struct screen *screen, const struct box_snapshot *snapsh
     for (size_t i = 0; i < AGE_BANDS; i++)
         most = MAX(most, overview_total(snapshot->ages[i]));
     if (most == 0) {
-        html_put(screen, "<p>Nothing is unfinished.</p>\n");
+        html_put(screen, "<p>There is no unfinished work.</p>\n");
         return;
     }
-    html_put(screen, "<p>Unfinished work, by how long it has been as it is now.");
+    html_put(screen,
+             "<p>This chart counts unfinished work by how long it has been in its present state.");
     if (snapshot->unread > 0)
         html_add_count(screen, " The box is large, so ", snapshot->unread,
-                       " more were not looked at.");
+                       " more items were not counted.");
     html_put(screen, "</p>\n<div class=\"card\"><div class=\"ages\">\n");
     for (size_t i = 0; i < AGE_BANDS; i++) {
         int64_t total = overview_total(snapshot->ages[i]);

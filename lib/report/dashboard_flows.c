@@ -175,10 +175,11 @@ static void add_steps(struct flows_section *section, const struct program *progr
     }
     html_put(section->screen, "</ol>");
     if (hidden > 0)
-        html_add_count(section->screen, "<p class=\"rest\">", hidden, " more are left out.</p>");
+        html_add_count(section->screen, "<p class=\"rest\">", hidden,
+                       " more steps are left out.</p>");
     if (version->unplaced > 0)
         html_add_count(section->screen, "<p class=\"rest\">", version->unplaced,
-                       " could not be placed at a step.</p>");
+                       " of the instances could not be matched to a step.</p>");
 }
 
 static void add_version(struct flows_section *section, const struct program *newest,
@@ -231,10 +232,11 @@ static void add_flow(struct flows_section *section, const struct queue_census *c
             older += census->versions[i].count;
     }
     if (older > 0)
-        html_add_count(screen, "<p class=\"rest\">", older, " more run older versions.</p>");
+        html_add_count(screen, "<p class=\"rest\">", older,
+                       " more instances run older versions.</p>");
     if (census->unread > 0)
         html_add_count(screen, "<p class=\"rest\">The box is large, so ", census->unread,
-                       " more were not looked at.</p>");
+                       " more instances were not counted.</p>");
     html_put(screen, "</div>\n");
 }
 
@@ -249,9 +251,9 @@ void dashboard_add_flows(struct journal *journal, struct screen *screen,
         if (snapshot->queues[i].queue.kind != QUEUE_FLOW || count++ >= MOST_FLOWS)
             continue;
         if (count == 1)
-            html_put(screen, "<p>An instance is one run of a flow. These are the steps, by line, "
-                             "and how many instances stand at each. One with several branches "
-                             "stands at several.</p>\n");
+            html_put(screen, "<p>An instance is one run of a flow. Each flow's steps are listed by "
+                             "line, with the number of instances at each. An instance with "
+                             "several branches is counted at several steps.</p>\n");
         if (count == FLOWS_IN_SIGHT + 1)
             html_put(screen, "<details><summary>More flows</summary>\n");
         add_flow(&section, &snapshot->queues[i],
@@ -263,6 +265,7 @@ void dashboard_add_flows(struct journal *journal, struct screen *screen,
     if (count > FLOWS_IN_SIGHT)
         html_put(screen, "</details>\n");
     if (count > MOST_FLOWS)
-        html_add_count(screen, "<p>", count - MOST_FLOWS,
-                       " quieter flows are left out; <code>mbox-ls flows</code> lists all.</p>\n");
+        html_add_count(
+            screen, "<p>", count - MOST_FLOWS,
+            " less busy flows are left out; <code>mbox-ls flows</code> lists them.</p>\n");
 }

@@ -111,7 +111,7 @@ static void print_member(struct screen *screen, const struct group *group,
     struct output_table_cell age = cell_age(member->since);
     SCOPED_BUFFER text = {0};
 
-    buffer_add_text(&text, member->label || !member->since ? "" : "last moved ");
+    buffer_add_text(&text, member->label || !member->since ? "" : "last progress ");
     cell_add(&text, &age);
     if (member->attempts > 0)
         buffer_printf(&text, ", %" PRId64 " attempt%s", member->attempts,
@@ -121,7 +121,7 @@ static void print_member(struct screen *screen, const struct group *group,
     if (member->last_words.size > 0 &&
         !(group->varied && memmem(member->reason.data, member->reason.size, member->last_words.data,
                                   member->last_words.size)))
-        buffer_printf(&text, "; it said: %.*s", SPAN_ARGS(member->last_words));
+        buffer_printf(&text, "; it printed: %.*s", SPAN_ARGS(member->last_words));
     if (text.size > 0) {
         size_t indent = INDENT + (label_width ? label_width + 2 : 0);
         screen_pad(screen, INDENT);
@@ -131,7 +131,7 @@ static void print_member(struct screen *screen, const struct group *group,
         screen_end_line(screen);
     }
     if (member->command.size > 0)
-        print_command(screen, 2 * (size_t)INDENT, "to go on with it", member->command);
+        print_command(screen, 2 * (size_t)INDENT, "to continue it", member->command);
 }
 
 static struct span quote(struct span text, struct arena *arena)

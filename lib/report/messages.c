@@ -224,7 +224,8 @@ void listing_body(const struct listing *listing, int64_t ref)
     const struct message *message = messages_read(listing->journal, id, 1, &arena);
 
     if (!message)
-        error_fill(&error, STATUS_MISSING, "%" PRId64 ": the box no longer has its body", id);
+        error_fill(&error, STATUS_MISSING, "%" PRId64 ": its body has been deleted from the box",
+                   id);
     if (!message || !write_body(listing->screen, &message->body, &error))
         journal_fail(listing->journal, &error);
 }

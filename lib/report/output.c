@@ -54,9 +54,9 @@ static void print_entry(struct journal *journal, const char *label,
     struct body body = {0};
 
     if (entry->secret)
-        output.note = "it is secret";
+        output.note = "not shown, because the step is secret";
     else if (!output_is_kept(journal, entry))
-        output.note = "it is no longer kept";
+        output.note = "the output has been deleted";
     else if (!output_body(journal, &entry->output, &body, &arena, &error))
         journal_fail(journal, &error);
     for (struct span part; (int64_t)text.size < MIN(body.size, MOST_SHOWN);
@@ -68,8 +68,9 @@ static void print_entry(struct journal *journal, const char *label,
     }
     output.text = (struct span){text.data, MIN(text.size, MOST_SHOWN)};
     if (body.size > MOST_SHOWN)
-        output.note = arena_printf(&arena, "only its start; mbox-ls body %lld has it all",
-                                   (long long)entry->output.message);
+        output.note =
+            arena_printf(&arena, "only the start is shown; mbox-ls body %lld prints all of it",
+                         (long long)entry->output.message);
     print(screen, output);
     if (entry->parent != UNDO_OUTSIDE && entry->failure.size > 0)
         print(screen, (struct step_output){label, entry->name, "failure", .text = entry->failure});

@@ -96,12 +96,14 @@ static void add_timeline(struct screen *screen, const struct story *story)
             drawn[lane] = true;
         }
     }
-    buffer_add_text(
-        &screen->pending,
-        "<figcaption>In order, not to scale: <b class=\"plain\">&#9679; went on</b> "
-        "<b class=\"good\">&#9679; done</b> <b class=\"warning\">&#9632; taken back or held up</b> "
-        "<b class=\"bad\">&#9670; failed</b> <b class=\"strong\">&#9679; a person, or "
-        "now</b></figcaption></figure>\n");
+    buffer_add_text(&screen->pending,
+                    "<figcaption>Events are in order, not spaced by time: "
+                    "<b class=\"plain\">&#9679; progress</b> "
+                    "<b class=\"good\">&#9679; succeeded</b> "
+                    "<b class=\"warning\">&#9632; undone or delayed</b> "
+                    "<b class=\"bad\">&#9670; failed</b> "
+                    "<b class=\"strong\">&#9679; manual action, point of no return or present state"
+                    "</b></figcaption></figure>\n");
 }
 
 static void add_row(struct screen *screen, const struct story *story, size_t index)
@@ -129,7 +131,7 @@ static void add_summary(struct screen *screen, const struct story *story)
     while (first > 0 && line_is_now(&story->lines[first - 1]))
         first--;
     if (first == story->count)
-        buffer_add_text(&screen->pending, "<p>Nothing of it is unsettled.</p>\n");
+        buffer_add_text(&screen->pending, "<p>No work in this trace is still pending.</p>\n");
     for (size_t i = first; i < story->count && i < first + MOST_SUMMED_UP; i++) {
         html_add(screen, "<p>", span_of(story->lines[i].label), " is ");
         add_detail(screen, "", &story->lines[i], ".</p>\n");
@@ -143,9 +145,9 @@ void page_add(struct screen *screen, const struct story *story, const char *titl
         return;
     add_summary(screen, story);
     add_timeline(screen, story);
-    buffer_add_text(&screen->pending,
-                    "<table>\n<tr><th>Time<th>Ref<th>What<th>Scope"
-                    "<th title=\"The instance's persistence points\">Saved<th>Detail\n");
+    buffer_add_text(&screen->pending, "<table>\n<tr><th>Time<th>Ref<th>What<th>Scope"
+                                      "<th title=\"After a crash, an instance continues from the "
+                                      "last point that it saved\">Saved<th>Detail\n");
     for (size_t i = 0; i < story->count && !screen->failure; i++)
         add_row(screen, story, i);
     buffer_add_text(&screen->pending, "</table>\n");

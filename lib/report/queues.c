@@ -106,7 +106,8 @@ void listing_overview(const struct listing *listing)
     print_heading(listing->journal, screen);
     int64_t hidden = print_queues(listing->journal, screen);
     if (hidden > 0) {
-        screen_printf(screen, TONE_FAINT, "%" PRId64 " more are idle; see mbox-ls subs", hidden);
+        screen_printf(screen, TONE_FAINT, "%" PRId64 " idle queues are not shown; see mbox-ls subs",
+                      hidden);
         screen_end_line(screen);
     }
     if (search_findings(listing->journal, &USUAL_CRITERIA, count_finding, &stuck, &error) &&

@@ -16,7 +16,7 @@
 #define STEPS "step is in doubt in", "steps are in doubt in"
 #define UNDO_ANYWAY                                                                                \
     {                                                                                              \
-        "to undo it either way", "compensate", "--in-doubt", OBJECT_FIRST, NULL                    \
+        "to undo it whether or not it happened", "compensate", "--in-doubt", OBJECT_FIRST, NULL    \
     }
 #define UNDO                                                                                       \
     {                                                                                              \
@@ -33,87 +33,91 @@
 const struct remedy_way remedy_details = ACTION("for the details", "--cause");
 
 static const struct remedy usual[FINDING_KINDS] = {
-    [FINDING_DELIVERY] = {DELIVERIES, {ACTION("once the cause is mended", "--resume"), GIVE_UP}},
+    [FINDING_DELIVERY] = {DELIVERIES, {ACTION("once the cause is fixed", "--resume"), GIVE_UP}},
     [FINDING_INPUT] = {INPUTS,
-                       {CORRECT("with a corrected body"),
+                       {CORRECT("to retry with a corrected body"),
                         {"to see the body", "mbox-ls", "body", OBJECT_FIRST, NULL},
                         GIVE_UP}},
-    [FINDING_INSTANCE] = {INSTANCES, {ACTION("once the cause is mended", "--resume"), GIVE_UP}},
+    [FINDING_INSTANCE] = {INSTANCES, {ACTION("once the cause is fixed", "--resume"), GIVE_UP}},
     [FINDING_DOUBT] = {STEPS,
                        {ACTION("if it did happen", "--skip"), ACTION("if it did not", "--discard"),
                         UNDO_ANYWAY}},
     [FINDING_INTERRUPTED] = {SCRIPTS, {UNDO, GIVE_UP}},
     [FINDING_STALLED] = {"command cannot start in",
                          "commands cannot start in",
-                         {ACTION("once it can", "--resume")}},
+                         {ACTION("once the command can start", "--resume")}},
     [FINDING_UNROUTED] = {"message is held in",
                           "messages are held in",
                           {{"to subscribe", "mbox-sub", "NAME --declare -t", OBJECT_TYPE, NULL},
                            GIVE_UP}},
-    [FINDING_ORPHANED] = {"attempt is orphaned in",
-                          "attempts are orphaned in",
-                          {ACTION("to stop it and make it due", "--resume")}},
-    [FINDING_LEASE] = {"delivery keeps coming back to",
-                       "deliveries keep coming back to",
+    [FINDING_ORPHANED] = {"attempt has lost its runner in",
+                          "attempts have lost their runners in",
+                          {ACTION("to stop its command and try again", "--resume")}},
+    [FINDING_LEASE] = {"delivery is never acknowledged in",
+                       "deliveries are never acknowledged in",
                        {ACTION("if it was handled", "--skip"), GIVE_UP}},
     [FINDING_REPLY] = {"reply is unclaimed in",
                        "replies are unclaimed in",
-                       {ACTION("if nothing will ask for it", "--discard"),
+                       {ACTION("if no instance will need it", "--discard"),
                         CORRECT("if its key is wrong")}},
     [FINDING_HUNG] = {"attempt has run too long in",
                       "attempts have run too long in",
                       {{"to see where it is", "mbox-trace", NULL, OBJECT_FIRST, NULL}}},
 
-    [FINDING_SILENCE] = {"feed is silent, of type",
-                         "feeds are silent, of type",
-                         {{"to see what did come", "mbox-ls", "messages -t", OBJECT_QUEUE, NULL}}},
-    [FINDING_FAILED_STEP] = {"step was passed over in",
-                             "steps were passed over in",
-                             {{"once it is seen to", "poison-check", "--discard --kind failed-step",
-                               OBJECT_FINDINGS, NULL},
+    [FINDING_SILENCE] = {"feed is silent for the type",
+                         "feeds are silent for the type",
+                         {{"to see the earlier messages", "mbox-ls", "messages -t", OBJECT_QUEUE,
+                           NULL}}},
+    [FINDING_FAILED_STEP] = {"failed step was ignored in",
+                             "failed steps were ignored in",
+                             {{"once you have dealt with it", "poison-check",
+                               "--discard --kind failed-step", OBJECT_FINDINGS, NULL},
                               {"to undo the job", "compensate", NULL, OBJECT_FIRST, NULL}}},
-    [FINDING_OVERDUE] = {"job is overdue, named",
-                         "jobs are overdue, named",
+    [FINDING_OVERDUE] = {"run is overdue for the job",
+                         "runs are overdue for the job",
                          {{"to see its last run", "mbox-trace", NULL, OBJECT_QUEUE, NULL}}},
 };
 
 static const struct remedy backlogs[] = {
     [QUEUE_SUBSCRIPTION] = {BACKLOG,
-                            {{"to work it off", "mbox-sub", NULL, OBJECT_QUEUE, "-- COMMAND"}}},
-    [QUEUE_PORT] = {BACKLOG, {{"to work it off", "mbox-send", NULL, OBJECT_QUEUE, NULL}}},
-    [QUEUE_FLOW] = {BACKLOG, {{"to work it off", "scope-run", NULL, OBJECT_QUEUE, NULL}}},
+                            {{"to process the backlog", "mbox-sub", NULL, OBJECT_QUEUE,
+                              "-- COMMAND"}}},
+    [QUEUE_PORT] = {BACKLOG, {{"to process the backlog", "mbox-send", NULL, OBJECT_QUEUE, NULL}}},
+    [QUEUE_FLOW] = {BACKLOG, {{"to process the backlog", "scope-run", NULL, OBJECT_QUEUE, NULL}}},
     [QUEUE_BUILT_IN] = {BACKLOG, {{"to see it", "mbox-ls", "instances --in", OBJECT_QUEUE, NULL}}},
 };
 
 static const struct remedy outages[] = {
     [QUEUE_SUBSCRIPTION] = {OUTAGE,
-                            {{"once the cause is mended", "mbox-sub", NULL, OBJECT_QUEUE,
+                            {{"once the cause is fixed", "mbox-sub", NULL, OBJECT_QUEUE,
                               "-- COMMAND"}}},
     [QUEUE_PORT] = {OUTAGE,
                     {{"once the destination is back", "mbox-send", NULL, OBJECT_QUEUE, NULL}}},
-    [QUEUE_FLOW] = {OUTAGE, {{"once the cause is mended", "scope-run", NULL, OBJECT_QUEUE, NULL}}},
+    [QUEUE_FLOW] = {OUTAGE, {{"once the cause is fixed", "scope-run", NULL, OBJECT_QUEUE, NULL}}},
     [QUEUE_BUILT_IN] = {OUTAGE, {{"to see it", "mbox-ls", "instances --in", OBJECT_QUEUE, NULL}}},
 };
 
 static const struct remedy pauses[PAUSE_PURPOSES] = {
-    [PAUSE_TO_STAY] = {PAUSES, {LET_GO("to let it go on")}},
+    [PAUSE_TO_STAY] = {PAUSES, {LET_GO("to let it continue")}},
     [PAUSE_TO_TERMINATE] = {PAUSES,
                             {{"to end it", "mbox-ctl", "terminate", OBJECT_FIRST, NULL},
-                             LET_GO("or to let it go on")}},
-    [PAUSE_TO_COMPENSATE] = {PAUSES, {UNDO, LET_GO("or to let it go on")}},
+                             LET_GO("or to let it continue")}},
+    [PAUSE_TO_COMPENSATE] = {PAUSES, {UNDO, LET_GO("or to let it continue")}},
 };
 
 static const struct remedy
-    paused = {BACKLOG, {{"to let it go on", "mbox-ctl", "unpause", OBJECT_QUEUE, NULL}}},
+    paused = {BACKLOG, {{"to let it continue", "mbox-ctl", "unpause", OBJECT_QUEUE, NULL}}},
     down = {BACKLOG, {{"once the destination is back", "mbox-send", NULL, OBJECT_QUEUE, NULL}}},
     full = {BACKLOG,
-            {{"to see what has the places", "mbox-ls", "instances --in", OBJECT_QUEUE, NULL}}},
+            {{"to see the instances that fill the flow", "mbox-ls", "instances --in", OBJECT_QUEUE,
+              NULL}}},
     bad = {DELIVERIES,
-           {CORRECT("with a corrected body"), ACTION("to try it as it is", "--resume"), GIVE_UP}},
+           {CORRECT("to retry with a corrected body"), ACTION("to retry it unchanged", "--resume"),
+            GIVE_UP}},
     unknown = {DELIVERIES,
-               {ACTION("if it did not arrive", "--resume"), ACTION("if it did", "--skip")}},
-    conflict = {INPUTS, {ACTION("to accept it as well", "--resume"), GIVE_UP}},
-    spent = {INSTANCES, {ACTION("to begin anew", "--restart"), GIVE_UP}},
+               {ACTION("if it did not arrive", "--resume"), ACTION("if it did arrive", "--skip")}},
+    conflict = {INPUTS, {ACTION("to accept it as another message", "--resume"), GIVE_UP}},
+    spent = {INSTANCES, {ACTION("to start again from the beginning", "--restart"), GIVE_UP}},
     undecided = {INSTANCES,
                  {ACTION("if it did happen", "--skip"), ACTION("if it did not", "--resume")}},
     cut_short = {SCRIPTS,

@@ -35,7 +35,7 @@ static struct phrase phrase_of_delivery(struct journal *journal, const struct wo
         [WORK_RETRYING] = {"retrying", NULL},
         [WORK_WAITING] = {"delayed", NULL},
         [WORK_RUNNING] = {"running", "an attempt is under way"},
-        [WORK_LEASED] = {"leased", "it went down a pipe, and is not yet settled"},
+        [WORK_LEASED] = {"leased", "it was written to a pipe, and is not yet acknowledged"},
         [WORK_BLOCKED] = {"blocked", "an earlier message with its key must go first"},
         [WORK_PARKED] = {"parked", "no instance has asked for this reply yet"},
         [WORK_MAILED] = {"claimed", "an instance will read this reply when it next runs"},
@@ -44,9 +44,9 @@ static struct phrase phrase_of_delivery(struct journal *journal, const struct wo
     };
 
     if (finding_is_abandoned(journal, work))
-        return (struct phrase){"ready", "the process that had it is gone"};
+        return (struct phrase){"ready", "the process that was handling it has ended"};
     if (ref_queue(work->ref) == QUEUE_UNROUTED)
-        return (struct phrase){"unrouted", "no subscription takes it"};
+        return (struct phrase){"unrouted", "no subscription matches it"};
     if (work->status == WORK_WAITING && work->due <= clock_now())
         return phrases[WORK_READY];
     return phrases[work->status].word ? phrases[work->status] : (struct phrase){"suspended", NULL};
@@ -68,9 +68,9 @@ static void add_outlook(struct journal *journal, const struct queue *queue, cons
     if (work_is_pending(work->status) && work_expiry(journal, work) <= clock_now()) {
         buffer_add_text(to, "; it has expired, which the next run will record");
     } else if (work_is_stuck(work->status) || work_has_ended(work->status)) {
-        buffer_add_text(to, "; poison-check shows the remedy");
+        buffer_add_text(to, "; poison-check shows how to repair it");
     } else if (work->status == WORK_GATHERED) {
-        buffer_printf(to, "; it fares as batch %lld does", (long long)work->due);
+        buffer_printf(to, "; it will be delivered as part of batch %lld", (long long)work->due);
     } else if (queue->paused) {
         buffer_printf(to, "; %s is paused", queue->name);
     } else if (timed && work->due > clock_now()) {
@@ -79,11 +79,11 @@ static void add_outlook(struct journal *journal, const struct queue *queue, cons
         cell_add(to, &due);
     } else if (work_is_pending(work->status) && !(work->flags & WORK_INSTANCE) &&
                queue_is_full(journal, queue)) {
-        buffer_printf(to, "; it waits its turn, since %s has its --max-instances", queue->name);
+        buffer_printf(to, "; it waits because %s has reached its --max-instances", queue->name);
     } else if (queue->outage.since) {
         buffer_printf(to, "; the destination of %s is unavailable", queue->name);
     } else if (timed || work->status == WORK_READY || finding_is_abandoned(journal, work)) {
-        buffer_printf(to, "; it goes on when %s next runs", tools[queue->kind]);
+        buffer_printf(to, "; it continues when %s next runs", tools[queue->kind]);
     }
 }
 

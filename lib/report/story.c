@@ -36,7 +36,7 @@ static const struct wording {
     [EVENT_CAUGHT] = {TONE_WARNING, .phrase = "fault caught"},
     [EVENT_IN_DOUBT] = {TONE_BAD, .phrase = "in doubt"},
     [EVENT_UNDONE] = {.tone = TONE_WARNING},
-    [EVENT_HOLD] = {TONE_STRONG, "no return", "what came before will not be undone"},
+    [EVENT_HOLD] = {TONE_STRONG, "no return", "a failure will not undo the earlier steps"},
     [EVENT_LOG] = {TONE_PLAIN, .phrase = "logged"},
     [EVENT_INTERRUPTED] = {.tone = TONE_WARNING},
     [EVENT_COMPLETED] = {.tone = TONE_GOOD},
@@ -51,7 +51,7 @@ static const struct wording {
     [EVENT_RESENT] = {TONE_STRONG, .phrase = "sent again"},
     [EVENT_EXPORTED] = {.tone = TONE_STRONG},
     [EVENT_RETURNED] = {TONE_WARNING, "given back", "this queue no longer takes it"},
-    [EVENT_JOINED] = {TONE_PLAIN, NULL, "it went on together with others"},
+    [EVENT_JOINED] = {TONE_PLAIN, NULL, "it was combined with other messages"},
     [EVENT_GATHERED] = {TONE_PLAIN, .phrase = "built from"},
 };
 
@@ -390,8 +390,9 @@ void story_gather(struct story *story, int64_t ref)
     if (story->count > 1)
         qsort(story->lines, story->count, sizeof *story->lines, compare);
     if (story->cut)
-        error_notice("%s: it led to more messages than one trace follows; trace those apart",
-                     story_label(story, ref));
+        error_notice(
+            "%s: it led to more messages than one trace follows; trace the last ones separately",
+            story_label(story, ref));
 }
 
 void story_release(struct story *story)

@@ -39,7 +39,7 @@ END
     run mbox-ls flows
     assert_output --regexp 'f +1 +3 .*full'
     run mbox-trace 3
-    assert_output --partial 'it waits its turn, since f has its --max-instances'
+    assert_output --partial 'it waits because f has reached its --max-instances'
     ids go 2 2
     scope-run -j1 --wait
     assert_did 'begin 1' 'begin 2' 'end 2' 'begin 3'

@@ -145,7 +145,7 @@ paused_findings() {
     assert_equal "$(paused_findings)" 'f/1 compensate paused it, and did not finish'
     run -1 poison-check
     assert_line '  to undo what it did: compensate f/1'
-    assert_line '  or to let it go on: mbox-ctl unpause f/1'
+    assert_line '  or to let it continue: mbox-ctl unpause f/1'
     poison-check --resume --all
     compensate f/1
     assert_did a b undo-b undo-a
@@ -222,7 +222,7 @@ paused_findings() {
         assert_output --partial 'f/9: '
     done
     SAGABOX_CLOCK=+2d run -1 poison-check
-    assert_line '  to see what has the places: mbox-ls instances --in f'
+    assert_line '  to see the instances that fill the flow: mbox-ls instances --in f'
 }
 
 @test "compensate does not halt an instance that is past its point of no return" {

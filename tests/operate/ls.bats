@@ -147,7 +147,7 @@ load ../lib/operate
     put q7 a
     run -0 mbox-ls
     assert_line --index 2 --regexp '^q7 +subscription +1 '
-    assert_line --index 3 '18 more are idle; see mbox-ls subs'
+    assert_line --index 3 '18 idle queues are not shown; see mbox-ls subs'
 }
 
 @test "bytes that are not UTF-8, and marks that reorder a line, are spelled out" {

@@ -115,5 +115,5 @@ END
     scope-run -q f
     page
     assert_line '1003 delay 1d 1 waiting'
-    assert_line '802 more are left out.'
+    assert_line '802 more steps are left out.'
 }

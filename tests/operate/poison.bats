@@ -20,7 +20,7 @@ load ../lib/operate
     assert_regex "$(jq -r .since <<<"$output")" '^[0-9-]{10}T[0-9:.]{12}Z$'
     run -1 poison-check
     assert_line '1 delivery is suspended in order: exit status 3'
-    assert_line --partial 'it said: no stock'
+    assert_line --partial 'it printed: no stock'
     assert_line --partial 'poison-check --resume 1@order'
     run -1 poison-check -q
     assert_output ''
@@ -34,7 +34,7 @@ load ../lib/operate
     assert_line '12 deliveries are suspended in order: exit status 3'
     assert_line '  and 2 more'
     assert_line --partial 'poison-check --resume 13@order 14@order'
-    eval "$(sed -n 's/^  once the cause is mended: //p' <<<"$output" | head -1)"
+    eval "$(sed -n 's/^  once the cause is fixed: //p' <<<"$output" | head -1)"
     assert_equal "$(findings .ref | xargs)" '13@order 14@order'
 }
 
@@ -172,7 +172,7 @@ load ../lib/operate
     assert_equal "$(findings '.ref + " " + .kind')" 'nightly interrupted'
     run -1 poison-check
     touch ready
-    sh -c "$(sed -n 's/^ *to go on with it: //p' <<<"$output")"
+    sh -c "$(sed -n 's/^ *to continue it: //p' <<<"$output")"
     assert_clear
 }
 
@@ -187,11 +187,11 @@ load ../lib/operate
     mbox-put -q -t idle -k 7 <<<first
     run -1 mbox-put -t idle -k 7 <<<second
     SAGABOX_CLOCK=+2d run -1 poison-check
-    assert_line '  with a corrected body: poison-check --replace FILE 1@bad'
-    assert_line '  to work it off: mbox-sub idle -- COMMAND'
+    assert_line '  to retry with a corrected body: poison-check --replace FILE 1@bad'
+    assert_line '  to process the backlog: mbox-sub idle -- COMMAND'
     assert_line '  if it did not arrive: poison-check --resume 3@once'
     assert_line '  once the destination is back: mbox-send down'
-    assert_line '  to accept it as well: poison-check --resume 6@sagabox.refused'
+    assert_line '  to accept it as another message: poison-check --resume 6@sagabox.refused'
 }
 
 @test "past a hundred causes, the rest are counted" {

@@ -59,7 +59,7 @@ load ../lib/operate
     assert_equal "$(events 1 .event | tail -2 | xargs)" 'skipped delivered'
     assert_equal "$(events 2 .event | tail -1)" discarded
     run -66 --separate-stderr poison-check --discard 2@order
-    assert_stderr 'settled already'
+    assert_stderr 'already finished'
     assert_clear
 }
 

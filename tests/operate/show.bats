@@ -67,7 +67,7 @@ END
     assert_equal "$(head -n 6 <<<"$output")" 'nightly, step zeta, stdout
   one
   \x1btwo
-nightly, step token, stdout: it is secret
+nightly, step token, stdout: not shown, because the step is secret
 nightly, step alpha, stdout
   1'
     assert_equal "$(mbox-trace --output --json nightly | jq -j 'select(.scope == "alpha").text')" "$(seq 1000)"

@@ -44,7 +44,7 @@ END
     put order a
     mbox-sub order --retry-delay 1h -- false
     run -0 events 1 'select(.event == "now") | .ref + " " + .detail'
-    assert_line '1@audit ready; it goes on when mbox-sub next runs'
+    assert_line '1@audit ready; it continues when mbox-sub next runs'
     assert_line --regexp '^1@order retrying: exit status 1; next try in (60m|1h)$'
     assert_equal "$(events 1@audit .ref | xargs)" '1 1@audit'
 }

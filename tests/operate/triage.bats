@@ -68,7 +68,7 @@ causes() {
     cause=$(findings .cause 1)
     run -1 poison-check
     assert_line "  cause $cause: order *: no space left"
-    assert_line "  once the cause is mended: poison-check --resume --cause $cause"
+    assert_line "  once the cause is fixed: poison-check --resume --cause $cause"
     run -0 poison-check --resume --cause "$cause" --max 3 --json
     assert_equal "$(jq -r .ref <<<"$output" | xargs)" '1@job 2@job 3@job'
     assert_equal "$(causes --cause "$cause")" '9 order *: no space left'
@@ -104,7 +104,7 @@ causes() {
 @test "an action on a cause that no finding has says that it did nothing" {
     mbox-sub orders --declare
     run -0 poison-check --resume --cause 0badc0de
-    assert_output 'poison-check: no finding that this action suits has the cause 0badc0de'
+    assert_output 'poison-check: nothing was changed: no finding with the cause 0badc0de suits this action'
 }
 
 @test "a backlog behind a rate says so" {

@@ -82,7 +82,7 @@ END
     SAGABOX_CLOCK=+11m run -1 poison-check --new
     assert_line --regexp '^1 outage is holding up f: .*exit status 75: token expired'
     assert_line '1 outage is holding up out: unavailable: exit status 75'
-    assert_line --partial 'it said: token expired'
+    assert_line --partial 'it printed: token expired'
     SAGABOX_CLOCK=+12m run -0 poison-check --new
     touch up
     SAGABOX_CLOCK=+13m scope-run -q
