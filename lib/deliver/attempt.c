@@ -312,26 +312,101 @@ static void note_members(const struct delivery *delivery, const struct command *
     }
 }
 
-void attempt_settle(struct delivery *delivery, struct attempt *attempt)
+static void vacate(struct delivery *delivery, struct attempt *attempt)
+{
+    attempt->saved = true;
+    gate_leave(delivery->consumer.gate);
+    for (size_t i = 0; i < attempt->work_count; i++)
+        consumer_let_go(&delivery->consumer, &attempt->works[i]);
+}
+
+static struct result result_of(struct delivery *delivery, struct attempt *attempt)
+{
+    return (struct result){delivery, delivery->consumer.loop->journal, attempt->batch.sink,
+                           .arena = &attempt->batch.arena};
+}
+
+static void settle_attempt(struct delivery *delivery, struct attempt *attempt)
 {
     struct loop *loop = delivery->consumer.loop;
     struct batch *batch = &attempt->batch;
-    struct result result = {delivery, loop->journal, batch->sink, .arena = &batch->arena};
+    struct result result = result_of(delivery, attempt);
     const struct item *items = batch->items;
 
-    attempt->saved = true;
-    gate_leave(delivery->consumer.gate);
     if (batch->count > 0 && items->outcome->fatal) {
         error_fill(&loop->output_error, items->outcome->fatal, "%.*s",
                    SPAN_ARGS(items->outcome->reason));
         loop_stop(loop);
     }
     for (size_t i = 0; i < attempt->work_count; items += attempt->works[i++].n) {
-        consumer_let_go(&delivery->consumer, &attempt->works[i]);
         if (batch->sink->leases)
             reject_unwritten(loop, &attempt->works[i], items);
         else
             settle_work(&result, attempt->works[i], items);
         note_members(delivery, batch->command, &attempt->works[i], items);
+    }
+}
+
+/* Whether an attempt shares the row of the one before it, and both have succeeded in one way. */
+static bool succeeded_alike(const struct attempt *before, const struct attempt *attempt)
+{
+    if (!attempt->shares_row || !attempt->prepared)
+        return false;
+    const struct outcome *one = before->batch.items->outcome;
+    const struct outcome *other = attempt->batch.items->outcome;
+    return one->kind == OUTCOME_OK && other->kind == OUTCOME_OK &&
+           span_equal(one->reason, other->reason);
+}
+
+/* Settles `count` attempts that have succeeded alike, as one piece of work. */
+static void settle_alike(struct delivery *delivery, struct attempt *first, size_t count)
+{
+    struct result result = result_of(delivery, first);
+
+    result.outcome = first->batch.items->outcome;
+    result.work = *first->works;
+    result.work.n = (int64_t)count;
+    settle(&result);
+}
+
+/* Gives the attempts from `first` and before `end` a row of their own, if they share a longer one.
+ */
+static void cut_row(struct delivery *delivery, size_t first, size_t end)
+{
+    struct attempt **attempts = delivery->attempts;
+    size_t row_first = first, row_end = end;
+
+    while (attempts[row_first]->shares_row)
+        row_first--;
+    while (row_end < delivery->attempt_count && attempts[row_end]->shares_row)
+        row_end++;
+    if (row_first == first && row_end == end)
+        return;
+    struct work row = *attempts[row_first]->works;
+    row.n = (int64_t)(row_end - row_first);
+    work_narrow(delivery->consumer.loop->journal, &row, attempts[first]->works->ref,
+                (int64_t)(end - first));
+    attempts[first]->shares_row = false;
+    if (end < row_end)
+        attempts[end]->shares_row = false;
+}
+
+/* Settling a draft adds an attempt, so the list may move. */
+void attempts_settle(struct delivery *delivery)
+{
+    for (size_t first = 0, end; first < delivery->attempt_count; first = end) {
+        end = first + 1;
+        if (!delivery->attempts[first]->prepared)
+            continue;
+        while (end < delivery->attempt_count &&
+               succeeded_alike(delivery->attempts[end - 1], delivery->attempts[end]))
+            end++;
+        cut_row(delivery, first, end);
+        for (size_t i = first; i < end; i++)
+            vacate(delivery, delivery->attempts[i]);
+        if (end - first > 1)
+            settle_alike(delivery, delivery->attempts[first], end - first);
+        else
+            settle_attempt(delivery, delivery->attempts[first]);
     }
 }

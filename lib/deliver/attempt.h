@@ -13,6 +13,8 @@ struct attempt {
     bool recorded; /* it has been committed and started, and takes no more work */
     bool prepared; /* the loop's parcel has what it published */
     bool saved;
+    /* It has one message, which is in the same row of work as that of the attempt before it. */
+    bool shares_row;
 };
 
 /* A port's sinks. Those that an attempt still uses outlive a change of settings. */
@@ -40,8 +42,8 @@ struct delivery {
 /* Adds running work to an attempt that has yet to start, or to a new one. */
 void attempt_add(struct delivery *delivery, const struct work *work);
 
-/* In a transaction: stores what an ended attempt's outcomes mean. */
-void attempt_settle(struct delivery *delivery, struct attempt *attempt);
+/* In a transaction: stores what the outcomes of the prepared attempts mean. */
+void attempts_settle(struct delivery *delivery);
 
 /* In a transaction: whether work whose runner died may be tried again. If not, it is settled. */
 bool attempt_may_repeat(struct delivery *delivery, struct work *work, const struct sink *sink);

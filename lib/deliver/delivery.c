@@ -121,6 +121,15 @@ static struct attempt *open_attempt(const struct delivery *delivery, const struc
 }
 
 /*
+ * Whether several attempts, of one message each, may be claimed as one row. That costs no more than
+ * to claim one. Orphaned work is taken a message at a time, since each may have to be given up.
+ */
+static bool may_share_row(const struct sink *sink, const struct work *work)
+{
+    return sink->batch == 1 && !sink->leases && !(work->flags & WORK_ORPHANED);
+}
+
+/*
  * An attempt keeps its place until its outcome is saved, and none is recorded before it can start.
  * So a kill repeats only what was running, and a pause stops the very next one.
  */
@@ -135,30 +144,43 @@ static int64_t room(struct consumer *consumer, const struct work *work)
         return 0;
     if (open)
         return MIN(left, (int64_t)(open->batch.sink->batch - open->batch.count));
-    if (count_in_flight(delivery) >= delivery->options.jobs ||
-        (work && consumer->gate && gate_free_places(consumer->gate, consumer) == 0))
+    int64_t places = delivery->options.jobs - count_in_flight(delivery);
+    if (places > 0 && work && consumer->gate) {
+        int64_t free_places = gate_free_places(consumer->gate, consumer);
+        places = MIN(places, free_places);
+    }
+    if (places <= 0)
         return 0;
-    return MIN(left, work ? (int64_t)sink_for(delivery, work)->batch : 1);
+    if (!work)
+        return MIN(left, 1);
+    const struct sink *sink = sink_for(delivery, work);
+    return MIN(left, may_share_row(sink, work) ? places : (int64_t)sink->batch);
 }
 
-void attempt_add(struct delivery *delivery, const struct work *work)
+static struct attempt *new_attempt(struct delivery *delivery, const struct work *work)
 {
-    struct loop *loop = delivery->consumer.loop;
-    struct attempt *attempt = open_attempt(delivery, work);
+    struct attempt *attempt = memory_new(sizeof *attempt);
 
-    if (!attempt) {
-        attempt = *APPEND(delivery->attempts, delivery->attempt_count) =
-            memory_new(sizeof *attempt);
-        attempt->batch =
-            (struct batch){.sink = sink_for(delivery, work), .supervisor = &loop->supervisor};
-        gate_enter(delivery->consumer.gate);
-    }
+    attempt->batch = (struct batch){.sink = sink_for(delivery, work),
+                                    .supervisor = &delivery->consumer.loop->supervisor};
+    gate_enter(delivery->consumer.gate);
+    return *APPEND(delivery->attempts, delivery->attempt_count) = attempt;
+}
+
+static const struct message *read_messages(const struct delivery *delivery, const struct work *work,
+                                           struct arena *arena)
+{
+    bool loads = !sink_for(delivery, work)->type->streams_bodies && work->state.size == 0;
+
+    return (loads ? work_messages : work_messages_unread)(delivery->consumer.loop->journal, work,
+                                                          arena);
+}
+
+/* The messages must be in the arena of the attempt's batch. */
+static void fill_attempt(struct delivery *delivery, struct attempt *attempt,
+                         const struct work *work, const struct message *messages)
+{
     struct batch *batch = &attempt->batch;
-    const struct message *messages = (batch->sink->type->streams_bodies || work->state.size > 0
-                                          ? work_messages_unread
-                                          : work_messages)(loop->journal, work, &batch->arena);
-    if (!messages)
-        return;
     struct work *kept = APPEND(attempt->works, attempt->work_count);
     *kept = work_copy(work, &batch->arena);
     struct unpacker state = {.rest = kept->state};
@@ -176,6 +198,32 @@ void attempt_add(struct delivery *delivery, const struct work *work)
     }
     batch->wants_response |= work->waiter > 0;
     consumer_hold(&delivery->consumer, work);
+}
+
+void attempt_add(struct delivery *delivery, const struct work *work)
+{
+    struct attempt *attempt = open_attempt(delivery, work);
+
+    attempt = attempt ? attempt : new_attempt(delivery, work);
+    const struct message *messages = read_messages(delivery, work, &attempt->batch.arena);
+    if (messages)
+        fill_attempt(delivery, attempt, work, messages);
+}
+
+static void add_attempt_for_each(struct delivery *delivery, const struct work *work)
+{
+    SCOPED_ARENA arena = {0};
+    const struct message *messages = read_messages(delivery, work, &arena);
+    struct work one = *work;
+
+    one.n = 1;
+    for (int64_t i = 0; messages && i < work->n; i++, one.ref++) {
+        struct attempt *attempt = new_attempt(delivery, &one);
+        struct message *message = arena_take(&attempt->batch.arena, sizeof *message);
+        *message = message_copy(&messages[i], &attempt->batch.arena);
+        attempt->shares_row = i > 0;
+        fill_attempt(delivery, attempt, &one, message);
+    }
 }
 
 /* What came back up the pipe would go round for ever. It rests until a retry, or this run's end. */
@@ -217,7 +265,10 @@ static void take(struct consumer *consumer, struct work *work)
         work_set(journal, work, WORK_RUNNING, 0);
     }
     work_update_claimed(journal, work);
-    attempt_add(delivery, work);
+    if (sink->batch == 1 && work->n > 1)
+        add_attempt_for_each(delivery, work);
+    else
+        attempt_add(delivery, work);
 }
 
 static void map_item(const struct expression *map, struct batch *batch, struct item *item)
@@ -364,9 +415,7 @@ static void save(struct consumer *consumer)
 {
     struct delivery *delivery = own(consumer);
 
-    for (size_t i = 0; i < delivery->attempt_count; i++)
-        if (delivery->attempts[i]->prepared)
-            attempt_settle(delivery, delivery->attempts[i]);
+    attempts_settle(delivery);
     if (delivery->gathering)
         gather_save(delivery);
     if (delivery->taken == delivery->options.most && consumer->held == 0)

@@ -29,9 +29,14 @@ struct http_call {
 static void add_usual(const struct http_call *request, const char *name, struct span value,
                       struct buffer *arguments)
 {
-    if (value.size > 0 && !http_target_has_header(request->target, name))
-        pack_span(arguments,
-                  span_of(arena_printf(request->call.arena, "%s: %.*s", name, SPAN_ARGS(value))));
+    const struct span colon = SPAN(": ");
+
+    if (value.size == 0 || http_target_has_header(request->target, name))
+        return;
+    pack_number(arguments, (int64_t)(strlen(name) + colon.size + value.size));
+    buffer_add_text(arguments, name);
+    buffer_add(arguments, colon);
+    buffer_add(arguments, value);
 }
 
 static bool add_content_type(const struct http_call *request, struct buffer *arguments,

@@ -238,3 +238,17 @@ void message_add_props(const struct message *message, struct buffer *to)
     }
     buffer_add_byte(to, '}');
 }
+
+struct message message_copy(const struct message *message, struct arena *arena)
+{
+    struct message copy = *message;
+    struct span *const spans[] = {&copy.asker, &copy.type, &copy.key, &copy.shared_props,
+                                  &copy.own_props};
+
+    for (size_t i = 0; i < COUNT_OF(spans); i++)
+        if (spans[i]->size > 0)
+            *spans[i] = arena_copy(arena, *spans[i]);
+    if (copy.body.bytes)
+        copy.body.bytes = arena_text(arena, (struct span){copy.body.bytes, (size_t)copy.body.size});
+    return copy;
+}

@@ -74,6 +74,9 @@ bool body_write(const struct body *body, int fd, const char *name, struct error 
 /* A body that is `size` bytes of an open file, from `offset`. */
 struct body body_of_file(int fd, int64_t offset, int64_t size);
 
+/* The same message, with its text and any body that is in memory in this arena. */
+struct message message_copy(const struct message *message, struct arena *arena);
+
 /* Appends every property, as one JSON object with no name twice. */
 void message_add_props(const struct message *message, struct buffer *to);
 

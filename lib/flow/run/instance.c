@@ -10,21 +10,12 @@ struct instance *instance_new(struct engine *engine, const struct work *work,
                               const struct message *message)
 {
     struct instance *instance = memory_new(sizeof *instance);
-    struct message *own = &instance->message;
-    struct span *const spans[] = {&own->asker, &own->type, &own->key, &own->shared_props,
-                                  &own->own_props};
 
     instance->engine = engine;
     instance->work = *work;
     instance->work.state = instance->work.reason = instance->work.stderr_tail = (struct span){0};
     instance->work = work_copy(&instance->work, &instance->arena);
-    *own = *message;
-    for (size_t i = 0; i < COUNT_OF(spans); i++)
-        if (spans[i]->size > 0)
-            *spans[i] = arena_copy(&instance->arena, *spans[i]);
-    if (own->body.bytes)
-        own->body.bytes =
-            arena_text(&instance->arena, (struct span){own->body.bytes, (size_t)own->body.size});
+    instance->message = message_copy(message, &instance->arena);
     instance->counter = UNDO_FIRST_FREE;
     instance->changes.last = &instance->changes.first;
     instance->ending = WORK_RUNNING;
