@@ -105,7 +105,10 @@ static void rewrite_entry(struct journal *journal, const struct log_entry *entry
                   INTEGER(entry->seq), BYTES(buffer_span(events)));
 }
 
-/* An entry for a run may quote any of its messages, so the neighbours lose those words too. */
+/*
+ * An entry for a run may quote any of its messages, so the neighbours lose those words too. They
+ * keep their routine events, which quote none.
+ */
 void erase_trail(struct journal *journal, int64_t ref)
 {
     SCOPED_BUFFER events = {0};
@@ -116,7 +119,8 @@ void erase_trail(struct journal *journal, int64_t ref)
          arena_reset(&arena)) {
         size_t size = entry.events.size;
         for (events.size = 0; entry.events.size > 0 && event_unpack(&entry.events, &event);) {
-            event.scope = event.detail = (struct span){0};
+            if (entry.n == 1 || !event_is_routine(event.kind))
+                event.scope = event.detail = (struct span){0};
             event_pack(&events, &event);
         }
         rewrite_entry(journal, &entry, size, &events);

@@ -16,6 +16,13 @@ struct event {
 
 const char *event_name(enum event_kind kind);
 
+/* A routine event tells only that an instance has moved on. It quotes and names no message. */
+static inline bool event_is_routine(enum event_kind kind)
+{
+    return kind == EVENT_STARTED || kind == EVENT_STEP || kind == EVENT_COMMITTED ||
+           kind == EVENT_COMPLETED;
+}
+
 /* Events are collected in a buffer, and stored together. */
 void event_pack(struct buffer *events, const struct event *event);
 

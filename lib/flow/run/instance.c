@@ -16,6 +16,7 @@ struct instance *instance_new(struct engine *engine, const struct work *work,
     instance->work.state = instance->work.reason = instance->work.stderr_tail = (struct span){0};
     instance->work = work_copy(&instance->work, &instance->arena);
     instance->message = message_copy(message, &instance->arena);
+    instance->trail_from = work->ref;
     instance->counter = UNDO_FIRST_FREE;
     instance->changes.last = &instance->changes.first;
     instance->ending = WORK_RUNNING;

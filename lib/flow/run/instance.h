@@ -46,6 +46,7 @@ struct instance_changes {
     struct change *first, **last;
     size_t count;
     bool of_records; /* some of them add or delete records */
+    bool events_are_stored;
 };
 
 /* A copy of an instance's mail, which only a change takes from the box. */
@@ -129,6 +130,7 @@ struct instance {
     struct open_transaction *transaction; /* that scope's, from its first read on */
     enum instance_phase phase;
     enum instance_row row;
+    int64_t trail_from;      /* the first ref of its last entry, or of the row that it began in */
     enum work_status ending; /* WORK_RUNNING until it ends or is suspended */
     struct instance_changes changes;
     struct instance_mail mail;
@@ -164,6 +166,9 @@ void instance_save(struct instance *instance);
  * waits in the box, and tells the work when it is due. The caller then stores both.
  */
 void instance_settle(struct instance *instance, struct work *work);
+
+/* trail.c. In the transaction, before they are saved: stores the events that they may share. */
+void trail_store_routine(struct engine *engine, struct instance *const *instances, size_t count);
 
 /* state.c */
 void state_pack(struct instance *instance, bool resident, struct buffer *to); /* emptied first */

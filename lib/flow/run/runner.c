@@ -141,6 +141,7 @@ static void activate(struct runner *runner, struct work *work, const struct mess
         struct instance *instance = admit(runner, instance_new(runner->engine, &one, &messages[i]));
         instance->row = work->n == 1 ? ROW_CLAIMED : ROW_NONE;
         instance->phase = PHASE_NEW;
+        instance->trail_from = work->ref;
     }
     if (work->n > 1)
         *APPEND(runner->ranges, runner->range_count) =
@@ -256,6 +257,7 @@ static void save(struct consumer *consumer)
     consumer->paused = runner->count > 0 && is_paused(consumer);
     while (runner->range_count > 0)
         work_delete(consumer->loop->journal, &runner->ranges[--runner->range_count]);
+    trail_store_routine(runner->engine, runner->instances, runner->count);
     for (size_t i = 0; i < runner->count; i++) {
         struct instance *instance = runner->instances[i];
         if (instance->schedule.dirty || instance->mail.awaited || consumer->paused ||

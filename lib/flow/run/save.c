@@ -32,7 +32,8 @@ static void apply_change(struct instance *instance, struct change *change, struc
     switch (change->kind) {
     case CHANGE_EVENT:
         change->event.message = instance_message_id(instance, change->event.message);
-        event_pack(events, &change->event);
+        if (!instance->changes.events_are_stored)
+            event_pack(events, &change->event);
         break;
     case CHANGE_RECORD:
         record_insert(journal, &change->record);
@@ -82,8 +83,10 @@ void changes_apply(struct instance *instance)
     events->size = 0;
     for (struct change *change = instance->changes.first; change; change = change->next)
         apply_change(instance, change, events);
-    if (events->size > 0)
+    if (events->size > 0) {
         log_add(instance->engine->journal, instance->work.ref, 1, buffer_span(events));
+        instance->trail_from = instance->work.ref;
+    }
     instance->changes = (struct instance_changes){.last = &instance->changes.first};
 }
 
