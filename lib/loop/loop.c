@@ -61,6 +61,7 @@ static void tidy(struct loop *loop)
         claim_expire(consumer);
         consumer->has_lines = consumer->has_steps && gate_has_lines(consumer);
     }
+    loop->reap_at = now + reaper_pause(&loop->reaper);
 }
 
 static void claim(struct loop *loop)
@@ -286,7 +287,7 @@ static struct prospect look_ahead(struct loop *loop)
     if (loop->isolation.excuse_at)
         ahead.turn = MIN(ahead.turn, loop->isolation.excuse_at);
     if (loop->dying)
-        ahead.turn = MIN(ahead.turn, loop->tidied + REAP_AGAIN);
+        ahead.turn = MIN(ahead.turn, loop->reap_at);
     if (loop->short_of_room)
         ahead.turn = MIN(ahead.turn, loop->tidied + LOOK_FOR_ROOM);
     return ahead;

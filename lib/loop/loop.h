@@ -180,7 +180,8 @@ struct loop {
     struct auto_purge auto_purge;
     struct progress progress;
     int64_t taken;  /* messages, ever */
-    int64_t tidied; /* these two are by clock_steady */
+    int64_t tidied; /* these three are by clock_steady */
+    int64_t reap_at;
     int64_t stop_at;
 
     struct watch bell;

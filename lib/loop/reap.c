@@ -78,6 +78,15 @@ enum owner_state reap_owner(struct reaper *reaper, struct journal *journal, int6
     return OWNER_REAPED;
 }
 
+int64_t reaper_pause(const struct reaper *reaper)
+{
+    int64_t now = clock_steady(), pause = REAP_AGAIN;
+
+    for (size_t i = 0; i < reaper->count; i++)
+        pause = MIN(pause, now - reaper->corpses[i].noticed);
+    return pause;
+}
+
 void reap_stranger(struct journal *journal, int64_t owner)
 {
     orphan_all(journal, owner, false);
@@ -93,7 +102,7 @@ bool reap_and_wait(struct journal *journal, int64_t owner, enum owner_state *sta
         journal_begin(journal);
         *state = reap_owner(&reaper, journal, owner);
         ok = journal_commit(journal, error);
-    } while (ok && *state == OWNER_DYING && poll(NULL, 0, REAP_AGAIN) <= 0);
+    } while (ok && *state == OWNER_DYING && poll(NULL, 0, (int)reaper_pause(&reaper)) <= 0);
     if (reaper.has_reaped)
         orphans_sweep(journal);
     reaper_release(&reaper);

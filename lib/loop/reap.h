@@ -10,8 +10,11 @@ struct reaper {
     bool has_reaped;
 };
 
-/* How soon to look again at an owner that is dying. */
+/* The longest wait before another look at an owner that is dying. */
 enum { REAP_AGAIN = 5 };
+
+/* The wait before the next such look. It starts short, since most commands stop at once. */
+int64_t reaper_pause(const struct reaper *reaper);
 
 enum owner_state { OWNER_ALIVE, OWNER_DYING, OWNER_REAPED };
 

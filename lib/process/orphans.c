@@ -62,10 +62,11 @@ static struct process *list(const struct family *family, DIR *proc, size_t *coun
 {
     struct process *all = NULL;
     SCOPED_BUFFER text = {0};
+    pid_t self = getpid();
 
     for (const struct dirent *entry; (entry = readdir(proc));) {
         struct process one = {0};
-        if (!span_to_count(span_of(entry->d_name), &one.pid) || one.pid == getpid() ||
+        if (!span_to_count(span_of(entry->d_name), &one.pid) || one.pid == self ||
             (!family->mark && getpgid((pid_t)one.pid) != family->head) || !read_facts(&one, &text))
             continue;
         bool is_head = one.pid == family->head && one.born <= family->born;
