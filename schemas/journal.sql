@@ -53,7 +53,10 @@ CREATE TABLE tally (
     PRIMARY KEY (queue, status, instance)
 ) WITHOUT ROWID;
 
--- Look-ups by name: put keys, claimed files, waits, parked replies, scripts and their steps.
+-- The messages that were put with a key, apart from duplicates. `key` holds the type too.
+CREATE TABLE put_key (key BLOB, id INTEGER, digest BLOB, PRIMARY KEY (key, id)) WITHOUT ROWID;
+
+-- Look-ups by name: claimed files, waits, parked replies, scripts and their steps.
 CREATE TABLE name (
     space INTEGER, key BLOB, ref INTEGER, seq INTEGER, at INTEGER, data BLOB,
     layout INTEGER DEFAULT 1, PRIMARY KEY (space, key, ref, seq)

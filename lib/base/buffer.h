@@ -29,6 +29,15 @@ static inline bool span_equal(struct span a, struct span b)
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
+/* Below 0 if `a` sorts first, as unsigned bytes; 0 if they are equal; and else above 0. */
+static inline int span_compare(struct span a, struct span b)
+{
+    size_t common = a.size < b.size ? a.size : b.size;
+    int order = common > 0 ? memcmp(a.data, b.data, common) : 0;
+
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
 static inline bool span_is(struct span span, const char *text)
 {
     return span_equal(span, span_of(text));

@@ -175,6 +175,28 @@ const char *db_text(struct db_rows *rows, struct arena *arena);
 /* The one integer of a query's first row, or 0 if there is none. Ends the query. */
 int64_t db_only(struct db_rows *rows);
 
+/* One of many keys that are looked up together. */
+struct db_key {
+    struct span bytes; /* not empty */
+    size_t index;      /* the caller's */
+    bool is_repeat;    /* set by db_search: it equals the key before it */
+};
+
+/* Both statements take the caller's arguments, and then one or two keys. */
+struct db_search {
+    const char *sql;      /* the rows of a key */
+    const char *next_key; /* the least stored key that is neither below one nor above the other */
+    void (*found)(void *context, size_t index, struct db_rows *row); /* it may only read the row */
+    void *context;
+};
+
+/*
+ * Runs a query for each key, in few round trips. It sorts the keys, and equal ones by their index.
+ * Of equal keys, only the first is given the rows.
+ */
+void db_search(struct db *db, const struct db_search *search, struct db_key *keys, size_t count,
+               const struct db_value *arguments);
+
 /*
  * Blobs hold large bodies: as files beside a SQLite database, or in parts on a server. Each has a
  * token from before it exists until db_blob_finish, so that one which a crash left can be found.

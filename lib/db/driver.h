@@ -7,6 +7,7 @@
 
 enum {
     DB_MOST_STATEMENTS = 256,
+    DB_MOST_PARAMETERS = 32,
     DB_PART_SIZE = 256 << 10,
     DB_BUSY_TIMEOUTS =
         20, /* how many times `timeout` a process or server that is at work is given */
@@ -41,6 +42,13 @@ struct db_server {
     bool (*read_blob)(struct db *db, int64_t blob, int64_t offset, char *to, size_t size);
     int64_t (*measure_blob)(struct db *db, int64_t blob);
     void (*remove_blob)(struct db *db, int64_t blob);
+
+    /*
+     * Runs a query for each key, which follows `width` arguments. Each row begins with the number
+     * of its key, from 1.
+     */
+    struct db_rows *(*query_each)(struct db_rows *rows, const struct db_value *arguments,
+                                  size_t width, const struct db_key *keys, size_t count);
 
     int (*lifeline)(struct db *db);
     void (*probe)(struct db *db);

@@ -14,13 +14,13 @@ size_t census_next_work(struct journal *journal, struct census_cursor *cursor, s
 
     /* SQLite would not seek on a row value that ends in the rowid, so there are two queries. */
     if (cursor->ref)
-        row = db_query(journal->db, SELECT_BRIEFLY "due = ?3 AND ref > ?4 ORDER BY ref LIMIT ?5",
-                       INTEGER(cursor->queue), INTEGER(cursor->status), INTEGER(cursor->due),
-                       INTEGER(cursor->ref), INTEGER(CENSUS_BATCH));
+        row = work_query(journal, SELECT_BRIEFLY "due = ?3 AND ref > ?4 ORDER BY ref LIMIT ?5",
+                         INTEGER(cursor->queue), INTEGER(cursor->status), INTEGER(cursor->due),
+                         INTEGER(cursor->ref), INTEGER(CENSUS_BATCH));
     if (!row)
-        row = db_query(journal->db, SELECT_BRIEFLY "due > ?3 ORDER BY due, ref LIMIT ?4",
-                       INTEGER(cursor->queue), INTEGER(cursor->status),
-                       INTEGER(cursor->ref ? cursor->due : INT64_MIN), INTEGER(CENSUS_BATCH));
+        row = work_query(journal, SELECT_BRIEFLY "due > ?3 ORDER BY due, ref LIMIT ?4",
+                         INTEGER(cursor->queue), INTEGER(cursor->status),
+                         INTEGER(cursor->ref ? cursor->due : INT64_MIN), INTEGER(CENSUS_BATCH));
     for (; row; row = db_next(row)) {
         struct work *work = &works[count++];
         *work = (struct work){.ref = cursor->ref = db_integer(row), .status = cursor->status};

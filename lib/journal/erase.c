@@ -1,9 +1,9 @@
 #include "journal/erase.h"
 
-#include "journal/index.h"
 #include "journal/internal.h"
 #include "journal/log.h"
 #include "journal/owner.h"
+#include "journal/put_key.h"
 #include "journal/scrub.h"
 #include "journal/term.h"
 

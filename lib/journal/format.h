@@ -185,7 +185,7 @@ enum undo_scope {
 };
 
 enum name_space {
-    NAME_PUT_KEY = 1,      /* type and key -> each message that had them; data: its digest */
+    NAME_PUT_KEY = 1,      /* only in format 1, for what the table put_key now holds */
     NAME_SOURCE = 2,       /* a file or row that is in the box, but may still be in its source */
     NAME_WAIT = 3,         /* a correlation key -> an instance that waits on it; seq: its ticket */
     NAME_PARKED = 4,       /* a correlation key -> a reply that nobody has taken */

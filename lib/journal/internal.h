@@ -51,10 +51,36 @@ void count_remember(struct journal *journal, const struct work *work);
 struct counted count_out(struct journal *journal, int64_t ref);
 void count_in(struct journal *journal, int64_t ref, struct counted row);
 
+/*
+ * line.c lets the next work in a line go only when that could be seen, so that it can look at many
+ * lines at once. So whatever reads the status of work calls lines_advance first, as does a commit.
+ */
+
+/* Part of the journal. Zero it. */
+struct leavers {
+    struct leaver *items; /* all of one queue */
+    size_t count;
+    struct arena arena;
+};
+
+void lines_advance(struct journal *journal);
+void lines_forget(struct journal *journal); /* as a transaction is rolled back */
+
+/* db_query, for a statement that reads the table `work`. */
+#define work_query(journal, ...) (lines_advance(journal), db_query((journal)->db, __VA_ARGS__))
+
+/* What work_rank gives, for a row. */
+#define WORK_RANK "-2 * priority - (flags & 1)"
+_Static_assert(WORK_INSTANCE == 1, "WORK_RANK must name the flag of an instance");
+
+/* work_insert, for work that has had no attempt. */
+void work_insert_untried(struct journal *journal, const struct work *work);
+
 struct journal {
     struct db *db;
     const struct db_folder *folder;
     struct counts counts;
+    struct leavers leavers;
     struct kept_chunks *kept; /* by lookup.c */
     int64_t time;
     int64_t log_seq;
@@ -84,6 +110,9 @@ bool stored_options(struct journal *journal, struct span packed, int end);
  */
 void migrate_box(struct db *db);
 void migrate_rows(struct journal *journal);
+
+/* Copies a message's put key from where format 1 had it. */
+void put_key_migrate(struct journal *journal, const struct message *message);
 
 /* How many columns a table had in format 1. Today's table begins with those. */
 size_t migrate_column_count(const char *table);

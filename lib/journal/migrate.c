@@ -236,6 +236,19 @@ static void add_body_checksums(struct journal *journal, struct arena *arena)
     }
 }
 
+/* These were in the table `name`, by type and then key. */
+static void move_put_keys(struct journal *journal, struct arena *arena)
+{
+    for (struct chunk chunk = {0}; chunk_find(journal, chunk.first + chunk.n, &chunk, arena);
+         arena_reset(arena)) {
+        const struct message *messages = chunk_messages(journal, &chunk, 0, chunk.n, false, arena);
+        for (int64_t i = 0; i < chunk.n; i++)
+            if (messages[i].key.size > 0)
+                put_key_migrate(journal, &messages[i]);
+    }
+    db_delete(journal->db, "name", "space = ?1", INTEGER(NAME_PUT_KEY));
+}
+
 static void index_terms(struct journal *journal, struct arena *arena)
 {
     for (struct chunk chunk = {0}; chunk_find(journal, chunk.first + chunk.n, &chunk, arena);
@@ -288,7 +301,7 @@ void migrate_rows(struct journal *journal)
 {
     static void (*const steps[])(struct journal *, struct arena *) = {
         rewrite_queues,     rewrite_port_lines, rewrite_replies, rewrite_reasons, mark_instances,
-        add_body_checksums, rewrite_stash,      index_terms,     rank_instances,
+        add_body_checksums, rewrite_stash,      index_terms,     rank_instances,  move_put_keys,
     };
     SCOPED_ARENA arena = {0};
 

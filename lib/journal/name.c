@@ -1,8 +1,7 @@
 #include "journal/name.h"
 
+#include "base/sha256.h"
 #include "journal/internal.h"
-
-#include <sha2.h>
 
 static enum record_layout layout_of(enum name_space space)
 {
@@ -98,12 +97,9 @@ void name_delete_under(struct journal *journal, enum name_space space, struct sp
 /* A long key's start is kept, so that a search by prefix still finds it. */
 struct span key_shorten(struct span key, struct short_key *room)
 {
-    enum { KEPT = sizeof room->bytes - SHA256_DIGEST_LENGTH };
-    SHA2_CTX digest;
+    enum { KEPT = sizeof room->bytes - SHA256_SIZE };
 
     memcpy(room->bytes, key.data, KEPT);
-    SHA256Init(&digest);
-    SHA256Update(&digest, (const uint8_t *)key.data, key.size);
-    SHA256Final((uint8_t *)room->bytes + KEPT, &digest);
+    sha256_of(key, room->bytes + KEPT);
     return (struct span){room->bytes, sizeof room->bytes};
 }

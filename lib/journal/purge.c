@@ -7,6 +7,7 @@
 #include "journal/internal.h"
 #include "journal/job.h"
 #include "journal/log.h"
+#include "journal/put_key.h"
 #include "journal/queue.h"
 #include "journal/scrub.h"
 #include "journal/term.h"

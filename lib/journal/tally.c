@@ -183,8 +183,8 @@ struct tally tally_work(struct journal *journal, int64_t queue)
 {
     struct tally tally = {0};
 
-    for (struct db_rows *row = db_query(
-             journal->db,
+    for (struct db_rows *row = work_query(
+             journal,
              "SELECT status, instance, n FROM tally WHERE queue = ?1 UNION ALL "
              "SELECT status, flags & ?2, n FROM work WHERE ref >= ?3 + (SELECT floor FROM box) AND "
              "ref < ?4",
@@ -217,11 +217,11 @@ int64_t tally_live(struct journal *journal, int64_t queue)
 
 int64_t tally_ripe(struct journal *journal, int64_t queue)
 {
-    return db_only(db_query(journal->db,
-                            "SELECT sum(n) FROM work WHERE queue = ?1 AND status = ?2 AND "
-                            "due <= ?3 AND (flags & ?4) = 0",
-                            INTEGER(queue), INTEGER(WORK_WAITING), INTEGER(clock_now()),
-                            INTEGER(WORK_INSTANCE)));
+    return db_only(work_query(journal,
+                              "SELECT sum(n) FROM work WHERE queue = ?1 AND status = ?2 AND "
+                              "due <= ?3 AND (flags & ?4) = 0",
+                              INTEGER(queue), INTEGER(WORK_WAITING), INTEGER(clock_now()),
+                              INTEGER(WORK_INSTANCE)));
 }
 
 int64_t tally_oldest(struct journal *journal, int64_t queue, enum work_status status)
@@ -232,10 +232,10 @@ int64_t tally_oldest(struct journal *journal, int64_t queue, enum work_status st
     /* Each rank of ready work is a line of its own. */
     do {
         struct db_rows *row =
-            db_query(journal->db,
-                     "SELECT due, since FROM work WHERE queue = ?1 AND status = ?2 "
-                     "AND due > ?4 ORDER BY due, ref LIMIT ?3",
-                     INTEGER(queue), INTEGER(status), INTEGER(FIRST_IN_LINE), INTEGER(after));
+            work_query(journal,
+                       "SELECT due, since FROM work WHERE queue = ?1 AND status = ?2 "
+                       "AND due > ?4 ORDER BY due, ref LIMIT ?3",
+                       INTEGER(queue), INTEGER(status), INTEGER(FIRST_IN_LINE), INTEGER(after));
         for (found = row != NULL; row; row = db_next(row)) {
             after = db_integer(row);
             int64_t since = db_integer(row);

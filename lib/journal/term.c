@@ -4,6 +4,7 @@
 #include "expr/wanted.h"
 #include "journal/internal.h"
 #include "journal/name.h"
+#include "journal/put_key.h"
 #include "value/json.h"
 
 #include <stdlib.h>
@@ -15,6 +16,7 @@ enum {
 };
 
 #define ANY_TERM SPAN("*")
+#define KEY SPAN("key")
 
 /* Sagabox gives these itself, and a put that asks for no property must not pay for an index. */
 static bool is_indexed(struct span name)
@@ -67,13 +69,13 @@ int64_t term_count(struct span props)
 
 static int by_bytes(const void *first, const void *second)
 {
-    const struct span *a = first, *b = second;
-    int order = memcmp(a->data, b->data, MIN(a->size, b->size));
-
-    return order ? order : (a->size > b->size) - (a->size < b->size);
+    return span_compare(*(const struct span *)first, *(const struct span *)second);
 }
 
-/* Duplicates count too, since an erasure must find the copies that they have left. */
+/*
+ * A key is a term only if journal/put_key.h does not have it. Duplicates count too, since an
+ * erasure must find the copies that they have left.
+ */
 static size_t list_terms(struct journal *journal, const struct chunk *chunk, bool has_own,
                          struct span **terms, struct arena *arena)
 {
@@ -86,7 +88,8 @@ static size_t list_terms(struct journal *journal, const struct chunk *chunk, boo
     const struct message *messages =
         has_own ? chunk_messages(journal, chunk, 0, chunk->n, false, arena) : NULL;
     for (int64_t i = 0; messages && i < chunk->n; i++) {
-        count += messages[i].key.size > 0 && add_term(&packed, SPAN("key"), messages[i].key);
+        if (messages[i].key.size > 0 && (head.held || chunk_is_dropped(chunk, i)))
+            count += add_term(&packed, KEY, messages[i].key);
         count += (size_t)add_props(&packed, messages[i].own_props, arena);
     }
     if (count == 0)
@@ -128,24 +131,47 @@ void term_forget(struct journal *journal, const struct chunk *chunk)
         name_delete(journal, &(struct name){NAME_TERM, terms[i], .ref = chunk->first});
 }
 
-bool term_narrows(const struct expression *filter)
+/* What a search wants is packed as pairs of a name and a text. */
+static bool add_wanted(struct buffer *wanted, struct span name, struct span text)
 {
-    SCOPED_BUFFER terms = {0};
-
-    return filter && wanted_list(filter, add_term, &terms);
+    if (!is_indexed(name))
+        return false;
+    pack_span(wanted, name);
+    pack_span(wanted, text);
+    return true;
 }
 
-/* The first id of the next chunk after `after` that has one of the terms, or 0. */
-static int64_t next_with_terms(struct journal *journal, struct buffer *terms, int64_t after)
+bool term_narrows(const struct expression *filter)
 {
+    SCOPED_BUFFER wanted = {0};
+
+    return filter && wanted_list(filter, add_wanted, &wanted);
+}
+
+/* Of two ids, either of which may be 0 for none. */
+static int64_t earlier_of(int64_t id, int64_t other)
+{
+    return !id || (other && other < id) ? other : id;
+}
+
+/* The first id after `after` from which a chunk may have something that is wanted, or 0. */
+static int64_t next_with_terms(struct journal *journal, struct span wanted, int64_t after)
+{
+    SCOPED_BUFFER terms = {0};
     SCOPED_ARENA arena = {0};
     int64_t first = 0;
 
-    pack_span(terms, ANY_TERM);
-    for (struct unpacker from = {.rest = buffer_span(terms)}; from.rest.size > 0;) {
+    pack_span(&terms, ANY_TERM);
+    for (struct unpacker from = {.rest = wanted}; from.rest.size > 0;) {
+        struct span name = unpack_span(&from), text = unpack_span(&from);
+        add_term(&terms, name, text);
+        if (span_equal(name, KEY))
+            first = earlier_of(first, put_key_next(journal, text, after));
+    }
+    for (struct unpacker from = {.rest = buffer_span(&terms)}; from.rest.size > 0;) {
         struct name entry = {NAME_TERM, unpack_span(&from), .ref = after};
-        if (name_next(journal, &entry, &arena) && (!first || entry.ref < first))
-            first = entry.ref;
+        if (name_next(journal, &entry, &arena))
+            first = earlier_of(first, entry.ref);
     }
     return first;
 }
@@ -153,10 +179,11 @@ static int64_t next_with_terms(struct journal *journal, struct buffer *terms, in
 /* The id from which a search goes on after the chunk that holds `after`, or 0 at its end. */
 static int64_t next_id(struct journal *journal, const struct expression *filter, int64_t after)
 {
-    SCOPED_BUFFER terms = {0};
+    SCOPED_BUFFER wanted = {0};
 
-    return filter && wanted_list(filter, add_term, &terms) ? next_with_terms(journal, &terms, after)
-                                                           : after + 1;
+    return filter && wanted_list(filter, add_wanted, &wanted)
+               ? next_with_terms(journal, buffer_span(&wanted), after)
+               : after + 1;
 }
 
 /* If a purge has just taken the chunk that the index named, these give the one after it. */
@@ -172,10 +199,10 @@ bool term_next_chunk(struct journal *journal, const struct expression *filter, i
 bool term_next_with_key(struct journal *journal, struct span key, int64_t after,
                         struct chunk *chunk, struct arena *arena)
 {
-    SCOPED_BUFFER terms = {0};
+    SCOPED_BUFFER wanted = {0};
 
-    add_term(&terms, SPAN("key"), key);
-    int64_t id = next_with_terms(journal, &terms, after);
+    add_wanted(&wanted, KEY, key);
+    int64_t id = next_with_terms(journal, buffer_span(&wanted), after);
     return id && chunk_find(journal, id, chunk, arena);
 }
 

@@ -1,7 +1,8 @@
 /*
  * The index by which --where finds messages. A term is the name of a property, or "key", and its
  * value. The index leads from a term to the chunks that have it, and only rules chunks out: the
- * filter must still be tried on the messages of the others. Failure sticks to the journal.
+ * filter must still be tried on the messages of the others. Most keys are found through
+ * journal/put_key.h instead. Failure sticks to the journal.
  */
 #pragma once
 
@@ -13,7 +14,7 @@ int64_t term_count(struct span props);
 
 /*
  * In the transaction that stores a chunk. Gives how many rows that took. Without `has_own`, the
- * caller knows that no message has a key or terms of its own, and so they are not gone through.
+ * caller knows that no message has terms of its own, and so they are not gone through.
  */
 int64_t term_index(struct journal *journal, const struct chunk *chunk, bool has_own);
 

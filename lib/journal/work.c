@@ -1,10 +1,9 @@
-/* Changing work, and the lines in which work with a key stands. */
+/* Changing work. */
 #include "journal/work.h"
 
 #include "base/clock.h"
 #include "journal/index.h"
 #include "journal/internal.h"
-#include "journal/mail.h"
 
 #include <assert.h>
 
@@ -18,10 +17,6 @@
         INDEXED((work)->key), TEXT((work)->reason), BYTES((work)->stderr_tail),                    \
         BYTES((work)->state), INTEGER(work_layout(work)), INTEGER(cause_of(work)),                 \
         INTEGER((work)->arrived), BYTES((work)->reply_keys), INTEGER((work)->priority)
-
-/* What work_rank gives, for a row. */
-#define RANK "-2 * priority - (flags & 1)"
-static_assert(WORK_INSTANCE == 1, "RANK must name the flag of an instance");
 
 static int64_t stored_due(const struct work *work)
 {
@@ -62,7 +57,7 @@ void work_insert(struct journal *journal, const struct work *work)
 }
 
 /* Binding a value costs about as much as storing it, and most of these are known. */
-static void insert_untried(struct journal *journal, const struct work *work)
+void work_insert_untried(struct journal *journal, const struct work *work)
 {
     assert(work->n > 0 && (work->key.size == 0 || work->n == 1) && work->attempts == 0);
     note_stored(journal, work);
@@ -130,14 +125,15 @@ void work_take_over(struct journal *journal, struct work *work)
 
 void work_wake(struct journal *journal, int64_t instance)
 {
+    lines_advance(journal);
     struct counted row = count_out(journal, instance);
 
     if (row.status == WORK_WAITING || row.status == WORK_RETRYING)
         row.status = WORK_READY;
     count_in(journal, instance, row);
-    db_update(journal->db, "work", "status = ?2, due = " RANK, "ref = ?1 AND status IN (?3, ?4)",
-              INTEGER(instance), INTEGER(WORK_READY), INTEGER(WORK_WAITING),
-              INTEGER(WORK_RETRYING));
+    db_update(journal->db, "work", "status = ?2, due = " WORK_RANK,
+              "ref = ?1 AND status IN (?3, ?4)", INTEGER(instance), INTEGER(WORK_READY),
+              INTEGER(WORK_WAITING), INTEGER(WORK_RETRYING));
 }
 
 void work_delete(struct journal *journal, struct work *work)
@@ -195,106 +191,4 @@ void work_leave_leases(struct journal *journal, int64_t queue, int64_t due)
         if (work.owner == journal->owner)
             work_update(journal, &rested);
     }
-}
-
-/* The oldest work with a key, or 0. What is in an instance's mail holds nothing up. */
-static int64_t head_of_line(struct journal *journal, int64_t queue, struct span key, int64_t but)
-{
-    return db_only(db_query(journal->db,
-                            "SELECT ref FROM work WHERE queue = ?1 AND key = ?2 AND ref <> ?3 AND "
-                            "status <> ?4 ORDER BY ref LIMIT 1",
-                            INTEGER(queue), INDEXED(key), INTEGER(but), INTEGER(WORK_MAILED)));
-}
-
-static bool find_untried(struct journal *journal, int64_t ref, struct work *head,
-                         struct arena *arena)
-{
-    return work_find(journal, ref, head, arena) &&
-           (head->status == WORK_READY || head->status == WORK_WAITING) && head->attempts == 0 &&
-           !(head->flags & WORK_INSTANCE);
-}
-
-/*
- * An older message joins a line after newer ones when it is adopted, routed again or given back.
- * A head that has not been tried then goes back behind it. True if it did.
- */
-static bool gives_way(struct journal *journal, int64_t ref)
-{
-    SCOPED_ARENA arena = {0};
-    struct work head;
-
-    if (!find_untried(journal, ref, &head, &arena))
-        return false;
-    head.status = WORK_BLOCKED;
-    work_update(journal, &head);
-    reply_offer_again(journal, &head);
-    return true;
-}
-
-/* Makes the work the head of its line if it can be. False if it must stand behind another. */
-static bool takes_lead(struct journal *journal, const struct work *work)
-{
-    int64_t head =
-        work->key.size > 0 ? head_of_line(journal, ref_queue(work->ref), work->key, work->ref) : 0;
-
-    return !head || (head > work->ref && gives_way(journal, head));
-}
-
-void work_enqueue(struct journal *journal, struct work *work)
-{
-    bool blocked = !takes_lead(journal, work);
-
-    work_set(journal, work,
-             blocked     ? WORK_BLOCKED
-             : work->due ? WORK_WAITING
-                         : WORK_READY,
-             work->due);
-    insert_untried(journal, work);
-}
-
-void work_leave_line(struct journal *journal, struct work *work)
-{
-    bool was_head = work->status != WORK_BLOCKED && work->status != WORK_MAILED;
-    int64_t next = work->key.size > 0 && was_head
-                       ? head_of_line(journal, ref_queue(work->ref), work->key, work->ref)
-                       : 0;
-
-    if (next) {
-        struct counted row = count_out(journal, next);
-        if (row.status == WORK_BLOCKED)
-            row.status = row.timed ? WORK_WAITING : WORK_READY;
-        count_in(journal, next, row);
-        db_update(journal->db, "work",
-                  "status = CASE WHEN due > 0 THEN ?3 ELSE ?4 END, "
-                  "due = CASE WHEN due > 0 THEN due ELSE " RANK " END",
-                  "ref = ?1 AND status = ?2", INTEGER(next), INTEGER(WORK_BLOCKED),
-                  INTEGER(WORK_WAITING), INTEGER(WORK_READY));
-    }
-    work->key = (struct span){0};
-}
-
-void work_join_line(struct journal *journal, struct work *work, struct span key)
-{
-    work->key = key;
-    if (work_is_pending(work->status) && !takes_lead(journal, work))
-        work->status = WORK_BLOCKED;
-    work_update(journal, work);
-}
-
-bool work_can_lead(struct journal *journal, int64_t ref, struct span key)
-{
-    int64_t head = head_of_line(journal, ref_queue(ref), key, ref);
-    SCOPED_ARENA arena = {0};
-    struct work work;
-
-    return !head || (head > ref && find_untried(journal, head, &work, &arena));
-}
-
-void work_lead_line(struct journal *journal, struct work *work, struct span key)
-{
-    work_leave_line(journal, work);
-    work->key = key;
-    work->status = work->status == WORK_BLOCKED ? WORK_READY : work->status;
-    work_update(journal, work);
-    takes_lead(journal, work);
 }

@@ -116,8 +116,8 @@ int64_t work_expiry(struct journal *journal, const struct work *work)
 bool work_find(struct journal *journal, int64_t ref, struct work *work, struct arena *arena)
 {
     return read_work(journal,
-                     db_query(journal->db, SELECT_WORK "WHERE ref <= ?1 ORDER BY ref DESC LIMIT 1",
-                              INTEGER(ref)),
+                     work_query(journal, SELECT_WORK "WHERE ref <= ?1 ORDER BY ref DESC LIMIT 1",
+                                INTEGER(ref)),
                      work, arena) &&
            ref < work->ref + work->n;
 }
@@ -127,8 +127,8 @@ bool work_next(struct journal *journal, int64_t queue, int64_t after, struct wor
 {
     return read_work(
         journal,
-        db_query(journal->db, SELECT_WORK "WHERE ref > ?1 AND ref < ?2 ORDER BY ref LIMIT 1",
-                 INTEGER(after ? after : ref_make(queue, 0)), INTEGER(ref_make(queue + 1, 0))),
+        work_query(journal, SELECT_WORK "WHERE ref > ?1 AND ref < ?2 ORDER BY ref LIMIT 1",
+                   INTEGER(after ? after : ref_make(queue, 0)), INTEGER(ref_make(queue + 1, 0))),
         work, arena);
 }
 
@@ -140,15 +140,15 @@ bool work_next_with(struct journal *journal, int64_t queue, enum work_status sta
     int64_t due = status == WORK_READY ? work->rank : work->due;
 
     if (work->ref)
-        row = db_query(journal->db,
-                       SELECT_WORK "INDEXED BY work_due WHERE queue = ?1 AND status = ?2 AND "
-                                   "due = ?3 AND ref > ?4 ORDER BY ref LIMIT 1",
-                       INTEGER(queue), INTEGER(status), INTEGER(due), INTEGER(work->ref));
+        row = work_query(journal,
+                         SELECT_WORK "INDEXED BY work_due WHERE queue = ?1 AND status = ?2 AND "
+                                     "due = ?3 AND ref > ?4 ORDER BY ref LIMIT 1",
+                         INTEGER(queue), INTEGER(status), INTEGER(due), INTEGER(work->ref));
     if (!row)
-        row = db_query(journal->db,
-                       SELECT_WORK "WHERE queue = ?1 AND status = ?2 AND due > ?3 "
-                                   "ORDER BY due, ref LIMIT 1",
-                       INTEGER(queue), INTEGER(status), INTEGER(work->ref ? due : INT64_MIN));
+        row = work_query(journal,
+                         SELECT_WORK "WHERE queue = ?1 AND status = ?2 AND due > ?3 "
+                                     "ORDER BY due, ref LIMIT 1",
+                         INTEGER(queue), INTEGER(status), INTEGER(work->ref ? due : INT64_MIN));
     return read_work(journal, row, work, arena);
 }
 
@@ -157,8 +157,8 @@ size_t work_first_with(struct journal *journal, int64_t queue, enum work_status 
 {
     size_t count = 0;
 
-    for (struct db_rows *row = db_query(
-             journal->db, SELECT_WORK "WHERE queue = ?1 AND status = ?2 ORDER BY due, ref LIMIT ?3",
+    for (struct db_rows *row = work_query(
+             journal, SELECT_WORK "WHERE queue = ?1 AND status = ?2 ORDER BY due, ref LIMIT ?3",
              INTEGER(queue), INTEGER(status), INTEGER((int64_t)most));
          row; row = db_next(row))
         count += read_row(journal, row, &works[count], arena);
@@ -167,30 +167,30 @@ size_t work_first_with(struct journal *journal, int64_t queue, enum work_status 
 
 bool work_has_priorities(struct journal *journal, int64_t queue)
 {
-    return db_only(db_query(journal->db,
-                            "SELECT 1 FROM work INDEXED BY work_priority WHERE priority <> 0 AND "
-                            "queue = ?1 AND status IN (?2, ?3, ?4) AND due <= ?5 LIMIT 1",
-                            INTEGER(queue), INTEGER(WORK_READY), INTEGER(WORK_RETRYING),
-                            INTEGER(WORK_WAITING), INTEGER(journal->time)));
+    return db_only(work_query(journal,
+                              "SELECT 1 FROM work INDEXED BY work_priority WHERE priority <> 0 AND "
+                              "queue = ?1 AND status IN (?2, ?3, ?4) AND due <= ?5 LIMIT 1",
+                              INTEGER(queue), INTEGER(WORK_READY), INTEGER(WORK_RETRYING),
+                              INTEGER(WORK_WAITING), INTEGER(journal->time)));
 }
 
 bool work_first_with_priority(struct journal *journal, int64_t queue, enum work_status status,
                               struct work *work, struct arena *arena)
 {
     return read_work(journal,
-                     db_query(journal->db,
-                              SELECT_WORK
-                              "INDEXED BY work_priority WHERE priority <> 0 AND "
-                              "queue = ?1 AND status = ?2 AND due <= ?3 ORDER BY due LIMIT 1",
-                              INTEGER(queue), INTEGER(status), INTEGER(journal->time)),
+                     work_query(journal,
+                                SELECT_WORK
+                                "INDEXED BY work_priority WHERE priority <> 0 AND "
+                                "queue = ?1 AND status = ?2 AND due <= ?3 ORDER BY due LIMIT 1",
+                                INTEGER(queue), INTEGER(status), INTEGER(journal->time)),
                      work, arena);
 }
 
 int64_t work_count(struct journal *journal, int64_t queue, enum work_status status, int64_t *oldest)
 {
-    struct db_rows *row = db_query(
-        journal->db, "SELECT min(since), sum(n) FROM work WHERE queue = ?1 AND status = ?2",
-        INTEGER(queue), INTEGER(status));
+    struct db_rows *row =
+        work_query(journal, "SELECT min(since), sum(n) FROM work WHERE queue = ?1 AND status = ?2",
+                   INTEGER(queue), INTEGER(status));
 
     *oldest = row ? db_integer(row) : 0;
     return db_only(row);
@@ -199,20 +199,21 @@ int64_t work_count(struct journal *journal, int64_t queue, enum work_status stat
 int64_t work_next_owner(struct journal *journal, int64_t queue, int64_t after)
 {
     if (queue)
-        return db_only(db_query(journal->db,
-                                "SELECT min(owner) FROM work WHERE queue = ?1 AND status = ?2 AND "
-                                "owner > ?3",
-                                INTEGER(queue), INTEGER(WORK_RUNNING), INTEGER(after)));
-    return db_only(db_query(journal->db,
-                            "SELECT min(owner) FROM work WHERE status = ?2 AND owner > ?3 AND "
-                            "queue IN (SELECT id FROM queue UNION ALL SELECT ?1)",
-                            INTEGER(QUEUE_SCRIPTS), INTEGER(WORK_RUNNING), INTEGER(after)));
+        return db_only(
+            work_query(journal,
+                       "SELECT min(owner) FROM work WHERE queue = ?1 AND status = ?2 AND "
+                       "owner > ?3",
+                       INTEGER(queue), INTEGER(WORK_RUNNING), INTEGER(after)));
+    return db_only(work_query(journal,
+                              "SELECT min(owner) FROM work WHERE status = ?2 AND owner > ?3 AND "
+                              "queue IN (SELECT id FROM queue UNION ALL SELECT ?1)",
+                              INTEGER(QUEUE_SCRIPTS), INTEGER(WORK_RUNNING), INTEGER(after)));
 }
 
 bool work_is_awaited(struct journal *journal, int64_t queue)
 {
-    return db_only(db_query(
-        journal->db, "SELECT 1 FROM work WHERE queue = ?1 AND waiter > 0 LIMIT 1", INTEGER(queue)));
+    return db_only(work_query(journal, "SELECT 1 FROM work WHERE queue = ?1 AND waiter > 0 LIMIT 1",
+                              INTEGER(queue)));
 }
 
 /* It looks only under the statuses that some instance has, since a backlog may be very large. */
@@ -222,10 +223,10 @@ bool work_has_version(struct journal *journal, int64_t queue, int64_t version)
 
     for (enum work_status status = 0; status < WORK_STATUSES; status++)
         if (tally.instances[status] > 0 && !work_has_ended(status) &&
-            db_only(db_query(journal->db,
-                             "SELECT 1 FROM work WHERE queue = ?1 AND status = ?2 AND "
-                             "version = ?3 LIMIT 1",
-                             INTEGER(queue), INTEGER(status), INTEGER(version))))
+            db_only(work_query(journal,
+                               "SELECT 1 FROM work WHERE queue = ?1 AND status = ?2 AND "
+                               "version = ?3 LIMIT 1",
+                               INTEGER(queue), INTEGER(status), INTEGER(version))))
             return true;
     return false;
 }
@@ -255,10 +256,10 @@ size_t work_count_versions(struct journal *journal, int64_t queue, struct versio
         if (tally.instances[status] == 0 || work_has_ended(status))
             continue;
         for (struct db_rows *row =
-                 db_query(journal->db,
-                          "SELECT version, count(*) FROM work WHERE queue = ?1 AND status = ?2 "
-                          "AND version > 0 GROUP BY version",
-                          INTEGER(queue), INTEGER(status));
+                 work_query(journal,
+                            "SELECT version, count(*) FROM work WHERE queue = ?1 AND status = ?2 "
+                            "AND version > 0 GROUP BY version",
+                            INTEGER(queue), INTEGER(status));
              row; row = db_next(row)) {
             int64_t version = db_integer(row);
             add_count(counts, &count, (struct version_count){version, db_integer(row)});
@@ -273,11 +274,11 @@ void work_mark_known(struct journal *journal, int64_t ref, int64_t n, bool *know
     bool has[CHUNK_MOST_MESSAGES] = {0};
     struct event event;
 
-    for (struct db_rows *row =
-             db_query(journal->db,
-                      "SELECT ref, n, events, seq FROM log WHERE ref >= ?1 AND ref < ?2 UNION ALL "
-                      "SELECT ref, n, NULL, ?3 FROM work WHERE ref >= ?1 AND ref < ?2 ORDER BY 4",
-                      INTEGER(ref), INTEGER(ref + n), INTEGER(INT64_MAX));
+    for (struct db_rows *row = work_query(
+             journal,
+             "SELECT ref, n, events, seq FROM log WHERE ref >= ?1 AND ref < ?2 UNION ALL "
+             "SELECT ref, n, NULL, ?3 FROM work WHERE ref >= ?1 AND ref < ?2 ORDER BY 4",
+             INTEGER(ref), INTEGER(ref + n), INTEGER(INT64_MAX));
          row; row = db_next(row)) {
         int64_t index = db_integer(row) - ref, left = db_integer(row);
         struct span events = db_span(row);
@@ -304,8 +305,8 @@ struct work work_copy(const struct work *work, struct arena *arena)
 
 int64_t work_next_awaited_by(struct journal *journal, int64_t instance, int64_t after)
 {
-    return db_only(db_query(journal->db,
-                            "SELECT ref FROM work WHERE waiter > 0 AND waiter = ?1 AND ref > ?2 "
-                            "ORDER BY ref LIMIT 1",
-                            INTEGER(instance), INTEGER(after)));
+    return db_only(work_query(journal,
+                              "SELECT ref FROM work WHERE waiter > 0 AND waiter = ?1 AND ref > ?2 "
+                              "ORDER BY ref LIMIT 1",
+                              INTEGER(instance), INTEGER(after)));
 }

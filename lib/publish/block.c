@@ -3,11 +3,10 @@
 
 #include "base/file.h"
 #include "base/pack.h"
+#include "base/sha256.h"
 #include "journal/dump.h"
-#include "journal/index.h"
 #include "journal/term.h"
 
-#include <sha2.h>
 #include <stdlib.h>
 
 enum {
@@ -164,24 +163,24 @@ static void open_block(struct parcel *parcel, const struct new_message *added)
 
 static bool add_digest(struct parcel *parcel, const struct message *message, struct error *error)
 {
-    uint8_t digest[SHA256_DIGEST_LENGTH];
+    char digest[SHA256_SIZE];
     struct body body;
     struct span part;
-    SHA2_CTX hash;
+    struct sha256 hash;
 
     if (!parcel_written(parcel, &body, error))
         return false;
-    SHA256Init(&hash);
+    sha256_begin(&hash);
     parcel->scratch.size = 0;
     put_key_add(&parcel->scratch, message);
-    SHA256Update(&hash, (const uint8_t *)parcel->scratch.data, parcel->scratch.size);
+    sha256_add(&hash, buffer_span(&parcel->scratch));
     for (int64_t from = 0; from < body.size; from += (int64_t)part.size) {
         if (!body_part(&body, from, &parcel->scratch, &part, error))
             return false;
-        SHA256Update(&hash, (const uint8_t *)part.data, part.size);
+        sha256_add(&hash, part);
     }
-    SHA256Final(digest, &hash);
-    buffer_add(&parcel->open.digests, (struct span){(const char *)digest, DIGEST_SIZE});
+    sha256_end(&hash, digest);
+    buffer_add(&parcel->open.digests, (struct span){digest, DIGEST_SIZE});
     return true;
 }
 
@@ -200,11 +199,11 @@ bool parcel_add_entry(struct parcel *parcel, const struct new_message *added, st
     chunk_pack_entry(&parcel->open.entries, &parcel->open.last, &added->message, size);
     parcel->has_causes |= added->message.cause != 0;
     parcel->keyed += parcel->open.keyed;
-    if (added->message.key.size > 0 || added->message.own_props.size > 0) {
-        int64_t terms = (added->message.key.size > 0) + term_count(added->message.own_props);
-        parcel->terms += terms;
-        parcel->has_terms |= terms > 0;
-    }
+    int64_t terms = added->message.key.size > 0 && parcel->open.head.held;
+    if (added->message.own_props.size > 0)
+        terms += term_count(added->message.own_props);
+    parcel->terms += terms;
+    parcel->has_terms |= terms > 0;
     parcel->open.n++;
     parcel->count++;
     parcel->size += size;

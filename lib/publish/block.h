@@ -2,11 +2,10 @@
 #pragma once
 
 #include "base/spill.h"
+#include "journal/put_key.h"
 #include "journal/unfinished.h"
 #include "publish/router.h"
 #include "publish/stage.h"
-
-enum { DIGEST_SIZE = 16 };
 
 struct parcel_block {
     struct chunk chunk;    /* `first` is an index in the parcel, and `place` one in its bodies */
@@ -55,7 +54,7 @@ struct parcel {
     int64_t count;
     int64_t keyed;   /* about how many of them have digests */
     int64_t terms;   /* about how many rows the index of journal/term.h will get */
-    bool has_terms;  /* some message has a key, or an indexed property, of its own */
+    bool has_terms;  /* some message has a term of its own, if none is a duplicate */
     int64_t indexed; /* the rows that it has got, since a slice last zeroed this */
     struct growing_block open;
     struct spill blocks;

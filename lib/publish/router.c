@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_LOOKUPS = 64 };
+enum { MOST_LOOKUPS = 64, MOST_HELD_BACK = 4096 };
 
 /* One step of a plan: a run of the chunk's messages goes to a queue. */
 struct placing {
@@ -350,9 +350,24 @@ static void leave_unrouted(struct journal *journal, int64_t first, int64_t n)
     }
 }
 
-static void store(struct journal *journal, const struct placing *placing, struct work *work,
-                  const struct placement *placement)
+/* New work with keys is held back, so that much of it joins its lines at once. */
+struct held_back {
+    struct work *works;
+    size_t count;
+};
+
+static void enqueue_held_back(struct journal *journal, struct held_back *held)
 {
+    work_enqueue_keyed(journal, held->works, held->count);
+    held->count = 0;
+}
+
+static void store(struct journal *journal, const struct placing *placing, struct work *work,
+                  const struct placement *placement, struct held_back *held)
+{
+    /* A reply, or the notice of a fault, may join the same line, and must find the others there. */
+    if (held->count == MOST_HELD_BACK || placing->fault.size > 0 || placing->reply_keys.size > 0)
+        enqueue_held_back(journal, held);
     if (placement->kind != PLACE_NEW && !placing->tap && placing->queue != QUEUE_UNROUTED)
         leave_unrouted(journal, ref_message(work->ref), work->n);
     if (placing->queue == QUEUE_UNROUTED) {
@@ -367,6 +382,8 @@ static void store(struct journal *journal, const struct placing *placing, struct
         if (placement->kind == PLACE_REPLIES && work->key.size == 0)
             work->flags |= WORK_REPLY;
         reply_enqueue(journal, work, placement->kind != PLACE_NEW);
+    } else if (work->key.size > 0) {
+        *APPEND(held->works, held->count) = *work;
     } else {
         work_enqueue(journal, work);
     }
@@ -377,6 +394,7 @@ void plan_store(struct journal *journal, const struct chunk *chunk, struct span 
 {
     struct chunk_head head;
     struct placing placing;
+    struct held_back held = {0};
 
     chunk_unpack_head(chunk, &head);
     for (struct unpacker from = {.rest = plan}; from.rest.size > 0;) {
@@ -395,7 +413,9 @@ void plan_store(struct journal *journal, const struct chunk *chunk, struct span 
                                 .key = placing.key,
                                 .reply_keys = placing.reply_keys};
             if (work.n > 0)
-                store(journal, &placing, &work, placement);
+                store(journal, &placing, &work, placement, &held);
         }
     }
+    enqueue_held_back(journal, &held);
+    free(held.works);
 }

@@ -95,16 +95,6 @@ static void add_exception(struct buffer *result, int64_t index, enum put_key_use
     pack_number(result, id);
 }
 
-static void check_key(struct journal *journal, const struct message *message, struct span digest,
-                      int64_t index, struct buffer *result)
-{
-    int64_t earlier = 0;
-    enum put_key_use use = put_key_use(journal, message, digest, &earlier);
-
-    if (use != PUT_KEY_NEW)
-        add_exception(result, index, use, earlier);
-}
-
 static void check_repeat(struct parcel *parcel, const struct chunk *chunk, struct span digest,
                          int64_t index, struct buffer *result)
 {
@@ -121,24 +111,33 @@ static void check_repeat(struct parcel *parcel, const struct chunk *chunk, struc
         add_exception(result, index, PUT_KEY_DUPLICATE, first);
 }
 
+static void check_digests(struct parcel *parcel, const struct parcel_block *block,
+                          struct buffer *result)
+{
+    const struct chunk *chunk = &block->chunk;
+    SCOPED_ARENA arena = {0};
+    const struct message *messages =
+        chunk_messages(parcel->journal, chunk, 0, chunk->n, false, &arena);
+    struct put_key_finding findings[CHUNK_MOST_MESSAGES];
+
+    put_keys_use(parcel->journal, messages, (size_t)chunk->n, block->digests.data, findings);
+    for (int64_t i = 0; i < chunk->n; i++) {
+        struct span digest = {block->digests.data + i * DIGEST_SIZE, DIGEST_SIZE};
+        if (messages[i].key.size == 0)
+            check_repeat(parcel, chunk, digest, i, result);
+        else if (findings[i].use != PUT_KEY_NEW)
+            add_exception(result, i, findings[i].use, findings[i].earlier);
+    }
+}
+
 static void store_chunk(struct parcel *parcel, struct parcel_block *block, struct buffer *result)
 {
     char dropped[CHUNK_MOST_MESSAGES / 8] = {0};
     struct chunk *chunk = &block->chunk;
-    SCOPED_ARENA arena = {0};
     int64_t left = chunk->n;
 
-    if (block->digests.size > 0 && block->refusal.size == 0) {
-        const struct message *messages =
-            chunk_messages(parcel->journal, chunk, 0, chunk->n, false, &arena);
-        for (int64_t i = 0; i < chunk->n; i++) {
-            struct span digest = {block->digests.data + i * DIGEST_SIZE, DIGEST_SIZE};
-            if (messages[i].key.size > 0)
-                check_key(parcel->journal, &messages[i], digest, i, result);
-            else
-                check_repeat(parcel, chunk, digest, i, result);
-        }
-    }
+    if (block->digests.size > 0 && block->refusal.size == 0)
+        check_digests(parcel, block, result);
     for (struct unpacker from = {.rest = buffer_span(result)}; from.rest.size > 0;) {
         size_t index = (size_t)unpack_number(&from);
         if (unpack_number(&from) == PUT_KEY_DUPLICATE) {
@@ -151,7 +150,7 @@ static void store_chunk(struct parcel *parcel, struct parcel_block *block, struc
     chunk->checksums = block->checksums;
     if (left > 0) {
         chunk_insert(parcel->journal, chunk);
-        parcel->indexed += term_index(parcel->journal, chunk, parcel->has_terms);
+        parcel->indexed += term_index(parcel->journal, chunk, parcel->has_terms || left < chunk->n);
     }
     if (left > 0 && parcel->has_causes)
         cause_index(parcel->journal, chunk);

@@ -11,7 +11,7 @@
 #include "base/limit.h"
 #include "base/random.h"
 #include "intake/input.h"
-#include "journal/index.h"
+#include "journal/put_key.h"
 #include "journal/user.h"
 #include "serve/server.h"
 #include "value/encoding.h"

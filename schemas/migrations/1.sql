@@ -23,6 +23,8 @@ ALTER TABLE log ADD COLUMN layout INTEGER DEFAULT 1;
 ALTER TABLE chunk ADD COLUMN checksums BLOB;
 ALTER TABLE stash ADD COLUMN checksum INTEGER DEFAULT 0;
 
+CREATE TABLE put_key (key BLOB, id INTEGER, digest BLOB, PRIMARY KEY (key, id)) WITHOUT ROWID;
+
 -- Only in PostgreSQL:
 
 -- An older tool that had lost its connection does not look at the format when it comes back. Each

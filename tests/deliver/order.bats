@@ -124,3 +124,40 @@ keyed_handler() {
     SAGABOX_CLOCK=+2h sub 0 order --ack --body
     assert_output $'a\nb'
 }
+
+# drain SUBSCRIPTION HEADS: prints its bodies. It must first offer so many, which is one for each key.
+drain() {
+    mbox-sub "$1" >leased
+    assert_equal "$(wc -l <leased)" "$2"
+    mbox-ack <leased
+    jq -c .body leased
+    mbox-sub "$1" --ack --body
+}
+
+@test "a large put joins old lines and begins new ones, in each of its subscriptions" {
+    mbox-sub few -t order --order-by '.n % 30' --declare
+    mbox-sub many -t order --order-by '.n % 1500' --declare
+    seq -f '{"n":%.0f}' 1 7 700 >lines
+    seq -f '{"n":%.0f}' 1001 2800 >later
+    mbox-put -q -t order --split lines lines
+    mbox-put -q -t order --split lines later
+    for pair in few:30 many:1500; do
+        drain "${pair%:*}" "${pair#*:}" >drained
+        sort drained | cmp - <(sort lines later)
+        awk -F '[:}]' -v keys="${pair#*:}" \
+            '$2 < last[$2 % keys] { exit 1 } { last[$2 % keys] = $2 }' drained
+    done
+    mbox-ctl verify
+}
+
+@test "keys that are empty, odd or long each have a line of their own" {
+    long=$(printf 'x%.0s' {1..3000})
+    mbox-sub order --order-by .k --declare
+    for _ in 1 2 3; do
+        printf '{"k":"%s"}\n' '' a 'a\u0000' 'a\u0000a' é "${long}1" "${long}2"
+    done >lines
+    mbox-put -q -t order --split lines lines
+    drain order 7 >drained
+    cmp drained lines
+    mbox-ctl verify
+}

@@ -15,8 +15,8 @@ struct pg_batch {
     struct db_rows *rows;
     int count;
     int64_t last; /* the last row's first argument */
-    struct db_value arguments[MOST_PARAMETERS + 1];
-    struct buffer arrays[MOST_PARAMETERS];
+    struct db_value arguments[DB_MOST_PARAMETERS + 1];
+    struct buffer arrays[DB_MOST_PARAMETERS];
 };
 
 static void add_number(struct buffer *to, int64_t number, size_t size)
@@ -41,14 +41,34 @@ static void add_element(struct buffer *array, const struct db_value *value)
         buffer_add(array, value->span);
 }
 
+static void set_length(struct buffer *array, size_t count)
+{
+    uint32_t length = htobe32((uint32_t)count);
+
+    memcpy(array->data + ARRAY_LENGTH_AT, &length, sizeof length);
+}
+
+struct db_rows *batch_query_each(struct db_rows *rows, const struct db_value *arguments,
+                                 size_t width, const struct db_key *keys, size_t count)
+{
+    struct db_value all[DB_MOST_PARAMETERS + 1] = {0};
+    SCOPED_BUFFER array = {0};
+
+    for (size_t i = 0; i < count; i++)
+        add_element(&array, &BYTES(keys[i].bytes));
+    set_length(&array, count);
+    memcpy(all, arguments, width * sizeof *all);
+    all[width] = BYTES(buffer_span(&array));
+    return pipeline_query(rows, FORM_EACH, all);
+}
+
 static void send_batch(struct pg_batch *batch)
 {
-    uint32_t length = htobe32((uint32_t)batch->count);
     bool many = batch->count > 1;
 
     for (size_t i = 0; batch->arguments[i].kind != DB_END; i++) {
         struct buffer *array = &batch->arrays[i];
-        memcpy(array->data + ARRAY_LENGTH_AT, &length, sizeof length);
+        set_length(array, (size_t)batch->count);
         batch->arguments[i].span = span_after(buffer_span(array), many ? 0 : ARRAY_HEAD_SIZE + 4);
     }
     pipeline_add(
@@ -65,7 +85,7 @@ void batch_flush(struct db *db)
     for (size_t i = 0; i < postgres->batch_count; i++) {
         if (!db->failed)
             send_batch(&postgres->batches[i]);
-        for (size_t j = 0; j < MOST_PARAMETERS; j++)
+        for (size_t j = 0; j < DB_MOST_PARAMETERS; j++)
             buffer_release(&postgres->batches[i].arrays[j]);
     }
     free(postgres->batches);

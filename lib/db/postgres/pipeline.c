@@ -31,6 +31,21 @@ static void add_translated(struct buffer *to, const char *sql, char parameter)
     }
 }
 
+/* The query reads an element of its last parameter, where it had that parameter itself. */
+static void add_query_for_each(struct buffer *to, const char *sql, int last)
+{
+    SCOPED_BUFFER query = {0}, parameter = {0};
+
+    add_translated(&query, sql, '$');
+    buffer_printf(&parameter, "$%d", last);
+    for (char *at = buffer_text(&query); (at = strstr(at, buffer_text(&parameter)));)
+        *at = 'p';
+    buffer_printf(to,
+                  "SELECT number, found.* FROM unnest($%d) WITH ORDINALITY AS keys (p%d, number), "
+                  "LATERAL (%s) AS found",
+                  last, last, buffer_text(&query));
+}
+
 /* For many rows, each parameter is an array, and the statement reads its elements as p1, p2... */
 static void add_statement(struct buffer *to, struct pg_request request, int parameters)
 {
@@ -40,6 +55,10 @@ static void add_statement(struct buffer *to, struct pg_request request, int para
         add_translated(to, request.rows->sql, '$');
         return;
     }
+    if (request.form == FORM_EACH) {
+        add_query_for_each(to, request.rows->sql, parameters);
+        return;
+    }
     add_translated(to, write->before_rows, 'p');
     for (int i = 1; i <= parameters; i++)
         buffer_printf(to, "%sunnest($%d) AS p%d", i > 1 ? ", " : " (SELECT ", i, i);
@@ -47,18 +66,23 @@ static void add_statement(struct buffer *to, struct pg_request request, int para
     add_translated(to, write->after_rows, 'p');
 }
 
+static bool is_array(enum pg_form form, const struct db_value *argument)
+{
+    return form == FORM_MANY || (form == FORM_EACH && argument[1].kind == DB_END);
+}
+
 /* Text goes as bytes too, since PostgreSQL's holds neither a NUL nor a file name in Latin-1. */
 static bool prepare(struct pg_request request, const char *name, const struct db_value *arguments)
 {
-    static const unsigned kinds[FORM_COUNT][2] = {{PQ_BYTEA, PQ_INT8},
-                                                  {PQ_BYTEA_ARRAY, PQ_INT8_ARRAY}};
+    static const unsigned kinds[2][2] = {{PQ_BYTEA, PQ_INT8}, {PQ_BYTEA_ARRAY, PQ_INT8_ARRAY}};
     struct postgres *postgres = request.rows->db->postgres;
-    unsigned types[MOST_PARAMETERS];
+    unsigned types[DB_MOST_PARAMETERS];
     SCOPED_BUFFER sql = {0};
     int count = 0;
 
     for (; arguments[count].kind != DB_END; count++)
-        types[count] = kinds[request.form][arguments[count].kind == DB_INTEGER];
+        types[count] =
+            kinds[is_array(request.form, &arguments[count])][arguments[count].kind == DB_INTEGER];
     add_statement(&sql, request, count);
     bool sent = pq.sendPrepare(postgres->connection, name, buffer_text(&sql), count, types);
     request.kind = REQUEST_PREPARE;
@@ -71,18 +95,18 @@ void pipeline_add(struct pg_request request, const struct db_value *arguments)
 {
     struct db *db = request.rows->db;
     struct postgres *postgres = db->postgres;
-    const char *values[MOST_PARAMETERS];
-    int sizes[MOST_PARAMETERS], formats[MOST_PARAMETERS], count = 0;
-    uint64_t integers[MOST_PARAMETERS];
+    const char *values[DB_MOST_PARAMETERS];
+    int sizes[DB_MOST_PARAMETERS], formats[DB_MOST_PARAMETERS], count = 0;
+    uint64_t integers[DB_MOST_PARAMETERS];
     char name[24];
 
     if (!postgres->connection)
         return;
     for (; arguments[count].kind != DB_END; count++) {
         struct span bytes = arguments[count].span;
-        assert(count < MOST_PARAMETERS);
+        assert(count < DB_MOST_PARAMETERS);
         integers[count] = htobe64((uint64_t)arguments[count].integer);
-        if (request.form == FORM_ONE && arguments[count].kind == DB_INTEGER)
+        if (arguments[count].kind == DB_INTEGER && !is_array(request.form, &arguments[count]))
             bytes = (struct span){(const char *)&integers[count], sizeof *integers};
         values[count] = bytes.size > 0 ? bytes.data : NULL;
         sizes[count] = (int)bytes.size;
@@ -161,16 +185,22 @@ void pipeline_sync(struct db *db)
 }
 
 /* A query's answer comes whole, and in binary. */
-struct db_rows *postgres_query(struct db_rows *rows, const struct db_value *arguments)
+struct db_rows *pipeline_query(struct db_rows *rows, enum pg_form form,
+                               const struct db_value *arguments)
 {
     postgres_done(rows);
     batch_flush(rows->db);
-    pipeline_add((struct pg_request){rows, FORM_ONE, REQUEST_ROWS, 0}, arguments);
+    pipeline_add((struct pg_request){rows, form, REQUEST_ROWS, 0}, arguments);
     pipeline_sync(rows->db);
     if (rows->db->failed || !rows->prepared->result)
         return NULL;
     rows->prepared->row = -1;
     return postgres_next(rows);
+}
+
+struct db_rows *postgres_query(struct db_rows *rows, const struct db_value *arguments)
+{
+    return pipeline_query(rows, FORM_ONE, arguments);
 }
 
 struct db_rows *postgres_next(struct db_rows *rows)

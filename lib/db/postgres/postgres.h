@@ -17,10 +17,13 @@
 /* Advisory locks with two keys are apart from those with one, which are tokens. */
 #define LOCK_CLASS "1398892385"
 
-enum { MOST_PARAMETERS = 32 };
-
-/* A statement goes to the server for one row of arguments, or rewritten for many. */
-enum pg_form { FORM_ONE, FORM_MANY, FORM_COUNT };
+/* How a statement goes to the server. An array is sent in the span of a value of its own kind. */
+enum pg_form {
+    FORM_ONE,
+    FORM_MANY, /* a write for many rows: each argument is an array */
+    FORM_EACH, /* a query for many keys: the last argument is an array */
+    FORM_COUNT,
+};
 
 struct pg_statement {
     bool known[FORM_COUNT]; /* to the server, once it has read all that was sent */
@@ -76,7 +79,7 @@ void postgres_fail_result(struct db *db, const struct pg_result *result);
 /* Starts over on a new connection, with the failure forgotten. False if there is none to be had. */
 bool postgres_reconnect(struct db *db);
 
-/* Queues a statement. For FORM_MANY, each argument's span is an array of values of its kind. */
+/* Queues a statement. */
 void pipeline_add(struct pg_request request, const struct db_value *arguments);
 #define pipeline_send(db, sql, ...)                                                                \
     pipeline_add((struct pg_request){db_statement(db, sql), FORM_ONE, REQUEST_NOTHING, 0},         \
@@ -92,6 +95,14 @@ void batch_add(struct db_rows *rows, const struct db_write *write,
 
 /* Moves all that is batched to the pipeline; or drops it, if the database has failed. */
 void batch_flush(struct db *db);
+
+/* What db_server's query_each does, as one statement with an array of the keys. */
+struct db_rows *batch_query_each(struct db_rows *rows, const struct db_value *arguments,
+                                 size_t width, const struct db_key *keys, size_t count);
+
+/* Sends all that is batched, then a query, and waits for that one's first row. */
+struct db_rows *pipeline_query(struct db_rows *rows, enum pg_form form,
+                               const struct db_value *arguments);
 
 struct db_rows *postgres_query(struct db_rows *rows, const struct db_value *arguments);
 struct db_rows *postgres_next(struct db_rows *rows);
