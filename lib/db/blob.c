@@ -1,4 +1,7 @@
-/* With a server, a blob is written to a file on this host, and db_blob_sync sends it. */
+/*
+ * With a server, a blob is written to a file on this host. Each part is sent as soon as it is
+ * whole, so that the server stores it while the next is made, and db_blob_sync sends the rest.
+ */
 #include "db/driver.h"
 
 #include "base/file.h"
@@ -11,7 +14,8 @@
 struct open_blob {
     int64_t id;
     int fd;
-    int token; /* -1 if it is only being read */
+    int token;    /* -1 if it is only being read */
+    int64_t sent; /* a server has the parts before this byte, as they now are */
 };
 
 static bool fail(const struct db *db, int64_t id, struct error *error)
@@ -43,7 +47,7 @@ static struct open_blob *find(struct db *db, int64_t id)
     if (fd < 0)
         return NULL;
     struct open_blob *blob = APPEND(db->blobs, db->blob_count);
-    *blob = (struct open_blob){id, fd, -1};
+    *blob = (struct open_blob){id, fd, .token = -1};
     return blob;
 }
 
@@ -67,14 +71,46 @@ int64_t db_blob_create(struct db *db, struct error *error)
     return blob.id;
 }
 
+/* Sends the parts from blob->sent to the byte `end`. */
+static bool send_parts(struct db *db, const struct open_blob *blob, int64_t end,
+                       struct error *error)
+{
+    char *part = memory_resize(NULL, DB_PART_SIZE);
+    bool ok = true;
+
+    for (int64_t offset = blob->sent; ok && offset < end; offset += DB_PART_SIZE) {
+        size_t length = (size_t)MIN(end - offset, DB_PART_SIZE);
+        if ((ok = file_read_at(blob->fd, part, length, offset) || fail(db, blob->id, error)))
+            db->driver->server->write_part(db, blob->id, offset, (struct span){part, length});
+        ok = ok && db_check(db, error);
+    }
+    free(part);
+    return ok;
+}
+
+static int64_t part_start(int64_t offset)
+{
+    return offset - offset % DB_PART_SIZE;
+}
+
 bool db_blob_write(struct db *db, int64_t id, int64_t offset, struct span bytes,
                    struct error *error)
 {
-    const struct open_blob *blob = find(db, id);
+    struct open_blob *blob = find(db, id);
+    int64_t whole = part_start(offset + (int64_t)bytes.size);
 
     if (!blob || lseek(blob->fd, offset, SEEK_SET) < 0 || !file_write(blob->fd, bytes))
         return fail(db, id, error);
-    file_start_sync(blob->fd);
+    if (!db->driver->server) {
+        file_start_sync(blob->fd);
+        return true;
+    }
+    blob->sent = MIN(blob->sent, part_start(offset));
+    if (whole == blob->sent || !db->driver->server->is_idle(db))
+        return db_check(db, error);
+    if (!send_parts(db, blob, whole, error))
+        return false;
+    blob->sent = whole;
     return true;
 }
 
@@ -99,26 +135,21 @@ bool db_blob_read(struct db *db, int64_t id, int64_t offset, char *to, size_t si
     return (blob && file_read_at(blob->fd, to, size, offset)) || fail(db, id, error);
 }
 
-static bool send_parts(struct db *db, int64_t id, int64_t size, struct error *error)
+static bool send_rest(struct db *db, struct open_blob *blob, int64_t size, struct error *error)
 {
-    char *part = memory_new(DB_PART_SIZE);
-    bool ok = true;
-
-    for (int64_t offset = 0; ok && offset < size; offset += DB_PART_SIZE) {
-        size_t length = (size_t)MIN(size - offset, DB_PART_SIZE);
-        if ((ok = db_blob_read(db, id, offset, part, length, error)))
-            db->driver->server->write_part(db, id, offset, (struct span){part, length});
-        ok = ok && db_check(db, error);
-    }
-    free(part);
-    return ok;
+    blob->sent = MIN(blob->sent, part_start(size));
+    if (!send_parts(db, blob, size, error))
+        return false;
+    db->driver->server->cut_blob(db, blob->id, size);
+    return db_check(db, error);
 }
 
 bool db_blob_sync(struct db *db, int64_t id, int64_t size, struct error *error)
 {
-    if (db->driver->server)
-        return send_parts(db, id, size, error);
-    const struct open_blob *blob = find(db, id);
+    struct open_blob *blob = find(db, id);
+
+    if (blob && db->driver->server)
+        return send_rest(db, blob, size, error);
     return (blob && file_resize(blob->fd, size) && fsync(blob->fd) == 0 &&
             file_sync_directory(db->folder.fd, "blobs")) ||
            fail(db, id, error);

@@ -78,6 +78,8 @@ void db_close(struct db *db)
         db_rollback(db);
     blobs_release(db);
     db->driver->close(db);
+    for (size_t i = 0; i < DB_MOST_STATEMENTS; i++)
+        free(db->cache[i].group_sql);
     folder_close(&db->folder);
     free(db->name);
     free(db->url);
@@ -295,6 +297,13 @@ void db_write(struct db *db, const struct db_write *write, const struct db_value
 struct db_rows *db_query_with(struct db *db, const char *sql, const struct db_value *arguments)
 {
     return db->failed ? NULL : db->driver->query(db_statement(db, sql), arguments);
+}
+
+struct db_rows *db_query_steady(struct db *db, const char *table, const char *sql,
+                                struct db_value argument)
+{
+    db_statement(db, sql)->steady_table = table;
+    return db_query(db, sql, argument);
 }
 
 struct db_rows *db_next(struct db_rows *rows)

@@ -120,6 +120,7 @@ struct db_write {
     const char *before_rows, *after_rows; /* the statement for many, around their source; or NULL */
     bool fenced;       /* it must change the one row whose key is ?1, or else the commit fails */
     const char *reads; /* a second table that it looks at, or NULL */
+    size_t key_width;  /* it touches only the row whose key is so many first arguments; or 0 */
 };
 
 void db_write(struct db *db, const struct db_write *write, const struct db_value *arguments);
@@ -132,23 +133,27 @@ void db_write(struct db *db, const struct db_write *write, const struct db_value
 #define DB_DELETE(table, where, fenced)                                                            \
     {                                                                                              \
         table, "DELETE FROM " table " WHERE " where, "DELETE FROM " table " USING",                \
-            "WHERE " where, fenced, NULL                                                           \
+            "WHERE " where, fenced, .key_width = (fenced)                                          \
     }
 #define DB_UPDATE(table, set, where, fenced)                                                       \
     {                                                                                              \
         table, "UPDATE " table " SET " set " WHERE " where,                                        \
-            (fenced) ? "UPDATE " table " SET " set " FROM" : NULL, "WHERE " where, fenced, NULL    \
+            (fenced) ? "UPDATE " table " SET " set " FROM" : NULL, "WHERE " where, fenced,         \
+            .key_width = (fenced)                                                                  \
     }
-#define DB_UPSERT(table, values, conflict)                                                         \
+#define DB_UPSERT(table, values, width, conflict)                                                  \
     {                                                                                              \
-        table, .sql = "INSERT INTO " table " VALUES (" values ") ON CONFLICT " conflict            \
+        table, "INSERT INTO " table " VALUES (" values ") ON CONFLICT " conflict,                  \
+            "INSERT INTO " table " SELECT " values " FROM", "ON CONFLICT " conflict,               \
+            .key_width = (width)                                                                   \
     }
 
 /* The parts of these name no other table. db_send takes any statement. */
 #define db_insert(db, table, values, ...)                                                          \
     db_write(db, &(struct db_write)DB_INSERT(table, values), DB_ARGUMENTS(__VA_ARGS__))
-#define db_upsert(db, table, values, conflict, ...)                                                \
-    db_write(db, &(struct db_write)DB_UPSERT(table, values, conflict), DB_ARGUMENTS(__VA_ARGS__))
+#define db_upsert(db, table, values, key_width, conflict, ...)                                     \
+    db_write(db, &(struct db_write)DB_UPSERT(table, values, key_width, conflict),                  \
+             DB_ARGUMENTS(__VA_ARGS__))
 #define db_update(db, table, set, where, ...)                                                      \
     db_write(db, &(struct db_write)DB_UPDATE(table, set, where, false), DB_ARGUMENTS(__VA_ARGS__))
 #define db_update_fenced(db, table, set, where, ...)                                               \
@@ -160,11 +165,31 @@ void db_write(struct db *db, const struct db_write *write, const struct db_value
 #define db_send(db, text, ...)                                                                     \
     db_write(db, &(struct db_write){.sql = (text)}, DB_ARGUMENTS(__VA_ARGS__))
 
+/* Inserts many rows faster than one by one. Set the first two members, and zero the rest. */
+struct db_inserter {
+    struct db *db;
+    const struct db_write *insert; /* a DB_INSERT */
+    struct db_value *values;       /* of the rows that are held back */
+    size_t width;
+    size_t count;
+};
+
+/* A row may not be stored until db_inserter_finish, and its bytes must last until then. */
+void db_inserter_add(struct db_inserter *inserter, const struct db_value *row);
+void db_inserter_finish(struct db_inserter *inserter);
+
 /* Gives a query's first row, or NULL. Call db_next until that is NULL, or else db_done. */
 #define db_query(db, sql, ...) db_query_with(db, sql, DB_ARGUMENTS(__VA_ARGS__))
 struct db_rows *db_query_with(struct db *db, const char *sql, const struct db_value *arguments);
 struct db_rows *db_next(struct db_rows *rows);
 void db_done(struct db_rows *rows);
+
+/*
+ * The same for a query of one table that most transactions make, so that a server can answer it
+ * along with the lock. Its argument is an integer, or NO_ARGUMENTS.
+ */
+struct db_rows *db_query_steady(struct db *db, const char *table, const char *sql,
+                                struct db_value argument);
 
 /* These read a row's columns from left to right. NULL is 0, the empty span or NULL. */
 int64_t db_integer(struct db_rows *rows);

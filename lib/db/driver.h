@@ -24,6 +24,8 @@ struct db_rows {
         sqlite3_stmt *statement;
         struct pg_statement *prepared;
     };
+    const char *steady_table; /* if it is a steady query */
+    char *group_sql;          /* if it is an insert that has been made for a group of rows */
     int column;
 };
 
@@ -37,8 +39,13 @@ struct db_server {
     int64_t (*next_dead_token)(struct db *db, int64_t after);
     void (*drop_token)(struct db *db, int64_t id, bool own); /* and wakes those who watch */
 
-    /* A blob is stored in order, in parts of DB_PART_SIZE, by one who holds its token. */
+    /*
+     * A blob is stored in parts of DB_PART_SIZE, by one who holds its token. write_part does not
+     * wait for the answer. cut_blob does, and removes the parts that lie wholly past a size.
+     */
+    bool (*is_idle)(struct db *db); /* no transaction is open, so a part that is written stays */
     void (*write_part)(struct db *db, int64_t blob, int64_t offset, struct span bytes);
+    void (*cut_blob)(struct db *db, int64_t blob, int64_t size);
     bool (*read_blob)(struct db *db, int64_t blob, int64_t offset, char *to, size_t size);
     int64_t (*measure_blob)(struct db *db, int64_t blob);
     void (*remove_blob)(struct db *db, int64_t blob);

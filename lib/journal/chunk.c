@@ -48,8 +48,9 @@ bool chunk_unpack_head(const struct chunk *chunk, struct chunk_head *head)
 
 int64_t chunk_next_id(struct journal *journal)
 {
-    int64_t next = db_only(db_query(
-        journal->db, "SELECT first + n FROM chunk ORDER BY first DESC LIMIT 1", NO_ARGUMENTS));
+    int64_t next = db_only(
+        db_query_steady(journal->db, "chunk",
+                        "SELECT first + n FROM chunk ORDER BY first DESC LIMIT 1", NO_ARGUMENTS));
     int64_t floor = count_floor(journal);
 
     return MAX(next, floor);
@@ -138,7 +139,9 @@ bool chunk_has_body(struct journal *journal, int64_t id)
 
 /*
  * Finding messages by id. Work that was filtered or keyed asks for one message at a time, mostly
- * from the same few chunks, so those are kept until a transaction next begins or ends.
+ * from the same few chunks, so those are kept. Once a transaction has begun or ended they are old,
+ * since another process may have purged or erased messages. It cannot have done that to those of
+ * running work, so an old chunk still serves for them.
  */
 
 enum {
@@ -150,6 +153,7 @@ struct kept_chunk {
     struct chunk chunk;
     struct chunk_cursor cursor;
     int64_t reads;
+    bool is_old;
     struct arena arena;
 };
 
@@ -166,21 +170,29 @@ void lookup_forget(struct journal *journal)
     journal->kept = NULL;
 }
 
+void lookup_age(struct journal *journal)
+{
+    for (size_t i = 0; journal->kept && i < MOST_KEPT; i++)
+        journal->kept->chunks[i].is_old = true;
+}
+
 static bool holds(const struct chunk *chunk, int64_t id)
 {
     return id >= chunk->first && id < chunk->first + chunk->n;
 }
 
-static struct kept_chunk *chunk_of(struct journal *journal, int64_t id)
+static struct kept_chunk *chunk_of(struct journal *journal, int64_t id, bool is_in_use)
 {
     if (!journal->kept)
         journal->kept = memory_new(sizeof *journal->kept);
-    struct kept_chunk *chunks = journal->kept->chunks, *kept;
+    struct kept_chunk *chunks = journal->kept->chunks, *kept = chunks;
 
-    for (kept = chunks; kept < chunks + MOST_KEPT; kept++)
-        if (holds(&kept->chunk, id))
-            return kept;
-    kept = &chunks[journal->kept->count++ % MOST_KEPT];
+    while (kept < chunks + MOST_KEPT && !holds(&kept->chunk, id))
+        kept++;
+    if (kept == chunks + MOST_KEPT)
+        kept = &chunks[journal->kept->count++ % MOST_KEPT];
+    else if (is_in_use || !kept->is_old)
+        return kept;
     arena_reset(&kept->arena);
     *kept = (struct kept_chunk){.arena = kept->arena};
     return chunk_find(journal, id, &kept->chunk, &kept->arena) && holds(&kept->chunk, id) ? kept
@@ -216,11 +228,9 @@ static void detach(struct message *messages, int64_t n, bool with_bodies, struct
     }
 }
 
-struct message *messages_find(struct journal *journal, int64_t first, int64_t n, bool load,
-                              struct arena *arena)
+static struct message *messages_in(struct journal *journal, struct kept_chunk *kept, int64_t first,
+                                   int64_t n, bool load, struct arena *arena)
 {
-    struct kept_chunk *kept = chunk_of(journal, first);
-
     if (!kept || !holds(&kept->chunk, first + n - 1) ||
         chunk_is_dropped(&kept->chunk, first - kept->chunk.first))
         return NULL;
@@ -233,6 +243,22 @@ struct message *messages_find(struct journal *journal, int64_t first, int64_t n,
     struct message *messages = chunk_messages_at(journal, &chunk, kept->cursor, n, load, arena);
     detach(messages, n, chunk.bodies.size > 0, arena);
     return messages;
+}
+
+struct message *messages_find(struct journal *journal, int64_t first, int64_t n, bool load,
+                              struct arena *arena)
+{
+    return messages_in(journal, chunk_of(journal, first, false), first, n, load, arena);
+}
+
+struct message *messages_of_work(struct journal *journal, const struct work *work, bool load,
+                                 struct arena *arena)
+{
+    int64_t first = ref_message(work->ref);
+    /* Work with a substitute may outlast its own body. */
+    bool is_in_use = work->status == WORK_RUNNING && !work->substitute;
+
+    return messages_in(journal, chunk_of(journal, first, is_in_use), first, work->n, load, arena);
 }
 
 struct message *messages_read(struct journal *journal, int64_t first, int64_t n,
@@ -253,13 +279,13 @@ bool message_leave_out(struct message *message)
 
 bool message_is_lost(struct journal *journal, int64_t id, struct error *error)
 {
-    const struct kept_chunk *kept = db_is_shared(journal->db) ? NULL : chunk_of(journal, id);
+    struct kept_chunk *kept = db_is_shared(journal->db) ? NULL : chunk_of(journal, id, true);
     SCOPED_ARENA arena = {0};
     char byte;
 
     if (!kept || !kept->chunk.blob || chunk_is_purged(&kept->chunk) || kept->chunk.bodies.size > 0)
         return false;
-    const struct message *message = messages_find(journal, id, 1, false, &arena);
+    const struct message *message = messages_in(journal, kept, id, 1, false, &arena);
     return message && !message->body.bytes &&
            !message->body.read(&message->body, message->body.size - 1, &byte, 1, error) &&
            error->status == STATUS_ATTENTION;

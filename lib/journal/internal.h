@@ -74,7 +74,7 @@ void lines_forget(struct journal *journal); /* as a transaction is rolled back *
 _Static_assert(WORK_INSTANCE == 1, "WORK_RANK must name the flag of an instance");
 
 /* work_insert, for work that has had no attempt. */
-void work_insert_untried(struct journal *journal, const struct work *work);
+void work_insert_untried(struct journal *journal, const struct work *works, size_t count);
 
 struct journal {
     struct db *db;
@@ -130,7 +130,14 @@ bool blobs_are_held(struct journal *journal, struct arena *arena);
 /* Whether an unused blob that nobody owns is still there. */
 bool blobs_await_removal(struct journal *journal);
 
+/* The chunks that chunk.c keeps are dropped, or are only marked as old. */
 void lookup_forget(struct journal *journal);
+void lookup_age(struct journal *journal);
+
+/* messages_find, for the messages of some work. */
+struct message *messages_of_work(struct journal *journal, const struct work *work, bool load,
+                                 struct arena *arena);
+
 void owner_resign(struct journal *journal);
 void routes_next_generation(struct journal *journal);
 
@@ -140,5 +147,8 @@ struct short_key {
 };
 
 struct span key_shorten(struct span key, struct short_key *room);
+
+/* A key as it is stored. The first keeps a short form in an arena, and the second in its block. */
+struct span key_indexed(struct span key, struct arena *arena);
 #define INDEXED(key)                                                                               \
     BYTES((key).size > sizeof(struct short_key) ? key_shorten(key, &(struct short_key){""}) : (key))

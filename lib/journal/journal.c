@@ -130,7 +130,7 @@ void journal_begin(struct journal *journal)
 {
     db_begin(journal->db);
     count_begin(journal);
-    lookup_forget(journal);
+    lookup_age(journal);
     journal->time = clock_now();
 }
 
@@ -140,7 +140,7 @@ bool journal_commit(struct journal *journal, struct error *error)
     count_store(journal);
     bool committed = db_commit(journal->db, error);
     count_end(journal, committed);
-    lookup_forget(journal);
+    (committed ? lookup_age : lookup_forget)(journal);
     return committed;
 }
 

@@ -168,7 +168,7 @@ static void block_followers(struct journal *journal, struct work *works, size_t 
     int64_t head = 0;
 
     for (size_t i = 0; i < count; i++)
-        keys[i] = (struct db_key){arena_copy(&arena, INDEXED(works[i].key).span), .index = i};
+        keys[i] = (struct db_key){key_indexed(works[i].key, &arena), .index = i};
     lines_advance(journal);
     find_heads(journal, ref_queue(works->ref), 0, keys, count, heads);
     for (const struct db_key *key = keys; key < keys + count; key++) {
@@ -190,7 +190,7 @@ void work_enqueue(struct journal *journal, struct work *work)
     make_pending(journal, work);
     if (work->key.size > 0)
         block_followers(journal, work, 1);
-    work_insert_untried(journal, work);
+    work_insert_untried(journal, work, 1);
 }
 
 static int by_ref(const void *first, const void *second)
@@ -204,6 +204,8 @@ void work_enqueue_keyed(struct journal *journal, struct work *works, size_t coun
 {
     bool is_sorted = true;
 
+    if (count == 0)
+        return;
     for (size_t i = 0; i < count; i++) {
         make_pending(journal, &works[i]);
         is_sorted &= i == 0 || works[i - 1].ref < works[i].ref;
@@ -215,8 +217,7 @@ void work_enqueue_keyed(struct journal *journal, struct work *works, size_t coun
             end++;
         block_followers(journal, works + start, end - start);
     }
-    for (size_t i = 0; i < count; i++)
-        work_insert_untried(journal, &works[i]);
+    work_insert_untried(journal, works, count);
 }
 
 void work_join_line(struct journal *journal, struct work *work, struct span key)

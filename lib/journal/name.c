@@ -71,7 +71,7 @@ bool name_next_key(struct journal *journal, struct name *name, struct arena *are
 
 void name_put(struct journal *journal, const struct name *name)
 {
-    db_upsert(journal->db, "name", "?1, ?2, ?3, ?4, ?5, ?6, ?7",
+    db_upsert(journal->db, "name", "?1, ?2, ?3, ?4, ?5, ?6, ?7", 4,
               "(space, key, ref, seq) DO UPDATE SET at = excluded.at, data = excluded.data",
               INTEGER(name->space), INDEXED(name->key), INTEGER(name->ref), INTEGER(name->seq),
               INTEGER(journal->time), BYTES(name->data), INTEGER(layout_of(name->space)));
@@ -79,8 +79,13 @@ void name_put(struct journal *journal, const struct name *name)
 
 void name_delete(struct journal *journal, const struct name *name)
 {
-    db_delete(journal->db, "name", "space = ?1 AND key = ?2 AND ref = ?3 AND seq = ?4",
-              INTEGER(name->space), INDEXED(name->key), INTEGER(name->ref), INTEGER(name->seq));
+    struct db_write write =
+        DB_DELETE("name", "space = ?1 AND key = ?2 AND ref = ?3 AND seq = ?4", false);
+
+    write.key_width = 4;
+    db_write(journal->db, &write,
+             DB_ARGUMENTS(INTEGER(name->space), INDEXED(name->key), INTEGER(name->ref),
+                          INTEGER(name->seq)));
 }
 
 void name_delete_under(struct journal *journal, enum name_space space, struct span prefix)
@@ -102,4 +107,11 @@ struct span key_shorten(struct span key, struct short_key *room)
     memcpy(room->bytes, key.data, KEPT);
     sha256_of(key, room->bytes + KEPT);
     return (struct span){room->bytes, sizeof room->bytes};
+}
+
+struct span key_indexed(struct span key, struct arena *arena)
+{
+    return key.size > sizeof(struct short_key)
+               ? key_shorten(key, arena_take(arena, sizeof(struct short_key)))
+               : key;
 }

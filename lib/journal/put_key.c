@@ -127,6 +127,8 @@ void put_keys_use(struct journal *journal, const struct message *messages, size_
     SCOPED_KEY_MAKER maker = {0};
     struct db_key *keys = arena_take(&maker.arena, n * sizeof *keys);
     struct key_holder *holders = arena_new(&maker.arena, n * sizeof *holders), *first = holders;
+    static const struct db_write insert = DB_INSERT("put_key", "?1, ?2, ?3");
+    struct db_inserter inserter = {journal->db, .insert = &insert};
     size_t count = 0;
 
     for (size_t i = 0; i < n; i++) {
@@ -136,14 +138,16 @@ void put_keys_use(struct journal *journal, const struct message *messages, size_
     }
     find_holders(journal, keys, count, holders);
     for (const struct db_key *key = keys; key < keys + count; key++) {
+        struct span digest = {digests + key->index * DIGEST_SIZE, DIGEST_SIZE};
         struct key_holder added = {.id = messages[key->index].id};
-        memcpy(added.digest, digests + key->index * DIGEST_SIZE, DIGEST_SIZE);
+        memcpy(added.digest, digest.data, digest.size);
         first = key->is_repeat ? first : &holders[key->index];
         findings[key->index] = compare(journal, first, &added);
         if (findings[key->index].use != PUT_KEY_DUPLICATE)
-            db_insert(journal->db, "put_key", "?1, ?2, ?3", BYTES(key->bytes), INTEGER(added.id),
-                      BYTES(((struct span){added.digest, DIGEST_SIZE})));
+            db_inserter_add(&inserter,
+                            DB_ARGUMENTS(BYTES(key->bytes), INTEGER(added.id), BYTES(digest)));
     }
+    db_inserter_finish(&inserter);
 }
 
 int64_t put_key_first(struct journal *journal, const struct message *message)

@@ -78,8 +78,9 @@ bool queue_get(struct journal *journal, int64_t id, struct queue *queue, struct 
         *queue = (struct queue){.id = id, .name = built_in[id], .kind = QUEUE_BUILT_IN};
         return true;
     }
-    return read_queue(journal, db_query(journal->db, SELECT_QUEUE "WHERE id = ?1", INTEGER(id)),
-                      queue, arena);
+    return read_queue(
+        journal, db_query_steady(journal->db, "queue", SELECT_QUEUE "WHERE id = ?1", INTEGER(id)),
+        queue, arena);
 }
 
 bool queue_find(struct journal *journal, const char *name, struct queue *queue, struct arena *arena)
@@ -232,7 +233,7 @@ void routes_replace(struct journal *journal, int64_t queue, struct routes routes
 
 int64_t routes_generation(struct journal *journal)
 {
-    return db_only(db_query(journal->db, "SELECT generation FROM box", NO_ARGUMENTS));
+    return db_only(db_query_steady(journal->db, "box", "SELECT generation FROM box", NO_ARGUMENTS));
 }
 
 bool version_get(struct journal *journal, int64_t queue, int64_t number, struct version *version,

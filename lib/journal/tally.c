@@ -23,7 +23,8 @@ int64_t count_floor(struct journal *journal)
     struct counts *counts = &journal->counts;
 
     if (!counts->writing || counts->floor_read != counts->transaction)
-        counts->floor = db_only(db_query(journal->db, "SELECT floor FROM box", NO_ARGUMENTS));
+        counts->floor =
+            db_only(db_query_steady(journal->db, "box", "SELECT floor FROM box", NO_ARGUMENTS));
     counts->floor_read = counts->transaction;
     return counts->floor;
 }
@@ -155,7 +156,7 @@ void count_store(struct journal *journal)
     for (size_t i = 0; i < counts->change_count; i++) {
         const struct count_change *change = &counts->changes[i];
         if (change->sum.n != 0)
-            db_upsert(journal->db, "tally", "?1, ?2, ?3, ?4",
+            db_upsert(journal->db, "tally", "?1, ?2, ?3, ?4", 3,
                       "(queue, status, instance) DO UPDATE SET n = tally.n + excluded.n",
                       INTEGER(change->queue), INTEGER(change->sum.status),
                       INTEGER(change->sum.instance), INTEGER(change->sum.n));

@@ -57,18 +57,27 @@ void work_insert(struct journal *journal, const struct work *work)
 }
 
 /* Binding a value costs about as much as storing it, and most of these are known. */
-void work_insert_untried(struct journal *journal, const struct work *work)
+void work_insert_untried(struct journal *journal, const struct work *works, size_t count)
 {
-    assert(work->n > 0 && (work->key.size == 0 || work->n == 1) && work->attempts == 0);
-    note_stored(journal, work);
-    db_insert(journal->db, "work",
-              "?1, ?2, ?3, ?4, ?5, ?6, 0, ?7, 0, 0, 0, 0, 0, 0, 0, ?8, 0, 0, ?9, ?10, NULL, NULL, "
-              "?11, ?12, ?13, ?14, ?15",
-              INTEGER(work->ref), INTEGER(ref_queue(work->ref)), INTEGER(work->n),
-              INTEGER(work->status), INTEGER(stored_due(work)), INTEGER(work->since),
-              INTEGER(work->flags), INTEGER(work->waiter), INDEXED(work->key), TEXT(work->reason),
-              INTEGER(work_layout(work)), INTEGER(cause_of(work)), INTEGER(work->arrived),
-              BYTES(work->reply_keys), INTEGER(work->priority));
+    static const struct db_write insert =
+        DB_INSERT("work", "?1, ?2, ?3, ?4, ?5, ?6, 0, ?7, 0, 0, 0, 0, 0, 0, 0, ?8, 0, 0, ?9, ?10, "
+                          "NULL, NULL, ?11, ?12, ?13, ?14, ?15");
+    struct db_inserter inserter = {journal->db, .insert = &insert};
+    SCOPED_ARENA arena = {0};
+
+    for (const struct work *work = works; work < works + count; work++) {
+        assert(work->n > 0 && (work->key.size == 0 || work->n == 1) && work->attempts == 0);
+        note_stored(journal, work);
+        db_inserter_add(&inserter, DB_ARGUMENTS(INTEGER(work->ref), INTEGER(ref_queue(work->ref)),
+                                                INTEGER(work->n), INTEGER(work->status),
+                                                INTEGER(stored_due(work)), INTEGER(work->since),
+                                                INTEGER(work->flags), INTEGER(work->waiter),
+                                                BYTES(key_indexed(work->key, &arena)),
+                                                TEXT(work->reason), INTEGER(work_layout(work)),
+                                                INTEGER(cause_of(work)), INTEGER(work->arrived),
+                                                BYTES(work->reply_keys), INTEGER(work->priority)));
+    }
+    db_inserter_finish(&inserter);
 }
 
 /* The fence: no process changes work that another one runs. */
@@ -110,10 +119,10 @@ void work_update_running(struct journal *journal, const struct work *work)
     db_update_fenced(
         journal->db, "work",
         "flags = ?2, tries = ?3, max_in_flight = ?4, undone = ?5, state = ?6, layout = "
-        "?8",
+        "?8, version = ?9",
         "ref = ?1 AND owner = ?7", INTEGER(work->ref), INTEGER(work->flags), INTEGER(work->tries),
         INTEGER(work->max_in_flight), INTEGER(work->undone), BYTES(work->state),
-        INTEGER(journal->owner), INTEGER(work_layout(work)));
+        INTEGER(journal->owner), INTEGER(work_layout(work)), INTEGER(work->version));
 }
 
 void work_take_over(struct journal *journal, struct work *work)

@@ -155,8 +155,10 @@ void work_update(struct journal *journal, const struct work *work);
  */
 void work_update_claimed(struct journal *journal, const struct work *work);
 
-/* Stores just `state`, `flags`, `tries`, `max_in_flight` and `undone`, of work that this process
- * runs. */
+/*
+ * Stores just `state`, `flags`, `tries`, `max_in_flight`, `version` and `undone`, of work that this
+ * process runs. That changes no index.
+ */
 void work_update_running(struct journal *journal, const struct work *work);
 
 /* Makes this process the owner of running work whose own has died. */

@@ -69,7 +69,7 @@ static bool read_work(struct journal *journal, struct db_rows *row, struct work 
 static struct message *find_messages(struct journal *journal, const struct work *work, bool load,
                                      struct arena *arena)
 {
-    struct message *messages = messages_find(journal, ref_message(work->ref), work->n, load, arena);
+    struct message *messages = messages_of_work(journal, work, load, arena);
     const struct message *other =
         work->substitute ? messages_read(journal, work->substitute, 1, arena) : messages;
 

@@ -181,14 +181,15 @@ enum offering {
 
 /*
  * Offers the work with a status, in order, down to the priority `least`. For as long as rows are
- * taken whole, more and more are read at once.
+ * taken whole, more and more are read at once. A turn begins with as many as the last one took.
  */
 static enum offering offer_all(struct consumer *consumer, enum work_status status, int64_t least,
                                struct arena *arena)
 {
     struct journal *journal = consumer->loop->journal;
     struct work works[MOST_READ_AHEAD];
-    size_t most = 1, count;
+    size_t most = status == WORK_READY ? MIN(consumer->rows_taken + 1, MOST_READ_AHEAD) : 1, count;
+    size_t rows = 0;
 
     for (; (count = work_first_with(journal, consumer->queue, status, works, most, arena)) > 0;
          arena_reset(arena)) {
@@ -214,6 +215,8 @@ static enum offering offer_all(struct consumer *consumer, enum work_status statu
                 int64_t n = work->n, taken = claim_offer(consumer, work, n);
                 whole = taken == n;
                 goes_on = taken > 0;
+                if (whole && status == WORK_READY)
+                    consumer->rows_taken = ++rows;
             } else if (status == WORK_READY) {
                 return offer_instances(consumer, least, arena) ? OFFERED_ALL : OFFERED_SOME;
             } else {

@@ -76,6 +76,7 @@ struct consumer {
     int64_t vacancies; /* how many more instances may begin in this turn */
     int64_t chores;    /* how much it has spent in this turn on work that it did not take */
     bool is_ranked;    /* this turn has looked for priorities among its retries and timers */
+    size_t rows_taken; /* of ready work, whole, by the last turn that took any */
     struct outage outage;
     bool probing; /* what is in flight is a probe of the outage */
 

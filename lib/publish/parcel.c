@@ -165,7 +165,9 @@ void parcel_roll_back_input(struct parcel *parcel)
     truncate_to(parcel, parcel->input_start);
 }
 
-enum { MOST_IN_MEMORY = 1 << 20 };
+/* Once there is a blob it is written in smaller steps, and a server stores each as the next is
+ * made. */
+enum { MOST_IN_MEMORY = 1 << 20, MOST_UNFILED = 256 << 10 };
 
 int64_t parcel_written_size(const struct parcel *parcel)
 {
@@ -218,9 +220,11 @@ bool parcel_file_tail(struct parcel *parcel, struct error *error)
 
 static bool write_bytes(struct parcel *parcel, struct span bytes, struct error *error)
 {
-    if (parcel->tail.size + bytes.size > MOST_IN_MEMORY && !parcel_file_tail(parcel, error))
+    size_t most = parcel->blob ? MOST_UNFILED : MOST_IN_MEMORY;
+
+    if (parcel->tail.size + bytes.size > most && !parcel_file_tail(parcel, error))
         return false;
-    if (bytes.size > MOST_IN_MEMORY)
+    if (bytes.size > most)
         return file_bytes(parcel, bytes, error);
     buffer_add(&parcel->tail, bytes);
     return true;

@@ -11,6 +11,7 @@
 
 enum {
     SLICE_ROWS = 8192,
+    MOST_SLICE_ROWS = 4 * SLICE_ROWS,
     SLICE_TIME = 25,          /* ms, as is the next */
     PAUSE = 2,                /* between slices */
     MOST_ROWS_AT_ONCE = 2048, /* a put that adds more keys and work than this is made in slices */
@@ -166,16 +167,29 @@ static bool reread(struct journal *journal, int64_t id, struct unfinished *chang
     return unfinished_next(journal, change, arena) && change->id == id;
 }
 
+/* Each slice costs a commit and a pause, so the next gets more rows if this one had time to spare.
+ */
+static int64_t next_allowance(int64_t rows, const struct slice *committed)
+{
+    int64_t spare = committed->until - clock_steady();
+
+    return spare >= SLICE_TIME / 2 ? MIN(2 * rows, MOST_SLICE_ROWS)
+           : spare < -SLICE_TIME   ? SLICE_ROWS
+                                   : rows;
+}
+
 bool slices_finish_parcel(struct parcel *parcel, struct error *error)
 {
     struct journal *journal = parcel->journal;
     struct unfinished *put = &parcel->unfinished, stored;
     SCOPED_ARENA arena = {0};
+    int64_t rows = SLICE_ROWS;
 
     for (bool done = !put->id; !done; arena_reset(&arena)) {
         slice_make_way();
         journal_begin(journal);
         struct slice slice = slice_new(&parcel->alerts);
+        slice.rows = rows;
         if (reread(journal, put->id, &stored, &arena) && stored.next == put->next) {
             done = put_slice(parcel, &slice);
             unfinished_save(journal, put, done);
@@ -187,6 +201,7 @@ bool slices_finish_parcel(struct parcel *parcel, struct error *error)
             return error_context(
                 error,
                 "the input is in the box, and the next run will store the rest of its messages");
+        rows = next_allowance(rows, &slice);
     }
     if (put->id)
         blobs_remove_unused(journal);

@@ -6,13 +6,15 @@
 keys='' put_options=()
 
 prepare_jobs() {
+    local by=${keys:+.id}
+    ((keys == 0 || keys >= n)) || by+=" % $keys"
     make_lines "$n" >lines
     cp "$bench/jobs.mjs" .
     cat >jobs.flow <<END
 flow jobs
 worker steps node jobs.mjs
 
-receive job = job${keys:+ by .id % $keys}
+receive job = job${by:+ by $by}
 run steps count
 END
     scope-run --declare jobs.flow

@@ -179,6 +179,17 @@ END
     assert_needs_attention 2@order
 }
 
+@test "the parts that were sent for an input which turns out damaged are replaced or removed" {
+    mbox-sub big --declare
+    yes "$(printf %0999d 0)" | head -n 3000 | gzip | head -c -9 >cut.gz
+    seq -f %0999.0f 600 >whole
+    run -1 mbox-put -q -t big --unpack --split lines cut.gz whole
+    mbox-sub big --ack --body | cmp - whole
+    assert_equal "$(sql 'SELECT sum(length(data)) FROM sagabox.part')" \
+        $((600 * 999 + $(wc -c <cut.gz)))
+    mbox-ctl verify
+}
+
 @test "a box moves from SQLite to PostgreSQL and back, with its waiting instances" {
     printf '%s\n' 'flow f' 'receive m = f' "shell 'true'" "undo shell 'true'" \
         'receive r = reply by .to = $m.id' 'publish done $m.id' >f.flow

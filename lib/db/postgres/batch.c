@@ -1,44 +1,59 @@
 /*
  * A statement costs the server far more than a row does. So writes are held back until something
- * is read, and one joins an earlier batch of the same statement if nothing between them touches its
- * table. A batch goes as one statement, with an array for each parameter.
+ * is read, and one joins an earlier batch of the same statement if nothing between them may touch
+ * its row. A batch goes as one statement, with an array for each parameter that varies. Most do
+ * not, and an array costs the server more than a column does.
  */
 #include "db/postgres/postgres.h"
+
+#include "base/checksum.h"
 
 #include <endian.h>
 #include <stdlib.h>
 
 enum { MOST_BATCHES = 64, MOST_BATCHED = 1 << 20, LARGE_ROW = 32 << 10 };
-enum { ARRAY_LENGTH_AT = 12, ARRAY_HEAD_SIZE = 20 };
+enum { ARRAY_LENGTH_AT = 12 };
+
+/* The hashes of some rows' keys. Keys that share a hash by chance only end a batch early. */
+struct key_hashes {
+    uint64_t *slots; /* a power of two of them, of which those that are free hold 0 */
+    size_t size;
+};
 
 struct pg_batch {
     struct db_rows *rows;
     int count;
-    int64_t last; /* the last row's first argument */
-    struct db_value arguments[DB_MOST_PARAMETERS + 1];
-    struct buffer arrays[DB_MOST_PARAMETERS];
+    struct key_hashes keys;
+    struct arena arena;
+    struct db_value
+        arguments[DB_MOST_PARAMETERS + 1];    /* the first row's, with bytes in the arena */
+    struct buffer arrays[DB_MOST_PARAMETERS]; /* empty while all rows have that value */
 };
 
-static void add_number(struct buffer *to, int64_t number, size_t size)
+static void add_int32(struct buffer *to, int32_t number)
 {
-    uint64_t bytes = htobe64((uint64_t)number);
+    uint32_t bytes = htobe32((uint32_t)number);
 
-    buffer_add(to, span_after((struct span){(const char *)&bytes, sizeof bytes}, 8 - size));
+    buffer_add(to, (struct span){(const char *)&bytes, sizeof bytes});
 }
 
 /* An array is its dimensions, a flag, its type, length and first index, then sizes and values. */
 static void add_element(struct buffer *array, const struct db_value *value)
 {
-    bool integer = value->kind == DB_INTEGER;
-    const int head[] = {1, 0, integer ? PQ_INT8 : PQ_BYTEA, 0, 1};
+    uint64_t integer = htobe64((uint64_t)value->integer);
 
-    for (size_t i = 0; array->size < ARRAY_HEAD_SIZE; i++)
-        add_number(array, head[i], 4);
-    add_number(array, integer ? 8 : value->span.size > 0 ? (int64_t)value->span.size : -1, 4);
-    if (integer)
-        add_number(array, value->integer, 8);
-    else
+    if (array->size == 0) {
+        const int head[] = {1, 0, value->kind == DB_INTEGER ? PQ_INT8 : PQ_BYTEA, 0, 1};
+        for (size_t i = 0; i < COUNT_OF(head); i++)
+            add_int32(array, head[i]);
+    }
+    if (value->kind == DB_INTEGER) {
+        add_int32(array, sizeof integer);
+        buffer_add(array, (struct span){(const char *)&integer, sizeof integer});
+    } else {
+        add_int32(array, value->span.size > 0 ? (int32_t)value->span.size : -1);
         buffer_add(array, value->span);
+    }
 }
 
 static void set_length(struct buffer *array, size_t count)
@@ -59,18 +74,57 @@ struct db_rows *batch_query_each(struct db_rows *rows, const struct db_value *ar
     set_length(&array, count);
     memcpy(all, arguments, width * sizeof *all);
     all[width] = BYTES(buffer_span(&array));
-    return pipeline_query(rows, FORM_EACH, all);
+    pipeline_ask(rows, FORM_EACH, all);
+    return pipeline_first_row(rows);
+}
+
+/* Makes the array of a parameter, if all rows so far have had the same value for it. */
+static void spread(struct pg_batch *batch, size_t index)
+{
+    for (int rows = batch->arrays[index].size > 0 ? 0 : batch->count; rows > 0; rows--)
+        add_element(&batch->arrays[index], &batch->arguments[index]);
+}
+
+static void add_argument(struct pg_batch *batch, size_t index, const struct db_value *value)
+{
+    struct db_value *first = &batch->arguments[index];
+
+    if (batch->count == 0) {
+        *first = *value;
+        first->span = value->span.size > 0 ? arena_copy(&batch->arena, value->span) : value->span;
+    } else if (batch->arrays[index].size > 0 || value->integer != first->integer ||
+               !span_equal(value->span, first->span)) {
+        spread(batch, index);
+        add_element(&batch->arrays[index], value);
+    }
+}
+
+/*
+ * A parameter that has once varied stays an array, so a statement is prepared only a few times. The
+ * first is always one, since the arrays also give the number of rows.
+ */
+static void make_arrays(struct pg_batch *batch)
+{
+    struct pg_statement *prepared = batch->rows->prepared;
+    uint32_t before = prepared->varying;
+
+    for (size_t i = 0; batch->arguments[i].kind != DB_END; i++) {
+        if (i > 0 && batch->arrays[i].size == 0 && !(before >> i & 1))
+            continue;
+        prepared->varying |= UINT32_C(1) << i;
+        spread(batch, i);
+        set_length(&batch->arrays[i], (size_t)batch->count);
+        batch->arguments[i].span = buffer_span(&batch->arrays[i]);
+    }
+    prepared->known[FORM_MANY] &= prepared->varying == before;
 }
 
 static void send_batch(struct pg_batch *batch)
 {
     bool many = batch->count > 1;
 
-    for (size_t i = 0; batch->arguments[i].kind != DB_END; i++) {
-        struct buffer *array = &batch->arrays[i];
-        set_length(array, (size_t)batch->count);
-        batch->arguments[i].span = span_after(buffer_span(array), many ? 0 : ARRAY_HEAD_SIZE + 4);
-    }
+    if (many)
+        make_arrays(batch);
     pipeline_add(
         (struct pg_request){batch->rows, many ? FORM_MANY : FORM_ONE,
                             batch->rows->prepared->write.fenced ? REQUEST_FENCE : REQUEST_NOTHING,
@@ -87,29 +141,77 @@ void batch_flush(struct db *db)
             send_batch(&postgres->batches[i]);
         for (size_t j = 0; j < DB_MOST_PARAMETERS; j++)
             buffer_release(&postgres->batches[i].arrays[j]);
+        free(postgres->batches[i].keys.slots);
+        arena_release(&postgres->batches[i].arena);
     }
     free(postgres->batches);
     postgres->batches = NULL;
     postgres->batch_count = postgres->batched = 0;
 }
 
-static bool touches(const struct db_write *write, const char *table)
+static uint64_t hash_key(const struct db_write *write, const struct db_value *arguments)
 {
-    return !write->table || strcmp(write->table, table) == 0 ||
-           (write->reads && strcmp(write->reads, table) == 0);
+    uint64_t hash = 0;
+
+    for (const struct db_value *part = arguments; part < arguments + write->key_width; part++) {
+        hash ^= part->kind == DB_INTEGER ? (uint64_t)part->integer : checksum_of(part->span);
+        hash *= UINT64_C(0x9E3779B97F4A7C15);
+    }
+    return hash ? hash : 1;
 }
 
-/* A batch changes no row twice, so a fenced one's keys must rise. */
-static struct pg_batch *batch_for(struct db_rows *rows, int64_t key)
+/* The slot that holds a hash, or else the free one where it belongs. */
+static uint64_t *slot_for(const struct key_hashes *keys, uint64_t hash)
+{
+    size_t last = keys->size - 1, i = (size_t)(hash >> 32) & last;
+
+    while (keys->slots[i] && keys->slots[i] != hash)
+        i = (i + 1) & last;
+    return &keys->slots[i];
+}
+
+static void add_key(struct pg_batch *batch, uint64_t hash)
+{
+    struct key_hashes old = batch->keys, *keys = &batch->keys;
+
+    if (2 * (size_t)batch->count >= old.size) {
+        keys->size = MAX(4 * old.size, 16);
+        keys->slots = memory_new(keys->size * sizeof *keys->slots);
+        for (size_t i = 0; i < old.size; i++)
+            if (old.slots[i])
+                *slot_for(keys, old.slots[i]) = old.slots[i];
+        free(old.slots);
+    }
+    *slot_for(keys, hash) = hash;
+}
+
+static bool has_key(const struct pg_batch *batch, uint64_t hash)
+{
+    return batch->keys.size > 0 && *slot_for(&batch->keys, hash);
+}
+
+/* Whether a batch may change or read the row that a later write changes. */
+static bool is_in_way(const struct pg_batch *batch, const struct db_write *later, uint64_t hash)
+{
+    const struct db_write *write = &batch->rows->prepared->write;
+
+    if (!write->table || (write->reads && strcmp(write->reads, later->table) == 0))
+        return true;
+    return strcmp(write->table, later->table) == 0 &&
+           (!write->key_width || write->key_width != later->key_width || has_key(batch, hash));
+}
+
+/* One statement cannot change a row twice, so a key that comes again begins a new batch. */
+static struct pg_batch *batch_for(struct db_rows *rows, uint64_t hash)
 {
     const struct db_write *write = &rows->prepared->write;
     struct postgres *postgres = rows->db->postgres;
 
     for (size_t i = postgres->batch_count; write->before_rows && i-- > 0;) {
         struct pg_batch *batch = &postgres->batches[i];
-        if (batch->rows == rows && (!write->fenced || key > batch->last))
+        if (batch->rows == rows && !has_key(batch, hash))
             return batch;
-        if (touches(&batch->rows->prepared->write, write->table))
+        if (is_in_way(batch, write, hash))
             break;
     }
     if (postgres->batch_count == MOST_BATCHES)
@@ -125,6 +227,7 @@ void batch_add(struct db_rows *rows, const struct db_write *write, const struct 
     size_t size = 0;
 
     postgres->wrote = true;
+    steady_forget(rows->db, write->table);
     prepared_of(rows)->write = *write;
     for (size_t i = 0; arguments[i].kind != DB_END; i++)
         size += arguments[i].span.size + sizeof(int64_t);
@@ -136,12 +239,12 @@ void batch_add(struct db_rows *rows, const struct db_write *write, const struct 
             arguments);
         return;
     }
-    struct pg_batch *batch = batch_for(rows, arguments[0].integer);
-    for (size_t i = 0; arguments[i].kind != DB_END; i++) {
-        batch->arguments[i] = arguments[i];
-        add_element(&batch->arrays[i], &arguments[i]);
-    }
-    batch->last = arguments[0].integer;
+    uint64_t hash = hash_key(write, arguments);
+    struct pg_batch *batch = batch_for(rows, hash);
+    for (size_t i = 0; arguments[i].kind != DB_END; i++)
+        add_argument(batch, i, &arguments[i]);
+    if (write->key_width)
+        add_key(batch, hash);
     batch->count++;
     postgres->batched += size;
 }

@@ -161,27 +161,42 @@ static bool keep_waiting(struct db *db, struct silence *silence)
     return false;
 }
 
-struct pg_result *postgres_await(struct db *db, struct pg_conn *connection)
+/* Waits for the next result, or with `only_sends` until nothing is left to send. False on a loss.
+ */
+static bool converse(struct db *db, struct pg_conn *connection, bool only_sends)
 {
     struct silence silence = {.heard = clock_steady(), .probed = clock_steady()};
 
-    while (connection && pq.isBusy(connection)) {
+    while (only_sends || pq.isBusy(connection)) {
         int unsent = pq.flush(connection);
         struct pollfd socket = {pq.socket(connection), unsent ? POLLIN | POLLOUT : POLLIN, 0};
+        if (only_sends && unsent == 0)
+            break;
         /* Flushing reads too, and may have read all that there is to wait for. */
-        if (unsent < 0 || socket.fd < 0 || !pq.isBusy(connection) ||
+        if (unsent < 0 || socket.fd < 0 || (!only_sends && !pq.isBusy(connection)) ||
             poll(&socket, 1, STALL_TICK) > 0) {
             silence.heard = silence.probed = clock_steady();
         } else if (!keep_waiting(db, &silence)) {
             postgres_disconnect(db);
-            return NULL;
+            return false;
         }
         if (unsent < 0 || !pq.consumeInput(connection)) {
             postgres_fail_result(db, NULL);
-            return NULL;
+            return false;
         }
     }
-    return connection ? pq.getResult(connection) : NULL;
+    return true;
+}
+
+struct pg_result *postgres_await(struct db *db, struct pg_conn *connection)
+{
+    return connection && converse(db, connection, false) ? pq.getResult(connection) : NULL;
+}
+
+void postgres_flush(struct db *db)
+{
+    if (db->postgres->connection)
+        converse(db, db->postgres->connection, true);
 }
 
 /* Before there is a pipeline. Gives the number that the last statement selects. */

@@ -46,8 +46,16 @@ static void add_query_for_each(struct buffer *to, const char *sql, int last)
                   last, last, buffer_text(&query));
 }
 
-/* For many rows, each parameter is an array, and the statement reads its elements as p1, p2... */
-static void add_statement(struct buffer *to, struct pg_request request, int parameters)
+static bool is_array(struct pg_request request, const struct db_value *arguments, int index)
+{
+    return request.form == FORM_MANY
+               ? request.rows->prepared->varying >> index & 1
+               : request.form == FORM_EACH && arguments[index + 1].kind == DB_END;
+}
+
+/* For many rows, the statement reads each parameter, or its elements, as p1, p2 and so on. */
+static void add_statement(struct buffer *to, struct pg_request request,
+                          const struct db_value *arguments, int parameters)
 {
     const struct db_write *write = &request.rows->prepared->write;
 
@@ -61,14 +69,10 @@ static void add_statement(struct buffer *to, struct pg_request request, int para
     }
     add_translated(to, write->before_rows, 'p');
     for (int i = 1; i <= parameters; i++)
-        buffer_printf(to, "%sunnest($%d) AS p%d", i > 1 ? ", " : " (SELECT ", i, i);
+        buffer_printf(to, "%s%s($%d) AS p%d", i > 1 ? ", " : " (SELECT ",
+                      is_array(request, arguments, i - 1) ? "unnest" : "", i, i);
     buffer_add_text(to, ") AS many ");
     add_translated(to, write->after_rows, 'p');
-}
-
-static bool is_array(enum pg_form form, const struct db_value *argument)
-{
-    return form == FORM_MANY || (form == FORM_EACH && argument[1].kind == DB_END);
 }
 
 /* Text goes as bytes too, since PostgreSQL's holds neither a NUL nor a file name in Latin-1. */
@@ -82,8 +86,8 @@ static bool prepare(struct pg_request request, const char *name, const struct db
 
     for (; arguments[count].kind != DB_END; count++)
         types[count] =
-            kinds[is_array(request.form, &arguments[count])][arguments[count].kind == DB_INTEGER];
-    add_statement(&sql, request, count);
+            kinds[is_array(request, arguments, count)][arguments[count].kind == DB_INTEGER];
+    add_statement(&sql, request, arguments, count);
     bool sent = pq.sendPrepare(postgres->connection, name, buffer_text(&sql), count, types);
     request.kind = REQUEST_PREPARE;
     *APPEND(postgres->requests, postgres->request_count) = request;
@@ -98,22 +102,25 @@ void pipeline_add(struct pg_request request, const struct db_value *arguments)
     const char *values[DB_MOST_PARAMETERS];
     int sizes[DB_MOST_PARAMETERS], formats[DB_MOST_PARAMETERS], count = 0;
     uint64_t integers[DB_MOST_PARAMETERS];
-    char name[24];
+    char name[40];
 
+    if (postgres->is_posted)
+        pipeline_sync(db);
     if (!postgres->connection)
         return;
     for (; arguments[count].kind != DB_END; count++) {
         struct span bytes = arguments[count].span;
         assert(count < DB_MOST_PARAMETERS);
         integers[count] = htobe64((uint64_t)arguments[count].integer);
-        if (arguments[count].kind == DB_INTEGER && !is_array(request.form, &arguments[count]))
+        if (arguments[count].kind == DB_INTEGER && !is_array(request, arguments, count))
             bytes = (struct span){(const char *)&integers[count], sizeof *integers};
         values[count] = bytes.size > 0 ? bytes.data : NULL;
         sizes[count] = (int)bytes.size;
         formats[count] = PQ_BINARY;
         postgres->unanswered += bytes.size;
     }
-    snprintf(name, sizeof name, "s%d_%d", (int)(request.rows - db->cache), (int)request.form);
+    snprintf(name, sizeof name, "s%d_%d_%x", (int)(request.rows - db->cache), (int)request.form,
+             request.form == FORM_MANY ? request.rows->prepared->varying : 0);
     if ((!prepared_of(request.rows)->known[request.form] && !prepare(request, name, arguments)) ||
         !pq.sendQueryPrepared(postgres->connection, name, count, values, sizes, formats,
                               PQ_BINARY)) {
@@ -121,6 +128,7 @@ void pipeline_add(struct pg_request request, const struct db_value *arguments)
         return;
     }
     *APPEND(postgres->requests, postgres->request_count) = request;
+    postgres->has_open_fence |= request.kind == REQUEST_FENCE;
     if (postgres->request_count >= MOST_REQUESTS || postgres->unanswered >= MOST_UNANSWERED)
         pipeline_sync(db);
 }
@@ -161,12 +169,37 @@ static void pass_on_notifications(struct postgres *postgres)
     }
 }
 
+static void end_requests(struct db *db)
+{
+    struct postgres *postgres = db->postgres;
+
+    if (postgres->connection && !postgres->is_posted && !pq.pipelineSync(postgres->connection))
+        postgres_fail_result(db, NULL);
+}
+
+void pipeline_post(struct db *db)
+{
+    end_requests(db);
+    db->postgres->is_posted = true;
+    postgres_flush(db);
+}
+
+bool pipeline_is_idle(struct db *db)
+{
+    struct postgres *postgres = db->postgres;
+
+    if (postgres->is_posted)
+        pipeline_sync(db);
+    return !db->failed && postgres->request_count == 0 &&
+           pq.transactionStatus(postgres->connection) == PQ_IDLE;
+}
+
 void pipeline_sync(struct db *db)
 {
     struct postgres *postgres = db->postgres;
 
-    if (postgres->connection && !pq.pipelineSync(postgres->connection))
-        postgres_fail_result(db, NULL);
+    end_requests(db);
+    postgres->is_posted = postgres->has_open_fence = false;
     for (size_t i = 0; postgres->connection && i < postgres->request_count; i++)
         collect(db, postgres->requests[i]);
     free(postgres->requests);
@@ -185,13 +218,16 @@ void pipeline_sync(struct db *db)
 }
 
 /* A query's answer comes whole, and in binary. */
-struct db_rows *pipeline_query(struct db_rows *rows, enum pg_form form,
-                               const struct db_value *arguments)
+void pipeline_ask(struct db_rows *rows, enum pg_form form, const struct db_value *arguments)
 {
     postgres_done(rows);
     batch_flush(rows->db);
     pipeline_add((struct pg_request){rows, form, REQUEST_ROWS, 0}, arguments);
     pipeline_sync(rows->db);
+}
+
+struct db_rows *pipeline_first_row(struct db_rows *rows)
+{
     if (rows->db->failed || !rows->prepared->result)
         return NULL;
     rows->prepared->row = -1;
@@ -200,7 +236,13 @@ struct db_rows *pipeline_query(struct db_rows *rows, enum pg_form form,
 
 struct db_rows *postgres_query(struct db_rows *rows, const struct db_value *arguments)
 {
-    return pipeline_query(rows, FORM_ONE, arguments);
+    if (rows->steady_table && rows->db->locked)
+        return steady_query(rows, arguments);
+    /* db_run sends its writes this way. */
+    if (!span_starts(span_of(rows->sql), SPAN("SELECT")))
+        steady_forget(rows->db, NULL);
+    pipeline_ask(rows, FORM_ONE, arguments);
+    return pipeline_first_row(rows);
 }
 
 struct db_rows *postgres_next(struct db_rows *rows)
@@ -214,8 +256,11 @@ struct db_rows *postgres_next(struct db_rows *rows)
 
 void postgres_done(struct db_rows *rows)
 {
-    pq.clear(prepared_of(rows)->result);
-    rows->prepared->result = NULL;
+    struct pg_statement *prepared = prepared_of(rows);
+
+    if (prepared->result != prepared->steady.answer)
+        pq.clear(prepared->result);
+    prepared->result = NULL;
 }
 
 struct span postgres_span(struct db_rows *rows)

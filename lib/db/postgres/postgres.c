@@ -12,6 +12,8 @@ static void close_connection(struct db *db)
     struct postgres *postgres = db->postgres;
 
     postgres_disconnect(db);
+    steady_forget(db, NULL);
+    free(postgres->steady);
     for (size_t i = 0; i < DB_MOST_STATEMENTS; i++) {
         if (db->cache[i].prepared)
             postgres_done(&db->cache[i]);

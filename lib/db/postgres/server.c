@@ -64,11 +64,22 @@ static void drop_token(struct db *db, int64_t id, bool own)
 
 static void write_part(struct db *db, int64_t blob, int64_t offset, struct span bytes)
 {
+    if (db->failed)
+        return;
+    batch_flush(db);
     skip_sync(db);
-    db_done(db_query(db,
-                     "INSERT INTO part VALUES (?1, ?2, ?3) ON CONFLICT (blob, seq) "
-                     "DO UPDATE SET data = excluded.data",
-                     INTEGER(blob), INTEGER(offset / DB_PART_SIZE), BYTES(bytes)));
+    pipeline_send(db,
+                  "INSERT INTO part VALUES (?1, ?2, ?3) ON CONFLICT (blob, seq) "
+                  "DO UPDATE SET data = excluded.data",
+                  INTEGER(blob), INTEGER(offset / DB_PART_SIZE), BYTES(bytes));
+    pipeline_post(db);
+}
+
+static void cut_blob(struct db *db, int64_t blob, int64_t size)
+{
+    skip_sync(db);
+    db_done(db_query(db, "DELETE FROM part WHERE blob = ?1 AND seq >= ?2", INTEGER(blob),
+                     INTEGER((size + DB_PART_SIZE - 1) / DB_PART_SIZE)));
 }
 
 static bool read_blob(struct db *db, int64_t blob, int64_t offset, char *to, size_t size)
@@ -166,7 +177,9 @@ const struct db_server postgres_server = {.hold_token = hold_token,
                                           .token_was_left = token_was_left,
                                           .next_dead_token = next_dead_token,
                                           .drop_token = drop_token,
+                                          .is_idle = pipeline_is_idle,
                                           .write_part = write_part,
+                                          .cut_blob = cut_blob,
                                           .read_blob = read_blob,
                                           .measure_blob = measure_blob,
                                           .remove_blob = remove_blob,

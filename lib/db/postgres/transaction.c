@@ -12,6 +12,10 @@ enum { PLAN_AGAIN = 2000, CONNECT_AGAIN = 100 };
 static void take_lock(struct db *db)
 {
     struct postgres *postgres = db->postgres;
+    struct db_rows *lock = db_statement(
+        db, "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint FROM (SELECT "
+            "set_config('idle_in_transaction_session_timeout', ?1::text, true), "
+            "pg_advisory_xact_lock(" LOCK_CLASS ", 0) OFFSET 0) AS locked");
 
     /* A plan that was made for an empty table may be a poor one for what it has become. */
     if (clock_steady() >= postgres->planned + PLAN_AGAIN) {
@@ -19,12 +23,13 @@ static void take_lock(struct db *db)
         postgres->planned = clock_steady();
     }
     pipeline_send(db, "BEGIN", NO_ARGUMENTS);
-    int64_t now = db_only(
-        db_query(db,
-                 "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint FROM (SELECT "
-                 "set_config('idle_in_transaction_session_timeout', ?1::text, true), "
-                 "pg_advisory_xact_lock(" LOCK_CLASS ", 0) OFFSET 0) AS locked",
-                 INTEGER(db->timeout / 3)));
+    postgres_done(lock);
+    pipeline_add((struct pg_request){lock, FORM_ONE, .kind = REQUEST_ROWS},
+                 DB_ARGUMENTS(INTEGER(db->timeout / 3)));
+    steady_ask(db);
+    pipeline_sync(db);
+    steady_collect(db);
+    int64_t now = pipeline_first_row(lock) ? postgres_integer(lock) : 0;
     if (!db->failed)
         clock_follow(now);
 }
@@ -131,11 +136,28 @@ static void find_out(struct db *db, int64_t id)
         postgres_disconnect(db);
 }
 
+/* COMMIT is sent only once every fence has been seen to hold. Gives what stamp does, or else 0. */
+static int64_t prepare_commit(struct db *db)
+{
+    /* An owner need not know whether a commit happened: it stops, and whoever takes over its work
+       reads what is there. So it needs no stamp, and can often save that round trip. */
+    if (!db->postgres->owns)
+        return stamp(db);
+    batch_flush(db);
+    if (db->postgres->has_open_fence)
+        pipeline_sync(db);
+    if (!db->failed)
+        pipeline_send(
+            db,
+            "SELECT pg_notify('sagabox', '') WHERE pg_current_xact_id_if_assigned() IS NOT NULL",
+            NO_ARGUMENTS);
+    return 0;
+}
+
 void postgres_commit(struct db *db)
 {
     struct postgres *postgres = db->postgres;
-    /* Its answer comes after every fence's, and COMMIT is sent only once all have been seen. */
-    int64_t id = postgres->wrote ? stamp(db) : 0;
+    int64_t id = postgres->wrote ? prepare_commit(db) : 0;
     eventfd_t rings;
 
     if (db->failed) {
@@ -148,7 +170,9 @@ void postgres_commit(struct db *db)
     pipeline_send(db, "COMMIT", NO_ARGUMENTS);
     pipeline_sync(db);
     db->locked = false;
-    /* An owner need not know: it stops, and whoever takes over its work reads what is there. */
-    if (id && !postgres->connection && !postgres->owns)
+    /* A write that failed has made the server skip the COMMIT. */
+    if (db->failed && postgres->connection)
+        postgres_rollback(db);
+    if (id && !postgres->connection)
         find_out(db, id);
 }

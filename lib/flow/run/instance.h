@@ -36,12 +36,6 @@ enum instance_phase {
     PHASE_GONE,     /* it has been given back to the box */
 };
 
-enum instance_row {
-    ROW_NONE,    /* it shares a row with other messages */
-    ROW_CLAIMED, /* it has a row, which lacks its version */
-    ROW_CURRENT, /* its row changes little from here on */
-};
-
 struct instance_changes {
     struct change *first, **last;
     size_t count;
@@ -129,7 +123,7 @@ struct instance {
     struct thread *atomic;                /* the thread that is in an atomic scope */
     struct open_transaction *transaction; /* that scope's, from its first read on */
     enum instance_phase phase;
-    enum instance_row row;
+    bool has_row;            /* else it shares one with other messages */
     int64_t trail_from;      /* the first ref of its last entry, or of the row that it began in */
     enum work_status ending; /* WORK_RUNNING until it ends or is suspended */
     struct instance_changes changes;

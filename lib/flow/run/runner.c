@@ -139,7 +139,7 @@ static void activate(struct runner *runner, struct work *work, const struct mess
     one.n = 1;
     for (int64_t i = 0; i < work->n; i++, one.ref++) {
         struct instance *instance = admit(runner, instance_new(runner->engine, &one, &messages[i]));
-        instance->row = work->n == 1 ? ROW_CLAIMED : ROW_NONE;
+        instance->has_row = work->n == 1;
         instance->phase = PHASE_NEW;
         instance->trail_from = work->ref;
     }
@@ -163,7 +163,7 @@ static void revive(struct runner *runner, struct work *work, const struct messag
         return;
     }
     admit(runner, instance);
-    instance->row = work->version ? ROW_CURRENT : ROW_CLAIMED;
+    instance->has_row = true;
     instance->phase = !work->version ? PHASE_NEW : orphaned ? PHASE_ORPHANED : PHASE_LIVE;
     instance->mail.unsorted = instance->mail.count > 0;
 }

@@ -199,13 +199,13 @@ static void store(struct instance *instance, bool resident)
 
     state_pack(instance, resident, &engine->bytes);
     work->state = buffer_span(&engine->bytes);
-    if (instance->row == ROW_NONE)
+    if (!instance->has_row)
         work_insert(engine->journal, work);
-    else if (resident && instance->row == ROW_CURRENT)
+    else if (resident)
         work_update_running(engine->journal, work);
     else
         work_update(engine->journal, work);
-    instance->row = ROW_CURRENT;
+    instance->has_row = true;
     work->state = (struct span){0};
     if (instance->changes.first)
         changes_apply(instance);
