@@ -22,7 +22,7 @@ COMPILE = -std=c17 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib -I$(BUILD)/gen $(W
 	-ffunction-sections -fdata-sections
 
 # The small libraries are linked in: loading each would cost a lone put more than using it does.
-LIBS = -lsqlite3 -l:libcsv.a -l:libmd.a -l:libpcre2-8.a
+LIBS = -l:libcsv.a -l:libmd.a -l:libpcre2-8.a
 
 LIBRARY = $(BUILD)/libsagabox.a
 COMMON = $(BUILD)/libhelper.a
@@ -49,6 +49,7 @@ units: $(UNITS)
 
 $(BUILD)/bin/mbox-serve: LIBS += -lmicrohttpd -lgnutls
 $(BUILD)/libexec/sagabox/unpack: LIBS = -larchive -lz
+$(BUILD)/libexec/sagabox/sqlite: LIBS += -lsqlite3
 $(BUILD)/libexec/sagabox/pack: LIBS = -larchive
 $(BUILD)/libexec/sagabox/tunnel: LIBS = -lcurl
 $(BUILD)/libexec/sagabox/postgres: LIBS = -lpq

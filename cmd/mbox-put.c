@@ -129,7 +129,10 @@ int main(int argc, char **argv)
     if (commit.if_awaited && takes_several(&recipe))
         tool_usage_error("--if-awaited takes one message, so it excludes --split, --envelopes, "
                          "--unpack and several files");
-    struct journal *journal = journal_open(tool.box, JOURNAL_CREATE, &error);
+    bool is_brief =
+        !source.type->chosen_by && !takes_several(&recipe) && !commit.acked && !commit.ask;
+    struct journal *journal =
+        journal_open(tool.box, is_brief ? JOURNAL_SHARE : JOURNAL_CREATE, &error);
     if (!journal)
         tool_fail(&error);
 

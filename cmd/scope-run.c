@@ -111,7 +111,7 @@ static int run_script(int argc, char **argv)
     call.trusts = tool.trust;
     call.quiet = tool.quiet;
 
-    struct journal *journal = journal_open(tool.box, JOURNAL_CREATE, &error);
+    struct journal *journal = journal_open(tool.box, JOURNAL_SHARE, &error);
     bool ok = journal && script_run(journal, &call, &error);
     journal_close(journal);
     if (!ok)

@@ -28,7 +28,11 @@ function add_table(sql,    name, keys, count, columns, i, words, values, row, af
 }
 
 function add_statement(sql) {
-    if (!postgres_only) {
+    if (only == "SQLite") {
+        macros["SQLITE_" file] = macros["SQLITE_" file] " \\\n    \"" sql "\","
+        return
+    }
+    if (only == "") {
         macros["SQLITE_" file] = macros["SQLITE_" file] " \\\n    \"" sql "\","
         if (file == "JOURNAL" && sql ~ /^CREATE TABLE/)
             add_table(sql)
@@ -42,9 +46,9 @@ function add_statement(sql) {
 FNR == 1 {
     file = toupper(FILENAME)
     gsub(/.*\/|\.SQL$/, "", file)
-    postgres_only = 0
+    only = ""
 }
-/^-- Only in PostgreSQL/ { postgres_only = 1 }
+/^-- Only in (SQLite|PostgreSQL):/ { only = $4; sub(/:/, "", only) }
 {
     sub(/ *--.*/, "")
     sub(/^ */, "")

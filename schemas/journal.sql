@@ -88,6 +88,12 @@ CREATE TABLE log (
 ) WITHOUT ROWID;
 CREATE INDEX log_run ON log (ref, seq) WHERE n > 1;
 
+-- Only in SQLite:
+
+-- How many transactions each committer has made durable, for a client whose answer was lost. Only
+-- lib/db reads it.
+CREATE TABLE receipt (series INTEGER PRIMARY KEY, number INTEGER);
+
 -- Only in PostgreSQL:
 
 -- There, TEXT above is bytea, since it may have a NUL or be in no encoding, and must sort as it

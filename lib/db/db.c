@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "db/driver.h"
+#include "db/sqlite/committer.h"
 #include "db/url.h"
 
 #define SHORTEST_TIMEOUT (3 * SECOND)
@@ -34,11 +35,12 @@ static struct db *open_as(const char *address, const struct db_schema *schema, e
     struct db *db = memory_new(sizeof *db);
     db->folder.fd = -1;
     db->timeout = timeout;
+    db->schema = schema;
     db->format = schema->version;
     if (is_url) {
         db->name = name;
         db->url = span_copy(span_of(address));
-        postgres_open(db, schema, mode);
+        postgres_open(db, schema, mode == DB_SHARE ? DB_CREATE : mode);
     } else {
         sqlite_open(db, address, schema, mode);
     }
@@ -51,7 +53,8 @@ static struct db *open_as(const char *address, const struct db_schema *schema, e
 struct db *db_open(const char *address, const struct db_schema *schema, struct db_access access,
                    struct error *error)
 {
-    struct db *db = open_as(address, schema, access.create ? DB_CREATE : DB_EXISTING, error);
+    enum db_mode mode = !access.create ? DB_EXISTING : access.share ? DB_SHARE : DB_CREATE;
+    struct db *db = open_as(address, schema, mode, error);
 
     /* The migration has a connection of its own, which no statement of the old format has used. */
     if (db && db->format != schema->version &&
@@ -179,14 +182,42 @@ void db_rollback(struct db *db)
     db->driver->rollback(db);
 }
 
+void db_work_alone(struct db *db)
+{
+    assert(!db->client || !db->locked);
+    if (db->client)
+        client_leave(db);
+}
+
+int db_listen_for_knocks(struct db *db)
+{
+    return db->client || db_is_shared(db) || !db_exists(db) ? -1 : knock_listen(&db->folder);
+}
+
+void db_serve(const char *path, const struct db_schema *schema, int lifeline)
+{
+    struct error error;
+    struct db *writer = db_open(path, schema, (struct db_access){0}, &error);
+    struct db *reader = writer ? db_open(path, schema, (struct db_access){0}, &error) : NULL;
+
+    if (reader && db_exists(writer) && db_exists(reader) && !db_is_shared(writer))
+        committer_serve(writer, reader, lifeline);
+    if (reader)
+        db_close(reader);
+    if (writer)
+        db_close(writer);
+}
+
 void db_settle(struct db *db)
 {
+    db_work_alone(db);
     if (db->driver->settle)
         db->driver->settle(db);
 }
 
 void db_begin_reading(struct db *db)
 {
+    db_work_alone(db);
     db->driver->begin_reading(db);
 }
 
@@ -197,11 +228,13 @@ void db_end_reading(struct db *db)
 
 int db_watch(struct db *db, struct error *error)
 {
+    db_work_alone(db);
     return db->driver->watch(db, error);
 }
 
 bool db_hush(struct db *db, struct error *error)
 {
+    db_work_alone(db);
     if (!db->driver->hush) {
         db_begin(db);
         return db_commit(db, error);
@@ -212,6 +245,7 @@ bool db_hush(struct db *db, struct error *error)
 
 void db_verify(struct db *db, struct buffer *faults)
 {
+    db_work_alone(db);
     if (db->driver->verify)
         db->driver->verify(db, faults);
 }
@@ -243,22 +277,26 @@ bool db_reconnect(struct db *db, int64_t token, struct error *error)
 
 int64_t db_size(struct db *db)
 {
+    db_work_alone(db);
     return db->driver->space_used(db);
 }
 
 void db_empty_log(struct db *db)
 {
+    db_work_alone(db);
     if (db->driver->empty_log)
         db->driver->empty_log(db);
 }
 
 bool db_wipe(struct db *db)
 {
+    db_work_alone(db);
     return !db->driver->wipe || db->driver->wipe(db);
 }
 
 bool db_shrink(struct db *db)
 {
+    db_work_alone(db);
     return db->driver->shrink && db->driver->shrink(db);
 }
 
@@ -296,7 +334,11 @@ void db_write(struct db *db, const struct db_write *write, const struct db_value
 
 struct db_rows *db_query_with(struct db *db, const char *sql, const struct db_value *arguments)
 {
-    return db->failed ? NULL : db->driver->query(db_statement(db, sql), arguments);
+    if (db->failed)
+        return NULL;
+    struct db_rows *rows = db_statement(db, sql);
+    rows->driver = db->driver;
+    return db->driver->query(rows, arguments);
 }
 
 struct db_rows *db_query_steady(struct db *db, const char *table, const char *sql,
@@ -308,23 +350,23 @@ struct db_rows *db_query_steady(struct db *db, const char *table, const char *sq
 
 struct db_rows *db_next(struct db_rows *rows)
 {
-    return rows->db->driver->next(rows);
+    return rows->driver->next(rows);
 }
 
 void db_done(struct db_rows *rows)
 {
     if (rows)
-        rows->db->driver->done(rows);
+        rows->driver->done(rows);
 }
 
 int64_t db_integer(struct db_rows *rows)
 {
-    return rows->db->driver->integer(rows);
+    return rows->driver->integer(rows);
 }
 
 struct span db_span(struct db_rows *rows)
 {
-    return rows->db->driver->span(rows);
+    return rows->driver->span(rows);
 }
 
 struct span db_copy(struct db_rows *rows, struct arena *arena)

@@ -24,6 +24,7 @@ struct db_access {
     bool create;
     bool upgrade_directory;
     bool upgrade_server;
+    bool share; /* with `create`: a committer may run its statements; see sqlite/committer.h */
 };
 
 /* A directory or a URL. An upgrade fails with STATUS_LATER while an older tool has it open. */
@@ -55,7 +56,17 @@ void db_begin(struct db *db);
 bool db_commit(struct db *db, struct error *error);
 void db_rollback(struct db *db);
 
-/* Before acting on a read outside those: makes a dead process's last commit durable, or void. */
+/* Outside a transaction, before a large one: runs all further statements in this process. */
+void db_work_alone(struct db *db);
+
+/* A descriptor with a datagram for each process that would have used a committer; or -1. */
+int db_listen_for_knocks(struct db *db);
+
+/* Is the committer of a box, until `lifeline` is readable or there is no more need for one. */
+void db_serve(const char *path, const struct db_schema *schema, int lifeline);
+
+/* Before acting on a read outside a transaction: makes a dead process's last commit durable, or
+ * void. */
 void db_settle(struct db *db);
 
 void db_begin_reading(struct db *db);

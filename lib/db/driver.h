@@ -14,7 +14,8 @@ enum {
     DB_UPGRADE_PATIENCE = 1000, /* how long an upgrade waits for others to close the database */
 };
 
-enum db_mode { DB_EXISTING, DB_CREATE, DB_UPGRADE };
+/* DB_SHARE is DB_CREATE, through a committer if there is one. */
+enum db_mode { DB_EXISTING, DB_CREATE, DB_SHARE, DB_UPGRADE };
 
 /* A cached statement, and how far its rows have been read. */
 struct db_rows {
@@ -26,6 +27,8 @@ struct db_rows {
     };
     const char *steady_table; /* if it is a steady query */
     char *group_sql;          /* if it is an insert that has been made for a group of rows */
+    struct fetched_rows *fetched;   /* from a committer */
+    const struct db_driver *driver; /* that has run the query */
     int column;
 };
 
@@ -107,7 +110,9 @@ struct db {
     char *url; /* NULL for a directory */
     struct db_folder folder;
     struct sqlite sqlite;
-    struct postgres *postgres; /* NULL unless a server holds it */
+    struct postgres *postgres;       /* NULL unless a server holds it */
+    struct committer_client *client; /* NULL unless a committer runs its statements */
+    const struct db_schema *schema;
     struct open_blob *blobs;
     size_t blob_count;
     int64_t format;

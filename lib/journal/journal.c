@@ -44,8 +44,9 @@ struct journal *journal_open(const char *box, enum journal_access access, struct
 {
     struct arena arena = {0};
     const char *path = journal_locate(box, &arena, error);
-    struct db_access may = {access == JOURNAL_CREATE, access != JOURNAL_EXISTING,
-                            access == JOURNAL_UPGRADE};
+    struct db_access may = {access == JOURNAL_CREATE || access == JOURNAL_SHARE,
+                            access != JOURNAL_EXISTING, access == JOURNAL_UPGRADE,
+                            access == JOURNAL_SHARE};
     struct db *db = path ? db_open(path, &schema, may, error) : NULL;
 
     arena_release(&arena);
@@ -75,6 +76,21 @@ void journal_close(struct journal *journal)
     lookup_forget(journal);
     db_close(journal->db);
     free(journal);
+}
+
+void journal_work_alone(struct journal *journal)
+{
+    db_work_alone(journal->db);
+}
+
+int journal_listen_for_knocks(struct journal *journal)
+{
+    return db_listen_for_knocks(journal->db);
+}
+
+void journal_serve(const char *box, int lifeline)
+{
+    db_serve(box, &schema, lifeline);
 }
 
 bool journal_exists(const struct journal *journal)

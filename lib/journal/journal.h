@@ -44,6 +44,7 @@ enum journal_access {
     JOURNAL_EXISTING, /* for looking */
     JOURNAL_CHANGE,   /* an older box in a directory is upgraded */
     JOURNAL_CREATE,   /* the same, and a missing box is made */
+    JOURNAL_SHARE,    /* JOURNAL_CREATE, for a few small commits that others may share */
     JOURNAL_UPGRADE,  /* an older box of either kind is upgraded */
 };
 
@@ -101,6 +102,13 @@ int64_t journal_time(const struct journal *journal);
 /* Reads between these two see one state of the box. Keep them brief: they hold back the WAL. */
 void journal_begin_reading(struct journal *journal);
 void journal_end_reading(struct journal *journal);
+
+/* Outside a transaction, before a large one: gives up JOURNAL_SHARE, which would slow it. */
+void journal_work_alone(struct journal *journal);
+
+/* These two are for process/keeper.h and its helper. db/db.h describes them. */
+int journal_listen_for_knocks(struct journal *journal);
+void journal_serve(const char *box, int lifeline);
 
 /* Waits for any commit that a process which has just died had sent to a server. */
 void journal_catch_up(struct journal *journal);

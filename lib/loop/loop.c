@@ -300,6 +300,7 @@ static void ring(void *context)
 
 static void wait_until(struct loop *loop, int64_t until)
 {
+    keeper_listen(&loop->keeper, &loop->supervisor);
     supervisor_wait(&loop->supervisor, loop->stopping ? until : MIN(until, loop->stop_at));
     if (!loop->stopping && (signals_stop().number || clock_steady() >= loop->stop_at))
         loop_stop(loop);
@@ -367,6 +368,7 @@ static void wind_up(struct loop *loop, bool failed)
         loop->consumers[i]->type->dismiss(loop->consumers[i]);
     if (failed)
         supervisor_stop(&loop->supervisor, 0);
+    keeper_end(&loop->keeper);
     supervisor_finish(&loop->supervisor);
     for (size_t i = 0; i < loop->consumer_count; i++) {
         free(loop->consumers[i]->name);
@@ -407,6 +409,7 @@ bool loop_run(struct loop *loop, struct error *error)
         loop->stop_at = loop->mode.duration > 0 ? clock_steady() + loop->mode.duration : NEVER;
         loop->news = loop->reads_news ? news_open(loop) : NULL;
     }
+    keeper_listen(&loop->keeper, &loop->supervisor);
     loop->resting = loop->producer != NULL;
     bool consumes = !loop->producer || loop->consumer_count > 0;
     if (consumes)

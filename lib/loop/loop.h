@@ -17,7 +17,7 @@
 #include "journal/sequence.h"
 #include "loop/gate.h"
 #include "loop/reap.h"
-#include "process/command.h"
+#include "process/keeper.h"
 #include "publish/settings.h"
 #include "publish/settle.h"
 
@@ -185,6 +185,7 @@ struct loop {
     int64_t reap_at;
     int64_t stop_at;
 
+    struct keeper keeper;
     struct watch bell;
     struct watch lifeline;
     struct news *news;

@@ -281,7 +281,7 @@ void command_finish(struct command *command)
         fcntl(command->tether[i], F_SETFL, 0);
     file_close(&command->tether[0]);
     file_close(&command->tether[1]);
-    if (command->mode != COMMAND_FILTER)
+    if (command_is_recorded(command->mode))
         attempt_close(journal, &command->attempt);
     if ((command->stages &&
          !staged_collect(journal, &command->attempt.id, &command->staged, &error)) ||
@@ -332,8 +332,9 @@ static void become(const struct command *command, const char **environment, cons
     sigset_t none;
 
     if ((command->mode != COMMAND_FOREGROUND && setpgid(0, 0) != 0) ||
-        !(command->mode == COMMAND_FILTER ? tie(command->tether[0]) && tie(command->tether[1])
-                                          : attempt_record(&command->attempt)))
+        (command->mode == COMMAND_FILTER &&
+         !(tie(command->tether[0]) && tie(command->tether[1]))) ||
+        (command_is_recorded(command->mode) && !attempt_record(&command->attempt)))
         return;
     for (int fd = 0; fd < 3; fd++)
         if (files[fd] != fd && dup2(files[fd], fd) < 0)
@@ -412,7 +413,7 @@ void command_start(struct supervisor *supervisor, struct command *command)
     command->supervisor = supervisor;
     command->reaped = false;
     command->out.fd = command->err.fd = command->tether[0] = command->tether[1] = -1;
-    if (command->mode != COMMAND_FILTER) {
+    if (command_is_recorded(command->mode)) {
         command->captured.directory = journal_scratch(supervisor->journal);
         command->attempt.once = command->once;
         command->attempt.in_foreground = command->mode == COMMAND_FOREGROUND;

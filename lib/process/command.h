@@ -53,7 +53,15 @@ enum command_mode {
      * process dies, and it is lent the terminal if it asks for a password.
      */
     COMMAND_FILTER,
+    /* It is a process group that nobody records, since it ends by itself when its stdin does. */
+    COMMAND_SERVICE,
 };
+
+/* Whether it runs the user's work, so that a successor must be able to find it. */
+static inline bool command_is_recorded(enum command_mode mode)
+{
+    return mode == COMMAND_GROUP || mode == COMMAND_FOREGROUND;
+}
 
 enum command_output {
     OUTPUT_PASS, /* to our stdout */

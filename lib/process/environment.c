@@ -142,7 +142,7 @@ const char **command_environment(struct command *command)
 
     if (journal)
         command_set(command, "SAGABOX", span_of(journal_address(journal)));
-    if (command->mode != COMMAND_FILTER)
+    if (command_is_recorded(command->mode))
         command_set_number(command, "SAGABOX_RUNNER", getpid());
     if (command->mode == COMMAND_FOREGROUND)
         buffer_printf(&command->variables, FAMILY_MARK "%c", (uint64_t)owner_id(journal), '\0');

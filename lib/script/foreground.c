@@ -81,6 +81,8 @@ bool foreground_run(struct foreground *foreground, struct feed *feed, struct err
     foreground->lifeline =
         (struct watch){journal_lifeline(supervisor->journal), false, lose_box, foreground};
     events_add(&supervisor->events, &foreground->lifeline);
+    if (foreground->instance)
+        keeper_listen(&foreground->keeper, supervisor);
     command_start(supervisor, command);
     if (command->start_errno)
         error_notice("%.*s", SPAN_ARGS(command->outcome.reason));
@@ -107,6 +109,7 @@ bool foreground_run(struct foreground *foreground, struct feed *feed, struct err
 void foreground_release(struct foreground *foreground)
 {
     command_release(&foreground->command);
+    keeper_end(&foreground->keeper);
     supervisor_release(&foreground->supervisor);
     spill_release(&foreground->recorded);
 }

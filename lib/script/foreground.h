@@ -1,7 +1,7 @@
 /* A script's command, whose stdout is recorded as it passes. */
 #pragma once
 
-#include "process/command.h"
+#include "process/keeper.h"
 #include "script/feed.h"
 
 struct foreground {
@@ -18,6 +18,7 @@ struct foreground {
     bool lost_reader;    /* our stdout is a pipe that nobody reads any more */
     int64_t appended_at; /* where its stdout began, in a file that is appended to; or UNSET */
 
+    struct keeper keeper;
     struct watch lifeline;
     struct spill recorded;
     struct error error;

@@ -25,7 +25,7 @@ struct active_scope {
     int64_t run; /* of its latest attempt */
 };
 
-enum { MOST_NOTED = 100, IN_DOUBT = 76, SIGNALLED = 128 };
+enum { MOST_NOTED = 100, MOST_SHARED = 16, IN_DOUBT = 76, SIGNALLED = 128 };
 
 /* Writes what the command printed, unless -q is given. A reader that has gone is no error. */
 static bool print_output(const struct active_scope *scope, const struct body *body, int fd,
@@ -61,6 +61,8 @@ static bool commit_scope(struct active_scope *scope, struct feed *feed, struct e
         script_stop_dead_scopes(script, entry->scope, error) &&
         staged_import(&scope->foreground.command.staged, parcel, script->ref, scope->hops, error);
     int64_t index = parcel_count(parcel);
+    if (index > MOST_SHARED)
+        journal_work_alone(script->journal);
     ok = ok && output_add(script, output, parcel, error) && parcel_prepare(parcel, error);
     if (ok) {
         script_begin(script);

@@ -25,6 +25,10 @@ ALTER TABLE stash ADD COLUMN checksum INTEGER DEFAULT 0;
 
 CREATE TABLE put_key (key BLOB, id INTEGER, digest BLOB, PRIMARY KEY (key, id)) WITHOUT ROWID;
 
+-- Only in SQLite:
+
+CREATE TABLE receipt (series INTEGER PRIMARY KEY, number INTEGER);
+
 -- Only in PostgreSQL:
 
 -- An older tool that had lost its connection does not look at the format when it comes back. Each

@@ -18,16 +18,18 @@ static void interrupt(int number)
 }
 
 /*
- * Blocks for a tick at most, and then fails with EINTR. Polling would miss the moments that a busy
- * writer leaves free. The timer repeats, in case it first fires before flock has been entered.
+ * It blocks, since polling would miss the moments that a busy writer leaves free. The timer
+ * repeats, in case it first fires before flock has been entered.
  */
-static bool lock_within_tick(int fd)
+bool sqlite_lock_within_tick(int fd)
 {
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN};
     struct timespec tick = {.tv_nsec = STALL_TICK * 1000000L};
     struct sigaction action = {.sa_handler = interrupt};
     timer_t timer;
 
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0)
+        return true;
     sigaddset(&action.sa_mask, SIGRTMIN);
     if (sigaction(SIGRTMIN, &action, NULL) != 0 ||
         sigprocmask(SIG_UNBLOCK, &action.sa_mask, NULL) != 0 ||
@@ -114,9 +116,7 @@ bool sqlite_take_lock(struct db *db)
 {
     struct stall stall = {0};
 
-    if (flock(db->sqlite.lock, LOCK_EX | LOCK_NB) == 0)
-        return true;
-    while (!lock_within_tick(db->sqlite.lock)) {
+    while (!sqlite_lock_within_tick(db->sqlite.lock)) {
         if (errno != EINTR)
             return sqlite_fail_file(db, "lock");
         if (!keep_waiting(db, &stall))

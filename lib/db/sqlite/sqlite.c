@@ -3,6 +3,7 @@
 
 #include "base/disk.h"
 #include "base/file.h"
+#include "db/sqlite/committer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +15,7 @@ enum { APPLICATION_ID = 0x53616761 /* "Saga" */, BUSY_MILLISECONDS = 60000 };
 bool sqlite_execute(struct db *db, const char *sql)
 {
     return !db->failed &&
-           sqlite_accept(db, sqlite3_exec(db->sqlite.connection, sql, NULL, NULL, NULL));
+           sqlite_accept(db, lite.exec(db->sqlite.connection, sql, NULL, NULL, NULL));
 }
 
 bool sqlite_fail_file(struct db *db, const char *name)
@@ -42,12 +43,24 @@ bool sqlite_stamp(struct db *db)
 static bool connect_to(struct db *db, const char *name, int flags)
 {
     SCOPED_BUFFER path = {0};
+    struct error error;
 
+    if (!libsqlite_load(&error)) {
+        db_fail(db, &error);
+        return false;
+    }
     buffer_printf(&path, "%s/%s", db->folder.path, name);
-    int code = sqlite3_open_v2(db->sqlite.in_memory ? ":memory:" : buffer_text(&path),
-                               &db->sqlite.connection,
-                               SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | flags, vfs_name());
+    int code =
+        lite.open_v2(db->sqlite.in_memory ? ":memory:" : buffer_text(&path), &db->sqlite.connection,
+                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | flags, vfs_name());
     return sqlite_accept(db, code);
+}
+
+static void disconnect(struct db *db)
+{
+    if (db->sqlite.connection)
+        lite.close(db->sqlite.connection);
+    db->sqlite.connection = NULL;
 }
 
 static bool make_tables(struct db *db, const struct db_schema *schema)
@@ -90,8 +103,7 @@ static void create_files(struct db *db, const struct db_schema *schema)
         sqlite_execute(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF") &&
         make_tables(db, schema))
         sqlite_execute(db, "PRAGMA journal_mode = WAL");
-    sqlite3_close(db->sqlite.connection);
-    db->sqlite.connection = NULL;
+    disconnect(db);
     create_empty(db, "journal.db-wal");
     create_empty(db, "journal.db-shm");
     if (!db->failed && (fsync(fd) != 0 || fsync(db->sqlite.lock) != 0 ||
@@ -119,10 +131,10 @@ static void open_files(struct db *db, const struct db_schema *schema)
     if (db->failed || !connect_to(db, "journal.db", 0))
         return;
     wal_adopt(db);
-    sqlite3_db_config(db->sqlite.connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    lite.db_config(db->sqlite.connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     /* Otherwise a statement that might use a partial index is compiled again for each value. */
-    sqlite3_db_config(db->sqlite.connection, SQLITE_DBCONFIG_ENABLE_QPSG, 1, NULL);
-    sqlite3_busy_timeout(db->sqlite.connection, BUSY_MILLISECONDS);
+    lite.db_config(db->sqlite.connection, SQLITE_DBCONFIG_ENABLE_QPSG, 1, NULL);
+    lite.busy_timeout(db->sqlite.connection, BUSY_MILLISECONDS);
     /*
      * FAST blanks what is deleted from a page that is written anyway; a purge cuts off free pages.
      * It is one transaction, so that the locks on the WAL are taken once.
@@ -136,10 +148,13 @@ static void open_files(struct db *db, const struct db_schema *schema)
 
 static void close_files(struct db *db)
 {
-    for (size_t i = 0; i < DB_MOST_STATEMENTS; i++)
-        sqlite3_finalize(db->cache[i].statement);
+    for (size_t i = 0; i < DB_MOST_STATEMENTS; i++) {
+        if (db->cache[i].statement)
+            lite.finalize(db->cache[i].statement);
+        client_release_rows(&db->cache[i]);
+    }
     wal_leave(db);
-    sqlite3_close(db->sqlite.connection);
+    disconnect(db);
     file_close(&db->sqlite.lock);
     file_close(&db->sqlite.listener);
 }
@@ -149,8 +164,8 @@ static void begin(struct db *db)
     if (!db->failed && wal_lock(db)) {
         wal_prepare(db);
         db_run(db, "BEGIN IMMEDIATE", NO_ARGUMENTS);
+        db->sqlite.changes = lite.total_changes64(db->sqlite.connection);
     }
-    db->sqlite.changes = sqlite3_total_changes64(db->sqlite.connection);
 }
 
 static void hush(struct db *db)
@@ -162,7 +177,7 @@ static void hush(struct db *db)
 static void commit(struct db *db)
 {
     bool writes = !db->failed && !db->sqlite.in_memory &&
-                  sqlite3_total_changes64(db->sqlite.connection) != db->sqlite.changes;
+                  lite.total_changes64(db->sqlite.connection) != db->sqlite.changes;
 
     if (writes)
         wal_begin_commit(db);
@@ -179,8 +194,8 @@ static void commit(struct db *db)
 /* After a full disk or an I/O error, SQLite may have rolled back already. */
 static void rollback(struct db *db)
 {
-    if (db->sqlite.connection && !sqlite3_get_autocommit(db->sqlite.connection))
-        sqlite_accept(db, sqlite3_exec(db->sqlite.connection, "ROLLBACK", NULL, NULL, NULL));
+    if (db->sqlite.connection && !lite.get_autocommit(db->sqlite.connection))
+        sqlite_accept(db, lite.exec(db->sqlite.connection, "ROLLBACK", NULL, NULL, NULL));
     wal_unlock(db);
 }
 
@@ -211,7 +226,7 @@ static void verify(struct db *db, struct buffer *faults)
     }
 }
 
-static bool check_trust(struct db *db, struct error *error)
+bool sqlite_check_trust(struct db *db, struct error *error)
 {
     return folder_check_trust(&db->folder, error);
 }
@@ -258,7 +273,7 @@ static const struct db_driver driver = {.close = close_files,
                                         .watch = watch,
                                         .hush = hush,
                                         .verify = verify,
-                                        .check_trust = check_trust,
+                                        .check_trust = sqlite_check_trust,
                                         .write = sqlite_write,
                                         .query = sqlite_query,
                                         .next = sqlite_next,
@@ -275,9 +290,15 @@ static void start(struct db *db)
 {
     db->driver = &driver;
     db->sqlite = (struct sqlite){.lock = -1, .listener = -1};
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-    /* Otherwise it touches twenty pages of cache at once, of which a short run needs few. */
-    sqlite3_config(SQLITE_CONFIG_PAGECACHE, NULL, 0, 0);
+}
+
+void sqlite_take_over(struct db *db)
+{
+    start(db);
+    open_files(db, db->schema);
+    if (db->format != db->schema->version)
+        db_fail_in_use(db);
+    wal_settle(db);
 }
 
 void sqlite_open_empty(struct db *db, const struct db_schema *schema)
@@ -290,13 +311,15 @@ void sqlite_open_empty(struct db *db, const struct db_schema *schema)
 
 void sqlite_open(struct db *db, const char *path, const struct db_schema *schema, enum db_mode mode)
 {
-    bool create = mode == DB_CREATE;
+    bool create = mode == DB_CREATE || mode == DB_SHARE;
 
     start(db);
     db->failed = !folder_open(&db->folder, path, create, &db->failure);
     if (db->failed)
         return;
     db->name = span_copy(span_of(db->folder.path));
+    if (mode == DB_SHARE && client_connect(db))
+        return;
     if (!exists(db)) {
         if (!create) {
             sqlite_open_empty(db, schema);

@@ -14,6 +14,7 @@
 #pragma once
 
 #include "db/driver.h"
+#include "db/sqlite/library.h"
 
 /* The name of the VFS to open the journal with. Then call wal_adopt, before anything is read. */
 const char *vfs_name(void);
@@ -25,6 +26,12 @@ void vfs_end_commit(void);
 
 /* For wal_lock: waits for the flock as base/stall.h describes. False if the database has failed. */
 bool sqlite_take_lock(struct db *db);
+
+/* Waits for the flock for a tick at most. It fails with EINTR if another process still has it. */
+bool sqlite_lock_within_tick(int fd);
+
+/* Does that, so that the wal_lock which follows need not wait. */
+bool wal_await_lock(struct db *db);
 
 bool wal_lock(struct db *db);
 void wal_unlock(struct db *db);
@@ -38,6 +45,7 @@ void wal_settle(struct db *db);
 /* Under the lock: around each commit that writes. */
 void wal_begin_commit(struct db *db);
 void wal_end_commit(struct db *db);
+void wal_call_off_commit(struct db *db); /* in place of that, if nothing was written after all */
 
 /* Before closing: the last writer to go leaves the WAL short, since the next must read it all. */
 void wal_leave(struct db *db);
@@ -47,6 +55,11 @@ void sqlite_upgrade(struct db *db, const struct db_schema *schema);
 
 /* Outside a transaction: empties the WAL, unless a reader needs it for `patience` milliseconds. */
 bool sqlite_cut_log(struct db *db, int patience);
+
+/* Opens the journal of a database that has been a committer's client until now. */
+void sqlite_take_over(struct db *db);
+
+bool sqlite_check_trust(struct db *db, struct error *error);
 
 /* db_wipe. */
 bool sqlite_wipe(struct db *db);

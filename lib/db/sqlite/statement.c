@@ -6,7 +6,7 @@
 /* SQLite does not keep the cause of a COMMIT's failure. */
 static int system_error(const struct db *db)
 {
-    int kept = sqlite3_system_errno(db->sqlite.connection);
+    int kept = lite.system_errno(db->sqlite.connection);
 
     return kept ? kept : errno;
 }
@@ -23,7 +23,7 @@ bool sqlite_accept(struct db *db, int code)
     bool damaged = kind == SQLITE_CORRUPT || kind == SQLITE_NOTADB;
 
     error_fill(&error, full || kind == SQLITE_BUSY ? STATUS_LATER : STATUS_IO, "box %s: %s%s%s%s",
-               db->name, sqlite3_errmsg(db->sqlite.connection), number ? ": " : "",
+               db->name, lite.errmsg(db->sqlite.connection), number ? ": " : "",
                number ? strerror(number) : "",
                full      ? "; free some space and try again"
                : damaged ? "; it is damaged"
@@ -35,22 +35,21 @@ bool sqlite_accept(struct db *db, int code)
 static int bind(sqlite3_stmt *statement, int number, const struct db_value *value)
 {
     if (value->kind == DB_INTEGER)
-        return sqlite3_bind_int64(statement, number, value->integer);
+        return lite.bind_int64(statement, number, value->integer);
     if (value->span.size == 0)
-        return sqlite3_bind_null(statement, number);
+        return lite.bind_null(statement, number);
     if (value->kind == DB_TEXT)
-        return sqlite3_bind_text64(statement, number, value->span.data, value->span.size,
-                                   SQLITE_STATIC, SQLITE_UTF8);
-    return sqlite3_bind_blob64(statement, number, value->span.data, value->span.size,
-                               SQLITE_STATIC);
+        return lite.bind_text64(statement, number, value->span.data, value->span.size,
+                                SQLITE_STATIC, SQLITE_UTF8);
+    return lite.bind_blob64(statement, number, value->span.data, value->span.size, SQLITE_STATIC);
 }
 
 struct db_rows *sqlite_query(struct db_rows *rows, const struct db_value *arguments)
 {
     struct db *db = rows->db;
 
-    if (!rows->statement && !sqlite_accept(db, sqlite3_prepare_v2(db->sqlite.connection, rows->sql,
-                                                                  -1, &rows->statement, NULL)))
+    if (!rows->statement && !sqlite_accept(db, lite.prepare_v2(db->sqlite.connection, rows->sql, -1,
+                                                               &rows->statement, NULL)))
         return NULL;
     for (int i = 0; arguments[i].kind != DB_END; i++)
         if (!sqlite_accept(db, bind(rows->statement, i + 1, &arguments[i])))
@@ -61,14 +60,15 @@ struct db_rows *sqlite_query(struct db_rows *rows, const struct db_value *argume
 void sqlite_write(struct db_rows *rows, const struct db_write *write,
                   const struct db_value *arguments)
 {
-    db_done(sqlite_query(rows, arguments));
-    if (write->fenced && sqlite3_changes(rows->db->sqlite.connection) != 1)
+    if (sqlite_query(rows, arguments))
+        sqlite_done(rows);
+    if (write->fenced && lite.changes(rows->db->sqlite.connection) != 1)
         db_fail_fence(rows->db);
 }
 
 struct db_rows *sqlite_next(struct db_rows *rows)
 {
-    int code = sqlite3_step(rows->statement);
+    int code = lite.step(rows->statement);
 
     rows->column = 0;
     if (code == SQLITE_ROW)
@@ -80,18 +80,18 @@ struct db_rows *sqlite_next(struct db_rows *rows)
 
 void sqlite_done(struct db_rows *rows)
 {
-    sqlite3_reset(rows->statement);
+    lite.reset(rows->statement);
 }
 
 int64_t sqlite_integer(struct db_rows *rows)
 {
-    return sqlite3_column_int64(rows->statement, rows->column++);
+    return lite.column_int64(rows->statement, rows->column++);
 }
 
 struct span sqlite_span(struct db_rows *rows)
 {
-    const char *data = sqlite3_column_blob(rows->statement, rows->column);
-    int size = sqlite3_column_bytes(rows->statement, rows->column++);
+    const char *data = lite.column_blob(rows->statement, rows->column);
+    int size = lite.column_bytes(rows->statement, rows->column++);
 
     return (struct span){data, data ? (size_t)size : 0};
 }

@@ -15,10 +15,10 @@
  */
 static bool shut_others_out(struct db *db)
 {
-    sqlite3_busy_timeout(db->sqlite.connection, DB_UPGRADE_PATIENCE);
+    lite.busy_timeout(db->sqlite.connection, DB_UPGRADE_PATIENCE);
     int code =
-        sqlite3_exec(db->sqlite.connection,
-                     "PRAGMA locking_mode = EXCLUSIVE; BEGIN IMMEDIATE; COMMIT", NULL, NULL, NULL);
+        lite.exec(db->sqlite.connection, "PRAGMA locking_mode = EXCLUSIVE; BEGIN IMMEDIATE; COMMIT",
+                  NULL, NULL, NULL);
 
     if (code == SQLITE_BUSY)
         db_fail_in_use(db);
@@ -33,20 +33,20 @@ static bool copy_pages(struct db *db, const char *name)
     sqlite3 *copy;
 
     buffer_printf(&path, "%s/%s", db->folder.path, name);
-    int code = sqlite3_open_v2(buffer_text(&path), &copy, SQLITE_OPEN_READWRITE, NULL);
+    int code = lite.open_v2(buffer_text(&path), &copy, SQLITE_OPEN_READWRITE, NULL);
     if (code == SQLITE_OK)
-        code = sqlite3_exec(copy, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF", NULL, NULL,
-                            NULL);
+        code = lite.exec(copy, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF", NULL, NULL,
+                         NULL);
     sqlite3_backup *backup =
-        code == SQLITE_OK ? sqlite3_backup_init(copy, "main", db->sqlite.connection, "main") : NULL;
+        code == SQLITE_OK ? lite.backup_init(copy, "main", db->sqlite.connection, "main") : NULL;
     if (backup)
-        code = sqlite3_backup_step(backup, -1);
-    sqlite3_backup_finish(backup);
-    sqlite3_close(copy);
+        code = lite.backup_step(backup, -1);
+    lite.backup_finish(backup);
+    lite.close(copy);
     if (code != SQLITE_DONE) {
         error_fill(&error, code == SQLITE_FULL ? STATUS_LATER : STATUS_IO,
                    "box %s: cannot copy the journal before it is upgraded: %s", db->name,
-                   sqlite3_errstr(code));
+                   lite.errstr(code));
         db_fail(db, &error);
     }
     return code == SQLITE_DONE;

@@ -106,11 +106,11 @@ const char *vfs_name(void)
 {
     static sqlite3_vfs vfs;
 
-    if (!usual_vfs && (usual_vfs = sqlite3_vfs_find(NULL))) {
+    if (!usual_vfs && (usual_vfs = lite.vfs_find(NULL))) {
         vfs = *usual_vfs;
         vfs.zName = "sagabox";
         vfs.xOpen = open_file;
-        sqlite3_vfs_register(&vfs, false);
+        lite.vfs_register(&vfs, false);
     }
     return vfs.zName;
 }

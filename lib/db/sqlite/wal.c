@@ -29,9 +29,9 @@ static int note_frames(void *context, sqlite3 *connection, const char *name, int
 
 void wal_adopt(struct db *db)
 {
-    sqlite3_db_config(db->sqlite.connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    lite.db_config(db->sqlite.connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     /* This takes the place of automatic checkpoints. */
-    sqlite3_wal_hook(db->sqlite.connection, note_frames, db);
+    lite.wal_hook(db->sqlite.connection, note_frames, db);
 }
 
 static bool open_lock(struct db *db)
@@ -47,6 +47,12 @@ static bool open_lock(struct db *db)
         return sqlite_fail_file(db, "lock");
     disk_share_byte(*lock, WRITERS_BYTE);
     return true;
+}
+
+bool wal_await_lock(struct db *db)
+{
+    return open_lock(db) && (sqlite_lock_within_tick(db->sqlite.lock) ||
+                             (errno != EINTR && sqlite_fail_file(db, "lock")));
 }
 
 bool wal_lock(struct db *db)
@@ -74,13 +80,18 @@ void wal_begin_commit(struct db *db)
         sqlite_fail_file(db, "lock");
 }
 
+void wal_call_off_commit(struct db *db)
+{
+    file_resize(db->sqlite.lock, LOCK_SIZE);
+}
+
 /* One that fails loses nothing, and a later one does its work. Readers are never waited for. */
 static bool checkpoint(struct db *db)
 {
     int frames = -1, copied = -1;
 
-    return sqlite3_wal_checkpoint_v2(db->sqlite.connection, NULL, SQLITE_CHECKPOINT_PASSIVE,
-                                     &frames, &copied) == SQLITE_OK &&
+    return lite.wal_checkpoint_v2(db->sqlite.connection, NULL, SQLITE_CHECKPOINT_PASSIVE, &frames,
+                                  &copied) == SQLITE_OK &&
            copied == frames;
 }
 

@@ -58,11 +58,11 @@ bool sqlite_cut_log(struct db *db, int patience)
 
     db_begin(db);
     db_run(db, "COMMIT", NO_ARGUMENTS);
-    sqlite3_busy_timeout(db->sqlite.connection, patience);
-    bool cut = !db->failed &&
-               sqlite3_wal_checkpoint_v2(db->sqlite.connection, NULL, SQLITE_CHECKPOINT_TRUNCATE,
-                                         NULL, NULL) == SQLITE_OK;
-    sqlite3_busy_timeout(db->sqlite.connection, usual);
+    lite.busy_timeout(db->sqlite.connection, patience);
+    bool cut =
+        !db->failed && lite.wal_checkpoint_v2(db->sqlite.connection, NULL,
+                                              SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL) == SQLITE_OK;
+    lite.busy_timeout(db->sqlite.connection, usual);
     db_rollback(db);
     return cut;
 }

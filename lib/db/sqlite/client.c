@@ -1,0 +1,313 @@
+/* The driver of a committer's client. committer.h describes it. */
+#include "db/sqlite/committer.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "db/sqlite/sqlite.h"
+#include "db/sqlite/wire.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+enum {
+    PATIENCE = 1000,
+    /* A round trip costs ten times what a query does, so long work is better done alone. */
+    MOST_ROUND_TRIPS = 200,
+};
+
+/* The rows of a query, which stay readable if the client leaves. */
+struct fetched_rows {
+    struct buffer bytes;
+    struct unpacker unread;
+    int64_t columns_left; /* in the current row */
+};
+
+struct committer_client {
+    int socket;
+    int proof; /* the WAL, open for writing, until it has been sent */
+    int round_trips;
+    struct receipt receipt;
+
+    /* These hold the whole of the transaction that is open, so that it can be run again. */
+    struct buffer requests, replies;
+    size_t sent; /* bytes of the requests */
+};
+
+static const struct db_driver driver;
+
+bool client_connect(struct db *db)
+{
+    struct sockaddr_un address = committer_address(&db->folder);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), proof = -1;
+    SCOPED_BUFFER greeting = {0};
+
+    if (fd >= 0 && connect(fd, (const struct sockaddr *)&address, sizeof address) != 0)
+        knock_send(&db->folder);
+    else if (fd >= 0 && socket_is_own(fd) && fcntl(fd, F_SETFL, 0) == 0 &&
+             socket_set_patience(fd, PATIENCE))
+        proof = openat(db->folder.fd, "journal.db-wal", O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    if (proof < 0) {
+        file_close(&fd);
+        return false;
+    }
+    db->driver = &driver;
+    db->client = memory_new(sizeof *db->client);
+    *db->client = (struct committer_client){.socket = fd, .proof = proof};
+    pack_number(&greeting, WIRE_PROTOCOL);
+    pack_number(&greeting, db->format);
+    wire_add(&db->client->requests, WIRE_GREETING, buffer_span(&greeting));
+    return true;
+}
+
+static void release(struct committer_client *client)
+{
+    file_close(&client->socket);
+    file_close(&client->proof);
+    buffer_release(&client->requests);
+    buffer_release(&client->replies);
+    free(client);
+}
+
+/* The caller releases what this gives. */
+static struct committer_client *take_over(struct db *db)
+{
+    struct committer_client *client = db->client;
+
+    /* The committer may be waiting for this client, with the write lock. */
+    file_close(&client->socket);
+    db->client = NULL;
+    db->locked = false;
+    sqlite_take_over(db);
+    return client;
+}
+
+void client_leave(struct db *db)
+{
+    release(take_over(db));
+}
+
+/* Sends what is unsent, and waits for one reply, which is valid until the next. */
+static bool ask(struct committer_client *client, struct span *reply)
+{
+    size_t start = client->replies.size;
+    bool ok = socket_send(client->socket, span_after(buffer_span(&client->requests), client->sent),
+                          client->proof);
+
+    file_close(&client->proof);
+    client->sent = client->requests.size;
+    client->round_trips++;
+    while (ok) {
+        struct span received = span_after(buffer_span(&client->replies), start);
+        if (wire_take(&received, reply))
+            return true;
+        ok = socket_receive(client->socket, &client->replies, NULL) > 0;
+    }
+    client->replies.size = start;
+    return false;
+}
+
+static void forget_requests(struct committer_client *client)
+{
+    client->requests.size = client->replies.size = client->sent = 0;
+}
+
+/* In a transaction of this process's own: does again what the committer had done for it. */
+static void repeat(struct db *db, const struct committer_client *client)
+{
+    struct span requests = buffer_span(&client->requests), request;
+    SCOPED_BUFFER replies = {0};
+    struct error error;
+
+    while (wire_take(&requests, &request)) {
+        struct unpacker fields = {.rest = request};
+        enum wire_kind kind = (enum wire_kind)unpack_number(&fields);
+        if (kind != WIRE_COMMIT && kind != WIRE_ROLLBACK)
+            wire_run(db, kind, &fields, &replies);
+    }
+    if (span_equal(buffer_span(&replies), buffer_span(&client->replies)))
+        return;
+    error_fill(&error, STATUS_LATER,
+               "box %s: the process that was committing for this one has ended, and this commit "
+               "was not made; try again",
+               db->name);
+    db_fail(db, &error);
+}
+
+static void client_begin(struct db *db)
+{
+    struct committer_client *client = db->client;
+    struct span reply;
+
+    if (db->failed)
+        return;
+    wire_add(&client->requests, WIRE_BEGIN, (struct span){0});
+    if (client->round_trips >= MOST_ROUND_TRIPS || !ask(client, &reply)) {
+        client_leave(db);
+        db_begin(db);
+        return;
+    }
+    struct unpacker fields = {.rest = reply};
+    client->receipt.series = unpack_number(&fields);
+    client->receipt.number = unpack_number(&fields);
+    forget_requests(client);
+    db->locked = true;
+}
+
+/* Under the write lock, which the committer has therefore given up. */
+static bool was_committed(struct db *db, struct receipt receipt)
+{
+    struct error error;
+
+    if (db_only(db_query(db, "SELECT number FROM receipt WHERE series = ?1",
+                         INTEGER(receipt.series))) >= receipt.number)
+        return true;
+    if (clock_host() >= (receipt.series >> RECEIPT_RANDOM_BITS) + RECEIPT_LIFE) {
+        error_fill(&error, STATUS_LATER, "box %s: this process has stood still for too long",
+                   db->name);
+        db_fail(db, &error);
+    }
+    return false;
+}
+
+static void end_transaction(struct db *db, enum wire_kind kind)
+{
+    struct span reply;
+
+    if (!db->locked)
+        return;
+    wire_add(&db->client->requests, kind, (struct span){0});
+    if (ask(db->client, &reply)) {
+        forget_requests(db->client);
+        db->locked = false;
+        return;
+    }
+    struct committer_client *client = take_over(db);
+    bool had_failed = db->failed;
+    db_begin(db);
+    bool is_done = was_committed(db, client->receipt);
+    if (db->failed && !had_failed && kind == WIRE_COMMIT)
+        error_add_context(&db->failure, "cannot tell whether the last commit was made");
+    if (!is_done)
+        repeat(db, client);
+    release(client);
+    if (kind == WIRE_COMMIT)
+        db->driver->commit(db);
+    else
+        db_rollback(db);
+}
+
+static void client_commit(struct db *db)
+{
+    end_transaction(db, db->failed ? WIRE_ROLLBACK : WIRE_COMMIT);
+}
+
+static void client_rollback(struct db *db)
+{
+    end_transaction(db, WIRE_ROLLBACK);
+}
+
+static void client_write(struct db_rows *rows, const struct db_write *write,
+                         const struct db_value *arguments)
+{
+    wire_add_statement(&rows->db->client->requests, write->fenced ? WIRE_FENCED_WRITE : WIRE_WRITE,
+                       rows->sql, arguments);
+}
+
+/* Reads the current row's next column. */
+static struct db_value read_column(struct fetched_rows *rows)
+{
+    struct db_value column = {0};
+
+    if (rows->columns_left > 0) {
+        column.integer = unpack_number(&rows->unread);
+        column.span = unpack_span(&rows->unread);
+        rows->columns_left--;
+    }
+    return column;
+}
+
+static struct db_rows *client_next(struct db_rows *rows)
+{
+    struct fetched_rows *fetched = rows->fetched;
+
+    while (fetched->columns_left > 0)
+        read_column(fetched);
+    fetched->columns_left = unpack_number(&fetched->unread);
+    return fetched->columns_left > 0 ? rows : NULL;
+}
+
+static struct db_rows *client_query(struct db_rows *rows, const struct db_value *arguments)
+{
+    struct db *db = rows->db;
+    struct committer_client *client = db->client;
+    size_t before = client->requests.size;
+    bool in_transaction = db->locked;
+    struct span reply;
+
+    wire_add_statement(&client->requests, WIRE_QUERY, rows->sql, arguments);
+    if ((!in_transaction && client->round_trips >= MOST_ROUND_TRIPS) || !ask(client, &reply)) {
+        client->requests.size = before;
+        take_over(db);
+        if (in_transaction) {
+            db_begin(db);
+            repeat(db, client);
+        }
+        release(client);
+        return db_query_with(db, rows->sql, arguments);
+    }
+    if (!rows->fetched)
+        rows->fetched = memory_new(sizeof *rows->fetched);
+    rows->fetched->bytes.size = 0;
+    buffer_add(&rows->fetched->bytes, reply);
+    rows->fetched->unread = (struct unpacker){.rest = buffer_span(&rows->fetched->bytes)};
+    rows->fetched->columns_left = 0;
+    if (!in_transaction)
+        forget_requests(client);
+    return client_next(rows);
+}
+
+static void client_done(struct db_rows *rows)
+{
+    (void)rows;
+}
+
+static int64_t client_integer(struct db_rows *rows)
+{
+    return read_column(rows->fetched).integer;
+}
+
+static struct span client_span(struct db_rows *rows)
+{
+    struct span span = read_column(rows->fetched).span;
+
+    return span.size > 0 ? span : (struct span){0};
+}
+
+void client_release_rows(struct db_rows *rows)
+{
+    if (rows->fetched)
+        buffer_release(&rows->fetched->bytes);
+    free(rows->fetched);
+}
+
+static void client_close(struct db *db)
+{
+    for (size_t i = 0; i < DB_MOST_STATEMENTS; i++)
+        client_release_rows(&db->cache[i]);
+    release(db->client);
+}
+
+/* For all else, db.c first has the client leave. */
+static const struct db_driver driver = {.close = client_close,
+                                        .begin = client_begin,
+                                        .commit = client_commit,
+                                        .rollback = client_rollback,
+                                        .check_trust = sqlite_check_trust,
+                                        .write = client_write,
+                                        .query = client_query,
+                                        .next = client_next,
+                                        .done = client_done,
+                                        .integer = client_integer,
+                                        .span = client_span};
