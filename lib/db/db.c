@@ -184,7 +184,6 @@ void db_rollback(struct db *db)
 
 void db_work_alone(struct db *db)
 {
-    assert(!db->client || !db->locked);
     if (db->client)
         client_leave(db);
 }

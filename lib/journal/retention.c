@@ -215,8 +215,10 @@ void auto_purge_step(struct auto_purge *auto_purge, struct journal *journal)
     struct purge_round round = read_round(journal);
     struct error error;
 
-    if (!auto_purge->shrinking && is_due(&round))
+    if (!auto_purge->shrinking && is_due(&round)) {
+        journal_work_alone(journal);
         take_turn(auto_purge, journal, &round);
+    }
     if (auto_purge->shrinking)
         auto_purge->shrinking = purge_free_space(journal);
     if (auto_purge->has_purged && !auto_purge->shrinking && !round.cursor) {

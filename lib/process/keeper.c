@@ -5,6 +5,7 @@
 #include "base/options.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* Starting a committer costs about as much as it saves three tools. */
@@ -61,6 +62,9 @@ static void hear_knocks(void *keeper)
 void keeper_listen(struct keeper *keeper, struct supervisor *supervisor)
 {
     if (keeper->is_listening || clock_steady() < keeper->next_try)
+        return;
+    /* A committer would be as nice as this process is, and others would wait on it. */
+    if (getpriority(PRIO_PROCESS, 0) > 0)
         return;
     keeper->supervisor = supervisor;
     keeper->next_try = clock_steady() + LISTEN_AGAIN;

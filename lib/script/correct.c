@@ -3,8 +3,46 @@
 #include "process/command.h"
 #include "script/instance.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+/* Moves *text past a quoted string, unless that is not closed or has more than $NAME in it. */
+static bool skip_quoted(const char **text)
+{
+    const char *end = strchr(*text + 1, **text);
+
+    for (const char *at = *text; end && **text == '"' && at < end; at++)
+        if (*at == '\\' || *at == '`' || (*at == '$' && strchr("({[", at[1])))
+            return false;
+    *text = end ? end + 1 : *text;
+    return end != NULL;
+}
+
+/*
+ * Whether a text is one command of ordinary words and quoted strings, as most undos are. Every
+ * shell parses that, and starting one to find out would take as long as the rest of a step does.
+ */
+static bool is_simple_command(const char *text)
+{
+    static const char reserved[][9] = {"case",   "coproc", "do",   "done",     "elif", "else",
+                                       "esac",   "fi",     "for",  "function", "if",   "in",
+                                       "select", "then",   "time", "until",    "while"};
+
+    for (size_t i = 0; i < COUNT_OF(reserved); i++)
+        if (span_is((struct span){text, strcspn(text, " ")}, reserved[i]))
+            return false;
+    if (*text == ' ')
+        return false;
+    while (*text) {
+        if (isalnum((unsigned char)*text) || strchr(" _-./:=+,%@", *text) ||
+            (*text == '$' && isalnum((unsigned char)text[1])))
+            text++;
+        else if ((*text != '"' && *text != '\'') || !skip_quoted(&text))
+            return false;
+    }
+    return true;
+}
 
 bool script_parse(const char *shell, const char *option, const char *text, struct error *error)
 {
@@ -13,7 +51,7 @@ bool script_parse(const char *shell, const char *option, const char *text, struc
                               .input = STDIN_FILENO, .mode = COMMAND_FILTER,
                               .output = OUTPUT_STDERR, .timeout = UNSET};
 
-    if (!text)
+    if (!text || is_simple_command(text))
         return true;
     command_start(&supervisor, &command);
     command_wait(&command);

@@ -55,6 +55,22 @@ until_acknowledged() {
     [[ -e $WORLD/acknowledged ]] || { "$@" && : >"$WORLD/acknowledged"; }
 }
 
+# with_committer COMMAND...: runs it beside a committer, unless a fault has ended that.
+with_committer() {
+    local lifeline pid status tries
+    exec {lifeline}> >(exec "$BUILD/libexec/sagabox/committer")
+    pid=$!
+    for ((tries = 0; tries < 200; tries++)); do
+        if [[ -S $SAGABOX/run/socket.$EUID ]] || ! kill -0 $pid 2>/dev/null; then break; fi
+        sleep 0.005
+    done
+    "$@" {lifeline}>&-
+    status=$?
+    exec {lifeline}>&-
+    wait $pid
+    return $status
+}
+
 # pending NAME BODY...
 pending() {
     same "pending on $1" "$(mbox-sub "$1" --peek --body || echo failed)" "${@:2}"

@@ -12,7 +12,7 @@
 #include <sys/socket.h>
 
 enum {
-    PATIENCE = 1000,
+    PATIENCE = 1000, /* with a committer that does not answer, outside a transaction */
     /* A round trip costs ten times what a query does, so long work is better done alone. */
     MOST_ROUND_TRIPS = 200,
 };
@@ -46,7 +46,7 @@ bool client_connect(struct db *db)
     if (fd >= 0 && connect(fd, (const struct sockaddr *)&address, sizeof address) != 0)
         knock_send(&db->folder);
     else if (fd >= 0 && socket_is_own(fd) && fcntl(fd, F_SETFL, 0) == 0 &&
-             socket_set_patience(fd, PATIENCE))
+             socket_set_patience(fd, STALL_TICK))
         proof = openat(db->folder.fd, "journal.db-wal", O_RDWR | O_NOFOLLOW | O_CLOEXEC);
     if (proof < 0) {
         file_close(&fd);
@@ -83,26 +83,33 @@ static struct committer_client *take_over(struct db *db)
     return client;
 }
 
-void client_leave(struct db *db)
+/* In a transaction the committer has the write lock, so to leave it would gain nothing. */
+static bool keep_waiting(struct db *db, struct stall *stall)
 {
-    release(take_over(db));
+    if (errno != EAGAIN)
+        return false;
+    return db->locked ? sqlite_keep_waiting(db, stall)
+                      : stall_continue(stall) && stall_length(stall) < PATIENCE;
 }
 
 /* Sends what is unsent, and waits for one reply, which is valid until the next. */
-static bool ask(struct committer_client *client, struct span *reply)
+static bool ask(struct db *db, struct span *reply)
 {
+    struct committer_client *client = db->client;
+    struct span unsent = span_after(buffer_span(&client->requests), client->sent);
     size_t start = client->replies.size;
-    bool ok = socket_send(client->socket, span_after(buffer_span(&client->requests), client->sent),
-                          client->proof);
+    struct stall stall = {0};
 
-    file_close(&client->proof);
     client->sent = client->requests.size;
     client->round_trips++;
-    while (ok) {
+    while (!socket_send(client->socket, &unsent, &client->proof))
+        if (!keep_waiting(db, &stall))
+            return false;
+    for (ssize_t count = 1; count > 0 || (count < 0 && keep_waiting(db, &stall));) {
         struct span received = span_after(buffer_span(&client->replies), start);
         if (wire_take(&received, reply))
             return true;
-        ok = socket_receive(client->socket, &client->replies, NULL) > 0;
+        count = socket_receive(client->socket, &client->replies, NULL);
     }
     client->replies.size = start;
     return false;
@@ -135,6 +142,18 @@ static void repeat(struct db *db, const struct committer_client *client)
     db_fail(db, &error);
 }
 
+void client_leave(struct db *db)
+{
+    bool in_transaction = db->locked;
+    struct committer_client *client = take_over(db);
+
+    if (in_transaction) {
+        db_begin(db);
+        repeat(db, client);
+    }
+    release(client);
+}
+
 static void client_begin(struct db *db)
 {
     struct committer_client *client = db->client;
@@ -143,7 +162,7 @@ static void client_begin(struct db *db)
     if (db->failed)
         return;
     wire_add(&client->requests, WIRE_BEGIN, (struct span){0});
-    if (client->round_trips >= MOST_ROUND_TRIPS || !ask(client, &reply)) {
+    if (client->round_trips >= MOST_ROUND_TRIPS || !ask(db, &reply)) {
         client_leave(db);
         db_begin(db);
         return;
@@ -178,16 +197,15 @@ static void end_transaction(struct db *db, enum wire_kind kind)
     if (!db->locked)
         return;
     wire_add(&db->client->requests, kind, (struct span){0});
-    if (ask(db->client, &reply)) {
+    if (ask(db, &reply)) {
         forget_requests(db->client);
         db->locked = false;
         return;
     }
     struct committer_client *client = take_over(db);
-    bool had_failed = db->failed;
     db_begin(db);
     bool is_done = was_committed(db, client->receipt);
-    if (db->failed && !had_failed && kind == WIRE_COMMIT)
+    if (db->failed && kind == WIRE_COMMIT)
         error_add_context(&db->failure, "cannot tell whether the last commit was made");
     if (!is_done)
         repeat(db, client);
@@ -247,14 +265,9 @@ static struct db_rows *client_query(struct db_rows *rows, const struct db_value 
     struct span reply;
 
     wire_add_statement(&client->requests, WIRE_QUERY, rows->sql, arguments);
-    if ((!in_transaction && client->round_trips >= MOST_ROUND_TRIPS) || !ask(client, &reply)) {
+    if ((!in_transaction && client->round_trips >= MOST_ROUND_TRIPS) || !ask(db, &reply)) {
         client->requests.size = before;
-        take_over(db);
-        if (in_transaction) {
-            db_begin(db);
-            repeat(db, client);
-        }
-        release(client);
+        client_leave(db);
         return db_query_with(db, rows->sql, arguments);
     }
     if (!rows->fetched)

@@ -23,8 +23,8 @@
 
 /* The times in this file are microseconds, since a sync may take less than a millisecond. */
 enum {
-    SHORTEST_GROUP = 1000, /* for how long a group takes in transactions that are waiting */
-    PATIENCE = 2000000,    /* with a client that says nothing in its transaction */
+    SHORTEST_GROUP = 1000,    /* for how long a group takes in transactions that are waiting */
+    SHORT_PATIENCE = 2000000, /* with a client that reads nothing, or holds up the end */
     IDLE_LIFE = 10000000,
     BUSY_LIFE = 25000,  /* once its keeper has ended: how long after it last served several */
     LAST_LIFE = 250000, /* and how long at most */
@@ -101,7 +101,9 @@ static void drop(struct committer *committer, struct served_client *client)
 
 static void send_reply(struct committer *committer, struct served_client *client)
 {
-    if (client->socket >= 0 && !socket_send(client->socket, buffer_span(&committer->reply), -1))
+    struct span reply = buffer_span(&committer->reply);
+
+    if (!socket_send(client->socket, &reply, &(int){-1}))
         drop(committer, client);
     committer->reply.size = 0;
 }
@@ -197,7 +199,7 @@ static void accept_client(struct committer *committer)
 
     committer->is_ending |= fd < 0 && errno != EAGAIN && errno != ECONNABORTED;
     if (fd >= 0 && committer->count < MOST_CLIENTS && socket_is_own(fd) &&
-        socket_set_patience(fd, PATIENCE / 1000))
+        socket_set_patience(fd, SHORT_PATIENCE / 1000))
         *APPEND(committer->clients, committer->count) =
             (struct served_client){.socket = fd, .proof = -1, .since = microseconds()};
     else
@@ -323,8 +325,11 @@ static int64_t proceed(struct committer *committer)
 
     if (committer->is_writing) {
         struct served_client *writer = find_client(committer, CLIENT_WRITING);
-        if (now < writer->since + PATIENCE)
-            return writer->since + PATIENCE;
+        bool is_hurried = committer->lifeline < 0 || signals_stop().number;
+        int64_t until =
+            writer->since + (is_hurried ? SHORT_PATIENCE : committer->writer->timeout * 1000);
+        if (now < until)
+            return until;
         drop(committer, writer);
     }
     struct served_client *next = find_client(committer, CLIENT_WAITING);

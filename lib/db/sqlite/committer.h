@@ -9,11 +9,11 @@
  * that has the journal open listens for knocks, and after a few it starts a committer, which ends
  * when that tool does. process/keeper.h is that side.
  *
- * Neither end reports a fault to the other. A committer that meets one, or whose client stands
- * still in a transaction, commits what it can and ends. A client whose committer has ended, or
- * stands still, opens the journal itself and carries on:
+ * Neither end reports a fault to the other. A committer that meets one, or whose client dies or
+ * times out in a transaction, commits what it can and ends. A client whose committer has ended
+ * opens the journal itself and carries on:
  *
- *     outside a transaction   It runs the statement itself.
+ *     outside a transaction   It runs the statement itself, as it does if a reply is late.
  *     within one              It runs the transaction's statements again. If one now reads other
  *                             rows, the transaction fails with STATUS_LATER, and stores nothing.
  *     at its commit           It takes the write lock, and looks for its receipt in the table
@@ -26,7 +26,7 @@
 /* Makes a database whose folder is open the client of a committer. If there is none, it knocks. */
 bool client_connect(struct db *db);
 
-/* Outside a transaction: leaves the committer, and opens the journal. */
+/* Leaves the committer, and opens the journal. */
 void client_leave(struct db *db);
 
 void client_release_rows(struct db_rows *rows);

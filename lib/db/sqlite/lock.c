@@ -6,6 +6,7 @@
 #include "base/stall.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,11 +53,11 @@ static const char *read_proc(const char *path, struct buffer *text)
 
 /* A held lock is a line like "1: FLOCK  ADVISORY  WRITE 29823 fe:00:10955179 0 EOF". Gives 0 if
  * none. */
-static long find_holder(int fd, struct buffer *text)
+static long find_holder(int folder, struct buffer *text)
 {
     struct stat status;
 
-    if (fstat(fd, &status) != 0)
+    if (fstatat(folder, "lock", &status, 0) != 0)
         return 0;
     for (struct span rest = span_of(read_proc("/proc/locks", text)); rest.size > 0;) {
         char pid[16], inode[24];
@@ -69,10 +70,10 @@ static long find_holder(int fd, struct buffer *text)
 }
 
 /* Appends who holds the lock. True if that process is stopped. */
-static bool describe_holder(int fd, struct buffer *to)
+static bool describe_holder(int folder, struct buffer *to)
 {
     SCOPED_BUFFER text = {0};
-    long pid = find_holder(fd, &text);
+    long pid = find_holder(folder, &text);
     char path[40];
 
     snprintf(path, sizeof path, "/proc/%ld/stat", pid);
@@ -82,14 +83,14 @@ static bool describe_holder(int fd, struct buffer *to)
         buffer_add_text(to, "another process");
         return false;
     }
-    bool stopped = strncmp(end, ") T", 3) == 0;
+    /* The small letter is for one that a debugger has stopped. */
+    bool stopped = strncasecmp(end, ") T", 3) == 0;
     buffer_printf(to, "process %ld %.*s%s", pid, (int)(end + 1 - name), name,
                   stopped ? ", which is stopped; continue it, or end it" : "");
     return stopped;
 }
 
-/* False, with the database failed, once it is time to give up. */
-static bool keep_waiting(struct db *db, struct stall *stall)
+bool sqlite_keep_waiting(struct db *db, struct stall *stall)
 {
     SCOPED_BUFFER holder = {0};
     bool signalled = !stall_continue(stall), is_news = stall_is_news(stall);
@@ -98,7 +99,7 @@ static bool keep_waiting(struct db *db, struct stall *stall)
 
     if (!signalled && !is_news && !overdue)
         return true;
-    bool stopped = describe_holder(db->sqlite.lock, &holder);
+    bool stopped = describe_holder(db->folder.fd, &holder);
     if (signalled ||
         (overdue && (stopped || stall_length(stall) >= DB_BUSY_TIMEOUTS * db->timeout))) {
         error_fill(&error, STATUS_LATER, "box %s: gave up waiting for the write lock, held by %s",
@@ -119,7 +120,7 @@ bool sqlite_take_lock(struct db *db)
     while (!sqlite_lock_within_tick(db->sqlite.lock)) {
         if (errno != EINTR)
             return sqlite_fail_file(db, "lock");
-        if (!keep_waiting(db, &stall))
+        if (!sqlite_keep_waiting(db, &stall))
             return false;
     }
     return true;

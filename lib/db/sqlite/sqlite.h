@@ -13,6 +13,7 @@
  */
 #pragma once
 
+#include "base/stall.h"
 #include "db/driver.h"
 #include "db/sqlite/library.h"
 
@@ -26,6 +27,9 @@ void vfs_end_commit(void);
 
 /* For wal_lock: waits for the flock as base/stall.h describes. False if the database has failed. */
 bool sqlite_take_lock(struct db *db);
+
+/* After each tick of a wait for the lock's holder. False, with the database failed, to give up. */
+bool sqlite_keep_waiting(struct db *db, struct stall *stall);
 
 /* Waits for the flock for a tick at most. It fails with EINTR if another process still has it. */
 bool sqlite_lock_within_tick(int fd);

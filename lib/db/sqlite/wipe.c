@@ -56,6 +56,8 @@ bool sqlite_cut_log(struct db *db, int patience)
 {
     int usual = (int)db_only(db_query(db, "PRAGMA busy_timeout", NO_ARGUMENTS));
 
+    if (db->failed)
+        return false;
     db_begin(db);
     db_run(db, "COMMIT", NO_ARGUMENTS);
     lite.busy_timeout(db->sqlite.connection, patience);

@@ -139,27 +139,27 @@ union file_control {
     char bytes[CMSG_SPACE(sizeof(int))];
 };
 
-bool socket_send(int fd, struct span bytes, int file)
+bool socket_send(int fd, struct span *bytes, int *file)
 {
-    while (bytes.size > 0) {
+    while (bytes->size > 0) {
         union file_control control = {0};
-        struct iovec part = {(char *)bytes.data, bytes.size};
+        struct iovec part = {(char *)bytes->data, bytes->size};
         struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
-        if (file >= 0) {
+        if (*file >= 0) {
             message.msg_control = control.bytes;
             message.msg_controllen = sizeof control.bytes;
             struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-            *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof file),
+            *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof *file),
                                        .cmsg_level = SOL_SOCKET,
                                        .cmsg_type = SCM_RIGHTS};
-            memcpy(CMSG_DATA(header), &file, sizeof file);
+            memcpy(CMSG_DATA(header), file, sizeof *file);
         }
         ssize_t count = sendmsg(fd, &message, MSG_NOSIGNAL);
         if (count < 0 && errno != EINTR)
             return false;
         if (count > 0) {
-            bytes = span_after(bytes, (size_t)count);
-            file = -1;
+            *bytes = span_after(*bytes, (size_t)count);
+            file_close(file);
         }
     }
     return true;

@@ -64,8 +64,9 @@ bool socket_is_own(int fd);
 /* Makes a send on a socket, and a receive, fail with EAGAIN after waiting for so long. */
 bool socket_set_patience(int fd, int64_t patience);
 
-/* Sends everything, within that patience. The descriptor `file` goes too, unless it is -1. */
-bool socket_send(int fd, struct span bytes, int file);
+/* Sends all of *bytes, and takes from it what has gone. *file, if it is open, goes and is closed.
+ */
+bool socket_send(int fd, struct span *bytes, int *file);
 
 /* Appends what has come, as file_read_some does. *file gets any descriptor that came with it. */
 ssize_t socket_receive(int fd, struct buffer *to, int *file);
