@@ -78,7 +78,7 @@ END
     assert_stuck '.ref, (.reason | test("batch of 3 is held: --map"))' 4@out true
     assert_sent_as 1 'not sent'
     run -1 poison-check --discard 2@out
-    assert_output --partial 'it is in batch 4'
+    assert_output --partial 'it is part of batch 4'
     mbox-send out --declare --require '.n != "x"'
     poison-check -q --resume 4@out
     send 1

@@ -36,6 +36,7 @@ END
     mbox-sub a --peek --body | cmp - file
     for table in $(sqlite3 box/journal.db .tables); do
         case $table in
+        receipt) continue ;; # it is about running processes
         box) query='SELECT floor FROM box' ;;
         queue) query='SELECT id, name, kind, start, paused, hex(declared), hex(bound) FROM queue' ;;
         chunk) query='SELECT first, n, at, type, input, records, head, entries, bodies FROM chunk' ;;

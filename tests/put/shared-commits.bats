@@ -249,3 +249,12 @@ END
     run -0 mbox-sub order --peek --body
     assert_equal "$(sort <<<"$output")" "$(printf '%s\n' {1..8}.{1..25} | sort)"
 }
+
+@test "a put to many ordered subscriptions goes through a committer" {
+    for n in {1..40}; do mbox-sub "copy$n" -t order --order-by .id --declare; done
+    start_committer
+    traced -e trace=fdatasync mbox-put -q -t order <<<'{"id":1}'
+    assert_file trace
+    run -0 mbox-sub copy40 --ack --body
+    assert_output '{"id":1}'
+}

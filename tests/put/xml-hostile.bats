@@ -13,11 +13,11 @@ refuses() {
     assert_damaged "$1" "$2" --xsd any.xsd
 }
 
-# untouched STATUS ARG...: mbox-put ends so, and neither opens the file "secret" nor makes a socket.
+# untouched STATUS ARG...: mbox-put ends so, and neither opens the file "secret" nor uses a network.
 untouched() {
     run "-$1" --separate-stderr traced -f -e trace=openat,open,socket mbox-put "${@:2}"
-    # The box's own server, if it has one, is on a Unix socket.
-    refute grep -E "secret|socket\\(${TEST_POSTGRES:+AF_INET}" trace
+    # The box's own server or committer is on a Unix socket.
+    refute grep -E 'secret|socket\(AF_INET' trace
 }
 
 cap() {

@@ -269,7 +269,7 @@ static void commit_group(struct committer *committer)
 
     /* With no changes there is no receipt, so a client that is not answered reads again. */
     if (committer->has_changes) {
-        db_upsert(db, "receipt", "?1, ?2", "(series) DO UPDATE SET number = ?2",
+        db_upsert(db, "receipt", "?1, ?2", 1, "(series) DO UPDATE SET number = ?2",
                   INTEGER(committer->receipt.series), INTEGER(committer->receipt.number));
         db->driver->commit(db);
         committer->synced = microseconds();

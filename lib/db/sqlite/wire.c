@@ -6,10 +6,11 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { MOST_ARGUMENTS = 40, RECEIVE_SIZE = 16 << 10 };
+enum { RECEIVE_SIZE = 16 << 10 };
 
 void wire_add(struct buffer *to, enum wire_kind kind, struct span fields)
 {
@@ -58,18 +59,21 @@ static const char *keep_text(struct span text)
     return NULL;
 }
 
-static bool unpack_arguments(struct unpacker *from, struct db_value arguments[MOST_ARGUMENTS + 1])
+/* The caller frees them. */
+static struct db_value *unpack_arguments(struct unpacker *from)
 {
+    struct db_value *arguments = NULL;
     size_t count = 0;
 
-    for (; from->rest.size > 0 && count < MOST_ARGUMENTS; count++) {
+    while (from->rest.size > 0) {
         size_t kind = unpack_upto(from, DB_BYTES);
-        arguments[count] = kind == DB_INTEGER ? INTEGER(unpack_number(from))
-                           : kind == DB_TEXT  ? TEXT(unpack_span(from))
-                                              : BYTES(unpack_span(from));
+        struct db_value value = kind == DB_INTEGER ? INTEGER(unpack_number(from))
+                                : kind == DB_TEXT  ? TEXT(unpack_span(from))
+                                                   : BYTES(unpack_span(from));
+        *APPEND(arguments, count) = value;
     }
-    arguments[count] = NO_ARGUMENTS;
-    return !from->damaged && from->rest.size == 0;
+    *APPEND(arguments, count) = NO_ARGUMENTS;
+    return arguments;
 }
 
 static void pack_row(struct buffer *to, struct db_rows *row)
@@ -86,11 +90,11 @@ static void pack_row(struct buffer *to, struct db_rows *row)
 
 void wire_run(struct db *db, enum wire_kind kind, struct unpacker *fields, struct buffer *reply)
 {
-    struct db_value arguments[MOST_ARGUMENTS + 1];
     const char *sql = keep_text(unpack_span(fields));
+    struct db_value *arguments = unpack_arguments(fields);
     SCOPED_BUFFER rows = {0};
 
-    if (!sql || !unpack_arguments(fields, arguments)) {
+    if (!sql || fields->damaged) {
         struct error error;
         error_fill(&error, STATUS_IO, "box %s: a statement cannot be run for another process",
                    db->name);
@@ -103,6 +107,7 @@ void wire_run(struct db *db, enum wire_kind kind, struct unpacker *fields, struc
         db_write(db, &(struct db_write){.sql = sql, .fenced = kind == WIRE_FENCED_WRITE},
                  arguments);
     }
+    free(arguments);
 }
 
 struct sockaddr_un committer_address(const struct db_folder *folder)

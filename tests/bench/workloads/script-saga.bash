@@ -12,7 +12,7 @@ prepare() {
 
 work() {
     measured mbox-put -q -t order --split lines orders
-    measured mbox-sub order -j 2 -- scope-run fulfil -- "$bench/saga.sh" 2>log || true
+    measured mbox-sub order -j 16 -- scope-run fulfil -- "$bench/saga.sh" 2>log || true
 }
 
 verify() {
