@@ -213,15 +213,16 @@ int64_t db_only(struct db_rows *rows);
 
 /* One of many keys that are looked up together. */
 struct db_key {
-    struct span bytes; /* not empty */
-    size_t index;      /* the caller's */
-    bool is_repeat;    /* set by db_search: it equals the key before it */
+    struct span bytes; /* not empty, unless all the keys are numbers */
+    int64_t number;
+    size_t index;   /* the caller's */
+    bool is_repeat; /* set by db_search: it equals the key before it */
 };
 
 /* Both statements take the caller's arguments, and then one or two keys. */
 struct db_search {
     const char *sql;      /* the rows of a key */
-    const char *next_key; /* the least stored key that is neither below one nor above the other */
+    const char *next_key; /* for bytes: the least stored key from the one to the other */
     void (*found)(void *context, size_t index, struct db_rows *row); /* it may only read the row */
     void *context;
 };

@@ -123,6 +123,11 @@ struct db {
     struct db_rows cache[DB_MOST_STATEMENTS];
 };
 
+static inline struct db_value db_value_of_key(const struct db_key *key)
+{
+    return key->bytes.size > 0 ? BYTES(key->bytes) : INTEGER(key->number);
+}
+
 /* The cache's entry for a statement. */
 struct db_rows *db_statement(struct db *db, const char *sql);
 

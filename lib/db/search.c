@@ -14,10 +14,17 @@ enum { QUERY_COST = 1, ROUND_TRIP_COST = 32 };
 /* What may be spent on skips that gain nothing is this part of the cost without any. */
 enum { STAKE = 8 };
 
+static int compare_keys(const struct db_key *a, const struct db_key *b)
+{
+    return a->number == b->number  ? span_compare(a->bytes, b->bytes)
+           : a->number < b->number ? -1
+                                   : 1;
+}
+
 static int by_key(const void *first, const void *second)
 {
     const struct db_key *a = first, *b = second;
-    int order = span_compare(a->bytes, b->bytes);
+    int order = compare_keys(a, b);
 
     return order ? order : (a->index > b->index) - (a->index < b->index);
 }
@@ -68,7 +75,7 @@ static void query_each(struct db *db, const struct db_search *search, const stru
         return;
     }
     for (size_t i = 0; i < count; i++) {
-        arguments[width] = BYTES(keys[i].bytes);
+        arguments[width] = db_value_of_key(&keys[i]);
         for (struct db_rows *row = db_query_with(db, search->sql, arguments); row;
              row = db_next(row))
             search->found(search->context, keys[i].index, row);
@@ -89,11 +96,12 @@ void db_search(struct db *db, const struct db_search *search, struct db_key *key
     sort_keys(keys, count);
     struct db_key *distinct = memory_resize(NULL, count * sizeof *distinct);
     for (size_t i = 0; i < count; i++) {
-        keys[i].is_repeat = i > 0 && span_equal(keys[i].bytes, keys[i - 1].bytes);
+        keys[i].is_repeat = i > 0 && compare_keys(&keys[i], &keys[i - 1]) == 0;
         if (!keys[i].is_repeat)
             distinct[left++] = keys[i];
     }
-    left = skip_gaps(db, search, distinct, left, all, width);
+    if (search->next_key)
+        left = skip_gaps(db, search, distinct, left, all, width);
     query_each(db, search, distinct, left, all, width);
     free(distinct);
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "db/db.h"
+#include "journal/mail.h"
+#include "journal/name.h"
 #include "journal/work.h"
 
 /*
@@ -47,6 +49,9 @@ struct counted count_of(const struct work *work);
 /* Notes a row that was read, which spares count_out a query. */
 void count_remember(struct journal *journal, const struct work *work);
 
+/* Reads many rows at once, which does the same. */
+void count_foresee(struct journal *journal, const int64_t *refs, size_t count);
+
 /* The first takes a row out of the tally before it changes, and the second puts it in after. */
 struct counted count_out(struct journal *journal, int64_t ref);
 void count_in(struct journal *journal, int64_t ref, struct counted row);
@@ -69,19 +74,45 @@ void lines_forget(struct journal *journal); /* as a transaction is rolled back *
 /* db_query, for a statement that reads the table `work`. */
 #define work_query(journal, ...) (lines_advance(journal), db_query((journal)->db, __VA_ARGS__))
 
+#define SELECT_WORK                                                                                \
+    "SELECT ref, n, status, due, since, owner, flags, attempts, tries, outage_tries, "             \
+    "outage_since, max_in_flight, epoch, substitute, waiter, version, undone, key, reason, "       \
+    "stderr, state, layout, cause, arrived, reply_keys, priority FROM work "
+
+/* Reads a row that SELECT_WORK has given. */
+bool work_read_row(struct journal *journal, struct db_rows *row, struct work *work,
+                   struct arena *arena);
+
 /* What work_rank gives, for a row. */
 #define WORK_RANK "-2 * priority - (flags & 1)"
 _Static_assert(WORK_INSTANCE == 1, "WORK_RANK must name the flag of an instance");
 
+/* Gives new works the status that they begin with in their lines, if any. It sorts them by ref. */
+void lines_admit(struct journal *journal, struct work *works, size_t count);
+
 /* work_insert, for work that has had no attempt. */
 void work_insert_untried(struct journal *journal, const struct work *works, size_t count);
+
+/* mailbox.c keeps what mail_foresee has read, until the transaction ends and it is forgotten. */
+void mailboxes_forget(struct journal *journal);
+void mailbox_note_change(struct journal *journal, int64_t ref); /* of some work */
+
+/* These remove one item of mail, or all of an instance's, and leave the replies' work as it is. */
+void mailbox_delete(struct journal *journal, const struct mail *mail);
+void mailbox_empty(struct journal *journal, int64_t instance);
+
+/* work_find, for a reply that is in some mail. */
+bool mailbox_find_reply(struct journal *journal, int64_t ref, struct work *work,
+                        struct arena *arena);
 
 struct journal {
     struct db *db;
     const struct db_folder *folder;
     struct counts counts;
     struct leavers leavers;
-    struct kept_chunks *kept; /* by lookup.c */
+    struct mailboxes *mailboxes;
+    struct foresight *foresight; /* the innermost, or NULL */
+    struct kept_chunks *kept;    /* by lookup.c */
     int64_t time;
     int64_t log_seq;
     int64_t owner;           /* 0 until owner_id is first called */
@@ -99,6 +130,10 @@ void stored_refuse(struct journal *journal, const char *what, int64_t number);
 int stored_enum(struct journal *journal, struct db_rows *row, const char *what, int count);
 bool stored_layout(struct journal *journal, struct db_rows *row, const char *what,
                    enum record_layout layout);
+
+/* Reads the columns of a name from `ref` on. Its space is set already. */
+bool name_read(struct journal *journal, struct db_rows *row, struct name *name,
+               struct arena *arena);
 
 /* Reads a row's packed events and their layout. They are valid until the row changes. */
 struct span stored_events(struct journal *journal, struct db_rows *row);

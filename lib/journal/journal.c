@@ -72,6 +72,7 @@ void journal_close(struct journal *journal)
     /* Before the closing, so that those whom it wakes find the owner gone. */
     owner_resign(journal);
     lines_forget(journal);
+    mailboxes_forget(journal);
     count_end(journal, false);
     lookup_forget(journal);
     db_close(journal->db);
@@ -153,6 +154,7 @@ void journal_begin(struct journal *journal)
 bool journal_commit(struct journal *journal, struct error *error)
 {
     lines_advance(journal);
+    mailboxes_forget(journal);
     count_store(journal);
     bool committed = db_commit(journal->db, error);
     count_end(journal, committed);
@@ -164,6 +166,7 @@ void journal_rollback(struct journal *journal)
 {
     db_rollback(journal->db);
     lines_forget(journal);
+    mailboxes_forget(journal);
     count_end(journal, false);
     lookup_forget(journal);
 }

@@ -160,16 +160,17 @@ static bool takes_lead(struct journal *journal, const struct work *work)
 }
 
 /* Blocks those of one queue's new works that must stand behind another. They are in order. */
-static void block_followers(struct journal *journal, struct work *works, size_t count)
+static void block_followers(struct journal *journal, struct work *works, size_t work_count)
 {
     SCOPED_ARENA arena = {0};
-    struct db_key *keys = arena_take(&arena, count * sizeof *keys);
-    struct line_head *heads = arena_new(&arena, count * sizeof *heads);
+    struct db_key *keys = arena_take(&arena, work_count * sizeof *keys);
+    struct line_head *heads = arena_new(&arena, work_count * sizeof *heads);
     int64_t head = 0;
+    size_t count = 0;
 
-    for (size_t i = 0; i < count; i++)
-        keys[i] = (struct db_key){key_indexed(works[i].key, &arena), .index = i};
-    lines_advance(journal);
+    for (size_t i = 0; i < work_count; i++)
+        if (works[i].key.size > 0)
+            keys[count++] = (struct db_key){key_indexed(works[i].key, &arena), .index = i};
     find_heads(journal, ref_queue(works->ref), 0, keys, count, heads);
     for (const struct db_key *key = keys; key < keys + count; key++) {
         struct work *work = &works[key->index];
@@ -180,19 +181,6 @@ static void block_followers(struct journal *journal, struct work *works, size_t 
     }
 }
 
-static void make_pending(struct journal *journal, struct work *work)
-{
-    work_set(journal, work, work->due ? WORK_WAITING : WORK_READY, work->due);
-}
-
-void work_enqueue(struct journal *journal, struct work *work)
-{
-    make_pending(journal, work);
-    if (work->key.size > 0)
-        block_followers(journal, work, 1);
-    work_insert_untried(journal, work, 1);
-}
-
 static int by_ref(const void *first, const void *second)
 {
     const struct work *a = first, *b = second;
@@ -200,24 +188,31 @@ static int by_ref(const void *first, const void *second)
     return (a->ref > b->ref) - (a->ref < b->ref);
 }
 
-void work_enqueue_keyed(struct journal *journal, struct work *works, size_t count)
+void lines_admit(struct journal *journal, struct work *works, size_t count)
 {
-    bool is_sorted = true;
+    bool is_sorted = true, has_keys = false;
 
-    if (count == 0)
-        return;
     for (size_t i = 0; i < count; i++) {
-        make_pending(journal, &works[i]);
+        work_set(journal, &works[i], works[i].due ? WORK_WAITING : WORK_READY, works[i].due);
         is_sorted &= i == 0 || works[i - 1].ref < works[i].ref;
+        has_keys |= works[i].key.size > 0;
     }
     if (!is_sorted)
         qsort(works, count, sizeof *works, by_ref);
+    if (!has_keys)
+        return;
+    lines_advance(journal);
     for (size_t start = 0, end = 0; start < count; start = end) {
         while (end < count && ref_queue(works[end].ref) == ref_queue(works[start].ref))
             end++;
         block_followers(journal, works + start, end - start);
     }
-    work_insert_untried(journal, works, count);
+}
+
+void work_enqueue(struct journal *journal, struct work *work)
+{
+    lines_admit(journal, work, 1);
+    work_insert_untried(journal, work, 1);
 }
 
 void work_join_line(struct journal *journal, struct work *work, struct span key)

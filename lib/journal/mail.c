@@ -2,39 +2,15 @@
 
 #include "base/clock.h"
 #include "base/pack.h"
+#include "journal/foresight.h"
 #include "journal/index.h"
 #include "journal/internal.h"
 #include "journal/log.h"
 #include "journal/queue.h"
 
+#include <stdlib.h>
+
 #define PARKED_FOR (7 * DAY)
-
-void mail_post(struct journal *journal, const struct mail *mail)
-{
-    db_insert(journal->db, "mail", "?1, ?2, ?3, ?4, ?5, ?6, ?7", INTEGER(mail->instance),
-              INTEGER(mail->ref), INTEGER(mail->at), INTEGER(mail->kind), INTEGER(mail->ticket),
-              BYTES(mail->data), INTEGER(LAYOUT_MAIL));
-    work_wake(journal, mail->instance);
-}
-
-bool mail_next(struct journal *journal, struct mail *mail, struct arena *arena)
-{
-    struct db_rows *row = db_query(journal->db,
-                                   "SELECT ref, at, kind, ticket, data, layout FROM mail "
-                                   "WHERE instance = ?1 AND ref > ?2 ORDER BY ref LIMIT 1",
-                                   INTEGER(mail->instance), INTEGER(mail->ref));
-
-    if (!row)
-        return false;
-    mail->ref = db_integer(row);
-    mail->at = db_integer(row);
-    mail->kind = (enum mail_kind)stored_enum(journal, row, "the kind of some mail", MAIL_KINDS);
-    mail->ticket = db_integer(row);
-    mail->data = db_copy(row, arena);
-    stored_layout(journal, row, "some mail", LAYOUT_MAIL);
-    db_done(row);
-    return !db_has_failed(journal->db);
-}
 
 void mail_add_key(struct buffer *to, int64_t queue, const char *type, struct span expression,
                   struct span value)
@@ -295,7 +271,8 @@ static void find_taker(struct journal *journal, struct span key, const struct wo
     }
 }
 
-static void offer(struct journal *journal, struct work *work, bool late)
+/* True if a wait has taken it from the head of its line. */
+static bool offer(struct journal *journal, struct work *work, bool late)
 {
     struct wait best = {0};
     /* One that could also start an instance does so, unless another waits for it right now. */
@@ -315,20 +292,77 @@ static void offer(struct journal *journal, struct work *work, bool late)
         hand_over(journal, work, best);
     else if (!starter)
         for_each_key(journal, work, late ? park_late : name_put);
+    return best.instance && is_head;
 }
 
-void reply_enqueue(struct journal *journal, struct work *work, bool late)
+/* What offering many replies will ask for. */
+struct offer_foresight {
+    struct foresight waits;
+    struct foresight parked;
+};
+
+static void foresee_offers(struct journal *journal, const struct work *works, size_t count,
+                           struct offer_foresight *foresight)
 {
-    work->arrived = work->arrived ? work->arrived : MAX(work->due, journal->time);
-    if (work->flags & WORK_REPLY) {
-        int64_t expiry = work_expiry(journal, work);
-        work_set(journal, work, WORK_PARKED,
-                 MIN(MAX(work->arrived, journal->time) + PARKED_FOR, expiry));
-        work_insert(journal, work);
-    } else {
-        work_enqueue(journal, work);
+    SCOPED_ARENA arena = {0};
+    struct span *keys = NULL;
+    int64_t *instances = NULL;
+    size_t key_count = 0, awaited = 0;
+
+    for (const struct work *work = works; work < works + count; work++)
+        for (struct unpacker from = {.rest = work->reply_keys}; from.rest.size > 0;)
+            *APPEND(keys, key_count) = unpack_span(&from);
+    foresight_begin(journal, &foresight->waits, NAME_WAIT, keys, key_count);
+    for (size_t i = 0; i < key_count; i++) {
+        struct name wait = {NAME_WAIT, .key = keys[i]};
+        if (foresight_next(journal, &wait, &arena) != FORESIGHT_FOUND)
+            continue;
+        keys[awaited] = keys[i];
+        *APPEND(instances, awaited) = wait.ref;
     }
-    offer(journal, work, late);
+    foresight_begin(journal, &foresight->parked, NAME_PARKED, keys, awaited);
+    count_foresee(journal, instances, awaited);
+    free(keys);
+    free(instances);
+}
+
+static void offer_all(struct journal *journal, struct work *works, size_t count, bool late)
+{
+    struct offer_foresight foresight;
+    SCOPED_ARENA arena = {0};
+    bool lines_have_moved = false;
+
+    foresee_offers(journal, works, count, &foresight);
+    for (struct work *work = works; work < works + count; work++) {
+        if (work->reply_keys.size == 0)
+            continue;
+        /* It may have become the head of its line since it was stored. */
+        if (lines_have_moved && work->status == WORK_BLOCKED)
+            work_find(journal, work->ref, work, &arena);
+        lines_have_moved |= offer(journal, work, late);
+    }
+    foresight_end(journal, &foresight.parked);
+    foresight_end(journal, &foresight.waits);
+}
+
+void work_enqueue_all(struct journal *journal, struct work *works, size_t count, bool late)
+{
+    bool has_replies = false;
+
+    lines_admit(journal, works, count);
+    for (struct work *work = works; work < works + count; work++) {
+        if (work->reply_keys.size == 0)
+            continue;
+        has_replies = true;
+        work->arrived = work->arrived ? work->arrived : MAX(work->due, journal->time);
+        if (work->flags & WORK_REPLY)
+            work_set(
+                journal, work, WORK_PARKED,
+                MIN(MAX(work->arrived, journal->time) + PARKED_FOR, work_expiry(journal, work)));
+    }
+    work_insert_untried(journal, works, count);
+    if (has_replies)
+        offer_all(journal, works, count, late);
 }
 
 void reply_offer_again(struct journal *journal, struct work *work)
@@ -371,9 +405,8 @@ bool mail_remove(struct journal *journal, const struct mail *mail, bool taken)
     SCOPED_ARENA arena = {0};
     struct work work;
 
-    db_delete(journal->db, "mail", "instance = ?1 AND ref = ?2", INTEGER(mail->instance),
-              INTEGER(mail->ref));
-    if (mail->kind != MAIL_REPLY || !work_find(journal, mail->ref, &work, &arena))
+    mailbox_delete(journal, mail);
+    if (mail->kind != MAIL_REPLY || !mailbox_find_reply(journal, mail->ref, &work, &arena))
         return false;
     bool unmatched = !taken && (work.flags & WORK_UNMATCHED);
     bool was_lent = work.flags & WORK_LENT;

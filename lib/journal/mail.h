@@ -33,6 +33,21 @@ void mail_post(struct journal *journal, const struct mail *mail);
 /* Moves to an instance's next mail after mail->ref, which starts at 0. */
 bool mail_next(struct journal *journal, struct mail *mail, struct arena *arena);
 
+/* What a runner is about to do with some instances. */
+struct mail_outlook {
+    const int64_t *instances; /* no two are the same */
+    size_t count;
+    bool saves;              /* it will save them; else it will load them */
+    const struct span *keys; /* on which they will begin to wait */
+    size_t key_count;
+};
+
+/*
+ * In a transaction: reads at once what that will need, which spares a few queries for each
+ * instance. It changes no result.
+ */
+void mail_foresee(struct journal *journal, const struct mail_outlook *outlook);
+
 /* When the mail of a ref arrives. One that is not delayed has, even if a fast clock dated it. */
 int64_t mail_arrival(struct journal *journal, int64_t ref, int64_t at);
 
@@ -74,8 +89,11 @@ enum wait_standing wait_look_back(struct journal *journal, const struct wait *wa
 
 void wait_end(struct journal *journal, const struct wait *wait);
 
-/* Stores a reply's work, which has no row yet, and offers it. A `late` one is no new message. */
-void reply_enqueue(struct journal *journal, struct work *work, bool late);
+/*
+ * work_enqueue for many works, which it uses up. Those that are replies are then offered, in the
+ * order of their refs. A `late` one is no new message.
+ */
+void work_enqueue_all(struct journal *journal, struct work *works, size_t count, bool late);
 
 /* Offers stored work that was the head of its line, and now stands behind another. */
 void reply_offer_again(struct journal *journal, struct work *work);

@@ -1,6 +1,7 @@
 #include "journal/name.h"
 
 #include "base/sha256.h"
+#include "journal/foresight.h"
 #include "journal/internal.h"
 
 static enum record_layout layout_of(enum name_space space)
@@ -11,14 +12,20 @@ static enum record_layout layout_of(enum name_space space)
                                        : LAYOUT_NAME;
 }
 
-static bool read_name(struct journal *journal, struct db_rows *row, struct name *name,
-                      struct arena *arena)
+bool name_read(struct journal *journal, struct db_rows *row, struct name *name, struct arena *arena)
 {
     name->ref = db_integer(row);
     name->seq = db_integer(row);
     name->at = db_integer(row);
     name->data = db_copy(row, arena);
-    bool known = stored_layout(journal, row, "a record in the table name", layout_of(name->space));
+    return stored_layout(journal, row, "a record in the table name", layout_of(name->space));
+}
+
+static bool read_only_row(struct journal *journal, struct db_rows *row, struct name *name,
+                          struct arena *arena)
+{
+    bool known = name_read(journal, row, name, arena);
+
     db_done(row);
     return known;
 }
@@ -39,13 +46,17 @@ struct span name_source_key(enum source_record kind, struct span key, struct are
 
 bool name_next(struct journal *journal, struct name *name, struct arena *arena)
 {
+    enum foresight_answer foreseen = foresight_next(journal, name, arena);
+
+    if (foreseen != FORESIGHT_UNKNOWN)
+        return foreseen == FORESIGHT_FOUND;
     struct db_rows *row =
         db_query(journal->db,
                  "SELECT ref, seq, at, data, layout FROM name WHERE space = ?1 AND key = ?2 AND "
                  "(ref, seq) > (?3, ?4) ORDER BY ref, seq LIMIT 1",
                  INTEGER(name->space), INDEXED(name->key), INTEGER(name->ref), INTEGER(name->seq));
 
-    return row && read_name(journal, row, name, arena);
+    return row && read_only_row(journal, row, name, arena);
 }
 
 bool name_find(struct journal *journal, enum name_space space, struct span key, struct name *name,
@@ -66,11 +77,12 @@ bool name_next_key(struct journal *journal, struct name *name, struct arena *are
     if (!row)
         return false;
     name->key = db_copy(row, arena);
-    return read_name(journal, row, name, arena);
+    return read_only_row(journal, row, name, arena);
 }
 
 void name_put(struct journal *journal, const struct name *name)
 {
+    foresight_note_put(journal, name);
     db_upsert(journal->db, "name", "?1, ?2, ?3, ?4, ?5, ?6, ?7", 4,
               "(space, key, ref, seq) DO UPDATE SET at = excluded.at, data = excluded.data",
               INTEGER(name->space), INDEXED(name->key), INTEGER(name->ref), INTEGER(name->seq),
@@ -83,6 +95,7 @@ void name_delete(struct journal *journal, const struct name *name)
         DB_DELETE("name", "space = ?1 AND key = ?2 AND ref = ?3 AND seq = ?4", false);
 
     write.key_width = 4;
+    foresight_note_delete(journal, name);
     db_write(journal->db, &write,
              DB_ARGUMENTS(INTEGER(name->space), INDEXED(name->key), INTEGER(name->ref),
                           INTEGER(name->seq)));

@@ -34,7 +34,7 @@ void purge_instance(struct journal *journal, struct work *work)
     pack_number(&prefix, work->ref);
     name_delete_under(journal, script ? NAME_SCRIPT_STEP : NAME_SENT, buffer_span(&prefix));
     undo_forget(journal, work->ref, false);
-    db_delete(journal->db, "mail", "instance = ?1", INTEGER(work->ref));
+    mailbox_empty(journal, work->ref);
     work_delete(journal, work);
 }
 

@@ -76,7 +76,7 @@ void count_remember(struct journal *journal, const struct work *work)
             (struct count_memo){work->ref, counts->transaction, runner, count_of(work)};
 }
 
-static struct counted read_row(struct journal *journal, struct db_rows *row)
+static struct work read_work(struct journal *journal, struct db_rows *row)
 {
     struct work work = {.n = db_integer(row)};
 
@@ -84,7 +84,38 @@ static struct counted read_row(struct journal *journal, struct db_rows *row)
         (enum work_status)stored_enum(journal, row, "the status of some work", WORK_STATUSES);
     work.flags = (unsigned)db_integer(row);
     work.due = db_integer(row);
+    return work;
+}
+
+static struct counted read_row(struct journal *journal, struct db_rows *row)
+{
+    struct work work = read_work(journal, row);
+
     return count_of(&work);
+}
+
+static void remember_row(void *journal, size_t index, struct db_rows *row)
+{
+    struct work work = read_work(journal, row);
+
+    (void)index;
+    work.ref = db_integer(row);
+    count_remember(journal, &work);
+}
+
+void count_foresee(struct journal *journal, const int64_t *refs, size_t count)
+{
+    const struct db_search search = {
+        "SELECT n, status, flags, due, ref FROM work WHERE ref = ?1 LIMIT 1", .found = remember_row,
+        .context = journal};
+    struct db_key *keys = NULL;
+    size_t tallied = 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (is_tallied(journal, refs[i]))
+            *APPEND(keys, tallied) = (struct db_key){.number = refs[i]};
+    db_search(journal->db, &search, keys, tallied, DB_ARGUMENTS(NO_ARGUMENTS));
+    free(keys);
 }
 
 static struct db_rows *query_rows(struct journal *journal, int64_t first, int64_t end)

@@ -38,6 +38,12 @@ void work_set(struct journal *journal, struct work *work, enum work_status statu
     work->owner = status == WORK_RUNNING || status == WORK_LEASED ? journal->owner : 0;
 }
 
+static void note_changing(struct journal *journal, int64_t ref)
+{
+    count_out(journal, ref);
+    mailbox_note_change(journal, ref);
+}
+
 static void note_stored(struct journal *journal, const struct work *work)
 {
     count_in(journal, work->ref, count_of(work));
@@ -83,7 +89,7 @@ void work_insert_untried(struct journal *journal, const struct work *works, size
 /* The fence: no process changes work that another one runs. */
 void work_update(struct journal *journal, const struct work *work)
 {
-    count_out(journal, work->ref);
+    note_changing(journal, work->ref);
     note_stored(journal, work);
     db_update_fenced(
         journal->db, "work",
@@ -98,7 +104,7 @@ void work_update(struct journal *journal, const struct work *work)
 
 void work_update_claimed(struct journal *journal, const struct work *work)
 {
-    count_out(journal, work->ref);
+    note_changing(journal, work->ref);
     note_stored(journal, work);
     db_update_fenced(journal->db, "work",
                      "status = ?2, due = ?3, since = ?4, owner = ?5, flags = ?6, attempts = ?7, "
@@ -114,7 +120,7 @@ void work_update_claimed(struct journal *journal, const struct work *work)
 
 void work_update_running(struct journal *journal, const struct work *work)
 {
-    count_out(journal, work->ref);
+    note_changing(journal, work->ref);
     note_stored(journal, work);
     db_update_fenced(
         journal->db, "work",
@@ -132,23 +138,30 @@ void work_take_over(struct journal *journal, struct work *work)
     work->owner = journal->owner;
 }
 
+#define WAKE "status = ?2, due = " WORK_RANK
+#define IS_ASLEEP "ref = ?1 AND status IN (?3, ?4)"
+
 void work_wake(struct journal *journal, int64_t instance)
 {
+    static const struct db_write wake = {"work", "UPDATE work SET " WAKE " WHERE " IS_ASLEEP,
+                                         "UPDATE work SET " WAKE " FROM", "WHERE " IS_ASLEEP,
+                                         .key_width = 1};
+
     lines_advance(journal);
     struct counted row = count_out(journal, instance);
 
     if (row.status == WORK_WAITING || row.status == WORK_RETRYING)
         row.status = WORK_READY;
     count_in(journal, instance, row);
-    db_update(journal->db, "work", "status = ?2, due = " WORK_RANK,
-              "ref = ?1 AND status IN (?3, ?4)", INTEGER(instance), INTEGER(WORK_READY),
-              INTEGER(WORK_WAITING), INTEGER(WORK_RETRYING));
+    db_write(journal->db, &wake,
+             DB_ARGUMENTS(INTEGER(instance), INTEGER(WORK_READY), INTEGER(WORK_WAITING),
+                          INTEGER(WORK_RETRYING)));
 }
 
 void work_delete(struct journal *journal, struct work *work)
 {
     work_leave_line(journal, work);
-    count_out(journal, work->ref);
+    note_changing(journal, work->ref);
     db_delete_fenced(journal->db, "work", "ref = ?1 AND (status <> ?2 OR owner = ?3)",
                      INTEGER(work->ref), INTEGER(WORK_RUNNING), INTEGER(journal->owner));
 }

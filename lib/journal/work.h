@@ -141,9 +141,6 @@ void work_wake(struct journal *journal, int64_t instance);
  */
 void work_enqueue(struct journal *journal, struct work *work);
 
-/* The same for many that all have keys, which it sorts by ref. */
-void work_enqueue_keyed(struct journal *journal, struct work *works, size_t count);
-
 /* Adds or replaces a row as it is. Work that has ended must leave its line first. */
 void work_insert(struct journal *journal, const struct work *work);
 void work_update(struct journal *journal, const struct work *work);

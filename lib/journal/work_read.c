@@ -8,15 +8,8 @@
 #include "journal/mail.h"
 #include "journal/queue.h"
 
-#define SELECT_WORK                                                                                \
-    "SELECT ref, n, status, due, since, owner, flags, attempts, tries, outage_tries, "             \
-    "outage_since, "                                                                               \
-    "max_in_flight, "                                                                              \
-    "epoch, substitute, waiter, version, undone, key, reason, stderr, state, layout, "             \
-    "cause, arrived, reply_keys, priority FROM work "
-
-static bool read_row(struct journal *journal, struct db_rows *row, struct work *work,
-                     struct arena *arena)
+bool work_read_row(struct journal *journal, struct db_rows *row, struct work *work,
+                   struct arena *arena)
 {
     work->ref = db_integer(row);
     work->n = db_integer(row);
@@ -60,7 +53,7 @@ static bool read_row(struct journal *journal, struct db_rows *row, struct work *
 static bool read_work(struct journal *journal, struct db_rows *row, struct work *work,
                       struct arena *arena)
 {
-    bool found = row && read_row(journal, row, work, arena);
+    bool found = row && work_read_row(journal, row, work, arena);
 
     db_done(row);
     return found;
@@ -161,7 +154,7 @@ size_t work_first_with(struct journal *journal, int64_t queue, enum work_status 
              journal, SELECT_WORK "WHERE queue = ?1 AND status = ?2 ORDER BY due, ref LIMIT ?3",
              INTEGER(queue), INTEGER(status), INTEGER((int64_t)most));
          row; row = db_next(row))
-        count += read_row(journal, row, &works[count], arena);
+        count += work_read_row(journal, row, &works[count], arena);
     return count;
 }
 

@@ -173,6 +173,18 @@ static bool offer_instances(struct consumer *consumer, int64_t least, struct are
     return true;
 }
 
+/* An instance that is taken reads its mail. */
+static void foresee_mail(struct journal *journal, const struct work *works, size_t count)
+{
+    int64_t instances[MOST_READ_AHEAD];
+    struct mail_outlook outlook = {.instances = instances};
+
+    for (const struct work *work = works; work < works + count; work++)
+        if (work->flags & WORK_INSTANCE)
+            instances[outlook.count++] = work->ref;
+    mail_foresee(journal, &outlook);
+}
+
 enum offering {
     OFFERED_ALL,
     OFFERED_SOME,     /* some that is due was not taken */
@@ -194,6 +206,7 @@ static enum offering offer_all(struct consumer *consumer, enum work_status statu
     for (; (count = work_first_with(journal, consumer->queue, status, works, most, arena)) > 0;
          arena_reset(arena)) {
         bool whole = true;
+        foresee_mail(journal, works, count);
         for (struct work *work = works; whole && work < works + count; work++) {
             if (work->due > journal_time(journal)) {
                 consumer->due = MIN(consumer->due, work->due);

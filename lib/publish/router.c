@@ -350,23 +350,25 @@ static void leave_unrouted(struct journal *journal, int64_t first, int64_t n)
     }
 }
 
-/* New work with keys is held back, so that much of it joins its lines at once. */
+/* New work with keys is held back, so that the lines and waits of all of it are found at once. */
 struct held_back {
     struct work *works;
     size_t count;
+    bool late; /* these are no new messages */
 };
 
 static void enqueue_held_back(struct journal *journal, struct held_back *held)
 {
-    work_enqueue_keyed(journal, held->works, held->count);
+    if (held->count > 0)
+        work_enqueue_all(journal, held->works, held->count, held->late);
     held->count = 0;
 }
 
 static void store(struct journal *journal, const struct placing *placing, struct work *work,
                   const struct placement *placement, struct held_back *held)
 {
-    /* A reply, or the notice of a fault, may join the same line, and must find the others there. */
-    if (held->count == MOST_HELD_BACK || placing->fault.size > 0 || placing->reply_keys.size > 0)
+    /* The notice of a fault may join the same line, and must find the others there. */
+    if (held->count == MOST_HELD_BACK || placing->fault.size > 0)
         enqueue_held_back(journal, held);
     if (placement->kind != PLACE_NEW && !placing->tap && placing->queue != QUEUE_UNROUTED)
         leave_unrouted(journal, ref_message(work->ref), work->n);
@@ -378,11 +380,9 @@ static void store(struct journal *journal, const struct placing *placing, struct
         work_explain(work, CAUSE_OTHER, placing->fault);
         work_insert(journal, work);
         suspend_work(journal, work, placement->alerts);
-    } else if (placing->reply_keys.size > 0) {
+    } else if (work->key.size > 0 || work->reply_keys.size > 0) {
         if (placement->kind == PLACE_REPLIES && work->key.size == 0)
             work->flags |= WORK_REPLY;
-        reply_enqueue(journal, work, placement->kind != PLACE_NEW);
-    } else if (work->key.size > 0) {
         *APPEND(held->works, held->count) = *work;
     } else {
         work_enqueue(journal, work);
@@ -394,7 +394,7 @@ void plan_store(struct journal *journal, const struct chunk *chunk, struct span 
 {
     struct chunk_head head;
     struct placing placing;
-    struct held_back held = {0};
+    struct held_back held = {.late = placement->kind != PLACE_NEW};
 
     chunk_unpack_head(chunk, &head);
     for (struct unpacker from = {.rest = plan}; from.rest.size > 0;) {

@@ -122,6 +122,18 @@ convoy() {
     sound
 }
 
+@test "old instances take the heads of a new convoy's line, one after another, from a single put" {
+    flow <<<$'receive r = f by .k = $m.wants\nrun note old $m.n $r.n'
+    printf '{"k":0,"wants":1,"n":%d}\n' 1 2 | mbox-put -q -t f --split lines
+    scope-run -q f.flow
+    printf 'flow f\nreceive m = f by .k\nrun note new $m.n\n' >f.flow
+    scope-run -q f.flow
+    printf '{"k":1,"n":%d}\n' 3 4 5 6 | mbox-put -q -t f --split lines
+    scope-run -q -j 1
+    assert_did 'old 1 3' 'old 2 4' 'new 5' 'new 6'
+    run -0 mbox-ctl verify
+}
+
 @test "a convoy takes what it adopts before a newer message that was in its backlog" {
     printf '%s\n' 'flow f' 'receive m = f where .n > 1' >f.flow
     scope-run --declare f.flow

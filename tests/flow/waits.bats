@@ -43,6 +43,38 @@ load ../lib/flow
     assert_state completed completed waiting
 }
 
+@test "replies that are put together find their waits, however many share a key" {
+    flow <<<$'receive r = reply by .k = $m.k\npublish got [$m.n, $r.n]'
+    mbox-sub got --declare
+    # Key 0 has six waits, and each other key one. Key 1 gets two replies, and key 99 waits in vain.
+    { printf '{"k":0,"n":%d}\n' {101..106} && seq 99 | sed 's/.*/{"k":&,"n":&}/'; } |
+        mbox-put -q -t f --split lines
+    scope-run -q f.flow
+    { seq 98 -1 1 | sed 's/.*/{"k":&,"n":&}/' && printf '{"k":0,"n":%d}\n' {101..107} &&
+        echo '{"k":1,"n":200}'; } | mbox-put -q -t reply --split lines
+    scope-run -q
+    assert_equal "$(bodies got | sort -V)" "$(printf '%s\n' {1..98} {101..106} | sed 's/.*/[&,&]/')"
+
+    printf '%s\n' '{"k":1,"n":200}' '{"k":0,"n":107}' '{"k":0,"n":108}' |
+        mbox-put -q -t f --split lines
+    scope-run -q
+    assert_equal "$(bodies got | sort)" $'[107,107]\n[200,200]'
+    run -0 mbox-ctl verify
+}
+
+@test "many instances that each have much mail read all of it" {
+    { echo parallel && for type in a b c d e; do
+        printf 'branch\n    receive %s = %s by .id = $m\n' $type $type
+    done && printf 'end\npublish got $a.id + $b.id + $c.id + $d.id + $e.id\n'; } | flow
+    mbox-sub got --declare
+    seq 20 | mbox-put -q -t f --split lines
+    scope-run -q f.flow
+    for type in a b c d e; do seq -f '{"id":%.0f}' 20 | mbox-put -q -t $type --split lines; done
+    scope-run -q
+    assert_equal "$(bodies got | sort -n)" "$(seq 5 5 100)"
+    run -0 mbox-ctl verify
+}
+
 @test "a reply with a null key is suspended" {
     flow <<<'receive r = reply by .to = $m'
     scope-run --declare f.flow
@@ -140,6 +172,15 @@ END
     run -0 scope-run f.flow
     assert_did 12 refused
     run -0 poison-check
+}
+
+@test "instances that go on together each get their whole response, small or large" {
+    printf 'flow f\nport echo exec:cat\nreceive m = f\nask r = $m to echo\npublish got $r\n' >f.flow
+    mbox-sub got --declare
+    printf '{"pad":"%0*d"}\n' 10 1 9000 2 20 3 5000 4 30 5 >lines
+    mbox-put -q -t f --split lines lines
+    scope-run -q -j 5 f.flow
+    bodies got | sort | cmp - <(sort lines)
 }
 
 @test "listen takes the first to happen, and leaves the other replies alone" {

@@ -69,11 +69,13 @@ struct db_rows *batch_query_each(struct db_rows *rows, const struct db_value *ar
     struct db_value all[DB_MOST_PARAMETERS + 1] = {0};
     SCOPED_BUFFER array = {0};
 
-    for (size_t i = 0; i < count; i++)
-        add_element(&array, &BYTES(keys[i].bytes));
+    for (size_t i = 0; i < count; i++) {
+        all[width] = db_value_of_key(&keys[i]);
+        add_element(&array, &all[width]);
+    }
     set_length(&array, count);
     memcpy(all, arguments, width * sizeof *all);
-    all[width] = BYTES(buffer_span(&array));
+    all[width].span = buffer_span(&array);
     pipeline_ask(rows, FORM_EACH, all);
     return pipeline_first_row(rows);
 }

@@ -164,6 +164,9 @@ void instance_settle(struct instance *instance, struct work *work);
 /* trail.c. In the transaction, before they are saved: stores the events that they may share. */
 void trail_store_routine(struct engine *engine, struct instance *const *instances, size_t count);
 
+/* wait.c. At the same point: reads at once what saving them will ask about their waits. */
+void waits_foresee(struct journal *journal, struct instance *const *instances, size_t count);
+
 /* state.c */
 void state_pack(struct instance *instance, bool resident, struct buffer *to); /* emptied first */
 

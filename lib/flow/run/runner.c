@@ -257,6 +257,7 @@ static void save(struct consumer *consumer)
     consumer->paused = runner->count > 0 && is_paused(consumer);
     while (runner->range_count > 0)
         work_delete(consumer->loop->journal, &runner->ranges[--runner->range_count]);
+    waits_foresee(consumer->loop->journal, runner->instances, runner->count);
     trail_store_routine(runner->engine, runner->instances, runner->count);
     for (size_t i = 0; i < runner->count; i++) {
         struct instance *instance = runner->instances[i];

@@ -4,6 +4,8 @@
 #include "flow/run/execute.h"
 #include "journal/queue.h"
 
+#include <stdlib.h>
+
 void mail_load(struct instance *instance)
 {
     struct journal *journal = instance->engine->journal;
@@ -275,6 +277,31 @@ static struct wait_key *wait_key_for(struct thread *thread, struct span key)
         if (span_equal(wait_of(thread, &thread->wait.keys[i]).key, key))
             return &thread->wait.keys[i];
     return NULL;
+}
+
+void waits_foresee(struct journal *journal, struct instance *const *instances, size_t count)
+{
+    struct mail_outlook outlook = {.saves = true};
+    int64_t *refs = NULL;
+    struct span *keys = NULL;
+
+    for (size_t i = 0; i < count; i++) {
+        struct instance *instance = instances[i];
+        bool listens = instance->mail.unsorted || instance->mail.awaited;
+        EACH_THREAD (thread, instance->schedule.dirty ? instance->root : NULL) {
+            listens |= thread->wait.key_count > 0 || thread_has_send_out(thread);
+            for (size_t j = 0; !thread->wait.registered && j < thread->wait.key_count; j++)
+                *APPEND(keys, outlook.key_count) =
+                    datum_value(instance, thread->wait.keys[j].key).text;
+        }
+        if (listens)
+            *APPEND(refs, outlook.count) = instance->work.ref;
+    }
+    outlook.instances = refs;
+    outlook.keys = keys;
+    mail_foresee(journal, &outlook);
+    free(refs);
+    free(keys);
 }
 
 void wait_register(struct thread *thread)
