@@ -312,7 +312,7 @@ struct db_rows *db_statement(struct db *db, const char *sql)
         struct db_rows *rows = &db->cache[slot % DB_MOST_STATEMENTS];
         assert(tried < DB_MOST_STATEMENTS);
         if (!rows->sql)
-            *rows = (struct db_rows){.db = db, .sql = sql};
+            *rows = (struct db_rows){.db = db, .sql = sql, .driver = db->driver};
         if (rows->sql == sql)
             return rows;
     }
