@@ -470,8 +470,8 @@ static void release(struct consumer *consumer)
 struct consumer *delivery_add(struct loop *loop, const struct queue *queue,
                               const struct delivery_options *options)
 {
-    static const struct consumer_type type = {configure, prepare,  save,    room,   take,
-                                              start,     deadline, dismiss, release};
+    static const struct consumer_type type = {configure, prepare,  save,    room,    take,
+                                              start,     deadline, dismiss, release, NULL};
     struct delivery *delivery = memory_new(sizeof *delivery);
 
     delivery->options = *options;

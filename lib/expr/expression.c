@@ -204,6 +204,27 @@ const struct template_piece *template_compile(struct span source, struct arena *
     }
 }
 
+bool expression_only_picks(const struct expression *expression)
+{
+    for (const struct expression *operand = expression->operands; operand; operand = operand->next)
+        if (!expression_only_picks(operand))
+            return false;
+    switch (expression->kind) {
+    case EXPRESSION_LITERAL:
+    case EXPRESSION_VARIABLE:
+    case EXPRESSION_PATH:
+    case EXPRESSION_ARRAY:
+    case EXPRESSION_OBJECT:
+    case EXPRESSION_FIELD:
+    case EXPRESSION_PROPERTY:
+    case EXPRESSION_BUILT_IN:
+    case EXPRESSION_INDEX:
+        return true;
+    default:
+        return false;
+    }
+}
+
 bool expression_reads_fields(const struct expression *expression)
 {
     const struct expression *first = expression->operands;

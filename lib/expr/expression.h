@@ -53,6 +53,9 @@ const struct expression *expression_appends_to(const struct expression *expressi
 /* Whether it looks into the body of the message at hand, as .field and .[0] do. */
 bool expression_reads_fields(const struct expression *expression);
 
+/* Whether it only picks out and groups values, so that its cost is no more than that of a copy. */
+bool expression_only_picks(const struct expression *expression);
+
 struct evaluation {
     struct arena *arena; /* for results, which may also point into the subject or a variable */
     const struct message *subject;

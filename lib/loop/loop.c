@@ -76,6 +76,11 @@ static void claim(struct loop *loop)
         else
             claim_due(consumer);
     }
+    for (size_t i = 0; i < loop->consumer_count; i++) {
+        struct consumer *consumer = loop->consumers[(i + loop->turns) % loop->consumer_count];
+        if (consumer->type->claimed)
+            consumer->type->claimed(consumer);
+    }
     loop->turns++;
     loop->short_of_room &= loop->room_checked;
 }

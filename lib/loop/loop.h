@@ -49,6 +49,8 @@ struct consumer_type {
     /* The loop has ended, and its commands are about to be stopped. */
     void (*dismiss)(struct consumer *consumer);
     void (*release)(struct consumer *consumer);
+    /* Optional. In the transaction, once every consumer has taken its work. */
+    void (*claimed)(struct consumer *consumer);
 };
 
 /* The first member of a consumer's own struct. */

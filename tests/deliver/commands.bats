@@ -126,6 +126,26 @@ END
     assert_equal "$(leftovers)" ''
 }
 
+@test "commands that began together are settled apart, and a kill repeats only the unfinished" {
+    put_count order 6
+    handler <<'END'
+case $SAGABOX_ID.$SAGABOX_ATTEMPT in
+3.1 | 6.1) await never ;;
+4.*) exit 65 ;;
+esac
+END
+    has_two_running() {
+        mbox-ls --json | jq -e 'select(.name == "order") | .active == 2' >/dev/null && has_lines seen 6
+    }
+    background mbox-sub order -j 6 -- ./handler
+    eventually has_two_running
+    kill -KILL $!
+    assert_exits 137 $!
+    sub 0 order -j 6 -- ./handler
+    assert_equal "$(sort seen | paste -sd ' ')" '1 2 3 3 4 5 6 6'
+    assert_stuck .ref 4@order
+}
+
 @test "S21: what a handler publishes appears only when it succeeds, as its input is settled" {
     put_lines order a
     handler <<'END'

@@ -106,3 +106,45 @@ END
     wait $!
     assert_state completed
 }
+
+@test "instances that move together each have their whole trail, in order" {
+    worker <<<'echo "{\"key\": \"$key\"}"'
+    flow <<'END'
+worker w ./w
+run w one
+if $m.id == 2
+    log "apart"
+end
+run w two
+run w three
+END
+    printf '{"id": %d}\n' 1 2 3 4 | mbox-put -q -t f --split lines
+    run -0 scope-run -j 4 f.flow
+    events() {
+        mbox-trace --json "f/$1" | jq -r 'select(.ref == "f/'"$1"'") | "\(.event) \(.detail // "")"' |
+            paste -sd ,
+    }
+    local usual='started version 1,step one,step two,step three,completed '
+    assert_equal "$(events 1)" "$usual"
+    assert_equal "$(events 2)" "${usual/one,/one,log apart,}"
+    assert_equal "$(events 3)" "$usual"
+    run -0 mbox-ctl erase --where '.id == 3'
+    assert_equal "$(events 4)" "$usual"
+}
+
+@test "a fault in the arguments of the first step is handled, and its neighbours go on" {
+    worker <<<'echo "$arg" >>did; echo "{\"key\": \"$key\"}"'
+    flow <<'END'
+worker w ./w
+scope s
+    run w $m.name
+catch
+    publish nameless $m
+end
+END
+    printf '%s\n' '{"name": "a"}' '{}' '{"name": "c"}' | mbox-put -q -t f --split lines
+    mbox-sub nameless --declare
+    run -0 scope-run -j 3 f.flow
+    assert_file did a c
+    assert_equal "$(mbox-sub nameless --peek --body)" '{}'
+}

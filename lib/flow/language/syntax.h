@@ -193,6 +193,12 @@ static inline bool statement_may_wait(const struct statement *statement)
            (!statement->opens || statement->parent->kind == STATEMENT_BRANCH);
 }
 
+/* Whether a run or an sql has a --rate or a --concurrency. */
+static inline bool statement_is_throttled(const struct statement *step)
+{
+    return step->throttle.rate || step->throttle.concurrency != UNSET;
+}
+
 /*
  * Parses and checks a flow; `file` is its name in diagnostics. Errors and warnings are appended to
  * `diagnostics`, each as file:line:column, the line and a caret. NULL if there is an error. The

@@ -249,10 +249,10 @@ static bool move(struct thread *thread)
 }
 
 /* Does the first thing that some thread can do. The tree may change, so it then starts again. */
-static bool any(struct instance *instance, bool (*act)(struct thread *))
+static bool any(struct instance *instance, bool (*action)(struct thread *))
 {
     EACH_THREAD (thread, instance->root)
-        if (act(thread))
+        if (action(thread))
             return true;
     return false;
 }
@@ -283,6 +283,21 @@ static void deadlines_excuse_queueing(struct instance *instance)
                 thread->frames[i].deadline += until - since;
 }
 
+/* Does one thing. False if there is nothing that it may do now. */
+static bool act(struct instance *instance, bool tired)
+{
+    /* One that is paused only takes in how its steps have ended. */
+    if (instance->work.flags & WORK_PAUSED)
+        return any(instance, absorb_step);
+    /* A fault's handlers could do anything, so under the lock they are left for the next turn. */
+    if (instance->phase == PHASE_OPENING) {
+        instance->schedule.ready = instance->root->fault.kind != FAULT_NONE;
+        return move(instance->root);
+    }
+    return any(instance, absorb) || faults_resolve(instance) || (!tired && any(instance, move)) ||
+           deadlines_expire(instance);
+}
+
 void instance_advance(struct instance *instance)
 {
     struct engine *engine = instance->engine;
@@ -299,11 +314,7 @@ void instance_advance(struct instance *instance)
     for (; instance->ending == WORK_RUNNING && journal_check(engine->journal, &error); moves++) {
         arena_reset(&engine->scratch);
         bool tired = moves >= MOST_MOVES || instance->changes.count >= MOST_CHANGES;
-        /* One that is paused only takes in how its steps have ended. */
-        bool paused = instance->work.flags & WORK_PAUSED;
-        if (paused ? any(instance, absorb_step)
-                   : any(instance, absorb) || faults_resolve(instance) ||
-                         (!tired && any(instance, move)) || deadlines_expire(instance))
+        if (act(instance, tired))
             continue;
         instance->schedule.ready |= tired;
         break;

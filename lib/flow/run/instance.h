@@ -4,6 +4,9 @@
  * Outside the write lock, instance.c moves the threads as far as they can go, and collects changes.
  * In the turn's transaction, save.c makes those changes and stores the state. Only then do the
  * steps that were recorded start. A thread that must read what it has just changed waits a turn.
+ *
+ * There is one exception. If a flow has a plain opening, a new instance goes as far as its first
+ * step in the transaction that claims it, which spares it a commit.
  */
 #pragma once
 
@@ -32,6 +35,7 @@ static inline bool outgoing_is_sql(const struct outgoing *item)
 enum instance_phase {
     PHASE_LIVE,
     PHASE_NEW,      /* it has yet to begin */
+    PHASE_OPENING,  /* it is going to its first step, under the write lock */
     PHASE_ORPHANED, /* it has yet to recover from its last runner's death */
     PHASE_GONE,     /* it has been given back to the box */
 };
@@ -151,6 +155,13 @@ int64_t instance_point(struct instance *instance);
 
 void instance_advance(struct instance *instance);
 void instance_recover(struct instance *instance); /* from its runner's death */
+
+/*
+ * opening.c. A flow's opening is plain if it goes straight from its message to a `run`, and on the
+ * way only picks values out of that message. Little can then be slow, or kill its runner. This
+ * gives that step, or NULL if the opening is not plain.
+ */
+const struct statement *opening_plain_step(const struct flow *flow);
 
 /* save.c */
 void instance_save(struct instance *instance);

@@ -277,11 +277,6 @@ struct job *job_new(struct thread *thread, const struct policy *policy, int64_t 
     return NULL;
 }
 
-static bool is_throttled(const struct statement *step)
-{
-    return step->throttle.rate || step->throttle.concurrency != UNSET;
-}
-
 /* A gate is named by the step's label, and not by its line, so that a flow's versions share it. */
 struct gate *job_gate(struct thread *thread)
 {
@@ -289,12 +284,13 @@ struct gate *job_gate(struct thread *thread)
     struct engine *engine = thread->instance->engine;
     size_t namesakes = 0;
 
-    if (!is_throttled(step))
+    if (!statement_is_throttled(step))
         return NULL;
     const struct program *program = thread->variables->program;
     for (size_t id = 0; id < step->id; id++) {
         const struct statement *other = program->flow->statements[id];
-        namesakes += other && is_throttled(other) && strcmp(other->label, step->label) == 0;
+        namesakes +=
+            other && statement_is_throttled(other) && strcmp(other->label, step->label) == 0;
     }
     struct gate *gate = gate_get(engine->loop, program->queue,
                                  arena_printf(&engine->scratch, "%zu %s", namesakes, step->label));

@@ -79,3 +79,28 @@ bool opening_has_type(struct thread *thread, const struct message *message)
     return span_equal(message->type, thread->instance->message.type) ||
            (flow_starts_from_all(flow) && first_of_type(thread, flow->activation, message));
 }
+
+/* A step with limits is left out, since a new instance must not pass those that stand in line. */
+static bool is_plain_step(const struct statement *statement)
+{
+    if (statement->kind != STATEMENT_RUN || statement_is_throttled(statement))
+        return false;
+    for (const struct word *word = statement->words; word; word = word->next)
+        for (const struct word_piece *piece = word->pieces; piece; piece = piece->next)
+            if (piece->expression && !expression_only_picks(piece->expression))
+                return false;
+    return !statement->value || expression_only_picks(statement->value);
+}
+
+const struct statement *opening_plain_step(const struct flow *flow)
+{
+    for (const struct statement *statement = flow->root; statement;) {
+        if (statement->kind == STATEMENT_SCOPE && statement->scope_kind != SCOPE_ATOMIC)
+            statement = statement->body;
+        else if (statement == flow->opening && statement->kind == STATEMENT_RECEIVE)
+            statement = statement->next;
+        else
+            return is_plain_step(statement) ? statement : NULL;
+    }
+    return NULL;
+}

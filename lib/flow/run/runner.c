@@ -30,6 +30,7 @@ void engine_release(struct engine *engine)
 enum {
     MOST_RESIDENT = 1024,
     MOST_IN_MEMORY = 8 << 20,
+    MOST_OPENED = 1 << 20, /* bytes of messages that a turn may look into under the write lock */
     MOST_DEATHS = 3,
     LOOK_FOR_HALTS = 1000,
     LOOK_FOR_MAIL = 200, /* for an instance that waits in one branch and ranges a step in another */
@@ -39,6 +40,7 @@ struct runner {
     struct consumer consumer;
     struct engine *engine;
     struct program *newest;
+    const struct statement *first_step; /* of that version, if its opening is plain */
     struct instance **instances; /* oldest first, which is the order in which they get room */
     size_t count;
     int64_t size; /* of their messages' bodies */
@@ -46,6 +48,9 @@ struct runner {
         window; /* how many it may hold: few while commands run, so as to leave work to others */
     struct work *ranges; /* whose rows are to give way to their instances' */
     size_t range_count;
+    size_t advanced;    /* how many it held when this turn began; the rest have just been claimed */
+    int64_t queued;     /* how many have found no room for a step in this turn */
+    bool wants_command; /* and whether one of those steps is a command */
     int64_t turn_began;
     bool has_halts; /* some request to halt was left for another process to obey */
 };
@@ -106,11 +111,15 @@ static void obey_halts(struct runner *runner)
 
 static void configure(struct consumer *consumer, const struct queue *queue)
 {
-    own(consumer)->newest = program_get(&own(consumer)->engine->programs, queue->id, 0);
-    if (own(consumer)->newest)
-        consumer->max_instances = MAX(own(consumer)->newest->flow->max_instances, 0);
+    struct runner *runner = own(consumer);
+
+    runner->newest = program_get(&runner->engine->programs, queue->id, 0);
+    if (runner->newest) {
+        consumer->max_instances = MAX(runner->newest->flow->max_instances, 0);
+        runner->first_step = opening_plain_step(runner->newest->flow);
+    }
     affinity_check_flow(consumer);
-    obey_halts(own(consumer));
+    obey_halts(runner);
 }
 
 static int64_t room(struct consumer *consumer, const struct work *work)
@@ -205,22 +214,55 @@ static void take(struct consumer *consumer, struct work *work)
         activate(runner, work, messages);
 }
 
-static void prepare(struct consumer *consumer)
+static void advance(struct runner *runner, struct instance *instance)
 {
-    struct runner *runner = own(consumer);
-    struct engine *engine = runner->engine;
-    int64_t queued = 0;
-    bool wants_command = false;
+    if (instance->schedule.ready || instance->schedule.queued)
+        instance_advance(instance);
+    runner->queued += instance->schedule.queued;
+    runner->wants_command |= instance->schedule.wants_command;
+}
 
-    /* The consumers share the engine, and the first of them begins its turn. */
-    if (engine->turn != (int64_t)consumer->loop->turns + 1) {
-        engine->turn = (int64_t)consumer->loop->turns + 1;
-        engine->now = clock_now();
-        engine->steady = clock_steady();
+static void fit_window(struct runner *runner)
+{
+    const struct consumer *consumer = &runner->consumer;
+    int64_t jobs = runner->engine->jobs;
+
+    if (runner->wants_command || consumer->commands > 0)
+        runner->window = jobs;
+    else if (runner->queued > 0)
+        runner->window = MAX(MIN(2 * (consumer->held - runner->queued), MOST_RESIDENT), jobs);
+    else if (consumer->held >= runner->window)
+        runner->window = MAX(MIN(4 * runner->window, MOST_RESIDENT), jobs);
+}
+
+static void read_clocks(struct engine *engine)
+{
+    engine->now = clock_now();
+    engine->steady = clock_steady();
+}
+
+/* The consumers share the engine, and the first of them begins its turn. */
+static void join_turn(struct runner *runner)
+{
+    struct engine *engine = runner->engine;
+    int64_t turn = (int64_t)engine->loop->turns + 1;
+
+    if (engine->turn != turn) {
+        engine->turn = turn;
+        read_clocks(engine);
         engine->freed = false;
         arena_reset(&engine->pending);
     }
     runner->turn_began = clock_steady();
+}
+
+static void prepare(struct consumer *consumer)
+{
+    struct runner *runner = own(consumer);
+
+    join_turn(runner);
+    runner->queued = 0;
+    runner->wants_command = false;
     for (size_t i = 0; i < runner->count; i++) {
         struct instance *instance = runner->instances[i];
         if (instance->phase == PHASE_NEW)
@@ -228,17 +270,10 @@ static void prepare(struct consumer *consumer)
         if (instance->phase == PHASE_ORPHANED)
             instance_recover(instance);
         instance->phase = PHASE_LIVE;
-        if (instance->schedule.ready || instance->schedule.queued)
-            instance_advance(instance);
-        queued += instance->schedule.queued;
-        wants_command |= instance->schedule.wants_command;
+        advance(runner, instance);
     }
-    if (wants_command || consumer->commands > 0)
-        runner->window = engine->jobs;
-    else if (queued > 0)
-        runner->window = MAX(MIN(2 * (consumer->held - queued), MOST_RESIDENT), engine->jobs);
-    else if (consumer->held >= runner->window)
-        runner->window = MAX(MIN(4 * runner->window, MOST_RESIDENT), engine->jobs);
+    fit_window(runner);
+    runner->advanced = runner->count;
 }
 
 static bool is_paused(const struct consumer *consumer)
@@ -249,27 +284,92 @@ static bool is_paused(const struct consumer *consumer)
     return queue_get(consumer->loop->journal, consumer->queue, &queue, &arena) && queue.paused;
 }
 
-static void save(struct consumer *consumer)
+/* Saves those of the instances from `first` on that need it. */
+static void save_from(struct runner *runner, size_t first)
 {
-    struct runner *runner = own(consumer);
-    int64_t now = journal_time(consumer->loop->journal);
+    struct journal *journal = runner->engine->journal;
+    int64_t now = journal_time(journal);
 
-    consumer->paused = runner->count > 0 && is_paused(consumer);
     while (runner->range_count > 0)
-        work_delete(consumer->loop->journal, &runner->ranges[--runner->range_count]);
-    waits_foresee(consumer->loop->journal, runner->instances, runner->count);
-    trail_store_routine(runner->engine, runner->instances, runner->count);
-    for (size_t i = 0; i < runner->count; i++) {
+        work_delete(journal, &runner->ranges[--runner->range_count]);
+    if (first == runner->count)
+        return;
+    waits_foresee(journal, runner->instances + first, runner->count - first);
+    trail_store_routine(runner->engine, runner->instances + first, runner->count - first);
+    for (size_t i = first; i < runner->count; i++) {
         struct instance *instance = runner->instances[i];
-        if (instance->schedule.dirty || instance->mail.awaited || consumer->paused ||
+        if (instance->schedule.dirty || instance->mail.awaited || runner->consumer.paused ||
             instance->schedule.wake <= now)
             instance_save(instance);
         if (instance->phase == PHASE_GONE)
             runner->size -= size_of(instance);
     }
+}
+
+static void save(struct consumer *consumer)
+{
+    struct runner *runner = own(consumer);
+
+    consumer->paused = runner->count > 0 && is_paused(consumer);
+    save_from(runner, 0);
     if (runner->has_halts)
         obey_halts(runner);
     closing_store(&runner->engine->closing);
+}
+
+/*
+ * One that had begun before has the first right to room. A suspect must not begin until its claim
+ * is committed, so that it is charged if it kills this runner too.
+ */
+static bool is_plain_and_new(const struct instance *instance)
+{
+    const struct message *message = &instance->message;
+
+    return !(instance->work.flags & WORK_INSTANCE) && !instance->work.max_in_flight &&
+           message->body.bytes &&
+           (message->format == FORMAT_JSON || message->format == FORMAT_TEXT);
+}
+
+/* Whether all that were just claimed may go to their first step under the write lock. */
+static bool may_open(const struct runner *runner)
+{
+    int64_t size = 0;
+
+    if (runner->advanced == runner->count || !runner->first_step)
+        return false;
+    /* Places for commands are few, and an older instance may be about to need one. */
+    for (size_t i = 0; !runner->first_step->worker && i < runner->advanced; i++)
+        if (runner->instances[i]->phase != PHASE_GONE && runner->instances[i]->schedule.ready)
+            return false;
+    for (size_t i = runner->advanced; i < runner->count; i++) {
+        if (!is_plain_and_new(runner->instances[i]))
+            return false;
+        size += size_of(runner->instances[i]);
+    }
+    return size <= MOST_OPENED;
+}
+
+static void claimed(struct consumer *consumer)
+{
+    struct runner *runner = own(consumer);
+    bool was_full = consumer->held >= runner->window;
+
+    if (!may_open(runner))
+        return;
+    /* This runner may have been added since the turn began, and the lock may have taken long. */
+    join_turn(runner);
+    read_clocks(runner->engine);
+    for (size_t i = runner->advanced; i < runner->count; i++) {
+        struct instance *instance = runner->instances[i];
+        instance_begin(instance, runner->newest);
+        instance->phase = PHASE_OPENING;
+        advance(runner, instance);
+        instance->phase = PHASE_LIVE;
+    }
+    save_from(runner, runner->advanced);
+    fit_window(runner);
+    /* No answer need come soon, so a window that has grown is filled by another turn at once. */
+    consumer->loop->is_held_up |= was_full && consumer->held < runner->window;
 }
 
 static void start(struct consumer *consumer)
@@ -370,8 +470,8 @@ void engine_init(struct engine *engine, struct loop *loop, bool sends)
 
 struct consumer *runner_add(struct engine *engine, const struct queue *queue)
 {
-    static const struct consumer_type type = {configure, prepare,  save,    room,   take,
-                                              start,     deadline, dismiss, release};
+    static const struct consumer_type type = {configure, prepare,  save,    room,    take,
+                                              start,     deadline, dismiss, release, claimed};
     struct runner *runner = memory_new(sizeof *runner);
 
     runner->engine = engine;
