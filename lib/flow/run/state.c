@@ -53,26 +53,39 @@ static void damage(struct codec *codec)
     codec->reader.from = (struct unpacker){.damaged = true};
 }
 
-static void code_numbers(struct codec *codec, int64_t *const *numbers, size_t count)
-{
-    int64_t mask = codec->to ? 0 : unpack_number(&codec->reader.from);
+/*
+ * Every save goes through these two many times. Once they are inlined and unrolled, no list of
+ * addresses need be made for them.
+ */
+#define INLINED static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
 
-    for (size_t i = 0; codec->to && i < count; i++)
-        mask |= (int64_t)(*numbers[i] != 0) << i;
-    if (codec->to)
-        pack_number(codec->to, mask);
-    for (size_t i = 0; i < count; i++) {
-        if (!codec->to)
+INLINED void code_numbers(struct codec *codec, int64_t *const *numbers, size_t count)
+{
+    int64_t mask = 0;
+
+    if (!codec->to) {
+        mask = unpack_number(&codec->reader.from);
+        UNROLLED
+        for (size_t i = 0; i < count; i++)
             *numbers[i] = mask >> i & 1 ? unpack_number(&codec->reader.from) : 0;
-        else if (*numbers[i])
-            pack_number(codec->to, *numbers[i]);
+        return;
     }
+    UNROLLED
+    for (size_t i = 0; i < count; i++)
+        mask |= (int64_t)(*numbers[i] != 0) << i;
+    pack_number(codec->to, mask);
+    UNROLLED
+    for (size_t i = 0; i < count; i++)
+        if (*numbers[i])
+            pack_number(codec->to, *numbers[i]);
 }
 
-static void code_flags(struct codec *codec, bool *const *flags, size_t count)
+INLINED void code_flags(struct codec *codec, bool *const *flags, size_t count)
 {
     int64_t mask = codec->to ? 0 : unpack_number(&codec->reader.from);
 
+    UNROLLED
     for (size_t i = 0; i < count; i++) {
         if (codec->to)
             mask |= (int64_t)*flags[i] << i;
