@@ -126,14 +126,14 @@ struct instance {
     /* The rest is not stored. */
     struct thread *atomic;                /* the thread that is in an atomic scope */
     struct open_transaction *transaction; /* that scope's, from its first read on */
+    int64_t trail_from; /* the first ref of its last entry, or of the row that it began in */
     enum instance_phase phase;
-    bool has_row;            /* else it shares one with other messages */
-    int64_t trail_from;      /* the first ref of its last entry, or of the row that it began in */
     enum work_status ending; /* WORK_RUNNING until it ends or is suspended */
     struct instance_changes changes;
     struct instance_mail mail;
     struct instance_schedule schedule;
     struct instance_stash stash;
+    bool has_row;      /* else it shares one with other messages */
     bool skips_values; /* only its position is wanted, so unpacking looks up no value */
     bool found_damage; /* the expression that has just failed met changed bytes */
 };
