@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Short-lived tools share their commits through a committer, which neither end can be harmed by.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load ../lib/helper
 
