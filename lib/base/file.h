@@ -8,6 +8,7 @@
 #include "base/memory.h"
 
 #include <dirent.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 /* Writes everything, waiting where the descriptor is not ready. */
@@ -27,6 +28,11 @@ bool file_sync_directory(int at, const char *path);
 
 /* Makes a directory's own name durable, unless its parent cannot be read, or cannot be synced. */
 bool file_sync_name(int at, const char *path);
+
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 bool file_resize(int fd, int64_t size);
 

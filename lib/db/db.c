@@ -182,6 +182,12 @@ void db_rollback(struct db *db)
     db->driver->rollback(db);
 }
 
+void db_foresee(struct db *db, void (*reads)(void *context), void *context)
+{
+    if (db->client && !db->failed)
+        client_foresee(db, reads, context);
+}
+
 void db_work_alone(struct db *db)
 {
     if (db->client)

@@ -56,6 +56,9 @@ void db_begin(struct db *db);
 bool db_commit(struct db *db, struct error *error);
 void db_rollback(struct db *db);
 
+/* journal_foresee. */
+void db_foresee(struct db *db, void (*reads)(void *context), void *context);
+
 /* Outside a transaction, before a large one: runs all further statements in this process. */
 void db_work_alone(struct db *db);
 

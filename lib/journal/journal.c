@@ -79,6 +79,11 @@ void journal_close(struct journal *journal)
     free(journal);
 }
 
+void journal_foresee(struct journal *journal, void (*reads)(void *context), void *context)
+{
+    db_foresee(journal->db, reads, context);
+}
+
 void journal_work_alone(struct journal *journal)
 {
     db_work_alone(journal->db);

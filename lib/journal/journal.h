@@ -103,6 +103,13 @@ int64_t journal_time(const struct journal *journal);
 void journal_begin_reading(struct journal *journal);
 void journal_end_reading(struct journal *journal);
 
+/*
+ * Just before journal_begin: names what that transaction will read, so that a committer can answer
+ * it all along with the lock. Each round trip under the lock would hold up every other writer.
+ * `reads` is called only for a committer's client, and its reads find nothing.
+ */
+void journal_foresee(struct journal *journal, void (*reads)(void *context), void *context);
+
 /* Outside a transaction, before a large one: gives up JOURNAL_SHARE, which would slow it. */
 void journal_work_alone(struct journal *journal);
 

@@ -80,6 +80,34 @@ bool name_next_key(struct journal *journal, struct name *name, struct arena *are
     return read_only_row(journal, row, name, arena);
 }
 
+/* The least key that comes after all those which start with a prefix. */
+static struct span end_of_prefix(struct span prefix, struct buffer *end)
+{
+    buffer_add(end, prefix);
+    while (end->size > 0 && ++end->data[end->size - 1] == 0)
+        end->size--;
+    return buffer_span(end);
+}
+
+size_t name_read_page(struct journal *journal, enum name_space space, struct span prefix,
+                      struct span last, struct name page[NAME_PAGE], struct arena *arena)
+{
+    SCOPED_BUFFER end = {0};
+    size_t count = 0;
+
+    _Static_assert(NAME_PAGE == 32, "the query has this number");
+    for (struct db_rows *row =
+             db_query(journal->db,
+                      "SELECT key, ref, seq, at, data, layout FROM name WHERE space = ?1 AND "
+                      "key > ?2 AND key < ?3 ORDER BY key, ref, seq LIMIT 32",
+                      INTEGER(space), BYTES(last), BYTES(end_of_prefix(prefix, &end)));
+         row; row = db_next(row)) {
+        page[count] = (struct name){space, .key = db_copy(row, arena)};
+        count += name_read(journal, row, &page[count], arena);
+    }
+    return count;
+}
+
 void name_put(struct journal *journal, const struct name *name)
 {
     foresight_note_put(journal, name);
@@ -105,11 +133,8 @@ void name_delete_under(struct journal *journal, enum name_space space, struct sp
 {
     SCOPED_BUFFER end = {0};
 
-    buffer_add(&end, prefix);
-    while (end.size > 0 && ++end.data[end.size - 1] == 0)
-        end.size--;
     db_delete(journal->db, "name", "space = ?1 AND key >= ?2 AND key < ?3", INTEGER(space),
-              BYTES(prefix), BYTES(buffer_span(&end)));
+              BYTES(prefix), BYTES(end_of_prefix(prefix, &end)));
 }
 
 /* A long key's start is kept, so that a search by prefix still finds it. */

@@ -37,6 +37,13 @@ bool name_find(struct journal *journal, enum name_space space, struct span key, 
 /* Moves to the first entry of the space's next key after name->key. */
 bool name_next_key(struct journal *journal, struct name *name, struct arena *arena);
 
+enum { NAME_PAGE = 32 };
+
+/* Reads the next entries whose keys start with `prefix` and come after `last`. Gives their count.
+ */
+size_t name_read_page(struct journal *journal, enum name_space space, struct span prefix,
+                      struct span last, struct name page[NAME_PAGE], struct arena *arena);
+
 /* Adds an entry, or replaces the one with the same key, ref and seq. */
 void name_put(struct journal *journal, const struct name *name);
 void name_delete(struct journal *journal, const struct name *name);

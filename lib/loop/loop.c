@@ -212,6 +212,7 @@ static bool turn(struct loop *loop, struct publication *publication, struct erro
                             publication->parcel, error)))
         return false;
 
+    journal_foresee(journal, parcel_foresee, journal);
     journal_begin(journal);
     if (publication)
         store_publication(journal, publication);

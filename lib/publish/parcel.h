@@ -92,6 +92,9 @@ bool parcel_prepare(struct parcel *parcel, struct error *error);
 /* Call it in a transaction, after parcel_prepare. A failure is the journal's. */
 void parcel_store(struct parcel *parcel);
 
+/* For journal_foresee, with the journal as its context: what parcel_store reads first. */
+void parcel_foresee(void *journal);
+
 /* Once it is stored: the id of the message with an index, unless that was a duplicate. */
 int64_t parcel_id(const struct parcel *parcel, int64_t index);
 

@@ -202,6 +202,12 @@ static void store_work(struct parcel *parcel, const struct parcel_block *block, 
                &(struct placement){result.size ? skip : NULL, PLACE_NEW, &parcel->alerts});
 }
 
+void parcel_foresee(void *journal)
+{
+    chunk_next_id(journal);
+    routes_generation(journal);
+}
+
 void parcel_store(struct parcel *parcel)
 {
     SCOPED_BUFFER plans = {0}, results = {0};

@@ -87,11 +87,11 @@ static int compare(const void *first, const void *second)
 static void print_steps(struct journal *journal, int64_t ref, const char *label,
                         struct screen *screen)
 {
-    struct script_entry entry = {.ref = ref}, *entries = NULL;
-    SCOPED_ARENA arena = {0};
+    SCOPED_ENTRY_SCAN all = {journal, ref, ENTRY_ANY_PARENT, .keeps = true};
+    struct script_entry entry, *entries = NULL;
     size_t count = 0;
 
-    while (entry_next_anywhere(journal, &entry, &arena))
+    while (entry_scan_next(&all, &entry))
         *APPEND(entries, count) = entry;
     if (count > 1)
         qsort(entries, count, sizeof *entries, compare);

@@ -5,6 +5,7 @@
 
 #include "base/random.h"
 #include "journal/name.h"
+#include "journal/purge.h"
 #include "script/instance.h"
 #include "value/json.h"
 #include "value/utf8.h"
@@ -241,6 +242,14 @@ static void create(struct script *script, const struct script_call *call, struct
              &(struct name){NAME_SCRIPT, span_of(script->label), .ref = work->ref});
 }
 
+static void read_run(struct script *script, int64_t ref)
+{
+    script_identify(script, ref);
+    script_state_read(script->journal, script->ref, &script->state, &script->arena);
+    script->entry =
+        (struct script_entry){script->ref, UNDO_OUTSIDE, .name = span_of(script->label)};
+}
+
 /* Reads the latest run of the name, if there is one. */
 static bool find_run(struct script *script, struct work *work)
 {
@@ -249,11 +258,16 @@ static bool find_run(struct script *script, struct work *work)
     if (!name_find(script->journal, NAME_SCRIPT, span_of(script->label), &name, &script->arena) ||
         !work_find(script->journal, name.ref, work, &script->arena))
         return false;
-    script_identify(script, name.ref);
-    script_state_read(script->journal, script->ref, &script->state, &script->arena);
-    script->entry =
-        (struct script_entry){script->ref, UNDO_OUTSIDE, .name = span_of(script->label)};
+    read_run(script, name.ref);
     return true;
+}
+
+static void foresee_new_run(void *context)
+{
+    struct script *script = context;
+
+    find_run(script, &(struct work){0});
+    parcel_foresee(script->journal);
 }
 
 /* Stops what the latest run has left running. If a new run is to take its place, *over is its work.
@@ -283,8 +297,11 @@ static bool claim(struct script *script, const struct script_call *call, bool *f
 
     if (!clear_up(script, call, &over, error))
         return false;
+    journal_foresee(journal, foresee_new_run, script);
     journal_begin(journal);
     *fresh = !find_run(script, &work);
+    if (script->state.has_secret)
+        journal_overwrite_deleted(journal);
     if (!*fresh && work.status != WORK_RUNNING && script_run_is_over(script, call, &work)) {
         if (work.ref != over.ref || work.since != over.since)
             return script_end(script,
@@ -297,7 +314,7 @@ static bool claim(struct script *script, const struct script_call *call, bool *f
     }
     if (*fresh) {
         create(script, call, &work);
-        find_run(script, &work);
+        read_run(script, work.ref);
     }
     if (work.status == WORK_TERMINATED)
         return script_end(script,

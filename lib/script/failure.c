@@ -50,11 +50,12 @@ bool script_is_halted(const struct script *script, int64_t run)
 
 struct span script_interruption_within(struct script *script, int64_t run)
 {
-    struct script_entry child = {.ref = script->ref, .parent = script->entry.scope};
+    SCOPED_ENTRY_SCAN children = {script->journal, script->ref, .parent = script->entry.scope};
+    struct script_entry child;
 
     if (script->state.refusal.size > 0)
         return script->state.refusal;
-    while (entry_next(script->journal, &child, &script->arena))
+    while (entry_scan_next(&children, &child))
         if (child.interrupted && child.run == run && child.state != ENTRY_COMMITTED)
             return span_of(arena_printf(&script->arena, "step '%.*s' was interrupted: %.*s",
                                         SPAN_ARGS(child.name), SPAN_ARGS(child.failure)));
@@ -69,9 +70,10 @@ void entry_fail(struct script_entry *entry, struct span why, bool interrupted)
 
 void script_list_failures(struct script *script)
 {
-    struct script_entry child = {.ref = script->ref, .parent = script->entry.scope};
+    SCOPED_ENTRY_SCAN children = {script->journal, script->ref, .parent = script->entry.scope};
+    struct script_entry child;
 
-    while (entry_next(script->journal, &child, &script->arena)) {
+    while (entry_scan_next(&children, &child)) {
         /* A step in doubt is listed as that. */
         if (child.state == ENTRY_COMMITTED || child.failure.size == 0 || child.doubt)
             continue;
@@ -85,10 +87,11 @@ void script_list_failures(struct script *script)
 
 bool script_catch_failures(struct script *script, struct error *error)
 {
-    struct script_entry child = {.ref = script->ref, .parent = script->around.scope};
+    SCOPED_ENTRY_SCAN children = {script->journal, script->ref, .parent = script->around.scope};
+    struct script_entry child;
 
     script_begin(script);
-    while (entry_next(script->journal, &child, &script->arena)) {
+    while (entry_scan_next(&children, &child)) {
         if (child.failure.size == 0)
             continue;
         entry_fail(&child, (struct span){0}, false);

@@ -91,6 +91,9 @@ bool foreground_run(struct foreground *foreground, struct feed *feed, struct err
         supervisor_wait(supervisor, look);
         if (command->pid != 0 && clock_steady() >= look) {
             look = clock_steady() + SECOND;
+            /* A long job has the box open itself, so that an upgrade can see that it is running. */
+            journal_work_alone(supervisor->journal);
+            keeper_listen(&foreground->keeper, supervisor);
             if (is_told_to_stop(foreground))
                 command_stop(command);
         }

@@ -14,8 +14,27 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* What most of a script's transactions read. */
+static void foresee(void *context)
+{
+    const struct script *script = context;
+    struct journal *journal = script->journal;
+    struct script_entry entry = script->entry;
+    SCOPED_ARENA arena = {0};
+
+    script_state_read(journal, script->ref, &(struct script_state){0}, &arena);
+    work_find(journal, script->ref, &(struct work){0}, &arena);
+    if (entry.scope) {
+        entry_has_children(journal, &entry);
+    } else {
+        halt_of_run(journal, script->ref, 0);
+        entry_find(journal, &entry, &arena);
+    }
+}
+
 void script_begin(struct script *script)
 {
+    journal_foresee(script->journal, foresee, script);
     journal_begin(script->journal);
     script_state_read(script->journal, script->ref, &script->state, &script->arena);
     if (script->state.has_secret)
@@ -49,7 +68,7 @@ void script_release(struct script *script)
 void script_identify(struct script *script, int64_t ref)
 {
     const struct message *message =
-        messages_read(script->journal, ref_message(ref), 1, &script->arena);
+        messages_find(script->journal, ref_message(ref), 1, false, &script->arena);
 
     script->ref = ref;
     script->label = "";
@@ -193,17 +212,11 @@ void script_complete(struct script *script)
 static void visit_open(struct script *script, int64_t scope,
                        bool (*visit)(struct script *, struct script_entry *, void *), void *context)
 {
-    struct script_entry entry = {.ref = script->ref, .parent = scope};
-    struct arena arenas[2] = {0};
+    SCOPED_ENTRY_SCAN children = {script->journal, script->ref, .parent = scope};
 
-    /* The name from one arena is the cursor for the next. */
-    for (size_t i = 0; entry_next(script->journal, &entry, &arenas[i]);
-         arena_reset(&arenas[i ^= 1])) {
+    for (struct script_entry entry; entry_scan_next(&children, &entry);)
         if (entry.state != ENTRY_COMMITTED && visit(script, &entry, context))
             visit_open(script, entry.scope, visit, context);
-    }
-    arena_release(&arenas[0]);
-    arena_release(&arenas[1]);
 }
 
 static bool list_one(struct script *script, struct script_entry *entry, void *context)

@@ -16,11 +16,12 @@ enum { LARGEST_IN_ENTRY = 400, LARGE = 1 << 20 };
 /* A secret step's output may have passed through the scope around it. */
 static bool shows_secret(struct script *script, const struct body *output)
 {
-    struct script_entry child = {.ref = script->ref, .parent = script->entry.scope};
+    SCOPED_ENTRY_SCAN children = {script->journal, script->ref, .parent = script->entry.scope};
+    struct script_entry child;
     struct span all = {0};
     struct error error;
 
-    while (script->state.has_secret && entry_next(script->journal, &child, &script->arena)) {
+    while (script->state.has_secret && entry_scan_next(&children, &child)) {
         struct span part = child.output.bytes;
         while (part.size > 0 && part.data[part.size - 1] == '\n')
             part.size--;
@@ -116,11 +117,11 @@ bool output_print(const struct body *output, int64_t from, int fd, struct error 
  */
 static int64_t erase_entries(struct script *script, bool may_be_printed)
 {
-    struct script_entry entry = {.ref = script->ref};
-    SCOPED_ARENA arena = {0};
+    SCOPED_ENTRY_SCAN all = {script->journal, script->ref, .parent = ENTRY_ANY_PARENT};
+    struct script_entry entry;
     int64_t printed = 0;
 
-    while (entry_next_anywhere(script->journal, &entry, &arena)) {
+    while (entry_scan_next(&all, &entry)) {
         bool outermost = entry.parent == UNDO_OUTSIDE;
         /* A job with a period is called many times in it, and must give the same each time. */
         if (outermost && may_be_printed && (!entry.secret || script->state.recurs)) {

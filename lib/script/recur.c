@@ -73,14 +73,15 @@ void script_set_aside(struct script *script, struct work *work)
 static bool has_left_work(struct journal *journal, int64_t ref)
 {
     struct script earlier = {.journal = journal, .ref = ref};
-    struct script_entry entry = {.ref = ref};
+    SCOPED_ENTRY_SCAN all = {journal, ref, .parent = ENTRY_ANY_PARENT};
+    struct script_entry entry;
     struct scopes scopes = scopes_of(UNDO_OUTSIDE);
 
     script_state_read(journal, ref, &earlier.state, &earlier.arena);
     script_list_open(&earlier, UNDO_OUTSIDE, &scopes);
     scopes_add(&scopes, UNDO_DOUBT);
     bool left = record_any(journal, unwinding_of(ref, scopes, NULL, 0));
-    while (!left && earlier.state.abandoned && entry_next_anywhere(journal, &entry, &earlier.arena))
+    while (!left && earlier.state.abandoned && entry_scan_next(&all, &entry))
         left = entry.state == ENTRY_COMMITTED;
     free(scopes.items);
     script_release(&earlier);

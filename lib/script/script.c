@@ -263,13 +263,12 @@ static void conceal_outcome(struct active_scope *scope)
 {
     struct command *command = &scope->foreground.command;
     struct script *script = &scope->script;
-    struct script_entry child = {.ref = script->ref, .parent = script->entry.scope};
 
     if (script->entry.secret && command->start_errno)
         command->outcome.reason = span_of(arena_printf(
             &script->arena, "cannot start its command: %s", strerror(command->start_errno)));
     if (script->entry.secret ||
-        (script->state.has_secret && entry_next(script->journal, &child, &script->arena))) {
+        (script->state.has_secret && entry_has_children(script->journal, &script->entry))) {
         command->outcome.stderr_tail = (struct span){0};
         command_conceal_stderr();
     }
@@ -446,8 +445,10 @@ bool script_run(struct journal *journal, struct script_call *call, struct error 
         script_locate(&scope.script, call);
     scope.script.inherits = feed.identity && feed.identity == scope.script.around.input;
     call->options.secret |= scope.script.around.secret;
-    if (call->options.secret)
+    if (call->options.secret) {
         command_conceal_stderr();
+        journal_work_alone(journal); /* so that no other process has the secret in memory */
+    }
     ok = ok && script_parse("/bin/sh", "--undo", call->options.undo, error) &&
          script_parse("bash", "--shell", call->options.shell, error) &&
          journal_check_room(journal, 0, error) && signals_catch(0, error) &&

@@ -4,7 +4,6 @@
 #include "base/random.h"
 #include "journal/chunk.h"
 #include "journal/job.h"
-#include "journal/name.h"
 
 enum { STATE = 'L', ENTRY = 'E' };
 
@@ -185,33 +184,48 @@ bool entry_find(struct journal *journal, struct script_entry *entry, struct aren
     return found;
 }
 
-static bool next_entry(struct journal *journal, struct script_entry *entry, bool anywhere,
-                       struct arena *arena)
+static void read_page(struct entry_scan *scan)
 {
-    SCOPED_BUFFER key = {0}, prefix = {0};
-    struct name name = {.space = NAME_SCRIPT_STEP, .key = entry_key(&key, entry)};
+    SCOPED_BUFFER prefix = {0}, last = {0};
 
-    key_of(&prefix, entry->ref, ENTRY);
-    if (!name_next_key(journal, &name, arena) || !span_starts(name.key, buffer_span(&prefix)))
+    key_of(&prefix, scan->ref, ENTRY);
+    if (scan->parent != ENTRY_ANY_PARENT)
+        pack_number(&prefix, scan->parent);
+    buffer_add(&last, scan->count > 0 ? scan->page[scan->count - 1].key : buffer_span(&prefix));
+    if (!scan->keeps)
+        arena_reset(&scan->arena);
+    scan->next = 0;
+    scan->count = name_read_page(scan->journal, NAME_SCRIPT_STEP, buffer_span(&prefix),
+                                 buffer_span(&last), scan->page, &scan->arena);
+}
+
+bool entry_scan_next(struct entry_scan *scan, struct script_entry *entry)
+{
+    if (scan->next == 0 || scan->next == NAME_PAGE)
+        read_page(scan);
+    if (scan->next == scan->count)
         return false;
-    struct unpacker from = {.rest = span_after(name.key, prefix.size)};
-    int64_t parent = unpack_number(&from);
-    if (!anywhere && parent != entry->parent)
-        return false;
-    entry->parent = parent;
-    entry->name = from.rest;
-    unpack_entry(journal, &name, entry);
+    const struct name *name = &scan->page[scan->next++];
+    struct unpacker key = {.rest = name->key};
+
+    *entry = (struct script_entry){.ref = unpack_number(&key)};
+    key.rest = span_after(key.rest, 1);
+    entry->parent = unpack_number(&key);
+    entry->name = key.rest;
+    unpack_entry(scan->journal, name, entry);
     return true;
 }
 
-bool entry_next(struct journal *journal, struct script_entry *entry, struct arena *arena)
+void entry_scan_release(struct entry_scan *scan)
 {
-    return next_entry(journal, entry, false, arena);
+    arena_release(&scan->arena);
 }
 
-bool entry_next_anywhere(struct journal *journal, struct script_entry *entry, struct arena *arena)
+bool entry_has_children(struct journal *journal, const struct script_entry *entry)
 {
-    return next_entry(journal, entry, true, arena);
+    SCOPED_ENTRY_SCAN children = {journal, entry->ref, .parent = entry->scope};
+
+    return entry_scan_next(&children, &(struct script_entry){0});
 }
 
 void entry_write(struct journal *journal, const struct script_entry *entry)
@@ -291,11 +305,8 @@ static int64_t add_record(struct journal *journal, struct script_state *state,
 
 void entry_commit(struct journal *journal, struct script_state *state, struct script_entry *entry)
 {
-    struct script_entry child = {.ref = entry->ref, .parent = entry->scope};
-    SCOPED_ARENA arena = {0};
-
     forget_doubt(journal, entry);
-    if (entry->undo.size > 0 || entry_next(journal, &child, &arena))
+    if (entry->undo.size > 0 || entry_has_children(journal, entry))
         add_record(journal, state, entry, (struct span){0});
     entry->state = ENTRY_COMMITTED;
     entry->undo = (struct span){0};

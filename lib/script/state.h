@@ -7,6 +7,7 @@
 
 #include "base/options.h"
 #include "journal/log.h"
+#include "journal/name.h"
 #include "undo/record.h"
 #include "value/message.h"
 
@@ -88,10 +89,26 @@ struct script_entry {
 /* Finds the entry with entry->ref, parent and name. */
 bool entry_find(struct journal *journal, struct script_entry *entry, struct arena *arena);
 
-/* Moves to the next entry under entry->parent. Its name starts as the zeroed span. */
-bool entry_next(struct journal *journal, struct script_entry *entry, struct arena *arena);
-/* The same among all of an instance's entries. Its parent starts as 0 too. */
-bool entry_next_anywhere(struct journal *journal, struct script_entry *entry, struct arena *arena);
+enum { ENTRY_ANY_PARENT = -1 };
+
+/* Goes through the entries under a scope, by name. Set the first three members, and zero the rest.
+ */
+struct entry_scan {
+    struct journal *journal;
+    int64_t ref;
+    int64_t parent; /* or ENTRY_ANY_PARENT */
+    bool keeps;     /* each entry is valid until the release, and not just until the next */
+    struct name page[NAME_PAGE];
+    size_t count, next;
+    struct arena arena;
+};
+
+bool entry_scan_next(struct entry_scan *scan, struct script_entry *entry);
+void entry_scan_release(struct entry_scan *scan);
+
+#define SCOPED_ENTRY_SCAN __attribute__((cleanup(entry_scan_release))) struct entry_scan
+
+bool entry_has_children(struct journal *journal, const struct script_entry *entry);
 void entry_write(struct journal *journal, const struct script_entry *entry);
 void entry_delete(struct journal *journal, const struct script_entry *entry);
 

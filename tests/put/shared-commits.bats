@@ -35,17 +35,15 @@ is_stopped() {
 # its Nth such call. $tracer ends with its status.
 stop_at() {
     ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0 \
-        background strace -qq -o trace -e "trace=$1" -e "inject=$1:signal=STOP:when=$2" "${@:3}"
+        background strace -qq -o trace -e "trace=${1%%:*}" -e "inject=$1:signal=STOP:when=$2" "${@:3}"
     tracer=$!
     eventually grep -qs 'stopped by SIGSTOP' trace
     stopped=$(pgrep -P "$tracer")
 }
 
-# The number of a put's request that has this text, as strace shows it.
-request_with() {
-    traced -s 200 -e trace=sendmsg mbox-put -q -t knock </dev/null
-    grep -n -m 1 -e "$1" trace | cut -d : -f 1
-    rm trace
+# A put's second poll is its check that the transaction which it was given still stands.
+stop_in_transaction() {
+    stop_at poll:retval=0 2 "$@"
 }
 
 stored() {
@@ -149,7 +147,7 @@ stored() {
 @test "a put whose committer is killed in its transaction makes that again" {
     start_committer
     echo one >input
-    stop_at sendmsg "$(request_with 'SELECT floor')" mbox-put -q -t order input
+    stop_in_transaction mbox-put -q -t order input
     kill -KILL "$committer"
     kill -CONT "$stopped"
     wait "$tracer"
@@ -159,7 +157,7 @@ stored() {
 @test "it exits 75, and stores nothing, if the box has changed by then" {
     start_committer
     echo one >input
-    stop_at sendmsg "$(request_with 'SELECT floor')" mbox-put -q -t order input 2>errors
+    stop_in_transaction mbox-put -q -t order input 2>errors
     kill -KILL "$committer"
     mbox-put -q -t order <<<two
     kill -CONT "$stopped"
@@ -173,7 +171,7 @@ stored() {
 @test "a put that is killed in its transaction leaves nothing, and holds up nobody" {
     start_committer
     echo one >input
-    stop_at sendmsg "$(request_with 'SELECT floor')" mbox-put -q -t order input
+    stop_in_transaction mbox-put -q -t order input
     kill -KILL "$stopped"
     mbox-put -q -t order <<<two
     stored two
@@ -182,7 +180,7 @@ stored() {
 @test "a put that stands still in its transaction is dropped after SAGABOX_TIMEOUT" {
     SAGABOX_TIMEOUT=3s start_committer
     echo one >input
-    stop_at sendmsg "$(request_with 'SELECT floor')" mbox-put -q -t order input 2>errors
+    stop_in_transaction mbox-put -q -t order input 2>errors
     mbox-put -q -t order <<<two
     kill -CONT "$stopped"
     wait "$tracer" || status=$?
@@ -257,4 +255,40 @@ END
     assert_file trace
     run -0 mbox-sub copy40 --ack --body
     assert_output '{"id":1}'
+}
+
+@test "a put that is stopped while it waits to begin holds up nobody, and then goes on" {
+    start_committer
+    echo one >input
+    traced -s 200 -e trace=sendmsg mbox-put -q -t order </dev/null
+    stop_at sendmsg "$(grep -n -m 1 'SELECT floor' trace | cut -d : -f 1 && rm trace)" \
+        mbox-put -q -t order input
+    run -0 mbox-put -q -t order <<<two
+    assert_output ''
+    kill -CONT "$stopped"
+    wait "$tracer"
+    stored '' two one
+}
+
+@test "a committer whose journal has been replaced commits nothing more to the old one" {
+    start_committer
+    rm "$SAGABOX"/journal.db*
+    mbox-sub order --declare
+    mbox-put -q -t order <<<one
+    stored one
+}
+
+@test "a put stays with its box if that is moved, and another takes its place" {
+    start_committer
+    head -c 5000000 /dev/zero >large
+    stop_at read 3 mbox-put -q -t order large
+    kill "$keeper"
+    wait "$keeper"
+    mv box old
+    mbox-sub order --declare
+    kill -CONT "$stopped"
+    wait "$tracer"
+    stored
+    mbox-sub -b old order -- cmp - large
+    mbox-ctl -b old verify -q
 }

@@ -8,8 +8,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 enum {
     PATIENCE = 1000, /* with a committer that does not answer, outside a transaction */
@@ -24,6 +26,12 @@ struct fetched_rows {
     int64_t columns_left; /* in the current row */
 };
 
+/* A query that is asked along with the lock. */
+struct foreseen_query {
+    const char *sql; /* NULL once a write may have changed its answer */
+    struct buffer request, reply;
+};
+
 struct committer_client {
     int socket;
     int proof; /* the WAL, open for writing, until it has been sent */
@@ -32,10 +40,19 @@ struct committer_client {
 
     /* These hold the whole of the transaction that is open, so that it can be run again. */
     struct buffer requests, replies;
-    size_t sent; /* bytes of the requests */
+    size_t sent, taken; /* how many bytes of each */
+
+    bool is_foreseeing;
+    struct foreseen_query *foreseen;
+    size_t foreseen_count;
 };
 
 static const struct db_driver driver;
+
+static bool can_write(const struct db *db, const char *name)
+{
+    return faccessat(db->folder.fd, name, W_OK, AT_EACCESS) == 0;
+}
 
 bool client_connect(struct db *db)
 {
@@ -46,7 +63,8 @@ bool client_connect(struct db *db)
     if (fd >= 0 && connect(fd, (const struct sockaddr *)&address, sizeof address) != 0)
         knock_send(&db->folder);
     else if (fd >= 0 && socket_is_own(fd) && fcntl(fd, F_SETFL, 0) == 0 &&
-             socket_set_patience(fd, STALL_TICK))
+             socket_set_patience(fd, STALL_TICK) && can_write(db, "journal.db") &&
+             can_write(db, "lock"))
         proof = openat(db->folder.fd, "journal.db-wal", O_RDWR | O_NOFOLLOW | O_CLOEXEC);
     if (proof < 0) {
         file_close(&fd);
@@ -61,8 +79,47 @@ bool client_connect(struct db *db)
     return true;
 }
 
+static void forget_foreseen(struct committer_client *client)
+{
+    for (size_t i = 0; i < client->foreseen_count; i++) {
+        buffer_release(&client->foreseen[i].request);
+        buffer_release(&client->foreseen[i].reply);
+    }
+    free(client->foreseen);
+    client->foreseen = NULL;
+    client->foreseen_count = 0;
+}
+
+void client_foresee(struct db *db, void (*reads)(void *context), void *context)
+{
+    db->client->is_foreseeing = true;
+    reads(context);
+    db->client->is_foreseeing = false;
+}
+
+/* With no table, any may have been written. */
+static void note_write(struct committer_client *client, const char *table)
+{
+    for (size_t i = 0; i < client->foreseen_count; i++)
+        if (client->foreseen[i].sql && (!table || strstr(client->foreseen[i].sql, table)))
+            client->foreseen[i].sql = NULL;
+}
+
+static bool recall(const struct committer_client *client, struct span request, struct span *reply)
+{
+    for (size_t i = 0; i < client->foreseen_count; i++) {
+        const struct foreseen_query *query = &client->foreseen[i];
+        if (query->sql && span_equal(buffer_span(&query->request), request)) {
+            *reply = buffer_span(&query->reply);
+            return true;
+        }
+    }
+    return false;
+}
+
 static void release(struct committer_client *client)
 {
+    forget_foreseen(client);
     file_close(&client->socket);
     file_close(&client->proof);
     buffer_release(&client->requests);
@@ -92,32 +149,33 @@ static bool keep_waiting(struct db *db, struct stall *stall)
                       : stall_continue(stall) && stall_length(stall) < PATIENCE;
 }
 
-/* Sends what is unsent, and waits for one reply, which is valid until the next. */
+/* Sends what is unsent, and waits for the next reply, which is valid until another is taken. */
 static bool ask(struct db *db, struct span *reply)
 {
     struct committer_client *client = db->client;
     struct span unsent = span_after(buffer_span(&client->requests), client->sent);
-    size_t start = client->replies.size;
     struct stall stall = {0};
 
     client->sent = client->requests.size;
-    client->round_trips++;
+    client->round_trips += unsent.size > 0;
     while (!socket_send(client->socket, &unsent, &client->proof))
         if (!keep_waiting(db, &stall))
             return false;
     for (ssize_t count = 1; count > 0 || (count < 0 && keep_waiting(db, &stall));) {
-        struct span received = span_after(buffer_span(&client->replies), start);
-        if (wire_take(&received, reply))
+        struct span rest = span_after(buffer_span(&client->replies), client->taken);
+        if (wire_take(&rest, reply)) {
+            client->taken = client->replies.size - rest.size;
             return true;
+        }
         count = socket_receive(client->socket, &client->replies, NULL);
     }
-    client->replies.size = start;
+    client->replies.size = client->taken;
     return false;
 }
 
 static void forget_requests(struct committer_client *client)
 {
-    client->requests.size = client->replies.size = client->sent = 0;
+    client->requests.size = client->replies.size = client->sent = client->taken = 0;
 }
 
 /* In a transaction of this process's own: does again what the committer had done for it. */
@@ -127,7 +185,10 @@ static void repeat(struct db *db, const struct committer_client *client)
     SCOPED_BUFFER replies = {0};
     struct error error;
 
-    while (wire_take(&requests, &request)) {
+    /* No write is made once a query has read something else, since it was decided on the old rows.
+     */
+    while (span_starts(buffer_span(&client->replies), buffer_span(&replies)) &&
+           wire_take(&requests, &request)) {
         struct unpacker fields = {.rest = request};
         enum wire_kind kind = (enum wire_kind)unpack_number(&fields);
         if (kind != WIRE_COMMIT && kind != WIRE_ROLLBACK)
@@ -154,24 +215,42 @@ void client_leave(struct db *db)
     release(client);
 }
 
-static void client_begin(struct db *db)
+static bool ask_to_begin(struct db *db)
 {
     struct committer_client *client = db->client;
     struct span reply;
 
-    if (db->failed)
-        return;
     wire_add(&client->requests, WIRE_BEGIN, (struct span){0});
-    if (client->round_trips >= MOST_ROUND_TRIPS || !ask(db, &reply)) {
-        client_leave(db);
-        db_begin(db);
-        return;
-    }
+    size_t begin_size = client->requests.size;
+    for (size_t i = 0; i < client->foreseen_count; i++)
+        buffer_add(&client->requests, buffer_span(&client->foreseen[i].request));
+    if (!ask(db, &reply))
+        return false;
     struct unpacker fields = {.rest = reply};
     client->receipt.series = unpack_number(&fields);
     client->receipt.number = unpack_number(&fields);
-    forget_requests(client);
-    db->locked = true;
+    buffer_drop(&client->requests, begin_size);
+    buffer_drop(&client->replies, client->taken);
+    client->sent = client->requests.size;
+    client->taken = 0;
+    for (size_t i = 0; i < client->foreseen_count; i++) {
+        if (!ask(db, &reply))
+            return false;
+        buffer_add(&client->foreseen[i].reply, reply);
+    }
+    /* If this process was stopped meanwhile, the committer has given up on it. */
+    return poll(&(struct pollfd){client->socket, POLLIN, 0}, 1, 0) == 0;
+}
+
+static void client_begin(struct db *db)
+{
+    if (db->failed)
+        return;
+    db->locked = db->client->round_trips < MOST_ROUND_TRIPS && ask_to_begin(db);
+    if (db->locked)
+        return;
+    client_leave(db);
+    db_begin(db);
 }
 
 /* Under the write lock, which the committer has therefore given up. */
@@ -199,6 +278,7 @@ static void end_transaction(struct db *db, enum wire_kind kind)
     wire_add(&db->client->requests, kind, (struct span){0});
     if (ask(db, &reply)) {
         forget_requests(db->client);
+        forget_foreseen(db->client);
         db->locked = false;
         return;
     }
@@ -229,6 +309,7 @@ static void client_rollback(struct db *db)
 static void client_write(struct db_rows *rows, const struct db_write *write,
                          const struct db_value *arguments)
 {
+    note_write(rows->db->client, write->table);
     wire_add_statement(&rows->db->client->requests, write->fenced ? WIRE_FENCED_WRITE : WIRE_WRITE,
                        rows->sql, arguments);
 }
@@ -256,17 +337,37 @@ static struct db_rows *client_next(struct db_rows *rows)
     return fetched->columns_left > 0 ? rows : NULL;
 }
 
+/* False if the committer gives no answer. */
+static bool fetch(struct db *db, struct span request, struct span *reply)
+{
+    struct committer_client *client = db->client;
+
+    if (db->locked && recall(client, request, reply))
+        return true;
+    buffer_add(&client->requests, request);
+    if ((db->locked || client->round_trips < MOST_ROUND_TRIPS) && ask(db, reply))
+        return true;
+    client->requests.size -= request.size;
+    return false;
+}
+
 static struct db_rows *client_query(struct db_rows *rows, const struct db_value *arguments)
 {
     struct db *db = rows->db;
     struct committer_client *client = db->client;
-    size_t before = client->requests.size;
-    bool in_transaction = db->locked;
+    SCOPED_BUFFER request = {0};
     struct span reply;
 
-    wire_add_statement(&client->requests, WIRE_QUERY, rows->sql, arguments);
-    if ((!in_transaction && client->round_trips >= MOST_ROUND_TRIPS) || !ask(db, &reply)) {
-        client->requests.size = before;
+    wire_add_statement(&request, WIRE_QUERY, rows->sql, arguments);
+    if (client->is_foreseeing) {
+        *APPEND(client->foreseen, client->foreseen_count) =
+            (struct foreseen_query){rows->sql, .request = request};
+        request = (struct buffer){0};
+        return NULL;
+    }
+    if (!span_starts(span_of(rows->sql), SPAN("SELECT")))
+        note_write(client, NULL);
+    if (!fetch(db, buffer_span(&request), &reply)) {
         client_leave(db);
         return db_query_with(db, rows->sql, arguments);
     }
@@ -276,7 +377,7 @@ static struct db_rows *client_query(struct db_rows *rows, const struct db_value 
     buffer_add(&rows->fetched->bytes, reply);
     rows->fetched->unread = (struct unpacker){.rest = buffer_span(&rows->fetched->bytes)};
     rows->fetched->columns_left = 0;
-    if (!in_transaction)
+    if (!db->locked)
         forget_requests(client);
     return client_next(rows);
 }

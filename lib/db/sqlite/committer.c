@@ -15,8 +15,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
@@ -24,7 +26,8 @@
 /* The times in this file are microseconds, since a sync may take less than a millisecond. */
 enum {
     SHORTEST_GROUP = 1000,    /* for how long a group takes in transactions that are waiting */
-    SHORT_PATIENCE = 2000000, /* with a client that reads nothing, or holds up the end */
+    SHORT_PATIENCE = 2000000, /* with a client that reads nothing, or holds up others' commits */
+    TIME_TO_BEGIN = 250000,
     IDLE_LIFE = 10000000,
     BUSY_LIFE = 25000,  /* once its keeper has ended: how long after it last served several */
     LAST_LIFE = 250000, /* and how long at most */
@@ -43,12 +46,14 @@ struct served_client {
     int socket; /* -1 once it has gone */
     int proof;
     enum client_state state;
-    int64_t since; /* when it last spoke */
+    int64_t since;  /* when it last spoke, or was told to begin */
+    bool has_begun; /* it has spoken since then */
     struct buffer unread;
 };
 
 struct committer {
     struct db *writer, *reader;
+    struct stat journal, wal; /* the files that they have open */
     int listener, lifeline;
     struct served_client *clients;
     size_t count;
@@ -108,21 +113,31 @@ static void send_reply(struct committer *committer, struct served_client *client
     committer->reply.size = 0;
 }
 
+static bool has_name(const struct committer *committer, const struct stat *file, const char *name)
+{
+    struct stat named;
+
+    return fstatat(committer->writer->folder.fd, name, &named, 0) == 0 &&
+           file_is_same(file, &named);
+}
+
 /* A socket can be reached through a read-only mount, so its permissions are not enough. */
 static bool may_write(const struct committer *committer, int proof)
 {
-    struct stat theirs, ours;
+    struct stat file;
 
     return proof >= 0 && (fcntl(proof, F_GETFL) & O_ACCMODE) == O_RDWR &&
-           fstat(proof, &theirs) == 0 &&
-           fstatat(committer->writer->folder.fd, "journal.db-wal", &ours, 0) == 0 &&
-           theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+           fstat(proof, &file) == 0 && file_is_same(&file, &committer->wal);
 }
 
-static bool greet(const struct committer *committer, struct served_client *client,
+static bool greet(struct committer *committer, struct served_client *client,
                   struct unpacker *fields)
 {
-    bool is_welcome = unpack_number(fields) == WIRE_PROTOCOL &&
+    /* If the box's files have been replaced, what this process commits would be lost with the old.
+     */
+    committer->is_ending |= !has_name(committer, &committer->journal, "journal.db") ||
+                            !has_name(committer, &committer->wal, "journal.db-wal");
+    bool is_welcome = !committer->is_ending && unpack_number(fields) == WIRE_PROTOCOL &&
                       unpack_number(fields) == committer->writer->format &&
                       may_write(committer, client->proof);
 
@@ -172,17 +187,12 @@ static bool obey(struct committer *committer, struct served_client *client, stru
     return !db->failed;
 }
 
-static void hear(struct committer *committer, struct served_client *client)
+/* What follows a request to begin is left until the transaction has begun. */
+static void answer(struct committer *committer, struct served_client *client)
 {
-    struct span request;
+    struct span rest = buffer_span(&client->unread), request;
 
-    if (socket_receive(client->socket, &client->unread, &client->proof) <= 0) {
-        drop(committer, client);
-        return;
-    }
-    client->since = committer->heard = microseconds();
-    struct span rest = buffer_span(&client->unread);
-    while (wire_take(&rest, &request)) {
+    while (client->state != CLIENT_WAITING && wire_take(&rest, &request)) {
         if (!obey(committer, client, request)) {
             committer->reply.size = 0;
             drop(committer, client);
@@ -191,6 +201,17 @@ static void hear(struct committer *committer, struct served_client *client)
     }
     buffer_drop(&client->unread, client->unread.size - rest.size);
     send_reply(committer, client);
+}
+
+static void hear(struct committer *committer, struct served_client *client)
+{
+    if (socket_receive(client->socket, &client->unread, &client->proof) <= 0) {
+        drop(committer, client);
+        return;
+    }
+    client->since = committer->heard = microseconds();
+    client->has_begun = true;
+    answer(committer, client);
 }
 
 static void accept_client(struct committer *committer)
@@ -255,11 +276,12 @@ static void begin_transaction(struct committer *committer, struct served_client 
     committer->changes = lite.total_changes64(db->sqlite.connection);
     committer->is_writing = true;
     client->state = CLIENT_WRITING;
+    client->has_begun = false;
     client->since = microseconds();
     pack_number(&receipt, committer->receipt.series);
     pack_number(&receipt, committer->receipt.number + 1);
     pack_span(&committer->reply, buffer_span(&receipt));
-    send_reply(committer, client);
+    answer(committer, client);
 }
 
 static void commit_group(struct committer *committer)
@@ -318,6 +340,21 @@ static int64_t end_of_life(const struct committer *committer)
                                     : MIN(committer->busy_until, committer->last_moment);
 }
 
+/* For how long the client that is in its transaction may be silent. */
+static int64_t patience_with(const struct committer *committer, const struct served_client *writer,
+                             int64_t now)
+{
+    int unread = 0;
+
+    /* One that was stopped while it waited to begin has seen nothing, and so loses nothing. */
+    if (!writer->has_begun && (now < writer->since + TIME_TO_BEGIN ||
+                               (ioctl(writer->socket, SIOCOUTQ, &unread) == 0 && unread > 0)))
+        return TIME_TO_BEGIN;
+    if (committer->opened || committer->lifeline < 0 || signals_stop().number)
+        return SHORT_PATIENCE;
+    return committer->writer->timeout * 1000;
+}
+
 /* Does what is due, and gives the time at which more will be. */
 static int64_t proceed(struct committer *committer)
 {
@@ -325,9 +362,7 @@ static int64_t proceed(struct committer *committer)
 
     if (committer->is_writing) {
         struct served_client *writer = find_client(committer, CLIENT_WRITING);
-        bool is_hurried = committer->lifeline < 0 || signals_stop().number;
-        int64_t until =
-            writer->since + (is_hurried ? SHORT_PATIENCE : committer->writer->timeout * 1000);
+        int64_t until = writer->since + patience_with(committer, writer, now);
         if (now < until)
             return until;
         drop(committer, writer);
@@ -403,11 +438,15 @@ void committer_serve(struct db *writer, struct db *reader, int lifeline)
     struct sockaddr_un address = committer_address(&writer->folder);
     struct committer committer = {writer,
                                   reader,
-                                  open_listener(&address),
-                                  lifeline,
+                                  .listener = -1,
+                                  .lifeline = lifeline,
                                   .heard = microseconds(),
                                   .last_moment = NEVER};
 
+    if (fstatat(writer->folder.fd, "journal.db", &committer.journal, 0) != 0 ||
+        fstatat(writer->folder.fd, "journal.db-wal", &committer.wal, 0) != 0)
+        return;
+    committer.listener = open_listener(&address);
     /* A keeper that has ended already has started it for others, who have yet to come back. */
     if (poll(&(struct pollfd){lifeline, POLLIN, 0}, 1, 0) > 0)
         committer.busy_until = microseconds() + BUSY_LIFE;
@@ -422,7 +461,8 @@ void committer_serve(struct db *writer, struct db *reader, int lifeline)
         if (until > 0 || !writer->locked)
             await(&committer, until);
     }
-    unlink(address.sun_path);
+    /* By now its path may lead to another box. */
+    unlinkat(writer->folder.fd, strrchr(address.sun_path, '/') - strlen("run"), 0);
     file_close(&committer.listener);
     db_rollback(writer);
     for (size_t i = 0; i < committer.count; i++)

@@ -26,6 +26,8 @@
 /* Makes a database whose folder is open the client of a committer. If there is none, it knocks. */
 bool client_connect(struct db *db);
 
+void client_foresee(struct db *db, void (*reads)(void *context), void *context);
+
 /* Leaves the committer, and opens the journal. */
 void client_leave(struct db *db);
 

@@ -44,12 +44,18 @@ static bool connect_to(struct db *db, const char *name, int flags)
 {
     SCOPED_BUFFER path = {0};
     struct error error;
+    struct stat named;
 
     if (!libsqlite_load(&error)) {
         db_fail(db, &error);
         return false;
     }
-    buffer_printf(&path, "%s/%s", db->folder.path, name);
+    /* A committer's client may come here late, when its folder has been moved or replaced. */
+    if (db->sqlite.in_memory ||
+        (stat(db->folder.path, &named) == 0 && file_is_same(&named, &db->folder.status)))
+        buffer_printf(&path, "%s/%s", db->folder.path, name);
+    else
+        buffer_printf(&path, "/proc/self/fd/%d/%s", db->folder.fd, name);
     int code =
         lite.open_v2(db->sqlite.in_memory ? ":memory:" : buffer_text(&path), &db->sqlite.connection,
                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | flags, vfs_name());
