@@ -25,8 +25,8 @@ struct db_rows {
         sqlite3_stmt *statement;
         struct pg_statement *prepared;
     };
-    const char *steady_table; /* if it is a steady query */
-    char *group_sql;          /* if it is an insert that has been made for a group of rows */
+    const char *steady_table;       /* if it is a steady query */
+    char *group_sql;                /* if it is an insert that has been made for a group of rows */
     struct fetched_rows *fetched;   /* from a committer */
     const struct db_driver *driver; /* that has run the query */
     int column;

@@ -199,6 +199,13 @@ static struct kept_chunk *chunk_of(struct journal *journal, int64_t id, bool is_
                                                                                           : NULL;
 }
 
+const struct chunk *chunk_in_use(struct journal *journal, int64_t id)
+{
+    const struct kept_chunk *kept = chunk_of(journal, id, true);
+
+    return kept ? &kept->chunk : NULL;
+}
+
 /* If they cannot be read, each message finds that out for itself. */
 static void keep_bodies(struct journal *journal, struct kept_chunk *kept)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "db/db.h"
+#include "journal/chunk.h"
 #include "journal/mail.h"
 #include "journal/name.h"
 #include "journal/work.h"
@@ -105,6 +106,14 @@ void mailbox_empty(struct journal *journal, int64_t instance);
 bool mailbox_find_reply(struct journal *journal, int64_t ref, struct work *work,
                         struct arena *arena);
 
+/* Where the last entry of the trail begins among the refs of one chunk and queue, or else `first`.
+ */
+struct trail_end {
+    int64_t transaction; /* in which that is known */
+    int64_t first, end;
+    int64_t last;
+};
+
 struct journal {
     struct db *db;
     const struct db_folder *folder;
@@ -115,6 +124,7 @@ struct journal {
     struct kept_chunks *kept;    /* by lookup.c */
     int64_t time;
     int64_t log_seq;
+    struct trail_end trail_end;
     int64_t owner;           /* 0 until owner_id is first called */
     int64_t lost_owner;      /* what this process was, until its connection ended */
     bool has_dropped_secret; /* so the log of earlier commits is to go when it closes */
@@ -168,6 +178,9 @@ bool blobs_await_removal(struct journal *journal);
 /* The chunks that chunk.c keeps are dropped, or are only marked as old. */
 void lookup_forget(struct journal *journal);
 void lookup_age(struct journal *journal);
+
+/* The chunk of a message that has running work, or NULL. It is valid until another is looked up. */
+const struct chunk *chunk_in_use(struct journal *journal, int64_t id);
 
 /* messages_find, for the messages of some work. */
 struct message *messages_of_work(struct journal *journal, const struct work *work, bool load,

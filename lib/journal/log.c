@@ -99,8 +99,29 @@ void log_add(struct journal *journal, int64_t ref, int64_t n, struct span events
 {
     /* The real time, read under the write lock, orders entries with no counter to store. */
     journal->log_seq = MAX(journal->log_seq + 1, clock_exact());
+    if (ref >= journal->trail_end.first && ref < journal->trail_end.end)
+        journal->trail_end.last = MAX(journal->trail_end.last, ref);
     db_insert(journal->db, "log", "?1, ?2, ?3, ?4, ?5", INTEGER(ref), INTEGER(journal->log_seq),
               INTEGER(n), BYTES(events), INTEGER(LAYOUT_EVENTS));
+}
+
+/* The answer for a whole chunk takes one query in each transaction. */
+int64_t log_earliest_start(struct journal *journal, int64_t ref)
+{
+    struct trail_end *known = &journal->trail_end;
+
+    if (known->transaction != journal->counts.transaction || ref < known->first ||
+        ref >= known->end) {
+        const struct chunk *chunk = chunk_in_use(journal, ref_message(ref));
+        if (!chunk)
+            return ref;
+        int64_t first = ref_make(ref_queue(ref), chunk->first), end = first + chunk->n;
+        int64_t last = db_only(
+            db_query(journal->db, "SELECT ref FROM log WHERE ref < ?1 ORDER BY ref DESC LIMIT 1",
+                     INTEGER(end)));
+        *known = (struct trail_end){journal->counts.transaction, first, end, MAX(last, first)};
+    }
+    return MIN(known->last, ref);
 }
 
 void log_event(struct journal *journal, int64_t ref, int64_t n, enum event_kind kind,

@@ -16,6 +16,12 @@ struct event {
 
 const char *event_name(enum event_kind kind);
 
+/*
+ * In a transaction, for running work: from which ref on a new entry for a run may begin, and still
+ * be read after all the entries that this ref has. That is within its chunk.
+ */
+int64_t log_earliest_start(struct journal *journal, int64_t ref);
+
 /* A routine event tells only that an instance has moved on. It quotes and names no message. */
 static inline bool event_is_routine(enum event_kind kind)
 {

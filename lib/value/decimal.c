@@ -113,8 +113,15 @@ bool numeral_to_integer(const struct numeral *numeral, int64_t *integer)
 
 void numeral_add_shortest(struct buffer *to, const struct numeral *numeral)
 {
+    struct span whole = numeral->whole;
     int64_t highest, lowest;
 
+    /* Most are whole numbers that are already spelled so. */
+    if (!numeral->negative && !numeral->exponent && numeral->fraction.size == 0 &&
+        whole.size <= MOST_ZEROS && whole.size > 0 && whole.data[0] != '0') {
+        buffer_add(to, whole);
+        return;
+    }
     if (numeral_extent(numeral, &highest, &lowest) && numeral->negative)
         buffer_add_byte(to, '-');
     int64_t units = lowest > MOST_ZEROS || highest < -MOST_ZEROS ? highest : 0;

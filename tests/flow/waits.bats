@@ -145,6 +145,18 @@ END
     run -0 mbox-ctl verify
 }
 
+@test "each instance of a convoy has its whole trail, whoever began beside it" {
+    printf 'flow f\nreceive m = f by .k\nrun true\n' >f.flow
+    scope-run --declare f.flow
+    printf '{"k":%d}\n' 1 2 1 3 | mbox-put -q -t f --split lines
+    printf '{"k":%d}\n' 4 5 4 6 | mbox-put -q -t f --split lines
+    scope-run -q -j 8
+    for id in {1..8}; do trace "f/$id" .event | xargs; done | uniq >trails
+    assert_equal "$(wc -l <trails)" 1
+    grep -q 'started.* step.* completed' trails
+    mbox-ctl verify
+}
+
 @test "a suspended instance holds up its convoy's key, until it is discarded" {
     printf 'flow f\nreceive m = f by .k\nrun note $m.n\n' >f.flow
     scope-run --declare f.flow

@@ -8,10 +8,11 @@
 
 #include "base/checksum.h"
 
+#include <assert.h>
 #include <endian.h>
 #include <stdlib.h>
 
-enum { MOST_BATCHES = 64, MOST_BATCHED = 1 << 20, LARGE_ROW = 32 << 10 };
+enum { MOST_BATCHES = 64, MOST_BATCHED = 64 << 10, LARGE_ROW = 32 << 10 };
 enum { ARRAY_LENGTH_AT = 12 };
 
 /* The hashes of some rows' keys. Keys that share a hash by chance only end a batch early. */
@@ -60,6 +61,7 @@ static void set_length(struct buffer *array, size_t count)
 {
     uint32_t length = htobe32((uint32_t)count);
 
+    assert(array->data);
     memcpy(array->data + ARRAY_LENGTH_AT, &length, sizeof length);
 }
 
@@ -223,6 +225,14 @@ static struct pg_batch *batch_for(struct db_rows *rows, uint64_t hash)
     return batch;
 }
 
+/* The server then works on these while the rest are made. Any failure shows at the next wait. */
+static void send_ahead(struct db *db)
+{
+    batch_flush(db);
+    if (db->postgres->connection)
+        pq.flush(db->postgres->connection);
+}
+
 void batch_add(struct db_rows *rows, const struct db_write *write, const struct db_value *arguments)
 {
     struct postgres *postgres = rows->db->postgres;
@@ -234,7 +244,7 @@ void batch_add(struct db_rows *rows, const struct db_write *write, const struct 
     for (size_t i = 0; arguments[i].kind != DB_END; i++)
         size += arguments[i].span.size + sizeof(int64_t);
     if (size >= LARGE_ROW || postgres->batched >= MOST_BATCHED)
-        batch_flush(rows->db);
+        send_ahead(rows->db);
     if (size >= LARGE_ROW) {
         pipeline_add(
             (struct pg_request){rows, FORM_ONE, write->fenced ? REQUEST_FENCE : REQUEST_NOTHING, 1},

@@ -126,7 +126,7 @@ struct instance {
     /* The rest is not stored. */
     struct thread *atomic;                /* the thread that is in an atomic scope */
     struct open_transaction *transaction; /* that scope's, from its first read on */
-    int64_t trail_from; /* the first ref of its last entry, or of the row that it began in */
+    int64_t trail_from; /* its next entry of the trail may begin at no ref before this */
     enum instance_phase phase;
     enum work_status ending; /* WORK_RUNNING until it ends or is suspended */
     struct instance_changes changes;

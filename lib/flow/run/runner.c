@@ -123,13 +123,16 @@ static struct instance *admit(struct runner *runner, struct instance *instance)
 static void activate(struct runner *runner, struct work *work, const struct message *messages)
 {
     struct work one = *work;
+    /* Messages with keys each have a row, but neighbours may still share entries of the trail. */
+    int64_t trail_from =
+        work->key.size > 0 ? log_earliest_start(runner->engine->journal, work->ref) : work->ref;
 
     one.n = 1;
     for (int64_t i = 0; i < work->n; i++, one.ref++) {
         struct instance *instance = admit(runner, instance_new(runner->engine, &one, &messages[i]));
         instance->has_row = work->n == 1;
         instance->phase = PHASE_NEW;
-        instance->trail_from = work->ref;
+        instance->trail_from = trail_from;
     }
     if (work->n > 1)
         *APPEND(runner->ranges, runner->range_count) =
