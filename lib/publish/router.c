@@ -351,13 +351,13 @@ static void leave_unrouted(struct journal *journal, int64_t first, int64_t n)
 }
 
 /* New work with keys is held back, so that the lines and waits of all of it are found at once. */
-struct held_back {
+struct held_work {
     struct work *works;
     size_t count;
     bool late; /* these are no new messages */
 };
 
-static void enqueue_held_back(struct journal *journal, struct held_back *held)
+static void enqueue_held_back(struct journal *journal, struct held_work *held)
 {
     if (held->count > 0)
         work_enqueue_all(journal, held->works, held->count, held->late);
@@ -365,7 +365,7 @@ static void enqueue_held_back(struct journal *journal, struct held_back *held)
 }
 
 static void store(struct journal *journal, const struct placing *placing, struct work *work,
-                  const struct placement *placement, struct held_back *held)
+                  const struct placement *placement, struct held_work *held)
 {
     /* The notice of a fault may join the same line, and must find the others there. */
     if (held->count == MOST_HELD_BACK || placing->fault.size > 0)
@@ -394,7 +394,7 @@ void plan_store(struct journal *journal, const struct chunk *chunk, struct span 
 {
     struct chunk_head head;
     struct placing placing;
-    struct held_back held = {.late = placement->kind != PLACE_NEW};
+    struct held_work held = {.late = placement->kind != PLACE_NEW};
 
     chunk_unpack_head(chunk, &head);
     for (struct unpacker from = {.rest = plan}; from.rest.size > 0;) {
