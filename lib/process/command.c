@@ -184,9 +184,11 @@ void command_close_output(struct command *command)
 /* True if there may be more. */
 static bool read_pipe(struct command *command, struct watch *pipe)
 {
-    char bytes[READ_SIZE];
-    ssize_t count = pipe->fd < 0 ? 0 : read(pipe->fd, bytes, sizeof bytes);
-    struct span got = {bytes, (size_t)count};
+    /* Not on the stack, where each of its pages would be touched even if there is nothing to read.
+     */
+    SCOPED_BUFFER bytes = {0};
+    ssize_t count = pipe->fd < 0 ? 0 : file_read_some(pipe->fd, &bytes, READ_SIZE);
+    struct span got = buffer_span(&bytes);
 
     if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR))
         close_pipe(command, pipe);
