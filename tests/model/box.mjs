@@ -210,7 +210,14 @@ export class Box {
       });
     }
 
+    // Two orders of events can look the same, but for whether the instance can be resumed.
+    const { stderr } = await this.tools.run("poison-check -qn --resume --kind instance", {
+      statuses: [0, 1, 66],
+    });
+    const spent = new Set(Array.from(stderr.matchAll(/(\S+): has undone its work/g), ([, id]) => id));
+
     for (const instance of await this.tools.json("mbox-ls instances --json")) {
+      instance.isSpent = spent.has(instance.id);
       const seen = this.historyOf(instance.flow)?.round.seen;
       const tag = this.tags.get(instance.message);
       instance.isListed = isListed(instance.id, ({ kind }) => kind === "instance");

@@ -61,6 +61,7 @@ function* differencesOf(instance, other) {
   if (seenState !== state) yield `should be ${state}, but is ${seenState}`;
   else if (stoppedOtherwise(instance, other)) yield `should not be suspended for "${other.reason}"`;
   else if (waitsElsewhere(instance, other)) yield `should not be waiting for ${other.waiting_for}`;
+  if (other.isSpent && instance.canResume) yield "should be resumable, but can only be restarted";
   if (other.undone !== undone) yield `should have ${undone} undone, but has ${other.undone}`;
   if (other.isListed !== (seenState === "suspended"))
     yield `is ${seenState}, and is${other.isListed ? "" : " not"} listed`;

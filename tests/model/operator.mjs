@@ -49,7 +49,8 @@ const ON_INSTANCES = {
       !["terminated", "compensated"].includes(instance.state),
     apply(instance, world) {
       // The tool may serve the port for another instance before it withdraws this one's send.
-      for (const thread of instance.threads)
+      // The sends of its branches may go in any order, so each branch has several turns.
+      for (const thread of instance.threads.flatMap(() => instance.threads))
         world.choose([...world.deliveries(instance, thread), undefined])?.make();
 
       // A reply that has come counts as received, though older ones may be on their way to others.

@@ -36,7 +36,7 @@ struct committer_client {
     int socket;
     int proof; /* the WAL, open for writing, until it has been sent */
     int round_trips;
-    struct receipt receipt;
+    struct commit_receipt receipt;
 
     /* These hold the whole of the transaction that is open, so that it can be run again. */
     struct buffer requests, replies;
@@ -254,7 +254,7 @@ static void client_begin(struct db *db)
 }
 
 /* Under the write lock, which the committer has therefore given up. */
-static bool was_committed(struct db *db, struct receipt receipt)
+static bool was_committed(struct db *db, struct commit_receipt receipt)
 {
     struct error error;
 

@@ -60,11 +60,11 @@ struct committer {
     struct pollfd *polled;
     struct buffer reply;
 
-    struct receipt receipt; /* of the last transaction that has ended */
-    bool is_writing;        /* a client is in its transaction */
-    bool has_changes;       /* the group has a transaction that was committed */
-    int64_t changes;        /* as SQLite had counted them when that client began */
-    int64_t opened;         /* when the first of the group's transactions ended, or 0 */
+    struct commit_receipt receipt; /* of the last transaction that has ended */
+    bool is_writing;               /* a client is in its transaction */
+    bool has_changes;              /* the group has a transaction that was committed */
+    int64_t changes;               /* as SQLite had counted them when that client began */
+    int64_t opened;                /* when the first of the group's transactions ended, or 0 */
     int64_t synced, sync_time;
 
     int64_t heard;      /* when any client last spoke */
@@ -256,7 +256,8 @@ static bool begin_group(struct committer *committer)
     /* A series is renewed long before the box may forget it. */
     if (clock_host() - (committer->receipt.series >> RECEIPT_RANDOM_BITS) > HOUR) {
         int64_t random = random_id() % (1 << RECEIPT_RANDOM_BITS);
-        committer->receipt = (struct receipt){clock_host() << RECEIPT_RANDOM_BITS | random, 0};
+        committer->receipt =
+            (struct commit_receipt){clock_host() << RECEIPT_RANDOM_BITS | random, 0};
         db_delete(db, "receipt", "series < ?1",
                   INTEGER((clock_host() - RECEIPT_LIFE) * (1 << RECEIPT_RANDOM_BITS)));
     }

@@ -18,7 +18,8 @@ enum { WIRE_PROTOCOL = 1 };
 enum wire_kind {
     /* The protocol and the box's format, sent with a descriptor of the WAL. It has no reply. */
     WIRE_GREETING,
-    /* The reply is a packed `struct receipt`, and comes when the client has the write lock. */
+    /* The reply is a packed `struct commit_receipt`, and comes when the client has the write lock.
+     */
     WIRE_BEGIN,
     /* A statement and its arguments. Only a query has a reply, which is all its rows. */
     WIRE_QUERY,
@@ -31,7 +32,7 @@ enum wire_kind {
 };
 
 /* Names one transaction, so that a client which gets no reply can look up what became of it. */
-struct receipt {
+struct commit_receipt {
     int64_t series; /* the time at which a committer began it, above RECEIPT_RANDOM_BITS */
     int64_t number; /* from 1 */
 };
