@@ -23,12 +23,6 @@ const timedFrames = (thread) =>
       ]
     : [];
 
-// Of scopes within each other that have all run out of time, the outermost times out.
-const framesAround = (frame) => [
-  ...frame.thread.frames.slice(0, frame.thread.frames.indexOf(frame)),
-  ...timedFrames(frame.thread.parent),
-];
-
 // An undo that has begun inside a scope is finished before the scope is stopped.
 const isUndoingIn = (frame) =>
   family(frame.thread).some(
@@ -300,7 +294,7 @@ export class World {
             ({ message }) => message.due < frame.deadline && isInTime(thread, message.due),
           ),
       );
-    const due = instance.threads
+    return instance.threads
       .flatMap(({ frames }) => frames)
       .filter(
         (frame) =>
@@ -308,10 +302,7 @@ export class World {
           frame.sparedIn !== this.round &&
           !isUndoingIn(frame) &&
           !hasMessage(frame),
-      );
-    const isOverdue = (frame) => frame.deadline + frame.slack < this.now;
-    return due
-      .filter((frame) => !framesAround(frame).some((outer) => due.includes(outer) && isOverdue(outer)))
+      )
       .sort((a, b) => a.deadline - b.deadline)
       .flatMap((frame) => {
         const fire = {
@@ -319,7 +310,7 @@ export class World {
           make: () => (this.count("timeout"), instance.timeOut(frame)),
         };
         const spare = { order: ORDER.stopping, make: () => (frame.sparedIn = this.round) };
-        if (isOverdue(frame)) return [fire];
+        if (frame.deadline + frame.slack < this.now) return [fire];
         const waits = family(frame.thread).some(({ wants }) => wants.need === "event");
         return waits ? [fire, spare] : [spare, fire];
       });
