@@ -41,9 +41,9 @@ stop_at() {
     stopped=$(pgrep -P "$tracer")
 }
 
-# A put's second poll is its check that the transaction which it was given still stands.
+# A put's one recvfrom is its check that the transaction which it was given still stands.
 stop_in_transaction() {
-    stop_at poll:retval=0 2 "$@"
+    stop_at recvfrom:error=EAGAIN 1 "$@"
 }
 
 stored() {

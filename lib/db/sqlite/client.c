@@ -62,9 +62,7 @@ bool client_connect(struct db *db)
 
     if (fd >= 0 && connect(fd, (const struct sockaddr *)&address, sizeof address) != 0)
         knock_send(&db->folder);
-    else if (fd >= 0 && socket_is_own(fd) && fcntl(fd, F_SETFL, 0) == 0 &&
-             socket_set_patience(fd, STALL_TICK) && can_write(db, "journal.db") &&
-             can_write(db, "lock"))
+    else if (fd >= 0 && socket_is_own(fd) && can_write(db, "journal.db") && can_write(db, "lock"))
         proof = openat(db->folder.fd, "journal.db-wal", O_RDWR | O_NOFOLLOW | O_CLOEXEC);
     if (proof < 0) {
         file_close(&fd);
@@ -158,7 +156,7 @@ static bool ask(struct db *db, struct span *reply)
 
     client->sent = client->requests.size;
     client->round_trips += unsent.size > 0;
-    while (!socket_send(client->socket, &unsent, &client->proof))
+    while (!socket_send(client->socket, &unsent, &client->proof, STALL_TICK))
         if (!keep_waiting(db, &stall))
             return false;
     for (ssize_t count = 1; count > 0 || (count < 0 && keep_waiting(db, &stall));) {
@@ -167,7 +165,9 @@ static bool ask(struct db *db, struct span *reply)
             client->taken = client->replies.size - rest.size;
             return true;
         }
-        count = socket_receive(client->socket, &client->replies, NULL);
+        count = socket_await(client->socket, POLLIN, STALL_TICK)
+                    ? socket_receive(client->socket, &client->replies, NULL)
+                    : -1;
     }
     client->replies.size = client->taken;
     return false;
@@ -239,7 +239,7 @@ static bool ask_to_begin(struct db *db)
         buffer_add(&client->foreseen[i].reply, reply);
     }
     /* If this process was stopped meanwhile, the committer has given up on it. */
-    return poll(&(struct pollfd){client->socket, POLLIN, 0}, 1, 0) == 0;
+    return recv(client->socket, &(char){0}, 1, MSG_PEEK) < 0 && errno == EAGAIN;
 }
 
 static void client_begin(struct db *db)

@@ -108,7 +108,7 @@ static void send_reply(struct committer *committer, struct served_client *client
 {
     struct span reply = buffer_span(&committer->reply);
 
-    if (!socket_send(client->socket, &reply, &(int){-1}))
+    if (!socket_send(client->socket, &reply, &(int){-1}, SHORT_PATIENCE / 1000))
         drop(committer, client);
     committer->reply.size = 0;
 }
@@ -216,11 +216,10 @@ static void hear(struct committer *committer, struct served_client *client)
 
 static void accept_client(struct committer *committer)
 {
-    int fd = accept4(committer->listener, NULL, NULL, SOCK_CLOEXEC);
+    int fd = accept4(committer->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
     committer->is_ending |= fd < 0 && errno != EAGAIN && errno != ECONNABORTED;
-    if (fd >= 0 && committer->count < MOST_CLIENTS && socket_is_own(fd) &&
-        socket_set_patience(fd, SHORT_PATIENCE / 1000))
+    if (fd >= 0 && committer->count < MOST_CLIENTS && socket_is_own(fd))
         *APPEND(committer->clients, committer->count) =
             (struct served_client){.socket = fd, .proof = -1, .since = microseconds()};
     else

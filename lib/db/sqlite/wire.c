@@ -1,10 +1,10 @@
 #include "db/sqlite/wire.h"
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "db/sqlite/sqlite.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -131,12 +131,13 @@ bool socket_is_own(int fd)
            peer.uid == geteuid();
 }
 
-bool socket_set_patience(int fd, int64_t patience)
+bool socket_await(int fd, short event, int patience)
 {
-    struct timeval time = {patience / SECOND, patience % SECOND * 1000};
+    int count = TEMP_FAILURE_RETRY(poll(&(struct pollfd){fd, event, 0}, 1, patience));
 
-    return setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &time, sizeof time) == 0 &&
-           setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &time, sizeof time) == 0;
+    if (count == 0)
+        errno = EAGAIN;
+    return count > 0;
 }
 
 union file_control {
@@ -144,7 +145,7 @@ union file_control {
     char bytes[CMSG_SPACE(sizeof(int))];
 };
 
-bool socket_send(int fd, struct span *bytes, int *file)
+bool socket_send(int fd, struct span *bytes, int *file, int patience)
 {
     while (bytes->size > 0) {
         union file_control control = {0};
@@ -160,7 +161,7 @@ bool socket_send(int fd, struct span *bytes, int *file)
             memcpy(CMSG_DATA(header), file, sizeof *file);
         }
         ssize_t count = sendmsg(fd, &message, MSG_NOSIGNAL);
-        if (count < 0 && errno != EINTR)
+        if (count < 0 && (errno != EAGAIN || !socket_await(fd, POLLOUT, patience)))
             return false;
         if (count > 0) {
             *bytes = span_after(*bytes, (size_t)count);
@@ -179,10 +180,8 @@ ssize_t socket_receive(int fd, struct buffer *to, int *file)
                              .msg_iovlen = 1,
                              .msg_control = control.bytes,
                              .msg_controllen = file ? CMSG_LEN(sizeof *file) : 0};
-    ssize_t count;
+    ssize_t count = recvmsg(fd, &message, MSG_CMSG_CLOEXEC);
 
-    while ((count = recvmsg(fd, &message, MSG_CMSG_CLOEXEC)) < 0 && errno == EINTR)
-        continue;
     if (count <= 0)
         return count;
     to->size += (size_t)count;

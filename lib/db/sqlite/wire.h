@@ -62,12 +62,15 @@ struct sockaddr_un committer_address(const struct db_folder *folder);
 /* Whether the other end of a socket runs as this user. */
 bool socket_is_own(int fd);
 
-/* Makes a send on a socket, and a receive, fail with EAGAIN after waiting for so long. */
-bool socket_set_patience(int fd, int64_t patience);
+/*
+ * The sockets never block, since a process that sleeps in recvmsg is woken for nothing whenever its
+ * peer reads. This waits for POLLIN or POLLOUT, and fails with EAGAIN if that has not come in time.
+ */
+bool socket_await(int fd, short event, int patience);
 
 /* Sends all of *bytes, and takes from it what has gone. *file, if it is open, goes and is closed.
  */
-bool socket_send(int fd, struct span *bytes, int *file);
+bool socket_send(int fd, struct span *bytes, int *file, int patience);
 
 /* Appends what has come, as file_read_some does. *file gets any descriptor that came with it. */
 ssize_t socket_receive(int fd, struct buffer *to, int *file);
