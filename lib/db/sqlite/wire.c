@@ -133,7 +133,7 @@ bool socket_is_own(int fd)
 
 bool socket_await(int fd, short event, int patience)
 {
-    int count = TEMP_FAILURE_RETRY(poll(&(struct pollfd){fd, event, 0}, 1, patience));
+    long count = TEMP_FAILURE_RETRY(poll(&(struct pollfd){fd, event, 0}, 1, patience));
 
     if (count == 0)
         errno = EAGAIN;
