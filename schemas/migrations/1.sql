@@ -35,3 +35,13 @@ CREATE TABLE receipt (series INTEGER PRIMARY KEY, number INTEGER);
 -- of its commits writes to this table, so under a new name none of them can succeed.
 ALTER TABLE stamp RENAME TO commits;
 ALTER INDEX stamp_pkey RENAME TO commits_pkey;
+
+-- Every role that could use the box must be able to use its new table, whoever has upgraded it.
+DO $$ DECLARE command text; BEGIN FOR command IN
+    SELECT format('ALTER TABLE put_key OWNER TO %s', relowner::regrole)
+    FROM pg_class WHERE oid = 'name'::regclass
+    UNION ALL
+    SELECT format('GRANT %s ON put_key TO %s', privilege_type,
+        CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+    FROM pg_class, aclexplode(relacl) WHERE oid = 'name'::regclass
+LOOP EXECUTE command; END LOOP; END $$;

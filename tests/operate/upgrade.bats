@@ -131,6 +131,17 @@ migrate_flows() {
     assert_all_work_finishes postgres
 }
 
+@test "another role keeps its rights on a PostgreSQL box that is upgraded" {
+    own_box
+    unpack_fixture postgres
+    psql -qX "$SAGABOX" -c 'CREATE ROLE clerk' -c 'GRANT USAGE ON SCHEMA sagabox TO clerk' \
+        -c 'GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA sagabox TO clerk'
+    mbox-ctl upgrade
+    PGOPTIONS=-crole=clerk mbox-put -q -t new -k 1 <<<one
+    PGOPTIONS=-crole=clerk run -0 mbox-put -t new -k 1 <<<one
+    assert_output --partial '"duplicate":true'
+}
+
 @test "every tool that writes upgrades a directory" {
     local command
     for command in 'mbox-put /dev/null' 'mbox-sub old -- true' 'mbox-send resting' \
