@@ -167,7 +167,8 @@ static bool parse_period(const char *option, const char *text, int64_t *period, 
     if (span_is(span_of(text), "forever"))
         *period = NEVER;
     else if (text && !clock_parse_duration(span_of(text), period))
-        return error_set(error, STATUS_USAGE, "--%s: '%s' is not a duration like 30d, or forever",
+        return error_set(error, STATUS_USAGE,
+                         "--%s: '%s' is not a duration like 30d, or forever; a year is 365d",
                          option, text);
     return true;
 }

@@ -198,6 +198,11 @@ bool mend_prepare(struct mending *mending, struct repair_target *target, struct 
                       : add_corrected(mending, work, message, error);
     parcel_end_input(mending->parcel);
     target->count = parcel_count(mending->parcel) - target->index;
+    /* Otherwise a row that was given without its header would pass for one, and be lost. */
+    if (ok && replaces && target->count == 0)
+        ok = error_set(error, STATUS_MALFORMED,
+                       "the corrected input has no records; give it whole, with any header, as "
+                       "mbox-ls body shows it, or give up with --discard");
     if (!ok)
         error_add_context(error, "%s: %s", label_of(mending->journal, work, &arena),
                           replaces ? "not replaced" : "refused again");

@@ -195,7 +195,18 @@ static void add_quoted(struct buffer *to, const char *word)
 static struct span describe_call(struct script *script, const struct script_call *call)
 {
     struct buffer line = {0};
+    struct work handler;
+    int64_t cause, hops;
 
+    /* A job that belongs to a message must be given that message again, so its handler runs it. */
+    stage_origin(script->journal, &cause, &hops);
+    if (cause && strcmp(script->label, call->name) != 0 && ref_queue(cause) != QUEUE_SCRIPTS &&
+        work_find(script->journal, cause, &handler, &script->arena)) {
+        handler.ref = cause;
+        buffer_add_text(&line, "poison-check --resume");
+        add_quoted(&line, label_of(script->journal, &handler, &script->arena));
+        return arena_keep(&line, &script->arena);
+    }
     buffer_add_text(&line, "cd");
     add_quoted(&line, call->directory);
     buffer_add_text(&line, " && scope-run");

@@ -88,6 +88,16 @@ load ../lib/operate
     kill "$(cat pid)"
 }
 
+@test "a corrected input with no records replaces nothing, and the row stays" {
+    mbox-sub order --declare
+    run -1 mbox-put -t order --split csv <<<$'id,total\n1,5\n2,6,7'
+    for corrected in 'two,six' 'id,total' ''; do
+        run -65 --separate-stderr poison-check --replace - 2 < <(printf %s "$corrected")
+        assert_stderr 'not replaced'
+    done
+    assert_equal "$(poison-check --json | jq -r .ref)" 2@sagabox.refused
+}
+
 @test "a refused row is refused again, until it is replaced" {
     printf 'id,total\n1,5\n2,6,7\n' >orders.csv
     mbox-sub order --declare

@@ -24,7 +24,8 @@ recipe() {
     mkdir examples
     sed -n "/^\.Ss $1\$/,/^\.S[sh] /p" "$PAGE" | sed '1i .Sh EXAMPLES' >section.7
     awk -v out=examples -v tools=none -f "$ROOT/tests/manual/extract.awk" section.7
-    { echo 'set -e' && cat examples/*.sh; } | script recipe
+    { echo '#!/usr/bin/env -S bash -eo pipefail' && cat examples/*.sh; } >recipe
+    chmod +x recipe
 }
 
 # crash_after PROGRAM: the next time that it has run for a tool, that tool is killed.

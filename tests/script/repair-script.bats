@@ -81,3 +81,18 @@ job() {
     assert_did a b end
     run -0 poison-check
 }
+
+@test "a job that a message has started is continued through that message" {
+    script job <<'END'
+scope-run save -- sh -c 'test -e ready && echo "$SAGABOX_PROP_customer" >>saved'
+END
+    mbox-put -q -t order -p customer=7 <<<x
+    run -1 mbox-sub order --retry 0 -- scope-run job -- ./job
+    touch ready
+    command=$(poison-check --json | jq -r '.command // empty')
+    assert_equal "$command" 'poison-check --resume 1@order'
+    eval "$command"
+    mbox-sub order -- scope-run job -- ./job
+    assert_file saved 7
+    poison-check
+}
