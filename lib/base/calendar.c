@@ -8,7 +8,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* The C library takes any name that it does not know for UTC, so the zone's file is looked at. */
+/*
+ * The C library silently treats an unknown zone as UTC, so this checks that the zone's file exists.
+ */
 static bool is_in_database(const char *name)
 {
     const char *directory = getenv("TZDIR");
@@ -50,7 +52,10 @@ static int64_t round_down(int64_t time, int64_t unit)
     return time - (time % unit + unit) % unit;
 }
 
-/* The C library knows one zone at a time. $TZ is put back at once, since commands inherit it. */
+/*
+ * The C library knows only the zone in $TZ, so this sets $TZ to the zone. It restores $TZ before it
+ * returns, since commands inherit the environment.
+ */
 static void find_offsets(const struct zone *zone, const int64_t *instants, int64_t *offsets,
                          size_t count)
 {
@@ -85,7 +90,7 @@ int64_t calendar_wall_time(const struct zone *zone, int64_t instant)
     return instant + offset;
 }
 
-/* For a time that comes twice, mktime's answer depends on what it was asked before. */
+/* This avoids mktime, whose answer for a time that comes twice depends on its earlier calls. */
 int64_t calendar_instant(const struct zone *zone, int64_t wall_time)
 {
     int64_t offsets[2];
@@ -109,7 +114,10 @@ bool calendar_parse_time_of_day(struct span text, int64_t *time_of_day)
     return end == copy + text.size;
 }
 
-/* Copies a text without the fraction after its :MM:SS, which strptime cannot read, and gives it. */
+/*
+ * strptime cannot read a fraction of a second. This copies a text to `rest` without the fraction
+ * after its :MM:SS, and gives that fraction in milliseconds.
+ */
 static int64_t lift_fraction(struct span text, struct buffer *rest)
 {
     int64_t fraction = 0;
@@ -166,7 +174,7 @@ static const char *skip_flags(const char *percent)
     return percent + 1 + strspn(percent + 1, "_-^#EO0123456789");
 }
 
-/* strptime accepts the formats that this refuses, and drops a part of the text in silence. */
+/* Refuses the formats with which strptime would succeed but silently drop part of the text. */
 static bool check_format(const char *format, struct error *error)
 {
     int fields = 0;
@@ -272,7 +280,7 @@ bool calendar_parse(struct span text, struct span format, struct zone *zone, int
 void calendar_add_instant(struct buffer *to, const struct zone *zone, int64_t instant)
 {
     int64_t offset = calendar_wall_time(zone, instant) - instant;
-    /* RFC 3339 cannot spell the seconds that offsets had before standard time. */
+    /* Offsets from before standard time have seconds, which RFC 3339 cannot spell, so use UTC. */
     int minutes = offset % MINUTE == 0 ? (int)(offset / MINUTE) : 0;
 
     clock_add_instant(to, instant + minutes * MINUTE);
@@ -282,7 +290,9 @@ void calendar_add_instant(struct buffer *to, const struct zone *zone, int64_t in
     buffer_printf(to, "%c%02d:%02d", minutes < 0 ? '-' : '+', abs(minutes) / 60, abs(minutes) % 60);
 }
 
-/* strftime would take the abbreviation, and the seconds since 1970, from this host's own zone. */
+/*
+ * %Z and %s are refused, since strftime would work them out by this host's zone and not by `zone`.
+ */
 bool calendar_format(struct buffer *to, const struct zone *zone, int64_t instant,
                      const char *format)
 {

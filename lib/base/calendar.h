@@ -29,8 +29,8 @@ bool calendar_parse_time_of_day(struct span text, int64_t *time_of_day);
 
 /*
  * Reads all of a text by a format of strptime(3), in which seconds may have a fraction. If the text
- * has an offset of its own, that replaces *zone. Fails with STATUS_ATTENTION, and the error then
- * reads on from the text: "is not a date".
+ * has an offset of its own, that replaces *zone. Fails with STATUS_ATTENTION, and the error is
+ * worded to follow the text, as in "is not in the calendar".
  */
 bool calendar_parse(struct span text, struct span format, struct zone *zone, int64_t *instant,
                     struct error *error);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* The library is compiled in, since loading it would cost a lone put more than using it does. */
+/* xxHash is compiled in, since loading it would cost a lone put more than using it does. */
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 

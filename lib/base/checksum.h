@@ -7,7 +7,10 @@
 
 uint32_t checksum_of(struct span bytes);
 
-/* The same for bytes that come in parts. checksum_begin makes a NULL one; free() it at the end. */
+/*
+ * The same checksum for bytes that come in parts. checksum_begin allocates *checksum if that is
+ * NULL, and resets it. The caller free()s it at the end.
+ */
 struct checksum;
 void checksum_begin(struct checksum **checksum);
 void checksum_add(struct checksum *checksum, struct span bytes);

@@ -17,7 +17,10 @@ static const struct unit {
 
 static int64_t shift;
 
-/* A server's time is kept against the steady clock, so that setting this host's changes nothing. */
+/*
+ * After clock_follow, the time is the steady clock plus an offset to the server's time, so that
+ * setting this host's clock changes nothing.
+ */
 static clockid_t source = CLOCK_REALTIME;
 static int64_t offset;
 

@@ -99,7 +99,7 @@ void disk_forget_rings(int listener)
     enum { LONGEST_EVENT = sizeof(struct inotify_event) + NAME_MAX + 1 };
     char events[4096];
 
-    /* A read gives whole events, so it has given the last only if the longest would have fitted. */
+    /* A read gives only whole events, so more may be left unless the longest would still fit. */
     while (read(listener, events, sizeof events) > (ssize_t)(sizeof events - LONGEST_EVENT))
         continue;
 }

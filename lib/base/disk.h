@@ -16,7 +16,10 @@ enum disk_kind disk_kind_of(int fd);
 bool disk_lock_byte(int fd, int byte);
 bool disk_byte_is_locked(int fd, int byte);
 
-/* Joins those who share a lock on a byte; and leaves them, telling whether none is left. */
+/*
+ * disk_share_byte takes a shared lock on a byte. disk_is_last_at_byte gives that lock up and tries
+ * for an exclusive one, so it is true only if no other holder is left.
+ */
 bool disk_share_byte(int fd, int byte);
 bool disk_is_last_at_byte(int fd, int byte);
 
@@ -42,9 +45,10 @@ enum writers { WRITERS_NONE, WRITERS_SOME, WRITERS_UNKNOWN };
 enum writers disk_writers(int fd);
 
 /*
- * The descriptor becomes readable when a file arrives in one of its folders, until
- * disk_forget_rings. It drops events and misses remote writes, so it can only shorten the wait for
- * the next scan. For the same reason, one that could not be opened (-1) is no failure.
+ * disk_watch_folders gives a descriptor that becomes readable when a file arrives in a folder that
+ * was added to it, and stays so until disk_forget_rings. The watch can drop events and misses
+ * remote writes, so it can only shorten the wait for the next scan. For the same reason, a watch
+ * that could not be opened (-1) is no failure.
  */
 int disk_watch_folders(void);
 void disk_add_folder(int listener, const char *path);

@@ -31,9 +31,9 @@ static inline bool error_result(void)
     return false;
 }
 
-/* All three are false, so that a function can return them. */
+/* The three macros below fill in the error and give false, so a function can return them. */
 #define error_set(...) (error_fill(__VA_ARGS__), error_result())
-/* "TEXT: " and errno's message, with the status that errno calls for. errno is kept. */
+/* Sets "TEXT: " and errno's message, with the status that errno calls for. errno is kept. */
 #define error_system(...) (error_fill_system(__VA_ARGS__), error_result())
 /* Puts "TEXT: " in front of what the error says. */
 #define error_context(...) (error_add_context(__VA_ARGS__), error_result())

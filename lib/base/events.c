@@ -22,7 +22,10 @@ static void note_signal(int number, siginfo_t *info, void *context)
     int saved = errno;
 
     (void)context;
-    /* A child has this handler, and shares this memory, until its program starts. */
+    /*
+     * A new child has this handler, and shares this memory, until its program starts. It must not
+     * note the signal for its parent, so it takes the signal's default action.
+     */
     if (getpid() != catcher) {
         signal(number, SIG_DFL);
         kill(getpid(), number);
@@ -40,7 +43,7 @@ static void note_signal(int number, siginfo_t *info, void *context)
     errno = saved;
 }
 
-/* What nohup, or a shell's &, has turned off stays off. */
+/* A stop signal that was being ignored, as nohup or a shell's & arranges, stays ignored. */
 static void catch_signal(int number)
 {
     struct sigaction action = {.sa_sigaction = note_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
@@ -103,7 +106,10 @@ int events_open_pipe(struct events *events, struct watch *watch, void (*ready)(v
     return ends[1];
 }
 
-/* The hole is closed by the next wait, so that the one under way keeps its places. */
+/*
+ * This leaves a NULL in the array, which the next events_wait removes. Moving the other watches now
+ * would upset the indexes of an events_wait that is under way.
+ */
 void events_remove(struct events *events, const struct watch *watch)
 {
     for (size_t i = 0; i < events->count; i++)

@@ -16,7 +16,10 @@ struct events {
     struct pollfd *polled;
 };
 
-/* The watch stays its caller's, and must stay where it is. Removing one twice does nothing. */
+/*
+ * The caller still owns a watch that it has added, and must not move it in memory. Removing a watch
+ * twice does nothing.
+ */
 void events_add(struct events *events, struct watch *watch);
 void events_remove(struct events *events, const struct watch *watch);
 void events_release(struct events *events);
@@ -36,14 +39,16 @@ struct stop_signal {
 };
 
 /*
- * From now on those signals and SIGCHLD are noted, and end events_wait. A process that is still
- * there `patience` after one that asks it to stop is killed, since it may be stuck in a write; 0 is
- * no limit.
+ * From now on the stop signals and SIGCHLD are noted, and make events_wait return. If the process
+ * is still alive `patience` after the first stop signal, an alarm kills it, since it may be stuck
+ * in a write. A `patience` of 0 means no limit.
  */
 bool signals_catch(int64_t patience, struct error *error);
 struct stop_signal signals_stop(void);
 
-/* These are for supervisors. The first catches SIGCHLD alone, and the second counts it. */
+/*
+ * These are for supervisors. The first catches only SIGCHLD; the second gives how many have come.
+ */
 bool signals_catch_children(void);
 int signals_children(void);
 

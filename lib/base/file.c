@@ -100,7 +100,10 @@ bool file_rewrite(int fd)
     return count == 0;
 }
 
-/* Whoever made the deepest one that exists may have died before syncing it, but not its parents. */
+/*
+ * A process that made the deepest existing directory may have died before it synced that name, so
+ * the name is synced again. The directories above were synced before it was made.
+ */
 bool file_make_directories(int at, const char *path, mode_t mode)
 {
     struct stat status;
@@ -120,7 +123,9 @@ bool file_make_directories(int at, const char *path, mode_t mode)
     return made;
 }
 
-/* Our own processes keep out of each other's way by a lock on the folder, at a byte for the name.
+/*
+ * Renames unless `to` exists. The check and the rename are two steps, so sagabox processes keep
+ * each other out by a lock on the folder, at a byte that is derived from the new name.
  */
 static bool rename_if_free(int from_at, const char *from, int to_at, const char *to)
 {
@@ -168,7 +173,9 @@ bool file_rename_once(int from_at, const char *from, int to_at, const char *to)
            (errno == EEXIST && finish_linking(from_at, from, to_at, to));
 }
 
-/* Through FUSE two names for one file may show different inodes, so nobody could finish the move.
+/*
+ * Whether two hard links can be recognised as one file. Through FUSE they may show different
+ * inodes, so finish_linking could not finish a move that a crash had cut short.
  */
 static bool shows_links(int at, const char *path)
 {

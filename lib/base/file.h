@@ -26,7 +26,10 @@ bool file_load(const char *path, struct buffer *to, struct error *error);
 /* Makes the names in a directory durable. `path` is relative to `at`, as for openat. */
 bool file_sync_directory(int at, const char *path);
 
-/* Makes a directory's own name durable, unless its parent cannot be read, or cannot be synced. */
+/*
+ * Makes a directory's own name durable, by syncing its parent. A parent that cannot be read, or
+ * that does not support syncing, is no failure.
+ */
 bool file_sync_name(int at, const char *path);
 
 static inline bool file_is_same(const struct stat *a, const struct stat *b)

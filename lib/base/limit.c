@@ -11,7 +11,7 @@ static struct {
     const char *name;
     const char *unit;
     int64_t value;
-    int64_t most; /* the nesting limits bound recursion, so the stack bounds them */
+    int64_t most; /* the nesting limits bound recursion, so their `most` must fit the stack */
 } limits[] = {
     [LIMIT_BODY] = {"body", "bytes", INT64_C(4) << 30, INT64_MAX / 2},
     [LIMIT_PARSED] = {"parsed", "bytes", INT64_C(128) << 20, 900000000},

@@ -11,8 +11,8 @@ enum limit {
     LIMIT_DEPTH,
     LIMIT_BLOCKS,
     LIMIT_HOPS,
-    LIMIT_KEYS,    /* those of one request, whose commit cannot be cut into slices */
-    LIMIT_RESERVE, /* the free space that new work leaves alone; 0 suits it to the disk */
+    LIMIT_KEYS,    /* keyed records in one request, whose commit cannot be cut into slices */
+    LIMIT_RESERVE, /* free space that new work must leave; 0 picks it by the disk's size */
 };
 
 int64_t limit_of(enum limit limit);
@@ -26,5 +26,5 @@ void limit_lift(enum limit limit);
 /* Fails with STATUS_ATTENTION, naming the limit and how to raise it, if `amount` is past it. */
 bool limit_check(enum limit limit, int64_t amount, struct error *error);
 
-/* Whether an error is one of those, which trying again cannot mend. */
+/* Whether an error came from limit_check, so that trying again cannot help. */
 bool limit_is_cause(const struct error *error);

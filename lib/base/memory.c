@@ -27,7 +27,7 @@ void *memory_grow(void *items, size_t count, size_t size)
 {
     enum { FIRST = 4 };
 
-    /* The room is the next power of two, so it need not be stored. */
+    /* The capacity is always the next power of two, so it need not be stored. */
     if (count > 0 && (count < FIRST || (count & (count - 1)) != 0))
         return items;
     return checked(reallocarray(items, MAX(count * 2, FIRST), size));

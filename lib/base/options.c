@@ -27,7 +27,7 @@ static bool is_text(const struct option_row *row)
            row->kind == OPTION_STATUSES;
 }
 
-/* Takes the next status of a list. It is 0 if that is not the status of a failure. */
+/* Takes the next status of a list. Gives 0 unless that is a number from 1 to 255. */
 static int next_status(struct span *list)
 {
     int64_t status;
@@ -202,7 +202,7 @@ void options_print_help(const struct option_group *groups, FILE *to)
     }
 }
 
-/* An option is packed as its id, its number, and the count of its texts before them. */
+/* An option is packed as its id, its numeric value, the count of its texts, and those texts. */
 static void pack_option(const struct option_row *row, void *values, struct buffer *to)
 {
     union field field = field_of(row, values);

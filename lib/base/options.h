@@ -9,7 +9,9 @@
 
 #include <stdio.h>
 
-/* What a number is until its option is given. Text is NULL, a flag false and a list empty. */
+/*
+ * The value of a numeric option that was not given. Text is then NULL, a flag false, a list empty.
+ */
 #define UNSET INT64_C(-1)
 
 enum option_kind {
@@ -75,14 +77,16 @@ void options_print_help(const struct option_group *groups, FILE *to);
 void options_pack(const struct option_group *groups, struct buffer *to);
 
 /*
- * Sets just the options that were packed, so that layers can be stacked. One that none of the
- * groups has is appended to `others`, still packed. False if that is NULL then, or if they are
- * damaged.
+ * Sets only the options that were packed, so that one set of options can be laid over another. An
+ * option that none of the groups has is appended to `others`, still packed. False if there is such
+ * an option and `others` is NULL, or if the packed bytes are damaged.
  */
 bool options_unpack(const struct option_group *groups, struct span packed, struct buffer *others,
                     struct arena *arena);
 
-/* Appends the last packed option of each id below `end`, in order, so equal ones are equal bytes.
+/*
+ * For each id below `end`, in order, appends the last packed option with that id. Equal sets of
+ * options therefore come out as equal bytes.
  */
 void options_merge(struct span packed, int end, struct buffer *to);
 

@@ -21,7 +21,9 @@ static inline void pack_span(struct buffer *buffer, struct span bytes)
     buffer_add(buffer, bytes);
 }
 
-/* Reading past the end gives zeros and sets `damaged`, so one check after the last read does. */
+/*
+ * Reading past the end gives zeros and sets `damaged`, so one check after the last read is enough.
+ */
 struct unpacker {
     struct span rest;
     bool damaged;

@@ -59,7 +59,9 @@ static void describe(struct buffer *line, const struct progress *progress)
     buffer_add_text(line, " left");
 }
 
-/* A line that wrapped could not be written over, so the name loses its start if need be. */
+/*
+ * A line that wrapped could not be overwritten, so the start of the name is cut off to make it fit.
+ */
 void progress_show(struct progress *progress, const char *name)
 {
     SCOPED_BUFFER label = {0}, figures = {0};

@@ -175,8 +175,8 @@ static bool has_day(const struct schedule *schedule, int64_t midnight)
 }
 
 /*
- * The search starts yesterday, whose hours may not have ended. A time that the clocks skipped then
- * may come after midnight too.
+ * The search starts with yesterday, because yesterday's hours may not have ended yet, and because a
+ * time that the clocks skipped yesterday may have moved past midnight.
  */
 static int64_t search(const struct schedule *schedule, int64_t instant, bool within)
 {

@@ -32,11 +32,14 @@ bool schedule_parse(struct span text, enum schedule_kind kind, struct schedule *
 bool schedule_load(struct span text, enum schedule_kind kind, const char *directory,
                    struct schedule *schedule, struct arena *arena, struct error *error);
 
-/* For one that will be stored: checks it, and makes its file's path absolute. *text may be NULL. */
+/*
+ * Prepares the text of a schedule for storing: checks it, and rewrites *text so that the path of
+ * its holiday file is absolute. *text may be NULL.
+ */
 bool schedule_fix_file(const char **text, const char *directory, struct arena *arena,
                        struct error *error);
 
-/* The first of its times, or the first start of its hours, after an instant. */
+/* The schedule's first time of day, or first start of its hours, after an instant. */
 int64_t schedule_next(const struct schedule *schedule, int64_t after);
 
 /* The instant itself if it is within the hours, or else when they next begin. */

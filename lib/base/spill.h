@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-/* A spill starts zeroed, but for the directory of its file. */
+/* To start a spill, zero it and set `directory`, which is where its file will be made. */
 struct spill {
     const char *directory;
     struct buffer tail; /* what is not in the file */
@@ -22,10 +22,13 @@ bool spill_add(struct spill *spill, struct span bytes, struct error *error);
 /* Moves the tail to the file, so that all of it is there. */
 bool spill_flush(struct spill *spill, struct error *error);
 
-/* Records keep their boundaries. */
+/* Adds bytes along with their size, so that spill_read_record gives them back as one record. */
 bool spill_add_record(struct spill *spill, struct span record, struct error *error);
 
-/* Reads the record at *offset, which then moves on. It is valid until either buffer changes. */
+/*
+ * Reads the record at *offset, and moves *offset past it. The record is valid until the spill or
+ * `scratch` changes.
+ */
 bool spill_read_record(const struct spill *spill, int64_t *offset, struct buffer *scratch,
                        struct span *record, struct error *error);
 

@@ -27,14 +27,14 @@ struct stall_duty {
 void stall_add_duty(struct stall_duty *duty);
 void stall_remove_duty(const struct stall_duty *duty);
 
-/* Does the duties. False if a stop signal says to give up the wait. */
+/* Runs every duty. False if a stop signal has come and the caller should give up the wait. */
 bool stall_continue(struct stall *stall);
 
 int64_t stall_length(const struct stall *stall);
 
-/* True just once, when it has lasted long enough that the user should be told. */
+/* True just once, when the stall has lasted long enough that the user should be told. */
 bool stall_is_news(struct stall *stall);
 
-/* Whether this process waits for a lock however long that takes, as one that follows does. */
+/* A patient process, such as one run with --follow, waits for a lock however long that takes. */
 void stall_set_patient(bool patient);
 bool stall_is_patient(void);

@@ -61,8 +61,9 @@ static const struct option_row common_options[] = {
 };
 
 /*
- * Were one of these closed, the next file opened would take its number and get our output. Each is
- * opened the wrong way, so that using it still fails.
+ * If stdin, stdout or stderr were closed, the next file opened would take its number and could get
+ * our output. So /dev/null is opened in its place, in the wrong direction, so that using it still
+ * fails.
  */
 static void open_standard_descriptors(void)
 {
@@ -102,7 +103,7 @@ void tool_start(struct tool *tool, int argc, char **argv)
     find_service_manager();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    /* Were it ignored, as a parent can leave it, every child would seem to succeed. */
+    /* A parent may leave SIGCHLD ignored, and then every child would seem to succeed. */
     signal(SIGCHLD, SIG_DFL);
     for (; count < COUNT_OF(tool->groups) && tool->groups[count].rows; count++) {
         groups[count] = tool->groups[count];
@@ -150,7 +151,7 @@ int tool_finish(enum status status)
     bool reader_left = poll(&out, 1, 0) > 0 && (out.revents & (POLLERR | POLLHUP));
     bool failed = ferror(stdout);
 
-    errno = EIO; /* the cause of an earlier failure is gone */
+    errno = EIO; /* for an earlier write that failed, whose errno is gone */
     if ((fclose(stdout) == 0 && !failed) || reader_left || errno == EPIPE)
         return (int)status;
     error_notice("stdout: %s", strerror(errno));

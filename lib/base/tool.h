@@ -29,7 +29,10 @@ struct tool {
  */
 void tool_start(struct tool *tool, int argc, char **argv);
 
-/* Tells a service manager that asked for it READY=1, once. A failure is only a notice. */
+/*
+ * Sends READY=1 to the service manager, once, if NOTIFY_SOCKET named one. A failure is only a
+ * notice.
+ */
 void tool_notify_ready(void);
 
 /* Prints the error and exits with its status. */
