@@ -116,7 +116,7 @@ void numeral_add_shortest(struct buffer *to, const struct numeral *numeral)
     struct span whole = numeral->whole;
     int64_t highest, lowest;
 
-    /* Most are whole numbers that are already spelled so. */
+    /* A shortcut: most numerals are whole numbers that already have their shortest spelling. */
     if (!numeral->negative && !numeral->exponent && numeral->fraction.size == 0 &&
         whole.size <= MOST_ZEROS && whole.size > 0 && whole.data[0] != '0') {
         buffer_add(to, whole);

@@ -28,7 +28,10 @@ void numeral_add_canonical(struct buffer *to, const struct numeral *numeral);
 /* Gives false unless the numeral is a whole number of at most 18 digits. */
 bool numeral_to_integer(const struct numeral *numeral, int64_t *integer);
 
-/* The one spelling of all equal numbers. It has an exponent only to spare over 100 zeros. */
+/*
+ * Appends the one spelling that all equal numbers share. It has an exponent only where that saves
+ * more than 100 zeros.
+ */
 void numeral_add_shortest(struct buffer *to, const struct numeral *numeral);
 
 /*

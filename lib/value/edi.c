@@ -117,7 +117,10 @@ static bool are_distinct(const struct edi_marks *marks)
     return true;
 }
 
-/* *size is set for UNA, which cannot be cut as a segment is, since it holds the escape. */
+/*
+ * Reads the delimiters that a header declares. For UNA it also sets *size to the segment's size:
+ * UNA holds the escape character, so its end cannot be found as other segments' ends are.
+ */
 static bool read_marks(struct span text, struct edi_marks *marks, size_t *size)
 {
     struct edi_window window;
@@ -151,7 +154,7 @@ static bool read_marks(struct span text, struct edi_marks *marks, size_t *size)
         return is_mark(at[4]) && is_line_end(text.data[*size]) == by_line && are_distinct(marks);
     }
     *marks = edi_usual_marks(EDI_EDIFACT);
-    /* Level B's own separators are control characters, and version 4 has one for repetitions. */
+    /* EDIFACT's level B separates with control characters. Version 4 adds one for repetitions. */
     if (at[3] == '\x1D')
         *marks = (struct edi_marks){EDI_EDIFACT, '\x1C', {'\x1D', 0, '\x1F'}, .decimal = '.'};
     else if (window.size > UNA_SIZE && at[8] == ':' && at[9] == '4')
@@ -284,7 +287,9 @@ bool edi_field_is_literal(const struct edi_marks *marks, struct span tag, int64_
     return span_is(tag, marks->syntax == EDI_X12 ? "ISA" : "UNA");
 }
 
-/* False for an escape that stands for no text, such as \H\ for highlighting. That stays as it is.
+/*
+ * Appends the text that an HL7 escape stands for. False for an escape that stands for no text, such
+ * as \H\ for highlighting, which the caller then keeps as it is.
  */
 static bool add_hl7_escape(const struct edi_marks *marks, struct span name, struct buffer *to)
 {

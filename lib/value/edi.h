@@ -13,7 +13,10 @@ enum edi_syntax { EDI_NONE, EDI_X12, EDI_EDIFACT, EDI_HL7 };
 /* The parts of a segment, from the largest. Each has a delimiter, unless its syntax lacks it. */
 enum edi_level { EDI_FIELD, EDI_REPEAT, EDI_COMPONENT, EDI_SUBCOMPONENT, EDI_LEVELS };
 
-/* All are bytes, so that a value can carry them. One that a document does not have is 0. */
+/*
+ * A document's delimiters, or marks. All are bytes, so that a value can carry them. A mark that the
+ * document does not have is 0.
+ */
 struct edi_marks {
     char syntax;
     char terminator; /* '\n' stands for any line end */
@@ -26,7 +29,7 @@ enum { EDI_INTERCHANGE, EDI_GROUP, EDI_SET, EDI_ENVELOPES };
 
 struct edi_envelope {
     const char *header;
-    const char *trailer; /* it holds a count, and then the control number; NULL for MSH */
+    const char *trailer; /* has a count, then the control number; NULL for MSH */
     int64_t control;     /* the field of the header that has that number, or 0 */
     bool optional;
 };
@@ -38,10 +41,10 @@ struct edi_marks edi_usual_marks(enum edi_syntax syntax);
 /* The syntax of a text that begins with a header. */
 enum edi_syntax edi_detect(struct span start);
 
-/* Zero it; or for a fragment, which has no header, set its marks and `inside`. */
+/* Zero it. For a fragment, which has no header, also set `marks` and `inside`. */
 struct edi_reader {
     struct edi_marks marks;
-    bool inside;         /* the marks hold for the next segment */
+    bool inside;         /* `marks` also apply to the next segment */
     struct span segment; /* the latest, less its terminator and any line breaks within it */
     struct span tag;
     struct span end; /* its terminator and the line end after it, as they were written */
@@ -63,11 +66,11 @@ bool edi_cut(const struct edi_marks *marks, enum edi_level level, struct span *r
              struct span *part);
 /* A segment's field as it is written, by its syntax's own numbering. A missing one is empty. */
 struct span edi_field(const struct edi_marks *marks, struct span segment, int64_t number);
-/* Whether that field holds delimiters as themselves, so that it has no parts and no escapes. */
+/* Whether a field holds delimiters as plain characters, so that it has no parts and no escapes. */
 bool edi_field_is_literal(const struct edi_marks *marks, struct span tag, int64_t number);
 /* The text of a part, with its escapes undone. */
 struct span edi_text(const struct edi_marks *marks, struct span part, struct arena *arena);
-/* Appends text with its delimiters escaped. False if it has one that cannot be, as in X12. */
+/* Appends text with its delimiters escaped. False if one cannot be escaped, as in X12. */
 bool edi_add_text(const struct edi_marks *marks, struct span text, struct buffer *to);
 /* Appends an envelope's trailer, less its terminator. */
 void edi_add_trailer(const struct edi_marks *marks, const struct edi_envelope *envelope,

@@ -6,7 +6,10 @@
 #include "value/json.h"
 
 enum {
-    /* A multiple of 3, for base64; and less than a part, so that the byte after it is known. */
+    /*
+     * How much of a body is encoded at once. It is a multiple of 3, for base64. It is less than
+     * body_part gives, so that the next byte can show whether a character would be cut.
+     */
     SLICE = 3 * 80 * 1024,
     FLUSH_AT = 256 * 1024,
 };
@@ -134,7 +137,10 @@ static bool wrong_kind(enum envelope_member member, struct error *error)
                      members[member].kind);
 }
 
-/* The body lies one level down, and may itself be as deep as the limit allows. */
+/*
+ * The scan is allowed one more level, since the body is one level down in the envelope, and may
+ * itself be as deep as the limit allows.
+ */
 static bool check_object(struct span text, struct error *error)
 {
     struct scan scan;
@@ -203,7 +209,7 @@ bool news_parse(struct span line, struct arena *arena, struct span *box, int64_t
     return span_to_count(found[ID], id);
 }
 
-/* A filter such as jq may have replaced the body and left "format" as it was. */
+/* The stated "format" is checked, since a filter such as jq may have replaced only the body. */
 static bool parse_body(const struct span found[MEMBERS], struct arena *arena,
                        struct message *message, struct error *error)
 {

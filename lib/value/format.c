@@ -78,7 +78,9 @@ static void feed_text(struct sniffer *sniffer, struct span piece)
     }
 }
 
-/* Only a whole mark is one: the start of it, followed by something else, is stray text. */
+/*
+ * If the body began with only part of a byte order mark, those bytes are scanned as text after all.
+ */
 static void end_bom(struct sniffer *sniffer)
 {
     if (sniffer->bom_size == 0 || sniffer->bom_size == BOM_SIZE)
@@ -108,7 +110,9 @@ void sniffer_feed(struct sniffer *sniffer, struct span piece)
     end_bom(sniffer);
     if (!sniffer->not_json)
         feed_json(sniffer, piece);
-    /* What is JSON is text too, so it is read only once. */
+    /*
+     * The JSON scanner checks UTF-8 too, so the text check is needed only once the JSON has failed.
+     */
     if (sniffer->not_json)
         feed_text(sniffer, piece);
     else

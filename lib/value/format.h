@@ -17,7 +17,7 @@ struct markup {
     const char *problem; /* a constant, once it has failed */
     bool too_deep;
 
-    /* The rest is its own. */
+    /* The rest is private to markup.c. */
     int state;
     int after; /* the state that follows the current quotation, comment or keyword */
     int depth;
@@ -38,7 +38,7 @@ bool markup_finish(struct markup *markup);
 struct sniffer {
     int64_t offset;
     int64_t bom_size;
-    const char *not_text; /* why not, or NULL; likewise below */
+    const char *not_text; /* why it is not text, or NULL; likewise `not_json` */
     int64_t not_text_at;
     const char *not_json;
     int64_t not_json_at;
@@ -56,7 +56,7 @@ void sniffer_feed(struct sniffer *sniffer, struct span piece);
 /* Gives what format_detect gives for the whole. What is nested too deeply is text. */
 enum format sniffer_finish(struct sniffer *sniffer);
 
-/* Fails with STATUS_ATTENTION if it was JSON or XML until it went past the limit `depth`. */
+/* Fails with STATUS_ATTENTION if the body was JSON or XML until it went past the limit `depth`. */
 bool sniffer_check_depth(const struct sniffer *sniffer, struct error *error);
 
 /*

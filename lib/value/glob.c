@@ -1,4 +1,7 @@
-/* The C library's fnmatch is not used, since it also tries bytes, and has no ranges past ASCII. */
+/*
+ * The C library's fnmatch is not used, since it also tries to match byte by byte, and has no ranges
+ * past ASCII.
+ */
 #include "value/glob.h"
 
 #include "value/utf8.h"
@@ -67,7 +70,10 @@ static bool item_has(const struct bracket_item *item, int32_t character)
     return iswctype_l((wint_t)character, wctype_l(name, utf8_locale()), utf8_locale());
 }
 
-/* *pattern is just past a [, which stands for itself if no bracket expression follows. */
+/*
+ * Takes a bracket expression, and says whether the character fits it. *pattern is just past the [,
+ * which stands for itself if no bracket expression follows.
+ */
 static bool take_brackets(struct span *pattern, enum glob_style style, int32_t character)
 {
     struct span rest = *pattern;
@@ -95,7 +101,10 @@ static bool take_one(struct span *pattern, enum glob_style style, int32_t charac
     return take_literal(pattern, style, &wanted) && wanted == character;
 }
 
-/* After a mismatch only the latest star need take more, as it can take all that others could. */
+/*
+ * After a mismatch, only the latest star is made to take one more character. Going back to an
+ * earlier star would gain nothing, since the latest can take all that it could.
+ */
 bool glob_matches(struct span pattern, struct span text, enum glob_style style)
 {
     struct span after_star = {0}, untaken = {0};

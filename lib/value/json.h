@@ -77,7 +77,10 @@ struct span json_trim(struct span json);
 /* Appends JSON without the space between its tokens. */
 void json_add_compact(struct buffer *to, struct span json);
 
-/* A compactor does that for pieces, cut anywhere, with no mark. A zeroed one is at the start. */
+/*
+ * A compactor does the same for JSON that comes in pieces, cut anywhere, with no byte order mark. A
+ * zeroed one is at the start.
+ */
 struct json_compactor {
     bool in_string;
     bool escaped;

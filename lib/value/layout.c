@@ -210,7 +210,7 @@ static bool parse_setting(struct layout_parser *parser, int setting)
            refuse(parser, "write: block LINES CHARACTER, as in block 10 9");
 }
 
-/* An indented line is a field, so a field may have any name. */
+/* Fields are told from keywords by their indentation, so a field may be named like a keyword. */
 static bool parse_line(struct layout_parser *parser, struct span line)
 {
     parser->rest = line;

@@ -57,7 +57,7 @@ struct layout {
     struct layout_total *totals;
     size_t total_count;
     const char *line_end;
-    int64_t block; /* lines are added up to a multiple of this, each made of `filler` */
+    int64_t block; /* lines of `filler` pad the file to a multiple of this many lines */
     char filler;
     bool allows_utf8;
     size_t width; /* of every record, or 0 if they differ */
@@ -73,7 +73,7 @@ const struct layout *layout_load(const char *path, struct error *error);
 struct span layout_cut(const struct layout_field *field, struct span line, bool is_ascii);
 /* The same, less their padding. */
 struct span layout_value(const struct layout_field *field, struct span line, bool is_ascii);
-/* Reads a number's digits, with its point implied. */
+/* Reads a number's digits as an integer. The field implies where the decimal point is. */
 bool layout_number(struct span digits, int64_t *number);
 
 /* The totals of the groups that are open. Zero it, name the layout, and free `sums`. */

@@ -25,7 +25,7 @@ struct message {
     struct span key; /* of -k or --key-from, else empty */
     enum format format;
     bool columns;  /* it came from CSV, so its names match in any letter case */
-    bool was_line; /* its body has lost its newline, which a command is given back */
+    bool was_line; /* its body's last newline was cut off; a command gets it back */
     struct body body;
 
     /* Properties are JSON objects, or empty. Where both have a name, `own_props` wins. */
@@ -41,7 +41,7 @@ struct message {
     int64_t hops;
     uint64_t nonce; /* with the id, tells it from every other message, in restored boxes too */
 
-    /* These are for journal/answer.h. They are no properties, so no input can claim them. */
+    /* These are for journal/answer.h. They are not properties, so no input can set them. */
     struct span asker; /* who waits for its answer, if it is a question; else empty */
     int64_t question;  /* the message that it answers, or 0 */
 };
@@ -52,8 +52,9 @@ static inline struct body body_of(struct span bytes)
 }
 
 /*
- * Reads an unchecked body through. If it is lost or has changed, this fails with STATUS_ATTENTION,
- * as the functions below do before they give out its first byte.
+ * Reads all of an unchecked body, and compares its checksum. If the body is lost or has changed,
+ * this fails with STATUS_ATTENTION. The functions below make the same check before they give out
+ * its first byte.
  */
 bool body_check(struct body *body, struct error *error);
 

@@ -5,7 +5,7 @@
 #include <assert.h>
 #include <ctype.h>
 
-/* What comes next. Space may stand before those up to AFTER_VALUE. */
+/* What the scanner expects next. In the states up to AFTER_VALUE, space may come first. */
 enum scan_state {
     VALUE,
     FIRST_ELEMENT,
@@ -33,7 +33,10 @@ enum scan_state {
     TOO_DEEP,
 };
 
-/* Each step below has a byte at `at`, moves past what it takes, and gives the next state. */
+/*
+ * Each step function below is called with at least one byte at `at`. It moves past what it takes,
+ * and gives the next state.
+ */
 struct scan_input {
     const char *at;
     const char *end;
@@ -146,7 +149,7 @@ static enum scan_state step_number(struct scan *scan, struct scan_input *input,
         return take(input, POINT);
     if ((byte == 'e' || byte == 'E') && state <= FRACTION)
         return take(input, LETTER_E);
-    /* Else a stream of values would read 2027-01 as two numbers. */
+    /* A '-' may not follow a number, or a stream of values would read 2027-01 as two numbers. */
     return byte == '-' ? broken(scan, "a '-' after a number") : end_value(scan);
 }
 

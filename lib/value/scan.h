@@ -85,7 +85,10 @@ static inline const char *scan_plain(const char *at, const char *end)
 #if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
         word = __builtin_bswap64(word);
 #endif
-        /* A borrow can mark a plain byte too, but only after one that is rightly marked. */
+        /*
+         * A borrow can mark a plain byte too, but only after a byte that is rightly marked, so the
+         * first mark is always right.
+         */
         uint64_t marks = word | (word - ones * ' ') | ((word ^ ones * '"') - ones) |
                          ((word ^ ones * '\\') - ones);
         if ((marks &= ones * 0x80) != 0)

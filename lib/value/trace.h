@@ -13,14 +13,16 @@ struct trace_context {
 
 bool trace_parent_is_valid(struct span text);
 
-/* It points into the message or the arena. */
+/* A message's trace. The result points into the message or the arena. */
 struct trace_context trace_of_message(const struct message *message, struct arena *arena);
 
 /* The trace that $TRACEPARENT and $TRACESTATE give. */
 struct trace_context trace_of_environment(void);
 
-/* Adds `traceparent` and `tracestate` to an object, as far as it has them. */
+/* Adds `traceparent` and `tracestate` to a JSON object, each only if the trace has it. */
 void trace_add_members(struct buffer *to, struct trace_context trace);
 
-/* Properties with a trace added, unless they have a traceparent. Both may be empty. */
+/*
+ * Gives `props` with the trace added, unless they have a traceparent already. Either may be empty.
+ */
 struct span trace_inherit(struct trace_context trace, struct span props, struct arena *arena);

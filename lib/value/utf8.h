@@ -29,7 +29,10 @@ static inline bool utf8_complete(const struct utf8_check *check)
 
 bool utf8_valid(struct span bytes);
 
-/* Removes the first character of a text that is not empty. A bad byte gives -1, and goes alone. */
+/*
+ * Takes the first character from a text that is not empty. For a bad byte, it takes that one byte
+ * and gives -1.
+ */
 int32_t utf8_take(struct span *text);
 
 /* Counts the characters of a text, and each bad byte as one. */
