@@ -30,7 +30,7 @@ struct edi_ack {
     int64_t now;
     struct value reason; /* why it is rejected, or null */
     int64_t answers;     /* sets or messages that have been begun */
-    int64_t sets;        /* that the one at hand has answered */
+    int64_t sets;        /* how many sets the current 997 has answered */
     struct buffer json;
     struct arena *arena;
 };
@@ -93,7 +93,7 @@ PRINTF(2, 3) static void add_segment(struct edi_ack *ack, const char *format, ..
     buffer_add_byte(&ack->json, ']');
 }
 
-/* Opens the last segment again, for a field that cannot be a word. */
+/* Adds a field to the last segment, for text that cannot be given to add_segment as a word. */
 static void append_field(struct edi_ack *ack, struct span text)
 {
     ack->json.size--;
@@ -111,7 +111,10 @@ static void end_997(struct edi_ack *ack)
     ack->sets = 0;
 }
 
-/* Groups may share a control number where their addresses differ. */
+/*
+ * Two groups with different addresses may have the same control number, so each address gets a
+ * group of its own in the answer.
+ */
 static void answer_x12(struct edi_ack *ack, bool is_new, bool is_new_address)
 {
     if (is_new)
@@ -218,7 +221,7 @@ static void answer_all(struct edi_ack *ack)
     end_997(ack);
 }
 
-/* Two sides that acknowledged each other's acknowledgements would never stop. */
+/* An acknowledgement gets none, or two sides that acknowledged each other would never stop. */
 static bool is_acknowledgement(const struct edi_ack *ack)
 {
     struct span type = field(ack, EDI_SET, ack->marks.syntax == EDI_HL7 ? 9 : 2), name;
@@ -229,7 +232,10 @@ static bool is_acknowledgement(const struct edi_ack *ack)
     return span_is(name, ack->marks.syntax == EDI_HL7 ? "ACK" : "CONTRL");
 }
 
-/* One interchange has one sender and one receiver, and is either a test or not. */
+/*
+ * Whether this set has the same sender, receiver and test flag as the first. The answer is one
+ * interchange, which has only one of each.
+ */
 static bool has_first_parties(const struct edi_ack *ack)
 {
     static const int64_t fields[][6] = {

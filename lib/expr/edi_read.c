@@ -10,7 +10,7 @@
 #include "value/json.h"
 #include "value/scan.h"
 
-/* Neither XML nor EDI can begin with the first, and the second stands for a delimiter of 0. */
+/* Neither XML nor EDI can begin with PART_MARK. NO_MARK stands for a delimiter of 0. */
 #define PART_MARK '\1'
 #define NO_MARK ' '
 
@@ -152,7 +152,9 @@ static bool take_step(const struct edi_parts *from, const struct xml_step *step,
             return false;
         if (is_number && part->depth != DEPTH_SEGMENTS)
             find_numbered(part, number, to);
-        /* Among several, one that lacks the part keeps its place, so that two paths stay in step.
+        /*
+         * If one of several parents lacks the part, a null keeps its place, so that the results of
+         * two paths still line up.
          */
         if (is_number && from->count > 1 && to->count == before)
             *APPEND(to->items, to->count) = (struct edi_part){DEPTH_TEXT, part->marks, {0}};

@@ -109,8 +109,10 @@ static bool add_part(struct edi_writer *writer, enum edi_level level, struct val
     return add_scalar(writer, value, error);
 }
 
-/* Its fields have fixed widths. The 11th may be the repetition separator, and the 16th is that of
- * components. */
+/*
+ * ISA's fields have fixed widths. The 11th may be the repetition separator, and the 16th is the
+ * component separator.
+ */
 static bool add_isa(struct edi_writer *writer, struct value segment, struct error *error)
 {
     static const int widths[] = {2, 10, 2, 10, 2, 15, 2, 15, 6, 4, 1, 5, 9, 1, 1, 1};
@@ -276,8 +278,10 @@ static bool add_segment(struct edi_writer *writer, struct span tag, struct value
     return add_fields(writer, tag, segment, error);
 }
 
-/* Arrays of segments may be nested, and null is no segment: that is how loops and options are
- * written. */
+/*
+ * Arrays of segments may be nested, and null is skipped. That is how an expression writes loops and
+ * optional segments.
+ */
 static bool add_segments(struct edi_writer *writer, struct value list, struct error *error)
 {
     struct value item = item_at(list, 0, writer->arena);

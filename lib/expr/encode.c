@@ -166,7 +166,10 @@ static bool add_cell(struct csv_writer *writer, size_t column, bool is_alone, st
 
     if (!encode_text(value, writer->arena, &cell, error))
         return false;
-    /* A reader may be set to another separator than ours, and must not find a new cell after it. */
+    /*
+     * A cell is also quoted if it has a common separator with a formula after it. A reader that is
+     * set to that separator would otherwise see the formula as a cell.
+     */
     bool quoted = is_alone && cell.size == 0;
     for (size_t i = 0; i < cell.size; i++)
         quoted |=
@@ -299,7 +302,10 @@ static bool add_xml_name(struct span name, struct buffer *to, struct error *erro
     return ok || operand_fault(value_of_text(name), "cannot be a name in XML", error);
 }
 
-/* A parser would change a line end or a tab in an attribute, and a CR anywhere. */
+/*
+ * Line ends and tabs in an attribute, and a CR anywhere, are escaped, or a parser would change
+ * them.
+ */
 static bool add_xml_text(struct value value, bool in_attribute, struct buffer *to,
                          struct arena *arena, struct error *error)
 {

@@ -9,7 +9,7 @@
 
 /* Whether the bytes that element_document gives are EDI: a document, or a part of one. */
 bool edi_is_document(struct span bytes);
-/* Whether they are a part that has one or more whole segments. */
+/* Whether such bytes are a part of an EDI document that has one or more whole segments. */
 bool edi_is_segments(struct span bytes);
 /* As the XML module's `select`. A name that is a number goes to a field, or to a component. */
 bool edi_select(struct span bytes, const struct xml_step *steps, size_t count,
@@ -17,7 +17,7 @@ bool edi_select(struct span bytes, const struct xml_step *steps, size_t count,
 /* Sets up a reader for the segments of a value, which are then in *rest. */
 bool edi_open(struct value value, struct edi_reader *reader, struct span *rest, struct arena *arena,
               struct error *error);
-/* False at the end, and then error->status is 0 unless the document is unsound. */
+/* Reads the next segment. False at the end, where error->status is 0, or if the document is bad. */
 bool edi_step(struct edi_reader *reader, struct span *rest, struct error *error);
 /* Appends a field as the JSON that the encoders take. */
 void edi_add_json(const struct edi_marks *marks, enum edi_level level, struct span part,
@@ -32,7 +32,7 @@ bool encode_check_options(struct value options, const char *names, struct arena 
                           struct error *error);
 /* An option, or null. */
 struct value encode_option(struct value options, const char *name, struct arena *arena);
-/* The text of a scalar, a number having no exponent. Null is empty. */
+/* The text of a scalar. A number is spelled with no exponent, and null is empty. */
 bool encode_text(struct value value, struct arena *arena, struct span *text, struct error *error);
 /* Checks the layout file of fixed(). */
 bool encode_check_layout(const char *path, struct error *error);

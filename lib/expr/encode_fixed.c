@@ -132,7 +132,10 @@ static bool open_group(struct fixed_writer *writer, size_t group, struct value o
     return add_record(writer, writer->layout->groups[group].header, object, error);
 }
 
-/* Opens the groups that a record stands under: those that it carries, if they are new. */
+/*
+ * Opens the groups that a record belongs under. A record may carry a group's header as a member,
+ * and a header that differs from the open one begins a new group.
+ */
 static bool open_groups(struct fixed_writer *writer, size_t count, struct value object,
                         struct error *error)
 {

@@ -14,7 +14,7 @@ static unsigned reads(const struct expression *expression)
         found = READS_MESSAGE;
     else if (expression->kind == EXPRESSION_VARIABLE)
         found = READS_VARIABLES;
-    /* A message may be routed before its time is settled. */
+    /* @time is treated like a call, since a message may be routed before its time is settled. */
     else if (expression->kind == EXPRESSION_CALL ||
              (expression->kind == EXPRESSION_BUILT_IN && span_is(expression->value.text, "time")))
         found = READS_OTHER;
@@ -54,7 +54,7 @@ int64_t equality_tag(const struct expression *side, const struct evaluation *eva
         return TAG_OF_NULL;
     if (value.kind != VALUE_NUMBER && value.kind != VALUE_TEXT && value.kind != VALUE_BOOL)
         return TAG_UNKNOWN;
-    /* 7 equals 7.0 and "007". */
+    /* Numbers are tagged by their canonical spelling, since 7 equals 7.0 and "007". */
     if (operand_spells_number(value, &numeral)) {
         numeral_add_canonical(&digits, &numeral);
         value.text = buffer_span(&digits);
@@ -62,7 +62,7 @@ int64_t equality_tag(const struct expression *side, const struct evaluation *eva
     return TAG_UNKNOWN + 1 + (int64_t)checksum_of(value.text);
 }
 
-/* The 0 keeps it apart from whole keys, which begin with a flow's id. */
+/* The leading 0 keeps this key apart from whole correlation keys, which begin with a flow's id. */
 void equality_add_key(struct buffer *to, struct span key, struct span field, int64_t tag)
 {
     pack_number(to, 0);

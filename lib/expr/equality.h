@@ -20,7 +20,7 @@ bool equality_find(const struct expression *condition, struct equality *equality
 
 enum {
     TAG_OF_NULL = 0,
-    TAG_UNKNOWN = 1, /* it faults, or is no number, text or boolean; the condition must be tried */
+    TAG_UNKNOWN = 1, /* the side faults, or is no number, text or boolean; so try the condition */
 };
 
 /* Evaluates one side as a filter would. A fault gives TAG_UNKNOWN, and nothing else. */

@@ -62,7 +62,10 @@ static bool evaluate_container(const struct expression *container,
         return false;
     }
     buffer_add_byte(&json, is_array ? ']' : '}');
-    /* It is valid, but may be past the limit `depth` if it is long enough for so many brackets. */
+    /*
+     * The JSON is valid, but may be nested past the limit `depth`. That is checked only if it is
+     * long enough to have so many brackets.
+     */
     bool may_be_deep = nested && (int64_t)json.size > 2 * limit_of(LIMIT_DEPTH);
     return (operand_of_buffer(is_array ? VALUE_ARRAY : VALUE_OBJECT, &json, evaluation->arena,
                               result, error) &&
@@ -185,7 +188,7 @@ static bool evaluate_default(const struct expression *left, const struct evaluat
 {
     if (!expression_evaluate(left, evaluation, result, error))
         return false;
-    /* A message stays one, with its bytes and properties, unless all it holds is null. */
+    /* A message is given as it is, with its bytes and properties, unless its body is JSON null. */
     struct value held = *result;
     if (held.kind == VALUE_MESSAGE && held.message->format == FORMAT_JSON &&
         held.message->body.size <= limit_of(LIMIT_PARSED) &&

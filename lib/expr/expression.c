@@ -9,7 +9,7 @@
 
 enum { LONGEST_QUOTED = 200 };
 
-/* What people bring from other languages. */
+/* Operators that people bring from other languages, and what to write instead. */
 static const struct {
     const char *token;
     const char *remedy;
@@ -45,7 +45,7 @@ void expression_unexpected(struct span source, size_t offset, const char *expect
                SPAN_ARGS(utf8_prefix(token, LONGEST_QUOTED)));
 }
 
-/* Shortened, so that the cause still fits in the error. */
+/* Puts the source in front of the error. It is shortened, so that the cause still fits. */
 static void add_source(struct span source, struct error *error)
 {
     struct span start = utf8_prefix(source, LONGEST_QUOTED);
@@ -127,7 +127,7 @@ static bool fix_calendar(struct fixing *fixing, const struct expression *calenda
     return true;
 }
 
-/* Operands are in the order of their source. */
+/* Operands are in the order of their source text, so `fixed` is written from left to right. */
 static bool fix_files(struct fixing *fixing, const struct expression *node, struct error *error)
 {
     size_t i = 0;

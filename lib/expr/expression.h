@@ -9,7 +9,7 @@ struct expression;
 struct expression_syntax {
     bool subject;   /* .field and @property: there is a message at hand */
     bool delivered; /* delivered("PORT") */
-    bool sequence;  /* sequence("NAME"): the value is stored, and never worked out again */
+    bool sequence;  /* sequence("NAME"); only where the value is stored */
     /* Gives the slot of the $name at `offset`, or fails. NULL where there are no variables. */
     bool (*variable)(void *context, struct span name, size_t offset, size_t *slot,
                      struct error *error);
@@ -30,7 +30,10 @@ const struct expression *expression_parse(struct span source, size_t *offset,
 const struct expression *expression_compile(struct span source, struct arena *arena,
                                             struct error *error);
 
-/* The same for one whose value is stored, and never worked out again: it may call sequence(). */
+/*
+ * The same for an expression whose value is stored and never worked out again, so that it may call
+ * sequence().
+ */
 const struct expression *expression_compile_stored(struct span source, struct arena *arena,
                                                    struct error *error);
 
@@ -47,13 +50,13 @@ bool expression_is_name_byte(char byte);
 /* Gives the text that an expression was parsed from. */
 struct span expression_source(const struct expression *expression);
 
-/* If it has the form `$x ++ ...`, where x has this slot, gives that first $x. Else gives NULL. */
+/* If the expression is `$x ++ ...`, where x has this slot, gives that first $x. Else gives NULL. */
 const struct expression *expression_appends_to(const struct expression *expression, size_t slot);
 
-/* Whether it looks into the body of the message at hand, as .field and .[0] do. */
+/* Whether an expression looks into the body of the message at hand, as .field and .[0] do. */
 bool expression_reads_fields(const struct expression *expression);
 
-/* Whether it only picks out and groups values, so that its cost is no more than that of a copy. */
+/* Whether an expression only picks out and groups values, so that it costs no more than a copy. */
 bool expression_only_picks(const struct expression *expression);
 
 struct evaluation {
@@ -68,11 +71,12 @@ struct evaluation {
     void *context;
     const struct local_variable *locals; /* the evaluator's own */
     const struct expression *replaced;   /* one use of a variable, or NULL */
-    struct value replacement;            /* what that gives in place of the variable's value */
+    struct value replacement;            /* the value that `replaced` gives instead */
 
     /*
-     * A person has let an instance of release 0.1.0 go on as it would have there: dates and amounts
-     * are ordered by their characters, a text body's fields are null, and [\s] is two characters.
+     * Evaluate as release 0.1.0 did, because a person has let an instance from that release go on.
+     * Dates and amounts are ordered by their characters, a text body's fields are null, and [\s] is
+     * two characters.
      */
     bool lenient;
 };

@@ -10,7 +10,7 @@ static const char calendar_names[] =
     " january february march april may june july august september october november december"
     " monday tuesday wednesday thursday friday saturday sunday"
     " märz mrz mai okt dez févr avr août déc ene abr ago dic ";
-/* These count only in full, since their starts are common in codes. */
+/* These names count only in full, since their first letters are common in codes. */
 static const char foreign_names[] =
     " juni juli oktober dezember montag dienstag mittwoch donnerstag freitag samstag sonntag"
     " janvier février mars avril juin juillet septembre octobre novembre décembre"
@@ -34,7 +34,7 @@ static bool is_letter(int32_t character)
                             : character >= 0xC0 && (character < 0x2000 || character > 0x3000);
 }
 
-/* Every ordering of texts with digits comes this way, so ASCII is spared the call. */
+/* Ordering any texts that have digits runs through here, so ASCII skips the call of utf8_take. */
 static int32_t take_character(struct span *text)
 {
     if (text->data[0] & 0x80)
@@ -54,7 +54,10 @@ static struct span take_word(struct span *text)
 
 static bool is_known(struct span word, bool after_digit)
 {
-    /* Codes such as SKU-1001 mostly share their start, which then needs no second search. */
+    /*
+     * Remembers the last unknown word. Codes such as SKU-1001 mostly begin with the same word,
+     * which then needs no second search.
+     */
     static char unknown[LONGEST_WORD + 3];
     char key[sizeof unknown] = " ";
 

@@ -3,7 +3,10 @@
 
 #include "base/buffer.h"
 
-/* Whether a text looks like a figure. This only ever leads to a fault, and never to a reading. */
+/*
+ * Whether a text looks like a figure. This is only a guess, so callers use it to raise a fault, and
+ * never to decide what the text means.
+ */
 bool figure_is_likely(struct span text);
 
 /*

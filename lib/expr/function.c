@@ -78,7 +78,7 @@ static bool function_number(const struct function_call *call, struct value *resu
         return read_amount(call, result, error);
     if (!operand_to_numeral(value, &numeral, error))
         return false;
-    /* What JSON allows keeps its spelling, and so may have any length. */
+    /* A number that is valid JSON keeps its spelling, and so may have any length. */
     if (json_validate(value.text, error)) {
         *result = value_of_json(value.text, call->arena);
         return true;
@@ -310,7 +310,10 @@ static bool function_matches(const struct function_call *call, struct value *res
                              struct error *error)
 {
     struct span text = call->arguments[0].text, pattern = call->arguments[1].text;
-    /* The parser has no evaluation. It must go on reading the flows that a box has stored. */
+    /*
+     * There is no evaluation when the parser tries the pattern. It is lenient then, because the
+     * flows that a box has already stored must still parse.
+     */
     bool lenient = !call->evaluation || call->evaluation->lenient, found;
 
     if (!operand_check_matchable(text, pattern, error) ||
@@ -321,8 +324,9 @@ static bool function_matches(const struct function_call *call, struct value *res
 }
 
 /*
- * A message is hashed as sha256sum would hash it. A step's text output, which is neither stored
- * nor the message at hand, is its text here as it is everywhere else.
+ * A message's exact bytes are hashed, as sha256sum would hash them. The exception is a step's text
+ * output, which is neither stored nor the message at hand. That is hashed as text, without its last
+ * newline, as it is read everywhere else.
  */
 static bool body_to_hash(const struct function_call *call, struct body *body, struct error *error)
 {

@@ -14,7 +14,10 @@ bool function_next(const struct function_call *call, struct value *result, struc
     struct span text = call->arguments[0].text;
     struct schedule schedule;
 
-    /* The parser tries it with no evaluation, and so with no directory for a file of holidays. */
+    /*
+     * The parser tries this function with no evaluation, and so with no directory in which to find
+     * a file of holidays. Only the text is checked then.
+     */
     if (!call->evaluation)
         return schedule_parse(text, SCHEDULE_EITHER, &schedule, error);
     if (!schedule_load(text, SCHEDULE_EITHER, call->evaluation->directory, &schedule, call->arena,

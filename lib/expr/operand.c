@@ -177,7 +177,10 @@ int operand_compare_text(struct span a, struct span b)
     return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
 }
 
-/* Of those with one name, the last in the object comes first: it is the one that counts. */
+/*
+ * Of members with the same name, the last in the object sorts first, since it is the one that
+ * counts.
+ */
 static int compare_members(const void *left, const void *right)
 {
     const struct operand_member *a = left, *b = right;

@@ -89,11 +89,14 @@ int operand_compare_text(struct span a, struct span b);
 int64_t operand_count(struct value array);
 
 /*
- * An element's `text` has two parts with a NUL between them, which XML cannot hold: what it is once
- * opened, and itself as a document. For one with children those are the same, and the second is
- * left out; for one with nothing at all, not even an attribute, the second begins with a space.
- * VALUE_ELEMENTS is a JSON array, in which each string that has a NUL is an element.
- * So an element can be stored like any value, and opened without a parser.
+ * How XML elements are held in values. An element's `text` has two parts with a NUL between them,
+ * which XML cannot hold. The first is the text that the element gives when it is opened, and the
+ * second is the element as a document. If the element has children, the two are the same, and the
+ * second is left out. If it has nothing at all, not even an attribute, the second begins with a
+ * space.
+ *
+ * VALUE_ELEMENTS is a JSON array, in which each string that has a NUL is an element. So an element
+ * can be stored like any value, and opened without a parser.
  */
 
 /* Gives an element if the text is laid out as one, and else the text. */
@@ -111,8 +114,8 @@ bool element_has_only_attributes(struct value element);
 struct span element_to_send(struct value element);
 
 /*
- * Whether a path can go into a value as into one document: an element, a text that is a document,
- * or a message that is one or begins as one does.
+ * Whether a path can go into a value as into one XML or EDI document. That holds for an element,
+ * for a text that is a document, and for a message that is a document or begins like one.
  */
 bool element_is_document(struct value value, bool *is_document, struct error *error);
 

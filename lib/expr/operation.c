@@ -255,7 +255,7 @@ static bool compute_remainder(const struct operation_input *input, struct value 
     return on_numbers(decimal_remainder, input, result, error);
 }
 
-/* The elements are copied as one, so that adding to a long array does not go through it. */
+/* The elements are copied as one piece of text, so adding to a long array does not parse it. */
 static void add_elements(struct value array, struct buffer *to)
 {
     struct span text = json_trim(array.text),

@@ -63,7 +63,9 @@ static bool read_iso(struct span text, struct iso_time *iso)
             at == SECOND_END);
 }
 
-/* A date is the start of its day in the zone of what it is compared with. A time has no such rule.
+/*
+ * A date alone is taken as the start of its day, in the zone of what it is compared with. If both
+ * texts have a time of day and either has a zone, this cannot order them.
  */
 static bool order_iso(struct span a, struct span b, int *order)
 {
@@ -102,7 +104,10 @@ static bool order_numbers(struct value a, struct value b, int *order, struct err
     return true;
 }
 
-/* At least one of the texts is a figure, and they are not both numbers. */
+/*
+ * Raises the fault for texts that cannot be ordered: at least one is a figure, and they are not
+ * both numbers.
+ */
 static bool refuse(struct value a, struct value b, bool a_is_figure, struct error *error)
 {
     struct value figure = a_is_figure ? a : b, other = a_is_figure ? b : a;
@@ -118,7 +123,11 @@ static bool refuse(struct value a, struct value b, bool a_is_figure, struct erro
                          error);
 }
 
-/* Whoever writes .sku < "M" means characters, whatever a message holds, unless it is an instant. */
+/*
+ * Whether a figure that is compared with a quoted word is ordered by its characters. Whoever writes
+ * .sku < "M" means that, whatever the message holds, unless it holds an instant. A figure that is
+ * itself `quoted` must be a number.
+ */
 static bool means_characters(struct value figure, bool quoted)
 {
     struct numeral number;

@@ -7,7 +7,10 @@
 
 #include "expr/value.h"
 
-/* The text stays as it is until outline_forget. Only the last few such promises are remembered. */
+/*
+ * Promises that the text will not change until outline_forget. Only the last few such promises are
+ * remembered.
+ */
 void outline_allow(struct span text);
 void outline_forget(struct span text);
 

@@ -45,7 +45,7 @@ static inline size_t next_token(const struct expr_parser *parser)
     return parser->at + token_space(parser_rest(parser), parser->brackets > 0);
 }
 
-/* Moves on to the next token, which is only right where one must follow. */
+/* Moves on to the next token. Call it only where another token must follow. */
 static inline void parser_skip_space(struct expr_parser *parser)
 {
     parser->at = next_token(parser);

@@ -22,7 +22,10 @@ static struct expression *parse_member(struct expr_parser *parser, const struct 
     return member;
 }
 
-/* What follows an opening bracket: items with commas between, and perhaps after, and its end. */
+/*
+ * Parses from just after an opening bracket to the closing one. Items have commas between them, and
+ * the last may have one after it.
+ */
 static struct expression *parse_list(struct expr_parser *parser, enum expression_kind kind,
                                      size_t start, char bracket)
 {
@@ -115,7 +118,7 @@ static struct expression *parse_for(struct expr_parser *parser, size_t start, si
     return parser_node(parser, EXPRESSION_FOR, start, item);
 }
 
-/* One made of literals is built now, and not again for each message. */
+/* A container whose items are all literals is built now, and not again for each message. */
 struct expression *parser_container(struct expr_parser *parser, enum expression_kind kind,
                                     size_t start, char bracket)
 {

@@ -46,7 +46,10 @@ static bool step_to_property(const struct expression *step, struct arena *arena,
     return true;
 }
 
-/* Null would let a flow go on as if a command had answered, when it printed something else. */
+/*
+ * A step into a text or binary body is a fault, unless the body is empty. Giving null would let a
+ * flow go on as if a command had answered, when it had printed something else.
+ */
 static bool check_empty(const struct message *message, struct arena *arena, struct error *error)
 {
     struct span bytes = {0};
@@ -135,7 +138,7 @@ static bool is_inward(const struct expression *step)
     return step && (step->kind == EXPRESSION_FIELD || step->kind == EXPRESSION_INDEX);
 }
 
-/* An index is a position or else a name, which in XML cannot spell a number. */
+/* An index that spells a number is a position, since no XML name can. Any other is a name. */
 static bool read_xml_step(const struct expression *step, struct value key, struct xml_step *result,
                           struct error *error)
 {
@@ -220,7 +223,10 @@ struct collection {
     enum value_kind kind;
 };
 
-/* Elements are added one by one, or the array's shape would depend on which are repeated. */
+/*
+ * The elements of a VALUE_ELEMENTS are added one by one, and not as a nested array. Otherwise the
+ * result's shape would depend on which elements the document repeats.
+ */
 static bool add_item(struct collection *to, struct value item, struct arena *arena,
                      struct error *error)
 {

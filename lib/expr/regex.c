@@ -107,7 +107,10 @@ static int match_backtracking(const struct regex *regex, struct span text, pcre2
                        data, context);
 }
 
-/* At each character this matcher compares its states in pairs, so their room limits its work. */
+/*
+ * At each character, this matcher compares its states in pairs. So its work is limited by giving it
+ * room for fewer states on a longer text.
+ */
 static int match_in_one_pass(struct regex *regex, struct span text, pcre2_match_data *data)
 {
     SCOPED_ARENA arena = {0};

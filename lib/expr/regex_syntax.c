@@ -191,7 +191,7 @@ static bool read_repetition(struct regex_reader *reader, size_t start, int64_t *
 
     if (!read_bounds(reader, &least, &most))
         return false;
-    /* POSIX leaves this undefined, and to Perl it means something else. */
+    /* POSIX leaves a repetition of a repetition undefined, and to Perl it means something else. */
     if (comes(reader, SPAN("*+?{")))
         return error_set(reader->error, STATUS_ATTENTION,
                          "in a POSIX regular expression, no repetition follows another; "
@@ -212,7 +212,7 @@ static bool read_repetition(struct regex_reader *reader, size_t start, int64_t *
     return true;
 }
 
-/* Reads up to and with a group's closing bracket. Outside any group, that stands for itself. */
+/* Reads a group, including its closing ")". Outside any group, a ")" stands for itself. */
 static bool read_group(struct regex_reader *reader, int depth, int64_t *parts)
 {
     buffer_add_text(&reader->to->text, "(?:");

@@ -52,7 +52,10 @@ bool expression_open(const struct expression *expression, const struct evaluatio
 /* Puts an expression's text in front of the error, and gives false. */
 bool expression_blame(const struct expression *expression, struct error *error);
 
-/* For an operand that must not be null and is: the result is null in a filter, else a fault. */
+/*
+ * Call it when an operand that must not be null is null. In a filter the result is null, and
+ * elsewhere it is a fault.
+ */
 bool expression_missing(const struct expression *operand, const struct evaluation *evaluation,
                         struct value *result, struct error *error);
 
@@ -69,7 +72,9 @@ enum enclosure {
     ENCLOSED_BRACES, /* it ends with a } */
 };
 
-/* Parses an expression about one message, in which a newline is space. An error is located. */
+/*
+ * Parses an expression about one message. A newline counts as space, and an error gives the column.
+ */
 const struct expression *expression_parse_enclosed(struct span source, size_t *offset,
                                                    enum enclosure enclosure, struct arena *arena,
                                                    struct error *error);
@@ -151,8 +156,8 @@ struct function {
     size_t required;
     enum parameter parameters[FUNCTION_MOST_ARGUMENTS];
     /*
-     * Its last argument has a syntax of its own. Where that is a literal, the parser tries the
-     * function on it, with empty text for any others, so that a mistake shows at once.
+     * The function's last argument has a syntax of its own. Where that is a literal, the parser
+     * tries the function on it, with empty text for any others, so that a mistake shows at once.
      */
     bool try_early;
     bool (*check_file)(const char *path, struct error *error); /* if it has a PARAMETER_FILE */

@@ -39,7 +39,7 @@ bool unicode_add_in_case(struct buffer *to, struct span text, bool upper, struct
     return true;
 }
 
-/* By way of upper case, so that both of Greek's small sigmas end as one. */
+/* Folds by way of upper case, so that both of Greek's small sigmas end as the same letter. */
 static int32_t take_folded(struct span *text)
 {
     return in_case(in_case(utf8_take(text), true), false);

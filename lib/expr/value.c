@@ -96,7 +96,9 @@ bool value_to_bool(struct value value, struct arena *arena, bool *truth, struct 
            operand_fault(value, "is not true or false; compare it with something", error);
 }
 
-/* A compound is a JSON array of strings, so that no two have the same spelling. */
+/*
+ * A compound key is a JSON array of strings, so that no two different keys have the same spelling.
+ */
 static bool add_compound(struct value array, struct buffer *to, struct arena *arena,
                          struct error *error)
 {
@@ -119,7 +121,10 @@ static bool add_compound(struct value array, struct buffer *to, struct arena *ar
     return true;
 }
 
-/* A database's bytes are {"$base64": TEXT}, and a row may be known by them. */
+/*
+ * A database gives bytes as {"$base64": TEXT}. A row's key may be bytes, so that object can be a
+ * key.
+ */
 static bool is_bytes(struct value object, struct arena *arena, struct span *text)
 {
     struct span name, member;

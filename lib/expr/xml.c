@@ -101,7 +101,10 @@ struct span element_to_send(struct value element)
     return element_has_only_attributes(element) ? document_text(element) : opened_text(element);
 }
 
-/* A body that is not UTF-8 may be XML in another encoding, and one that declares XML, damaged. */
+/*
+ * Whether a body that was not detected as XML looks like XML anyway. A binary body may be XML in
+ * another encoding, and a body with an XML declaration may be damaged XML.
+ */
 static bool begins_as_xml(struct span start, enum format format)
 {
     static const char wide[][4] = {"\xFF\xFE<\0", "\xFE\xFF\0<", "<\0?\0", "\0<\0?"};

@@ -13,7 +13,7 @@
 struct xml_document {
     struct span bytes;
     bool is_utf8; /* whatever it declares */
-    bool is_body; /* so it is likely to be asked for again, after parts of it have been */
+    bool is_body; /* a message's body, which is likely to be asked for again */
 };
 
 /* A step goes to the elements or attributes of a local name or, with no name, to a position. */
@@ -52,7 +52,7 @@ struct xml_splitting {
     void *context;
 };
 
-/* The limits are the program's, and the module has no copy of them. */
+/* How the module reaches the limits of the program that loads it, since it has no copy of them. */
 struct xml_host {
     int64_t (*limit_of)(enum limit limit);
     bool (*limit_check)(enum limit limit, int64_t amount, struct error *error);
