@@ -15,7 +15,7 @@ struct open_blob {
     int64_t id;
     int fd;
     int token;    /* -1 if it is only being read */
-    int64_t sent; /* a server has the parts before this byte, as they now are */
+    int64_t sent; /* the server has an up-to-date copy of the parts before this byte */
 };
 
 static bool fail(const struct db *db, int64_t id, struct error *error)
@@ -33,7 +33,7 @@ static void forget(struct db *db, struct open_blob *blob)
     *blob = db->blobs[--db->blob_count];
 }
 
-/* Of the blobs that are only read, the last stays open. */
+/* Finds an open blob, or opens it for reading. Only the latest that was opened so stays open. */
 static struct open_blob *find(struct db *db, int64_t id)
 {
     for (size_t i = 0; i < db->blob_count; i++)
@@ -202,7 +202,10 @@ void db_blob_finish(struct db *db, int64_t id, bool known)
         forget(db, blob);
 }
 
-/* Synced, even if a dead process has removed it already: next, all trace of it is forgotten. */
+/*
+ * The directory is synced even if the file is already gone. A process may have removed it and died
+ * before the sync, and the caller is about to forget the only record of the blob.
+ */
 bool blob_remove_file(struct db *db, int64_t id, struct error *error)
 {
     return ((unlinkat(db->folder.fd, folder_name("blobs", id).text, 0) == 0 || errno == ENOENT) &&

@@ -408,7 +408,7 @@ static struct span find_user_password(const char *url)
     const char *at = url_is_postgres(url) ? memchr(start, '@', size) : memrchr(start, '@', size);
     const char *colon = memchr(start, ':', at ? (size_t)(at - start) : size);
 
-    /* One with a / or # in it ends the authority early, and would pass for a port. */
+    /* A password with a / or # in it would end the authority early, and pass for a port. */
     if (colon && !at && *start != '[' &&
         !strchr("/?,", colon[1 + strspn(colon + 1, "0123456789" URL_UNKNOWN)]))
         at = strchr(start + size, '@');
@@ -428,7 +428,7 @@ bool url_next_password(const char *url, struct url_password *found)
         part = (struct span){at, 1 + strcspn(at + 1, "&")};
         const char *word = strcasestr(at, "password=");
         struct span value = part, name = span_cut(&value, '=');
-        /* libpq decodes names, so one with an escape in it could spell anything. */
+        /* libpq decodes parameter names, so a name with a %-escape could spell "password". */
         if (at >= from &&
             ((word && word < at + part.size) || (url_is_postgres(url) && span_has(name, '%')))) {
             *found = (struct url_password){part, value};
@@ -446,7 +446,7 @@ char *url_without_passwords(const char *url, struct error *error)
     size_t query = SIZE_MAX;
     struct buffer name = {0};
 
-    /* With no / before it, libpq takes an @ in a parameter for the end of the user. */
+    /* libpq takes an @ in a parameter for the end of the user's name, unless a / comes first. */
     if (memchr(host, '@', strcspn(host, "?")) ||
         memmem(user, (size_t)(host - user), "password=", strlen("password="))) {
         error_fill(error, STATUS_USAGE,
@@ -460,7 +460,7 @@ char *url_without_passwords(const char *url, struct error *error)
             query = name.size;
     }
     buffer_add_text(&name, rest);
-    /* If the first parameter has gone, the next one takes its place. */
+    /* If the first parameter was a password and has been removed, the next one gets the "?". */
     if (query < name.size)
         buffer_text(&name)[query] = '?';
     return buffer_text(&name);

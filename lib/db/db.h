@@ -18,7 +18,9 @@ struct db_schema {
     void (*migrate)(struct db *db); /* from an older version, in a transaction */
 };
 
-/* What is done about a database that is missing, or older. Else it reads as empty, or is refused.
+/*
+ * Whether db_open creates a missing database, or upgrades one in an older format. Otherwise a
+ * missing database reads as empty, and an older one is refused.
  */
 struct db_access {
     bool create;
@@ -27,24 +29,27 @@ struct db_access {
     bool share; /* with `create`: a committer may run its statements; see sqlite/committer.h */
 };
 
-/* A directory or a URL. An upgrade fails with STATUS_LATER while an older tool has it open. */
+/*
+ * `address` is a directory or a URL. An upgrade fails with STATUS_LATER while an older tool has the
+ * database open.
+ */
 struct db *db_open(const char *address, const struct db_schema *schema, struct db_access access,
                    struct error *error);
 void db_close(struct db *db);
 
-/* What to call it: a path with no links in it, or a URL with no password. */
+/* The database's name, for showing: a path with no links in it, or a URL with no password. */
 const char *db_name(const struct db *db);
 
-/* What opens it: its name, with any password. */
+/* The address that opens the database: its name, with any password. */
 const char *db_address(const struct db *db);
 
 /* False for a missing database, which reads as an empty one. */
 bool db_exists(const struct db *db);
 
-/* Whether a server holds it, so that other hosts may use it. */
+/* Whether the database is on a server, so that other hosts may use it. */
 bool db_is_shared(const struct db *db);
 
-/* Where its users on this host keep scratch files. With SQLite, the directory that holds it. */
+/* The folder for scratch files on this host. With SQLite, it also holds the database. */
 const struct db_folder *db_folder(const struct db *db);
 
 bool db_check(const struct db *db, struct error *error);
@@ -56,20 +61,30 @@ void db_begin(struct db *db);
 bool db_commit(struct db *db, struct error *error);
 void db_rollback(struct db *db);
 
-/* journal_foresee. */
+/* See journal_foresee in journal/journal.h. */
 void db_foresee(struct db *db, void (*reads)(void *context), void *context);
 
-/* Outside a transaction, before a large one: runs all further statements in this process. */
+/*
+ * Stops using a committer, so that all further statements run in this process. Call it outside a
+ * transaction, before a large one.
+ */
 void db_work_alone(struct db *db);
 
-/* A descriptor with a datagram for each process that would have used a committer; or -1. */
+/*
+ * Gives a descriptor that gets a datagram (a knock) from each process that would have used a
+ * committer if one were running; or -1.
+ */
 int db_listen_for_knocks(struct db *db);
 
-/* Is the committer of a box, until `lifeline` is readable or there is no more need for one. */
+/*
+ * Runs as the committer of a box, until `lifeline` is readable or no committer is needed any more.
+ */
 void db_serve(const char *path, const struct db_schema *schema, int lifeline);
 
-/* Before acting on a read outside a transaction: makes a dead process's last commit durable, or
- * void. */
+/*
+ * Makes the last commit of a dead process either durable or void. Call it before acting on what is
+ * read outside a transaction.
+ */
 void db_settle(struct db *db);
 
 void db_begin_reading(struct db *db);
@@ -83,10 +98,13 @@ void db_verify(struct db *db, struct buffer *faults);
 
 bool db_check_trust(struct db *db, struct error *error);
 
-/* About how many bytes its rows take. */
+/* About how many bytes the database's rows take. */
 int64_t db_size(struct db *db);
 
-/* Outside a transaction: gives a little that is free back to the disk. True if it did. */
+/*
+ * Outside a transaction: gives a little of the database's free space back to the disk. True if it
+ * did.
+ */
 bool db_shrink(struct db *db);
 
 /* Outside a transaction: drops the log of earlier commits, unless a reader still needs it. */
@@ -94,7 +112,7 @@ void db_empty_log(struct db *db);
 
 /*
  * Outside a transaction: rewrites the files, so that nothing that was deleted is left in them.
- * False if a reader has kept it from that. A server's files are out of reach, and count as done.
+ * False if a reader has prevented that. A server's files are out of reach, and count as done.
  */
 bool db_wipe(struct db *db);
 
@@ -103,7 +121,10 @@ int db_lifeline(struct db *db);
 void db_probe(struct db *db);
 bool db_is_lost(const struct db *db);
 
-/* Tries once for a new connection, which watches nothing. It removes `token`, unless that is 0. */
+/*
+ * Tries once to make a new connection, on which db_watch must be called again. It also removes
+ * `token` from the server, unless that is 0.
+ */
 bool db_reconnect(struct db *db, int64_t token, struct error *error);
 
 /* An argument. Empty text and empty bytes are NULL. */
@@ -129,12 +150,12 @@ void db_run_with(struct db *db, const char *sql, const struct db_value *argument
  * the commit. It is given in parts, so that a server can be sent many like it as one statement.
  */
 struct db_write {
-    const char *table; /* the one that it changes; or NULL, and no other write passes it */
+    const char *table; /* the table that it changes; if NULL, no write is reordered past it */
     const char *sql;
-    const char *before_rows, *after_rows; /* the statement for many, around their source; or NULL */
+    const char *before_rows, *after_rows; /* SQL around the rows, to write many at once; or NULL */
     bool fenced;       /* it must change the one row whose key is ?1, or else the commit fails */
     const char *reads; /* a second table that it looks at, or NULL */
-    size_t key_width;  /* it touches only the row whose key is so many first arguments; or 0 */
+    size_t key_width;  /* its first this many arguments are the key of its only row; or 0 */
 };
 
 void db_write(struct db *db, const struct db_write *write, const struct db_value *arguments);
@@ -162,7 +183,7 @@ void db_write(struct db *db, const struct db_write *write, const struct db_value
             .key_width = (width)                                                                   \
     }
 
-/* The parts of these name no other table. db_send takes any statement. */
+/* The SQL given to these macros must name no table but `table`. db_send takes any statement. */
 #define db_insert(db, table, values, ...)                                                          \
     db_write(db, &(struct db_write)DB_INSERT(table, values), DB_ARGUMENTS(__VA_ARGS__))
 #define db_upsert(db, table, values, key_width, conflict, ...)                                     \
@@ -199,8 +220,9 @@ struct db_rows *db_next(struct db_rows *rows);
 void db_done(struct db_rows *rows);
 
 /*
- * The same for a query of one table that most transactions make, so that a server can answer it
- * along with the lock. Its argument is an integer, or NO_ARGUMENTS.
+ * db_query for a steady query: one that reads a single table, and that most transactions make. A
+ * server can answer it in the same round trip as the lock. Its argument is an integer, or
+ * NO_ARGUMENTS.
  */
 struct db_rows *db_query_steady(struct db *db, const char *table, const char *sql,
                                 struct db_value argument);
@@ -224,8 +246,8 @@ struct db_key {
 
 /* Both statements take the caller's arguments, and then one or two keys. */
 struct db_search {
-    const char *sql;      /* the rows of a key */
-    const char *next_key; /* for bytes: the least stored key from the one to the other */
+    const char *sql;      /* selects the rows of one key */
+    const char *next_key; /* for keys of bytes: selects the least stored key between two keys */
     void (*found)(void *context, size_t index, struct db_rows *row); /* it may only read the row */
     void *context;
 };
@@ -239,29 +261,35 @@ void db_search(struct db *db, const struct db_search *search, struct db_key *key
 
 /*
  * Blobs hold large bodies: as files beside a SQLite database, or in parts on a server. Each has a
- * token from before it exists until db_blob_finish, so that one which a crash left can be found.
+ * token (see db_token_create) from before it exists until db_blob_finish, so that a blob which a
+ * crash left behind can be found.
  */
 int64_t db_blob_create(struct db *db, struct error *error); /* 0 on failure */
 bool db_blob_write(struct db *db, int64_t id, int64_t offset, struct span bytes,
                    struct error *error);
 
-/* Cuts it to a size. It is then as durable as the next commit. */
+/* Cuts a blob to `size` bytes and syncs it. The blob is then as durable as the next commit. */
 bool db_blob_sync(struct db *db, int64_t id, int64_t size, struct error *error);
 bool db_blob_read(struct db *db, int64_t id, int64_t offset, char *to, size_t size,
                   struct error *error);
 
-/* In the transaction that names it: fails if this process has lost the blob that it was writing. */
+/*
+ * Call it in the transaction that first refers to a blob. The transaction fails if this process was
+ * writing the blob, and has lost its token on the server.
+ */
 void db_blob_insist(struct db *db, int64_t id);
 
 /* Why a blob does not have `size` bytes, or NULL if it has. */
 const char *db_blob_check(struct db *db, int64_t id, int64_t size, struct arena *arena);
 void db_blob_remove(struct db *db, int64_t id);
 
-/* Outside a transaction: overwrites the bytes from `from` and before `end`, as far as it has any.
- */
+/* Outside a transaction: zeroes a blob's bytes from `from` up to `end`, or up to the blob's end. */
 void db_blob_zero(struct db *db, int64_t id, int64_t from, int64_t end);
 
-/* Ends the writing of a blob. Unless it is known to be kept or removed, its token is left. */
+/*
+ * Ends the writing of a blob. `known` says that the blob is known to be either kept or removed. If
+ * it is false, the token is left behind, so that a later process decides.
+ */
 void db_blob_finish(struct db *db, int64_t id, bool known);
 
 /* A token shows that its holder lives, until the descriptor is closed. -1 on failure. */
@@ -269,10 +297,14 @@ int db_token_create(struct db *db, int64_t *id, struct error *error);
 void db_token_remove(struct db *db, int64_t id, int *fd);
 bool db_token_is_held(struct db *db, int64_t id);
 
-/* Whether it was neither removed, nor lost in a restart of the server. */
+/* Whether a token is still there: neither removed, nor lost in a restart of the server. */
 bool db_token_was_left(struct db *db, int64_t id);
 
-/* What is asked about a token whose holder has died. It goes only if all three agree. */
+/*
+ * The callbacks of an heir: a process that clears up after the dead holders of tokens. A token is
+ * removed only if it is not needed, its holder's commands have ended, and any blob with its id has
+ * been dealt with.
+ */
 struct db_heir {
     bool (*is_needed)(void *context, int64_t id);
     bool (*commands_have_ended)(void *context, int64_t id, bool kill_first);

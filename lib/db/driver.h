@@ -9,8 +9,7 @@ enum {
     DB_MOST_STATEMENTS = 256,
     DB_MOST_PARAMETERS = 32,
     DB_PART_SIZE = 256 << 10,
-    DB_BUSY_TIMEOUTS =
-        20, /* how many times `timeout` a process or server that is at work is given */
+    DB_BUSY_TIMEOUTS = 20, /* a process or server that is busy is given this many times `timeout` */
     DB_UPGRADE_PATIENCE = 1000, /* how long an upgrade waits for others to close the database */
 };
 
@@ -25,10 +24,10 @@ struct db_rows {
         sqlite3_stmt *statement;
         struct pg_statement *prepared;
     };
-    const char *steady_table;       /* if it is a steady query */
-    char *group_sql;                /* if it is an insert that has been made for a group of rows */
+    const char *steady_table;       /* the table of a db_query_steady, or NULL */
+    char *group_sql;                /* an insert's form for a group of rows, or NULL */
     struct fetched_rows *fetched;   /* from a committer */
-    const struct db_driver *driver; /* that has run the query */
+    const struct db_driver *driver; /* the driver that has run the query */
     int column;
 };
 
@@ -43,8 +42,9 @@ struct db_server {
     void (*drop_token)(struct db *db, int64_t id, bool own); /* and wakes those who watch */
 
     /*
-     * A blob is stored in parts of DB_PART_SIZE, by one who holds its token. write_part does not
-     * wait for the answer. cut_blob does, and removes the parts that lie wholly past a size.
+     * A blob is stored in parts of DB_PART_SIZE, by the process that holds its token. write_part
+     * does not wait for the server's answer. cut_blob does wait, and removes the parts that lie
+     * wholly past `size`.
      */
     bool (*is_idle)(struct db *db); /* no transaction is open, so a part that is written stays */
     void (*write_part)(struct db *db, int64_t blob, int64_t offset, struct span bytes);
@@ -74,7 +74,7 @@ struct db_driver {
     void (*rollback)(struct db *db);
     void (*begin_reading)(struct db *db);
     int (*watch)(struct db *db, struct error *error);
-    void (*hush)(struct db *db);                          /* NULL if only a commit can do that */
+    void (*hush)(struct db *db);                          /* NULL if only a commit can hush */
     void (*verify)(struct db *db, struct buffer *faults); /* may be NULL */
     bool (*check_trust)(struct db *db, struct error *error);
 
@@ -131,7 +131,7 @@ static inline struct db_value db_value_of_key(const struct db_key *key)
 /* The cache's entry for a statement. */
 struct db_rows *db_statement(struct db *db, const char *sql);
 
-/* Notes the format that it was found in, and fails if that is a newer one. */
+/* Notes the format that the database was found in, and fails if that is newer than the schema. */
 void db_set_format(struct db *db, const struct db_schema *schema, int64_t format);
 void db_fail_in_use(struct db *db);
 void db_fail_fence(struct db *db);
@@ -148,5 +148,5 @@ bool blob_is_being_written(const struct db *db, int64_t id);
 bool blob_remove_file(struct db *db, int64_t id, struct error *error);
 void blobs_release(struct db *db);
 
-/* In memory, to stand for a box of either kind that has not been made. */
+/* Opens an empty database in memory, to stand for a box of either kind that has not been made. */
 void sqlite_open_empty(struct db *db, const struct db_schema *schema);

@@ -49,7 +49,10 @@ bool folder_open(struct db_folder *folder, const char *path, bool create, struct
     return true;
 }
 
-/* In a directory that all can write, another user may have been first to take the name. */
+/*
+ * Makes the directory, and checks that only this user can write it. In a place like /var/tmp,
+ * another user may have taken the name first.
+ */
 static bool make_private(const char *path, struct error *error)
 {
     struct stat status;
@@ -93,7 +96,10 @@ void folder_close(struct db_folder *folder)
     folder->path = NULL;
 }
 
-/* Root's files go to the box's owner, who would otherwise be locked out of the box. */
+/*
+ * Opens a new file to all who can write the folder. A file that root makes is given to the box's
+ * owner, who would otherwise be locked out of the box.
+ */
 static bool share(const struct db_folder *folder, int fd, mode_t all)
 {
     mode_t mode = folder->status.st_mode;
@@ -150,7 +156,7 @@ bool folder_check_trust(const struct db_folder *folder, struct error *error)
            check_writers(folder, "blobs", error);
 }
 
-/* Fails unless the reserve, divided by `share`, would still be free. */
+/* Fails unless the reserve, divided by `share`, would still be free after `size` more bytes. */
 static bool check_room(const struct db_folder *folder, int64_t size, int share, struct error *error)
 {
     struct statvfs disk;

@@ -37,7 +37,7 @@ bool folder_open(struct db_folder *folder, const char *path, bool create, struct
 bool folder_open_private(struct db_folder *folder, int64_t identity, struct error *error);
 void folder_close(struct db_folder *folder);
 
-/* What these two make is open to those who can write the folder, and to nobody else. */
+/* These two create a file or a directory that only those who can write the folder may use. */
 int folder_create_file(const struct db_folder *folder, const char *name, int flags);
 bool folder_create_directory(const struct db_folder *folder, const char *name);
 

@@ -9,7 +9,8 @@
 
 enum { GROUP = 16 };
 
-/* OR FAIL spares SQLite a journal for the statement. After a failure nothing is committed anyway.
+/*
+ * OR FAIL spares SQLite a statement journal. That is safe, since nothing commits after a failure.
  */
 static char *statement_for_group(const struct db_write *insert, size_t width)
 {

@@ -1,7 +1,8 @@
 /*
  * Looking up many keys at once. Keys often rise, as serial numbers and times do, and then a batch
  * of new ones lies in a gap between the stored ones. So the search first asks for the next stored
- * key, and passes over all before that. It goes on so for as long as that saves more than it costs.
+ * key, and skips all the sought keys before that one. It repeats this for as long as the skips save
+ * more than they cost.
  */
 #include "db/driver.h"
 
@@ -11,7 +12,7 @@
 /* How many keys can be looked up for the cost of one query of its own. */
 enum { QUERY_COST = 1, ROUND_TRIP_COST = 32 };
 
-/* What may be spent on skips that gain nothing is this part of the cost without any. */
+/* Skips that gain nothing may cost at most 1/STAKE of what looking up every key would. */
 enum { STAKE = 8 };
 
 static int compare_keys(const struct db_key *a, const struct db_key *b)

@@ -1,7 +1,7 @@
 /*
- * A token is a file in the folder's run/, which stays locked while its holder lives. With a server
- * there is a second one there, for as long as the connection lasts. The holder's own host goes by
- * the first, and other hosts by the second.
+ * A token is a file in the folder's run/, which stays locked while its holder lives. A box on a
+ * server has a second token on the server, held for as long as the connection lasts. The holder's
+ * own host checks the file, and other hosts check the server's token.
  */
 #include "db/driver.h"
 
@@ -15,7 +15,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A token's holder locks both bytes. Its heir locks only the second, so as not to seem alive. */
+/*
+ * A token's holder locks both bytes. An heir, which clears up after a dead holder, locks only the
+ * second, so that the holder does not seem to be alive.
+ */
 enum { HOLDER_BYTE, HEIR_BYTE };
 
 int token_create(const struct db_folder *folder, int64_t *id, struct error *error)
@@ -28,7 +31,10 @@ int token_create(const struct db_folder *folder, int64_t *id, struct error *erro
                     fstat(fd, &status) == 0;
         if (held && status.st_nlink > 0)
             return fd;
-        /* Otherwise an heir took it for dead before it was locked, and has removed it or will. */
+        /*
+         * An heir may have taken the new token for dead before it was locked, and has removed it or
+         * soon will. In that case, try again with a new id.
+         */
         file_close(&fd);
         if (!held && errno != EAGAIN) {
             error_fill_system(error, "%s/run", folder->path);
@@ -46,7 +52,9 @@ static bool token_is_held(const struct db_folder *folder, int64_t id)
     return held;
 }
 
-/* Opens a token that nobody holds, as the only one to clear up after it; or gives -1. */
+/*
+ * Opens and locks a token that nobody holds, so that only this process clears it up; or gives -1.
+ */
 static int token_inherit(const struct db_folder *folder, int64_t id)
 {
     int fd = openat(folder->fd, folder_name("run", id).text, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
@@ -114,7 +122,7 @@ bool db_token_was_left(struct db *db, int64_t id)
     return is_here(db, id) || (db->driver->server && db->driver->server->token_was_left(db, id));
 }
 
-/* The folders of what its commands staged are named after the token. */
+/* Removes the folders in which an owner's commands staged puts. They are named after its token. */
 static void remove_staged(const struct db_folder *folder, int64_t owner)
 {
     SCOPED_BUFFER pattern = {0};
@@ -129,7 +137,11 @@ static void remove_staged(const struct db_folder *folder, int64_t owner)
     globfree(&found);
 }
 
-/* With a server, another host has taken over the holder's work, and could not stop its commands. */
+/*
+ * Clears up what a dead holder left on this host. True if its token can go. With a server, another
+ * host may have taken over the holder's work but could not stop its commands, so they are killed
+ * here.
+ */
 static bool clear_here(struct db *db, int64_t id, const struct db_heir *heir)
 {
     if (heir->is_needed(heir->context, id) || db->failed)
@@ -158,7 +170,9 @@ void db_tokens_clear(struct db *db, const struct db_heir *heir)
         file_close(&fd);
     }
     free(ids);
-    /* Only the server's token shows that no commit is on its way: a killed process's still may be.
+    /*
+     * With a server, a blob is judged only once its token there is dead too. Until then, the last
+     * commit of a killed process may still be on its way.
      */
     for (int64_t id = 0; server && (id = server->next_dead_token(db, id));)
         if (!blob_is_being_written(db, id) && !heir->is_needed(heir->context, id) &&

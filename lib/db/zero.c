@@ -12,7 +12,7 @@ static const char *zeros(struct arena *arena)
     return arena_new(arena, DB_PART_SIZE);
 }
 
-/* What is zero already is not written again, since a blob may be scrubbed many times. */
+/* Bytes that are zero already are not written again, since a blob may be scrubbed many times. */
 static bool zero_file(int fd, int64_t from, int64_t end)
 {
     SCOPED_ARENA arena = {0};

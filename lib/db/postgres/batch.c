@@ -1,8 +1,9 @@
 /*
- * A statement costs the server far more than a row does. So writes are held back until something
- * is read, and one joins an earlier batch of the same statement if nothing between them may touch
- * its row. A batch goes as one statement, with an array for each parameter that varies. Most do
- * not, and an array costs the server more than a column does.
+ * A statement costs the server far more than a row does. So writes are held back until something is
+ * read, and one joins an earlier batch of the same statement if nothing between them may touch its
+ * row. A batch goes as one statement, with an array for each parameter that varies. Most parameters
+ * do not vary, and are sent as single values, since an array costs the server more than a column
+ * does.
  */
 #include "db/postgres/postgres.h"
 
@@ -225,7 +226,10 @@ static struct pg_batch *batch_for(struct db_rows *rows, uint64_t hash)
     return batch;
 }
 
-/* The server then works on these while the rest are made. Any failure shows at the next wait. */
+/*
+ * Sends what is batched, so that the server works on it while the rest is made. Any failure shows
+ * at the next wait.
+ */
 static void send_ahead(struct db *db)
 {
     batch_flush(db);

@@ -75,12 +75,15 @@ static int64_t seconds_in(const struct db *db, int64_t parts)
     return MAX(db->timeout / parts / SECOND, 1);
 }
 
-/* libpq gives no code for a failed connection. What is not known to be lasting may pass. */
+/*
+ * Whether a failure to connect will last. libpq gives no code for it, so this looks at the words. A
+ * failure that is not known to last is taken as temporary.
+ */
 static bool is_lasting(const char *message)
 {
     SCOPED_BUFFER words = {0};
 
-    /* Names are in quotes, and may spell anything. */
+    /* Leave out the names, which are in quotes and could contain any of those words. */
     for (struct span rest = span_of(message); rest.size > 0; span_cut(&rest, '"'))
         buffer_add(&words, span_cut(&rest, '"'));
     return is_among(buffer_text(&words),
@@ -90,8 +93,9 @@ static bool is_lasting(const char *message)
 }
 
 /*
- * This end must give up first, so that its commands have stopped when another host gets their work.
- * Its wait starts over if it sends something, so it is a third of the server's, and not a half.
+ * This process must give up on a dead connection before the server does, so that its commands have
+ * stopped when another host gets their work. Its own wait starts over if it sends something, so the
+ * wait is a third of the server's, and not a half.
  */
 static struct pg_conn *dial(const struct db *db)
 {
@@ -199,7 +203,10 @@ void postgres_flush(struct db *db)
         converse(db, db->postgres->connection, true);
 }
 
-/* Before there is a pipeline. Gives the number that the last statement selects. */
+/*
+ * Runs SQL before the connection is in pipeline mode. Gives the number that the last statement
+ * selects.
+ */
 static int execute(struct db *db, struct pg_conn *connection, const char *sql)
 {
     int number = 0;
@@ -216,8 +223,9 @@ static int execute(struct db *db, struct pg_conn *connection, const char *sql)
 }
 
 /*
- * A pooler gives a process id of its own making. One that keeps sessions whole never gives this
- * connection's server process to a second connection, nor another to this one.
+ * Refuses a pooler in transaction mode. A pooler shows itself by reporting a process id that is not
+ * the server's. One in session mode never gives this connection's server process to a second
+ * connection, nor another process to this one, so that is what is tested.
  */
 static void refuse_pooler(struct db *db)
 {
@@ -238,7 +246,10 @@ static void refuse_pooler(struct db *db)
     pq.finish(second);
 }
 
-/* Every statement is written for an index, and a table that is empty now may not be in a second. */
+/*
+ * Plans that scan whole tables are turned off. Every statement is written for an index, and a table
+ * that is empty when a plan is made may be large a second later.
+ */
 static void configure(struct db *db)
 {
     struct postgres *postgres = db->postgres;
@@ -264,7 +275,7 @@ void postgres_connect(struct db *db)
     struct postgres *postgres = db->postgres;
     void *options = pq.conninfoParse(db->url, NULL);
 
-    /* libpq's own words for this would quote the URL. */
+    /* libpq's own message is not used, since it would quote the URL. */
     if (!options) {
         postgres_fail(db, STATUS_USAGE, "is not a URL that libpq can read; escape %% as %%25");
         return;

@@ -74,7 +74,7 @@ static void ignore_notice(void *context, const char *message)
 
 struct pg_conn *libpq_connect(const char *url, struct libpq_timeouts timeouts, bool writes)
 {
-    /* The URL can override all that comes before it. */
+    /* The URL is given as `dbname`, and can override all the settings that come before that. */
     static const char *const names[] = {"fallback_application_name",
                                         "target_session_attrs",
                                         "connect_timeout",

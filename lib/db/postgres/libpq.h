@@ -65,7 +65,7 @@ extern struct libpq pq;
 /* Fills in `pq`, for good. The error names the package to install. */
 bool libpq_load(struct error *error);
 
-/* Left alone, libpq would wait for a dead host for ever. */
+/* Time-outs for a connection. Without them, libpq would wait for a dead host for ever. */
 struct libpq_timeouts {
     int64_t connect;
     int64_t idle, probe; /* before the first keepalive, and between them */

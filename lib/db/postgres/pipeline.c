@@ -31,7 +31,9 @@ static void add_translated(struct buffer *to, const char *sql, char parameter)
     }
 }
 
-/* The query reads an element of its last parameter, where it had that parameter itself. */
+/*
+ * Wraps a query so that it runs once for each element of its last parameter, which is now an array.
+ */
 static void add_query_for_each(struct buffer *to, const char *sql, int last)
 {
     SCOPED_BUFFER query = {0}, parameter = {0};
@@ -75,7 +77,10 @@ static void add_statement(struct buffer *to, struct pg_request request,
     add_translated(to, write->after_rows, 'p');
 }
 
-/* Text goes as bytes too, since PostgreSQL's holds neither a NUL nor a file name in Latin-1. */
+/*
+ * Text is sent as bytea too, since PostgreSQL's text can hold neither a NUL nor a Latin-1 file
+ * name.
+ */
 static bool prepare(struct pg_request request, const char *name, const struct db_value *arguments)
 {
     static const unsigned kinds[2][2] = {{PQ_BYTEA, PQ_INT8}, {PQ_BYTEA_ARRAY, PQ_INT8_ARRAY}};
@@ -238,7 +243,7 @@ struct db_rows *postgres_query(struct db_rows *rows, const struct db_value *argu
 {
     if (rows->steady_table && rows->db->locked)
         return steady_query(rows, arguments);
-    /* db_run sends its writes this way. */
+    /* db_run sends its writes as queries, and any of them may change a steady query's answer. */
     if (!span_starts(span_of(rows->sql), SPAN("SELECT")))
         steady_forget(rows->db, NULL);
     pipeline_ask(rows, FORM_ONE, arguments);
@@ -282,7 +287,10 @@ static int64_t read_number(const char *bytes, size_t size)
     return (int64_t)number;
 }
 
-/* What sum() gives: a count of digits, the first one's power of 10,000, a sign, a scale, digits. */
+/*
+ * Reads the binary NUMERIC that sum() gives: a count of digits, the first digit's power of 10,000,
+ * a sign, a scale, and the digits.
+ */
 static int64_t read_numeric(const char *bytes)
 {
     int64_t digits = read_number(bytes, 2), weight = read_number(bytes + 2, 2);

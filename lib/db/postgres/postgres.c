@@ -58,7 +58,10 @@ static const struct db_driver driver = {.close = close_connection,
                                         .integer = postgres_integer,
                                         .span = postgres_span};
 
-/* By the catalog's table, since its caches may not yet show what another has just made. */
+/*
+ * This reads pg_class itself, since the server's caches may not yet show what another process has
+ * just made.
+ */
 static bool exists(struct db *db)
 {
     return db_only(db_query(db,
@@ -71,7 +74,10 @@ static void make_tables(struct db *db, const struct db_schema *schema)
 {
     db_begin(db);
     if (!exists(db)) {
-        /* IF NOT EXISTS would need the right to make one, even where it has been made for us. */
+        /*
+         * CREATE SCHEMA IF NOT EXISTS would need the right to create one, even if it exists
+         * already.
+         */
         if (!db_only(db_query(db, "SELECT count(*) FROM pg_namespace WHERE nspname = 'sagabox'",
                               NO_ARGUMENTS)))
             db_send(db, "CREATE SCHEMA sagabox", NO_ARGUMENTS);
@@ -99,8 +105,8 @@ static int64_t read_identity(struct db *db, int64_t *identity)
 }
 
 /*
- * A tool is known by its application name, or else by its token. Those who upgrade share a lock, so
- * that they do not take each other for older tools.
+ * Whether other tools are connected. A tool is known by its application name, or else by its token.
+ * Tools that are upgrading share a lock, so that they do not take each other for older tools.
  */
 static bool has_other_users(struct db *db)
 {
@@ -114,7 +120,9 @@ static bool has_other_users(struct db *db)
         NO_ARGUMENTS));
 }
 
-/* With `identity` locked, a tool that connects after the look must wait, and then sees the change.
+/*
+ * The table `identity` is locked, so a tool that connects after the check for other users must
+ * wait, and then sees the new format.
  */
 static void upgrade(struct db *db, const struct db_schema *schema)
 {

@@ -15,7 +15,10 @@
 #include "db/driver.h"
 #include "db/postgres/libpq.h"
 
-/* Advisory locks with two keys are apart from those with one, which are tokens. */
+/*
+ * The first key of the box's two-key advisory locks. They cannot clash with tokens, which are locks
+ * with one key.
+ */
 #define LOCK_CLASS "1398892385"
 
 /* How a statement goes to the server. An array is sent in the span of a value of its own kind. */
@@ -35,9 +38,10 @@ struct pg_steady {
 };
 
 struct pg_statement {
-    bool known[FORM_COUNT]; /* to the server, once it has read all that was sent */
-    struct db_write write;  /* if it is one */
-    uint32_t varying;       /* a bit for each argument that has differed within a batch */
+    /* Whether each form is prepared on the server, once that has read all that was sent. */
+    bool known[FORM_COUNT];
+    struct db_write write; /* if the statement is a write */
+    uint32_t varying;      /* a bit for each argument that has differed within a batch */
     struct pg_steady steady;
     struct pg_result *result;
     int row;
@@ -85,13 +89,16 @@ PRINTF(3, 4) void postgres_fail(struct db *db, enum status status, const char *f
 void postgres_connect(struct db *db);
 void postgres_disconnect(struct db *db);
 
-/* The caller clears it. NULL ends a statement's results, and also means that the line is dead. */
+/*
+ * Waits for the next result, which the caller clears. NULL ends a statement's results, and is also
+ * given if the connection is lost.
+ */
 struct pg_result *postgres_await(struct db *db, struct pg_conn *connection);
 
 /* Waits until all that is queued has been sent. */
 void postgres_flush(struct db *db);
 
-/* Fails the database for a statement's sake, or for the connection's if `result` is NULL. */
+/* Fails the database with a statement's error, or with the connection's if `result` is NULL. */
 void postgres_fail_result(struct db *db, const struct pg_result *result);
 
 /* Starts over on a new connection, with the failure forgotten. False if there is none to be had. */

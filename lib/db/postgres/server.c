@@ -5,10 +5,16 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
-/* Those who only look share the lock, so that none of them seems to another to be its holder. */
+/*
+ * A test for a token takes a shared lock, so that two testers do not take each other for the
+ * holder.
+ */
 #define IS_FREE(id) "pg_try_advisory_xact_lock_shared(" id ")"
 
-/* What needs no sync of its own: any commit that relies on it syncs all that came before. */
+/*
+ * Lets the next statement commit without a sync. Any later commit that relies on it syncs all that
+ * came before.
+ */
 static void skip_sync(struct db *db)
 {
     if (!db->locked && !db->failed)
@@ -56,7 +62,10 @@ static int64_t next_dead_token(struct db *db, int64_t after)
 static void drop_token(struct db *db, int64_t id, bool own)
 {
     skip_sync(db);
-    /* Not left to the connection's end, which the next process could be too quick for. */
+    /*
+     * Unlock now. If that were left to the connection's end, the next process could be quick enough
+     * to find the token still held.
+     */
     if (own && !db->failed)
         pipeline_send(db, "SELECT pg_advisory_unlock(?1), pg_notify('sagabox', '')", INTEGER(id));
     db_done(db_query(db, "DELETE FROM token WHERE id = ?1", INTEGER(id)));
@@ -112,7 +121,10 @@ static void remove_blob(struct db *db, int64_t blob)
     db_done(db_query(db, "DELETE FROM part WHERE blob = ?1", INTEGER(blob)));
 }
 
-/* Adds to an epoll, which is made if need be. The socket of a lost connection is not there. */
+/*
+ * Adds a descriptor to an epoll, which is made if need be. After a reconnection, the old socket is
+ * no longer in the epoll, and the new one must be added.
+ */
 static void observe(struct db *db, int *epoll, int fd, uint32_t events)
 {
     if (*epoll < 0)
@@ -146,7 +158,10 @@ static bool is_lost(const struct db *db)
     return !db->postgres->connection;
 }
 
-/* Any role that can log in and can, as itself or as one that it may become, change a table. */
+/*
+ * Fails if another role can log in and can change a table, as itself or as a role that it may
+ * become.
+ */
 bool server_check_trust(struct db *db, struct error *error)
 {
     struct db_rows *row = db_query(

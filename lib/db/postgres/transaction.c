@@ -34,7 +34,10 @@ static void take_lock(struct db *db)
         clock_follow(now);
 }
 
-/* The server ends a holder that stalls between round trips, but not one that stalls within one. */
+/*
+ * The server's own time-out ends a lock holder that stalls between round trips, but not one that
+ * stalls within a round trip. This ends the latter.
+ */
 static void evict_stalled_holder(struct db *db)
 {
     db_done(db_query(db,
@@ -70,7 +73,10 @@ void postgres_begin(struct db *db)
 void postgres_rollback(struct db *db)
 {
     batch_flush(db);
-    /* Apart, since the server skips whatever follows an error in the same round trip. */
+    /*
+     * ROLLBACK gets a round trip of its own, since the server skips all that follows an error in
+     * one.
+     */
     if (db->postgres->request_count > 0)
         pipeline_sync(db);
     if (db->postgres->connection && pq.transactionStatus(db->postgres->connection) != PQ_IDLE) {
@@ -95,8 +101,9 @@ static int64_t stamp(struct db *db)
 enum commit_outcome { FATE_UNKNOWN, FATE_COMMITTED, FATE_ABORTED };
 
 /*
- * Once the lock has been had, the transaction has ended. The server's word that its id committed
- * is not enough: after a crash or a fail-over, an id that never reached the disk is given again.
+ * Finds out whether a transaction committed. Taking the write lock first ensures that it has ended.
+ * The server's word that its id committed is not enough: after a crash or a fail-over, an id that
+ * never reached the disk is given again. So this looks for the row that stamp() wrote.
  */
 static enum commit_outcome ask_fate(struct db *db, int64_t id)
 {
@@ -164,7 +171,7 @@ void postgres_commit(struct db *db)
         postgres_rollback(db);
         return;
     }
-    /* Still under the lock, so that no later commit's ring is forgotten. */
+    /* Silence the watch while still under the lock, so that no later commit's wake-up is lost. */
     if (postgres->rung >= 0)
         eventfd_read(postgres->rung, &rings);
     pipeline_send(db, "COMMIT", NO_ARGUMENTS);

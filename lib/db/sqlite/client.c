@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    PATIENCE = 1000, /* with a committer that does not answer, outside a transaction */
+    PATIENCE = 1000, /* ms to wait for a silent committer, outside a transaction */
     /* A round trip costs ten times what a query does, so long work is better done alone. */
     MOST_ROUND_TRIPS = 200,
 };
@@ -34,7 +34,7 @@ struct foreseen_query {
 
 struct committer_client {
     int socket;
-    int proof; /* the WAL, open for writing, until it has been sent */
+    int proof; /* the WAL, open for writing, to prove that this client may write; -1 once sent */
     int round_trips;
     struct commit_receipt receipt;
 
@@ -95,7 +95,9 @@ void client_foresee(struct db *db, void (*reads)(void *context), void *context)
     db->client->is_foreseeing = false;
 }
 
-/* With no table, any may have been written. */
+/*
+ * Drops the foreseen answers that a write to a table may change. With no table, it drops them all.
+ */
 static void note_write(struct committer_client *client, const char *table)
 {
     for (size_t i = 0; i < client->foreseen_count; i++)
@@ -125,12 +127,14 @@ static void release(struct committer_client *client)
     free(client);
 }
 
-/* The caller releases what this gives. */
+/* Leaves the committer and opens the journal. The caller releases the client that this gives. */
 static struct committer_client *take_over(struct db *db)
 {
     struct committer_client *client = db->client;
 
-    /* The committer may be waiting for this client, with the write lock. */
+    /*
+     * Close the socket first: the committer may hold the write lock while it waits for this client.
+     */
     file_close(&client->socket);
     db->client = NULL;
     db->locked = false;
@@ -138,7 +142,10 @@ static struct committer_client *take_over(struct db *db)
     return client;
 }
 
-/* In a transaction the committer has the write lock, so to leave it would gain nothing. */
+/*
+ * Outside a transaction, a client gives up after PATIENCE. Inside one it waits as for the write
+ * lock, since the committer holds that lock and leaving would gain nothing.
+ */
 static bool keep_waiting(struct db *db, struct stall *stall)
 {
     if (errno != EAGAIN)
@@ -178,14 +185,18 @@ static void forget_requests(struct committer_client *client)
     client->requests.size = client->replies.size = client->sent = client->taken = 0;
 }
 
-/* In a transaction of this process's own: does again what the committer had done for it. */
+/*
+ * Runs again, in this process's own transaction, the statements that it had sent to the committer.
+ */
 static void repeat(struct db *db, const struct committer_client *client)
 {
     struct span requests = buffer_span(&client->requests), request;
     SCOPED_BUFFER replies = {0};
     struct error error;
 
-    /* No write is made once a query has read something else, since it was decided on the old rows.
+    /*
+     * Stop once a query gives other rows than before, since the later writes relied on the old
+     * rows.
      */
     while (span_starts(buffer_span(&client->replies), buffer_span(&replies)) &&
            wire_take(&requests, &request)) {
@@ -238,7 +249,10 @@ static bool ask_to_begin(struct db *db)
             return false;
         buffer_add(&client->foreseen[i].reply, reply);
     }
-    /* If this process was stopped meanwhile, the committer has given up on it. */
+    /*
+     * If this process was stopped meanwhile, the committer has given up on it and closed the
+     * socket.
+     */
     return recv(client->socket, &(char){0}, 1, MSG_PEEK) < 0 && errno == EAGAIN;
 }
 
@@ -253,7 +267,7 @@ static void client_begin(struct db *db)
     db_begin(db);
 }
 
-/* Under the write lock, which the committer has therefore given up. */
+/* Looks for the receipt. This process holds the write lock, so the committer can commit no more. */
 static bool was_committed(struct db *db, struct commit_receipt receipt)
 {
     struct error error;
@@ -413,7 +427,7 @@ static void client_close(struct db *db)
     release(db->client);
 }
 
-/* For all else, db.c first has the client leave. */
+/* The other operations are missing here, since db.c calls client_leave before any of them. */
 static const struct db_driver driver = {.close = client_close,
                                         .begin = client_begin,
                                         .commit = client_commit,

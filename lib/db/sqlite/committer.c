@@ -26,11 +26,11 @@
 /* The times in this file are microseconds, since a sync may take less than a millisecond. */
 enum {
     SHORTEST_GROUP = 1000,    /* for how long a group takes in transactions that are waiting */
-    SHORT_PATIENCE = 2000000, /* with a client that reads nothing, or holds up others' commits */
+    SHORT_PATIENCE = 2000000, /* for a client that reads nothing, or holds up others' commits */
     TIME_TO_BEGIN = 250000,
     IDLE_LIFE = 10000000,
-    BUSY_LIFE = 25000,  /* once its keeper has ended: how long after it last served several */
-    LAST_LIFE = 250000, /* and how long at most */
+    BUSY_LIFE = 25000,  /* once its keeper has ended: its life after it last served several */
+    LAST_LIFE = 250000, /* once its keeper has ended: its longest life */
     MOST_CLIENTS = 512,
 };
 
@@ -83,15 +83,16 @@ static int64_t microseconds(void)
 
 static void undo_transaction(struct db *db)
 {
-    /* A statement's failure need not be the group's. If it is, these fail in turn. */
+    /* One statement's failure need not fail the group. If the group has failed, these fail too. */
     db->failed = false;
     db_run(db, "ROLLBACK TO client", NO_ARGUMENTS);
     db_run(db, "RELEASE client", NO_ARGUMENTS);
 }
 
 /*
- * A client in a transaction may yet look for its receipt, which a later transaction's would pass
- * for. So no later one begins.
+ * Disconnects a client. If it was in a transaction, it may yet look for its receipt, and would take
+ * a later transaction's receipt for its own. So no later transaction begins, and the committer
+ * ends.
  */
 static void drop(struct committer *committer, struct served_client *client)
 {
@@ -121,7 +122,10 @@ static bool has_name(const struct committer *committer, const struct stat *file,
            file_is_same(file, &named);
 }
 
-/* A socket can be reached through a read-only mount, so its permissions are not enough. */
+/*
+ * Whether the client sent a descriptor of the WAL that is open for writing. The socket's own
+ * permissions are not enough, since a socket can be reached through a read-only mount.
+ */
 static bool may_write(const struct committer *committer, int proof)
 {
     struct stat file;
@@ -133,7 +137,9 @@ static bool may_write(const struct committer *committer, int proof)
 static bool greet(struct committer *committer, struct served_client *client,
                   struct unpacker *fields)
 {
-    /* If the box's files have been replaced, what this process commits would be lost with the old.
+    /*
+     * If the box's files have been replaced, this process would commit to the old ones, and those
+     * commits would be lost. So it ends.
      */
     committer->is_ending |= !has_name(committer, &committer->journal, "journal.db") ||
                             !has_name(committer, &committer->wal, "journal.db-wal");
@@ -187,7 +193,10 @@ static bool obey(struct committer *committer, struct served_client *client, stru
     return !db->failed;
 }
 
-/* What follows a request to begin is left until the transaction has begun. */
+/*
+ * Runs a client's requests. Those after a request to begin are left until the transaction has
+ * begun.
+ */
 static void answer(struct committer *committer, struct served_client *client)
 {
     struct span rest = buffer_span(&client->unread), request;
@@ -247,8 +256,8 @@ static bool begin_group(struct committer *committer)
         return false;
     db_begin(db);
     /*
-     * A client may die with its commit on the way. The mark has whoever clears up after it wait
-     * for this group, as db_settle waits for any commit in doubt.
+     * A client may die while its commit is on the way. Marking the commit as in doubt now makes
+     * whoever clears up after that client wait for this group, in db_settle.
      */
     if (!db->failed)
         wal_begin_commit(db);
@@ -289,7 +298,10 @@ static void commit_group(struct committer *committer)
     struct db *db = committer->writer;
     int64_t began = microseconds();
 
-    /* With no changes there is no receipt, so a client that is not answered reads again. */
+    /*
+     * A group with no changes stores no receipt. A client that gets no answer just runs its reads
+     * again.
+     */
     if (committer->has_changes) {
         db_upsert(db, "receipt", "?1, ?2", 1, "(series) DO UPDATE SET number = ?2",
                   INTEGER(committer->receipt.series), INTEGER(committer->receipt.number));
@@ -314,8 +326,9 @@ static void commit_group(struct committer *committer)
 }
 
 /*
- * When the group takes in no more. While it syncs, no client gets an answer, so those that are on
- * their way to a transaction are worth a wait that is short beside the sync.
+ * The time at which the group stops taking transactions and commits. No client gets an answer
+ * during the sync. So it is worth waiting for clients that are about to begin a transaction, if the
+ * wait is short compared with a sync.
  */
 static int64_t closing_time(const struct committer *committer)
 {
@@ -346,7 +359,10 @@ static int64_t patience_with(const struct committer *committer, const struct ser
 {
     int unread = 0;
 
-    /* One that was stopped while it waited to begin has seen nothing, and so loses nothing. */
+    /*
+     * A client that was stopped while it waited to begin has read nothing yet. It loses nothing by
+     * being dropped, so it is given less time.
+     */
     if (!writer->has_begun && (now < writer->since + TIME_TO_BEGIN ||
                                (ioctl(writer->socket, SIOCOUTQ, &unread) == 0 && unread > 0)))
         return TIME_TO_BEGIN;
@@ -447,10 +463,15 @@ void committer_serve(struct db *writer, struct db *reader, int lifeline)
         fstatat(writer->folder.fd, "journal.db-wal", &committer.wal, 0) != 0)
         return;
     committer.listener = open_listener(&address);
-    /* A keeper that has ended already has started it for others, who have yet to come back. */
+    /*
+     * If the keeper has ended already, it started this committer for other tools, which have yet to
+     * connect. Give them time.
+     */
     if (poll(&(struct pollfd){lifeline, POLLIN, 0}, 1, 0) > 0)
         committer.busy_until = microseconds() + BUSY_LIFE;
-    /* A client's statements get this process's view of the files, so none may name a file. */
+    /*
+     * A client's statements run with this process's view of the files, so none may attach a file.
+     */
     lite.limit(writer->sqlite.connection, SQLITE_LIMIT_ATTACHED, 0);
     lite.limit(reader->sqlite.connection, SQLITE_LIMIT_ATTACHED, 0);
     sqlite_execute(reader, "PRAGMA query_only = ON");
@@ -461,7 +482,10 @@ void committer_serve(struct db *writer, struct db *reader, int lifeline)
         if (until > 0 || !writer->locked)
             await(&committer, until);
     }
-    /* By now its path may lead to another box. */
+    /*
+     * The socket is removed through the folder's descriptor, since its path may by now lead to
+     * another box.
+     */
     unlinkat(writer->folder.fd, strrchr(address.sun_path, '/') - strlen("run"), 0);
     file_close(&committer.listener);
     db_rollback(writer);

@@ -38,5 +38,5 @@ void knock_send(const struct db_folder *folder);
 /* A descriptor with a datagram for each knock; or -1, as when another process listens already. */
 int knock_listen(const struct db_folder *folder);
 
-/* db_serve. */
+/* Runs the committer's loop, for db_serve in db/db.h. */
 void committer_serve(struct db *writer, struct db *reader, int lifeline);

@@ -15,7 +15,10 @@ bool libsqlite_load(struct error *error)
 
     if (lite.step)
         return true;
-    /* The functions are looked up as a linked library's are, so that one can be preloaded. */
+    /*
+     * The functions are looked up globally, as a linked library's are, so that LD_PRELOAD works on
+     * them.
+     */
     bool is_loaded = dlopen("libsqlite3.so.0", RTLD_LAZY | RTLD_GLOBAL);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (!is_loaded || !(addresses[i] = dlsym(RTLD_DEFAULT, names[i])))
@@ -25,7 +28,7 @@ bool libsqlite_load(struct error *error)
     _Static_assert(sizeof addresses == sizeof lite, "every member is a function's address");
     memcpy(&lite, addresses, sizeof lite);
     lite.config(SQLITE_CONFIG_MEMSTATUS, 0);
-    /* Otherwise it touches twenty pages of cache at once, of which a short run needs few. */
+    /* Otherwise SQLite touches twenty pages of cache at once, of which a short run needs few. */
     lite.config(SQLITE_CONFIG_PAGECACHE, NULL, 0, 0);
     return true;
 }

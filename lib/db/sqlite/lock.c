@@ -19,8 +19,9 @@ static void interrupt(int number)
 }
 
 /*
- * It blocks, since polling would miss the moments that a busy writer leaves free. The timer
- * repeats, in case it first fires before flock has been entered.
+ * This blocks in flock until a timer interrupts it, since polling would miss the moments when a
+ * busy writer leaves the lock free. The timer repeats, in case it first fires before flock has been
+ * entered.
  */
 bool sqlite_lock_within_tick(int fd)
 {
@@ -51,8 +52,10 @@ static const char *read_proc(const char *path, struct buffer *text)
     return buffer_text(text);
 }
 
-/* A held lock is a line like "1: FLOCK  ADVISORY  WRITE 29823 fe:00:10955179 0 EOF". Gives 0 if
- * none. */
+/*
+ * Gives the process that holds the write lock, or 0. In /proc/locks, a held lock is a line like "1:
+ * FLOCK  ADVISORY  WRITE 29823 fe:00:10955179 0 EOF".
+ */
 static long find_holder(int folder, struct buffer *text)
 {
     struct stat status;
@@ -83,7 +86,7 @@ static bool describe_holder(int folder, struct buffer *to)
         buffer_add_text(to, "another process");
         return false;
     }
-    /* The small letter is for one that a debugger has stopped. */
+    /* The state is T for a stopped process, or t if a debugger has stopped it. */
     bool stopped = strncasecmp(end, ") T", 3) == 0;
     buffer_printf(to, "process %ld %.*s%s", pid, (int)(end + 1 - name), name,
                   stopped ? ", which is stopped; continue it, or end it" : "");

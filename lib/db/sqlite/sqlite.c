@@ -50,7 +50,10 @@ static bool connect_to(struct db *db, const char *name, int flags)
         db_fail(db, &error);
         return false;
     }
-    /* A committer's client may come here late, when its folder has been moved or replaced. */
+    /*
+     * A committer's client may open the journal late, after the box's folder has been moved or
+     * replaced. The folder is then reached through its descriptor.
+     */
     if (db->sqlite.in_memory ||
         (stat(db->folder.path, &named) == 0 && file_is_same(&named, &db->folder.status)))
         buffer_printf(&path, "%s/%s", db->folder.path, name);
@@ -84,7 +87,10 @@ static bool exists(const struct db *db)
            (faccessat(db->folder.fd, "journal.db", F_OK, 0) == 0 || errno != ENOENT);
 }
 
-/* SQLite would make it, but neither say why it could not, nor notice if its name was not synced. */
+/*
+ * SQLite would create this file itself, but it would not say why that failed, nor notice if the
+ * file's name was not synced.
+ */
 static void create_empty(struct db *db, const char *name)
 {
     int fd = db->failed ? -1 : folder_create_file(&db->folder, name, O_TRUNC);
@@ -94,7 +100,7 @@ static void create_empty(struct db *db, const char *name)
     file_close(&fd);
 }
 
-/* It is built under another name, so that a box is either whole or not there. */
+/* The journal is built under another name, so that a box is either whole or not there. */
 static void create_files(struct db *db, const struct db_schema *schema)
 {
     static const char draft[] = "journal.new";
@@ -138,12 +144,13 @@ static void open_files(struct db *db, const struct db_schema *schema)
         return;
     wal_adopt(db);
     lite.db_config(db->sqlite.connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    /* Otherwise a statement that might use a partial index is compiled again for each value. */
+    /* Without QPSG, a statement that might use a partial index is compiled again for each value. */
     lite.db_config(db->sqlite.connection, SQLITE_DBCONFIG_ENABLE_QPSG, 1, NULL);
     lite.busy_timeout(db->sqlite.connection, BUSY_MILLISECONDS);
     /*
-     * FAST blanks what is deleted from a page that is written anyway; a purge cuts off free pages.
-     * It is one transaction, so that the locks on the WAL are taken once.
+     * secure_delete = FAST blanks deleted bytes only in pages that are written anyway; a purge cuts
+     * off the free pages. The stamp is read in one transaction, so that the WAL's locks are taken
+     * once.
      */
     sqlite_execute(
         db, "PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST; PRAGMA cache_size = -8000;"
@@ -192,7 +199,10 @@ static void commit(struct db *db)
     vfs_end_commit();
     if (writes && !db->failed)
         wal_end_commit(db);
-    /* Still under the lock, so that no later commit's ring is forgotten with ours. */
+    /*
+     * Silence the watch while still under the lock, so that no later commit's wake-up is lost with
+     * ours.
+     */
     hush(db);
     db_rollback(db);
 }
@@ -245,7 +255,7 @@ static int64_t measure(struct db *db)
                             NO_ARGUMENTS));
 }
 
-/* It holds the write lock, and so awaits no reader. */
+/* The checkpoint runs under the write lock, so it must not wait for readers. */
 static void empty_log(struct db *db)
 {
     sqlite_cut_log(db, 0);
@@ -256,17 +266,20 @@ static bool shrink(struct db *db)
     if (db_only(db_query(db, "PRAGMA freelist_count", NO_ARGUMENTS)) == 0)
         return false;
     db_begin(db);
-    /* Each page that is moved goes through the WAL, which a full disk has little room for. */
+    /*
+     * Each page that is moved goes through the WAL, so move fewer at once if the disk is nearly
+     * full.
+     */
     bool has_room = folder_check_room(&db->folder, 0, &(struct error){0});
     for (struct db_rows *page = db_query(
              db, has_room ? "PRAGMA incremental_vacuum(512)" : "PRAGMA incremental_vacuum(32)",
              NO_ARGUMENTS);
          page;)
         page = db_next(page);
-    db->sqlite.changes = -1; /* no row has changed, but the commit needs the usual care */
+    db->sqlite.changes = -1; /* no row has changed, but commit() must treat it as a write */
     db_commit(db, &(struct error){0});
 
-    /* Only a checkpoint cuts the file. */
+    /* The file shrinks only at a checkpoint. */
     empty_log(db);
     return !db->failed;
 }
@@ -340,7 +353,10 @@ void sqlite_open(struct db *db, const char *path, const struct db_schema *schema
     open_files(db, schema);
     if (mode == DB_UPGRADE && !db->failed)
         sqlite_upgrade(db, schema);
-    /* Waiting for the lock with an old journal open would hold up its migration. */
+    /*
+     * A journal in an older format is not settled here. Waiting for the lock with it open would
+     * hold up its migration.
+     */
     if (create && db->format == schema->version)
         wal_settle(db);
 }

@@ -8,8 +8,9 @@
  * A commit that is written but not synced, because its process was killed or the sync failed, is
  * left in doubt: the next process to open the box alone takes it from the WAL, though a power cut
  * would still lose it; and those that have the box open do not see it, though it may appear once
- * they have gone. So the lock file is a byte longer during a commit, and whoever finds it so
- * settles the matter before anything is done on the strength of what the box says.
+ * they have gone. So the lock file is made a byte longer during a commit. A process that finds it
+ * longer first makes that commit either durable or void, before it acts on anything that it reads
+ * from the box.
  */
 #pragma once
 
@@ -21,7 +22,7 @@
 const char *vfs_name(void);
 void wal_adopt(struct db *db);
 
-/* Around a COMMIT, so that its frames are written together. It must be one that syncs. */
+/* Call these around a COMMIT, so that its frames are written together. The COMMIT must sync. */
 void vfs_begin_commit(void);
 void vfs_end_commit(void);
 
@@ -34,7 +35,7 @@ bool sqlite_keep_waiting(struct db *db, struct stall *stall);
 /* Waits for the flock for a tick at most. It fails with EINTR if another process still has it. */
 bool sqlite_lock_within_tick(int fd);
 
-/* Does that, so that the wal_lock which follows need not wait. */
+/* Takes the flock if that is possible within a tick, so that the next wal_lock need not wait. */
 bool wal_await_lock(struct db *db);
 
 bool wal_lock(struct db *db);
@@ -43,21 +44,23 @@ void wal_unlock(struct db *db);
 /* Under the lock, before each transaction: makes what is in the WAL safe to build on. */
 void wal_prepare(struct db *db);
 
-/* db_settle. */
+/* Does db_settle; see db/db.h. */
 void wal_settle(struct db *db);
 
 /* Under the lock: around each commit that writes. */
 void wal_begin_commit(struct db *db);
 void wal_end_commit(struct db *db);
-void wal_call_off_commit(struct db *db); /* in place of that, if nothing was written after all */
+void wal_call_off_commit(struct db *db); /* in place of wal_end_commit, if nothing was written */
 
-/* Before closing: the last writer to go leaves the WAL short, since the next must read it all. */
+/*
+ * Before closing: the last writer to go shortens the WAL, since the next process must read it all.
+ */
 void wal_leave(struct db *db);
 
 /* Under the write lock: migrates the journal, unless another process was first. */
 void sqlite_upgrade(struct db *db, const struct db_schema *schema);
 
-/* Outside a transaction: empties the WAL, unless a reader needs it for `patience` milliseconds. */
+/* Outside a transaction: empties the WAL. False if a reader still needs it after `patience` ms. */
 bool sqlite_cut_log(struct db *db, int patience);
 
 /* Opens the journal of a database that has been a committer's client until now. */
@@ -65,7 +68,7 @@ void sqlite_take_over(struct db *db);
 
 bool sqlite_check_trust(struct db *db, struct error *error);
 
-/* db_wipe. */
+/* Does db_wipe; see db/db.h. */
 bool sqlite_wipe(struct db *db);
 
 /* Whether a call went well. If not, the database has failed, with SQLite's reason. */

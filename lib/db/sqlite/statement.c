@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-/* SQLite does not keep the cause of a COMMIT's failure. */
+/* SQLite does not keep the errno of a COMMIT that failed, so this falls back on errno itself. */
 static int system_error(const struct db *db)
 {
     int kept = lite.system_errno(db->sqlite.connection);

@@ -25,7 +25,10 @@ static bool shut_others_out(struct db *db)
     return sqlite_accept(db, code);
 }
 
-/* By SQLite, since closing a second descriptor of the journal would drop this process's locks. */
+/*
+ * SQLite makes the copy, since closing a second descriptor of the journal would drop this process's
+ * locks on it.
+ */
 static bool copy_pages(struct db *db, const char *name)
 {
     SCOPED_BUFFER path = {0};
@@ -52,7 +55,10 @@ static bool copy_pages(struct db *db, const char *name)
     return code == SQLITE_DONE;
 }
 
-/* It is whole and durable before the journal changes. A later try makes it again. */
+/*
+ * Keeps a copy of the journal, which is whole and durable before the migration changes anything. If
+ * the upgrade is tried again, the copy is made again.
+ */
 static void keep_copy(struct db *db)
 {
     static const char draft[] = "journal.copy";
@@ -78,12 +84,15 @@ void sqlite_upgrade(struct db *db, const struct db_schema *schema)
     if (db->failed || db->format == schema->version || !shut_others_out(db))
         return;
     keep_copy(db);
-    /* What a statement sets aside may be as large as a table. */
+    /* A statement's temporary data may be as large as a table, so it goes in files. */
     sqlite_execute(db, "PRAGMA temp_store = FILE; BEGIN IMMEDIATE");
     schema->migrate(db);
     sqlite_set_pragma(db, "user_version", schema->version);
-    db->sqlite.changes = -1; /* even if no row has changed, the commit needs the usual care */
+    db->sqlite.changes = -1; /* commit() must treat it as a write, even if no row has changed */
     db->driver->commit(db);
-    /* Closing must not wait for the write lock, whose next holder waits for this connection. */
+    /*
+     * This keeps wal_leave from waiting for the write lock. The lock's next holder would in turn be
+     * waiting for this connection to close.
+     */
     db->sqlite.wal_frames = 0;
 }

@@ -35,7 +35,10 @@ static int write_held(void)
 
 static int write_wal(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 offset)
 {
-    /* The WAL's header has a sync of its own, which must not pass for the commit's. */
+    /*
+     * The WAL's header is not held. It has its own sync, which sync_wal must not take for the
+     * commit's.
+     */
     bool holds = held.is_on && offset > 0 && size <= MOST_HELD;
     bool follows = file == held.file && offset == held.offset + held.size;
     int code = holds && follows && size <= MOST_HELD - held.size ? SQLITE_OK : write_held();
@@ -57,7 +60,10 @@ static int sync_wal(sqlite3_file *file, int flags)
 {
     int code = write_held();
 
-    /* SQLite may pad a commit after its sync, and nothing would follow to write that. */
+    /*
+     * Stop holding after the commit's sync. SQLite may then pad the commit, and nothing would write
+     * that padding out.
+     */
     held.is_on &= !held.file;
     return code == SQLITE_OK ? usual->xSync(file, flags) : code;
 }
@@ -87,7 +93,10 @@ static int open_file(sqlite3_vfs *vfs, const char *path, sqlite3_file *file, int
     static sqlite3_io_methods methods;
     bool is_wal = flags & SQLITE_OPEN_WAL;
 
-    /* SQLite syncs the directory of a WAL that it may have made, doubling a lone put's syncs. */
+    /*
+     * SQLite syncs the directory of a WAL that it may have created, which would double a lone put's
+     * syncs. So an existing WAL is opened without SQLITE_OPEN_CREATE.
+     */
     if (is_wal && access(path, F_OK) == 0)
         flags &= ~SQLITE_OPEN_CREATE;
     int code = usual_vfs->xOpen(vfs, path, file, flags, out_flags);

@@ -12,7 +12,8 @@
 enum {
     FRAMES_WHILE_OPEN = 2000,
     FRAMES_LEFT_BEHIND = 100,
-    FRAMES_IN_RESERVE = 32, /* on a disk that is down to its reserve, which the WAL would use up */
+    /* The most frames on a disk that is down to its reserve, which the WAL would use up. */
+    FRAMES_IN_RESERVE = 32,
     LOCK_SIZE = 1,
     LOCK_SIZE_IN_DOUBT = 2,
     WRITERS_BYTE = 0, /* of the lock file: all who have that open share a lock on it */
@@ -85,7 +86,9 @@ void wal_call_off_commit(struct db *db)
     file_resize(db->sqlite.lock, LOCK_SIZE);
 }
 
-/* One that fails loses nothing, and a later one does its work. Readers are never waited for. */
+/*
+ * A checkpoint that fails loses nothing, and a later one does its work. It never waits for readers.
+ */
 static bool checkpoint(struct db *db)
 {
     int frames = -1, copied = -1;
@@ -112,7 +115,10 @@ static void commit_nothing(struct db *db)
         file_resize(db->sqlite.lock, LOCK_SIZE);
 }
 
-/* Pages whose sync has failed count as clean, so only writing them again gets them to the disk. */
+/*
+ * The kernel marks pages as clean even if their sync failed, so only writing them again gets them
+ * to the disk.
+ */
 static bool rewrite_wal(struct db *db)
 {
     int fd = openat(db->folder.fd, wal_name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
@@ -122,7 +128,10 @@ static bool rewrite_wal(struct db *db)
     return written || sqlite_fail_file(db, wal_name);
 }
 
-/* A WAL that is empty may be new, since another program deletes it on closing. */
+/*
+ * Syncs the folder if the WAL is empty. An empty WAL may be a new file whose name is not yet
+ * durable, since other SQLite programs delete the WAL when they close.
+ */
 static bool sync_name(struct db *db)
 {
     struct stat status;
@@ -134,7 +143,10 @@ static bool sync_name(struct db *db)
     return db->sqlite.wal_is_named;
 }
 
-/* A new commit syncs the one in doubt if that is visible, and else takes its place in the WAL. */
+/*
+ * An empty commit settles a commit in doubt. If that one is visible, the new commit's sync makes it
+ * durable. If not, the new commit overwrites it in the WAL.
+ */
 void wal_prepare(struct db *db)
 {
     if (sync_name(db) && is_in_doubt(db) && rewrite_wal(db))

@@ -26,7 +26,10 @@ static void remove_copies(struct db *db)
         sqlite_fail_file(db, ".");
 }
 
-/* Even secure_delete leaves the copies that SQLite makes as it moves rows between pages. */
+/*
+ * Rewrites the journal. Even secure_delete leaves the copies that SQLite makes as it moves rows
+ * between pages.
+ */
 static void rebuild(struct db *db)
 {
     struct error error;
@@ -42,7 +45,7 @@ static void rebuild(struct db *db)
     wal_unlock(db);
 }
 
-/* Otherwise a power cut could give the file its old length again. */
+/* Syncs the emptied WAL. Otherwise a power cut could give the file its old length again. */
 static void sync_log(struct db *db)
 {
     int fd = openat(db->folder.fd, "journal.db-wal", O_RDWR | O_NOFOLLOW | O_CLOEXEC);

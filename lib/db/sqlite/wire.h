@@ -33,7 +33,7 @@ enum wire_kind {
 
 /* Names one transaction, so that a client which gets no reply can look up what became of it. */
 struct commit_receipt {
-    int64_t series; /* the time at which a committer began it, above RECEIPT_RANDOM_BITS */
+    int64_t series; /* when a committer began this series, shifted above RECEIPT_RANDOM_BITS */
     int64_t number; /* from 1 */
 };
 
@@ -68,7 +68,9 @@ bool socket_is_own(int fd);
  */
 bool socket_await(int fd, short event, int patience);
 
-/* Sends all of *bytes, and takes from it what has gone. *file, if it is open, goes and is closed.
+/*
+ * Sends all of *bytes, and removes from it what has been sent. If *file is open, that descriptor is
+ * sent along and then closed.
  */
 bool socket_send(int fd, struct span *bytes, int *file, int patience);
 
