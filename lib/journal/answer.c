@@ -4,7 +4,7 @@
 #include "journal/internal.h"
 #include "journal/name.h"
 
-/* The index is coarse, as that of causes is, so that a busy run adds few entries to it. */
+/* One entry of the index covers NEIGHBOURS questions, so that a busy run adds few entries to it. */
 enum { NEIGHBOURS = 32, PAGE = 256 };
 
 static struct name entry_for(int64_t question, int64_t chunk, struct buffer *key)
@@ -55,7 +55,7 @@ static struct answer answer_of(const struct message *message, struct arena *aren
                            message};
 }
 
-/* It reads a few messages at a time, since room for a whole chunk's costs a mapping each time. */
+/* Reads a few messages at a time, since memory for a whole chunk's would cost an mmap each time. */
 static void search_chunk(struct journal *journal, const struct chunk *chunk, struct answer *found,
                          int64_t *id)
 {
@@ -76,7 +76,9 @@ static void search_chunk(struct journal *journal, const struct chunk *chunk, str
     }
 }
 
-/* The first answer that was given; or else the last word on how its instances ended. */
+/*
+ * Finds the first reply to a question, or else the last answer that tells how its instances ended.
+ */
 static struct answer find_stored(struct journal *journal, int64_t question, struct arena *arena)
 {
     struct answer found = {question, ANSWER_PENDING, NULL};
@@ -127,7 +129,9 @@ struct answer_feed answer_feed_start(struct journal *journal)
     return (struct answer_feed){journal, chunk_next_id(journal)};
 }
 
-/* Moves the feed past a page of chunks, and lists those of answers. True if there may be more. */
+/*
+ * Moves the feed past a page of chunks, and lists the chunks of answers. True if there may be more.
+ */
 static bool read_page(struct answer_feed *feed, int64_t *firsts, size_t *count)
 {
     int64_t seen = 0;

@@ -20,7 +20,7 @@
 #define TYPE_ANSWER "sagabox.answer"
 
 enum answer_state {
-    ANSWER_UNASKED, /* there is no such message, or it is not a question of this asker */
+    ANSWER_UNASKED, /* there is no such message, or this asker did not ask it */
     ANSWER_PENDING,
     ANSWER_GIVEN,  /* the body is what the flow replied or returned; this never changes */
     ANSWER_EMPTY,  /* the flow completed, and gave nothing */
@@ -32,14 +32,14 @@ struct answer {
     int64_t question; /* its id */
     enum answer_state state;
     /*
-     * NULL while it is unasked or pending. Its cause is the instance. Its properties are those of
-     * the reply's `with`, and `question`, `question_type` and `outcome`; and `reply_to` and
-     * `correlation_id`, if the question has them.
+     * The answer's message, or NULL while the question is unasked or pending. The message's cause
+     * is the instance. Its properties are those of the reply's `with`, and `question`,
+     * `question_type` and `outcome`; and `reply_to` and `correlation_id`, if the question has them.
      */
     const struct message *message;
 };
 
-/* How a question stands now. If `asker` is empty, anyone's will do. */
+/* How a question stands now. If `asker` is empty, a question of any asker is found. */
 struct answer answer_find(struct journal *journal, int64_t question, struct span asker,
                           struct arena *arena);
 
@@ -58,6 +58,9 @@ struct answer_feed answer_feed_start(struct journal *journal);
 void answer_feed_read(struct answer_feed *feed,
                       void (*visit)(void *context, const struct answer *answer), void *context);
 
-/* In the transaction that stores a chunk, or purges it. They pass over one of another type. */
+/*
+ * Call the first in the transaction that stores a chunk, and the second in the one that purges it.
+ * Both ignore a chunk whose type is not TYPE_ANSWER.
+ */
 void answer_index(struct journal *journal, const struct chunk *chunk);
 void answer_forget(struct journal *journal, const struct chunk *chunk);

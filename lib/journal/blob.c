@@ -63,7 +63,7 @@ bool blob_remove_unless_kept(struct journal *journal, int64_t blob)
     struct error error;
     bool kept = name_find(journal, NAME_BLOB, key_of(&name), &entry, &arena);
 
-    /* A commit that failed may yet turn out to have happened. */
+    /* A commit that failed may still have happened and kept the blob, so remove nothing then. */
     if (!journal_check(journal, &error))
         return false;
     if (!kept)
@@ -83,7 +83,7 @@ static bool read_blob(const struct body *body, int64_t from, char *to, size_t si
 
     if (db_blob_read(journal->db, body->blob, body->offset + from, to, size, error))
         return true;
-    /* Missing bytes are the trouble of one message, and must not stop the work on others. */
+    /* Missing bytes harm only this message, so the error must not stop the work on others. */
     if (!db_has_failed(journal->db) &&
         (db_is_shared(journal->db) || errno == ENOENT || errno == EIO)) {
         error->status = STATUS_ATTENTION;
@@ -109,7 +109,10 @@ static struct name hold_entry(int64_t owner)
     return (struct name){NAME_UPKEEP, SPAN("hold"), .ref = owner};
 }
 
-/* It stays kept, or else whoever cleared up after its maker would remove it too soon. */
+/*
+ * The blob is still recorded as kept, for no chunk. Otherwise whoever cleared up after the process
+ * that made it would remove it too soon.
+ */
 void blob_mark_unused(struct journal *journal, int64_t blob, int64_t owner)
 {
     struct name entry = blob_entry(blob, owner);
@@ -157,7 +160,10 @@ bool blobs_are_held(struct journal *journal, struct arena *arena)
     return false;
 }
 
-/* A copy that begins after this has committed does not see the chunks that named these blobs. */
+/*
+ * Chooses unused blobs to remove, unless a copy of the box is under way. A copy that begins after
+ * this commit does not see the chunks that named them, so it cannot need them.
+ */
 static size_t choose(struct journal *journal, struct name *chosen, struct arena *arena)
 {
     struct name entry = blob_entry(0, 0);
@@ -195,7 +201,10 @@ bool blobs_remove_unused(struct journal *journal)
     arena_release(&arena);
     if (count == 0)
         return false;
-    /* Outside the lock, since removing a large one is slow; and before the box forgets them. */
+    /*
+     * Remove the blobs outside the lock, since removing a large one is slow. Do it before their
+     * entries are deleted, so that a crash leaves no blob that the box has forgotten.
+     */
     for (size_t i = 0; i < count; i++)
         blob_discard(journal, chosen[i].ref);
     journal_begin(journal);

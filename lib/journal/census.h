@@ -5,7 +5,7 @@
 
 enum { CENSUS_BATCH = 500 };
 
-/* Zero it, and set the first two. */
+/* Zero it, and set `queue` and `status`. */
 struct census_cursor {
     int64_t queue;
     enum work_status status;
@@ -28,6 +28,6 @@ struct arrival {
     struct span type;
 };
 
-/* Reads up to CENSUS_BATCH of those whose ids are below `before`, newest first. */
+/* Reads up to CENSUS_BATCH arrivals whose ids are below `before`, newest first. */
 size_t census_arrivals(struct journal *journal, int64_t before, struct arrival *arrivals,
                        struct arena *arena);

@@ -105,7 +105,7 @@ bool chunk_find(struct journal *journal, int64_t id, struct chunk *chunk, struct
         chunk, arena);
 }
 
-/* Gives its delay, and sets *arrival. */
+/* Gives a message's delay, and sets *arrival to when the message is due. */
 static int64_t find_arrival(struct journal *journal, int64_t id, int64_t *arrival)
 {
     SCOPED_ARENA arena = {0};
@@ -124,7 +124,7 @@ bool message_came_after(struct journal *journal, int64_t id, int64_t other)
     bool is_delayed = find_arrival(journal, id, &arrival) > 0;
 
     is_delayed |= find_arrival(journal, other, &other_arrival) > 0;
-    /* Ids are in order whatever the clocks said, so times decide only where they must. */
+    /* Ids are in order whatever the clocks said, so times decide only if a message is delayed. */
     return is_delayed && arrival != other_arrival ? arrival > other_arrival : id > other;
 }
 
@@ -139,9 +139,9 @@ bool chunk_has_body(struct journal *journal, int64_t id)
 
 /*
  * Finding messages by id. Work that was filtered or keyed asks for one message at a time, mostly
- * from the same few chunks, so those are kept. Once a transaction has begun or ended they are old,
- * since another process may have purged or erased messages. It cannot have done that to those of
- * running work, so an old chunk still serves for them.
+ * from the same few chunks, so those chunks are cached. Once a transaction has begun or ended they
+ * are marked as old, since another process may have purged or erased messages. It cannot have done
+ * that to the messages of running work, so an old chunk still serves for those.
  */
 
 enum {
@@ -159,7 +159,7 @@ struct kept_chunk {
 
 struct kept_chunks {
     struct kept_chunk chunks[MOST_KEPT];
-    size_t count; /* of all that were kept; the oldest gives way */
+    size_t count; /* how many were ever cached; a new one replaces the oldest */
 };
 
 void lookup_forget(struct journal *journal)
@@ -206,7 +206,9 @@ const struct chunk *chunk_in_use(struct journal *journal, int64_t id)
     return kept ? &kept->chunk : NULL;
 }
 
-/* If they cannot be read, each message finds that out for itself. */
+/*
+ * Reads all of a chunk's bodies into the cache. If that fails, each is read, and fails, on its own.
+ */
 static void keep_bodies(struct journal *journal, struct kept_chunk *kept)
 {
     struct body all = chunk_bodies(journal, &kept->chunk);
@@ -216,7 +218,7 @@ static void keep_bodies(struct journal *journal, struct kept_chunk *kept)
         kept->chunk.bodies = (struct span){0};
 }
 
-/* Copies what messages point to in a chunk. */
+/* Copies what the messages point to into the arena, so that they outlast the cached chunk. */
 static void detach(struct message *messages, int64_t n, bool with_bodies, struct arena *arena)
 {
     struct span type = arena_copy(arena, messages->type);
@@ -262,7 +264,7 @@ struct message *messages_of_work(struct journal *journal, const struct work *wor
                                  struct arena *arena)
 {
     int64_t first = ref_message(work->ref);
-    /* Work with a substitute may outlast its own body. */
+    /* The message of running work cannot have been purged, unless the work has a substitute. */
     bool is_in_use = work->status == WORK_RUNNING && !work->substitute;
 
     return messages_in(journal, chunk_of(journal, first, is_in_use), first, work->n, load, arena);

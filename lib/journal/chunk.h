@@ -50,7 +50,10 @@ struct chunk_head {
 void chunk_pack_head(struct buffer *to, const struct chunk_head *head);
 bool chunk_unpack_head(const struct chunk *chunk, struct chunk_head *head); /* false if damaged */
 
-/* What the next entry is told apart from. It is zeroed before a chunk's first. */
+/*
+ * An entry is stored as its difference from the one before, which this holds. Zero it before a
+ * chunk's first entry.
+ */
 struct chunk_entry {
     uint64_t size;
     uint64_t line;
@@ -85,7 +88,10 @@ bool chunk_has_body(struct journal *journal, int64_t id);
 /* Whether one stored message arrived after another. A delayed one arrives when it is due. */
 bool message_came_after(struct journal *journal, int64_t id, int64_t other);
 
-/* Reading such a body fails with STATUS_MISSING, and the journal goes on. */
+/*
+ * Whether a message's body was purged. Reading it then fails with STATUS_MISSING, but the journal
+ * does not fail.
+ */
 bool message_is_purged(const struct message *message);
 
 /* All of a chunk's bodies as one, not yet read. */
@@ -108,7 +114,7 @@ struct chunk_cursor {
     bool damaged;
 };
 
-/* Moving forward costs only the distance. */
+/* Moves the cursor to the message `index`. Moving forward decodes only the entries in between. */
 void chunk_seek(const struct chunk *chunk, struct chunk_cursor *cursor, int64_t index);
 struct message *chunk_messages_at(struct journal *journal, const struct chunk *chunk,
                                   struct chunk_cursor start, int64_t n, bool load,
@@ -123,8 +129,8 @@ struct message *messages_find(struct journal *journal, int64_t first, int64_t n,
                               struct arena *arena);
 
 /*
- * For what copies many bodies: whether this one is lost or has changed, and so must be left out,
- * which stderr is told. If not, it need not be checked again.
+ * For code that copies many bodies: whether this message must be left out, because its body is lost
+ * or has changed. If so, a notice goes to stderr. If not, the body need not be checked again.
  */
 bool message_leave_out(struct message *message);
 
@@ -132,8 +138,9 @@ bool message_leave_out(struct message *message);
 bool message_is_lost(struct journal *journal, int64_t id, struct error *error);
 
 /*
- * Blobs hold bodies outside the write lock, so that a large put delays nobody. One is part of the
- * box once a chunk names it. Until then it belongs to this process, and goes when that does.
+ * Blobs hold bodies outside the write lock, so that a large put delays nobody. A blob is part of
+ * the box once a chunk names it. Until then it belongs to this process, and is removed once the
+ * process has ended.
  */
 int64_t blob_create(struct journal *journal, struct error *error); /* 0 on failure */
 bool blob_write(struct journal *journal, int64_t blob, int64_t offset, struct span bytes,
@@ -168,18 +175,22 @@ void chunk_cache_release(struct chunk_cache *chunk_cache);
 /*
  * An unused blob is one that no chunk names: a purge has done with it, or a restore has yet to use
  * it. The box lists these, so that a crash leaves none behind. They are removed only while no
- * process is copying the box, since its snapshot may be older than the purge.
+ * process is copying the box, since the copy's snapshot may be older than the purge and still need
+ * them.
  */
 
-/* In a transaction. The blob stays while `owner`, which may be 0, lives. */
+/* In a transaction: lists a blob as unused. It is not removed while `owner` (if not 0) lives. */
 void blob_mark_unused(struct journal *journal, int64_t blob, int64_t owner);
 
 /* In a transaction: this process's unused blob is now kept for the chunk `first`. */
 void blob_adopt(struct journal *journal, int64_t blob, int64_t first);
 
-/* From now until this process closes the journal or calls blobs_unhold, no blob is removed. */
+/*
+ * blobs_hold keeps any blob from being removed, until this process calls blobs_unhold or closes the
+ * journal.
+ */
 bool blobs_hold(struct journal *journal, struct error *error);
 bool blobs_unhold(struct journal *journal, struct error *error);
 
-/* Removes a few, in transactions of its own. True if it did, and so there may be more. */
+/* Removes a few unused blobs, in transactions of its own. True if it did, so there may be more. */
 bool blobs_remove_unused(struct journal *journal);

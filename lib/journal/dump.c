@@ -9,7 +9,7 @@
 
 enum { MOST_COLUMNS = 32, PART_SIZE = 1 << 20 };
 
-/* schemas/embed.awk describes every table of the schema so, and none can be left out. */
+/* schemas/embed.awk describes every table of the schema with these macros, so none is left out. */
 #define INTEGER_COLUMN(usual)                                                                      \
     {                                                                                              \
         DB_INTEGER, .integer = (usual)                                                             \
@@ -50,7 +50,7 @@ struct dumping {
     struct journal *journal;
     const struct dump_target *target;
     struct buffer part;
-    int64_t blob, number, size; /* the last chunk's blob, and what that is in the dump */
+    int64_t blob, number, size; /* the last chunk's blob, and its number and size in the dump */
     struct db_value key[MOST_COLUMNS];
 };
 
@@ -77,7 +77,10 @@ static bool renumber_blob(struct dumping *dumping, struct db_value *row)
 
     if (!chunk.blob)
         return true;
-    /* A purge goes by the runs of chunks that name one blob, so a purged one stays in its run. */
+    /*
+     * A purge expects the chunks of one blob to be neighbours. So a purged chunk keeps the number
+     * of the blob that is being dumped, if it named that blob.
+     */
     if (chunk_is_purged(&chunk)) {
         row[CHUNK_BLOB].integer = chunk.blob == dumping->blob ? dumping->number : 0;
         return true;
@@ -103,7 +106,9 @@ static bool add_row(struct dumping *dumping, const struct dump_table *table, str
                  : table->defaults[i].kind == DB_TEXT  ? TEXT(db_span(from))
                                                        : BYTES(db_span(from));
     memcpy(dumping->key, row, table->key_count * sizeof *row);
-    /* These two are about the box's own blobs and processes. */
+    /*
+     * These two name spaces are about this box's own blobs and processes, so they are not dumped.
+     */
     if (is_table(table, "name") &&
         (row[NAME_SPACE].integer == NAME_BLOB || row[NAME_SPACE].integer == NAME_UPKEEP))
         return true;
@@ -135,7 +140,10 @@ static bool dump_rows(struct dumping *dumping, const struct dump_table *table)
     struct db *db = dumping->journal->db;
     struct db_value key[MOST_COLUMNS] = {0};
     struct db_rows *row = db_query(db, table->first_page, INTEGER(page_size(table)));
-    /* The page's own arguments must outlast it, so two arenas take turns. */
+    /*
+     * A query's arguments must last while its page is read and the next key is copied, so two
+     * arenas take turns.
+     */
     struct arena arenas[2] = {0};
     bool ok = true;
 
@@ -192,7 +200,7 @@ bool dump_box_is_empty(struct journal *journal)
 
 void dump_clear(struct journal *journal)
 {
-    journal->counts.floor_read = 0; /* the dump brings its own */
+    journal->counts.floor_read = 0; /* the dump brings its own floor, so read it again */
     db_send(journal->db, "DELETE FROM box", NO_ARGUMENTS);
     db_delete(journal->db, "name", "space NOT IN (?1, ?2)", INTEGER(NAME_BLOB),
               INTEGER(NAME_UPKEEP));

@@ -16,7 +16,10 @@ struct dump_target {
     bool (*add_part)(void *context, const char *table, struct span part);
     /* These bodies, which stay readable under blobs_hold, come next in the numbered blob. */
     bool (*add_bodies)(void *context, int64_t blob, const struct body *bodies);
-    /* Finishes, or waits a moment for, the changes of journal/unfinished.h, which no dump holds. */
+    /*
+     * Finishes the changes of journal/unfinished.h, or waits a moment for them. A dump cannot hold
+     * such a change, so it begins only when there is none.
+     */
     bool (*await_changes)(void *context);
     void *context;
 };
@@ -30,7 +33,10 @@ int64_t dump_size(struct journal *journal);
 /* Whether nothing has ever been put or declared. */
 bool dump_box_is_empty(struct journal *journal);
 
-/* The unused blobs of this process that stand for a dump's, in order. */
+/*
+ * The blobs that this process has written for a restore, in the order of their numbers in the dump.
+ * Each is unused until dump_load meets a chunk that names it.
+ */
 struct dump_blobs {
     int64_t *ids;
     size_t count;
@@ -46,5 +52,8 @@ bool dump_load(struct journal *journal, int64_t format, struct span part, struct
                struct error *error);
 void dump_upgrade(struct journal *journal, int64_t format);
 
-/* The options of a refused input that a flow's instance has held back since format 1. */
+/*
+ * Converts the packed options of a refused input from format 1. It is for a staged input that a
+ * flow's instance has held since before the upgrade.
+ */
 struct span migrate_reading(struct journal *journal, struct span packed, struct arena *arena);

@@ -107,7 +107,10 @@ void chunk_pack_checksum(struct buffer *checksums, uint32_t checksum)
     checksums->size += sizeof checksum;
 }
 
-/* A body in memory is checked now. If it is wrong, it is left to fail when it is read again. */
+/*
+ * Gives a body its stored checksum. A body that is in memory is checked now. If it does not match,
+ * its bytes are dropped, so that it is read again, and fails, when it is asked for.
+ */
 static void give_checksum(const struct chunk *chunk, int64_t index, struct body *body)
 {
     uint32_t checksum;
@@ -122,7 +125,7 @@ static void give_checksum(const struct chunk *chunk, int64_t index, struct body 
         body->bytes = NULL;
 }
 
-/* The message's id is in `blob`. */
+/* The `read` function of a purged body, which always fails. body->blob holds the message's id. */
 static bool read_purged(const struct body *body, int64_t from, char *to, size_t size,
                         struct error *error)
 {
@@ -139,12 +142,14 @@ bool message_is_purged(const struct message *message)
     return message->body.read == read_purged;
 }
 
-/* Reads from the bodies that stand in a chunk's own row, whose first id is in `blob`. */
+/*
+ * Reads from the bodies that are stored in a chunk's own row. body->blob is the chunk's first id.
+ */
 static bool read_row(const struct body *body, int64_t from, char *to, size_t size,
                      struct error *error)
 {
     struct journal *journal = body->store;
-    /* A server is asked for just the part. SQLite would only copy that once more. */
+    /* A server is asked for only the part that is needed. In SQLite that would only add a copy. */
     bool cuts = db_is_shared(journal->db);
     struct db_rows *row =
         cuts ? db_query(journal->db,
@@ -155,7 +160,7 @@ static bool read_row(const struct body *body, int64_t from, char *to, size_t siz
     struct span bodies = row ? db_span(row) : (struct span){0};
     size_t start = cuts ? 0 : (size_t)(body->offset + from);
 
-    /* It may have been purged since the chunk was read. */
+    /* The bodies may have been purged since the chunk was read. */
     if (bodies.size == 0 && size > 0 && journal_check(journal, error)) {
         db_done(row);
         return read_purged(body, from, to, size, error);

@@ -9,7 +9,9 @@
 
 #include <stdlib.h>
 
-/* Sizes stay, so that whoever has read the chunk already still finds the other bodies. */
+/*
+ * The bodies keep their sizes, so that whoever has already read the chunk still finds the others.
+ */
 static struct span blank_entries(const struct message *messages, int64_t n, const bool *chosen,
                                  struct arena *arena)
 {
@@ -43,7 +45,7 @@ static struct span blank_bodies(struct journal *journal, const struct chunk *chu
     return arena_keep(&bodies, arena);
 }
 
-/* A short body could be guessed from its checksum. */
+/* The checksums are blanked too, since a short body could be guessed from its checksum. */
 static struct span blank_checksums(const struct chunk *chunk, const bool *chosen,
                                    struct arena *arena)
 {
@@ -87,7 +89,9 @@ void erase_messages(struct journal *journal, const struct chunk *chunk, const bo
     blank.entries = blank_entries(messages, chunk->n, chosen, &arena);
     blank.bodies = blank_bodies(journal, chunk, messages, chosen, &arena);
     blank.checksums = blank_checksums(chunk, chosen, &arena);
-    /* Shared properties belong to the neighbours too. */
+    /*
+     * The head's properties and user are shared, so they are blanked only when no message is left.
+     */
     if (left == 0)
         blank.head = blank_head(chunk, &arena);
     term_forget(journal, chunk);
@@ -106,8 +110,8 @@ static void rewrite_entry(struct journal *journal, const struct log_entry *entry
 }
 
 /*
- * An entry for a run may quote any of its messages, so the neighbours lose those words too. They
- * keep their routine events, which quote none.
+ * An entry that covers several messages may quote any of them, so its text is blanked for the
+ * neighbours too. Its routine events keep their text, since they quote no message.
  */
 void erase_trail(struct journal *journal, int64_t ref)
 {

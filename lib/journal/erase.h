@@ -12,7 +12,7 @@
  */
 void erase_messages(struct journal *journal, const struct chunk *chunk, const bool *chosen);
 
-/* In a transaction: a ref's trail keeps what happened and when, and loses all its words. */
+/* In a transaction: blanks the text of a ref's trail. The kinds and times of its events stay. */
 void erase_trail(struct journal *journal, int64_t ref);
 
 /*

@@ -72,7 +72,9 @@ static int by_key(const void *key, const void *foreseen)
     return span_compare(*(const struct span *)key, ((const struct foreseen *)foreseen)->key);
 }
 
-/* What is known of a name's key, or NULL. */
+/*
+ * The entries that a foresight holds for a name's key; or NULL if it has none, or they are stale.
+ */
 static struct foreseen *find(const struct foresight *foresight, const struct name *name)
 {
     if (foresight->space != name->space)

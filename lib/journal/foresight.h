@@ -17,7 +17,7 @@ struct foresight {
     struct foresight *outer; /* the one that began before it */
 };
 
-/* The keys must last until the end. Foresights end in the opposite order to that they began in. */
+/* The keys must last until foresight_end. Foresights must end in reverse order of beginning. */
 void foresight_begin(struct journal *journal, struct foresight *foresight, enum name_space space,
                      const struct span *keys, size_t count);
 void foresight_end(struct journal *journal, struct foresight *foresight);

@@ -81,7 +81,7 @@ enum work_status {
     WORK_RETRYING = 1, /* until `due` */
     WORK_WAITING = 2,  /* until `due`, or an instance until it has mail */
     WORK_RUNNING = 3,  /* claimed by `owner` */
-    WORK_LEASED = 4,   /* went down a pipe; until `owner` has ended and `due` has come */
+    WORK_LEASED = 4,   /* sent down a pipe; it lapses once `owner` has ended and `due` has come */
     WORK_BLOCKED = 5,  /* behind older work with its key */
     WORK_PARKED = 6,   /* unrouted, or a reply that nobody waits for; a reply until `due` */
     WORK_MAILED = 7,   /* a reply in an instance's mail */
@@ -97,13 +97,13 @@ enum work_status {
 /* How many there are, for arrays and loops. */
 #define WORK_STATUSES (WORK_GATHERED + 1)
 
-/* Whether a run will take it by itself, now or when it is due. */
+/* Whether a run will take such work with no person's help, now or when it is due. */
 static inline bool work_is_pending(enum work_status status)
 {
     return status == WORK_READY || status == WORK_RETRYING || status == WORK_WAITING;
 }
 
-/* Whether it has stopped short of its end, and may need a person. */
+/* Whether such work has stopped short of its end, and may need a person. */
 static inline bool work_is_stuck(enum work_status status)
 {
     return status == WORK_STALLED || status == WORK_SUSPENDED || status == WORK_INTERRUPTED;
@@ -116,7 +116,7 @@ static inline bool work_has_ended(enum work_status status)
 
 enum work_flag {
     WORK_INSTANCE = 1,
-    WORK_REPLY = 2,             /* it only answers a `receive`, and activates nothing */
+    WORK_REPLY = 2,             /* it only answers a `receive`, and starts no instance */
     WORK_UNMATCHED = 4,         /* its filter or key faulted, so it has yet to be routed */
     WORK_DOUBT = 8,             /* an attempt's outcome is unknown */
     WORK_BACKUP = 16,           /* it has moved on to the port's backup destination */
@@ -128,8 +128,8 @@ enum work_flag {
     WORK_WITH_DOUBT = 4096,     /* compensate --in-doubt */
     WORK_WITH_FORCE = 8192,     /* compensate --force */
     WORK_RESTORED = 16384,      /* it may have gone further in the box that was backed up */
-    WORK_LENT = 32768,          /* a reply in the mail of a wait that may decline it */
-    WORK_EXPIRES = 524288,      /* the head of its chunk says when */
+    WORK_LENT = 32768,          /* a reply that is lent to a wait; see journal/mail.h */
+    WORK_EXPIRES = 524288,      /* it expires, at a time given by the head of its chunk */
     WORK_UPGRADED = 1048576,    /* an instance that began in format 1 */
     WORK_LENIENT = 2097152,     /* such an instance has been suspended for an expression */
     WORK_FAULT_SHOWN = 4194304, /* and it has not finished a statement since */
@@ -145,11 +145,11 @@ enum work_flag {
 
 /* What becomes of a batch's members, in the record of an unfinished change. */
 enum member_fate {
-    MEMBERS_JOINED = 0, /* it has its body, which the trail of each is to say */
-    MEMBERS_FREED = 1,  /* it has ended with no body, and they are ready again */
+    MEMBERS_JOINED = 0, /* the batch has its body; each member's trail is to say so */
+    MEMBERS_FREED = 1,  /* the batch ended with no body, so they are ready again */
     MEMBERS_DELIVERED = 2,
     MEMBERS_DISCARDED = 3,
-    MEMBERS_IN_DOUBT = 4, /* it was discarded, but may have arrived */
+    MEMBERS_IN_DOUBT = 4, /* the batch was discarded, but may have arrived */
     MEMBER_FATES
 };
 
@@ -169,7 +169,7 @@ enum mail_kind {
     MAIL_ACK = 1,       /* data: the destination's response */
     MAIL_NACK = 2,      /* data: the reason */
     MAIL_DOUBT = 3,     /* data: the reason */
-    MAIL_WITHDRAWN = 4, /* it never left */
+    MAIL_WITHDRAWN = 4, /* the delivery was never sent */
     MAIL_RESPONSE = 5,  /* an ACK; data: the response's properties, packed, and then its body */
     MAIL_REFUSAL = 6,   /* a NACK; data: the reason, packed, and then such a response */
 };
@@ -202,7 +202,7 @@ enum name_space {
     NAME_SETTING = 15,     /* what holds for the whole box, such as its retention */
     NAME_UPKEEP = 16,      /* how far purging has come, and what it waits for */
     NAME_HOME = 17,        /* some files -> their queue or script; seq and data: a host with them */
-    NAME_CONFLICT = 18,    /* a digest -> its message, whose key had come with another body */
+    NAME_CONFLICT = 18,    /* a digest -> its message, whose key came with another body */
     NAME_DECLINED = 19,    /* a wait -> each reply that its `where` has turned down */
     NAME_BOOKMARK = 20,    /* as NAME_WAIT; data: how far it has declined the parked replies */
     NAME_CONTEST = 21,     /* a lent reply -> each instance whose time-out waits for its fate */
@@ -386,7 +386,7 @@ enum reading_id {
     READING_IDS
 };
 
-/* The rest stand inside the saved state of a flow's instance, or of a script's. */
+/* The enums below are stored inside the saved state of a flow's or a script's instance. */
 
 enum thread_frame_kind {
     FRAME_FLOW = 0, /* the instance's own flow, or one that `statement` calls */
@@ -398,7 +398,7 @@ enum thread_frame_kind {
     FRAME_UNDO = 6,   /* running the compensation of the record that the frame below has chosen */
 };
 
-/* What follows an unwinding. */
+/* What an instance does after it has unwound, which is to undo its committed scopes. */
 enum sequel {
     SEQUEL_NEXT = 0,        /* the statement after `statement`, a `compensate` */
     SEQUEL_RECORD = 1,      /* the frame below has undone its record, by its children */

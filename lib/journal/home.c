@@ -45,7 +45,7 @@ static struct name entry_for(struct journal *journal, const struct host_files *p
     return entry;
 }
 
-/* Whether this host is among its homes. The names of the others are appended. */
+/* Whether this host is among a place's homes. The names of the other homes are appended. */
 static bool survey(struct journal *journal, const struct name *own, struct buffer *others)
 {
     SCOPED_ARENA arena = {0};
@@ -58,7 +58,7 @@ static bool survey(struct journal *journal, const struct name *own, struct buffe
     return here;
 }
 
-/* Whether it is at home here, once this host has joined where it may. */
+/* Whether this host is a home of the place, after making it one if that is allowed. */
 static bool settle(struct journal *journal, const struct host_files *place, bool joins,
                    struct buffer *others)
 {
@@ -70,7 +70,7 @@ static bool settle(struct journal *journal, const struct host_files *place, bool
                                    : joins || !place->where || access(place->where, F_OK) == 0)) {
         name_put(journal, &own);
         here = true;
-        /* So that the runs which are under way on this host look again. */
+        /* A new generation makes the runs that are under way on this host look again. */
         if (place->what)
             routes_next_generation(journal);
     }

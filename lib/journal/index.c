@@ -50,7 +50,7 @@ int64_t cause_next_chunk(struct journal *journal, int64_t cause, int64_t after)
     return found ? entry.ref : 0;
 }
 
-/* Of a fixed width, so that keys sort as ids do. */
+/* The key of a message's pins. It has a fixed width, so that keys sort as ids do. */
 static struct span key_of(int64_t message, struct arena *arena)
 {
     return span_of(arena_printf(arena, "%011llx", (unsigned long long)message));

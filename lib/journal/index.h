@@ -16,7 +16,10 @@ void cause_forget(struct journal *journal, const struct chunk *chunk); /* or pur
 /* The first id of the next chunk after `after` that may hold a message with this cause; or 0. */
 int64_t cause_next_chunk(struct journal *journal, int64_t cause, int64_t after);
 
-/* A pin says that some work needs a message besides its own. It lapses when that work does. */
+/*
+ * A pin records that the work `ref` needs a message besides its own, which a purge must then keep.
+ * The pin lapses when that work is gone.
+ */
 
 void pin_add(struct journal *journal, int64_t message, int64_t ref);
 

@@ -1,4 +1,5 @@
-/* What the box keeps about scripts for those who watch them. All that writes needs a transaction.
+/*
+ * What the box keeps about scripts, for monitoring. Call the functions that write in a transaction.
  */
 #pragma once
 
@@ -32,7 +33,7 @@ struct failed_step {
 void failed_step_add(struct journal *journal, const struct failed_step *step);
 void failed_step_delete(struct journal *journal, const struct failed_step *step);
 
-/* Moves to the next after step->ref and step->scope, which may be another instance's. */
+/* Moves to the next failed step after step->ref and step->scope. It may be another instance's. */
 bool failed_step_next(struct journal *journal, struct failed_step *step, struct arena *arena);
 bool failed_steps_exist(struct journal *journal, int64_t ref);
 void failed_steps_forget(struct journal *journal, int64_t ref);

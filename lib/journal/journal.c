@@ -69,7 +69,10 @@ void journal_close(struct journal *journal)
         return;
     if (journal->has_dropped_secret && !db_has_failed(journal->db))
         db_empty_log(journal->db);
-    /* Before the closing, so that those whom it wakes find the owner gone. */
+    /*
+     * Resign before the database is closed, so that those whom the closing wakes find the owner
+     * gone.
+     */
     owner_resign(journal);
     lines_forget(journal);
     mailboxes_forget(journal);
@@ -249,7 +252,10 @@ bool journal_resign_if_lost(struct journal *journal)
     return true;
 }
 
-/* The old owner was not killed, so its token goes, and its work is not charged. */
+/*
+ * The owner that lost its connection was not killed. So its token is removed from the server, and
+ * its work is not charged with a failure.
+ */
 bool journal_reconnect(struct journal *journal, struct error *error)
 {
     return db_reconnect(journal->db, journal->lost_owner, error);

@@ -39,12 +39,12 @@ static inline int64_t ref_message(int64_t ref)
     return ref & REF_LAST_MESSAGE;
 }
 
-/* A missing box that is not made reads as an empty one. An older one is upgraded or refused. */
+/* Unless the access says otherwise, a missing box reads as empty, and an older one is refused. */
 enum journal_access {
     JOURNAL_EXISTING, /* for looking */
     JOURNAL_CHANGE,   /* an older box in a directory is upgraded */
     JOURNAL_CREATE,   /* the same, and a missing box is made */
-    JOURNAL_SHARE,    /* JOURNAL_CREATE, for a few small commits that others may share */
+    JOURNAL_SHARE,    /* JOURNAL_CREATE, but small commits may go through a committer */
     JOURNAL_UPGRADE,  /* an older box of either kind is upgraded */
 };
 
@@ -66,7 +66,10 @@ const char *journal_box(const struct journal *journal);
 /* What to give a command as $SAGABOX. It may hold a password, so it is never shown or stored. */
 const char *journal_address(const struct journal *journal);
 
-/* A word of a command line as it may be shown: if it ends in the box's address, with its name. */
+/*
+ * A word of a command line as it may be shown. If the word ends in the box's address, which may
+ * hold a password, that part is replaced by the box's name.
+ */
 const char *journal_conceal(const struct journal *journal, const char *word, struct arena *arena);
 
 /* A directory on this host for scratch files. */
@@ -90,8 +93,10 @@ bool journal_owns_file(struct journal *journal, const char *path);
 void journal_begin(struct journal *journal);
 
 /*
- * True once everything since journal_begin is durable. Otherwise none of it happened; unless the
- * connection was lost and the error says so, or this is an owner, whose heir will see what did.
+ * True once everything since journal_begin is durable. False means that none of it happened, with
+ * two exceptions. If the connection was lost during the commit, the error says so, and the commit
+ * may have happened. If this process is an owner, whoever takes over its work will see what did
+ * happen.
  */
 bool journal_commit(struct journal *journal, struct error *error);
 void journal_rollback(struct journal *journal);
@@ -110,7 +115,10 @@ void journal_end_reading(struct journal *journal);
  */
 void journal_foresee(struct journal *journal, void (*reads)(void *context), void *context);
 
-/* Outside a transaction, before a large one: gives up JOURNAL_SHARE, which would slow it. */
+/*
+ * Stops using a committer (JOURNAL_SHARE), which would slow a large transaction. Call it outside a
+ * transaction, before such a one.
+ */
 void journal_work_alone(struct journal *journal);
 
 /* These two are for process/keeper.h and its helper. db/db.h describes them. */
@@ -126,7 +134,7 @@ bool journal_check(struct journal *journal, struct error *error);
 /* Makes the journal fail with this error, unless it has failed already. */
 void journal_fail(struct journal *journal, const struct error *error);
 
-/* Makes it fail, saying that something stored cannot be understood. */
+/* Makes the journal fail, saying that `what` is stored but cannot be understood. */
 void journal_damaged(struct journal *journal, const char *what);
 
 /*
@@ -136,8 +144,9 @@ void journal_damaged(struct journal *journal, const char *what);
 int journal_watch(struct journal *journal, struct error *error);
 
 /*
- * Outside a transaction: silences that descriptor as a commit would, for a process that only reads.
- * A read that follows sees every commit that it rang for. In a directory it waits for no writer.
+ * Outside a transaction: silences the descriptor of journal_watch as a commit would, for a process
+ * that only reads. A read that follows sees every commit that had made the descriptor readable. For
+ * a box in a directory, this waits for no writer.
  */
 bool journal_hush(struct journal *journal, struct error *error);
 
@@ -151,7 +160,10 @@ bool journal_probe(struct journal *journal, struct error *error);
 /* Whether the journal failed by losing its connection. If so, this gives up what it owned. */
 bool journal_resign_if_lost(struct journal *journal);
 
-/* After that: tries once for a new connection. It fails with STATUS_LATER if there is hope. */
+/*
+ * After journal_resign_if_lost: tries once to make a new connection. It fails with STATUS_LATER if
+ * a later try might succeed.
+ */
 bool journal_reconnect(struct journal *journal, struct error *error);
 
 /*

@@ -10,13 +10,15 @@
 
 enum { MOST_LEAVERS = 1024 };
 
-/* Work that has left a line whose next has yet to be let go. */
+/* Work that has left a line, in which the next work has yet to be unblocked. */
 struct leaver {
     int64_t ref;
     struct span key;
 };
 
-/* The oldest work with a key. What is in an instance's mail holds nothing up. */
+/*
+ * The oldest work with a key. A reply that is in an instance's mail blocks nothing, so is left out.
+ */
 struct line_head {
     int64_t ref; /* 0 if the line is empty */
     int64_t due;
@@ -34,7 +36,7 @@ static void read_head(void *heads, size_t index, struct db_rows *row)
     head->flags = (unsigned)db_integer(row);
 }
 
-/* It passes over the work `but`, unless that is 0. */
+/* Finds the head of each key's line in a queue. It ignores the work `but`, unless that is 0. */
 static void find_heads(struct journal *journal, int64_t queue, int64_t but, struct db_key *keys,
                        size_t count, struct line_head *heads)
 {
@@ -87,7 +89,7 @@ void lines_advance(struct journal *journal)
     for (size_t i = 0; i < count; i++) {
         const struct leaver *leaver = &leavers->items[keys[i].index];
         head = keys[i].is_repeat ? head : &heads[keys[i].index];
-        /* The row of work that has only just left still has its key. */
+        /* The row of work that has only just left may still have its key, so look past that row. */
         if (head->ref == leaver->ref)
             *head = head_without(journal, leaver->ref, leaver->key);
         if (i + 1 == count || !keys[i + 1].is_repeat)
@@ -126,8 +128,9 @@ static bool find_untried(struct journal *journal, int64_t ref, struct work *head
 }
 
 /*
- * An older message joins a line after newer ones when it is adopted, routed again or given back.
- * A head that has not been tried then goes back behind it. True if it did.
+ * An older message joins a line after newer ones when it is adopted, routed again or given back. If
+ * the line's head, `ref`, has not been tried yet, this blocks it so that the older message can go
+ * first. True if it did.
  */
 static bool gives_way(struct journal *journal, int64_t ref)
 {

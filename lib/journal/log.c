@@ -97,7 +97,9 @@ bool event_unpack(struct span *events, struct event *event)
 
 void log_add(struct journal *journal, int64_t ref, int64_t n, struct span events)
 {
-    /* The real time, read under the write lock, orders entries with no counter to store. */
+    /*
+     * The real time, read under the write lock, orders the entries, so no counter need be stored.
+     */
     journal->log_seq = MAX(journal->log_seq + 1, clock_exact());
     if (ref >= journal->trail_end.first && ref < journal->trail_end.end)
         journal->trail_end.last = MAX(journal->trail_end.last, ref);
@@ -105,7 +107,7 @@ void log_add(struct journal *journal, int64_t ref, int64_t n, struct span events
               INTEGER(n), BYTES(events), INTEGER(LAYOUT_EVENTS));
 }
 
-/* The answer for a whole chunk takes one query in each transaction. */
+/* The answer is remembered for a whole chunk, so it takes one query in each transaction. */
 int64_t log_earliest_start(struct journal *journal, int64_t ref)
 {
     struct trail_end *known = &journal->trail_end;
@@ -184,7 +186,10 @@ bool log_next(struct journal *journal, int64_t ref, struct log_entry *entry, str
 {
     struct db_rows *row = NULL;
 
-    /* Runs have an index of their own, which spares going through their neighbours' trails. */
+    /*
+     * Entries that cover several refs have an index of their own, so finding them does not mean
+     * going through the neighbours' trails.
+     */
     if (entry->ref != ref)
         row = db_query(
             journal->db,

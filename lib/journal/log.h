@@ -17,8 +17,9 @@ struct event {
 const char *event_name(enum event_kind kind);
 
 /*
- * In a transaction, for running work: from which ref on a new entry for a run may begin, and still
- * be read after all the entries that this ref has. That is within its chunk.
+ * In a transaction, for running work: gives the lowest ref at which a new entry that covers several
+ * refs may begin, and still be read after all the entries that `ref` already has. Entries are read
+ * in the order of their first refs. The result is in the same chunk as `ref`.
  */
 int64_t log_earliest_start(struct journal *journal, int64_t ref);
 
@@ -32,7 +33,7 @@ static inline bool event_is_routine(enum event_kind kind)
 /* Events are collected in a buffer, and stored together. */
 void event_pack(struct buffer *events, const struct event *event);
 
-/* Takes the first of some packed events. It points into them. */
+/* Takes the first event from some packed events. Its spans point into those bytes. */
 bool event_unpack(struct span *events, struct event *event);
 
 /* Stores packed events for `n` refs from `ref`, all in one chunk. */

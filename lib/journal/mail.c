@@ -84,7 +84,7 @@ static struct wait read_wait(const struct name *entry)
     return wait;
 }
 
-/* What the keys of all that a wait has declined begin with. */
+/* The prefix of the NAME_DECLINED keys of all the replies that a wait has declined. */
 static struct span declined_prefix(const struct wait *wait, struct buffer *key)
 {
     pack_number(key, wait->instance);
@@ -147,7 +147,11 @@ static void bookmark_set(struct journal *journal, const struct wait *wait, int64
     name_put(journal, &entry);
 }
 
-/* An older reply may be parked behind the bookmark of a wait that has yet to see it. */
+/*
+ * Parks a reply that may be older than some that are parked already. If a wait's bookmark is past
+ * the reply, and the wait has not declined it, the bookmark is moved back so that the wait will see
+ * it.
+ */
 static void park_late(struct journal *journal, const struct name *parked)
 {
     SCOPED_ARENA arena = {0};
@@ -168,7 +172,9 @@ static void lend(struct journal *journal, struct work *work)
     for_each_key(journal, work, park_late);
 }
 
-/* A wait that is sent a sooner reply will give back the one that it has, so others must see that.
+/*
+ * A wait that is sent a sooner reply will give back the reply that it has now. So that reply is
+ * marked as lent and parked under its keys again, where other waits can see it.
  */
 static void lend_displaced(struct journal *journal, const struct wait *wait)
 {
@@ -185,7 +191,9 @@ static void lend_displaced(struct journal *journal, const struct wait *wait)
     }
 }
 
-/* Whether an older reply is under the wait's key, which it may yet be given instead. */
+/*
+ * Whether an older reply is parked under the wait's key, which the wait may yet be given instead.
+ */
 static bool has_older(struct journal *journal, const struct wait *wait, int64_t reply)
 {
     struct name parked = {.space = NAME_PARKED, .key = wait->key};
@@ -213,7 +221,10 @@ static void hand_over(struct journal *journal, struct work *work, struct wait wa
                                       wait.ticket, .data = wait.key});
 }
 
-/* The head of a convoy's line is not free: it starts an instance of its own. */
+/*
+ * Whether a wait may take this reply. The head of a convoy's line is not free, since it starts an
+ * instance of its own.
+ */
 static bool is_free(struct journal *journal, const struct work *work)
 {
     return (work->status == WORK_PARKED || work->status == WORK_BLOCKED) &&
@@ -227,7 +238,8 @@ static bool heads_line(const struct work *work)
 
 /*
  * An instance that began on an older version, or that has called the flow, may stand in no line or
- * in another. It would wait for ever if the head of a line always started an instance.
+ * in another line. It would wait for ever if the head of a line always started a new instance, so
+ * it may take that head as a reply.
  */
 static bool is_outside_convoy(struct journal *journal, int64_t instance, int64_t flow)
 {
@@ -246,9 +258,10 @@ static bool is_older(const struct wait *a, const struct wait *b)
 }
 
 /*
- * Replaces *best, if an older wait on this key wants the reply. One whose time was up would only
- * give it back, after later replies had been taken. That one is woken instead, to look for itself,
- * since the clock that dated the reply may have been fast.
+ * Replaces *best, if an older wait on this key wants the reply. A wait whose time was up before the
+ * reply arrived is passed over: it would only give the reply back, after later replies had been
+ * taken. Its instance is woken instead, to look for itself, since the clock that dated the reply
+ * may have been fast.
  */
 static void find_taker(struct journal *journal, struct span key, const struct work *work,
                        struct wait *best)
@@ -271,11 +284,14 @@ static void find_taker(struct journal *journal, struct span key, const struct wo
     }
 }
 
-/* True if a wait has taken it from the head of its line. */
+/*
+ * Hands a reply to the oldest wait that wants it, or else parks it. True if a wait took the reply
+ * from the head of its line.
+ */
 static bool offer(struct journal *journal, struct work *work, bool late)
 {
     struct wait best = {0};
-    /* One that could also start an instance does so, unless another waits for it right now. */
+    /* A message that could also start an instance does so, unless a wait wants it right now. */
     bool starter =
         !(work->flags & WORK_REPLY) && work->key.size == 0 && !work_has_expired(journal, work);
     bool is_head = heads_line(work) && !work_has_expired(journal, work);
@@ -284,7 +300,9 @@ static bool offer(struct journal *journal, struct work *work, bool late)
          (starter || is_head || is_free(journal, work)) && keys.rest.size > 0;)
         find_taker(journal, unpack_span(&keys), work, &best);
     if (best.instance && is_head) {
-        /* It lets the next go, but keeps its key in case it is given back. */
+        /*
+         * This unblocks the next in line. The work keeps its key, in case the wait gives it back.
+         */
         struct work head = *work;
         work_leave_line(journal, &head);
     }
@@ -295,7 +313,7 @@ static bool offer(struct journal *journal, struct work *work, bool late)
     return best.instance && is_head;
 }
 
-/* What offering many replies will ask for. */
+/* The entries that are read ahead when many replies are offered at once. */
 struct offer_foresight {
     struct foresight waits;
     struct foresight parked;
@@ -336,7 +354,7 @@ static void offer_all(struct journal *journal, struct work *works, size_t count,
     for (struct work *work = works; work < works + count; work++) {
         if (work->reply_keys.size == 0)
             continue;
-        /* It may have become the head of its line since it was stored. */
+        /* A blocked reply may have become the head of its line since it was stored. */
         if (lines_have_moved && work->status == WORK_BLOCKED)
             work_find(journal, work->ref, work, &arena);
         lines_have_moved |= offer(journal, work, late);
@@ -418,7 +436,10 @@ bool mail_remove(struct journal *journal, const struct mail *mail, bool taken)
     if (taken) {
         take_reply(journal, &work, mail->instance);
     } else if (!unmatched) {
-        /* Its convoy's instance may have ended meanwhile, and then it is the head of its line. */
+        /*
+         * The instance of the reply's convoy may have ended meanwhile, and then the reply is the
+         * head of its line.
+         */
         work.status = work.flags & WORK_REPLY ? WORK_PARKED : work.due ? WORK_WAITING : WORK_READY;
         work_join_line(journal, &work, work.key);
         offer(journal, &work, true);

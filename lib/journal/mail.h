@@ -25,7 +25,7 @@ struct mail {
     enum mail_kind kind;
     int64_t ticket; /* which of the instance's waits a reply is for */
     struct span data;
-    bool declined; /* for mail_remove: its wait has read this reply, and does not want it */
+    bool declined; /* for mail_remove: the wait has read this reply, and does not want it */
 };
 
 void mail_post(struct journal *journal, const struct mail *mail);
@@ -43,17 +43,21 @@ struct mail_outlook {
 };
 
 /*
- * In a transaction: reads at once what that will need, which spares a few queries for each
- * instance. It changes no result.
+ * In a transaction: reads in one go what the runner will need for those instances, which saves a
+ * few queries for each. It changes no result.
  */
 void mail_foresee(struct journal *journal, const struct mail_outlook *outlook);
 
-/* When the mail of a ref arrives. One that is not delayed has, even if a fast clock dated it. */
+/*
+ * When the mail of a ref, dated `at`, arrives. Mail for a message that is not delayed has arrived
+ * by now, even if a fast clock gave it a later date.
+ */
 int64_t mail_arrival(struct journal *journal, int64_t ref, int64_t at);
 
 /*
- * Removes mail that was read. A reply is settled with it if it is `taken`, else offered again.
- * True if instead the caller must route it again, since its flow has changed.
+ * Removes mail that was read. If the mail is a reply, the reply is settled if it is `taken`, and
+ * otherwise offered to the waits again. True if the caller must instead route the reply again,
+ * because its flow has changed.
  */
 bool mail_remove(struct journal *journal, const struct mail *mail, bool taken);
 
@@ -68,7 +72,7 @@ struct wait {
     int64_t end; /* when its time is up, or NEVER */
     bool may_decline;
     bool has_declined;
-    int64_t before; /* it wants only what arrives before this, or anything if this is NEVER */
+    int64_t before; /* it takes only what arrives before this, which may be NEVER */
 };
 
 /* Begins a wait, or goes on with one that has declined its mail. */
@@ -76,7 +80,7 @@ void wait_begin(struct journal *journal, const struct wait *wait);
 
 enum wait_standing {
     WAIT_CLEAR,
-    WAIT_CONTESTED, /* another wait may yet decline such a reply; the instance is woken then */
+    WAIT_CONTESTED, /* such a reply is lent to another wait; this one is woken when that decides */
     WAIT_MAILED,    /* such a reply is now in its mail */
 };
 
@@ -90,12 +94,13 @@ enum wait_standing wait_look_back(struct journal *journal, const struct wait *wa
 void wait_end(struct journal *journal, const struct wait *wait);
 
 /*
- * work_enqueue for many works, which it uses up. Those that are replies are then offered, in the
- * order of their refs. A `late` one is no new message.
+ * work_enqueue for many works. It sorts and changes the array. The works that are replies are then
+ * offered to waits, in the order of their refs. `late` says that the messages were stored earlier,
+ * and are only now being routed here.
  */
 void work_enqueue_all(struct journal *journal, struct work *works, size_t count, bool late);
 
-/* Offers stored work that was the head of its line, and now stands behind another. */
+/* Offers a reply to the waits again, after it has lost the head of its line to older work. */
 void reply_offer_again(struct journal *journal, struct work *work);
 
 /* Takes a reply's work out from under its keys. The caller then updates or deletes it. */
@@ -108,13 +113,13 @@ static inline bool delivery_is_leaving(const struct work *work)
 }
 
 /*
- * Withdraws an awaited delivery and tells its waiter, unless it is on its way out at this moment.
- * True if the waiter has, or now gets, its mail.
+ * Withdraws a delivery that an instance awaits, and tells the instance, unless the delivery is
+ * being sent at this moment. True if the instance has, or now gets, mail about it.
  */
 bool delivery_withdraw(struct journal *journal, int64_t ref);
 
 /* For an instance whose saved state is damaged: the next delivery that it awaits, or 0. */
 int64_t work_next_awaited_by(struct journal *journal, int64_t instance, int64_t after);
 
-/* The same: ends its waits for replies, by a look at every wait in the box. */
+/* For such an instance too: ends its waits for replies, by looking at every wait in the box. */
 void wait_end_all(struct journal *journal, int64_t instance);

@@ -9,8 +9,10 @@
 
 #include <stdlib.h>
 
-/* An instance with this much mail may have more. It is left to the database, as is one with a large
-   response. */
+/*
+ * An instance with TOO_MUCH mail may have more, so its mail is read from the database each time. So
+ * is that of an instance with a response larger than LARGEST_DATA.
+ */
 enum { TOO_MUCH = 4, LARGEST_DATA = 4096 };
 
 struct mailbox {
@@ -36,7 +38,7 @@ struct mailboxes {
     struct arena arena;
 };
 
-/* For both kinds of item, whose first member is what they are sorted by. */
+/* Compares two mailboxes or two mailed replies, by the number that is the first member of each. */
 static int by_number(const void *first, const void *second)
 {
     const int64_t *a = first, *b = second;

@@ -59,7 +59,10 @@ static const char *path_of_files(struct span destination, struct arena *arena)
                : NULL;
 }
 
-/* Such a destination had "/" for its directory, where its mount point now stands. */
+/*
+ * In format 1, a destination that makes files had "/" as its directory. That setting now holds the
+ * mount point of the destination's file system.
+ */
 static struct span add_mount_point(struct span name, struct span value, const char *paths[2],
                                    struct arena *arena)
 {
@@ -72,7 +75,10 @@ static struct span add_mount_point(struct span name, struct span value, const ch
     return value;
 }
 
-/* Each option began with its spelling, where its id now stands. An empty one set nothing. */
+/*
+ * In format 1 each packed option began with its name, which this replaces by its id. An option with
+ * an empty name set nothing.
+ */
 static struct span respell(struct journal *journal, const struct spellings *spellings,
                            struct span packed, struct arena *arena)
 {
@@ -88,7 +94,7 @@ static struct span respell(struct journal *journal, const struct spellings *spel
         pack_number(&to, name.size > 0 ? spellings->first + i : SETTING_NONE);
         pack_number(&to, unpack_number(&from));
         size_t count = unpack_upto(&from, from.rest.size);
-        /* This was a flag, which rewrote every column. */
+        /* In format 1, decimal-comma was a flag that applied to every column. It becomes "*". */
         bool every_column = span_is(name, "decimal-comma");
         pack_number(&to, (int64_t)count + every_column);
         if (every_column)
@@ -142,7 +148,10 @@ static void rewrite_port_lines(struct journal *journal, struct arena *arena)
     }
 }
 
-/* In a flow's queue, work that was no instance had its keys in `state`, and its time in `late`. */
+/*
+ * In format 1, a reply in a flow's queue had its keys in `state`, and its time of arrival in
+ * `late`, the column that is now `outage_since`.
+ */
 static void rewrite_replies(struct journal *journal, struct arena *arena)
 {
     (void)arena;
@@ -158,7 +167,10 @@ static bool ends_with(struct span text, struct span end)
     return text.size >= end.size && span_equal(span_after(text, text.size - end.size), end);
 }
 
-/* A step's stderr may be part of the reason, so an instance's is matched only in its own words. */
+/*
+ * Format 1 had no cause, so this works one out from the reason. An instance's reason may quote a
+ * step's stderr, so it is matched only against the phrases that sagabox itself wrote.
+ */
 static enum cause cause_in_words(const struct work *work)
 {
     struct span reason = work->reason;
@@ -236,7 +248,7 @@ static void add_body_checksums(struct journal *journal, struct arena *arena)
     }
 }
 
-/* These were in the table `name`, by type and then key. */
+/* In format 1, put keys were in the table `name`, by type and then key. */
 static void move_put_keys(struct journal *journal, struct arena *arena)
 {
     for (struct chunk chunk = {0}; chunk_find(journal, chunk.first + chunk.n, &chunk, arena);
@@ -256,7 +268,7 @@ static void index_terms(struct journal *journal, struct arena *arena)
         term_index(journal, &chunk, true);
 }
 
-/* Each value was one row, whose seq was its number. */
+/* In format 1, each stashed value was one row, whose seq was its number. */
 static void rewrite_stash(struct journal *journal, struct arena *arena)
 {
     struct stash_piece piece = {0};
@@ -278,7 +290,10 @@ static void rewrite_stash(struct journal *journal, struct arena *arena)
     }
 }
 
-/* Expressions have new faults, which must not undo what an instance has already done. */
+/*
+ * Expressions now fault in some cases where they did not in format 1. Older instances are marked,
+ * so that such a fault does not undo what they have already done.
+ */
 static void mark_instances(struct journal *journal, struct arena *arena)
 {
     (void)arena;

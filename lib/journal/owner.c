@@ -142,7 +142,7 @@ void attempt_open(struct journal *journal, struct attempt_slot *attempt)
     journal->slots[index] = true;
     attempt->id = (struct attempt_id){journal->owner, (int64_t)index, ++serial};
     attempt->token = journal->token;
-    owner_realm(); /* so that the child finds it known */
+    owner_realm(); /* computed now, so that the child need not do it */
 }
 
 bool attempt_record(const struct attempt_slot *attempt)

@@ -6,8 +6,9 @@
  * runs, and until then shares the lock on it. So once an owner is seen to be dead, every command
  * that it ever started can be found, and stopped before its work is tried again.
  *
- * With a box on a server it holds a second token there, for as long as its connection lasts. Its
- * own host goes by the first, and other hosts, which cannot reach its commands, by the second.
+ * If the box is on a server, an owner holds a second token there, for as long as its connection
+ * lasts. Its own host checks the first token. Other hosts, which cannot reach its commands, check
+ * the second.
  */
 #pragma once
 
@@ -20,16 +21,16 @@ bool owner_enrol(struct journal *journal, struct error *error);
 int64_t owner_id(const struct journal *journal);
 bool owner_lives(struct journal *journal, int64_t owner);
 
-/* Whether a dead owner left its token behind, as one that gave up on an error does not. */
+/* Whether a dead owner left its token behind. An owner that stops on an error removes its token. */
 bool owner_was_killed(struct journal *journal, int64_t owner);
 
 /* Makes the new file `name` in the box's folder, and the `directory` that it is in; or gives -1. */
 int owner_create_file(struct journal *journal, const char *directory, const char *name);
 
-/* Tells apart the times and places in which a process id means the same process. */
+/* A number for this boot and PID namespace. A process id means something only within one realm. */
 uint64_t owner_realm(void);
 
-/* A token is an array of these. Serial 0 marks a free place. */
+/* A token's file holds an array of these. Serial 0 marks a free place. */
 struct recorded_attempt {
     int64_t serial;
     uint64_t realm;
@@ -44,7 +45,8 @@ bool owner_next_attempt(struct journal *journal, int64_t owner, int64_t *slot,
 
 /*
  * Clears away what dead owners have left, once none of their work or commands still runs. Only
- * process/orphans.h can tell the latter, so with NULL an owner that has recorded a command stays.
+ * process/orphans.h can tell whether commands still run, so if `have_ended` is NULL, an owner that
+ * has recorded a command is left alone.
  */
 typedef bool orphans_check(struct journal *journal, int64_t owner, bool kill_first);
 void owners_clear_dead(struct journal *journal, orphans_check *have_ended);

@@ -24,7 +24,9 @@ void purge_instance(struct journal *journal, struct work *work)
                                        ? messages_read(journal, ref_message(work->ref), 1, &arena)
                                        : NULL;
 
-    /* Its name is its message's key too, and both must be free for the next of that name. */
+    /*
+     * A script's name is also its message's put key. Both must be freed for the next of that name.
+     */
     if (script) {
         name_delete(journal, &(struct name){NAME_SCRIPT, script->key, .ref = work->ref});
         put_key_forget(journal, script);
@@ -38,7 +40,11 @@ void purge_instance(struct journal *journal, struct work *work)
     work_delete(journal, work);
 }
 
-/* A blob is kept in the name of the first chunk that needs it, and its chunks are neighbours. */
+/*
+ * A chunk no longer needs its blob. The box keeps a blob on behalf of the first chunk that needs
+ * it, so that role passes to the next such chunk; or, if there is none, the blob is unused. The
+ * chunks of one blob are neighbours.
+ */
 static void leave_blob(struct journal *journal, const struct chunk *chunk)
 {
     scrub_ask(journal, chunk->blob);
@@ -66,7 +72,7 @@ static void delete_row(struct journal *journal, const struct chunk *chunk)
     db_delete(journal->db, "chunk", "first = ?1", INTEGER(chunk->first));
 }
 
-/* Not an UPDATE, after which SQLite would keep the pages that it left nearly empty. */
+/* The row is deleted and inserted again. After an UPDATE, SQLite would keep nearly empty pages. */
 void purge_bodies(struct journal *journal, const struct chunk *chunk)
 {
     struct chunk purged = *chunk;
@@ -84,7 +90,7 @@ static void delete_chunk(struct journal *journal, const struct chunk *chunk)
     SCOPED_ARENA arena = {0};
     const struct message *messages = chunk_messages(journal, chunk, 0, chunk->n, false, &arena);
 
-    /* It may be the newest, and its ids must not be given again. */
+    /* This may be the newest chunk. Raising the floor keeps its ids from being given again. */
     if (end > count_floor(journal))
         count_raise_floor(journal, chunk_next_id(journal));
     for (int64_t i = 0; i < chunk->n; i++)
@@ -133,7 +139,10 @@ bool purge_next(struct purge *purge, struct chunk *chunk, struct arena *arena)
             break;
     }
     db_done(row);
-    /* What follows a young chunk is younger, unless that one's time has yet to come. */
+    /*
+     * The chunks after one that is too young are younger still, so the purge can end there. That
+     * does not hold if the young chunk is dated in the future.
+     */
     purge->ended =
         !found && (seen < PAGE || (!purge->thorough && at > purge->bodies && at <= clock_now()));
     return found && chunk_find(purge->journal, purge->cursor, chunk, arena) &&
@@ -145,7 +154,10 @@ static void limit(struct purge_check *check, enum purge_extent extent)
     check->extent = MIN(check->extent, extent);
 }
 
-/* It tells when the job last completed, and so whether this period's run is still to be done. */
+/*
+ * Whether this is a job's last completed run. That run is kept, since it tells when the job last
+ * completed, and so whether this period's run is still to be done.
+ */
 static bool is_last_success(struct journal *journal, int64_t ref)
 {
     SCOPED_ARENA arena = {0};
@@ -164,7 +176,7 @@ bool purge_spares(struct journal *journal, const struct work *work)
            is_last_success(journal, work->ref);
 }
 
-/* How much some work lets go of a message that it refers to. */
+/* How much of a message may be purged, given this work that refers to it. */
 static enum purge_extent allowance(struct purge_check *check, struct work *work)
 {
     struct journal *journal = check->purge->journal;
@@ -174,7 +186,10 @@ static enum purge_extent allowance(struct purge_check *check, struct work *work)
     if (work->since <= check->purge->trail) {
         if (check->acts)
             purge_instance(journal, work);
-        /* If it is not deleted, it is met again through each message that it refers to. */
+        /*
+         * An instance that is not deleted now is met again through each message that it refers to,
+         * so it is counted only with the chunk of its own message.
+         */
         check->purge->totals.instances +=
             check->acts ||
             (uint64_t)(ref_message(work->ref) - check->chunk->first) < (uint64_t)check->chunk->n;
@@ -201,7 +216,10 @@ static void allow(struct purge_check *check, enum purge_extent allowed)
     limit(check, allowed);
 }
 
-/* Where instances may be old enough, it goes on to the end, so that none waits for a neighbour. */
+/*
+ * If the chunk is old enough for its instances to be deleted, this goes through all of its work
+ * even after it finds some that is needed. So no instance has to wait for a neighbour.
+ */
 static void check_work(struct purge_check *check, int64_t first, int64_t end)
 {
     struct journal *journal = check->purge->journal;
@@ -222,7 +240,7 @@ static void check_causes(struct purge_check *check)
     struct chunk_head head;
 
     chunk_unpack_head(chunk, &head);
-    /* A message that was routed is asked about only through its trail. */
+    /* Unsettled work that published a routed message needs only its trail, and not its body. */
     enum purge_extent least = head.held ? PURGE_NOTHING : PURGE_BODIES;
     if (check->extent <= least)
         return;
@@ -240,7 +258,10 @@ static void check_causes(struct purge_check *check)
             allow(check, least);
 }
 
-/* Age counts from the last thing that happened, so what was long stuck is not gone once mended. */
+/*
+ * Age counts from the last event in the trail, so that a message which was stuck for long is not
+ * purged as soon as it is repaired.
+ */
 static void check_trail(struct purge_check *check, int64_t first, int64_t end)
 {
     struct journal *journal = check->purge->journal;
@@ -279,7 +300,7 @@ static enum purge_extent judge(struct purge_check check, enum purge_extent most)
     int64_t first = check.chunk->first, end = first + check.chunk->n;
 
     check.extent = extent_by_age(check.purge, check.chunk->at);
-    /* The blob must outlast the put whose later chunks have yet to name it. */
+    /* A put that is still being stored in slices needs the blob for its later chunks. */
     if (check.chunk->blob && unfinished_needs_blob(check.purge->journal, check.chunk->blob))
         allow(&check, PURGE_NOTHING);
     check_work(&check, first, end);
@@ -312,8 +333,9 @@ void purge_chunk(struct purge *purge, const struct chunk *chunk, enum purge_exte
 }
 
 /*
- * To forget a source is to take it a second time, and those that are still there are renewed only
- * now and then. So no retention makes that sooner than usual, and a claim never expires.
+ * A file or row that is forgotten while it is still in its source is taken a second time, and the
+ * records of those that are still there are renewed only now and then. So a short retention never
+ * forgets them sooner than the usual one does, and a claim never expires.
  */
 void purge_sources(struct purge *purge)
 {

@@ -14,7 +14,7 @@ void put_key_add(struct buffer *to, const struct message *message)
     pack_span(to, message->key);
 }
 
-/* The same for all keys that == takes as equal, such as 7, 7.0 and 007. */
+/* Gives one spelling for all the keys that == takes as equal, such as 7, 7.0 and 007. */
 static struct span spell(struct span key, struct buffer *spelling)
 {
     struct numeral numeral;
@@ -95,7 +95,10 @@ static void note_conflict(struct journal *journal, const struct key_holder *hold
              &(struct name){NAME_CONFLICT, {holder->digest, DIGEST_SIZE}, .ref = holder->id});
 }
 
-/* Compares a message with the first that has its key, and makes it the first if it is that now. */
+/*
+ * Compares an added message with the first that has its key. If there was none, or if the added one
+ * conflicts and has a lower id, it becomes *first.
+ */
 static struct put_key_finding compare(struct journal *journal, struct key_holder *first,
                                       const struct key_holder *added)
 {
@@ -159,7 +162,7 @@ int64_t put_key_first(struct journal *journal, const struct message *message)
     return first.id;
 }
 
-/* It skips from one type or form of the key to the next, since each may have many conflicts. */
+/* This jumps from one stored key to the next, since each may have many rows of conflicts. */
 int64_t put_key_next(struct journal *journal, struct span key, int64_t after)
 {
     SCOPED_KEY_MAKER maker = {0};

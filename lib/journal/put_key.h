@@ -30,7 +30,10 @@ void put_keys_use(struct journal *journal, const struct message *messages, size_
 /* The id of the first message that has this one's type and key, or 0. */
 int64_t put_key_first(struct journal *journal, const struct message *message);
 
-/* The first message after `after`, of any type, whose key == takes as equal to this one; or 0. */
+/*
+ * The first message after `after`, of any type, whose key equals this one as the operator == of
+ * expressions compares them; or 0.
+ */
 int64_t put_key_next(struct journal *journal, struct span key, int64_t after);
 
 void put_key_forget(struct journal *journal, const struct message *message);

@@ -170,7 +170,7 @@ bool type_matches(const char *pattern, const char *type)
            glob_matches(span_of(pattern), span_of(type), GLOB_NO_ESCAPES);
 }
 
-/* The start of a name, up to and with its `dots`th dot or else its last, and then a star. */
+/* The start of a name, through its `dots`th dot (or its last, if it has fewer), and then a star. */
 static struct span family_of(struct span name, int dots, struct arena *arena)
 {
     size_t size = 0;
@@ -184,7 +184,10 @@ static struct span family_of(struct span name, int dots, struct arena *arena)
     return span_of(arena_printf(arena, "%.*s*", (int)size, name.data));
 }
 
-/* A glob is filed under the family of what it spells out, so a put reads few that do not match. */
+/*
+ * A glob is stored under the family_of its literal start, as "order.*" is for "order.ne*". So a put
+ * reads few routes that do not match its type.
+ */
 static struct span filed_under(const char *pattern, struct arena *arena)
 {
     struct span fixed = {pattern, strcspn(pattern, "*?[")};
@@ -267,7 +270,7 @@ void version_add(struct journal *journal, const struct version *version)
 void queue_drop(struct journal *journal, const struct queue *queue)
 {
     SCOPED_ARENA arena = {0};
-    /* No name that can be declared has a space. */
+    /* A declared name cannot have a space, so this name can never clash with one. */
     const char *name = arena_printf(&arena, "%s (dropped %" PRId64 ")", queue->name, queue->id);
 
     db_send(journal->db, "UPDATE queue SET name = ?2, kind = ?3, outage = 0 WHERE id = ?1",
@@ -300,7 +303,7 @@ void label_add(struct journal *journal, struct buffer *to, int64_t ref, bool ins
         const struct message *script = messages_read(journal, ref_message(ref), 1, &arena);
         struct name latest;
         buffer_add(to, script ? script->key : SPAN("?"));
-        /* The name alone stands for its latest run. */
+        /* A script's name alone stands for its latest run, so any earlier run gets its id added. */
         if (script && name_find(journal, NAME_SCRIPT, script->key, &latest, &arena) &&
             latest.ref != ref)
             buffer_printf(to, "/%" PRId64, ref_message(ref));

@@ -70,7 +70,7 @@ enum { BETWEEN_STEPS = 3 * PURGE_STEP, ROUNDS_IN_RETENTION = 16 };
 struct purge_round {
     int64_t cursor; /* 0 between rounds */
     int64_t due;
-    bool wary; /* it is the probation that ends at `due` */
+    bool wary; /* the clock has jumped, and nothing is purged until `due` */
     /* The last step's time by both clocks, and where the steady one was read; or 0. */
     int64_t time, steady, realm;
 };
@@ -103,7 +103,11 @@ static void write_round(struct journal *journal, const struct purge_round *round
     name_put(journal, &(struct name){NAME_UPKEEP, ROUND_KEY, .data = buffer_span(&data)});
 }
 
-/* After a reboot only its length tells a jump from a silence, and one probation pays for that. */
+/*
+ * Whether the clock has jumped since the last step. Within one boot, the steady clock shows that.
+ * After a reboot, only the length of the gap tells a jump from a time in which nothing ran. So a
+ * long gap counts as a jump, which at worst delays purging by one PROBATION.
+ */
 static bool has_jumped(const struct purge_round *round)
 {
     int64_t passed = clock_now() - round->time;

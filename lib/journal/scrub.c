@@ -9,7 +9,9 @@
 
 #define SCRUB_KEY SPAN("scrub")
 
-/* Its data is random, which tells a request from one that came while it was being carried out. */
+/*
+ * The request's data is random, so scrub_next can tell if a new request came while it was at work.
+ */
 void scrub_ask(struct journal *journal, int64_t blob)
 {
     SCOPED_BUFFER data = {0};
@@ -63,7 +65,10 @@ static int by_start(const void *first, const void *second)
     return (a->start > b->start) - (a->start < b->start);
 }
 
-/* A blob's chunks are neighbours, and it is kept in the name of the first that needs it. */
+/*
+ * Finds the bytes of a blob that are still needed. A blob's chunks are neighbours, so this starts
+ * at blob_keeper's and goes on while they name the blob.
+ */
 static void find_live(struct journal *journal, int64_t blob, struct live_bytes *live)
 {
     SCOPED_ARENA arena = {0};
@@ -86,7 +91,10 @@ static void find_live(struct journal *journal, int64_t blob, struct live_bytes *
         qsort(live->ranges, live->count, sizeof *live->ranges, by_start);
 }
 
-/* A copy that begins after this sees a later state of the box than the scrub has read. */
+/*
+ * Whether no process is copying the box. A copy that begins after this check sees a later state
+ * than the scrub has read, so it needs none of the bytes that will be overwritten.
+ */
 static bool may_overwrite(struct journal *journal)
 {
     SCOPED_ARENA arena = {0};
@@ -108,7 +116,7 @@ bool scrub_next(struct journal *journal)
     if (!name_find(journal, NAME_UPKEEP, SCRUB_KEY, &request, &arena))
         return false;
     journal_begin_reading(journal);
-    /* One that no chunk needs is removed whole. */
+    /* A blob that no chunk needs will be removed whole, so it is not scrubbed. */
     bool is_kept = blob_keeper(journal, request.ref) != 0;
     find_live(journal, request.ref, &live);
     journal_end_reading(journal);

@@ -7,13 +7,13 @@
 
 #include "journal/journal.h"
 
-/* In a transaction: this blob is to be scrubbed; or every one is. */
+/* In a transaction: the first lists one blob for scrubbing, and the second lists every blob. */
 void scrub_ask(struct journal *journal, int64_t blob);
 void scrub_ask_all(struct journal *journal);
 
 /*
- * Scrubs one, in transactions of its own. True if it did, and so there may be more. It does none
- * while a process is copying the box, whose snapshot may still need those bytes.
+ * Scrubs one blob, in transactions of its own. True if it did, and so there may be more. It does
+ * none while a process is copying the box, whose snapshot may still need those bytes.
  */
 bool scrub_next(struct journal *journal);
 

@@ -5,11 +5,15 @@
 #include "journal/name.h"
 #include "journal/owner.h"
 
-/* An entry's `seq` is a number, and its `ref` is the owner that has reserved that, or one of these.
+/*
+ * An entry's `seq` is a number of the sequence. Its `ref` is the owner that has reserved the
+ * number, or else one of these.
  */
 enum { LAST_DRAWN = -2, GIVEN_BACK = -1 };
 
-/* The lowest number that is reserved for nobody who lives. Its `seq` is 0 if there is none. */
+/*
+ * The lowest number that was given back, or whose owner has died. Its `seq` is 0 if there is none.
+ */
 static struct name find_free(struct journal *journal, struct span name, struct arena *arena)
 {
     struct name lowest = {.seq = 0};

@@ -22,9 +22,11 @@ struct sequences {
 /* Outside a transaction, as an owner: draws a number, which is `first` at least. */
 bool sequence_draw(struct sequences *drawn, struct journal *journal, struct span name,
                    int64_t first, int64_t *number, struct error *error);
-/* Outside a transaction: gives back all but the first `count`, since nothing will be made of them.
+/*
+ * Outside a transaction: gives back all but the first `count` drawn numbers, which will not be
+ * used.
  */
 void sequences_give_back(struct sequences *drawn, struct journal *journal, size_t count);
-/* In the transaction that stores what was made of them. Leaves `drawn` empty. */
+/* Call it in the transaction that stores what uses the drawn numbers. Leaves `drawn` empty. */
 void sequences_store(struct sequences *drawn, struct journal *journal);
 void sequences_release(struct sequences *drawn);

@@ -9,7 +9,11 @@ enum { STRIDE = 32, MEMOS = 32749 }; /* a prime, so that refs at any one spacing
 struct count_memo {
     int64_t ref;
     int64_t transaction;
-    int64_t runner; /* only it changes running work, so its own memo outlasts the transaction */
+    /*
+     * The owner, if the work is running. Only the owner changes running work, so its own memo
+     * outlasts the transaction.
+     */
+    int64_t runner;
     struct counted row;
 };
 
@@ -277,7 +281,7 @@ int64_t tally_oldest(struct journal *journal, int64_t queue, enum work_status st
     return oldest;
 }
 
-/* It skips from queue to queue, so those that have no rows cost nothing. */
+/* This jumps to the next queue that has any rows, so queues with none cost nothing. */
 static bool next_with(struct journal *journal, const char *sql, int64_t *queue, int64_t first,
                       int64_t end)
 {

@@ -11,14 +11,20 @@
 
 enum {
     LONGEST_TERM = 200,
-    /* More would hold the write lock too long, so such a chunk is listed under ANY_TERM alone. */
+    /*
+     * Indexing more terms would hold the write lock too long. A chunk that has more is listed under
+     * ANY_TERM alone, which every search reads.
+     */
     MOST_TERMS = 8 * CHUNK_MOST_MESSAGES,
 };
 
 #define ANY_TERM SPAN("*")
 #define KEY SPAN("key")
 
-/* Sagabox gives these itself, and a put that asks for no property must not pay for an index. */
+/*
+ * The names that sagabox sets itself are not indexed, so that a put which asks for no property does
+ * not pay for an index.
+ */
 static bool is_indexed(struct span name)
 {
     static const char *const given[] = {
@@ -45,7 +51,9 @@ static bool add_term(struct buffer *terms, struct span name, struct span text)
     return true;
 }
 
-/* Gives how many there are. With no `terms`, it only counts them. */
+/*
+ * Appends the terms of some properties, and gives their count. If `terms` is NULL, it only counts.
+ */
 static int64_t add_props(struct buffer *terms, struct span props, struct arena *arena)
 {
     struct span name, json;
@@ -148,7 +156,7 @@ bool term_narrows(const struct expression *filter)
     return filter && wanted_list(filter, add_wanted, &wanted);
 }
 
-/* Of two ids, either of which may be 0 for none. */
+/* The lower of two ids, either of which may be 0 for none. */
 static int64_t earlier_of(int64_t id, int64_t other)
 {
     return !id || (other && other < id) ? other : id;

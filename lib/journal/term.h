@@ -13,12 +13,13 @@
 int64_t term_count(struct span props);
 
 /*
- * In the transaction that stores a chunk. Gives how many rows that took. Without `has_own`, the
- * caller knows that no message has terms of its own, and so they are not gone through.
+ * Indexes a chunk's terms, in the transaction that stores the chunk. Gives how many rows it added.
+ * If `has_own` is false, the caller knows that no message has terms of its own, so the messages are
+ * not read.
  */
 int64_t term_index(struct journal *journal, const struct chunk *chunk, bool has_own);
 
-/* In the transaction that deletes it. */
+/* Removes a chunk's terms from the index, in the transaction that deletes the chunk. */
 void term_forget(struct journal *journal, const struct chunk *chunk);
 
 /* Whether the index narrows the search for a filter, which here and below may be NULL. */
@@ -28,7 +29,7 @@ bool term_narrows(const struct expression *filter);
 bool term_next_chunk(struct journal *journal, const struct expression *filter, int64_t after,
                      struct chunk *chunk, struct arena *arena);
 
-/* The same for those that may have a message with this key. */
+/* The same for the next chunk that may have a message with this key. */
 bool term_next_with_key(struct journal *journal, struct span key, int64_t after,
                         struct chunk *chunk, struct arena *arena);
 

@@ -1,6 +1,6 @@
 /*
  * An instance's records of the scopes that have committed and are not yet compensated, and the
- * large values that it has put aside. What is in either is the instance's own business.
+ * large values that it has put aside. The journal does not interpret the contents of either.
  */
 #pragma once
 

@@ -14,14 +14,13 @@ struct unfinished {
     int64_t next, end; /* how far it has come: a byte of `blocks`, a message's id or a ref */
 
     /* For a put. */
-    int64_t
-        blocks; /* the blob that has its blocks; the put lives while it holds that one's token */
-    int64_t bodies;   /* the blob that has its bodies */
+    int64_t blocks; /* the blob with its blocks; the put is alive while that blob's token is held */
+    int64_t bodies; /* the blob that has its bodies */
     bool bodies_kept; /* a stored chunk names that blob */
     int64_t first;    /* the first of the ids that are set aside for it */
     int64_t at;
 
-    /* For the others: the queues that they change, which deliver nothing meanwhile. */
+    /* For the other kinds: the queues that are being changed, which deliver nothing meanwhile. */
     const int64_t *queues;
     size_t queue_count;
     int64_t returned; /* how many messages a flow's new version has given back so far */

@@ -8,7 +8,9 @@
 
 struct span user_of_process(const struct journal *journal, struct arena *arena)
 {
-    /* Looking up the name would slow every put, so it is done only where other hosts may read it.
+    /*
+     * Looking up the user's name would slow every put, so it is done only if other hosts may read
+     * the box. Otherwise the number is stored.
      */
     const struct passwd *user = home_matters(journal) ? getpwuid(geteuid()) : NULL;
 

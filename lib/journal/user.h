@@ -10,7 +10,7 @@
 struct span user_of_process(const struct journal *journal, struct arena *arena);
 struct span user_of_caller(const char *caller, struct arena *arena);
 
-/* That of a stored message. It is empty if a flow or the box itself published the message. */
+/* Who put a stored message. It is empty if a flow or the box itself published the message. */
 struct span user_of_message(struct journal *journal, int64_t id, struct arena *arena);
 
 /* Appends a stored user, for people to read. */

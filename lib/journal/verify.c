@@ -155,7 +155,10 @@ static void check_saved_values(struct journal *journal, struct buffer *faults)
 
     for (int left = MOST_OF_A_KIND; left > 0 && (ref = stash_next_damaged(journal, ref));
          arena_reset(&arena)) {
-        /* To discard the instance is the cure, though its values stay until it is purged. */
+        /*
+         * A discarded instance is not reported: discarding is the cure for this fault, though the
+         * damaged values stay until the instance is purged.
+         */
         if (work_find(journal, ref, &work, &arena) && work.status == WORK_TERMINATED)
             continue;
         left--;
@@ -175,7 +178,7 @@ static void check_chunks(struct journal *journal, struct buffer *faults)
         bool sized = chunk.n > 0 && chunk.n <= CHUNK_MOST_MESSAGES;
         const char *fault =
             sized ? check_bodies(journal, &chunk, &arena) : "its run has an impossible length";
-        /* A purge may have come by in between. */
+        /* A purge may have removed the bodies since the chunk was read, which is no fault. */
         if (fault && sized && !chunk_has_body(journal, chunk.first))
             fault = NULL;
         if (fault)

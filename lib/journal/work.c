@@ -62,7 +62,10 @@ void work_insert(struct journal *journal, const struct work *work)
               WORK_VALUES(work));
 }
 
-/* Binding a value costs about as much as storing it, and most of these are known. */
+/*
+ * Binding a value costs about as much as storing it, so the columns that are always 0 or NULL for
+ * untried work are written into the statement.
+ */
 void work_insert_untried(struct journal *journal, const struct work *works, size_t count)
 {
     static const struct db_write insert =
@@ -86,7 +89,7 @@ void work_insert_untried(struct journal *journal, const struct work *works, size
     db_inserter_finish(&inserter);
 }
 
-/* The fence: no process changes work that another one runs. */
+/* The WHERE clause is a fence: the commit fails if another process is running this work. */
 void work_update(struct journal *journal, const struct work *work)
 {
     note_changing(journal, work->ref);

@@ -31,7 +31,7 @@ struct work {
     int64_t waiter;     /* the instance that waits for its outcome, or 0 */
     int64_t version;    /* of an instance's flow */
     int64_t undone;     /* how many of an instance's compensations ran */
-    int64_t arrived;    /* a reply: when it came, which for a delayed one is still to come */
+    int64_t arrived;    /* a reply: when it arrived, or will arrive if it is delayed */
     int64_t priority;
     int64_t rank; /* of ready work, as it was read; only work_next_with uses it */
     struct span key;
@@ -77,7 +77,10 @@ struct message *work_messages_unread(struct journal *journal, const struct work 
 /* When its messages expire, or NEVER. */
 int64_t work_expiry(struct journal *journal, const struct work *work);
 
-/* In a transaction. A draft at a destination is past expiring, and is finished as it was begun. */
+/*
+ * In a transaction. Work that has a draft at its destination no longer expires, and is finished as
+ * it was begun.
+ */
 static inline bool work_has_expired(struct journal *journal, const struct work *work)
 {
     return (work->flags & WORK_EXPIRES) && work->draft.size == 0 &&
@@ -95,8 +98,9 @@ bool work_next(struct journal *journal, int64_t queue, int64_t after, struct wor
                struct arena *arena);
 
 /*
- * The same among those with a status, by `due` or rank, and then by ref. It goes on from *work,
- * which is zeroed at first. With a ref of INT64_MAX, it goes on to the next `due` or rank.
+ * The next of a queue's work with a status, ordered by `due` or rank, and then by ref. It goes on
+ * from *work, which is zeroed at first. If work->ref is INT64_MAX, it skips to the next `due` or
+ * rank.
  */
 bool work_next_with(struct journal *journal, int64_t queue, enum work_status status,
                     struct work *work, struct arena *arena);
@@ -105,7 +109,10 @@ bool work_next_with(struct journal *journal, int64_t queue, enum work_status sta
 size_t work_first_with(struct journal *journal, int64_t queue, enum work_status status,
                        struct work *works, size_t most, struct arena *arena);
 
-/* Whether any pending work that is due has a priority; and the first such with a status. */
+/*
+ * The first tells whether any pending work that is due has a priority. The second finds the first
+ * such work with a given status.
+ */
 bool work_has_priorities(struct journal *journal, int64_t queue);
 bool work_first_with_priority(struct journal *journal, int64_t queue, enum work_status status,
                               struct work *work, struct arena *arena);
@@ -158,22 +165,31 @@ void work_update_claimed(struct journal *journal, const struct work *work);
  */
 void work_update_running(struct journal *journal, const struct work *work);
 
-/* Makes this process the owner of running work whose own has died. */
+/* Makes this process the owner of running work whose owner has died. */
 void work_take_over(struct journal *journal, struct work *work);
 
-/* Takes it out of its key's line, and lets the next go. The caller then updates or deletes it. */
+/*
+ * Takes work out of its key's line, and unblocks the next there. The caller then updates or deletes
+ * the work.
+ */
 void work_leave_line(struct journal *journal, struct work *work);
 
-/* Settles it, and lets the next in its key's line go. */
+/* Settles work by deleting its row, and unblocks the next work in its key's line. */
 void work_delete(struct journal *journal, struct work *work);
 
-/* Cuts the row so that *work is `n` messages from `ref`; the rest stay in rows of their own. */
+/* Cuts a row so that *work is `n` messages from `ref`. The other messages get rows of their own. */
 void work_narrow(struct journal *journal, struct work *work, int64_t ref, int64_t n);
 
-/* As this process ends: its leases in a queue last until `due`, and what it rested is ready. */
+/*
+ * Call it as this process ends. The leases that it holds in a queue then last until `due`, and the
+ * retrying work there of which it is still the `owner` becomes ready.
+ */
 void work_leave_leases(struct journal *journal, int64_t queue, int64_t due);
 
-/* Makes retries and leases due that were set at a time which, by the clock, has not yet come. */
+/*
+ * Makes retries and leases due now if they were set at a time that is still in the future, as
+ * happens when the clock has been set back.
+ */
 void work_mend_retries(struct journal *journal, int64_t queue);
 
 /* Puts work in the line of a key, by age, and stores it. */
@@ -182,11 +198,16 @@ void work_join_line(struct journal *journal, struct work *work, struct span key)
 /* Whether an instance that has begun could be the head of a key's line. */
 bool work_can_lead(struct journal *journal, int64_t ref, struct span key);
 
-/* Once that is so: moves it to the head of that line, or with no key out of any, and stores it. */
+/*
+ * Once work_can_lead is true: moves work to the head of that key's line, or out of any line if the
+ * key is empty, and stores it.
+ */
 void work_lead_line(struct journal *journal, struct work *work, struct span key);
 
-/* Marks which of a chunk's `n` messages, from `ref`, the ref's queue has or had, and has not
- * given back. */
+/*
+ * Sets known[i] for each of a chunk's `n` messages, from `ref`, that the ref's queue has or once
+ * had, unless the queue has given it back.
+ */
 void work_mark_known(struct journal *journal, int64_t ref, int64_t n, bool *known);
 
 /* Refs as people write them: a message (17), a delivery (17@billing) or an instance (order/17). */
@@ -206,7 +227,10 @@ struct tally {
     int64_t messages[WORK_STATUSES]; /* in the other rows */
 };
 
-/* It takes the same time however much there is. Call it while reading, for sums that agree. */
+/*
+ * Takes the same time however much work there is. Call it after journal_begin_reading, so that the
+ * sums agree with each other.
+ */
 struct tally tally_work(struct journal *journal, int64_t queue);
 
 /* How many of a flow's instances have begun, or are beginning, and have not ended. */
@@ -219,8 +243,8 @@ int64_t tally_ripe(struct journal *journal, int64_t queue);
 int64_t tally_oldest(struct journal *journal, int64_t queue, enum work_status status);
 
 /*
- * These move *queue, which starts at -1, to the next that has work or a trail for some message
- * from `first` and before `end`.
+ * These move *queue, which starts at -1, to the next queue that has work, or a trail, for some
+ * message from `first` and before `end`.
  */
 bool tally_next_with_work(struct journal *journal, int64_t *queue, int64_t first, int64_t end);
 bool tally_next_with_trail(struct journal *journal, int64_t *queue, int64_t first, int64_t end);

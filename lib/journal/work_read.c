@@ -209,7 +209,7 @@ bool work_is_awaited(struct journal *journal, int64_t queue)
                               INTEGER(queue)));
 }
 
-/* It looks only under the statuses that some instance has, since a backlog may be very large. */
+/* This looks only under the statuses that some instance has, since a backlog may be very large. */
 bool work_has_version(struct journal *journal, int64_t queue, int64_t version)
 {
     struct tally tally = tally_work(journal, queue);
@@ -261,7 +261,10 @@ size_t work_count_versions(struct journal *journal, int64_t queue, struct versio
     return count;
 }
 
-/* The last word counts: that of the work, or else of the newest entry in the trail. */
+/*
+ * The latest record of a message decides: its row of work if it has one, or else its newest entry
+ * in the trail.
+ */
 void work_mark_known(struct journal *journal, int64_t ref, int64_t n, bool *known)
 {
     bool has[CHUNK_MOST_MESSAGES] = {0};
