@@ -16,7 +16,10 @@ static void copy_prop(struct buffer *to, const char *name, const struct message 
         json_member_raw(to, name, json);
 }
 
-/* Of two properties with one name the last counts, so those that a flow has given come first. */
+/*
+ * Of two properties with one name the last counts. The flow's own come first, so that they cannot
+ * override those that are added here.
+ */
 static void add_props(struct buffer *to, const struct message *question, const char *outcome,
                       struct span given, struct arena *arena)
 {
@@ -46,7 +49,7 @@ static bool add_answer(struct parcel *parcel, const struct message *question, co
     struct span port;
 
     add_props(&props, question, outcome, content->own_props, &arena);
-    /* Its hops start again, so that the limit on them never leaves a caller unanswered. */
+    /* An answer's hops start again, so that the limit on hops never leaves a caller unanswered. */
     struct new_message added = {
         .message = {.type = SPAN(TYPE_ANSWER),
                     .format = content->format,
@@ -100,8 +103,8 @@ static const char *outcome_of(enum work_status status)
 }
 
 /*
- * Looks at the other flows that have the question. False if one of them may yet reply. A failure
- * among them takes the place of a completion in *last.
+ * Looks at the other flows that have the question. False if one of them may yet reply. If *last has
+ * completed and one of the others has failed, that one replaces *last.
  */
 static bool others_have_stopped(struct closing *closing, int64_t question, struct work *last,
                                 bool *alone, struct arena *arena)
@@ -150,7 +153,7 @@ void closing_add(struct closing *closing, const struct work *work, const struct 
     struct span reason = last.status == WORK_COMPLETED ? SPAN("")
                          : last.reason.size > 0        ? last.reason
                                                        : span_of(outcome);
-    /* A low limit must cut the reason short, and not fail the commit. */
+    /* Cut the reason to the limit `body`, since a longer one would fail the commit. */
     reason.size = MIN(reason.size, (size_t)limit_of(LIMIT_BODY));
     struct message content = {.format = FORMAT_TEXT, .body = body_of(reason), .cause = last.ref};
     if (!utf8_valid(reason))

@@ -18,18 +18,24 @@ struct closing {
     struct journal *journal;
     struct parcel *parcel;
     struct span type; /* of the last question */
-    int64_t *flows;   /* the queues of those that take that type */
+    int64_t *flows;   /* the queues of the flows that take that type */
     size_t flow_count;
     struct arena arena;
 };
 
-/* Tells of work that has ended or been suspended, and has not replied to a question. */
+/*
+ * Call it for work that has ended or been suspended without replying to a question. Unless another
+ * flow may yet reply, or the question has its answer, this adds an answer that closes it.
+ */
 void closing_add(struct closing *closing, const struct work *work, const struct message *question);
 
-/* Publishes the answers, and leaves it as it was when new. Failure sticks to the journal. */
+/* Publishes the answers, and resets the closing for reuse. Failure sticks to the journal. */
 void closing_store(struct closing *closing);
 
-/* Both of those, for the messages of any work that has failed. It may have no questions at all. */
+/*
+ * closing_add and closing_store, for each question among the messages of work that has failed.
+ * There may be none.
+ */
 void answering_fail(struct journal *journal, const struct work *work);
 
 /* Whether some flow takes a question, as far as its routing shows. */

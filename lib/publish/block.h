@@ -16,7 +16,7 @@ struct parcel_block {
     struct span checksums; /* its chunk gets them as it is stored */
     struct span refusal;
     struct span refusal_options;
-    int layout; /* that its record was packed in */
+    int layout; /* the layout that its record was packed in */
 };
 
 /* The block that is being added to. */
@@ -52,10 +52,10 @@ struct parcel {
     bool has_causes; /* else its chunks need not be gone through for the index of causes */
 
     int64_t count;
-    int64_t keyed;   /* about how many of them have digests */
+    int64_t keyed;   /* about how many of its messages have digests */
     int64_t terms;   /* about how many rows the index of journal/term.h will get */
     bool has_terms;  /* some message has a term of its own, if none is a duplicate */
-    int64_t indexed; /* the rows that it has got, since a slice last zeroed this */
+    int64_t indexed; /* rows added to that index, since a slice last zeroed this */
     struct growing_block open;
     struct spill blocks;
     int64_t input;
@@ -70,18 +70,18 @@ struct parcel {
     struct buffer tail;
     int64_t size; /* of the bodies that have been added; a streamed one may follow */
 
-    struct checksum *streamed; /* of what the blob has of a body that is not yet added */
+    struct checksum *streamed; /* the checksum of a body's filed part, until it is added */
 
     struct router router;
     struct spill plans;   /* a record for each block */
-    struct spill results; /* and once it is stored, another: its messages that went nowhere */
+    struct spill results; /* a record for each stored block: its duplicates and conflicts */
     struct alerts alerts;
     int64_t first;
     struct buffer scratch;
 
-    /* If it is stored in slices. */
+    /* These are used only if the parcel is stored in slices. */
     struct unfinished unfinished;
-    bool is_planned; /* `plans` still holds, from `plan_offset` on */
+    bool is_planned; /* `plans` is still valid, from `plan_offset` on */
     int64_t plan_offset;
 };
 
@@ -99,7 +99,7 @@ int64_t parcel_store_block(struct parcel *parcel, struct parcel_block *block);
 bool parcel_copy_body(struct parcel *parcel, const struct body *body, struct error *error);
 bool parcel_add_entry(struct parcel *parcel, const struct new_message *added, struct error *error);
 
-/* Its hops as they are stored: a delay starts the count again. */
+/* A message's hops as they are stored. A delay starts the count again. */
 int64_t new_message_hops(const struct new_message *added);
 
 bool parcel_seal_block(struct parcel *parcel, struct error *error);

@@ -32,14 +32,17 @@ static void follow(struct journal *journal, int64_t batch, struct work *member,
 {
     const char *where = arena_printf(arena, "in batch %" PRId64, ref_message(batch));
 
-    /* A batch that was never built has no other link from its members, and may quote them. */
+    /*
+     * Link the member's trail to the batch. A batch that was never built has no other link from its
+     * members, and its own trail may quote them.
+     */
     if (fate == MEMBERS_FREED || fate == MEMBERS_DISCARDED)
         log_link(journal, member->ref, member->n, EVENT_RELEASED, batch,
                  SPAN("its batch has ended without being delivered"));
     if (fate == MEMBERS_JOINED) {
         log_members(journal, batch, member->ref, member->n);
     } else if (fate == MEMBERS_FREED) {
-        /* It keeps its `since`, and so its cut-off. */
+        /* The member keeps its `since`, so it is still due at the same cut-off. */
         member->status = WORK_READY;
         member->due = 0;
         work_update(journal, member);

@@ -13,7 +13,7 @@
 bool members_next(struct journal *journal, int64_t batch, struct work *member, struct arena *arena);
 
 /*
- * In a transaction: if this work is a batch, has its members follow it. Many do so in slices, and
- * their port delivers nothing meanwhile.
+ * In a transaction: if this work is a batch, gives its members the fate `fate`. Many members are
+ * changed in slices, and their port delivers nothing meanwhile.
  */
 void members_follow(struct journal *journal, const struct work *work, enum member_fate fate);

@@ -1,4 +1,4 @@
-/* Filling a parcel, and telling of it. Its bodies are in memory while few, and then in a blob. */
+/* Filling a parcel, and printing its news. Its bodies are in memory while small, then in a blob. */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -165,8 +165,10 @@ void parcel_roll_back_input(struct parcel *parcel)
     truncate_to(parcel, parcel->input_start);
 }
 
-/* Once there is a blob it is written in smaller steps, and a server stores each as the next is
- * made. */
+/*
+ * Bodies stay in memory up to MOST_IN_MEMORY bytes. Once there is a blob, they are written in the
+ * smaller steps of MOST_UNFILED, so that a server stores each step while the next is made.
+ */
 enum { MOST_IN_MEMORY = 1 << 20, MOST_UNFILED = 256 << 10 };
 
 int64_t parcel_written_size(const struct parcel *parcel)
@@ -184,7 +186,10 @@ uint32_t parcel_written_checksum(struct parcel *parcel)
     return checksum_end(parcel->streamed);
 }
 
-/* A body that leaves memory before it is added is summed as it goes, so it is not read again. */
+/*
+ * If part of a body goes to the blob before its message is added, its checksum is computed on the
+ * way, so that it need not be read back.
+ */
 static void sum_filed(struct parcel *parcel, struct span bytes)
 {
     int64_t added = MAX(parcel->size - parcel->filed, 0);

@@ -16,10 +16,10 @@ struct parcel;
 
 struct new_message {
     /*
-     * Its type, key, format, columns, body, both kinds of props, record, line, cause, hops, asker
-     * and question are used. Neighbours that differ only in key, format, body, own_props, line,
-     * cause, asker and question, and have consecutive records or none, are stored as one block,
-     * which is far quicker.
+     * The message's type, key, format, columns, body, both kinds of props, record, line, cause,
+     * hops, asker and question are used. Neighbours that differ only in key, format, body,
+     * own_props, line, cause, asker and question, and have consecutive records or none, are stored
+     * as one block, which is far quicker.
      */
     struct message message;
     struct span port; /* it goes to this queue alone, which must exist */
@@ -38,10 +38,13 @@ struct new_message {
 struct parcel *parcel_new(struct journal *journal);
 void parcel_free(struct parcel *parcel);
 
-/* Lets it use the room that is kept for settling, as what an attempt published may. */
+/* Lets the parcel use the disk space that is kept for settling, as the puts of an attempt may. */
 void parcel_use_reserve(struct parcel *parcel);
 
-/* In a script's long-running scope: what an earlier run of it has published is a duplicate. */
+/*
+ * If this process is in a script's long-running scope, a message that an earlier run of the scope
+ * has published counts as a duplicate.
+ */
 void parcel_skip_repeats(struct parcel *parcel);
 
 /* The check of the limit `hops` that parcel_add makes. */
@@ -89,7 +92,7 @@ void parcel_roll_back_input(struct parcel *parcel);
 /* Syncs large bodies and routes the messages, so that little is left to do under the lock. */
 bool parcel_prepare(struct parcel *parcel, struct error *error);
 
-/* Call it in a transaction, after parcel_prepare. A failure is the journal's. */
+/* Call it in a transaction, after parcel_prepare. A failure sticks to the journal. */
 void parcel_store(struct parcel *parcel);
 
 /* For journal_foresee, with the journal as its context: what parcel_store reads first. */

@@ -128,7 +128,7 @@ void reroute_chosen(struct journal *journal, int64_t queue, const struct chunk *
     router_release(&router);
 }
 
-/* Puts the first message of some work, which stands in no line, in that of its key. */
+/* Cuts work that is in no line down to its first message, and puts that in the line of its key. */
 static void join_line(struct journal *journal, struct work *work, const struct expression *key,
                       struct alerts *alerts, struct arena *arena)
 {
@@ -154,7 +154,7 @@ static void join_line(struct journal *journal, struct work *work, const struct e
     }
 }
 
-/* It goes from the oldest work on, so each line's head is in place before those behind it. */
+/* This takes the oldest work first, so each line's head is in place before those behind it. */
 bool reroute_order_slice(struct journal *journal, struct unfinished *change, struct slice *slice)
 {
     SCOPED_ARENA compiled = {0}, arena = {0};

@@ -20,7 +20,10 @@ bool queue_is_tap(const struct queue *queue)
     return settings.selection.tap;
 }
 
-/* Routing them to all would give a tap a second copy. */
+/*
+ * Routes to each queue in turn, leaving out taps. Routing to all queues at once would give a tap a
+ * second copy.
+ */
 static void route_unrouted(struct rerouting *rerouting, const struct chunk *chunk,
                            struct arena *arena)
 {
@@ -68,7 +71,10 @@ static void leave_out(struct rerouting *rerouting, const bool *marked)
         rerouting->chosen[i] = rerouting->chosen[i] && !marked[i];
 }
 
-/* Leaves chosen only those that their queue has not taken again. False if there are none. */
+/*
+ * Keeps chosen only the messages that their queue has not taken again, and logs them as given back.
+ * False if there are none.
+ */
 static bool choose_unwanted(struct rerouting *rerouting, const struct chunk *chunk)
 {
     struct journal *journal = rerouting->chunk_cache.journal;
@@ -84,7 +90,10 @@ static bool choose_unwanted(struct rerouting *rerouting, const struct chunk *chu
     return rerouting->returned > before;
 }
 
-/* A message that no other queue has had must be kept. */
+/*
+ * A message that its queue gave back, and that no other queue has had, must not be lost. It is
+ * parked as unrouted, and offered to the other queues.
+ */
 static void keep_unwanted(struct rerouting *rerouting, const struct chunk *chunk,
                           struct arena *arena)
 {
@@ -202,7 +211,7 @@ void rerouting_restarted(struct journal *journal, const struct work *restarted)
     work_join_line(journal, &work, key);
 }
 
-/* Whether it is an instance that will begin on whichever version is the newest when it runs. */
+/* Whether work is an instance that will begin on whichever version is the newest when it runs. */
 static bool is_restarted(struct journal *journal, const struct work *work)
 {
     if (!(work->flags & WORK_INSTANCE) || (work->flags & WORK_COMPENSATE) || work->version)
@@ -212,13 +221,13 @@ static bool is_restarted(struct journal *journal, const struct work *work)
     return work->status == WORK_READY || work->status == WORK_BLOCKED;
 }
 
-/* Whether a flow's work is messages that are not stuck, and have begun no instance. */
+/* Whether a flow's work is backlog: messages that are not stuck, and have begun no instance. */
 static bool is_backlog(struct journal *journal, const struct work *work)
 {
-    /* A corrected body would be lost. */
+    /* Work with a corrected body stays where it is, since routing it again would lose that body. */
     if ((work->flags & WORK_INSTANCE) || work->substitute)
         return false;
-    /* A living runner has begun on the old version. */
+    /* A live runner has already begun this work on the old version, so only a dead one's counts. */
     if (work->status == WORK_RUNNING)
         return !owner_lives(journal, work->owner);
     return work->status == WORK_READY || work->status == WORK_WAITING ||
@@ -241,8 +250,8 @@ static void take_backlog(struct rerouting *rerouting, struct work *work)
 }
 
 /*
- * It goes on through what has been put since the change began. Such a message may be ahead of older
- * ones in its convoy's line, and goes behind them when it is routed again.
+ * This also goes through the messages that were put after the change began. Such a message may be
+ * ahead of older ones in its convoy's line, and routing it again puts it behind them.
  */
 bool reroute_backlog_slice(struct journal *journal, struct unfinished *change, struct slice *slice)
 {

@@ -22,16 +22,21 @@ struct rerouting {
 };
 
 /*
- * `queue` is where `n` messages were held up. From QUEUE_UNROUTED, where their work must still be,
- * they go to the queues that have not had them; from QUEUE_REFUSED to all; from any other, there.
+ * Adds `n` messages from `id`, which were held up in `queue`. Messages from QUEUE_UNROUTED, where
+ * their work must still be, are routed to the queues that have not had them. Those from
+ * QUEUE_REFUSED are routed to all queues. Those from any other queue are routed to that queue
+ * again.
  */
 void rerouting_add(struct rerouting *rerouting, int64_t queue, int64_t id, int64_t n);
 void rerouting_flush(struct rerouting *rerouting);
 
-/* Takes work that is no instance out of its queue, and adds its messages. */
+/* Takes work that is not an instance out of its queue, and calls rerouting_add for its messages. */
 void rerouting_take(struct rerouting *rerouting, struct work *work);
 
-/* Routes one message again, on its own. What that suspends is listed, but not told to stderr. */
+/*
+ * Routes one message again, on its own. If that suspends it, it is listed as usual, but stderr is
+ * not told.
+ */
 void rerouting_one(struct journal *journal, int64_t ref);
 
 /* The key of the line that the work's message has in its flow's newest version, or none. */

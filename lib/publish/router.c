@@ -243,7 +243,9 @@ static void add_reply_key(struct routing *routing, const struct route_rule *rule
     pack_span(&routing->reply_keys, buffer_span(part.size > 0 ? &part : &key));
 }
 
-/* Puts one message through one queue's rules. It gets there once, whichever of them take it. */
+/*
+ * Puts one message through one queue's rules. The queue gets it once, however many rules take it.
+ */
 static void route_message(struct routing *routing, struct route_target *target, int64_t index)
 {
     const struct route_rule *rules = target->rules;
@@ -367,7 +369,9 @@ static void enqueue_held_back(struct journal *journal, struct held_work *held)
 static void store(struct journal *journal, const struct placing *placing, struct work *work,
                   const struct placement *placement, struct held_work *held)
 {
-    /* The notice of a fault may join the same line, and must find the others there. */
+    /*
+     * A fault publishes a notice, which may join the line of the held work, so enqueue that first.
+     */
     if (held->count == MOST_HELD_BACK || placing->fault.size > 0)
         enqueue_held_back(journal, held);
     if (placement->kind != PLACE_NEW && !placing->tap && placing->queue != QUEUE_UNROUTED)

@@ -45,7 +45,10 @@ struct span router_line_key(struct span key, struct arena *arena);
 const char *router_line_source(struct journal *journal, const struct queue *queue, struct span type,
                                struct arena *arena);
 
-/* A tap gets copies, so it adopts nothing, and what it has still needs a route. */
+/*
+ * Whether a queue is a tap. A tap only gets copies: it adopts no unrouted messages, and a message
+ * that it has still needs another route.
+ */
 bool queue_is_tap(const struct queue *queue);
 
 /*

@@ -134,7 +134,10 @@ void settings_pack(struct settings *settings, struct buffer *to)
 {
     SCOPED_BUFFER all = {0};
 
-    /* No tool's command line has this option, so their parsers leave it zero rather than unset. */
+    /*
+     * Only a flow's file sets --max-instances. No tool's command line has it, so their parsers
+     * leave it zero rather than UNSET.
+     */
     if (settings->max_instances == 0)
         settings->max_instances = UNSET;
     options_pack(GROUPS(settings), &all);
@@ -147,7 +150,7 @@ void settings_unpack(struct settings *settings, struct span packed, struct arena
     struct selection before = settings->selection, *after = &settings->selection;
     struct buffer others = {0};
 
-    /* The two ways to give an order are one setting. */
+    /* --order-by and --ordered are one setting, so a layer that gives either replaces both. */
     after->order_by = NULL;
     after->ordered = false;
     buffer_add(&others, settings->port.sink_options);

@@ -86,5 +86,7 @@ void settings_pack(struct settings *settings, struct buffer *to);
 /* Lays packed settings over these. Their text goes in the arena. */
 void settings_unpack(struct settings *settings, struct span packed, struct arena *arena);
 
-/* What a flow has declared, with what the command line has given laid over it. */
+/*
+ * Gives the settings that a flow has declared for a queue, overridden by those of the command line.
+ */
 void queue_settings(const struct queue *queue, struct settings *settings, struct arena *arena);

@@ -196,7 +196,9 @@ void settle_failed(struct journal *journal, struct work *work, struct alerts *al
         suspend_work(journal, work, alerts);
 }
 
-/* Whether some attempt may have had an effect. One that found its destination away had none. */
+/*
+ * Whether some attempt may have had an effect. One that found the destination unavailable had none.
+ */
 static bool has_begun(const struct work *work)
 {
     return (work->flags & (WORK_DOUBT | WORK_ORPHANED)) ||
@@ -295,7 +297,7 @@ static int64_t count_run(const struct receipt *receipts, size_t count, const str
 size_t receipts_settle(struct journal *journal, const struct receipt *receipts, size_t count,
                        enum settlement settlement, struct span reason, struct alerts *alerts)
 {
-    struct alerts rejected = {0}; /* whoever asked for that need not be told */
+    struct alerts rejected = {0}; /* never printed: the caller asked for these rejections */
     SCOPED_ARENA arena = {0};
     struct error error;
     struct work work;
@@ -319,7 +321,7 @@ size_t receipts_settle(struct journal *journal, const struct receipt *receipts, 
         } else {
             int64_t lessor = work.owner;
             work_set(journal, &work, WORK_READY, 0);
-            work.owner = lessor; /* so that it can tell, and does not lease it again at once */
+            work.owner = lessor; /* so that process can tell, and does not lease it again at once */
             work_update(journal, &work);
             log_event(journal, work.ref, work.n, EVENT_RELEASED, (struct span){0});
         }

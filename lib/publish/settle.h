@@ -4,15 +4,15 @@
 #include "journal/work.h"
 
 /*
- * A notice, and all that it causes, has this in its hops. Their suspension publishes no notice,
- * so a broken alert cannot feed itself.
+ * A notice, and every message that it causes, has this added to its hops. Suspending such a message
+ * publishes no notice, so a broken handler of notices cannot feed itself.
  */
 #define HOPS_FROM_NOTICE (INT64_C(1) << 40)
 
 /* What stderr is to be told once the transaction has committed. Zero it. */
 struct alerts {
     struct buffer lines;
-    int64_t untold; /* past the most that are spelled out */
+    int64_t untold; /* how many lines were left out, since there were too many */
     int64_t count;  /* of messages that need a person, ever */
 };
 
@@ -24,10 +24,13 @@ void alerts_release(struct alerts *alerts);
 /* In a transaction: suspends work that has a row, for work->reason, and logs and announces it. */
 void suspend_work(struct journal *journal, struct work *work, struct alerts *alerts);
 
-/* Just announces it, by an alert and a sagabox.suspended for each message, and to any asker. */
+/*
+ * Only announces a suspension: by an alert, by a sagabox.suspended notice for each message, and by
+ * an answer to anyone who asked.
+ */
 void suspend_announce(struct journal *journal, const struct work *work, struct alerts *alerts);
 
-/* delivery, input or instance. */
+/* Gives "delivery", "input" or "instance". */
 const char *suspend_kind(const struct work *work);
 
 /* Gives work a new reason, so that the cause of the last one does not stay with it. */
@@ -37,7 +40,10 @@ static inline void work_explain(struct work *work, enum cause cause, struct span
     work->reason = reason;
 }
 
-/* The two ends of a delivery. Call them in a transaction; both tell an instance that waits. */
+/*
+ * settle_delivered and settle_failed are the two ends of a delivery. Call them in a transaction.
+ * Both tell the instance that waits for the delivery, if there is one.
+ */
 
 void settle_delivered(struct journal *journal, struct work *work, struct span detail,
                       struct span response);
@@ -54,13 +60,16 @@ void settle_failed(struct journal *journal, struct work *work, struct alerts *al
  */
 void settle_expired(struct journal *journal, struct work *work, bool quiet, struct alerts *alerts);
 
-/* Closes it for work->reason: whoever waits for it will act on that, so nobody may resume it. */
+/*
+ * Closes a delivery as failed, for work->reason, without suspending it. An instance that waits for
+ * it will act on the failure, so nobody may resume it.
+ */
 void settle_nacked(struct journal *journal, struct work *work);
 
 /*
  * The same two ends for a delivery whose destination has answered with properties, such as an HTTP
- * status. `response` is those, packed, and then the body. An instance waits for what is refused,
- * and it is in no doubt.
+ * status. `response` is those, packed, and then the body. settle_refused is only for a delivery
+ * that an instance waits for, and whose outcome is not in doubt.
  */
 void settle_responded(struct journal *journal, struct work *work, struct span detail,
                       struct span response);

@@ -79,7 +79,10 @@ static bool read_next_block(struct parcel *parcel, struct parcel_block *block, s
     return true;
 }
 
-/* What cannot be read is given up, or else it would fail every run. */
+/*
+ * Gives up the rest of a put whose blocks cannot be read. Otherwise every later run would try to
+ * finish the put, and fail.
+ */
 static void abandon(struct parcel *parcel, const struct error *error, struct alerts *alerts)
 {
     if (error->status != STATUS_ATTENTION)
@@ -123,11 +126,11 @@ bool slices_prepare_parcel(struct parcel *parcel, struct error *error)
     if (!parcel_prepare(parcel, error))
         return false;
     int64_t rows = parcel->keyed + parcel->terms + spill_size(&parcel->plans) / BYTES_PER_PLACING;
-    /* A lone message cannot be cut, however long its keys are. */
+    /* A small put needs no slices. Nor can a lone message be sliced, however long its keys are. */
     if (parcel->count == 1 ||
         (rows <= MOST_ROWS_AT_ONCE && spill_size(&parcel->blocks) <= MOST_BYTES_AT_ONCE))
         return true;
-    /* Once it is decided it cannot be refused, so it must find room for all its rows now. */
+    /* The put cannot be refused after its first commit, so check now that all its rows will fit. */
     return journal_check_room(parcel->journal,
                               2 * spill_size(&parcel->blocks) + rows * BYTES_PER_ROW, error) &&
            (had_blob || parcel_sync_bodies(parcel, error)) &&
@@ -153,7 +156,10 @@ bool slices_store_parcel(struct parcel *parcel)
     blob_keep(journal, put->bodies, 0);
     unfinished_reserve_ids(journal, put->first + parcel->count);
     unfinished_save(journal, put, false);
-    /* The record has changed the generation, but no route. */
+    /*
+     * Saving the record raised the routes' generation, but changed no route, so the plans still
+     * hold.
+     */
     parcel->router.generation = put->id;
     return false;
 }
@@ -167,7 +173,9 @@ static bool reread(struct journal *journal, int64_t id, struct unfinished *chang
     return unfinished_next(journal, change, arena) && change->id == id;
 }
 
-/* Each slice costs a commit and a pause, so the next gets more rows if this one had time to spare.
+/*
+ * Gives the number of rows for the next slice. Each slice costs a commit and a pause, so the next
+ * gets more rows if this one had time to spare.
  */
 static int64_t next_allowance(int64_t rows, const struct slice *committed)
 {
@@ -249,7 +257,10 @@ void slices_begin(struct journal *journal, struct unfinished *change, struct ale
     SCOPED_ARENA arena = {0};
     bool waits = false;
 
-    /* Changes to queues keep their order, or a later one could adopt what an earlier is owed. */
+    /*
+     * Changes to queues are carried out in order, so this one waits if another is unfinished.
+     * Otherwise it could adopt messages that the earlier change is owed.
+     */
     for (struct unfinished other = {0}; !waits && unfinished_next(journal, &other, &arena);)
         waits = other.kind != UNFINISHED_PUT;
     if (waits)
@@ -258,7 +269,7 @@ void slices_begin(struct journal *journal, struct unfinished *change, struct ale
         take_slice(journal, change, alerts);
 }
 
-/* False if it has stopped for want of room. */
+/* Carries one change out to its end. False if it stopped because the disk is short of room. */
 static bool finish_change(struct journal *journal, struct unfinished change, struct alerts *alerts)
 {
     SCOPED_ARENA arena = {0};

@@ -24,14 +24,16 @@ struct slice {
 struct slice slice_new(struct alerts *alerts);
 bool slice_is_spent(const struct slice *slice);
 
-/* Between slices. A lock that was taken again at once would never go to those who wait for it. */
+/* Pauses between slices. If the lock were taken again at once, other writers would never get it. */
 void slice_make_way(void);
 
 /* In a transaction: does a change's first slice, and records the change if more is left. */
 void slices_begin(struct journal *journal, struct unfinished *change, struct alerts *alerts);
 
-/* slices_finish does the puts of dead processes, and the changes to queues if `queue` waits for
- * one. */
+/*
+ * slices_finish always finishes the puts of dead processes. It also finishes the changes to queues,
+ * if one of them holds up `queue`. These two values may be given in place of a queue.
+ */
 enum { SLICES_NO_QUEUE = 0, SLICES_EVERY_QUEUE = -1 };
 
 /*
@@ -44,7 +46,9 @@ bool slices_finish(struct journal *journal, int64_t queue, struct alerts *alerts
 /* The same, for a caller that has no alerts of its own. It tells stderr. */
 bool slices_finish_telling(struct journal *journal, int64_t queue);
 
-/* These three are parcel_prepare and parcel_store for a parcel of any size, and what follows them.
+/*
+ * The first two are parcel_prepare and parcel_store for a parcel of any size. Call the third after
+ * the commit, to store the slices that are left.
  */
 bool slices_prepare_parcel(struct parcel *parcel, struct error *error);
 bool slices_store_parcel(struct parcel *parcel); /* true if it has stored all of it */

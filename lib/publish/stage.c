@@ -1,6 +1,7 @@
 /*
- * A put shows its file only while it holds the folder's lock and sees the attempt open. The runner
- * closes the attempt before it takes that lock. So each put is either collected, or fails.
+ * A put writes its file under a hidden name. It renames the file into view only while it holds the
+ * folder's lock and sees that the attempt is open. The runner closes the attempt before it takes
+ * that lock. So each put is either collected, or fails.
  */
 #include "publish/stage.h"
 
@@ -22,7 +23,10 @@
 
 #define VARIABLE "SAGABOX_STAGE"
 
-/* A variable tells a tool's descendants some numbers, which hold only for one box. */
+/*
+ * Appends NAME=N:N:...:BOX. The variable passes numbers to a tool's descendants, and names the box
+ * because the numbers hold only there.
+ */
 static void variable_add(struct journal *journal, const char *name, const int64_t *numbers,
                          size_t count, struct buffer *to)
 {
@@ -245,7 +249,7 @@ int64_t script_context_count_put(struct journal *journal,
     SCOPED_ARENA arena = {0};
     struct name name;
 
-    /* It stands among the script's own names, and is forgotten with them. */
+    /* The count is stored among the script's own names, so that it is purged with them. */
     pack_number(&key, script_context->ref);
     buffer_add_byte(&key, 'P');
     pack_number(&key, script_context->key);

@@ -86,7 +86,9 @@ bool parcel_prepare(struct parcel *parcel, struct error *error)
     return journal_check(parcel->journal, error);
 }
 
-/* A block's result lists its exceptions. Each is an index, what it is, and the id that it repeats.
+/*
+ * A block's result lists its duplicates and conflicts. Each is packed as its index in the block,
+ * its put_key_use, and the id of the earlier message.
  */
 static void add_exception(struct buffer *result, int64_t index, enum put_key_use use, int64_t id)
 {
