@@ -60,7 +60,7 @@ int outcome_translate(struct outcome *outcome, const char *unavailable_on, const
     if (outcome->status == 0 || outcome->timed_out || outcome->worker_died ||
         outcome->kind != outcome_of_status(outcome->status))
         return 0;
-    /* Doubt wins where both lists have the status, since it is the safer reading. */
+    /* If both lists have the status, "unknown" wins, since it is the safer reading. */
     int meaning = statuses_have(unknown_on, outcome->status)       ? IN_DOUBT
                   : statuses_have(unavailable_on, outcome->status) ? STATUS_LATER
                                                                    : 0;
@@ -70,7 +70,9 @@ int outcome_translate(struct outcome *outcome, const char *unavailable_on, const
     return meaning;
 }
 
-/* Whether a failure is somebody's wish to stop, and so says nothing about the work. */
+/*
+ * Whether a command failed because somebody wanted it to stop, which says nothing about the work.
+ */
 static bool was_interrupted(const struct command *command)
 {
     int signal = command->outcome.status - SIGNALLED;
@@ -134,8 +136,8 @@ bool outcome_take_output(struct outcome *outcome, struct spill *captured, struct
 }
 
 /*
- * The sign is the pipe's sticky bit, which means nothing else there. Unlike a line of text, it is
- * in place before the secret is written, and shows in nobody's log.
+ * Concealment is signalled by the pipe's sticky bit, which means nothing else on a pipe. Unlike a
+ * line of text, the bit is in place before the secret is written, and shows in nobody's log.
  */
 void command_conceal_stderr(void)
 {
@@ -184,7 +186,9 @@ void command_close_output(struct command *command)
 /* True if there may be more. */
 static bool read_pipe(struct command *command, struct watch *pipe)
 {
-    /* Not on the stack, where each of its pages would be touched even if there is nothing to read.
+    /*
+     * The buffer is not on the stack, where all its pages would be touched even with nothing to
+     * read.
      */
     SCOPED_BUFFER bytes = {0};
     ssize_t count = pipe->fd < 0 ? 0 : file_read_some(pipe->fd, &bytes, READ_SIZE);
@@ -218,7 +222,10 @@ static void drain_pipe(struct command *command, struct watch *pipe)
     close_pipe(command, pipe);
 }
 
-/* A child that it leaves behind keeps the pipe open, so the pipe cannot say when it is over. */
+/*
+ * A child that the command leaves behind keeps the pipe open. So this goes by the command's exit,
+ * and does not wait for the end of the pipe.
+ */
 bool command_read(struct command *command, struct buffer *to, size_t most)
 {
     for (bool running = true; running;) {
@@ -278,7 +285,10 @@ void command_finish(struct command *command)
         judge(command, command->wait_status);
     }
     command->pid = 0;
-    /* What a filter has left in the background is let go, as any other command's is. */
+    /*
+     * Disarm the tether before closing it, so that what a filter has left in the background lives
+     * on, as it would for any other command.
+     */
     for (size_t i = 0; i < 2 && command->tether[i] >= 0; i++)
         fcntl(command->tether[i], F_SETFL, 0);
     file_close(&command->tether[0]);
@@ -319,8 +329,9 @@ static int open_output(struct command *command)
 }
 
 /*
- * When one end of a pipe closes, the kernel signals the owner of the other. Only the tool keeps
- * these two ends, so its death kills the whole group, which PR_SET_PDEATHSIG would not.
+ * Arms one end of a filter's tether. When one end of a pipe closes, the kernel signals the owner of
+ * the other end, which is here the filter's process group. Only the tool keeps the two ends, so its
+ * death kills the whole group, which PR_SET_PDEATHSIG would not.
  */
 static bool tie(int end)
 {
@@ -348,7 +359,10 @@ static void become(const struct command *command, const char **environment, cons
     execvpe(command->argv[0], (char *const *)command->argv, (char *const *)environment);
 }
 
-/* posix_spawn could not record the child before it runs, and fork would copy the page tables. */
+/*
+ * This uses vfork. posix_spawn could not record the child before its program runs, and fork would
+ * copy the page tables.
+ */
 static bool launch(struct command *command, const char **environment, const int files[3],
                    struct error *error)
 {

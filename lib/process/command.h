@@ -13,10 +13,13 @@
 #include "process/outcome.h"
 #include "publish/stage.h"
 
-/* Zero it, and name the journal. This process must be its owner, unless it runs only filters. */
+/*
+ * Zero it, and name the journal. This process must have called owner_enrol on that journal, unless
+ * it runs only filters.
+ */
 struct supervisor {
     struct journal *journal;
-    int64_t grace; /* how long its commands may go on after a stop signal; NEVER ignores those */
+    int64_t grace; /* how long commands may run after a stop signal; NEVER ignores the signal */
     struct events events;
     struct command **commands;
     size_t count;
@@ -33,31 +36,39 @@ struct supervisor {
  * a stop signal it stops them all: when `grace` has passed, or at once on SIGINT or a second one.
  */
 void supervisor_wait(struct supervisor *supervisor, int64_t until);
-/* Has the commands that are running `delay` from now stopped. */
+/* Arranges to stop the commands that are still running after `delay`. */
 void supervisor_stop(struct supervisor *supervisor, int64_t delay);
 /* Dismisses the helpers, and waits for every command to end. */
 void supervisor_finish(struct supervisor *supervisor);
-/* Does that too. The supervisor can then be used again. */
+/* Calls supervisor_finish, and frees the supervisor's memory. It can then be used again. */
 void supervisor_release(struct supervisor *supervisor);
 
 enum command_mode {
-    /* It is a process group, and is recorded with its owner so that a successor can stop it. */
+    /*
+     * The command is a process group. Its id is recorded in its owner's token, so that a successor
+     * can stop it.
+     */
     COMMAND_GROUP,
     /*
-     * It is recorded too, but runs as under timeout(1): in our process group, with our terminal.
-     * Stop signals are passed on to it, and it decides for itself when to end.
+     * The command is recorded too, but runs as under timeout(1): in our process group, with our
+     * terminal. Stop signals are passed on to it, and it decides for itself when to end.
      */
     COMMAND_FOREGROUND,
     /*
-     * It only converts data for this process. It is a process group that the kernel kills if this
-     * process dies, and it is lent the terminal if it asks for a password.
+     * The command only converts data for this process. It is a process group that the kernel kills
+     * if this process dies, and it is lent the terminal if it asks for a password.
      */
     COMMAND_FILTER,
-    /* It is a process group that nobody records, since it ends by itself when its stdin does. */
+    /*
+     * The command is a process group that is not recorded, since it ends by itself when its stdin
+     * does.
+     */
     COMMAND_SERVICE,
 };
 
-/* Whether it runs the user's work, so that a successor must be able to find it. */
+/*
+ * Whether a command in this mode runs the user's work, so that a successor must be able to find it.
+ */
 static inline bool command_is_recorded(enum command_mode mode)
 {
     return mode == COMMAND_GROUP || mode == COMMAND_FOREGROUND;
@@ -69,7 +80,7 @@ enum command_output {
     OUTPUT_DISCARD,
     OUTPUT_CAPTURE,
     OUTPUT_STREAM, /* to `heard`, as it comes */
-    OUTPUT_READ,   /* to command_read, which it waits for */
+    OUTPUT_READ,   /* to command_read; the command waits until it is read */
     OUTPUT_FILE,   /* to `output_file`; its stderr is then only kept, and not passed on */
 };
 
@@ -80,7 +91,7 @@ struct command {
     int input; /* its stdin, which the caller closes */
     enum command_mode mode;
     struct buffer variables;
-    bool has_trace; /* those give it a TRACEPARENT, in place of any that this process has */
+    bool has_trace; /* `variables` has a TRACEPARENT, which replaces any of this process */
     enum command_output output;
     enum limit output_limit;
     int output_file;
@@ -90,11 +101,12 @@ struct command {
     int64_t cause;
     int64_t hops;
     void (*heard)(void *context, struct span bytes);
-    void (*ended)(void *context); /* optional; command_start may call it, and it may release it */
-    void (*tend)(void *context);  /* optional; called during a stall, so it must not use the box */
+    /* Optional. command_start may call it at once, and it may release the command. */
+    void (*ended)(void *context);
+    void (*tend)(void *context); /* optional; called during a stall, so it must not use the box */
     void *context;
 
-    /* Once it has ended. */
+    /* These are set once the command has ended. */
     struct outcome outcome;
     struct staged staged;
     int start_errno; /* why it could not be started, or 0 */
@@ -106,7 +118,7 @@ struct command {
     int64_t born, deadline;
     int tether[2]; /* a filter is killed when either end of this pipe closes */
     bool exited, stopping, has_terminal;
-    bool reaped; /* during a stall, so its number may be another process's by now */
+    bool reaped; /* reaped during a stall, so `pid` may be another process's by now */
     int wait_status;
     bool died_alone; /* by a signal that we did not send */
     struct watch out, err;
@@ -121,11 +133,17 @@ void command_set_number(struct command *command, const char *name, int64_t value
 /* Sets the id, type and properties, and the cause and hops of what it publishes. */
 void command_set_message(struct command *command, const struct message *message, int64_t ref);
 
-/* Decides the outcome of a command that has not ended; the first reason stands. */
+/*
+ * Decides the outcome of a command that has not ended. If it is called again, the first call
+ * stands.
+ */
 PRINTF(3, 4)
 void command_condemn(struct command *command, enum outcome_kind kind, const char *format, ...);
 
-/* A file to be a command's stdin: unlike a pipe, it stays whole if this process dies. Or -1. */
+/*
+ * Makes a file to be a command's stdin, or gives -1. Unlike a pipe, a file stays whole if this
+ * process dies.
+ */
 int command_input_file(struct supervisor *supervisor, int64_t size, struct error *error);
 int command_input(struct supervisor *supervisor, const struct body *body, struct error *error);
 
@@ -142,24 +160,30 @@ void command_wait(struct command *command);
 /* Appends up to `most` bytes of its output. False once it has ended and there are no more. */
 bool command_read(struct command *command, struct buffer *to, size_t most);
 
-/* The command then finds that the reader of its stdout has gone. */
+/* Stops reading a command's stdout, so that the command sees a broken pipe. */
 void command_close_output(struct command *command);
 
-/* Sends TERM, and later KILL. It is OUTCOME_STOPPED unless it is condemned, or exits by itself. */
+/*
+ * Sends TERM, and later KILL. The outcome is OUTCOME_STOPPED, unless command_condemn has decided
+ * it, or the command exits by itself.
+ */
 void command_stop(struct command *command);
 
-/* It must not be running, unless it is a filter, which is killed. What it staged is removed. */
+/*
+ * Frees a command, and removes what it staged. The command must not be running, unless it is a
+ * filter, which is then killed.
+ */
 void command_release(struct command *command);
 
 /* Tells each tool that our stderr passes through to keep none of it, since it may have a secret. */
 void command_conceal_stderr(void);
 
-/* Whether another tool runs this process. */
+/* Whether this process is running as a command of another sagabox tool. */
 bool command_is_ours(void);
 
 /* The rest is for this folder. The caller frees the environment. */
 const char **command_environment(struct command *command);
 void command_finish(struct command *command);
 void command_reap(struct command *command);
-void command_read_pipes(struct command *command); /* those that lead to no callback */
+void command_read_pipes(struct command *command); /* only the pipes that call no callback */
 void supervisor_add(struct supervisor *supervisor, struct command *command);

@@ -7,7 +7,7 @@
 enum { COMPLAINT_MOST_QUOTED = 200 };
 
 /*
- * The last line, as a part of the text. Stack frames, and the notes that Node.js and psql add after
- * an error, are passed over, unless there is nothing else.
+ * The last line of the text, as a span within it. Stack frames, and the notes that Node.js and psql
+ * add after an error, are passed over, unless there is nothing else.
  */
 struct span complaint_of(struct span stderr_tail);

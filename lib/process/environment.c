@@ -59,7 +59,11 @@ static bool is_set(const struct command *command, size_t name_start)
     return false;
 }
 
-/* Those whose names need no change go first, and no other takes their place. */
+/*
+ * Sets SAGABOX_PROP_ variables for the properties whose names are `plain`, or else for the others.
+ * The plain ones are set first, so that a name with characters changed to _ never replaces one of
+ * them.
+ */
 static void set_props(struct command *command, struct span props, bool plain, struct arena *arena)
 {
     struct span name, value;
@@ -103,8 +107,10 @@ void command_set_message(struct command *command, const struct message *message,
 }
 
 /*
- * What describes the attempt that this process runs under is not for a command that is an attempt
- * of its own. A script's scope is still about the same message, and a filter is no attempt at all.
+ * Whether a command inherits an entry of our environment. The variables that describe the attempt
+ * which this process runs under are not passed to a command that is an attempt of its own. A
+ * script's scope keeps those about the message, since it is about the same one. A filter is not an
+ * attempt, so it keeps those about the attempt.
  */
 static bool is_inherited(const char *entry, enum command_mode mode)
 {

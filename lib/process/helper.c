@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Anything shorter would be found all over a reason, and so give itself away. */
+/*
+ * A shorter secret is not hidden: it would match all over a reason, and the *** would give it away.
+ */
 enum { SHORTEST_SECRET = 4 };
 enum { MOST_AT_ONCE = 256 * 1024 };
 
@@ -179,7 +181,10 @@ static void hear(void *context, struct span bytes)
     }
 }
 
-/* With a key, a death is no failure to be counted: the way on is to ask until there is an answer.
+/*
+ * Ends a call whose helper has died. A keyed call can safely be repeated, so the death is not
+ * counted as a failure. The call is sent again straight away, and if the helper dies a second time
+ * it is OUTCOME_LATER.
  */
 static void note_death(void *context, const struct outcome *death, bool is_json)
 {

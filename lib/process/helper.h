@@ -1,6 +1,7 @@
 /*
  * A helper that talks to a database or a server for this process. It starts with the first call and
- * stays for the run. Only it loads their libraries, and only it waits for them.
+ * stays for the run. Only the helper loads the client library, and only the helper blocks on the
+ * server.
  */
 #pragma once
 
@@ -10,23 +11,30 @@
 
 struct helper_kind {
     const char *program;
-    const char *package; /* without which it is not built */
+    const char *package; /* the package that is needed to build it */
     bool keyed;          /* a repeat of a call finds out whether the first one took effect */
     /*
-     * It works on all its calls at once. Each part of an attachment then begins with its call's
-     * key. The first follows the call, and the helper asks for each other with PACKET_WANT.
+     * The helper works on all its calls at once. Each part of an attachment then begins with its
+     * call's key. The first part is sent with the call, and the helper asks for each later one with
+     * PACKET_WANT.
      */
     bool concurrent;
 };
 
-/* It stays the caller's, with all that it points to, and stays where it is until it has ended. */
+/*
+ * The caller owns a call and all that it points to, and must not move it until the call has ended.
+ */
 struct call {
     /* The caller zeroes the rest, and sets these. */
     struct span key;
     struct span arguments;
-    const struct body *attachment; /* or NULL. Only a concurrent helper takes a call beside it */
-    struct words secrets;          /* kept out of the outcome's reason */
-    struct arena *arena;           /* for the outcome */
+    /*
+     * The attachment, or NULL. Unless the helper is concurrent, it takes no other call beside one
+     * that has an attachment.
+     */
+    const struct body *attachment;
+    struct words secrets; /* kept out of the outcome's reason */
+    struct arena *arena;  /* for the outcome */
     void (*ended)(void *context);
     void *context;
     /* Optional. It gets the items and data that come while this is the helper's oldest call. */
@@ -46,9 +54,9 @@ struct call {
 bool helper_check(const struct helper_kind *kind, struct error *error);
 
 /*
- * The helper for a place that is busy with this client's calls, or else one that is free. So a
- * connection is used again, and no client waits behind another. It belongs to the supervisor. NULL
- * if helper_check fails.
+ * Gives the helper for `place` that is busy with this client's calls, or else one that is free, or
+ * else a new one. So a connection is used again, and no client waits behind another. The helper
+ * belongs to the supervisor. NULL if helper_check fails.
  */
 struct helper *helper_find(struct supervisor *supervisor, const struct helper_kind *kind,
                            const char *place, const void *client, struct error *error);
@@ -56,7 +64,10 @@ struct helper *helper_find(struct supervisor *supervisor, const struct helper_ki
 /* Keeps helper_find from giving a helper to anyone, so that its connection can hold state. */
 void helper_reserve(struct helper *helper);
 
-/* Ends that. If its process runs, it first gets a call with these arguments, which has no reply. */
+/*
+ * Ends a reservation. If the helper's process is running, it is first sent a call with these
+ * arguments, which has no reply.
+ */
 void helper_unreserve(struct helper *helper, struct span arguments);
 
 /* Queues a call. supervisor_wait sends it, and ends it. */
@@ -68,7 +79,9 @@ void call_fill_file(struct call *call, struct packet packet);
 /* Gives a text with *** for each secret in it: the text itself, or else a copy in the arena. */
 struct span secrets_hide(const struct words *secrets, struct span text, struct arena *arena);
 
-/* A time-out that may be UNSET, for a transfer: then a minute, and a second more for each MiB. */
+/*
+ * The time-out for a transfer. If `timeout` is UNSET, it is a minute, plus a second for each MiB.
+ */
 int64_t transfer_timeout(int64_t timeout, int64_t size);
 
 /* These are for the supervisor, which releases its helpers once their processes have ended. */

@@ -63,7 +63,10 @@ void keeper_listen(struct keeper *keeper, struct supervisor *supervisor)
 {
     if (keeper->is_listening || clock_steady() < keeper->next_try)
         return;
-    /* A committer would be as nice as this process is, and others would wait on it. */
+    /*
+     * A process with a low priority starts no committer. The committer would inherit that priority,
+     * and other tools would wait on it.
+     */
     if (getpriority(PRIO_PROCESS, 0) > 0)
         return;
     keeper->supervisor = supervisor;
@@ -82,7 +85,10 @@ void keeper_end(struct keeper *keeper)
     if (!keeper->is_listening)
         return;
     events_remove(&keeper->supervisor->events, &keeper->knocks);
-    /* Knocks that were heard in a wait may be long past, so only a run with none counts these. */
+    /*
+     * A committer is started this late only if no knock was heard during the run. Knocks that were
+     * heard in an earlier wait may be long past.
+     */
     if (committer->pid != 0)
         file_close(&keeper->lifeline);
     else if (keeper->knock_count == 0 && is_committer_wanted(keeper))

@@ -70,7 +70,7 @@ static struct process *list(const struct family *family, DIR *proc, size_t *coun
             (!family->mark && getpgid((pid_t)one.pid) != family->head) || !read_facts(&one, &text))
             continue;
         bool is_head = one.pid == family->head && one.born <= family->born;
-        /* This is a later group with the same number. */
+        /* The family's group has ended, and a later group has been given the same number. */
         if (!family->mark &&
             (one.session != family->session || (one.pid == family->head && !is_head))) {
             *count = 0;
@@ -113,7 +113,10 @@ bool family_signal(const struct family *family, int signal)
     return lives;
 }
 
-/* Commands that are not to be repeated get the second signal. False if no command lives. */
+/*
+ * Sends `signal` to an owner's commands, but `if_once` to those that must not be repeated. False if
+ * no command is alive.
+ */
 static bool signal_orphans(struct journal *journal, int64_t owner, int signal, int if_once)
 {
     struct recorded_attempt attempt;

@@ -7,21 +7,22 @@
 #define FAMILY_MARK "SAGABOX_MARK=%016" PRIx64
 
 /*
- * With no mark, a family is the process group of its head. With one, it is the head, all that have
- * inherited the mark, and the descendants of those. It never includes this process.
+ * A family is the processes of one command. With no `mark`, it is the process group of `head`. With
+ * a mark, it is the head, every process that has inherited the mark, and the descendants of those.
+ * It never includes this process.
  */
 struct family {
     pid_t head, session;
-    int64_t born; /* no earlier than the head, by clock_steady */
+    int64_t born; /* by clock_steady; the head began no later than this */
     int64_t mark;
 };
 
-/* Sends them all a signal, which may be 0. False if none lives. */
+/* Sends a signal, which may be 0, to every process of a family. False if none of them is alive. */
 bool family_signal(const struct family *family, int signal);
 
 /*
- * Stops a dead owner's commands, which it has known of since `noticed` by clock_steady: TERM, then
- * KILL. Call it again until it is true, when none is left.
+ * Stops a dead owner's commands: TERM, then KILL. `noticed` is when the caller found the owner
+ * dead, by clock_steady. Call it again until it is true, which means that no command is left.
  */
 bool orphans_stop(struct journal *journal, int64_t owner, int64_t noticed, bool *warned);
 

@@ -35,7 +35,7 @@ bool packer_check_member(struct span name, struct error *error)
     if (name.size == 0 || name.size > LONGEST_NAME || span_has(name, '\0'))
         return error_set(error, STATUS_MALFORMED,
                          "a member's name must have from 1 to %d bytes, and no NUL", LONGEST_NAME);
-    /* To Windows a backslash is a slash. */
+    /* A backslash is refused, since Windows takes it for a slash. */
     bool safe = !span_has(name, '\\') && name.data[name.size - 1] != '/';
     for (struct span rest = name; safe && rest.size > 0;) {
         struct span part = span_cut(&rest, '/');
@@ -46,7 +46,7 @@ bool packer_check_member(struct span name, struct error *error)
                              SPAN_ARGS(name));
 }
 
-/* Gives the helper's verdict. It exits with the status of what it complained of. */
+/* Waits for the helper to exit, and makes an error of its exit status and stderr if it failed. */
 static bool wait_for_helper(struct packer *packer, struct error *error)
 {
     const struct outcome *outcome = &packer->helper.outcome;
@@ -156,7 +156,9 @@ bool bundle_open(struct bundle *bundle, const char *path, struct error *error)
     free(copy);
     if (!bundle_check_name(path, error))
         return false;
-    /* With no name, what a kill cuts short takes no space afterwards. */
+    /*
+     * A file with no name is tried first, since it leaves nothing behind if this process is killed.
+     */
     if (access("/proc/self/fd", X_OK) == 0)
         bundle->fd = open(bundle->folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
     if (bundle->fd < 0) {

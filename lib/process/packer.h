@@ -11,7 +11,8 @@
 #include "process/command.h"
 
 struct packer {
-    struct supervisor supervisor; /* its own, since a sink calls these from within the loop's */
+    /* The packer has its own, since a sink calls it from within the loop's supervisor. */
+    struct supervisor supervisor;
     struct command helper;
     int input;
     struct buffer unsent;
@@ -32,7 +33,7 @@ bool packer_begin(struct packer *packer, struct span name, int64_t size, int64_t
                   struct error *error);
 bool packer_write(struct packer *packer, struct span bytes, struct error *error);
 
-/* Both of those, for a member that is in memory. */
+/* packer_begin and packer_write together, for a member that is in memory. */
 bool packer_add(struct packer *packer, struct span name, struct span bytes, int64_t time,
                 struct error *error);
 
@@ -49,7 +50,7 @@ struct bundle {
     const char *folder;
 
     const char *path;
-    char *draft; /* NULL where the file can do without a name until it is whole */
+    char *draft; /* its temporary name, or NULL if it has none until it is whole */
     int fd;
     struct arena arena;
 };

@@ -10,9 +10,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LOOK_AGAIN = 10 }; /* no signal says that all of a command's processes have gone */
+enum { LOOK_AGAIN = 10 }; /* poll this often: no signal says when a command's last process goes */
 
-/* Sends a signal, which may be 0, to all of a command. With 0, it is false if none of it lives. */
+/*
+ * Sends a signal, which may be 0, to all of a command's processes. With 0, false if none is alive.
+ */
 static bool send_signal(const struct command *command, int signal)
 {
     bool in_front = command->mode == COMMAND_FOREGROUND;
@@ -28,7 +30,9 @@ static bool send_signal(const struct command *command, int signal)
 
 void command_stop(struct command *command)
 {
-    /* What an interrupted script has left running may be a scope that is still cleaning up. */
+    /*
+     * An interrupted script may have left a scope that is still cleaning up, so it gets more time.
+     */
     bool patient =
         command->mode == COMMAND_FOREGROUND && command->died_alone && signals_stop().number;
 
@@ -51,7 +55,11 @@ static bool move_terminal(pid_t from, pid_t to)
     return moved;
 }
 
-/* A group that is not the terminal's would wait for ever at a prompt for a password. */
+/*
+ * Handles a command that a signal has stopped. A background group stops when it prompts for a
+ * password, and would wait for ever. A filter is lent the terminal, and any other such command is
+ * ended.
+ */
 static void notice_stop(struct command *command, int signal)
 {
     bool wants_terminal = signal == SIGTTIN || signal == SIGTTOU;
@@ -59,7 +67,9 @@ static void notice_stop(struct command *command, int signal)
 
     if (is_filter && wants_terminal && move_terminal(getpgrp(), command->pid))
         command->has_terminal = true;
-    /* After Ctrl-Z, too, nobody else would continue it. */
+    /*
+     * A filter that has the terminal is continued after Ctrl-Z too, since nobody else would do it.
+     */
     if (command->has_terminal) {
         send_signal(command, SIGCONT);
     } else if (wants_terminal && command->mode != COMMAND_FOREGROUND) {
@@ -69,7 +79,7 @@ static void notice_stop(struct command *command, int signal)
     }
 }
 
-/* It stays a zombie until command_finish, so that its number cannot become another group's. */
+/* The command stays a zombie until command_finish, so that its id cannot become another group's. */
 static void notice_exit(struct command *command)
 {
     siginfo_t info = {0};
@@ -82,11 +92,14 @@ static void notice_exit(struct command *command)
         return;
     }
     command->exited = true;
-    /* Ctrl-C has reached only the filter, and was meant for us too. */
+    /* The filter had the terminal, so Ctrl-C reached only the filter. It was meant for us too. */
     if (command->has_terminal && move_terminal(command->pid, getpgrp()) &&
         info.si_code == CLD_KILLED && info.si_status == SIGINT)
         kill(0, SIGINT);
-    /* It did not finish, so its children are not in the background: they are still at work. */
+    /*
+     * The command was killed before it finished. Its children are then still at work, and were not
+     * left in the background on purpose, so they are stopped too.
+     */
     if (!command->stopping && info.si_code != CLD_EXITED) {
         command->died_alone = true;
         command_stop(command);
@@ -108,7 +121,7 @@ static void meet_deadline(struct command *command)
     command_stop(command);
 }
 
-/* True once nothing of it is left that has to be waited for. */
+/* True once the command has no process left that must be waited for. */
 static bool is_over(struct command *command, bool has_news)
 {
     if (!command->exited && (has_news || command->deadline <= clock_steady()))
@@ -167,13 +180,16 @@ static void check_signals(struct supervisor *supervisor)
         struct command *command = supervisor->commands[i];
         if (command->mode != COMMAND_FOREGROUND && due)
             command_stop(command);
-        /* What was typed at the terminal has reached the command already. */
+        /* A signal that was typed at the terminal has reached the command already. */
         else if (command->mode == COMMAND_FOREGROUND && is_new && !stop.typed)
             send_signal(command, stop.number);
     }
 }
 
-/* In a stall, commands are timed and stopped as ever. Their owners hear of it at the next wait. */
+/*
+ * During a stall, commands are timed and stopped as usual. Their `ended` callbacks are left until
+ * the next supervisor_wait.
+ */
 static void tend(void *context)
 {
     struct supervisor *supervisor = context;
@@ -198,7 +214,9 @@ void supervisor_add(struct supervisor *supervisor, struct command *command)
     *APPEND(supervisor->commands, supervisor->count) = command;
 }
 
-/* Another supervisor may have been woken by a signal that this one has yet to act on. */
+/*
+ * Gives 0 if a signal is still to be acted on, since another supervisor may have taken its wake-up.
+ */
 static int64_t next_deadline(const struct supervisor *supervisor)
 {
     int64_t deadline = supervisor->stop_at ? supervisor->stop_at : NEVER;

@@ -31,7 +31,9 @@ int64_t worker_window(const struct worker *worker)
     return SMALLEST_WINDOW + worker->credit / ANSWERS_TO_GROW;
 }
 
-/* A late answer that has overtaken another, or been overtaken, is slow and has not been queueing.
+/*
+ * A prompt answer widens the window. A late answer narrows it only if the request spent most of
+ * that time queueing. One that overtook another, or was overtaken, was just slow.
  */
 static void adjust_window(struct worker *worker, const struct request *request, int64_t now)
 {
@@ -166,13 +168,16 @@ static void send_some(void *context)
                          worker->unsent.size - worker->sent);
 
     if (sent < 0 && errno != EAGAIN && errno != EINTR) {
-        /* It is on its way out, or has closed its input and so is of no more use. */
+        /* The worker is exiting, or has closed its input and so is of no more use. */
         close_input(worker);
         worker->command.deadline =
             MIN(worker->command.deadline, clock_steady() + ATTEMPT_KILL_DELAY);
         return;
     }
-    /* Dropping moves the rest, which for each pipeful of a large request would be quadratic. */
+    /*
+     * Sent bytes are dropped only when they are half of the buffer. Dropping moves the rest, so
+     * doing it for each pipeful of a large request would take quadratic time.
+     */
     if ((worker->sent += (size_t)MAX(sent, 0)) >= worker->unsent.size / 2) {
         buffer_drop(&worker->unsent, worker->sent);
         worker->sent = 0;
@@ -227,15 +232,17 @@ static void start(struct worker *worker)
 {
     int ends[2] = {-1, -1};
 
-    worker->command =
-        (struct command){.argv = worker->argv,
-                         .directory = worker->directory,
-                         .output = OUTPUT_STREAM,
-                         .heard = worker->hear,
-                         .ended = fail_outstanding,
-                         /* A helper keeps its own time, and its answers may lead to the box. */
-                         .tend = worker->hear == hear ? tend : NULL,
-                         .context = worker};
+    worker->command = (struct command){.argv = worker->argv,
+                                       .directory = worker->directory,
+                                       .output = OUTPUT_STREAM,
+                                       .heard = worker->hear,
+                                       .ended = fail_outstanding,
+                                       /*
+                                        * A helper is not tended in a stall: it enforces its own
+                                        * time-outs, and handling its answers may use the box.
+                                        */
+                                       .tend = worker->hear == hear ? tend : NULL,
+                                       .context = worker};
     if (pipe2(ends, O_CLOEXEC) != 0 || fcntl(ends[1], F_SETFL, O_NONBLOCK) != 0)
         command_condemn(&worker->command, OUTCOME_STALLED, "pipe: %s", strerror(errno));
     worker->command.input = ends[0];
@@ -296,7 +303,10 @@ int64_t worker_send(struct worker *worker)
     if (worker->unsent.size > 0 && worker->input.fd >= 0)
         send_some(worker);
     if (worker->deadline <= clock_steady()) {
-        /* An answer that came while this process was busy was not late. */
+        /*
+         * Read first, so that an answer which came while this process was busy does not count as
+         * late.
+         */
         if (worker->running)
             worker->command.out.ready(&worker->command);
         worker->deadline = NEVER;

@@ -10,7 +10,7 @@
 
 #include "process/command.h"
 
-/* It stays the caller's, and must stay where it is until it is answered. */
+/* The caller owns a request, and must not move it until it is answered. */
 struct request {
     struct span key;
     int64_t timeout; /* from when it has begun; none unless it is positive */
@@ -32,11 +32,11 @@ struct worker {
     void (*refill)(struct worker *worker); /* optional; it is called when all has been sent */
     struct command command;
     bool running, has_answered, input_watched;
-    bool garbled; /* it printed something else, and is heard no more */
-    bool overdue; /* it is being stopped for one request, through no fault of the others */
+    bool garbled; /* it printed what is not a reply, so its output is ignored */
+    bool overdue; /* it is being stopped because one request is late; the others are not at fault */
     struct watch input;
     struct buffer unsent, unread;
-    size_t sent; /* the start of `unsent` that is only waiting to be dropped */
+    size_t sent; /* how much of `unsent` has been sent, but not yet dropped */
     struct request *first, **last;
     int64_t deadline; /* no request's is earlier */
     int64_t quickest; /* the shortest time to an answer so far */
@@ -44,13 +44,14 @@ struct worker {
     struct arena scratch;
 };
 
-/* The three texts must outlive it. */
+/* `name`, `argv` and `directory` must outlive the worker. */
 struct worker *worker_new(struct supervisor *supervisor, const char *name, const char *const *argv,
                           const char *directory);
 
 /*
- * How many requests it should have outstanding. That grows for as long as more of them do not make
- * it slower to answer, so a worker that cannot keep up has few waiting in its input.
+ * How many requests a worker should have outstanding. The number grows for as long as more requests
+ * do not make the worker slower to answer. So a worker that cannot keep up has few waiting in its
+ * input.
  */
 int64_t worker_window(const struct worker *worker);
 
@@ -70,5 +71,5 @@ int64_t worker_send(struct worker *worker);
 /* Ends its input, and gives it a moment to exit. Nothing may be outstanding. */
 void worker_dismiss(struct worker *worker);
 
-/* Its command must have ended. */
+/* The worker's command must have ended. */
 void worker_free(struct worker *worker);
