@@ -8,11 +8,17 @@
 #include <ctype.h>
 #include <strings.h>
 
-/* What stands for a piece in a template's outline. Neither may be in its text. */
+/*
+ * In a template's outline, these bytes stand for a secret and for message data. Neither may be in
+ * the template's own text.
+ */
 #define SECRET URL_UNKNOWN
 #define DATA "\2"
 
-/* Servers take far less than this, and libcurl fails in mid-request not far above it. */
+/*
+ * The longest value that is filled in. Servers take far less, and not far above it libcurl fails in
+ * the middle of a request.
+ */
 enum { LONGEST_VALUE = 64 << 10 };
 
 static bool is_secret(const struct expression *expression)
@@ -31,7 +37,10 @@ static bool has_control(struct span text)
     return false;
 }
 
-/* The template with one byte for each expression. NULL if its own text will not do. */
+/*
+ * The template with one byte for each expression. NULL if its literal text has a control character
+ * or is not UTF-8.
+ */
 static const char *outline_of(const struct template_piece *piece, struct arena *arena)
 {
     struct buffer outline = {0};
@@ -52,7 +61,10 @@ static const char *authority_of(const char *url)
     return strstr(url, "://") + 3;
 }
 
-/* libcurl would take the path's first part for it. To libpq, none means the usual server. */
+/*
+ * If a URL has no host, libcurl would take the first part of the path for one. To libpq, no host
+ * means the default server, so that is allowed.
+ */
 static bool lacks_host(const char *url)
 {
     return strcspn(authority_of(url), "/") == 0 && !url_is_postgres(url);
@@ -128,7 +140,11 @@ static bool evaluate(const struct expression *expression, const struct message *
     return ok || error_context(error, "{%.*s}", SPAN_ARGS(expression_source(expression)));
 }
 
-/* Some servers decode %2F and %5C before they resolve the dots. */
+/*
+ * Whether a value could lead to another path: it is empty, or has a part that is only dots.
+ * Encoding its slashes is not enough, since some servers decode %2F and %5C before they resolve the
+ * dots.
+ */
 static bool could_climb(struct span value)
 {
     size_t dots = 0, others = 0;
@@ -229,7 +245,9 @@ const struct template_piece *data_source_compile(const char *source, struct aren
     return NULL;
 }
 
-/* Puts the value that begins at `start` in braces. Not every driver takes those around any value.
+/*
+ * Puts the value that begins at `start` in braces, if it has a special character. Other values are
+ * left bare, since not every driver accepts braces.
  */
 static void enclose_value(struct buffer *text, size_t start, struct words *secrets,
                           struct arena *arena)

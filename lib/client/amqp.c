@@ -128,7 +128,10 @@ bool amqp_call(struct supervisor *supervisor, const struct amqp_url *url, const 
                enum amqp_action action, struct span arguments, struct call *call,
                struct error *error)
 {
-    /* A source's helper holds its messages between calls, so no port may borrow it. */
+    /*
+     * A source's helper holds its messages between calls, so no port may borrow it. Sources and
+     * ports therefore give different places.
+     */
     const char *place =
         arena_printf(call->arena, "%s %s", action == AMQP_SEND ? "to" : "from", url->name);
     struct broker_fields fields;

@@ -57,7 +57,7 @@ bool amqp_compile(struct amqp_url *compiled, const char *url, bool takes_message
 bool amqp_address(const struct amqp_url *url, const struct message *message, struct words *secrets,
                   struct arena *arena, struct span *address, struct error *error);
 
-/* Gives a text that tells this address at this broker from all others, whoever signs in. */
+/* Gives a text that identifies this address at this broker. It is the same for every user. */
 const char *amqp_identify(const struct amqp_url *url, struct arena *arena, struct error *error);
 
 /*

@@ -67,7 +67,10 @@ static bool find_token(struct bearer *bearer, struct arena *arena)
     return true;
 }
 
-/* No request was made, so nothing is in doubt. What the command printed may hold a secret. */
+/*
+ * The outcome of a request that got no token. It was never made, so nothing is in doubt. The reason
+ * does not quote what the command printed, which may hold a secret.
+ */
 static struct outcome failure_of(const struct outcome *ended, struct arena *arena)
 {
     struct span why = ended->kind == OUTCOME_OK

@@ -8,7 +8,7 @@
 
 struct bearer;
 
-/* It stays the caller's, and must stay where it is until it has been told. */
+/* The caller owns a wait, and must not move it until `told` has been called. */
 struct bearer_wait {
     /* Gets the token, or else NULL and why there is none. Both last only for the call. */
     void (*told)(void *context, const char *token, const struct outcome *failure);
@@ -16,11 +16,11 @@ struct bearer_wait {
     struct bearer_wait *next;
 };
 
-/* The command is shell text. All of it lives in the arena, which must outlast its supervisor. */
+/* `command` is shell text. The bearer lives in the arena, which must outlast the supervisor. */
 struct bearer *bearer_new(const char *command, const char *directory, int64_t timeout,
                           struct arena *arena);
 
-/* Tells the wait, now or from the supervisor's events. */
+/* Calls wait->told: at once if there is a token, or else when the command has ended. */
 void bearer_get(struct bearer *bearer, struct supervisor *supervisor, struct bearer_wait *wait);
 
 /* Forgets a token that was refused, unless another has replaced it already. */

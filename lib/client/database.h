@@ -25,7 +25,9 @@ bool database_is_named(const char *url);
 bool database_open(struct database *database, const char *url, const char *directory,
                    struct arena *arena, struct error *error);
 
-/* Fails if it is the box's own journal, or if this sagabox was built without its library. */
+/*
+ * Fails if the database is the box's own journal, or if this sagabox was built without its library.
+ */
 bool database_check(const struct database *database, struct journal *journal, struct error *error);
 
 /* What the calls of one client, made together, share. */
@@ -42,9 +44,10 @@ bool database_reach(const struct database *database, struct supervisor *supervis
 
 struct transaction {
     struct span statements; /* as query_bind gives them, with commas between */
-    int64_t timeout;        /* of each, or UNSET */
-    bool wants_rows;        /* the last one's, as the call's output */
-    int rows_fd; /* unless it is 0: it only reads, and writes a line for each row to this file */
+    int64_t timeout;        /* of each statement, or UNSET */
+    bool wants_rows;        /* the last statement's rows are to be the call's output */
+    /* If not 0, the transaction only reads, and writes a line for each row to this file. */
+    int rows_fd;
     enum sql_isolation isolation;
     struct row_removal removal;
 

@@ -32,7 +32,7 @@ static bool add_parameter(struct query *query, struct span name, enum dialect di
     struct query_parameter **link = (struct query_parameter **)&query->parameters;
     int number = 1;
 
-    /* In PostgreSQL each has one type, so a name that is used twice is bound twice. */
+    /* In PostgreSQL each parameter has one type, so a name that is used twice is bound twice. */
     for (; *link; number++)
         link = &(*link)->next;
     *link = arena_new(arena, sizeof **link);
@@ -97,7 +97,10 @@ const struct query *query_compile(const char *source, enum dialect dialect, stru
     return first;
 }
 
-/* A slip in a name must not pass for NULL, so only a null that the body spells out is one. */
+/*
+ * A missing field is a fault, so that a misspelled name does not pass for NULL. Only a null that
+ * the body spells out is bound as NULL.
+ */
 static bool add_value(const struct query_parameter *parameter, const struct evaluation *evaluation,
                       struct buffer *to, struct error *error)
 {

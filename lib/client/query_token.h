@@ -5,7 +5,7 @@
 
 enum dialect { DIALECT_SQLITE, DIALECT_POSTGRES, DIALECT_ODBC };
 
-/* Whether a name may begin with it. */
+/* Whether a name may begin with this byte. */
 bool query_is_letter(char byte);
 const char *query_skip_word(const char *at);
 

@@ -2,7 +2,10 @@
 
 #include "client/address.h"
 
-/* An upload is only a draft, and a rename that is repeated finds its file gone. */
+/*
+ * Calls are safe to repeat: an upload only writes a draft, and a repeated rename finds its file
+ * gone.
+ */
 const struct helper_kind sftp_helper = {"sftp", "openssh-client", .keyed = true};
 
 /* An upload in place is not asked for again if its helper dies. */
@@ -17,7 +20,10 @@ const char *remote_check(const char *url, struct error *error)
 {
     SCOPED_ARENA arena = {0};
     const char *path = address_path(url);
-    /* A password with a / in it makes what follows look like the path. */
+    /*
+     * A password with a / in it would make its rest look like the path, so the check goes up to any
+     * @.
+     */
     bool ok = address_compile(
         strchr(path, '@') && strchr(path, '@') < path + strcspn(path, "{")
             ? arena_text(&arena, (struct span){url, (size_t)(strchr(path, '@') + 1 - url)})

@@ -7,7 +7,7 @@ extern const struct helper_kind sftp_helper;
 
 /* One call may have several requests, if their action is one of the first five. */
 enum remote_action {
-    REMOTE_PUT,          /* writes and syncs `name`, unless `new_name`, its name to be, is taken */
+    REMOTE_PUT,          /* writes and syncs `name`, unless its later name `new_name` is taken */
     REMOTE_MOVE,         /* renames `name`, making the folders of `new_name` */
     REMOTE_DELIVER,      /* the same, and syncs the folders */
     REMOTE_REMOVE,       /* `name` */
@@ -25,7 +25,11 @@ struct remote_request {
     enum remote_action action;
     const char *name, *new_name; /* relative to the directory, unless they start with / */
     bool overwrite;
-    struct span bytes; /* to be put. More than REMOTE_MOST_BYTES go as a lone one's attachment */
+    /*
+     * The bytes to put; more than REMOTE_MOST_BYTES go as the attachment of a call with one
+     * request.
+     */
+    struct span bytes;
     int fd;
     int64_t timeout;
 };
@@ -33,8 +37,8 @@ struct remote_request {
 /* A call that is OUTCOME_OK has one of these for each request. */
 enum remote_result {
     REMOTE_DONE,
-    REMOTE_MISSING, /* `name` is, though the directory is there */
-    REMOTE_EXISTS,  /* `new_name` does */
+    REMOTE_MISSING, /* `name` is missing, though the directory is there */
+    REMOTE_EXISTS,  /* `new_name` exists */
     REMOTE_REFUSED,
     REMOTE_NO_RENAME, /* it was refused, and neither name explains that */
     REMOTE_UNAVAILABLE,

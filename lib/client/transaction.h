@@ -6,7 +6,7 @@
 /* A row that a transaction must take out of a query's result, or else be refused. */
 struct row_removal {
     struct span query;  /* empty if there is no such row */
-    struct span fields; /* a JSON array of the names that it is known by; with none, it is all */
+    struct span fields; /* a JSON array of the fields that identify it; if none, all do */
     struct span row;
 };
 
