@@ -7,7 +7,10 @@
 #include "base/pack.h"
 #include "journal/name.h"
 
-/* Attempts that start close together are counted as the last of them, so the record stays small. */
+/*
+ * A rate's period is cut into this many slices. All the attempts in one slice are recorded at the
+ * time of the last of them, which keeps the record small.
+ */
 enum { SLICES = 64 };
 
 struct burst {
@@ -77,7 +80,10 @@ static void store_window(struct journal *journal, int64_t queue, const char *key
     store(journal, key, queue, &data);
 }
 
-/* If the clock has gone back, what now lies ahead is stored as having just happened. */
+/*
+ * If the clock has gone back, attempts that now seem to lie in the future are stored again as
+ * having just happened.
+ */
 static void load_window(struct journal *journal, int64_t queue, const char *key,
                         const struct rate *rate, struct window *window)
 {

@@ -6,8 +6,10 @@
 
 enum {
     MOST_READ_AHEAD = 128,
-    /* What one turn may spend on work that it only expires or moves: so much a row, and 1 a
-       message. */
+    /*
+     * One turn may spend CHORES_IN_TURN on work that it only expires or moves. Each row costs
+     * CHORE_OF_ROW, and each message that expires costs 1 more.
+     */
     CHORES_IN_TURN = 4096,
     CHORE_OF_ROW = 8,
 };
@@ -51,7 +53,10 @@ bool claim_may_begin(struct consumer *consumer)
     return false;
 }
 
-/* Suspends work whose body is lost. A prepared delivery needs its body no more. */
+/*
+ * Suspends work whose body is lost, and returns true if it did. A delivery that already has a draft
+ * is left alone, since it no longer needs its body.
+ */
 static bool set_aside_if_lost(struct loop *loop, struct work *work)
 {
     struct error error;
@@ -71,7 +76,10 @@ static bool set_aside_if_lost(struct loop *loop, struct work *work)
     return true;
 }
 
-/* An instance that this run is about to move may withdraw what it waits for, so it goes first. */
+/*
+ * Whether a delivery should be held back because this run is about to move the instance that waits
+ * for it. The instance goes first, since it may withdraw the delivery.
+ */
 static bool yields_to_waiter(struct loop *loop, const struct work *work)
 {
     const struct consumer *flow =
@@ -122,7 +130,10 @@ int64_t claim_offer(struct consumer *consumer, struct work *work, int64_t most)
     return n;
 }
 
-/* Counts a chore. False once this turn has done its share, and then another follows at once. */
+/*
+ * Counts the cost of expiring or moving one row. Returns false once this turn has spent its
+ * allowance, and then another turn follows at once.
+ */
 static bool may_do_more(struct consumer *consumer, int64_t messages)
 {
     consumer->chores += CHORE_OF_ROW + messages;
@@ -152,7 +163,10 @@ static bool lacks_vacancy(const struct consumer *consumer, const struct work *wo
     return consumer->vacancies <= 0 && !(work->flags & WORK_INSTANCE);
 }
 
-/* For a flow that is full. New messages have ranks of their own, so one look passes over each. */
+/*
+ * Offers only instances, for a flow that may begin no new ones. New messages are ranked apart from
+ * instances, so one look-up skips all the new messages of a priority.
+ */
 static bool offer_instances(struct consumer *consumer, int64_t least, struct arena *arena)
 {
     struct journal *journal = consumer->loop->journal;
@@ -173,7 +187,10 @@ static bool offer_instances(struct consumer *consumer, int64_t least, struct are
     return true;
 }
 
-/* An instance that is taken reads its mail. */
+/*
+ * Tells the journal whose mail is about to be read, since each instance that is taken reads its
+ * mail.
+ */
 static void foresee_mail(struct journal *journal, const struct work *works, size_t count)
 {
     int64_t instances[MOST_READ_AHEAD];
@@ -187,8 +204,8 @@ static void foresee_mail(struct journal *journal, const struct work *works, size
 
 enum offering {
     OFFERED_ALL,
-    OFFERED_SOME,     /* some that is due was not taken */
-    OFFERED_TOO_SOON, /* none was, since the work with priorities must be put in order first */
+    OFFERED_SOME,     /* some work that is due was not taken */
+    OFFERED_TOO_SOON, /* nothing was offered, since work with priorities must be ranked first */
 };
 
 /*
@@ -221,7 +238,10 @@ static enum offering offer_all(struct consumer *consumer, enum work_status statu
             }
             bool goes_on;
             if (work_has_expired(journal, work)) {
-                /* The next in its key's line may now stand before the rows that were read. */
+                /*
+                 * Expiring work that has an order key may release the next work with that key,
+                 * which may come before the rows already read. So the rows are read again.
+                 */
                 whole = work->key.size == 0;
                 goes_on = expire(consumer, work);
             } else if (!lacks_vacancy(consumer, work)) {
@@ -233,7 +253,10 @@ static enum offering offer_all(struct consumer *consumer, enum work_status statu
             } else if (status == WORK_READY) {
                 return offer_instances(consumer, least, arena) ? OFFERED_ALL : OFFERED_SOME;
             } else {
-                /* It must not stand in the way of the instances' timers. */
+                /*
+                 * The flow is full. Move this new message aside, so that it does not hide the
+                 * instances' timers behind it.
+                 */
                 goes_on = make_ready(consumer, work);
             }
             if (!goes_on)
@@ -244,7 +267,10 @@ static enum offering offer_all(struct consumer *consumer, enum work_status statu
     return OFFERED_ALL;
 }
 
-/* Ranks the retries and timers that have a priority, and offers all that has one above 0. */
+/*
+ * Makes ready the retries and timers that have a priority, so that they are ranked. Then offers all
+ * the ready work whose priority is above 0.
+ */
 static bool offer_urgent(struct consumer *consumer, struct arena *arena)
 {
     struct journal *journal = consumer->loop->journal;
@@ -285,7 +311,10 @@ static void offer_only(struct consumer *consumer, struct arena *arena)
         claim_offer(consumer, &work, 1);
 }
 
-/* In an outage, one message goes for each delay: one that has not been tried, if there is one. */
+/*
+ * During an outage, offers one message after each delay, as a probe of the destination. A message
+ * that has not been tried is preferred.
+ */
 static void offer_probe(struct consumer *consumer, struct arena *arena)
 {
     static const enum work_status order[] = {WORK_READY, WORK_WAITING, WORK_RETRYING};
@@ -294,7 +323,9 @@ static void offer_probe(struct consumer *consumer, struct arena *arena)
     int64_t now = journal_time(journal), allowed = 0;
     struct work work;
 
-    /* The last probe's answer began the hold, if it has asked for one. */
+    /*
+     * If the destination has asked for a wait, that wait began with its answer to the last probe.
+     */
     int64_t held_until = pace_held_until(journal, consumer->queue);
     if (outage->probed && outage->probed <= now)
         allowed = outage->probed + policy_asked_delay(&consumer->policy, outage->probes,
@@ -312,7 +343,10 @@ static void offer_probe(struct consumer *consumer, struct arena *arena)
             consumer->due = MIN(consumer->due, MAX(work.due, allowed));
             continue;
         }
-        /* It has been held up by the outage, though it has not been tried. */
+        /*
+         * The outage has held this work up even before its first try, so that time counts towards
+         * --retry-for.
+         */
         if (!work.outage_since)
             work.outage_since = MAX(outage->since, MAX(work.since, work.due));
         consumer->probing = claim_offer(consumer, &work, 1) > 0;
@@ -370,7 +404,10 @@ static void end_leases(struct consumer *consumer, struct arena *arena)
         }
         if (work.owner == living || owner_lives(journal, work.owner)) {
             living = work.owner;
-            /* A dying process may ring the bell just before it lets go of its token. */
+            /*
+             * A dying process may wake us just before it releases its owner's lock, and so still
+             * seem alive. Look again in a second.
+             */
             if (living != owner_id(journal))
                 consumer->lapse = now + SECOND;
             continue;

@@ -3,7 +3,10 @@
 
 #include "loop/verdict.h"
 
-/* A command that one message cannot start may yet suit the next; so many in a row is no chance. */
+/*
+ * A command that cannot be started for one message may still start for the next. After this many
+ * failures in a row, the command is taken to be broken, and the consumer halts.
+ */
 enum { MOST_STALLS = 10 };
 
 #define MODE(name) offsetof(struct run_mode, name)

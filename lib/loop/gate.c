@@ -7,7 +7,7 @@
 #include "journal/name.h"
 #include "loop/loop.h"
 
-/* Any run waits so long for its rate. */
+/* Even a run without --wait or --follow waits this long for its rate to allow more. */
 #define BRIEF_PAUSE (5 * SECOND)
 
 enum { MOST_GONE_IN_TURN = 256 };
@@ -124,8 +124,9 @@ static const char *lines_prefix(const struct consumer *consumer, struct arena *a
 }
 
 /*
- * An entry has the limits, since the run that calls the line may never have read the step. Versions
- * with other limits have lines of their own, so that the strictest does not hold up the rest.
+ * Each entry in a line carries the gate's limits, since the run that later wakes the instance may
+ * never have read the step. Versions of a flow with different limits get separate lines, so that
+ * the strictest does not hold up the others.
  */
 void gate_join_line(struct gate *gate, struct consumer *consumer, const struct work *instance)
 {
@@ -145,7 +146,7 @@ void gate_join_line(struct gate *gate, struct consumer *consumer, const struct w
     consumer->has_lines = true;
 }
 
-/* Moves to the head of the consumer's next line. The entry is zeroed before the first. */
+/* Moves `entry` to the head of the consumer's next line. Zero it before the first call. */
 static bool next_line(struct consumer *consumer, struct name *entry, struct arena *arena)
 {
     struct span prefix = span_of(lines_prefix(consumer, arena));
@@ -187,8 +188,9 @@ static bool still_waits(struct journal *journal, const struct name *entry)
 }
 
 /*
- * One that is woken may not use the room, so the next turn looks at the line again. Those that have
- * moved are called first, whatever the room, or a run would wait for turns that nobody wants.
+ * Wakes instances from the head of one line. A woken instance may not use the room, so the next
+ * turn looks at the line again. Entries whose instance no longer waits are removed first, even if
+ * there is no room. Otherwise a run would wait for room that no instance wants.
  */
 static void call_line(struct consumer *consumer, struct name entry, int64_t most,
                       struct arena *arena)

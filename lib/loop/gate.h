@@ -2,8 +2,9 @@
  * A gate holds attempts to a --rate and a --concurrency, across all runs and hosts. There is one
  * for the deliveries of a queue that has such limits, and one for each step that has.
  *
- * Each run records how many places it holds, in the commit that takes or frees them. The places of
- * a run that has died come back once its commands have been stopped.
+ * A place is the right to have one attempt running under --concurrency. Each run records how many
+ * places it holds, in the commit that takes or frees them. The places of a run that has died come
+ * back once its commands have been stopped.
  *
  * An instance that a gate turns away goes back to the box and stands in line, by priority and age.
  * Whichever run of its flow next finds room wakes it, so it costs nothing while it waits.
@@ -25,10 +26,11 @@ struct gate_limits {
 struct gate {
     int64_t queue;
     const char *step;          /* empty for the queue's deliveries */
-    struct gate_limits limits; /* whoever asks for room sets them first */
-    int64_t held;              /* places, by this run */
-    int64_t stored;            /* what the box has been told of that */
-    bool is_counted;           /* it has had a concurrency, so other runs need to be told */
+    struct gate_limits limits; /* the caller sets these before it asks for room */
+    int64_t held;              /* how many places this run holds */
+    int64_t stored;            /* the value of `held` that was last stored in the box */
+    /* The gate has had a concurrency limit, so `held` is stored for other runs to see. */
+    bool is_counted;
     const char *rate_key;
     const char *places_key;
     struct arena arena;
@@ -51,11 +53,14 @@ void gate_spend(struct gate *gate, struct journal *journal, int64_t count);
 void gate_enter(struct gate *gate);
 void gate_leave(struct gate *gate);
 
-/* Puts in line an instance that the consumer is giving back. */
+/* Puts an instance in the gate's line, as the consumer gives that instance back to the box. */
 void gate_join_line(struct gate *gate, struct consumer *consumer, const struct work *instance);
 bool gate_has_lines(struct consumer *consumer);
 
-/* Wakes as many of the consumer's instances as the gates have room for, but `most` for each. */
+/*
+ * Wakes as many of the consumer's instances as the gates have room for, up to `most` from each
+ * line.
+ */
 void gate_call_lines(struct consumer *consumer, int64_t most);
 
 /* Last in each transaction of the loop: records the places that this run holds. */

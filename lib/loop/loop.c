@@ -138,7 +138,9 @@ bool loop_enrol(struct loop *loop, struct error *error)
     return loop->enrolled;
 }
 
-/* It comes first in its transaction, so that a roll-back takes back nothing else. */
+/*
+ * The publication comes first in its transaction, so that calling it off rolls back nothing else.
+ */
 static void store_publication(struct journal *journal, struct publication *publication)
 {
     publication->called_off = publication->store && !publication->store(publication->context);
@@ -161,7 +163,10 @@ static bool announce(struct loop *loop, struct publication *publication, struct 
     publication->first = parcel_count(parcel) > 0 ? parcel_id(parcel, 0) : 0;
     if (loop->published && publication->first) {
         loop->published(loop, parcel);
-        /* With no consumers, nothing would give the turn back to the producer. */
+        /*
+         * Wake the loop only if it has consumers. Without them, no turn would set `resting` again,
+         * and the producer would never be called.
+         */
         loop->woken = loop->consumer_count > 0;
         loop->resting &= !loop->woken;
     }
@@ -202,7 +207,10 @@ static bool turn(struct loop *loop, struct publication *publication, struct erro
         return false;
     for (size_t i = 0; loop->has_unfinished && i < loop->consumer_count; i++)
         slices_finish(journal, loop->consumers[i]->queue, &loop->alerts);
-    /* Before the turn, since a commit after it would silence the bell for others' commits. */
+    /*
+     * The purge commits before the turn does. A commit after the turn would silence the bell
+     * (journal_watch) for what other processes had committed meanwhile.
+     */
     if (consumes)
         auto_purge_step(&loop->auto_purge, journal);
     for (size_t i = 0; i < loop->consumer_count; i++)
@@ -226,7 +234,10 @@ static bool turn(struct loop *loop, struct publication *publication, struct erro
     if (!journal_commit(journal, error))
         return false;
 
-    /* The report comes first: a command may print too, and must not seem to come before it. */
+    /*
+     * Report before starting any attempt. A command may print too, and its output must not appear
+     * before this turn's report.
+     */
     if (!report(loop, &loop->output_error))
         loop_stop(loop);
     for (size_t i = 0; i < loop->consumer_count; i++)
@@ -258,9 +269,13 @@ static bool step(struct loop *loop, struct error *error)
 /* What the consumers are waiting for. */
 struct prospect {
     int64_t turn; /* by clock_steady */
-    int64_t due;  /* by clock_now, as is the next */
+    int64_t due;  /* this and `lapse` are by clock_now */
     int64_t lapse;
-    bool relies; /* it waits for a delivery that another process is making, or for its place */
+    /*
+     * The run must wait for a delivery that another process is making, or for a place that one
+     * holds.
+     */
+    bool relies;
     bool halted; /* no consumer could start its last command */
     bool busy;
     bool paced;
@@ -420,13 +435,19 @@ bool loop_run(struct loop *loop, struct error *error)
     bool consumes = !loop->producer || loop->consumer_count > 0;
     if (consumes)
         orphans_sweep(loop->journal);
-    /* What a killed put has left comes before what this run will put. */
+    /* Finish what a killed put left half stored, so that its messages come before this run's. */
     slices_finish_telling(loop->journal, SLICES_NO_QUEUE);
-    /* A producer may read stdin for long, and until its first turn a signal simply ends that. */
+    /*
+     * A producer may read stdin for a long time. So signals are not caught until its first turn,
+     * and before then a signal simply ends the process.
+     */
     bool ok = loop->producer || loop_enrol(loop, error);
     if (ok && loop->mode.follow && !loop->producer)
         tool_notify_ready();
-    /* The turn that follows a lost connection fails, and so stops the commands. */
+    /*
+     * Wake the loop if the connection to the box is lost. The turn that follows then fails, which
+     * stops the commands.
+     */
     loop->lifeline =
         (struct watch){consumes ? journal_lifeline(loop->journal) : -1, false, ring, loop};
     if (loop->lifeline.fd >= 0)
@@ -435,7 +456,10 @@ bool loop_run(struct loop *loop, struct error *error)
            (is_producing(loop) ? await_producer : await_turn)(loop))
         continue;
     struct error news_error;
-    /* Otherwise it is left to loop_reconnect, since half a line may have been read. */
+    /*
+     * After a failure under --follow, the news is left open for loop_reconnect, since half a line
+     * may have been read.
+     */
     if ((ok || !loop->mode.follow) && !news_close(take_news(loop), &news_error) && ok)
         loop->output_error = news_error;
     progress_clear(&loop->progress);

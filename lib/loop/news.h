@@ -1,4 +1,4 @@
-/* The news that comes down a loop's stdin. */
+/* Reads news from a loop's stdin: the lines that another tool prints for the messages it stores. */
 #pragma once
 
 #include "loop/loop.h"
@@ -6,14 +6,16 @@
 /* Whether stdin is a pipe that is this process's to read. */
 bool news_is_coming(void);
 
-/* NULL unless news is coming. */
+/* Starts watching stdin. Returns NULL unless news_is_coming. */
 struct news *news_open(struct loop *loop);
 /* Watches stdin again, in a loop that has started over. */
 void news_resume(struct news *news);
 
 bool news_is_open(const struct news *news);
 
-/* In a transaction: gives the consumers that this run declared what was announced before they were.
+/*
+ * In a transaction: gives each queue that this run declared the announced messages that were stored
+ * before that queue existed.
  */
 void news_catch_up(struct news *news);
 

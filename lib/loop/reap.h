@@ -13,22 +13,29 @@ struct reaper {
 /* The longest wait before another look at an owner that is dying. */
 enum { REAP_AGAIN = 5 };
 
-/* The wait before the next such look. It starts short, since most commands stop at once. */
+/*
+ * Returns how long to wait before looking at the dying owners again. The wait starts short, since
+ * most commands stop at once.
+ */
 int64_t reaper_pause(const struct reaper *reaper);
 
 enum owner_state { OWNER_ALIVE, OWNER_DYING, OWNER_REAPED };
 
 /*
- * In a transaction. If the owner is dead, stops its commands; once none is left, its work becomes
- * ready and orphaned, or a script's interrupted. A message that it had alone in flight is charged.
- * Those that were in flight together are not, but will have less max_in_flight.
+ * In a transaction. If the owner is dead, stops its commands. Once none is left, the owner's work
+ * is marked as orphaned and becomes ready, except that a script becomes interrupted. If the owner
+ * was killed with only one message in flight, that message is charged a try. Messages that were in
+ * flight together are not charged, but get a lower max_in_flight.
  */
 enum owner_state reap_owner(struct reaper *reaper, struct journal *journal, int64_t owner);
 
-/* In a transaction: the same, uncharged, for an owner that was never a process of this box. */
+/*
+ * In a transaction: takes back the work of an owner that was never a process of this box, and
+ * charges none of it.
+ */
 void reap_stranger(struct journal *journal, int64_t owner);
 
-/* Outside a transaction: the same, but it waits for the commands to stop, and commits. */
+/* Outside a transaction: like reap_owner, but waits for the commands to stop, and commits. */
 bool reap_and_wait(struct journal *journal, int64_t owner, enum owner_state *state,
                    struct error *error);
 

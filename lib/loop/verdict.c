@@ -33,7 +33,10 @@ static int64_t policy_delay(const struct policy *policy, int64_t count)
 
 int64_t policy_probe_delay(const struct policy *policy, int64_t count)
 {
-    /* Unavailability is not counted, so with no delay at all its retries would never pause. */
+    /*
+     * Tries at an unavailable destination do not count against --retry. Without a minimum delay,
+     * they would repeat with no pause.
+     */
     return policy_delay(&(struct policy){.retry_delay = MAX(policy->retry_delay, SHORTEST_PROBE)},
                         count);
 }

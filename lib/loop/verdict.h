@@ -21,7 +21,10 @@ struct verdict {
     int64_t max_in_flight;
 };
 
-/* The account of a piece of work, which is zero at first. Its fields are as in `struct work`. */
+/*
+ * The attempts and failures of a piece of work so far. It starts zeroed, and its fields mean what
+ * they do in `struct work`.
+ */
 struct account {
     int64_t attempts;
     int64_t tries;
@@ -37,8 +40,9 @@ struct policy policy_complete(struct policy policy, int64_t retry);
 int64_t policy_probe_delay(const struct policy *policy, int64_t count);
 
 /*
- * The same where the other side has asked for a wait, unless `asked` is not positive. That is the
- * first wait, even if it is shorter than the policy's, and the least of the later ones.
+ * Like policy_probe_delay, for a destination that has asked for a wait of `asked`. That is used as
+ * the first wait, even if it is shorter than the policy's, and no later wait is shorter than it. If
+ * `asked` is not positive, it is ignored.
  */
 int64_t policy_asked_delay(const struct policy *policy, int64_t count, int64_t asked);
 
@@ -47,8 +51,8 @@ struct verdict verdict_of(const struct outcome *outcome, const struct policy *po
                           struct account *account);
 
 /*
- * Where no command of the user's was running, a runner's death is seldom the message's doing, so it
- * takes this many more to make the message poison.
+ * If a runner dies with no command of the user's running, the message is seldom the cause. So this
+ * many extra deaths are allowed before the message is treated as poison.
  */
 enum { SPARE_DEATHS = 20 };
 
