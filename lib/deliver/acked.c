@@ -3,7 +3,10 @@
 #include "deliver/delivery.h"
 #include "journal/log.h"
 
-/* An input's notice is in the same parcel as its messages, but is not addressed to the port. */
+/*
+ * Notes a published message as one whose outcome is awaited. An input's notice (sagabox.input) is
+ * in the same parcel as its messages, so it is skipped unless the port has work for it.
+ */
 static bool add_message(void *context, const struct stored *stored)
 {
     const struct loop *loop = context;
@@ -26,7 +29,10 @@ static bool answers_for(const struct loop *loop, int64_t id)
     return false;
 }
 
-/* That a delivery has no work left does not mean that it arrived: the trail tells. */
+/*
+ * A delivery with no work left may still not have arrived, so this reads its trail to find out. If
+ * it did not arrive, *reason says why.
+ */
 static bool has_arrived(struct journal *journal, int64_t ref, struct span *reason,
                         struct arena *arena)
 {
@@ -45,7 +51,7 @@ static bool has_arrived(struct journal *journal, int64_t ref, struct span *reaso
     return false;
 }
 
-/* False while its outcome is open. */
+/* Deals with the outcome of one delivery. Returns false if the delivery has no outcome yet. */
 static bool conclude(struct loop *loop, int64_t ref, struct arena *arena)
 {
     const struct acked *acked = loop->context;
@@ -56,7 +62,7 @@ static bool conclude(struct loop *loop, int64_t ref, struct arena *arena)
         return false;
     if (!unsettled && has_arrived(loop->journal, ref, &work.reason, arena))
         return true;
-    /* One in doubt stays, for a person to find out. */
+    /* A delivery in doubt stays suspended, so that a person can find out whether it arrived. */
     if (unsettled && !(work.flags & WORK_DOUBT) && !acked->suspends) {
         work_narrow(loop->journal, &work, ref, 1);
         settle_nacked(loop->journal, &work);
@@ -100,7 +106,7 @@ void acked_join(struct acked *acked, struct loop *loop)
     loop->is_done = is_done;
     loop->published = published;
     loop->context = acked;
-    loop->woken = acked->open.count > 0; /* by a run that lost its connection */
+    loop->woken = acked->open.count > 0; /* left open by a run that lost its connection */
     if (queue_find(loop->journal, acked->name, &queue, &arena)) {
         acked->port = queue.id;
         delivery_add(loop, &queue, &options);

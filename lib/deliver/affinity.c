@@ -13,7 +13,7 @@ static const char *directory_of(const char *path, bool is_template, struct arena
     return arena_text(arena, (struct span){path, size});
 }
 
-/* False if the destination needs no host's files. */
+/* Finds the files that a destination needs. Returns false if it needs no host's files. */
 static bool locate(int64_t port, const struct settings *settings, bool backup,
                    struct host_files *place, struct arena *arena)
 {
@@ -52,7 +52,10 @@ bool affinity_is_limited(struct journal *journal, const struct queue *port)
            locate(port->id, &settings, true, &place, &arena);
 }
 
-/* A run that takes whatever there is passes over another host's work in silence. */
+/*
+ * Sets whether the consumer is foreign. The user is told only if they named the queue or the work:
+ * a run that takes whatever there is skips another host's work silently.
+ */
 static void decide(struct consumer *consumer, bool here, const struct error *why)
 {
     bool named = consumer->only || (consumer->loop->consumers_are_named && !consumer->only_awaited);

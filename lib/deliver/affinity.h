@@ -11,12 +11,12 @@
  */
 void affinity_declare(struct journal *journal, int64_t port, const struct settings *settings);
 
-/* Whether there can be hosts that may not deliver to it. */
+/* Whether this port can be limited to some hosts, so that others may not deliver to it. */
 bool affinity_is_limited(struct journal *journal, const struct queue *port);
 
 /* These set whether a consumer is `foreign`. */
 void affinity_check_port(struct consumer *consumer, const struct queue *port);
 void affinity_check_flow(struct consumer *consumer);
 
-/* This host has deployed the flow from this path. */
+/* Records that this host has deployed the flow from this path. */
 void affinity_deploy(struct journal *journal, int64_t flow, const char *path);

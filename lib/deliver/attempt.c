@@ -43,7 +43,10 @@ static void give_up(struct delivery *delivery, struct work *work)
         settle_failed(loop->journal, work, &loop->alerts);
 }
 
-/* What may be in a database must not go elsewhere too, since asking again will tell. */
+/*
+ * Whether the work may move to the port's backup. A delivery that may already be in the primary
+ * database must not go to the backup too, since repeating it there will settle the doubt.
+ */
 static bool has_backup(const struct delivery *delivery, const struct work *work)
 {
     if (delivery->binding->primary.type->keyed && (work->flags & WORK_DOUBT))
@@ -91,7 +94,10 @@ static void note_availability(const struct result *result, enum verdict_kind ver
     struct outage outage = consumer->outage;
     bool primary = !(result->work.flags & WORK_BACKUP);
     bool later = result->outcome->kind == OUTCOME_LATER && !result->outcome->short_of_room;
-    /* One that is put off again, after others have gone through, says nothing about the rest. */
+    /*
+     * If other messages have gone through, and this one is answered "later" yet again, the trouble
+     * is with this message. So it does not begin an outage of the whole port.
+     */
     bool telling = outage.since || result->work.outage_tries <= 1;
     int64_t now = journal_time(result->journal);
 
@@ -100,7 +106,10 @@ static void note_availability(const struct result *result, enum verdict_kind ver
     else if (primary && later && telling)
         outage = (struct outage){outage.since ? outage.since : now,
                                  outage.since ? outage.probes + consumer->probing : 1, now};
-    /* Only an answer of "later" that leaves its message waiting makes the others wait. */
+    /*
+     * The other messages wait for the next probe only if the primary destination answered "later"
+     * and this message is to be retried.
+     */
     if (!primary || !later || verdict != VERDICT_RETRY)
         outage.probed = 0;
     if (primary && later && result->outcome->retry_after > 0)
@@ -233,7 +242,10 @@ static void settle(struct result *result)
     struct account account = {work->attempts, work->tries, work->outage_tries, work->outage_since,
                               work->flags & WORK_DOUBT};
 
-    /* A full disk is nobody's fault, and no reason to wait once there is room. */
+    /*
+     * A full disk stalls the delivery. The message is not charged, and has no retry delay to sit
+     * out once there is room.
+     */
     if (outcome.short_of_room)
         outcome.kind = OUTCOME_STALLED;
     struct verdict verdict =
@@ -279,7 +291,10 @@ static void settle_work(struct result *result, struct work rest, const struct it
     }
 }
 
-/* A leased message that could not be written, such as a damaged one, will get no receipt back. */
+/*
+ * Suspends the leased messages that could not be written, such as damaged ones. No reader has seen
+ * them, so no receipt will ever come back to settle them.
+ */
 static void reject_unwritten(struct loop *loop, const struct work *work, const struct item *items)
 {
     for (const struct item *item = items; item < items + work->n; item++) {
@@ -295,7 +310,10 @@ static void reject_unwritten(struct loop *loop, const struct work *work, const s
     }
 }
 
-/* What a batch's command publishes has the first message as its cause, but comes of them all. */
+/*
+ * What a batch's command publishes names only the first message as its cause. This records in the
+ * trail that it was made from the batch's other messages too.
+ */
 static void note_members(const struct delivery *delivery, const struct command *command,
                          const struct work *work, const struct item *items)
 {
@@ -369,7 +387,9 @@ static void settle_alike(struct delivery *delivery, struct attempt *first, size_
     settle(&result);
 }
 
-/* Gives the attempts from `first` and before `end` a row of their own, if they share a longer one.
+/*
+ * If the attempts from `first` up to, but not including, `end` are part of a longer row of work,
+ * cuts that row so that they have one of their own.
  */
 static void cut_row(struct delivery *delivery, size_t first, size_t end)
 {
@@ -391,7 +411,7 @@ static void cut_row(struct delivery *delivery, size_t first, size_t end)
         attempts[end]->shares_row = false;
 }
 
-/* Settling a draft adds an attempt, so the list may move. */
+/* Settling a draft adds an attempt, which may reallocate delivery->attempts during this loop. */
 void attempts_settle(struct delivery *delivery)
 {
     for (size_t first = 0, end; first < delivery->attempt_count; first = end) {

@@ -1,4 +1,4 @@
-/* What the two halves of the delivery consumer share. */
+/* What delivery.c and attempt.c, the two halves of the delivery consumer, share. */
 #pragma once
 
 #include "deliver/delivery.h"
@@ -10,10 +10,12 @@ struct attempt {
     struct work *works;
     size_t work_count;
     int64_t size;  /* of the bodies that it holds in memory */
-    bool recorded; /* it has been committed and started, and takes no more work */
-    bool prepared; /* the loop's parcel has what it published */
+    bool recorded; /* the attempt has been committed and started, and takes no more work */
+    bool prepared; /* it has ended, and what it published is in the loop's parcel */
     bool saved;
-    /* It has one message, which is in the same row of work as that of the attempt before it. */
+    /*
+     * This attempt has one message, which shares a row of work with the previous attempt's message.
+     */
     bool shares_row;
 };
 

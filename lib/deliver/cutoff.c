@@ -16,7 +16,10 @@ static int64_t stored_at(struct journal *journal, const struct work *work, struc
     return chunk_find(journal, ref_message(work->ref), &chunk, arena) ? chunk.at : work->since;
 }
 
-/* When it became due here. What the port adopted had arrived before the port was declared. */
+/*
+ * Returns when the work became due at this port. A message that the port adopted counts from when
+ * it was stored, which was before the port was declared.
+ */
 static int64_t arrival(const struct consumer *consumer, const struct work *work,
                        struct arena *arena)
 {
@@ -27,7 +30,10 @@ static int64_t arrival(const struct consumer *consumer, const struct work *work,
     return work->since;
 }
 
-/* A draft at the destination is finished as it was begun. */
+/*
+ * Whether the work is delivered by itself instead of being gathered: it is a batch already, or it
+ * has a draft at the destination, which must be finished as it was begun.
+ */
 static bool goes_alone(const struct work *work)
 {
     return (work->flags & WORK_BATCH) || work->draft.size > 0;
@@ -41,7 +47,10 @@ static void offer_when_due(struct consumer *consumer, struct work work)
         claim_offer(consumer, &work, work.n);
 }
 
-/* True if the next batch must wait: one is being made, or has yet to be tried or tried again. */
+/*
+ * Offers the existing batches that are due. Returns true if the next batch must wait: a batch is
+ * being made, or has yet to be tried or retried, or too many are open.
+ */
 static bool offer_batches(struct consumer *consumer, struct arena *arena)
 {
     struct journal *journal = consumer->loop->journal;
@@ -63,9 +72,9 @@ static bool offer_batches(struct consumer *consumer, struct arena *arena)
 }
 
 /*
- * When the first batch of the work with a status is due. Ready work of each priority stands in
- * the order of its messages, and one that came back after a repair has a later cut-off than those
- * behind it.
+ * Returns when the first batch of the work with this status is due. The first row does not settle
+ * that: ready work of each priority is in the order of its messages, and a message that came back
+ * after a repair has a later cut-off than the messages behind it.
  */
 static int64_t first_due(struct consumer *consumer, enum work_status status,
                          const struct schedule *at, struct arena *arena)
@@ -121,7 +130,9 @@ static void join(struct delivery *delivery, struct work member, int64_t arrived,
         return;
     }
     work_narrow(loop->journal, &member, member.ref, MIN(member.n, most));
-    /* Resuming it clears the reason. */
+    /*
+     * A member in doubt is suspended. Resuming it clears its reason, so it is gathered next time.
+     */
     if ((member.flags & (WORK_DOUBT | WORK_ORPHANED)) && member.reason.size > 0) {
         member.flags = (member.flags & ~(unsigned)WORK_ORPHANED) | WORK_DOUBT;
         work_explain(&member, CAUSE_IN_DOUBT,
@@ -154,7 +165,7 @@ bool cutoff_claim(struct delivery *delivery)
         int64_t arrived = more ? arrival(consumer, work, &arena) : 0;
         if (more && arrived >= gathering->cut_off) {
             more = work->status == WORK_READY;
-            /* The rest with this priority came later still. */
+            /* The remaining work with this priority was stored later still, so skip it. */
             if (more && stored_at(journal, work, &arena) >= gathering->cut_off)
                 work->ref = INT64_MAX;
         } else if (more && !goes_alone(work)) {

@@ -18,7 +18,11 @@ static bool check_expression(const char *option, const char *source, struct aren
            error_context(error, "%s", option);
 }
 
-/* Only a batch's body is stored. Settings that name no destination may be added to a gather's. */
+/*
+ * `stored` says that the map's result is kept in the box, which is so only for a gathered batch's
+ * body. Settings that name no destination count as stored too, since they may be added to a port
+ * that gathers.
+ */
 static bool check_map(const struct port *port, bool stored, struct error *error)
 {
     SCOPED_ARENA arena = {0};
@@ -95,8 +99,10 @@ static bool makes_files(const struct sink_type *type)
            (type->options[0] == filename_options || type->options[1] == filename_options);
 }
 
-/* The target as it was fixed before, if it is the same. Only the mount could show it to be a
- * folder. */
+/*
+ * Returns the target for a path whose file system is unmounted, where we cannot see whether the
+ * path is a folder. If the previous declaration found it to be one, its final slash is kept.
+ */
 static const char *fix_unmounted(const struct sink *sink, const char *path, const char *before,
                                  struct arena *arena)
 {
@@ -233,7 +239,10 @@ static struct span merge(struct declaration *declaration, const struct queue *qu
         settings_unpack(&merged, queue->bound, arena);
     settings_pack(&declaration->settings, &packed);
     settings_unpack(&merged, buffer_span(&packed), arena);
-    /* A port that a flow declares gets only what is addressed to it. */
+    /*
+     * A queue with no types subscribes to its own name. A port that a flow declares does not: it
+     * gets only what is addressed to it.
+     */
     if (merged.selection.types.count == 0 && queue->declared.size == 0)
         words_add(&merged.selection.types, queue->name, arena);
     packed.size = 0;

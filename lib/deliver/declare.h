@@ -14,7 +14,7 @@ bool declare_check_whole(struct journal *journal, const struct queue *queue, str
 struct declaration {
     const char *name;
     enum queue_kind kind;
-    struct settings settings; /* those that are given */
+    struct settings settings; /* only the settings that are given now */
     bool reset;               /* forget those that were given before */
     bool from_start;
 
@@ -24,14 +24,15 @@ struct declaration {
 };
 
 /*
- * Makes the directories that destinations need, and fixes their relative paths against `directory`,
- * or against the current one if that is NULL. `before` is the packed settings that these follow: a
- * file system that those were declared on, and that is now unmounted, is still waited for.
+ * Makes the directories that destinations need, and resolves their relative paths against
+ * `directory`, or against the current directory if that is NULL. `before` is the port's previous
+ * settings, packed. If those were declared on a file system that is now unmounted, the port goes on
+ * waiting for that file system to be mounted.
  */
 bool declare_fix_paths(struct settings *settings, struct span before, const char *directory,
                        struct arena *arena, struct error *error);
 
-/* Finds a queue to be used as a `kind`. If there is none, queue->id is 0. */
+/* Finds a queue that is to be used as a `kind`. If there is none, queue->id is 0. */
 bool declare_find(struct journal *journal, const char *name, enum queue_kind kind,
                   struct queue *queue, struct arena *arena, struct error *error);
 
@@ -40,8 +41,9 @@ bool declare_queue(struct journal *journal, struct declaration *declaration, int
                    struct arena *arena, struct error *error);
 
 /*
- * In a transaction: stores a queue whose `declared` or `bound` differs from `before`'s, and brings
- * its routes and its backlog in line. The caller then lets it adopt what is unrouted.
+ * In a transaction: stores a queue whose `declared` or `bound` settings differ from those of
+ * `before`, and updates its routes and its backlog to match. The caller then lets the queue adopt
+ * unrouted messages.
  */
 void declare_store(struct journal *journal, const struct queue *before, struct queue *queue,
                    struct alerts *alerts);

@@ -226,7 +226,11 @@ static void add_attempt_for_each(struct delivery *delivery, const struct work *w
     }
 }
 
-/* What came back up the pipe would go round for ever. It rests until a retry, or this run's end. */
+/*
+ * Delays a message that this run wrote down a pipe, and that has come back to it as ready. Taken
+ * again at once, the message would go round for ever. So it waits for a retry delay, or until this
+ * run ends.
+ */
 static void rest(struct consumer *consumer, struct work *work)
 {
     struct journal *journal = consumer->loop->journal;
@@ -330,7 +334,10 @@ static void free_attempt(struct attempt *attempt)
     free(attempt);
 }
 
-/* A command or a request is not begun once the run is stopping. The other sinks end at once. */
+/*
+ * Once the run is stopping, no new command or request is begun. The other sinks are still started,
+ * since they end at once.
+ */
 static void launch(const struct delivery *delivery, struct batch *batch)
 {
     static const struct outcome untried = {.kind = OUTCOME_UNTRIED};
@@ -438,7 +445,10 @@ static int64_t deadline(struct consumer *consumer)
     return MIN(next, gather_deadline(delivery->gathering));
 }
 
-/* A lease runs from the end of the process that gave it. */
+/*
+ * Ends the worker, if any, and restarts the time of this run's leases, since a lease runs from the
+ * end of the process that gave it.
+ */
 static void dismiss(struct consumer *consumer)
 {
     const struct delivery *delivery = own(consumer);

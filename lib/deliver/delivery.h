@@ -11,7 +11,10 @@ struct delivery_options {
     int64_t lease;
     const char *publish; /* the type as which a command's output is published, or NULL */
     bool prints_outcomes;
-    /* Optional. Whether this process reports a message's NACK, which is then not suspended. */
+    /*
+     * Optional. Whether this process reports a message's NACK to its own caller. If it does, the
+     * message is not suspended.
+     */
     bool (*answers_for)(const struct loop *loop, int64_t id);
 };
 
@@ -20,10 +23,11 @@ struct consumer *delivery_add(struct loop *loop, const struct queue *queue,
 
 /* mbox-put --acked: the loop delivers what its source has published before it takes any more. */
 
-/* Zero it, and set the first two. It must outlive the loop's run. */
+/* Zero it, and set `name` and `suspends`. It must outlive the loop's run. */
 struct acked {
     const char *name;
-    bool suspends; /* the source gives its messages up, so a NACKed one is kept for a person */
+    /* The source does not keep its messages, so a NACKed one is suspended for a person. */
+    bool suspends;
     int64_t port;
     struct ranges open; /* the messages whose outcome is not yet known, from `next` on */
     size_t next;

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 enum {
-    READ_TIME = 100, /* ms for which other ports wait, as is the next */
-    PAUSE = 2,       /* between slices, so that other writers get the lock */
+    READ_TIME = 100, /* ms that one turn spends reading members, while other ports wait */
+    PAUSE = 2,       /* ms between slices, so that other writers get the lock */
     MOST_REJECTIONS = 256,
 };
 
@@ -121,7 +121,10 @@ static bool add_to_array(struct gathering *gathering, const struct message *memb
     return error_context(error, "--map");
 }
 
-/* A bad member is noted. Any other failure is the whole batch's. */
+/*
+ * A bad member is added to `rejections`, and reading goes on. Any other failure fails the whole
+ * batch.
+ */
 static bool read_member(struct gathering *gathering, struct message *member, int64_t ref,
                         struct error *error)
 {

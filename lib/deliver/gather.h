@@ -23,8 +23,8 @@ struct gathering {
     int64_t cut_off;   /* its members arrived before this */
     size_t stage;      /* which status is being claimed */
     struct work at;    /* how far claiming or reading has come */
-    int64_t count;     /* of its members */
-    int64_t hops;      /* the most among them */
+    int64_t count;     /* how many members the batch has */
+    int64_t hops;      /* the highest hop count among the members */
     int64_t resume_at; /* when it wants its next turn, by clock_steady */
 
     struct rejection *rejections; /* found since the last commit */
@@ -45,7 +45,7 @@ void cutoff_offer(struct consumer *consumer);
 /* Claims one more slice of members. True once there are no more to claim. */
 bool cutoff_claim(struct delivery *delivery);
 
-/* gather.c: its parts in the consumer's functions of the same names. */
+/* gather.c: the share of gathering in the delivery consumer's functions of the same names. */
 
 bool gather_configure(struct binding *binding, struct arena *arena, struct error *error);
 void gather_prepare(struct delivery *delivery);
