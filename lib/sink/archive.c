@@ -7,11 +7,11 @@
 
 #include <stdlib.h>
 
-/* Each costs some hundreds of bytes until the archive is delivered. */
+/* Each member takes some hundreds of bytes of memory until the archive is delivered. */
 enum { MOST_MEMBERS = 25000, COST_OF_MEMBER = 4096 };
 
 struct archive_target {
-    struct filename archive; /* first, so that this is what a file: port compiles too */
+    struct filename archive; /* first, so that file.c can use this struct as its own */
     struct filename member;
     const char *member_text;
 };
@@ -81,7 +81,10 @@ static int compare_names(const void *first, const void *second)
     return order ? order : (a > b) - (a < b);
 }
 
-/* Of two members with one name, whoever unpacks them would keep only the last. */
+/*
+ * Fails each item whose member name an earlier item has. If two members had one name, whoever
+ * unpacked the archive would keep only the last.
+ */
 static void put_off_namesakes(struct archive_writer *packing)
 {
     struct batch *batch = packing->writer.batch;

@@ -192,7 +192,10 @@ struct outcome *draft_check_mount(struct batch *batch, const char *directory)
         directory, mount_point);
 }
 
-/* What an earlier attempt left was never recorded, and may still be being written to. */
+/*
+ * First removes any draft of the same name. An earlier attempt left it without recording it, and
+ * may still be writing to it.
+ */
 int draft_create(const struct file_draft *draft, int directory)
 {
     unlinkat(directory, draft->name, 0);
@@ -209,7 +212,7 @@ static void end_writing(struct draft_writer *writer, const struct outcome *outco
     writer->ended(writer, outcome);
 }
 
-/* A file is always ready to be written, so this runs once for each wait. */
+/* A regular file always polls as writable, so this runs once each time the loop waits. */
 static void write_more(void *context)
 {
     struct draft_writer *writer = context;
@@ -247,7 +250,10 @@ void draft_write(struct draft_writer *writer)
         return;
     }
     draft->identity = draft_identify(batch->supervisor->journal, &status);
-    /* The rename decides, but by then the work is done, and a shared draft cannot be given up. */
+    /*
+     * Check early whether the name is taken. The rename makes the real check, but by then the draft
+     * has been written, and a shared draft cannot be given up.
+     */
     if (!draft->overwrite &&
         fstatat(writer->directory, draft->path, &status, AT_SYMLINK_NOFOLLOW) == 0)
         end_writing(writer, draft_name_is_taken(batch, draft));
@@ -257,7 +263,10 @@ void draft_write(struct draft_writer *writer)
         events_add(&batch->supervisor->events, &writer->file);
 }
 
-/* Work that goes on under the same key has a draft of the same name. */
+/*
+ * Whether a port's work no longer needs the draft that it had `before`. Work that goes on under the
+ * same key still does, since its next draft has the same name.
+ */
 static bool has_lost_draft(struct journal *journal, const struct work *before, struct arena *arena)
 {
     struct queue queue;
@@ -277,7 +286,10 @@ static bool next_sharer(struct journal *journal, const struct work *before, stru
     return false;
 }
 
-/* False if it is too late, since one of them is being delivered. */
+/*
+ * Makes the deliveries that share a draft start over without it. Returns false if it is too late,
+ * because one of them is being delivered.
+ */
 static bool release_sharers(struct journal *journal, const struct work *before)
 {
     SCOPED_ARENA arena = {0};

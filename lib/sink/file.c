@@ -76,7 +76,10 @@ static void sync_drafts(struct batch *batch, struct open_directory *place)
     place->unsynced_count = 0;
 }
 
-/* The item has its outcome once the drafts are synced, if not before. */
+/*
+ * Writes an item's draft. The item gets its outcome at once on a failure, and otherwise when
+ * sync_drafts runs.
+ */
 static void write_draft(struct batch *batch, struct item *item, struct open_directory *place)
 {
     struct unsynced *unsynced = &place->unsynced[place->unsynced_count];
@@ -161,7 +164,10 @@ static struct outcome *keeping(struct outcome *outcome, const struct item *item)
     return outcome;
 }
 
-/* A share's server may have done a rename whose answer was lost, or which was then sent again. */
+/*
+ * Whether a rename that failed with this errno may still have happened. A network share's server
+ * may have done the rename, and its answer was then lost, or the request was sent again.
+ */
 static bool may_have_happened(int number)
 {
     return number == EIO || number == ENOENT || number == ESTALE || number == ENOTCONN ||
@@ -217,7 +223,7 @@ static void leave(struct batch *batch, struct open_directory *place, size_t end)
     file_close(&place->fd);
 }
 
-/* Gives the outcome for an item that cannot work in that directory, or NULL. */
+/* Makes `directory` the open one. Returns NULL, or the outcome for an item if that fails. */
 static struct outcome *enter(struct batch *batch, struct open_directory *place,
                              const char *directory, size_t index)
 {
@@ -270,8 +276,9 @@ static void start(struct batch *batch)
 }
 
 /*
- * A draft may go only once the box has forgotten it: until then its absence means "delivered".
- * The next attempt's draft has the same name, so the lock keeps that attempt from starting.
+ * A draft may be removed only once the box has forgotten it, since until then its absence means
+ * "delivered". The next attempt's draft has the same name, so the write lock is held here to keep
+ * that attempt from starting.
  */
 static void remove_draft(struct batch *batch, const struct item *item)
 {

@@ -19,9 +19,9 @@ struct http_call {
     const struct http_target *target;
     struct call call;
     struct body body;
-    int file; /* that holds the body, or -1 */
+    int file; /* the file that holds the body, or -1 */
     struct bearer_wait wait;
-    const char *token; /* that it was sent with, or NULL */
+    const char *token; /* the token that the request was sent with, or NULL */
     bool refused;      /* it has had a 401 already */
 };
 
@@ -119,7 +119,7 @@ static void finish(struct http_call *request, const struct outcome *outcome)
 static void send_request(struct http_call *request)
 {
     struct error error;
-    /* With one place and one client for all, every request goes to the same helper. */
+    /* Every request names the same place and the same client, so all go to one helper. */
     struct helper *helper =
         helper_find(request->batch->supervisor, &http_helper, "", &http_helper, &error);
 
@@ -153,7 +153,10 @@ static int64_t status_of(const struct outcome *outcome)
                : 0;
 }
 
-/* A response that cannot be judged may be that of a success, so it leaves a doubt. */
+/*
+ * Makes the outcome bad unless --accept-if is true of the response. If the expression cannot be
+ * evaluated, the request may have succeeded, so the outcome is also marked as doubtful.
+ */
 static void apply_accept_if(const struct expression *accepts, struct outcome *outcome,
                             struct arena *arena)
 {
@@ -177,8 +180,9 @@ static void apply_accept_if(const struct expression *accepts, struct outcome *ou
 }
 
 /*
- * A server may repeat what it was sent. A success is kept byte for byte but for the token, since a
- * value from the environment may be a mere host or account that belongs in it.
+ * Hides secrets in the response, since a server may repeat what it was sent. In a successful
+ * response only the token is hidden, and the rest is kept byte for byte: a value from the
+ * environment may be just a host or an account that belongs in the response.
  */
 static void hide_secrets(struct http_call *request, struct outcome *outcome)
 {
@@ -191,7 +195,9 @@ static void hide_secrets(struct http_call *request, struct outcome *outcome)
     outcome->output = body_of(secrets_hide(&secrets, body, arena));
     outcome->reason = secrets_hide(&secrets, outcome->reason, arena);
     outcome->props = secrets_hide(&secrets, outcome->props, arena);
-    /* A secret may have been a part of the JSON's own syntax. */
+    /*
+     * Hiding a secret may have replaced part of the JSON's own syntax. If so, drop the properties.
+     */
     if (secrets.count > 0 && !json_validate(outcome->props, &(struct error){0}))
         outcome->props = (struct span){0};
 }
@@ -204,7 +210,10 @@ static void end(void *context)
 
     if (request->token && status_of(outcome) == HTTP_UNAUTHORIZED) {
         bearer_forget(target->bearer, request->token);
-        /* A request that was refused so has had no effect, and even --once lets it go again. */
+        /*
+         * A request that was refused with a 401 has had no effect, so it is sent once more with a
+         * new token, even under --once.
+         */
         if (!request->refused) {
             request->refused = true;
             bearer_get(target->bearer, request->batch->supervisor, &request->wait);

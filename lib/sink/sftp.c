@@ -19,8 +19,9 @@ static const struct option_row sftp_options[] = {
 };
 
 /*
- * A draft's directory is a URL, which has no identity. That field has the owner that wrote the
- * draft, until a rename has been tried; or else one of these.
+ * An SFTP draft's directory is a URL, which has no identity. So the draft's `identity` field holds
+ * the id of the owner that wrote the draft, until a rename has been tried. After that it holds one
+ * of these values.
  */
 enum {
     MAY_BE_RENAMED = 0,
@@ -36,7 +37,7 @@ struct upload {
     struct file_draft drafts[REMOTE_MOST_REQUESTS];
     struct remote_request requests[REMOTE_MOST_REQUESTS];
     struct body body; /* the attachment */
-    int file;         /* that holds it, or -1 */
+    int file;         /* the file that holds `body`, or -1 */
 };
 
 static const struct sink_type in_place_sink;
@@ -75,7 +76,10 @@ static struct outcome *explain(struct batch *batch, enum outcome_kind kind,
     return outcome;
 }
 
-/* What is recorded stays so until it is delivered, and the next attempt clears up any doubt. */
+/*
+ * Keeps an item's recorded draft, if it has one, in the outcome of a failed attempt. The draft
+ * stays recorded until it is delivered, and the next attempt finds out whether the rename happened.
+ */
 static struct outcome *keeping(struct upload *upload, size_t index, struct outcome *outcome)
 {
     const struct file_draft *draft = &upload->drafts[index];
@@ -113,7 +117,10 @@ static struct outcome *outcome_of(struct upload *upload, size_t index, enum remo
     case REMOTE_UNAVAILABLE:
         return keeping(upload, index, explain(batch, OUTCOME_LATER, draft, why));
     case REMOTE_NO_RENAME:
-        /* Until the box has recorded this, the draft's absence would mean that it was delivered. */
+        /*
+         * Record that the draft is abandoned, and remove it only in the next attempt. Until the box
+         * has that record, the draft's absence would mean that it was delivered.
+         */
         return record(batch, *draft, ABANDONED);
     case REMOTE_DOUBT:
         return explain(batch, OUTCOME_UNKNOWN, draft, why);
@@ -226,7 +233,10 @@ static void end_call(void *context)
         upload->items[i]->outcome = outcome->kind == OUTCOME_OK ? outcome_of(upload, i, result, why)
                                                                 : share_failure(upload, i);
     }
-    /* The other uploads would each only wait as long for the same server. */
+    /*
+     * If a whole upload call has failed, the rest of the batch gets the same outcome. Each of those
+     * uploads would only wait just as long for the same server.
+     */
     if (outcome->kind != OUTCOME_OK && upload->requests->action == REMOTE_PUT)
         batch_end(batch, upload->items[0]->outcome);
     else
@@ -251,8 +261,10 @@ const struct sink_type sftp_sink = {.scheme = "sftp://",
                                     .helper = &sftp_helper,
                                     .start = start};
 
-/* queue_settings gives such a port --once. One goes at a time, so that a kill leaves only one in
- * doubt. */
+/*
+ * The sink for --in-place. queue_settings gives such a port --once. Files are uploaded one at a
+ * time, so that a kill leaves only one in doubt.
+ */
 static const struct sink_type in_place_sink = {.scheme = "sftp://",
                                                .options = {filename_options, sftp_options},
                                                .size = sizeof(struct sftp_target),

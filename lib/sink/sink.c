@@ -31,7 +31,9 @@ static bool takes(const struct sink_type *type, const struct option_row *table)
     return type && (type->options[0] == table || type->options[1] == table);
 }
 
-/* Those that take a table of options; or all, if that is NULL. */
+/*
+ * Lists the schemes of the sinks that take a table of options, or of all sinks if `table` is NULL.
+ */
 static const char *list_schemes(const struct option_row *table, struct arena *arena)
 {
     struct buffer list = {0};
@@ -115,7 +117,7 @@ bool sink_open(struct sink *sink, const struct settings *settings, bool backup, 
     sink->compiled = arena_new(arena, type->size);
     for (size_t i = 0; i < COUNT_OF(type->options) && type->options[i]; i++)
         read_options((struct option_group){type->options[i], sink->compiled}, port, arena);
-    /* To libpq, a URL with nothing in it is the usual server. */
+    /* A database's target may be empty: libpq takes an empty URL to mean the default server. */
     if (!*sink->target && !type->keyed)
         return error_set(error, STATUS_USAGE, "%s: nothing follows the colon", destination);
     return !type->open || type->open(sink, arena, error);

@@ -38,22 +38,25 @@ PRINTF(3, 4)
 struct outcome *batch_outcome(struct batch *batch, enum outcome_kind kind, const char *format, ...);
 
 /*
- * The outcome for an error that came before anything was sent: the message is bad with
- * STATUS_ATTENTION, and with STATUS_MISSING or STATUS_USAGE it is the port that needs mending.
+ * Returns the outcome for an error that came before anything was sent. STATUS_ATTENTION means that
+ * the message is bad. STATUS_MISSING and STATUS_USAGE mean that the port needs mending.
  */
 struct outcome *batch_refusal(struct batch *batch, const struct error *error);
 
 /* An item's key, as key_add gives it. */
 struct span batch_key(struct batch *batch, const struct item *item);
 
-/* An item in the sink's framing. *fd starts as -1, and is a file to close if that took one. */
+/*
+ * Gives an item as a body in the sink's framing. Set *fd to -1 first. If the framing needed a
+ * temporary file, *fd is then its descriptor, which the caller closes.
+ */
 bool batch_body(struct batch *batch, const struct item *item, struct body *body, int *fd,
                 struct error *error);
 
 enum framing {
     FRAMING_BODY,     /* byte for byte */
     FRAMING_LINE,     /* a body on a line */
-    FRAMING_ENVELOPE, /* and a receipt, if the sink leases */
+    FRAMING_ENVELOPE, /* an envelope, with a receipt if the sink leases */
 };
 
 struct sink {
@@ -62,15 +65,15 @@ struct sink {
     const char *directory;
     struct policy policy;
     enum framing framing;
-    size_t batch; /* the most items in one */
+    size_t batch; /* the most items in one batch */
 
     /* For mbox-sub's own sinks. */
     const char *const *argv;
-    bool batched;     /* even one item goes as a batch does */
+    bool batched;     /* even a single item is passed as a batch */
     bool as_argument; /* the body follows `argv`, and stdin is empty */
     bool leases;
     enum command_output output;
-    struct worker *worker; /* that answers for `argv`, or NULL */
+    struct worker *worker; /* the worker that stands in for `argv`, or NULL */
 
     void *compiled; /* the type's own struct, which its options are read into */
 };
@@ -78,20 +81,20 @@ struct sink {
 struct sink_type {
     const char *scheme;
     const struct option_row *options[2]; /* its own tables, which other types may share */
-    size_t size;                         /* of the struct that they fill */
-    const struct helper_kind *helper;    /* without which it cannot work, or NULL */
+    size_t size;                         /* of the struct that `options` fill */
+    const struct helper_kind *helper;    /* the helper that the sink needs, or NULL */
     size_t batch;
     bool exactly_once;   /* it can always tell whether an attempt happened */
-    bool keyed;          /* it can tell that only by repeating the attempt */
+    bool keyed;          /* it can tell whether an attempt happened only by repeating it */
     bool streams_bodies; /* its batches are too large for their bodies to be in memory */
-    bool runs_command;   /* the user's own, which may kill its runner */
+    bool runs_command;   /* it runs a command of the user's, which may kill the runner */
     bool is_path;        /* its target names files on one host */
 
     /* Optional. Checks the target, touching nothing, and compiles it into the arena. */
     bool (*open)(struct sink *sink, struct arena *arena, struct error *error);
     /*
-     * Optional. Takes its options as they are newly given, perhaps with no destination: fixes their
-     * paths against a directory, and refuses what must not be stored.
+     * Optional. Called for the sink's options when they are newly given, perhaps with no
+     * destination. Resolves their paths against `directory`, and refuses what must not be stored.
      */
     bool (*admit)(void *values, const char *directory, struct arena *arena, struct error *error);
     /* Optional. Makes what a new port needs, and gives the target with its paths fixed. */
@@ -125,7 +128,10 @@ void sinks_keep_options(const struct option_group *groups, struct port *port, st
 bool sinks_admit_options(struct port *port, const char *directory, struct arena *arena,
                          struct error *error);
 
-/* Check the destinations of settings that are given together, and of all that a port has. */
+/*
+ * sinks_check_given checks the destinations in settings that are given together. sinks_check_whole
+ * checks those in a port's complete settings.
+ */
 bool sinks_check_given(const struct settings *settings, struct error *error);
 bool sinks_check_whole(const struct settings *settings, struct journal *journal,
                        struct error *error);

@@ -13,7 +13,9 @@
 
 enum { SLICE = 2048 };
 
-/* The shell may just have made the file. */
+/*
+ * Syncs the directory of the file on stdout, once, since the shell may just have created that file.
+ */
 static bool sync_name(void)
 {
     static bool synced;
@@ -42,7 +44,10 @@ static void start(struct batch *batch)
     }
     if (ok && syncs && (fdatasync(STDOUT_FILENO) != 0 || !sync_name()))
         ok = error_system(&error, "sync");
-    /* In a bulk drain the next batch then reuses these pages, which costs less than new ones. */
+    /*
+     * In a bulk drain, drop the written pages from the cache. The next batch then reuses them,
+     * which costs less than getting new ones.
+     */
     if (ok && syncs && batch->count > SLICE)
         posix_fadvise(STDOUT_FILENO, status.st_size, 0, POSIX_FADV_DONTNEED);
     if (ok) {
