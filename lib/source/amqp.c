@@ -129,7 +129,10 @@ static bool store_record(struct source *source)
     return true;
 }
 
-/* Each entry stands for one message, so it is used up by the first that matches it. */
+/*
+ * Crosses off an earlier run's entry with this digest, if there is one. Each entry stands for one
+ * message, so the first message that matches uses it up.
+ */
 static bool cross_off(struct queue_source *queue, int64_t digest)
 {
     for (size_t i = 0; digest && i < queue->earlier; i++)
@@ -213,7 +216,10 @@ static bool take(struct source *source, struct error *error)
     if (queue->is_awaiting && !await_call(queue, error))
         return false;
     queue->is_awaiting = false;
-    /* A second run could be given a redelivery while the first is rewriting the record. */
+    /*
+     * Only one run may take from a queue. Otherwise a second run could be given a redelivery while
+     * the first is rewriting the record of digests.
+     */
     if (!source_lease(source, span_of(queue->identity), &queue->has_lease, error))
         return false;
     if (!queue->has_lease)
@@ -231,7 +237,10 @@ static bool take(struct source *source, struct error *error)
     return true;
 }
 
-/* Step 3. An old entry that an empty queue has not claimed was accepted after all. */
+/*
+ * Step 3. This also drops an entry of an earlier run once the queue is empty and LONGEST_HOLD has
+ * passed. Its message has not come back, so the broker did accept it.
+ */
 static bool forget(struct queue_source *queue, struct error *error)
 {
     struct journal *journal = queue->source->intake->journal;

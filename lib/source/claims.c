@@ -36,7 +36,7 @@ struct claim_folder {
     struct claim *claims;
     size_t count;
     struct shifts shifts;
-    struct survey left; /* what a dead run had in it */
+    struct survey left; /* the files that a dead run left in the folder */
 };
 
 static const char *claims_folder(struct spool *spool)
@@ -63,8 +63,9 @@ static const char *lock_path(const struct claim_folder *batch)
 }
 
 /*
- * Fails with EWOULDBLOCK if a live run has it, and ENOENT if one has just finished it. NFS shares a
- * lock between hosts only if it is on a regular file that is open for writing.
+ * Locks a folder of claims. Fails with EWOULDBLOCK if a live run holds it, and ENOENT if a run has
+ * just finished with it. The lock is on a file in the folder, since NFS shares a lock between hosts
+ * only if it is on a regular file that is open for writing.
  */
 static bool lock_batch(struct claim_folder *batch, const char *id)
 {
@@ -86,7 +87,10 @@ static bool lock_batch(struct claim_folder *batch, const char *id)
     return false;
 }
 
-/* Until a new folder is locked, another run may take it for a dead one's. Then it starts over. */
+/*
+ * Until a new folder is locked, another run may mistake it for a dead run's and take it over. If
+ * that happens, this tries again with another folder.
+ */
 static bool create_batch(struct claim_folder *batch, struct error *error)
 {
     struct spool *spool = batch->spool;
@@ -102,7 +106,7 @@ static bool create_batch(struct claim_folder *batch, struct error *error)
     }
 }
 
-/* The marker goes first, so that it is never left to vouch for the next file of that name. */
+/* The marker is moved first. Left behind, it would make the next file of that name look ready. */
 static void claim_file(struct claim_folder *batch, const struct spool_file *file)
 {
     struct spool *spool = batch->spool;
@@ -122,7 +126,10 @@ static void claim_file(struct claim_folder *batch, const struct spool_file *file
         shift_file(&batch->shifts, batch->folder, spool->directory, marker);
 }
 
-/* If its name has been taken again it stays claimed, and the next run tries it there. */
+/*
+ * Moves a claimed file back to the spool. If another file has taken its name, it stays claimed, and
+ * the next run tries it from the folder of claims.
+ */
 static void give_back(struct claim_folder *batch, const char *name)
 {
     struct spool *spool = batch->spool;
@@ -141,13 +148,19 @@ static bool dispose(struct claim_folder *batch, const char *name)
                 : unlink(spool_path(batch->spool, batch->folder, name)) == 0;
 }
 
-/* The marker goes first, since one that is found alone is given back. */
+/*
+ * The marker is removed first, since recovery gives back to the spool any marker that it finds
+ * without its file.
+ */
 static void remove_file(struct claim_folder *batch, const struct spool_file *file)
 {
     struct spool *spool = batch->spool;
     struct error cause;
 
-    /* The file stays claimed. The next batch tells of the lost mount, and waits for it. */
+    /*
+     * If the --done folder's mount is lost, the file stays claimed. The next batch reports the lost
+     * mount, and waits for it.
+     */
     if (!mounts_check(&spool->done_mount, &cause))
         return;
     if ((!spool->options->marker || dispose(batch, marker_of(spool, file->name)) ||
@@ -189,7 +202,7 @@ static bool forget_batch(struct claim_folder *batch, struct error *error)
     if (!journal_commit(journal, error))
         return false;
     unlink(lock_path(batch));
-    file_close(&batch->lock); /* until then, NFS keeps the file under another name */
+    file_close(&batch->lock); /* while it is open, NFS keeps the file under another name */
     rmdir(batch->folder);
     return true;
 }
@@ -257,7 +270,10 @@ static void recover_marker(struct claim_folder *batch, const char *name, struct 
         unlink(spool_path(spool, batch->folder, name));
 }
 
-/* Where file_rename_new takes two steps, a run may have died while it gave the file back. */
+/*
+ * Whether a claimed file is in the spool too. Where file_rename_new takes two steps, a run may have
+ * died between them as it gave the file back.
+ */
 static bool is_half_back(struct spool *spool, const struct spool_file *file)
 {
     struct stat status;
@@ -309,7 +325,10 @@ static bool recover_batch(struct spool *spool, const char *id, struct error *err
 
 bool claims_recover(struct spool *spool, struct error *error)
 {
-    /* Whoever can drop files here must not be able to point it elsewhere. */
+    /*
+     * file_list follows no link, since whoever can drop files in the spool must not be able to
+     * point .sagabox at another folder.
+     */
     if (!spool->claim_folders &&
         !(spool->claim_folders = file_list(AT_FDCWD, claims_folder(spool))))
         return errno == ENOENT || error_system(error, "%s", claims_folder(spool));

@@ -41,14 +41,14 @@ struct row_plan {
     struct database database;
     const struct query *query;
     const struct query *after;
-    const struct expression *key; /* with `after` */
+    const struct expression *key; /* set only if there is an `after` */
 };
 
 struct row_source {
     struct source *source;
     const struct row_plan *plan;
     enum { ROWS_RESTING, ROWS_RECOVERING, ROWS_READING } stage;
-    struct name recovered; /* the last that an earlier run left; its key is in `key` */
+    struct name recovered; /* the last name found that an earlier run left; its key is in `key` */
     struct buffer key;
     int scratch; /* the helper writes the query's rows here */
     struct file_stream file;
@@ -59,7 +59,7 @@ struct row_source {
     struct name names[BATCH_ROWS];                /* their data is the row */
     size_t count;
     size_t size;
-    bool has_old_names; /* the box has some from before this batch */
+    bool has_old_names; /* the box has names of this query from before this batch */
     int64_t next_seq;
 };
 
@@ -204,7 +204,7 @@ static bool run_query(struct row_source *rows, struct error *error)
            (lseek(rows->scratch, 0, SEEK_SET) == 0 || error_system(error, "its rows"));
 }
 
-/* A row is taken only if --after will be able to run for it. */
+/* Makes a row's name. Fails if --after could not be run for the row, which is then not taken. */
 static bool name_row(struct row_source *rows, struct span row, struct name *name,
                      struct error *error)
 {
@@ -224,7 +224,10 @@ static bool name_row(struct row_source *rows, struct span row, struct name *name
     return ok;
 }
 
-/* A row that was set aside may come again at every look, and is then suspended only once. */
+/*
+ * Whether this row has been suspended before as one that kills the run. Without --after, the query
+ * may return it at every look, so the box remembers it and suspends it only once.
+ */
 static bool is_already_aside(struct source *source, uint64_t identity)
 {
     if (suspects_judge(&source->suspects, identity) != SUSPICION_SET_ASIDE)
@@ -271,13 +274,13 @@ static bool take_rows(struct row_source *rows, struct error *error)
     size_t most = source_batch_size(source, SIZE_MAX);
     struct name first = {NAME_SOURCE, .key = span_of(rows->prefix)};
 
-    /* Usually there is none, and then no row need be looked up. */
+    /* Usually the box has no names for this query, and then no row need be looked up. */
     rows->has_old_names =
         rows->plan->after && (name_find(source->intake->journal, NAME_SOURCE, first.key,
                                         &(struct name){0}, &source->arena) ||
                               (name_next_key(source->intake->journal, &first, &source->arena) &&
                                span_starts(first.key, span_of(rows->prefix))));
-    /* Keys that are neighbours share their pages in the database's own table. */
+    /* Give the rows consecutive keys, so that they share pages in the database's own table. */
     rows->next_seq = random_id() / 2 + 1;
     while (!is_full(rows) && rows->source->suspects.inputs < most) {
         if (!lines_next_upto(&rows->lines, SIZE_MAX, error))
@@ -296,7 +299,10 @@ static bool take(struct source *source, struct error *error)
     struct row_source *rows = source->own;
     bool held = true;
 
-    /* Two runs could both see a row, and the slower find its name already forgotten. */
+    /*
+     * Only one run may take the rows. Otherwise two could see the same row, and the slower would
+     * find its name already forgotten, and take it again.
+     */
     if (rows->stage == ROWS_RESTING && rows->plan->after) {
         if (!source_lease(source, span_of(rows->prefix), &held, error))
             return false;
@@ -376,8 +382,10 @@ static bool check_options(const struct source *source, const struct intake_optio
                      given.after ? "--after" : "-f");
 }
 
-/* With --after, the key is taken out of `intake`, since it is not to outlast the gap that it
- * guards. */
+/*
+ * With --after, --key-from is taken out of `intake`, and used only for the rows' names. The key
+ * guards just the gap between the commit and --after, and must not be remembered beyond it.
+ */
 static bool compile(struct source *source, struct intake_options *intake, struct arena *arena,
                     struct error *error)
 {

@@ -23,7 +23,10 @@ static bool is_chosen(const struct source_options *options)
 static bool open_files(struct source *source, struct error *error)
 {
     (void)error;
-    /* Not so a spool's files, which are new even when they are the same. */
+    /*
+     * Within a script's scope, an operand that an earlier run has put is a duplicate. A spool does
+     * not do this: its files are new even when they are the same as earlier ones.
+     */
     parcel_skip_repeats(source->intake->parcel);
     return true;
 }
@@ -56,7 +59,7 @@ static bool read_input(struct source *source, bool *unfinished, struct error *ca
     struct operand_files *files = source->own;
     struct intake *intake = source->intake;
 
-    /* What is ready should not wait for a pipe. */
+    /* Commit the messages that are already in the parcel, so that they do not wait for a pipe. */
     *unfinished = !files->live && !files->input.regular && parcel_count(intake->parcel) > 0;
     if (*unfinished)
         return true;

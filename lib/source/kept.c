@@ -1,7 +1,8 @@
 /*
  * --keep: files stay where they are, and the commit that takes one remembers it under NAME_SOURCE.
- * It is new again once its contents or its mtime change. No lock on the spool would hold across
- * hosts, so if another run has taken a file meanwhile, the commit is called off and tried anew.
+ * A file counts as new again once its contents or its mtime change. No lock on the spool would hold
+ * across hosts, so if another run has taken a file meanwhile, the commit is called off and tried
+ * anew.
  */
 #include <sha2.h>
 
@@ -21,8 +22,9 @@ struct kept_batch {
 };
 
 /*
- * What is remembered is a stamp, which is quick to compare, and then the contents' digest. Only
- * the ctime shows every change, but it also shows a chmod, so it cannot decide alone.
+ * The box remembers a file by a stamp, which is quick to compare, followed by a digest of its
+ * contents. Only the ctime shows every change, but a chmod changes it too, so a new stamp does not
+ * prove that the file is new.
  */
 static struct span stamp_of(const struct spool_file *file, struct arena *arena)
 {
@@ -63,7 +65,7 @@ static bool is_known(struct journal *journal, const struct name *name, struct ar
     return false;
 }
 
-/* A number that changes with what any run remembers under a key. */
+/* Returns a digest of what all runs remember under a key, so that a change can be noticed. */
 static uint64_t recall(struct spool *spool, struct span key)
 {
     uint64_t digest = 0;
@@ -74,7 +76,7 @@ static uint64_t recall(struct spool *spool, struct span key)
     return digest;
 }
 
-/* Reads the file if it is new. True if the memory is to be stored. */
+/* Reads the file if it is new. Returns true if `memory` is to be stored in the box. */
 static bool consider(struct spool *spool, const struct spool_file *file, struct kept_file *memory)
 {
     struct name *name = &memory->name;
@@ -88,7 +90,10 @@ static bool consider(struct spool *spool, const struct spool_file *file, struct 
         if (span_starts(known.data, stamp_of(file, arena)) &&
             clock_now() - known.at <= SPOOL_RENEWAL)
             return false;
-    /* Each host has its own entry, since one path may be one directory for all, or one for each. */
+    /*
+     * Each host has its own entry, since the same path may be a shared directory or a different one
+     * on each host.
+     */
     *memory = (struct kept_file){{NAME_SOURCE, key, .seq = home_mark(journal)}, recall(spool, key)};
     if (!ready_check(spool, file))
         return false;

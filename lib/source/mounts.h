@@ -1,6 +1,6 @@
 /*
- * The box remembers the mount point of each folder that a spool uses, so that a later run does not
- * take the bare disk underneath for a share that has gone.
+ * The box remembers the mount point of each folder that a spool uses. Otherwise, when a share is no
+ * longer mounted, a later run would mistake the bare disk underneath for that share.
  */
 #pragma once
 
@@ -8,15 +8,16 @@
 
 struct mounted_folder {
     const char *path;        /* absolute; NULL if there is no such folder */
-    const char *mount_point; /* NULL if there is none to lose */
+    const char *mount_point; /* NULL if the folder is not on a mount that could be lost */
 };
 
 /*
- * Finds the mount point that a folder had before, unless it is to `forget` that. If nothing has
- * been lost, it records the present one. The folder need not exist. The text goes in the arena.
+ * Fills in `folder` with the mount point that the box remembers for `path`, unless `forget` is set.
+ * Unless that mount has been lost, the present mount point is then recorded. The folder need not
+ * exist. The strings go in the arena.
  */
 bool mounts_recall(struct journal *journal, const char *path, bool forget,
                    struct mounted_folder *folder, struct arena *arena, struct error *error);
 
-/* Fails with STATUS_LATER while its file system is not mounted. */
+/* Fails with STATUS_LATER while the folder's file system is not mounted. */
 bool mounts_check(const struct mounted_folder *folder, struct error *error);

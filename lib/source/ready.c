@@ -22,7 +22,10 @@ static bool put_off(struct spool *spool, int64_t pause)
     return false;
 }
 
-/* A share's client would answer from its cache, unless it is told to ask the server. */
+/*
+ * On a network share, fstat would be answered from the client's cache, so statx first makes the
+ * client ask the server.
+ */
 static bool is_unchanged(const struct spool_file *file, int fd)
 {
     struct statx fresh;

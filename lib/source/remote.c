@@ -61,7 +61,9 @@ enum remote_answer remote_stamp(struct remote_spool *spool, struct remote_file *
     return answer;
 }
 
-/* The stamp comes after the copy, so that it vouches for all of that. */
+/*
+ * The file's time and size are checked after the copy, so that any change during the copy is seen.
+ */
 enum remote_answer remote_read(struct remote_spool *spool, struct remote_file *file,
                                const char *path, struct error *error)
 {
@@ -112,7 +114,10 @@ static int compare_ages(const void *first, const void *second)
     return a->modified != b->modified ? (a->modified < b->modified ? -1 : 1) : compare_names(a, b);
 }
 
-/* A marker vouches only for what is seen after it, so then the listing will not do. */
+/*
+ * A marker shows that a file is complete only as the file is seen after the marker. The listing may
+ * be older than that, so with --marker the file's time and size are asked for again.
+ */
 static bool note_file(struct remote_look *look, const char *name, struct remote_entry listed,
                       struct error *error)
 {
@@ -261,7 +266,10 @@ static bool take_ready_files(struct remote_spool *spool, struct error *error)
     return true;
 }
 
-/* Files that are kept cannot be claimed, so runs that would choose the same ones take turns. */
+/*
+ * With --keep, files cannot be claimed. So runs that would choose the same files take a lease, and
+ * only one of them runs at a time.
+ */
 static bool lease_kept_files(struct remote_spool *spool, bool *held, struct error *error)
 {
     const struct words *globs = &spool->options->globs;
@@ -297,7 +305,10 @@ static bool take(struct source *source, struct error *error)
     spool->next = 0;
     if (!look_around(spool, error))
         return false;
-    /* A run that will not look again waits once, rather than miss every file. */
+    /*
+     * Without --follow there is no later look, so every file would be missed as not yet settled.
+     * The run therefore waits for --settle and looks once more.
+     */
     bool waits = spool->stage == REMOTE_RECOVERING && !spool->source->options.follow &&
                  spool->options->settle > 0 && spool->count > 0;
     if (waits)

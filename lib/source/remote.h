@@ -21,8 +21,8 @@ enum remote_answer {
     ANSWER_DONE,
     ANSWER_MISSING,
     ANSWER_EXISTS,
-    ANSWER_REFUSED, /* the error has the cause alone */
-    ANSWER_NONE,    /* the error ends this look */
+    ANSWER_REFUSED, /* the error holds only the cause, and names no file */
+    ANSWER_NONE,    /* there was no answer; the error ends this look at the server */
 };
 
 struct remote_spool {
@@ -30,11 +30,11 @@ struct remote_spool {
     const struct spool_options *options;
     const char *url;
     int scratch;               /* the helper copies a file here */
-    struct remote_file *files; /* of the last look, oldest first */
+    struct remote_file *files; /* as the last look found them, oldest first */
     size_t count;
     enum { CLAIMS_UNDECIDED, CLAIMS_IN_FOLDER, CLAIMS_BESIDE } claims_go;
 
-    /* The look at hand. */
+    /* The state of the current look, which is one pass over the server's files. */
     enum { REMOTE_RESTING, REMOTE_RECOVERING, REMOTE_SETTLING, REMOTE_TAKING } stage;
     int64_t recovered; /* the id of the last claim that was looked at */
     int64_t looked;    /* by clock_steady */
@@ -52,9 +52,9 @@ enum remote_answer remote_stamp(struct remote_spool *spool, struct remote_file *
                                 struct error *error);
 
 /*
- * Reads a file, which is now at `path`, into the intake's parcel. ANSWER_REFUSED if it was not
- * taken: it has changed, as *file then shows; or it is not its turn; or else stderr has been told
- * why.
+ * Reads a file, which is now at `path`, into the intake's parcel. Returns ANSWER_REFUSED if the
+ * file was not taken: it has changed, and *file is then updated; or source_admits has put it off;
+ * or there was an error, which has been reported on stderr.
  */
 enum remote_answer remote_read(struct remote_spool *spool, struct remote_file *file,
                                const char *path, struct error *error);
@@ -62,7 +62,7 @@ enum remote_answer remote_read(struct remote_spool *spool, struct remote_file *f
 /* Claims some files, and reads them. */
 bool remote_claim_files(struct remote_spool *spool, const struct remote_file *files, size_t count,
                         struct error *error);
-/* The same for the next file that a dead run has left claimed, if there is one. */
+/* Takes over and reads the next file that a dead run has left claimed, if there is one. */
 bool remote_recover(struct remote_spool *spool, struct error *error);
 /* In a transaction: records how far the batch's claims have come. */
 void remote_store_claims(struct remote_spool *spool);

@@ -80,7 +80,7 @@ static bool next_claim(struct remote_spool *spool, int64_t id, struct remote_cla
     return true;
 }
 
-/* Where its file is while it is claimed, or its marker. */
+/* Returns where a claim's file, or its marker, is kept while it is claimed. */
 static const char *place_of(struct remote_spool *spool, const struct remote_claim *claim,
                             bool marker)
 {
@@ -113,7 +113,10 @@ static struct span folder_of(const struct remote_claim *claim)
                          (size_t)(names_base(claim->file.name) - claim->file.name)};
 }
 
-/* A crash of the server must not bring back a file whose claim the box has gone on from. */
+/*
+ * Syncs the server's folders. Otherwise a crash of the server could undo a rename or a removal that
+ * the box already relies on, and bring the file back.
+ */
 static bool sync_claims(struct remote_spool *spool, struct error *error)
 {
     const struct remote_claim *claims = spool->claims;
@@ -125,7 +128,7 @@ static bool sync_claims(struct remote_spool *spool, struct error *error)
     return ok;
 }
 
-/* The marker goes first, so that it is never left to vouch for the next file of that name. */
+/* The marker is moved first. Left behind, it would make the next file of that name look ready. */
 static bool claim_file(struct remote_spool *spool, const struct remote_claim *claim,
                        struct error *error)
 {
@@ -143,7 +146,10 @@ static bool claim_file(struct remote_spool *spool, const struct remote_claim *cl
     return answer != ANSWER_NONE;
 }
 
-/* If its name has been taken again it stays claimed, and the next run tries it there. */
+/*
+ * Moves a claimed file back to the spool. If another file has taken its name, it stays claimed, and
+ * the next run tries it from where it is.
+ */
 static bool give_back(struct remote_spool *spool, struct remote_claim *claim, struct error *error)
 {
     enum remote_answer answer = move(spool, place_of(spool, claim, false), claim->file.name, error);
@@ -246,7 +252,10 @@ bool remote_claim_files(struct remote_spool *spool, const struct remote_file *fi
     return ok && read_claims(spool, error);
 }
 
-/* Leaves the batch empty unless its one claim is this run's, or has now become so. */
+/*
+ * Takes over the batch's one claim if its owner is dead. The batch is left empty unless the claim
+ * is this run's, or has now become so.
+ */
 static bool take_over(struct remote_spool *spool, struct error *error)
 {
     struct journal *journal = spool->source->intake->journal;

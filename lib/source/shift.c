@@ -36,7 +36,10 @@ bool shifts_sync(struct shifts *shifts, struct error *error)
 
 typedef bool renaming(int from_at, const char *from, int to_at, const char *to);
 
-/* The new name's folder is synced before the old one's, so the file always has one of them. */
+/*
+ * The new name's folder is synced before the old one's, so that a crash always leaves the file
+ * under at least one of its names.
+ */
 static bool move_by(renaming *how, struct shifts *shifts, const char *from, const char *to)
 {
     if (!how(AT_FDCWD, from, AT_FDCWD, to) &&
@@ -113,7 +116,10 @@ bool shift_to_done(struct shifts *shifts, const char *from, const char *to, cons
         shifts_note(shifts, folder_of(new, shifts->arena));
     if (move_to_free_name(shifts, old, new, suffix))
         return true;
-    /* A crash in between leaves a spare copy, and never none. */
+    /*
+     * Across file systems, the file is copied and synced before the original is removed. A crash in
+     * between leaves a spare copy, and never loses the file.
+     */
     return errno == EXDEV && copy_file(old, hidden) &&
            (move_to_free_name(shifts, hidden, new, suffix) ||
             (errno == EEXIST && unlink(hidden) == 0)) &&

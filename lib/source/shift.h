@@ -15,10 +15,13 @@ struct shifts {
 /* Renames FROM/NAME to TO/NAME, making the folders in NAME. */
 bool shift_file(struct shifts *shifts, const char *from, const char *to, const char *name);
 
-/* The same, into a folder that nobody else fills. On any file system it is one atomic step. */
+/*
+ * Like shift_file, into a folder that nobody else fills. This is one atomic step on any file
+ * system.
+ */
 bool shift_to_claim(struct shifts *shifts, const char *from, const char *to, const char *name);
 
-/* The same, but across file systems too, and to NAME.SUFFIX if NAME is taken. */
+/* Like shift_file, but works across file systems too, and uses NAME.SUFFIX if NAME is taken. */
 bool shift_to_done(struct shifts *shifts, const char *from, const char *to, const char *name,
                    const char *suffix);
 
@@ -26,5 +29,5 @@ bool shift_to_done(struct shifts *shifts, const char *from, const char *to, cons
 void shifts_note(struct shifts *shifts, const char *path);
 bool shifts_sync(struct shifts *shifts, struct error *error);
 
-/* Removes the empty folders under one, and says whether that leaves only dot-files. */
+/* Removes the empty folders under `path`, and returns whether only dot-files are left in it. */
 bool shift_prune(const char *path, struct arena *arena);

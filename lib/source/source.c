@@ -96,7 +96,7 @@ static void close_source(struct source *source)
     source->own = NULL;
 }
 
-/* Only a source that can be followed catches signals, so that one ends a plain put at once. */
+/* Only a source that can be followed catches signals, so that a signal ends a plain put at once. */
 static bool open_source(struct source *source, struct error *error)
 {
     const struct source_type *type = source->type;
@@ -136,7 +136,10 @@ static bool take_batch(struct source *source, struct error *error)
         return false;
     publication.store = source->stores ? store : NULL;
     publication.check = source->intake->if_awaited ? check_awaited : NULL;
-    /* An empty parcel is left as it is, since a pipe may have paused within a long line. */
+    /*
+     * An empty parcel is neither committed nor reset, since a pipe may have paused within a long
+     * line, part of which is already in the parcel.
+     */
     bool has_news = source->stores || parcel_count(publication.parcel) > 0;
     if (has_news && !intake_commit(source->intake, &publication, error))
         return false;
@@ -147,7 +150,10 @@ static bool take_batch(struct source *source, struct error *error)
     return !type->acknowledge || type->acknowledge(source, publication.called_off, error);
 }
 
-/* A follower sits out an outage of a source that it polls, and tells of it once. */
+/*
+ * With --follow, the run waits out an outage of a source that it polls, and reports it once.
+ * Returns false if the failure is to end the run.
+ */
 static bool sit_out(struct source *source, struct error *error)
 {
     bool is_outage = source->type->polls || source->is_unmounted;
@@ -244,7 +250,10 @@ bool source_read(struct source *source, struct input *input, uint64_t identity, 
     bool ok = suspects_read(&source->suspects, source->intake, input, identity,
                             input->timeout > 0 && !is_guilty ? input->timeout : NEVER, error);
 
-    /* An input that stays in its source keeps its strikes, or it would kill again. */
+    /*
+     * An input that was suspended unread, and that stays in its source, keeps its strikes.
+     * Otherwise it would be read again, and kill the run again.
+     */
     if (ok && (input->consumed || !is_guilty))
         suspects_acquit(&source->suspects, identity);
     return ok;
@@ -256,7 +265,10 @@ void source_remember(struct source *source, struct name name)
     source->stores = true;
 }
 
-/* The watch goes at once, since the loop may have to deliver before it gets to the source. */
+/*
+ * The watch is removed at once, since the loop may have deliveries to make before it calls the
+ * source again.
+ */
 static void wake(void *context)
 {
     struct source *source = context;

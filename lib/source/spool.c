@@ -12,7 +12,10 @@ enum { BATCH_FILES = 256, BATCH_BYTES = 16 << 20 };
 #define LATER_PAUSE (10 * SECOND)
 #define REFUSED_PAUSE (15 * MINUTE)
 
-/* It is known by what stays the same when it is claimed and given back. */
+/*
+ * A file that is being left alone. It is known by its inode and mtime, which stay the same when it
+ * is claimed and given back.
+ */
 struct refusal {
     uint64_t inode;
     int64_t modified;
@@ -113,7 +116,10 @@ static bool recall_mounts(struct spool *spool, struct error *error)
     const char *done = spool_options.done;
     bool forget = spool_options.reset;
 
-    /* A follower opens the spool again after each loss, and must then wait like any other run. */
+    /*
+     * --reset applies only once. With --follow the spool is opened again after each lost mount, and
+     * the run must then wait for the mount like any other.
+     */
     spool_options.reset = false;
     return mounts_recall(journal, spool->source->options.spool, forget, &spool->own_mount,
                          &spool->arena, error) &&
@@ -185,7 +191,10 @@ static bool take(struct source *source, struct error *error)
         return true;
     if (!survey_spool(spool, &spool->survey, error))
         return false;
-    /* A run that will not look again waits first, so that the files still go oldest first. */
+    /*
+     * Without --follow there is no later look. So the run first waits for the newest file to
+     * settle, and the files still go oldest first.
+     */
     int64_t young = ready_time_to_settle(spool, spool->survey.last_change);
     bool waits = spool->stage == SPOOL_RECOVERING && !source->options.follow && young > 0;
     if (waits)

@@ -48,7 +48,7 @@ struct span spool_marked_by(const struct spool_options *options, const char *nam
     return (struct span){name, marks ? size - suffix - 1 : 0};
 }
 
-/* Whether it is a download or an upload in progress, a lock, or a file manager's own. */
+/* Whether a file is an unfinished download or upload, a lock, or a file manager's own. */
 static bool is_litter(const char *path)
 {
     const char *name = names_base(path);

@@ -4,7 +4,10 @@
 #include "base/clock.h"
 #include "base/options.h"
 
-/* Names are purged in time, so that of a kept file which is still there is renewed long before. */
+/*
+ * The box's names are purged in time, and a --keep file would then be taken again. So the name of a
+ * file that is still there is stored again at this interval, long before it could be purged.
+ */
 #define SPOOL_RENEWAL (30 * DAY)
 
 struct spool_options {
@@ -22,7 +25,10 @@ extern const struct option_row spool_option_rows[];
 /* As the command line has given them. */
 extern struct spool_options spool_options;
 
-/* Fails with STATUS_USAGE if they contradict each other. The marker loses any leading point. */
+/*
+ * Fails with STATUS_USAGE if the options contradict each other. A leading dot is removed from the
+ * marker's suffix.
+ */
 bool spool_check_options(struct spool_options *options, struct error *error);
 
 /* Whether --glob and --recursive choose this relative name. Markers are never chosen. */

@@ -119,7 +119,10 @@ static bool enters(const struct folder_walk *walk, const struct stat *folder)
 
 static bool walk_folder(struct folder_walk *walk, struct error *error);
 
-/* What has gone meanwhile was another run's. Trouble with one entry does not stop the rest. */
+/*
+ * An entry that has gone since the listing was taken by another run, and is ignored. Trouble with
+ * one entry does not stop the rest.
+ */
 static void visit(struct folder_walk *walk, int folder, const char *name, bool on_share)
 {
     struct stat status = {0};
@@ -141,7 +144,7 @@ static bool walk_folder(struct folder_walk *walk, struct error *error)
     size_t size = walk->path.size;
     const struct dirent *entry;
 
-    /* Listening comes first, so that no file falls between it and the listing. */
+    /* Watch the folder before listing it, so that a file which arrives in between is not missed. */
     if (walk->choosy)
         disk_add_folder(walk->spool->listener, buffer_text(&walk->path));
     DIR *folder = opendir(buffer_text(&walk->path));

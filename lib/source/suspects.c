@@ -22,7 +22,7 @@
 /* What each kind of death weighs, and the sums at which an input is put off and set aside. */
 enum { KILLED = 1, OVERSTAYED = 4, CRASHED = 8, PUT_OFF_AT = 8, SET_ASIDE_AT = 24 };
 
-/* It stands for the identity while a batch of several inputs is routed. */
+/* The identity that is noted while a batch of several inputs is being routed. */
 enum { SEVERAL = 1 };
 
 enum { TICK = 100, SIGNAL_STACK = 64 * 1024 };
@@ -30,7 +30,7 @@ enum { TICK = 100, SIGNAL_STACK = 64 * 1024 };
 struct reading_note {
     volatile uint64_t identity; /* 0 between batches */
     volatile int64_t reached;
-    volatile int64_t weight; /* of a death now */
+    volatile int64_t weight; /* what a death at this moment would weigh */
 };
 
 struct strike {
@@ -79,7 +79,10 @@ static void watch_for_deaths(void)
     setitimer(ITIMER_VIRTUAL, &(struct itimerval){tick, tick}, NULL);
 }
 
-/* The bytes are written before they are mapped, so that a full disk is an error and no SIGBUS. */
+/*
+ * The note's bytes are written before they are mapped, so that a full disk gives an error here and
+ * not a SIGBUS later.
+ */
 static bool open_note(struct suspects *suspects, struct error *error)
 {
     static const char empty[sizeof(struct reading_note)];
@@ -151,7 +154,10 @@ void suspects_load(struct suspects *suspects, struct journal *journal)
         closedir(folder);
 }
 
-/* A crash is no accident wherever it comes, so it adds to the deaths at every point. */
+/*
+ * Kills add up only if they came at the same point of the input. A crash is no accident wherever it
+ * comes, so it adds to the sum at every point.
+ */
 enum suspicion suspects_judge(const struct suspects *suspects, uint64_t identity)
 {
     const struct strike *end = suspects->strikes + suspects->count;
@@ -201,13 +207,19 @@ bool suspects_read(struct suspects *suspects, struct intake *intake, struct inpu
     time_left = limit;
     bool ok = input_read(intake, input, error);
     time_left = NEVER;
-    /* An input that a stop signal has cut short keeps the note, as if the run had died. */
+    /*
+     * If a stop signal has cut the reading short, the note is left behind as a strike against the
+     * input, as if the run had died.
+     */
     if (!ok && signals_stop().number) {
         note->weight = clock_steady() - began >= ATTEMPT_GRACE ? OVERSTAYED : KILLED;
         close_note(suspects);
         return false;
     }
-    /* Routing is yet to come. Most ordinary kills fall in the commit, so only a crash counts. */
+    /*
+     * The input has been read, but is yet to be routed. Most ordinary kills fall in the commit, so
+     * from here on only a crash counts as a strike.
+     */
     *note = (struct reading_note){++suspects->inputs > 1 ? SEVERAL : identity, 0, 0};
     return ok;
 }

@@ -2,10 +2,10 @@
  * Finding the file or row that kills or hangs mbox-put.
  *
  * A run keeps a note in the box's folder of which input it is reading. The note is mapped into
- * memory, so writing it costs no system call, and it outlasts the process. The note of a dead run
- * is a strike against its input. An input with some strikes is put off until the others have gone,
- * and one with many is suspended unread. Only deaths at the same point of the input add up, so
- * ordinary kills, which fall anywhere, do not.
+ * memory, so writing it costs no system call, and it outlasts the process. The note that a dead run
+ * leaves counts as a strike against the input that it names. An input with some strikes is put off
+ * until the others have gone, and one with many is suspended unread. Kills add up only if they came
+ * at the same point of the input, so ordinary kills, which fall anywhere, do not.
  */
 #pragma once
 
@@ -32,15 +32,21 @@ struct suspects {
 void suspects_load(struct suspects *suspects, struct journal *journal);
 /* `identity` is a digest that tells an input from others, and from its own later versions. */
 enum suspicion suspects_judge(const struct suspects *suspects, uint64_t identity);
-/* Whether a run has crashed as it routed a batch of several, so that inputs are to go singly. */
+/*
+ * Whether a run has crashed while it routed a batch of several inputs. Inputs are then taken one at
+ * a time, to find the cause.
+ */
 bool suspects_want_singles(const struct suspects *suspects);
 
-/* Reads an input under watch. If that takes more than `limit` of processor time, the run ends. */
+/*
+ * Reads an input, and keeps the note up to date meanwhile. If reading takes more than `limit` of
+ * processor time, the process exits.
+ */
 bool suspects_read(struct suspects *suspects, struct intake *intake, struct input *input,
                    uint64_t identity, int64_t limit, struct error *error);
 /* Once this batch is committed, the strikes against an input are forgotten. */
 void suspects_acquit(struct suspects *suspects, uint64_t identity);
-/* The same for the strike that suspects_want_singles goes by. */
+/* Like suspects_acquit, for the strike that makes suspects_want_singles true. */
 void suspects_end_singles(struct suspects *suspects);
 void suspects_end_batch(struct suspects *suspects, bool committed);
 void suspects_release(struct suspects *suspects);
