@@ -8,7 +8,8 @@ struct acknowledgement {
     struct journal *journal;
     enum settlement settlement;
     struct span reason;
-    enum status status; /* raised by each receipt that did nothing, which stderr is told of */
+    /* Raised by each receipt that had no effect, which is also reported on stderr. */
+    enum status status;
 };
 
 bool acknowledge_receipts(struct acknowledgement *acknowledgement, struct words receipts,

@@ -31,7 +31,10 @@ static struct answer await_answer(struct asking *asking, int64_t id, struct aren
     }
     events_add(&events, &bell);
     for (;;) {
-        /* Only a commit silences the bell, and this one changes nothing. */
+        /*
+         * The bell (journal_watch) stays readable until this process commits. So the answer is read
+         * in a transaction, though that changes nothing.
+         */
         journal_begin(journal);
         arena_reset(arena);
         answer = answer_find(journal, id, (struct span){0}, arena);
@@ -91,7 +94,10 @@ static bool check_answer(struct journal *journal, const struct answer *answer, s
     }
 }
 
-/* False if no further answer can be printed in its place. */
+/*
+ * Waits for one answer and prints it. Returns false if the later answers can no longer be printed
+ * in their right places.
+ */
 static bool tell_answer(struct asking *asking, int64_t id, struct error *error)
 {
     struct journal *journal = asking->intake->journal;

@@ -5,13 +5,15 @@
 
 struct asking {
     /* Set by the caller, who zeroes the rest. */
-    struct intake *intake; /* whose status tells of a question that gets no answer */
+    struct intake *intake; /* its status is raised if a question gets no answer */
     bool several;          /* there may be more than one question, so each answer takes a line */
 
     int64_t deadline; /* for the questions of the last commit, by clock_steady */
     bool has_given_up;
 };
 
-/* Makes the intake's messages questions. It takes over the `published` and `context` of its loop.
+/*
+ * Makes the intake's messages questions. This takes over `published` and `context` in the intake's
+ * loop.
  */
 void asking_join(struct asking *asking);

@@ -110,7 +110,10 @@ bool content_evaluate(struct reading *reading, struct message *message, struct e
     const struct recipe *recipe = reading->recipe;
     struct message result = *message;
 
-    /* An envelope has done this, and keeps its properties there. */
+    /*
+     * For an envelope, content_from_envelope has already reset the arena, and keeps the properties
+     * in it.
+     */
     if (!recipe->options.envelopes)
         arena_reset(&reading->arena);
     if (check_requirements(reading, &result, error) && promote(reading, &result, error) &&
@@ -120,7 +123,10 @@ bool content_evaluate(struct reading *reading, struct message *message, struct e
         *message = result;
         return true;
     }
-    /* A fault has the status of a limit. It is the record's own unless that is too large. */
+    /*
+     * A fault in an expression has the same status as a limit that is passed. Unless the record is
+     * too large to parse, take it for a fault, which makes the record bad.
+     */
     if (error->status == STATUS_ATTENTION && message->body.size <= limit_of(LIMIT_PARSED))
         error->status = STATUS_MALFORMED;
     return false;
@@ -158,7 +164,7 @@ void content_from_refused(const struct reading *reading, struct message *message
     message->was_line = refused->was_line;
     if (refused->record > 0)
         return;
-    /* It came as an envelope, or alone. */
+    /* The message came as an envelope or as a whole input, so it keeps its type and properties. */
     message->type = refused->type;
     message->shared_props = refused->shared_props;
     message->own_props = refused->own_props;

@@ -44,7 +44,9 @@ bool input_examine(struct input *input, struct error *error)
 
 static bool add_counts(struct reading *reading, bool damaged, struct error *error)
 {
-    /* With the records' priority, it comes after them in a queue that takes both. */
+    /*
+     * The notice has the records' priority, so that it comes after them in a queue that takes both.
+     */
     struct new_message draft = {.message = reading->draft.message,
                                 .delay = reading->draft.delay,
                                 .priority = reading->draft.priority};
@@ -99,7 +101,10 @@ struct live_input {
     bool paused;
 };
 
-/* A pause passes up through the stages as a failure would, and leaves each where it can go on. */
+/*
+ * Reads more of a live input, or pauses if none has arrived or a commit is due. A pause passes up
+ * through the stages as a failure would, and leaves each in a state from which it can go on.
+ */
 static bool read_or_pause(struct stream *stream, struct error *error)
 {
     struct live_input *live = (struct live_input *)stream;
@@ -112,14 +117,16 @@ static bool read_or_pause(struct stream *stream, struct error *error)
     return live->paused && error_set(error, STATUS_LATER, "paused");
 }
 
-/* A pipe cannot be read twice, so its byte order mark is believed. */
+/* A pipe cannot be read twice to check its encoding, so its byte order mark is believed. */
 static bool open_live_decoder(struct live_input *live, const char *encoding, struct error *error)
 {
     enum { LONGEST_MARK = 4 };
     struct stream *stream = &live->file.stream;
     size_t size;
 
-    /* No mark has a line end, so a short first line is not kept waiting. */
+    /*
+     * No byte order mark contains a line end, so a short first line need not wait for more bytes.
+     */
     while (!stream->ended && stream_rest(stream).size < LONGEST_MARK &&
            !span_has(stream_rest(stream), '\n'))
         if (!stream_fill(stream, error))
@@ -176,7 +183,10 @@ void live_input_close(struct live_input *live)
     free(live);
 }
 
-/* `fd` is -1 if the recipe cannot find damage, and else a file that the stream is reading. */
+/*
+ * `fd` is the file that the stream is reading, so that a damaged input can be read again and
+ * suspended. It may be -1 if the recipe cannot find damage.
+ */
 static bool read_all_or_none(struct reading *reading, struct stream *stream, int fd,
                              struct error *error)
 {
@@ -227,7 +237,10 @@ static bool read_whole(struct reading *reading, struct error *error)
     /* A whole block for each small file would make the heap grow and shrink each time. */
     if (input->size >= 0 && input->size < STREAM_BLOCK / 8)
         file.block = STREAM_BLOCK / 8;
-    /* What can be found damaged must be read twice, and a pipe cannot be. */
+    /*
+     * If a stage finds the input damaged, it must be read again to be suspended. A pipe cannot be
+     * read twice, so it is copied to a file first.
+     */
     if (ok && !input->set_aside && input->size < 0 &&
         (has_stages(recipe) || recipe->options.strict))
         ok = (copy.fd = stages_keep(reading, stream, error)) >= 0;
@@ -245,7 +258,7 @@ static bool read_whole(struct reading *reading, struct error *error)
     return ok;
 }
 
-/* It is one record, which is added whole or not at all. */
+/* A lone input (see input_is_lone) is one record, which is added whole or not at all. */
 static bool read_lone(struct reading *reading, struct error *error)
 {
     const struct body *body = reading->input->body;

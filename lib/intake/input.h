@@ -7,14 +7,14 @@ struct input {
     const char *path;   /* what messages and properties call it; NULL for stdin */
     int fd;             /* stays the caller's */
     bool consumed;      /* its source will not keep it, so whatever is refused must be stored */
-    const char *source; /* what errors call one that has no path, if it is not stdin */
+    const char *source; /* what errors call an input that has no path and is not stdin */
     struct span asker;  /* makes its messages questions, as journal/answer.h describes; or empty */
 
     int64_t timeout;           /* of a --through command, unless the recipe has one; or 0 */
-    const char *set_aside;     /* why it is to be suspended with no stage reading it, or NULL */
+    const char *set_aside;     /* if not NULL, the input is suspended unread, for this reason */
     volatile int64_t *reached; /* optional; it counts the bytes that have got through the stages */
 
-    /* For a request, whose sender hears of a refusal, so that nothing of it is suspended. */
+    /* Set for a request. Its sender is told of a refusal, so nothing of it is suspended. */
     bool is_request;
     struct span props;      /* its messages' own properties, as a JSON object; or empty */
     struct span key_prefix; /* keeps its sender's keys apart from those of others; or empty */
@@ -29,42 +29,50 @@ struct input {
     const struct message *refused;
 };
 
-/* Opens a file for reading, unless it is the box's own. Errors call it `name`, and set errno. */
+/*
+ * Opens a file for reading, unless it is one of the box's own. A failure calls the file `name`, and
+ * also sets errno.
+ */
 int input_open(struct journal *journal, const char *path, const char *name, int flags,
                struct error *error);
 
 bool input_examine(struct input *input, struct error *error);
 
-/* Fails if an input of this size is sure to be past a limit. The error does not name it. */
+/* Fails if an input of this size is sure to be past a limit. The error does not name the input. */
 bool input_check_size(const struct recipe *recipe, int64_t size, struct error *error);
 
 /*
- * Adds its messages and its bad records to the parcel or, if it is damaged, just its own bytes to
- * be suspended. Fails if it was not taken, and then the parcel is as it was before.
+ * Adds an input's messages and its bad records to the parcel. If the input is damaged, adds only
+ * its own bytes, to be suspended. Fails if the input was not taken, and then the parcel is as it
+ * was before.
  */
 bool input_read(struct intake *intake, const struct input *input, struct error *error);
 
 /*
- * Whether it is a request that is in memory and needs no stage. The parcel is not told where such
- * an input begins and ends, so many of them share a block.
+ * Whether the input is a request that is in memory and needs no stage. The parcel is not told where
+ * such an input begins and ends, so that many of them can share a block.
  */
 bool input_is_lone(const struct recipe *recipe, const struct input *input);
 
 /*
- * For a caller that cannot wait for a --through command, and later reads its output by a recipe
- * that has none. The caller zeroes the command and says where its output goes. It reads input->fd.
+ * Starts the --through command on input->fd, for a caller that cannot wait for it. The caller
+ * zeroes `command`, says where its output goes, and later reads that output with a recipe that has
+ * no --through.
  */
 void input_start_through(struct intake *intake, const struct input *input, struct command *command);
 /* Once the command has ended: fails as input_read would have, if the command has failed. */
 bool input_judge_through(struct command *command, const struct intake_options *options,
                          bool is_request, struct error *error);
 
-/* Whether it is lines or envelopes that come down a pipe. Those are committed as they arrive. */
+/*
+ * Whether the input is lines or envelopes that come down a pipe. Such a "live" input is committed
+ * as it arrives.
+ */
 bool input_is_live(const struct intake *intake, const struct input *input);
 struct live_input *live_input_open(struct intake *intake, const struct input *input);
 /*
- * Reads what has arrived. It sets *paused if it is to be called again once there is more to read.
- * What it has committed stays, even if it fails later.
+ * Reads what has arrived. Sets *paused if it is to be called again once there is more to read. What
+ * it has committed stays in the box, even if it fails later.
  */
 bool live_input_read(struct live_input *live, bool *paused, struct error *error);
 /* NULL is allowed. */

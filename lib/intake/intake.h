@@ -1,9 +1,9 @@
 /*
- * Intake takes inputs into the box. A source hands it each one, and commits the parcel that they
- * go into when it sees fit. An input's way is input.h (all or none), stages.h (unpack, through,
+ * Intake takes inputs into the box. A source hands it each one, and commits the parcel that they go
+ * into when it sees fit. An input passes through input.h (all or none), stages.h (unpack, through,
  * encoding), split.h (records) and record.h (checked, mapped and added).
  *
- * An input that cannot be taken is told to stderr and raises `status`, and the others go on. A
+ * An input that cannot be taken is reported on stderr and raises `status`, and the others go on. A
  * function fails only if nothing more can be taken at all.
  */
 #pragma once
@@ -18,13 +18,13 @@ struct intake {
     /* Set by the caller. */
     struct journal *journal;
     const struct recipe *recipe;
-    struct supervisor *supervisor; /* of the stages' commands and helpers */
-    struct loop *loop;             /* which commits; NULL if the caller does */
-    bool staged;                   /* a command's runner commits it */
-    bool if_awaited;               /* it is stored only if an instance waits for it */
-    struct span user;              /* as journal/user.h has it */
-    struct span asker;             /* of the inputs that name none; or empty */
-    struct trace_context trace;    /* for the messages that have none; or zeroed */
+    struct supervisor *supervisor; /* runs the stages' commands and helpers */
+    struct loop *loop;             /* commits the parcel; NULL if the caller does */
+    bool staged;                /* the parcel is staged, for the runner of our command to commit */
+    bool if_awaited;            /* store a message only if an instance waits for it */
+    struct span user;           /* as journal/user.h has it */
+    struct span asker;          /* for the inputs that name no asker; or empty */
+    struct trace_context trace; /* for the messages that have none; or zeroed */
 
     /* Set by intake_start. */
     struct parcel *parcel;

@@ -6,7 +6,10 @@
 #include "format/filetype.h"
 #include "value/json.h"
 
-/* What was refused keeps the properties that it came with. */
+/*
+ * Returns the input's own properties, with those of -p laid over them. A refused message that is
+ * read again keeps the properties that it came with.
+ */
 static struct span given_props(struct reading *reading)
 {
     const struct input *input = reading->input;
@@ -135,7 +138,7 @@ bool reading_blame(const struct reading *reading, struct error *error)
 void reading_begin_input(struct reading *reading)
 {
     parcel_begin_input(reading->parcel, reading->input_id);
-    /* It was begun all the same, to mark where a roll-back goes to. */
+    /* These messages get no `input`. The input was begun only to mark where a roll-back goes to. */
     if (!reading_has_input(reading))
         parcel_end_input(reading->parcel);
 }
@@ -160,13 +163,19 @@ void reading_pack(const struct reading *reading, const struct record *record, st
     SCOPED_ARENA arena = {0};
 
     if (record) {
-        /* What is kept of a record has been through these stages. */
+        /*
+         * A refused record is stored as it came out of these stages, so they must not be run on it
+         * again.
+         */
         again.member = reading->member;
         options->unpack = false;
         options->members = (struct words){0};
         options->through = options->encoding = NULL;
         options->split = (struct split_options){.csv.header_line = UNSET};
-        /* What is kept of a sound envelope is its message, and of a malformed one its line. */
+        /*
+         * For a sound envelope, only its message is stored, so --envelopes no longer applies. For a
+         * malformed one, its whole line is stored.
+         */
         options->envelopes &= !record->envelope;
         if (!options->format)
             options->format = record->envelope ? format_name(record->envelope->format)

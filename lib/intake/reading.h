@@ -1,8 +1,9 @@
 /*
  * The state of an input that is being read, which the stages and splitters share.
  *
- * They all fail in one way. STATUS_MALFORMED is damage, for which the input is suspended; with any
- * other status it is left where it was. Errors start with the line, if any, and name no file.
+ * They all report failure in the same way. STATUS_MALFORMED means that the input is damaged, and it
+ * is then suspended. With any other status the input is left where it was. Errors start with the
+ * line, if any, and name no file.
  */
 #pragma once
 
@@ -16,7 +17,7 @@ struct reading {
     const struct input *input;
     struct parcel *parcel;
 
-    int64_t input_id; /* its `input`, if an earlier commit began it */
+    int64_t input_id; /* its messages' `input`, if an earlier commit began this input */
     struct relay *relay;
     struct progress progress;
     int gauge; /* a descriptor whose position is the progress, or -1 */
@@ -33,7 +34,7 @@ struct reading {
     struct arena arena;
     struct buffer scratch;
     struct buffer gathered; /* the parts so far, if they must be in memory */
-    int64_t written;        /* or else how many bytes of them the parcel has */
+    int64_t written;        /* otherwise, how many of its bytes the parcel has been given */
     bool unsound;           /* the parcel has failed, and must be rolled back */
     struct sniffer *sniffer;
 };
@@ -41,10 +42,13 @@ struct reading {
 void reading_init(struct reading *reading, struct intake *intake, const struct input *input);
 void reading_release(struct reading *reading);
 
-/* Whether its messages get `input` and `record`. One message from stdin has no use for them. */
+/*
+ * Whether the input's messages get an `input` and a `record`. A single message from stdin has no
+ * use for them.
+ */
 bool reading_has_input(const struct reading *reading);
 
-/* Whether it is a refused record that is being read again. */
+/* Whether the input is a single refused record that is being read again. */
 bool reading_is_one_record(const struct reading *reading);
 
 /* Begins the input in the parcel, at first and after each commit. */
@@ -62,7 +66,7 @@ bool reading_blame(const struct reading *reading, struct error *error);
 /* Commits what a live input has given so far. Call it between records. */
 bool reading_commit(struct reading *reading, struct error *error);
 
-/* Packs what it takes to read again a record, or with NULL all of the input. */
+/* Packs what is needed to read a record again, or the whole input if `record` is NULL. */
 void reading_pack(const struct reading *reading, const struct record *record, struct buffer *to);
 
 /* The stages that an input goes through, in order: unpack, through, encoding, split. */
@@ -73,7 +77,10 @@ void reading_pack(const struct reading *reading, const struct record *record, st
  */
 bool stages_read(struct reading *reading, struct stream *stream, int fd, struct error *error);
 
-/* Copies the rest of a stream to a file with no name, and gives that at its start; or -1. */
+/*
+ * Copies the rest of a stream to a file with no name. Returns its descriptor, positioned at the
+ * start, or -1.
+ */
 int stages_keep(struct reading *reading, struct stream *stream, struct error *error);
 
 /*
@@ -108,20 +115,24 @@ void content_from_refused(const struct reading *reading, struct message *message
  * These functions fail as reading.h says, and a bad record is no failure unless --strict.
  */
 
-/* These three are a `struct splitting`'s, whose reading they add to. */
+/*
+ * These three are the callbacks of a `struct splitting`, and add to the reading that contains it.
+ */
 bool record_write(struct splitting *splitting, struct span part, int64_t line, struct error *error);
 bool record_add(struct splitting *splitting, const struct record *record, struct error *error);
 bool record_refuse(struct splitting *splitting, const struct record *record, struct error *error);
-/* Adds the rest of a stream, which is a damaged input, for the reason that is in *reason. */
+/* Adds the rest of a stream as a damaged input, to be suspended for `reason`. */
 bool record_refuse_input(struct reading *reading, struct stream *stream, const struct error *reason,
                          struct error *error);
 
-/* Forgets the record_write parts. The parcel must be rolled back if it has some. */
+/*
+ * Forgets the parts given to record_write. If the parcel has any of them, it must be rolled back.
+ */
 void record_forget(struct reading *reading);
 
 /*
- * --envelopes. Those with a receipt wait in a relay, and are committed in batches of their own:
- * should a receipt no longer hold by then, the batch is built again without its envelope.
+ * --envelopes. Envelopes with a receipt wait in a relay, and are committed in batches of their own.
+ * If a receipt is no longer valid by then, the batch is built again without its envelope.
  */
 
 extern const struct splitter relay_splitter;

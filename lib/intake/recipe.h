@@ -51,7 +51,10 @@ struct rereading {
 
 void rereading_pack(struct rereading *rereading, struct buffer *to);
 
-/* False if an option is unknown, which the journal has ruled out for those that it has read. */
+/*
+ * Returns false if an option is unknown. That cannot happen with options read from the journal,
+ * which has already ruled it out.
+ */
 bool rereading_unpack(struct rereading *rereading, struct span packed, struct arena *arena);
 
 struct promotion {
@@ -66,7 +69,7 @@ struct recipe {
 
     int64_t priority;
 
-    bool insists; /* on `format` */
+    bool insists; /* --format was given, so each message must be in `format` */
     enum format format;
 
     bool evaluates; /* it has an expression or a schema */

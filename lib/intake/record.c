@@ -30,7 +30,10 @@ static void show_progress(struct reading *reading, int64_t bytes)
 
 static bool write_part(struct reading *reading, struct span part, struct error *error)
 {
-    /* Should this record fail, all that is not committed is rolled back with it. */
+    /*
+     * If this record fails, everything uncommitted is rolled back with it. So first commit the
+     * records before it.
+     */
     if (reading->written == 0 && reading->splitting.live && !reading_commit(reading, error))
         return false;
     if (reading->written == 0)
@@ -45,7 +48,10 @@ static bool write_part(struct reading *reading, struct span part, struct error *
 bool record_write(struct splitting *splitting, struct span part, int64_t line, struct error *error)
 {
     struct reading *reading = (struct reading *)splitting;
-    /* What the parcel has been given cannot be taken back for --map's result. */
+    /*
+     * With --map, the parts are gathered in memory. Bytes that the parcel has been given could not
+     * be replaced by the map's result.
+     */
     bool gather = reading->recipe->map != NULL;
     int64_t size = reading->written + (int64_t)(reading->gathered.size + part.size);
 
@@ -83,7 +89,7 @@ static bool assemble(struct reading *reading, const struct record *record,
            note_parcel(reading, parcel_written(reading->parcel, &message->body, error));
 }
 
-/* Ends the sniffing of a body, which has had any parts that were written. */
+/* Returns a body's format. If the body was written in parts, the sniffer has already seen them. */
 static enum format sniff(struct reading *reading, const struct body *body)
 {
     if (reading->written == 0) {
@@ -119,7 +125,7 @@ static bool store_refused(struct reading *reading, struct new_message draft,
     draft.message.key = draft.port = (struct span){0};
     draft.refusal = span_of(reason->text);
     draft.refusal_options = buffer_span(&options);
-    /* What is staged is not announced. */
+    /* A staged parcel is not announced, so the refusal is reported here. */
     if (reading->intake->staged) {
         error_notice("%s", reason->text);
         intake_raise(reading->intake, STATUS_ATTENTION);
@@ -182,7 +188,9 @@ static bool begins_as_object(struct span start)
            span_starts(scan_trim(span_after(start, 1)), SPAN("\""));
 }
 
-/* Whether it has a JSON value on each line that is not blank, and there is such a line. */
+/*
+ * Whether a body has a JSON value on each line that is not blank, and has at least one such line.
+ */
 static bool is_json_lines(const struct body *body, bool *result, struct error *error)
 {
     struct body_stream from = stream_of_body(body);
@@ -255,7 +263,10 @@ static bool find_format(struct reading *reading, const struct record *record,
     return true;
 }
 
-/* The records of a request share the key that it came with, so each adds its number. */
+/*
+ * Puts the sender's prefix before a message's key. The records of a request would all share the
+ * request's key, so each also gets its own number.
+ */
 static void prefix_key(struct reading *reading, struct message *message)
 {
     struct buffer *key = &reading->scratch;
@@ -295,7 +306,10 @@ bool record_add(struct splitting *splitting, const struct record *record, struct
         }
         return store(reading, &draft, error);
     }
-    /* A line from a pipe has nowhere to be left, so past a limit it is suspended too. */
+    /*
+     * A line from a pipe cannot be left in its source, so it is suspended even if it is only past a
+     * limit.
+     */
     if (error->status == STATUS_MALFORMED ||
         (error->status == STATUS_ATTENTION && reading->splitting.live))
         return refuse(reading, record, &draft, error);

@@ -22,7 +22,8 @@ struct relay {
     struct buffer receipts; /* those of the batch that is being committed */
     struct alerts stale;
 
-    int64_t first, last, hops; /* a run of messages, and the hops of what they cause */
+    /* Cached for hops_after: a range of message ids, and the hops of what they cause. */
+    int64_t first, last, hops;
 };
 
 void relay_free(struct relay *relay)
@@ -73,7 +74,10 @@ static bool settle_batch(void *context)
                            &relay->stale) == 0;
 }
 
-/* Each is settled on trial, since a receipt that comes twice holds only the first time. */
+/*
+ * Marks the receipts that are no longer valid. Each is settled in a transaction that is then rolled
+ * back, since a receipt that comes twice is valid only the first time.
+ */
 static bool mark_stale(struct relay *relay, struct error *error)
 {
     journal_begin(relay->journal);
@@ -139,7 +143,7 @@ static bool check_names(const struct message *message, struct arena *arena, stru
            recipe_check_name(message->type, "a type", STATUS_MALFORMED, error);
 }
 
-/* An envelope that names no box is taken for one of this box. */
+/* An envelope that names no box is assumed to come from this box. */
 static bool parse(struct relay *relay, struct span line, struct waiting *item, struct error *error)
 {
     struct envelope envelope;
@@ -165,7 +169,11 @@ static bool check_limits(const struct reading *reading, const struct message *me
            (reading->draft.delay > 0 || parcel_check_hops(message->hops, error));
 }
 
-/* Whoever sent it still has it, unless that was a spool. */
+/*
+ * Deals with an envelope that cannot be taken. Its sender usually still has it, so it is only
+ * reported. If the source will not keep it, as with a spool, a malformed line is suspended and any
+ * other error fails the input. With --strict, any error fails the input.
+ */
 static bool turn_down(struct reading *reading, struct span line, int64_t number,
                       struct error *error)
 {
@@ -195,7 +203,10 @@ static bool take_envelope(struct reading *reading, struct span line, int64_t num
     if (!parse(relay, line, &item, error) || !check_limits(reading, &item.message, error))
         return turn_down(reading, line, number, error);
     item.message.line = number;
-    /* Its delivery was either settled, with this envelope published, or else it comes back. */
+    /*
+     * When an input is read again, skip envelopes that have a receipt. Either the delivery was
+     * settled and the envelope published the first time, or the delivery will be made again.
+     */
     if (item.receipt.ref != 0 && reading->input->rereading)
         return true;
     if (item.receipt.ref == 0 && !reading->splitting.live)

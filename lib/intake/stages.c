@@ -5,7 +5,7 @@
 #include "intake/reading.h"
 #include "intake/unpack.h"
 
-enum { MOST_QUOTED = 400 }; /* of what a failed command has said */
+enum { MOST_QUOTED = 400 }; /* bytes of a failed command's stderr */
 
 /* Zips that are one document. The helper knows more of them by what is inside. */
 static const char documents[] =
@@ -54,8 +54,9 @@ struct through {
 };
 
 /*
- * A command that cannot run, asks to be tried later or is stopped is not the input's fault. Nor is
- * a time-out a request's, which is not kept for a person, so that its sender must try again.
+ * The input is not blamed if the command cannot run, asks to be tried later or is stopped. Nor is a
+ * request blamed for a time-out: a request is not kept for a person, so its sender must be told to
+ * try again.
  */
 bool input_judge_through(struct command *command, const struct intake_options *options,
                          bool is_request, struct error *error)
@@ -114,7 +115,8 @@ void input_start_through(struct intake *intake, const struct input *input, struc
 
 /*
  * The command reads a file, so that it and this process never wait for each other. It must not
- * share `fd`'s position: what it leaves running could move that while a damaged input is kept.
+ * share the position of `fd`: a process that it leaves running could move that position while we
+ * read the input again to suspend it as damaged.
  */
 static bool read_through(struct reading *reading, struct stream *stream, int fd,
                          struct error *error)
@@ -155,7 +157,7 @@ static void note_passed_over(const struct reading *reading, const char *why, str
     error_notice("%s", error->text);
 }
 
-/* What macOS adds to an archive is no file of the user's. */
+/* Skips the metadata that macOS adds to an archive, since that is not the user's data. */
 static bool read_entry(struct reading *reading, struct unpacking *archive, struct error *error)
 {
     const char *name = reading->member;
@@ -194,7 +196,10 @@ static bool read_members(struct reading *reading, struct unpacking *archive, str
     return false;
 }
 
-/* Unless the file `starts` as an archive, the helper looks for a zip at its end. */
+/*
+ * `starts` says that the file begins as an archive does. If it does not, the helper looks for a zip
+ * at the file's end.
+ */
 static bool read_archive(struct reading *reading, int fd, bool starts, struct error *error)
 {
     struct file_stream file = stream_of_file(fd);

@@ -7,7 +7,10 @@
 #include "format/filetype.h"
 #include "intake/reading.h"
 
-/* A workbook or an archive is no text in any encoding, so the advice must not be --encoding. */
+/*
+ * Fails, with suitable advice, if the input is a workbook or an archive. Those are not text in any
+ * encoding, so the usual advice to give --encoding would mislead.
+ */
 static bool check_not_packed(struct stream *stream, struct error *error)
 {
     enum packing packing = magic_packing(stream_rest(stream));
@@ -60,7 +63,10 @@ static bool is_valid_in(int fd, const char *encoding, bool *valid, struct error 
            stages_rewind(fd, error);
 }
 
-/* Reads in the first of the `stated` encodings that the bytes are valid in, or else as told. */
+/*
+ * Reads in the first of the `stated` encodings that the bytes are valid in, or else in that of
+ * --encoding. `mark` is the size of a byte order mark to skip.
+ */
 static bool read_as_stated(struct reading *reading, int fd, const char *const *stated, size_t mark,
                            struct error *error)
 {
@@ -93,9 +99,14 @@ bool text_read(struct reading *reading, struct stream *stream, int fd, struct er
         return false;
     const char *declared = decoder_declared(stream_rest(stream), &arena);
     if (declared && (given || (splitter->reads_mark && strcasecmp(declared, "UTF-8") != 0))) {
-        /* XML that is valid UTF-8 is read as that, as it is when it is not split. */
+        /*
+         * XML that is valid UTF-8 is read as UTF-8 whatever it declares, just as when it is not
+         * split.
+         */
         stated[0] = "UTF-8";
-        /* Windows gives this label to its own code page, which has the euro sign. */
+        /*
+         * Windows programs write ISO-8859-1 when they mean windows-1252, which has the euro sign.
+         */
         if (given)
             stated[1] = strcasecmp(declared, "ISO-8859-1") == 0 ? "windows-1252" : declared;
     } else if (given) {

@@ -1,11 +1,11 @@
 /*
- * The stage of --unpack: an archive's entries, as the helper program `unpack` reads them. It is
- * sound only once UNPACK_END has come. The limits `unpacked` and `members` count what is passed
- * over too.
+ * The stage of --unpack: an archive's entries, as the helper program `unpack` reads them. The
+ * archive is known to be sound only once UNPACK_END has come. The limits `unpacked` and `members`
+ * also count the entries that are skipped.
  *
- * The helper reads the archive from its stdin. For each entry it sends an item, which is a byte for
- * the kind and then the name, and the data, which an empty packet ends once it has been checked.
- * Last comes a reply, which is OUTCOME_BAD for damage.
+ * The helper reads the archive from its stdin. For each entry it sends an item (a byte for the
+ * kind, then the name), and then the entry's data. An empty packet ends the data, once the helper
+ * has checked it. Last comes a reply, which is OUTCOME_BAD for damage.
  */
 #pragma once
 
@@ -17,8 +17,9 @@ enum unpack_entry {
     UNPACK_SPECIAL, /* a link or a device, which has no bytes of its own */
     UNPACK_FOLDER,
     /* Nothing follows these two. */
-    UNPACK_END,      /* all of it was sound */
-    UNPACK_DOCUMENT, /* it is an xlsx or the like, and passes as it is; nothing comes before */
+    UNPACK_END, /* all of it was sound */
+    /* The file is an xlsx or the like, and is not unpacked; always the first entry. */
+    UNPACK_DOCUMENT,
 };
 
 struct unpacking {
@@ -26,7 +27,7 @@ struct unpacking {
     enum unpack_entry entry;
     const char *name; /* until the next entry; NULL for compressed data that has no name */
 
-    /* The rest is its own. */
+    /* The rest is private to unpack.c. */
     struct command helper;
     struct buffer packets, name_text;
     struct span unread;
