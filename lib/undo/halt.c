@@ -59,7 +59,10 @@ static void post(struct journal *journal, const struct work *work, enum halt_kin
     pack_number(&data, kind);
     pack_number(&data, work->owner);
     name_put(journal, &(struct name){NAME_HALT, REQUESTS, work->ref, .data = buffer_span(&data)});
-    /* Runners look for requests only when a queue has changed, so an ordinary turn pays nothing. */
+    /*
+     * Save the queue to mark it as changed. Runners look for requests only when a queue has
+     * changed, so that an ordinary turn pays nothing for them.
+     */
     if (queue_get(journal, ref_queue(work->ref), &queue, &arena) && queue.kind == QUEUE_FLOW)
         queue_save(journal, &queue);
 }
@@ -140,7 +143,10 @@ bool halt_await(struct journal *journal, int64_t ref, enum pause_purpose purpose
         enum halt_kind kind = clock_steady() < stop_at ? HALT_AFTER_STEP : HALT_AT_ONCE;
         bool ok = true;
 
-        /* An owner that has died has left the request for whoever comes next. */
+        /*
+         * If a request is there but the instance is not running, its owner died without obeying.
+         * Asking again carries the request out.
+         */
         if (work.status != WORK_RUNNING) {
             ok = ask(journal, ref, kind, purpose, paused, error);
         } else if (!owner_lives(journal, work.owner)) {

@@ -1,10 +1,10 @@
 /*
- * Pausing one instance, and bringing one that runs to a halt so that a person can act on it.
+ * Pausing one instance, and halting one that is running so that a person can act on it. Only its
+ * owner may change running work, so a request is left in the box, and the owner obeys it from any
+ * host. A flow's instance then rests with WORK_PAUSED, and a script is interrupted.
  *
- * Only its owner may change running work, so for that a request is left in the box, which the owner
- * obeys from any host. A flow's instance then rests with WORK_PAUSED, and a script is interrupted.
- * A pause outlasts a kill of either side, so what was cut short can simply be asked for again.
- * undo/pause.h is how a person hears that it was.
+ * A pause outlasts a kill of either the owner or the tool that asked, so an action that was cut
+ * short can simply be asked for again. undo/pause.h is how a person learns that it was cut short.
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 struct halt_request {
     int64_t ref;
     enum halt_kind kind;
-    int64_t owner; /* who was running it; a request is void for a later run of a script */
+    int64_t owner; /* who was running the instance; a later run of a script ignores the request */
 };
 
 /* Moves to a queue's next request after request->ref, which starts at 0. */
@@ -28,17 +28,20 @@ void halt_forget(struct journal *journal, int64_t ref);
 /* Pauses an instance, or with HALT_CANCELLED lets it go on. It may be running. */
 void halt_ask(struct journal *journal, struct work *work, enum halt_kind kind);
 
-/* Puts a flow's instance that is paused, and that nobody runs, where no runner looks for work. */
+/*
+ * For a flow's instance that is paused and that nobody runs: makes it wait with no due time, so
+ * that no runner takes it.
+ */
 void halt_rest(struct journal *journal, struct work *work);
 
-/* Whether it is paused, or has been asked to pause. */
+/* Whether an instance is paused, or has been asked to pause. */
 bool halt_is_asked(struct journal *journal, const struct work *work);
 
 /*
  * Outside a transaction: returns once the instance is not running. The steps that are under way are
  * stopped: at once if it is to be terminated, and otherwise after ATTEMPT_GRACE. Sets *paused if
- * that took a pause which was not there before; the caller then ends it with halt_release, whatever
- * has become of its own work. Fails with STATUS_LATER if the owner does not obey.
+ * this call paused an instance that was not paused before. The caller must then call halt_release,
+ * whether or not its own action succeeds. Fails with STATUS_LATER if the owner does not obey.
  */
 bool halt_await(struct journal *journal, int64_t ref, enum pause_purpose purpose, bool *paused,
                 struct error *error);

@@ -69,7 +69,7 @@ bool instance_find(struct journal *journal, int64_t ref, struct work *work, stru
 
     if (found && (work->flags & WORK_INSTANCE))
         return true;
-    /* The error names it as the person did, like order/17. */
+    /* The flag makes the error name the ref as the person did, like order/17. */
     if (queue_get(journal, ref_queue(ref), &queue, arena) && queue.kind == QUEUE_FLOW)
         named.flags = WORK_INSTANCE;
     if (!journal_check(journal, error))

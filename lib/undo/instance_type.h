@@ -1,6 +1,6 @@
 /*
- * What people can do to an instance, whether it is a flow's or a script's, and the parts of that
- * which are the same for both. instance_type_of, in repair/finding.h, gives an instance's type.
+ * What people can do to an instance, whether it is a flow's or a script's, and the code for those
+ * actions that both kinds share. instance_type_of, in repair/finding.h, gives an instance's type.
  */
 #pragma once
 
@@ -22,7 +22,7 @@ struct order {
 };
 
 struct instance_type {
-    /* Whether a user's message begins it, and a runner takes it up again whenever it is due. */
+    /* Whether a user's message begins an instance, and a runner takes it up whenever it is due. */
     bool message_driven;
 
     /* Outside a transaction: obeys an order. The loop's journal and mode are set. */
@@ -33,16 +33,20 @@ struct instance_type {
                  struct buffer *plan, struct error *error);
 
     /*
-     * Call the next four in a transaction, with work that was read in it, and log who did it. One
-     * that fails has changed nothing, and says what to do instead. With `dry`, they only check.
+     * Call the next four in a transaction, with work that was read in that transaction, and log who
+     * acted. A call that fails has changed nothing, and its error says what to do instead. With
+     * `dry`, they only check.
      */
 
-    /* Lets it go on from where it stopped. With `skip`, that step, send or undo counts as done. */
+    /*
+     * Lets the instance go on from where it stopped. With `skip`, the step, send or undo that it
+     * stopped at counts as done.
+     */
     bool (*resume)(struct journal *journal, struct work *work, bool skip, bool dry,
                    struct error *error);
-    /* Begins it anew, with new keys. */
+    /* Begins the instance anew, with new keys. */
     bool (*restart)(struct journal *journal, struct work *work, bool dry, struct error *error);
-    /* Ends one that is neither running nor ended, with no compensation. */
+    /* Ends an instance that is neither running nor ended, with no compensation. */
     bool (*terminate)(struct journal *journal, struct work *work, struct span reason, bool dry,
                       struct error *error);
     /* Takes note that a step in doubt did happen, so that it is undone like any other. */
@@ -52,7 +56,10 @@ struct instance_type {
     /* Whether an instance that has stopped would go on from this step in doubt. */
     bool (*has_stopped_at)(struct journal *journal, const struct work *work,
                            const struct undo_record *record);
-    /* The shell command that goes on with it. This is NULL if it is message_driven. */
+    /*
+     * Returns the shell command that resumes the instance. This pointer is NULL for a type that is
+     * message_driven.
+     */
     struct span (*command)(const struct work *work);
 };
 
@@ -79,7 +86,9 @@ PRINTF(5, 6)
 bool work_refuse(struct journal *journal, const struct work *work, struct error *error,
                  enum status status, const char *format, ...);
 
-/* Reads an instance's work into the arena. Fails with STATUS_MISSING if the ref is none. */
+/*
+ * Reads an instance's work into the arena. Fails with STATUS_MISSING if the ref is not an instance.
+ */
 bool instance_find(struct journal *journal, int64_t ref, struct work *work, struct arena *arena,
                    struct error *error);
 
@@ -92,7 +101,10 @@ bool instance_check_idle(struct journal *journal, const struct work *work, struc
 /* Outside a transaction: if the work's runner has died, stops its commands and takes note. */
 bool work_reap(struct journal *journal, int64_t ref, struct error *error);
 
-/* Fails if it was terminated, or is past a point of no return and the order does not force. */
+/*
+ * Fails if the instance was terminated, or if it is past a point of no return and the order does
+ * not have `force`.
+ */
 bool order_check(struct journal *journal, const struct work *work, const struct order *order,
                  int64_t hold, struct error *error);
 
@@ -100,7 +112,7 @@ bool order_check(struct journal *journal, const struct work *work, const struct 
 bool order_lacks_scope(struct journal *journal, const struct work *work, const struct order *order,
                        struct error *error);
 
-/* In a transaction: records who gave it. */
+/* In a transaction: records who gave the order. */
 void order_log(struct journal *journal, int64_t ref, const struct order *order);
 
 /* Appends a plan's line for each undo. `describe` gives its text, or nothing to leave it out. */

@@ -17,10 +17,13 @@ struct pause_note {
     int64_t at;
 };
 
-/* In the transaction that pauses. Unless it is to stay paused, this process must be an owner. */
+/*
+ * Call it in the transaction that pauses the instance. This process must be an owner, unless the
+ * purpose is only to leave the instance paused.
+ */
 void pause_note_put(struct journal *journal, int64_t ref, enum pause_purpose purpose);
 
-/* In a transaction. There need not be one. */
+/* In a transaction. The instance need not have a note. */
 void pause_note_forget(struct journal *journal, int64_t ref);
 
 /* Moves to the next note after note->ref, in any queue. */

@@ -9,7 +9,7 @@ static void pack_data(const struct undo_record *record, struct buffer *to)
     buffer_add(to, record->how);
 }
 
-/* If it is damaged, it gets a `how` that nobody can read, so that only its own instance stops. */
+/* A damaged record gets a `how` that cannot be read, so that only its own instance stops. */
 static void unpack_data(struct unpacker from, struct undo_record *record)
 {
     record->home = unpack_number(&from);
@@ -84,7 +84,10 @@ bool record_next(struct journal *journal, struct unwinding *unwinding, struct un
     if (!found)
         return false;
     unwinding->before = record->seq;
-    /* Its own compensation would reach back past the point of no return. */
+    /*
+     * The point of no return is inside this scope, so the scope's own compensation would undo too
+     * much. Its children are unwound instead.
+     */
     if (!record_is_spent(record, unwinding->hold))
         record->how = (struct span){0};
     return true;

@@ -17,7 +17,8 @@ struct undo_record {
     struct span name;
     int64_t home;      /* the parent that a step in doubt would have had */
     struct span doubt; /* why its outcome is unknown, or empty */
-    struct span how;   /* the instance's own description of the undo; empty: by its children */
+    /* The instance's own description of the undo; if empty, its children are undone. */
+    struct span how;
 };
 
 void record_insert(struct journal *journal, const struct undo_record *record);
@@ -25,7 +26,10 @@ void record_delete(struct journal *journal, const struct undo_record *record);
 bool record_find(struct journal *journal, int64_t ref, int64_t parent, int64_t seq,
                  struct undo_record *record, struct arena *arena);
 
-/* Moves through all of an instance's records, in no useful order. The parent is -1 at first. */
+/*
+ * Moves through all of an instance's records, in no useful order. Set record->parent to -1 before
+ * the first call.
+ */
 bool record_after(struct journal *journal, struct undo_record *record, struct arena *arena);
 
 /* The numbers of some scopes. Zero it, and free the items. */
@@ -44,7 +48,10 @@ void scopes_add(struct scopes *scopes, int64_t scope);
 void scopes_widen(struct journal *journal, int64_t ref, struct scopes *scopes, bool nested,
                   bool in_doubt);
 
-/* In a transaction: makes the children of one scope another's, each keeping its turn. */
+/*
+ * In a transaction: moves the children of the scope `from` to the scope `to`. Each keeps its place
+ * in the order of undoing.
+ */
 void record_adopt(struct journal *journal, int64_t ref, int64_t from, int64_t to);
 
 /* Which records to undo: the children of some scopes, last committed first. */
@@ -70,8 +77,9 @@ static inline struct unwinding unwinding_within(const struct undo_record *record
 }
 
 /*
- * The next record, whose seq becomes unwinding->before. If its `how` is empty, or the hold lies
- * within it, `how` is given as empty: the caller unwinds its children, and may delete it.
+ * Finds the next record, and sets unwinding->before to its seq. If the record has no undo of its
+ * own, or the hold (the point of no return) lies within its scope, its `how` is returned empty. The
+ * caller then unwinds its children, and deletes it if record_is_spent.
  */
 bool record_next(struct journal *journal, struct unwinding *unwinding, struct undo_record *record,
                  struct arena *arena);
@@ -90,7 +98,8 @@ bool doubt_next(struct journal *journal, int64_t ref, struct undo_record *record
                 struct arena *arena);
 
 /*
- * In a transaction: a person says that the step did happen, so it counts as committed. It goes home
- * if an unwinding of the scopes `open`, which this adds to, could get there; or else outside.
+ * In a transaction: a person says that the step did happen, so it counts as committed. Its record
+ * moves under its `home` if an unwinding of the scopes in `open` could reach that, and otherwise
+ * under UNDO_OUTSIDE. This adds the nested scopes to `open`.
  */
 void doubt_confirm(struct journal *journal, const struct undo_record *record, struct scopes *open);
