@@ -41,7 +41,10 @@ static bool report(struct script *script, enum undone undone, struct error *erro
     return undone == UNDONE_ALL || error_context(error, "%s", script->label);
 }
 
-/* A name that is not there is a mistake; one whose scope has nothing left to undo is not. */
+/*
+ * Whether the scope that the order names exists. An unknown name is a mistake, but it is no mistake
+ * to name a scope that has nothing left to undo.
+ */
 static bool is_known(struct script *script, const struct order *order, struct unwinding unwinding)
 {
     struct script_entry entry = {script->ref, script->around.scope, .name = span_of(order->scope)};
@@ -119,7 +122,7 @@ static bool undo_all(struct script *script, const struct order *order, const str
                                                      .reason = before->reason});
     else
         script_let_go(script, (struct script_ending){.status = WORK_COMPENSATED});
-    /* The error says it already. */
+    /* Drop the alert, since the error already says the same. */
     script->alerts.lines.size = 0;
     if (script_end(script, true, &later))
         return report(script, undone, error);
@@ -127,7 +130,9 @@ static bool undo_all(struct script *script, const struct order *order, const str
     return false;
 }
 
-/* A run is halted unless the order would be refused, it is undoing already, or this is part of it.
+/*
+ * Halts a running script so that it can be compensated. It is not halted if the order would be
+ * refused, if it is already undoing, or if this process is part of it.
  */
 static bool halt_run(struct script *script, const struct order *order, struct error *error)
 {
@@ -209,7 +214,7 @@ static bool find_doubtful(struct journal *journal, const struct undo_record *rec
     return entry_find(journal, entry, arena) && entry->doubt == record->seq;
 }
 
-/* Says whether the step or undo that it is stuck at did happen. */
+/* Records a person's answer to whether the step or undo that the script is stuck at did happen. */
 static void settle_stuck(struct script *script, bool happened)
 {
     struct journal *journal = script->journal;
@@ -252,7 +257,10 @@ static void await_rerun(struct journal *journal, struct work *work)
     error_notice("a script goes on when it is run again: %.*s", SPAN_ARGS(command(work)));
 }
 
-/* `answers` is true for what may be a person's answer about a scope that came back as other work.
+/*
+ * Reads a script that has stopped, and fails if it cannot go on. `answers` is true if the action
+ * may be a person's answer about a scope that was called again with different work, or about a
+ * failed undo.
  */
 static bool open_stopped(struct script *script, const struct work *work, bool answers,
                          struct error *error)
@@ -271,7 +279,10 @@ static bool open_stopped(struct script *script, const struct work *work, bool an
                        "--discard gives it up");
 }
 
-/* The answer holds for the next call of that scope, since its arguments may differ each time. */
+/*
+ * Records whether a person accepts a changed scope as done, or wants it redone. The answer applies
+ * to the next call of that scope, whatever its arguments, since those may differ each time.
+ */
 static void rule_on_change(struct script *script, bool accepts)
 {
     struct script_entry entry = {script->ref, script->state.changed_parent,
@@ -338,7 +349,10 @@ static bool confirm(struct journal *journal, const struct work *work,
     struct scopes open = scopes_of(UNDO_OUTSIDE);
     struct script_entry entry;
 
-    /* Or else the script would do it once more when it is run again. */
+    /*
+     * Mark the entry as committed too. Otherwise the script would repeat the step when it is run
+     * again.
+     */
     if (find_doubtful(journal, record, &entry, &script.arena)) {
         entry.state = ENTRY_COMMITTED;
         entry.doubt = 0;
@@ -366,7 +380,10 @@ static bool restart(struct journal *journal, struct work *work, bool dry, struct
     return ok;
 }
 
-/* A terminated job is never compensated. A step in doubt stays until a person has answered it. */
+/*
+ * Deletes the undos of secret steps, since a terminated job is never compensated. The record of a
+ * step in doubt stays until a person has answered it.
+ */
 static void drop_secret_undos(struct script *script)
 {
     struct undo_record record = {.ref = script->ref, .parent = -1};

@@ -86,7 +86,10 @@ static bool has_variable(const struct script_undo *undoing, const char *variable
     return false;
 }
 
-/* In a transaction. The words and values that the step ran with stay, since they name its work. */
+/*
+ * In a transaction: replaces the text of a stored undo. The arguments and variables that the step
+ * ran with are kept, since they identify the work that is to be undone.
+ */
 static void rewrite(struct script *script, struct undo_record record, struct script_undo *undoing,
                     const char *text, struct words variables)
 {

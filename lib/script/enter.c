@@ -59,9 +59,14 @@ static void open_entry(struct script *script, const struct script_call *call, bo
     }
     if (!found)
         entry->scope = ++state->counter;
-    /* Another command is other work. What the last one may have done keeps its own record. */
+    /*
+     * A different command is different work, so it gets a new key. If the previous command is in
+     * doubt, it keeps its own record.
+     */
     if (!found || command != entry->command) {
-        /* A key is shown, so that of a secret step must tell nothing of its arguments. */
+        /*
+         * Keys are shown to people, so a secret step's key must not be derived from its arguments.
+         */
         uint64_t seed = call->options.secret ? (uint64_t)random_id() : command;
         entry->key = random_derive((uint64_t)state->epoch ^ seed, (uint64_t)entry->scope);
         entry->attempts = entry->doubt = 0;
@@ -91,7 +96,10 @@ static bool is_restored(struct script *script)
            (work.flags & WORK_RESTORED);
 }
 
-/* The old undo stays if it names other work. Else the new one takes its place, and runs only once.
+/*
+ * Forgets a committed scope so that it runs again. If the command and directory are unchanged, the
+ * new undo replaces the old one, so that the work is undone only once. Otherwise the old undo is
+ * for different work, and stays.
  */
 static void forget_entry(struct script *script, const struct script_call *call)
 {
@@ -155,7 +163,10 @@ static bool enter_nested(struct script *script, const struct script_call *call,
     struct script_entry *entry = &script->entry;
 
     *entry = (struct script_entry){script->ref, script->around.scope, .name = span_of(call->name)};
-    /* Its last attempt was killed, though the run around it was not. */
+    /*
+     * The scope's last attempt was killed, though the run around it was not. Stop what it left
+     * running.
+     */
     if (entry_find(script->journal, entry, &script->arena) && entry->state == ENTRY_OPEN &&
         !owner_lives(script->journal, entry->owner) && !script_stop_scope(script, entry, error))
         return false;
@@ -172,7 +183,9 @@ static bool enter_nested(struct script *script, const struct script_call *call,
     return script_end(script, ok && decide(script, call, entrance, error), error);
 }
 
-/* A first line that names no shell has the script start itself, again and again. */
+/*
+ * Fails if a script has started itself, as it would again and again if its #! line named no shell.
+ */
 static bool check_recursion(struct script *script, const struct script_call *call,
                             struct error *error)
 {
@@ -281,7 +294,9 @@ static void foresee_new_run(void *context)
     parcel_foresee(script->journal);
 }
 
-/* Stops what the latest run has left running. If a new run is to take its place, *over is its work.
+/*
+ * Stops what the latest run has left running. If a new run is to take its place, *over is set to
+ * the old run's work.
  */
 static bool clear_up(struct script *script, const struct script_call *call, struct work *over,
                      struct error *error)
@@ -352,7 +367,7 @@ static bool claim(struct script *script, const struct script_call *call, bool *f
     return script_end(script, ok && (!*fresh || decide(script, call, entrance, error)), error);
 }
 
-/* What had begun to be undone is undone to the end, and then the script starts anew. */
+/* Finishes the compensation that an earlier run had begun. Then the script starts anew. */
 static bool finish_undoing(struct script *script, struct scopes open, enum undone *undone,
                            struct error *error)
 {
@@ -434,8 +449,10 @@ void script_locate(struct script *script, const struct script_call *call)
     if (script->nested) {
         script->fast_forward |= script->around.fast_forward;
         script_identify(script, script->around.ref);
-        /* A period belongs to its job, whoever calls it; unless that is the same job, wrapped
-         * twice. */
+        /*
+         * A call with --every is a job of its own, even inside another script, unless that script
+         * is the same job, wrapped twice.
+         */
         script->nested = !periodic || strcmp(script->label, call->name) == 0;
     }
     if (script->nested)

@@ -74,7 +74,7 @@ void script_list_failures(struct script *script)
     struct script_entry child;
 
     while (entry_scan_next(&children, &child)) {
-        /* A step in doubt is listed as that. */
+        /* A step in doubt is listed as in doubt, and not also as failed. */
         if (child.state == ENTRY_COMMITTED || child.failure.size == 0 || child.doubt)
             continue;
         const char *reason = arena_printf(&script->arena, "step '%.*s' failed: %.*s",

@@ -36,7 +36,7 @@ void feed_open(struct feed *feed, bool repeats, const char *directory)
         feed->kind = FEED_FILE;
 }
 
-/* Takes from stdin what the attempt has read of what it was lent. */
+/* Consumes from stdin as many of the `lent` bytes as the attempt has read. */
 static void take_read(struct feed *feed)
 {
     char bytes[PIPE_BUF];
@@ -73,7 +73,10 @@ static void replay(struct feed *feed)
     feed->replayed += (int64_t)size;
 }
 
-/* The pipe holds one buffer, so it has room only when the attempt has read all of the last. */
+/*
+ * Refills the attempt's pipe. That pipe holds a single buffer, so it is writable only when the
+ * attempt has read all that was last put in it.
+ */
 static void pump(void *context)
 {
     struct feed *feed = context;
@@ -90,7 +93,10 @@ static void pump(void *context)
     watch_for(feed, count > 0);
     if (count == 0 || feed->error.status)
         events_remove(feed->events, &feed->watch);
-    /* After an error the pipe stays open, so that what is cut short cannot pass for the whole. */
+    /*
+     * After an error the pipe stays open, so that the command cannot mistake a part of its input
+     * for the whole.
+     */
     if (count == 0)
         file_close(&feed->ends[WRITER]);
 }
@@ -111,8 +117,9 @@ static bool is_used_up(const struct feed *feed)
 }
 
 /*
- * A pipe cannot tell whether a command that took nothing from it tried to, and so whether later
- * input is that command's business. An empty file in memory can, by its time of access.
+ * Gives the command an empty file in memory, in place of a stdin that has ended. A later run needs
+ * to know whether the command tried to read, since only then does other input make it different
+ * work. A pipe cannot show that, but the file's access time does.
  */
 static int open_probe(struct feed *feed, struct error *error)
 {
@@ -231,7 +238,7 @@ bool feed_measure(struct feed *feed, bool inherited, struct script_input *input,
         return true;
     if (feed->probe >= 0) {
         input->to_end = fstat(feed->probe, &status) != 0 || status.st_atime != 0;
-        /* Our own stdin may be the probe of the scope around this one. */
+        /* Pass the read on, since our own stdin may be the probe of the scope around this one. */
         if (input->to_end && !take(feed, 1, error))
             return false;
     } else if (feed->kind == FEED_FILE) {
@@ -265,7 +272,10 @@ bool feed_retrace(struct feed *feed, bool inherited, const struct script_input *
         return false;
     if (feed->kind == FEED_FILE && before->in_place)
         lseek(STDIN_FILENO, feed->start, SEEK_SET);
-    /* A producer that is still silent may yet give what the command never had. */
+    /*
+     * A pipe that is silent but still open may yet bring input that the command never had, so it
+     * does not count as the same input.
+     */
     if (feed->kind == FEED_PIPE && !inherited && !feed->ended && feed->taken == 0)
         *input = (struct script_input){0};
     else

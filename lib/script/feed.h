@@ -1,8 +1,8 @@
 /*
- * A scope's stdin. What the command reads of a file or a pipe is measured, so that a later run can
- * tell whether it offers the same bytes, and is given again to each attempt. No more is ever taken
- * from a pipe than the command has read, so the rest is still there for the next command of a
- * `while read` loop. Any other stdin, such as a terminal, is only passed on.
+ * A scope's stdin. What the command reads from a file or a pipe is measured, so that a later run
+ * can tell whether it is offered the same bytes. Those bytes are also given again to each attempt.
+ * No more is ever taken from a pipe than the command has read, so the rest is still there for the
+ * next command of a `while read` loop. Any other stdin, such as a terminal, is only passed on.
  */
 #pragma once
 
@@ -16,7 +16,7 @@ struct feed {
     enum { FEED_DIRECT, FEED_FILE, FEED_PIPE } kind;
     bool repeats;
     int64_t identity; /* the inode of the stdin that the command is given, or 0 */
-    int64_t start;    /* of a file */
+    int64_t start;    /* the position in a file at which reading began */
     int probe;        /* an empty file that stands in for a stdin which has ended; or -1 */
 
     /* The rest are for a pipe. */
@@ -28,7 +28,7 @@ struct feed {
     struct watch watch;
     int ends[2];
     int64_t replayed;
-    size_t lent; /* bytes that the attempt has been shown, and that are still in stdin */
+    size_t lent; /* bytes that were copied to the attempt's pipe, but are still in stdin */
     struct error error;
 };
 
@@ -40,8 +40,8 @@ int feed_begin(struct feed *feed, struct events *events, struct error *error);
 bool feed_end(struct feed *feed, struct error *error);
 
 /*
- * The last two are told whether stdin is `inherited`: it is the whole job's, and was not given to
- * this step in particular.
+ * For feed_measure and feed_retrace, `inherited` means that stdin is the whole job's, and was not
+ * given to this step in particular.
  */
 
 /* Describes what the attempts have read. */

@@ -21,8 +21,9 @@ static void keep(struct foreground *foreground, struct span bytes)
 }
 
 /*
- * Our own reader has gone, and the command finds that out as it would have without us. It may have
- * written its last already, and will then commit, so what is in its pipe is recorded first.
+ * Our own reader has gone. Close the command's output, so that it finds out as it would have
+ * without us. The command may already have written everything, and will then commit, so what is in
+ * its pipe is recorded first.
  */
 static void lose_reader(struct foreground *foreground)
 {
@@ -51,7 +52,10 @@ static void record(void *context, struct span bytes)
         error_fill_system(&foreground->unprinted, "stdout");
 }
 
-/* Its scope is no longer this process's, so the command must not go on. */
+/*
+ * If the connection to the box is lost, this process no longer owns the scope. The error that is
+ * set here makes foreground_run stop the command.
+ */
 static void lose_box(void *context)
 {
     struct foreground *foreground = context;
@@ -91,7 +95,10 @@ bool foreground_run(struct foreground *foreground, struct feed *feed, struct err
         supervisor_wait(supervisor, look);
         if (command->pid != 0 && clock_steady() >= look) {
             look = clock_steady() + SECOND;
-            /* A long job has the box open itself, so that an upgrade can see that it is running. */
+            /*
+             * A long job opens the box itself, instead of through the committer, so that an upgrade
+             * can see that it is running.
+             */
             journal_work_alone(supervisor->journal);
             keeper_listen(&foreground->keeper, supervisor);
             if (is_told_to_stop(foreground))

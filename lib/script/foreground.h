@@ -5,14 +5,17 @@
 #include "script/feed.h"
 
 struct foreground {
-    /* The caller zeroes the rest, and sets these: of the command, all but its output. */
+    /*
+     * The caller sets this first group, including all of `command` but its output, and zeroes the
+     * rest.
+     */
     struct supervisor supervisor;
     struct command command;
     int64_t instance; /* for an outermost scope, which obeys a request to halt; else 0 */
-    bool withholds;   /* its stdout is only recorded */
+    bool withholds;   /* the command's stdout is recorded, but not passed on */
 
-    /* Once it has ended. */
-    int signal;             /* that interrupted it, or this process; or 0 */
+    /* These are set once the command has ended. */
+    int signal;             /* the signal that interrupted the command or this process, or 0 */
     struct error unprinted; /* why its stdout, though recorded, was not all passed on */
 
     bool lost_reader;    /* our stdout is a pipe that nobody reads any more */
@@ -28,5 +31,8 @@ struct foreground {
 bool foreground_run(struct foreground *foreground, struct feed *feed, struct error *error);
 void foreground_release(struct foreground *foreground);
 
-/* Waits, or skips the wait. Gives the signal that cut it short, or 0. */
+/*
+ * Waits for `delay`, or skips the clock ahead with `fast_forward`. Returns the signal that cut the
+ * wait short, or 0.
+ */
 int foreground_pause(int64_t delay, bool fast_forward);

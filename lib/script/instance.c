@@ -130,7 +130,10 @@ bool script_check_around(struct script *script, struct error *error)
 bool script_claim(struct script *script, struct work *work, struct error *error)
 {
     SCOPED_BUFFER since = {0};
-    /* Its undos, and the steps that it will skip, are about the files of the host that ran it. */
+    /*
+     * Only the host that ran the script may go on with it, since its undos and the steps that it
+     * will skip concern that host's files.
+     */
     struct host_files place = {.ref = work->ref, .exclusive = true};
 
     if (work->status == WORK_COMPENSATED)
@@ -208,7 +211,10 @@ void script_complete(struct script *script)
     script_note_success(script);
 }
 
-/* Visits each uncommitted entry under a scope, and then, if `visit` is true, those under that. */
+/*
+ * Visits each uncommitted entry under a scope, and also the entries under each for which `visit`
+ * returns true.
+ */
 static void visit_open(struct script *script, int64_t scope,
                        bool (*visit)(struct script *, struct script_entry *, void *), void *context)
 {
@@ -315,7 +321,7 @@ bool script_stop_dead_scopes(struct script *script, int64_t scope, struct error 
 {
     struct scopes open = {0};
 
-    /* Nearly always there is none, and then no transaction is needed. */
+    /* Nearly always no scope is open, and then no transaction is needed. */
     script_list_open(script, scope, &open);
     free(open.items);
     return open.count == 0 || stop_scopes(script, scope, NULL, LIVING_IGNORED, NULL, error);

@@ -13,7 +13,7 @@
 
 enum { LARGEST_IN_ENTRY = 400, LARGE = 1 << 20 };
 
-/* A secret step's output may have passed through the scope around it. */
+/* Whether this scope's output may contain the output of a secret step within it. */
 static bool shows_secret(struct script *script, const struct body *output)
 {
     SCOPED_ENTRY_SCAN children = {script->journal, script->ref, .parent = script->entry.scope};
@@ -48,7 +48,10 @@ bool output_add(struct script *script, const struct body *output, struct parcel 
 
     entry->secret |= output->size > 0 && shows_secret(script, output);
     entry->output = (struct script_output){0};
-    /* Anyone may list a message, so a secret stays in its entry, where only so much has room. */
+    /*
+     * Anyone may list a message, so secret output is kept in the entry instead. If it is too large
+     * for that, it is not kept at all.
+     */
     entry->output_is_gone = entry->secret && output->size > LARGE;
     if (entry->output_is_gone)
         return true;
@@ -113,7 +116,9 @@ bool output_print(const struct body *output, int64_t from, int fd, struct error 
     return fd != STDOUT_FILENO || output->size == 0 || output_sync(error);
 }
 
-/* An undo has its own copy of what is small. Gives the message that is still to be printed, or 0.
+/*
+ * Erases small outputs and secrets from the entries. An undo has its own copy of a small output.
+ * Returns the message that holds the output that is still to be printed, or 0.
  */
 static int64_t erase_entries(struct script *script, bool may_be_printed)
 {
@@ -123,7 +128,10 @@ static int64_t erase_entries(struct script *script, bool may_be_printed)
 
     while (entry_scan_next(&all, &entry)) {
         bool outermost = entry.parent == UNDO_OUTSIDE;
-        /* A job with a period is called many times in it, and must give the same each time. */
+        /*
+         * The job's own output is kept, even a secret one if the job recurs: such a job is called
+         * many times in one period, and must print the same each time.
+         */
         if (outermost && may_be_printed && (!entry.secret || script->state.recurs)) {
             printed = entry.output.message;
         } else if (entry.secret || entry.output.bytes.size > 0) {

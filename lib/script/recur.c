@@ -19,7 +19,7 @@ struct period {
         offset; /* from UTC, which tells apart the hours that have one name when clocks go back */
 };
 
-/* It goes by the clock on the wall, as cron does, so a day of 23 or 25 hours is still one day. */
+/* Periods go by the wall clock, as in cron, so a day of 23 or 25 hours is still one day. */
 static struct period period_of(int64_t instant, int64_t length)
 {
     int64_t wall = calendar_wall_time(&(struct zone){0}, instant);
@@ -69,7 +69,10 @@ void script_set_aside(struct script *script, struct work *work)
     script_state_write(journal, &script->state);
 }
 
-/* A run that failed has undone all that it could. One that was abandoned midway has not. */
+/*
+ * Whether an earlier run has left effects that a person should look at. A run that failed has
+ * undone all that it could, but one that was abandoned midway has not.
+ */
 static bool has_left_work(struct journal *journal, int64_t ref)
 {
     struct script earlier = {.journal = journal, .ref = ref};

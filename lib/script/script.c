@@ -34,7 +34,10 @@ static bool print_output(const struct active_scope *scope, const struct body *bo
     return scope->call->quiet || output_print(body, 0, fd, error);
 }
 
-/* A scope within it that has stopped will never run again, to commit or to undo its children. */
+/*
+ * Moves to this scope the undo records of the scopes within it that stopped without committing.
+ * Those will never run again, so they can neither commit nor undo their children.
+ */
 static void adopt_strays(struct script *script)
 {
     struct scopes stopped = {0};
@@ -95,7 +98,10 @@ static bool commit_scope(struct active_scope *scope, struct feed *feed, struct e
            (!scope->foreground.withholds || print_output(scope, output, STDOUT_FILENO, error));
 }
 
-/* A program that crashes has failed. Any other signal was sent to it, or tells of its output. */
+/*
+ * Whether a command was interrupted by a signal. A crash counts as a failure instead. Any other
+ * signal was sent from outside, or concerns the command's output.
+ */
 static bool was_signalled(int status)
 {
     static const int crashes[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
@@ -116,7 +122,10 @@ static bool interrupts(const struct active_scope *scope)
            scope->foreground.lost_reader || scope->foreground.unprinted.status;
 }
 
-/* Unless it sets *interruption, which is then the likely cause of the failure. */
+/*
+ * Undoes the children of a scope that has failed. If an interruption within the scope is the likely
+ * cause of the failure, sets *interruption and undoes nothing.
+ */
 static bool undo_children(struct active_scope *scope, enum undone *undone,
                           struct span *interruption, struct error *error)
 {
@@ -131,14 +140,17 @@ static bool undo_children(struct active_scope *scope, enum undone *undone,
     free(open.items);
     if (!ok || script->state.undone == before)
         return ok;
-    /* If this name is used again, that is new work. */
+    /* Something was undone, so if this name is used again it is new work, and needs a new key. */
     script_begin(script);
     script->entry.key = random_derive(script->entry.key, (uint64_t)++script->state.counter);
     entry_write(script->journal, &script->entry);
     return script_end(script, true, error);
 }
 
-/* Ends the instance, if this is its outermost scope, which has not committed. */
+/*
+ * For an outermost scope that has not committed: leaves the instance interrupted or suspended. Does
+ * nothing for a nested scope.
+ */
 static bool let_go(struct active_scope *scope, bool interrupted, struct span reason,
                    struct error *error)
 {
@@ -231,7 +243,10 @@ const struct option_row script_options[] = {
     {0},
 };
 
-/* A later run will skip the step because its files are there, so they must outlast a power cut. */
+/*
+ * Checks that the files of --creates exist, and syncs them. A later run will skip the step because
+ * they are there, so they must outlast a power cut.
+ */
 static void check_created(struct active_scope *scope)
 {
     const struct words *files = &scope->call->options.creates;
@@ -258,7 +273,10 @@ static void check_created(struct active_scope *scope)
     }
 }
 
-/* What a secret step says on stderr also passes through each scope around it. */
+/*
+ * Keeps a secret step's stderr out of the box. That stderr also passes through each scope around
+ * the step, so those scopes keep none either.
+ */
 static void conceal_outcome(struct active_scope *scope)
 {
     struct command *command = &scope->foreground.command;
@@ -294,7 +312,10 @@ static bool attempt(struct active_scope *scope, struct feed *feed, struct error 
                                     0};
 
     foreground_release(foreground);
-    /* What an attempt that is retried has printed must not end up in a $(...) with the next's. */
+    /*
+     * If there may be a retry, stdout is withheld. Otherwise a $(...) would capture the output of a
+     * failed attempt along with that of the next.
+     */
     *foreground = (struct foreground){
         {.journal = script->journal},
         {call->command.items, .timeout = scope->policy.timeout, .once = scope->policy.once,
@@ -405,12 +426,17 @@ static bool perform(struct active_scope *scope, struct feed *feed, struct error 
     for (struct account account = {0}; !script->signal;) {
         if (!attempt(scope, feed, error))
             return false;
-        /* The scopes around it have no such lists, so they are given the status that all know. */
+        /*
+         * The scopes around this one do not have its --unavailable-on and --unknown-on, so it exits
+         * with the standard status for that meaning.
+         */
         int meaning =
             outcome_translate(outcome, scope->policy.unavailable_on, scope->policy.unknown_on);
         scope->call->status = meaning ? meaning : outcome->status;
         scope->call->signal = scope->foreground.signal;
-        /* A script that shrugs off a step in doubt, a failed undo or a refusal has not completed.
+        /*
+         * A script that exits with 0 after ignoring a step in doubt, a failed undo or a refusal has
+         * still not completed.
          */
         if (outcome->kind == OUTCOME_OK && (script->nested || !script->state.stuck.size) &&
             !script_is_halted(script, scope->run))
@@ -459,7 +485,10 @@ bool script_run(struct journal *journal, struct script_call *call, struct error 
                                            : stay_stuck(&scope, error);
     if (!ok)
         script_note_refusal(&scope.script, span_of(error->text), true);
-    /* A box may have nothing but scripts. What this one did stands, whatever becomes of that. */
+    /*
+     * Purge here, since a box may be used by nothing but scripts. A failure of the purge does not
+     * change this script's result.
+     */
     if (ok && !scope.script.nested && !scope.script.signal) {
         struct auto_purge auto_purge = {0};
         auto_purge_step(&auto_purge, journal);

@@ -24,7 +24,7 @@ extern const struct option_row script_options[];
 struct script_call {
     const char *name;
     struct words command;
-    struct words line; /* the whole command line, of which those two are part */
+    struct words line; /* the whole command line, which includes `name` and `command` */
     size_t own_words;  /* how many of the command's first words only start the shell for --shell */
     const char *directory;
     struct script_options options;
@@ -35,7 +35,7 @@ struct script_call {
 
     /* How it ended. */
     int status;
-    int signal; /* by which its command died, or 0 */
+    int signal; /* the signal by which its command died, or 0 */
 };
 
 static inline bool script_recurs(const struct script_call *call)
@@ -43,13 +43,13 @@ static inline bool script_recurs(const struct script_call *call)
     return call->options.again || call->options.every != UNSET;
 }
 
-/* Fails only for a reason of its own. What becomes of the command is in call->status. */
+/* Fails only if scope-run itself cannot go on. How the command ended is in call->status. */
 bool script_run(struct journal *journal, struct script_call *call, struct error *error);
 
 /* Stops the script that this process runs in, if any, since one of its steps was called wrongly. */
 void script_refuse_call(struct journal *journal, const char *why);
 
-/* Has a shell parse the text of an option, and run none of it. NULL passes. */
+/* Has a shell check the syntax of an option's text, without running it. A NULL text passes. */
 bool script_parse(const char *shell, const char *option, const char *text, struct error *error);
 
 /* Replaces the text of the undos that are stored for the scopes of that name. */

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* With each word's NUL, so that two words differ from one that joins them. */
+/* Each word's NUL is included, so that two words differ from one word that joins them. */
 uint64_t script_command_digest(const struct script_call *call)
 {
     uint64_t digest = 0;
@@ -39,7 +39,10 @@ bool script_must_redo(const struct script_call *call, const struct script_entry 
     return entry->ruling == RULING_REDO || script_missing_file(call);
 }
 
-/* The instance remembers which scope it was, so that a person's answer finds it. */
+/*
+ * Refuses to skip a scope that differs from what committed. The instance remembers which scope it
+ * was, so that a person's answer can be applied to it.
+ */
 static bool refuse(struct script *script, enum status status, const char *difference,
                    struct error *error)
 {
@@ -107,7 +110,9 @@ bool script_skip(struct script *script, const struct script_call *call, struct f
          !output_body(script->journal, &entry->output, &output, &script->arena, error)))
         return false;
     int64_t held = output_count_held(&output, entry->appended_at), end = output_append_offset();
-    /* The new place is recorded first, so that a kill while printing leaves a part that is known.
+    /*
+     * Record the new offset before printing. After a kill midway, the next run can then find the
+     * part that was printed.
      */
     if (output.size > 0 && held == 0 && end != UNSET && end != entry->appended_at) {
         entry->appended_at = end;

@@ -268,7 +268,10 @@ void entry_delete(struct journal *journal, const struct script_entry *entry)
     name_delete(journal, &(struct name){NAME_SCRIPT_STEP, .key = entry_key(&key, entry)});
 }
 
-/* A person may meanwhile have said that it happened, which has moved the record home. */
+/*
+ * Deletes the record of an entry's doubt. It is deleted under the entry's parent too, since it
+ * moves there if a person has said that the step happened.
+ */
 static void forget_doubt(struct journal *journal, struct script_entry *entry)
 {
     struct undo_record record = {entry->ref, UNDO_DOUBT, .seq = entry->doubt};

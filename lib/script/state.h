@@ -18,17 +18,20 @@ struct script_state {
     int64_t point;
     int64_t hold;
     int64_t undone;
-    int64_t undoer;      /* the owner that is running undos, or 0 */
-    bool began;          /* it has begun to compensate, so it cannot be resumed */
-    struct span stuck;   /* why nothing more may be run or undone until a person has looked */
-    int64_t stuck_at;    /* the seq of the record that it is stuck at */
-    bool stuck_undoing;  /* that record's undo has failed; else its step is in doubt */
-    int64_t pid;         /* of its runner */
-    int64_t started;     /* when it last started anew; 0 if it has not since it was made */
-    struct span refusal; /* why a tool refused in this run, after which a failure undoes nothing */
-    struct span
-        halted; /* the packed runs of scopes that the refusal has ended; no more steps run */
-    struct span changed; /* the name of a committed scope that came back as other work */
+    int64_t undoer; /* the owner that is running undos, or 0 */
+    bool began;     /* it has begun to compensate, so it cannot be resumed */
+    /* Why nothing more may be run or undone until a person has looked; or empty. */
+    struct span stuck;
+    int64_t stuck_at;   /* the seq of the record that it is stuck at */
+    bool stuck_undoing; /* true if that record's undo has failed, false if its step is in doubt */
+    int64_t pid;        /* of its runner */
+    int64_t started;    /* when it last started anew; 0 if it has not since it was made */
+    /* Why one of our tools refused in this run; after that, a failure undoes nothing. */
+    struct span refusal;
+    /* The packed `run` of each scope that the refusal has ended. No more steps run. */
+    struct span halted;
+    /* The name of a committed scope that was called again with different work. */
+    struct span changed;
     int64_t changed_parent;
     bool has_secret;
     bool recurs;
@@ -42,7 +45,10 @@ void script_state_write(struct journal *journal, const struct script_state *stat
 /* Forgets all that the script has done, but for its steps in doubt. */
 void script_state_reset(struct journal *journal, struct script_state *state);
 
-/* A command's stdout: small, or else the body of a message that goes nowhere. */
+/*
+ * A command's stdout. A small one is in `bytes`, and a large one is the body of a message that is
+ * not routed.
+ */
 struct script_output {
     struct span bytes;
     int64_t message;
@@ -79,8 +85,9 @@ struct script_entry {
     struct script_input input;
     int64_t appended_at; /* where its output stands in a file that it was appended to; or UNSET */
     enum entry_ruling ruling;
-    struct span failure; /* why its last attempt did not succeed, unless that has been dealt with */
-    bool interrupted;    /* that was no failure of the work itself */
+    /* Why its last attempt failed; empty once the script has dealt with that. */
+    struct span failure;
+    bool interrupted; /* that failure was an interruption, and not the fault of the work */
     bool may_fail;
     bool secret;
     bool output_is_gone;
@@ -97,7 +104,7 @@ struct entry_scan {
     struct journal *journal;
     int64_t ref;
     int64_t parent; /* or ENTRY_ANY_PARENT */
-    bool keeps;     /* each entry is valid until the release, and not just until the next */
+    bool keeps;     /* keep every entry valid until the release, not just until the next */
     struct name page[NAME_PAGE];
     size_t count, next;
     struct arena arena;
@@ -112,7 +119,10 @@ bool entry_has_children(struct journal *journal, const struct script_entry *entr
 void entry_write(struct journal *journal, const struct script_entry *entry);
 void entry_delete(struct journal *journal, const struct script_entry *entry);
 
-/* Commits it, or puts it in doubt, with the record that that calls for. The caller writes both. */
+/*
+ * Commits an entry, or puts it in doubt, and adds the undo record that it needs. The caller then
+ * writes both the entry and the state.
+ */
 void entry_commit(struct journal *journal, struct script_state *state, struct script_entry *entry);
 void entry_doubt(struct journal *journal, struct script_state *state, struct script_entry *entry,
                  struct span why);

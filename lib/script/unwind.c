@@ -90,7 +90,10 @@ void script_forget_record(struct script *script, const struct undo_record *recor
     record_delete(script->journal, record);
     if (!entry_find(script->journal, &entry, &script->arena) || entry.scope != record->scope)
         return;
-    /* One that never committed may have children of its own that are still to be undone. */
+    /*
+     * Only a committed entry is deleted. One that never committed may have children that are still
+     * to be undone.
+     */
     if (entry.state == ENTRY_COMMITTED) {
         entry_delete(script->journal, &entry);
         return;
@@ -210,7 +213,10 @@ static bool unwind(struct undoer *undoer, struct unwinding unwinding, struct err
     return ok && journal_check(script->journal, error);
 }
 
-/* One process undoes at a time. That it has begun is durable before the first undo starts. */
+/*
+ * Waits until this process is the only one undoing the script. That undoing has begun is made
+ * durable before the first undo starts.
+ */
 static bool take_turn(struct script *script, struct error *error)
 {
     struct reaper reaper = {0};
