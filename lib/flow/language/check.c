@@ -33,7 +33,10 @@ static void check_port(struct parse_tree *tree, const struct statement *user,
     report_undeclared(tree, mention, &guess, "port", "[DESTINATION]");
 }
 
-/* How a statement is read depends on its database, which may be declared after it. */
+/*
+ * The SQL is compiled here and not by the parser, since its dialect depends on its database, which
+ * may be declared later in the flow.
+ */
 static void check_query(struct parse_tree *tree, struct statement *sql, size_t at)
 {
     struct database database;
@@ -73,7 +76,10 @@ static void check_names(struct parse_tree *tree, const struct parse_node *node)
     }
 }
 
-/* Whether the catch's scope could raise it. The names that it could raise go to the guess. */
+/*
+ * Whether the catch's scope could raise the fault guess->written. The names that the scope could
+ * raise are offered to the guess.
+ */
 static bool can_be_raised(const struct statement *catch, struct guess *guess)
 {
     const struct statement *scope = catch->parent;
@@ -142,7 +148,10 @@ static const char *child_name(const struct statement *statement)
     return statement->compensation || statement->kind == STATEMENT_CALL ? statement->label : NULL;
 }
 
-/* The scope or compensation block that gets what this commits. Its own catches' work passes out. */
+/*
+ * The scope or compensation block under which this statement's work is recorded. Work in a scope's
+ * catch belongs to whatever is around that scope.
+ */
 static const struct statement *owner_of(const struct statement *statement)
 {
     struct enclosing around = check_enclosing(statement);
@@ -253,7 +262,10 @@ const struct statement *check_next_within(const struct statement *block, const s
 {
     const struct parse_node *next = parse_node_of(at)->following;
 
-    /* A block's statements are consecutive, so the first that is not in it has an older parent. */
+    /*
+     * A block's statements are consecutive, so the first one past the block has a parent that
+     * begins before the block does.
+     */
     return next && next->statement.parent->id >= block->id ? &next->statement : NULL;
 }
 
@@ -290,7 +302,10 @@ void check_flow(struct parse_tree *tree)
         if (!node->broken)
             check_statement(tree, node);
     check_variables(tree);
-    /* What an error has left out of the tree could be the very `compensate` that is missed. */
+    /*
+     * Warn of a missing `compensate` only if there are no errors, since an error may have left that
+     * very `compensate` out of the tree.
+     */
     if (tree->diagnosis.errors == 0)
         for (const struct parse_node *node = tree->nodes; node; node = node->following)
             check_undone(tree, node);

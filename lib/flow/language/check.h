@@ -29,8 +29,8 @@ struct parse_node {
     const char *keyword;
     size_t at;
     const struct mention *mentions; /* in the order of the text */
-    bool broken;                    /* an error left it incomplete, so no more is said of it */
-    struct parse_node *following;   /* in the text, whatever the nesting */
+    bool broken; /* an error left it incomplete, so no more errors are reported for it */
+    struct parse_node *following; /* the next node in the text, whatever the nesting */
 };
 
 struct parse_tree {
@@ -70,10 +70,13 @@ struct enclosing {
 
 struct enclosing check_enclosing(const struct statement *statement);
 
-/* Whether a statement that could not be parsed may be where this name is given. */
+/*
+ * Whether the name occurs in a statement that could not be parsed. It may be declared there, so it
+ * is not reported as unknown.
+ */
 bool check_is_excused(const struct parse_tree *tree, const char *name);
 
-/* Finds the receives that start the flow. It comes before the next two. */
+/* Finds the receives that start the flow. Call it before check_receive and check_reply. */
 void check_opening(struct parse_tree *tree);
 void check_receive(struct parse_tree *tree, struct parse_node *node);
 void check_reply(struct parse_tree *tree, const struct parse_node *node);

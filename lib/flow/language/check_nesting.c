@@ -57,7 +57,7 @@ static const char *objection_of_atomic(const struct parse_tree *tree,
         return statement->key ? "with 'by' it correlates; move it above the atomic scope, in a "
                                 "long-running flow"
                               : NULL;
-    /* The objection to a listen stands for those to its ways. */
+    /* The `listen` itself gets the error, so its ways get none. */
     if (statement->parent->kind == STATEMENT_LISTEN)
         return NULL;
     switch (statement->kind) {
@@ -116,7 +116,10 @@ static bool may_follow(const struct statement *later, const struct statement *ea
     return common->kind != STATEMENT_IF && later->id > earlier->id;
 }
 
-/* A command would keep the database's locks held for as long as it ran. */
+/*
+ * Refuses a command that could run after a read in its atomic scope. The database's locks would be
+ * held for as long as the command ran.
+ */
 static void check_no_read_before(struct parse_tree *tree, const struct parse_node *node,
                                  const struct statement *atomic)
 {

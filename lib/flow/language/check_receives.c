@@ -15,7 +15,10 @@ static struct parse_node *start_of(const struct statement *way)
     return parse_node_of(way->kind == STATEMENT_BRANCH && way->body ? way->body : way);
 }
 
-/* False if it is no block that begins with a receive, and so was not meant as an opening. */
+/*
+ * Makes a `listen` or a `parallel` the flow's opening. Returns false if the statement is not such a
+ * block, or has no way that begins with a receive, and so was not meant as an opening.
+ */
 static bool open_with_block(struct parse_tree *tree, const struct statement *block)
 {
     const struct statement **link = &tree->flow->activation;
@@ -96,7 +99,9 @@ static const char *objection_of_earlier(const struct statement *receive,
         strcmp(earlier->name, receive->name) == 0)
         return "that one takes every message of this type; put the narrower one first, or remove "
                "this one";
-    /* A message stands in one line, which must be known from its type alone. */
+    /*
+     * A message stands in only one convoy's line, so its type alone must decide which key applies.
+     */
     if (receive->key && types_overlap(earlier->name, receive->name) &&
         !span_equal(expression_source(earlier->key), expression_source(receive->key)))
         return "a message may have a type that both take; give them the same 'by KEY'";

@@ -93,7 +93,7 @@ static void check_uses(struct variable_walk *walk, const struct parse_node *node
         } else if (walk->setters[use->slot] == 0 && !check_is_excused(tree, use->name)) {
             diagnose_error(&tree->diagnosis, use->at, "$%s is not set here; %s", use->name,
                            remedy_for(walk, node, use));
-            /* Its later uses are the same mistake. */
+            /* Count the variable as set, so that its later uses are not reported too. */
             walk->setters[use->slot]++;
         }
     }

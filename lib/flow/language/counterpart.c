@@ -11,7 +11,7 @@ enum likeness {
     SAME_KIND = 1,
     SIMILAR = 20, /* half of their words are the same */
     NAMESAKE = 400,
-    SAME_LINE_WITHIN = 5000, /* for each that two blocks have in common */
+    SAME_LINE_WITHIN = 5000, /* for each line that two blocks have in common */
     SAME_LINE = 10000,
 };
 
@@ -116,7 +116,7 @@ static struct sketch *sketch_all(struct flow_text text, struct arena *arena)
     return sketches;
 }
 
-/* Whether its own line does nothing but arrange other statements. */
+/* Whether a statement's own line does nothing but arrange other statements. */
 static bool is_frame(const struct statement *statement)
 {
     switch (statement->kind) {
@@ -237,7 +237,10 @@ static struct list list_of(const struct statement *first, struct arena *arena)
     return list;
 }
 
-/* One for each place in the old list and each in the new, counting their ends. */
+/*
+ * There is a cell for each pair of a position in the old list and one in the new, counting the ends
+ * of the lists.
+ */
 struct cell {
     int64_t weight; /* of the two statements that come next */
     int64_t before; /* of the best alignment of all that comes before */
@@ -271,7 +274,9 @@ static struct cell *tabulate(const struct matching *matching, struct list old, s
     return cells;
 }
 
-/* What every best alignment gives the old statement of a row, or NULL if they differ. */
+/*
+ * The partner that every best alignment gives to a row's old statement, or NULL if they disagree.
+ */
 static const struct statement *sure_partner(const struct cell *row, struct list new, int64_t best)
 {
     const struct cell *below = row + new.count + 1;
@@ -320,7 +325,9 @@ static void unpair(struct counterparts *map, const struct statement *old)
     }
 }
 
-/* The statements that do something, and whose very line is not in its place in the other text. */
+/*
+ * Lists the statements that do something, and that have no counterpart with exactly the same line.
+ */
 static struct list find_loose(const struct counterparts *map, bool in_new, struct arena *arena)
 {
     const struct flow *flow = in_new ? map->new.flow : map->old.flow;
@@ -348,7 +355,10 @@ static bool is_better_pair(const struct matching *matching, const struct stateme
            (!from || likeness > likeness_of(matching, from, new));
 }
 
-/* An alignment keeps the order, so it takes two statements that have changed places for edits. */
+/*
+ * Finds the statements that have moved. An alignment keeps the order, so it mistakes two statements
+ * that have changed places for edits.
+ */
 static void find_relocations(struct matching *matching, struct arena *scratch)
 {
     struct counterparts *map = matching->map;

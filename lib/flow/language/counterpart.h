@@ -1,7 +1,7 @@
 /*
  * Which statement of a flow's new version stands for which of an old one.
  *
- * Lines mean nothing here. The statements of a block are aligned, in order, with those of the
+ * Line numbers play no part. The statements of a block are aligned, in order, with those of the
  * block's counterpart, by their text, their names and what they hold. A statement has a counterpart
  * only if every best alignment gives it the same one, so two counterparts always lie in blocks that
  * are counterparts too. All that is made here lives in the arena.
@@ -45,7 +45,7 @@ bool counterparts_share_convoy(const struct counterparts *map);
 /* A statement's own line. */
 struct span statement_text(struct span source, const struct statement *statement);
 
-/* The id of the last statement that it holds, or else its own. */
+/* The id of the last statement that this one holds, or else its own id. */
 size_t statement_last_id(const struct statement *statement);
 
 /* counterpart_place.c tells what would go wrong for a thread that went on in the new version. */
@@ -61,9 +61,10 @@ const struct relocation *place_find_crossing(const struct counterparts *map, str
                                              struct place new);
 
 /*
- * For a variable that holds nothing: a statement still to come that would read it, although a new
- * instance would have set it by this place. NULL if there is none. An instance that `has_migrated`
- * before may have missed any statement, and not only those that are new in this version.
+ * For a variable that holds nothing: finds a statement still to come that would read it, although a
+ * new instance would have set it by this place. Returns NULL if there is none. With `has_migrated`,
+ * the instance has migrated before, and so may have missed any statement, not only those that are
+ * new in this version.
  */
 const struct statement *place_find_reader(const struct counterparts *map, struct place new,
                                           size_t slot, bool has_migrated);

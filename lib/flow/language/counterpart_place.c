@@ -38,7 +38,7 @@ const struct relocation *place_find_crossing(const struct counterparts *map, str
 struct reader_search {
     const struct counterparts *map;
     size_t slot;
-    bool only_changed; /* a statement that read it before does not count */
+    bool only_changed; /* ignore a statement that read the variable in the old version too */
     const struct statement *reader;
 };
 
@@ -80,7 +80,7 @@ static bool search_sequence(struct reader_search *search, const struct statement
     return first;
 }
 
-/* Whether its `next` is another choice, and not what follows it. */
+/* Whether a statement's `next` is an alternative to it, and not what follows it. */
 static bool is_clause(const struct statement *statement)
 {
     return statement->kind == STATEMENT_ARM || statement->kind == STATEMENT_BRANCH ||

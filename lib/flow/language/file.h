@@ -32,7 +32,8 @@ bool flow_fetch(struct journal *journal, const char *name, struct flow_file *fil
                 struct buffer *diagnostics, struct arena *arena, struct error *error);
 
 /*
- * Refuses the options of ports that deploying would, such as a credential in a header. The parser
- * lets them pass, since it also reads versions that are stored already. Errors begin with `name`.
+ * Refuses the options of ports that deploying would refuse, such as a credential in a header. The
+ * parser lets them pass, since it also reads versions that are stored already. Errors begin with
+ * `name`.
  */
 bool flow_check_ports(const char *name, const struct flow_file *file, struct error *error);

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-/* An arm is tested by each visit to its `if` that no earlier arm has taken. */
+/* An arm is tested on each visit to its `if` that no earlier arm has taken. */
 static struct visit visit_of_arm(const struct visits *visits, const struct statement *arm)
 {
     struct visit visit = visits_get(visits, arm->id), choice = visits_get(visits, arm->parent->id);
@@ -10,7 +10,7 @@ static struct visit visit_of_arm(const struct visits *visits, const struct state
     visit.reached = choice.reached;
     for (const struct statement *other = arm->parent->body; other != arm; other = other->next)
         visit.reached -= visits_get(visits, other->id).entered;
-    /* What befalls the `if` itself is shown on its first arm. */
+    /* A fault at the `if` itself, or a thread standing there, is shown on its first arm. */
     if (arm == arm->parent->body) {
         visit.failed += choice.failed;
         visit.is_here |= choice.is_here;

@@ -6,7 +6,7 @@
 /* How often the instance came to a statement's node. */
 int64_t marks_times(const struct visits *visits, const struct statement *statement);
 
-/* Whether it left that node by the edge with this label, which may be NULL. */
+/* Whether the instance left a statement's node by the edge with this label, which may be NULL. */
 bool marks_has_left(const struct visits *visits, const struct statement *statement,
                     const char *label);
 

@@ -23,7 +23,10 @@ bool parse_unclosed(struct flow_parser *parser, size_t at)
 {
     static const char pairs[] = "()[]{}";
 
-    /* A stray quote pairs with the next one, lines away, and leaves the last of all unpaired. */
+    /*
+     * A stray quote pairs with the next one, lines away, and leaves the last quote unpaired. So
+     * blame the first quote that spans lines.
+     */
     if (parser->long_quote)
         at = parser->long_quote;
     char opener = parser->source.text[at];
@@ -44,7 +47,10 @@ static void parse_recover(struct flow_parser *parser)
 
     lexer->at = parser->start;
     if (!lex_pass_statement(lexer) || parser->long_quote) {
-        /* There is no telling where it was meant to end, so go on at the next known statement. */
+        /*
+         * There is no telling where the statement was meant to end, so go on at the next known
+         * keyword.
+         */
         lexer->at = parser->start;
         do
             lexer->at += strcspn(lexer->text + lexer->at, "\n");
@@ -78,7 +84,10 @@ static const struct statement_type *guess_type(struct span written)
     return statement_type_find(span_of(guess.best));
 }
 
-/* Reading on as if the guess were right keeps blocks paired and variables set. */
+/*
+ * Reports an unknown keyword, and returns a guess at what was meant, or NULL. Reading on as if the
+ * guess were right keeps blocks paired and variables set.
+ */
 static const struct statement_type *take_unknown(struct flow_parser *parser, struct span name)
 {
     struct span word = lex_peek_word(&parser->lexer);
@@ -146,7 +155,10 @@ static bool read_line(struct flow_parser *parser, const struct statement_type *t
     return lex_at_line_end(&parser->lexer) || parse_expected(parser, "the end of the line");
 }
 
-/* Without its `flow` line, a text that starts with a statement is still worth reading on. */
+/*
+ * Reports a missing `flow` line. If the text starts with a known statement, a root is made up so
+ * that the rest can still be checked.
+ */
 static void supply_flow_line(struct flow_parser *parser)
 {
     diagnose_error(&parser->tree.diagnosis, parser->start,

@@ -52,7 +52,7 @@ const struct statement_type *parse_take_keyword(struct flow_parser *parser);
 struct parse_node *parse_new_node(struct flow_parser *parser, enum statement_kind kind,
                                   const struct parse_node *parent);
 void parse_set_type(struct parse_node *node,
-                    const struct statement_type *type); /* once its line has told more */
+                    const struct statement_type *type); /* once more of its line has been read */
 struct mention *parse_mention(struct flow_parser *parser, enum mention_kind kind, const char *name,
                               size_t at);
 struct parse_node *parse_add_statement(struct flow_parser *parser, enum statement_kind kind);
@@ -63,9 +63,9 @@ void parse_close_all(struct flow_parser *parser);
 
 /* parse_word.c */
 enum expression_role {
-    EXPRESSION_VALUE, /* about variables */
-    EXPRESSION_KEY,   /* about the message at hand */
-    EXPRESSION_WHERE, /* about both */
+    EXPRESSION_VALUE, /* may read variables */
+    EXPRESSION_KEY,   /* may read the message at hand */
+    EXPRESSION_WHERE, /* may read both */
 };
 
 bool parse_expression(struct flow_parser *parser, enum expression_role role,
@@ -80,7 +80,7 @@ size_t parse_new_slot(struct flow_parser *parser, const char *name);
 enum word_role {
     WORD_ARGUMENT, /* expands */
     WORD_LITERAL,
-    WORD_SCRIPT,  /* literal too, with its own advice */
+    WORD_SCRIPT,  /* literal too, but errors give advice for scripts */
     WORD_SETTING, /* literal, and {…} is kept as it is written */
 };
 

@@ -1,7 +1,9 @@
 /* Steps (run, shell, sql and undo) and options, which use the tables of the command line. */
 #include "flow/language/parse.h"
 
-/* The row for "--name" or "-n", as a group of its own. It has no row if there is none. */
+/*
+ * Finds the row for "--name" or "-n", as a group of its own. Its `rows` is NULL if there is none.
+ */
 static struct option_group find_option(const struct option_group *groups, struct span written)
 {
     for (; groups->rows; groups++)
@@ -220,7 +222,7 @@ bool parse_undo(struct flow_parser *parser, struct parse_node *node)
     struct parse_node *step = parser->block->last;
     const char *objection = objection_to_undo(step);
 
-    /* What it follows may be a line that could not be read. */
+    /* Report nothing if the step before the undo may be a line that could not be read. */
     if (objection && (parser->skipped || (step && step->broken)))
         return false;
     if (objection)

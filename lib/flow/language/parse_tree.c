@@ -127,7 +127,10 @@ static void report_unclosed(struct flow_parser *parser, const struct parse_node 
                        owner->keyword);
 }
 
-/* The block that a clause belongs to. Any that are open inside that one lack their `end`. */
+/*
+ * Finds the block that a clause belongs to. Blocks that are still open inside that one are reported
+ * as lacking their `end`.
+ */
 static struct open_block *reach_owner(struct flow_parser *parser, enum statement_kind owner)
 {
     size_t own = indentation(parser, parser->start);
@@ -143,7 +146,7 @@ static struct open_block *reach_owner(struct flow_parser *parser, enum statement
     return block;
 }
 
-/* The clause that leaves no room for one more of this kind, or NULL. */
+/* The earlier clause that forbids another of this kind, or NULL. */
 static const struct parse_node *final_clause(const struct open_block *block,
                                              enum statement_kind kind)
 {

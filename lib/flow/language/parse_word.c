@@ -74,7 +74,10 @@ static void mention_delivered(struct flow_parser *parser, size_t at)
     }
 }
 
-/* A bracket that is left open makes the expression fail in some later, innocent line. */
+/*
+ * A bracket that is left open makes the expression fail on some later line, so the bracket is
+ * reported instead of that line.
+ */
 static void report_expression(struct flow_parser *parser, size_t start, const struct error *error)
 {
     struct lexer scan = {.text = parser->lexer.text, .at = start};
@@ -250,7 +253,10 @@ static bool take_braced(struct word_reader *reader)
     return lex_take_byte(lexer, '}') || parse_expected(reader->parser, "'}'");
 }
 
-/* $a.b, which must be all of its word: where it would end in a longer one is anybody's guess. */
+/*
+ * Takes a path such as $a.b. It must be the whole word, since inside a longer word it would be
+ * unclear where the path ends.
+ */
 static bool take_path(struct word_reader *reader, bool quoted)
 {
     struct lexer *lexer = reader->lexer;

@@ -79,7 +79,10 @@ static bool parse_scope(struct flow_parser *parser, struct parse_node *node)
 
 static bool parse_catch(struct flow_parser *parser, struct parse_node *node)
 {
-    /* Each catch has its own slot, so that one within or beside it leaves its fault alone. */
+    /*
+     * Each catch has its own slot for $error, so that a catch within or beside it does not
+     * overwrite its fault.
+     */
     node->statement.variable = parse_new_slot(parser, "error");
     while (!lex_at_line_end(&parser->lexer)) {
         const char *fault = parse_name(parser, MENTION_FAULT);

@@ -47,7 +47,7 @@ struct flow_parser;
 /* What a line does to the tree of blocks. */
 enum line_role {
     ROLE_STATEMENT,   /* joins the open block */
-    ROLE_BLOCK,       /* the same, and is open until its `end` */
+    ROLE_BLOCK,       /* joins the open block, and is itself open until its `end` */
     ROLE_CLAUSE,      /* begins the next part of the open block, which is an `owner` */
     ROLE_DECLARATION, /* stands at the top level, and its function gets no node */
     ROLE_SPECIAL,     /* its function gets no node, and changes the tree itself */
@@ -148,11 +148,11 @@ struct statement {
     const struct word *words; /* for a worker, just its arguments */
     const struct worker_line *worker;
     const char *text;
-    const struct query *query; /* these two are set by the checker */
+    const struct query *query; /* `query` and `database` are set by the checker */
     const struct database_line *database;
     struct words faults;
     struct policy policy;     /* as written: what is not given is UNSET */
-    struct throttle throttle; /* the same, for a run or an sql */
+    struct throttle throttle; /* as written, for a run or an sql */
     enum scope_kind scope_kind;
     enum sql_isolation isolation; /* an atomic scope's */
     int64_t jobs;
@@ -169,7 +169,10 @@ struct flow {
     const struct statement *root; /* a scope, named as the flow is */
     /* Its first action: a `receive`, a `listen` for any of several, or a `parallel` of them all. */
     const struct statement *opening;
-    /* The first `receive` there. Its `name` is NULL if it is bare. All have a key, or none has. */
+    /*
+     * The first `receive` of the opening. Its `name` is NULL if it is bare. Either all the opening
+     * receives have a key, or none has.
+     */
     const struct statement *activation;
     int64_t max_instances; /* or UNSET */
     const struct port_line *ports;
@@ -180,7 +183,7 @@ struct flow {
     size_t statement_count;
 };
 
-/* Whether it is a parallel convoy. */
+/* Whether the flow is a parallel convoy. */
 static inline bool flow_starts_from_all(const struct flow *flow)
 {
     return flow->opening && flow->opening->kind == STATEMENT_PARALLEL;

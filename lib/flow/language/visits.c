@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* Most instances then allocate once. */
+/* With this much room, most instances allocate only once. */
 enum { FIRST_CAPACITY = 24 };
 
 /* The index of the first item whose id is not below this one. */

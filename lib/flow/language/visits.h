@@ -25,9 +25,12 @@ struct visits {
 /* Adds the statement if it is missing. The result lasts until another is added. */
 struct visit *visits_at(struct visits *visits, size_t id);
 
-/* The counts are zero for a statement that it never came to. */
+/* The counts are zero for a statement that the instance never came to. */
 struct visit visits_get(const struct visits *visits, size_t id);
 
-/* Moves the counts to a new version's statements, by old id. Those that have none are dropped. */
+/*
+ * Moves the counts to a new version's statements. `counterparts` is indexed by old id, and the
+ * counts of a statement that has no counterpart are dropped.
+ */
 void visits_migrate(struct visits *visits, const struct statement *const *counterparts,
                     size_t old_count);

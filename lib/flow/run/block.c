@@ -148,7 +148,10 @@ void block_call(struct thread *thread)
         return;
     if (!program->called) {
         struct loop *loop = thread->instance->engine->loop;
-        /* The replies that this version will wait for may still be under an older one's keys. */
+        /*
+         * Finish any rerouting first: the replies that this version will wait for may still be
+         * stored under an older version's keys.
+         */
         slices_finish(loop->journal, program->queue, &loop->alerts);
         change_add(thread->instance, CHANGE_NOTE_CALL)->version =
             ref_make(program->queue, program->version);

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-/* An undo is known by its first line in the flow's source. */
+/* A plan shows an undo as its first line in the flow's source. */
 static bool describe_undo(void *instance, const struct undo_record *record, struct span *text,
                           struct error *error)
 {
@@ -48,13 +48,18 @@ static bool is_abandoned(struct journal *journal, const struct work *work)
     return work->status == WORK_RUNNING && !owner_lives(journal, work->owner);
 }
 
-/* A real run would first clear away a dead sender, which a rehearsal must not do. */
+/*
+ * Withdraws a send, for a rehearsal. A real run would first reap a dead sender, which a rehearsal
+ * must not do, so this posts the mail that would result.
+ */
 static void rehearse_withdrawal(struct instance *instance, int64_t ref)
 {
     struct journal *journal = instance->engine->journal;
     struct work delivery;
 
-    /* One that is prepared at its destination is always completed. */
+    /*
+     * A delivery that has a draft at its destination is always completed, so it counts as an ACK.
+     */
     if (!delivery_withdraw(journal, ref) &&
         work_find(journal, ref, &delivery, &instance->engine->scratch) &&
         is_abandoned(journal, &delivery))
@@ -63,7 +68,7 @@ static void rehearse_withdrawal(struct instance *instance, int64_t ref)
                                           .data = SPAN("its sender died")});
 }
 
-/* What an instance does before it unwinds, which may leave it more to undo. */
+/* Does what an instance does before it unwinds, since that may leave it more to undo. */
 static void rehearse(struct instance *instance)
 {
     const struct work *work = &instance->work;
@@ -107,7 +112,9 @@ bool flow_plan_compensation(struct journal *journal, int64_t ref, const struct o
     return ok;
 }
 
-/* Whether a scope that is named will have committed, once the instance has read its mail. */
+/*
+ * Whether the scope that the order names will have committed, once the instance has read its mail.
+ */
 static bool foresees_undo(struct journal *journal, int64_t ref, const struct order *order)
 {
     SCOPED_BUFFER plan = {0};
@@ -160,7 +167,10 @@ static bool is_compensating(const struct instance *instance)
             instance->root->frames->kind == FRAME_UNWIND);
 }
 
-/* Whether it runs, and is worth halting: the order would be taken, and no other is being obeyed. */
+/*
+ * Whether the instance is running and should be halted: the order would be accepted, and the
+ * instance is not compensating already.
+ */
 static bool needs_halt(struct journal *journal, int64_t ref, const struct order *order)
 {
     struct stored_instance stored = {0};
@@ -187,7 +197,7 @@ static bool halt_and_ask(struct journal *journal, int64_t ref, const struct orde
         ok = !halts || halt_await(journal, ref, PAUSE_TO_COMPENSATE, &paused, error);
         if (!ok || ask(journal, ref, order, foresees_undo(journal, ref, order), asked, error))
             break;
-        /* A runner may have taken it up just now. */
+        /* A runner may have taken the instance just now. If so, halt it and ask again. */
         ok = !paused && error->status == STATUS_LATER && needs_halt(journal, ref, order);
     }
     if (paused && !*asked)

@@ -9,7 +9,10 @@
 #include "publish/rerouting.h"
 #include "undo/pause.h"
 
-/* The same, for ending it: if it is damaged, the instance is a blank one. */
+/*
+ * Like stored_open, for ending or restarting an instance. If its state is damaged, this gives a
+ * blank instance and sets `damage`.
+ */
 static bool stored_open_damaged(struct stored_instance *stored, struct journal *journal,
                                 const struct work *work, struct error *error)
 {
@@ -27,7 +30,10 @@ static bool stored_open_damaged(struct stored_instance *stored, struct journal *
     if (stored->damage) {
         instance_free(stored->instance);
         stored->instance = instance_new(engine, work, message);
-        /* Its steps in doubt outlive a restart, so it must count on from beyond any old number. */
+        /*
+         * The records of its steps in doubt outlive a restart, so the counter must go on from
+         * beyond any number that was used before.
+         */
         stored->instance->counter = 1000 * engine->now;
     }
     return journal_check(journal, error);
@@ -129,7 +135,7 @@ static bool find_received(struct journal *journal, const struct work *work,
     SCOPED_ARENA arena = {0};
     struct event event;
 
-    /* One with no version has not started since it was last restarted. */
+    /* An instance with no version has not started since it was last restarted. */
     for (struct log_entry entry = {0};
          work->version && log_next(journal, work->ref, &entry, &arena); arena_reset(&arena)) {
         while (entry.events.size > 0 && event_unpack(&entry.events, &event)) {
@@ -168,11 +174,14 @@ static bool is_still_reply(struct engine *engine, int64_t ref)
     return false;
 }
 
-/* A message that only an older version would wait for is free to start an instance. */
+/*
+ * Gives back the messages that a restarted instance had received. One that only an older version
+ * would wait for is no longer treated as a reply, and may start an instance.
+ */
 static void give_back_received(struct engine *engine, const struct received *received)
 {
     struct journal *journal = engine->journal;
-    struct alerts alerts = {0}; /* what this suspends is listed, and announced by a notice */
+    struct alerts alerts = {0}; /* not shown: what this suspends is listed, and has a notice */
     struct rerouting rerouting = {{.journal = journal}, .alerts = &alerts};
 
     for (size_t i = 0; i < received->count; i++) {
@@ -235,13 +244,18 @@ static bool terminate(struct journal *journal, struct work *work, struct span re
         work_leave_line(journal, work);
         work_set(journal, work, WORK_TERMINATED, 0);
         pause_note_forget(journal, work->ref);
-        /* The reason only says by whom, and a caller does not see the state beside it. */
+        /*
+         * The reason says only who terminated it, and a caller who asked does not see the
+         * instance's state. So the word "terminated" is added.
+         */
         struct work told = *work;
         told.reason = span_of(arena_printf(&arena, "terminated %.*s", SPAN_ARGS(reason)));
         questions_close(stored.instance, &told);
         stored_save(&stored, work);
         closing_store(&stored.engine.closing);
-        /* Such a state does not list its questions. */
+        /*
+         * A state that is damaged, or that has not begun, does not list the instance's questions.
+         */
         if (stored.damage || !work->version)
             answering_fail(journal, &told);
     }
@@ -273,7 +287,8 @@ static bool is_listed(const struct thread *thread)
 
 /*
  * A person can vouch only for what they were shown: the steps that are listed as in doubt, or else
- * what the suspension names. Other branches that failed, or were stopped, try again.
+ * the step that the suspension names. So only those are skipped. Other branches that failed, or
+ * were stopped, try again.
  */
 static bool mark_skipped(struct instance *instance, const struct thread *named)
 {
@@ -294,7 +309,10 @@ static bool mark_skipped(struct instance *instance, const struct thread *named)
     return skipped;
 }
 
-/* A --once step or an acked send that is in doubt, which nothing but a person may repeat. */
+/*
+ * Whether the thread is at a --once step or an acked send that is in doubt, which only a person may
+ * have repeated.
+ */
 static bool needs_answer(const struct thread *thread)
 {
     return thread->fault.kind == FAULT_SUSPEND && thread->account.doubt && !thread->skip &&
@@ -318,7 +336,9 @@ static void clear_fault(struct thread *thread)
     }
 }
 
-/* False if it was to skip something, and there is nothing to skip. */
+/*
+ * Clears the faults that a --resume or --skip answers. Returns false if there is nothing to skip.
+ */
 static bool answer_faults(struct instance *instance, bool skip)
 {
     const struct thread *named = faults_first(instance, false);
@@ -327,7 +347,10 @@ static bool answer_faults(struct instance *instance, bool skip)
         return false;
     EACH_THREAD (thread, instance->root) {
         bool denied = thread == named && !skip;
-        /* To resume is to say that the step did not happen. A database is asked instead. */
+        /*
+         * By resuming, a person says that the step did not happen. For an `sql` step, the database
+         * is asked instead.
+         */
         if (denied && thread->account.doubt && !sql_is_step(thread)) {
             thread->account.doubt = false;
             step_forget_doubt(thread);
@@ -385,7 +408,9 @@ void instance_ask_to_compensate(struct stored_instance *stored, struct work *wor
     EACH_THREAD (thread, stored->instance->root)
         clear_fault(thread);
     datum_put(&stored->instance->tail, NULL);
-    /* As it ended, it would otherwise let the next of its convoy go, beside the one that is live.
+    /*
+     * Take a blocked instance out of its convoy's line now. Otherwise, when it ended, it would
+     * release the next in line while the convoy's live instance was still running.
      */
     if (work->status == WORK_BLOCKED)
         work_leave_line(stored->engine.journal, work);

@@ -1,4 +1,7 @@
-/* What people do to the instances of flows. Other folders use only the first two here. */
+/*
+ * What people do to the instances of flows. Other folders use only flow_instance_type and
+ * flow_find_user.
+ */
 #pragma once
 
 #include "flow/run/instance.h"
@@ -6,16 +9,22 @@
 extern const struct instance_type flow_instance_type;
 
 /*
- * An instance that has not ended, and whose version declares this port or which is in a call of
- * this flow; or 0. It reads every such instance, so call it outside a transaction.
+ * Returns the ref of an instance that has not ended and still needs this queue, or 0. Such an
+ * instance runs a version that declares this port, or is in a call of this flow. This reads every
+ * instance that has not ended, so call it outside a transaction.
  */
 int64_t flow_find_user(struct journal *journal, const struct queue *queue);
 
-/* It rehearses what the instance would do before it unwinds, and rolls that back. */
+/*
+ * Appends what an order would undo. To find out, it rehearses what the instance would do before it
+ * unwinds, and then rolls that back.
+ */
 bool flow_plan_compensation(struct journal *journal, int64_t ref, const struct order *order,
                             struct buffer *plan, struct error *error);
 
-/* Runs the instance until it is undone, is suspended, or waits for more than a retry or delivery.
+/*
+ * Runs the instance until it is undone or suspended, or waits for something other than a retry or a
+ * delivery.
  */
 bool flow_compensate(struct loop *loop, int64_t ref, const struct order *order,
                      struct error *error);
@@ -32,5 +41,8 @@ bool stored_open(struct stored_instance *stored, struct journal *journal, const 
                  struct error *error);
 void stored_close(struct stored_instance *stored);
 
-/* In a transaction: makes it ready, to undo everything. `flags` are WORK_WITH_ ones. */
+/*
+ * In a transaction: makes the instance ready, with an order to compensate. `flags` may have
+ * WORK_WITH_DOUBT and WORK_WITH_FORCE.
+ */
 void instance_ask_to_compensate(struct stored_instance *stored, struct work *work, unsigned flags);

@@ -28,7 +28,10 @@ static struct span pack(struct settings *settings, struct arena *arena)
     struct buffer bytes = {0};
 
     settings_pack(settings, &bytes);
-    /* Even with no settings, it must show that a flow has declared it. */
+    /*
+     * `declared` must not be empty even with no settings, since it shows that a flow declared the
+     * queue.
+     */
     if (bytes.size == 0)
         buffer_add(&bytes, SPAN("\0\0\0"));
     return arena_keep(&bytes, arena);
@@ -69,7 +72,10 @@ static bool check_databases(struct deployment *deployment, const struct flow_fil
     return true;
 }
 
-/* A line with no settings only uses the port, so it agrees with any other. */
+/*
+ * Checks that all the flows that declare a port agree on its settings, and stores those. A line
+ * with no settings only uses the port, so it agrees with any other.
+ */
 static bool settle_port(struct deployment *deployment, const struct flow_file *file,
                         const struct port_line *line)
 {
@@ -107,13 +113,19 @@ static const char *text_of(const struct expression *expression, struct arena *ar
     return expression ? arena_text(arena, expression_source(expression)) : NULL;
 }
 
-/* A publisher evaluates it, wherever that runs, so the files that it names must be fixed. */
+/*
+ * Returns a `where` as a route's filter. Publishers evaluate the filter, in any directory, so the
+ * paths of the files that it names are made absolute.
+ */
 static const char *filter_of(const struct expression *where, const char *directory,
                              struct arena *arena)
 {
     const char *source = text_of(where, arena);
 
-    /* One that is missing is a fault of each message that needs it, and is reported there. */
+    /*
+     * A missing file is ignored here. It is a fault of each message that needs it, and is reported
+     * then.
+     */
     expression_fix_files(&source, directory, arena, &(struct error){0});
     return source;
 }
@@ -182,7 +194,9 @@ static bool may_be_waiting(struct deployment *deployment, int64_t queue, int64_t
            work_has_version(deployment->journal, queue, version);
 }
 
-/* What a living runner has just claimed is beginning on the last version, but does not yet say so.
+/*
+ * Whether a live runner holds any of the queue's work. What it has just claimed is beginning on the
+ * previous version, but the row of work does not record that yet.
  */
 static bool may_be_beginning(struct journal *journal, int64_t queue)
 {
@@ -246,7 +260,10 @@ static bool deploy_one(struct deployment *deployment, struct flow_file *file)
             return true;
         forget_ports(deployment, file->queue.id);
     }
-    /* What `start` addresses to a convoy stands in line by this, if no receive has its type. */
+    /*
+     * A message that `start` addresses to a convoy is put in line by this key, if no receive has
+     * the message's type.
+     */
     settings_clear(&settings);
     settings.selection.order_by = text_of(file->flow->activation->key, arena);
     settings.max_instances = file->flow->max_instances;
@@ -261,7 +278,10 @@ static bool deploy_one(struct deployment *deployment, struct flow_file *file)
     return check_databases(deployment, file);
 }
 
-/* Even if nothing has changed, since another host may have been first. */
+/*
+ * Records this host for the flow and its ports. That is done even if nothing has changed, since
+ * another host may have deployed the same version first.
+ */
 static void note_host(struct deployment *deployment, const struct flow_file *file)
 {
     struct journal *journal = deployment->journal;
@@ -280,7 +300,10 @@ static void note_host(struct deployment *deployment, const struct flow_file *fil
     }
 }
 
-/* They adopt at one time, since what one of them had adopted would be unrouted no more. */
+/*
+ * All the queues adopt unrouted messages in one call. If they took turns, what the first adopted
+ * would no longer be unrouted, and the others would miss it.
+ */
 static void adopt(struct deployment *deployment, const struct flow_file *files, size_t count)
 {
     int64_t *queues = NULL;
@@ -314,7 +337,7 @@ static bool deploy_all(struct deployment *deployment, struct flow_file *files, s
         for (const struct port_line *line = files[i].flow->ports; line; line = line->next)
             if (!settle_port(deployment, &files[i], line))
                 return false;
-    /* What waits in a flow was routed there by an older version. */
+    /* Route each changed flow's backlog again, since an older version routed it there. */
     for (size_t i = 0; i < deployment->rerouted_count; i++)
         rerouting_backlog(deployment->journal, deployment->rerouted[i]->id, &deployment->alerts);
     if (deployment->changed)

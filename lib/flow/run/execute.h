@@ -1,7 +1,7 @@
 /*
- * What statements do to a thread that is ready; statement.c says which does what. Each
- * moves the thread on, leaves it waiting, or raises a fault in it. One that absorbs takes in what
- * has happened outside, and gives false if nothing has.
+ * What statements do to a thread that is ready. statement.c says which function runs which
+ * statement. Each moves the thread on, leaves it waiting, or raises a fault in it. A function named
+ * *_absorb takes in what has happened outside, and returns false if nothing has.
  */
 #pragma once
 
@@ -10,7 +10,10 @@
 /* thread.c. These fail by raising an `expression` fault in the thread. */
 bool thread_accept(struct thread *thread, bool ok, const struct error *error);
 
-/* Reads a variable. If its bytes have changed, thread_accept then suspends the instance. */
+/*
+ * Reads a variable. If its stored bytes are damaged this fails, and passing that failure to
+ * thread_accept suspends the instance.
+ */
 bool thread_read(struct thread *thread, struct datum *datum, struct value *value,
                  struct error *error);
 bool thread_evaluate(struct thread *thread, const struct expression *expression,
@@ -35,10 +38,10 @@ void block_while(struct thread *thread);
 void block_for(struct thread *thread);
 void block_parallel(struct thread *thread);
 void block_call(struct thread *thread);
-void block_join(struct thread *thread); /* one of its children is done */
+void block_join(struct thread *thread); /* one of the thread's children is done */
 void block_leave(struct thread *thread);
 
-/* The flow that its statement names. If none is deployed, the thread stalls. */
+/* Returns the flow that the thread's statement names. If none is deployed, the thread stalls. */
 struct program *thread_need_flow(struct thread *thread);
 
 /* scope.c */
@@ -46,7 +49,10 @@ void scope_enter(struct thread *thread);
 void scope_commit(struct thread *thread);
 void scope_abandon(struct thread *thread); /* its catch has ended */
 
-/* Leaves a faulted scope's children to `compensate --force`, if a `hold` came after it began. */
+/*
+ * If a `hold` came after a faulted scope began, keeps that scope's children where `compensate
+ * --force` can reach them.
+ */
 void scope_keep_if_held(struct instance *instance, int64_t scope);
 void scope_finish(struct thread *thread); /* it has committed, and its sends are delivered */
 void atomic_roll_back(struct instance *instance, struct span why);
@@ -61,7 +67,10 @@ void step_forget_doubt(struct thread *thread);
 
 /* step.c */
 uint64_t step_key(const struct thread *thread);
-/* What a statement adds to its steps' keys: its id, or the one that it had before a migration. */
+/*
+ * Returns what a statement contributes to its steps' keys: its id, or the id that it had before a
+ * migration.
+ */
 int64_t step_key_id(const struct instance *instance, const struct program *program,
                     const struct statement *statement);
 uint64_t step_key_at(const struct thread *thread, int64_t serial,
@@ -72,12 +81,15 @@ bool step_absorb(struct thread *thread);
 void step_recover(struct thread *thread);
 void thread_stall(struct thread *thread, const struct outcome *outcome); /* until the next run */
 
-/* Suspends the thread at a step or send that must not happen twice, and may have. */
+/*
+ * In an instance restored from a backup, a --once step or send may already have happened. If the
+ * thread is at one, this suspends the thread and returns true.
+ */
 bool step_may_have_happened(struct thread *thread);
 
 /* sql.c */
 void sql_execute(struct thread *thread);
-bool sql_is_step(const struct thread *thread); /* whether what it does next is a transaction */
+bool sql_is_step(const struct thread *thread); /* whether the thread's next act is a transaction */
 bool sql_may_have_committed(const struct thread *thread);
 
 /* send.c */
@@ -85,7 +97,7 @@ void send_execute(struct thread *thread);
 bool send_staged(struct thread *thread, const struct staged *staged);
 bool outgoing_find_props(struct thread *thread, struct datum **with);
 
-/* Publishes it now, or when the atomic scope commits. It takes over the item's references. */
+/* Publishes an item now, or when the atomic scope commits. Takes over the item's references. */
 void outgoing_post(struct thread *thread, const struct outgoing *item);
 void outgoing_commit(struct thread *thread, int64_t point);
 void outgoing_release(const struct outgoing *item);
@@ -99,16 +111,17 @@ bool delivered_to(void *thread, struct span port);
 
 /* reply.c */
 void reply_execute(struct thread *thread);
-bool reply_check(struct thread *thread, struct value body); /* whether it can be an answer */
+bool reply_check(struct thread *thread, struct value body); /* whether `body` can be an answer */
 void reply_commit(struct thread *thread, const struct outgoing *item, int64_t point);
 void reply_with_result(struct thread *thread, struct datum *result); /* of the instance's flow */
-void questions_take(struct instance *instance, const struct message *message); /* of any kind */
+/* Notes a message's question, whatever its type. */
+void questions_take(struct instance *instance, const struct message *message);
 
 /* In a transaction, for work that has stopped. The caller then stores the engine's `closing`. */
 void question_close(struct instance *instance, const struct work *work, int64_t id);
 void questions_close(struct instance *instance, const struct work *work);
 
-/* opening.c: the receive that gets the input of the thread's flow. */
+/* opening.c. opening_choose returns the receive that gets the input of the thread's flow. */
 const struct statement *opening_choose(struct thread *thread);
 void opening_execute(struct thread *thread); /* a `parallel` must have made its branches */
 
@@ -118,20 +131,26 @@ bool opening_has_type(struct thread *thread, const struct message *message);
 /* wait.c */
 void wait_execute(struct thread *thread);
 
-/* The ways in which a waiting statement can end: a listen's, or else just itself. */
+/*
+ * A "way" is one way in which a waiting statement can end. A `listen` has one for each of its
+ * clauses. A `receive` or a `delay` is its own only way.
+ */
 const struct statement *wait_first_way(const struct statement *statement);
 const struct statement *wait_next_way(const struct statement *way);
 
 /*
- * Begins a wait again, by a statement that has changed. Its delays count from when it first began;
- * but with a `timer`, none is evaluated, and that one stays due when it was. False on a fault.
+ * Begins a wait again, after its statement has changed. Delays count from when the wait first
+ * began. If `timer` is given, no delay is evaluated, and that one stays due when it was. Returns
+ * false on a fault.
  */
 bool wait_renew(struct thread *thread, const struct statement *timer);
 void wait_register(struct thread *thread); /* in a transaction */
-/* In a transaction, with its mail just read: finds which of its waits are contested. */
+/*
+ * In a transaction, just after the instance's mail was read: finds which of its waits are contested
+ * (see struct thread_wait).
+ */
 void waits_check_time(struct instance *instance);
-void waits_revive(
-    struct instance *instance); /* the same, when it has just been read from the box */
+void waits_revive(struct instance *instance); /* the same, for an instance just loaded */
 bool wait_absorb(struct thread *thread);
 void wait_cancel(struct thread *thread);
 int64_t wait_wake(struct thread *thread);
@@ -144,14 +163,19 @@ void fault_throw(struct thread *thread, enum fault_kind kind, struct datum *faul
 PRINTF(2, 3) void fault_suspend(struct thread *thread, const char *format, ...);
 struct span fault_describe(struct instance *instance, struct datum *fault);
 
-/* Carries a thread's fault, if any, over a move, which would clear it. A new suspension wins. */
+/*
+ * Moving a thread clears its fault, so these save the fault before a move and put it back after. If
+ * the move has suspended the thread, that suspension is kept instead.
+ */
 struct thread_fault fault_keep(struct thread *thread);
 void fault_restore(struct thread *thread, struct thread_fault kept);
 
 /* Whether an undo is under way in a thread, above the frame that `top` and `depth` name. */
 bool thread_is_undoing(struct thread *thread, const struct thread *top, size_t depth);
 
-/* Takes a fault, or an order to compensate, one move further. */
+/*
+ * Takes the next step in handling a fault, or an order to compensate. False if none can be taken.
+ */
 bool faults_resolve(struct instance *instance);
 
 /* The thread whose fault is dealt with next, which is the one that a suspension names; or NULL. */
@@ -161,10 +185,16 @@ struct thread *faults_first(struct instance *instance, bool undoing_only);
 int64_t deadline_of(struct thread *thread, bool with_slack);
 int64_t deadline_around(struct climb climb, bool with_slack); /* the same, from a frame outwards */
 
-/* What a thread waited for came at `arrival`: the time since is not held against its scopes. */
+/*
+ * Call it when what a thread waited for came at `arrival`. The time since then does not count
+ * against the time-outs of its scopes.
+ */
 void deadline_allow(struct thread *thread, int64_t arrival);
 
-/* unwind.c undoes committed scopes, last first. The thread's new frame owns the scopes. */
+/*
+ * unwind.c undoes committed scopes, last first. unwind_begin pushes a frame, which then owns
+ * `scopes`.
+ */
 void unwind_begin(struct thread *thread, const struct statement *statement, struct scopes scopes,
                   enum sequel sequel);
 void unwind_execute(struct thread *thread);  /* `compensate` */

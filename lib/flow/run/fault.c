@@ -98,10 +98,10 @@ void fault_restore(struct thread *thread, struct thread_fault kept)
     thread->fault.depth = kept.depth;
 }
 
-/* How threads are brought to a stop, so that nothing of theirs is still happening outside. */
+/* How threads are brought to a stop, so that none of their commands or sends is still under way. */
 enum halting {
     HALT_GENTLY, /* commands finish, and sends stay out */
-    HALT_FIRMLY, /* compensations finish */
+    HALT_FIRMLY, /* commands are stopped and sends withdrawn, but compensations finish */
     HALT_NOW,    /* the same, but a worker is not given a moment to answer */
     HALT_WHOLLY, /* compensations stop too */
 };
@@ -123,7 +123,10 @@ static bool halt_one(struct thread *thread, enum halting how)
 {
     struct job *job = thread->job;
 
-    /* It is let go on until it knows, unless it has given up on that. */
+    /*
+     * A thread whose transaction may have committed goes on until it finds out, unless it has a
+     * fault and so has given up.
+     */
     if (how != HALT_GENTLY && thread->fault.kind == FAULT_NONE && !(job && job->started) &&
         sql_may_have_committed(thread)) {
         if (thread->halt == THREAD_UNHALTED)
@@ -147,7 +150,7 @@ static bool halt_one(struct thread *thread, enum halting how)
     return !job && !thread_has_send_out(thread);
 }
 
-/* Call it again until it is true, when all are still. */
+/* Halts the threads from `top` down. Call it again until it returns true, when all have stopped. */
 static bool threads_halt(struct thread *top, size_t depth, enum halting how)
 {
     bool still = true;
@@ -177,12 +180,15 @@ static void threads_leave_atomic(struct thread *top, size_t depth, struct span w
 }
 
 /*
- * A fault is dealt with in three moves: find what will take it, stop every thread under that,
- * then unwind the scopes that it leaves. The faulting thread stays at its statement until the last,
+ * A fault is dealt with in three moves: find what will take it, stop every thread under that, then
+ * unwind the scopes that it leaves. The faulting thread stays at its statement until the last move,
  * so that if there is nothing to undo the instance can be suspended, and resumed, right there.
  */
 
-/* The frames of `thread` from `depth` up are left; `block` is the catch, if one matches. */
+/*
+ * What will take a fault. The frames of `thread` from `depth` up are abandoned. `block` is the
+ * catch, if one matches.
+ */
 struct fault_handler {
     enum { HANDLER_CATCH, HANDLER_ATOMIC, HANDLER_UNDO, HANDLER_TOP } kind;
     struct thread *thread;
@@ -224,7 +230,10 @@ static struct fault_handler find_handler(struct thread *thread)
     return (struct fault_handler){HANDLER_TOP, thread->instance->root, 0, NULL};
 }
 
-/* The open scopes above a frame of `top` that have children: those that are catching, or not. */
+/*
+ * Collects the open scopes that have children, from the frame `depth` of `top` upwards. `catching`
+ * chooses either those that are catching a fault or those that are not.
+ */
 static void collect(struct thread *top, size_t depth, bool catching, struct scopes *scopes)
 {
     EACH_THREAD (thread, top)
@@ -244,7 +253,10 @@ static void cut_to(struct thread *thread, size_t depth)
     if (!thread->instance->atomic) {
         thread->restarts = 0;
         thread->scope_account = (struct account){0};
-        /* A rollback has wound its keys back for a repeat, but what follows now is other work. */
+        /*
+         * A rollback has reset the thread's keys so that the same work can be repeated. What
+         * follows now is different work, so it needs a new seed.
+         */
         thread->seed = random_derive(~thread->seed, (uint64_t)thread->serial);
     }
     thread_go(thread, NULL);
@@ -261,7 +273,10 @@ static bool suspend_in_place(struct thread *thread, struct span reason)
     return true;
 }
 
-/* Resuming it could only throw again, and what it threw for has been undone. */
+/*
+ * Whether the thread is at a `throw`, in an instance that has already undone some work. Resuming it
+ * there could only throw again.
+ */
 static bool has_given_up(const struct thread *thread)
 {
     return thread->instance->work.undone > 0 && thread->statement &&
@@ -330,9 +345,9 @@ static void resolve_in_atomic(struct thread *thread, struct thread *holder)
 }
 
 /*
- * In an instance that began before the upgrade, any fault of an expression may be one that its flow
- * was not written for. So none undoes anything, and a catch gets one only once a person has seen
- * it.
+ * Whether a fault is to suspend the instance instead of being handled. In an instance that began
+ * before the upgrade from 0.1.0, an `expression` fault may be one that its flow was not written
+ * for. So such a fault undoes nothing, and a catch gets it only after a person has seen it.
  */
 static bool is_held_back(struct thread *thread, const struct fault_handler *handler)
 {
@@ -427,7 +442,7 @@ static bool obey_compensate(struct instance *instance)
     return true;
 }
 
-/* Those that stop the whole instance come first; then the first branch's. */
+/* Faults that stop the whole instance come first, and then the fault of the first branch. */
 struct thread *faults_first(struct instance *instance, bool undoing_only)
 {
     struct thread *first = NULL;

@@ -138,7 +138,10 @@ void deadline_allow(struct thread *thread, int64_t arrival)
             frame->slack = MAX(frame->slack, thread->instance->engine->now - arrival);
 }
 
-/* Only a thread that has gone on from something which came in time has the slack. */
+/*
+ * Whether a scope's time is up. The frame's slack is allowed only to threads that have gone on
+ * after something which came in time, and not while a thread is still waiting.
+ */
 static bool has_expired(struct thread *top, size_t depth)
 {
     const struct thread_frame *frame = &top->frames[depth];
@@ -182,7 +185,10 @@ static bool deadlines_expire(struct instance *instance)
 
 enum { MOST_MOVES = 20000, MOST_CHANGES = 4000 };
 
-/* Takes in what has happened outside. A fault that is under way comes before what this brings. */
+/*
+ * Takes in what has happened outside. A fault that the thread already has takes precedence over one
+ * that this raises.
+ */
 static bool absorb(struct thread *thread)
 {
     bool stopped = thread->halt == THREAD_HALTED || thread->fault.kind != FAULT_NONE;
@@ -197,7 +203,10 @@ static bool absorb(struct thread *thread)
     return moved;
 }
 
-/* It counts as halted, since an atomic scope in another branch would keep it frozen for ever. */
+/*
+ * Takes in a step's outcome, for a paused instance. The thread is marked as halted, since otherwise
+ * an atomic scope in another branch would keep it frozen for ever.
+ */
 static bool absorb_step(struct thread *thread)
 {
     if (!thread->job)
@@ -231,7 +240,7 @@ static bool move(struct thread *thread)
         (thread->leaving ? block_leave : statement_execute)(thread);
         return true;
     case THREAD_RETRYING:
-        /* If the clock has gone back, the retry is not kept waiting for it. */
+        /* If the clock has gone back, retry now instead of waiting for the clock to catch up. */
         if (thread->due > now && thread->began <= now)
             return false;
         thread->state = THREAD_READY;
@@ -248,7 +257,10 @@ static bool move(struct thread *thread)
     }
 }
 
-/* Does the first thing that some thread can do. The tree may change, so it then starts again. */
+/*
+ * Applies `action` to each thread until one acts. That may change the tree of threads, so the
+ * caller then starts again from the root.
+ */
 static bool any(struct instance *instance, bool (*action)(struct thread *))
 {
     EACH_THREAD (thread, instance->root)
@@ -286,7 +298,7 @@ static void deadlines_excuse_queueing(struct instance *instance)
 /* Does one thing. False if there is nothing that it may do now. */
 static bool act(struct instance *instance, bool tired)
 {
-    /* One that is paused only takes in how its steps have ended. */
+    /* A paused instance only takes in how its steps have ended. */
     if (instance->work.flags & WORK_PAUSED)
         return any(instance, absorb_step);
     /* A fault's handlers could do anything, so under the lock they are left for the next turn. */
@@ -319,7 +331,10 @@ void instance_advance(struct instance *instance)
         instance->schedule.ready |= tired;
         break;
     }
-    /* Whatever it is waiting for now, the database's locks must not wait with it. */
+    /*
+     * The instance is about to wait for something else, so its transaction is closed. The
+     * database's locks must not be held during that wait.
+     */
     if (instance->transaction && !instance->atomic->job && !instance->schedule.ready)
         transaction_close(instance);
     instance->schedule.advanced = instance->mail.checked;

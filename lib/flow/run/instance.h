@@ -31,7 +31,7 @@ static inline bool outgoing_is_sql(const struct outgoing *item)
     return item->kind == OUTGOING_SQL || item->kind == OUTGOING_READ;
 }
 
-/* Where an instance stands with the runner that holds it. */
+/* An instance's phase in the runner that holds it. */
 enum instance_phase {
     PHASE_LIVE,
     PHASE_NEW,      /* it has yet to begin */
@@ -47,32 +47,38 @@ struct instance_changes {
     bool events_are_stored;
 };
 
-/* A copy of an instance's mail, which only a change takes from the box. */
+/* A copy of an instance's mail. Mail leaves the box only when a `struct change` removes it. */
 struct instance_mail {
     struct mail *items;
     size_t count;
     struct arena arena;
     int64_t checked; /* when it was last read */
-    bool unsorted;   /* there may be some that no thread waits for */
-    bool awaited;    /* some thread waits for it */
+    bool unsorted;   /* there may be mail that no thread waits for */
+    bool awaited;    /* some thread waits for mail */
 };
 
-/* What tells the stashed values that are still needed from those that have been replaced. */
+/*
+ * The stash is where an instance's large values are stored, each under a number. This tells the
+ * values that are still needed from those that have been replaced.
+ */
 struct instance_stash {
-    int64_t first_free; /* undo records may name the numbers below this; it is stored */
+    int64_t first_free; /* undo records may name the numbers below this; saved with the state */
     int64_t *packed;    /* the numbers that the state named when it was last packed */
     size_t count;
-    bool has_grown; /* by a whole value, since it was last swept */
+    bool has_grown; /* a whole new value has been stashed since the last sweep */
 };
 
-/* The questions that it has taken, and not yet answered. */
+/* The questions that an instance has received, and not yet answered. */
 struct instance_questions {
     int64_t *ids; /* oldest first */
     size_t count;
     int64_t request; /* the message that a `reply` with no `to` is for; stored only with `ids` */
 };
 
-/* A statement that has moved since its step was tried, and whose keys come from its old id. */
+/*
+ * A statement whose id was changed by a migration after its step was tried. Its keys still come
+ * from its old id.
+ */
 struct key_alias {
     int64_t version; /* as a ref in its flow's queue */
     int64_t id;
@@ -84,15 +90,15 @@ struct key_aliases {
     size_t count;
 };
 
-/* What the runner goes by, to advance and save an instance. */
+/* What the runner uses to decide when to advance and save an instance. */
 struct instance_schedule {
     int64_t wake;     /* by clock_now */
-    int64_t advanced; /* mail.checked, when it was last advanced */
-    int64_t looked;   /* when that was, by clock_steady */
+    int64_t advanced; /* the value of mail.checked when it was last advanced */
+    int64_t looked;   /* when it was last advanced, by clock_steady */
     int64_t job_count;
     bool ready;         /* it can be advanced */
     bool queued;        /* it waits for room to run a step */
-    bool wants_command; /* and that step is no request to a worker */
+    bool wants_command; /* that step needs a place for a command, and not a worker */
     bool at_gate;       /* some thread has been turned away by its step's limits */
     bool has_new_job;
     bool dirty;
@@ -104,17 +110,17 @@ struct instance {
     struct consumer *consumer;
     struct work work;
     struct message message;
-    struct arena arena; /* for those two */
+    struct arena arena; /* holds `work` and `message` */
 
     int64_t counter; /* of scopes, records, waits and stashed values */
     int64_t point;
-    bool moved;  /* a statement has run since the last point */
+    bool moved;  /* a statement has run since the last persistence point */
     bool rested; /* it has sat out a delay, so what it publishes starts a new chain of hops */
     int64_t hold;
     struct scopes remains; /* closed scopes with children that only compensate(1) can reach */
     struct datum *tail;    /* the stderr of the step that failed last */
     struct datum *only;    /* the scope that compensate(1) has named, if any */
-    bool completed;        /* it has been, though it may since have been told to compensate */
+    bool completed;        /* it has completed, though it may since have been told to compensate */
     struct thread *root;   /* NULL before it starts and after it ends */
     struct outgoing *outgoing;
     size_t outgoing_count;
@@ -126,16 +132,16 @@ struct instance {
     /* The rest is not stored. */
     struct thread *atomic;                /* the thread that is in an atomic scope */
     struct open_transaction *transaction; /* that scope's, from its first read on */
-    int64_t trail_from; /* its next entry of the trail may begin at no ref before this */
+    int64_t trail_from; /* its next trail entry must not begin at a ref before this; see trail.c */
     enum instance_phase phase;
     enum work_status ending; /* WORK_RUNNING until it ends or is suspended */
     struct instance_changes changes;
     struct instance_mail mail;
     struct instance_schedule schedule;
     struct instance_stash stash;
-    bool has_row;      /* else it shares one with other messages */
+    bool has_row;      /* it has its own row of work, and no longer shares one */
     bool skips_values; /* only its position is wanted, so unpacking looks up no value */
-    bool found_damage; /* the expression that has just failed met changed bytes */
+    bool found_damage; /* the expression that has just failed read a damaged value */
 };
 
 struct instance *instance_new(struct engine *engine, const struct work *work,
@@ -147,10 +153,15 @@ void instance_tell(struct instance *instance, struct span text); /* on stderr, a
 int64_t instance_count(struct instance *instance);               /* its counter's next number */
 int64_t instance_hops(const struct instance *instance);          /* of what it publishes */
 
-/* The id of a message that is given as in a `struct send`, once the loop's parcel is stored. */
+/*
+ * Turns a message number, as in `struct send`, into an id. The loop's parcel must have been stored.
+ */
 int64_t instance_message_id(const struct instance *instance, int64_t message);
 
-/* The number of a new persistence point; or of the last, for an end with no statement since. */
+/*
+ * Returns the number of a new persistence point. If no statement has run since the last point,
+ * returns that point's number again.
+ */
 int64_t instance_point(struct instance *instance);
 
 void instance_advance(struct instance *instance);
@@ -158,8 +169,8 @@ void instance_recover(struct instance *instance); /* from its runner's death */
 
 /*
  * opening.c. A flow's opening is plain if it goes straight from its message to a `run`, and on the
- * way only picks values out of that message. Little can then be slow, or kill its runner. This
- * gives that step, or NULL if the opening is not plain.
+ * way only picks values out of that message. Such an opening is unlikely to be slow or to kill its
+ * runner. Returns that `run`, or NULL if the opening is not plain.
  */
 const struct statement *opening_plain_step(const struct flow *flow);
 
@@ -167,21 +178,31 @@ const struct statement *opening_plain_step(const struct flow *flow);
 void instance_save(struct instance *instance);
 
 /*
- * In a transaction, for one that no runner has and whose waits or time-outs have changed: puts its
- * waits in the box, and tells the work when it is due. The caller then stores both.
+ * In a transaction, for an instance that no runner holds and whose waits or time-outs have changed:
+ * puts its waits in the box, and sets when `work` is due. The caller then stores the instance and
+ * the work.
  */
 void instance_settle(struct instance *instance, struct work *work);
 
-/* trail.c. In the transaction, before they are saved: stores the events that they may share. */
+/*
+ * trail.c. In the transaction, before the instances are saved: stores the routine events that they
+ * may share.
+ */
 void trail_store_routine(struct engine *engine, struct instance *const *instances, size_t count);
 
-/* wait.c. At the same point: reads at once what saving them will ask about their waits. */
+/*
+ * wait.c. In the transaction, before the instances are saved: reads in one go what saving them will
+ * ask about their waits.
+ */
 void waits_foresee(struct journal *journal, struct instance *const *instances, size_t count);
 
 /* state.c */
 void state_pack(struct instance *instance, bool resident, struct buffer *to); /* emptied first */
 
-/* These give NULL; or else what is damaged, and the instance is then fit only to be freed. */
+/*
+ * These return NULL on success. Otherwise they return a text that says what is damaged, and the
+ * instance can only be freed.
+ */
 const char *state_unpack(struct instance *instance, struct span state);
 const char *state_load(struct instance *instance, struct span state); /* with its mail */
 
@@ -233,15 +254,20 @@ struct change {
     };
 };
 
-/* Adds one, for the caller to fill in. What it points to must last for the turn. */
+/* Adds a change, for the caller to fill in. What the change points to must last for the turn. */
 struct change *change_add(struct instance *instance, enum change_kind kind);
 
-/* In the transaction, after the loop's parcel is stored: makes them in order. */
+/* In the transaction, after the loop's parcel is stored: makes the changes, in order. */
 void changes_apply(struct instance *instance);
 void changes_drop(struct instance *instance);
 
-/* Appends a checksum of all that the buffer holds, since changed bytes could still be read. */
+/*
+ * Appends a checksum of all that the buffer holds. Without one, damaged bytes might still unpack.
+ */
 void seal_add(struct buffer *bytes);
 
-/* What comes before the checksum. It is damaged if they differ. */
+/*
+ * Returns an unpacker for the bytes before the checksum. It is marked as damaged if the checksum
+ * does not match.
+ */
 struct unpacker seal_open(struct span sealed);

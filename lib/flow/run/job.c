@@ -7,7 +7,10 @@
 #include "value/json.h"
 #include "value/trace.h"
 
-/* How long every place may stay taken before a flow that has none of them is given one more. */
+/*
+ * How long all the places for commands may stay taken before a flow that holds none is given an
+ * extra one.
+ */
 #define LONGEST_STARVATION (2 * SECOND)
 
 static void launch(struct job *job)
@@ -33,7 +36,10 @@ static struct worker_pool *pool_of(struct thread *thread)
                 : NULL;
 }
 
-/* Older instances come first in a turn, so they must make way for a suspect in the next one too. */
+/*
+ * Older instances come first in a turn, and would take the room before a suspect could. So once a
+ * suspect has found no room, other requests are held back in the next turn too.
+ */
 static bool pool_has_room(struct worker_pool *pool, int64_t max_in_flight, int64_t turn)
 {
     struct isolation *isolation = &pool->isolation;

@@ -128,7 +128,10 @@ struct variables *migration_variables(struct migration *migration, const struct 
     return new;
 }
 
-/* A step that has merely taken another's place has an undo for other work. */
+/*
+ * Checks that an undo still belongs to the same step. If a different step has merely taken the old
+ * one's place, its undo is for different work.
+ */
 static bool check_same_step(struct migration *migration, const struct predecessor *old,
                             const struct statement *block)
 {
@@ -163,7 +166,10 @@ static bool move_undo(struct migration *migration, const struct predecessor *old
     return true;
 }
 
-/* The record of a scope or call with no compensation of its own is known only by its name. */
+/*
+ * The record of a scope or call that has no compensation of its own is known only by its name, so
+ * that name must still have a counterpart.
+ */
 static bool check_name(struct migration *migration, const struct predecessor *old, struct span name)
 {
     const struct flow *flow = old->program->flow;
@@ -224,7 +230,9 @@ static bool claim_dry(struct migration *migration, struct span key)
     return is_new;
 }
 
-/* Finds the key of its line in the new version's convoy, where it must be the only instance. */
+/*
+ * Finds the instance's key in the new version's convoy. It must be the only instance with that key.
+ */
 static bool find_convoy(struct migration *migration, const struct work *work, struct span *key)
 {
     struct engine *engine = &migration->engine;
@@ -255,7 +263,10 @@ static void store(struct migration *migration, struct work *work, const struct s
                                    is_own ? "" : target->flow->name, is_own ? "" : ", ",
                                    migration->from, target->version, migration->signature)));
     changes_apply(instance);
-    /* The line comes first, since a message that now stands behind it may be what it waits for. */
+    /*
+     * Take the lead of the convoy's line before settling the waits, since a message that then
+     * stands behind the instance may be what it waits for.
+     */
     if (convoy)
         work_lead_line(engine->journal, work, *convoy);
     if (migration->waits_anew || convoy)
@@ -316,7 +327,10 @@ enum migration_result migration_move(struct migration *migration, struct work *w
     migration->from = 0;
     migration->story = migration->reason = NULL;
     migration->waits_anew = false;
-    /* One that a runner has just claimed may be beginning on an older version. */
+    /*
+     * Work that a runner has just claimed may be beginning on an older version, so it counts as
+     * busy.
+     */
     if (!(work->flags & WORK_INSTANCE) || !work->version || work_has_ended(work->status))
         return work->status == WORK_RUNNING && ref_queue(work->ref) == migration->target->queue
                    ? MIGRATION_BUSY

@@ -1,9 +1,8 @@
 /*
- * Moving an instance that is not running to a newer version of a flow.
- *
- * All of it that runs an older version moves: its own frames, those of a call, and its records of
- * what to undo. Nothing is run, and nothing is written until all of it is known to have a
- * counterpart, so an instance moves whole, in its caller's commit, or not at all.
+ * Moving an instance that is not running to a newer version of a flow. Every part of the instance
+ * that runs an older version moves: its own frames, those of a call, and its records of what to
+ * undo. Nothing is run, and nothing is written until every part is known to have a counterpart. So
+ * an instance moves whole, in its caller's commit, or not at all.
  */
 #pragma once
 
@@ -17,7 +16,7 @@ struct predecessor {
     struct predecessor *next;
 };
 
-/* Zero it, and call migration_init. One serves any number of instances. */
+/* Zero it, and call migration_init. One migration serves any number of instances. */
 struct migration {
     struct engine engine;
     struct program *target; /* the caller sets it with migration_aim */
@@ -31,7 +30,7 @@ struct migration {
     struct instance *instance;
     int64_t from;       /* the version that it leaves; 0 if it has nothing to move */
     const char *story;  /* from which line to which it moves, or NULL */
-    const char *reason; /* why it stays, in words that suit all instances like it; or NULL */
+    const char *reason; /* why it cannot move, in words that fit all instances like it; or NULL */
     bool waits_anew;    /* some wait or time-out of it has changed */
 };
 
@@ -41,24 +40,33 @@ void migration_aim(struct migration *migration, struct program *target);
 void migration_release(struct migration *migration);
 
 enum migration_result {
-    MIGRATION_NEEDLESS, /* nothing of it runs an older version */
+    MIGRATION_NEEDLESS, /* no part of the instance runs an older version */
     MIGRATION_MOVED,    /* or would be, in a dry run */
     MIGRATION_LEFT,
     MIGRATION_BUSY, /* a runner has it, alive or dead */
 };
 
-/* In a transaction, unless it is dry, with work that was read in it. */
+/*
+ * Call it in a transaction, unless the migration is dry, with work that was read in that
+ * transaction.
+ */
 enum migration_result migration_move(struct migration *migration, struct work *work);
 
-/* The rest is for the parts. Each that gives false or NULL has set the reason. */
+/* The rest is for the migrate*.c files. A function that returns false or NULL has set `reason`. */
 
 PRINTF(2, 3) bool migration_refuse(struct migration *migration, const char *format, ...);
 
-/* NULL, with no reason, if these variables are not those of an older version of the flow. */
+/*
+ * Returns the older version that these variables belong to. Returns NULL, and sets no reason, if
+ * they do not belong to an older version of the flow.
+ */
 const struct predecessor *migration_predecessor(struct migration *migration,
                                                 const struct variables *variables);
 
-/* `what` tells how the instance needs the old statement. */
+/*
+ * Returns a statement's counterpart. `what` begins the reason if there is none, as in "it stands
+ * at".
+ */
 const struct statement *migration_counterpart(struct migration *migration,
                                               const struct predecessor *old,
                                               const struct statement *statement, const char *what);
@@ -67,7 +75,10 @@ const struct statement *migration_counterpart(struct migration *migration,
 bool migration_check_variables(struct migration *migration, const struct predecessor *old,
                                const struct variables *variables, struct place place);
 
-/* Checks that a new compensation does not ask delivered() about sends that nobody noted. */
+/*
+ * Checks that a new compensation does not ask delivered() about sends that the old version did not
+ * record.
+ */
 bool migration_check_delivered(struct migration *migration, const struct predecessor *old,
                                const struct statement *scope);
 
@@ -75,7 +86,9 @@ bool migration_check_delivered(struct migration *migration, const struct predece
 struct variables *migration_variables(struct migration *migration, const struct predecessor *old,
                                       struct variables *variables);
 
-/* migrate_keys.c: lets each step that may be tried again keep its key. The threads are still old.
+/*
+ * migrate_keys.c: lets each step that may be tried again keep its key. Call it before the threads
+ * are moved.
  */
 bool migrate_keys(struct migration *migration);
 

@@ -1,7 +1,8 @@
 /*
  * A step's key comes from its statement's id, and from how many statements its thread has run. A
  * step that has been tried must have the same key when it is tried again, so the instance keeps the
- * old ids of such statements. Where a whole block will be repeated, its count must not change.
+ * old ids of such statements. Where a whole block will be repeated, the number of statements run in
+ * it must not change either.
  */
 #include <stdlib.h>
 
@@ -39,7 +40,10 @@ static bool has_same_shape(const struct counterparts *map, const struct statemen
     return true;
 }
 
-/* False if a command that it repeats, or with `all` any step, would get another key. */
+/*
+ * Keeps the keys of a block's steps. Returns false if a command in the block, or with `all` any
+ * step, would get a different key when the block is repeated.
+ */
 static bool keep_block(struct migration *migration, const struct predecessor *old,
                        const struct statement *block, bool all, struct key_aliases *kept)
 {
@@ -104,7 +108,10 @@ static bool keep_thread(struct migration *migration, struct thread *thread,
     return !at || !sql_may_have_committed(thread) || check_databases(migration, old, at);
 }
 
-/* After a restore, any step that lies ahead may have run in the box that was backed up. */
+/*
+ * After a restore, any step that lies ahead may already have run since the backup was made, so
+ * every step must keep its key.
+ */
 static bool keep_all(struct migration *migration, struct key_aliases *kept)
 {
     const struct predecessor *seen = NULL;

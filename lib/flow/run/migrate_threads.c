@@ -72,7 +72,10 @@ static bool move_frame(struct migration *migration, struct thread *thread,
     return true;
 }
 
-/* The `suspend` that a thread has stopped for, and is past; or NULL. */
+/*
+ * If a thread has stopped at a `suspend`, it already stands past that statement. Returns the
+ * `suspend`, or NULL.
+ */
 static const struct statement *find_suspend(const struct thread *thread)
 {
     const struct statement *at = thread->statement, *block = thread->leaving ? at : at->parent;
@@ -83,7 +86,10 @@ static const struct statement *find_suspend(const struct thread *thread)
     return previous && previous->kind == STATEMENT_SUSPEND ? previous : NULL;
 }
 
-/* What has happened, or may have, must still be what the statement does. */
+/*
+ * If the thread's step or send has happened, or may have, checks that the new statement still does
+ * the same thing.
+ */
 static bool check_begun(struct migration *migration, const struct predecessor *old,
                         struct thread *thread, const struct statement *to)
 {
@@ -92,7 +98,7 @@ static bool check_begun(struct migration *migration, const struct predecessor *o
 
     if (thread->leaving || counterpart_is_unchanged(&old->map, to))
         return true;
-    /* It may stand in line for a step whose limits have changed. */
+    /* The thread may be standing in line at a gate whose limits have changed. */
     migration->waits_anew |= thread->state == THREAD_READY;
     /* A send that has failed is made again, by its new text. */
     if (thread->state == THREAD_SENDING && !in_doubt && !thread_has_send_out(thread)) {
@@ -161,7 +167,7 @@ static bool has_same_ways(const struct migration *migration, const struct predec
     return lost == 0;
 }
 
-/* A wait that is as it was keeps its ticket, and with it its place and its mail. */
+/* A wait that has not changed keeps its ticket, and so its place in line and its mail. */
 static bool move_wait(struct migration *migration, const struct predecessor *old,
                       struct thread *thread, const struct work *work)
 {
@@ -211,7 +217,7 @@ static void move_variables(struct migration *migration, struct thread *thread)
         const struct predecessor *old = migration_predecessor(migration, frame->variables);
         if (old)
             frame->variables = migration_variables(migration, old, frame->variables);
-        /* The next deployment must keep the routes that this call may wait on. */
+        /* Record the call, so that the next deployment keeps the routes that it may wait on. */
         if (old && frame->kind == FRAME_FLOW && frame->statement)
             change_add(thread->instance, CHANGE_NOTE_CALL)->version =
                 ref_make(target->queue, target->version);
@@ -232,7 +238,10 @@ bool migrate_threads(struct migration *migration, const struct work *work)
     struct thread *root = migration->instance->root;
     struct waiter *waiters = NULL, **last = &waiters;
 
-    /* The variables tell which version a statement is of, so they stay until all have moved. */
+    /*
+     * A thread's variables tell which version its statements belong to, so the variables are moved
+     * only after all the frames and places.
+     */
     EACH_THREAD (thread, root) {
         const struct predecessor *old = migration_predecessor(migration, thread->variables);
         if (!move_frames(migration, thread) ||

@@ -16,7 +16,7 @@ static const struct statement *first_of_type(struct thread *thread, const struct
     return receive;
 }
 
-/* A `where` that faults takes nothing, as it did when the message was routed. */
+/* A `where` that faults rejects the message, as it did when the message was routed. */
 static bool accepts(struct thread *thread, const struct statement *receive,
                     const struct message *message)
 {
@@ -80,7 +80,10 @@ bool opening_has_type(struct thread *thread, const struct message *message)
            (flow_starts_from_all(flow) && first_of_type(thread, flow->activation, message));
 }
 
-/* A step with limits is left out, since a new instance must not pass those that stand in line. */
+/*
+ * A step with --rate or --concurrency is not plain, since a new instance must not overtake those
+ * that stand in line at its gate.
+ */
 static bool is_plain_step(const struct statement *statement)
 {
     if (statement->kind != STATEMENT_RUN || statement_is_throttled(statement))

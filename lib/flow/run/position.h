@@ -10,9 +10,10 @@
 const struct statement *position_of_thread(struct thread *thread);
 
 /*
- * Reads an instance's visits from its row, and marks those at which it stands. One that has undone
- * its work and is suspended stands where it failed. No message or stashed value is read, so this is
- * quick. False if the state is damaged. Either way, the caller frees the items.
+ * Reads an instance's visits from its row, and marks the statements at which it stands. An instance
+ * that has undone its work and is suspended stands where it failed. No message or stashed value is
+ * read, so this is quick. Returns false if the state is damaged. Either way, the caller frees the
+ * items.
  */
 bool position_read(struct engine *engine, const struct work *work, struct visits *visits);
 

@@ -6,7 +6,10 @@
 #include "loop/admission.h"
 #include "process/worker.h"
 
-/* A worker, and an account of its requests. Those that were with it when it died go back apart. */
+/*
+ * A worker, and an account of its requests. Requests that were in flight together when the worker
+ * died are sent again separately.
+ */
 struct worker_pool {
     struct worker *worker;
     struct isolation isolation;
@@ -19,7 +22,7 @@ struct program {
     struct span source;
     const struct flow *flow;
     bool asks_delivered;
-    bool called;               /* and the box has been told */
+    bool called;               /* a flow has called it, and the box has been told so */
     struct worker_pool *pools; /* one for each worker line, in order */
     size_t pool_count;
     struct arena arena;
@@ -32,10 +35,10 @@ struct programs {
     struct program *first;
 };
 
-/* Version 0 is the newest. If it is NULL, the journal has failed. */
+/* Version 0 means the newest. If the result is NULL, the journal has failed. */
 struct program *program_get(struct programs *programs, int64_t queue, int64_t version);
 
-/* The same, but one that the box does not have is no failure. */
+/* Like program_get, but a version that the box does not have is no failure of the journal. */
 struct program *program_find(struct programs *programs, int64_t queue, int64_t version);
 
 /* The newest version of the flow with a name, or NULL. */

@@ -4,7 +4,10 @@
 #include "base/limit.h"
 #include "flow/run/execute.h"
 
-/* Past this the oldest is closed, so that a long convoy which never replies keeps a small state. */
+/*
+ * Past this many open questions the oldest is closed, so that a long convoy which never replies
+ * keeps a small state.
+ */
 enum { MOST_OPEN = 1000 };
 
 static const struct message *question_read(struct instance *instance, int64_t id)
@@ -16,7 +19,7 @@ static const struct message *question_read(struct instance *instance, int64_t id
                : messages_find(engine->journal, id, 1, false, &engine->scratch);
 }
 
-/* False if it was not open. */
+/* Returns false if the question was not open. */
 static bool questions_remove(struct instance_questions *questions, int64_t id)
 {
     for (size_t i = 0; i < questions->count; i++) {
@@ -68,7 +71,10 @@ void questions_close(struct instance *instance, const struct work *work)
     struct instance_questions *questions = &instance->questions;
     bool suspended = work->status == WORK_SUSPENDED;
 
-    /* suspend_announce closes the message that began it, for every kind of suspension. */
+    /*
+     * The message that began the instance is skipped on a suspension, since suspend_announce closes
+     * that question for every kind of suspension.
+     */
     for (size_t i = 0; i < questions->count; i++)
         if (!suspended || questions->ids[i] != instance->message.id)
             question_close(instance, work, questions->ids[i]);

@@ -12,7 +12,7 @@ enum {
     MOST_OPENED = 1 << 20, /* bytes of messages that a turn may look into under the write lock */
     MOST_DEATHS = 3,
     LOOK_FOR_HALTS = 1000,
-    LOOK_FOR_MAIL = 200, /* for an instance that waits in one branch and ranges a step in another */
+    LOOK_FOR_MAIL = 200, /* for an instance that waits in one branch and runs a step in another */
 };
 
 struct runner {
@@ -23,13 +23,13 @@ struct runner {
     struct instance **instances; /* oldest first, which is the order in which they get room */
     size_t count;
     int64_t size; /* of their messages' bodies */
-    int64_t
-        window; /* how many it may hold: few while commands run, so as to leave work to others */
-    struct work *ranges; /* whose rows are to give way to their instances' */
+    /* How many instances it may hold; few while commands run, to leave work for others. */
+    int64_t window;
+    struct work *ranges; /* rows of several messages, to be replaced by their instances' rows */
     size_t range_count;
     size_t advanced;    /* how many it held when this turn began; the rest have just been claimed */
     int64_t queued;     /* how many have found no room for a step in this turn */
-    bool wants_command; /* and whether one of those steps is a command */
+    bool wants_command; /* one of the steps that found no room is a command */
     int64_t turn_began;
     bool has_halts; /* some request to halt was left for another process to obey */
 };
@@ -139,7 +139,10 @@ static void activate(struct runner *runner, struct work *work, const struct mess
             (struct work){.ref = work->ref, .n = work->n};
 }
 
-/* One that cannot be read is suspended with its state as it is, in case that can be restored. */
+/*
+ * Loads an instance from its row. One that cannot be read is suspended with its state untouched, in
+ * case what it lacks can be restored.
+ */
 static void revive(struct runner *runner, struct work *work, const struct message *message,
                    bool orphaned)
 {
@@ -166,7 +169,7 @@ static void take(struct consumer *consumer, struct work *work)
     SCOPED_ARENA arena = {0};
     bool orphaned = work->flags & WORK_ORPHANED;
 
-    /* Its mail has woken it, or it has been resumed. */
+    /* A paused instance goes back to rest, though its mail has woken it or it has been resumed. */
     if (work->flags & WORK_PAUSED) {
         halt_rest(journal, work);
         work_update(journal, work);
@@ -183,7 +186,10 @@ static void take(struct consumer *consumer, struct work *work)
         work->reply_keys = (struct span){0};
     }
     work->flags &= ~(unsigned)(WORK_ORPHANED | WORK_EXPIRES);
-    /* Going on after a wait is no further attempt. A step that fails puts its own count here. */
+    /*
+     * Going on after a wait is not a new attempt. When a step fails, its own count of attempts is
+     * put here.
+     */
     work->attempts = orphaned ? work->attempts + 1 : 1;
     work->reason = work->stderr_tail = (struct span){0};
     work_set(journal, work, WORK_RUNNING, 0);
@@ -223,7 +229,7 @@ static void read_clocks(struct engine *engine)
     engine->steady = clock_steady();
 }
 
-/* The consumers share the engine, and the first of them begins its turn. */
+/* The runners share the engine, so the first to call this in a turn begins the engine's turn. */
 static void join_turn(struct runner *runner)
 {
     struct engine *engine = runner->engine;
@@ -300,8 +306,9 @@ static void save(struct consumer *consumer)
 }
 
 /*
- * One that had begun before has the first right to room. A suspect must not begin until its claim
- * is committed, so that it is charged if it kills this runner too.
+ * Whether an instance may begin under the write lock. One that had begun before may not, since it
+ * has the first right to room. Nor may a suspect: its claim must be committed first, so that it is
+ * charged if it kills this runner too.
  */
 static bool is_plain_and_new(const struct instance *instance)
 {
@@ -350,7 +357,10 @@ static void claimed(struct consumer *consumer)
     }
     save_from(runner, runner->advanced);
     fit_window(runner);
-    /* No answer need come soon, so a window that has grown is filled by another turn at once. */
+    /*
+     * Nothing may wake the loop soon, so if the window has grown, ask for another turn at once to
+     * fill it.
+     */
     consumer->loop->is_held_up |= was_full && consumer->held < runner->window;
 }
 
@@ -411,7 +421,7 @@ static int64_t deadline(struct consumer *consumer)
 
 static void dismiss(struct consumer *consumer)
 {
-    /* The helpers are released before the instances are. */
+    /* Close the transactions now, since the helpers are released before the instances are. */
     for (size_t i = 0; i < own(consumer)->count; i++)
         transaction_close(own(consumer)->instances[i]);
     for (const struct program *program = own(consumer)->engine->programs.first; program;

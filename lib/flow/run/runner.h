@@ -12,15 +12,16 @@ struct engine {
     struct journal *journal;
     struct loop *loop; /* NULL where instances are only looked at, or ended */
     struct programs programs;
-    const struct consumer *tender; /* the one runner that sees to the workers, which all share */
-    int64_t jobs;                  /* the most commands at once */
-    int64_t running;               /* how many there are */
-    int64_t filled;                /* when the last of those places was taken, by clock_steady */
-    bool sends;                    /* it sees to the ports on which instances wait */
-    bool freed;                    /* an attempt has ended since the last turn began */
+    /* The one runner that tends the workers, which all runners share. */
+    const struct consumer *tender;
+    int64_t jobs;    /* the most commands at once */
+    int64_t running; /* how many commands are running */
+    int64_t filled;  /* when `running` last reached `jobs`, by clock_steady */
+    bool sends;      /* this process delivers to the ports on which instances wait */
+    bool freed;      /* an attempt has ended since the last turn began */
     int64_t turn;
     int64_t now;
-    int64_t steady;       /* the same moment, by clock_steady */
+    int64_t steady;       /* `now`, by clock_steady */
     struct arena scratch; /* for one statement */
     struct arena pending; /* for one turn */
     struct buffer bytes;  /* these two are for one function at a time */
@@ -28,7 +29,9 @@ struct engine {
     struct closing closing; /* for one transaction */
 };
 
-/* Has the loop deliver to a port while an instance waits for it, unless it is not to send. */
+/*
+ * Has the loop deliver to a port while an instance waits for it. Does nothing unless engine->sends.
+ */
 void engine_serve_port(struct engine *engine, int64_t port);
 void engine_release(struct engine *engine);
 

@@ -1,4 +1,7 @@
-/* Storing an instance: its changes, and then its state, still running here or given back. */
+/*
+ * Storing an instance: first its changes, and then its state. The instance either stays with this
+ * runner or is given back to the box.
+ */
 #include "base/clock.h"
 #include "flow/run/execute.h"
 #include "flow/run/job.h"
@@ -99,7 +102,7 @@ void changes_drop(struct instance *instance)
 
 enum { WITHDRAW_AGAIN = 100, TRY_GATE_AGAIN = 100 };
 
-/* Begins its waits and withdraws its sends, then reads its mail. */
+/* Begins the instance's waits and withdraws the sends that it has given up, then reads its mail. */
 static void post_waits(struct instance *instance)
 {
     bool listens = instance->mail.unsorted;
@@ -126,7 +129,7 @@ static void post_waits(struct instance *instance)
     instance->mail.checked = journal_time(instance->engine->journal);
 }
 
-/* What an instance would be left as, if it has nothing to do now. */
+/* The status and due time that an instance would be left with, if it has nothing to do now. */
 struct rest {
     enum work_status status;
     int64_t due;
@@ -144,7 +147,10 @@ static int64_t wake_of(struct thread *thread)
     if (thread->halt == THREAD_HALTED || thread->fault.kind != FAULT_NONE ||
         thread_is_frozen(thread) || thread->child_count > 0 || thread->state == THREAD_DONE)
         return NEVER;
-    /* A time-out that is kept from firing, by a compensation in another branch, wakes nothing. */
+    /*
+     * A time-out that is past, but that a compensation in another branch keeps from firing, must
+     * not wake the instance.
+     */
     if (deadline <= thread->instance->schedule.advanced && thread->wait.was_registered)
         deadline = NEVER;
     if (thread->state == THREAD_WAITING && thread->wait.contested)
@@ -209,7 +215,10 @@ static void store(struct instance *instance, bool resident)
     work->state = (struct span){0};
     if (instance->changes.first)
         changes_apply(instance);
-    /* What an atomic scope is about to send may be missing from the state, and is still needed. */
+    /*
+     * Do not sweep while an atomic scope has things to send. Their values may be missing from the
+     * state, but are still needed.
+     */
     if (instance->stash.has_grown && instance->outgoing_count == 0)
         datums_sweep(instance);
 }
@@ -244,7 +253,10 @@ static void give_back(struct instance *instance, struct rest rest)
         suspend_announce(journal, work, &instance->engine->loop->alerts);
 }
 
-/* It has passed a point, so whatever killed its runner before was not this. */
+/*
+ * The instance has passed a persistence point, so it is no longer suspected of having killed its
+ * last runner.
+ */
 static void clear_suspicion(struct instance *instance)
 {
     consumer_let_go(instance->consumer, &instance->work);
@@ -253,7 +265,10 @@ static void clear_suspicion(struct instance *instance)
     instance->schedule.progressed = false;
 }
 
-/* The pause is seen only under the write lock, by when the next steps have been worked out. */
+/*
+ * Takes back the jobs that have not started. A pause is seen only under the write lock, and by then
+ * the next steps have already been prepared.
+ */
 static void withdraw_new_jobs(struct instance *instance)
 {
     EACH_THREAD (thread, instance->root) {
@@ -265,7 +280,10 @@ static void withdraw_new_jobs(struct instance *instance)
     }
 }
 
-/* So are the limits of steps, which all runs share. */
+/*
+ * Takes back the new jobs that their gates turn away. Like a pause, the limits of steps are seen
+ * only under the write lock, since all runs share them.
+ */
 static void pass_gates(struct instance *instance)
 {
     EACH_THREAD (thread, instance->root) {
@@ -293,7 +311,10 @@ void instance_save(struct instance *instance)
     bool halted = instance->work.flags & WORK_PAUSED, paused = halted || instance->consumer->paused;
     bool stopping = instance->engine->loop->stopping || paused;
 
-    /* One that stays here for its other branches is in no line, so it tries again by itself. */
+    /*
+     * An instance that stays with this runner for its other branches is not in the gate's line, so
+     * it must try the gate again by itself.
+     */
     instance->schedule.ready |= instance->schedule.at_gate &&
                                 instance->schedule.wake <= journal_time(instance->engine->journal);
     if (paused)
@@ -311,7 +332,10 @@ void instance_save(struct instance *instance)
     }
     struct rest rest = survey(instance);
     int64_t retry = (instance->mail.checked / TRY_GATE_AGAIN + 1) * TRY_GATE_AGAIN;
-    /* While it is paused no timer fires, so none may keep its runner turning. */
+    /*
+     * No timer fires in a paused instance, so a timer that is due must not make the runner take
+     * turn after turn.
+     */
     if (halted)
         rest.due = NEVER;
     instance->schedule.wake = instance->schedule.at_gate ? MIN(rest.due, retry) : rest.due;
@@ -332,7 +356,7 @@ void instance_save(struct instance *instance)
 
 void instance_settle(struct instance *instance, struct work *work)
 {
-    /* The box holds the time at which each wait is up. */
+    /* Register every wait again, since the box holds the time at which each one ends. */
     EACH_THREAD (thread, instance->root)
         thread->wait.registered = false;
     instance->mail.unsorted = true;

@@ -31,7 +31,7 @@ size_t atomic_depth(const struct instance *instance)
     return depth;
 }
 
-/* The keys start again too, since what follows is a repeat of the same work. */
+/* The thread's serial is reset too, so that the repeat of the same work gets the same keys. */
 void atomic_roll_back(struct instance *instance, struct span why)
 {
     struct thread *thread = instance->atomic;
@@ -87,7 +87,10 @@ static int64_t scope_record(struct thread *thread, const struct statement *state
     return record.seq;
 }
 
-/* A person may meanwhile have said that it happened, which has moved the record home. */
+/*
+ * Deletes the record of a step's doubt. It is deleted under each parent that it could have, since
+ * it moves if a person has said that the step happened.
+ */
 void step_forget_doubt(struct thread *thread)
 {
     const int64_t parents[] = {UNDO_DOUBT, UNDO_OUTSIDE, thread_home(thread)->scope};
@@ -162,10 +165,13 @@ void scope_commit(struct thread *thread)
         thread_event(thread, EVENT_COMMITTED, (struct span){0})->point = instance_point(instance);
     thread_pop(thread);
     if (scope == UNDO_ROOT && !statement->compensation)
-        scopes_add(&instance->remains, UNDO_ROOT); /* which spares nearly every instance a record */
+        scopes_add(&instance->remains, UNDO_ROOT); /* this spares nearly every instance a record */
     else if (statement->compensation || has_children)
         scope_record(thread, statement, scope, (struct span){0});
-    /* To finish may end the instance and free the thread, which a step's caller still needs. */
+    /*
+     * scope_finish is left for later. It may end the instance and free the thread, which the caller
+     * still needs if this was a step.
+     */
     thread->state = THREAD_SENDING;
 }
 

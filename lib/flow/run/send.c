@@ -360,7 +360,7 @@ static void raise_refusal(struct thread *thread, struct span reason, struct span
     json_find(response.message->own_props, SPAN("headers"), &headers);
     span_to_count(status, &number);
     fault_raise(thread, "delivery", (int)number, "%s: %.*s", port_name(thread), SPAN_ARGS(reason));
-    /* The object goes on, in place of its closing brace. */
+    /* Add two members to the fault's JSON object, in place of its closing brace. */
     struct span usual = datum_value(instance, thread->fault.value).text;
     buffer_printf(&fault, "%.*s", (int)usual.size - 1, usual.data);
     json_member_raw(&fault, "headers", headers);
@@ -391,7 +391,10 @@ static void send_failed(struct thread *thread, const struct mail *mail)
         ->message = thread->sends.items->message;
     if (mail->kind == MAIL_DOUBT)
         step_doubt(thread, mail->data);
-    /* Whatever else was under way must not go on to undo things as if this had not been sent. */
+    /*
+     * A send in doubt suspends the instance. Otherwise a fault that is under way would go on to
+     * undo things as if the message had not been sent.
+     */
     if (mail->kind == MAIL_DOUBT && !(thread->instance->work.flags & WORK_COMPENSATE))
         fault_suspend(thread, "delivery to %s: %.*s", port, SPAN_ARGS(mail->data));
     else if (wanted && mail->kind == MAIL_REFUSAL)

@@ -11,7 +11,7 @@
 #include "flow/run/transaction.h"
 #include "process/helper.h"
 
-/* What a statement is given when its scope is out of time, as it may be after a doubt. */
+/* The time-out of a statement whose scope has no time left, as may happen after a doubt. */
 enum { SHORTEST_TIMEOUT = 100 };
 
 static const struct outgoing *first_collected(const struct instance *instance)
@@ -82,7 +82,10 @@ void sql_execute(struct thread *thread)
     }
 }
 
-/* Appends what the scope has collected, and then the read that it stands at. Gives as bind does. */
+/*
+ * Appends the statements that the scope has collected, and then the read that the thread stands at,
+ * if any. Returns what bind does.
+ */
 static const char *gather(struct thread *thread, struct buffer *to)
 {
     struct instance *instance = thread->instance;
@@ -110,7 +113,10 @@ bool sql_prepare(struct job *job)
 
     job->members = arena_keep(&statements, &job->arena);
     job->database = arena_text(&job->arena, span_of(database));
-    /* Stopping a transaction from here would leave a doubt, so the database does it. */
+    /*
+     * Stopping a transaction from here would leave it in doubt, so the database is given the
+     * scope's deadline as a time-out.
+     */
     if (deadline != NEVER) {
         int64_t left = MAX(deadline - thread->instance->engine->now, SHORTEST_TIMEOUT);
         job->timeout = job->timeout > 0 ? MIN(job->timeout, left) : left;
@@ -131,7 +137,10 @@ static void end(void *context)
     const struct body *rows = &job->call->outcome.output;
 
     job->outcome = job->call->outcome;
-    /* Unlike a port's message, a step has only the retries that it asks for. */
+    /*
+     * OUTCOME_BAD forbids retries, which suits a port's messages. A step has exactly the retries
+     * that it asks for, so here it is an ordinary failure.
+     */
     if (job->outcome.kind == OUTCOME_BAD)
         job->outcome.kind = OUTCOME_FAILED;
     if (job->outcome.kind == OUTCOME_OK && wants_rows(job->thread))

@@ -3,7 +3,7 @@
 #include "base/random.h"
 #include "flow/run/execute.h"
 
-/* A word at a time, since every save of every instance pays for it. */
+/* The sum is taken a word at a time, for speed, since every save of every instance computes it. */
 static uint32_t checksum(struct span bytes)
 {
     uint64_t sum = bytes.size, word;
@@ -283,7 +283,10 @@ static void code_aliases(struct codec *codec, struct key_aliases *aliases)
     }
 }
 
-/* A visit begins with the step from the last id, above these bits. Most need no more than that. */
+/*
+ * A packed visit begins with one number: the difference from the previous id, shifted above these
+ * bits. Most visits need nothing more.
+ */
 enum { VISIT_REACHED = 1, VISIT_ENTERED = 2, VISIT_HAS_COUNTS = 4, VISIT_BITS = 3 };
 
 static void code_counts(struct codec *codec, struct visit *visit, size_t head)
@@ -336,14 +339,22 @@ static void code_instance(struct codec *codec, bool resident)
         instance->root = thread_new(instance, NULL);
     if (started)
         code_thread(codec, instance->root);
-    /* If its runner dies, an atomic scope starts again, unless its transaction is under way. */
+    /*
+     * What a running atomic scope has collected is not stored, since the scope starts again if its
+     * runner dies. The exception is a scope whose transaction is being committed.
+     */
     bool kept = !resident ||
                 (instance->atomic && instance->atomic->leaving && sql_is_step(instance->atomic));
     code_outgoing(codec, kept ? instance->outgoing_count : 0);
-    /* The counter comes last, since stashing a value moves it. */
+    /*
+     * The counter comes last, since packing a large value stashes it, which advances the counter.
+     */
     CODE_NUMBERS(codec, &instance->counter, &instance->point, &instance->hold,
                  &instance->stash.first_free);
-    /* A state of format 1 does not say which values its records name, so all of them stay. */
+    /*
+     * A state of format 1 does not say which stashed values its records name, so all of them are
+     * kept.
+     */
     if (!codec->to && instance->stash.first_free == 0)
         instance->stash.first_free = instance->counter + 1;
 }

@@ -36,7 +36,10 @@ static void execute_return(struct thread *thread)
     thread_pass(thread, thread->statement);
 }
 
-/* Unlike a command's argument, what is only told to people may be null. */
+/*
+ * Evaluates the text of a `log`, `throw`, `suspend` or `terminate`. That is only shown to people,
+ * so unlike a command's argument it may be null.
+ */
 static bool describe(struct thread *thread, struct span *text)
 {
     struct value value;

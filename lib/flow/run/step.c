@@ -61,7 +61,7 @@ void step_add_key(const struct instance *instance, uint64_t key, struct buffer *
     key_add(to, instance->message.nonce, instance->work.ref, (int64_t)key);
 }
 
-/* A step that is labelled after its variable is better known by its command. */
+/* For a step that is labelled after its variable, adds the command, which tells people more. */
 static const char *label_of_step(const struct thread *thread)
 {
     const struct statement *statement = thread->statement;
@@ -208,7 +208,10 @@ bool step_absorb(struct thread *thread)
                       thread->statement->policy.unknown_on);
     thread->job = NULL;
     thread->state = THREAD_READY;
-    /* A worker's death is held against a request only once that has been sent to it apart. */
+    /*
+     * A request is charged for a worker's death only after it has been sent alone. This has it sent
+     * again that way.
+     */
     if (job->pool && job->outcome.worker_died && !job->outcome.max_in_flight && !job->max_in_flight)
         job->outcome.max_in_flight = 2;
     if (transaction_absorb(job)) {

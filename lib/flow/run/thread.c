@@ -132,7 +132,10 @@ struct thread_frame *thread_find(struct thread *thread, enum thread_frame_kind k
     return frame;
 }
 
-/* A scope that is catching a fault will never commit, so what commits in there goes past it. */
+/*
+ * A scope that is catching a fault will never commit, so what commits in its catch is recorded
+ * under an outer scope.
+ */
 struct thread_frame *thread_home(struct thread *thread)
 {
     struct climb climb = {thread, thread->depth};
@@ -263,7 +266,10 @@ bool thread_accept(struct thread *thread, bool ok, const struct error *error)
         return true;
     if (error->status != STATUS_ATTENTION)
         journal_fail(thread->instance->engine->journal, error);
-    /* Damage is no fault of the flow's, so nothing catches it and nothing is undone for it. */
+    /*
+     * Damage is not the flow's fault, so it suspends the instance: nothing catches it, and nothing
+     * is undone for it.
+     */
     if (thread->instance->found_damage)
         fault_throw(thread, FAULT_SUSPEND, datum_of_text(span_of(error->text)));
     else

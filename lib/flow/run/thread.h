@@ -12,19 +12,29 @@
 struct thread_frame {
     enum thread_frame_kind kind;
     const struct statement *statement; /* in the flow of the frames below */
-    /* Its own, for the frames above; but an atomic scope's are those to roll back to. */
+    /*
+     * The frame's own variables, which the frames above it use. For an atomic scope, these are
+     * instead the copy to roll back to.
+     */
     struct variables *variables;
     /* A loop's items; a flow's result; the fault that is being caught or unwound for. */
     struct datum *datum;
     int64_t cursor; /* a loop's, or an unwinding's `before` */
 
-    /* The scope whose children commit here, in a scope, a flow or an undo. */
+    /*
+     * In the frame of a scope, a flow or an undo: the scope under which what commits here is
+     * recorded.
+     */
     int64_t scope;
     bool has_children;
     bool catching;
     int64_t deadline; /* or 0 */
-    int64_t slack;    /* how long the runner was away, after what it waited for had come in time */
-    /* The thread's, on entering an atomic scope; or the hold that an unwinding is to put back. */
+    /* Time added to `deadline`, since what it waited for came in time but the runner was away. */
+    int64_t slack;
+    /*
+     * In an atomic scope, the thread's serial on entering it. In an unwinding, the hold that is to
+     * be put back at the end.
+     */
     int64_t serial;
 
     /* An unwinding, and the record that it has chosen. */
@@ -45,7 +55,7 @@ struct wait_key {
 
 struct send {
     int64_t queue;
-    int64_t message; /* until it is stored, -1 less its index in the loop's parcel */
+    int64_t message; /* its id; until it is stored, -1 minus its index in the loop's parcel */
 };
 
 /* The ref of its delivery, once it is stored. */
@@ -61,12 +71,12 @@ struct thread_wait {
     struct wait_key *keys;
     size_t key_count;
     bool registered; /* its keys are in the box, and its mail has been read since; not stored */
-    bool contested;  /* another wait holds a reply that comes before its mail, or its time-out; not
-                        stored */
-    bool was_registered; /* the same, when the thread was last advanced */
+    /* Another wait holds a reply that came before this one's mail or time-out; not stored. */
+    bool contested;
+    bool was_registered; /* it was registered and uncontested when the thread was last advanced */
 };
 
-/* A thread's acked sends that are not yet delivered. The state is that of the first. */
+/* A thread's acked sends that are not yet delivered. `state` is that of the first send. */
 struct thread_sends {
     struct send *items;
     size_t count;
@@ -77,13 +87,14 @@ struct thread_fault {
     enum fault_kind kind;
     struct datum *value; /* $error, or else the reason */
     size_t depth;        /* the frames from here up cannot catch it */
-    bool asked;          /* it is a `suspend`, and the thread is past it */
+    bool asked; /* the fault comes from a `suspend` statement, which the thread has passed */
 };
 
 /* What a fault in some thread is doing to this one. */
 enum thread_halt {
     THREAD_UNHALTED,
-    THREAD_FINDING_OUT, /* the fault waits for it to learn whether its transaction has committed */
+    /* The fault waits until this thread learns whether its transaction has committed. */
+    THREAD_FINDING_OUT,
     THREAD_HALTED,
 };
 
@@ -153,7 +164,10 @@ struct thread *thread_after(struct thread *thread, const struct thread *top);
     for (struct thread * (each) = (top); (each); (each) = thread_after(each, top))
 bool thread_is_within(const struct thread *thread, const struct thread *top);
 
-/* Steps outwards through the frames around a thread, into its parents'. Start at its depth. */
+/*
+ * Steps outwards through the frames around a thread, and on into those of its parents. Start with
+ * the thread's own depth.
+ */
 struct climb {
     struct thread *thread;
     size_t depth;
@@ -165,10 +179,13 @@ struct thread_frame *thread_find(struct thread *thread, enum thread_frame_kind k
 struct thread_frame *thread_home(struct thread *thread);
 const char *thread_scope_name(struct thread *thread);
 
-/* While one branch is in an atomic scope, no other moves, so none can see it midway. */
+/*
+ * Whether the thread must wait for an atomic scope in another branch. No other branch moves during
+ * such a scope, so that none can see it half done.
+ */
 bool thread_is_frozen(const struct thread *thread);
 
-/* These move it: to a statement, into a block's body, and to what follows a statement. */
+/* These move a thread: to a statement, into a block's body, and to what follows a statement. */
 void thread_go(struct thread *thread, const struct statement *statement);
 void thread_enter(struct thread *thread, const struct statement *block);
 void thread_pass(struct thread *thread, const struct statement *statement);

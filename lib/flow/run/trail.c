@@ -4,8 +4,9 @@
  * Instances that begin together mostly go on to take the same steps in the same turns. One entry
  * then tells of all of them, as it does of a run of deliveries.
  *
- * A trail is read in the order of each entry's first ref. So an instance never joins a run that
- * begins before its last entry did, and those that have parted stay apart.
+ * A trail is read in the order of each entry's first ref. To keep that order, an instance never
+ * joins an entry that begins at an earlier ref than its previous entry did. So instances that have
+ * parted stay apart.
  */
 #include "flow/run/instance.h"
 
@@ -15,7 +16,7 @@ struct run {
     struct buffer events;
 };
 
-/* False if it has no events to store, or has one that is not routine. */
+/* Packs an instance's new events. Returns false if it has none, or has one that is not routine. */
 static bool pack_routine_events(const struct instance *instance, struct buffer *to)
 {
     to->size = 0;

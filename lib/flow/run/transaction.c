@@ -11,11 +11,15 @@ enum { MOST_PROMPT_RESTARTS = 100 };
 struct open_transaction {
     struct database_link link; /* it has no helper until the first read starts */
     int64_t attempt;
-    bool replays; /* it has committed before, and its reads are given the rows of that time */
+    /* The transaction committed before, so its reads are given the rows of that time. */
+    bool replays;
     struct arena arena;
 };
 
-/* The item that says that the scope has read. Its body is the number of the attempt. */
+/*
+ * Finds the "mark": the outgoing item which says that the scope has read. Its body is the number of
+ * the attempt.
+ */
 static const struct outgoing *find_mark(const struct instance *instance)
 {
     return instance->outgoing_count > 0 && instance->outgoing->kind == OUTGOING_READ
@@ -55,7 +59,10 @@ void transaction_close(struct instance *instance)
     job_count_place(instance, -1);
 }
 
-/* Its key is that of the scope's start, since it is needed before the end is known. */
+/*
+ * A transaction that reads takes its key from the scope's start, since the key is needed before the
+ * scope's end is reached.
+ */
 uint64_t transaction_describe(struct job *job, struct transaction *transaction)
 {
     struct thread *thread = job->thread;
@@ -122,7 +129,7 @@ bool transaction_forbids(struct thread *faulted)
     return true;
 }
 
-/* The statements that were collected have gone with this read, and the mark takes their place. */
+/* The statements that were collected were sent along with this read, so the mark replaces them. */
 static void mark_read(struct job *job)
 {
     struct instance *instance = job->thread->instance;
@@ -145,7 +152,10 @@ static void mark_read(struct job *job)
                           .body = datum_of_text(span_of(attempt))};
 }
 
-/* An outage that costs a scope its transaction is one outage, however often the scope restarts. */
+/*
+ * Whether the thread's outage is counted for the whole scope. An outage that loses a scope its
+ * transaction is one outage, however often the scope restarts.
+ */
 static bool shares_outage(const struct thread *thread)
 {
     return thread == thread->instance->atomic && transaction_is_lost(thread->instance);
@@ -183,7 +193,7 @@ bool transaction_absorb(struct job *job)
     if (outcome->kind == OUTCOME_UNTRIED && thread->restarts >= MOST_PROMPT_RESTARTS)
         outcome->kind = OUTCOME_LATER;
     if (outcome->kind == OUTCOME_UNTRIED) {
-        /* A fault that came first does its own rolling back. */
+        /* If the thread already has a fault, handling that fault rolls the scope back. */
         if (thread->fault.kind == FAULT_NONE)
             atomic_roll_back(instance, outcome->reason);
         return true;

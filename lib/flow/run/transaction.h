@@ -7,7 +7,7 @@
  * the instance goes on from what was saved; if not, the whole scope starts again.
  *
  * The connection is not stored, and is never kept by an instance that is idle. A scope that has
- * read, and has no connection, has lost its transaction: its only way on is to start again.
+ * read, and has no connection, has lost its transaction, and can only start again.
  */
 #pragma once
 
@@ -20,32 +20,38 @@ bool transaction_is_read(const struct thread *thread);
 /* For a job of an atomic scope: takes a place, if the job is the first read. */
 void transaction_prepare(struct job *job);
 
-/* For the same job, as it starts: completes its call, and gives the key. */
+/* For such a job, as it starts: fills in the rest of `transaction`, and returns its key. */
 uint64_t transaction_describe(struct job *job, struct transaction *transaction);
 
 /* As database_reach, on the scope's own connection if it has one. */
 bool transaction_reach(struct job *job, const struct database *database, struct database_link *link,
                        struct error *error);
 
-/* The `heard` of a first read's call, which is told if the transaction has committed before. */
+/*
+ * The `heard` callback of a first read's call. The helper uses it to say that the transaction has
+ * committed before.
+ */
 void transaction_hear(struct call *call, struct packet packet);
 
 /*
- * For a fault that would roll the scope back. If its transaction has committed before, as it may
- * have in a restored box, that cannot be done: the fault becomes a suspension, and this gives true.
+ * Call it for a fault that would roll the scope back. If the scope's transaction has committed
+ * before, as it may have in a restored box, it cannot be rolled back. The fault then becomes a
+ * suspension, and this returns true.
  */
 bool transaction_forbids(struct thread *faulted);
 
 /*
- * Takes in the outcome of any job. Gives true if that has dealt with it; otherwise it is a step's
- * outcome like any other, and `transaction_note_failure` follows a failure.
+ * Takes in the outcome of any job, and returns true if nothing is left to do about it. Otherwise
+ * the caller treats it like any step's outcome, and calls transaction_note_failure after a failure.
  */
 bool transaction_absorb(struct job *job);
 void transaction_note_failure(struct thread *thread);
 
 bool transaction_is_lost(const struct instance *instance);
 
-/* Rolls back a scope that has lost its transaction, and has no reason to wait. False if none has.
+/*
+ * If an atomic scope has lost its transaction, and is not waiting for a retry, rolls it back to
+ * start again. Returns whether it did.
  */
 bool transaction_start_again(struct instance *instance);
 

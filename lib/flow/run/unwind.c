@@ -120,7 +120,7 @@ static void choose(struct thread *thread, const struct undo_record *record)
     struct undo_plan plan = {0};
     struct error error;
 
-    /* The cursor stays, so that a resumed instance comes to this record again. */
+    /* The cursor is not moved, so that a resumed instance comes to this record again. */
     if (record->how.size > 0 && !undo_unpack(thread->instance, record, &plan, &error)) {
         fault_suspend(thread, "%s", error.text);
         return;
@@ -192,7 +192,7 @@ static bool is_contested(struct thread *thread, const struct thread_frame *frame
     return false;
 }
 
-/* The one name that an unwinding is after, or nothing. */
+/* The name of the only scopes that an unwinding is to undo, or empty if it undoes all. */
 static struct span name_of(struct instance *instance, const struct thread_frame *frame)
 {
     if (frame->sequel == SEQUEL_COMPENSATED && frame->datum)
@@ -212,7 +212,10 @@ bool unwind_continue(struct thread *thread)
 
     if (first && is_contested(thread, frame))
         return false;
-    /* After the first, each record that it reads is one that it has not changed. */
+    /*
+     * Before reading the first record, wait a turn for this instance's changes to records to be
+     * stored. Later reads need not wait, since they are of records that it has not changed.
+     */
     if (first && frame->scopes.count > 0 && instance->changes.of_records) {
         instance->schedule.ready = true;
         return false;

@@ -21,18 +21,20 @@ _Static_assert(SAME(NULL) && SAME(BOOL) && SAME(NUMBER) && SAME(TEXT) && SAME(AR
 struct datum {
     size_t references;
     enum datum_kind kind;
-    int64_t number; /* a stored message's id, or the number of the bytes in the stash, or 0 */
+    int64_t number; /* a stored message's id, or the value's number in the stash, or 0 */
     bool loaded;
     int form; /* the value's kind, or the output's format */
     bool columns;
-    struct span bytes; /* until it is loaded, just their size */
+    struct span bytes; /* until the datum is loaded, only the size is set */
     struct message *message;
     struct span held_text; /* a stored message's body, once it is checked and if it is in memory */
-    int64_t base;          /* the number of a stashed value that it only adds to, or 0 */
+    int64_t base;          /* the number of a stashed value that this one extends, or 0 */
     size_t base_size;      /* that value's size */
-    struct buffer
-        grown;         /* once it has been appended to: its bytes, or until it is loaded its last */
-    int64_t front;     /* the number of the stashed value that has the bytes before those, or 0 */
+    /*
+     * Once it has been appended to: all its bytes, or only the last ones if it is not loaded.
+     */
+    struct buffer grown;
+    int64_t front;     /* the number of the stashed value that has the bytes before `grown`, or 0 */
     size_t front_size; /* that value's size */
     struct arena arena;
     char own[];
@@ -104,7 +106,10 @@ struct datum *datum_of_value(struct value value)
     if (value.kind == VALUE_MESSAGE)
         return datum_of_message((struct span){message->body.bytes, (size_t)message->body.size},
                                 message->format);
-    /* An array that is appended to unread must end in its bracket, and have an element. */
+    /*
+     * datum_append adds to a large array without reading it, so the array must end in its bracket
+     * and have an element.
+     */
     if (value.kind == VALUE_ARRAY && value.text.size > LARGEST_IN_STATE) {
         value.text = json_trim(value.text);
         value.text = inside_of(value.text).size > 0 ? value.text : SPAN("[]");
@@ -305,7 +310,10 @@ bool datum_append(struct datum **place, struct value addition, struct error *err
     return true;
 }
 
-/* The size of the longest value with a number, counting what this turn has yet to store. */
+/*
+ * The size of the longest value that is stashed under a number, counting what this turn has yet to
+ * store.
+ */
 static size_t stashed_size(struct instance *instance, int64_t number)
 {
     size_t size = 0;
@@ -316,7 +324,10 @@ static size_t stashed_size(struct instance *instance, int64_t number)
     return size ? size : (size_t)stash_size(instance->engine->journal, instance->work.ref, number);
 }
 
-/* Only one value can go on from another. A second, such as a copy's, is stored whole. */
+/*
+ * Stores a large value in the stash, as an extension of its base if it can. Only one value can
+ * extend a given base, so a second one, such as a copy's, is stored whole.
+ */
 static void stash(struct instance *instance, struct datum *datum)
 {
     bool adds = datum->base && datum->bytes.size >> STASH_OFFSET_BITS == 0 &&
@@ -325,14 +336,19 @@ static void stash(struct instance *instance, struct datum *datum)
 
     datum->number = adds ? datum->base : instance_count(instance);
     instance->stash.has_grown |= !adds;
-    /* If its front is damaged, nothing is stored, so whatever reads it next finds it damaged too.
+    /*
+     * If the value's stashed front is damaged, nothing is stored, so whatever reads the value next
+     * finds it damaged too.
      */
     if (!is_known)
         return;
     struct span bytes = bytes_in_memory(datum);
     size_t unread = datum->bytes.size - bytes.size;
     size_t offset = adds ? datum->base_size - closing_size(datum) : 0;
-    /* An unread one would move its bytes if it were loaded before this change is made. */
+    /*
+     * If the datum is not loaded, copy its bytes. Loading it before this change is made would move
+     * them.
+     */
     bytes = span_after(bytes, offset - unread);
     bytes = datum->loaded ? bytes : arena_copy(&instance->engine->pending, bytes);
     change_add(instance, CHANGE_STASH)->stash =

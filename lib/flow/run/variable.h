@@ -1,8 +1,8 @@
 /*
- * What variables hold. A datum is one value. It is shared by counting references,
- * and never changes while it is; NULL is null. A stored message is saved as its id, and a large
- * value once, in the stash; neither is read again until it is used. So saving an instance costs the
- * same however much it holds.
+ * What variables hold. A datum is one value. It is shared by counting references, and never changes
+ * while it is shared. A NULL datum is the value null. A stored message is saved as its id, and a
+ * large value once, in the stash; neither is read again until it is used. So saving an instance
+ * costs the same however much it holds.
  */
 #pragma once
 
@@ -26,10 +26,12 @@ struct datum *datum_of_response(struct span packed);
 struct datum *datum_share(struct datum *datum);
 void datum_drop(struct datum *datum);
 
-/* Drops what *place holds, and gives it the caller's reference. */
+/* Drops what *place holds, and moves the caller's reference to `datum` into it. */
 void datum_put(struct datum **place, struct datum *datum);
 
-/* Tells a new datum whose place it takes. If it only adds to that one, only the addition is saved.
+/*
+ * Tells a new datum which one it replaces. If the new one only adds to the old, only the addition
+ * is saved.
  */
 void datum_follow(struct datum *datum, const struct datum *old);
 
@@ -53,13 +55,16 @@ bool datum_check(struct instance *instance, struct datum *datum, struct error *e
 /* Valid as long as the datum and the instance are. If it cannot be read, the journal has failed. */
 struct value datum_value(struct instance *instance, struct datum *datum);
 
-/* Unpacking a datum makes sure that the box still has what it refers to, so that it can be read. */
+/*
+ * Unpacking a datum checks that the box still has what the datum refers to, so that it can be read
+ * later.
+ */
 struct datum_reader {
     struct instance *instance;
     struct unpacker from;
     const char *loss; /* what the box lacks, in words; or NULL */
-    bool
-        in_variables; /* these are checked when they are used; any other value is checked at once */
+    /* A variable's bytes are checked when it is used; any other value's at once. */
+    bool in_variables;
 };
 
 void datum_pack(struct instance *instance, struct datum *datum, struct buffer *to);

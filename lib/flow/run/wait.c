@@ -101,8 +101,9 @@ static bool find_key(struct thread *thread, const struct statement *receive, str
 }
 
 /*
- * A tag is taken once, so no other branch may be able to set the variables meanwhile. And the ways
- * of a listen that receive one type stay on one key, where the first that accepts a reply gets it.
+ * Whether a receive may wait by tag. The tag is computed only once, so no other branch may be able
+ * to set the variables meanwhile. Also, the ways of a listen that receive the same type must stay
+ * on one key, so that the first way that accepts a reply gets it.
  */
 static bool may_wait_by_tag(const struct thread *thread, const struct statement *receive)
 {
@@ -137,7 +138,10 @@ static void wait_on(struct thread *thread, const struct statement *receive, stru
         (struct wait_key){receive, datum_of_text(key), 0};
 }
 
-/* Waits on just the parts of a key whose replies its `where` may accept or fault on, if it can. */
+/*
+ * Narrows a wait to the parts of a key that hold the replies which its `where` may accept or fault
+ * on. Returns false if it cannot.
+ */
 static bool wait_by_tag(struct thread *thread, const struct statement *receive, struct span key)
 {
     SCOPED_BUFFER part = {0};
@@ -200,7 +204,7 @@ static bool add_delay(struct thread *thread, const struct statement *delay, stru
     return true;
 }
 
-/* A `kept` timer stays due when it was, and stands for all the delays. */
+/* If a timer is `kept`, it stays due when it was, and the other delays are ignored. */
 static bool begin_wait(struct thread *thread, const struct statement *kept)
 {
     struct instance *instance = thread->instance;
@@ -246,7 +250,10 @@ bool wait_renew(struct thread *thread, const struct statement *timer)
     return begin_wait(thread, timer);
 }
 
-/* The latest that a reply may arrive. One that was there before the wait began beats any delay. */
+/*
+ * The latest time at which a reply may arrive. A reply that was there before the wait began beats
+ * any delay.
+ */
 static int64_t time_limit(struct thread *thread)
 {
     int64_t deadline = deadline_of(thread, false);
@@ -323,7 +330,7 @@ void wait_register(struct thread *thread)
     thread->wait.registered = true;
 }
 
-/* The mail that came in time, and that it would read next; or NULL. */
+/* The mail that came in time, and that the thread would read next; or NULL. */
 static struct mail *mail_due(struct thread *thread, int64_t now)
 {
     struct mail *mail = mail_expected(thread);
@@ -331,7 +338,11 @@ static struct mail *mail_due(struct thread *thread, int64_t now)
     return mail && mail->at <= now && mail->at <= time_limit(thread) ? mail : NULL;
 }
 
-/* Replies that are passed between waits must neither overtake each other nor miss a time-out. */
+/*
+ * Before a thread takes its mail or times out, asks whether another wait holds an earlier reply.
+ * Replies that are passed between waits must not overtake each other, or lose to a time-out that
+ * they came before.
+ */
 static enum wait_standing look_back(struct thread *thread)
 {
     struct journal *journal = thread->instance->engine->journal;
@@ -364,7 +375,10 @@ void waits_revive(struct instance *instance)
     int64_t now = journal_time(instance->engine->journal);
 
     waits_check_time(instance);
-    /* It may have been woken for a reply that a fast clock dated too late for it. */
+    /*
+     * Register again a wait that has time left and no mail. It may have been woken for a reply that
+     * a fast clock dated after its time limit.
+     */
     EACH_THREAD (thread, instance->root)
         if (thread->wait.key_count > 0 && time_limit(thread) > now && !mail_expected(thread))
             thread->wait.registered = false;
@@ -462,7 +476,7 @@ int64_t wait_wake(struct thread *thread)
 {
     const struct mail *mail = mail_expected(thread);
 
-    /* The box wakes a contested wait when the other has decided. */
+    /* The box wakes a contested wait once the other wait has taken or declined its reply. */
     if (thread->wait.contested)
         return NEVER;
     return mail ? MIN(mail->at, thread->due) : thread->due;
