@@ -9,7 +9,7 @@
 
 enum { MOST_READ = 4096, MOST_KEPT = 400 };
 
-/* It is cut after it is masked, so that the length of an id does not move the cut. */
+/* The text is cut after it is masked, so that the length of an id does not move the cut. */
 static void add_masked(struct buffer *to, struct span text, bool keeps_lines)
 {
     size_t start = to->size;
@@ -32,17 +32,25 @@ static void add_reason(struct buffer *to, const struct finding *finding, struct 
     bool of_flow = finding->kind == FINDING_INSTANCE && finding->queue->kind == QUEUE_FLOW;
     SCOPED_BUFFER quoted = {0};
 
-    /* These name a type, which is just what tells their causes apart. */
+    /*
+     * These reasons are not masked. They name a type, which is just what tells their causes apart.
+     */
     if (finding->kind == FINDING_UNROUTED || finding->kind == FINDING_REPLY) {
         buffer_add(to, reason);
         return;
     }
-    /* A step's reason quotes the start of the complaint, which is added whole later. */
+    /*
+     * A step's reason quotes the start of its complaint on stderr. Cut that off, since the whole
+     * complaint is added later.
+     */
     buffer_add_text(&quoted, ": ");
     buffer_add(&quoted, utf8_prefix(complaint, COMPLAINT_MOST_QUOTED));
     if (complaint.size > 0)
         reason.size = size_before(reason, buffer_span(&quoted));
-    /* What comes before the status names the step, in which a digit is no id. */
+    /*
+     * The text before the exit status names the step. It is not masked, since a digit there is not
+     * an id.
+     */
     size_t step = size_before(reason, SPAN(": exit status "));
     if (step == reason.size || !of_flow)
         step = 0;
@@ -64,7 +72,10 @@ void cause_of_finding(const struct finding *finding, struct finding_cause *cause
         buffer_add_text(text, ": ");
         add_masked(text, complaint, false);
     }
-    /* The name also covers all that decides the remedy, so one action suits all that have it. */
+    /*
+     * The name also covers everything that decides the remedy, so that one action suits all the
+     * findings with that name.
+     */
     size_t size = text->size;
     buffer_printf(text, "\n%s %d %u %d %d %d %d", finding->queue->name, (int)finding->kind,
                   work->flags & (WORK_DOUBT | WORK_UNMATCHED | WORK_CONFLICT | WORK_SPENT),

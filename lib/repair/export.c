@@ -20,7 +20,10 @@ bool member_add(struct packer *packer, struct span name, const struct body *body
     return ok;
 }
 
-/* A name that any system can unpack. An instance may have several steps in doubt. */
+/*
+ * Returns a folder name that any system can unpack. A step in doubt adds its number, since an
+ * instance may have several.
+ */
 static const char *folder_of(const struct finding *finding, struct arena *arena)
 {
     struct buffer name = {0};

@@ -1,6 +1,7 @@
 /*
- * Writes findings to a new zip or tar, a folder for each with its body and its reason. They stay
- * as they are, but for a line in the trail. The archive appears whole and durable, or not at all.
+ * Writes findings to a new zip or tar, with a folder for each that holds its body and its reason.
+ * The findings are not changed, except for a line in their trail. The archive appears whole and
+ * durable, or not at all.
  */
 #pragma once
 

@@ -22,7 +22,7 @@ enum ruling {
     RULING_INVALID, /* by the schema or a requirement */
     RULING_BAD,     /* by the test, or for coming too often */
     RULING_LATER,   /* the test cannot tell just now */
-    RULING_HALT,    /* nor could it for any other */
+    RULING_HALT,    /* the test could not judge any other message either */
 };
 
 struct judge {
@@ -33,7 +33,7 @@ struct judge {
     struct arena arena;
 };
 
-/* Without a journal, it only compiles. Close it even if this fails. */
+/* Without a journal, this only compiles the options. Call judge_close even if it fails. */
 static bool judge_open(struct judge *judge, const struct filter_options *options,
                        struct journal *journal, struct error *error)
 {
@@ -108,7 +108,7 @@ static enum ruling test(struct judge *judge, const struct envelope *envelope, in
                                    : RULING_BAD;
 }
 
-/* Unless it is good, `why` gets the reason. */
+/* Unless the envelope is good, `why` gets the reason. */
 static enum ruling judge_envelope(struct judge *judge, const struct envelope *envelope, int64_t ref,
                                   struct buffer *why, struct arena *arena)
 {
@@ -152,7 +152,7 @@ struct filter {
     struct buffer good;
     struct held_back *held;
     size_t held_count;
-    struct parcel *parcel; /* of those with no receipt */
+    struct parcel *parcel; /* the bad envelopes that have no receipt */
     struct arena reasons;
 };
 
@@ -200,7 +200,10 @@ static bool commit(struct filter *filter, struct error *error)
     return ok;
 }
 
-/* The bad go first, since the write may block, or find its reader gone. */
+/*
+ * The bad envelopes are committed first, since writing the good ones may block, or find that the
+ * reader has gone.
+ */
 static bool flush(struct filter *filter, struct error *error)
 {
     bool ok =
@@ -211,7 +214,10 @@ static bool flush(struct filter *filter, struct error *error)
     return ok;
 }
 
-/* With no receipt, nothing would bring it back. */
+/*
+ * Stores an envelope that has no receipt as a refused input, since nothing else would bring it
+ * back.
+ */
 static bool keep(struct filter *filter, const struct envelope *envelope, struct span reason,
                  struct error *error)
 {

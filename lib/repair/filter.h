@@ -16,8 +16,8 @@ struct filter_options {
 bool filter_check(const struct filter_options *options, struct error *error);
 
 /*
- * A bad envelope's delivery is suspended; one with no receipt is kept as a refused input. Those,
- * and lines that are no envelopes, are told to stderr and raise *status.
+ * A bad envelope's delivery is suspended, and a bad envelope with no receipt is kept as a refused
+ * input. Bad envelopes, and lines that are not envelopes, are reported on stderr and raise *status.
  */
 bool filter_run(struct journal *journal, const struct filter_options *options, enum status *status,
                 struct error *error);

@@ -76,7 +76,10 @@ static bool has_lasted(const struct finding *finding, int64_t duration)
     return duration == 0 || clock_now() - finding->since >= duration;
 }
 
-/* The step in doubt at which it has stopped is part of this finding, and not one of its own. */
+/*
+ * The step in doubt at which an instance has stopped is part of the instance's finding, and not a
+ * finding of its own.
+ */
 static bool of_instance(struct journal *journal, struct finding *finding, enum finding_kind kind,
                         struct arena *arena)
 {
@@ -185,7 +188,7 @@ void finding_of_doubt(struct journal *journal, struct finding *finding,
                                   SPAN_ARGS(record->doubt))));
 }
 
-/* Since when some work could have been done. */
+/* Returns the time since which this work could have been done. */
 static int64_t due_since(struct journal *journal, const struct work *work, struct arena *arena)
 {
     struct mail mail = {.instance = work->ref};
@@ -209,7 +212,7 @@ static struct span describe_age(const char *text, int64_t age, const char *cause
     return arena_keep(&reason, arena);
 }
 
-/* The oldest stand first, so a few rows tell, however long the backlog is. */
+/* The oldest work comes first, so a few rows are enough, however long the backlog is. */
 bool finding_of_backlog(struct journal *journal, struct finding *finding, int64_t age,
                         struct arena *arena)
 {
@@ -224,7 +227,7 @@ bool finding_of_backlog(struct journal *journal, struct finding *finding, int64_
         struct work work = {0};
         for (int left = BACKLOG_SAMPLE;
              left > 0 && work_next_with(journal, queue->id, statuses[i], &work, arena); left--) {
-            /* Each priority of ready work is a line of its own. */
+            /* Ready work is ordered separately for each priority, so each is sampled. */
             bool skips = left == 1 && statuses[i] == WORK_READY;
             int64_t since = port_first_chance(&settings.port, due_since(journal, &work, arena));
             finding->since = MIN(finding->since, since);
@@ -258,7 +261,7 @@ bool finding_of_pause(struct journal *journal, struct finding *finding,
 {
     struct work *work = &finding->work;
 
-    /* One that is stuck is listed for that. */
+    /* An instance that is stuck is listed as stuck, and not also as paused. */
     if (work_has_ended(work->status) || work_is_stuck(work->status) ||
         !halt_is_asked(journal, work))
         return false;
@@ -331,7 +334,7 @@ bool finding_of_silence(struct journal *journal, struct finding *finding, int64_
                     describe_age("silent: no message of this type for over ", age, "", arena));
 }
 
-/* A name that does not recur has one run, and no record of successes. */
+/* A job that does not recur has only one run, and no record of successes, so that run is read. */
 static int64_t last_success(struct journal *journal, struct span job, struct arena *arena)
 {
     struct job_success success;

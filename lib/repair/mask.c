@@ -50,7 +50,10 @@ static struct span first_word(struct span text)
     return word;
 }
 
-/* An id such as cus_NffrFeUfNVHib may happen to have no digit, but no name has so many capitals. */
+/*
+ * Whether a word looks like a random id. One such as cus_NffrFeUfNVHib may happen to have no digit,
+ * but no ordinary name has so many capitals.
+ */
 static bool looks_random(struct span word)
 {
     size_t capitals = count_of(word, isupper);
@@ -68,7 +71,10 @@ static bool is_particular(struct span word)
            (isupper((unsigned char)word.data[0]) && is_among(word, IN_DATES));
 }
 
-/* In "Error: 250 is over the limit" the number is no code, though it is at the end of a line. */
+/*
+ * Whether a number is a status code. After "error" it is one only if a colon or the end of the text
+ * follows: in "Error: 250 is over the limit" it is not.
+ */
 static bool is_code(struct span before, struct span word, struct span after)
 {
     return word.size <= LONGEST_CODE && count_of(word, isdigit) == word.size &&
@@ -93,7 +99,10 @@ static size_t enclosed_size(struct span text, int previous)
     return 0;
 }
 
-/* A list of any length, or a date in any number of parts, is one star. */
+/*
+ * Appends a star, or merges it with the one before, so that a list of any length, or a date in any
+ * number of parts, becomes one star.
+ */
 static void add_star(struct buffer *to, size_t start)
 {
     size_t end = to->size;

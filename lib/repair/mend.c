@@ -16,7 +16,10 @@
 #define STEPS (BIT(FINDING_DOUBT) | BIT(FINDING_FAILED_STEP))
 #define INSTANCES (BIT(FINDING_INSTANCE) | BIT(FINDING_INTERRUPTED))
 
-/* Nothing but --resume takes an orphan that was not named, since it may yet be running. */
+/*
+ * Only --resume acts on an orphan that was not named by its REF, since its command may still be
+ * running.
+ */
 static const struct {
     unsigned kinds;
     const char *otherwise;
@@ -54,7 +57,10 @@ static bool revive(struct journal *journal, enum action action, struct work *wor
     /* An orphan is due as soon as its dead owner has been cleared away. */
     if (action == ACTION_RESUME && work->status == WORK_READY)
         return true;
-    /* If a person says that this did not happen, then nor did what comes after it. */
+    /*
+     * If a person says that this step did not happen since the backup, then no later step did
+     * either.
+     */
     if (action != ACTION_SKIP && !dry)
         work->flags &= ~(unsigned)WORK_RESTORED;
     return type->resume(journal, work, action == ACTION_SKIP, dry, error);
@@ -66,7 +72,7 @@ static bool suits_named(enum action action, const struct work *work)
     bool orphan = work->status == WORK_RUNNING ||
                   (work->status == WORK_READY && (work->flags & WORK_ORPHANED));
 
-    /* These answer a script that has completed, and was then called for other work. */
+    /* These two actions answer a script that completed, and was then called with different work. */
     if (ref_queue(work->ref) == QUEUE_SCRIPTS && work->status == WORK_COMPLETED &&
         (action == ACTION_RESUME || action == ACTION_SKIP))
         return true;
@@ -89,7 +95,10 @@ static bool suits_finding(enum action action, const struct finding *finding)
 {
     if (finding->kind == FINDING_NONE)
         return suits_named(action, &finding->work);
-    /* Then --skip is about those steps, and not about where the instance has stopped since. */
+    /*
+     * If the instance has gone on past its steps in doubt, --skip applies to those steps, and not
+     * to the place where it has since stopped.
+     */
     if (finding->doubts == DOUBTS_BEHIND && action == ACTION_SKIP)
         return false;
     return suits[action].kinds & BIT(finding->kind);
@@ -121,7 +130,7 @@ enum suitability mend_suitability(const struct mending *mending, const struct fi
         work_refuse(journal, &work, error, STATUS_ATTENTION, "%s", suits[action].otherwise);
         return UNSUITABLE_KIND;
     }
-    /* This is what it will be once its dead owner has been cleared away. */
+    /* Judge by the status that the work will have once its dead owner has been reaped. */
     if (work.status == WORK_RUNNING)
         work.status = message_driven ? WORK_READY : WORK_INTERRUPTED;
     if (!(work.flags & WORK_INSTANCE) || (BIT(finding->kind) & STEPS))
@@ -132,7 +141,10 @@ enum suitability mend_suitability(const struct mending *mending, const struct fi
     return allowed ? SUITABLE : UNSUITABLE_STATE;
 }
 
-/* Whether it never got into a queue, so that --resume routes it and --replace publishes anew. */
+/*
+ * Whether the work's message was never accepted by a queue, so that --resume routes it again and
+ * --replace publishes anew.
+ */
 static bool republishes(const struct work *work)
 {
     return ref_queue(work->ref) < QUEUE_SCRIPTS || (work->flags & (WORK_UNMATCHED | WORK_REPLY));
@@ -152,7 +164,10 @@ static bool reap(struct mending *mending, struct work *work, struct error *error
     return true;
 }
 
-/* It has no key, since with the original's it could only be a conflict. */
+/*
+ * Adds the corrected message. It gets no key, since with the original's key it would be refused as
+ * a conflict.
+ */
 static bool add_corrected(struct mending *mending, const struct work *work,
                           const struct message *original, struct error *error)
 {
@@ -216,7 +231,10 @@ static const enum event_kind events[] = {
     [ACTION_RESTART] = EVENT_RESTARTED, [ACTION_REPLACE] = EVENT_REPLACED,
     [ACTION_DISCARD] = EVENT_DISCARDED, [ACTION_TERMINATE] = EVENT_TERMINATED};
 
-/* An event for each message that came of it lets a trace follow them. */
+/*
+ * Logs the action, with an event for each message that it produced, so that a trace can follow
+ * them.
+ */
 static void log_action(struct mending *mending, const struct repair_target *target,
                        struct span step)
 {
@@ -243,7 +261,7 @@ void mend_close(struct journal *journal, struct work *work, struct span signatur
     SCOPED_ARENA arena = {0};
     bool doubt = doubt_surrounds(work);
 
-    /* Once its work is gone, only the trail can tell. */
+    /* Record the doubt in the trail, since the work that holds it is about to go. */
     if (doubt)
         log_event(journal, work->ref, work->n, EVENT_UNKNOWN, SPAN("it may have arrived"));
     log_event(journal, work->ref, work->n, EVENT_DISCARDED, signature);
@@ -271,7 +289,10 @@ bool mend_terminate(struct journal *journal, struct work *work, struct span sign
 
 static void make_due(struct journal *journal, struct work *work)
 {
-    /* An orphan's account is what guards against poison, and against repeating --once. */
+    /*
+     * An orphan is due already. Its counts and flags are kept, since they guard against poison and
+     * against repeating --once work.
+     */
     if (work->status == WORK_READY && (work->flags & WORK_ORPHANED))
         return;
     work->tries = work->outage_tries = work->outage_since = work->max_in_flight = 0;
@@ -310,7 +331,7 @@ static void replace(struct mending *mending, const struct repair_target *target,
 {
     if (!republishes(work)) {
         substitute(mending, target, work);
-        /* What the destination has prepared is the old body. */
+        /* Forget any draft at the destination, since that holds the old body. */
         work->state = (struct span){0};
         make_due(mending->journal, work);
         return;
@@ -357,7 +378,7 @@ static bool mend_instance(struct mending *mending, const struct repair_target *t
     return true;
 }
 
-/* For --skip, that the step did happen; for --discard, that it did not. */
+/* Records that a step in doubt did happen, for --skip; or that it did not, for --discard. */
 static bool answer_doubt(struct mending *mending, const struct repair_target *target,
                          struct error *error)
 {
@@ -370,7 +391,7 @@ static bool answer_doubt(struct mending *mending, const struct repair_target *ta
     if (work_find(mending->journal, target->finding.work.ref, &work, &arena) &&
         record_find(mending->journal, work.ref, UNDO_DOUBT, target->finding.step, &record,
                     &arena)) {
-        /* The step may be a secret one. */
+        /* The step may be a secret one, so its deleted record must not stay on the disk. */
         if (ref_queue(work.ref) == QUEUE_SCRIPTS) {
             journal_overwrite_deleted(mending->journal);
             journal_empty_log_later(mending->journal);
@@ -379,7 +400,10 @@ static bool answer_doubt(struct mending *mending, const struct repair_target *ta
             ok = instance_type_of(work.ref)->confirm(mending->journal, &work, &record, error);
         else
             record_delete(mending->journal, &record);
-        /* To skip the step at which an instance has stopped is logged as skipping the instance. */
+        /*
+         * Skipping the step at which an instance has stopped is not logged here, since it is logged
+         * as skipping the instance.
+         */
         if (ok && (!happened || target->finding.kind == FINDING_DOUBT))
             log_action(mending, target, record.name);
     }

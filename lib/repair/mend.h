@@ -28,10 +28,10 @@ struct mending {
 enum suitability {
     SUITABLE,
     UNSUITABLE_KIND,  /* the action is not for this kind of finding */
-    UNSUITABLE_STATE, /* it is, but not in this state */
+    UNSUITABLE_STATE, /* it is for this kind, but not in this state */
 };
 
-/* Unless the action fits, the error says why, and what would. */
+/* If the action does not suit the finding, the error says why, and what to do instead. */
 enum suitability mend_suitability(const struct mending *mending, const struct finding *finding,
                                   struct error *error);
 
@@ -39,8 +39,8 @@ enum suitability mend_suitability(const struct mending *mending, const struct fi
 bool mend_prepare(struct mending *mending, struct repair_target *target, struct error *error);
 
 /*
- * In a transaction, after the parcel is stored: acts on work that has just been read, and cut to
- * the target. If it fails, it has changed nothing. The caller flushes the routing before it
+ * In a transaction, after the parcel is stored: acts on work that has just been read, and narrowed
+ * to the target. If it fails, it has changed nothing. The caller flushes `rerouting` before it
  * commits.
  */
 bool mend_apply(struct mending *mending, const struct repair_target *target, struct work *work,

@@ -18,7 +18,7 @@ struct refs {
 bool refs_read(struct journal *journal, const struct operands *operands, struct refs *refs,
                struct error *error);
 
-/* Sorts them, leaving out repeats and the deliveries of messages that are named whole. */
+/* Sorts the refs, and drops repeats. A delivery is dropped too if its whole message is named. */
 void refs_sort(struct refs *refs);
 bool refs_include(const struct refs *sorted, int64_t ref);
 void refs_release(struct refs *refs);
@@ -29,8 +29,8 @@ static inline bool refs_are_given(const struct operands *operands)
 }
 
 /*
- * Whether a filter takes a message. A box holds messages of every shape, so one that the filter
- * faults on just does not match. A body that cannot be read is the journal's failure.
+ * Whether a message matches a filter. A box holds messages of every shape, so a message on which
+ * the filter faults simply does not match. A body that cannot be read makes the journal fail.
  */
 bool choice_matches(struct journal *journal, const struct expression *filter,
                     const struct message *message, struct arena *arena);

@@ -13,7 +13,7 @@ struct repair_batch {
     struct mending *mending;
     struct repair_target *items;
     size_t count;
-    int64_t first_commit; /* its time, or 0 */
+    int64_t first_commit; /* the time of its first commit, or 0 */
     struct arena arena;
 };
 
@@ -49,7 +49,11 @@ static bool reread(struct repair_batch *batch, const struct repair_target *targe
     return true;
 }
 
-/* False if the commit must be called off, since the parcel holds something for the target. */
+/*
+ * Applies the action to one target. If that fails, the target is left and reported. But if the
+ * parcel holds messages for it, or the journal has failed, this returns false and the commit must
+ * be called off.
+ */
 static bool apply(struct repair_batch *batch, struct repair_target *target,
                   struct leftovers *leftovers, struct error *error)
 {
@@ -141,7 +145,7 @@ static bool batch_commit(struct repair_batch *batch, struct error *error)
 
 /*
  * Prepares a finding that the action suits, and commits if that fills the batch. An input that is
- * refused again is told to stderr, and is a failure only for --replace.
+ * refused again is reported on stderr, and is a failure only for --replace.
  */
 static bool batch_take(struct repair_batch *batch, const struct finding *finding,
                        struct error *error)
@@ -165,10 +169,6 @@ static bool batch_take(struct repair_batch *batch, const struct finding *finding
     return batch->count < MOST_TARGETS || batch_commit(batch, error);
 }
 
-/*
- * Prepares a finding that the action fits, and commits if that fills the batch. An input that is
- * refused again is told to stderr, and is a failure only for --replace.
- */
 static void batch_release(struct repair_batch *batch)
 {
     free(batch->items);
@@ -180,16 +180,16 @@ struct repair_pass {
     struct repair_batch *batch;
     bool acts;
     bool named;
-    int64_t fitting; /* how many the action fits, of the REF at hand */
-    int64_t taken;   /* and how many it has been given, in all */
-    int64_t message; /* the one that --replace is about */
+    int64_t fitting; /* how many findings of the REF at hand the action suits */
+    int64_t taken;   /* how many findings have been given to the action, in all */
+    int64_t message; /* the message that --replace is about */
     bool refused;    /* `refusal` says why some finding of the REF at hand does not fit */
     struct error refusal;
     bool failed;
     struct error *error;
 };
 
-/* What this run has itself suspended or parked is not for it to act on again. */
+/* Whether this run has itself suspended or parked the work, and so must not act on it again. */
 static bool is_own_doing(const struct repair_batch *batch, const struct finding *finding)
 {
     return batch->first_commit && finding->kind != FINDING_DOUBT &&
@@ -304,7 +304,7 @@ static bool pass_over(struct repair_batch *batch, const struct criteria *criteri
     if (!criteria->refs) {
         bool ok = search_findings(batch->mending->journal, criteria, consider, &pass, error) &&
                   !pass.failed;
-        /* A mistyped name would otherwise look like a repair. */
+        /* Say so if nothing matched, or a mistyped cause would look like a successful repair. */
         if (ok && acts && criteria->cause && pass.taken == 0)
             error_notice("nothing was changed: no finding with the cause %s suits this action",
                          criteria->cause);

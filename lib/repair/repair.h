@@ -1,7 +1,7 @@
 /*
- * What a person does about findings. It is all checked first, so a REF that the action does not
- * suit changes nothing. Then it goes in batches, each one commit, so that a large repair holds
- * nobody up and one that is killed can simply be run again.
+ * What a person does about findings. Everything is checked first, so if the action does not suit a
+ * REF, nothing is changed. The changes are then made in batches of one commit each, so that a large
+ * repair holds nobody up, and a repair that is killed can simply be run again.
  */
 #pragma once
 
@@ -16,7 +16,7 @@ enum action {
     ACTION_TERMINATE,
 };
 
-/* How any change that an operator asks for is made, and told of. */
+/* How a change that an operator asks for is to be made and reported. */
 struct change_request {
     struct journal *journal;
     bool dry;
@@ -24,7 +24,8 @@ struct change_request {
     /* Called for work that was changed, or would be, once no transaction is open. */
     void (*done)(void *context, const struct work *work, const char *verb);
     void *context;
-    enum status status; /* the result: not STATUS_OK if stderr was told of something left undone */
+    /* The result: not STATUS_OK if something left undone was reported on stderr. */
+    enum status status;
 };
 
 struct repair {

@@ -3,7 +3,10 @@
 #include "repair/cause.h"
 #include "value/glob.h"
 
-/* What has been leased stands at the front of what is ready, but for a few that joined it later. */
+/*
+ * Work whose lease has lapsed stands at the front of the ready work, apart from a few rows that
+ * joined later. So the search stops after this many rows that have had no lapse.
+ */
 enum { MOST_UNTRIED = 16 };
 
 struct search {
@@ -126,7 +129,7 @@ static void search_status(struct search *search, const struct queue *queue, enum
                           work_next_with(search->journal, queue->id, status, &work, &search->arena);
          arena_reset(&search->arena)) {
         untried += status == WORK_READY && work.outage_tries == 0;
-        /* Replies stand in the order of their coming, so the rest are younger still. */
+        /* Replies are in order of arrival, so the rest are younger still. */
         if (status == WORK_PARKED && work.due && search->criteria->grace > 0 &&
             MAX(work.since, work.arrived) > clock_now() - search->criteria->grace)
             break;
@@ -159,7 +162,9 @@ static void search_queue(struct search *search, const struct queue *queue)
         finding_of_outage(search->journal, &finding, search->criteria->grace, &search->arena);
     if (is_down)
         offer(search, &finding);
-    /* The backlog behind an outage would be a second alert for the one cause. */
+    /*
+     * The backlog behind an outage is not reported, since it would be a second alert for one cause.
+     */
     if ((!is_down || queue->paused) &&
         finding_of_backlog(search->journal, &finding, search->criteria->max_age, &search->arena))
         offer(search, &finding);
