@@ -22,7 +22,10 @@ bool operate_pause(const struct change_request *request, const struct words *nam
 bool operate_drop(struct change_request *request, const char *name, bool force,
                   struct error *error);
 
-/* Gives a queue again, with new keys, the retained messages that both it and `where` match. */
+/*
+ * Gives a queue the retained messages that match both its routes and `where` once more, with new
+ * keys.
+ */
 bool operate_resend(struct change_request *request, const char *name,
                     const struct expression *where, struct error *error);
 
@@ -32,7 +35,7 @@ struct migration_group {
     const char *flow;
     int64_t from, to; /* versions; `from` is 0 for an instance that is just beginning */
     bool moved;
-    const char *detail; /* from which line to which they moved, or why they did not */
+    const char *detail; /* the lines that they moved from and to, or why they did not move */
     const char *example;
     int64_t count;
     struct migration_group *next;
@@ -41,21 +44,21 @@ struct migration_group {
 /* Zero it. The caller releases the arena. */
 struct migration_report {
     struct migration_group *groups; /* those that moved come first */
-    int64_t suspended;              /* how many of those are suspended */
+    int64_t suspended;              /* how many of the instances that moved are suspended */
     bool has_left, has_busy;
     struct arena arena;
 };
 
 /*
  * Moves instances to the newest version of their flow. Each operand is a flow or an instance, and
- * all are checked first. If this fails, the report may count some whose commit failed.
+ * all are checked first. If this fails, the report may count instances whose commit failed.
  */
 bool operate_migrate(struct change_request *request, const struct words *operands,
                      struct migration_report *report, struct error *error);
 
 /*
- * Removes the messages that match, and all that came of them, from every file of the box. If any of
- * that is unsettled, it changes nothing and fails with STATUS_ATTENTION.
+ * Removes the messages that match, and everything derived from them, from every file of the box. If
+ * any of that is unsettled, it changes nothing and fails with STATUS_ATTENTION.
  */
 bool operate_erase(struct change_request *request, const struct expression *where,
                    struct error *error);
@@ -70,19 +73,22 @@ struct purge_order {
     bool trusts_clock;
 };
 
-/* Keeps what is settled for so long from now on. */
+/* Sets how long settled messages are kept from now on. */
 bool purge_retain(struct journal *journal, struct retention retention, const char *note,
                   struct error *error);
 
 /*
- * With an archive, nothing goes until that is durable, and then only what is in it; if there is
- * nothing to purge, none is written. Fails with STATUS_USAGE under a shifted clock, and with
- * STATUS_LATER under one that has jumped.
+ * With an archive, nothing is purged until the archive is durable, and then only what it holds. If
+ * there is nothing to purge, no archive is written. Fails with STATUS_USAGE if the clock is shifted
+ * (SAGABOX_CLOCK), and with STATUS_LATER if it has jumped.
  */
 bool purge_run(struct journal *journal, const struct purge_order *order,
                struct purge_totals *totals, struct error *error);
 
-/* Others may write and purge meanwhile. A box with nothing in it fails with STATUS_MISSING. */
+/*
+ * Writes a backup, while others may go on writing and purging. Fails with STATUS_MISSING if the box
+ * has nothing in it.
+ */
 bool backup_write(struct journal *journal, const char *path, struct error *error);
 
 /* For one pass over a backup. Either function may be NULL. */
@@ -93,7 +99,7 @@ struct backup_reader {
     void *context;
 };
 
-/* What the reader was given is sound only if this succeeds. */
+/* Reads a backup. What the reader was given can be trusted only if this succeeds. */
 bool restore_read(const char *path, const struct backup_reader *reader, struct error *error);
 
 /*
@@ -107,5 +113,5 @@ bool restore_read(const char *path, const struct backup_reader *reader, struct e
 /* Changes nothing. The journal may be that of a missing box. */
 bool restore_check(struct journal *journal, const char *path, struct error *error);
 
-/* Once that has succeeded. The note may be NULL. */
+/* Call it once restore_check has succeeded. The note may be NULL. */
 bool restore_run(struct journal *journal, const char *path, const char *note, struct error *error);

@@ -100,8 +100,10 @@ static bool note_piece(void *context, int64_t number, const struct body *bodies)
     return spill_add_record(&backup->pieces, buffer_span(&backup->scratch), backup->error);
 }
 
-/* Zeros stand in for lost bytes. They fail their checksums in the restored box, as the loss does
- * here. */
+/*
+ * Lost bytes are written as zeros. Those fail their checksums in the restored box, so the bodies
+ * count as lost there too.
+ */
 static bool read_or_zero(const struct body *body, int64_t from, char *to, size_t size,
                          struct error *error)
 {
@@ -171,7 +173,10 @@ bool backup_write(struct journal *journal, const char *path, struct error *error
     backup.progress.total = dump_size(journal);
     bool ok = bundle_open(&backup.bundle, path, error);
     backup.pieces.directory = backup.bundle.folder;
-    /* The hold comes before the snapshot, so that every blob which that names is still there. */
+    /*
+     * The blobs are held before the snapshot is taken, so that every blob that it names is still
+     * there to be copied.
+     */
     ok = ok && blobs_hold(journal, error) && add_stamp(&backup) &&
          dump_write(journal, &(struct dump_target){add_part, note_piece, await_changes, &backup}) &&
          journal_check(journal, error) && add_pieces(&backup) && add_checksum(&backup) &&
@@ -337,7 +342,9 @@ bool restore_read(const char *path, const struct backup_reader *reader, struct e
         file_close(&pass.fd);
         return error_system(error, "%s", path);
     }
-    /* A backup is as large as its box, which those limits never bounded. */
+    /*
+     * Lift the limits on archives: a backup is as large as its box, and they do not apply to that.
+     */
     limit_lift(LIMIT_UNPACKED);
     limit_lift(LIMIT_MEMBERS);
     bool ok = S_ISREG(status.st_mode)

@@ -1,7 +1,8 @@
 /*
- * The erasure that a person asks for. One commit removes the messages and all that came of them,
- * so a kill never leaves a copy whose origin is gone. The files are wiped after that, by every
- * erasure, so one that matches nothing finishes one that was cut short.
+ * The erasure that a person asks for. One commit removes the messages and everything derived from
+ * them, so a kill never leaves a copy whose origin is gone. The files are wiped after that commit.
+ * Every erasure wipes them, so one that matches nothing still finishes an earlier one that was cut
+ * short.
  */
 #include "journal/erase.h"
 
@@ -139,7 +140,7 @@ static void erase_lineage(struct erasure *erasure)
     if (request->dry)
         return;
     erase_shared_errors(request->journal, refs->items, refs->count);
-    /* A blob may hold a run of duplicates, which no chunk names. */
+    /* Scrub every blob, since a blob may hold duplicates that no chunk names. */
     scrub_ask_all(request->journal);
     if (erasure->messages > 0)
         history_add(request->journal, EVENT_ERASED, NULL,

@@ -24,7 +24,7 @@ bool instance_pause(const struct change_request *request, int64_t ref, bool paus
     if (ref_queue(ref) == QUEUE_SCRIPTS && work.status != WORK_RUNNING)
         return work_refuse(journal, &work, error, STATUS_ATTENTION,
                            "is a script that is not running; it goes on when it is run again");
-    /* A pause that a killed tool has left becomes the person's own. */
+    /* If a killed tool has left the instance paused, that pause becomes the person's own. */
     if (paused)
         pause_note_put(journal, ref, PAUSE_TO_STAY);
     if (halt_is_asked(journal, &work) == paused)
@@ -51,7 +51,7 @@ static void ignore_change(void *context, const struct work *work, const char *ve
     (void)verb;
 }
 
-/* What stands in the way is found first, so that no command is stopped in vain. */
+/* Checks that every instance can be terminated, before any command is stopped in vain. */
 static bool check_all(struct change_request *request, const struct refs *refs, struct error *error)
 {
     struct change_request trial = *request;
@@ -109,7 +109,10 @@ bool instances_terminate(struct change_request *request, const struct refs *refs
     ok = pause_all(journal, refs, &paused, error);
     for (size_t i = 0; ok && i < refs->count; i++, arena_reset(&arena)) {
         ok = halt_await(journal, refs->items[i], PAUSE_TO_TERMINATE, &(bool){false}, error);
-        /* One that has ended by itself meanwhile must not keep the others from being terminated. */
+        /*
+         * An instance that has ended by itself meanwhile must not keep the others from being
+         * terminated.
+         */
         if (ok && find_live(journal, refs->items[i], &work, &arena, error)) {
             *APPEND(live.items, live.count) = work.ref;
         } else if (ok) {

@@ -7,6 +7,9 @@
 bool instance_pause(const struct change_request *request, int64_t ref, bool paused,
                     struct error *error);
 
-/* Stops the commands of those that run, and then terminates them all, as repair_run does. */
+/*
+ * Stops the commands of the instances that are running, and then terminates all the instances, as
+ * repair_run does.
+ */
 bool instances_terminate(struct change_request *request, const struct refs *refs,
                          struct error *error);

@@ -25,7 +25,10 @@ void lineage_add(struct lineage *lineage, int64_t ref)
         abort();
 }
 
-/* A duplicate that came among other messages was stored with them. */
+/*
+ * Adds the duplicates of a message. A duplicate that arrived among other messages was stored with
+ * them, so it is a copy too.
+ */
 static void add_duplicates(struct lineage *lineage, const struct message *original)
 {
     SCOPED_ARENA arena = {0};
@@ -57,7 +60,10 @@ static void add_holders(struct lineage *lineage, const struct chunk *chunk,
         lineage_add(lineage, ref_make(queue, message->id));
     for (struct name pin = {0}; pin_next(journal, message->id, message->id + 1, &pin, &arena);)
         lineage_add(lineage, pin.ref);
-    /* The publisher of a held message goes on using it, or has the response to it. */
+    /*
+     * Add the publisher of a held message, since it goes on using the message or holds the response
+     * to it.
+     */
     chunk_unpack_head(chunk, &head);
     if (head.held && message->cause)
         lineage_add(lineage, message->cause);
@@ -103,7 +109,10 @@ void lineage_follow(struct lineage *lineage)
         const struct message *message = ref_queue(ref) ? NULL : chunk_cache_get(&messages, ref);
         if (message)
             add_holders(lineage, &messages.chunk, message);
-        /* A script's message is only its name, which may have been made from the data. */
+        /*
+         * Add a script's own message too. It holds only the script's name, but that may have been
+         * made from the data.
+         */
         if (ref_queue(ref) == QUEUE_SCRIPTS)
             lineage_add(lineage, ref_message(ref));
         follow_trail(lineage, ref);

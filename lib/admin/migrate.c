@@ -11,7 +11,7 @@
 #include "flow/run/migrate.h"
 #include "publish/slice.h"
 
-/* Running instances are looked at again so often, with a pause of so many ms before each. */
+/* Running instances are looked at again BUSY_ROUNDS times, with BUSY_PAUSE ms before each look. */
 enum { BUSY_ROUNDS = 40, BUSY_PAUSE = 50 };
 
 struct stretch {
@@ -71,7 +71,7 @@ static void visit(struct pass *pass, struct work *work)
     const struct change_request *request = pass->request;
     enum migration_result result = migration_move(migration, work);
 
-    /* A real run would take it from its dead runner. */
+    /* A real run would take the instance from its dead runner, so a dry run treats it as ready. */
     if (result == MIGRATION_BUSY && request->dry && finding_is_abandoned(request->journal, work)) {
         work->status = WORK_READY;
         result = migration_move(migration, work);
@@ -96,7 +96,10 @@ static void visit(struct pass *pass, struct work *work)
     }
 }
 
-/* Only the newest version is sure to have its routes, and only once its deployment is finished. */
+/*
+ * Whether instances may move to the target now. Only the newest version is sure to have its routes,
+ * and only once its deployment is finished.
+ */
 static bool is_ready(struct pass *pass)
 {
     struct migration *migration = &pass->migration;
@@ -153,7 +156,7 @@ static bool take_stretches(struct pass *pass, struct stretches stretches, struct
     return ok;
 }
 
-/* An instance that is running now will mostly be waiting in a moment. */
+/* Migrates in rounds, since an instance that is running now will usually be waiting in a moment. */
 static bool take_rounds(struct pass *pass, struct error *error)
 {
     bool ok = true;

@@ -20,7 +20,10 @@
 
 enum { BLOCK = 1 << 16, MEMBER_SIZE = 16 << 20 };
 
-/* Lines that are not yet a member, whose size must be known first. */
+/*
+ * Lines are collected in a file before they become a member, since a member's size must be known in
+ * advance.
+ */
 struct archive_lines {
     const char *folder;
     int fd;
@@ -259,7 +262,10 @@ static bool archive_first(struct purging *purging, const char *path, struct erro
     return ok;
 }
 
-/* It is judged again, since work may have come to need it while the archive was written. */
+/*
+ * Purges the next archived chunk. The chunk is judged again, since work may have come to need it
+ * while the archive was written.
+ */
 static void purge_archived(struct purging *purging, struct arena *arena)
 {
     struct purge *purge = &purging->purge;
@@ -306,7 +312,7 @@ static void record(struct journal *journal, enum event_kind kind, struct retenti
                 note);
 }
 
-/* One that removes no more than ordinary runs would is not worth a record. */
+/* A purge is recorded in the history only if it removes more than the automatic purge would. */
 static bool begin(struct journal *journal, const struct purge_order *order, struct error *error)
 {
     journal_begin(journal);

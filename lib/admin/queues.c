@@ -84,7 +84,10 @@ static bool check_unused(struct drop *drop, struct error *error)
                      drop->queue.name, flow.name);
 }
 
-/* Without its port an instance gets a NACK, but without the flow that it calls it would hang. */
+/*
+ * Fails if an instance still needs the queue. --force overrides that for a port, since the instance
+ * then gets a NACK. It does not for a flow, since an instance that is calling it would hang.
+ */
 static bool check_unneeded(struct drop *drop, const char *name, bool force, struct error *error)
 {
     if (!operate_find(drop->journal, name, &drop->queue, &drop->arena, error) ||
@@ -130,7 +133,7 @@ static bool check_empty(struct drop *drop, struct error *error)
                                    drop->queue.name, count);
 }
 
-/* From this commit on, nothing is routed to it and nothing of it starts. */
+/* From this commit on, nothing is routed to the queue, and none of its work starts. */
 static bool close_doors(struct drop *drop, const struct change_request *request, const char *name,
                         bool force, struct error *error)
 {
@@ -192,8 +195,8 @@ static bool was_adopted(struct drop *drop, int64_t ref)
 }
 
 /*
- * What it adopted and never attempted was not meant for it alone, so that is given back. This
- * settles as much of a row, from its start, as fares alike.
+ * Settles the leading messages of a row that all fare alike. Messages that the queue adopted and
+ * never attempted were not meant for it alone, so they are given back. The others are discarded.
  */
 static void give_up_messages(struct drop *drop, struct work *work)
 {
@@ -220,7 +223,10 @@ static void give_up_messages(struct drop *drop, struct work *work)
         mend_close(drop->journal, work, buffer_span(&drop->signature));
 }
 
-/* Its mail is backlog too, even a reply that a new version had marked to be routed again. */
+/*
+ * The replies in an instance's mail are part of the backlog that is given up, even one that a new
+ * version had marked to be routed again.
+ */
 static bool give_up_instance(struct drop *drop, struct work *instance, struct error *error)
 {
     SCOPED_ARENA arena = {0};
@@ -250,7 +256,10 @@ static bool give_up_all(struct drop *drop, struct error *error)
     int64_t after = 0, count = 0;
     bool ok = true;
 
-    /* The members of a batch that has been delivered must not be given up. */
+    /*
+     * Finish any change that is under way first, or the members of a batch that has been delivered
+     * would be given up.
+     */
     slices_finish(drop->journal, drop->queue.id, &drop->alerts);
     journal_begin(drop->journal);
     for (int instances = drop->queue.kind == QUEUE_FLOW; instances >= 0; instances--) {

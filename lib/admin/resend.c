@@ -4,7 +4,7 @@
 #include "publish/members.h"
 #include "publish/router.h"
 
-/* The messages of one chunk, and what the queue has made of each before. */
+/* The messages of one chunk, and what became of each in the queue before. */
 struct resending {
     struct journal *journal;
     const struct chunk *chunk;
@@ -42,7 +42,7 @@ static void weed(struct resending *resending, bool held)
     const struct chunk *chunk = resending->chunk;
     bool refused[CHUNK_MOST_MESSAGES] = {0};
     struct work work;
-    /* Asked under the lock, since a purge may have come by since they were chosen. */
+    /* This is checked under the lock, since a purge may have run since the messages were chosen. */
     bool retained = chunk_has_body(resending->journal, chunk->first);
 
     read_history(resending);
@@ -56,7 +56,10 @@ static void weed(struct resending *resending, bool held)
             !work_find(resending->journal, resending->first + i, &work, &resending->arena);
 }
 
-/* It is other work than the first time, so it has another key; but the same corrected body. */
+/*
+ * A resent delivery is new work, so it gets a new key. If its body had been replaced, it keeps the
+ * corrected body.
+ */
 static void renew(struct resending *resending, struct span signature)
 {
     struct work work;
@@ -141,7 +144,9 @@ bool operate_resend(struct change_request *request, const char *name,
                     const struct expression *where, struct error *error)
 {
     struct chunk_cache chunk_cache = {request->journal, .loads = true};
-    /* A follower may publish as fast as this resends. */
+    /*
+     * Stop at the messages that exist now, since another run may publish as fast as this resends.
+     */
     int64_t end = chunk_next_id(request->journal);
     SCOPED_BUFFER signature = {0};
     SCOPED_ARENA arena = {0};

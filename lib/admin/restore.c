@@ -9,12 +9,18 @@
 
 #include <stdlib.h>
 
-/* A file that is half delivered can tell by itself whether it arrived. */
+/*
+ * Puts a --once delivery in doubt. One that has a draft is left alone, since its draft shows
+ * whether it arrived.
+ */
 static void doubt(struct journal *journal, struct work *work, struct alerts *alerts)
 {
     if (work->status == WORK_SUSPENDED || work->status == WORK_GATHERED || work->state.size > 0)
         return;
-    /* It must keep its place in line, and is put in doubt when its turn comes. */
+    /*
+     * Blocked work must keep its place in line. Marked as an orphan, it is put in doubt when its
+     * turn comes.
+     */
     if (work->status == WORK_BLOCKED) {
         work->flags |= WORK_ORPHANED;
         work_update(journal, work);
@@ -58,14 +64,17 @@ static void restore_queue(struct journal *journal, const struct queue *queue, st
 }
 
 /*
- * In the transaction that loaded it: pauses every queue, gives back what was running or leased,
- * and puts in doubt what must not happen twice, since it may have happened after the backup.
+ * In the transaction that loaded the backup: pauses every queue, and gives back what was running or
+ * leased. What must not happen twice is put in doubt, since it may have happened after the backup.
  */
 static void restore_work(struct journal *journal, struct alerts *alerts)
 {
     SCOPED_ARENA arena = {0};
 
-    /* Whether or not they live, they are the other box's. */
+    /*
+     * The owners are processes of the box that was backed up, so it does not matter whether they
+     * are alive.
+     */
     for (int64_t owner = 0; (owner = work_next_owner(journal, 0, owner));)
         reap_stranger(journal, owner);
     for (struct queue queue = {0}; queue_next(journal, &queue, &arena); arena_reset(&arena)) {
@@ -100,7 +109,10 @@ bool restore_check(struct journal *journal, const char *path, struct error *erro
     return check_empty(journal, error) && restore_read(path, &(struct backup_reader){0}, error);
 }
 
-/* A commit for each, since a blob that none has kept needs an open file until one does. */
+/*
+ * Each blob gets a commit of its own, since a blob needs an open file until a commit has recorded
+ * it.
+ */
 static bool finish_blob(struct restoring *restoring, struct error *error)
 {
     struct journal *journal = restoring->journal;
@@ -172,7 +184,9 @@ bool restore_run(struct journal *journal, const char *path, const char *note, st
 {
     struct restoring restoring = {.journal = journal};
 
-    /* What a restore that was killed has left may be all the room there is. */
+    /*
+     * First remove the blobs that a killed restore has left, since they may take up all the room.
+     */
     while (blobs_remove_unused(journal))
         continue;
     bool ok = owner_enrol(journal, error) &&
