@@ -140,7 +140,7 @@ static bool backup(struct change_request *request, struct error *error)
     return backup_write(request->journal, tool.operands.words.items[0], error);
 }
 
-/* Only once it is known that there will be something to put in it. */
+/* Creates the box. Call it only once it is known that there will be something to put in it. */
 static bool make_box(struct change_request *request, struct error *error)
 {
     journal_close(request->journal);
@@ -217,7 +217,7 @@ static bool history(struct change_request *request, struct error *error)
                                error);
 }
 
-/* Opening the box has done it. */
+/* Opening the box with JOURNAL_UPGRADE has already done the upgrade. */
 static bool upgrade(struct change_request *request, struct error *error)
 {
     return journal_check(request->journal, error);
@@ -228,7 +228,7 @@ static const struct verb {
     bool (*run)(struct change_request *request, struct error *error);
     size_t least, most; /* operands */
     const char *operands;
-    const char *options; /* that it takes besides --json, with a space after each */
+    const char *options; /* those it takes besides --json, with a space after each */
 } verbs[] = {
     {"pause", pause_queues, 1, SIZE_MAX, "either names or --all", "all dry-run note "},
     {"unpause", unpause_queues, 1, SIZE_MAX, "either names or --all", "all dry-run note "},

@@ -142,7 +142,7 @@ int main(int argc, char **argv)
          !(listing.where = expression_compile(span_of(given.where), &tool.arena, &error))) ||
         !(listing.journal = journal_open(tool.box, JOURNAL_EXISTING, &error)))
         tool_fail(&error);
-    /* An input is listed whole, even if its put was killed between slices. */
+    /* Finish any put that was killed between slices, so that its input is listed whole. */
     slices_finish_telling(listing.journal, SLICES_NO_QUEUE);
     bool ok = print(&listing, subject, &error);
     ok = screen_close(&screen, &error) && ok;

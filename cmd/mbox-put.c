@@ -80,7 +80,10 @@ static bool takes_several(const struct recipe *recipe)
     return recipe->splitter || options.unpack || source.options.files.count > 1;
 }
 
-/* These have effects outside the box, which a failed command could not take back. */
+/*
+ * Refuses to stage these options. They have effects outside the box, which could not be taken back
+ * if the command failed.
+ */
 static bool check_staging(const struct intake *intake, struct error *error)
 {
     const char *option = source.type->chosen_by ? source.type->chosen_by
@@ -147,7 +150,10 @@ int main(int argc, char **argv)
     struct asking asking = {&intake, .several = takes_several(&recipe)};
     if (commit.ask)
         asking_join(&asking);
-    /* What a spool or a server holds has nothing to do with whoever started this process. */
+    /*
+     * Only files and stdin inherit the caller's trace. What a spool or a server holds has nothing
+     * to do with whoever started this process.
+     */
     if (!source.type->chosen_by)
         intake.trace = trace_of_environment();
     bool ok = check_staging(&intake, &error) &&

@@ -19,7 +19,7 @@ static const struct option_row options[] = {
     {0},
 };
 
-/* Every group but this one declares the port. The sinks' own follow it. */
+/* The options of every group but RUN_GROUP declare the port. The sinks' own groups follow it. */
 enum { RUN_GROUP = 5, SINK_GROUPS };
 
 static struct tool tool = {

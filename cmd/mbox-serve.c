@@ -45,7 +45,10 @@ static struct tool tool = {
     .groups = {{serve_option_rows, &given}, {guard_option_rows, &guard_options}},
 };
 
-/* The options of mbox-put, less those that are the request's to say or would get round -t. */
+/*
+ * Adds the options of mbox-put, except those that each request decides and those that would get
+ * round -t.
+ */
 static void add_stage_options(void)
 {
     static struct option_row rows[MOST_STAGE_OPTIONS];
@@ -116,7 +119,7 @@ static bool configure(struct server *server, struct recipe *recipe, struct error
                           !given.tls_certificate && !given.plaintext, &tool.arena, error);
 }
 
-/* Whoever has started the server may go on once these lines have come. */
+/* Prints the addresses. Whoever started the server may connect once these lines have come. */
 static void announce(const struct server *server)
 {
     for (size_t i = 0; !tool.quiet && i < server->listeners.count; i++) {

@@ -14,7 +14,7 @@ static struct run_arguments {
 static struct script_call call;
 static struct loop loop = {.reads_news = true};
 static struct engine engine;
-static bool understood; /* its arguments have passed every check */
+static bool understood; /* this process's arguments have passed every check */
 
 #define FIELD(name) offsetof(struct run_arguments, name)
 
@@ -53,7 +53,10 @@ static void refuse_options(size_t first, const char *purpose)
             tool_usage_error("--%s is for %s", options_given(tool.groups[i])->name, purpose);
 }
 
-/* A step that is called wrongly is a refusal like any other, so its script must hear of it. */
+/*
+ * At exit: if this is a step of a script and its arguments were wrong, records that as a refusal,
+ * so that the script stops.
+ */
 static void report_misuse(void)
 {
     struct error error;
@@ -131,7 +134,7 @@ static bool read_flow(const char *operand, struct flow_file *file, struct buffer
     return ok;
 }
 
-/* Reads them all, so that one run shows every error. */
+/* Reads every flow even after an error, so that one run shows all the errors. */
 static enum status read_files(struct flow_file *files, size_t *count)
 {
     enum status status = STATUS_OK;
@@ -145,7 +148,10 @@ static enum status read_files(struct flow_file *files, size_t *count)
         struct flow_file *file = &files[(*count)++];
         bool ok = read_flow(operand, file, &diagnostics, &error) &&
                   (!given.check || flow_check_ports(operand, file, &error));
-        /* A run from cron is not the place for warnings. */
+        /*
+         * Warnings are shown only for --check, --declare or a failure, and not on every run from
+         * cron.
+         */
         if (!ok || given.check || given.declare)
             file_write(STDERR_FILENO, buffer_span(&diagnostics));
         buffer_release(&diagnostics);
@@ -167,7 +173,7 @@ static int draw(const struct flow_file *file)
     return tool_finish(STATUS_OK);
 }
 
-/* A file that happens to have such a name is still drawn as a file. */
+/* Whether an operand has the form FLOW/ID. If a file has that name, it is drawn as a file. */
 static bool names_instance(const char *operand)
 {
     struct span number = span_of(operand), flow = span_cut(&number, '/');
