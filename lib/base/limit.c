@@ -63,7 +63,7 @@ bool limit_set(const char *setting, struct error *error)
     }
     return error_set(error, STATUS_USAGE,
                      "--limit %s: no such limit; there are body, parsed, unpacked, members, "
-                     "depth, blocks, hops and reserve",
+                     "depth, blocks, hops, keys and reserve",
                      setting);
 }
 
