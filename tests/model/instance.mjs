@@ -89,6 +89,7 @@ export class Instance {
   cutShort(threads) {
     const reason = this.world.round.seen.instances.get(this.tag)?.reason ?? "";
     const isLikely = reason.includes("withdrawn after an attempt");
+    this.wasKilled ||= Boolean(this.world.round.kills);
     for (const thread of threads) {
       const { need, isCommand, parcel, delivered, isAskedAgain } = thread.wants;
       if (need === "event") this.world.giveBack(this, thread.wants);

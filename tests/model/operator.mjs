@@ -53,6 +53,14 @@ const ON_INSTANCES = {
       for (const thread of instance.threads.flatMap(() => instance.threads))
         world.choose([...world.deliveries(instance, thread), undefined])?.make();
 
+      // A statement that a killed runner had begun is run again, to find out whether it committed.
+      for (const thread of instance.threads.filter(({ wants }) => wants.channel === "sql")) {
+        const [run] = instance.wasKilled ? world.threadMoves(instance, thread) : [];
+        if (!run || world.choose([false, true])) continue;
+        run.make();
+        instance.advance(thread);
+      }
+
       // A reply that has come counts as received, though older ones may be on their way to others.
       const isPromised = ({ tag }) => world.before.messages.get(tag)?.waitsIn === "claimed";
       for (const { wants } of instance.threads.filter(
