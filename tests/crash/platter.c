@@ -233,6 +233,10 @@ static int remove_unsynced(const char *path, const struct stat *status, int kind
 /* What has not changed is left alone, since a spool and a port may know it by its inode. */
 static void restore_file(const struct node *file, const char *path)
 {
+    /* A committer's socket has no bytes. If its name has lasted, it stays, with nobody behind it.
+     */
+    if (S_ISSOCK(file->status.st_mode))
+        return;
     struct buffer bytes = present_bytes(file);
 
     if (!is_in_place(file) || !span_equal(buffer_span(&bytes), buffer_span(&file->bytes))) {
