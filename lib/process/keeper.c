@@ -5,7 +5,6 @@
 #include "base/options.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 /* Starting a committer costs about as much as it saves three tools. */
@@ -62,12 +61,6 @@ static void hear_knocks(void *keeper)
 void keeper_listen(struct keeper *keeper, struct supervisor *supervisor)
 {
     if (keeper->is_listening || clock_steady() < keeper->next_try)
-        return;
-    /*
-     * A process with a low priority starts no committer. The committer would inherit that priority,
-     * and other tools would wait on it.
-     */
-    if (getpriority(PRIO_PROCESS, 0) > 0)
         return;
     keeper->supervisor = supervisor;
     keeper->next_try = clock_steady() + LISTEN_AGAIN;

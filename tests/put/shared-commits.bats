@@ -292,3 +292,12 @@ END
     mbox-sub -b old order -- cmp - large
     mbox-ctl -b old verify -q
 }
+
+@test "a put does not wait on a committer with a lower priority" {
+    (($(nice) < 19)) || skip 'there is no lower priority'
+    start_committer
+    renice -n 19 -p "$committer"
+    traced -e trace=fdatasync mbox-put -q -t order <<<one
+    grep fdatasync trace
+    stored one
+}

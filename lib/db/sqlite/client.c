@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -54,6 +55,15 @@ static bool can_write(const struct db *db, const char *name)
     return faccessat(db->folder.fd, name, W_OK, AT_EACCESS) == 0;
 }
 
+/* On a busy machine, this process would be kept waiting by a committer that is nicer than it is. */
+static bool is_nicer(int fd)
+{
+    struct ucred peer;
+
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+           getpriority(PRIO_PROCESS, (id_t)peer.pid) > getpriority(PRIO_PROCESS, 0);
+}
+
 bool client_connect(struct db *db)
 {
     struct sockaddr_un address = committer_address(&db->folder);
@@ -62,7 +72,8 @@ bool client_connect(struct db *db)
 
     if (fd >= 0 && connect(fd, (const struct sockaddr *)&address, sizeof address) != 0)
         knock_send(&db->folder);
-    else if (fd >= 0 && socket_is_own(fd) && can_write(db, "journal.db") && can_write(db, "lock"))
+    else if (fd >= 0 && socket_is_own(fd) && !is_nicer(fd) && can_write(db, "journal.db") &&
+             can_write(db, "lock"))
         proof = openat(db->folder.fd, "journal.db-wal", O_RDWR | O_NOFOLLOW | O_CLOEXEC);
     if (proof < 0) {
         file_close(&fd);
