@@ -1,14 +1,14 @@
-/* SHA-256, with the processor's own instructions where it has them. */
+/* SHA-256 of spans, by libmd. */
 #pragma once
 
 #include "base/buffer.h"
 
-enum { SHA256_SIZE = 32, SHA256_BLOCK = 64 };
+#include <sha2.h>
+
+enum { SHA256_SIZE = SHA256_DIGEST_LENGTH, SHA256_BLOCK = SHA256_BLOCK_LENGTH };
 
 struct sha256 {
-    uint32_t state[8];
-    uint64_t size;
-    uint8_t rest[SHA256_BLOCK]; /* the bytes after the last whole block */
+    SHA2_CTX context;
 };
 
 void sha256_begin(struct sha256 *hash);

@@ -1,4 +1,4 @@
-/* Stored digests must be the same on every processor, so they are compared with libmd's. */
+/* A digest is the same however its bytes are cut into parts. */
 #include "base/sha256.h"
 
 #include <sha2.h>
