@@ -1,4 +1,6 @@
-/* The header fields of a request that mbox-serve acts on, and their syntax. Nothing here owns any.
+/*
+ * The header fields that mbox-serve acts on, and their syntax. The spans point into the request's
+ * head or its arena.
  */
 #pragma once
 

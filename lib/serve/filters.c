@@ -5,7 +5,7 @@
 #include "intake/input.h"
 #include "serve/server.h"
 
-/* With --unpack the command runs for each member, as intake comes to it. */
+/* With --unpack these are not used: intake runs the command itself, for each member. */
 bool filters_are_used(const struct server *server)
 {
     const struct intake_options *options = &server->intake->recipe->options;
@@ -74,7 +74,7 @@ static void pass_on(struct server *server, struct body_filter *filter)
     filter->request = NULL;
 }
 
-/* A place has something to do unless its command is running, or it is free and nobody waits. */
+/* Each place passes on its request if the command has ended, and then takes a waiting one. */
 void filters_advance(struct server *server)
 {
     for (size_t i = 0; i < MOST_FILTERS; i++) {

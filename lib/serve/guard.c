@@ -27,7 +27,7 @@ static bool is_variable_name(const char *name)
            !name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_")];
 }
 
-/* A wrong name is never shown, since it may be the secret itself. */
+/* An error never shows the name, since the user may have given the secret itself by mistake. */
 static bool read_secret(const char *option, const char *name, struct span *secret,
                         struct arena *arena, struct error *error)
 {
@@ -117,13 +117,13 @@ bool guard_compile(struct guard *guard, const struct guard_options *options, str
 }
 
 static const struct denial
-    no_certificate = {403, NULL, "This needs a client certificate from an issuer that it trusts."},
-    no_token = {401, "Bearer", "This needs a bearer token."},
+    no_certificate = {403, NULL, "The request needs a client certificate from a trusted issuer."},
+    no_token = {401, "Bearer", "The request needs a bearer token."},
     wrong_token = {401, "Bearer error=\"invalid_token\"", "The bearer token is not known."},
     no_signature = {401, "HMAC-SHA256", "The signature is missing, or its time is not recent."},
     wrong_signature = {401, "HMAC-SHA256", "The signature does not match."},
     unreadable = {503, NULL, "The signature could not be checked. Nothing was stored."},
-    other_site = {403, NULL, "A page of another site may not call this."};
+    other_site = {403, NULL, "A page of another site may not call this server."};
 
 static const struct denial *check_token(const struct guard *guard, struct span value,
                                         const char **caller)
@@ -149,7 +149,10 @@ const struct denial *guard_check_head(const struct guard *guard,
     *caller = subject;
     if (guard->wants_certificate && !subject)
         return &no_certificate;
-    /* A browser lends its certificate, and its place on the network, to any page that it shows. */
+    /*
+     * Any page that a browser shows can make it send a request, with the browser's certificate and
+     * from its network. Only a token or a signature shows that the user meant it.
+     */
     if (!needs_secret && fields->values[HEADER_ORIGIN].data &&
         !span_is(fields->values[HEADER_FETCH_SITE], "same-origin"))
         return &other_site;

@@ -9,22 +9,33 @@
 
 #include "base/clock.h"
 #include "base/limit.h"
+#include "serve/head.h"
 
 enum {
-    LONGEST_HEAD = 8 << 10,
-    CONNECTION_MEMORY = 20 << 10, /* a head, the index of its fields, and the response's head */
-    MOST_DISCARDED = 1 << 20,     /* of a refused body, so that its sender gets to the response */
+    MOST_DISCARDED = 1 << 20, /* bytes of a refused body that are read, to reach the response */
     OTHER_FILES = 64,
     ACCEPTS_AT_ONCE = 64,
+    MOST_PASSES = 4,        /* calls of MHD_run in one http_run */
+    MOST_EMPTY_PASSES = 64, /* in a row, before libmicrohttpd is taken to be spinning */
+    SPIN_PAUSE = 20,
 };
 
-/* A connection. It has one request at a time, and keeps that one's memory for the next. */
+enum link_state {
+    LINK_NEW,
+    LINK_IDLE,
+    LINK_READING,
+    LINK_RECEIVED, /* the request has come whole, and is handed over in the next pass */
+    LINK_SUSPENDED,
+    LINK_ANSWERING,
+};
+
+/* A connection. It has one request at a time, and reuses that request's memory for the next. */
 struct http_link {
     struct http_server *http;
     struct MHD_Connection *connection;
     struct http_link *next, **previous;
     int fd;
-    enum { LINK_NEW, LINK_IDLE, LINK_READING, LINK_SUSPENDED, LINK_ANSWERING } state;
+    enum link_state state;
     int64_t deadline; /* by which the request must have come */
     int64_t discarded;
     char *subject;
@@ -50,6 +61,7 @@ static void note_connection(void *context, struct MHD_Connection *connection, vo
             link->next->previous = &link->next;
         http->links = link;
         http->connections++;
+        http->empty_passes = 0;
         return;
     }
     if ((*link->previous = link->next))
@@ -79,18 +91,7 @@ static void end_request(void *context, struct MHD_Connection *connection, void *
     *own = NULL;
 }
 
-static enum MHD_Result add_field(void *context, enum MHD_ValueKind kind, const char *name,
-                                 size_t name_size, const char *value, size_t value_size)
-{
-    struct http_request *request = context;
-
-    (void)kind;
-    fields_add(&request->fields, (struct span){name, name_size}, (struct span){value, value_size},
-               &request->arena);
-    return MHD_YES;
-}
-
-/* Refuses the request if its body cannot have this size, of which `more` is yet to be kept. */
+/* Refuses the request if a body of this size is too large, or the disk lacks `more` bytes. */
 static bool check_size(struct http_request *request, int64_t size, int64_t more)
 {
     struct error error;
@@ -104,28 +105,6 @@ static bool check_size(struct http_request *request, int64_t size, int64_t more)
     return !request->status;
 }
 
-/* A proxy in front might see the end of a doubtful body elsewhere, so none is read at all. */
-static bool check_framing(struct http_request *request, int64_t *length)
-{
-    const struct span *values = request->fields.values;
-    struct span coding = values[HEADER_TRANSFER_ENCODING], stated = values[HEADER_CONTENT_LENGTH];
-
-    *length = 0;
-    if (MHD_get_connection_info(request->link->connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)
-            ->header_size > LONGEST_HEAD)
-        request_refuse(request, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE,
-                       "The request line and the headers may have at most %d bytes.", LONGEST_HEAD);
-    else if (request->fields.repeated)
-        request_refuse(request, MHD_HTTP_BAD_REQUEST, "%s is given twice.",
-                       request->fields.repeated);
-    else if (stated.data && (coding.data || !span_to_count(stated, length)))
-        request_refuse(request, MHD_HTTP_BAD_REQUEST,
-                       "Content-Length must be a number, and excludes Transfer-Encoding.");
-    else if (coding.data && !field_is(coding, "chunked"))
-        request_refuse(request, MHD_HTTP_NOT_IMPLEMENTED, "Transfer-Encoding can only be chunked.");
-    return !request->status;
-}
-
 static enum MHD_Result send_response(struct http_link *link)
 {
     struct http_request *request = &link->request;
@@ -133,6 +112,7 @@ static enum MHD_Result send_response(struct http_link *link)
     if (link->http->is_closing)
         request_add_header(request, MHD_HTTP_HEADER_CONNECTION, "close");
     link->state = LINK_ANSWERING;
+    link->http->needs_pass = true;
     link->http->responses[request->status]++;
     return MHD_queue_response(link->connection, request->status, request->response);
 }
@@ -158,8 +138,7 @@ static enum MHD_Result begin_request(struct http_link *link, const char *method,
     link->state = LINK_READING;
     link->deadline = http->now + http->idle;
     link->discarded = 0;
-    MHD_get_connection_values_n(link->connection, MHD_HEADER_KIND, add_field, request);
-    if (!check_framing(request, &length))
+    if (!head_read(request, link->connection, &length))
         return send_response(link);
     http->begin(http->context, request);
     if (!request->status && check_size(request, length, length))
@@ -171,8 +150,8 @@ static enum MHD_Result begin_request(struct http_link *link, const char *method,
 }
 
 /*
- * libmicrohttpd cannot respond in the middle of a body. So what follows a refusal is dropped, and
- * if there is much of it, the connection is too.
+ * libmicrohttpd cannot respond in the middle of a body. So the rest of a refused body is read and
+ * dropped, and after MOST_DISCARDED bytes the connection is closed.
  */
 static enum MHD_Result receive(struct http_link *link, struct span bytes)
 {
@@ -182,7 +161,7 @@ static enum MHD_Result receive(struct http_link *link, struct span bytes)
 
     if (request->status)
         return (link->discarded += size) <= MOST_DISCARDED ? MHD_YES : MHD_NO;
-    link->deadline += size; /* a millisecond for each byte */
+    link->deadline += size; /* Each byte earns its sender one more millisecond. */
     if (check_size(request, spill_size(&request->body) + size, size) &&
         !request_add(request, bytes, &error))
         request_put_off(request, &error);
@@ -198,6 +177,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     struct span bytes = {data, *size};
 
     (void)version;
+    http->empty_passes = 0;
     if (!link) {
         *own =
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
@@ -206,6 +186,16 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     *size = 0;
     if (bytes.size > 0)
         return receive(link, bytes);
+    /*
+     * A resumed connection goes on as it was when it was suspended. If it was suspended now, it
+     * would begin with a read, and would be closed without a response if the caller had shut its
+     * sending side. In the next pass libmicrohttpd calls again, and is then no longer reading.
+     */
+    if (link->state == LINK_READING && !link->request.status) {
+        link->state = LINK_RECEIVED;
+        http->needs_pass = true;
+        return MHD_YES;
+    }
     if (!link->request.status)
         http->complete(http->context, &link->request);
     if (link->request.status)
@@ -240,7 +230,7 @@ bool http_has_hung_up(const struct http_request *request)
     return poll(&(struct pollfd){.fd = request->link->fd, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
-/* Each connection may have a scratch file too. */
+/* Each connection needs a descriptor for its socket, and may need one for a scratch file. */
 static bool allow_files(int64_t connections, struct error *error)
 {
     rlim_t wanted = (rlim_t)(2 * connections + OTHER_FILES);
@@ -277,17 +267,18 @@ bool http_start(struct http_server *http, struct error *error)
         (unsigned)http->most_connections + 1, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
         (size_t)CONNECTION_MEMORY, MHD_OPTION_CONNECTION_TIMEOUT,
         (unsigned)((http->idle + SECOND - 1) / SECOND), MHD_OPTION_STRICT_FOR_CLIENT, 1,
-        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_ARRAY, secure, MHD_OPTION_END);
+        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_UNESCAPE_CALLBACK, head_decode_path, NULL,
+        MHD_OPTION_ARRAY, secure, MHD_OPTION_END);
     return http->daemon || error_system(error, "cannot start libmicrohttpd");
 }
 
-/* Left in the kernel's queue, a caller would wait without knowing why. */
+/* Refuses a connection past the limit. Left in the kernel's queue, it would wait in silence. */
 static void turn_away(struct http_server *http, int fd)
 {
     SCOPED_BUFFER body = {0}, response = {0};
     char unread[LONGEST_HEAD];
 
-    problem_add(&body, MHD_HTTP_SERVICE_UNAVAILABLE, SPAN("There are too many connections."));
+    problem_add(&body, MHD_HTTP_SERVICE_UNAVAILABLE, SPAN("The server has too many connections."));
     buffer_printf(&response,
                   "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nRetry-After: 1\r\n"
                   "Content-Type: application/problem+json\r\nContent-Length: %zu\r\n\r\n%s",
@@ -328,7 +319,12 @@ void http_run(struct http_server *http)
 {
     http->now = clock_steady();
     http->has_resumed = false;
-    MHD_run(http->daemon);
+    http->needs_pass = true;
+    for (int pass = 0; pass < MOST_PASSES && http->needs_pass; pass++) {
+        http->needs_pass = false;
+        http->empty_passes++;
+        MHD_run(http->daemon);
+    }
     if (http->now >= http->swept + SECOND)
         cut_off_slow(http);
 }
@@ -338,6 +334,21 @@ int http_descriptor(const struct http_server *http)
     return MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
 }
 
+/*
+ * libmicrohttpd asks to run again at once all through a TLS handshake, and 0.9.75 also while a line
+ * of a chunked body does not fit its memory. A pause delays nobody, since the descriptor still
+ * becomes readable when bytes arrive. A long response also takes many passes with no callback.
+ */
+static bool is_spinning(const struct http_server *http)
+{
+    if (http->empty_passes < MOST_EMPTY_PASSES)
+        return false;
+    for (const struct http_link *link = http->links; link; link = link->next)
+        if (link->state == LINK_ANSWERING)
+            return false;
+    return true;
+}
+
 int64_t http_due(const struct http_server *http)
 {
     int64_t due = http->connections > 0 ? http->swept + SECOND : NEVER;
@@ -345,9 +356,11 @@ int64_t http_due(const struct http_server *http)
 
     if (http->has_resumed)
         return 0;
-    if (MHD_get_timeout(http->daemon, &timeout) == MHD_YES)
-        due = MIN(due, clock_steady() + (int64_t)MIN(timeout, DAY));
-    return due;
+    if (MHD_get_timeout(http->daemon, &timeout) != MHD_YES)
+        return due;
+    if (timeout == 0 && is_spinning(http))
+        timeout = SPIN_PAUSE;
+    return MIN(due, clock_steady() + (int64_t)MIN(timeout, DAY));
 }
 
 void http_stop(struct http_server *http)

@@ -62,8 +62,8 @@ static bool examine(struct listener *listener, bool local_only, struct arena *ar
     listener->name = name_of(&address, size, arena);
     return !local_only || is_local(&address) ||
            error_set(error, STATUS_USAGE,
-                     "%s: other hosts can reach this, so it needs --tls-cert and --tls-key; "
-                     "--plaintext does without",
+                     "%s: other hosts can reach this address, so it needs --tls-cert and "
+                     "--tls-key; to serve it without TLS, give --plaintext",
                      listener->name);
 }
 
@@ -143,7 +143,7 @@ static bool adopt(struct listener *listener, int fd, struct error *error)
            error_system(error, "descriptor %d", fd);
 }
 
-/* The variables are removed, so that no command takes the sockets for its own. */
+/* Counts the sockets from systemd, and unsets its variables so that no child claims them. */
 static int count_passed(void)
 {
     int64_t pid, count;

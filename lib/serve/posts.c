@@ -31,8 +31,8 @@ struct request_batch {
     struct http_request *requests, **end;
     struct http_request *at; /* the request whose messages a visit has reached */
     bool has_keys;
-    bool has_begun;  /* its transaction has */
-    bool is_checked; /* and holds all of it, so a failure takes all of it back */
+    bool has_begun;  /* its transaction has begun */
+    bool is_checked; /* that transaction holds the whole batch, so a failure stores none of it */
 };
 
 void posts_add(struct server *server, struct http_request *request)
@@ -91,7 +91,7 @@ static struct span props_of(const struct recipe *recipe, struct http_request *re
     return arena_keep(&props, &request->arena);
 }
 
-/* No caller's name has a bare colon here, so no two callers have a key in common. */
+/* The caller's name goes before each key. Its colons are escaped, so callers share no keys. */
 static struct span key_prefix_of(struct http_request *request)
 {
     struct buffer prefix = {0};
@@ -142,7 +142,7 @@ static bool describe_request(struct server *server, struct http_request *request
         if (lseek(input->fd, 0, SEEK_SET) != 0)
             return error_system(error, "%s", request->body.directory);
     }
-    /* The digest is of the body as it came, so it is found only once. */
+    /* The digest is of the body as it came, so it is not computed again after --through. */
     if (request->key && !recipe->key_from && makes_many(recipe) && request->digest.size == 0 &&
         !find_digest(request, error))
         return false;
@@ -251,8 +251,9 @@ static bool count_message(void *context, const struct stored *stored)
 }
 
 /*
- * A message that was not visited has a key that another body has. And if only some of the records
- * under one Idempotency-Key are new, the body has grown since the key was first used.
+ * parcel_visit skips a message whose key was used with another body, so the counts then fall short.
+ * And if only some of the records under one Idempotency-Key are new, the body has grown since the
+ * key was first used.
  */
 static bool has_conflict(const struct server *server, const struct http_request *request)
 {
@@ -274,7 +275,7 @@ static bool was_other_body(struct journal *journal, struct http_request *request
                       span_equal(digest, request->digest));
 }
 
-/* A body that has lost its last records has only duplicates, so its keys alone do not tell. */
+/* Compares digests, since a repeat that lacks its last records would pass as all duplicates. */
 static bool check_digests(void *context)
 {
     struct request_batch *batch = context;
@@ -313,7 +314,7 @@ static bool check_keys(void *context)
     return ok;
 }
 
-/* The others go back to the head of the line, in their order. */
+/* Refuses the requests in conflict. The others go back to the head of the queue, in order. */
 static void refuse_conflicts(struct request_batch *batch)
 {
     struct server *server = batch->server;
@@ -369,8 +370,7 @@ static void acknowledge(struct request_batch *batch)
     parcel_visit(server->intake->parcel, add_news, batch);
     for (struct http_request *request = batch->requests, *next; request; request = next) {
         next = request->next;
-        /* The messages are stored, so the status stands even if their news does not fit the disk.
-         */
+        /* The messages are stored, so the status stands even if the disk has no room for news. */
         if (request->is_garbled || !request_add(request, (struct span){0}, &(struct error){0}))
             request_begin_response(request);
         if (request->tag)
@@ -391,8 +391,8 @@ static void report_failure(struct request_batch *batch, const struct error *erro
         next = request->next;
         if (is_in_doubt)
             request_refuse(request, 500,
-                           "The box failed, and this may or may not have been stored. It is safe "
-                           "to send it again with the same Idempotency-Key.");
+                           "The box failed, and the request may or may not have been stored. It is "
+                           "safe to send it again with the same Idempotency-Key.");
         else
             request_put_off(request, error);
     }

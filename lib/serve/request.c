@@ -7,7 +7,7 @@
 #include "serve/http.h"
 #include "value/json.h"
 
-enum { MOST_KEPT = 2048 }; /* of a body's memory, while its caller waits or is idle */
+enum { MOST_KEPT = 2048 }; /* bytes of a body's buffer that a connection keeps for reuse */
 
 bool request_add(struct http_request *request, struct span bytes, struct error *error)
 {
@@ -87,12 +87,13 @@ void request_refuse(struct http_request *request, unsigned status, const char *f
 
 void request_put_off(struct http_request *request, const struct error *cause)
 {
-    static int64_t quiet_until; /* so that a flood of requests is no flood of lines */
+    static int64_t quiet_until; /* The cause is logged at most once in ten seconds. */
 
     if (clock_steady() >= quiet_until) {
         error_notice("%s", cause->text);
         quiet_until = clock_steady() + 10 * SECOND;
     }
-    request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
-                   "This cannot be done now, and nothing was stored. Try again later.");
+    request_refuse(
+        request, MHD_HTTP_SERVICE_UNAVAILABLE,
+        "The server cannot handle the request now, and nothing was stored. Try again later.");
 }

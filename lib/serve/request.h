@@ -30,13 +30,13 @@ struct http_request {
     const char *type;
     const char *key;      /* or NULL */
     const char *encoding; /* or NULL */
-    bool is_json;         /* by its own word */
+    bool is_json;         /* its Content-Type says so */
     int64_t deadline;     /* for its answer, by clock_steady */
 
     /* Set by posts.c and waiting.c. */
     struct http_request *next;        /* in the list that holds it */
     int64_t first, count;             /* its messages, as indexes in the parcel */
-    int64_t fresh, repeated, notices; /* what became of them */
+    int64_t fresh, repeated, notices; /* how many were new, duplicates, and notices */
     int64_t question;                 /* the id of the message whose answer it wants */
     int64_t tag;        /* the part of that answer's location that cannot be guessed; or 0 */
     struct span digest; /* of a body that has a key and is cut into records, as JSON; or empty */

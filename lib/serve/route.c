@@ -33,7 +33,7 @@ static enum request_route find_page(const char *path)
                                                             : ROUTE_NONE;
 }
 
-/* iconv would take what follows a slash as an order to drop what it cannot convert. */
+/* Only plain names pass, since iconv reads a suffix such as //IGNORE as an order to drop bytes. */
 static bool is_known_charset(const char *name)
 {
     for (const char *at = name; *at; at++)
@@ -68,7 +68,7 @@ static void begin_put(const struct server *server, struct http_request *request)
     const struct intake_options *options = &server->intake->recipe->options;
     const struct span *values = request->fields.values;
     struct span coding = values[HEADER_CONTENT_ENCODING];
-    /* A webhook's own id is signed, so one that is sent again by anybody is a duplicate. */
+    /* A standard webhook's id is signed. As the key, it makes any replay a duplicate. */
     bool has_id = server->guard.scheme == SIGNATURE_STANDARD;
     struct span key = values[has_id ? HEADER_WEBHOOK_ID : HEADER_IDEMPOTENCY_KEY];
 

@@ -40,7 +40,7 @@ bool server_check_reads(struct server *server, struct http_request *request)
     return false;
 }
 
-/* The loop's own way to reconnect waits, and callers would get no 503 meanwhile. */
+/* The server reconnects by itself, since the loop would block and callers would get no 503. */
 static void keep_connected(struct server *server)
 {
     struct journal *journal = server->intake->journal;
@@ -74,7 +74,10 @@ static void accept_callers(struct server *server)
     }
 }
 
-/* With nobody waiting, the bell is silenced just now and then. */
+/*
+ * Reads the notices of other processes' commits, and returns whether it did. While no caller waits
+ * they are not watched, and are read only now and then so that they do not pile up.
+ */
 static bool hush_bell(struct server *server)
 {
     struct journal *journal = server->intake->journal;
@@ -121,7 +124,7 @@ static void watch(struct server *server, struct watch *which, int fd, void (*rea
         events_add(&server->intake->supervisor->events, which);
 }
 
-/* A stage's command is awaited with the same events, and these would keep ending that wait. */
+/* The wait for a --through command shares `events`, and these watches would keep waking it. */
 static void stop_watching(struct server *server)
 {
     struct events *events = &server->intake->supervisor->events;
@@ -157,7 +160,10 @@ static void rest(struct server *server)
     server->producer.due = MIN(due, server->drained_by ? server->drained_by : NEVER);
 }
 
-/* Those who have connected are still served. A socket of systemd's keeps later ones waiting. */
+/*
+ * Stops listening after a signal. Callers who have already connected are still served. If the
+ * socket is systemd's, later callers wait in its queue for the next server.
+ */
 static void begin_drain(struct server *server)
 {
     knock(server);
@@ -167,7 +173,10 @@ static void begin_drain(struct server *server)
     server->drained_by = clock_steady() + ATTEMPT_GRACE;
 }
 
-/* Callers who were answered together come back together, and a commit costs more than a look. */
+/*
+ * Reads until no more requests arrive. Callers who were answered together tend to come back
+ * together, and one more read costs far less than one more commit.
+ */
 static void read_requests(struct server *server)
 {
     int64_t before = -1;
@@ -191,7 +200,7 @@ static void serve_meanwhile(void *context)
         events_remove(&server->intake->supervisor->events, &server->listeners.items[i].watch);
 }
 
-/* Intake waits for the command of an unpacked member, and pages are served during that wait. */
+/* With --unpack, intake waits for each member's --through command. GETs are served meanwhile. */
 static bool commit_posts(struct server *server)
 {
     if (!server->intake->recipe->options.through || filters_are_used(server))

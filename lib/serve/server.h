@@ -3,6 +3,7 @@
  * come on all connections, and every request that is complete joins one commit.
  *
  *     http.c      connections, limits, and bodies as they arrive
+ *     head.c      whether a request's headers can be trusted to say where its body ends
  *     route.c     what a request asks for, and whether its caller may
  *     filters.c   the --through commands, which run while other requests are served
  *     posts.c     bodies through mbox-put's stages, the commit, and the 202
@@ -20,7 +21,7 @@
 #include "serve/listen.h"
 
 #define ANSWERS_PATH "/answers/"
-#define BODY_SOURCE "body" /* what errors call a request's */
+#define BODY_SOURCE "body" /* the name of a request's body in errors */
 
 enum { WAITING_LISTS = 1024, MOST_FILTERS = 8 };
 
@@ -63,8 +64,8 @@ struct server {
     struct waiting_callers waiting;
     struct watch connections, bell, lifeline;
     bool has_rung;        /* another process has committed */
-    int bell_fd;          /* journal_watch's, or -1 until somebody has waited */
-    bool may_be_lost;     /* the connection to the box has something to say */
+    int bell_fd;          /* from journal_watch, or -1 until a caller has waited */
+    bool may_be_lost;     /* the connection to the box is readable, perhaps because it is closed */
     struct error outage;  /* why the box cannot be reached, or zeroed */
     struct error failure; /* what ends the run, or zeroed */
     /* These are by clock_steady. */
@@ -72,21 +73,21 @@ struct server {
     int64_t drained_by; /* 0 until a signal has come */
 };
 
-/* Makes it the producer of the intake's loop. Whether this succeeds or not, call server_stop. */
+/* Makes the server the producer of the intake's loop. Call server_stop even if this fails. */
 bool server_start(struct server *server, struct error *error);
 void server_stop(struct server *server);
 
 /* The rest is for the files above. */
 
-/* After a read has failed: if that was for a lost connection, it begins to sit out the outage. */
+/* Call this after a failed read. If the connection to the box is lost, an outage begins. */
 void server_note_loss(struct server *server, const struct error *error);
-/* The same after a commit has. Anything worse than an outage or a lack of room ends the run. */
+/* Call this after a failed commit. Anything worse than an outage or a full disk ends the run. */
 void server_note_failure(struct server *server, const struct error *error);
-/* These two give false once they have responded with a 503. */
+/* If the box cannot be used, each of these two responds with a 503 and returns false. */
 bool server_is_up(struct server *server, struct http_request *request);
 bool server_check_reads(struct server *server, struct http_request *request);
 
-/* The two functions of `http`. */
+/* These are the callbacks `begin` and `complete` of `http`. */
 void route_begin(void *context, struct http_request *request);
 void route_complete(void *context, struct http_request *request);
 
@@ -101,19 +102,22 @@ void filters_stop(struct server *server);
 /* Starts the --through command on a request's body, which may be released afterwards. */
 bool posts_start_through(struct server *server, struct http_request *request,
                          struct command *command, struct error *error);
-/* Responds to a request whose body a stage has not taken. */
+/* Responds to a request whose body could not be checked or converted. */
 void posts_refuse(struct http_request *request, const struct error *error);
 void posts_add(struct server *server, struct http_request *request);
 /* Commits some or all of the requests that are ready. False if it made no commit. */
 bool posts_commit(struct server *server);
 
-/* What a request's message is asked by: its caller, and its tag. */
+/* The asker that is stored with a request's message: the caller's name and the random tag. */
 struct span waiting_asker(struct http_request *request);
 /* Call it before a question is put or looked up, so that no answer comes unseen. */
 void waiting_prepare(struct server *server);
-/* For a question that has just been stored, or found to be a repeat. The body has its news. */
+/*
+ * Responds to a POST that wants an answer, or makes it wait. Its message has just been stored, or
+ * found to be a repeat, and its `body` already holds the line of news for a 202.
+ */
 void waiting_join(struct server *server, struct http_request *request);
-/* For a GET of an answer's location. */
+/* Responds to a GET of an answer's location, or makes it wait. */
 void waiting_look_up(struct server *server, struct http_request *request);
 /* After a commit: responds to those whose answers have come. */
 void waiting_collect(struct server *server);

@@ -43,7 +43,10 @@ bool tls_load(struct tls_files *files, struct arena *arena, struct error *error)
     return ok;
 }
 
-/* Each kind of name has an "=", so that none is the name of a caller with a token. */
+/*
+ * Names the caller by the certificate's subject, or else by its first alternative name. Either form
+ * contains "=", so it cannot be taken for the name of a token's variable.
+ */
 static char *name_in(gnutls_x509_crt_t certificate)
 {
     SCOPED_BUFFER name = {0};

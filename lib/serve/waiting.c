@@ -57,7 +57,7 @@ static void add_location(struct http_request *request, const char *header)
                                     request->question, (uint64_t)request->tag));
 }
 
-/* The body of a POST has its news already. */
+/* Responds with a 202 and a location. For a POST, `body` already holds the line of news. */
 static void respond_pending(struct http_request *request)
 {
     request_respond(request, 202, request->route == ROUTE_PUT ? "application/json" : NULL);
@@ -90,7 +90,7 @@ static bool find_status(const struct message *reply, struct arena *arena, unsign
         return true;
     if (!span_to_count(text, &number) || number < 200 || number / 100 == 3 ||
         number >= HTTP_STATUSES)
-        return error_set(error, STATUS_ATTENTION, "the status %.*s is no 2xx, 4xx or 5xx",
+        return error_set(error, STATUS_ATTENTION, "the status %.*s is not a 2xx, 4xx or 5xx",
                          SPAN_ARGS(text));
     *status = (unsigned)number;
     return true;
@@ -119,7 +119,7 @@ static void respond_with_reply(struct http_request *request, const struct messag
     request_refuse(request, 500, "The request was stored, but its answer cannot be sent.");
 }
 
-/* Why an instance failed is for its operator: it may quote a command, or a back end. */
+/* The caller is not told why an instance failed, since the reason may quote a command's output. */
 static void respond_with_answer(struct http_request *request, const struct answer *answer)
 {
     if (answer->state == ANSWER_GIVEN) {
@@ -166,7 +166,10 @@ static bool is_outstanding(struct server *server, int64_t question)
     return false;
 }
 
-/* A repeat gets the tag of the first request, and so its location; or 0 if that did not ask. */
+/*
+ * Gives a repeat the first request's tag, and so its location. The tag is 0 if the first request
+ * did not ask for an answer.
+ */
 static void recall_tag(struct server *server, struct http_request *request)
 {
     const struct message *first =
@@ -231,7 +234,7 @@ void waiting_look_up(struct server *server, struct http_request *request)
     if (!server_check_reads(server, request))
         return;
     if (answer.state == ANSWER_UNASKED)
-        request_refuse(request, 404, "You have asked nothing that has this location.");
+        request_refuse(request, 404, "None of your requests has an answer at this location.");
     else if (answer.state == ANSWER_PENDING)
         wait_or_respond(server, request);
     else
