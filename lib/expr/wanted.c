@@ -24,15 +24,36 @@ static bool is_property(const struct expression *path, struct span *name)
     return true;
 }
 
+static bool list_value(struct span name, struct value value, wanted_add *add, struct buffer *to)
+{
+    return (value.kind == VALUE_TEXT || value.kind == VALUE_NUMBER || value.kind == VALUE_BOOL) &&
+           add(to, name, value.text);
+}
+
 static bool list_equal(const struct expression *path, const struct expression *literal,
                        wanted_add *add, struct buffer *to)
 {
     struct span name;
 
     return is_property(path, &name) && literal->kind == EXPRESSION_LITERAL &&
-           (literal->value.kind == VALUE_TEXT || literal->value.kind == VALUE_NUMBER ||
-            literal->value.kind == VALUE_BOOL) &&
-           add(to, name, literal->value.text);
+           list_value(name, literal->value, add, to);
+}
+
+/* The parser has folded an array of constants into one literal, so its items are values. */
+static bool list_items(const struct expression *path, const struct expression *array,
+                       wanted_add *add, struct buffer *to)
+{
+    SCOPED_ARENA arena = {0};
+    struct span name;
+    struct value item;
+
+    if (!is_property(path, &name) || array->kind != EXPRESSION_LITERAL ||
+        array->value.kind != VALUE_ARRAY)
+        return false;
+    for (int64_t cursor = 0; value_next_item(array->value, &cursor, &item, &arena);)
+        if (!list_value(name, item, add, to))
+            return false;
+    return true;
 }
 
 static bool list_binary(const struct expression *filter, wanted_add *add, struct buffer *to)
@@ -46,12 +67,7 @@ static bool list_binary(const struct expression *filter, wanted_add *add, struct
         return wanted_list(left, add, to) && wanted_list(right, add, to);
     if (span_is(symbol, "=="))
         return list_equal(left, right, add, to) || list_equal(right, left, add, to);
-    if (!span_is(symbol, "in") || right->kind != EXPRESSION_ARRAY)
-        return false;
-    for (const struct expression *item = right->operands; item; item = item->next)
-        if (!list_equal(left, item, add, to))
-            return false;
-    return true;
+    return span_is(symbol, "in") && list_items(left, right, add, to);
 }
 
 bool wanted_list(const struct expression *filter, wanted_add *add, struct buffer *to)

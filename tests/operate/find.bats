@@ -81,3 +81,22 @@ finds() {
     [[ $scanned ]]
     finds "@key == $key" "$scanned"
 }
+
+# Erase counts the purged bodies that its search has met, so it shows which messages were read.
+@test "a list of values uses the index, as the same values joined by or do" {
+    mbox-sub a --declare
+    for c in 7 x other; do mbox-put -q -t a -k "$c" -p "c=$c" <<<'{}'; done
+    finds '@c in [7.0, "x", false]' '1 2'
+    finds '@key in ["x"] or @c in [7]' '1 2'
+    finds '@c in []' ''
+    finds '@c in [null, 7]' 1
+    finds '@c in [["x"], "other"]' 3
+    finds '@c in "another"' 3
+    finds '@c in {x: 1}' 2
+    settle a
+    mbox-ctl -q purge --older-than 0
+    run -0 mbox-ctl erase -n --where 'not (not (@c in [7, "x"]))'
+    assert_output --partial 'could not look into 1 purged'
+    run -0 mbox-ctl erase -n --where '@c in [7, "x"]'
+    refute_output --partial purged
+}
