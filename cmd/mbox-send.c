@@ -13,8 +13,7 @@ static struct loop loop = {.reads_news = true};
 
 static const struct option_row options[] = {
     {"declare", 0, OPTION_FLAG, FIELD(declare), NULL, "only declare the port", 0},
-    {"reset", 0, OPTION_FLAG, FIELD(reset), NULL, "forget the settings that were given here before",
-     0},
+    {"reset", 0, OPTION_FLAG, FIELD(reset), NULL, "forget earlier settings, except for --to", 0},
     {"from-start", 0, OPTION_FLAG, FIELD(from_start), NULL, "also take retained messages", 0},
     {0},
 };
@@ -126,6 +125,11 @@ int main(int argc, char **argv)
     sinks_keep_options(tool.groups + SINK_GROUPS, &declaration.settings.port, &tool.arena);
     declaration.reset = given.reset;
     declaration.from_start = given.from_start;
+    declaration.unbinds = declaration.settings.port.to && !*declaration.settings.port.to;
+    if (declaration.unbinds && !(given.reset && given.declare))
+        tool_usage_error("--to is empty; to take a port's destination away, add --reset --declare");
+    if (declaration.unbinds)
+        declaration.settings.port.to = NULL;
     if (!declare_check(&declaration.settings, &error))
         tool_fail(&error);
     loop.journal = journal_open(tool.box, JOURNAL_CREATE, &error);

@@ -6,6 +6,7 @@
 #include "base/mount.h"
 #include "base/schedule.h"
 #include "deliver/affinity.h"
+#include "deliver/mock.h"
 #include "expr/expression.h"
 #include "publish/router.h"
 #include "publish/slice.h"
@@ -100,7 +101,7 @@ static bool makes_files(const struct sink_type *type)
 }
 
 /*
- * Returns the target for a path whose file system is unmounted, where we cannot see whether the
+ * Returns the target for a path that is unmounted or mocked, where we cannot see whether the
  * path is a folder. If the previous declaration found it to be one, its final slash is kept.
  */
 static const char *fix_unmounted(const struct sink *sink, const char *path, const char *before,
@@ -111,8 +112,8 @@ static const char *fix_unmounted(const struct sink *sink, const char *path, cons
     return span_is(span_of(before), as_folder) ? as_folder + strlen(sink->type->scheme) : path;
 }
 
-static bool fix_paths(struct settings *settings, const struct port *before, bool backup,
-                      const char *base, struct arena *arena, struct error *error)
+static bool fix_paths(const char *name, struct settings *settings, const struct port *before,
+                      bool backup, const char *base, struct arena *arena, struct error *error)
 {
     struct port *port = &settings->port;
     const char **destination = backup ? &port->backup : &port->to;
@@ -131,8 +132,10 @@ static bool fix_paths(struct settings *settings, const struct port *before, bool
     const char *path = filename_fix(sink.target, base, arena);
     bool lost = makes_files(sink.type) && makes_files(sink_type_of(old)) &&
                 mount_is_lost(path, mount_point);
-    const char *target =
-        lost ? fix_unmounted(&sink, path, old, arena) : sink.type->declare(&sink, arena, error);
+    /* A test must not make folders at the real destination of a port that it has mocked. */
+    bool untouched = lost || (makes_files(sink.type) && mock_exists(name));
+    const char *target = untouched ? fix_unmounted(&sink, path, old, arena)
+                                   : sink.type->declare(&sink, arena, error);
     if (!target)
         return false;
     *destination = arena_printf(arena, "%s%s", sink.type->scheme, target);
@@ -140,8 +143,8 @@ static bool fix_paths(struct settings *settings, const struct port *before, bool
     return true;
 }
 
-bool declare_fix_paths(struct settings *settings, struct span before, const char *directory,
-                       struct arena *arena, struct error *error)
+bool declare_fix_paths(const char *name, struct settings *settings, struct span before,
+                       const char *directory, struct arena *arena, struct error *error)
 {
     for (size_t i = 0; i < settings->port.requires.count; i++)
         if (!expression_fix_files(&settings->port.requires.items[i], directory, arena, error))
@@ -166,8 +169,8 @@ bool declare_fix_paths(struct settings *settings, struct span before, const char
     settings_clear(&old);
     settings_unpack(&old, before, arena);
     return sinks_admit_options(&settings->port, directory, arena, error) &&
-           fix_paths(settings, &old.port, false, directory, arena, error) &&
-           fix_paths(settings, &old.port, true, directory, arena, error);
+           fix_paths(name, settings, &old.port, false, directory, arena, error) &&
+           fix_paths(name, settings, &old.port, true, directory, arena, error);
 }
 
 bool declare_find(struct journal *journal, const char *name, enum queue_kind kind,
@@ -227,6 +230,36 @@ void declare_store(struct journal *journal, const struct queue *before, struct q
         queue_save_outage(journal, queue->id, &(struct outage){0});
 }
 
+static struct port port_of(struct span packed, struct arena *arena)
+{
+    struct settings settings;
+
+    settings_clear(&settings);
+    settings_unpack(&settings, packed, arena);
+    return settings.port;
+}
+
+/* A port whose flow names no destination would be left with none, so a reset keeps its own. */
+static void keep_destination(struct port *port, const struct queue *queue, struct arena *arena)
+{
+    struct port before = port_of(queue->bound, arena);
+
+    if (port_of(queue->declared, arena).to)
+        return;
+    port->to = before.to;
+    port->to_directory = before.to_directory;
+}
+
+static void tell_of_fallback(const struct queue *before, const struct queue *queue,
+                             struct arena *arena)
+{
+    if (port_of(before->bound, arena).to && !port_of(queue->bound, arena).to &&
+        port_of(queue->declared, arena).to)
+        error_notice("%s: now delivers to the destination that its flow names, since --reset has "
+                     "forgotten the one given with --to",
+                     queue->name);
+}
+
 /* Lays what is given over what the command line has given before. */
 static struct span merge(struct declaration *declaration, const struct queue *queue,
                          struct arena *arena)
@@ -237,6 +270,8 @@ static struct span merge(struct declaration *declaration, const struct queue *qu
     settings_clear(&merged);
     if (!declaration->reset)
         settings_unpack(&merged, queue->bound, arena);
+    else if (!declaration->unbinds)
+        keep_destination(&merged.port, queue, arena);
     settings_pack(&declaration->settings, &packed);
     settings_unpack(&merged, buffer_span(&packed), arena);
     /*
@@ -257,8 +292,8 @@ bool declare_queue(struct journal *journal, struct declaration *declaration, int
     struct alerts alerts = {0};
 
     if (!declare_find(journal, declaration->name, declaration->kind, &before, arena, error) ||
-        !declare_fix_paths(&declaration->settings, declaration->reset ? SPAN("") : before.bound,
-                           NULL, arena, error))
+        !declare_fix_paths(declaration->name, &declaration->settings,
+                           declaration->reset ? SPAN("") : before.bound, NULL, arena, error))
         return false;
     journal_begin(journal);
     if (!declare_find(journal, declaration->name, declaration->kind, &before, arena, error)) {
@@ -283,8 +318,10 @@ bool declare_queue(struct journal *journal, struct declaration *declaration, int
     if (journal_commit(journal, error))
         slices_finish(journal, queue->id, &alerts);
     bool ok = journal_check(journal, error);
-    if (ok)
+    if (ok) {
+        tell_of_fallback(&before, queue, arena);
         alerts_tell(&alerts);
+    }
     *suspended += alerts.count;
     alerts_release(&alerts);
     return ok;

@@ -15,7 +15,8 @@ struct declaration {
     const char *name;
     enum queue_kind kind;
     struct settings settings; /* only the settings that are given now */
-    bool reset;               /* forget those that were given before */
+    bool reset;   /* forget those that were given before, but for the only destination */
+    bool unbinds; /* with `reset`: forget that destination too */
     bool from_start;
 
     /* Results. */
@@ -24,13 +25,13 @@ struct declaration {
 };
 
 /*
- * Makes the directories that destinations need, and resolves their relative paths against
- * `directory`, or against the current directory if that is NULL. `before` is the port's previous
- * settings, packed. If those were declared on a file system that is now unmounted, the port goes on
- * waiting for that file system to be mounted.
+ * Makes the directories that the destinations of the port `name` need, and resolves their relative
+ * paths against `directory`, or against the current directory if that is NULL. `before` is the
+ * port's previous settings, packed. If those were declared on a file system that is now unmounted,
+ * the port goes on waiting for that file system to be mounted.
  */
-bool declare_fix_paths(struct settings *settings, struct span before, const char *directory,
-                       struct arena *arena, struct error *error);
+bool declare_fix_paths(const char *name, struct settings *settings, struct span before,
+                       const char *directory, struct arena *arena, struct error *error);
 
 /* Finds a queue that is to be used as a `kind`. If there is none, queue->id is 0. */
 bool declare_find(struct journal *journal, const char *name, enum queue_kind kind,

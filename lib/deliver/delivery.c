@@ -1,9 +1,9 @@
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "deliver/affinity.h"
 #include "deliver/gather.h"
+#include "deliver/mock.h"
 #include "expr/expression.h"
 #include "loop/verdict.h"
 #include "process/worker.h"
@@ -24,18 +24,6 @@ static int64_t count_in_flight(const struct delivery *delivery)
     for (size_t i = 0; i < delivery->attempt_count; i++)
         count += !delivery->attempts[i]->saved;
     return count;
-}
-
-/* A test's mock is kept outside the box, where nothing that the job declares can replace it. */
-static void apply_mock(const char *name, struct port *port, struct arena *arena)
-{
-    const char *mocks = getenv("SAGABOX_MOCKS");
-    const char *folder = mocks && *mocks ? arena_printf(arena, "%s/%s", mocks, name) : NULL;
-
-    if (folder && access(arena_printf(arena, "%s/mock", folder), F_OK) == 0) {
-        port->to = "exec:sh ./mock";
-        port->to_directory = folder;
-    }
 }
 
 static bool configure_gate(struct consumer *consumer, const struct throttle *throttle,
@@ -69,7 +57,7 @@ static void configure(struct consumer *consumer, const struct queue *queue)
     binding->declared = arena_copy(arena, queue->declared);
     binding->bound = arena_copy(arena, queue->bound);
     queue_settings(queue, &settings, arena);
-    apply_mock(queue->name, &settings.port, arena);
+    mock_apply(queue->name, &settings.port, arena);
     if (settings.port.backup && settings.policy.retry_for == UNSET)
         settings.policy.retry_for = MINUTE;
     consumer->policy = settings.policy = policy_complete(settings.policy, USUAL_RETRIES);

@@ -5,7 +5,8 @@
 scratch_box() {
     cd "$BATS_TEST_TMPDIR" || return
     unset "${!SAGABOX_@}"
-    export SAGABOX=$PWD/box
+    # Tools are told of the mocks' folder now, since some may start before the first mock is made.
+    export SAGABOX=$PWD/box SAGABOX_MOCKS=$BATS_TEST_TMPDIR/.mocks
     background_pids=()
     exec </dev/null
 }
@@ -51,11 +52,13 @@ kill_at_random() {
 mock_port() {
     local mock=$BATS_TEST_TMPDIR/.mocks/$1
     mkdir -p "$mock"
-    touch "$mock/sent"
+    touch "$mock/sent" "$mock/sent-to-backup"
     printf %s "${3:-}" >"$mock/response"
     # shellcheck disable=SC2016
+    printf '%s\n' 'printf "%s\n" "$(cat)" >>sent-to-backup' >"$mock/backup"
+    # shellcheck disable=SC2016
     printf '%s\n' 'printf "%s\n" "$(cat)" >>sent && cat response && exit '"${2:-0}" >"$mock/mock"
-    # The variable outranks any --to that the job under test gives later.
+    # The variable outranks any --to or --backup that the job under test gives later.
     export SAGABOX_MOCKS=$BATS_TEST_TMPDIR/.mocks
     mbox-send "$1" --declare --to "exec:cd ${mock@Q} && sh ./mock"
 }
@@ -110,6 +113,13 @@ assert_sent() {
     local sent=$BATS_TEST_TMPDIR/.mocks/$1/sent
     [[ -f $sent ]] || _sagabox_fail "assert_sent: call mock_port $1 first" || return
     _sagabox_same "sent to $1" "$(cat "$sent")" "${@:2}"
+}
+
+# assert_sent_to_backup PORT BODY...: what a mocked port has passed on to its --backup.
+assert_sent_to_backup() {
+    local sent=$BATS_TEST_TMPDIR/.mocks/$1/sent-to-backup
+    [[ -f $sent ]] || _sagabox_fail "assert_sent_to_backup: call mock_port $1 first" || return
+    _sagabox_same "sent to the backup of $1" "$(cat "$sent")" "${@:2}"
 }
 
 # assert_needs_attention REF...: exactly these need a person, as poison-check lists them. An outage

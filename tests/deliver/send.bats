@@ -234,3 +234,35 @@ load ../lib/delivery
     send 0
     assert_file seen a
 }
+
+@test "--reset forgets the other settings, and keeps the port's only destination" {
+    mkdir home
+    (cd home && mbox-send out --to 'exec:cat >>sent' --map '"mapped"' --declare)
+    put_lines out a
+    send 0 out --reset
+    assert_file home/sent a
+    mbox-send out --reset --declare
+    put_lines out b
+    send 0 out
+    assert_file home/sent a b
+}
+
+@test "--reset with an empty --to takes the destination away" {
+    mbox-send out --to 'exec:cat >>sent' --declare
+    send 64 out --to '' --declare
+    send 64 out --reset --to ''
+    send 0 out --reset --to '' --declare
+    put_lines out a
+    assert_pending out a
+}
+
+@test "--reset says so when a port goes back to its flow's destination" {
+    printf '%s\n' 'flow f' "port out 'exec:cat >>flows'" 'receive m = f' 'send $m to out' >f.flow
+    scope-run --declare f.flow
+    mbox-send out --to 'exec:cat >>own' --declare
+    send 0 out --reset --declare
+    assert_stderr 'out: now delivers to the destination that its flow names'
+    mbox-put -q --port out <<<a
+    send 0 out
+    assert_file flows a
+}

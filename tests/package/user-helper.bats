@@ -106,3 +106,35 @@ END
     assert_sent out one
     [[ ! -e real ]]
 }
+
+@test "a mocked port's backup is a mock too" {
+    mock_port out 1
+    echo one | mbox-put -q --port out
+    mbox-send -q out --retry 0 --backup 'exec:touch real'
+    assert_sent out one
+    assert_sent_to_backup out one
+    run -1 assert_sent_to_backup out
+    [[ ! -e real ]]
+}
+
+@test "a mocked port makes no folder at its real destinations" {
+    mock_port out
+    printf '%s\n' 'flow f' 'port out file:real/flow/' 'receive m = f' 'send $m to out' >f.flow
+    scope-run --declare f.flow
+    mbox-send out --to file:real/to/ --backup 'archive:real/backup/{@id}.zip' --declare
+    echo one | mbox-put -q -t f
+    run_box
+    assert_sent out one
+    [[ ! -e real ]]
+}
+
+@test "a mock reaches a tool that was started before it" {
+    mbox-send out --to 'exec:touch first' --backup 'exec:touch real' --retry 0 --declare
+    background mbox-send -q --follow
+    echo zero | mbox-put -q --port out
+    eventually test -e first
+    mock_port out 1
+    echo one | mbox-put -q --port out
+    eventually assert_sent_to_backup out one
+    [[ ! -e real ]]
+}

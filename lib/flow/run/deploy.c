@@ -46,8 +46,8 @@ static bool declare_port(struct deployment *deployment, const struct flow_file *
 
     if (!declare_find(deployment->journal, line->name, QUEUE_PORT, &before, arena,
                       deployment->error) ||
-        !declare_fix_paths(&settings, before.declared, flow_directory(file->path, arena), arena,
-                           deployment->error))
+        !declare_fix_paths(line->name, &settings, before.declared,
+                           flow_directory(file->path, arena), arena, deployment->error))
         return error_context(deployment->error, "%s:%zu", file->path, line->line);
     port = before;
     port.declared = pack(&settings, arena);
@@ -294,8 +294,8 @@ static void note_host(struct deployment *deployment, const struct flow_file *fil
         struct settings settings = line->settings;
         struct queue port;
         if (queue_find(journal, line->name, &port, arena) &&
-            declare_fix_paths(&settings, port.declared, flow_directory(file->path, arena), arena,
-                              deployment->error))
+            declare_fix_paths(line->name, &settings, port.declared,
+                              flow_directory(file->path, arena), arena, deployment->error))
             affinity_declare(journal, port.id, &settings);
     }
 }
