@@ -440,7 +440,7 @@ static bool check_name(const char *name, struct error *error)
                      name);
 }
 
-void script_locate(struct script *script, const struct script_call *call)
+bool script_locate(struct script *script, const struct script_call *call, struct error *error)
 {
     bool periodic = call->options.every != UNSET;
     const char *key = getenv("SAGABOX_KEY");
@@ -449,18 +449,21 @@ void script_locate(struct script *script, const struct script_call *call)
     if (script->nested) {
         script->fast_forward |= script->around.fast_forward;
         script_identify(script, script->around.ref);
-        /*
-         * A call with --every is a job of its own, even inside another script, unless that script
-         * is the same job, wrapped twice.
-         */
-        script->nested = !periodic || strcmp(script->label, call->name) == 0;
     }
-    if (script->nested)
-        return;
+    if (periodic && key && *key && !script_check_periodic(script, call, error))
+        return false;
+    /*
+     * A call with --every is a job of its own, even inside another script, unless that script is
+     * the same job, wrapped twice.
+     */
+    if (script->nested && (!periodic || strcmp(script->label, call->name) == 0))
+        return true;
+    script->nested = false;
     script->around = (struct script_context){0};
     script->label = key && *key && !periodic
                         ? arena_printf(&script->arena, "%s:%s", call->name, key)
                         : call->name;
+    return true;
 }
 
 bool script_enter(struct script *script, const struct script_call *call, enum entrance *entrance,

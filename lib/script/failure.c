@@ -62,6 +62,42 @@ struct span script_interruption_within(struct script *script, int64_t run)
     return (struct span){0};
 }
 
+/* Finds the step of a scope that failed last. With a `run` other than 0, only in that run. */
+static bool find_last_failure(struct script *script, int64_t scope, int64_t run,
+                              struct script_entry *last)
+{
+    SCOPED_ENTRY_SCAN children = {script->journal, script->ref, .parent = scope};
+    bool found = false;
+
+    for (struct script_entry child; entry_scan_next(&children, &child);) {
+        if (child.state == ENTRY_COMMITTED || child.failure.size == 0 || (run && child.run != run))
+            continue;
+        if (found && (child.at != last->at ? child.at < last->at : child.scope < last->scope))
+            continue;
+        *last = (struct script_entry){.name = arena_copy(&script->arena, child.name),
+                                      .at = child.at,
+                                      .scope = child.scope,
+                                      .interrupted = child.interrupted};
+        found = true;
+    }
+    return found;
+}
+
+/* It says "after" and not "because", since a script may go past a step and fail by itself. */
+struct span script_name_failed_step(struct script *script, int64_t run, struct span reason)
+{
+    struct script_entry step;
+    struct buffer text = {0};
+
+    if (!find_last_failure(script, script->entry.scope, run, &step))
+        return reason;
+    buffer_printf(&text, "%.*s, after step '%.*s", SPAN_ARGS(reason), SPAN_ARGS(step.name));
+    while (find_last_failure(script, step.scope, 0, &step))
+        buffer_printf(&text, "/%.*s", SPAN_ARGS(step.name));
+    buffer_add_text(&text, step.interrupted ? "' was interrupted" : "' failed");
+    return arena_keep(&text, &script->arena);
+}
+
 void entry_fail(struct script_entry *entry, struct span why, bool interrupted)
 {
     entry->failure = entry->may_fail ? (struct span){0} : why;

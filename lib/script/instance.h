@@ -117,8 +117,17 @@ enum entrance { ENTRANCE_RUN, ENTRANCE_REPLAY, ENTRANCE_STUCK };
 
 /*
  * Finds out whether a call is a step of a script or a job of its own, and sets the label to match.
+ * Fails as script_check_periodic does.
  */
-void script_locate(struct script *script, const struct script_call *call);
+bool script_locate(struct script *script, const struct script_call *call, struct error *error);
+
+/*
+ * For a call with --every that has been given a SAGABOX_KEY. Fails if the call is made for a
+ * message, by its handler or by the job that its handler has started.
+ */
+bool script_check_periodic(struct script *script, const struct script_call *call,
+                           struct error *error);
+
 bool script_enter(struct script *script, const struct script_call *call, enum entrance *entrance,
                   struct error *error);
 
@@ -174,6 +183,9 @@ bool script_is_halted(const struct script *script, int64_t run);
  * it, returns that reason. Otherwise the result is empty.
  */
 struct span script_interruption_within(struct script *script, int64_t run);
+
+/* Gives `reason`, followed by the name of the step within the entry that failed last, if any. */
+struct span script_name_failed_step(struct script *script, int64_t run, struct span reason);
 
 void entry_fail(struct script_entry *entry, struct span why, bool interrupted);
 

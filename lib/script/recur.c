@@ -35,6 +35,27 @@ static bool period_is_shared(int64_t first, int64_t second, int64_t length)
     return a.days == b.days && a.part == b.part && a.offset == b.offset;
 }
 
+/*
+ * After the first message of a period, the job would exit 0 without running, and every later
+ * message would be acknowledged with its work undone.
+ */
+bool script_check_periodic(struct script *script, const struct script_call *call,
+                           struct error *error)
+{
+    if (script->nested) {
+        const struct message *job =
+            messages_find(script->journal, ref_message(script->ref), 1, false, &script->arena);
+        if (!job || !job->cause || ref_queue(job->cause) == QUEUE_SCRIPTS)
+            return true;
+    }
+    return error_set(
+        error, STATUS_USAGE,
+        "%s: --every cannot be given to a job that a message starts, since it would "
+        "skip the work of all but one message in each period; leave it out for one job "
+        "for each message, or see sagabox-script(7) to share one job among them",
+        call->name);
+}
+
 bool script_run_is_over(struct script *script, const struct script_call *call,
                         const struct work *work)
 {

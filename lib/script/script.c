@@ -196,6 +196,9 @@ static bool fail_scope(struct active_scope *scope, struct error *error)
         return false;
     if (outcome->timed_out)
         error_notice("%s: %.*s", scope->call->name, SPAN_ARGS(reason));
+    /* The step is looked up first, since undoing deletes entries. */
+    if (!scope->script.nested)
+        reason = script_name_failed_step(&scope->script, scope->run, reason);
     if (!interrupts(scope) && !undo_children(scope, &undone, &interruption, error))
         return false;
     if (undone == UNDONE_INTERRUPTED) {
@@ -466,9 +469,8 @@ bool script_run(struct journal *journal, struct script_call *call, struct error 
 
     feed_open(&feed, scope.policy.retry > 0, journal_scratch(journal));
     stage_origin(journal, &scope.cause, &scope.hops);
-    bool ok = call->trusts || journal_check_trust(journal, error);
-    if (ok)
-        script_locate(&scope.script, call);
+    bool ok = (call->trusts || journal_check_trust(journal, error)) &&
+              script_locate(&scope.script, call, error);
     scope.script.inherits = feed.identity && feed.identity == scope.script.around.input;
     call->options.secret |= scope.script.around.secret;
     if (call->options.secret) {

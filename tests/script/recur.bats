@@ -132,3 +132,30 @@ ticks() {
     run -0 poison-check --expect-run single=1h
     run -64 poison-check --expect-run backup
 }
+
+@test "--every is refused for a message's handler, so that no message is closed without its work" {
+    mbox-sub a --retry 0 --declare
+    printf '%s\n' 1 2 | mbox-put -q -t a --split lines
+    run -1 --separate-stderr mbox-sub a -- scope-run work --every 1d -- note work
+    assert_stderr 'work: --every cannot be given to a job that a message starts'
+    assert_needs_attention 1@a 2@a
+    assert_state
+}
+
+@test "--every is refused within a job that a message started, even if the job ignores that" {
+    job '--every 1d'
+    mbox-sub a --retry 0 --declare
+    mbox-put -q -t a <<<1
+    run -1 --separate-stderr mbox-sub a -- scope-run outer -- sh -c './job; true'
+    assert_stderr 'backup: --every cannot be given'
+    assert [ ! -e starts ]
+}
+
+@test "handlers can share a job with --every on purpose" {
+    printf '%s\n' 1 2 | mbox-put -q -t a --split lines
+    script handler <<'END'
+env -u SAGABOX_KEY scope-run login --every 1d -- note login </dev/null && note work
+END
+    mbox-sub a -- ./handler
+    assert_did login work work
+}

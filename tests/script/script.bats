@@ -393,3 +393,28 @@ END
     run -64 scope-run -- true
     run -64 scope-run name --
 }
+
+@test "a job that fails names the step that failed last" {
+    script job <<'END'
+scope-run ignored -- false
+scope-run first --undo true -- true
+scope-run upload -- scope-run sign -- sh -c 'exit 3'
+END
+    reason="exit status 3, after step 'upload/sign' failed"
+    run -3 --separate-stderr scope-run nightly -- ./job
+    assert_stderr "nightly: suspended: $reason"
+    run -1 poison-check
+    assert_output --partial "$reason"
+}
+
+@test "a job names the step that was interrupted, and no step of an earlier run" {
+    script job <<'END'
+test ! -e broken || exit 4
+scope-run fetch -- sh -c 'exit 75'
+END
+    run -75 --separate-stderr scope-run nightly -- ./job
+    assert_stderr "interrupted: exit status 75, after step 'fetch' was interrupted; run it again"
+    touch broken
+    run -4 scope-run nightly -- ./job
+    assert_line 'scope-run: nightly: suspended: exit status 4'
+}
