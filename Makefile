@@ -22,7 +22,9 @@ COMPILE = -std=c17 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib -I$(BUILD)/gen $(W
 	-ffunction-sections -fdata-sections
 
 # The small libraries are linked in: loading each would cost a lone put more than using it does.
-LIBS = -l:libcsv.a -l:libmd.a -l:libpcre2-8.a
+# Some systems have them only as shared libraries.
+small = $(if $(findstring /,$(shell $(CC) -print-file-name=lib$1.a)),-l:lib$1.a,-l$1)
+LIBS = $(call small,csv) $(call small,md) $(call small,pcre2-8)
 
 LIBRARY = $(BUILD)/libsagabox.a
 COMMON = $(BUILD)/libhelper.a
@@ -56,7 +58,7 @@ $(BUILD)/libexec/sagabox/postgres: LIBS = -lpq
 $(BUILD)/libexec/sagabox/postgres: $(BUILD)/obj/libexec/postgres/values.o
 $(BUILD)/libexec/sagabox/odbc: LIBS = -lodbc
 $(BUILD)/libexec/sagabox/odbc: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard libexec/odbc/*.c))
-$(BUILD)/libexec/sagabox/http: LIBS = -lcurl -l:libmd.a
+$(BUILD)/libexec/sagabox/http: LIBS = -lcurl $(call small,md)
 $(BUILD)/obj/libexec/postgres.o tidy/libexec/postgres.c: COMPILE += $(POSTGRES_FLAGS)
 $(BUILD)/obj/libexec/postgres/values.o tidy/libexec/postgres/values.c: COMPILE += $(POSTGRES_FLAGS)
 
@@ -108,7 +110,7 @@ RUNTIMES = -rdynamic \
 SANITIZED = BUILD='$(BUILD)/sanitize' CFLAGS='-O1 -g $(SANITIZERS)' LDFLAGS='$(RUNTIMES)'
 
 demo:
-	@scripts/need build demo
+	@scripts/need demo
 	@+$(AGAIN) all
 	@PATH='$(abspath $(BUILD))/bin':"$$PATH" share/examples/orders/demo
 
