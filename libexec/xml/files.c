@@ -47,6 +47,20 @@ void files_add_path(struct buffer *to, const char *uri)
     xmlFree(path);
 }
 
+void files_add_message(struct buffer *to, const char *message)
+{
+    for (const char *uri; (uri = strstr(message, FILE_SCHEME "/"));) {
+        /* A URI may hold an apostrophe, so that ends it only if one also came before it. */
+        size_t size = strcspn(uri, uri > message && uri[-1] == '\'' ? "'" : " \"\n");
+        char *alone = span_copy((struct span){uri, size});
+        buffer_add(to, (struct span){message, (size_t)(uri - message)});
+        files_add_path(to, alone);
+        free(alone);
+        message = uri + size;
+    }
+    buffer_add_text(to, message);
+}
+
 bool files_check_local(const char *uri)
 {
     bool local = (uri[0] == '/' && uri[1] != '/') || span_starts(span_of(uri), SPAN("file:///"));
@@ -61,14 +75,10 @@ bool files_check_local(const char *uri)
 static void declare_entity(void *parser, const xmlChar *name, int type, const xmlChar *public_id,
                            const xmlChar *system_id, xmlChar *content)
 {
-    if (system_id) {
+    if (system_id)
         complaint_make("the external entity '%s' is refused", name);
-        /* Stopping alone would give the caller half a document. */
-        ((xmlParserCtxt *)parser)->wellFormed = 0;
-        xmlStopParser(parser);
-    } else {
+    else
         xmlSAX2EntityDecl(parser, name, type, public_id, system_id, content);
-    }
 }
 
 /* Before it is read, so that a change meanwhile is noticed later. */
@@ -94,7 +104,7 @@ static xmlParserInput *load(const char *uri, const char *public_id, xmlParserCtx
     }
     if (compiling)
         note_source(buffer_span(&path));
-    parser->sax->entityDecl = declare_entity;
+    xmlCtxtGetSaxHandler(parser)->entityDecl = declare_entity;
     xmlParserInput *input = xmlNewInputFromFile(parser, uri);
     /* To libxml2, an xs:import that is missing is only worth a warning. */
     if (!input)

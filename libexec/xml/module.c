@@ -88,18 +88,23 @@ static const char *describe(const xmlError *problem)
 // NOLINTNEXTLINE(readability-non-const-parameter): libxml2 fixes the type
 static void hear_error(void *context, xml_problem *problem)
 {
-    SCOPED_BUFFER place = {0};
+    SCOPED_BUFFER text = {0};
 
     (void)context;
     if (is_harmless(problem))
         return;
     if (problem->line > 0 && problem->file) {
-        files_add_path(&place, problem->file);
-        buffer_add_text(&place, ": ");
+        files_add_path(&text, problem->file);
+        buffer_add_text(&text, ": ");
     }
     if (problem->line > 0)
-        buffer_printf(&place, "line %d: ", problem->line);
-    complaint_make("%s%s", buffer_text(&place), describe(problem));
+        buffer_printf(&text, "line %d: ", problem->line);
+    /* A URI that is quoted from a message is no file of ours. */
+    if (problem->domain == XML_FROM_SCHEMASP || problem->domain == XML_FROM_IO)
+        files_add_message(&text, describe(problem));
+    else
+        buffer_add_text(&text, describe(problem));
+    complaint_make("%s", buffer_text(&text));
 }
 
 /* The latest are kept: the cause of a failure comes after any xsl:message that was only news. */
@@ -138,9 +143,12 @@ void complaint_begin(struct complaint *complaint, struct error *error)
 bool complaint_end(struct complaint *complaint, bool ok)
 {
     struct buffer *remarks = &complaint->remarks;
+    SCOPED_BUFFER reason = {0};
 
-    if (!ok)
-        complaint_make("%s", remarks->size > 0 ? buffer_text(remarks) : "libxml2 gave no reason");
+    if (!ok) {
+        files_add_message(&reason, remarks->size ? buffer_text(remarks) : "libxml2 gave no reason");
+        complaint_make("%s", buffer_text(&reason));
+    }
     buffer_release(remarks);
     current = complaint->outer;
     return !complaint->failed;

@@ -9,6 +9,7 @@
 #include <libxml/xpath.h>
 
 #include "expr/xml.h"
+#include "older.h"
 
 bool split_document(const struct xml_splitting *splitting, struct error *error);
 bool select_steps(const struct xml_document *document, const struct xml_step *steps, size_t count,
@@ -36,13 +37,6 @@ struct complaint {
     struct complaint *outer;
 };
 
-/* What libxml2 gives to a handler of errors. */
-#if LIBXML_VERSION >= 21200
-typedef const xmlError xml_problem;
-#else
-typedef xmlError xml_problem;
-#endif
-
 void complaint_start(void);
 
 void complaint_begin(struct complaint *complaint, struct error *error);
@@ -64,6 +58,9 @@ bool files_allow(bool allowed);
 
 /* Appends the path that a local file's URI names. */
 void files_add_path(struct buffer *to, const char *uri);
+
+/* Appends a message of the libraries', with paths in place of the URIs of local files. */
+void files_add_message(struct buffer *to, const char *message);
 
 /* Whether a URI is a local file's. If not, makes the complaint. */
 bool files_check_local(const char *uri);
@@ -102,6 +99,8 @@ struct parse {
     struct complaint complaint;
     int depth;           /* in the handler of a start or an end tag, this counts that element */
     int64_t since_event; /* bytes read, all of which the parser may be holding */
+    int line;            /* on which the latest event ended */
+    int tag_line;        /* in the handler of a start tag, the line on which that began */
     struct xml_declaration *scope; /* outermost first */
     size_t scope_count;
 };
@@ -114,9 +113,6 @@ struct parse *parse_event(void *parser);
 
 /* Fails the parse unless `ok`, with the error that complaint.error has been given. */
 bool parse_check(struct parse *parse, bool ok);
-
-/* In the handler of a start tag: the line on which that began. */
-int64_t parse_tag_line(const struct parse *parse);
 
 /* Documents as trees, and their nodes as values. */
 /* A tree of the caller's own, who may change it and must free it. NULL on failure. */

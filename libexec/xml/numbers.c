@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "module.h"
 
 #define PREFIX "sagabox."
@@ -40,17 +41,27 @@ void numbers_add_prefix(struct buffer *to, struct span function)
             buffer_add_text(to, PREFIX);
 }
 
+/* It takes over the value. */
+static xmlXPathObject *as_plain(xmlXPathObject *value)
+{
+    SCOPED_BUFFER text = {0};
+
+    if (!value || value->type != XPATH_NUMBER || !isfinite(value->floatval))
+        return value;
+    numbers_add(&text, value->floatval);
+    xmlXPathFreeObject(value);
+    return xmlXPathNewCString(buffer_text(&text));
+}
+
 static void make_plain(xmlXPathParserContext *call, int count)
 {
-    for (int i = call->valueNr - count; i < call->valueNr; i++) {
-        xmlXPathObject *value = call->valueTab[i];
-        SCOPED_BUFFER text = {0};
-        if (value->type != XPATH_NUMBER || !isfinite(value->floatval))
-            continue;
-        numbers_add(&text, value->floatval);
-        value->type = XPATH_STRING;
-        value->stringval = xmlCharStrdup(buffer_text(&text));
-    }
+    xmlXPathObject **values = memory_new((size_t)count * sizeof(xmlXPathObject *));
+
+    for (int i = count; i-- > 0;)
+        values[i] = valuePop(call);
+    for (int i = 0; i < count; i++)
+        valuePush(call, as_plain(values[i]));
+    free(values);
 }
 
 static void call_with_plain(xmlXPathParserContext *call, int count)
@@ -67,14 +78,18 @@ static void call_with_plain(xmlXPathParserContext *call, int count)
 
 static void make_only_one_plain(xmlXPathParserContext *call, int count)
 {
-    if (call->value->type == XPATH_NODESET &&
-        xmlXPathNodeSetGetLength(call->value->nodesetval) > 1) {
+    xmlXPathObject *value = valuePop(call);
+    bool has_several =
+        value && value->type == XPATH_NODESET && xmlXPathNodeSetGetLength(value->nodesetval) > 1;
+
+    (void)count;
+    valuePush(call, as_plain(value));
+    if (has_several) {
         complaint_make(
             "a value has several nodes, which XSLT 2.0 would join, but only XSLT 1.0 can be run; "
             "use xsl:for-each, or [1] for the first");
         xmlXPathErr(call, XPATH_INVALID_TYPE);
     }
-    make_plain(call, count);
 }
 
 void numbers_register(xmlXPathContext *context)

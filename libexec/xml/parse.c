@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "value/utf8.h"
 
+#include <libxml/SAX2.h>
 #include <libxml/parserInternals.h>
 #include <libxml/xinclude.h>
 #include <stdlib.h>
@@ -15,9 +16,10 @@ enum { MOST_NAME_BYTES = 16 << 20 };
 
 struct parse *parse_event(void *parser)
 {
-    struct parse *parse = ((xmlParserCtxt *)parser)->_private;
+    struct parse *parse = xmlCtxtGetPrivate((xmlParserCtxt *)parser);
 
     parse->since_event = 0;
+    parse->line = xmlSAX2GetLineNumber(parser);
     return parse->complaint.failed ? NULL : parse;
 }
 
@@ -30,7 +32,7 @@ bool parse_check(struct parse *parse, bool ok)
 
 static int current_line(const struct parse *parse)
 {
-    return parse->parser->input ? parse->parser->input->line : 1;
+    return xmlSAX2GetLineNumber(parse->parser);
 }
 
 static bool check_limit(struct parse *parse, enum limit limit, int64_t amount)
@@ -39,16 +41,6 @@ static bool check_limit(struct parse *parse, enum limit limit, int64_t amount)
 
     return parse_check(parse, limit_check(limit, amount, error) ||
                                   error_context(error, "line %d", current_line(parse)));
-}
-
-int64_t parse_tag_line(const struct parse *parse)
-{
-    const xmlParserInput *input = parse->parser->input;
-    int64_t line = input->line;
-
-    for (const xmlChar *at = input->cur; at > input->base && *at != '<'; at--)
-        line -= *at == '\n';
-    return line;
 }
 
 static void check_count(const struct parse *parse, int64_t count, int most, const char *what)
@@ -66,19 +58,11 @@ static void check_counts(const struct parse *parse, int attributes, int64_t name
 
 static void check_growth(struct parse *parse)
 {
-    xmlParserCtxt *parser = parse->parser;
+    xmlDict *names = xmlCtxtGetDict(parse->parser);
 
-#if LIBXML_VERSION < 21200
-    /*
-     * These versions take quadratic time over a tag before they call its handler. `maxatts` is the
-     * room for attributes, which grows by doubling.
-     */
-    enum { WORDS_PER_ATTRIBUTE = 5, WORDS_PER_NAMESPACE = 2 };
-    check_counts(parse, parser->maxatts / WORDS_PER_ATTRIBUTE / 4,
-                 parser->nsNr / WORDS_PER_NAMESPACE);
-#endif
-    check_count(parse, xmlDictSize(parser->dict), MOST_NAMES, "different names");
-    check_count(parse, (int64_t)xmlDictGetUsage(parser->dict), MOST_NAME_BYTES, "bytes of names");
+    check_counts(parse, older_attribute_count(parse->parser), older_namespace_count(parse->parser));
+    check_count(parse, xmlDictSize(names), MOST_NAMES, "different names");
+    check_count(parse, (int64_t)xmlDictGetUsage(names), MOST_NAME_BYTES, "bytes of names");
     if (!parse->complaint.failed)
         check_limit(parse, LIMIT_PARSED, parse->since_event);
 }
@@ -113,16 +97,18 @@ static bool is_xinclude(const xmlChar *name, const xmlChar *space)
 /* The parser's dictionary keeps the text until the parse ends. */
 static const xmlChar *keep(const struct parse *parse, const xmlChar *text)
 {
-    return text ? xmlDictLookup(parse->parser->dict, text, -1) : NULL;
+    return text ? xmlDictLookup(xmlCtxtGetDict(parse->parser), text, -1) : NULL;
 }
 
 static void start_element(void *parser, const xmlChar *name, const xmlChar *prefix,
                           const xmlChar *space, int declared, const xmlChar **declarations,
                           int count, int defaulted, const xmlChar **attributes)
 {
-    struct parse *parse = parse_event(parser);
+    struct parse *parse = xmlCtxtGetPrivate((xmlParserCtxt *)parser);
 
-    if (!parse || !check_limit(parse, LIMIT_DEPTH, ++parse->depth))
+    /* A tag begins where the last event ended, but the space before the root is no event. */
+    parse->tag_line = parse->depth > 0 ? parse->line : current_line(parse);
+    if (!parse_event(parser) || !check_limit(parse, LIMIT_DEPTH, ++parse->depth))
         return;
     for (size_t i = 0; i < 2 * (size_t)declared; i += 2)
         *APPEND(parse->scope, parse->scope_count) = (struct xml_declaration){
@@ -175,19 +161,11 @@ static void refuse_default(void *parser, const xmlChar *element, const xmlChar *
                        xmlSAX2GetLineNumber(parser), name);
 }
 
-/* Before 2.12, libxml2 takes a NUL after the root element, or half a character, for the end. */
 static void check_end(struct parse *parse)
 {
-    const xmlParserInput *input = parse->parser->input;
-    bool has_half = false;
-
-    if (parse->complaint.failed || !parse->parser->wellFormed || !want_input(parse))
-        return;
-#if LIBXML_VERSION < 21200
-    has_half = input->buf && input->buf->raw && xmlBufUse(input->buf->raw) > 0;
-#endif
-    if (input->cur < input->end || parse->unread.size > 0 || has_half)
-        complaint_make("line %d: stray bytes after the root element", input->line);
+    if (!parse->complaint.failed && want_input(parse) &&
+        (parse->unread.size > 0 || older_has_unparsed(parse->parser)))
+        complaint_make("line %d: stray bytes after the root element", current_line(parse));
 }
 
 /* An editor that saves a file in another encoding adds a mark, and leaves the declaration. */
@@ -218,15 +196,18 @@ bool parse_run(struct parse *parse, xmlDoc **tree, struct error *error)
     if (!parser)
         return complaint_end(&parse->complaint, false);
     parse->parser = parser;
-    parser->_private = parse;
+    xmlCtxtSetPrivate(parser, parse);
     xmlCtxtUseOptions(parser, options);
     xmlParseDocument(parser);
-    check_end(parse);
-    bool ok = complaint_end(&parse->complaint, parser->wellFormed);
+    bool is_well_formed = !(xmlCtxtGetStatus(parser) & XML_STATUS_NOT_WELL_FORMED);
+    if (is_well_formed)
+        check_end(parse);
+    xmlDoc *built = xmlCtxtGetDocument(parser);
+    bool ok = complaint_end(&parse->complaint, is_well_formed);
     if (ok && tree)
-        *tree = parser->myDoc;
+        *tree = built;
     else
-        xmlFreeDoc(parser->myDoc);
+        xmlFreeDoc(built);
     xmlFreeParserCtxt(parser);
     free(parse->scope);
     return ok;

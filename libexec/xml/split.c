@@ -56,7 +56,7 @@ static void add_scope(const struct parse *parse, struct buffer *to)
     }
     if (to->size - before > MOST_INHERITED)
         complaint_make("line %d: more than %d bytes of namespaces in scope, as in an XML bomb",
-                       parse->parser->input->line, MOST_INHERITED);
+                       parse->line, MOST_INHERITED);
 }
 
 static void start_element(void *parser, const xmlChar *name, const xmlChar *prefix,
@@ -72,7 +72,7 @@ static void start_element(void *parser, const xmlChar *name, const xmlChar *pref
     split->has_content |= parse->depth > 1;
     if (is_first) {
         split->depth = parse->depth;
-        split->line = parse_tag_line(parse);
+        split->line = parse->tag_line;
         split->found_any = true;
     }
     struct buffer *to = begin_content(parse);

@@ -57,12 +57,15 @@ static void note_readable(xmlNode *element)
 
 static bool check_readable(const xmlChar *uri)
 {
+    SCOPED_BUFFER path = {0};
+
     for (size_t i = 0; i < at_work->readable_count; i++)
         if (xmlStrEqual(at_work->readable[i], uri))
             return true;
+    files_add_path(&path, (const char *)uri);
     complaint_make("document() of %s is refused: the stylesheet must spell the name out, as in "
                    "document('codes.xml')",
-                   uri);
+                   buffer_text(&path));
     return false;
 }
 

@@ -37,13 +37,13 @@ static void add_text(void *parser, const xmlChar *text, int size)
 
 static void add_comment(void *parser, const xmlChar *text)
 {
-    if (weigh(parser, 1) && !((xmlParserCtxt *)parser)->inSubset)
+    if (weigh(parser, 1) && !xmlCtxtIsInSubset((xmlParserCtxt *)parser))
         xmlSAX2Comment(parser, text);
 }
 
 static void add_instruction(void *parser, const xmlChar *target, const xmlChar *text)
 {
-    if (weigh(parser, 1) && !((xmlParserCtxt *)parser)->inSubset)
+    if (weigh(parser, 1) && !xmlCtxtIsInSubset((xmlParserCtxt *)parser))
         xmlSAX2ProcessingInstruction(parser, target, text);
 }
 
@@ -221,10 +221,9 @@ void write_namespace(struct buffer *to, const xmlChar *prefix, const xmlChar *sp
     const xmlChar *xmlns = (const xmlChar *)"xmlns";
     SCOPED_BUFFER value = {0};
 
-    /* In any other value the parser gives & as &#38;. Here, only those before 2.13 do. */
     for (const char *at = space ? (const char *)space : ""; *at; at++) {
         buffer_add_byte(&value, *at);
-        if (*at == '&' && strncmp(at, "&#38;", strlen("&#38;")) != 0)
+        if (*at == '&' && !ESCAPES_NAMESPACES)
             buffer_add_text(&value, "#38;");
     }
     write_attribute(to, prefix ? xmlns : NULL, prefix ? prefix : xmlns, buffer_span(&value));

@@ -129,12 +129,12 @@ bool xpath_evaluate(const struct xml_document *document, const char *query, stru
     xmlXPathContext *context = xmlXPathNewContext(tree);
     xmlXPathCompExpr *compiled = context ? compile(context, query) : NULL;
     if (compiled && tree) {
-        context->node = xmlDocGetRootElement(tree);
+        xmlXPathSetContextNode(xmlDocGetRootElement(tree), context);
         context->opLimit = tree_most_steps(document);
         xmlXPathOrderDocElems(tree);
         numbers_register(context);
         if (strchr(query, ':'))
-            register_prefixes(context, context->node);
+            register_prefixes(context, xmlDocGetRootElement(tree));
         result = xmlXPathCompiledEval(compiled, context);
     }
     bool ok = (complaint_end(&complaint, tree ? result != NULL : compiled != NULL) ||

@@ -105,6 +105,23 @@ load ../lib/xml
     assert_faults in.xml 'xslt(., "stops.xsl")' 'no buyer'
 }
 
+@test "an error names a stylesheet or a schema by its path, not by a URI" {
+    mkdir 'my maps'
+    echo '<r href="codes.xml"/>' >in.xml
+    stylesheet 'my maps/broken.xsl' '<xsl:value-of/>'
+    stylesheet 'my maps/late.xsl' '<xsl:value-of select="count(1)"/>'
+    stylesheet 'my maps/reads.xsl' '<xsl:copy-of select="document(string(r/@href))"/>'
+    stylesheet 'my maps/writes.xsl' '<exsl:document href="out"><x/></exsl:document>'
+    stylesheet 'my maps/imports.xsl' '' '<xsl:import href="none.xsl"/>'
+    schema 'my maps/includes.xsd' '<xs:include schemaLocation="none.xsd"/>'
+    echo '<r/>' >'my maps/other.xsd'
+    for file in 'my maps'/*; do
+        if [[ $file == *.xsd ]]; then set -- --xsd "$file"; else set -- --map "xslt(., '$file')"; fi
+        run ! mbox-put "$@" in.xml
+        refute_output --regexp 'file:/|%20'
+    done
+}
+
 @test "a port's stylesheet is found from any directory" {
     mkdir elsewhere
     stylesheet map.xsl '<out><xsl:value-of select="r"/></out>'

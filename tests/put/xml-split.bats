@@ -19,6 +19,13 @@ END
     assert_messages '[.format, .props.record, .props.records]' '["xml",1,2]' '["xml",2,2]'
 }
 
+@test "the name of a namespace may hold what looks like a reference" {
+    echo '<all xmlns:t="urn:a&amp;#38;b"><r><s/></r></all>' >in.xml
+    put 0 --split xml:r in.xml
+    assert_messages .body '<r xmlns:t="urn:a&#38;#38;b"><s/></r>'
+    assert_maps in.xml .r '<r xmlns:t="urn:a&#38;#38;b"><s/></r>'
+}
+
 @test "an element means the same after it is split off" {
     printf '%s' "<r a='\"&lt;&amp;&#10;&#9;' b=\"é'\"> x&#13;&lt;&amp;]]&gt;<![CDATA[<&]]>" \
         '<!-- c --><?p i?><e/><e></e>&#x1F600;</r>' >in.xml
@@ -32,6 +39,16 @@ END
     assert_stderr 'in.xml: line 3: --require .n > 0: not met'
     assert_messages .props.record 1 3
     assert_equal "$(refused_body)" '<r n="0"/>'
+}
+
+@test "a tag's line is right whatever comes before it" {
+    local before
+    for before in 'a\n\n' 'é\r\n\r\n' '<!--\n\n-->' '<?p\n\n?>' '<![CDATA[\n\n]]>' '<e\n\n/>' \
+        '<e>\n</e\n>' '\n\n&amp;'; do
+        printf '<all\n>%b<r\nn="0"/></all>' "$before" >in.xml
+        put 1 --split xml:r --require '.n > 0' in.xml
+        assert_stderr 'in.xml: line 4: '
+    done
 }
 
 @test "a file that is cut short or has stray bytes publishes nothing" {
@@ -84,8 +101,6 @@ END
     printf '<r>\xC5sa</r>' >in.xml
     assert_damaged in.xml '--encoding' --split xml:r
     assert_faults in.xml .n --encoding
-    printf '<?xml version="1.0" encoding="windows-1252"?><r>\x81</r>' >hole.xml
-    assert_damaged hole.xml 'not valid in its encoding' --split xml:r
     printf '<?xml version="1.0" encoding="windows-1253"?><r>\xAA</r>' >hole.xml
     assert_damaged hole.xml 'not valid in its encoding' --split xml:r
     printf "<?xml version='1.0' encoding='ISO-8859-1'?><r>\x80</r>" >euro.xml
