@@ -74,8 +74,10 @@ int main(int argc, char **argv)
     /* In the C locale, which is cron's, names that are not ASCII would not be marked as UTF-8. */
     setlocale(LC_CTYPE, "C.UTF-8");
     signal(SIGXFSZ, SIG_IGN);
+#ifdef M_TRIM_THRESHOLD
     /* zlib's state is freed after each member, and would go back to the kernel every time. */
     mallopt(M_TRIM_THRESHOLD, 4 << 20);
+#endif
     check(argc == 2 || error_set(&error, STATUS_USAGE, "usage: pack EXTENSION\n"));
     snprintf(name, sizeof name, "archive%s", argv[1]);
     archive = archive_write_new();

@@ -11,6 +11,14 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+/* Older versions of linux/magic.h lack these. */
+#ifndef FUSE_SUPER_MAGIC
+#define FUSE_SUPER_MAGIC 0x65735546
+#define CEPH_SUPER_MAGIC 0x00c36400
+#define CIFS_SUPER_MAGIC 0xFF534D42
+#define SMB2_SUPER_MAGIC 0xFE534D42
+#endif
+
 /* These are missing from linux/magic.h. */
 #define BEEGFS_MAGIC 0x19830326
 #define GFS2_MAGIC 0x01161970

@@ -2,6 +2,7 @@
 
 #include "base/disk.h"
 #include "base/limit.h"
+#include "base/portable.h"
 #include "base/random.h"
 
 #include <errno.h>
@@ -168,7 +169,7 @@ static bool lacks_flag(void)
 
 bool file_rename_once(int from_at, const char *from, int to_at, const char *to)
 {
-    return renameat2(from_at, from, to_at, to, RENAME_NOREPLACE) == 0 ||
+    return portable_rename_new(from_at, from, to_at, to) ||
            (lacks_flag() && rename_if_free(from_at, from, to_at, to)) ||
            (errno == EEXIST && finish_linking(from_at, from, to_at, to));
 }
@@ -188,7 +189,7 @@ static bool shows_links(int at, const char *path)
 
 bool file_rename_new(int from_at, const char *from, int to_at, const char *to)
 {
-    if (renameat2(from_at, from, to_at, to, RENAME_NOREPLACE) == 0)
+    if (portable_rename_new(from_at, from, to_at, to))
         return true;
     if (!lacks_flag())
         return errno == EEXIST && finish_linking(from_at, from, to_at, to);

@@ -2,6 +2,7 @@
 
 #include "base/disk.h"
 #include "base/file.h"
+#include "base/portable.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -57,19 +58,6 @@ static void resolve(const char *path, char real[PATH_MAX])
     free(copy);
 }
 
-/* A kernel before 5.8 does not mark a mount's root, but its device differs from its parent's. */
-static bool is_mount_point(const char *path, const char *parent)
-{
-    struct statx own, above;
-
-    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &own) != 0 ||
-           statx(AT_FDCWD, parent, AT_STATX_DONT_SYNC, 0, &above) != 0 ||
-           (own.stx_attributes_mask & STATX_ATTR_MOUNT_ROOT
-                ? own.stx_attributes & STATX_ATTR_MOUNT_ROOT
-                : own.stx_dev_major != above.stx_dev_major ||
-                      own.stx_dev_minor != above.stx_dev_minor);
-}
-
 const char *mount_point_of(const char *path, struct arena *arena)
 {
     char real[PATH_MAX] = "/";
@@ -77,7 +65,7 @@ const char *mount_point_of(const char *path, struct arena *arena)
     resolve(path, real);
     for (char *slash; (slash = strrchr(real, '/')); *slash = '\0') {
         const char *parent = arena_text(arena, (struct span){real, (size_t)(slash - real) + 1});
-        if (is_mount_point(real, parent))
+        if (portable_is_mount_point(real, parent))
             return arena_text(arena, span_of(real));
     }
     return "/";

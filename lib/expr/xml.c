@@ -107,10 +107,10 @@ struct span element_to_send(struct value element)
  */
 static bool begins_as_xml(struct span start, enum format format)
 {
-    static const char wide[][4] = {"\xFF\xFE<\0", "\xFE\xFF\0<", "<\0?\0", "\0<\0?"};
+    static const char wide[][5] = {"\xFF\xFE<\0", "\xFE\xFF\0<", "<\0?\0", "\0<\0?"};
 
     for (size_t i = 0; i < sizeof wide / sizeof *wide; i++)
-        if (span_starts(start, (struct span){wide[i], sizeof *wide}))
+        if (span_starts(start, (struct span){wide[i], sizeof *wide - 1}))
             return true;
     start = scan_trim(utf8_skip_bom(start));
     return span_starts(start, SPAN("<?xml")) ||

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/options.h"
+#include "base/portable.h"
 
 enum {
     READ_SIZE = 64 * 1024,
@@ -102,8 +103,8 @@ static void judge(struct command *command, int status)
         outcome->kind = OUTCOME_STOPPED;
     if (!command->signal)
         buffer_printf(&command->reason, "exit status %d", outcome->status);
-    else if (sigabbrev_np(command->signal))
-        buffer_printf(&command->reason, "killed by SIG%s", sigabbrev_np(command->signal));
+    else if (portable_signal_name(command->signal))
+        buffer_printf(&command->reason, "killed by SIG%s", portable_signal_name(command->signal));
     else
         buffer_printf(&command->reason, "killed by signal %d", command->signal);
 }

@@ -146,8 +146,8 @@ bool staged_collect(struct journal *journal, const struct attempt_id *attempt,
     int folder = open_folder(buffer_text(&path));
     bool ok = folder < 0 ? errno == ENOENT
                          : flock(folder, LOCK_EX) == 0 &&
-                               (staged->count = scandirat(folder, ".", &staged->files, is_shown,
-                                                          alphasort)) >= 0;
+                               (staged->count =
+                                    scandir(path.data, &staged->files, is_shown, alphasort)) >= 0;
     if (!ok)
         error_fill_system(error, "%s", path.data);
     if (folder >= 0)

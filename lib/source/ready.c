@@ -4,6 +4,7 @@
 
 #include "base/disk.h"
 #include "base/file.h"
+#include "base/portable.h"
 #include "intake/input.h"
 #include "source/spool.h"
 
@@ -22,17 +23,13 @@ static bool put_off(struct spool *spool, int64_t pause)
     return false;
 }
 
-/*
- * On a network share, fstat would be answered from the client's cache, so statx first makes the
- * client ask the server.
- */
+/* On a network share, fstat alone would be answered from the client's cache. */
 static bool is_unchanged(const struct spool_file *file, int fd)
 {
-    struct statx fresh;
     struct stat status;
 
     if (disk_kind_of(fd) != DISK_LOCAL)
-        statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &fresh);
+        portable_refresh(fd);
     if (fstat(fd, &status) != 0)
         return false;
     struct spool_file now = spool_describe(NULL, &status);

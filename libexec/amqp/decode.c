@@ -60,7 +60,7 @@ static bool is_text(pn_data_t *data)
 
 void add_double(struct buffer *to, double number, bool is_single)
 {
-    char digits[32];
+    char digits[40];
 
     for (int precision = is_single ? 6 : 15; precision <= 17; precision++) {
         snprintf(digits, sizeof digits, "%.*g", precision, number);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/options.h"
+#include "base/portable.h"
 
 #include <ctype.h>
 #include <errno.h>

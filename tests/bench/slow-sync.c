@@ -54,13 +54,13 @@ static void *serve(void *context)
 
     for (;;) {
         struct seccomp_notif call = {0};
-        if (ioctl(disk->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
+        if (syscall(SYS_ioctl, disk->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
             continue; /* its process was killed */
         if (write(disk->count_file, ".", 1) != 1)
             err(1, "counting a sync");
         usleep(disk->delay);
         struct seccomp_notif_resp go = {.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-        ioctl(disk->listener, SECCOMP_IOCTL_NOTIF_SEND, &go);
+        syscall(SYS_ioctl, disk->listener, SECCOMP_IOCTL_NOTIF_SEND, &go);
     }
     return NULL;
 }

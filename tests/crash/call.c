@@ -9,7 +9,6 @@
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -135,8 +134,8 @@ void call_replace(const struct call *call, int number)
 
 void call_hang_up(const struct call *call)
 {
-    int process = pidfd_open(call->pid, 0);
-    int connection = pidfd_getfd(process, (int)call->arguments[0], 0);
+    int process = (int)syscall(SYS_pidfd_open, call->pid, 0);
+    int connection = (int)syscall(SYS_pidfd_getfd, process, (int)call->arguments[0], 0);
 
     shutdown(connection, SHUT_RDWR);
     file_close(&connection);

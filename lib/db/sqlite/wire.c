@@ -1,6 +1,7 @@
 #include "db/sqlite/wire.h"
 
 #include "base/file.h"
+#include "base/portable.h"
 #include "db/sqlite/sqlite.h"
 
 #include <errno.h>
