@@ -2,6 +2,7 @@
 # make demo        runs share/examples/orders
 # make test        runs the tests, or those that TESTS names
 # make test-postgres  runs them on boxes in a PostgreSQL server of their own
+# make test-current, make test-musl  run them on other libraries: see tests/portable.mk
 # make sanitize    runs them under ASan and UBSan
 # make lint        checks the code, the scripts and the manual
 # make coverage    runs them on both kinds of box, and counts the lines that ran
@@ -163,10 +164,13 @@ clean:
 	rm -rf $(BUILD)
 
 include share/install.mk
+include tests/portable.mk
 include tests/torture.mk
 
 .PHONY: all units demo test test-postgres sanitize bench clean
 .PHONY: lint lint-format lint-layers lint-headers lint-types lint-scripts lint-manual lint-warnings
-.SECONDARY:
+# These would be deleted after the link. Naming more would keep make from building an object that is
+# missing though its source is old, as happens when a library is installed after the first build.
+.SECONDARY: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard cmd/*.c libexec/*.c tests/*/*.c))
 .DELETE_ON_ERROR:
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)
