@@ -50,7 +50,7 @@ enum row_kind { ROW_DATA, ROW_TOTALS, ROW_UNITS, ROW_BAD };
 struct csv_row {
     enum row_kind kind;
     int64_t line;
-    struct span text; /* its object, or why it is bad */
+    struct span text; /* the row as a JSON object, or why the row is bad */
     struct span bytes;
 };
 
@@ -58,17 +58,20 @@ enum { MOST_HELD = 32 };
 
 struct csv_sheet {
     struct splitting *splitting;
-    /* Gets each row in turn. If that is to be refused, *error says why. */
+    /* Is called for each row in turn. If the row is not `good`, *error says why. */
     bool (*take)(struct csv_sheet *sheet, const struct csv_row *row, bool good,
                  struct error *error);
 
     struct csv_header header;
     struct csv_rows rows;
     struct buffer object;
-    bool ends_blank; /* a row has had just the header's fields, and the last was blank */
+    bool ends_blank; /* some row has had as many fields as the header, with the last one blank */
     struct arena arena;
 
-    /* Only what follows a row shows that it has units or totals, so such rows wait. */
+    /*
+     * A row that looks like units or totals is held here until the rows after it show whether it
+     * is.
+     */
     struct held_row {
         struct csv_row row;
         struct buffer copy;
@@ -128,8 +131,9 @@ static const char *naming_remedy(const struct csv_sheet *sheet)
 }
 
 /*
- * Separators at the end of a row mean nothing. But where the last column can be blank, one more
- * than usual is the sign of a separator inside a value, which has moved the rest along.
+ * Extra separators at the end of a row are normally harmless. But if the file's last column can be
+ * blank, an extra one may come from a separator inside a value, which has shifted the later fields
+ * along. Such a row is refused.
  */
 static bool check_width(struct csv_sheet *sheet, struct error *error)
 {
@@ -147,7 +151,10 @@ static bool check_width(struct csv_sheet *sheet, struct error *error)
     return true;
 }
 
-/* An empty column with no name is left out. The first may have values: it is often an index. */
+/*
+ * A column that has no name is left out if it is empty. Only the first column may have values and
+ * no name, since it is often an index.
+ */
 static bool build_object(struct csv_sheet *sheet, struct error *error)
 {
     const struct csv_rows *rows = &sheet->rows;
@@ -196,7 +203,10 @@ static struct csv_row read_row(struct csv_sheet *sheet, bool first, struct error
     return (struct csv_row){kind, rows->line, buffer_span(&sheet->object), rows->bytes};
 }
 
-/* A "Total" must not pass for a payment. Only the user knows, and says by --require or --resume. */
+/*
+ * Hands a row to `take`. A row of totals or units is refused, so that a "Total" is never taken for
+ * a payment. Only the user can tell that it is data, and says so by --require or --resume.
+ */
 static bool pass_on(struct csv_sheet *sheet, const struct csv_row *row, struct error *error)
 {
     bool good =
@@ -212,7 +222,7 @@ static bool pass_on(struct csv_sheet *sheet, const struct csv_row *row, struct e
     return sheet->take(sheet, row, good, error);
 }
 
-/* Passes on the first `count` rows that wait, as what they looked like or else as data. */
+/* Passes on the first `count` held rows: as data if `as_data`, or else as what they looked like. */
 static bool release(struct csv_sheet *sheet, size_t count, bool as_data, struct error *error)
 {
     bool ok = true;
@@ -239,7 +249,10 @@ static void hold(struct csv_sheet *sheet, const struct csv_row *row)
     held->row.bytes.data = held->copy.data + row->text.size;
 }
 
-/* Units stand above figures. Totals have nothing below them but notes and other totals. */
+/*
+ * Uses the next row to decide about the held ones. A row is one of units only if it has figures
+ * below it, and one of totals only if nothing but notes and other totals follows it.
+ */
 static bool judge_held(struct csv_sheet *sheet, const struct csv_row *next, struct error *error)
 {
     if (sheet->held[0].row.kind == ROW_UNITS)
@@ -279,7 +292,7 @@ static bool sheet_read(struct csv_sheet *sheet, struct stream *stream, struct er
     struct csv_layout layout = {given_separator(options), MAX(options->header_line, 0),
                                 options->columns != NULL};
 
-    /* Text in another encoding would only look like an unclear layout. */
+    /* The encoding is checked first, or a wrong one would be reported as an unclear layout. */
     if (!stream_want(stream, STREAM_WINDOW, error) ||
         !rows_check_text(stream_rest(stream), 1, !stream->ended, error) ||
         !layout_find(&layout, stream, usual_separator(splitting), error))
@@ -300,7 +313,7 @@ static void sheet_close(struct csv_sheet *sheet)
     arena_release(&sheet->arena);
 }
 
-/* A refused row is kept with its header. */
+/* A refused row is kept with a header above it, so when it is read again that is on line 1. */
 static void sheet_read_again(const struct splitting *splitting, struct split_options *options)
 {
     options->how = splitting->splitter->name;

@@ -8,48 +8,57 @@
 
 #include "format/split.h"
 
-/* A stream's CSV rows, each with its line and its own bytes. It does not check the encoding. */
+/*
+ * Reads a stream's CSV rows, and gives the line and the bytes of each. It does not check the
+ * encoding.
+ */
 struct csv_rows {
-    /* The row at hand, until the next. */
-    bool ended; /* there was none left */
+    /* These describe the current row, until the next is read. */
+    bool ended; /* there was no row left */
     int64_t line;
     struct span bytes; /* with its line end */
     size_t count;      /* of its fields; an empty line has none */
-    size_t extent;     /* how many there are up to the last that is not blank */
-    bool has_empty;    /* one of them is empty */
-    const char *fault; /* why its fields cannot be told, or NULL */
+    size_t extent;     /* the number of fields up to the last that is not blank */
+    bool has_empty;    /* one of the fields is empty */
+    const char *fault; /* why the row cannot be cut into fields, or NULL */
 
-    /* Where it may keep a file while it looks for a closing quote; or NULL. */
+    /* A directory for the scratch file that is used in the search for a closing quote; or NULL. */
     const char *directory;
     bool spaced; /* a space after a separator is part of the separator */
 
-    /* The rest is its own. */
+    /* The rest is private to csv_rows.c. */
     struct stream *stream;
     struct csv_parser parser;
     int64_t next_line;
     bool complete;
     struct buffer text; /* the fields, end to end */
-    struct buffer ends; /* where each ends, as a size_t */
+    struct buffer ends; /* where each field ends, as a size_t */
 };
 
 void rows_init(struct csv_rows *rows, struct stream *stream, char separator);
 void rows_release(struct csv_rows *rows);
 
-/* Passes over everything before a line, quotes and all. */
+/* Skips everything before a line, without parsing its quotes. */
 bool rows_skip_to(struct csv_rows *rows, int64_t line, struct error *error);
 
-/* Fails as damage at a quote that is never closed, and past the limit `parsed`. */
+/*
+ * Fails with STATUS_MALFORMED at a quote that is never closed. It also fails if the row is past the
+ * limit `parsed`.
+ */
 bool rows_next(struct csv_rows *rows, struct error *error);
 
 struct span rows_field(const struct csv_rows *rows, size_t index);
 
-/* A field less the spaces around it. */
+/* A field without the spaces around it. */
 struct span rows_trim(struct span field);
 
-/* Passes over empty rows, and fails as damage if the next is not UTF-8 text. */
+/* Skips empty rows, and fails with STATUS_MALFORMED if the next row is not UTF-8 text. */
 bool rows_next_filled(struct csv_rows *rows, struct error *error);
 
-/* Checks bytes that start on `line`. They may end inside a character if `more` follows. */
+/*
+ * Checks that bytes which start on `line` are text. They may end inside a character if `more`
+ * follows.
+ */
 bool rows_check_text(struct span bytes, int64_t line, bool more, struct error *error);
 
 /* What the cells of a CSV file look like. */
@@ -61,16 +70,22 @@ enum decimal_spelling {
     SPELLING_SPACES, /* 123 456, which could be a telephone number */
 };
 
-/* Appends 1.234,50 as "1234.50". With SPELLING_NONE, what it has appended is of no use. */
+/* Appends 1.234,50 as "1234.50". If the result is SPELLING_NONE, discard what it has appended. */
 enum decimal_spelling cells_add_decimal(struct buffer *to, struct span text);
 
-/* Whether it is a number, an amount or a date, and so is unlikely to name a column. */
+/*
+ * Whether a field is a figure: a number, an amount or a date. A figure is unlikely to name a
+ * column.
+ */
 bool cells_is_figure(struct span field);
 
 /* Whether the row at hand, which is not empty, is labelled as a total. */
 bool cells_are_totals(const struct csv_rows *rows);
 
-/* The columns, as bits, that the row at hand fills, if it has only short words; else 0. */
+/*
+ * If the current row has only short words, as a row of units does, gives a bit for each column that
+ * it fills. Otherwise gives 0.
+ */
 uint64_t cells_short_words(const struct csv_rows *rows);
 
 /* Whether the row at hand has a figure in each of these columns. */
@@ -81,13 +96,13 @@ bool cells_are_figures(const struct csv_rows *rows, uint64_t columns);
 struct csv_layout {
     char separator;
     int64_t header_line; /* stays 0 if the file has no header */
-    bool is_named;       /* by --columns */
+    bool is_named;       /* --columns names the columns */
 };
 
 /*
- * Fills in whichever of the first two is 0, and takes nothing from the stream. `usual` is the
- * separator of a file with one column. Where there is doubt, it fails as damage and names the
- * option.
+ * Fills in whichever of `separator` and `header_line` is 0, and takes nothing from the stream.
+ * `usual` is the separator to use for a file with one column. If the layout is in doubt, this fails
+ * with STATUS_MALFORMED and names the option that would settle it.
  */
 bool layout_find(struct csv_layout *layout, struct stream *stream, char usual, struct error *error);
 
@@ -101,7 +116,7 @@ enum decimal_reading {
 
 struct csv_column {
     const char *name;  /* empty if it has none */
-    struct span label; /* the name as JSON, and a colon */
+    struct span label; /* the name as a JSON string, followed by a colon */
     enum decimal_reading decimals;
 };
 
@@ -114,7 +129,7 @@ struct csv_header {
     size_t count, extent; /* as in `struct csv_rows`; there are `extent` columns */
 };
 
-/* Fails with STATUS_USAGE unless each column has a name of its own. */
+/* Fails with STATUS_USAGE unless the value of --columns gives each column a different name. */
 bool header_check_names(const char *names, struct error *error);
 
 /* Reads up to the first row of data. The header lives in the arena; an empty file has no columns.

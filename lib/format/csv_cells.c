@@ -9,7 +9,7 @@ static size_t count_digits(struct span text)
     return span_take_digits(&text).size;
 }
 
-/* The size of a mark between thousands: a point, or a space of one of three widths. */
+/* The size of a thousands separator at the start of a text: a point, or one of three spaces. */
 static size_t mark_size(struct span text)
 {
     if (span_starts(text, SPAN(".")) || span_starts(text, SPAN(" ")))
@@ -46,7 +46,10 @@ enum decimal_spelling cells_add_decimal(struct buffer *to, struct span text)
     return text.size > 0 || negative ? SPELLING_NUMBER : spelling;
 }
 
-/* A figure is mostly digits, and no word leads it: $5, 10.50 EUR and 7 Nov 2027 are, Q1 is not. */
+/*
+ * A figure is mostly digits, and does not begin with a word. $5, 10.50 EUR and 7 Nov 2027 are
+ * figures, but Q1 is not.
+ */
 bool cells_is_figure(struct span field)
 {
     size_t digits = 0, letters = 0;
@@ -73,7 +76,10 @@ static inline bool has_word_at(struct span text, size_t at, struct span word)
            (end == text.size || !isalpha((unsigned char)text.data[end]));
 }
 
-/* A longer label, such as "Total due", is also a firm's name unless the row has empty cells. */
+/*
+ * A longer label, such as "Total due", could be the name of a firm. So it marks a total only if the
+ * row also has empty cells.
+ */
 bool cells_are_totals(const struct csv_rows *rows)
 {
 #define WORD(text)                                                                                 \

@@ -108,7 +108,10 @@ static bool name_by_row(struct csv_header *header, const struct csv_rows *rows, 
                                   repeated, rows->line, header->extent);
 }
 
-/* A name that no column has is damage, or a slip in it would leave 1.234 as it is. */
+/*
+ * Marks the columns that --decimal-comma names. An unknown name is an error, since a misspelt one
+ * would otherwise leave a number such as 1.234 unconverted.
+ */
 static bool mark_decimals(struct csv_header *header, const char *names, struct arena *arena,
                           struct error *error)
 {

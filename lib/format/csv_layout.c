@@ -1,6 +1,7 @@
 /*
- * The separator is the one that cuts the most rows. The header is the first row that is no title.
- * Whatever speaks against either is a refusal, and never a second guess.
+ * Finds a file's separator and header. The separator is the one that cuts the most rows, and the
+ * header is the first row that is not a title. If anything speaks against either choice, the file
+ * is refused; no second guess is made.
  */
 #include <ctype.h>
 #include <inttypes.h>
@@ -11,7 +12,7 @@ enum { SAMPLED_ROWS = 64, COMPARED_COLUMNS = 32 };
 
 static const char separators[] = {',', ';', '\t', '|'};
 
-/* A row that is not empty, as one separator cuts it. */
+/* What a row that is not empty looks like when it is cut at one separator. */
 struct csv_shape {
     int64_t line;
     size_t count, extent;
@@ -20,7 +21,8 @@ struct csv_shape {
     bool spaced;   /* a field starts with a space, as after a comma in prose */
     bool faulty;
     bool after_gap; /* an empty row is before it */
-    bool echoed;    /* the next row has one of its fields with other digits, as INV-2 under INV-1 */
+    /* the next row repeats one of its fields with other digits, as INV-2 does INV-1 */
+    bool echoed;
 };
 
 struct csv_sample {
@@ -32,7 +34,7 @@ struct csv_sample {
     char separator;
 };
 
-/* A hash of a field less its digits, or 0 if it has none. */
+/* A hash of a field without its digits, or 0 if the field has no digits. */
 static uint32_t stem_of(struct span field)
 {
     uint32_t hash = 1;
@@ -47,7 +49,7 @@ static uint32_t stem_of(struct span field)
     return has_digit ? hash : 0;
 }
 
-/* `stems` are those of the last row, and become those of this one. */
+/* `stems` has the stem_of each field of the previous row, and is given those of this row. */
 static void add_shape(struct csv_sample *table, const struct csv_rows *rows, bool after_gap,
                       uint32_t *stems)
 {
@@ -74,7 +76,10 @@ static bool is_cut(const struct csv_sample *table, size_t index)
     return index < table->count && !table->rows[index].faulty && table->rows[index].count > 1;
 }
 
-/* Reads from a copy of the stream that ends where its buffer does. Damage just ends the sample. */
+/*
+ * Reads the first rows from a copy of the stream that ends where its buffer does. Malformed input
+ * just ends the sample.
+ */
 static void sample(struct csv_sample *table, const struct stream *stream, int64_t first_line)
 {
     struct stream copy = {.buffer = stream->buffer, .taken = stream->taken, .ended = true};
@@ -136,7 +141,9 @@ static bool fits(const struct csv_shape *header, const struct csv_shape *row)
     return !row->faulty && row->count >= header->extent && row->extent <= header->extent;
 }
 
-/* A title has no figure. It is one cell, or a few that stand apart above a wider table of figures.
+/*
+ * A title has no figure in it. It is either one cell, or a few cells with an empty row between them
+ * and a wider table of figures.
  */
 static bool is_title(const struct csv_sample *table, size_t index)
 {
@@ -250,13 +257,14 @@ bool layout_find(struct csv_layout *layout, struct stream *stream, char usual, s
 
     if (!layout->separator)
         layout->separator = hinted;
-    /* With --columns, the hint is all that stands above the data. */
+    /* With --columns the file has no header, so only the "sep=" line comes before the data. */
     if (hinted && layout->is_named && layout->header_line == 0)
         layout->header_line = 1;
     bool seeks_header = layout->header_line == 0 && !layout->is_named;
     if (layout->separator && !seeks_header)
         return true;
-    buffer_text(&stream->buffer); /* so that the copies never have to grow it */
+    /* so that the copies made by `sample` never have to grow the buffer */
+    buffer_text(&stream->buffer);
     size_t count = layout->separator ? 1 : COUNT_OF(tables);
     for (size_t i = 0; i < count; i++) {
         struct csv_sample *table = &tables[i];

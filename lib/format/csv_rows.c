@@ -116,7 +116,10 @@ static size_t padding_size(struct span rest, char separator)
     return ends_field ? size : 0;
 }
 
-/* Strict mode stops at every quote that is out of place. Three kinds can mean only one thing. */
+/*
+ * Gives libcsv a line. In strict mode it stops at every quote that is out of place. Three such
+ * cases can have only one meaning, so they are accepted here.
+ */
 static bool feed(struct csv_rows *rows, struct span line)
 {
     struct csv_parser *parser = &rows->parser;
@@ -126,17 +129,17 @@ static bool feed(struct csv_rows *rows, struct span line)
         if (line.size == 0)
             return true;
         if (parser->quoted) {
-            /* With nothing but spaces after it, it closes the field. */
+            /* A quote with nothing but spaces after it closes the field. */
             size_t padding = padding_size(line, (char)csv_get_delim(parser));
             if (padding == 0)
                 return false;
             line = span_after(line, padding);
         } else if (rows_trim((struct span){(const char *)parser->entry_buf, parser->entry_pos})
                        .size == 0) {
-            /* After nothing but spaces, it opens the field. */
+            /* A quote after nothing but spaces opens the field. */
             csv_fini(parser, NULL, NULL, NULL);
         } else {
-            /* Inside a bare field it is itself, as in 12" pipe. */
+            /* A quote inside an unquoted field is just a character, as in 12" pipe. */
             csv_set_opts(parser, 0);
             line = span_after(line, csv_parse(parser, line.data, 1, end_field, end_row, rows));
             csv_set_opts(parser, STRICT);
@@ -151,8 +154,9 @@ static bool fail_open_quote(const struct csv_rows *rows, struct error *error)
 }
 
 /*
- * A long quoted field is most often a quote that is never closed, which must not cost the rest of
- * the file in memory. So what follows waits on disk, until it is known to have another quote.
+ * A very long quoted field most often comes from a quote that is never closed, and the rest of the
+ * file must not be read into memory for that. So the input is kept on disk until another quote is
+ * found, and is then put back.
  */
 static bool find_next_quote(struct csv_rows *rows, size_t start, struct error *error)
 {
@@ -176,7 +180,10 @@ static bool find_next_quote(struct csv_rows *rows, size_t start, struct error *e
     return ok;
 }
 
-/* If a row's first line has its quotes in pairs, the fault is that line's alone. */
+/*
+ * If the fault is on a row's first line, and that line's quotes are in pairs, only that row is bad
+ * and the next can be read.
+ */
 static bool survive_fault(struct csv_rows *rows, struct span line, struct error *error)
 {
     unsigned char separator = csv_get_delim(&rows->parser);

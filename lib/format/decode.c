@@ -8,7 +8,10 @@
 
 static iconv_t open_converter(const char *encoding, struct error *error)
 {
-    /* To iconv, no name means the locale's encoding, and a slash starts a lossy mode. */
+    /*
+     * iconv would take an empty name as the locale's encoding, and a slash as the start of a lossy
+     * mode.
+     */
     if (encoding[0] && !strchr(encoding, '/')) {
         iconv_t converter = iconv_open("UTF-8", encoding);
         if ((intptr_t)converter != -1)
@@ -28,7 +31,10 @@ bool decoder_check_name(const char *encoding, struct error *error)
     return converter != NULL;
 }
 
-/* Converts what it can, and gives the errno that stopped it, or 0. No bytes at all flush it. */
+/*
+ * Converts what it can, and gives the errno that stopped it, or 0. With no bytes, it flushes
+ * iconv's state.
+ */
 static int convert(struct decoder *decoder, struct span bytes)
 {
     struct buffer *buffer = &decoder->stream.buffer;

@@ -1,4 +1,4 @@
-/* The stage of --encoding: converts a stream to UTF-8, less any byte-order mark. */
+/* The stage of --encoding: converts a stream to UTF-8, and drops any byte-order mark. */
 #pragma once
 
 #include "format/stream.h"
@@ -28,6 +28,6 @@ bool decoder_check_name(const char *encoding, struct error *error);
 bool decoder_open(struct decoder *decoder, struct stream *from, const char *encoding,
                   struct error *error);
 
-/* Before anything is taken: makes an XML declaration say UTF-8, as is now the case. */
+/* Makes an XML declaration say UTF-8, which the text now is. Call it before taking any bytes. */
 bool decoder_mend_declaration(struct decoder *decoder, struct error *error);
 void decoder_close(struct decoder *decoder);

@@ -1,7 +1,8 @@
 /*
- * --split x12, edifact and hl7: a record for each transaction set or message. X12's and EDIFACT's
- * get a copy of their envelopes, with trailers that count only them, so each is a sound document.
- * A set that is wrong is a bad record. Anything wrong outside a set is damage.
+ * --split x12, edifact and hl7: a record for each transaction set or message. In X12 and EDIFACT
+ * each record gets a copy of its envelopes, with trailers that count only that record, so each is a
+ * valid document. A fault inside a set makes that set a bad record. A fault outside any set makes
+ * the whole input malformed.
  */
 #include <ctype.h>
 #include <inttypes.h>
@@ -16,7 +17,7 @@ struct edi_split {
     const struct edi_envelope *envelopes;
     struct edi_reader reader;
     int64_t line;
-    int64_t segments;   /* so far, for files that are one line */
+    int64_t segments;   /* how many have been read, to locate a fault in a file that is one line */
     struct buffer text; /* the headers that are open, and the set at hand */
     struct buffer end;  /* how the latest header's segment ended */
     struct open_envelope {
@@ -26,7 +27,7 @@ struct edi_split {
         struct buffer control;
     } open[EDI_ENVELOPES];
     int64_t set_line;
-    struct error fault; /* the first of the set at hand, if its status is not 0 */
+    struct error fault; /* the first fault in the current set, if its status is not 0 */
 };
 
 static bool damage(const struct edi_split *split, struct error *error)
@@ -242,7 +243,7 @@ static bool read_segments(struct edi_split *split, struct stream *stream, struct
             return damage(split, error);
         if (result == EDI_SEGMENT && !take_segment(split, error))
             return false;
-        /* Doubling keeps the search for the end of a long segment linear. */
+        /* Doubling how much is read keeps the search for the end of a long segment linear. */
         if (result == EDI_MORE && !((limit_check(LIMIT_PARSED, (int64_t)rest.size, error) ||
                                      record_blame(split->line, error)) &&
                                     stream_want(stream, 2 * rest.size + 1, error)))

@@ -8,9 +8,9 @@
 struct envelopes {
     struct file_stream file;
     struct scan scan;
-    size_t scanned; /* of stream_rest */
+    size_t scanned; /* how much of stream_rest has been scanned */
     int64_t lines;  /* that have ended before stream_rest */
-    bool skipping;  /* the rest of a broken line */
+    bool skipping;  /* the rest of a malformed line is being skipped */
     bool paused;
 };
 

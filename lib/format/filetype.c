@@ -20,7 +20,7 @@ static bool has_at(struct span start, size_t offset, struct span magic)
     return start.size >= offset && span_starts(span_after(start, offset), magic);
 }
 
-/* An order number could be 070701, so the whole header must look right. */
+/* A text file could begin with cpio's magic, 070701, so the whole header must look right. */
 static bool is_text_cpio(struct span start)
 {
     enum { SHORTEST_HEADER = 76 };
@@ -34,7 +34,7 @@ static bool is_text_cpio(struct span start)
     return true;
 }
 
-/* Two bytes say little, so the first name must also be as long as its header says. */
+/* The magic is only two bytes, so the first name must also be as long as its header says. */
 static bool is_binary_cpio(struct span start)
 {
     enum { NAME_SIZE = 20, NAME = 26 };
@@ -62,7 +62,7 @@ static bool has_tar_checksum(struct span start)
 
 enum packing magic_packing(struct span start)
 {
-    /* A tar starts with a name, which may look like any other magic. */
+    /* A tar is tested first, since it starts with a name, which may look like any other magic. */
     if (has_at(start, 257, SPAN("ustar\0")) || has_at(start, 257, SPAN("ustar  \0")) ||
         has_tar_checksum(start))
         return PACKING_TAR;

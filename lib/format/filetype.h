@@ -25,7 +25,7 @@ uint64_t magic_number(const char *bytes, size_t size);
 
 /* The names of files and members, which may be any bytes. */
 
-/* A path less its folders. NULL gives NULL. */
+/* A path without its folders. NULL gives NULL. */
 const char *names_base(const char *path);
 
 /* Whether a name, which may be NULL, ends in one of ".a .b .c", in any letter case. */

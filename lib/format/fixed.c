@@ -1,6 +1,7 @@
 /*
- * --split fixed:LAYOUT: a JSON object for each detail record, with the headers that it stands
- * under. Trailers are checked and not published, and one that is wrong or missing is damage.
+ * --split fixed:LAYOUT: a JSON object for each detail record, with the fields of the headers above
+ * it. Trailers are checked and not published. If one is wrong or missing, the whole input is
+ * malformed.
  */
 #include <inttypes.h>
 #include <stdlib.h>
@@ -20,7 +21,7 @@ struct fixed_split {
     bool is_ascii;
     size_t depth;          /* how many groups are open */
     bool closed;           /* the outermost trailer has come */
-    struct buffer lines;   /* of the open headers, which a refused record is kept with */
+    struct buffer lines;   /* the lines of the open headers, to keep with a refused record */
     struct buffer headers; /* the same, as members of an object */
     struct {
         size_t lines, headers;
@@ -44,7 +45,10 @@ static bool has_constant(const struct fixed_split *split, const struct layout_fi
             layout_number(span_of(field->constant), &wanted) && found == wanted);
 }
 
-/* A record that nothing identifies takes the lines that no other does. */
+/*
+ * Finds which record a line is. A record with no identifying field takes the lines that no other
+ * record matches.
+ */
 static const struct layout_record *identify(const struct fixed_split *split)
 {
     const struct layout_record *records = split->layout->records, *other = NULL;
@@ -74,7 +78,7 @@ static void add_number(struct buffer *to, int64_t number, int places)
     buffer_add_number(to, llabs(number) / unit);
     if (places == 0)
         return;
-    /* The leading 1 keeps the fraction's zeros, and the point then takes its place. */
+    /* Adding `unit` keeps the fraction's leading zeros. The point then overwrites its 1. */
     size_t point = to->size;
     buffer_add_number(to, unit + llabs(number) % unit);
     to->data[point] = '.';
@@ -113,7 +117,7 @@ static bool add_fields(const struct fixed_split *split, const struct layout_reco
     return true;
 }
 
-/* Closes the groups from this one inward, which must be those that need no trailer. */
+/* Closes this group and those inside it. Fails if one of them needs a trailer. */
 static bool close_groups(struct fixed_split *split, size_t from, struct error *error)
 {
     for (; split->depth > from; split->depth--) {
@@ -207,7 +211,7 @@ static bool is_all(struct span line, char byte)
     return line.size == 0 || (*line.data == byte && span_count(line, byte) == (int64_t)line.size);
 }
 
-/* The text less the line ends and DOS's end-of-file mark that it ends in. */
+/* The text without any line ends and DOS end-of-file marks at its end. */
 static struct span without_end(struct span text)
 {
     while (text.size > 0 && text.data[text.size - 1] < ' ' &&
@@ -326,7 +330,7 @@ static bool split_fixed(struct splitting *splitting, struct stream *stream, stru
     const struct layout *layout = layout_load(path_of(splitting->options->how), error);
     struct fixed_split split = {splitting, layout, .tally.layout = layout};
 
-    /* It is not the input that is damaged, so that is left where it is. */
+    /* A bad layout is not the input's fault, so this status leaves the input in its source. */
     if (!layout) {
         error->status = STATUS_MISSING;
         return false;

@@ -1,6 +1,6 @@
 /*
- * --split json. In JSON Lines a broken line is one bad record. Anywhere else there is no telling
- * where the next record starts, so a fault is damage.
+ * --split json. In JSON Lines a broken line is one bad record. In any other JSON there is no
+ * telling where the next record starts, so a fault makes the whole input malformed.
  */
 #include "format/split.h"
 #include "value/format.h"
@@ -53,7 +53,7 @@ static bool comes_next(const struct json_split *split, char byte)
     return span_starts(stream_rest(split->stream), (struct span){&byte, 1});
 }
 
-/* Scans on through some of what the stream has read, up to the last byte of that. */
+/* Scans `bytes`, which must reach the end of what the stream has read so far. */
 static enum scan_result scan_on(struct json_split *split, struct span bytes, size_t *used)
 {
     enum scan_result result = scan_feed(&split->scan, bytes, used);
@@ -158,7 +158,10 @@ static bool read_values(struct json_split *split, struct error *error)
     return true;
 }
 
-/* The same, but it looks before it takes, so that a broken line is refused as a whole. */
+/*
+ * Like read_values, but it scans the line before it takes any of it, so that a broken line is
+ * refused as a whole.
+ */
 static bool read_line(struct json_split *split, struct error *error)
 {
     struct span window = stream_rest(split->stream), rest = window;
@@ -187,7 +190,7 @@ static bool read_line(struct json_split *split, struct error *error)
     return split->splitting->refuse(split->splitting, &record, error);
 }
 
-/* It is JSON Lines if half of its first lines, or more, are values with no indent. */
+/* A file is taken as JSON Lines if at least half of its first lines are values with no indent. */
 static bool is_by_line(struct span window)
 {
     int lines = 0, values = 0;

@@ -17,7 +17,10 @@ bool record_is_not_text(struct error *error)
                      "windows-1252, windows-1250, GB18030 or UTF-16");
 }
 
-/* A pipe cannot be read twice, so the start of the line that its damage is in is kept as well. */
+/*
+ * A pipe cannot be read twice. So when it turns out to be malformed, the part of the line that has
+ * been read is kept as a refused record.
+ */
 static bool keep_started_line(struct splitting *splitting, const struct lines *lines,
                               struct error *error)
 {
@@ -59,7 +62,7 @@ static void read_again(const struct splitting *splitting, struct split_options *
 static const struct splitter lines_splitter = {"lines", .streams = true, .split = split_lines,
                                                .read_again = read_again};
 
-/* The records are file names, as a rule, which may hold any other byte, even at their start. */
+/* These records are usually file names, which may hold any byte but NUL, even at their start. */
 static bool split_at_nul(struct splitting *splitting, struct stream *stream, struct error *error)
 {
     splitting->lines.ends_in_nul = true;
@@ -83,7 +86,7 @@ static bool check_auto(const struct split_options *options, struct error *error)
     return csv_splitter.check(options, error);
 }
 
-/* Those with no `split` pick one of the others for each file. */
+/* A splitter with no `split` function picks one of the others for each file. */
 static const struct splitter *const splitters[] = {
     &lines_splitter,
     &nul_splitter,
@@ -154,7 +157,7 @@ const struct splitter *split_choose(const struct splitter *given, const char *fi
 
     if (!given || given->split)
         return given;
-    /* One that takes an argument can be picked only if it was given one. */
+    /* A splitter that takes an argument can be picked only if the user gave that argument. */
     for (size_t i = 0; i < COUNT_OF(splitters); i++)
         if (names_have_extension(file_name, splitters[i]->extensions) &&
             (!strchr(splitters[i]->name, ':') || strstr(given->name, splitters[i]->name)))

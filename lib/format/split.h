@@ -1,7 +1,7 @@
 /*
  * Splitters cut a stream into records. A new one is a file of its own, with its options if it has
- * any, and a row in split.c. They fail as a stream does: STATUS_MALFORMED is damage to the input.
- * Errors start with the line, if there is one, and name no file.
+ * any, and a row in split.c. They fail as a stream does, with STATUS_MALFORMED if the input is
+ * damaged. An error starts with the line, if there is one, and does not name the file.
  */
 #pragma once
 
@@ -21,11 +21,11 @@ struct split_options {
 
 /* What a splitter cuts, or all of an input that is not split. */
 struct record {
-    struct span bytes; /* all of it, or what follows its record_write parts */
+    struct span bytes; /* the record, or its last part if `write` has taken the earlier ones */
     int64_t line;
     bool is_line;         /* it was a line of its own */
-    bool is_json, is_xml; /* the splitter has made sure of that */
-    bool is_csv;          /* then these two are kept in its place if it is refused: */
+    bool is_json, is_xml; /* the splitter has checked that it is */
+    bool is_csv;          /* if it is refused, `header` and `rows` are kept in its place */
     struct span header, rows;
     const struct message *envelope; /* the message that it came as, or NULL */
 };
@@ -34,7 +34,7 @@ struct record {
 struct splitting {
     const struct split_options *options;
     const struct splitter *splitter; /* NULL: the stream is one record */
-    const char *file_name;           /* less its folders, or NULL */
+    const char *file_name;           /* without its folders; or NULL */
     const char *scratch;             /* a directory */
     bool live;                       /* it comes down a pipe, and cannot be read twice */
     bool is_fragment;                /* it is one refused record, which is being read again */
@@ -55,12 +55,15 @@ struct splitter {
     const struct option_row *options; /* its own, which fill a `struct split_options`; or NULL */
     bool streams;                     /* from a pipe, its records are committed as they arrive */
     bool names_file;           /* its argument is a path, which is made absolute to be stored */
-    bool reads_mark;           /* else a byte order mark is skipped for it */
+    bool reads_mark;           /* it wants any byte order mark, which is otherwise skipped */
     const char *record_format; /* what a refused record must be when it is read again, or NULL */
     /* Optional. Fails with STATUS_USAGE if its argument or its options cannot work. */
     bool (*check)(const struct split_options *options, struct error *error);
     bool (*split)(struct splitting *splitting, struct stream *stream, struct error *error);
-    /* Optional. Sets how a refused record is split when it is read again; else it is not. */
+    /*
+     * Optional. Sets how a refused record is split when it is read again. Without this, such a
+     * record is not split.
+     */
     void (*read_again)(const struct splitting *splitting, struct split_options *options);
 };
 
@@ -69,12 +72,15 @@ void split_add_options(struct split_options *options, struct option_group *group
 /* Checks the options, and gives their splitter, which is NULL without --split. */
 bool split_compile(struct split_options *options, const struct splitter **splitter,
                    struct arena *arena, struct error *error);
-/* The splitter for a file: the one that was given, unless that picks others by their names. */
+/*
+ * The splitter for a file: the one that was given, unless that one picks another by the file's
+ * name.
+ */
 const struct splitter *split_choose(const struct splitter *given, const char *file_name);
 bool split(struct splitting *splitting, struct stream *stream, struct error *error);
 
 /* Puts the line, unless it is 0, in front of an error. Returns false. */
 bool record_blame(int64_t line, struct error *error);
 
-/* Fails as damage, since a splitter needs text. */
+/* Fails with STATUS_MALFORMED, saying that the input is not UTF-8 text. */
 bool record_is_not_text(struct error *error);

@@ -135,7 +135,7 @@ bool lines_next_upto(struct lines *lines, size_t most, struct error *error)
     lines->number += !lines->continued;
     lines->ended = rest.size == 0;
     lines->unfinished = !end && !stream->ended;
-    /* The last byte of a part waits, since it may be the CR of a CRLF. */
+    /* The last byte of a part is left for the next part, since it may be the CR of a CRLF. */
     size_t size = end ? (size_t)(end - rest.data) : rest.size - lines->unfinished;
     stream_take(stream, size + (end != NULL));
     if (!lines->unfinished && !lines->ends_in_nul && size > 0 && rest.data[size - 1] == '\r')

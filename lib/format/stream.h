@@ -39,7 +39,10 @@ bool stream_fill(struct stream *stream, struct error *error);
 /* Reads until stream_rest has `size` bytes, or the stream has ended. */
 bool stream_want(struct stream *stream, size_t size, struct error *error);
 
-/* Takes all that has been read, reading first if that is nothing. It is empty only at the end. */
+/*
+ * Takes all that has been read, after reading more if there was none. *part is empty only at the
+ * end of the stream.
+ */
 bool stream_next(struct stream *stream, struct span *part, struct error *error);
 
 /* Takes a UTF-8 byte-order mark, if one comes next. It reads no more than it must to tell. */
@@ -50,12 +53,14 @@ bool stream_put_back(struct stream *stream, int fd, size_t size, struct error *e
 
 void stream_release(struct stream *stream);
 
-/* What a descriptor gives from where it stands. The descriptor stays the caller's. */
+/*
+ * A stream that reads a descriptor from its current offset. The caller still owns the descriptor.
+ */
 struct file_stream {
     struct stream stream;
     int fd;
     size_t block;   /* how much is read at a time */
-    int64_t cached; /* how much has been read since the page cache was told to let go */
+    int64_t cached; /* bytes read since the kernel was last told to drop them from its cache */
 };
 
 struct file_stream stream_of_file(int fd);
@@ -74,7 +79,7 @@ struct body_stream stream_of_body(const struct body *body);
 struct lines {
     struct stream *stream;
     bool ends_in_nul; /* optional: a NUL ends each, and CR and LF are data */
-    struct span part; /* the line at hand, less its end; or, of a long one, a part */
+    struct span part; /* the current line without its end, or a part of a long line */
     bool continued;   /* it is not the first part of its line */
     bool unfinished;  /* more of this line follows */
     bool ended;       /* there was no line left */
@@ -85,5 +90,8 @@ struct lines {
 /* After a failure of the stream it can be called again. */
 bool lines_next(struct lines *lines, struct error *error);
 
-/* The same, but a line comes in parts only if it has `most` bytes or more, its end counted. */
+/*
+ * Like lines_next, but a line comes in parts only if it has at least `most` bytes, counting its
+ * end.
+ */
 bool lines_next_upto(struct lines *lines, size_t most, struct error *error);

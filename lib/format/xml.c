@@ -1,4 +1,7 @@
-/* --split xml:NAME. Any fault is damage, since XML has no place to pick up again after one. */
+/*
+ * --split xml:NAME. Any fault makes the whole input malformed, since a parser cannot find where to
+ * go on after one.
+ */
 #include "expr/xml.h"
 #include "format/split.h"
 

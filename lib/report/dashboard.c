@@ -96,7 +96,7 @@ static bool take_finding(void *context, const struct finding *finding)
     findings->run_queue = finding->queue->id;
     findings->run_status = finding->work.status;
     findings->count += finding->work.n;
-    /* Only the first few of a run could be named, so the rest are added at once. */
+    /* A group names only its first few members, so the rest of the messages are added as one. */
     for (int64_t i = 0; i < MIN(finding->work.n, GROUP_MOST_MEMBERS); i++, one.work.ref++) {
         one.work.n = i + 1 == GROUP_MOST_MEMBERS ? finding->work.n - i : 1;
         arena_reset(&findings->arena);

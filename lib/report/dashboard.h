@@ -9,7 +9,7 @@
 
 enum { SHARES = 4 };
 
-/* The four parts of an overview, in order. A share's name is also its class. */
+/* One of the four parts of a `struct overview`. Its name is also its CSS class. */
 struct overview_share {
     const char *name;
     const char *meaning;
@@ -22,7 +22,7 @@ struct overview_share overview_share(struct overview all, size_t index);
 void dashboard_add_arrivals(struct screen *screen, const struct box_snapshot *snapshot);
 void dashboard_add_ages(struct screen *screen, const struct box_snapshot *snapshot);
 
-/* A bar with a part for each share, which is full if they add up to `most`. */
+/* A bar with a part for each share. The bar has its full width if they add up to `most`. */
 void dashboard_add_bar(struct screen *screen, struct overview all, int64_t most);
 
 /* A small chart of a queue's ages, with the oldest on the right. */

@@ -1,11 +1,14 @@
-/* The page's charts. They are boxes and not pictures, so their text keeps its size on a phone. */
+/*
+ * The page's charts. They are HTML elements and not pictures, so their text keeps its size on a
+ * phone.
+ */
 #include "report/dashboard.h"
 
 #include "base/clock.h"
 
 enum { MOST_TYPES_SHOWN = 12, DAY_PERIOD = 1 };
 
-/* Whatever is not zero stays visible. */
+/* A part that is not zero is never rounded down to zero, so that it stays visible. */
 static int percent_of(int64_t part, int64_t whole)
 {
     return part <= 0 ? 0 : MAX((int)(100.0 * (double)part / (double)MAX(whole, part)), 2);

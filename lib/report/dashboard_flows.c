@@ -9,7 +9,7 @@ enum {
     FLOWS_IN_SIGHT = 5,
     MOST_FLOWS = 50,
     MOST_VERSIONS = 6,
-    MOST_STEPS = 200,      /* of one version; past that, only those at which some stand */
+    MOST_STEPS = 200,      /* of one version; past that, only steps that have instances are shown */
     MOST_ALL_STEPS = 2000, /* the same, for the page */
     DEEPEST_INDENT = 8,
 };
@@ -17,10 +17,13 @@ enum {
 struct flows_section {
     struct screen *screen;
     struct programs programs;
-    size_t steps; /* that have been shown */
+    size_t steps; /* how many have been shown */
 };
 
-/* Appends an expression with nothing in its strings, which may be keys, and with no comments. */
+/*
+ * Appends an expression without its comments, and with its strings emptied, since they may be
+ * secret keys.
+ */
 static void add_expression(struct buffer *to, const struct expression *expression)
 {
     struct span text = expression_source(expression);
@@ -211,7 +214,9 @@ static void add_totals(struct screen *screen, const struct queue_census *census)
     html_put(screen, "</p>\n");
 }
 
-/* With `open`, steps are in sight at once: those of each version in use, or else the newest's. */
+/*
+ * With `open`, the steps start unfolded: those of each version in use, or else those of the newest.
+ */
 static void add_flow(struct flows_section *section, const struct queue_census *census, bool open)
 {
     struct screen *screen = section->screen;

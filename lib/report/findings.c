@@ -17,13 +17,16 @@ struct new_findings {
 
 enum { MOST_IN_ONE_COMMIT = 4096 };
 
-/* Findings about work share a key, and so can be gone through in the order of their refs. */
+/* Findings about work all have this key, so that they can be read in the order of their refs. */
 #define WORK_KEY SPAN("w")
 
-/* The stored `seq` is a step times this, and a kind. Each kind past it has no step, or its own. */
+/*
+ * An entry's `seq` is the finding's step times this, plus its kind, plus 1. There are more kinds
+ * than this, but a higher kind has either no step or a step of its own, so no two collide.
+ */
 enum { SEQS_PER_STEP = 12 };
 
-/* The entry's data tells one occasion from the next. */
+/* The entry's data differs if the same work has the same kind of trouble on a later occasion. */
 static struct name entry_for(const struct finding *finding, struct arena *arena)
 {
     struct name entry = {NAME_REPORTED, WORK_KEY, finding->work.ref,
@@ -32,7 +35,7 @@ static struct name entry_for(const struct finding *finding, struct arena *arena)
 
     if (finding->work.ref == 0)
         entry.key = span_of(arena_printf(arena, "q%s", finding->queue->name));
-    /* Each run tries a stalled command again, and that is no news. */
+    /* Each run retries a stalled command, which changes `since`. Only a new reason is new. */
     if (finding->kind == FINDING_STALLED)
         buffer_add(&data, finding->reason);
     else if (finding->kind != FINDING_DOUBT)
@@ -50,7 +53,7 @@ static bool note_if_new(struct new_findings *news, const struct finding *finding
     struct error error;
 
     known.seq--;
-    /* A backlog is the same one for as long as it has anything that was there when reported. */
+    /* A backlog is not new while it still has work that was there when it was reported. */
     if (name_next(news->journal, &known, arena) && known.ref == entry.ref &&
         known.seq == entry.seq &&
         (span_equal(known.data, entry.data) ||
@@ -124,7 +127,6 @@ static bool remember_new(struct new_findings *news, struct error *error)
     return forget_settled(news->journal, error);
 }
 
-/* Commits that, and forgets what has been settled since it was reported. */
 static void release_new(struct new_findings *news)
 {
     spill_release(&news->fresh);

@@ -10,15 +10,17 @@ struct findings_query {
     const char *box; /* for the commands that it suggests, if -b named it */
     bool only_new;
     int64_t count; /* the result: not 0 if there were any */
-    bool by_cause; /* only a new cause is new, and JSON has a line for each cause */
+    /* only a finding with a new cause counts as new, and JSON has a line for each cause */
+    bool by_cause;
 };
 
 bool findings_print(struct journal *journal, struct findings_query *query, struct screen *screen,
                     struct error *error);
 
 /*
- * Findings for people: grouped by cause, with a few of each and the commands that mend them. Past a
- * number of causes, findings are only counted. Zero it, and set the first two members.
+ * Findings as people read them: grouped by cause, with a few examples of each and the commands that
+ * mend them. Once there are too many causes, further findings are only counted. Zero it, and set
+ * `chunk_cache` and `box`.
  */
 struct groups {
     struct chunk_cache *chunk_cache;
@@ -33,25 +35,25 @@ struct groups {
 enum { GROUP_MOST_MEMBERS = 10, GROUP_MOST_WAYS = 1 + REMEDY_MOST_WAYS };
 
 /*
- * Takes a finding, and the label of its first message, which may be NULL. Only the last of a
- * group's first GROUP_MOST_MEMBERS, or a later one, may be about more than one message.
+ * Adds a finding, with the label of its first message, which may be NULL. A group names its first
+ * GROUP_MOST_MEMBERS findings, and each of those but the last must be about just one message.
  */
 void groups_add(struct groups *groups, const struct finding *finding, const char *label);
 
-/* The same for one that was reported before, which keeps its whole group from being printed. */
+/* Adds a finding that was reported before. Its whole group is then not printed. */
 void groups_add_known(struct groups *groups, const struct finding *finding);
 
 /* Whether there is anything to print. */
 bool groups_have_news(const struct groups *groups);
 
-/* A group as a page shows it, with no stderr and no script's command line. */
+/* A group as an HTML page shows it, without any stderr or script's command line. */
 struct group_summary {
     int64_t count;
     const char *what; /* "deliveries are suspended in" */
     const char *in;
     struct span reason; /* masked */
     const char *first;  /* the label of one of them, or NULL */
-    int64_t since;      /* for that one, or 0 */
+    int64_t since;      /* the time of that finding, or 0 */
     struct suggestion {
         const char *when;
         struct span command;
@@ -59,7 +61,7 @@ struct group_summary {
     size_t way_count;
 };
 
-/* Puts the largest first. */
+/* Puts the largest group first. */
 void groups_sort(struct groups *groups);
 
 /* The result lasts until the groups are released. */

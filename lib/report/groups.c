@@ -14,7 +14,7 @@ struct group_member {
     int64_t since;
     int64_t attempts;
     struct span reason;
-    struct span last_words; /* of its stderr */
+    struct span last_words; /* the complaint that is quoted from its stderr */
     struct span command;
 };
 
@@ -190,7 +190,7 @@ struct group_summary groups_summarize(struct groups *groups, size_t index)
                                     .since = group->members[0].since};
     struct buffer command = {0};
 
-    /* This reason quotes nothing, and its number is the point of it. */
+    /* A backlog's reason is shown unmasked: it quotes no data, and its number is what matters. */
     if (group->kind == FINDING_BACKLOG)
         summary.reason = group->members[0].reason;
     remedy_add_command(&command, &remedy_details,

@@ -6,7 +6,10 @@
 
 #include "report/screen.h"
 
-/* `styles` follow the common ones, which have the colours. The title is `kind`, then `name`. */
+/*
+ * `styles` is CSS that follows the common styles, which define the colours. The title is `kind` and
+ * then `name`.
+ */
 void html_begin(struct screen *screen, const char *styles, const char *kind, const char *name);
 void html_end(struct screen *screen, const char *box);
 
@@ -14,7 +17,7 @@ void html_end(struct screen *screen, const char *box);
 void html_put(struct screen *screen, const char *markup);
 PRINTF(2, 3) void html_printf(struct screen *screen, const char *format, ...);
 
-/* These add text, escaped, between two pieces of markup. The second cuts a long one. */
+/* These add text, escaped, between two pieces of markup. html_add_brief shortens a long text. */
 void html_add(struct screen *screen, const char *before, struct span text, const char *after);
 void html_add_brief(struct screen *screen, const char *before, struct span text, const char *after);
 

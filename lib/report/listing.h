@@ -1,4 +1,7 @@
-/* What mbox-ls and mbox-trace print. A failure to read is the journal's; to write, the screen's. */
+/*
+ * What mbox-ls and mbox-trace print. A failure to read sticks to the journal, and a failure to
+ * write sticks to the screen.
+ */
 #pragma once
 
 #include "expr/expression.h"
@@ -24,14 +27,19 @@ void listing_page(const struct listing *listing);
 void listing_messages(const struct listing *listing);
 void listing_instances(const struct listing *listing);
 
-/* Writes the bytes that a ref's work would be given, to a terminal only as printable text. */
+/*
+ * Writes the body that a ref's delivery or instance would get. On a terminal, the body is made
+ * printable.
+ */
 void listing_body(const struct listing *listing, int64_t ref);
 
-/* Whether `where` and `types` let a message through. It may be NULL. */
+/* Whether `where` and `types` let a message through. The message may be NULL. */
 bool listing_takes(const struct listing *listing, const struct message *message,
                    struct arena *arena);
 
-/* Adds the messages that a listing takes, but for those that are in another one's story anyway. */
+/*
+ * Adds the messages that a listing takes, except those that appear in the trace of another of them.
+ */
 void trace_find(const struct listing *listing, struct refs *refs);
 
 /* One story after another: as tables, as JSON, or as one page. */
@@ -39,7 +47,7 @@ void trace_print(struct journal *journal, const struct refs *refs, bool html,
                  struct screen *screen);
 
 /*
- * Prints whether what came of some refs has left, when, and for where. It says "not sent" only
- * where the trail proves that. listing->queue narrows it to one queue.
+ * Prints whether the messages that came of some refs have been sent, when, and where to. It says
+ * "not sent" only where the trail proves that. listing->queue narrows it to one queue.
  */
 void sent_print(const struct listing *listing, const struct refs *refs);

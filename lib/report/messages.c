@@ -18,8 +18,8 @@ struct holder {
 };
 
 /*
- * The queues that have work in a stretch of messages, which spares asking every queue about every
- * message. The stretch spans chunks, since a message that was put alone is a chunk of its own.
+ * The queues that have work in a range of messages, so that not every queue need be asked about
+ * every message. The range spans chunks, since a message that was put alone is a chunk of its own.
  */
 struct holders {
     int64_t end, chunk_end;
@@ -118,7 +118,9 @@ static struct output_table_cell preview(struct journal *journal, const struct me
         return cell_word("(purged)", TONE_FAINT);
     if (message->format == FORMAT_BINARY)
         return cell_word("(binary)", TONE_FAINT);
-    /* A large body is not read through for the sake of its first line. */
+    /*
+     * Only the start is shown, so a large body is not read to its end just to check its checksum.
+     */
     start.unchecked &= start.size <= CHUNK_MOST_LOADED;
     bool sound = body_check(&start, &error);
     start.size = MIN(start.size, MOST_PREVIEWED + 4);
@@ -178,7 +180,7 @@ void listing_messages(const struct listing *listing)
     free(holders.items);
 }
 
-/* Lines and tabs mean what they say. */
+/* Makes text printable, but leaves its newlines and tabs as they are. */
 static void add_for_terminal(struct screen *screen, struct span bytes)
 {
     size_t start = 0;
@@ -266,7 +268,10 @@ static void add_instance(struct instance_listing *instances, const struct queue 
                   cell_text(work->reason)});
 }
 
-/* Most instances are at rest, and the index finds or passes over those without reading them. */
+/*
+ * Whether work with this status can be an instance in this state. Most instances wait or have
+ * ended, and this lets the index on status find or skip those without reading them.
+ */
 static bool may_have(enum instance_state state, enum work_status status)
 {
     static const enum work_status at_rest[STATES] = {[STATE_COMPLETED] = WORK_COMPLETED,

@@ -4,5 +4,7 @@
 #include "repair/refs.h"
 #include "report/screen.h"
 
-/* It covers all the work in each ref's story. A failure to read is the journal's. */
+/*
+ * Prints the output of all the work in each ref's trace. A failure to read sticks to the journal.
+ */
 void outputs_print(struct journal *journal, const struct refs *refs, struct screen *screen);

@@ -40,7 +40,10 @@ static bool share_lane(const struct story_line *a, const struct story_line *b)
     return a->ref == b->ref && span_equal(a->event.scope, b->event.scope);
 }
 
-/* Events are spaced by their order: by time, a day's wait would crush the rest into a point. */
+/*
+ * Events are spaced evenly. If they were spaced by time, a day's wait would squeeze the rest into
+ * one point.
+ */
 static double place_of(const struct story *story, size_t index)
 {
     return story->count > 1 ? 100.0 * (double)index / (double)(story->count - 1) : 0;
@@ -123,7 +126,7 @@ static void add_row(struct screen *screen, const struct story *story, size_t ind
     screen_end_line(screen);
 }
 
-/* The lines that say where things stand now are the last. */
+/* The lines that say where things stand now are the last of the story. */
 static void add_summary(struct screen *screen, const struct story *story)
 {
     size_t first = story->count;

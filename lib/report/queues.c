@@ -7,7 +7,7 @@
 #include "repair/finding.h"
 #include "report/listing.h"
 
-/* Findings are counted only so far, so that an overview takes no longer when much is stuck. */
+/* At most MOST_COUNTED findings are counted, so that an overview stays fast when much is stuck. */
 enum { MOST_COUNTED = 1000, MOST_ROWS = 18 };
 
 struct sum {
@@ -322,7 +322,7 @@ void listing_metrics(const struct listing *listing)
     for (struct job_success success = {0}; job_success_next(journal, &success, &arena);)
         add_sample(samples, METRIC_SUCCESS, "name", arena_text(&arena, success.name), NULL,
                    success.started / SECOND);
-    /* Zeros from a box that could not be read would silence an alarm. */
+    /* If the box could not be read, nothing is printed, since zeros would silence an alarm. */
     bool ok = search_findings(journal, &USUAL_CRITERIA, count_by_kind, findings, &error);
     for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
         if (kind != FINDING_SILENCE && kind != FINDING_OVERDUE)

@@ -126,7 +126,7 @@ static const struct remedy
                {ACTION("first, to do that step again", "--resume"),
                 ACTION("or to accept what it did", "--skip"), GIVE_UP}},
     set_aside = {INSTANCES, {UNDO, GIVE_UP}},
-    /* What was terminated cannot be compensated. */
+    /* A terminated instance cannot be compensated, so no undo is suggested. */
     last_step = {STEPS,
                  {ACTION("if it did happen", "--skip"), ACTION("if it did not", "--discard")}},
     /* A bare --discard would give up on the instance too. */

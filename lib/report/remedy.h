@@ -5,7 +5,7 @@
 
 enum { REMEDY_MOST_WAYS = 3 };
 
-/* What follows a command's own words. */
+/* What a suggested command is given as its operand. */
 enum remedy_object { OBJECT_FINDINGS, OBJECT_FIRST, OBJECT_QUEUE, OBJECT_TYPE };
 
 struct remedy_way {
@@ -22,7 +22,7 @@ struct remedy {
     struct remedy_way ways[REMEDY_MOST_WAYS];
 };
 
-/* Words for a way's object, each quoted for a shell already. */
+/* The text for each kind of operand, already quoted for a shell. */
 struct remedy_objects {
     const char *box; /* as -b gave it, not quoted; or NULL */
     struct span findings;
@@ -31,7 +31,7 @@ struct remedy_objects {
     struct span type;
 };
 
-/* Findings that are mended alike get the same pointer, which lasts for ever. */
+/* Findings that are mended in the same way get the same pointer, which is never freed. */
 const struct remedy *remedy_of(const struct finding *finding);
 
 /* The command that lists one cause's findings. Its `findings` object is the cause's name. */

@@ -43,7 +43,7 @@ void text_add_html(struct buffer *to, struct span text)
     }
 }
 
-/* By C.UTF-8, whatever the user's locale, which under cron is C. */
+/* Measures in the locale C.UTF-8 and not in the user's, which under cron is C. */
 static size_t width_of(int32_t character)
 {
     static locale_t locale;

@@ -13,7 +13,7 @@ struct screen {
     bool json;
     bool quiet;
     bool colour;
-    size_t width; /* of the terminal, or 0 if it is none */
+    size_t width; /* of the terminal, or 0 if stdout is not one */
     int failure;  /* an errno */
     struct buffer pending;
 };
@@ -25,11 +25,14 @@ void screen_add(struct screen *screen, enum tone tone, struct span text);
 PRINTF(3, 4) void screen_printf(struct screen *screen, enum tone tone, const char *format, ...);
 void screen_pad(struct screen *screen, size_t count);
 
-/* Adds text that starts in column `indent`, and goes on there if the terminal is too narrow. */
+/*
+ * Adds text that starts in column `indent`. If the terminal is too narrow, its further lines start
+ * in that column too.
+ */
 void screen_wrap(struct screen *screen, enum tone tone, struct span text, size_t indent);
 void screen_end_line(struct screen *screen);
 
-/* Writes what is pending. False once nobody will see any more. */
+/* Writes what is pending. Gives false once writing has failed or the reader has gone. */
 bool screen_flush(struct screen *screen);
 
 /* A reader that has gone away is no failure. */

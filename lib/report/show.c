@@ -72,7 +72,7 @@ static void add_lines(struct buffer *text, const struct option_row *row, struct 
     }
 }
 
-/* A setting holds only the template that names a secret, so none has to be left out. */
+/* Settings hold no secrets, only templates that name them, so all can be shown. */
 static void add_settings(struct buffer *to, const struct queue *queue, bool json)
 {
     struct option_group groups[SETTINGS_MOST_GROUPS + SINK_MOST_GROUPS + 1] = {0};
@@ -103,7 +103,7 @@ static void show_queue(struct journal *journal, const struct queue *queue, struc
     if (!screen->json) {
         if (!is_flow)
             add_settings(&text, queue, false);
-        /* A file or a pipe gets a flow's very bytes, so that they can be compared or deployed. */
+        /* A file or a pipe gets a flow's exact bytes, so that they can be compared or deployed. */
         if (is_flow && !screen->width)
             buffer_add(&screen->pending, version.source);
         else

@@ -13,5 +13,8 @@ bool show_named(struct journal *journal, const char *name, struct screen *screen
 bool show_instance(struct journal *journal, int64_t ref, struct screen *screen,
                    struct error *error);
 
-/* Prints text a line at a time, so that only its own newlines are not spelled out. */
+/*
+ * Prints text a line at a time, so that its newlines stay, while other control characters are
+ * spelled out.
+ */
 void show_lines(struct screen *screen, struct span text, size_t indent);

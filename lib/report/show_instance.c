@@ -12,7 +12,7 @@
 
 enum { MOST_SHOWN = 1000 };
 
-/* It is built as text or as JSON, as the screen asks. */
+/* What is shown of an instance. It is built as text or as JSON, as the screen asks. */
 struct portrait {
     bool json;
     struct buffer text;
@@ -30,7 +30,10 @@ static void add_variables(struct portrait *portrait, struct instance *instance,
         struct datum *datum = variables->values[slot];
         if (!datum)
             continue;
-        /* A binary or damaged value has no JSON, and must not hide the others. */
+        /*
+         * A binary or damaged variable cannot be written as JSON, but the others must still be
+         * shown.
+         */
         bool readable =
             datum_check(instance, datum, &error) &&
             value_add_json(datum_value(instance, datum), &json, &portrait->arena, &error);
@@ -75,7 +78,10 @@ static void add_place(struct portrait *portrait, struct instance *instance,
     buffer_add_text(to, "}}");
 }
 
-/* Each call that a thread is in is a place too, with the variables of the flow that made it. */
+/*
+ * Adds where a thread is, and also each `call` that it is inside, with the variables of the calling
+ * flow.
+ */
 static void add_thread(struct portrait *portrait, struct thread *thread)
 {
     const struct variables *around = thread->parent ? thread->parent->variables : NULL;
@@ -107,7 +113,10 @@ static bool add_places(struct portrait *portrait, struct journal *journal, const
     return ok;
 }
 
-/* They are the plan of compensate(1), whose lines have a label, a scope and an undo. */
+/*
+ * The pending undos come from the plan of compensate(1), whose lines have a label, a scope and an
+ * undo.
+ */
 static bool add_undos(struct portrait *portrait, struct journal *journal, const struct work *work,
                       struct error *error)
 {
@@ -152,7 +161,7 @@ static void add_heading(struct portrait *portrait, struct journal *journal, cons
         json_member_text(to, "reason", work->reason);
         return;
     }
-    /* The reason of one that waits says already that it is paused. */
+    /* If the instance is waiting, its reason already says that it is paused. */
     buffer_printf(to, "%s is %s", label,
                   paused && work->status != WORK_WAITING ? "paused, and " : "");
     if (!work_has_ended(work->status) &&
@@ -168,7 +177,10 @@ bool show_instance(struct journal *journal, int64_t ref, struct screen *screen, 
     struct portrait portrait = {.json = screen->json};
     struct work work;
 
-    /* A runner may save it at any moment, and drop the values that its old state names. */
+    /*
+     * One snapshot is read, since a runner may at any moment save the instance and drop the values
+     * that its old state names.
+     */
     journal_begin_reading(journal);
     bool ok = instance_find(journal, ref, &work, &portrait.arena, error);
     if (ok)

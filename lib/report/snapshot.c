@@ -6,7 +6,9 @@
 #include "journal/census.h"
 #include "journal/chunk.h"
 
-/* These count rows. Past the limit for the box, each status of a queue still gets one batch. */
+/*
+ * Limits on the rows that are read. Past MOST_OF_BOX, each status of a queue still gets one batch.
+ */
 enum { MOST_OF_STATUS = 250000, MOST_OF_BOX = 500000, MOST_ARRIVALS = 1000000, MOST_TYPES = 200 };
 
 const struct age_band age_bands[AGE_BANDS] = {{MINUTE, "under 1 min"}, {10 * MINUTE, "1 to 10 min"},
@@ -164,7 +166,7 @@ static void add_arrival(struct type_census *census, int64_t age, int64_t count)
     }
 }
 
-/* NULL if it is a new one, and there is no more room. */
+/* Gives NULL if the type is new and there is no room for more types. */
 static struct type_census *type_for(struct box_snapshot *snapshot, struct span type)
 {
     for (size_t i = 0; i < snapshot->type_count; i++)

@@ -1,7 +1,7 @@
 /*
  * What mbox-ls --html reads of a box. Each queue's totals are exact. Ages, steps and arrivals come
- * from a bounded number of rows, so that a box of any size is read quickly. A failure to read is
- * the journal's.
+ * from a bounded number of rows, so that a box of any size is read quickly. A failure to read
+ * sticks to the journal.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ extern const struct age_band {
 /* A stretch of time that ends now, cut into bars. */
 extern const struct chart_period {
     const char *name;
-    const char *start; /* in words */
+    const char *start; /* when the period starts, in words */
     const char *each;  /* a bar's length, in words */
     int64_t bar;
     size_t bar_count;

@@ -143,7 +143,7 @@ static void note_age(struct queue_counts *counts, int64_t since)
         counts->oldest = since;
 }
 
-/* Only its owner's token tells whether work that is in flight still is. */
+/* Work that is recorded as in flight may have lost its owner. Only the owner's token tells. */
 static void count_claimed(struct journal *journal, int64_t queue, enum work_status status,
                           struct queue_counts *counts)
 {

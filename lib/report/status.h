@@ -34,7 +34,7 @@ enum stage {
 struct queue_counts {
     int64_t messages[STAGES];
     int64_t instances[STATES];
-    int64_t oldest; /* since when anything unsettled has stood, or 0 */
+    int64_t oldest; /* when the oldest unsettled work got its status, or 0 */
 };
 
 const char *stage_name(enum stage stage);

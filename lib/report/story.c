@@ -55,7 +55,10 @@ static const struct wording {
     [EVENT_GATHERED] = {TONE_PLAIN, .phrase = "built from"},
 };
 
-/* The trail has just a name for these. */
+/*
+ * The trail stores only a name as the detail of these events. This gives the words to put before
+ * it.
+ */
 static const char *preface_of(const struct story_line *line)
 {
     switch (line->event.kind) {
@@ -164,10 +167,10 @@ enum { MOST_LEADS = 10000, MOST_FOR_ORIGINS = 1000 };
 
 struct lead {
     int64_t ref;
-    int64_t seq; /* of the event that led here: nothing of it came before */
+    int64_t seq; /* of the event that led here; no line of this ref comes earlier */
     bool needs_origin;
-    bool only_origin; /* a reply that was received: what else it did is its own story */
-    int64_t member;   /* a message that joined it: only what came after that is told */
+    bool only_origin; /* it is a reply that was received, so only where it came from is told */
+    int64_t member;   /* a message that joined this ref; only what came after that is told */
 };
 
 static struct story_line *add_line(struct story *story, int64_t ref, const char *label, int64_t seq)
@@ -191,7 +194,10 @@ const char *story_label(struct story *story, int64_t ref)
 
 static void add_lead(struct story *story, struct lead lead)
 {
-    /* Events name these too, so they give way to the leads that tell what was sent. */
+    /*
+     * The origins of replies are dropped first, since events name those messages anyway. That
+     * leaves room for the leads that tell what was sent.
+     */
     if (lead.only_origin && story->lead_count >= MOST_FOR_ORIGINS)
         return;
     story->cut |= story->lead_count == MOST_LEADS;
@@ -219,7 +225,10 @@ static void follow_event(struct story *story, const struct story_line *line)
                  (struct lead){event->message, line->seq, !announced, .only_origin = is_source});
 }
 
-/* The part of a ref's trail that belongs in the story. For a member, the rest is others' affair. */
+/*
+ * The part of a ref's trail that belongs in the story. If a message joined that ref as a member,
+ * the events before it joined concern only other messages.
+ */
 struct share {
     bool open;
     int64_t since;  /* when it opened */
@@ -323,7 +332,7 @@ static void add_part(struct story *story, int64_t id, const char *label, struct 
     story_word_event(story, line);
 }
 
-/* Names the messages that went into one, if its publisher had taken in more than its own. */
+/* If a message's publisher had taken in several messages, names those that went into this one. */
 static void tell_parts(struct story *story, const struct message *message)
 {
     const char *label = story_label(story, message->id);

@@ -9,25 +9,28 @@
 #include "report/screen.h"
 
 struct story_line {
-    int64_t seq; /* with `order`, where it stands */
+    int64_t seq; /* lines are sorted by this, and then by `order` */
     size_t order;
     int64_t ref;
     const char *label;
     bool of_instance;
     const char *name;    /* of its event, for programs */
-    const char *phrase;  /* and for people */
+    const char *phrase;  /* the same, for people */
     const char *preface; /* what people read before its detail, or NULL */
     enum tone tone;
     struct event event;
 };
 
-/* Whether it says where something stands, and is no event of the trail. These come last. */
+/*
+ * Whether a line says where something stands now, and is not an event of the trail. Such lines come
+ * last.
+ */
 static inline bool line_is_now(const struct story_line *line)
 {
     return line->seq == INT64_MAX;
 }
 
-/* Zero it, and name the journal. A failure to read is the journal's. */
+/* Zero it, and set `journal`. A failure to read sticks to the journal. */
 struct story {
     struct journal *journal;
     struct story_line *lines;

@@ -174,7 +174,7 @@ static void print_row(struct output_table *table, const struct output_table_cell
     screen_end_line(table->screen);
 }
 
-/* Takes from the widest column that can give, until all fit or none can. */
+/* Narrows the widest column that may be narrowed, until all fit or none can be narrowed further. */
 static void narrow(struct output_table *table)
 {
     size_t count = count_columns(table), total = 0;

@@ -21,7 +21,7 @@ struct output_table_column {
 struct output_table_cell {
     enum { CELL_NULL, CELL_TEXT, CELL_JSON, CELL_NUMBER, CELL_FLAG, CELL_TIME, CELL_AGE } kind;
     enum tone tone;
-    struct span text; /* of a number: what follows it in a table */
+    struct span text; /* in a cell with a number, what follows that in a table */
     int64_t number;
 };
 
@@ -41,7 +41,7 @@ struct output_table_cell cell_age(int64_t instant);
 /* Appends a cell as a table would show it. */
 void cell_add(struct buffer *to, const struct output_table_cell *cell);
 
-/* Zero it, and set the first two. */
+/* Zero it, and set its first two members. */
 struct output_table {
     struct screen *screen;
     const struct output_table_column *columns;

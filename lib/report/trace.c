@@ -8,7 +8,7 @@
 
 enum { DATE_SIZE = 32, WIDE_ENOUGH_FOR_POINTS = 100 };
 
-/* Whether a message comes, at any remove, from one of these, which are in order. */
+/* Whether a message was caused, directly or not, by one of some refs, which are in order. */
 static bool descends(struct chunk_cache *chunk_cache, const struct message *message,
                      const struct refs *refs)
 {
@@ -115,7 +115,7 @@ enum delivery_news { DELIVERY_NEWS_NOT_SENT, DELIVERY_NEWS_UNKNOWN, DELIVERY_NEW
 struct sent_report {
     const struct listing *listing;
     struct output_table table;
-    int64_t restored; /* when the box last was, or 0 */
+    int64_t restored; /* when the box was last restored, or 0 */
     struct story story;
     const char *subject; /* the label of the ref whose story that is */
     bool answered;
@@ -133,7 +133,7 @@ static int64_t last_restored(struct journal *journal)
     return at;
 }
 
-/* `line` is the last that tells anything about it. */
+/* `line` is the last line of the story that says anything about this delivery. */
 static void add_answer(struct sent_report *report, const char *label, const char *queue,
                        enum delivery_news answer, const struct story_line *line)
 {
@@ -163,7 +163,10 @@ static enum delivery_news answer_after(struct story *story, enum delivery_news a
 {
     struct work work;
 
-    /* What is resent begins anew, and a send in doubt goes on only if a person says it failed. */
+    /*
+     * After either of these, the next attempt starts as not sent: a delivery that goes on after it
+     * was sent has been resent, and one in doubt goes on only if a person says that it failed.
+     */
     if (answer == DELIVERY_NEWS_SENT || last->event.kind == EVENT_IN_DOUBT)
         answer = DELIVERY_NEWS_NOT_SENT;
     if (line_is_now(line))
@@ -217,7 +220,10 @@ static bool is_first_of_delivery(struct sent_report *report, const struct story_
     for (const struct story_line *earlier = line; earlier > story->lines;)
         if ((--earlier)->ref == line->ref)
             return false;
-    /* A member's batch is in the story too, and answers for it until it ends. */
+    /*
+     * A member's batch is in the story too. Until the batch ends, it is reported in the member's
+     * place.
+     */
     struct work work;
     if (work_find(story->journal, line->ref, &work, &story->arena) &&
         work.status == WORK_GATHERED && log_last_time(story->journal, line->ref, EVENT_JOINED))
