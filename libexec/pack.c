@@ -1,7 +1,8 @@
 /*
  * Writes an archive to stdout for process/packer.h. Its one argument is the format's extension.
- * Each member comes as an item, which is its size, time and name, and then data. A call ends the
- * archive. Input that stops short leaves it without its end, so nobody can take it for a whole one.
+ * Each member comes as an item packet, with its size, time and name, and then as data packets. A
+ * call packet ends the archive. If the input stops short, the archive is left without its end, so
+ * that nobody can take it for a whole one.
  */
 #include "base/clock.h"
 #include "base/file.h"
@@ -36,7 +37,10 @@ static void check_archive(bool ok)
     check(ok || error_set(&error, STATUS_IO, "%s", cause ? cause : "libarchive failed"));
 }
 
-/* Written here, since libarchive's filters do not all pass on why a write failed. */
+/*
+ * This program writes the output itself, since not all of libarchive's filters pass on why a write
+ * failed.
+ */
 static la_ssize_t write_output(struct archive *from, void *context, const void *bytes, size_t size)
 {
     (void)from, (void)context;
@@ -49,7 +53,10 @@ static void pack_member(struct archive_entry *entry, struct unpacker item)
     int64_t size = unpack_number(&item), time = unpack_number(&item);
     char *name = span_copy(item.rest);
 
-    /* libarchive would mark such a name as UTF-8 all the same, and no reader could get it out. */
+    /*
+     * libarchive would mark a name as UTF-8 even if it is not, and no reader could then extract the
+     * member.
+     */
     check(mbstowcs(NULL, name, 0) != (size_t)-1 ||
           error_set(&error, STATUS_IO, "a member's name is not UTF-8"));
     archive_entry_clear(entry);
@@ -75,7 +82,10 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "C.UTF-8");
     signal(SIGXFSZ, SIG_IGN);
 #ifdef M_TRIM_THRESHOLD
-    /* zlib's state is freed after each member, and would go back to the kernel every time. */
+    /*
+     * zlib's state is freed after each member. Without this, that memory would go back to the
+     * kernel every time.
+     */
     mallopt(M_TRIM_THRESHOLD, 4 << 20);
 #endif
     check(argc == 2 || error_set(&error, STATUS_USAGE, "usage: pack EXTENSION\n"));

@@ -12,7 +12,7 @@
 
 static PGconn *connection;
 static struct sql_driver driver;
-static bool has_table; /* and so the driver has its statements */
+static bool has_table; /* the key table has been found, and the driver's statements written */
 static bool writing;
 static bool answered;          /* the last error was the server's own, and its session goes on */
 static struct buffer prepared; /* the text of the unnamed statement, while there is one */
@@ -20,7 +20,7 @@ static int64_t timeout_in_force;
 static int64_t most_silence, changed;
 static int money_scale;
 
-/* The places of a statement's parameters, which are known until the transaction ends. */
+/* The types that a statement's parameters need. They are remembered until the transaction ends. */
 struct described_statement {
     const char *text;
     struct pg_place *places;
@@ -30,7 +30,7 @@ struct described_statement {
 static struct described_statement *described;
 static struct arena descriptions;
 
-/* What the types that this connection has met are made of. */
+/* The place of each type that this connection has met. */
 static struct known_type {
     Oid type;
     struct pg_place place;
@@ -43,7 +43,7 @@ static void set_cause(struct error *error, const char *cause)
     libpq_unfold(error->text);
 }
 
-/* Frees the answer. */
+/* Says what the server's answer means, and frees it. */
 static enum sql_result judge(PGresult *answer, struct error *error)
 {
     ExecStatusType status = PQresultStatus(answer);
@@ -62,7 +62,7 @@ static enum sql_result judge(PGresult *answer, struct error *error)
     return result;
 }
 
-/* The answer is the last statement's, and is for `judge`. */
+/* Runs some statements, and gives the answer to the last. Pass that to `judge`. */
 static PGresult *ask(const char *text)
 {
     prepared.size = 0;
@@ -136,7 +136,7 @@ static enum sql_result begin(const struct transaction_plan *plan, struct error *
     return judge(answer, error);
 }
 
-/* A row at a time, so that no result is ever in memory as a whole. */
+/* Reads a row at a time, so that no result is ever in memory as a whole. */
 static enum sql_result take_rows(struct result_rows *rows, struct error *error)
 {
     enum sql_result result = SQL_DONE;
@@ -224,7 +224,10 @@ static enum sql_result send_statement(const char *text, struct span values, stru
     for (size_t cursor = 0, i = 0; result == SQL_DONE && json_next(values, &cursor, NULL, &json);
          i++) {
         struct sql_value value = sql_value_read(json, arena);
-        /* The keys are known to be JSON, which spares each transaction a round trip. */
+        /*
+         * The keys' parameter is known to be JSON, so its type is not asked for, which saves each
+         * transaction a round trip.
+         */
         if (pg_needs_place(&value) && text != driver.claim &&
             (result = describe(text, count, &places, error)) == SQL_DONE)
             result = pg_fit(&value, places[i], write_money, arena, error);

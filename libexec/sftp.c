@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_READS = 64 }; /* that are outstanding */
+enum { MOST_READS = 64 }; /* how many reads may await their replies */
 
 static void end_as_replied(struct sftp_work *work, struct sftp_job *job, struct sftp_reply reply)
 {
@@ -53,7 +53,10 @@ static void make_folder(struct sftp_work *work)
         sftp_end_job(job, REMOTE_REFUSED, reply.cause);
 }
 
-/* A read may give less than was asked, and those that were sent after it are then of no use. */
+/*
+ * A read may give less than was asked for. The reads that were sent after it then have the wrong
+ * offsets, and are of no use.
+ */
 static struct sftp_reply copy_out(struct span handle)
 {
     int64_t offset = 0, ahead = 0, block = SFTP_BLOCK;
@@ -125,7 +128,7 @@ static void stamp(struct sftp_work *work)
         sftp_end_job(job, REMOTE_REFUSED, entry.cause);
 }
 
-/* A server takes a relative path from the home. */
+/* A server takes a relative path as starting in the user's home. */
 static const char *path_of(const char *directory, const char *name, struct arena *arena)
 {
     struct span path = span_of(*name == '/' ? name : arena_printf(arena, "%s%s", directory, name));
@@ -189,7 +192,10 @@ int main(int argc, char **argv)
     for (struct served_call call; serve_next(&call, &arena); arena_reset(&arena)) {
         struct sftp_work work = {.unread = unpack_number(&call.arguments), .arena = &arena};
         struct outcome outcome = perform(&call, &work);
-        /* The tool may let go of the attachment once it has the reply. */
+        /*
+         * The rest of the attachment is read first, since the tool may release it once it has the
+         * reply.
+         */
         while (work.unread > 0)
             work.unread -= (int64_t)serve_read(SIZE_MAX).size;
         serve_reply(call.key, &outcome);

@@ -1,9 +1,10 @@
 /*
  * The helper for a user's SQLite file.
  *
- * lib/db/sqlite/sqlite.c says how SQLite can lose commits in WAL mode. So here too every write, and
- * every checkpoint, happens under a flock: that of FILE.lock, which other writers can take as well.
- * SQLite checkpoints within COMMIT, which is under it, and on closing if it can be had.
+ * lib/db/sqlite/sqlite.h says how SQLite can lose commits in WAL mode. So here too every write and
+ * every checkpoint happens under a flock. The lock is on FILE.lock, which other writers can take as
+ * well. SQLite checkpoints during COMMIT, when the lock is held anyway, and on closing only if the
+ * lock can be taken.
  */
 #include "base/file.h"
 #include "base/memory.h"
@@ -27,11 +28,11 @@ enum { CACHED = 16, STEPS_BETWEEN_LOOKS = 10000 };
 static sqlite3 *connection;
 static sqlite3_stmt *cache[CACHED];
 static size_t cached;
-static sqlite3_stmt *converter; /* gives back its parameter */
+static sqlite3_stmt *converter; /* SELECT ?1, to see how SQLite converts a value */
 static int lock = -1;
 static bool writing;
-static int64_t changes; /* as counted when the transaction began */
-static int64_t changed; /* by the last statement */
+static int64_t changes; /* SQLite's count of changed rows when the transaction began */
+static int64_t changed; /* how many rows the last statement changed */
 static int patience;
 static int64_t deadline = NEVER;
 
@@ -92,10 +93,12 @@ static enum sql_result connect_to(const char *path, struct error *error)
 
     if (result == SQL_DONE) {
         sqlite3_busy_timeout(connection, patience);
-        /* Else a misspelt "name" would be taken for a string. */
+        /* Without this, a misspelt "name" in double quotes would be taken for a string. */
         sqlite3_db_config(connection, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
         sqlite3_progress_handler(connection, STEPS_BETWEEN_LOOKS, is_overdue, NULL);
-        /* With a rollback journal, only EXTRA syncs the removal that is the commit. */
+        /*
+         * With a rollback journal, removing the journal is what commits, and only EXTRA syncs that.
+         */
         result = execute("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON", error);
     }
     if (result != SQL_DONE) {
@@ -117,7 +120,7 @@ static bool take_lock(struct error *error)
 
     if (lock < 0)
         lock = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0666);
-    /* It rings again and again, in case the first comes before the wait has begun. */
+    /* The alarm repeats, in case the first one comes before flock has begun to wait. */
     struct timeval wait = {patience / SECOND, patience % SECOND * 1000};
     setitimer(ITIMER_REAL, &(struct itimerval){wait, wait}, NULL);
     bool locked = lock >= 0 && flock(lock, LOCK_EX) == 0;
@@ -175,7 +178,10 @@ static enum sql_result prepare(const char *text, sqlite3_stmt **statement, struc
     return result;
 }
 
-/* SQLite's own conversion is not always to the nearest double. */
+/*
+ * Whether SQLite would convert this text to another double than `real`. Its own conversion does not
+ * always give the nearest one.
+ */
 static bool would_misread(struct span number, double real)
 {
     if (!converter)
@@ -191,8 +197,8 @@ static bool would_misread(struct span number, double real)
 }
 
 /*
- * The type of the column is not known. A double would lose digits in one for text, so a number goes
- * as text, for the column to convert, unless a double keeps it as well or better.
+ * The type of the column is not known, and a double would lose digits if that type is text. So a
+ * number is bound as text, for the column to convert, unless a double keeps it at least as well.
  */
 static int bind_number(sqlite3_stmt *statement, int index, struct span number)
 {
@@ -291,7 +297,7 @@ static enum sql_result run(const char *text, struct span values, int64_t timeout
     deadline = NEVER;
     sqlite3_reset(statement);
     if (statement)
-        sqlite3_clear_bindings(statement); /* which point into the arena */
+        sqlite3_clear_bindings(statement); /* the bindings point into the arena */
     return result;
 }
 
@@ -303,8 +309,8 @@ static int note_version(void *context, int count, char **values, char **names)
 }
 
 /*
- * If all its keys were there already, they may be from a commit whose process died before the sync.
- * Only a commit that writes something makes that one durable.
+ * If all the transaction's keys were there already, they may come from a commit whose process died
+ * before its sync. Only a commit that writes something makes that earlier one durable.
  */
 static enum sql_result commit(bool *in_doubt, struct error *error)
 {

@@ -14,7 +14,10 @@
 
 enum { BLOCK = 1 << 16 };
 
-/* Gives CURLE_AGAIN once all that has come is passed on, and CURLE_OK at the end. */
+/*
+ * Copies from the server to stdout. Gives CURLE_AGAIN once all that has arrived is copied, and
+ * CURLE_OK at the end.
+ */
 static CURLcode pass_down(CURL *handle)
 {
     char bytes[BLOCK];

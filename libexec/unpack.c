@@ -31,7 +31,10 @@ static void begin_entry(enum unpack_entry kind, struct span name)
     serve_send(PACKET_ITEM, (struct span){&(char){(char)kind}, 1}, name);
 }
 
-/* No bytes mean that the entry is over, so that later damage is not its own. */
+/*
+ * Sends some of an entry's data. Sending none ends the entry, so that later damage is not blamed on
+ * it.
+ */
 static void emit(struct span bytes)
 {
     serve_send(PACKET_DATA, bytes, SPAN(""));
@@ -44,7 +47,7 @@ static _Noreturn void finish(enum outcome_kind kind)
     _exit(STATUS_OK);
 }
 
-/* Ends with `error`, unless all is well. */
+/* Unless `ok`, reports `error` and exits. */
 static void check(bool ok)
 {
     if (ok)
@@ -79,14 +82,20 @@ static bool next_entry(struct archive *archive, struct archive_entry **entry)
 {
     int result = archive_read_next_header(archive, entry);
 
-    /* A name in another encoding is only a warning, and comes as the bytes that it is. */
+    /*
+     * For a name in another encoding, libarchive only warns, and gives the name's bytes as they
+     * are.
+     */
     if (result != ARCHIVE_OK && result != ARCHIVE_EOF)
         check(plain_archive_error(archive, &error) ||
               (result == ARCHIVE_WARN && strstr(error.text, "convert")));
     return result != ARCHIVE_EOF;
 }
 
-/* A file's bytes go with just one of its names: in a tar the first, in a new cpio the last. */
+/*
+ * A file with hard links has its bytes under just one of its names: the first in a tar, and the
+ * last in a new cpio.
+ */
 static enum unpack_entry kind_of(struct archive_entry *entry)
 {
     bool linked = archive_entry_hardlink(entry) || archive_entry_nlink(entry) > 1;
@@ -134,7 +143,7 @@ static struct span name_of(struct archive *archive, struct archive_entry *entry)
     return (struct span){converted.data, 3 * name.size - room};
 }
 
-/* Gives how many there were. */
+/* Gives the number of entries. */
 static uint64_t emit_entries(struct archive *archive)
 {
     uint64_t count = 0;
@@ -200,7 +209,7 @@ struct zip_end {
     int64_t end;      /* just after the record, less its comment; 0 if there is none */
     uint64_t entries; /* ZIP_MANY if there are more than it can say */
     bool displaced;   /* the zip does not count its offsets from the start of the file */
-    bool followed;    /* by something that is not zeros */
+    bool followed;    /* something other than zeros comes after the zip */
 };
 
 enum { ZIP_MANY = 0xFFFF, EMPTY_ZIP = 22 };
@@ -261,7 +270,7 @@ static la_int64_t seek_indexed(struct archive *archive, void *position, la_int64
     return offset < -from || offset > file_size - from ? ARCHIVE_FATAL : (*at = from + offset);
 }
 
-/* Shows libarchive the first `file_size` bytes. */
+/* Opens the archive so that libarchive sees only its first `file_size` bytes. */
 static struct archive *open_indexed(int (*support)(struct archive *))
 {
     static int64_t position;
@@ -291,7 +300,9 @@ static bool is_document(void)
     return found;
 }
 
-/* Unless the file `starts` as a zip, it may be one behind a program that extracts it. */
+/*
+ * If the file does not start as a zip, it may still be one that follows a self-extracting program.
+ */
 static void unpack_zip(bool starts)
 {
     struct zip_end zip = find_zip_end();
@@ -305,7 +316,10 @@ static void unpack_zip(bool starts)
     check_sound(!starts || !zip.displaced, "it is two zips end to end, or has stray bytes inside");
     if (zip.entries == 0 && zip.end == EMPTY_ZIP)
         return;
-    /* libarchive does not find the directory in front of a long comment. */
+    /*
+     * libarchive does not find the zip's directory if a long comment follows it, so the comment is
+     * hidden.
+     */
     file_size = MIN(file_size, zip.end + 1);
     if (is_document()) {
         begin_entry(UNPACK_DOCUMENT, SPAN(""));

@@ -37,7 +37,10 @@ static bool inflate_some(struct plain *plain, struct span from, struct error *er
     plain->inside_gzip = result != Z_STREAM_END;
     if (result == Z_STREAM_END)
         inflateReset(gzip);
-    /* A fault comes again on the next call. By then, the member that it is in has been named. */
+    /*
+     * If some output came before a fault, it is passed on first, so that the error can name the
+     * member that the fault is in. zlib reports the fault again on the next call.
+     */
     if (result == Z_OK || result == Z_STREAM_END || gzip->avail_out < STREAM_BLOCK)
         return true;
     if (result == Z_MEM_ERROR)
@@ -112,7 +115,7 @@ static bool open_filter(struct plain *plain, int (*support)(struct archive *), s
     archive_read_support_format_empty(filter);
     if (archive_read_open_fd(filter, plain->file.fd, STREAM_BLOCK) != ARCHIVE_OK)
         return plain_archive_error(filter, error);
-    /* The raw format accepts anything, what the filter would not touch included. */
+    /* The raw format also accepts data that the filter has not recognized, so check that it has. */
     if (archive_filter_count(filter) < 2)
         return plain_archive_error(filter, error);
     int result = archive_read_next_header(filter, &entry);
@@ -186,7 +189,7 @@ void cpio_sums_feed(struct cpio_sums *sums, struct span bytes)
         }
         if (sums->offset <= CPIO_HEADER)
             continue;
-        /* Only a file has a checksum; a link has data without one. */
+        /* Only a regular file has a checksum. A symbolic link has data, but no checksum. */
         if (sums->offset == sums->end && sums->end > sums->data && sums->first_wrong == 0 &&
             S_ISREG(cpio_number(sums, CPIO_MODE)) &&
             (sums->sum & UINT32_MAX) != cpio_number(sums, CPIO_CHECKSUM))

@@ -15,7 +15,7 @@
  */
 struct plain {
     struct stream stream;
-    int64_t size;        /* so far */
+    int64_t size;        /* how many bytes there have been so far */
     int64_t content_end; /* just after the last byte so far that is not zero */
     struct file_stream file;
     int64_t file_size;
@@ -39,17 +39,17 @@ size_t plain_content_size(struct span bytes);
 
 enum { CPIO_HEADER = 110 };
 
-/* Follows a cpio with checksums as its bytes go by. A zeroed one is at the start. */
+/* Checks the checksums of a cpio archive as its bytes go by. Start with it zeroed. */
 struct cpio_sums {
     uint64_t first_wrong; /* the first entry that fails its checksum, from 1; or 0 */
 
-    /* The rest is its own. */
+    /* The rest is private to archive_checks.c. */
     char header[CPIO_HEADER];
     uint64_t entries;
     uint64_t offset;          /* within the entry at hand */
     uint64_t data, end, next; /* where its data starts and ends, and where the next one starts */
     uint64_t sum;
-    bool over; /* this is no such cpio, or it has ended */
+    bool over; /* the file is not a cpio with checksums, or the archive has ended */
 };
 
 void cpio_sums_feed(struct cpio_sums *sums, struct span bytes);

@@ -1,11 +1,12 @@
 /*
- * A transaction that stays open from one call to the next, so that the tool can decide what to
- * write from what it has read.
+ * A dialogue is a transaction that stays open from one call to the next, so that the tool can
+ * decide what to write from what it has read.
  *
- * Its key is claimed first of all. So whoever asks whether it has committed waits for it to end,
- * and a "no" is final. The key's response is its history: [ATTEMPT,[DIGEST,ROWS],...], with a pair
- * for each call. A tool that begins it again, as one does whose box was restored from a backup, is
- * answered from that history, and nothing runs.
+ * Its key is claimed before anything else runs. So a process that asks whether it has committed
+ * must wait for it to end, and a "no" is final. The response that is stored under the key is the
+ * dialogue's history: [ATTEMPT,[DIGEST,ROWS],...], with a pair for each call. A tool may begin a
+ * committed dialogue again, as when its box was restored from a backup. It is then answered from
+ * that history, and no statement runs.
  */
 #include "base/random.h"
 #include "serve.h"
@@ -28,7 +29,10 @@ void dialogue_end(struct sql_session *session)
     dialogue.state = DIALOGUE_NONE;
 }
 
-/* The values are left out, since one such as now() differs in every repeat. */
+/*
+ * A digest of a call's statements. Their values are left out, since one such as now() differs in
+ * every repeat.
+ */
 static int64_t digest_of(const struct sql_task *task)
 {
     struct span statement, text;
@@ -74,8 +78,8 @@ static bool replay_part(struct sql_task *task)
 }
 
 /*
- * Leaves the dialogue open if the key is new, and replaying if it is not. In that case *own says
- * whether it was this attempt that committed.
+ * Leaves the dialogue open if its key is new. Otherwise leaves it replaying, and sets *own to
+ * whether the attempt that committed was this one.
  */
 static enum sql_result begin(struct sql_session *session, struct sql_task *task, bool *own)
 {
@@ -104,7 +108,10 @@ static enum sql_result begin(struct sql_session *session, struct sql_task *task,
     return SQL_DONE;
 }
 
-/* The tool has seen no rows yet, so the first part can be repeated from here. */
+/*
+ * The tool has seen no rows yet, so after a conflict or a lost connection the first call can simply
+ * be repeated here.
+ */
 static enum sql_result run_first(struct sql_session *session, struct sql_task *task)
 {
     enum sql_result result = SQL_AGAIN;
@@ -117,7 +124,10 @@ static enum sql_result run_first(struct sql_session *session, struct sql_task *t
     return result;
 }
 
-/* A commit that was cut short can still turn up in SQLite's log, until another is written there. */
+/*
+ * Makes sure that an earlier attempt never commits. In SQLite, a commit that was cut short can
+ * still turn up in the log until another is written there, so this writes one.
+ */
 static enum sql_result rule_out(struct sql_session *session, const struct sql_task *task)
 {
     session->driver->end();

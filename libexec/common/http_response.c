@@ -64,7 +64,10 @@ bool http_refuses_login(long status)
     return status == 401 || status == 403 || status == 407;
 }
 
-/* SOAP 1.1 sends every fault as 500, and tells by the code Client that a repeat would not help. */
+/*
+ * SOAP 1.1 sends every fault with status 500. Its fault code Client says that a repeat would not
+ * help.
+ */
 static bool blames_client(struct span body)
 {
     static const char tag[] = "<faultcode";
@@ -80,7 +83,10 @@ static bool blames_client(struct span body)
     return span_is(span_cut(&code, '.'), "Client");
 }
 
-/* In SOAP, 500 is how a service refuses a request on purpose. The two names are 1.1's and 1.2's. */
+/*
+ * In SOAP, a 500 with a fault is how a service refuses a request on purpose. The two names below
+ * are those of SOAP 1.1 and 1.2.
+ */
 static bool is_soap_fault(struct span body)
 {
     static const char old[] = "<faultcode", new[] = "http://www.w3.org/2003/05/soap-envelope";
@@ -96,7 +102,7 @@ static struct outcome outcome_of(const struct http_response *response,
                                       .doubtful = true};
 
     switch (response->status) {
-    case 302: /* A server says this when it has done the work, but so does a sign-in page. */
+    case 302: /* A server may redirect when it has done the work, but also to a sign-in page. */
     case 303:
         return (struct outcome){OUTCOME_BAD, .doubtful = true};
     case 502: /* A gateway says this also when it has passed the request on and got no answer. */
@@ -145,7 +151,10 @@ static struct span describe(long status, struct span body, struct arena *arena)
         line.size = 0;
     if (line.size > 0 && line.data[line.size - 1] == '\r')
         line.size--;
-    /* Half a secret would not be recognised, so a line is quoted whole or not at all. */
+    /*
+     * A line is quoted whole or not at all, since a secret that was cut in half would not be
+     * recognized and hidden.
+     */
     if (line.size > MOST_QUOTED)
         line.size = 0;
     return span_of(

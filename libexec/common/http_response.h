@@ -25,5 +25,5 @@ struct span http_decode(struct span body, const char *content_type, struct arena
 struct outcome http_refusal(const struct http_response *response, struct http_circumstances request,
                             struct arena *arena);
 
-/* Whether a status turns away credentials. The body may then repeat them, and must not be kept. */
+/* Whether a status rejects credentials. The body may then repeat them, and must not be kept. */
 bool http_refuses_login(long status);

@@ -1,9 +1,11 @@
 /*
  * Makes sure that --after takes each row out of its query's result, since a row that stayed would
- * be taken for a new one at every poll. Only within the transaction can the two be told apart.
+ * be taken for a new one at every poll. Only within the transaction can a row that stayed be told
+ * from a new one.
  *
- * To run the query for every batch would take quadratic time. So it runs until one batch has
- * passed, which shows that the statements are sound, and then only if one has changed no row.
+ * Running the query again for every batch would take quadratic time. So it is run until one batch
+ * has passed the check, which shows that the statements work. After that it is run only if a
+ * statement has changed no row.
  */
 #include "base/random.h"
 #include "session.h"

@@ -4,7 +4,10 @@
 
 enum { LARGEST_MERGED = 4096 }; /* bytes of a statement and its values */
 
-/* Whether a task is new, wants no rows and has one small statement, which is then taken apart. */
+/*
+ * Whether a task is new, wants no rows and has just one small statement. If so, this gives that
+ * statement's text and values.
+ */
 static bool is_plain(const struct sql_task *task, struct span *text, struct span *values)
 {
     struct span statement;

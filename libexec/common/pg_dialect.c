@@ -16,7 +16,10 @@ enum sql_result pg_judge_state(struct span state, bool writing)
         {"XX", SQL_UNAVAILABLE},
     };
 
-    /* Where we have not asked for a read-only transaction, the server is a standby for now. */
+    /*
+     * If we did not ask for a read-only transaction, this error means that the server is a standby
+     * for now.
+     */
     if (writing && span_is(state, "25006"))
         return SQL_UNAVAILABLE;
     for (size_t i = 0; i < COUNT_OF(classes); i++)
@@ -33,9 +36,9 @@ void pg_add_settings(struct buffer *to, const struct transaction_plan *plan)
     if (!plan->writing)
         buffer_add_text(to, "SET TRANSACTION READ ONLY;");
     buffer_printf(to, "SET LOCAL lock_timeout = %" PRId64 ";", plan->patience);
-    /* This frees our locks if this host dies. */
+    /* This makes the server free our locks if this host dies. */
     buffer_add_text(to, "SET LOCAL idle_in_transaction_session_timeout = '2min';");
-    /* With these a value's text is exact, and means the same to every server. */
+    /* With these settings a value's text is exact, and means the same to every server. */
     buffer_add_text(to, "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres;"
                         "SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex;"
                         "SET LOCAL array_nulls = on; SET LOCAL xmloption = content;");

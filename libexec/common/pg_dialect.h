@@ -8,16 +8,22 @@
     "SELECT relnamespace::regnamespace || '.sagabox_keys' "                                        \
     "FROM pg_class WHERE oid = 'sagabox_keys'::regclass"
 
-/* Even IF NOT EXISTS needs the right to create, and fails if two do it at once. */
+/*
+ * CREATE TABLE IF NOT EXISTS still needs the right to create, and fails if two sessions run it at
+ * once.
+ */
 #define PG_MAKE_TABLE "SELECT pg_advisory_xact_lock(hashtext('sagabox_keys'));" TRANSACT_TABLE
 
-/* What an error means, if the session goes on after it. */
+/* What an error's SQLSTATE means, for an error that the session survives. */
 enum sql_result pg_judge_state(struct span state, bool writing);
 
 /* Adds the statements that set up a transaction which has just begun. */
 void pg_add_settings(struct buffer *to, const struct transaction_plan *plan);
 
-/* The statement that limits the later ones of its transaction, or ends that if `timeout` is 0. */
+/*
+ * A statement that limits the time of the later statements in its transaction, or lifts the limit
+ * if `timeout` is 0.
+ */
 const char *pg_limit_time(int64_t timeout, struct arena *arena);
 
 /* Sets the driver's statements, with $1 and $2 or else with ?. They last until the next call. */

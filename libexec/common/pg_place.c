@@ -33,7 +33,7 @@ static bool is_json(unsigned type)
     return type == TYPE_JSON || type == TYPE_JSONB;
 }
 
-/* Bytes that go into a text are its characters, which the server checks. */
+/* Where text is expected, bytes are sent as they are, and the server checks their encoding. */
 static enum sql_result fit_bytes(const struct pg_fitting *fitting, struct span *bytes)
 {
     unsigned type = fitting->place.type;

@@ -1,4 +1,7 @@
-/* Makes a value fit the type that PostgreSQL expects for it, whether by libpq or by ODBC. */
+/*
+ * Makes a value fit its place, which is the type that PostgreSQL expects for that parameter. It
+ * serves both libpq and ODBC.
+ */
 #pragma once
 
 #include "sql_value.h"
@@ -22,12 +25,12 @@ enum {
 
 /* The type that a parameter's place calls for, under any domains. */
 struct pg_place {
-    unsigned type; /* of an array, its elements' */
+    unsigned type; /* for an array, the type of its elements */
     bool is_array, is_text;
     char delimiter; /* between elements */
 };
 
-/* Whether a value's text depends on its place. The server reads any other as it is. */
+/* Whether a value's text depends on its place. Any other value is sent as it is. */
 bool pg_needs_place(const struct sql_value *value);
 
 /* A query for the place of the type whose oid an SQL expression gives. */

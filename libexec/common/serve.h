@@ -1,6 +1,6 @@
 /*
- * A helper's side of process/packet.h. A helper whose tool has gone has nobody to work for, so
- * these functions exit when they cannot write, or when what they must read never comes.
+ * A helper's side of process/packet.h. A helper is of no use once its tool has gone, so these
+ * functions exit if they cannot write, or if input that they need never comes.
  */
 #pragma once
 

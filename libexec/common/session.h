@@ -8,18 +8,20 @@ enum { MOST_TOGETHER = 1024, MOST_REPEATS = 3 };
 
 struct result_rows {
     struct buffer json;
-    int64_t most;      /* bytes in memory */
-    bool streams;      /* they go to the tool as they come, a line each */
+    int64_t most;      /* the most bytes that may be kept in memory */
+    bool streams;      /* the rows go to the tool as they come, a line each */
     bool begun;        /* the row at hand has a column */
     size_t start;      /* of that row, in `json` */
     bool names_differ; /* an earlier row has shown that no two columns have one name */
-    void (*heard)(void *context, struct span row); /* if set, it takes each row in their place */
+    void (*heard)(void *context, struct span row); /* if set, it gets each row, and none is kept */
     void *context;
 };
 
-/* One call. `struct transaction` in client/database.h describes what it brings. */
+/*
+ * A task is one call from the tool. `struct transaction` in client/database.h describes its fields.
+ */
 struct sql_task {
-    struct span key; /* in its quotes */
+    struct span key; /* as a JSON string, with its quotes */
     struct span statements;
     int64_t timeout, most;
     bool streams; /* it only reads, and its rows are an item that comes before the reply */
@@ -29,7 +31,7 @@ struct sql_task {
     struct row_removal removal;
     bool ran;          /* its key was new to this transaction */
     bool changed_none; /* one of its statements has changed no row */
-    bool stays;        /* its row was still in the query's result */
+    bool stays;        /* the row that it was to remove was still in the query's result */
     bool doubtful;
     struct span response;
 };
@@ -62,7 +64,10 @@ enum sql_result session_claim(struct sql_session *session, const struct sql_task
 /* Runs a task's statements, and makes their rows its response if it wants them. */
 enum sql_result session_run(struct sql_session *session, struct sql_task *task);
 
-/* These store a response under a task's key, and make the stored one the task's. */
+/*
+ * session_remember stores a response under a task's key. session_recall reads the stored response
+ * into the task.
+ */
 enum sql_result session_remember(struct sql_session *session, const struct sql_task *task,
                                  struct span response);
 enum sql_result session_recall(struct sql_session *session, struct sql_task *task);
@@ -74,16 +79,18 @@ void session_answer(struct sql_session *session, const struct sql_task *task,
                     enum sql_result result);
 
 /*
- * leftover.c: refuses tasks that have run, if a row that one was to remove is still there. *reached
- * is then the first such task. Each is marked, and from then on gets leftover_refuse.
+ * leftover.c: after some tasks have run, checks that each row that one was to remove has gone. If
+ * not, it gives SQL_REFUSED, sets *reached to the first task at fault, and sets `stays` in each
+ * such task. From then on, the result for such a task is that of leftover_refuse.
  */
 enum sql_result leftover_check(struct sql_session *session, struct sql_task *tasks, size_t count,
                                size_t *reached);
 enum sql_result leftover_refuse(struct sql_session *session);
 
 /*
- * merging.c: offers the driver the first *alike tasks, which have the same statement, and it runs
- * *done of them. If that sets MERGING_FAILED, the transaction must be repeated without merging.
+ * merging.c: sets *alike to the number of leading tasks that have the same statement, and offers
+ * those to the driver to run together. *done is how many it has run. If this sets MERGING_FAILED,
+ * the transaction must be repeated without merging.
  */
 enum sql_result merging_run(struct sql_session *session, const struct sql_task *tasks, size_t count,
                             size_t *alike, size_t *done);

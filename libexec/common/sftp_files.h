@@ -7,7 +7,7 @@
 #include "client/remote.h"
 #include "sftp_session.h"
 
-/* One file's part in a call. Its paths are as the server takes them. */
+/* What a call is to do with one file. The paths are in the form that the server takes. */
 struct sftp_job {
     const char *path, *new_path;
     const char *new_name; /* the end of `new_path`, whose folders may be made */
@@ -24,7 +24,7 @@ struct sftp_work {
     const char *directory;
     struct sftp_job jobs[REMOTE_MOST_REQUESTS];
     size_t count;
-    int64_t unread; /* of the attachment */
+    int64_t unread; /* how many bytes of the attachment are still to be read */
     bool exposed;   /* a file has been opened under its own name, so its reader may have it */
     struct arena *arena;
 };
@@ -40,17 +40,23 @@ struct sftp_entry {
     enum { ENTRY_UNKNOWN, ENTRY_ABSENT, ENTRY_PRESENT } state;
     char kind;              /* as in ls -l */
     int64_t modified, size; /* -1 if the server does not say */
-    const char *cause;      /* why it is unknown */
+    const char *cause;      /* why the state is unknown */
 };
 
-/* Looks at each job's path, or its new one. Where stat is forbidden, it reads their folders. */
+/*
+ * Looks up each job's path, or its new path. If the server forbids stat, it lists their folders
+ * instead.
+ */
 void sftp_look(struct sftp_work *work, struct sftp_job *jobs, size_t count, bool at_new_path,
                struct sftp_entry *entries);
 
 /* Appends a folder's entries, each as REMOTE_LIST has it. Gives the reply that ended that. */
 struct sftp_reply sftp_list(const char *folder, struct buffer *to, struct arena *arena);
 
-/* Ends a job whose file is not there. That means nothing if the directory has gone too. */
+/*
+ * Ends a job whose file is not there. The file counts as missing only if the directory is still
+ * there.
+ */
 void sftp_end_missing(struct sftp_work *work, struct sftp_job *job);
 
 /* Makes the folders of a job's new name. Gives why the last of them was not made, or NULL. */
@@ -59,10 +65,14 @@ const char *sftp_make_folders(struct sftp_work *work, const struct sftp_job *job
 /* The folder that a path is in. */
 const char *sftp_folder_of(const char *path, struct arena *arena);
 
-/* Whether a reply to fsync tells of a failure, and not only that the server will not do it. */
+/*
+ * Whether a reply to fsync says that the sync failed, and not merely that the server does not sync.
+ */
 bool sftp_sync_has_failed(struct sftp_reply reply);
 
-/* Syncs the directory, and the folders of new names. Jobs that were done get `failure` if it must.
+/*
+ * Syncs the directory and, with `of_new_names`, the folders of the new names. If a sync fails, the
+ * jobs that were done get the result `failure`.
  */
 void sftp_sync_folders(struct sftp_work *work, bool of_new_names, enum remote_result failure);
 

@@ -1,4 +1,7 @@
-/* Finding out what a server has, with whichever requests it allows; and its folders. */
+/*
+ * Finds out which files a server has, with whichever requests it allows. Also makes and syncs
+ * folders.
+ */
 #include "sftp_files.h"
 
 #include <sys/stat.h>
@@ -31,7 +34,10 @@ static void add_entries(struct span fields, struct buffer *to)
     for (uint64_t left = sftp_take_number(&fields, 4); left > 0 && !sftp_loss(); left--) {
         struct span name = sftp_take_span(&fields), line = sftp_take_span(&fields);
         struct sftp_entry entry = take_attributes(&fields);
-        /* A server that gives no kind in the mode still begins its long listing with one. */
+        /*
+         * A server that leaves the file's kind out of the mode still begins its `ls -l` line with
+         * it.
+         */
         pack_number(to, entry.kind ? entry.kind : line.size > 0 ? *line.data : '-');
         pack_number(to, entry.modified);
         pack_number(to, entry.size);
@@ -158,7 +164,7 @@ bool sftp_sync_has_failed(struct sftp_reply reply)
     return reply.code == SFTP_FAILURE || reply.code == SFTP_LOST;
 }
 
-/* OpenSSH opens a folder as it does a file. Gives why the sync has failed, or NULL. */
+/* OpenSSH can open a folder like a file, and so sync it. Gives why the sync has failed, or NULL. */
 static const char *sync_folder(const char *folder, struct words *synced, struct arena *arena)
 {
     for (size_t i = 0; i < synced->count; i++)

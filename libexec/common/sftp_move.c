@@ -1,5 +1,4 @@
-/* Renames. They are first tried together, and each that has not simply worked is then looked into.
- */
+/* Renames. All are first tried together, and each that fails is then looked into by itself. */
 #include "sftp_files.h"
 
 static uint32_t send_rename(const struct sftp_job *job, bool replaces)
@@ -30,7 +29,10 @@ static struct sftp_entry look_at(struct sftp_work *work, const char *path)
     return entry;
 }
 
-/* Without posix-rename, the old file has to go first. A server that forbids renaming keeps it. */
+/*
+ * Without posix-rename, the old file has to be removed first. If the server forbids renaming, the
+ * old file is left alone.
+ */
 static struct sftp_reply replace_in_two_steps(struct sftp_job *job, struct sftp_reply refusal)
 {
     if (sftp_is_forbidden(refusal) || refusal.code == SFTP_NO_SUCH_FILE ||
@@ -39,7 +41,10 @@ static struct sftp_reply replace_in_two_steps(struct sftp_job *job, struct sftp_
     return try_rename(job);
 }
 
-/* The new name is looked at first: a rename that had timed out may yet take effect in between. */
+/*
+ * The new name is looked up before the old one, since a rename that timed out earlier may take
+ * effect between the two.
+ */
 static void move_alone(struct sftp_work *work, struct sftp_job *job)
 {
     struct sftp_entry new = look_at(work, job->new_path), old = look_at(work, job->path);
@@ -79,7 +84,10 @@ static bool repeats_a_name(const struct sftp_work *work, const struct sftp_job *
     return false;
 }
 
-/* Some servers replace a file when another is renamed to it, so the new names are looked at. */
+/*
+ * Some servers replace a file when another is renamed to it, so this checks that the new names are
+ * free.
+ */
 void sftp_move(struct sftp_work *work)
 {
     struct sftp_entry entries[REMOTE_MOST_REQUESTS];

@@ -2,7 +2,7 @@
 #include "serve.h"
 #include "sftp_files.h"
 
-enum { MOST_WRITES = 64 }; /* of an attachment, that are outstanding */
+enum { MOST_WRITES = 64 }; /* how many writes of an attachment may await their replies */
 
 enum {
     AS_NEW = SFTP_WRITES | SFTP_CREATES | SFTP_IS_NEW,
@@ -13,7 +13,7 @@ struct sftp_upload {
     struct sftp_job *job;
     struct span handle;
     uint32_t next, end;       /* the ids of the requests that are outstanding */
-    struct sftp_reply failed; /* the first that did */
+    struct sftp_reply failed; /* the first reply that was a failure */
 };
 
 static void await_next(struct sftp_upload *upload)
@@ -81,13 +81,16 @@ static void end_unkept(struct sftp_work *work, struct sftp_job *job, const char 
                                   cause));
 }
 
-/* Some servers first store a file when it is closed, so that may fail too. */
+/* Some servers do not store a file until it is closed, so the close may fail too. */
 static void fill_drafts(struct sftp_work *work, struct sftp_upload *uploads, size_t count)
 {
     struct sftp_upload *end = uploads + count;
 
     write_and_sync(work, uploads, count);
-    /* A part goes before it is closed, since some servers would then take it. */
+    /*
+     * A partial upload is removed before it is closed, since some servers take a file once it is
+     * closed.
+     */
     for (struct sftp_upload *upload = uploads; upload < end; upload++)
         if (upload->failed.code != SFTP_OK) {
             erase(upload->job->path);
@@ -115,7 +118,10 @@ static struct sftp_reply create(const char *path, unsigned how)
     return sftp_await(sftp_send(SFTP_OPEN, "tuu", path, how, 0U), SFTP_HANDLE);
 }
 
-/* An earlier attempt may have left this draft, or the server may allow few open files. */
+/*
+ * Uploads a file whose draft could not be created with the others. An earlier attempt may have left
+ * that draft, or the server may allow only a few open files.
+ */
 static void put_alone(struct sftp_work *work, struct sftp_job *job)
 {
     struct sftp_reply reply = create(job->path, OVER_OLD);
@@ -175,14 +181,17 @@ void sftp_put(struct sftp_work *work)
         if (refused[i])
             put_alone(work, &work->jobs[i]);
     check_drafts(work);
-    /* Drafts that are not known to be durable are written again. One that has gone must not be. */
+    /*
+     * A draft that is not known to be durable is written again by the next attempt. One that has
+     * vanished must not be, since the server may have taken it, so that one is in doubt.
+     */
     for (size_t i = 0; i < work->count; i++)
         if (work->jobs[i].result == REMOTE_MISSING)
             sftp_end_job(&work->jobs[i], REMOTE_DOUBT, REMOTE_DRAFT_TAKEN);
     sftp_sync_folders(work, false, REMOTE_UNAVAILABLE);
 }
 
-/* Ends the job unless the file is open. */
+/* Opens the file under its own name. If that fails, it ends the job. */
 static struct sftp_reply open_in_place(struct sftp_work *work, struct sftp_job *job,
                                        struct sftp_entry before)
 {
@@ -212,7 +221,10 @@ void sftp_put_in_place(struct sftp_work *work)
     struct sftp_job *job = work->jobs;
     struct sftp_entry before;
 
-    /* A dead connection is found out here, while that leaves nothing in doubt. */
+    /*
+     * This finds a dead connection before the upload begins, while a failure still leaves nothing
+     * in doubt.
+     */
     if (job->overwrite)
         sftp_await(sftp_send(SFTP_STAT, "t", work->directory), SFTP_ATTRS);
     sftp_look(work, job, 1, true, &before);

@@ -19,7 +19,7 @@ static struct {
     bool renews;
     uint32_t next_id;
     struct buffer unsent, unread;
-    size_t sent;                             /* the start of `unsent` */
+    size_t sent;                             /* how much of `unsent` has been sent */
     struct buffer version;                   /* the server's first packet */
     struct buffer replies[SFTP_MOST_UNREAD]; /* by id; one is empty until it has come */
 } session;
@@ -143,7 +143,7 @@ static void receive(void)
     buffer_drop(&session.unread, session.unread.size - rest.size);
 }
 
-/* If this fails, so will the next read, and by then ssh has said why. */
+/* A failure is ignored here. The next read then fails too, and by then ssh has said why. */
 static void transmit(void)
 {
     struct span rest = span_after(buffer_span(&session.unsent), session.sent);
@@ -175,7 +175,9 @@ static bool quotes(struct span text, const char *secret)
     return secret && memmem(text.data, text.size, secret, strlen(secret));
 }
 
-/* The server's own words say most, but the login may be a secret. */
+/*
+ * The server's own message is the most helpful, but it may quote the login, which may be a secret.
+ */
 static const char *cause_of(enum sftp_code code, struct span fields)
 {
     struct span text = fields.size > 0 ? sftp_take_span(&fields) : SPAN("");

@@ -75,10 +75,10 @@ bool sftp_offers(const char *extension);
  */
 uint32_t sftp_send(enum sftp_type type, const char *fields, ...);
 
-/* A reply that is neither of the `expected` type nor a refusal loses the connection. */
+/* A reply that is neither of the `expected` type nor a refusal counts as a lost connection. */
 struct sftp_reply sftp_await(uint32_t id, enum sftp_type expected);
 
-/* These read a reply's fields. Reading past their end loses the connection. */
+/* These read a reply's fields. Reading past their end counts as a lost connection. */
 uint64_t sftp_take_number(struct span *fields, size_t size);
 struct span sftp_take_span(struct span *fields);
 

@@ -13,8 +13,8 @@
 enum sql_value_kind {
     SQL_VALUE_NULL,
     SQL_VALUE_BOOLEAN,
-    SQL_VALUE_INTEGER, /* of 64 bits */
-    SQL_VALUE_NUMBER,  /* any other, also Infinity, -Infinity and NaN */
+    SQL_VALUE_INTEGER, /* an integer that fits in 64 bits */
+    SQL_VALUE_NUMBER,  /* any other number, or Infinity, -Infinity or NaN */
     SQL_VALUE_TEXT,
     SQL_VALUE_BYTES,
     SQL_VALUE_ARRAY,
@@ -38,7 +38,10 @@ bool sql_add_text(struct buffer *to, struct span text, const char *column, struc
 /* Adds the fewest digits that give the same double again, or the same float if `single`. */
 void sql_add_real(struct buffer *to, double real, bool single);
 
-/* Adds a number as a database prints it, with all its digits. What is no number is a string. */
+/*
+ * Adds a number as a database prints it, with all its digits. Text that is not a number is added as
+ * a string.
+ */
 void sql_add_number(struct buffer *to, struct span text);
 
 /*

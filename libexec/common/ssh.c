@@ -104,7 +104,7 @@ static void read_netrc(struct ssh_login *login, struct arena *arena)
 
 struct ssh_login ssh_login_of(const char *origin, struct arena *arena)
 {
-    /* A user's name is often a mail address, so it is the last @ that counts. */
+    /* A user's name is often a mail address, so the host follows the last @. */
     const char *start = strstr(origin, "://") + 3, *at = strrchr(start, '@');
     struct span user = {start, at ? (size_t)(at - start) : 0};
     struct span place = span_of(at ? at + 1 : start);
@@ -136,7 +136,10 @@ static const char *path_option(const char *name, const char *path, struct arena 
     return arena_keep(&option, arena).data;
 }
 
-/* ssh takes no notice of HOME, so it has to be told of one that is not the account's. */
+/*
+ * ssh ignores HOME. So if HOME is not the account's home, ssh has to be given the paths of its
+ * files.
+ */
 static void add_files(struct words *argv, struct arena *arena)
 {
     static const char *const keys[] = {".ssh/id_ed25519", ".ssh/id_ecdsa", ".ssh/id_rsa"};
@@ -155,7 +158,10 @@ static void add_files(struct words *argv, struct arena *arena)
         words_add(argv, path_option("IdentityFile", in_home(keys[i], arena), arena), arena);
 }
 
-/* ssh gives this to a shell, so the helper's path goes in a variable. */
+/*
+ * ssh gives the ProxyCommand to a shell, so the helper's path is passed in a variable, which needs
+ * no quoting.
+ */
 static void add_proxy(struct words *argv, struct arena *arena)
 {
     static const char *const names[] = {"sftp_proxy", "SFTP_PROXY", "all_proxy", "ALL_PROXY"};
@@ -241,7 +247,10 @@ bool ssh_start(struct ssh *ssh, const struct ssh_login *login)
     return ssh->pid > 0;
 }
 
-/* The cause is in the last line, or else that is a summary of the one before. */
+/*
+ * The cause of ssh's failure is in the last line of its stderr, unless that line only sums up the
+ * one before.
+ */
 static const char *last_lines(int fd, struct arena *arena)
 {
     char text[LONGEST_COMPLAINT + 1] = "";
@@ -273,7 +282,10 @@ const char *ssh_stop(struct ssh *ssh, struct arena *arena)
     return complaint;
 }
 
-/* The password is this server's, so it is given neither to a jump host's ssh nor for a key. */
+/*
+ * The password is for this server only, so it is not given to a jump host, nor as a key's
+ * passphrase.
+ */
 void ssh_answer_prompt(int argc, char **argv)
 {
     const char *asker = getenv(ASKER_VARIABLE), *password = getenv(PASSWORD_VARIABLE);

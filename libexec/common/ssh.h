@@ -22,11 +22,17 @@ struct ssh {
     int complaints; /* a file that is its stderr */
 };
 
-/* False, with errno, if there is no process. One that cannot run ssh complains, and ends. */
+/*
+ * Gives false, with errno, if no process can be made. If the process cannot run ssh, it says so on
+ * its stderr and ends.
+ */
 bool ssh_start(struct ssh *ssh, const struct ssh_login *login);
 
-/* Ends the process, and gives the last of what it has complained of, which may be empty. */
+/* Ends the process, and gives the end of its stderr, which may be empty. */
 const char *ssh_stop(struct ssh *ssh, struct arena *arena);
 
-/* ssh runs this same program to be told a password. If that is why it runs, this exits. */
+/*
+ * ssh runs this same program to ask for the password. If that is why the program is running, this
+ * answers and exits.
+ */
 void ssh_answer_prompt(int argc, char **argv);

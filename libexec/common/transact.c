@@ -6,14 +6,17 @@
 
 #include <inttypes.h>
 
-/* As long as the box keeps its own keys. Nothing is in doubt, or restored, for that long. */
+/*
+ * Keys are kept for as long as the box keeps its own. No work is expected to stay in doubt, or to
+ * be restored from a backup, after that long.
+ */
 #define KEYS_KEPT (400 * DAY)
 #define LOCK_WAIT (5 * SECOND)
 
 enum {
     MOST_BYTES = 4 << 20,
     SEND_SIZE = 1 << 16,
-    SWEEP_EVERY = 1000, /* keys */
+    SWEEP_EVERY = 1000, /* old keys are removed after this many new ones */
 };
 
 static struct result_rows *rows_start(struct result_rows *rows, int64_t most, bool streams)
@@ -42,7 +45,9 @@ enum sql_result rows_check_size(size_t size, int64_t most, struct error *error)
     return SQL_REFUSED;
 }
 
-/* A reader would see only one of two such columns, as of a join's two ids, and maybe the wrong one.
+/*
+ * Refuses two columns with one name, such as the two ids of a join. A reader of the JSON would see
+ * only one of them, and perhaps the wrong one.
  */
 static bool check_names(struct result_rows *rows, struct error *error)
 {
@@ -83,7 +88,7 @@ enum sql_result rows_end_row(struct result_rows *rows, struct error *error)
     return rows->streams ? SQL_DONE : rows_check_size(rows->json.size, rows->most, error);
 }
 
-/* Those in memory, with commas between. */
+/* The rows that are in memory, with commas between them. */
 static struct span rows_list(const struct result_rows *rows)
 {
     return (struct span){rows->json.data, rows->json.size - (rows->json.size > 0)};
@@ -126,7 +131,9 @@ enum sql_result session_claim(struct sql_session *session, const struct sql_task
     return run_own(session, session->driver->claim, &session->claimed);
 }
 
-/* They nearly always come back in order, so the search starts after the last one. */
+/*
+ * The claimed keys nearly always come back in order, so the search starts after the last one found.
+ */
 static bool was_claimed(struct span claimed, size_t *cursor, struct span key)
 {
     struct span rest = span_after(claimed, *cursor);
@@ -249,7 +256,10 @@ enum sql_result session_begin(struct sql_session *session, const struct sql_task
     for (size_t i = 0; i < count; i++) {
         int64_t timeout = tasks[i].timeout ? tasks[i].timeout : NEVER;
         plan.timeout = MAX(plan.timeout, timeout);
-        /* The wait for a lock must end before a time-out does, which would count as a failure. */
+        /*
+         * The wait for a lock must end before the task's time-out, since a time-out would count as
+         * the task's failure.
+         */
         plan.patience = MIN(plan.patience, timeout / 2 + 1);
     }
     if (tasks->part == TRANSACTION_FIRST)
@@ -301,9 +311,10 @@ void session_answer(struct sql_session *session, const struct sql_task *task,
 }
 
 /*
- * Tasks share a transaction until one fails. A failure counts only if nothing that was rolled back
- * with it came before it, so those before it go again without it. Savepoints would not do: a
- * deferred constraint fails at the commit, and in SQLite a statement can roll back everything.
+ * Tasks share a transaction until one fails. That failure may have been caused by an earlier task
+ * in the transaction, so it counts only if the task was the first. Otherwise the tasks before it
+ * are run again without it. Savepoints would not help: a deferred constraint fails only at the
+ * commit, and in SQLite one statement can roll back everything.
  */
 static void run_alike(struct sql_session *session, struct sql_task *all, size_t total)
 {
@@ -313,7 +324,10 @@ static void run_alike(struct sql_session *session, struct sql_task *all, size_t 
         struct sql_task *tasks = &all[done];
         size_t count = tasks->streams ? 1 : MIN(size, total - done);
         enum sql_result result = run_together(session, tasks, count, &reached);
-        /* Only one by one do they show whose fault it is, if it is anyone's. */
+        /*
+         * A merged statement has failed. Running the tasks one by one shows which, if any, is at
+         * fault.
+         */
         if (session->merging == MERGING_FAILED) {
             session->merging = MERGING_OFF;
             continue;
@@ -354,7 +368,7 @@ static void run_all(struct sql_session *session)
     }
 }
 
-/* Takes the calls that have come, which are all for one database. database_call packs them. */
+/* Reads the calls that have arrived, which are all for one database. database_call packs them. */
 static bool gather(struct sql_session *session)
 {
     struct served_call call;

@@ -21,7 +21,7 @@ enum sql_result {
     SQL_REFUSED,
     SQL_TIMED_OUT,
     SQL_UNAVAILABLE,
-    SQL_AGAIN, /* a lost connection or a conflict: a new transaction may well do */
+    SQL_AGAIN, /* a lost connection or a conflict; a new transaction may well succeed */
 };
 
 /* The rows that a statement gives, as JSON objects. */
@@ -33,8 +33,8 @@ enum sql_result rows_end_row(struct result_rows *rows, struct error *error);
 
 struct transaction_plan {
     const char *address;
-    bool writing;     /* and so it has the key table */
-    int64_t patience; /* a lock that is not to be had within this makes the database unavailable */
+    bool writing;     /* if so, the transaction needs the key table */
+    int64_t patience; /* after waiting this long for a lock, the database counts as unavailable */
     int64_t timeout;  /* the longest that any statement may take, or NEVER */
     enum sql_isolation isolation; /* a driver may give a stricter one */
 };
@@ -51,14 +51,16 @@ struct sql_driver {
     void (*end)(void);
     const int64_t *changed; /* how many rows the last statement has changed, or -1 if unknown */
 
-    const char *claim;  /* adds an array of keys at a time, in seconds; gives those that are new */
-    const char *recall; /* gives a key's response */
+    /* Takes an array of keys and a time in seconds. Adds them, and gives those that are new. */
+    const char *claim;
+    const char *recall;   /* gives a key's response */
     const char *remember; /* takes a response and its key */
     const char *sweep;    /* removes a few thousand keys from before a time */
 
     /*
-     * May be NULL. Does what `run` would do for each of the first *done of `values`, perhaps for
-     * none, in fewer round trips. Each has then changed one row. A failure names no culprit.
+     * May be NULL. Does what `run` would do for each of the first *done of `values`, in fewer round
+     * trips; *done may be 0. Each of those has then changed one row. A failure does not say which
+     * of them caused it.
      */
     enum sql_result (*run_merged)(const char *text, const struct span *values, size_t count,
                                   int64_t timeout, size_t *done, struct error *error);

@@ -1,12 +1,15 @@
 /*
- * It is a database server that keeps time-outs, so a helper must hang up on one that has frozen.
- * Not every library tells which socket it uses, so these act on all that the helper has opened.
+ * Time-outs are enforced by the database server, so a helper must itself hang up on a server that
+ * has frozen. Not every client library says which socket it uses, so these functions act on all the
+ * sockets that the helper has opened.
  */
 #pragma once
 
 #include <stdint.h>
 
-/* Shuts the sockets down a few seconds after `timeout`, unless it is called again. NEVER ends that.
+/*
+ * Shuts the sockets down a few seconds after `timeout`, unless it is called again before then.
+ * NEVER cancels that.
  */
 void watchdog_expect(int64_t timeout);
 

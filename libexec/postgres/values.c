@@ -14,7 +14,7 @@ static void add_bytes(struct buffer *to, const char *escaped)
     PQfreemem(bytes);
 }
 
-/* Whatever the locale puts around and between them, the digits are all there. */
+/* Takes only the sign and the digits, since the locale may put anything among them. */
 static void add_money(struct buffer *to, const char *text, int scale)
 {
     SCOPED_BUFFER number = {0};
