@@ -71,7 +71,8 @@ static struct sftp_reply copy_out(struct span handle)
         if (bytes.size > 0)
             serve_send(PACKET_DATA, bytes, SPAN(""));
         else if (reply.code == SFTP_OK)
-            reply = (struct sftp_reply){SFTP_FAILURE, .cause = "a read gave nothing"};
+            reply = (struct sftp_reply){SFTP_FAILURE,
+                                        .cause = "the server answered a read with no data"};
         offset += (int64_t)bytes.size;
         window = MIN(window + 1, MOST_READS);
         if ((int64_t)bytes.size != block) {

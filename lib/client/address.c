@@ -311,7 +311,7 @@ const struct template_piece *header_compile(const char *header, struct arena *ar
         why = "a message cannot choose the host";
     for (size_t i = 0; i < COUNT_OF(ours); i++)
         if (strncasecmp(header, ours[i], size + 1) == 0)
-            why = "it says how the body is sent, which is not for a port to choose";
+            why = "sagabox sets this header itself, since it says how the body is sent";
     if (!why)
         return pieces;
     error_fill(error, STATUS_USAGE, "--header %.*s: %s", (int)size, header, why);

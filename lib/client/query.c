@@ -114,7 +114,8 @@ static bool add_value(const struct query_parameter *parameter, const struct eval
         !(message->format == FORMAT_JSON && json_trim(body).data[0] == '{' &&
           json_find(json_trim(body), parameter->name, &found)))
         return error_set(error, STATUS_ATTENTION,
-                         "there is no such field; for NULL, give it as null, as {%s: .%s} does",
+                         "there is no such field; to bind NULL, give the field the value null, as "
+                         "{%s: .%s} does",
                          parameter->name.data, parameter->name.data);
     return value_add_json(value, to, evaluation->arena, error);
 }

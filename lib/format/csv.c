@@ -145,7 +145,9 @@ static bool check_width(struct csv_sheet *sheet, struct error *error)
     if (rows->extent > header->count)
         return fail_width(sheet, naming_remedy(sheet), error);
     if (rows->count > header->count && rows->extent == header->count && sheet->ends_blank)
-        return fail_width(sheet, "if no value lacks its quotes, poison-check --resume publishes it",
+        return fail_width(sheet,
+                          "a value with a separator may lack its quotes; if not, poison-check "
+                          "--resume publishes the row",
                           error);
     sheet->ends_blank |= rows->count == header->count && rows->extent < header->extent;
     return true;
@@ -216,8 +218,8 @@ static bool pass_on(struct csv_sheet *sheet, const struct csv_row *row, struct e
         error_fill(error, STATUS_MALFORMED, "%.*s", SPAN_ARGS(row->text));
     else if (!good)
         error_fill(error, STATUS_MALFORMED,
-                   "it looks like a row of %s; poison-check --resume publishes it, and with "
-                   "--require such rows are judged by that alone",
+                   "it looks like a row of %s; poison-check --resume publishes it, or give "
+                   "--require to decide about such rows yourself",
                    row->kind == ROW_TOTALS ? "totals" : "units");
     return sheet->take(sheet, row, good, error);
 }

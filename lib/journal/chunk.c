@@ -85,7 +85,7 @@ static bool read_chunk(struct journal *journal, struct db_rows *row, struct chun
     chunk->entries = db_copy(row, arena);
     chunk->checksums = db_copy(row, arena);
     chunk->bodies = (struct span){0};
-    bool known = stored_layout(journal, row, "a chunk of messages", LAYOUT_CHUNK);
+    bool known = stored_layout(journal, row, "a block of messages", LAYOUT_CHUNK);
     db_done(row);
     return known;
 }

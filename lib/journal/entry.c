@@ -219,7 +219,7 @@ struct body chunk_bodies(struct journal *journal, const struct chunk *chunk)
 
     chunk_seek(chunk, &end, chunk->n);
     if (end.damaged)
-        journal_damaged(journal, "a run of messages");
+        journal_damaged(journal, "a block of messages");
     return bodies_of(journal, chunk, 0, end.body, false, NULL);
 }
 
@@ -250,7 +250,7 @@ struct message *chunk_messages_at(struct journal *journal, const struct chunk *c
     }
     bool has_checksums = chunk->checksums.size == (size_t)chunk->n * sizeof(uint32_t);
     if (from.damaged || (chunk->checksums.size > 0 && !has_checksums))
-        journal_damaged(journal, "a run of messages");
+        journal_damaged(journal, "a block of messages");
 
     struct body rest = bodies_of(journal, chunk, start.body, size, load, arena);
     for (int64_t i = 0; i < n; i++) {

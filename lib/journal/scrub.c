@@ -85,7 +85,7 @@ static void find_live(struct journal *journal, int64_t blob, struct live_bytes *
                 add_live(live, start, chunk.place + cursor.body);
         }
         if (cursor.damaged)
-            journal_damaged(journal, "a run of messages");
+            journal_damaged(journal, "a block of messages");
     }
     if (live->count > 1)
         qsort(live->ranges, live->count, sizeof *live->ranges, by_start);

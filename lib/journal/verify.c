@@ -36,14 +36,14 @@ static const struct box_rule {
     const char *fault;
     const char *sql;
 } rules[] = {
-    {"its run of messages overlaps the next",
+    {"its block of messages overlaps the next block",
      "SELECT first FROM chunk c WHERE first + n > "
      "(SELECT min(first) FROM chunk WHERE first > c.first)" LIMIT},
     {"its queue, count or status is impossible",
      "SELECT ref FROM work WHERE queue <> ref / " PER_QUEUE " OR n < 1 OR status < 0 OR "
      "status >= " STATUSES " OR (n > 1 AND (key IS NOT NULL OR (flags & " INSTANCE ") <> 0)) OR "
      "(queue > " SCRIPTS " AND queue NOT IN (SELECT id FROM queue))" LIMIT},
-    {"its messages are missing, or do not lie within one run",
+    {"its messages are missing, or are not all in one block",
      "SELECT ref FROM work w WHERE queue <> " SCRIPTS " AND status NOT IN " ENDED
      " AND NOT EXISTS (" IS_STORED("(w.ref & " MESSAGE_BITS ")", "w.n") ")" LIMIT},
     {"the body that replaces its own is missing",
@@ -55,26 +55,26 @@ static const struct box_rule {
      "SELECT min(ref) FROM work WHERE key IS NOT NULL GROUP BY queue, key HAVING "
      "sum(CASE WHEN status = " BLOCKED " THEN 1 ELSE 0 END) > 0 AND "
      "sum(CASE WHEN status IN (" BLOCKED ", " MAILED ") THEN 0 ELSE 1 END) = 0" LIMIT},
-    {"it is blocked but has no key, or has ended but holds one",
+    {"it is blocked but has no key, or has ended but still holds its key",
      "SELECT ref FROM work WHERE (status = " BLOCKED " AND key IS NULL) OR "
      "(status IN " ENDED " AND key IS NOT NULL)" LIMIT},
     {"it has mail, but is no instance",
      "SELECT DISTINCT instance FROM mail m WHERE NOT EXISTS (" IS_INSTANCE("m.instance") ")" LIMIT},
-    {"it is in an instance's mail, but its work does not say so",
+    {"it is in an instance's mail, but its status does not say so",
      "SELECT ref FROM mail m WHERE kind = " REPLY_MAIL " AND NOT EXISTS "
      "(SELECT 1 FROM work WHERE ref = m.ref AND status = " MAILED ")" LIMIT},
     {"it was handed to an instance, but is in no live instance's mail",
      "SELECT ref FROM work WHERE status = " MAILED " AND ref NOT IN "
      "(SELECT ref FROM mail m WHERE EXISTS (" IS_LIVE("m.instance") "))" LIMIT},
-    {"what waits for its outcome is no instance",
+    {"the instance that waits for its outcome does not exist",
      "SELECT ref FROM work w WHERE waiter > 0 AND NOT EXISTS (" IS_INSTANCE("w.waiter") ")" LIMIT},
     {"it waits for a reply, but is no live instance",
      "SELECT DISTINCT ref FROM name n WHERE space = " WAITS
      " AND NOT EXISTS (" IS_LIVE("n.ref") ")" LIMIT},
-    {"it is parked under a key, but has no work",
+    {"it is listed as a parked reply, but has no row of work",
      "SELECT DISTINCT ref FROM name n WHERE space = " PARKED_NAMES
      " AND NOT EXISTS (SELECT 1 FROM work WHERE ref = n.ref)" LIMIT},
-    {"it is a parked reply, but stands under no key",
+    {"it is a parked reply, but is not listed under any key",
      "SELECT ref FROM work WHERE status = " PARKED " AND (flags & " REPLY ") <> 0 AND ref NOT IN "
      "(SELECT ref FROM name WHERE space = " PARKED_NAMES ")" LIMIT},
     {"it is a suspended reply, but can still be claimed",
@@ -124,7 +124,7 @@ static const char *check_bodies(struct journal *journal, const struct chunk *chu
     if (!chunk->blob)
         return db_only(db_query(journal->db, "SELECT length(bodies) FROM chunk WHERE first = ?1",
                                 INTEGER(chunk->first))) < size
-                   ? "the bodies of its run are cut short"
+                   ? "the bodies of its block of messages are cut short"
                    : NULL;
     return db_blob_check(journal->db, chunk->blob, chunk->place + size, arena);
 }
@@ -176,8 +176,8 @@ static void check_chunks(struct journal *journal, struct buffer *faults)
          left > 0 && chunk_find(journal, chunk.first + chunk.n, &chunk, &arena);
          arena_reset(&arena)) {
         bool sized = chunk.n > 0 && chunk.n <= CHUNK_MOST_MESSAGES;
-        const char *fault =
-            sized ? check_bodies(journal, &chunk, &arena) : "its run has an impossible length";
+        const char *fault = sized ? check_bodies(journal, &chunk, &arena)
+                                  : "its block has an impossible number of messages";
         /* A purge may have removed the bodies since the chunk was read, which is no fault. */
         if (fault && sized && !chunk_has_body(journal, chunk.first))
             fault = NULL;

@@ -269,7 +269,7 @@ static bool find_lease(struct journal *journal, const struct receipt *receipt, s
         if (same && (work->due > journal_time(journal) || owner_lives(journal, work->owner)))
             return true;
         cause = same ? "its lease has lapsed, so the message will come again"
-                     : "it has been used, or its lease has lapsed";
+                     : "it has been used already, or its lease has lapsed";
     }
     return error_set(error, STATUS_ATTENTION, "%s: the receipt does nothing: %s",
                      label_of(journal, &(struct work){.ref = receipt->ref}, arena), cause);

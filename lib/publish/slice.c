@@ -202,7 +202,7 @@ bool slices_finish_parcel(struct parcel *parcel, struct error *error)
             done = put_slice(parcel, &slice);
             unfinished_save(journal, put, done);
         } else {
-            error_fill(error, STATUS_IO, "another process has taken over");
+            error_fill(error, STATUS_IO, "another process has taken over this put");
             journal_fail(journal, error);
         }
         if (!journal_commit(journal, error))

@@ -111,8 +111,8 @@ static bool hand_over(struct journal *journal, const struct attempt_id *attempt,
     snprintf(shown, sizeof shown, "%020jd%09ld%s", (intmax_t)time.tv_sec, time.tv_nsec, hidden);
     if (!attempt_is_open(journal, attempt))
         ok = error_set(error, STATUS_ATTENTION,
-                       "the attempt that this runs under is over, so nothing was published; put "
-                       "before the command ends, or give --now");
+                       "this put belongs to an attempt that has ended, so nothing was published; "
+                       "put before the command ends, or give --now");
     ok = ok && (renameat(folder, hidden, folder, shown) == 0 || error_system(error, "%s", path));
     if (!ok && unlinkat(folder, hidden, 0) == 0 && !attempt_is_open(journal, attempt))
         rmdir(path);

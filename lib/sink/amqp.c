@@ -38,7 +38,7 @@ static bool find_address(struct sending *sending, const struct message *message,
         *address = json_unquote(*address, arena);
     } else {
         return error_set(error, STATUS_ATTENTION,
-                         "the URL has no address, and the message no property reply_to");
+                         "the URL has no address, and the message has no property reply_to");
     }
     return (address->size > 0 && !span_has(*address, '\0')) ||
            error_set(error, STATUS_ATTENTION, "its address is empty, or has a NUL in it");

@@ -344,8 +344,9 @@ void leftovers_end(struct leftovers *leftovers, bool committed)
         bool is_here = unpack_number(&from);
         const char *path = arena_text(&arena, unpack_span(&from));
         if (!is_here || (unlink(path) != 0 && errno != ENOENT))
-            error_notice("%s: %s; remove it once no delivery to that name is left", path,
-                         is_here ? strerror(errno) : "this draft is out of reach");
+            error_notice("%s: %s; remove the draft yourself once no delivery to that name is left",
+                         path,
+                         is_here ? strerror(errno) : "the directory of this draft is not here now");
     }
     buffer_release(&leftovers->paths);
     buffer_release(&leftovers->last_seen);

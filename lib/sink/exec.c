@@ -78,7 +78,8 @@ static void add_argument(struct batch *batch, struct command *command)
         return;
     }
     if (span_has(body, '\0'))
-        command_condemn(command, OUTCOME_BAD, "its body has a NUL, which no argument can");
+        command_condemn(command, OUTCOME_BAD,
+                        "its body has a NUL, so it cannot be passed as an argument");
     for (const char *const *word = command->argv; *word; word++)
         words_add(&argv, *word, &batch->arena);
     words_add(&argv, arena_text(&batch->arena, body), &batch->arena);

@@ -157,7 +157,7 @@ bool halt_await(struct journal *journal, int64_t ref, enum pause_purpose purpose
             owner = work.owner;
         } else if (clock_steady() > stop_at + LONGEST_WAIT) {
             ok = work_refuse(journal, &work, error, STATUS_LATER,
-                             "the process that runs it has not let it go; try again later");
+                             "the process that runs it has not stopped it yet; try again later");
         } else {
             poll(NULL, 0, LOOK_AGAIN);
         }

@@ -84,9 +84,10 @@ bool instance_find(struct journal *journal, int64_t ref, struct work *work, stru
 
 bool instance_refuse(struct journal *journal, const struct work *work, struct error *error)
 {
-    return work_refuse(
-        journal, work, error, work->status == WORK_RUNNING ? STATUS_LATER : STATUS_ATTENTION,
-        "is %s, so that cannot be done to it", state_name(state_of_instance(journal, work)));
+    return work_refuse(journal, work, error,
+                       work->status == WORK_RUNNING ? STATUS_LATER : STATUS_ATTENTION,
+                       "is %s, and this action does not apply to an instance in that state",
+                       state_name(state_of_instance(journal, work)));
 }
 
 bool instance_check_idle(struct journal *journal, const struct work *work, struct error *error)

@@ -226,8 +226,8 @@ enum edi_result edi_next(struct edi_reader *reader, struct span *rest, bool ende
     if ((!reader->inside || (marks->syntax == EDI_HL7 && is_hl7_header(text))) &&
         !read_marks(text, &reader->marks, &size)) {
         error_fill(error, STATUS_MALFORMED,
-                   "there is no ISA, UNA, UNB or MSH here that declares sound delimiters, which "
-                   "are ASCII and all different");
+                   "there is no ISA, UNA, UNB or MSH here that declares valid delimiters; they "
+                   "must be ASCII and all different");
         return EDI_BAD;
     }
     const char *last = text.data + text.size,

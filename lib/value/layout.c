@@ -109,7 +109,8 @@ static bool parse_summed(struct layout_parser *parser, struct layout_total *tota
 
     if (!summed || summed->type < LAYOUT_DIGITS || summed->width > LAYOUT_MOST_DIGITS ||
         summed->places != field->places)
-        return refuse(parser, "name an earlier RECORD.FIELD that is a number with the same places");
+        return refuse(parser, "name an earlier RECORD.FIELD that is a number with as many decimal "
+                              "places as this total");
     words_add(&total->counted, record->name, parser->arena);
     const char *word = next_word(parser);
     if (!word)
@@ -118,7 +119,7 @@ static bool parse_summed(struct layout_parser *parser, struct layout_total *tota
     for (const char *value; (value = next_word(parser));)
         words_add(&total->values, value, parser->arena);
     return (strcmp(word, "if") == 0 && total->tested && total->values.count > 0) ||
-           refuse(parser, "write: if FIELD VALUE...");
+           refuse(parser, "write the condition as: if FIELD VALUE...");
 }
 
 static bool parse_total(struct layout_parser *parser, struct layout_field *field,
@@ -131,7 +132,7 @@ static bool parse_total(struct layout_parser *parser, struct layout_field *field
                                    .next = layout->totals};
     layout->totals = total;
     if (parser->record->role != LAYOUT_TRAILER || field->type != LAYOUT_NUMBER)
-        return refuse(parser, "a total is a number in a trailer");
+        return refuse(parser, "a total must be a field of type number, in a trailer");
     if (kind == LAYOUT_SUM || kind == LAYOUT_HASH)
         return parse_summed(parser, total, field);
     for (const char *name; kind == LAYOUT_COUNT && (name = next_word(parser));) {
@@ -247,7 +248,7 @@ static bool check_whole(struct layout_parser *parser)
         layout->width = record->width == layout->width ? layout->width : 0;
     }
     if (!layout->width && (layout->block > 1 || !*layout->line_end))
-        return refuse(parser, "block, and line-end none, need records of one width");
+        return refuse(parser, "with block or line-end none, all records must have the same width");
     return details > 0 || refuse(parser, "it has no record");
 }
 

@@ -50,7 +50,8 @@ static enum sql_result fit_bytes(const struct pg_fitting *fitting, struct span *
             buffer_add_byte(&text, "0123456789abcdef"[bytes->data[i] & 15]);
         }
     } else {
-        error_fill(fitting->error, STATUS_IO, "a value is bytes, and its place takes none");
+        error_fill(fitting->error, STATUS_IO,
+                   "a value is bytes, but the statement needs another type there");
         return SQL_REFUSED;
     }
     *bytes = arena_keep(&text, fitting->arena);

@@ -75,10 +75,11 @@ static void end_unkept(struct sftp_work *work, struct sftp_job *job, const char 
             job, REMOTE_REFUSED,
             arena_printf(work->arena, "the server has not kept what was uploaded: %s", cause));
     else
-        sftp_end_job(job, REMOTE_DOUBT,
-                     arena_printf(work->arena,
-                                  "the upload failed (%s), and its draft could not be taken back",
-                                  cause));
+        sftp_end_job(
+            job, REMOTE_DOUBT,
+            arena_printf(work->arena,
+                         "the upload failed (%s), and its hidden draft could not be removed",
+                         cause));
 }
 
 /* Some servers do not store a file until it is closed, so the close may fail too. */

@@ -117,7 +117,7 @@ static void keep_packet(struct span packet)
     struct buffer *place = is_version ? &session.version : &session.replies[id % SFTP_MOST_UNREAD];
 
     if (place->size > 0 || (!is_version && session.next_id - 1 - id >= SFTP_MOST_UNREAD))
-        lose("the server has sent a reply to no request");
+        lose("the server has sent a reply that matches no request");
     else
         buffer_add(place, packet);
     if (session.renews)

@@ -149,7 +149,7 @@ rows() {
 '0192ab34-cd56-ef78-0192-ab34cd56ef78|1500.00'
     put_lines out '{"id":{"$base64":"AAAAAAAAAAE="}}'
     send 1 out --sql 'INSERT INTO t (id) VALUES (:id)'
-    assert_stderr 'a value is bytes, and its place takes none'
+    assert_stderr 'a value is bytes, but the statement needs another type there'
 }
 
 @test "an array fits the type of its place in PostgreSQL by ODBC too" {

@@ -136,7 +136,8 @@ damage() {
     assert_output ''
     damage 'UPDATE work SET n = 4 WHERE n = 3' '5@plain: its work overlaps'
     damage 'DELETE FROM chunk WHERE first = 5' '5@plain: its messages are missing'
-    damage "UPDATE chunk SET bodies = x'00' WHERE first = 5" '5: the bodies of its run are cut short'
+    damage "UPDATE chunk SET bodies = x'00' WHERE first = 5" \
+        '5: the bodies of its block of messages are cut short'
     damage 'UPDATE work SET status = 5 WHERE key IS NOT NULL' '3@line: it is blocked'
     damage 'DELETE FROM work WHERE flags & 1' 'it waits for a reply, but is no live instance'
     assert_output --partial 'it has undo records'

@@ -60,7 +60,7 @@ refused() {
     mbox-ctl pause order && mbox-ctl unpause order
     save_box
     refused 'UPDATE work SET layout = 9' 'the layout of some work is 9' mbox-send order
-    refused 'UPDATE chunk SET layout = 9' 'the layout of a chunk of messages is 9' mbox-ls body 1
+    refused 'UPDATE chunk SET layout = 9' 'the layout of a block of messages is 9' mbox-ls body 1
     refused 'UPDATE queue SET layout = 9' "the layout of a queue's settings is 9" mbox-send order
     refused 'UPDATE log SET layout = 9' 'the layout of some events is 9' mbox-ctl history
     refused 'UPDATE name SET layout = 9' 'in the table name is 9' \
