@@ -1,6 +1,7 @@
-/* The helper for client/amqp.h. It keeps one connection, and tends that between calls too. */
+/* The helper for client/amqp.h. It keeps one connection, and sends heartbeats between calls too. */
 #include "amqp/actions.h"
 #include "amqp/broker.h"
+#include "amqp/routes.h"
 #include "base/clock.h"
 
 #include <stdlib.h>
@@ -15,7 +16,7 @@ static struct outcome perform(struct unpacker *arguments, struct arena *arena)
         return receive_accept(arguments, arena);
     if (!broker_is_open()) {
         receive_forget();
-        send_forget();
+        routes_forget();
         if (!broker_connect(broker))
             return broker_outage(NULL, arena);
     }

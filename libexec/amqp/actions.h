@@ -12,9 +12,8 @@ struct outcome receive_accept(struct unpacker *arguments, struct arena *arena);
 struct outcome receive_await(struct unpacker *arguments, struct arena *arena);
 struct outcome send_messages(struct unpacker *arguments, struct arena *arena);
 
-/* Whether so much has come, on credit that was left over, that no more should be read for now. */
+/* Whether so many messages have come between calls that the socket should be left unread. */
 bool receive_is_full(void);
 
-/* The links that these modules keep have gone with their connection. */
+/* Call this when the receiving link has gone with its connection. */
 void receive_forget(void);
-void send_forget(void);

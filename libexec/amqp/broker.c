@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 #define CONNECT_TIMEOUT (10 * SECOND)
-#define LONGEST_SILENCE MINUTE /* the broker is asked for heartbeats twice as often */
+#define LONGEST_SILENCE MINUTE /* Proton asks the broker for a heartbeat in half this time. */
 #define FAREWELL (SECOND / 2)
 
 enum { LARGEST_FRAME = 1 << 16 };
@@ -26,7 +26,7 @@ enum { LARGEST_FRAME = 1 << 16 };
 static pn_connection_driver_t driver;
 static int socket_fd = -1;
 static int64_t flows_heard;
-static struct arena settings; /* of the texts below */
+static struct arena settings; /* holds the texts below */
 static const char *reply_address, *own_reason;
 
 static int poll_until(struct pollfd *fds, nfds_t count, int64_t deadline)
@@ -70,7 +70,7 @@ static bool open_socket(const char *host, const char *port)
     return !failure;
 }
 
-/* A client's domain checks the certificate and its name, against the authorities OpenSSL trusts. */
+/* By default a Proton client checks the certificate and its name, with OpenSSL's authorities. */
 static bool secure(const char *host)
 {
     pn_ssl_domain_t *domain = pn_ssl_domain(PN_SSL_MODE_CLIENT);
@@ -195,7 +195,7 @@ static void pass_over_events(void)
     }
 }
 
-/* True if there is more, for which the socket has no room. A failure shows at the next read. */
+/* Returns whether bytes remain that the socket had no room for. The next read reports a failure. */
 static bool write_some(void)
 {
     for (pn_bytes_t bytes; (bytes = pn_connection_driver_write_buffer(&driver)).size > 0;) {

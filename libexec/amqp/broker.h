@@ -13,7 +13,7 @@
 bool broker_connect(struct span fields);
 bool broker_is_open(void);
 pn_connection_t *broker_connection(void);
-/* Counts the times that the broker has told the state of a link's credit. */
+/* How many flow frames, which give the state of a link's credit, have come from the broker. */
 int64_t broker_flows_heard(void);
 
 /*
@@ -27,20 +27,21 @@ enum broker_make broker_make(void);
 const char *broker_reply_address(void);
 
 /*
- * Sends what is queued, and waits until something comes, or until a time by clock_steady. With
- * `heeds_tool` a call ends the wait too. False if the connection is lost, or the time has come.
+ * Sends what is queued, and waits until bytes come, or until a time by clock_steady. With
+ * `heeds_tool`, a call from the tool ends the wait too. It returns false if the connection is lost,
+ * or the time has come.
  */
 bool broker_wait(int64_t deadline, bool heeds_tool);
 
 /* Ends the connection at once, so that the broker takes back all that is unsettled. */
 void broker_abandon(const char *why);
-/* Takes leave of the broker, and frees the connection. */
+/* Closes the connection in an orderly way, and frees it. */
 void broker_close(void);
 
 /*
- * Makes a link and waits for the broker's answer, which link_is_open then tells. A receiver with no
- * address asks for a temporary queue. Each link has its own session, since RabbitMQ 3 ends the
- * session for a link's error.
+ * Makes a link and waits for the broker's answer; link_is_open then says whether it agreed. A
+ * receiver with no address asks for a temporary queue. Each link has its own session, since
+ * RabbitMQ 3 ends the session for a link's error.
  */
 pn_link_t *link_attach(const char *address, bool is_sender, int64_t deadline);
 bool link_is_open(pn_link_t *link);
@@ -48,9 +49,11 @@ bool link_is_open(pn_link_t *link);
 pn_condition_t *link_objection(pn_link_t *link);
 /* Waits until the broker has dealt with all that was sent on a receiver's session. */
 bool link_catch_up(pn_link_t *link, int64_t deadline);
-/* Closes and frees it. What it has received and not settled goes back to the broker. */
+/* Closes and frees a link. What it has received and not settled goes back to the broker. */
 void link_detach(pn_link_t *link);
 
-/* OUTCOME_LATER, with the reason why the connection or a link, which may be NULL, is of no use. */
+/*
+ * Gives OUTCOME_LATER, and the reason why the connection or `link` has failed. `link` may be NULL.
+ */
 struct outcome broker_outage(pn_link_t *link, struct arena *arena);
 const char *condition_describe(pn_condition_t *condition, struct arena *arena);

@@ -1,11 +1,11 @@
-/* AMQP's messages to and from a body with JSON properties. sagabox-amqp(7) has the mapping. */
+/* Converts between AMQP messages and bodies with JSON properties, as sagabox-amqp(7) describes. */
 #pragma once
 
 #include "value/message.h"
 
 #include <proton/engine.h>
 
-/* One is zeroed at first, and may be used for many messages. */
+/* A message that is being received. Zero it once; it may then be used for many messages. */
 struct incoming {
     struct buffer encoded; /* emptied when it grows too large */
     int64_t size;
@@ -14,7 +14,7 @@ struct incoming {
     /* Set by incoming_decode. */
     struct buffer props; /* a JSON object */
     struct buffer body;
-    int64_t digest; /* of all that its sender wrote, or 0 if that has no id */
+    int64_t digest; /* of all that its sender wrote, or 0 if the message has no id */
     bool is_first_delivery;
 };
 

@@ -12,6 +12,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* RFC 3339 has only the years 0000 to 9999. */
+#define FIRST_INSTANT INT64_C(-62167219200000)
+#define LAST_INSTANT INT64_C(253402300799999)
+
 enum section {
     SECTION_HEADER = 0x70,
     SECTION_DELIVERY_ANNOTATIONS,
@@ -70,7 +74,7 @@ void add_double(struct buffer *to, double number, bool is_single)
     buffer_printf(to, isfinite(number) ? "%s" : "\"%s\"", digits);
 }
 
-/* These are the types that JSON has as strings. */
+/* Appends a value of a type that becomes a JSON string. It returns false for any other type. */
 static bool add_quoted(pn_atom_t atom, struct buffer *to)
 {
     SCOPED_BUFFER text = {0};
@@ -123,6 +127,11 @@ static bool add_scalar(pn_atom_t atom, struct buffer *to)
     case PN_DOUBLE:
         add_double(to, atom.type == PN_FLOAT ? atom.u.as_float : atom.u.as_double,
                    atom.type == PN_FLOAT);
+        return true;
+    case PN_TIMESTAMP:
+        if (atom.u.as_timestamp >= FIRST_INSTANT && atom.u.as_timestamp <= LAST_INSTANT)
+            return add_quoted(atom, to);
+        buffer_add_number(to, atom.u.as_timestamp);
         return true;
     case PN_STRING:
     case PN_SYMBOL:
@@ -192,7 +201,7 @@ static bool add_value(pn_data_t *data, int depth, struct buffer *to, struct erro
     return ok;
 }
 
-/* A reply must carry an id back in the type that it came in, so those that JSON lacks are named. */
+/* A reply must give an id back in its own type, so UUIDs and bytes are wrapped to show theirs. */
 static bool add_field(pn_data_t *data, const char *name, struct buffer *to, struct error *error)
 {
     pn_type_t type = pn_data_type(data);
@@ -229,7 +238,10 @@ static bool read_fields(struct incoming *incoming, pn_data_t *data, bool *has_id
     return true;
 }
 
-/* The standard's own fields have come first, and win. No sender may choose one of our ports. */
+/*
+ * A property is skipped if one of AMQP's own fields has its name. So is reply_port, since a sender
+ * must not choose which of our ports its answer goes to.
+ */
 static bool read_application_properties(struct incoming *incoming, pn_data_t *data,
                                         struct error *error)
 {

@@ -117,7 +117,8 @@ static bool add_property(pn_message_t *message, struct span name, struct span js
     if (span_is(name, "correlation_id"))
         return is_null ||
                (read_id(json, &id, arena) && pn_message_set_correlation_id(message, id) == 0) ||
-               error_set(error, STATUS_ATTENTION, "its correlation_id is no UUID, or not base64");
+               error_set(error, STATUS_ATTENTION,
+                         "the property correlation_id has a malformed uuid or binary value");
     for (size_t i = 0; i < COUNT_OF(text_fields); i++)
         if (span_is(name, text_fields[i].name)) {
             text_fields[i].set(message, is_null ? NULL : arena_text(arena, text_of(json, arena)));
@@ -129,7 +130,7 @@ static bool add_property(pn_message_t *message, struct span name, struct span js
     }
     return (pn_data_put_string(properties, bytes_of(name)) == 0 &&
             pn_data_put_atom(properties, atom_of(json, arena)) == 0) ||
-           error_set(error, STATUS_ATTENTION, "it has too many properties for AMQP");
+           error_set(error, STATUS_ATTENTION, "the message has too many properties for AMQP");
 }
 
 bool departure_encode(const struct departure *departure, struct span *encoded, struct error *error)
@@ -153,7 +154,7 @@ bool departure_encode(const struct departure *departure, struct span *encoded, s
     for (size_t cursor = 0; json_next(departure->props, &cursor, &name, &value);)
         if (!add_property(message, json_unquote(name, &arena), value, &arena, error))
             return false;
-    /* These two may be left over from a body that has since been mapped or unpacked. */
+    /* The content type and encoding may describe the body as it was before --map or --unpack. */
     if (departure->format == FORMAT_JSON || departure->format == FORMAT_XML) {
         const char *given = pn_message_get_content_type(message);
         if (!given || !strstr(given, format_name(departure->format)))
@@ -178,6 +179,6 @@ bool departure_encode(const struct departure *departure, struct span *encoded, s
         status = 0;
     }
     *encoded = (struct span){bytes.data, size};
-    return status == 0 ||
-           error_set(error, STATUS_ATTENTION, "it cannot be encoded as AMQP: %s", pn_code(status));
+    return status == 0 || error_set(error, STATUS_ATTENTION,
+                                    "the message cannot be encoded as AMQP: %s", pn_code(status));
 }

@@ -16,7 +16,7 @@ static pn_link_t *attach_on(pn_session_t *session, const char *address, bool is_
     pn_link_set_snd_settle_mode(link, PN_SND_UNSETTLED);
     if (address) {
         pn_terminus_set_address(far, address);
-        /* RabbitMQ makes a queue that is missing, and only this lets that outlast a restart. */
+        /* RabbitMQ creates a missing queue, which outlasts a restart only with this setting. */
         pn_terminus_set_durability(far, PN_DELIVERIES);
     } else {
         pn_terminus_set_dynamic(far, true);
@@ -43,7 +43,9 @@ pn_link_t *link_attach(const char *address, bool is_sender, int64_t deadline)
     return attach_on(session, address, is_sender, deadline);
 }
 
-/* A session's frames are dealt with in order, so any that is answered and changes nothing will do.
+/*
+ * A broker handles a session's frames in order. So this sends a frame that changes nothing but must
+ * be answered: a drain, or for RabbitMQ 3 the attachment of a spare link.
  */
 bool link_catch_up(pn_link_t *link, int64_t deadline)
 {

@@ -1,4 +1,6 @@
-/* A source's side: messages are handed on as they come, and stay unsettled until it accepts them.
+/*
+ * Receiving, for mbox-put. Messages are passed to the tool as they come, and stay unsettled until
+ * the tool has stored them and asks for them to be accepted.
  */
 #include "actions.h"
 
@@ -9,7 +11,7 @@
 #include <stdlib.h>
 
 #define LONGEST_WAIT MINUTE
-#define LONGEST_LULL (5 * SECOND) /* after which a batch goes as it is */
+#define LONGEST_LULL (5 * SECOND) /* After this much silence, a partial batch is handed over. */
 
 enum { BLOCK = 1 << 16, MOST_UNASKED = 16 << 20, SHORT_SILENCE = 5, LONG_SILENCE = 50 };
 
@@ -84,7 +86,7 @@ struct taking {
     struct buffer packets;
 };
 
-/* Passes on what has come. False if the link is lost. */
+/* Passes the messages that have come to the tool. It returns false if the link is lost. */
 static bool collect(struct taking *taking)
 {
     pn_delivery_t *delivery = pn_link_current(receiver);
@@ -101,7 +103,7 @@ static bool collect(struct taking *taking)
     return link_is_open(receiver);
 }
 
-/* Credit that is drained is used up at once, by messages or by the word that there are none. */
+/* Asked to drain, a broker sends the messages that it has, and then gives the spare credit back. */
 static bool take_by_draining(struct taking *taking)
 {
     pn_link_drain(receiver, MAX((int)taking->wanted - pn_link_credit(receiver), 0));
@@ -117,9 +119,9 @@ static bool take_by_draining(struct taking *taking)
 }
 
 /*
- * The queue counts as empty once a broker that is shown to be keeping up has stayed silent. Credit
- * is given only when there is none left, since RabbitMQ 3 miscounts the messages that are under
- * way.
+ * For RabbitMQ 3, which cannot drain. The queue counts as empty once the broker has answered
+ * link_catch_up and then stayed silent. Credit is given only when there is none left, since that
+ * broker miscounts the messages that are under way.
  */
 static bool take_until_silence(struct taking *taking)
 {
@@ -157,7 +159,10 @@ struct outcome receive_take(struct unpacker *arguments, struct arena *arena)
     return ok ? (struct outcome){.kind = OUTCOME_OK} : give_up(arena);
 }
 
-/* The broker confirms an acceptance by settling it. Service Bus may say then that it came late. */
+/*
+ * The broker confirms an acceptance by settling the delivery. Service Bus settles it with another
+ * outcome if its lock on the message had already expired.
+ */
 static bool await_confirmation(pn_delivery_t *delivery, int64_t deadline)
 {
     while (!pn_delivery_settled(delivery))

@@ -1,24 +1,25 @@
-/* A port's side: a call's messages are all sent, and then their outcomes and replies are awaited.
+/*
+ * Sending, for a port. All of a call's messages are sent, and then their outcomes and replies are
+ * awaited. A call with more addresses than routes.h has room for is sent in several such parts.
  */
 #include "actions.h"
 
 #include "base/clock.h"
 #include "broker.h"
 #include "codec.h"
+#include "routes.h"
 #include "value/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* How long a reply to another asker is kept from it, so that it does not just bounce back here. */
+/*
+ * How long another process's reply is held before its release, so that it does not bounce back at
+ * once.
+ */
 #define HOLD (SECOND / 10)
 
-enum { MOST_KEPT_LINKS = 16, SENDS_PER_WRITE = 64, REPLY_CREDIT = 256 };
-
-struct kept_link {
-    char *address;
-    pn_link_t *link;
-};
+enum { SENDS_PER_WRITE = 64, REPLY_CREDIT = 256 };
 
 struct transfer {
     struct departure departure;
@@ -32,7 +33,8 @@ struct transfer {
 struct round {
     struct transfer *transfers;
     size_t count;
-    size_t open; /* all before this one have ended */
+    size_t open;     /* all before this one have ended */
+    size_t released; /* all before this one have let go of their links and deliveries */
     int64_t deadline;
     bool once;
     int64_t largest_reply;
@@ -41,41 +43,7 @@ struct round {
     struct arena *arena;
 };
 
-static struct kept_link *routes;
-static size_t route_count;
 static struct incoming reply;
-
-void send_forget(void)
-{
-    while (route_count > 0)
-        free(routes[--route_count].address);
-}
-
-static pn_link_t *find_link(struct span address, int64_t deadline)
-{
-    for (size_t i = 0; i < route_count; i++)
-        if (span_is(address, routes[i].address))
-            return routes[i].link;
-    struct kept_link *route = APPEND(routes, route_count);
-    route->address = span_copy(address);
-    return route->link = link_attach(route->address, true, deadline);
-}
-
-/* A link that has failed is made anew by the next call. */
-static void prune_links(void)
-{
-    size_t kept = 0;
-
-    for (size_t i = 0; i < route_count; i++) {
-        if (link_is_open(routes[i].link) && route_count - i <= MOST_KEPT_LINKS) {
-            routes[kept++] = routes[i];
-        } else {
-            link_detach(routes[i].link);
-            free(routes[i].address);
-        }
-    }
-    route_count = kept;
-}
 
 static void end(struct transfer *transfer, struct outcome outcome)
 {
@@ -88,7 +56,7 @@ static struct outcome outcome_of(enum outcome_kind kind, const char *reason, str
     return (struct outcome){kind, .reason = arena_copy(arena, span_of(reason))};
 }
 
-/* Whether an error is the broker's own trouble, which may pass, and not a verdict. */
+/* Whether an error is a passing trouble of the broker's, and no fault of the message. */
 static bool is_passing(pn_condition_t *condition)
 {
     static const char *const names[] = {"amqp:internal-error", "amqp:resource-limit-exceeded",
@@ -101,7 +69,11 @@ static bool is_passing(pn_condition_t *condition)
     return false;
 }
 
-/* It was not sent. An address that the port names may yet be mended, but not a message's own. */
+/*
+ * Ends a transfer that was never sent. If the broker refuses the port's own address, an operator
+ * can mend that, so the message waits. If it refuses an address that the message chose, the message
+ * is at fault.
+ */
 static void end_unsent(struct round *round, struct transfer *transfer)
 {
     pn_condition_t *objection = link_objection(transfer->link);
@@ -111,12 +83,24 @@ static void end_unsent(struct round *round, struct transfer *transfer)
         transfer->outcome.kind = OUTCOME_BAD;
 }
 
-/* It was sent, and no answer will come. If the broker has objected, it may be the cause. */
+static bool has_outcome(pn_delivery_t *delivery)
+{
+    return pn_delivery_remote_state(delivery) != 0 &&
+           pn_delivery_remote_state(delivery) != PN_RECEIVED;
+}
+
+/*
+ * Ends a transfer that was sent, and will get no answer. If the broker has closed the link with an
+ * error, this message may have caused that.
+ */
 static void end_unanswered(struct round *round, struct transfer *transfer)
 {
     pn_condition_t *objection = link_objection(transfer->link);
     struct outcome outcome = broker_outage(transfer->link, round->arena);
 
+    if (transfer->delivery && pn_delivery_settled(transfer->delivery) &&
+        !has_outcome(transfer->delivery))
+        outcome.reason = SPAN("the broker settled it with no outcome");
     outcome.reason = span_of(
         arena_printf(round->arena, "sent, but not accepted: %.*s", SPAN_ARGS(outcome.reason)));
     outcome.doubtful = true;
@@ -128,14 +112,14 @@ static void end_unanswered(struct round *round, struct transfer *transfer)
 static void transmit(struct round *round, struct transfer *transfer)
 {
     static uint64_t tag;
-    pn_link_t *link = transfer->link = find_link(transfer->departure.address, round->deadline);
+    pn_link_t *link = transfer->link = routes_find(transfer->departure.address, round->deadline);
     uint64_t largest = pn_link_remote_max_message_size(link);
     struct span encoded;
     struct error error;
 
     while (link_is_open(link) && pn_link_credit(link) <= 0 && broker_wait(round->deadline, false))
         continue;
-    if (!link_is_open(link) || pn_link_credit(link) <= 0) {
+    if (!link_is_open(link) || pn_link_credit(link) <= 0 || clock_steady() >= round->deadline) {
         end_unsent(round, transfer);
     } else if (!departure_encode(&transfer->departure, &encoded, &error)) {
         end(transfer, outcome_of(OUTCOME_BAD, error.text, round->arena));
@@ -159,25 +143,29 @@ static struct outcome judge_refusal(pn_delivery_t *delivery, struct arena *arena
 
     if (pn_delivery_remote_state(delivery) != PN_REJECTED)
         return outcome_of(OUTCOME_FAILED,
-                          "the broker gave it back; no queue may be there to take it", arena);
+                          "the broker gave the message back; perhaps no queue is there to take it",
+                          arena);
     if (!pn_condition_is_set(why))
-        return outcome_of(OUTCOME_LATER, "the broker rejected it; its queue may be full", arena);
+        return outcome_of(OUTCOME_LATER, "the broker rejected the message; its queue may be full",
+                          arena);
     return outcome_of(
         is_passing(why) ? OUTCOME_LATER : OUTCOME_BAD,
-        arena_printf(arena, "the broker rejected it: %s", condition_describe(why, arena)), arena);
+        arena_printf(arena, "the broker rejected the message: %s", condition_describe(why, arena)),
+        arena);
 }
 
 static void look_at(struct round *round, struct transfer *transfer, bool is_last_look)
 {
     pn_delivery_t *delivery = transfer->delivery;
-    uint64_t state = delivery ? pn_delivery_remote_state(delivery) : PN_ACCEPTED;
 
-    if (state == 0 || state == PN_RECEIVED) {
+    if (delivery && !has_outcome(delivery) && !pn_delivery_settled(delivery)) {
         if (is_last_look || !link_is_open(transfer->link))
             end_unanswered(round, transfer);
         return;
     }
-    if (state != PN_ACCEPTED)
+    if (delivery && !has_outcome(delivery))
+        end_unanswered(round, transfer);
+    else if (delivery && pn_delivery_remote_state(delivery) != PN_ACCEPTED)
         end(transfer, judge_refusal(delivery, round->arena));
     else if (!transfer->is_asked)
         end(transfer, (struct outcome){.kind = OUTCOME_OK});
@@ -221,7 +209,7 @@ static struct outcome judge_reply(struct arena *arena)
     return (struct outcome){OUTCOME_OK, .output = body_of(body), .props = arena_copy(arena, props)};
 }
 
-/* Others may share a named queue of replies, so what is not for this call goes back to it. */
+/* Other processes may share a named queue of replies, so their replies are released back to it. */
 static void read_replies(struct round *round)
 {
     pn_link_t *link = round->replies;
@@ -248,7 +236,7 @@ static void read_replies(struct round *round)
         pn_link_flow(link, REPLY_CREDIT);
 }
 
-/* Gives the request its reply-to, or else ends it. */
+/* Sets the request's reply-to, or ends the transfer if there is no queue for replies. */
 static void expect_reply(struct round *round, struct transfer *transfer)
 {
     const char *named = broker_reply_address();
@@ -292,6 +280,25 @@ static void await_outcomes(struct round *round)
     }
 }
 
+/* Ends all transfers so far, so that their links may be freed. */
+static void finish_transfers(struct round *round)
+{
+    bool is_stuck = false;
+
+    await_outcomes(round);
+    for (; round->released < round->count; round->released++) {
+        const struct transfer *transfer = &round->transfers[round->released];
+        /* A reply may overtake the acceptance of its request. */
+        if (transfer->delivery && transfer->is_answered)
+            pn_delivery_settle(transfer->delivery);
+        else
+            is_stuck |= transfer->delivery && link_is_open(transfer->link);
+    }
+    /* A message that Proton still holds must not go out after it has been reported as failed. */
+    if (is_stuck)
+        broker_abandon("the broker did not answer in time");
+}
+
 static void unpack_transfer(struct unpacker *from, struct transfer *transfer)
 {
     *transfer = (struct transfer){.departure.address = unpack_span(from)};
@@ -307,11 +314,9 @@ static void unpack_transfer(struct unpacker *from, struct transfer *transfer)
 static struct span report(struct round *round)
 {
     struct buffer packed = {0};
-    bool is_stuck = false;
 
     for (size_t i = 0; i < round->count; i++) {
-        const struct transfer *transfer = &round->transfers[i];
-        const struct outcome *outcome = &transfer->outcome;
+        const struct outcome *outcome = &round->transfers[i].outcome;
         pack_number(&packed, outcome->kind);
         pack_number(&packed, outcome->doubtful);
         pack_number(&packed, outcome->timed_out);
@@ -319,15 +324,7 @@ static struct span report(struct round *round)
                                ? (struct span){outcome->output.bytes, (size_t)outcome->output.size}
                                : outcome->reason);
         pack_span(&packed, outcome->props);
-        /* A reply may overtake the acceptance of its request. */
-        if (transfer->delivery && (outcome->kind == OUTCOME_OK || transfer->is_answered))
-            pn_delivery_settle(transfer->delivery);
-        else
-            is_stuck |= transfer->delivery && link_is_open(transfer->link);
     }
-    /* What is still queued here must not go out after it has been reported as failed. */
-    if (is_stuck)
-        broker_abandon("the broker did not answer in time");
     return arena_keep(&packed, round->arena);
 }
 
@@ -340,16 +337,22 @@ struct outcome send_messages(struct unpacker *arguments, struct arena *arena)
 
     round.once = unpack_number(arguments);
     round.largest_reply = unpack_number(arguments);
-    prune_links();
+    routes_prune();
     while (arguments->rest.size > 0) {
+        struct transfer next;
+        unpack_transfer(arguments, &next);
+        if (!routes_have_room(next.departure.address)) {
+            finish_transfers(&round);
+            routes_prune();
+        }
         struct transfer *transfer = APPEND(round.transfers, round.count);
-        unpack_transfer(arguments, transfer);
+        *transfer = next;
         if (transfer->is_asked)
             expect_reply(&round, transfer);
         if (!transfer->is_ended)
             transmit(&round, transfer);
     }
-    await_outcomes(&round);
+    finish_transfers(&round);
     struct span outcomes = report(&round);
     if (round.replies)
         link_detach(round.replies);

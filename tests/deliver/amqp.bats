@@ -61,11 +61,11 @@ die_before_accepting() {
 @test "messages come in order with their properties, and leave the queue" {
     give '{"body": b"{\"n\":1}", "id": "a", "subject": "order", "group_id": "g", "properties": {
         "text": "é\"", "long": -5, "big": ulong(2**53), "real": 19.99, "yes": True, "none": None,
-        "at": timestamp(1500), "raw": b"\0", "subject": "lost", "reply_port": "x", "site": "theirs"}}'
+        "at": timestamp(1500), "never": timestamp(-10**15), "raw": b"\0", "subject": "lost", "reply_port": "x", "site": "theirs"}}'
     give '{"body": "text", "id": uuid.UUID(int=1)}'
     take 0 -p site=ours
     assert_box '[.body, .props]' \
-        '[{"n":1},{"at":"1970-01-01T00:00:01.500Z","big":9007199254740992,"group_id":"g","long":-5,"message_id":"a","none":null,"raw":"AA==","real":19.99,"site":"ours","subject":"order","text":"é\"","yes":true}]' \
+        '[{"n":1},{"at":"1970-01-01T00:00:01.500Z","big":9007199254740992,"group_id":"g","long":-5,"message_id":"a","never":-1000000000000000,"none":null,"raw":"AA==","real":19.99,"site":"ours","subject":"order","text":"é\"","yes":true}]' \
         '["text",{"message_id":{"uuid":"00000000-0000-0000-0000-000000000001"},"site":"ours"}]'
     take 0
     assert_output ''
