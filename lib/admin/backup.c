@@ -183,8 +183,8 @@ bool backup_write(struct journal *journal, const char *path, struct error *error
          blobs_unhold(journal, error) && bundle_finish(&backup.bundle, error);
     progress_clear(&backup.progress);
     if (ok && backup.has_loss)
-        error_notice("%s: lacks the bodies that the box has lost; mbox-ctl verify lists them",
-                     path);
+        error_notice("%s: lacks the bodies that the box has lost; mbox-ctl%s verify lists them",
+                     path, journal_box_option(journal));
     spill_release(&backup.pieces);
     buffer_release(&backup.scratch);
     bundle_close(&backup.bundle);

@@ -19,7 +19,8 @@ bool operate_find(struct journal *journal, const char *name, struct queue *queue
         return true;
     return journal_check(journal, error) &&
            error_set(error, STATUS_MISSING,
-                     "%s: no subscription, port or flow has this name; see mbox-ls", name);
+                     "%s: no subscription, port or flow has this name; see mbox-ls%s", name,
+                     journal_box_option(journal));
 }
 
 static void set(const struct change_request *request, struct queue *queue, bool paused)
@@ -113,10 +114,11 @@ static bool check_idle(struct drop *drop, struct error *error)
         for (struct work work = {0};
              work_next_with(drop->journal, drop->queue.id, claimed[i], &work, &drop->arena);)
             if (!finding_is_abandoned(drop->journal, &work))
-                return error_set(error, STATUS_LATER,
-                                 "%s: some of its work is running or leased; mbox-ctl pause it, "
-                                 "and try again later",
-                                 drop->queue.name);
+                return error_set(
+                    error, STATUS_LATER,
+                    "%s: cannot be dropped while some of its work is running or leased; "
+                    "run `mbox-ctl%s pause %s`, and try again later",
+                    drop->queue.name, journal_box_option(drop->journal), drop->queue.name);
     return true;
 }
 

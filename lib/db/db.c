@@ -67,10 +67,13 @@ struct db *db_open(const char *address, const struct db_schema *schema, struct d
     }
     if (!db || db->format == schema->version)
         return db;
-    error_fill(error, STATUS_IO,
-               "box %s: has format %d, and this sagabox needs format %d; run mbox-ctl upgrade%s",
-               db->name, (int)db->format, schema->version,
-               db_is_shared(db) ? ", once the older sagabox has stopped on every host" : "");
+    SCOPED_BUFFER box = {0};
+    buffer_add_shell_word(&box, span_of(db->name));
+    error_fill(
+        error, STATUS_IO,
+        "box %s: has format %d, and this sagabox needs format %d; run mbox-ctl upgrade -b %s%s",
+        db->name, (int)db->format, schema->version, buffer_text(&box),
+        db_is_shared(db) ? ", once the older sagabox has stopped on every host" : "");
     db_close(db);
     return NULL;
 }
@@ -157,12 +160,14 @@ void db_set_format(struct db *db, const struct db_schema *schema, int64_t format
 
 void db_fail_in_use(struct db *db)
 {
+    SCOPED_BUFFER box = {0};
     struct error error;
 
+    buffer_add_shell_word(&box, span_of(db->name));
     error_fill(&error, STATUS_LATER,
                "box %s: has format %d, and an older sagabox is still using it; stop that, and then "
-               "run mbox-ctl upgrade",
-               db->name, (int)db->format);
+               "run mbox-ctl upgrade -b %s",
+               db->name, (int)db->format, buffer_text(&box));
     db_fail(db, &error);
 }
 

@@ -13,8 +13,8 @@ static bool check_port(struct journal *journal, const char *name, struct error *
         return false;
     if (!found)
         return error_set(error, STATUS_MISSING,
-                         "%s: no such port; mbox-send %s --to DESTINATION --declare makes it", name,
-                         name);
+                         "%s: no such port; mbox-send%s %s --to DESTINATION --declare makes it",
+                         name, journal_box_option(journal), name);
     if (queue.kind != QUEUE_PORT)
         return error_set(error, STATUS_USAGE, "%s: is a %s, not a port", name,
                          queue_kind_name(queue.kind));

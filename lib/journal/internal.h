@@ -124,6 +124,7 @@ struct trail_end {
 struct journal {
     struct db *db;
     const struct db_folder *folder;
+    struct buffer box_option; /* see journal_box_option */
     struct counts counts;
     struct leavers leavers;
     struct mailboxes *mailboxes;

@@ -57,6 +57,11 @@ struct journal *journal_open(const char *box, enum journal_access access, struct
     journal->folder = db_folder(db);
     journal->time = clock_now();
     journal->token = -1;
+    /* A tool that runs under another has its $SAGABOX from that tool, and not from the shell. */
+    if (box || variable("SAGABOX_RUNNER")) {
+        buffer_add_text(&journal->box_option, " -b ");
+        buffer_add_shell_word(&journal->box_option, span_of(journal_box(journal)));
+    }
     /* An upgrade that was killed may have left its commit in doubt. */
     if (access == JOURNAL_UPGRADE)
         db_settle(db);
@@ -79,6 +84,7 @@ void journal_close(struct journal *journal)
     count_end(journal, false);
     lookup_forget(journal);
     db_close(journal->db);
+    buffer_release(&journal->box_option);
     free(journal);
 }
 
@@ -110,6 +116,11 @@ bool journal_exists(const struct journal *journal)
 const char *journal_box(const struct journal *journal)
 {
     return db_name(journal->db);
+}
+
+const char *journal_box_option(struct journal *journal)
+{
+    return journal->box_option.size > 0 ? buffer_text(&journal->box_option) : "";
 }
 
 const char *journal_address(const struct journal *journal)
@@ -217,8 +228,8 @@ void journal_damaged(struct journal *journal, const char *what)
 {
     struct error error;
 
-    error_fill(&error, STATUS_IO, "box %s: %s is damaged; mbox-ctl verify says more",
-               journal_box(journal), what);
+    error_fill(&error, STATUS_IO, "box %s: %s is damaged; mbox-ctl%s verify says more",
+               journal_box(journal), what, journal_box_option(journal));
     journal_fail(journal, &error);
 }
 

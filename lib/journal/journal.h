@@ -63,6 +63,12 @@ bool journal_exists(const struct journal *journal);
 /* The box's name in news and envelopes: its path with no links, or its URL with no password. */
 const char *journal_box(const struct journal *journal);
 
+/*
+ * What follows a tool's name in a command that is printed for a person to paste: " -b BOX", quoted
+ * for a shell; or "" if the person's shell would find this box anyway.
+ */
+const char *journal_box_option(struct journal *journal);
+
 /* What to give a command as $SAGABOX. It may hold a password, so it is never shown or stored. */
 const char *journal_address(const struct journal *journal);
 

@@ -232,6 +232,6 @@ bool search_findings(struct journal *journal, const struct criteria *criteria,
     arena_release(&search.arena);
     return journal_check(journal, error) &&
            (known || error_set(error, STATUS_MISSING,
-                               "%s: no subscription, port or flow has this name; see mbox-ls",
-                               criteria->in));
+                               "%s: no subscription, port or flow has this name; see mbox-ls%s",
+                               criteria->in, journal_box_option(journal)));
 }

@@ -4,6 +4,7 @@
 #include "base/spill.h"
 #include "journal/job.h"
 #include "journal/name.h"
+#include "report/continuation.h"
 #include "report/table.h"
 
 /*
@@ -165,7 +166,8 @@ static void print_one(struct printing *printing, const struct finding *finding)
             cell_optional(span_of(label)), cell_word(finding_kind_name(finding->kind), TONE_PLAIN),
             cell_text(span_of(finding->queue->name)), cell_text(finding->reason),
             cell_number(work->attempts), cell_text(work->stderr_tail), cell_time(finding->since),
-            cell_optional(finding_command(finding)), cell_word(printing->cause.name, TONE_PLAIN)});
+            cell_optional(continuation_of(printing->journal, finding, &printing->arena)),
+            cell_word(printing->cause.name, TONE_PLAIN)});
 }
 
 static bool print_run(void *context, const struct finding *finding)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "process/complaint.h"
+#include "report/continuation.h"
 #include "report/findings.h"
 #include "report/table.h"
 #include "value/utf8.h"
@@ -74,7 +75,7 @@ void groups_add(struct groups *groups, const struct finding *finding, const char
                                   finding->work.attempts,
                                   arena_copy(arena, reason),
                                   arena_copy(arena, last_words),
-                                  arena_copy(arena, finding_command(finding))};
+                                  continuation_of(groups->chunk_cache->journal, finding, arena)};
     group->varied |= !span_equal(group->members[0].reason, reason);
     group->count += finding->work.n;
 }

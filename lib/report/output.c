@@ -69,8 +69,8 @@ static void print_entry(struct journal *journal, const char *label,
     output.text = (struct span){text.data, MIN(text.size, MOST_SHOWN)};
     if (body.size > MOST_SHOWN)
         output.note =
-            arena_printf(&arena, "only the start is shown; mbox-ls body %lld prints all of it",
-                         (long long)entry->output.message);
+            arena_printf(&arena, "only the start is shown; mbox-ls%s body %lld prints all of it",
+                         journal_box_option(journal), (long long)entry->output.message);
     print(screen, output);
     if (entry->parent != UNDO_OUTSIDE && entry->failure.size > 0)
         print(screen, (struct step_output){label, entry->name, "failure", .text = entry->failure});

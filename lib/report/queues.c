@@ -106,14 +106,17 @@ void listing_overview(const struct listing *listing)
     print_heading(listing->journal, screen);
     int64_t hidden = print_queues(listing->journal, screen);
     if (hidden > 0) {
-        screen_printf(screen, TONE_FAINT, "%" PRId64 " idle queues are not shown; see mbox-ls subs",
-                      hidden);
+        screen_printf(screen, TONE_FAINT,
+                      "%" PRId64 " idle queues are not shown; see mbox-ls%s subs", hidden,
+                      journal_box_option(listing->journal));
         screen_end_line(screen);
     }
     if (search_findings(listing->journal, &USUAL_CRITERIA, count_finding, &stuck, &error) &&
         stuck.count > 0) {
-        screen_printf(screen, TONE_BAD, "%" PRId64 "%s %s a person; see poison-check", stuck.count,
-                      stuck.cut ? "+" : "", stuck.count == 1 ? "thing needs" : "things need");
+        screen_printf(screen, TONE_BAD, "%" PRId64 "%s %s a person; see poison-check%s",
+                      stuck.count, stuck.cut ? "+" : "",
+                      stuck.count == 1 ? "thing needs" : "things need",
+                      journal_box_option(listing->journal));
         screen_end_line(screen);
     }
 }

@@ -142,6 +142,6 @@ bool show_named(struct journal *journal, const char *name, struct screen *screen
         return show_instance(journal, ref, screen, error);
     return journal_check(journal, error) &&
            error_set(error, STATUS_MISSING,
-                     "%s: no subscription, port, flow or instance has this name; see mbox-ls",
-                     name);
+                     "%s: no subscription, port, flow or instance has this name; see mbox-ls%s",
+                     name, journal_box_option(journal));
 }

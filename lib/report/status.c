@@ -68,7 +68,7 @@ static void add_outlook(struct journal *journal, const struct queue *queue, cons
     if (work_is_pending(work->status) && work_expiry(journal, work) <= clock_now()) {
         buffer_add_text(to, "; it has expired, which the next run will record");
     } else if (work_is_stuck(work->status) || work_has_ended(work->status)) {
-        buffer_add_text(to, "; poison-check shows how to repair it");
+        buffer_printf(to, "; poison-check%s shows how to repair it", journal_box_option(journal));
     } else if (work->status == WORK_GATHERED) {
         buffer_printf(to, "; it will be delivered as part of batch %lld", (long long)work->due);
     } else if (queue->paused) {

@@ -189,7 +189,8 @@ static bool obey(struct journal *journal, int64_t ref, const struct order *order
     if (!ref && !enclosed)
         return error_set(error, STATUS_USAGE,
                          "name an instance, as this is not inside a scope-run; "
-                         "mbox-ls instances lists them");
+                         "mbox-ls%s instances lists them",
+                         journal_box_option(journal));
     script.nested = !ref;
     script.fast_forward |= enclosed && script.around.fast_forward;
     script_identify(&script, ref ? ref : script.around.ref);

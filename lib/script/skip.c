@@ -57,18 +57,18 @@ static bool refuse(struct script *script, enum status status, const char *differ
     if (!script_end(script, true, error))
         return false;
     buffer_add_shell_word(&job, span_of(script->label));
-    const char *word = buffer_text(&job);
+    const char *word = buffer_text(&job), *box = journal_box_option(script->journal);
     if (!script->nested)
         return error_set(error, status,
                          "%s: has completed %s; to do it again, give --again or first run "
-                         "`poison-check --resume %s`; to accept what was done, first run "
-                         "`poison-check --skip %s`",
-                         script->label, difference, word, word);
+                         "`poison-check%s --resume %s`; to accept what was done, first run "
+                         "`poison-check%s --skip %s`",
+                         script->label, difference, box, word, box, word);
     return error_set(error, status,
                      "%s: the step '%.*s' has committed %s, so it was not skipped, and nothing is "
-                     "undone; to do it again, run `poison-check --resume %s`; to accept what was "
-                     "done, run `poison-check --skip %s`; then run the job again",
-                     script->label, SPAN_ARGS(entry->name), difference, word, word);
+                     "undone; to do it again, run `poison-check%s --resume %s`; to accept what was "
+                     "done, run `poison-check%s --skip %s`; then run the job again",
+                     script->label, SPAN_ARGS(entry->name), difference, box, word, box, word);
 }
 
 /* An entry of format 1 has no directory and no input, so those cannot differ. */

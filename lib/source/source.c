@@ -145,8 +145,9 @@ static bool take_batch(struct source *source, struct error *error)
         return false;
     if (publication.check && publication.called_off)
         return error_set(error, STATUS_ATTENTION,
-                         "no instance waits for this message, so it was not stored; mbox-ls "
-                         "instances shows what each waits for");
+                         "no instance waits for this message, so it was not stored; mbox-ls%s "
+                         "instances shows what each waits for",
+                         journal_box_option(source->intake->journal));
     return !type->acknowledge || type->acknowledge(source, publication.called_off, error);
 }
 

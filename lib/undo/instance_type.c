@@ -76,10 +76,12 @@ bool instance_find(struct journal *journal, int64_t ref, struct work *work, stru
         return false;
     if (found && named.flags && !(work->flags & WORK_REPLY))
         return work_refuse(journal, &named, error, STATUS_MISSING,
-                           "has not begun; mbox-trace %s says where its message is",
+                           "has not begun; mbox-trace%s %s says where its message is",
+                           journal_box_option(journal),
                            label_of(journal, &(struct work){.ref = ref}, arena));
     return work_refuse(journal, &named, error, STATUS_MISSING,
-                       "is no instance; mbox-ls instances lists them");
+                       "is no instance; mbox-ls%s instances lists them",
+                       journal_box_option(journal));
 }
 
 bool instance_refuse(struct journal *journal, const struct work *work, struct error *error)

@@ -104,7 +104,8 @@ bool position_draw(struct journal *journal, const char *label, struct buffer *to
     if (!work_find(journal, ref, &work, &arena) || !(work.flags & WORK_INSTANCE) || !work.version)
         return journal_check(journal, error) &&
                error_set(error, STATUS_MISSING,
-                         "%s: no such instance has begun; see mbox-ls instances", label);
+                         "%s: no such instance has begun; see mbox-ls%s instances", label,
+                         journal_box_option(journal));
     bool ok = draw_work(&engine, &work, to, error);
     engine_release(&engine);
     return ok;
