@@ -196,7 +196,7 @@ static bool read_all_or_none(struct reading *reading, struct stream *stream, int
         return true;
     reading_blame(reading, error);
     roll_back(reading);
-    reading->published = reading->refused = reading->members = 0;
+    reading->published = reading->refused = reading->members = reading->left_out = 0;
     if (error->status != STATUS_MALFORMED || reading->input->rereading ||
         reading->input->is_request || lseek(fd, 0, SEEK_SET) != 0)
         return false;

@@ -7,6 +7,7 @@ struct input {
     const char *path;   /* what messages and properties call it; NULL for stdin */
     int fd;             /* stays the caller's */
     bool consumed;      /* its source will not keep it, so whatever is refused must be stored */
+    bool is_only_copy;  /* its source will delete it, so members that are left out are stored too */
     const char *source; /* what errors call an input that has no path and is not stdin */
     struct span asker;  /* makes its messages questions, as journal/answer.h describes; or empty */
 

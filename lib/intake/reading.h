@@ -22,6 +22,7 @@ struct reading {
     struct progress progress;
     int gauge; /* a descriptor whose position is the progress, or -1 */
     int64_t published, refused, members;
+    int64_t left_out; /* members that do not match --member, and are stored undelivered */
 
     /* The file or member at hand. */
     char *member; /* NULL outside an archive */
@@ -124,6 +125,9 @@ bool record_refuse(struct splitting *splitting, const struct record *record, str
 /* Adds the rest of a stream as a damaged input, to be suspended for `reason`. */
 bool record_refuse_input(struct reading *reading, struct stream *stream, const struct error *reason,
                          struct error *error);
+
+/* Adds the rest of a stream, unread, as a message of the type TYPE_LEFT_OUT. */
+bool record_leave_out(struct reading *reading, struct stream *stream, struct error *error);
 
 /*
  * Forgets the parts given to record_write. If the parcel has any of them, it must be rolled back.

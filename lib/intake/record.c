@@ -99,14 +99,18 @@ static enum format sniff(struct reading *reading, const struct body *body)
     return sniffer_finish(reading->sniffer);
 }
 
+static bool add_to_parcel(struct reading *reading, const struct new_message *draft,
+                          struct error *error)
+{
+    return limit_check(LIMIT_BODY, draft->message.body.size, error) &&
+           note_parcel(reading, reading->written > 0
+                                    ? parcel_add_written(reading->parcel, draft, error)
+                                    : parcel_add(reading->parcel, draft, error));
+}
+
 static bool store(struct reading *reading, const struct new_message *draft, struct error *error)
 {
-    bool ok = limit_check(LIMIT_BODY, draft->message.body.size, error) &&
-              note_parcel(reading, reading->written > 0
-                                       ? parcel_add_written(reading->parcel, draft, error)
-                                       : parcel_add(reading->parcel, draft, error));
-
-    if (!ok)
+    if (!add_to_parcel(reading, draft, error))
         return record_blame(draft->message.line, error);
     show_progress(reading, reading->written > 0 ? 0 : draft->message.body.size);
     reading->records++;
@@ -166,10 +170,10 @@ bool record_refuse(struct splitting *splitting, const struct record *record, str
     return refuse(reading, record, &draft, error);
 }
 
-bool record_refuse_input(struct reading *reading, struct stream *stream, const struct error *reason,
-                         struct error *error)
+/* Makes the rest of a stream the body of a message, just as it is. */
+static bool write_rest(struct reading *reading, struct stream *stream, struct message *message,
+                       struct error *error)
 {
-    struct new_message draft = reading->draft;
     struct span part;
 
     do
@@ -177,8 +181,33 @@ bool record_refuse_input(struct reading *reading, struct stream *stream, const s
             (part.size > 0 && !write_part(reading, part, error)))
             return false;
     while (part.size > 0);
-    draft.message.format = sniff(reading, &draft.message.body);
-    return store_refused(reading, draft, NULL, reason, error);
+    message->format = sniff(reading, &message->body);
+    return true;
+}
+
+bool record_refuse_input(struct reading *reading, struct stream *stream, const struct error *reason,
+                         struct error *error)
+{
+    struct new_message draft = reading->draft;
+
+    return write_rest(reading, stream, &draft.message, error) &&
+           store_refused(reading, draft, NULL, reason, error);
+}
+
+bool record_leave_out(struct reading *reading, struct stream *stream, struct error *error)
+{
+    /* It has none of the port, key, delay and expiry that were meant for the chosen members. */
+    struct new_message draft = {.message = reading->draft.message, .user = reading->draft.user};
+
+    draft.message.type = SPAN(TYPE_LEFT_OUT);
+    draft.message.key = draft.message.asker = (struct span){0};
+    if (!write_rest(reading, stream, &draft.message, error) ||
+        !add_to_parcel(reading, &draft, error))
+        return false;
+    parcel_count_records(reading->parcel, 0);
+    reading->left_out++;
+    record_forget(reading);
+    return true;
 }
 
 static bool begins_as_object(struct span start)

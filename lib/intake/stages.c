@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -157,14 +158,27 @@ static void note_passed_over(const struct reading *reading, const char *why, str
     error_notice("%s", error->text);
 }
 
+static void note_left_out(const struct reading *reading, struct error *error)
+{
+    bool one = reading->left_out == 1;
+
+    error_fill(error, STATUS_OK,
+               "%" PRId64 " %s not match --member, and %s kept undelivered; see mbox-ls%s messages "
+               "-t " TYPE_LEFT_OUT,
+               reading->left_out, one ? "member does" : "members do", one ? "is" : "are",
+               journal_box_option(reading->intake->journal));
+    reading_blame(reading, error);
+    error_notice("%s", error->text);
+}
+
 /* Skips the metadata that macOS adds to an archive, since that is not the user's data. */
 static bool read_entry(struct reading *reading, struct unpacking *archive, struct error *error)
 {
     const char *name = reading->member;
     bool hidden = span_starts(span_of(names_base(name)), SPAN("._"));
+    bool chosen = !name || names_match(&reading->recipe->options.members, name);
 
-    if (archive->entry == UNPACK_FOLDER ||
-        (name && !names_match(&reading->recipe->options.members, name)))
+    if (archive->entry == UNPACK_FOLDER || (!chosen && !reading->input->is_only_copy))
         return true;
     if (hidden && !stream_want(&archive->stream, MAGIC_SIZE, error))
         return false;
@@ -173,6 +187,8 @@ static bool read_entry(struct reading *reading, struct unpacking *archive, struc
     } else if (span_starts(span_of(name), SPAN("__MACOSX/")) ||
                (hidden && span_starts(stream_rest(&archive->stream), SPAN("\0\5\26\7")))) {
         note_passed_over(reading, "it is what macOS keeps about a file", error);
+    } else if (!chosen) {
+        return record_leave_out(reading, &archive->stream, error);
     } else {
         reading->members++;
         return read_member(reading, &archive->stream, -1, error);
@@ -210,6 +226,8 @@ static bool read_archive(struct reading *reading, int fd, bool starts, struct er
         return false;
     bool ok = read_members(reading, &archive, error), document = archive.entry == UNPACK_DOCUMENT;
     unpack_close(&archive);
+    if (ok && reading->left_out > 0)
+        note_left_out(reading, error);
     if (ok && !document && !starts)
         note_passed_over(reading, "the bytes in front of the zip", error);
     if (ok && document)

@@ -12,6 +12,9 @@
 #include "journal/journal.h"
 #include "value/message.h"
 
+/* An archive's member that is stored only so that it is not lost. It is no news to anyone. */
+#define TYPE_LEFT_OUT "sagabox.left-out"
+
 struct parcel;
 
 struct new_message {
@@ -109,7 +112,10 @@ struct stored {
     int64_t index; /* in the parcel */
 };
 
-/* Once it is stored: visits, in order, all but what was refused, for as long as `visit` is true. */
+/*
+ * Once it is stored: visits, in order, all but what was refused or left out, for as long as `visit`
+ * is true.
+ */
 bool parcel_visit(struct parcel *parcel, bool (*visit)(void *context, const struct stored *stored),
                   void *context);
 

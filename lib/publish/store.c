@@ -264,7 +264,9 @@ static bool visit_block(const struct parcel *parcel, const struct parcel_block *
     struct unpacker from = {.rest = result};
     int64_t exception = from.rest.size ? unpack_number(&from) : -1;
 
-    for (int64_t i = 0; i < block->chunk.n && block->refusal.size == 0; i++) {
+    if (block->refusal.size > 0 || span_is(block->chunk.type, TYPE_LEFT_OUT))
+        return true;
+    for (int64_t i = 0; i < block->chunk.n; i++) {
         struct stored stored = {block->chunk.first + i, block->chunk.type, false,
                                 block->chunk.first - parcel->first + i};
         if (i == exception) {

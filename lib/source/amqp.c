@@ -147,8 +147,12 @@ static bool read_message(struct source *source, enum amqp_arrival arrival, struc
                          struct span bytes, struct error *error)
 {
     struct body body = body_of(bytes);
-    struct input input = {
-        .source = source->options.from, .fd = -1, .consumed = true, .size = -1, .body = &body};
+    struct input input = {.source = source->options.from,
+                          .fd = -1,
+                          .consumed = true,
+                          .is_only_copy = true,
+                          .size = -1,
+                          .body = &body};
 
     if (arrival == AMQP_TOO_LARGE)
         return limit_check(LIMIT_PARSED, INT64_MAX, error) ||

@@ -85,7 +85,9 @@ bool ready_check(struct spool *spool, const struct spool_file *file)
 
 bool ready_read(struct spool *spool, const struct spool_file *file, const char *path)
 {
-    struct input input = {file->name, .consumed = true, .regular = true, .size = file->size};
+    struct input input = {file->name, .consumed = true,
+                          .is_only_copy = spool_deletes(spool->options), .regular = true,
+                          .size = file->size};
     struct error cause;
     uint64_t identity = source_identify(spool->source, file->name, file->size, file->modified);
 

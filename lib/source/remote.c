@@ -69,7 +69,8 @@ enum remote_answer remote_read(struct remote_spool *spool, struct remote_file *f
 {
     struct remote_request get = {REMOTE_GET, path, .fd = spool->scratch,
                                  .timeout = transfer_timeout(UNSET, file->size)};
-    struct input input = {file->name, spool->scratch, .consumed = true};
+    struct input input = {file->name, spool->scratch, .consumed = true,
+                          .is_only_copy = spool_deletes(spool->options)};
     struct remote_file before = *file, now = {.name = path};
     enum remote_answer answer = ANSWER_NONE;
     uint64_t identity = source_identify(spool->source, file->name, file->size, file->modified);

@@ -40,3 +40,9 @@ const char *spool_marker_of(const struct spool_options *options, const char *nam
 
 /* The reverse: the name of a marker's file. It is empty if this is no marker. */
 struct span spool_marked_by(const struct spool_options *options, const char *name);
+
+/* Whether a file is gone for good once it has been taken. */
+static inline bool spool_deletes(const struct spool_options *options)
+{
+    return !options->keep && !options->done;
+}

@@ -254,3 +254,64 @@ overwrite() {
     put 0 --unpack x.zip
     assert_messages .props.file Müller
 }
+
+two_members() {
+    mkdir -p in
+    printf 'n\n1\n2\n' >a.csv
+    printf notes >b.txt
+    : >empty
+    zip -q in/x.zip b.txt a.csv empty
+}
+
+left_out() {
+    mbox-ls messages --json -t sagabox.left-out | jq -r "$1" | paste -sd ' '
+}
+
+@test "what --member leaves out is kept in the box when the spool deletes the archive" {
+    two_members
+    put 0 --spool in --settle 0 --unpack --member '*.csv' --split csv --map '{m: .n}'
+    assert_equal "${#lines[@]}" 2
+    assert_stderr 'x.zip: 2 members do not match --member, and are kept undelivered'
+    assert [ ! -e in/x.zip ]
+    assert_messages '[.body.m, .props.record, .props.records]' '["1",1,2]' '["2",2,2]'
+    assert_none_refused
+    assert_equal "$(left_out .id)" '1 4'
+    assert_equal "$(mbox-ls body 1)" notes
+    mbox-sub notes -t sagabox.left-out --where '@path == "b.txt"' --from-start --declare
+    assert_pending notes notes
+}
+
+@test "nothing is left out into the box while the archive itself is kept" {
+    two_members
+    put 0 --unpack --member '*.csv' in/x.zip
+    put 0 --spool in --settle 0 --unpack --member '*.csv' --keep
+    put 0 --spool in --settle 0 --unpack --member '*.csv' --done taken
+    assert_equal "$(left_out .id)" ''
+    has_messages 3
+}
+
+@test "a spooled archive in which no member matches is suspended whole" {
+    two_members
+    cp in/x.zip copy.zip
+    put 1 --spool in --settle 0 --unpack --member '*.xml'
+    assert_stderr 'no member matches --member'
+    refused_body | cmp - copy.zip
+    assert_equal "$(left_out .id)" ''
+}
+
+@test "a member that is left out goes to no port, and --acked does not wait for it" {
+    two_members
+    mbox-send out --to 'exec:cat >>sent' --declare
+    put 0 --spool in --settle 0 --unpack --member '*.csv' --port out --acked
+    assert_file sent n 1 2
+    assert_equal "$(left_out .id)" '1 3'
+}
+
+@test "a member that is left out is purged like a settled message" {
+    two_members
+    put 0 --spool in --settle 0 --unpack --member '*.csv'
+    mbox-ls -q body 1
+    mbox-sub all -- true
+    mbox-ctl -q purge --older-than 0
+    run -66 mbox-ls body 1
+}
