@@ -123,6 +123,24 @@ static bool fail_width(const struct csv_sheet *sheet, const char *remedy, struct
                      count, count == 1 ? "" : "s", sheet->header.count, remedy);
 }
 
+/* The usual cause of a field too many is a separator inside a value, so that is named first. */
+static bool fail_surplus(const struct csv_sheet *sheet, const char *condition, const char *remedy,
+                         struct error *error)
+{
+    char separator = sheet->splitting->separator[0];
+    SCOPED_ARENA arena = {0};
+
+    return fail_width(
+        sheet,
+        arena_printf(&arena, "if a value has a %s in it, put that value in double quotes; %s, %s",
+                     separator == ','    ? "comma"
+                     : separator == ';'  ? "semicolon"
+                     : separator == '\t' ? "tab"
+                                         : "separator",
+                     condition, remedy),
+        error);
+}
+
 static const char *naming_remedy(const struct csv_sheet *sheet)
 {
     static const char remedy[] = "--header-line N --columns NAME,... names every column";
@@ -143,12 +161,10 @@ static bool check_width(struct csv_sheet *sheet, struct error *error)
     if (rows->count < header->extent && !sheet->splitting->options->csv.ragged)
         return fail_width(sheet, "--ragged accepts rows that lack their last fields", error);
     if (rows->extent > header->count)
-        return fail_width(sheet, naming_remedy(sheet), error);
+        return fail_surplus(sheet, "if the header lacks a name", naming_remedy(sheet), error);
     if (rows->count > header->count && rows->extent == header->count && sheet->ends_blank)
-        return fail_width(sheet,
-                          "a value with a separator may lack its quotes; if not, poison-check "
-                          "--resume publishes the row",
-                          error);
+        return fail_surplus(sheet, "if the row is right", "poison-check --resume publishes it",
+                            error);
     sheet->ends_blank |= rows->count == header->count && rows->extent < header->extent;
     return true;
 }

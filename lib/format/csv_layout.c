@@ -196,8 +196,9 @@ static bool fail_between(int64_t first, int64_t second, struct error *error)
     return error_set(error, STATUS_MALFORMED,
                      "the columns' names could be on line %" PRId64 " or %" PRId64
                      "; --header-line N says which, or --columns NAME,... names the columns of a "
-                     "file with no header",
-                     first, second);
+                     "file with no header; if line %" PRId64
+                     " is a row, check it for a separator in a value that lacks its double quotes",
+                     first, second, second);
 }
 
 static bool fail_no_header(const struct csv_sample *table, size_t index, struct error *error)

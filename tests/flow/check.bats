@@ -487,3 +487,27 @@ help: did you mean 'out'?"
         assert grep -qE "['|]$keyword\\\\[|)]" "$ROOT/share/vim/syntax/sagaflow.vim"
     done
 }
+
+@test "an option that belongs elsewhere is explained wherever it stands" {
+    local wait="to limit a wait, put it in a 'scope NAME long-running --timeout 2d' block"
+    flow 'receive r = paid by .a = $m.id --timeout 2d'
+    refused 4:32 "'receive' has no option '--timeout'" "$wait"
+    flow 'receive --timeout 2d r = paid by .a = $m.id'
+    refused 4:9 "$wait"
+    flow 'receive r = paid --timeout=2d by .a = $m.id'
+    refused 4:18 "$wait"
+    flow 'listen' 'on receive r = paid by .a = $m.id where .ok --timeout 2d' 'end'
+    refused 5:45 "$wait"
+    flow 'receive r = paid by .a = $m.id --fresh'
+    refused 4:32 "write it right after 'receive'"
+    flow 'ask r = $m to out --timeout 2d'
+    refused 4:19 "give it to the 'port' line to limit each attempt"
+    flow 'send $m to out acked --retry 2'
+    refused 4:22 "give it to the 'port' line"
+    flow 'call other $m --timeout 1h'
+    refused 4:15 'to limit the call'
+    flow 'log $m --quiet'
+    refused 4:8 'an option cannot stand in or after an expression' 'log EXPR'
+    flow 'scope wait long-running --timeout 2d' 'receive r = paid by .a = $m.id --1' 'end'
+    accepted
+}

@@ -193,7 +193,8 @@ END
 
 @test "a row that is refused under --columns is kept with those names" {
     put 1 --split csv --columns 'id,a;"b"' <<<$'1;x\n2;y;z'
-    assert_stderr 'line 2: it has 3 fields, where the header has 2; --columns'
+    assert_stderr 'line 2: it has 3 fields, where the header has 2; if a value has a semicolon'
+    assert_stderr 'put that value in double quotes; if the header lacks a name, --columns'
     assert_equal "$(refused_body)" $'id;"a;""b"""\n2;y;z'
     refused_body | sed 's/;z//' >fixed
     poison-check -q --all --replace fixed
@@ -291,4 +292,16 @@ END
     assert_stderr "in.csv: past the limit 'parsed'"
     assert_no_messages
     assert_none_refused
+}
+
+@test "a row with an unquoted comma is told to quote it, before it is told of --columns" {
+    printf '%s\n' id,name,city 1,Ann,Rome '2,Lee, Bob,Oslo' 3,Cy,Bern >in.csv
+    put 1 --split csv in.csv
+    assert_stderr 'has 3; if a value has a comma in it, put that value in double quotes; if the'
+}
+
+@test "rows with unquoted commas that pass for a second header are told of quotes too" {
+    printf '%s\n' name,city Ann,Rome 'Lee, Bob,Oslo' 'Roe, Di,Graz' Cy,Bern x >in.csv
+    put 1 --split csv in.csv
+    assert_stderr 'if line 3 is a row, check it for a separator in a value that lacks its double'
 }

@@ -15,6 +15,8 @@ bool parse_expected(struct flow_parser *parser, const char *what)
     if (lex_continuation_size(found.data))
         return parse_fail(parser, lexer->at,
                           "blanks follow this backslash; remove them, so that the line continues");
+    if (parse_explain_option(parser, lexer->at))
+        return false;
     return parse_fail(parser, lexer->at, "expected %s, found '%.*s'; the form is: %s", what,
                       SPAN_ARGS(found), usage);
 }

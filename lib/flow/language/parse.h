@@ -93,6 +93,12 @@ const char *parse_word_text(const struct word *word);                     /* NUL
 /* parse_declare.c. The name becomes a mention. */
 const char *parse_name(struct flow_parser *parser, enum mention_kind kind);
 
+/*
+ * parse_option.c. If an option stands at `at` that is known to belong elsewhere, reports where it
+ * belongs, and gives true.
+ */
+bool parse_explain_option(struct flow_parser *parser, size_t at);
+
 /* parse_step.c. Each option becomes a mention. */
 bool parse_options(struct flow_parser *parser, const struct option_group *groups);
 

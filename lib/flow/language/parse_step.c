@@ -20,6 +20,8 @@ static bool report_unknown(struct flow_parser *parser, const struct option_group
     struct guess guess = {.written = span_after(written, strspn(written.data, "-"))};
     const char *known = "its options are";
 
+    if (parse_explain_option(parser, parser->lexer.at))
+        return false;
     for (; groups->rows; groups++) {
         for (const struct option_row *row = groups->rows; row->name; row++) {
             diagnose_guess(&guess, row->name);

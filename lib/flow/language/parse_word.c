@@ -74,6 +74,14 @@ static void mention_delivered(struct flow_parser *parser, size_t at)
     }
 }
 
+/* An expression reads ` --timeout` as two minus signs, and then fails at the word after them. */
+static bool is_option_name(const struct flow_parser *parser, size_t at)
+{
+    const char *text = parser->lexer.text;
+
+    return at >= 3 && strncmp(text + at - 3, " --", 3) == 0 && text[at] >= 'a' && text[at] <= 'z';
+}
+
 /*
  * A bracket that is left open makes the expression fail on some later line, so the bracket is
  * reported instead of that line.
@@ -86,8 +94,12 @@ static void report_expression(struct flow_parser *parser, size_t start, const st
     if (!lex_pass_statement(&scan) &&
         lex_source_line(&parser->source, scan.at) < lex_source_line(&parser->source, at))
         parse_unclosed(parser, scan.at);
-    else
+    else if (!is_option_name(parser, at))
         parse_fail(parser, at, "%s", error->text);
+    else if (!parse_explain_option(parser, at - 2))
+        parse_fail(parser, at - 2,
+                   "an option cannot stand in or after an expression; the form is: %s",
+                   parser->type->usage);
 }
 
 /* Parses an expression from the cursor, and not past `limit`. */
