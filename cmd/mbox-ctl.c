@@ -91,8 +91,9 @@ static bool migrate(struct change_request *request, struct error *error)
     if (ok)
         admin_print_migration(&report, given.dry, &screen);
     if (ok && report.suspended > 0 && !given.dry && !tool.quiet)
-        error_notice("%" PRId64 " of those migrated %s still suspended; see poison-check",
-                     report.suspended, report.suspended == 1 ? "is" : "are");
+        error_notice("%" PRId64 " of those migrated %s still suspended; see poison-check%s",
+                     report.suspended, report.suspended == 1 ? "is" : "are",
+                     journal_box_option(request->journal));
     arena_release(&report.arena);
     return ok;
 }
@@ -157,8 +158,9 @@ static bool restore(struct change_request *request, struct error *error)
         return true;
     if (!make_box(request, error) || !restore_run(request->journal, path, given.note, error))
         return false;
-    error_notice("%s: restored, and paused; see poison-check, then mbox-ctl unpause --all",
-                 journal_box(request->journal));
+    const char *box = journal_box_option(request->journal);
+    error_notice("%s: restored, and paused; see poison-check%s, then mbox-ctl%s unpause --all",
+                 journal_box(request->journal), box, box);
     return true;
 }
 
@@ -202,10 +204,13 @@ static bool retain(struct change_request *request, struct error *error)
 
     if (!choose_retention(request->journal, &retention, error))
         return false;
-    if ((given.bodies || given.trail) && !given.dry)
-        return make_box(request, error) &&
-               purge_retain(request->journal, retention, given.note, error);
-    admin_print_retention(retention, &screen);
+    struct retention before = retention_get(request->journal);
+    if (given.dry || (!given.bodies && !given.trail))
+        admin_print_retention(retention, &screen);
+    else if (!make_box(request, error) ||
+             !purge_retain(request->journal, retention, given.note, error))
+        return false;
+    admin_tell_shortening(request->journal, before, retention, given.dry);
     return true;
 }
 

@@ -7,7 +7,7 @@
 #include "journal/erase.h"
 
 #include "admin/admin.h"
-#include "admin/lineage.h"
+#include "admin/unchecked.h"
 #include "journal/scrub.h"
 #include "journal/term.h"
 #include "publish/slice.h"
@@ -20,6 +20,7 @@ struct erasure {
     struct change_request *request;
     const struct expression *where;
     struct lineage lineage;
+    struct unchecked unchecked;
     struct refs erased; /* messages, and the instances of flows */
     int64_t messages;
     int64_t unread; /* purged bodies, which the filter could not look into */
@@ -37,7 +38,8 @@ static void search(struct erasure *erasure, int64_t from, int64_t end)
          arena_reset(&arena)) {
         const struct message *messages = chunk_messages(journal, &chunk, 0, chunk.n, true, &arena);
         for (int64_t i = 0; i < chunk.n; i++, arena_reset(&scratch)) {
-            if (choice_matches(journal, erasure->where, &messages[i], &scratch))
+            if (unchecked_matches(&erasure->unchecked, journal, erasure->where, &messages[i],
+                                  &scratch))
                 lineage_add(&erasure->lineage, messages[i].id);
             else
                 erasure->unread += chunk_is_purged(&chunk) && !chunk_is_dropped(&chunk, i);
@@ -181,11 +183,12 @@ static bool wipe(struct journal *journal, struct error *error)
     return false;
 }
 
-static void tell_limits(const struct erasure *erasure)
+static void tell_limits(struct erasure *erasure)
 {
     /* A mistyped field matches nothing, and that must not pass for an erasure. */
     if (erasure->erased.count == 0)
         error_notice("no message matches, so none is erased");
+    unchecked_tell(&erasure->unchecked, &erasure->lineage);
     if (erasure->unread > 0)
         error_notice("could not look into %" PRId64 " purged bodies; their keys, properties and "
                      "trail are found only by key or property",
@@ -216,7 +219,8 @@ bool operate_erase(struct change_request *request, const struct expression *wher
     ok = ok && (request->dry || wipe(journal, error));
     if (ok)
         tell_limits(&erasure);
+    unchecked_release(&erasure.unchecked);
     lineage_release(&erasure.lineage);
     refs_release(&erasure.erased);
-    return ok;
+    return ok && journal_check(journal, error);
 }

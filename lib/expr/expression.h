@@ -56,6 +56,9 @@ const struct expression *expression_appends_to(const struct expression *expressi
 /* Whether an expression looks into the body of the message at hand, as .field and .[0] do. */
 bool expression_reads_fields(const struct expression *expression);
 
+/* Whether a path can go into a message's body. In a filter, any field of another body is null. */
+bool expression_finds_fields(const struct message *message);
+
 /* Whether an expression only picks out and groups values, so that it costs no more than a copy. */
 bool expression_only_picks(const struct expression *expression);
 

@@ -83,6 +83,15 @@ static bool look_into(struct value *value, bool *is_xml, const struct evaluation
     return true;
 }
 
+bool expression_finds_fields(const struct message *message)
+{
+    struct error error;
+    bool is_document;
+
+    return message->format == FORMAT_JSON ||
+           (element_is_document(value_of_message(message), &is_document, &error) && is_document);
+}
+
 static struct value field_of(struct value value, struct span name, struct arena *arena)
 {
     struct span json;

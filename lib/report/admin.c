@@ -97,6 +97,34 @@ void admin_print_retention(struct retention retention, struct screen *screen)
     table_end(&table);
 }
 
+static bool tell_shorter(const char *what, int64_t before, int64_t after, bool dry)
+{
+    SCOPED_ARENA arena = {0};
+
+    if (after < before)
+        error_notice("%s %s kept for %s, down from %s", what, dry ? "would be" : "are now",
+                     retention_period(after, &arena), retention_period(before, &arena));
+    return after < before;
+}
+
+void admin_tell_shortening(struct journal *journal, struct retention before, struct retention after,
+                           bool dry)
+{
+    SCOPED_ARENA arena = {0};
+    const char *box = journal_box_option(journal);
+    bool shorter = tell_shorter("bodies", before.bodies, after.bodies, dry);
+
+    /* A trail is never deleted before its body, so --bodies alone can shorten it too. */
+    shorter |= tell_shorter("trails and keys", MAX(before.trail, before.bodies),
+                            MAX(after.trail, after.bodies), dry);
+    if (shorter && !dry)
+        error_notice("what is older will be deleted for good when mbox-sub, mbox-send or scope-run "
+                     "next runs; to count it, run `mbox-ctl%s purge -n`; to go back, run "
+                     "`mbox-ctl%s retain --bodies %s --trail %s`",
+                     box, box, retention_period(before.bodies, &arena),
+                     retention_period(before.trail, &arena));
+}
+
 bool admin_print_history(struct journal *journal, const char *name, struct screen *screen,
                          struct error *error)
 {

@@ -23,6 +23,10 @@ void admin_print_migration(const struct migration_report *report, bool dry, stru
 void admin_print_totals(const struct purge_totals *totals, struct screen *screen);
 void admin_print_retention(struct retention retention, struct screen *screen);
 
+/* Tells stderr if `after` keeps anything for less time than `before`, since that deletes data. */
+void admin_tell_shortening(struct journal *journal, struct retention before, struct retention after,
+                           bool dry);
+
 /*
  * Prints the history of the queue `name`, or of the whole box if that is NULL. Fails with
  * STATUS_MISSING if there never was such a queue.

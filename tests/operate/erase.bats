@@ -203,3 +203,36 @@ END
     run -0 mbox-ctl erase --where '.emial == "ann@secret"'
     assert_line 'mbox-ctl: no message matches, so none is erased'
 }
+
+@test "erase names the refused rows and the messages that it could not check" {
+    mbox-sub person --declare
+    printf '%s\n' name,email Ann,ann@secret 'Lee, Ann,ann@secret' 'B, b,bob@kept' Cy,cy@kept x \
+        >in.csv
+    run -1 mbox-put -q -t person --split csv --header-line 1 --promote email=.email in.csv
+    mbox-put -q -t person <<<'a letter from ann@secret'
+    settle person
+    poison-check -q --discard 2@sagabox.refused
+    refused='mbox-ctl: not checked: 3 inputs that mbox-put refused, and stored unparsed: 2-3, 5'
+    run -0 mbox-ctl erase -n --where '@email == "ann@secret"'
+    assert_line "$refused"
+    refute_output --partial 'cannot look into'
+    run -0 erase_ann
+    assert_line "$refused"
+    assert_line 'mbox-ctl: not checked: 1 message that the expression cannot look into: 6'
+    run -0 mbox-ctl erase --where '"ann@secret" in .'
+    assert_line --partial 'stored unparsed: 3, 5'
+    gone
+    run -0 erase_ann
+    assert_line --partial 'stored unparsed: 3, 5'
+    refute_output --partial 'cannot look into'
+}
+
+@test "erase names a message on which its expression faults, and no message that it has checked" {
+    mbox-sub person --declare
+    printf '%s\n' '{"age":[1]}' '{"age":3}' '<p><age>4</age></p>' |
+        while read -r body; do mbox-put -q -t person <<<"$body"; done
+    run -0 mbox-ctl erase -n --where '.age > 30'
+    assert_line 'mbox-ctl: not checked: 1 message that the expression cannot look into: 1'
+    run -0 erase_ann -n
+    refute_output --partial 'not checked'
+}

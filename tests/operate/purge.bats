@@ -348,6 +348,21 @@ END
     run -64 mbox-ctl purge --bodies 1d
 }
 
+@test "retain says when it shortens a period, and how to go back" {
+    run -0 mbox-ctl retain --bodies forever
+    assert_output ''
+    run -0 --separate-stderr mbox-ctl retain --bodies 500d -n
+    assert_stderr 'bodies would be kept for 500d, down from forever'
+    run -0 mbox-ctl retain --bodies 3d
+    assert_line 'mbox-ctl: bodies are now kept for 3d, down from forever'
+    assert_line 'mbox-ctl: trails and keys are now kept for 400d, down from forever'
+    assert_output --partial 'deleted for good'
+    line=${output##*to go back, run ?}
+    sh -c "${line%?}"
+    run -0 mbox-ctl retain --json
+    assert_output '{"bodies":"forever","trail":"400d"}'
+}
+
 @test "a follower purges by itself" {
     mbox-ctl retain --bodies 0 --trail 0
     background mbox-sub a -f -- note taken
