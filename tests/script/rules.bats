@@ -52,7 +52,7 @@ findings() {
         touch up
         echo new >name
         run -64 scope-run $way -- sh -e job.sh
-        assert_output --regexp "poison-check --resume $way.*poison-check --skip $way"
+        assert_output --regexp "poison-check -b .* --resume $way.*-b .* --skip $way"
         run -1 poison-check
         assert_line --regexp "accept what it did: poison-check --skip $way"
         poison-check --$way $way
