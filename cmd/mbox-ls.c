@@ -92,9 +92,11 @@ static void take_shown(void)
 static void check_arguments(struct subject subject)
 {
     if (given.html && (subject.name || given.json || given.metrics))
-        tool_usage_error("--html stands alone");
+        tool_usage_error("--html prints the whole box as a page, and cannot go with a listing, "
+                         "--json or --metrics");
     if (given.metrics && (subject.name || given.json))
-        tool_usage_error("--metrics stands alone");
+        tool_usage_error(
+            "--metrics prints figures for the whole box, and cannot go with a listing or --json");
     if (!subject.print && (!refs_are_given(&tool.operands) || given.json))
         tool_usage_error("body takes a REF, like 17, and prints its bytes as they are");
     if (subject.print && refs_are_given(&tool.operands))

@@ -94,7 +94,9 @@ static bool check_staging(const struct intake *intake, struct error *error)
                                                 : NULL;
 
     return !intake->staged || !option ||
-           error_set(error, STATUS_USAGE, "%s cannot be staged; under a command it needs --now",
+           error_set(error, STATUS_USAGE,
+                     "%s cannot be used here, since a put by a handler or a step is stored only "
+                     "when that command succeeds; add --now to store it at once",
                      option);
 }
 

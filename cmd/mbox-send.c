@@ -114,11 +114,14 @@ int main(int argc, char **argv)
     sinks_list_options(tool.groups + SINK_GROUPS, &tool.arena);
     tool_start(&tool, argc, argv);
     if (tool.operands.command.items)
-        tool_usage_error("a port's command is its destination: --to 'exec:COMMAND'");
+        tool_usage_error(
+            "no command may follow --; to deliver to a command, give --to 'exec:COMMAND'");
     for (size_t i = 0; tool.groups[i].rows; i++) {
         const struct option_row *option = i == RUN_GROUP ? NULL : options_given(tool.groups[i]);
         if (option && tool.operands.words.count != 1)
-            tool_usage_error("--%s is for one port: name it", option->name);
+            tool_usage_error(
+                "--%s is a setting of one port; name exactly one, as in: mbox-send PORT ...",
+                option->name);
         declares |= option != NULL;
     }
     declaration.name = declares ? tool.operands.words.items[0] : NULL;

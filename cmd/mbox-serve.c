@@ -87,7 +87,8 @@ static void check_options(void)
             tool_usage_error("-t %s: the box's own notices cannot be posted", type.data);
     }
     if (tool.operands.command.items)
-        tool_usage_error("it runs no command; --through passes each body through one");
+        tool_usage_error(
+            "no command may follow --; to pass each body through a command, give --through");
     if (sets_caller(stages.props) || sets_caller(stages.promotes))
         tool_usage_error("the property " CALLER_PROPERTY " says who called, and cannot be set");
     if (!given.tls_certificate && (given.tls_key || guard_options.tls_ca))

@@ -74,14 +74,17 @@ static void check_arguments(void)
     if (!command->items && !given.ack && !given.declare && isatty(STDOUT_FILENO))
         given.peek = true;
     if (!command->items && !given.declare && declaration.settings.throttle.concurrency != UNSET)
-        tool_usage_error("--concurrency counts commands, so it needs one, or --declare");
+        tool_usage_error("--concurrency limits how many commands run at once; give a command after "
+                         "--, or --declare");
     if (given.body && !given.ack && !given.peek && given.batch == UNSET)
-        tool_usage_error("--body prints no receipts, so it needs --ack, --peek or --batch");
+        tool_usage_error("--body prints no receipts, so mbox-ack could not settle the messages; "
+                         "add --ack, --peek or --batch");
     if (given.peek && (loop.mode.follow || loop.mode.wait))
         tool_usage_error("--peek, the default on a terminal, takes nothing and so cannot wait; "
                          "give --ack or a command");
     if (tool.quiet && !command->items && !given.declare && !given.peek)
-        tool_usage_error("-q would take messages and show them to nobody");
+        tool_usage_error("-q would take messages and show them to nobody; leave it out, or give a "
+                         "command after --");
 }
 
 static struct sink choose_sink(void)

@@ -94,7 +94,8 @@ static int run_script(int argc, char **argv)
     refuse_options(FLOW_GROUP, "flows, not for a command after --");
     if (tool.operands.words.count != 1 || !*tool.operands.words.items[0] ||
         (tool.operands.command.count == 0 && !call.options.shell))
-        tool_usage_error("give one name, then -- and a command");
+        tool_usage_error(
+            "give one name, then -- and a command, as in: scope-run backup -- ./backup.sh");
     if (call.options.every == 0 || (call.options.every > DAY && call.options.every % DAY != 0))
         tool_usage_error("--every: give a part of a day, such as 6h, or whole days, such as 7d");
     if (call.policy.retry_for != UNSET)

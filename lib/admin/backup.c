@@ -281,7 +281,7 @@ static bool read_piece(struct backup_pass *pass, struct span name, struct error 
 
     if (!span_to_count(span_cut(&name, '.'), &number) || number == 0 ||
         (number != pass->blob && number != pass->blob + 1))
-        return damaged("a blob is missing", error);
+        return damaged("a file of large bodies is missing from it", error);
     pass->blob = number;
     do {
         if (!next_bytes(pass, &bytes, error) ||

@@ -79,7 +79,7 @@ static bool check_settled(struct erasure *erasure, struct error *error)
         error_notice("%s: %s", label_of(journal, &work, &arena),
                      work_has_ended(work.status)
                          ? "has a step in doubt, or is the last completed run of its job"
-                         : "is not settled");
+                         : "is unfinished or suspended");
     }
     return count == 0 ||
            error_set(error, STATUS_ATTENTION,
@@ -179,7 +179,8 @@ static bool wipe(struct journal *journal, struct error *error)
         return true;
     if (journal_check(journal, error))
         error_fill(error, STATUS_LATER, "a backup or another reader still needs the old files");
-    error_add_context(error, "the data is unlisted, but may still be on the disk; run this again");
+    error_add_context(error, "the messages are gone from listings, but their bytes may still be on "
+                             "the disk; run this again");
     return false;
 }
 
@@ -194,7 +195,8 @@ static void tell_limits(struct erasure *erasure)
                      "trail are found only by key or property",
                      erasure->unread);
     error_notice(
-        "out of reach: backups, archives and exports, files and requests that were "
+        "out of reach, and so not erased: backups, archives and exports, files and requests that "
+        "were "
         "delivered, and the sources that the data came from%s",
         erase_leaves_server_files(erasure->request->journal)
             ? "; and PostgreSQL's own log, its replicas, and its dead rows until VACUUM FULL"

@@ -237,7 +237,8 @@ static bool migrate_one(const struct change_request *request, const char *operan
               (checks_only || pass.migration.target->version == 1 || take_rounds(&pass, error));
     if (ok && pass.is_outdated)
         ok = error_set(error, STATUS_LATER,
-                       "%s: it was deployed again meanwhile; run this again to migrate the rest",
+                       "%s: a newer version was deployed during the migration; run this again to "
+                       "migrate the rest",
                        pass.flow.name);
     free(pass.busy.items);
     migration_release(&pass.migration);

@@ -201,8 +201,8 @@ static bool check_clock(struct journal *journal, const struct purge_order *order
                          "give --older-than");
     return order->trusts_clock || purge_believes_clock(journal) ||
            error_set(error, STATUS_LATER,
-                     "box %s: the clock has jumped, or the box was long unused; if the date is "
-                     "right, give --force",
+                     "box %s: nothing is purged, since the clock has jumped or the box was long "
+                     "unused; if the date is right, give --force",
                      journal_box(journal));
 }
 

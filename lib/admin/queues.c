@@ -130,9 +130,11 @@ static bool check_empty(struct drop *drop, struct error *error)
     for (enum work_status status = 0; status < WORK_STATUSES; status++)
         if (!work_has_ended(status))
             count += tally.messages[status] + tally.instances[status];
-    return count == 0 || error_set(error, STATUS_USAGE,
-                                   "%s: it has a backlog of %" PRId64 "; --force gives that up",
-                                   drop->queue.name, count);
+    return count == 0 ||
+           error_set(error, STATUS_USAGE,
+                     "%s: it has a backlog of %" PRId64
+                     "; deliver that first, or give --force to drop the queue with it",
+                     drop->queue.name, count);
 }
 
 /* From this commit on, nothing is routed to the queue, and none of its work starts. */
@@ -301,8 +303,8 @@ bool operate_drop(struct change_request *request, const char *name, bool force, 
     if (ok)
         alerts_tell(&drop.alerts);
     if (ok && drop.rerouting.returned > 0)
-        error_notice("%s: gave back %" PRId64
-                     " of its backlog, which it had adopted and never attempted",
+        error_notice("%s: gave back %" PRId64 " of its backlog to wait for another subscriber, "
+                     "since no other queue had had those messages",
                      name, drop.rerouting.returned);
     alerts_release(&drop.alerts);
     chunk_cache_release(&drop.rerouting.chunk_cache);

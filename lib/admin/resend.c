@@ -155,7 +155,9 @@ bool operate_resend(struct change_request *request, const char *name,
     bool ok = operate_find(request->journal, name, &queue, &arena, error) &&
               (queue.kind != QUEUE_FLOW ||
                error_set(error, STATUS_USAGE,
-                         "%s: is a flow; poison-check --restart begins an instance anew", name));
+                         "%s: is a flow, and resend is for subscriptions and ports; poison-check "
+                         "--restart begins an instance anew",
+                         name));
 
     signature_add(&signature, request->note);
     for (int64_t after = 0;
@@ -170,6 +172,8 @@ bool operate_resend(struct change_request *request, const char *name,
     chunk_cache_release(&chunk_cache);
     return ok && journal_check(request->journal, error) &&
            (matches.messages || !matches.batches ||
-            error_set(error, STATUS_ATTENTION, "%s: only batches match; resend their members",
+            error_set(error, STATUS_ATTENTION,
+                      "%s: --where matches only batches that --gather made, which cannot be "
+                      "resent; make it match the messages in them",
                       name));
 }

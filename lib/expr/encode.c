@@ -71,7 +71,7 @@ bool function_substr(const struct function_call *call, struct value *result, str
          !operand_to_integer(call->arguments[2], &length, error)))
         return false;
     if (length < 0)
-        return operand_fault(call->arguments[2], "is not a length", error);
+        return operand_fault(call->arguments[2], "is negative, so it is not a length", error);
     text = skip_characters(text, start < 0 ? start + (int64_t)utf8_count(text) : start);
     *result =
         value_of_text((struct span){text.data, text.size - skip_characters(text, length).size});
@@ -92,7 +92,8 @@ bool function_pad(const struct function_call *call, struct value *result, struct
     if (utf8_count(fill) != 1)
         return operand_fault(call->arguments[2], "is not one character", error);
     if (spare < 0)
-        return operand_fault(call->arguments[0], "is longer than that; substr() can cut it", error);
+        return operand_fault(call->arguments[0],
+                             "is longer than pad()'s width; substr() can cut it", error);
     /* Zeros go between a number's sign and its digits. */
     size_t before = width > 0 ? text.size : span_is(fill, "0") && span_starts(text, SPAN("-"));
     buffer_add(&padded, (struct span){text.data, before});

@@ -39,8 +39,9 @@ static bool add_value(struct fixed_writer *writer, const struct layout_field *fi
     int64_t number;
 
     if (value.kind == VALUE_NULL && field->type == LAYOUT_NUMBER && field->name)
-        return error_set(error, STATUS_ATTENTION,
-                         "it is missing; give the field a default if it may be");
+        return error_set(
+            error, STATUS_ATTENTION,
+            "it is missing; if this field is optional, give it a default in the layout");
     if (value.kind != VALUE_NULL && field->type == LAYOUT_NUMBER) {
         if (!operand_to_numeral(value, &numeral, error))
             return false;

@@ -256,7 +256,8 @@ bool expression_evaluate(const struct expression *expression, const struct evalu
     case EXPRESSION_SUBJECT:
         *result = value_of_message(evaluation->subject);
         return evaluation->subject ||
-               error_set(error, STATUS_ATTENTION, "there is no message at hand");
+               error_set(error, STATUS_ATTENTION,
+                         "there is no message here for '.' or '@' to refer to");
     case EXPRESSION_VARIABLE:
         assert(evaluation->variable);
         *result = evaluation->replacement;

@@ -97,7 +97,7 @@ static bool function_round(const struct function_call *call, struct value *resul
     if (wanted.kind != VALUE_NULL && !operand_to_integer(wanted, &places, error))
         return false;
     if (places < -DECIMAL_DIGITS || places > DECIMAL_DIGITS)
-        return operand_fault(wanted, "is too many places", error);
+        return operand_fault(wanted, "is too many decimal places", error);
     return operand_to_decimal(call->arguments[0], &decimal, error) &&
            decimal_round(&decimal, (int)places, error) &&
            operand_of_decimal(&decimal, call->arena, result);
@@ -164,7 +164,8 @@ static bool function_delivered(const struct function_call *call, struct value *r
     const struct evaluation *evaluation = call->evaluation;
 
     if (!evaluation->delivered)
-        return error_set(error, STATUS_ATTENTION, "no scope is being compensated");
+        return error_set(error, STATUS_ATTENTION,
+                         "delivered() works only while a scope is being compensated");
     *result = operand_of_bool(evaluation->delivered(evaluation->context, call->arguments[0].text));
     return true;
 }

@@ -180,7 +180,7 @@ static bool compute_add(const struct operation_input *input, struct value *resul
         return move(left, 1, right, input->arena, result, error);
     if (left.kind == right.kind && left.kind != VALUE_NUMBER && left.kind != VALUE_BOOL &&
         !operand_spells_number(left, &number))
-        return operand_fault(left, "is not a number; ++ joins", error);
+        return operand_fault(left, "is not a number; to join texts or arrays, write ++", error);
     return on_numbers(decimal_add, input, result, error);
 }
 

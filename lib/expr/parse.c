@@ -148,9 +148,10 @@ static struct expression *parser_term(struct expr_parser *parser)
     if (word.size > 0)
         return parse_word(parser, word);
     if ((byte == '.' || byte == '@') && !parser->syntax->subject)
-        return parser_fail(parser, start,
-                           "there is no message at hand here; name a variable, as in $order%s",
-                           byte == '.' ? ".total" : "@file");
+        return parser_fail(
+            parser, start,
+            "there is no message here for '.' or '@' to refer to; name a variable, as in $order%s",
+            byte == '.' ? ".total" : "@file");
     if (byte == '.' || byte == '@')
         return parser_node(parser, EXPRESSION_SUBJECT, start, NULL);
     if (parser_take(parser, '$'))

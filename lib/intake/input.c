@@ -90,7 +90,7 @@ static bool suspend(struct reading *reading, struct stream *stream, struct error
             return true;
     }
     roll_back(reading);
-    return error_context(error, "%s; and it cannot be kept", reason.text);
+    return error_context(error, "%s; it could not be suspended in the box either", reason.text);
 }
 
 struct live_input {

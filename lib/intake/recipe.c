@@ -121,7 +121,9 @@ static bool exclude(bool both, const char *why, struct error *error)
 static bool check_combinations(const struct intake_options *options, struct error *error)
 {
     return exclude(options->key && (options->split.how || options->envelopes),
-                   "-k would give every record one key; use --key-from", error) &&
+                   "-k would give every record the same key, so all but the first would be "
+                   "repeats; use --key-from",
+                   error) &&
            exclude(options->key && options->key_from, "-k and --key-from exclude each other",
                    error) &&
            exclude(options->key && !options->key[0], "-k: a key cannot be empty", error) &&
@@ -191,7 +193,8 @@ static bool compile_reading(struct recipe *recipe, struct arena *arena, struct e
 
     recipe->insists = options->format != NULL;
     if (options->format && !format_named(span_of(options->format), &recipe->format))
-        return error_set(error, STATUS_USAGE, "--format %s: there are json, xml, text and binary",
+        return error_set(error, STATUS_USAGE,
+                         "--format %s: no such format; there are json, xml, text and binary",
                          options->format);
     if (!split_compile(&recipe->options.split, &recipe->splitter, arena, error))
         return false;

@@ -14,7 +14,8 @@ static const char documents[] =
 
 bool stages_rewind(int fd, struct error *error)
 {
-    return lseek(fd, 0, SEEK_SET) == 0 || error_system(error, "cannot read it again");
+    return lseek(fd, 0, SEEK_SET) == 0 ||
+           error_system(error, "cannot go back to the start of the input");
 }
 
 int stages_keep(struct reading *reading, struct stream *stream, struct error *error)

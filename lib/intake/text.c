@@ -28,9 +28,9 @@ static bool check_not_packed(struct stream *stream, struct error *error)
         return error_set(error, STATUS_MALFORMED,
                          "it is an office document, such as an .xls or .ods workbook; save it as "
                          "CSV, or convert it with --through");
-    return packing == PACKING_NONE ||
-           error_set(error, STATUS_MALFORMED,
-                     "it is an archive, and not text; --unpack reads one, unless it is in another");
+    return packing == PACKING_NONE || error_set(error, STATUS_MALFORMED,
+                                                "it is an archive, and not text; --unpack reads an "
+                                                "archive, but not one inside another archive");
 }
 
 static bool read_in(struct reading *reading, struct stream *stream, const char *encoding,

@@ -30,7 +30,7 @@ static const struct {
                      "it has not stopped at a delivery, step or undo, so there is nothing to skip"},
     [ACTION_RESTART] = {INSTANCES, "only an instance can be restarted; --resume tries again"},
     [ACTION_REPLACE] = {DELIVERIES | STRAYS | BIT(FINDING_INSTANCE),
-                        "it has no body that could be replaced now"},
+                        "it is not stuck at a message whose body could be replaced"},
     [ACTION_DISCARD] = {DELIVERIES | STRAYS | INSTANCES | STEPS,
                         "it is not stuck; mbox-ctl terminate ends an unfinished instance"},
     [ACTION_TERMINATE] = {0,

@@ -203,7 +203,8 @@ static bool is_about_one_message(struct repair_pass *pass, const struct work *wo
 
     pass->message = ref_message(work->ref);
     return same || error_set(pass->error, STATUS_USAGE,
-                             "--replace: that is more than one message; name one by its REF");
+                             "--replace corrects one message, but several are chosen; name one by "
+                             "its REF, like 17@billing");
 }
 
 static bool has_enough(const struct repair_pass *pass)

@@ -63,8 +63,10 @@ static bool compensate_inside(struct script *script, const struct order *order, 
 
     script_state_read(script->journal, script->ref, &script->state, &script->arena);
     if (ok && !plan && script->state.halted.size > 0)
-        ok = error_set(error, STATUS_LATER, "%s: has stopped at a refusal, so nothing was undone",
-                       script->label);
+        ok = error_set(
+            error, STATUS_LATER,
+            "%s: nothing was undone, since the job stopped when scope-run refused one of its steps",
+            script->label);
     if (!order->scope)
         script_list_stopped(script, script->around.scope, &scopes);
     struct unwinding unwinding = ordered(script, order, &scopes);

@@ -177,9 +177,10 @@ static bool enter_nested(struct script *script, const struct script_call *call,
                        "%s: '%s' was not run, since a person is needed first: %.*s", script->label,
                        call->name, SPAN_ARGS(script->state.stuck));
     if (ok && script->state.halted.size > 0)
-        ok = error_set(error, STATUS_LATER,
-                       "%s: '%s' was not run, since the job has stopped at a refusal",
-                       script->label, call->name);
+        ok = error_set(
+            error, STATUS_LATER,
+            "%s: '%s' was not run, since the job stopped when scope-run refused an earlier step",
+            script->label, call->name);
     return script_end(script, ok && decide(script, call, entrance, error), error);
 }
 

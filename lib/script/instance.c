@@ -115,16 +115,17 @@ bool script_check_around(struct script *script, struct error *error)
 {
     if (script->around.atomic)
         return error_set(error, STATUS_USAGE,
-                         "%s: an --atomic scope can hold no scope and no compensate; drop --atomic "
-                         "from the outer one, or move this out of it",
+                         "%s: scope-run and compensate cannot run inside an --atomic scope; drop "
+                         "--atomic from the outer scope, or move this call out of it",
                          script->label);
     if (halt_of_run(script->journal, script->ref, script->around.runner) != HALT_CANCELLED)
         return error_set(error, STATUS_LATER, "%s: a person has asked it to stop", script->label);
     if (script_run_lives(script))
         return true;
-    return error_set(error, STATUS_LATER,
-                     "%s: the run that this belongs to is over; run the script again to go on",
-                     script->label);
+    return error_set(
+        error, STATUS_LATER,
+        "%s: the run of the job that started this step is over; run the script again to go on",
+        script->label);
 }
 
 bool script_claim(struct script *script, struct work *work, struct error *error)

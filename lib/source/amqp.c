@@ -330,7 +330,8 @@ static bool compile(struct source *source, struct intake_options *intake, struct
                          url->name);
     if (intake->key)
         return error_set(error, STATUS_USAGE,
-                         "-k would give every message one key; use --key-from");
+                         "-k would give every message the same key, so all but the first would be "
+                         "repeats; use --key-from");
     return helper_check(&amqp_helper, error);
 }
 

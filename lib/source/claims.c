@@ -98,7 +98,9 @@ static bool create_batch(struct claim_folder *batch, struct error *error)
     for (;;) {
         const char *id = arena_printf(&spool->source->arena, "%016" PRIx64, (uint64_t)random_id());
         if (!file_make_directories(AT_FDCWD, spool_path(spool, claims_folder(spool), id), 0777))
-            return error_system(error, "%s: cannot claim its files", spool->source->options.spool);
+            return error_system(error,
+                                "%s: cannot claim its files by moving them to a folder within it",
+                                spool->source->options.spool);
         if (lock_batch(batch, id))
             return true;
         if (errno != EWOULDBLOCK && errno != ENOENT)
@@ -135,7 +137,8 @@ static void give_back(struct claim_folder *batch, const char *name)
     struct spool *spool = batch->spool;
 
     if (!shift_file(&batch->shifts, batch->folder, spool->directory, name))
-        error_notice("%s: stays in %s: %s", name, batch->folder, strerror(errno));
+        error_notice("%s: was not taken, and cannot be moved back to the spool from %s: %s", name,
+                     batch->folder, strerror(errno));
     else if (spool->options->marker)
         shift_file(&batch->shifts, batch->folder, spool->directory, marker_of(spool, name));
 }
@@ -302,7 +305,8 @@ static void recover_file(struct claim_folder *batch, const struct spool_file *fi
     /* The dead run may not have synced its rename. */
     shifts_note(&batch->shifts, spool_path(spool, batch->folder, file->name));
     if (in_box)
-        error_notice("%s: is in the box already; only its removal is left", file->name);
+        error_notice("%s: is in the box already, from an earlier run; only its removal is left",
+                     file->name);
 }
 
 static bool recover_batch(struct spool *spool, const char *id, struct error *error)

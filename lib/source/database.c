@@ -375,11 +375,14 @@ static bool check_options(const struct source *source, const struct intake_optio
     if (!given.sql)
         return error_set(error, STATUS_USAGE, "--from a database needs --sql QUERY");
     if (intake->key)
-        return error_set(error, STATUS_USAGE, "-k would give every row one key; use --key-from");
+        return error_set(error, STATUS_USAGE,
+                         "-k would give every row the same key, so all but the first would be "
+                         "repeats; use --key-from");
     return intake->key_from || !(given.after || source->options.follow) ||
-           error_set(error, STATUS_USAGE,
-                     "%s needs --key-from EXPR, to know a row that is in the box already",
-                     given.after ? "--after" : "-f");
+           error_set(
+               error, STATUS_USAGE,
+               "%s needs --key-from EXPR, so that a row which is read twice is stored only once",
+               given.after ? "--after" : "-f");
 }
 
 /*

@@ -284,6 +284,7 @@ bool remote_recover(struct remote_spool *spool, struct error *error)
         return journal_check(spool->source->intake->journal, error);
     if (claim->in_box)
         source_complain(spool->source, STATUS_OK,
-                        "%s: is in the box already; only its removal is left", claim->file.name);
+                        "%s: is in the box already, from an earlier run; only its removal is left",
+                        claim->file.name);
     return read_claims(spool, error);
 }

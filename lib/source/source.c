@@ -55,7 +55,7 @@ static bool check_options(const struct source *source, struct error *error)
     if (!type->polls && options->poll != UNSET)
         return error_set(error, STATUS_USAGE, "--poll needs --from");
     if (options->poll == 0)
-        return error_set(error, STATUS_USAGE, "--poll: must be longer than nothing");
+        return error_set(error, STATUS_USAGE, "--poll: give a time above 0");
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         const struct option_group *other = &types[i]->options;
         const struct option_row *given =

@@ -96,10 +96,13 @@ static bool find_folders(struct spool *spool, struct error *error)
     if (stat(box, &spool->box) != 0)
         return error_system(error, "%s", box);
     if (span_starts(span_of(spool_path(spool, directory, "")), span_of(spool_path(spool, box, ""))))
-        return error_set(error, STATUS_USAGE, "%s: is part of the box", given);
+        return error_set(error, STATUS_USAGE, "%s: is part of the box, so it cannot be a spool",
+                         given);
     if (own.st_dev == spool->done.st_dev && own.st_ino == spool->done.st_ino)
-        return error_set(error, STATUS_USAGE, "--done %s: is the spool itself; use --keep",
-                         options->done);
+        return error_set(
+            error, STATUS_USAGE,
+            "--done %s: is the spool itself; to leave files where they are, use --keep",
+            options->done);
     return true;
 }
 

@@ -223,7 +223,7 @@ END
     printf '{"n":%d}\n' 1 2 | mbox-put -q -t payment --split lines
     mbox-send -q
     run -1 mbox-ctl resend bank --where '@id == 3'
-    assert_output --partial 'only batches match; resend their members'
+    assert_output --partial '--where matches only batches'
     assert_equal "$(mbox-ctl resend bank --where true --json | jq -r .ref | xargs)" '1@bank 2@bank'
     mbox-send -q
     assert_equal "$(jq .n got | xargs)" '1 2 1 2'

@@ -390,7 +390,7 @@ help: did you mean 'out'?"
 @test "a later receive correlates" {
     flow 'receive a' 'receive b = x' 'receive c = x by .id' 'receive d = x by $m.id = 1' \
         'receive e = x by .id = .id' 'log @file'
-    refused '4:1 5:1 6:1 7:18 8:24 9:5' 'may be bare' "add 'by KEY = VALUE'" 'follows a convoy' \
+    refused '4:1 5:1 6:1 7:18 8:24 9:5' 'leave out its type' "add 'by KEY = VALUE'" 'has none' \
         'arriving message alone'
 }
 

@@ -145,7 +145,7 @@ END
     assert_equal "$passed" 1
 }
 
-@test "--if-awaited takes one message, and cannot be staged" {
+@test "--if-awaited takes one message, and cannot be used here" {
     local options
     for options in '--split lines' --envelopes --unpack 'did did' '--spool .' '--port p'; do
         # shellcheck disable=SC2086
@@ -155,7 +155,7 @@ END
     flow <<<'run mbox-put -t approval --if-awaited'
     put x
     run -1 scope-run f.flow
-    assert_output --partial '--if-awaited cannot be staged'
+    assert_output --partial '--if-awaited cannot be used here'
 }
 
 @test "the trail says who put a message, whatever the environment or its properties say" {

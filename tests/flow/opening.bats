@@ -280,7 +280,7 @@ refused() {
 
 @test "the checker says what is wrong with an opening" {
     refused 4:1 "no 'on delay'" listen 'on receive a = a' 'on delay 1h' end
-    refused 3:1 'may be bare' listen 'on receive a' 'on receive b = b' end
+    refused 3:1 'needs a type' listen 'on receive a' 'on receive b = b' end
     refused 4:1 'only one of them' listen 'on receive a = a by .k' 'on receive b = b' end
     refused 4:1 'narrower one first' listen 'on receive a = a' 'on receive b = a where .x' end
     refused 4:1 "the same 'by KEY'" listen "on receive a = 'a.*' by .k" 'on receive b = a.b by .j' end

@@ -275,7 +275,7 @@ END
     flow <<<$'scope s\nreply 1 to "text"\ncatch expression\nrun note $error.message\nend\nshell \'mbox-put --ask\''
     put x
     run -1 scope-run f.flow
-    assert_output --partial '--ask cannot be staged'
+    assert_output --partial '--ask cannot be used here'
     grep -q 'needs a message that was received' did
 }
 

@@ -31,7 +31,7 @@ damage() {
     poison order a
     put order b
     run -64 --separate-stderr mbox-ctl drop order
-    assert_stderr 'a backlog of 2; --force'
+    assert_stderr 'a backlog of 2; deliver that first, or give --force'
     mbox-ctl drop order --force -n
     assert_equal "$(findings .ref)" 1@order
     mbox-ctl drop order --force

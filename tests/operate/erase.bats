@@ -29,13 +29,13 @@ listed() {
     { people; echo '{"email":"di@kept"}'; } | mbox-put -q -t a --split lines --key-from .email
     run -1 mbox-sub a --retry 0 -- sh -c 'grep secret >&2 || exit 0; exit 65'
     run -1 erase_ann
-    assert_output --partial '2@a: is not settled'
+    assert_output --partial '2@a: is unfinished'
     poison-check -q --discard 2@a
     run -0 --separate-stderr erase_ann -n --json
     assert_output '{"ref":"2","action":"erased","done":false}'
     assert_equal "$(listed)" '1 2 3 7'
     run -0 erase_ann --note 'request 88'
-    assert_output --partial 'out of reach: backups'
+    assert_output --partial 'not erased: backups'
     gone
     assert_equal "$(listed)" '1 3 7'
     assert_equal "$(listed --where '@to == "cy@kept"')" 3

@@ -272,7 +272,7 @@ END
     mbox-sub all -- sh -c 'for o in "--spool ." --envelopes "--port p --acked"; do
         mbox-put $o 2>>said; echo $? >>statuses; done'
     assert_file statuses 64 64 64
-    assert_equal "$(grep -c 'needs --now' said)" 3
+    assert_equal "$(grep -c 'add --now' said)" 3
 }
 
 @test "the limit 'body' refuses a file by name, and the others go on" {
@@ -359,9 +359,9 @@ END
     done <<'END'
 --sql needs --from|--sql q
 --from and --spool exclude each other|--from sqlite:a.db --spool in
---poll: must be longer|--from sqlite:a.db --poll 0
+--poll: give a time above 0|--from sqlite:a.db --poll 0
 --from: write sqlite:FILE|--from a.db
 --glob needs --spool|--from sqlite:a.db --sql q --glob x
--k would give every row one key|--from sqlite:a.db --sql q -k 1
+-k would give every row the same key|--from sqlite:a.db --sql q -k 1
 END
 }

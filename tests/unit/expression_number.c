@@ -16,7 +16,7 @@ static const char *const numbers[][2] = {
     {"[-.total, - -1, 2 - 1-1, 2 + 3 * 4, (2 + 3) * 4, 8 / 2 / 2]", "[-19.90,1,0,14,20,2]"},
     {"[round(2.5), round(-2.5), round(0.4), round(-0.4), round(9.995, 2)]", "[3,-3,0,0,10.00]"},
     {"[round(19.9, 2), round(1250, -2), round(5, -1), round(4, -3)]", "[19.90,1300,10,0]"},
-    {"round(1, 101)", "1: round(1, 101): 101 is too many places"},
+    {"round(1, 101)", "1: round(1, 101): 101 is too many decimal places"},
     {"round(1, 0.5)", "1: round(1, 0.5): 0.5 is not a whole number of at most 18 digits"},
     {"1 / 0", "1: 1 / 0: division by zero"},
     {"1 % 0.0", "1: 1 % 0.0: division by zero"},
@@ -50,7 +50,7 @@ static const char *const spelled[][2] = {
     {"$row.left > 1", "1: $row.left > 1: \"n/a\" is not a number"},
     {"\"1,5\" * 2", "1: \"1,5\" * 2: \"1,5\" is not a number; read an amount with number(TEXT, "
                     "DECIMAL, THOUSANDS), or a date with date(TEXT, FORMAT, ZONE)"},
-    {"\"a\" + \"b\"", "1: \"a\" + \"b\": \"a\" is not a number; ++ joins"},
+    {"\"a\" + \"b\"", "1: \"a\" + \"b\": \"a\" is not a number; to join texts or arrays, write ++"},
     {"true > false", "1: true > false: true has no order"},
     {"[number(\"19.90\"), number(\" 007 \"), number(5), number(\"1e500\")]", "[19.90,7,5,1e500]"},
     {"number(\"true\")", "1: number(\"true\"): \"true\" is not a number"},

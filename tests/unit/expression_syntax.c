@@ -127,7 +127,8 @@ int main(void)
     check_text("cut", rest_after("1 +\n2", &syntax), "at 3: expected a value, but the line ends");
     check_text("variable", rest_after("1 + $nobody", &syntax), "at 4: no variable at 4");
     check_text("subject", rest_after(".a", &(struct expression_syntax){0}),
-               "at 0: there is no message at hand here; name a variable, as in $order.total");
+               "at 0: there is no message here for '.' or '@' to refer to; name a variable, as in "
+               "$order.total");
     CHECK(strstr(compile("size(.a)"), "column 1: no function is called size; there are ack"));
     CHECK(strstr(compile("matches(.a, '(')"), "column 13: not a regular expression: "));
     check_bounds();

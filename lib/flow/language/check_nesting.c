@@ -54,7 +54,8 @@ static const char *objection_of_atomic(const struct parse_tree *tree,
                                        const struct statement *statement, struct enclosing around)
 {
     if (statement->opens || statement == tree->flow->opening)
-        return statement->key ? "with 'by' it correlates; move it above the atomic scope, in a "
+        return statement->key ? "with 'by' it may have to wait for other messages; move it above "
+                                "the atomic scope, in a "
                                 "long-running flow"
                               : NULL;
     /* The `listen` itself gets the error, so its ways get none. */
@@ -213,7 +214,8 @@ static void check_option(struct parse_tree *tree, const struct parse_node *node,
                     "of the scope";
     else if (statement->kind != STATEMENT_RUN &&
              (span_is(name, "unavailable-on") || span_is(name, "unknown-on")))
-        objection = "what has no exit status; give it to a command's step, or on a 'port' line";
+        objection =
+            "a statement that has no exit status; give it to a command's step, or on a 'port' line";
     else if (statement->kind == STATEMENT_SCOPE &&
              (span_is(name, "once") || span_is(name, "retry-for")))
         objection = "a scope; give it to a step";

@@ -114,7 +114,8 @@ static bool check_one_of_several(struct parse_tree *tree, const struct parse_nod
     const char *objection = NULL;
 
     if (!receive->name)
-        objection = "only a lone first 'receive' may be bare; write 'receive VAR = TYPE'";
+        objection =
+            "this 'receive' needs a type, since several start the flow; write 'receive VAR = TYPE'";
     else if (!receive->key && flow_starts_from_all(tree->flow))
         objection = "a 'parallel' that starts the flow must say which messages belong together; "
                     "add 'by KEY', as in 'by .order'";
@@ -167,14 +168,15 @@ void check_receive(struct parse_tree *tree, struct parse_node *node)
     if (receive->opens)
         node->broken = !check_opener(tree, node);
     else if (!receive->name)
-        objection = "only a flow's first 'receive' may be bare; write 'receive VAR = TYPE by KEY = "
+        objection = "only a flow's first 'receive' may leave out its type; write 'receive VAR = "
+                    "TYPE by KEY = "
                     "VALUE'";
     else if (!receive->key)
         objection = "a later 'receive' must say which message is this instance's; add 'by KEY = "
                     "VALUE', as in 'by .order = $order.id'";
     else if (!receive->value && !activation->key && !parse_node_of(activation)->broken)
-        objection = "'by KEY' alone follows a convoy, and this flow is not one; add '= VALUE' "
-                    "here, or 'by KEY' to the first 'receive'";
+        objection = "'by KEY' alone waits for the key of the first 'receive', which has none; add "
+                    "'= VALUE' here, or 'by KEY' to the first 'receive'";
     if (objection)
         diagnose_error(&tree->diagnosis, node->at, "%s", objection);
 }
