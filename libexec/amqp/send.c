@@ -158,14 +158,12 @@ static void look_at(struct round *round, struct transfer *transfer, bool is_last
 {
     pn_delivery_t *delivery = transfer->delivery;
 
-    if (delivery && !has_outcome(delivery) && !pn_delivery_settled(delivery)) {
-        if (is_last_look || !link_is_open(transfer->link))
+    if (delivery && !has_outcome(delivery)) {
+        if (is_last_look || !link_is_open(transfer->link) || pn_delivery_settled(delivery))
             end_unanswered(round, transfer);
         return;
     }
-    if (delivery && !has_outcome(delivery))
-        end_unanswered(round, transfer);
-    else if (delivery && pn_delivery_remote_state(delivery) != PN_ACCEPTED)
+    if (delivery && pn_delivery_remote_state(delivery) != PN_ACCEPTED)
         end(transfer, judge_refusal(delivery, round->arena));
     else if (!transfer->is_asked)
         end(transfer, (struct outcome){.kind = OUTCOME_OK});
@@ -289,7 +287,8 @@ static void finish_transfers(struct round *round)
     for (; round->released < round->count; round->released++) {
         const struct transfer *transfer = &round->transfers[round->released];
         /* A reply may overtake the acceptance of its request. */
-        if (transfer->delivery && transfer->is_answered)
+        if (transfer->delivery &&
+            (transfer->is_answered || pn_delivery_settled(transfer->delivery)))
             pn_delivery_settle(transfer->delivery);
         else
             is_stuck |= transfer->delivery && link_is_open(transfer->link);
