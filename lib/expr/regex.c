@@ -71,16 +71,18 @@ static void regex_release(struct regex *regex)
 }
 
 /* Compiling costs far more than matching, so the latest patterns are kept. */
-static struct regex *regex_of(struct span pattern, struct error *error)
+static struct regex *regex_of(struct span pattern, bool spells_out_edges, struct error *error)
 {
     static struct regex cache[32];
     static size_t turn;
 
     for (size_t i = 0; i < COUNT_OF(cache); i++)
-        if (cache[i].pattern && span_is(pattern, cache[i].pattern))
+        if (cache[i].pattern && span_is(pattern, cache[i].pattern) &&
+            cache[i].spelling.spells_out_edges == spells_out_edges)
             return &cache[i];
     struct regex *regex = &cache[turn++ % COUNT_OF(cache)];
     regex_release(regex);
+    regex->spelling.spells_out_edges = spells_out_edges;
     if (!regex_respell(pattern, &regex->spelling, error))
         return NULL;
     regex->backtracking = compile(buffer_span(&regex->spelling.text), PCRE2_AUTO_CALLOUT, error);
@@ -140,11 +142,22 @@ static struct span made_valid(struct span text, struct buffer *copy)
     return buffer_span(copy);
 }
 
+/* PCRE2's \w lacks the vowel signs of Indian scripts and has the ² of m², and changed in 10.43. */
+static bool has_disputed_letter(struct span text, pcre2_match_data *data)
+{
+    static pcre2_code *disputed;
+
+    if (!disputed)
+        disputed = compile(span_of(regex_disputed_letter), 0, &(struct error){0});
+    return pcre2_match(disputed, (PCRE2_SPTR)text.data, text.size, 0, PCRE2_NO_UTF_CHECK, data,
+                       NULL) >= 0;
+}
+
 bool regex_search(struct span pattern, struct span text, bool lenient, bool *matches,
                   struct error *error)
 {
     static pcre2_match_data *data;
-    struct regex *regex = regex_of(pattern, error);
+    struct regex *regex = regex_of(pattern, false, error);
     SCOPED_BUFFER copy = {0};
 
     if (!regex)
@@ -157,6 +170,9 @@ bool regex_search(struct span pattern, struct span text, bool lenient, bool *mat
     if (!data && !(data = pcre2_match_data_create(1, NULL)))
         abort();
     text = made_valid(text, &copy);
+    if (regex->spelling.has_edges && has_disputed_letter(text, data) &&
+        !(regex = regex_of(pattern, true, error)))
+        return false;
     int result = match_backtracking(regex, text, data);
     if (result < PCRE2_ERROR_NOMATCH)
         result = match_in_one_pass(regex, text, data);

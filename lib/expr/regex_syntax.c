@@ -20,6 +20,14 @@ enum { MOST_PARTS = 5000, DEEPEST = 100, UNBOUNDED = -1 };
 #define PUNCT "\\p{P}\\p{S}\\p{No}\\p{Cf}\\p{Co}\\x{a0}\\x{2007}\\x{202f}\\x{300}-\\x{344}"
 #define GRAPH PUNCT "\\p{L}\\p{M}\\p{N}"
 
+#define AFTER_WORD "(?<=[" WORD "])"
+#define AFTER_OTHER "(?<![" WORD "])"
+#define BEFORE_WORD "(?=[" WORD "])"
+#define BEFORE_OTHER "(?![" WORD "])"
+
+const char regex_disputed_letter[] =
+    "[^\\x00-\\x7f](?:(?<=\\w)" AFTER_OTHER "|(?<!\\w)" AFTER_WORD ")";
+
 static const char *const classes[][2] = {
     {"alnum", ALPHA "\\p{Nd}"},
     {"alpha", ALPHA},
@@ -50,10 +58,16 @@ static const struct regex_symbol {
     {"$", "\\z", false},
     {"\\`", "\\A", false},
     {"\\'", "\\z", false},
-    {"\\b", "\\b", false},
-    {"\\B", "\\B", false},
-    {"\\<", "\\b(?=\\w)", false},
-    {"\\>", "\\b(?!\\w)", false},
+};
+
+/* The edges of words. PCRE2's own \b is far quicker, but goes by its own idea of a letter. */
+static const struct regex_edge {
+    const char *posix, *quick, *spelled_out;
+} edges[] = {
+    {"\\b", "\\b", "(?:" AFTER_WORD BEFORE_OTHER "|" AFTER_OTHER BEFORE_WORD ")"},
+    {"\\B", "\\B", "(?:" AFTER_WORD BEFORE_WORD "|" AFTER_OTHER BEFORE_OTHER ")"},
+    {"\\<", "\\b(?=\\w)", AFTER_OTHER BEFORE_WORD},
+    {"\\>", "\\b(?!\\w)", AFTER_WORD BEFORE_OTHER},
 };
 
 struct regex_reader {
@@ -136,6 +150,15 @@ static bool read_atom(struct regex_reader *reader, bool *repeatable)
         if (span_take(&reader->rest, span_of(symbol->posix))) {
             buffer_add_text(&reader->to->text, symbol->pcre);
             *repeatable = symbol->repeatable;
+            return true;
+        }
+    }
+    for (const struct regex_edge *edge = edges; edge < edges + COUNT_OF(edges); edge++) {
+        if (span_take(&reader->rest, span_of(edge->posix))) {
+            buffer_add_text(&reader->to->text,
+                            reader->to->spells_out_edges ? edge->spelled_out : edge->quick);
+            reader->to->has_edges = true;
+            *repeatable = false;
             return true;
         }
     }

@@ -16,6 +16,10 @@ static const char *const on_characters[][2] = {
      "[true,false,true]"},
     {"[matches('٣', '[[:digit:]]'), matches('€', '[[:punct:]]'), matches('\\u00a0', '\\s')]",
      "[false,true,false]"},
+    {"[matches('हिंदी', '\\<हिंदी\\>'), matches('हिंदी', 'द\\\\b'), matches('हिंदी', 'ह\\B')]",
+     "[true,false,true]"},
+    {"[matches('5 m²', '\\<m\\>'), matches('é m', '\\<m\\>'), matches('ém²', '\\<m\\>')]",
+     "[true,true,false]"},
     {"[matches('a\\n', 'a$'), matches('a\\nb', '^b'), matches('a\\nb', '^a.b$')]",
      "[false,false,true]"},
     {"[matches('s', '[\\\\\\\\s]'), matches(env('NOT_UTF8'), '^a.b$'), env('NOT_UTF8') ~ 'a?b']",
@@ -118,6 +122,8 @@ int main(void)
     check_long("[a-z]+@[a-z]+$", 400000, " a@b", "true");
     check_long("^([a-z]+ ?)*$", 1000, "!", "false");
     check_long("^(a|aa){2,}\\b$", 1000, "!", "false");
+    check_long("^(a|aa){2,}\\b²$", 1000, "²", "true");
+    check_long("^(a|aa){2,}\\B²", 1000, "²", "false");
     check_long("^(a|b)*$", 400000, "", "true");
     check_long("a+.{0,99}[0-9]", 200000, "",
                "the regular expression takes too much work on a text of 200000 bytes; begin it "
