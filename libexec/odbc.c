@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 static struct sql_driver driver;
-static bool has_table; /* and so the driver has its statements */
+static bool has_table; /* the key table has been found, and `driver` has the statements for it */
 static bool is_open;   /* there may be a transaction to roll back */
 static int64_t most_silence, timeout_in_force, changed;
 
@@ -19,7 +19,7 @@ static void disconnect(void)
     has_table = is_open = false;
 }
 
-/* Each step is a transaction of its own, since a failure may spoil the one that it is in. */
+/* Commits or rolls back one step of make_table, since a failed step may spoil its transaction. */
 static enum sql_result settle(enum sql_result result, struct error *error)
 {
     if (result == SQL_DONE)
@@ -70,8 +70,10 @@ static enum sql_result begin(const struct transaction_plan *plan, struct error *
     return odbc.product->begin(plan, error);
 }
 
-/* Adds `count` keys, a power of two, in one statement. If one is there already, each half goes
- * alone. */
+/*
+ * Adds `count` keys, a power of two, in one statement. If one of them is in the table already, each
+ * half is tried by itself.
+ */
 static enum sql_result add_keys(const struct span *keys, size_t count, struct span now,
                                 struct result_rows *claimed, struct error *error)
 {
@@ -99,7 +101,7 @@ static enum sql_result add_keys(const struct span *keys, size_t count, struct sp
     return result;
 }
 
-/* Standard SQL cannot insert only the keys that are new, so it inserts them all and hears. */
+/* Standard SQL cannot insert only the new keys, so this inserts all and looks for duplicates. */
 static enum sql_result claim(struct span values, struct result_rows *claimed, struct error *error)
 {
     enum sql_result result = SQL_DONE;
@@ -121,7 +123,7 @@ static enum sql_result claim(struct span values, struct result_rows *claimed, st
     return result;
 }
 
-/* Comes before each statement. */
+/* Sets the time limits for the next statement. */
 static enum sql_result limit_time(int64_t timeout, struct error *error)
 {
     bool is_new = odbc.product->limit_time && timeout != timeout_in_force;
@@ -156,7 +158,10 @@ static enum sql_result run_merged(const char *text, const struct span *values, s
     return result == SQL_DONE ? odbc_run_merged(text, values, count, done, error) : result;
 }
 
-/* A state of the class HY is the driver's own, or the server's word for any failure at all. */
+/*
+ * A SQLSTATE of the class HY comes from the driver, or is the server's code for any failure at all.
+ * It does not show that the commit failed, so the outcome is in doubt.
+ */
 static enum sql_result commit(bool *in_doubt, struct error *error)
 {
     watchdog_expect(most_silence);

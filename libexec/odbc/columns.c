@@ -51,7 +51,7 @@ static enum column_form form_of(SQLHSTMT statement, SQLUSMALLINT number, SQLSMAL
     }
 }
 
-/* These are not read as text, which drivers round. */
+/* Reads a boolean or a float in binary, since drivers round a float that they print as text. */
 static enum sql_result add_fixed(SQLHSTMT statement, SQLUSMALLINT number, enum column_form form,
                                  struct buffer *to, struct error *error)
 {

@@ -27,7 +27,10 @@ static void set_cause(struct error *error, const char *message)
     *to = '\0';
 }
 
-/* Takes the first record that is more than a warning, or else the first. False if there is none. */
+/*
+ * Reads the first diagnostic record that is an error, or else the first warning. It returns false
+ * if there are no records.
+ */
 static bool read_error(SQLSMALLINT kind, SQLHANDLE handle, struct error *error)
 {
     SQLCHAR state[sizeof odbc.state], message[sizeof error->text];
@@ -112,7 +115,10 @@ static bool take_over_commits(struct error *error)
                       NULL, error) == SQL_DONE;
 }
 
-/* Drivers give the same words other meanings, so the first connection only learns whose to use. */
+/*
+ * An attribute can mean different things to different drivers. So the first connection only finds
+ * out the product, and a second is made with that product's attributes.
+ */
 bool odbc_connect(const char *address, struct error *error)
 {
     const struct odbc_product *expected = odbc.product;
@@ -202,8 +208,7 @@ enum sql_result odbc_execute(struct error *error, const char *format, ...)
     va_start(arguments, format);
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
-    enum sql_result result = odbc_ask(buffer_text(&text), NULL, NULL, error);
-    return result;
+    return odbc_ask(buffer_text(&text), NULL, NULL, error);
 }
 
 enum sql_result odbc_end(SQLSMALLINT how, struct error *error)

@@ -14,9 +14,9 @@ struct odbc_connection {
     const struct odbc_product *product;
     bool definitions_commit; /* a statement such as CREATE would end the transaction */
     size_t most_bytes;       /* that a statement's values may have, or 0 */
-    bool writing;            /* of the transaction at hand */
+    bool writing;            /* the current transaction may write */
     bool is_merging;         /* the statement at hand is for many messages */
-    bool lost;               /* it is of no more use */
+    bool lost;               /* the connection is of no more use */
 
     /* These are of the last error. */
     char state[SQL_SQLSTATE_SIZE + 1];
@@ -42,7 +42,9 @@ enum sql_result odbc_read(SQLHSTMT statement, SQLUSMALLINT column, SQLSMALLINT t
 /* Runs a statement of our own. */
 PRINTF(2, 3) enum sql_result odbc_execute(struct error *error, const char *format, ...);
 
-/* The same, with `texts`, which may be NULL or ends in it, bound. Appends its first value, if any.
+/*
+ * Runs a query of our own, and appends its first value to `answer` unless that is NULL. `texts` are
+ * bound to its parameters; the list ends in a NULL, or is NULL.
  */
 enum sql_result odbc_ask(const char *query, const char *const *texts, struct buffer *answer,
                          struct error *error);

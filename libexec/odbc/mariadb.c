@@ -4,6 +4,7 @@
  * committed in one phase and so is never left prepared.
  */
 #include "base/random.h"
+#include "mariadb_errors.h"
 #include "mariadb_merge.h"
 #include "mariadb_numbers.h"
 #include "mariadb_time.h"
@@ -22,8 +23,10 @@ static enum sql_result judge(struct error *error)
 {
     static const struct odbc_code codes[] = {
         {1020, SQL_AGAIN},       /* a row has changed since it was read */
+        {1213, SQL_AGAIN},       /* a deadlock */
         {1614, SQL_AGAIN},       /* a deadlock has rolled the XA transaction back */
         {1615, SQL_AGAIN},       /* the statement must be prepared again */
+        {2057, SQL_AGAIN},       /* its columns have changed since it was prepared */
         {1969, SQL_TIMED_OUT},   /* MariaDB's time limit */
         {3024, SQL_TIMED_OUT},   /* MySQL's */
         {1205, SQL_UNAVAILABLE}, /* the wait for a lock has ended */
@@ -41,8 +44,9 @@ static enum sql_result judge(struct error *error)
     };
 
     if (odbc.code == CODE_WOULD_COMMIT)
-        error_fill(error, STATUS_IO,
-                   "the statement would commit or roll back the transaction, which sagabox ends");
+        error_fill(
+            error, STATUS_IO,
+            "the statement would commit or roll back the transaction; only sagabox may do that");
     return odbc_judge_code(codes);
 }
 
@@ -66,7 +70,7 @@ static enum sql_result set_up_session(struct error *error)
         "SET sql_mode = CONCAT(REPLACE(REPLACE(@@sql_mode, 'EMPTY_STRING_IS_NULL', ','), "
         "'PAD_CHAR_TO_FULL_LENGTH', ','), ',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'), "
         "sql_select_limit = 18446744073709551615, completion_type = 0%s",
-        /* This frees our locks if this host dies. */
+        /* With this setting the server frees our locks if this host dies. */
         odbc.product == &odbc_mariadb ? ", idle_transaction_timeout = 120" : "");
 
     if (result == SQL_DONE)
@@ -102,7 +106,7 @@ static enum sql_result end(SQLSMALLINT how, struct error *error)
 {
     if (!*branch)
         return odbc_end(how, error);
-    /* After a deadlock this fails, and the rollback is still due. */
+    /* After a deadlock XA END fails, but XA ROLLBACK must still be sent. */
     enum sql_result result = odbc_execute(error, "XA END %s", branch);
     if (how == SQL_ROLLBACK)
         result = odbc_execute(error, "XA ROLLBACK %s", branch);
@@ -209,8 +213,8 @@ static enum sql_result execute(struct odbc_statement *statement, struct sql_valu
                   "at BIGINT NOT NULL, response LONGTEXT CHARACTER SET utf8mb4, INDEX (at)) "      \
                   "ENGINE = InnoDB",                                                               \
     .find_table = find_table, .judge = judge, .begin = begin, .end = end, .review = review,        \
-    .fit = mariadb_fit_numbers, .execute = execute, .add_zone = mariadb_add_zone,                  \
-    .zoned_type = "timestamp"
+    .fit = mariadb_fit_numbers, .execute = execute, .check_results = mariadb_check_results,        \
+    .add_zone = mariadb_add_zone, .zoned_type = "timestamp"
 
 const struct odbc_product odbc_mariadb = {"MariaDB", LIKE_MYSQL, .limit_time = limit_time,
                                           .merge = mariadb_merge};

@@ -60,8 +60,9 @@ static enum sql_result merge_deletion(const struct span *groups, struct merged_f
         strncasecmp(key.data, groups[COLUMN].data, key.size) != 0)
         return result;
     /*
-     * For IN or OR the server may go through a small table whole, and so wait for those who are
-     * adding to it. A join looks up each key. It would compare texts by another collation, though.
+     * With IN or OR, the server may scan all of a small table, and so wait for sessions that are
+     * inserting into it. A join looks up each key. It is used only for integers, since it would
+     * compare texts by another collation.
      */
     buffer_printf(&form->head, "DELETE %.*s FROM (", SPAN_ARGS(groups[WHOLE_NAME]));
     buffer_add_text(&form->term, "SELECT ? AS sagabox_id");

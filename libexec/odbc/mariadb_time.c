@@ -26,15 +26,14 @@ enum sql_result mariadb_add_zone(struct buffer *time, struct error *error)
         buffer_add(&minute, start);
     }
     long minutes = strtol(buffer_text(&offset), NULL, 10);
-    /* The zero date has none. */
+    /* The zero date has no offset. */
     if (offset.size > 0)
         buffer_printf(time, "%c%02ld:%02ld", minutes < 0 ? '-' : '+', labs(minutes) / 60,
                       labs(minutes) % 60);
     return SQL_DONE;
 }
 
-/* Splits a time that ends in Z, +HH or +HH:MM into the part before that, and seconds east of UTC.
- */
+/* Splits a time that ends in Z, +HH or +HH:MM into the local part and the seconds east of UTC. */
 static bool split_zone(struct span text, struct span *local, int64_t *east)
 {
     if (text.size <= TO_THE_SECOND || text.data[4] != '-' || text.data[TO_THE_MINUTE] != ':')
@@ -58,7 +57,7 @@ static bool split_zone(struct span text, struct span *local, int64_t *east)
     return rest.size == 0;
 }
 
-/* Leaves *text empty if it is no time after all. */
+/* Converts a time to the session's zone. *text is empty if the server finds it is not a time. */
 static enum sql_result make_local(struct span local, int64_t east, struct span *text,
                                   struct arena *arena, struct error *error)
 {
@@ -73,7 +72,9 @@ static enum sql_result make_local(struct span local, int64_t east, struct span *
     return result;
 }
 
-/* The error quotes the value and names its column, so a change that leaves it the same is undone.
+/*
+ * The error quotes the value and names its column. If converting a value leaves the error the same,
+ * that value was not the cause, and is put back.
  */
 enum sql_result mariadb_retry_in_local_time(struct odbc_statement *statement,
                                             struct sql_value *values, struct arena *arena,

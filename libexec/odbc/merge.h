@@ -14,5 +14,5 @@ struct merged_form {
 enum sql_result odbc_run_merged(const char *text, const struct span *values, size_t count,
                                 size_t *done, struct error *error);
 
-/* Must come before the connection is closed. */
+/* Call this before the connection is closed. */
 void odbc_merges_forget(void);

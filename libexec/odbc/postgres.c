@@ -1,6 +1,7 @@
 /* PostgreSQL, through psqlODBC. */
 #include "../common/pg_dialect.h"
 #include "../common/pg_place.h"
+#include "postgres_casts.h"
 #include "product.h"
 
 #include <stdlib.h>
@@ -26,73 +27,22 @@ static enum sql_result begin(const struct transaction_plan *plan, struct error *
     SCOPED_BUFFER settings = {0};
 
     pg_add_settings(&settings, plan);
-    /* The data source's own settings may have chosen another. */
+    /* The data source's own settings may have chosen another encoding. */
     buffer_add_text(&settings, ";SET client_encoding = UTF8");
-    enum sql_result result = odbc_ask(buffer_text(&settings), NULL, NULL, error);
-    return result;
+    return odbc_ask(buffer_text(&settings), NULL, NULL, error);
 }
 
 static enum sql_result limit_time(int64_t timeout, struct error *error)
 {
     SCOPED_ARENA arena = {0};
-    enum sql_result result = odbc_ask(pg_limit_time(timeout, &arena), NULL, NULL, error);
 
-    return result;
-}
-
-/* The driver drops a time's zone, turns infinity into a date, and leaves money in its locale. */
-static const char *cast_for(const char *type)
-{
-    struct span name = span_of(type);
-
-    if (span_starts(name, SPAN("time")) || span_is(name, "date") || span_is(name, "uuid"))
-        return "::text";
-    return span_is(name, "money") ? "::numeric" : "";
-}
-
-static void add_name(struct buffer *to, const char *name)
-{
-    buffer_add_byte(to, '"');
-    for (; *name; name++)
-        buffer_add(to, *name == '"' ? SPAN("\"\"") : (struct span){name, 1});
-    buffer_add_byte(to, '"');
-}
-
-/* A statement with columns that the driver would change is wrapped in one that casts them. */
-static enum sql_result cast_columns(struct odbc_statement *statement, struct error *error)
-{
-    static const char *const wrappable[] = {"SELECT", "WITH",   "VALUES", "TABLE",
-                                            "INSERT", "UPDATE", "DELETE", NULL};
-    SQLHSTMT handle = statement->handle;
-    SCOPED_BUFFER text = {0};
-    SCOPED_BUFFER selected = {0};
-    SQLSMALLINT count = 0;
-    bool casts = false;
-
-    if (statement->text[0] != '(' && !odbc_verb_is(statement->text, wrappable))
-        return SQL_DONE;
-    enum sql_result result = odbc_judge(SQLNumResultCols(handle, &count), handle, error);
-    for (SQLUSMALLINT i = 1; i <= count; i++) {
-        char name[256] = "", type[64] = "";
-        SQLColAttribute(handle, i, SQL_DESC_NAME, name, sizeof name, NULL, NULL);
-        SQLColAttribute(handle, i, SQL_DESC_TYPE_NAME, type, sizeof type, NULL, NULL);
-        casts |= *cast_for(type) != '\0';
-        buffer_printf(&text, "%sc%d", i > 1 ? ", " : "WITH sagabox_rows (", i);
-        buffer_printf(&selected, "%sc%d%s AS ", i > 1 ? ", " : "", i, cast_for(type));
-        add_name(&selected, name);
-    }
-    if (result != SQL_DONE || !casts)
-        return result;
-    buffer_printf(&text, ") AS (%s\n) SELECT %s FROM sagabox_rows", statement->text,
-                  buffer_text(&selected));
-    result = odbc_judge(SQLPrepare(handle, (SQLCHAR *)buffer_text(&text), SQL_NTS), handle, error);
-    return result;
+    return odbc_ask(pg_limit_time(timeout, &arena), NULL, NULL, error);
 }
 
 /* The driver describes money as a float of ten digits, but only until a value has been bound. */
 static enum sql_result review(struct odbc_statement *statement, struct error *error)
 {
-    enum sql_result result = cast_columns(statement, error);
+    enum sql_result result = postgres_cast_columns(statement, error);
 
     statement->takes_money = memory_new(statement->parameters + 1);
     statement->places = memory_new((statement->parameters + 1) * sizeof *statement->places);
@@ -119,8 +69,8 @@ static enum sql_result write_money(struct span *number, struct arena *arena, str
 }
 
 /*
- * The driver describes an array as text, so the server is asked. There the driver has prepared the
- * statement under a name that it makes from its own handle.
+ * Finds the type of a parameter. The driver describes an array as text, so the server is asked. It
+ * knows the statement by a name that the driver has made from its own handle.
  */
 static enum sql_result find_place(struct odbc_statement *statement, size_t index,
                                   struct arena *arena, struct error *error)
@@ -173,7 +123,7 @@ static enum sql_result execute(struct odbc_statement *statement, struct sql_valu
 
 const struct odbc_product odbc_postgres = {
     .name = "PostgreSQL",
-    /* With the first, the driver sets no savepoint before each statement. */
+    /* With this Protocol, the driver sets no savepoint before each statement. */
     .attributes = ";Protocol=7.4-1;UseServerSidePrepare=1;Parse=0;BoolsAsChar=0;TrueIsMinus1=0;"
                   "LFConversion=0;ByteaAsLongVarBinary=1;CvtNullDate=0",
     .reads_text = true,
@@ -187,4 +137,6 @@ const struct odbc_product odbc_postgres = {
     .limit_time = limit_time,
     .review = review,
     .execute = execute,
+    .add_zone = postgres_add_zone,
+    .zoned_type = "timestamptz",
 };

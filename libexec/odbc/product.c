@@ -1,4 +1,4 @@
-/* The standard's way, and SQL Server, which differs little from it. */
+/* The entries for a database that is driven by standard ODBC alone, and for SQL Server. */
 #include "product.h"
 
 #include <inttypes.h>

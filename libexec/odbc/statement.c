@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-/* SQL Server's NVARCHAR is the shortest of the plain types. */
+/* A longer value is bound as a long type. The limit is that of SQL Server's NVARCHAR. */
 enum { CACHED = 32, LONGEST_PLAIN = 4000 };
 
 static struct odbc_statement cache[CACHED];
@@ -70,7 +70,9 @@ static enum sql_result prepare(struct odbc_statement *statement, const char *tex
                                                       : result;
 }
 
-/* SQL Server converts no text to bytes, not even a NULL. Its driver must be asked before any bind.
+/*
+ * Finds the type of each parameter that is NULL, since SQL Server will not convert even a NULL from
+ * text to bytes. Its driver answers only while nothing is bound.
  */
 static SQLSMALLINT *describe_nulls(const struct odbc_statement *statement,
                                    const struct sql_value *values, struct arena *arena)
@@ -149,8 +151,9 @@ static bool check_values(const struct odbc_statement *statement, const struct sq
                          "string write a quote as '', and begin a comment with --");
     /* The server would close the connection, which would pass for an outage. */
     return odbc.most_bytes == 0 || bytes <= odbc.most_bytes ||
-           error_set(error, STATUS_IO, "its values have %zu bytes, and the server takes only %zu",
-                     bytes, odbc.most_bytes);
+           error_set(error, STATUS_IO,
+                     "the statement's values have %zu bytes, and the server takes only %zu", bytes,
+                     odbc.most_bytes);
 }
 
 static enum sql_result execute(struct odbc_statement *statement, struct sql_value *values,
@@ -174,12 +177,14 @@ static enum sql_result take_results(struct odbc_statement *statement, struct res
     enum sql_result result = SQL_DONE;
     SQLHSTMT handle = statement->handle;
     SQLRETURN status = SQL_SUCCESS;
+    SQLSMALLINT columns = 0;
+    size_t results = 0;
 
-    for (; status != SQL_NO_DATA; status = SQLMoreResults(handle)) {
-        SQLSMALLINT columns = 0;
+    for (; status != SQL_NO_DATA; status = SQLMoreResults(handle), results++) {
         SQLLEN count = -1;
         if ((result = odbc_judge(status, handle, error)) != SQL_DONE)
-            break;
+            return result;
+        columns = 0;
         SQLNumResultCols(handle, &columns);
         SQLRowCount(handle, &count);
         *changed = count;
@@ -188,9 +193,10 @@ static enum sql_result take_results(struct odbc_statement *statement, struct res
             result = odbc_take_rows(handle, (SQLUSMALLINT)columns, rows, error);
         rows = columns > 0 ? NULL : rows;
         if (result != SQL_DONE)
-            break;
+            return result;
     }
-    return result;
+    return odbc.product->check_results ? odbc.product->check_results(results, columns > 0, error)
+                                       : SQL_DONE;
 }
 
 /* The slot that has this statement, or else an empty one. */
@@ -220,7 +226,7 @@ enum sql_result odbc_statement_run(const char *text, struct span array, int64_t 
     if (odbc.product->fit)
         text = odbc.product->fit(text, values, count, &arena);
     struct odbc_statement *statement = find_slot(text);
-    /* A refusal of our own must not pass for an earlier one of the database's. */
+    /* The last error is cleared, so that a refusal by this module is not mistaken for it. */
     odbc.code = 0;
     odbc.state[0] = '\0';
     if (!statement->text)
@@ -229,7 +235,7 @@ enum sql_result odbc_statement_run(const char *text, struct span array, int64_t 
         result = execute(statement, values, count, timeout, &arena, error);
     if (result == SQL_DONE)
         result = take_results(statement, rows, changed, error);
-    /* A table may have changed, so what has failed is prepared afresh. */
+    /* A statement that has failed is prepared again next time, since its table may have changed. */
     if (result != SQL_DONE)
         forget(statement);
     return result;

@@ -1,5 +1,4 @@
-/* Prepared statements, which are kept for the next use, and the values that are bound to them.
- */
+/* Prepared statements, which are kept for reuse, and the values that are bound to them. */
 #pragma once
 
 #include "../common/sql_value.h"
@@ -15,7 +14,7 @@ struct odbc_statement {
     int64_t timeout; /* that the driver has been given */
 };
 
-/* Runs it as sql_driver's `run` does. *changed is how many rows it has changed, or -1. */
+/* Runs a statement as sql_driver's `run` does. *changed is the number of rows changed, or -1. */
 enum sql_result odbc_statement_run(const char *text, struct span array, int64_t timeout,
                                    struct result_rows *rows, int64_t *changed, struct error *error);
 
@@ -26,8 +25,11 @@ enum sql_result odbc_statement_execute(struct odbc_statement *statement, struct 
 /* Whether a statement's first word is one of these, which end in a NULL. */
 bool odbc_verb_is(const char *text, const char *const *verbs);
 
-/* Follows each transaction, since a driver keeps a query's columns when its table has changed. */
+/*
+ * Call this after each transaction, since a driver keeps a query's old columns when its table has
+ * changed.
+ */
 void odbc_queries_forget(void);
 
-/* Must come before the connection is closed. */
+/* Call this before the connection is closed. */
 void odbc_statements_forget(void);

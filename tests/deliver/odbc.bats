@@ -120,6 +120,44 @@ INSERT='INSERT INTO t (id) VALUES (:id)'
     done
 }
 
+@test "a procedure that fails in the middle of a later result commits nothing" {
+    use_database mariadb
+    sql 'DELIMITER //
+        CREATE FUNCTION fussy(n INT, id INT) RETURNS INT BEGIN
+            IF n = 2 AND id = 2 THEN SIGNAL SQLSTATE "45000" SET MESSAGE_TEXT = "not two"; END IF;
+            RETURN n;
+        END//
+        CREATE PROCEDURE twice(INOUT id INT) BEGIN
+            INSERT INTO t (id) VALUES (id);
+            SELECT 1;
+            SELECT fussy(seq, id) FROM seq_1_to_3;
+            INSERT INTO t (id) VALUES (id);
+        END//'
+    put_ids out 1 2 3
+    send 1 out --to "$db" --sql 'CALL twice(:id)'
+    assert_outcomes 1:ack 2:nack 3:ack
+    assert_stderr 'not two'
+    assert_ids 1 1 3 3
+}
+
+@test "in PostgreSQL a WITH that changes rows, or a procedure, may return a time" {
+    use_database psqlodbc
+    sql "CREATE PROCEDURE noon(INOUT at timestamptz) LANGUAGE sql AS 'SELECT at'"
+    flow <<END
+database d $db
+sql made = d 'WITH one (id) AS (INSERT INTO t (id) VALUES (1) RETURNING id), update AS (SELECT (2)) INSERT INTO t (id) SELECT id + 1 FROM one RETURNING :at::timestamptz AS at' with {at: "2024-02-01 12:00:00.5Z"}
+sql got = d 'WITH gone AS (DELETE FROM t WHERE id = 1 RETURNING id) /* ) */ (SELECT id, :day::date AS day FROM gone)' with {day: "infinity"}
+sql called = d 'CALL noon(:at)' with {at: "2024-02-01 12:00:00.5Z"}
+publish done [\$made[0].at, \$got[0].day, \$called[0].at]
+END
+    scope-run --declare f.flow
+    mbox-sub 'done' --declare
+    put '{}'
+    PGTZ=Asia/Kolkata run -0 scope-run
+    assert_equal "$(bodies 'done')" '["2024-02-01 17:30:00.5+05:30","infinity","2024-02-01 17:30:00.5+05:30"]'
+    assert_ids 2
+}
+
 @test "a table that has no transactions may be read, but not written" {
     use_database mariadb
     sql 'CREATE TABLE old (id INT) ENGINE = MyISAM; INSERT INTO old VALUES (7)'
@@ -175,6 +213,21 @@ INSERT='INSERT INTO t (id) VALUES (:id)'
         assert_equal "$(bodies row)" $'{"id":1,"note":null}\n{"id":2,"note":null,"more":7}'
     }
     for_odbc check
+}
+
+@test "a query is run again if its table gains a column between its preparation and its run" {
+    is_waiting() {
+        [[ $(sql 'SHOW PROCESSLIST') == *'|Execute|'*'metadata lock'* ]]
+    }
+    use_database mariadb
+    sql 'INSERT INTO t (id) VALUES (1)'
+    hold_open 'LOCK TABLES t WRITE;'
+    background mbox-put -q -t row --from "$db" --sql 'SELECT * FROM t' 8>&-
+    local reader=$!
+    eventually is_waiting
+    let_commit 'ALTER TABLE t ADD extra INT DEFAULT 5; UNLOCK TABLES;'
+    assert_exits 0 "$reader"
+    assert_equal "$(mbox-sub row --ack --body)" '{"id":1,"note":null,"extra":5}'
 }
 
 @test "a query may only read" {
