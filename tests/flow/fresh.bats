@@ -145,7 +145,7 @@ END
     assert_equal "$passed" 1
 }
 
-@test "--if-awaited takes one message, and cannot be used here" {
+@test "--if-awaited takes one message, and cannot be staged" {
     local options
     for options in '--split lines' --envelopes --unpack 'did did' '--spool .' '--port p'; do
         # shellcheck disable=SC2086

@@ -138,3 +138,13 @@ assert_taken() {
     assert_output --partial 'set aside'
     assert_equal "$(ls remote)" ''
 }
+
+@test "what --member leaves out is kept in the box when the remote archive is deleted" {
+    printf 1 >a.csv
+    printf notes >b.txt
+    zip -q remote/x.zip a.csv b.txt
+    take 0 --settle 0s --unpack --member '*.csv'
+    assert_remote
+    assert_taken a.csv=1
+    assert_equal "$(mbox-ls body 2)" notes
+}
