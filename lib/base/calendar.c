@@ -1,5 +1,6 @@
 #include "base/calendar.h"
 
+#include "base/date.h"
 #include "base/memory.h"
 
 #include <ctype.h>
@@ -37,7 +38,7 @@ bool zone_parse(struct span text, struct zone *zone, struct error *error)
     if (zone->fixed || span_is(text, "local"))
         return true;
     snprintf(zone->name, sizeof zone->name, "%.*s", SPAN_ARGS(text));
-    const char *end = strptime(zone->name, "%z", &fields);
+    const char *end = date_read(zone->name, "%z", &fields);
     zone->fixed = end && !*end;
     zone->offset = fields.tm_gmtoff * SECOND;
     return (span_is(text, zone->name) && (zone->fixed || is_in_database(zone->name))) ||
@@ -106,16 +107,16 @@ bool calendar_parse_time_of_day(struct span text, int64_t *time_of_day)
 {
     SCOPED_ARENA arena = {0};
     struct tm fields = {0};
-    const char *copy = arena_text(&arena, text), *end = strptime(copy, "%H:%M", &fields);
+    const char *copy = arena_text(&arena, text), *end = date_read(copy, "%H:%M", &fields);
 
     if (end && *end == ':')
-        end = strptime(end, ":%S", &fields);
+        end = date_read(end, ":%S", &fields);
     *time_of_day = fields.tm_hour * HOUR + fields.tm_min * MINUTE + fields.tm_sec * SECOND;
     return end == copy + text.size;
 }
 
 /*
- * strptime cannot read a fraction of a second. This copies a text to `rest` without the fraction
+ * date_read cannot read a fraction of a second. This copies a text to `rest` without the fraction
  * after its :MM:SS, and gives that fraction in milliseconds.
  */
 static int64_t lift_fraction(struct span text, struct buffer *rest)
@@ -149,7 +150,7 @@ enum date_field {
     DATE_AM_OR_PM = 64,
 };
 
-/* The fields that a conversion of strptime reads. */
+/* The fields that a conversion of date_read reads. */
 static int fields_of(char conversion)
 {
     static const struct {
@@ -174,7 +175,7 @@ static const char *skip_flags(const char *percent)
     return percent + 1 + strspn(percent + 1, "_-^#EO0123456789");
 }
 
-/* Refuses the formats with which strptime would succeed but silently drop part of the text. */
+/* Refuses the formats with which date_read would succeed but silently drop part of the text. */
 static bool check_format(const char *format, struct error *error)
 {
     int fields = 0;
@@ -215,7 +216,7 @@ static size_t count_digits(const char *text, const char *format, const char *end
                            struct arena *arena)
 {
     const char *start = arena_text(arena, (struct span){format, (size_t)(end - format)});
-    const char *rest = strptime(text, start, &(struct tm){0});
+    const char *rest = date_read(text, start, &(struct tm){0});
     size_t digits = 0;
 
     for (; rest && text < rest; text++)
@@ -224,7 +225,7 @@ static size_t count_digits(const char *text, const char *format, const char *end
 }
 
 /*
- * Numbers that touch can be told apart only by their widths, but strptime takes shorter ones too.
+ * Numbers that touch can be told apart only by their widths, but date_read takes shorter ones too.
  * By %d%m%Y it reads 1022027, which a spreadsheet has made of 01022027, as the 10th of February.
  */
 static bool has_full_widths(const char *text, const char *format, struct arena *arena)
@@ -257,7 +258,7 @@ bool calendar_parse(struct span text, struct span format, struct zone *zone, int
 
     if (!check_format(pattern, error))
         return false;
-    const char *end = strptime(buffer_text(&copy), pattern, &fields);
+    const char *end = date_read(buffer_text(&copy), pattern, &fields);
     if (end != copy.data + copy.size)
         return error_set(error, STATUS_ATTENTION, "does not have the format \"%s\"", pattern);
     if (fields.tm_year + 1900 < 1000 || fields.tm_year + 1900 > 9999)
@@ -311,7 +312,9 @@ bool calendar_format(struct buffer *to, const struct zone *zone, int64_t instant
     fields.tm_gmtoff = (wall_time - instant) / SECOND;
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
-    to->size += strftime(buffer_reserve(to, room), room, format, &fields);
+    size_t size = strftime(buffer_reserve(to, room), room, format, &fields);
 #pragma GCC diagnostic pop
-    return true;
+    to->size += size;
+    /* musl writes nothing at all if it does not know a conversion. */
+    return size > 0 || !*format;
 }

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 
+#include "base/date.h"
 #include "base/memory.h"
 
 #include <ctype.h>
@@ -160,9 +161,9 @@ bool clock_parse_instant(struct span text, int64_t *instant)
         return false;
     for (size_t i = 0; i < text.size; i++)
         copy[i] = (char)(i == 10 && text.data[i] == ' ' ? 'T' : toupper(text.data[i] & 0xFF));
-    struct span rest = span_of(strptime(copy, "%Y-%m-%dT%H:%M:%S", &fields));
+    struct span rest = span_of(date_read(copy, "%Y-%m-%dT%H:%M:%S", &fields));
     int64_t fraction = take_fraction(&rest, SECOND);
-    const char *end = rest.size ? strptime(rest.data, "%z", &zone) : NULL;
+    const char *end = rest.size ? date_read(rest.data, "%z", &zone) : NULL;
     if (!end || *end)
         return false;
     int day = fields.tm_mday;
