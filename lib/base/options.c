@@ -161,6 +161,18 @@ static void index_groups(struct index *index, const struct option_group *groups)
     }
 }
 
+static int next_option(const struct index *index, int argc, char **argv)
+{
+    int word = MAX(optind, 1), code = getopt_long(argc, argv, index->letters, index->longs, NULL);
+
+    /* musl stops at a lone -, where glibc gives it as an operand. */
+    if (code != -1 || word >= argc || strcmp(argv[word], "-") != 0)
+        return code;
+    optarg = argv[word];
+    optind = word + 1;
+    return OPERAND;
+}
+
 bool options_parse(const struct option_group *groups, int argc, char **argv,
                    struct operands *operands, struct arena *arena, struct error *error)
 {
@@ -170,8 +182,7 @@ bool options_parse(const struct option_group *groups, int argc, char **argv,
     index_groups(&index, groups);
     *operands = (struct operands){0};
     optind = 0;
-    for (int code; (code = getopt_long(argc, argv, index.letters, index.longs, NULL)) != -1;
-         word = optind) {
+    for (int code; (code = next_option(&index, argc, argv)) != -1; word = optind) {
         int i = 0;
         while (i < index.count && index.longs[i].val != code)
             i++;

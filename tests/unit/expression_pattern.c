@@ -58,6 +58,9 @@ static void check_like_regexec(void)
         "\\.",  "\\n",  "\\w",   "\\W",   "\\S",   "\\<",   "\\>",     "\\b",         "[]a]",
         "[\\]", "[a-]", "[^]a]", "[b-a]", "(a|b)", "(a*)",  "[[.-.]]", "[[:upper:]]", "[[:no:]]"};
 
+#ifndef __GLIBC__
+    return; /* The syntax follows glibc's, from which other libraries differ. */
+#endif
     for (int i = 0; i < 4000; i++) {
         const char *pattern = random_pattern(pieces, COUNT_OF(pieces));
         struct error error = {0};
