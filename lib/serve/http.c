@@ -42,6 +42,16 @@ struct http_link {
     struct http_request request;
 };
 
+/*
+ * Without this flag, newer versions of libmicrohttpd announce a connection only at their next pass,
+ * so that a burst of callers would get past the limit on connections.
+ */
+#if MHD_VERSION >= 0x00097707
+#define ONE_THREAD MHD_USE_NO_THREAD_SAFETY
+#else
+#define ONE_THREAD 0
+#endif
+
 static void note_connection(void *context, struct MHD_Connection *connection, void **own,
                             enum MHD_ConnectionNotificationCode code)
 {
@@ -260,7 +270,7 @@ bool http_start(struct http_server *http, struct error *error)
     if (!allow_files(http->most_connections, error))
         return false;
     http->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
+        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | ONE_THREAD |
             (tls->certificate ? MHD_USE_TLS : 0),
         0, NULL, NULL, handle, http, MHD_OPTION_NOTIFY_CONNECTION, note_connection, http,
         MHD_OPTION_NOTIFY_COMPLETED, end_request, http, MHD_OPTION_CONNECTION_LIMIT,
