@@ -7,11 +7,12 @@ STRICT = CFLAGS='$(CFLAGS) -Werror'
 CURRENT = $(abspath $(BUILD))/current
 
 # Only the build has the prefix on its PATH. The tools then find its libraries by their run path,
-# and the tests use the system's servers and programs.
+# which LD_LIBRARY_PATH may override, and the tests use the system's servers and programs.
 test-current:
 	@scripts/need build demo test
 	@scripts/current-libraries '$(CURRENT)/prefix'
-	@+PATH='$(CURRENT)/prefix/bin':"$$PATH" $(AGAIN) all units BUILD='$(CURRENT)' CC=gcc $(STRICT)
+	@+PATH='$(CURRENT)/prefix/bin':"$$PATH" $(AGAIN) all units BUILD='$(CURRENT)' CC=gcc $(STRICT) \
+		LDFLAGS='$(LDFLAGS) -Wl,--enable-new-dtags'
 	@BUILD='$(CURRENT)' scripts/test $(TESTS)
 
 MUSL = $(abspath $(BUILD))/musl
@@ -22,7 +23,8 @@ ON_MUSL = BUILD='$(MUSL)' CC=musl-gcc $(STRICT) \
 MUSL_LINK = -L$(MUSL)/lib -L/usr/lib/$(MACHINE:-gnu=-musl) -L/usr/lib/$(MACHINE) \
 	-Wl,-rpath,$(MUSL)/lib:/usr/lib/$(MACHINE),--allow-shlib-undefined
 # These need none of the optional parts, whose libraries do not run on musl.
-MUSL_TESTS = tests/unit/unit.bats tests/package/demo.bats
+MUSL_TESTS = $(patsubst %,tests/%.bats,unit/unit package/demo put/csv put/split put/spool \
+	deliver/archive deliver/calendar flow/compensate script/script)
 
 # Every source is compiled. The optional parts are then left out, by hiding their libraries.
 test-musl:

@@ -98,7 +98,7 @@ stick_archive() {
     mbox-send out --to 'archive:out/{@id}.tar' --member '{@id}' --declare
     put_count out 3
     save_box
-    for call in write fsync "$(commit_call fdatasync)" renameat2; do
+    for call in write fsync "$(commit_call "$(sqlite_sync)")" renameat2; do
         for ((n = 1; ; n++, kills++)); do
             rm -rf taken
             rewind_box

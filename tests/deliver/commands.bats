@@ -170,7 +170,7 @@ END
         rm -rf box
         mbox-sub order --declare
         put_lines order a
-        run traced -e "inject=fdatasync:signal=KILL:when=$n" \
+        run traced -e "inject=$(sqlite_sync):signal=KILL:when=$n" \
             mbox-sub order -q --publish result -- sh -c 'echo 1 | mbox-put -t result; echo 2'
         sub 0 order -q --publish result -- sh -c 'echo 1 | mbox-put -t result; echo 2'
         assert_pending result 1 2

@@ -381,5 +381,5 @@ INSERT='INSERT INTO t (id) VALUES (:id)'
     assert_sql 'SELECT note FROM t' integer text
     put_ids out 1
     send 1 out --sql 'UPDATE t SET note = "notes"'
-    assert_stderr 'no such column: notes'
+    assert_regex "$stderr" 'no such column: "?notes'
 }

@@ -189,6 +189,7 @@ take_away() {
 }
 
 @test "a draft or a directory that cannot be synced is not counted, and its neighbours are" {
+    [[ $(sqlite_sync) == fdatasync ]] || skip "this SQLite's syncs would be counted too"
     mbox-send out --to 'file:out/{@id}' --retry 0 --declare
     put_count out 40
     save_box

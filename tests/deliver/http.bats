@@ -104,7 +104,7 @@ load ../lib/http
     export SSL_CERT_FILE=$SERVERS/certificate.pem
     send 0 out --to "${HTTPS/127.0.0.1/localhost}/" --declare
     SAGABOX_CLOCK=+1h send 0
-    assert_stderr "host name 'localhost'"
+    assert_stderr "name 'localhost'"
     assert_requests .body
     SAGABOX_CLOCK=+2h send 0 out --to "$HTTPS/"
     assert_requests .body a

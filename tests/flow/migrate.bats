@@ -339,7 +339,7 @@ END
         # shellcheck disable=SC2046
         killed_at clock_nanosleep $((10 * n)) mbox-ctl migrate $(seq -f f/%g "$n" 7 2000)
     done
-    killed_at "$(commit_call fdatasync)" 1 mbox-ctl migrate f
+    killed_at "$(commit_call "$(sqlite_sync)")" 1 mbox-ctl migrate f
     killed_at clock_nanosleep 1 mbox-ctl migrate f
     mbox-ctl migrate f
     seq -f '{"order":%g}' 1001 2000 | mbox-put -q -t paid --split lines

@@ -133,7 +133,7 @@ at_every_kill() {
 # them is a kill at the second.
 telling_calls() {
     [[ -z ${TEST_POSTGRES:-} ]] || local KILL_AT=${KILL_AT:-sendto}
-    echo "${KILL_AT:-fdatasync write $([[ $kind == sqlite ]] || echo sendto recvfrom)}"
+    echo "${KILL_AT:-$(sqlite_sync) write $([[ $kind == sqlite ]] || echo sendto recvfrom)}"
 }
 
 # cut_commit before|after [refuse]: sets $relayed to the URL of a relay to the server, which cuts

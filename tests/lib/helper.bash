@@ -30,6 +30,13 @@ box_name() {
     if [[ $SAGABOX == *://* ]]; then echo "$SAGABOX"; else realpath "$SAGABOX"; fi
 }
 
+# The system call by which SQLite syncs, which depends on how the library was built.
+sqlite_sync() {
+    local library
+    library=$(ldd "$BUILD/libexec/sagabox/sqlite" 2>&1 | awk '/libsqlite3.* => / { print $3 }')
+    if [[ -f $library ]] && ! grep -q fdatasync "$library"; then echo fsync; else echo fdatasync; fi
+}
+
 # commit_call SQLITE-CALL: the system call at which a test can kill a tool around each commit.
 commit_call() {
     if [[ $SAGABOX == *://* ]]; then echo sendto; else echo "$1"; fi
@@ -102,9 +109,11 @@ assert_stderr() {
     [[ $stderr == *"$1"* ]] || fail "stderr lacks '$1': $stderr"
 }
 
-# capped COMMAND...: runs it in 64 MB of address space.
+# capped COMMAND...: runs it in 64 MB of address space, besides ICU's tables if SQLite maps them.
 capped() {
-    (ulimit -v 65536 && exec "$@")
+    local room=65536
+    [[ $(ldd "$BUILD/libexec/sagabox/sqlite" 2>&1) != *libicudata* ]] || room=$((room + 45056))
+    (ulimit -v $room && exec "$@")
 }
 
 skip_if_sanitized() {

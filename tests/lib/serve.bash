@@ -74,7 +74,7 @@ assert_raw() {
     env printf %b "$2" >&"$socket"
     read -r -t 60 _ code _ <&"$socket"
     exec {socket}>&-
-    assert_equal "$code" "$1"
+    assert_regex "$code" "^($1)\$"
 }
 
 # certificate NAME SUBJECT OPENSSL-OPTION...: makes NAME.pem and NAME.key.

@@ -264,7 +264,7 @@ END
     export SAGABOX=$PWD/restored
     for ((n = 1; ; n++)); do
         rm -rf restored
-        killed_at fdatasync "$n" mbox-ctl restore b.tar || break
+        killed_at "$(sqlite_sync)" "$n" mbox-ctl restore b.tar || break
         [[ -n $(mbox-ls messages) ]] || mbox-ctl restore b.tar
         mbox-ls body 1 | cmp - large
         assert_equal "$(blob_count)" 1

@@ -285,7 +285,7 @@ END
     for type in a b a; do mbox-put -q -t "$type" large; done
     settle a
     mv "$SAGABOX" before
-    for call in fdatasync unlinkat; do
+    for call in "$(sqlite_sync)" unlinkat; do
         for ((n = 1; ; n++)); do
             rm -rf "$SAGABOX" && cp -a before "$SAGABOX"
             killed_at "$call" "$n" mbox-ctl purge --older-than 0 || break

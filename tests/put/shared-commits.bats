@@ -81,7 +81,7 @@ stored() {
     SAGABOX=$PWD/$(printf 'd%.0s' {1..120})/box SOCKET=$SAGABOX/run/socket.$(id -u)
     mbox-sub order --declare
     start_committer
-    traced -e trace=fdatasync mbox-put -q -t order <<<one
+    traced -e trace=fdatasync,fsync mbox-put -q -t order <<<one
     assert_file trace
     stored one
 }
@@ -128,8 +128,7 @@ stored() {
 
 @test "a put is stored once if the committer is killed before, in or after its sync" {
     local bodies=()
-    for fault in pwrite64:error=EIO fdatasync:error=EIO pwrite64:signal=KILL fdatasync:signal=KILL \
-        flock:signal=KILL:when=2; do
+    for fault in {pwrite64,"$(sqlite_sync)"}:{error=EIO,signal=KILL} flock:signal=KILL:when=2; do
         start_committer
         mbox-put -q -t knock </dev/null
         background strace -o trace -p "$committer" -e "inject=$fault" 2>attached
@@ -190,7 +189,8 @@ stored() {
 
 @test "a put says that it waits for a committer which was stopped in its commit" {
     start_committer
-    background strace -o trace -p "$committer" -e inject=fdatasync:signal=STOP:when=1 2>attached
+    background strace -o trace -p "$committer" -e "inject=$(sqlite_sync):signal=STOP:when=1" \
+        2>attached
     eventually grep -q attached attached
     SAGABOX_TIMEOUT=3s run -75 mbox-put -t order <<<one
     assert_output --partial 'cannot tell whether the last commit was made'
@@ -251,7 +251,7 @@ END
 @test "a put to many ordered subscriptions goes through a committer" {
     for n in {1..40}; do mbox-sub "copy$n" -t order --order-by .id --declare; done
     start_committer
-    traced -e trace=fdatasync mbox-put -q -t order <<<'{"id":1}'
+    traced -e trace=fdatasync,fsync mbox-put -q -t order <<<'{"id":1}'
     assert_file trace
     run -0 mbox-sub copy40 --ack --body
     assert_output '{"id":1}'
@@ -297,7 +297,7 @@ END
     (($(nice) < 19)) || skip 'there is no lower priority'
     start_committer
     renice -n 19 -p "$committer"
-    traced -e trace=fdatasync mbox-put -q -t order <<<one
-    grep fdatasync trace
+    traced -e trace=fdatasync,fsync mbox-put -q -t order <<<one
+    grep sync trace
     stored one
 }

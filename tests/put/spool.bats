@@ -92,7 +92,7 @@ is_idle() {
 
 @test "S1: killed at any point, the next run leaves exactly one message for each file" {
     round=0
-    for call in mkdirat flock renameat fsync "$(commit_call fdatasync)" unlink rmdir; do
+    for call in mkdirat flock renameat fsync "$(commit_call "$(sqlite_sync)")" unlink rmdir; do
         for ((n = 1; ; n++)); do
             drop "$((++round))" "d/$((++round))"
             kill_at "$call" $n --recursive || break
@@ -106,7 +106,7 @@ is_idle() {
 
 @test "S1: the same holds with --marker and --done" {
     round=0
-    for call in renameat renameat2 "$(commit_call fdatasync)"; do
+    for call in renameat renameat2 "$(commit_call "$(sqlite_sync)")"; do
         for ((n = 1; ; n++)); do
             drop "$((++round))" "$round.ok"
             kill_at "$call" $n --marker ok --done old || break
@@ -124,14 +124,14 @@ is_idle() {
     drop a
     traced -y -e trace=renameat,fsync,fdatasync,unlink mbox-put -q --spool in --settle 0s
     run sed -E -n -e 's/^renameat.*/claim/p' -e 's/^fsync.*sagabox\/.*/sync/p' \
-        -e 's/^fdatasync.*-wal.*/commit/p' -e 's/^unlink.*\/a".*/remove/p' trace
+        -e 's/^f(data)?sync.*-wal.*/commit/p' -e 's/^unlink.*\/a".*/remove/p' trace
     assert_equal "$(uniq <<<"$output" | paste -s -d ' ')" 'claim sync commit remove sync commit'
 }
 
 @test "a dead run's claim is left to a run that would have chosen the file" {
     drop a.csv
     call=fdatasync
-    [[ -z ${TEST_POSTGRES:-} ]] || call='unlink'
+    [[ -z ${TEST_POSTGRES:-} && $(sqlite_sync) == fdatasync ]] || call='unlink'
     kill_at $call 1 --glob '*.csv' -t table || fail 'it was not killed'
     poll 0 --glob '*.xml' -t document
     poll 0 --glob '*.csv' -t table
