@@ -185,7 +185,7 @@ take_away() {
     mv out away
     run -0 --separate-stderr poison-check --discard 1@out
     assert_stderr "/out/$(ls -A away): "
-    assert_stderr 'remove it'
+    assert_stderr 'remove the draft'
 }
 
 @test "a draft or a directory that cannot be synced is not counted, and its neighbours are" {
