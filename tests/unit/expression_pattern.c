@@ -58,9 +58,6 @@ static void check_like_regexec(void)
         "\\.",  "\\n",  "\\w",   "\\W",   "\\S",   "\\<",   "\\>",     "\\b",         "[]a]",
         "[\\]", "[a-]", "[^]a]", "[b-a]", "(a|b)", "(a*)",  "[[.-.]]", "[[:upper:]]", "[[:no:]]"};
 
-#ifndef __GLIBC__
-    return; /* The syntax follows glibc's, from which other libraries differ. */
-#endif
     for (int i = 0; i < 4000; i++) {
         const char *pattern = random_pattern(pieces, COUNT_OF(pieces));
         struct error error = {0};
@@ -112,6 +109,13 @@ static void check_long(const char *pattern, size_t count, const char *end, const
     check_text(pattern, !ok ? error.text : found ? "true" : "false", wanted);
 }
 
+/* Our patterns follow glibc's, from which those of other C libraries differ. */
+#ifdef __GLIBC__
+#define IS_GLIBC true
+#else
+#define IS_GLIBC false
+#endif
+
 int main(void)
 {
     setenv("NOT_UTF8",
@@ -119,8 +123,10 @@ int main(void)
            "b",
            1);
     check_table(on_characters, COUNT_OF(on_characters), false);
-    check_like_regexec();
-    check_like_fnmatch();
+    if (IS_GLIBC) {
+        check_like_regexec();
+        check_like_fnmatch();
+    }
     check_long("[a-z]+@[a-z]+", 400000, "@", "false");
     check_long("[a-z]+@[a-z]+$", 400000, " a@b", "true");
     check_long("^([a-z]+ ?)*$", 1000, "!", "false");
