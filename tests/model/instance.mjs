@@ -82,7 +82,10 @@ export class Instance {
     thread.wants = next.value;
     thread.since = ++this.world.ticks;
     if (next.value.need === "person") this.stop = { ...next.value, thread };
-    if (next.value.need === "end" && !this.hasSendInDoubt) this.ended = next.value.state;
+
+    // A send in doubt suspends an instance, but does not hold back its `terminate`.
+    const { need, state } = next.value;
+    if (need === "end" && (state === "terminated" || !this.hasSendInDoubt)) this.ended = state;
   }
 
   // A command that is stopped has an unknown outcome. So may one that nobody saw begin.

@@ -8,18 +8,27 @@
 // otherwise take a choice for each move that they pass. Its `halts` do the like for single moves,
 // which are made only when no other is left. With a `horizon`, its commits are ordered by the undos
 // that are seen in the rounds before that one.
+//
+// Changing one choice at a time fails where an earlier round needs several changes together, since
+// none of them gains anything alone. So as a last resort, earlier rounds are played at random.
 
 import { differences } from "./compare.mjs";
+import { randomFrom } from "./random.mjs";
 import { Mismatch, World } from "./world.mjs";
 
-// The last round is searched alone first, since the choices of the others would crowd its own out.
-// A `hasty` stage follows up each gain at once, and the others first look for a greater one.
+// The round that went wrong is searched alone first, since the choices of the others would crowd
+// its own out. A `hasty` stage follows up each gain at once, and the others look for a greater one.
 const STAGES = [
   { isLastOnly: true, isHasty: true, mostTries: 150 },
   { isLastOnly: false, isHasty: false, mostTries: 2000 },
   { isLastOnly: true, isHasty: true, mostTries: 2500 },
   { isLastOnly: false, isHasty: true, mostTries: 10000 },
 ];
+
+// How often a round is played at random, and how each new outcome of that is followed up.
+const MOST_SHUFFLES = 20000;
+const MOST_FOLLOW_UPS = 400;
+const FOLLOW_UP = { isLastOnly: true, isHasty: true, mostTries: 300 };
 
 // Moves that stop other branches come late. Only the stronger paces put a branch past those.
 const STOPPING = 100;
@@ -54,7 +63,8 @@ function foreseen(options, rounds, made) {
 }
 
 // Plays one more round. It adds to `choices` each choice, with the branch of each option.
-function play(world, rounds, round, schedule, choices) {
+// If `improvise` is given, that makes the choices, and they are added to the schedule.
+function play(world, rounds, round, schedule, choices, improvise) {
   const counts = {};
   const made = [];
   const note = (move) => (move?.undo && made.push(move.undo.text), move);
@@ -64,6 +74,7 @@ function play(world, rounds, round, schedule, choices) {
     const list = `${round.number} ${actor}`;
     const stem = `${list} ${options.map((move) => move?.place)}`;
     const name = `${stem} ${(counts[stem] = (counts[stem] ?? 0) + 1)}`;
+    if (improvise) (schedule[list] ??= { taken: {} }).taken[name] = improvise(options.length);
     const { taken = {}, paces, halts, horizon } = schedule[list] ?? {};
     const paths = options.map((move) => move?.path);
     if (paces) options = paced(options, paces);
@@ -82,10 +93,11 @@ function play(world, rounds, round, schedule, choices) {
   return differences(world);
 }
 
-function replay(child, rounds, schedule) {
+function replay(child, rounds, schedule, shuffle) {
   const attempt = { world: new World(child), schedule, choices: [] };
   for (const round of rounds) {
-    attempt.wrong = play(attempt.world, rounds, round, schedule, attempt.choices);
+    const improvise = shuffle?.round === round.number && shuffle.improvise;
+    attempt.wrong = play(attempt.world, rounds, round, schedule, attempt.choices, improvise);
     if (attempt.wrong.length > 0) break;
   }
   attempt.score =
@@ -147,8 +159,7 @@ export class Explanation {
   search() {
     const first = replay(this.child, this.rounds, this.schedule);
     let nearest = first;
-    for (const stage of STAGES) {
-      const best = this.climb(first, stage);
+    for (const best of this.attempts(first)) {
       if (best.score > nearest.score) nearest = best;
       if (best.wrong.length > 0) continue;
       [this.world, this.schedule] = [best.world, best.schedule];
@@ -157,10 +168,36 @@ export class Explanation {
     return nearest.wrong;
   }
 
+  *attempts(first) {
+    for (const stage of STAGES) yield this.climb(first, stage);
+    yield* this.shuffles(first);
+  }
+
+  // Looks for other ways through the rounds that had choices, and searches on from each new one.
+  *shuffles({ schedule, choices }) {
+    const { below, chance, pick } = randomFrom(0, 5);
+    const numbers = [...new Set(choices.map(({ round }) => round))];
+    const outcomes = new Set();
+    for (let tries = 0; numbers.length > 0 && tries < MOST_SHUFFLES; tries++) {
+      const round = pick(numbers);
+      const boldness = pick([10, 30, 100]);
+      const improvise = (count) => (chance(boldness) ? below(count) : 0);
+      const others = Object.entries(schedule).filter(([list]) => !list.startsWith(`${round} `));
+      const { child, rounds } = this;
+      const attempt = replay(child, rounds, Object.fromEntries(others), { round, improvise });
+      const outcome = `${attempt.score} ${attempt.choices.at(-1)?.name} ${attempt.wrong}`;
+      const isThrough = attempt.world.round.number > round;
+      if (attempt.wrong.length === 0) yield attempt;
+      if (!isThrough || outcomes.has(outcome)) continue;
+      if (outcomes.add(outcome).size > MOST_FOLLOW_UPS) return;
+      yield this.climb(attempt, FOLLOW_UP);
+    }
+  }
+
   // Changes choices, and returns the attempt that got furthest. Those that get further than any
   // before, or as far with a new miss, are followed up next, and the rest wait their turn.
   climb(best, { isLastOnly, isHasty, mostTries }) {
-    const from = isLastOnly ? this.rounds.length - 1 : 0;
+    const from = isLastOnly ? best.world.round.number : 0;
     const queue = [neighbours(best, from)];
     const tried = new Set();
     const misses = new Set([best.wrong.join()]);
