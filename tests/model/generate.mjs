@@ -35,8 +35,10 @@ export function makeFlow(random, style, role) {
   const mayFail = (at) => (!at.undoing || style.failingUndos) && style.failing > 0;
   const fails = (at) => mayFail(at) && chance(style.failing);
 
-  // Rounds are whole hours apart, so nothing that ends on the half hour is a close call.
-  const minutes = () => 30 + 60 * below(3);
+  // Rounds are whole hours apart, so nothing that ends near the half hour is a close call. A delay
+  // ends just before or just after a time-out, since in a tie either of them may be first.
+  const timeout = () => pick([30, 90, 150]);
+  const minutes = () => pick([27, 93, 147]);
 
   // `at` says what surrounds a statement, and so what may stand there.
   function block(at, changes = {}) {
@@ -171,7 +173,7 @@ export function makeFlow(random, style, role) {
       own: undefined,
     };
     const made = { kind: "scope", name, type, body: block(at, changes), catches: [] };
-    if (!changes.atomic && chance(8 * style.waiting)) made.timeout = minutes();
+    if (!changes.atomic && chance(8 * style.waiting)) made.timeout = timeout();
     if (type && chance(atomic ? 70 : 30)) made.compensation = compensation(at, type, made.body);
     if (at.depth === 0) return made;
     if (atomic && chance(25)) made.retries = 1 + below(2);

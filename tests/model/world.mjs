@@ -375,7 +375,7 @@ export class World {
     return !this.instance(taker) && !this.instances.some(({ alias }) => alias === taker);
   }
 
-  // A delay that ends in the minute of a time-out around it began later, and so nearly always loses.
+  // A retry that is due in the minute of a time-out around it nearly always loses.
   alarms(instance, thread) {
     const { until } = thread.wants;
     if (until > this.now || !isInTime(thread, until)) return [];
