@@ -1,9 +1,9 @@
 #include "netrc.h"
 
 #include "base/file.h"
+#include "home.h"
 #include "value/scan.h"
 
-#include <stdlib.h>
 #include <strings.h>
 
 /* A word may be in double quotes, within which a backslash escapes the next character. */
@@ -25,17 +25,17 @@ static const char *next_word(const char **at, struct arena *arena)
 
 void netrc_find(const char *host, const char **user, const char **password, struct arena *arena)
 {
-    const char *home = getenv("HOME"), *login = NULL, *secret = NULL;
+    const char *login = NULL, *secret = NULL;
     SCOPED_BUFFER file = {0};
     bool is_host = false;
 
-    if (!home || !file_load(arena_printf(arena, "%s/.netrc", home), &file, &(struct error){0}))
+    if (!file_load(home_path(".netrc", arena), &file, &(struct error){0}))
         return;
     for (const char *at = buffer_text(&file);;) {
         const char *word = next_word(&at, arena);
         if (!word || strcmp(word, "machine") == 0 || strcmp(word, "default") == 0) {
-            if (is_host && login && (!*user || strcmp(login, *user) == 0)) {
-                *user = login;
+            if (is_host && (!login || !*user || strcmp(login, *user) == 0)) {
+                *user = *user ? *user : login;
                 *password = secret;
                 return;
             }
@@ -50,6 +50,10 @@ void netrc_find(const char *host, const char **user, const char **password, stru
             secret = next_word(&at, arena);
         } else if (*word == '#') {
             at += strcspn(at, "\n");
+        } else if (strcmp(word, "macdef") == 0) {
+            /* A macro for ftp(1) goes on to the next empty line. */
+            const char *end = strstr(at, "\n\n");
+            at = end ? end : "";
         }
     }
 }

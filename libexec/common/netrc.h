@@ -4,7 +4,8 @@
 #include "base/memory.h"
 
 /*
- * Finds the first entry for a host, and for *user unless that is NULL. Sets *user and *password
- * from it, in the arena. If there is no such entry or no such file, they stay as they are.
+ * Finds the first entry that is for a host, and is not for another user than *user. Sets *user and
+ * *password from it, in the arena. If there is no such entry or no such file, they stay as they
+ * are.
  */
 void netrc_find(const char *host, const char **user, const char **password, struct arena *arena);

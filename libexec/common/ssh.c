@@ -3,13 +3,14 @@
 #include "base/file.h"
 #include "base/options.h"
 #include "base/portable.h"
+#include "home.h"
+#include "netrc.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
-#include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,18 +26,6 @@
 
 enum { LONGEST_COMPLAINT = 600, CANNOT_RUN = 127 };
 
-static const char *account_home(void)
-{
-    const struct passwd *account = getpwuid(getuid());
-
-    return account ? account->pw_dir : "";
-}
-
-static const char *in_home(const char *name, struct arena *arena)
-{
-    return arena_printf(arena, "%s/%s", getenv("HOME") ? getenv("HOME") : account_home(), name);
-}
-
 static const char *decode(struct span text, struct arena *arena)
 {
     struct buffer plain = {0};
@@ -49,57 +38,6 @@ static const char *decode(struct span text, struct arena *arena)
         at += escaped ? 2 : 0;
     }
     return text.size > 0 ? arena_keep(&plain, arena).data : NULL;
-}
-
-/* The next word of a .netrc, or NULL. In quotes it may have spaces, and escapes with \. */
-static const char *take_word(const char **rest, struct arena *arena)
-{
-    const char *at = *rest + strspn(*rest, " \t\r\n");
-    struct buffer word = {0};
-    bool quoted = *at == '"';
-
-    if (!*at)
-        return NULL;
-    for (at += quoted; *at && (quoted ? *at != '"' : !isspace((unsigned char)*at)); at++) {
-        at += quoted && *at == '\\' && at[1];
-        buffer_add_byte(&word, *at);
-    }
-    *rest = at + (quoted && *at);
-    return arena_keep(&word, arena).data;
-}
-
-static const char *skip_to(const char *text, const char *end)
-{
-    return strstr(text, end) ? strstr(text, end) : "";
-}
-
-/* Takes the first entry that is for this host or for all, and is not for another user. */
-static void read_netrc(struct ssh_login *login, struct arena *arena)
-{
-    SCOPED_BUFFER file = {0};
-    struct ssh_login entry = {0};
-
-    if (!file_load(in_home(".netrc", arena), &file, &(struct error){0}))
-        return;
-    for (const char *rest = buffer_text(&file), *word = ""; word;) {
-        word = take_word(&rest, arena);
-        if (!word || strcmp(word, "machine") == 0 || strcmp(word, "default") == 0) {
-            if (entry.host && strcasecmp(entry.host, login->host) == 0 &&
-                (!login->user || !entry.user || strcmp(entry.user, login->user) == 0)) {
-                login->user = login->user ? login->user : entry.user;
-                login->password = entry.password;
-                return;
-            }
-            entry = (struct ssh_login){.host = word && *word == 'm' ? take_word(&rest, arena)
-                                                                    : login->host};
-        } else if (strcmp(word, "login") == 0) {
-            entry.user = take_word(&rest, arena);
-        } else if (strcmp(word, "password") == 0) {
-            entry.password = take_word(&rest, arena);
-        } else if (*word == '#' || strcmp(word, "macdef") == 0) {
-            rest = skip_to(rest, *word == '#' ? "\n" : "\n\n");
-        }
-    }
 }
 
 struct ssh_login ssh_login_of(const char *origin, struct arena *arena)
@@ -117,7 +55,7 @@ struct ssh_login ssh_login_of(const char *origin, struct arena *arena)
     span_take(&place, SPAN(":"));
     login.port = decode(place, arena);
     if (!login.password)
-        read_netrc(&login, arena);
+        netrc_find(login.host, &login.user, &login.password, arena);
     return login;
 }
 
@@ -143,19 +81,19 @@ static const char *path_option(const char *name, const char *path, struct arena 
 static void add_files(struct words *argv, struct arena *arena)
 {
     static const char *const keys[] = {".ssh/id_ed25519", ".ssh/id_ecdsa", ".ssh/id_rsa"};
-    const char *key = getenv("SAGABOX_SSH_KEY"), *config = in_home(".ssh/config", arena);
+    const char *key = getenv("SAGABOX_SSH_KEY"), *config = home_path(".ssh/config", arena);
     const char *home = getenv("HOME");
 
     if (key)
         words_add(argv, path_option("IdentityFile", key, arena), arena);
-    if (!home || strcmp(home, account_home()) == 0)
+    if (!home || strcmp(home, home_of_account()) == 0)
         return;
     words_add(argv, arena_printf(arena, "-F%s", access(config, F_OK) == 0 ? config : "none"),
               arena);
-    words_add(argv, path_option("UserKnownHostsFile", in_home(".ssh/known_hosts", arena), arena),
+    words_add(argv, path_option("UserKnownHostsFile", home_path(".ssh/known_hosts", arena), arena),
               arena);
     for (size_t i = 0; !key && i < COUNT_OF(keys); i++)
-        words_add(argv, path_option("IdentityFile", in_home(keys[i], arena), arena), arena);
+        words_add(argv, path_option("IdentityFile", home_path(keys[i], arena), arena), arena);
 }
 
 /*
@@ -267,7 +205,7 @@ static const char *last_lines(int fd, struct arena *arena)
         return arena_printf(arena,
                             "its host key is not the one in %s, or is not there; check it, and add "
                             "it with ssh",
-                            in_home(".ssh/known_hosts", arena));
+                            home_path(".ssh/known_hosts", arena));
     return arena_printf(arena, "%s%s%s", before, *before ? " " : "", last);
 }
 

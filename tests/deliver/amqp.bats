@@ -251,7 +251,7 @@ END
     PASSWORD=wrong-one take 75
     assert_stderr 'Authentication failed'
     [[ $stderr != *wrong-one* ]]
-    printf 'machine other login x password y\nmachine 127.0.0.1 login ann password "%s"\n' \
+    printf 'macdef init\nmachine 127.0.0.1 login x password y\n\nmachine 127.0.0.1 login ann password "%s"\n' \
         "$PASSWORD" >.netrc
     queue="$AMQP/$name?vhost=other" take 0
     assert_box .body hello

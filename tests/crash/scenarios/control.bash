@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# mbox-ctl pauses, resends, terminates and drops, each wholly or not at all.
+# mbox-ctl pauses, resends, terminates and drops. Each is finished by running it again.
 
 prepare() {
     printf '%s\n' 'flow waiting' 'receive order = order' 'delay 1d' | flow waiting
