@@ -21,6 +21,13 @@ enum {
     MOST_UNWANTED = 1 << 16,
     MOST_CONNECTIONS_KEPT = 256,
     CONNECT_MILLISECONDS = 10000,
+    SHARES = 3,
+};
+
+enum exchange_state {
+    EXCHANGE_NEW,   /* the first part of its body has yet to come */
+    EXCHANGE_READY, /* it waits for start_some */
+    EXCHANGE_STARTED,
 };
 
 struct exchange {
@@ -28,7 +35,8 @@ struct exchange {
     CURL *handle;
     struct curl_slist *headers;
     struct http_circumstances circumstances;
-    bool started, sent;
+    enum exchange_state state;
+    bool sent;
 
     int64_t to_come;    /* how much of the request's body the tool still has */
     struct buffer part; /* what has come of it */
@@ -43,7 +51,9 @@ struct exchange {
 };
 
 static CURLM *multi;
-static struct exchange *exchanges;
+static struct exchange *exchanges; /* oldest first */
+static struct exchange *spares;    /* these have only a handle, with the usual options set */
+static size_t handle_count;        /* which is the most exchanges that there have been at once */
 
 /* An option that libcurl did not take may have been a safeguard, so nothing goes without it. */
 #define SET(option, value)                                                                         \
@@ -200,9 +210,6 @@ static void set_usual(struct exchange *exchange)
         SET(CURLOPT_CAINFO, getenv("SSL_CERT_FILE"));
     SET(CURLOPT_ACCEPT_ENCODING, "");
     SET(CURLOPT_USERAGENT, "sagabox/" SAGABOX_VERSION);
-    /* A server may close an idle connection just as it is used, which would leave a doubt. */
-    SET(CURLOPT_FRESH_CONNECT, (long)exchange->circumstances.once);
-    SET(CURLOPT_FORBID_REUSE, (long)exchange->circumstances.once);
     SET(CURLOPT_PREREQFUNCTION, before_request);
     SET(CURLOPT_PREREQDATA, exchange);
     SET(CURLOPT_READFUNCTION, read_body);
@@ -211,49 +218,20 @@ static void set_usual(struct exchange *exchange)
     SET(CURLOPT_WRITEDATA, exchange);
 }
 
-static void start(struct exchange *exchange)
+static struct exchange *new_exchange(void)
 {
-    exchange->started = true;
-    if (curl_multi_add_handle(multi, exchange->handle) != CURLM_OK)
-        abort();
-}
+    struct exchange *exchange = spares;
 
-/* The arguments are as sink/http.c packs them. A request with a body starts with its first part. */
-static void hear_call(struct span bytes)
-{
-    struct exchange *exchange = memory_new(sizeof *exchange);
-    struct arena *arena = &exchange->arena;
-    struct served_call call = {.arguments.rest = bytes};
-
-    exchange->next = exchanges;
-    exchanges = exchange;
-    exchange->key = arena_copy(arena, unpack_span(&call.arguments));
-    exchange->handle = curl_easy_init();
-    exchange->to_come = unpack_number(&call.arguments);
-    const char *method = serve_text(&call, arena), *url = serve_text(&call, arena);
-    const char *certificate = serve_text(&call, arena), *key = serve_text(&call, arena);
-    int64_t timeout = unpack_number(&call.arguments);
-    exchange->most = unpack_number(&call.arguments);
-    exchange->circumstances.once = unpack_number(&call.arguments);
-    exchange->circumstances.doubt = unpack_number(&call.arguments);
-    exchange->headers = list_headers(&call, arena);
-
-    set_usual(exchange);
-    SET(CURLOPT_URL, url);
-    SET(CURLOPT_CUSTOMREQUEST, method);
-    SET(CURLOPT_NOBODY, (long)(strcmp(method, "HEAD") == 0));
-    SET(CURLOPT_HTTPHEADER, exchange->headers);
-    SET(CURLOPT_TIMEOUT_MS, (long)MIN(timeout, INT32_MAX));
-    SET(CURLOPT_SSLCERT, *certificate ? certificate : NULL);
-    SET(CURLOPT_SSLKEY, *key ? key : NULL);
-    /* With no password at all, OpenSSL would ask the terminal for that of an encrypted key. */
-    SET(CURLOPT_KEYPASSWD, *certificate ? "" : NULL);
-    if (exchange->to_come == UNSET) {
-        start(exchange);
+    if (exchange) {
+        spares = exchange->next;
+        *exchange = (struct exchange){.handle = exchange->handle};
     } else {
-        SET(CURLOPT_POST, 1L);
-        SET(CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->to_come);
+        exchange = memory_new(sizeof *exchange);
+        exchange->handle = curl_easy_init();
+        handle_count++;
+        set_usual(exchange);
     }
+    return exchange;
 }
 
 static struct exchange **link_to(struct span key)
@@ -263,6 +241,52 @@ static struct exchange **link_to(struct span key)
     while (*link && !span_equal((*link)->key, key))
         link = &(*link)->next;
     return link;
+}
+
+/*
+ * The arguments are as sink/http.c packs them. The handle may have made another request, so every
+ * option that can differ is set, even to its default.
+ */
+static void hear_call(struct span bytes)
+{
+    struct exchange *exchange = new_exchange(), **last = &exchanges;
+    struct arena *arena = &exchange->arena;
+    struct served_call call = {.arguments.rest = bytes};
+
+    while (*last)
+        last = &(*last)->next;
+    *last = exchange;
+    exchange->key = arena_copy(arena, unpack_span(&call.arguments));
+    exchange->to_come = unpack_number(&call.arguments);
+    const char *method = serve_text(&call, arena), *url = serve_text(&call, arena);
+    const char *certificate = serve_text(&call, arena), *key = serve_text(&call, arena);
+    int64_t timeout = unpack_number(&call.arguments);
+    exchange->most = unpack_number(&call.arguments);
+    exchange->circumstances.once = unpack_number(&call.arguments);
+    exchange->circumstances.doubt = unpack_number(&call.arguments);
+    exchange->headers = list_headers(&call, arena);
+
+    SET(CURLOPT_URL, url);
+    SET(CURLOPT_CUSTOMREQUEST, method);
+    SET(CURLOPT_HTTPHEADER, exchange->headers);
+    SET(CURLOPT_TIMEOUT_MS, (long)MIN(timeout, INT32_MAX));
+    SET(CURLOPT_SSLCERT, *certificate ? certificate : NULL);
+    SET(CURLOPT_SSLKEY, *key ? key : NULL);
+    /* With no password at all, OpenSSL would ask the terminal for that of an encrypted key. */
+    SET(CURLOPT_KEYPASSWD, *certificate ? "" : NULL);
+    /* A server may close an idle connection just as it is used, which would leave a doubt. */
+    SET(CURLOPT_FRESH_CONNECT, (long)exchange->circumstances.once);
+    SET(CURLOPT_FORBID_REUSE, (long)exchange->circumstances.once);
+    /* Setting the fields chooses a POST, and choosing a GET or a POST undoes a HEAD. */
+    SET(CURLOPT_POSTFIELDS, NULL);
+    SET(CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)MAX(exchange->to_come, 0));
+    if (exchange->to_come == UNSET) {
+        SET(CURLOPT_HTTPGET, 1L);
+        SET(CURLOPT_NOBODY, (long)(strcmp(method, "HEAD") == 0));
+        exchange->state = EXCHANGE_READY;
+    } else {
+        SET(CURLOPT_POST, 1L);
+    }
 }
 
 static void hear_data(struct span bytes)
@@ -276,14 +300,35 @@ static void hear_data(struct span bytes)
     exchange->part.size = exchange->part_taken = 0;
     buffer_add(&exchange->part, from.rest);
     exchange->to_come -= (int64_t)from.rest.size;
-    if (exchange->started) {
+    if (exchange->state == EXCHANGE_STARTED) {
         curl_easy_pause(exchange->handle, CURLPAUSE_CONT);
         return;
     }
     /* A body that is all here goes in one write with the headers. */
     if (exchange->to_come == 0)
         SET(CURLOPT_POSTFIELDS, buffer_text(&exchange->part));
-    start(exchange);
+    exchange->state = EXCHANGE_READY;
+}
+
+/*
+ * Starts a share of the requests, and returns true if more are ready. With a fast server, the tool
+ * then commits the outcomes of one share while the next is being sent. If all were started
+ * together, this process and the tool would take turns at standing idle.
+ */
+static bool start_some(void)
+{
+    size_t started = 0;
+
+    for (struct exchange *exchange = exchanges; exchange; exchange = exchange->next) {
+        if (exchange->state != EXCHANGE_READY)
+            continue;
+        if (started++ > handle_count / SHARES)
+            return true;
+        exchange->state = EXCHANGE_STARTED;
+        if (curl_multi_add_handle(multi, exchange->handle) != CURLM_OK)
+            abort();
+    }
+    return false;
 }
 
 /* Reads once, so that half a packet holds up no request. False once the tool has closed its end. */
@@ -302,12 +347,12 @@ static void release(struct exchange *exchange)
 {
     *link_to(exchange->key) = exchange->next;
     curl_multi_remove_handle(multi, exchange->handle);
-    curl_easy_cleanup(exchange->handle);
     curl_slist_free_all(exchange->headers);
     buffer_release(&exchange->part);
     buffer_release(&exchange->response);
     arena_release(&exchange->arena);
-    free(exchange);
+    exchange->next = spares;
+    spares = exchange;
 }
 
 /* The replies go in one write, so that the tool saves them in one commit. */
@@ -334,19 +379,24 @@ int main(void)
     /* A connection carries one request at a time, so one that breaks leaves only one in doubt. */
     curl_multi_setopt(multi, CURLMOPT_PIPELINING, (long)CURLPIPE_NOTHING);
     curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)MOST_CONNECTIONS_KEPT);
-    for (;;) {
+    for (bool has_ready = false;;) {
         /* libcurl does not report a hang-up as an event, so the descriptor is asked again. */
         struct curl_waitfd tool = {STDIN_FILENO, CURL_WAIT_POLLIN, 0};
-        if (curl_multi_poll(multi, &tool, 1, INT32_MAX, NULL) != CURLM_OK)
+        if (!has_ready && curl_multi_poll(multi, &tool, 1, INT32_MAX, NULL) != CURLM_OK)
             return EXIT_FAILURE;
         if (serve_has_more() && !hear(&input))
             break;
+        has_ready = start_some();
         if (curl_multi_perform(multi, &(int){0}) != CURLM_OK)
             return EXIT_FAILURE;
         reply_to_ended();
     }
     while (exchanges)
         release(exchanges);
+    for (struct exchange *spare; (spare = spares); free(spare)) {
+        spares = spare->next;
+        curl_easy_cleanup(spare->handle);
+    }
     curl_multi_cleanup(multi);
     curl_global_cleanup();
     return EXIT_SUCCESS;

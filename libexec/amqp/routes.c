@@ -4,12 +4,12 @@
 
 enum { MOST_KEPT = 16 };
 
-struct route {
+struct amqp_route {
     char *address;
     pn_link_t *link;
 };
 
-static struct route *routes;
+static struct amqp_route *routes;
 static size_t count;
 
 /* Channels are numbered from 0 to the broker's maximum, and one is left over for replies. */
@@ -37,7 +37,7 @@ pn_link_t *routes_find(struct span address, int64_t deadline)
 
     if (link)
         return link;
-    struct route *route = APPEND(routes, count);
+    struct amqp_route *route = APPEND(routes, count);
     route->address = span_copy(address);
     return route->link = link_attach(route->address, true, deadline);
 }

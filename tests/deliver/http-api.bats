@@ -38,6 +38,25 @@ ask_each() {
     assert_stderr 'is not POST, PUT'
 }
 
+@test "a request takes over no method, body, header or password from the one before it" {
+    echo 'machine 127.0.0.1 login me password hunter4' >.netrc
+    {
+        echo 'flow mixed'
+        echo "port post $HTTP/status/200 --header 'X-Own: 1'"
+        for method in put get head delete; do
+            echo "port $method ${HTTP/127.0.0.1/localhost}/status/200 --method $method"
+        done
+        echo 'receive m = mixed'
+        printf 'send $m to %s acked\n' post get post head put delete head get
+    } >mixed.flow
+    put_lines mixed text
+    HOME=$PWD no_proxy='*' scope-run -q mixed.flow
+    assert_requests '"\(.method) \(.body) \(.headers | [.["content-length"], has("x-own", "authorization")])"' \
+        'POST text ["4",true,true]' 'GET  [null,false,false]' 'POST text ["4",true,true]' \
+        'HEAD  [null,false,false]' 'PUT text ["4",false,false]' 'DELETE  [null,false,false]' \
+        'HEAD  [null,false,false]' 'GET  [null,false,false]'
+}
+
 @test "a GET changes nothing, and so is never in doubt" {
     put_lines out '{"path":"drop"}'
     send 1 out --to "$HTTP/{.path}" --method GET --once --retry 1 --wait --fast-forward
