@@ -5,7 +5,7 @@
 # make test-current, make test-musl  run them on other libraries: see tests/portable.mk
 # make sanitize    runs them under ASan and UBSan
 # make lint        checks the code, the scripts and the manual
-# make coverage    runs them on both kinds of box, and counts the lines that ran
+# make coverage    runs them on PostgreSQL, and some on a directory, and counts the lines that ran
 # make torture     kills, power cuts, a model and fuzzing: see sagabox-guarantees(7)
 # make bench       measures speed; see tests/bench/run
 # make install     and the rest of packaging: see share/install.mk

@@ -62,11 +62,15 @@ COVERED = BUILD='$(COVERAGE_BUILD)' CC=clang WARNINGS= \
 	CFLAGS='-O1 -fprofile-instr-generate=$(COVERAGE_BUILD)/counts/%m%c -fcoverage-mapping' \
 	CPPFLAGS='-mllvm -runtime-counter-relocation -fprofile-update=atomic'
 
+# Most code is the same for both kinds of box, so on a directory only these files are run.
+DIRECTORY_TESTS = $(shell grep -l skip_if_postgres tests/*/*.bats | grep -v ^tests/crash/)
+
 coverage:
 	@scripts/need build coverage
 	@rm -rf '$(COVERAGE_BUILD)/counts'
 	@+$(AGAIN) all units $(COVERED)
-	@+$(IN_TURN) test test-postgres count-lines $(COVERED)
+	@+$(IN_TURN) test $(COVERED) TESTS='$(DIRECTORY_TESTS)'; status=$$?; \
+		$(IN_TURN) test-postgres count-lines $(COVERED) && exit $$status
 
 count-lines:
 	@scripts/coverage '$(BUILD)'
