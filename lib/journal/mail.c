@@ -51,7 +51,7 @@ static struct name entry_of(enum name_space space, const struct wait *wait)
     return (struct name){space, wait->key, wait->instance, .seq = wait->ticket};
 }
 
-static void store_wait(struct journal *journal, const struct wait *wait)
+void wait_store(struct journal *journal, const struct wait *wait)
 {
     struct name entry = entry_of(NAME_WAIT, wait);
     SCOPED_BUFFER data = {0};
@@ -60,6 +60,7 @@ static void store_wait(struct journal *journal, const struct wait *wait)
     pack_number(&data, wait->may_decline);
     pack_number(&data, wait->end == NEVER ? 0 : wait->end);
     pack_number(&data, wait->before == NEVER ? 0 : wait->before);
+    pack_number(&data, wait->began);
     entry.data = buffer_span(&data);
     name_put(journal, &entry);
 }
@@ -81,6 +82,7 @@ static struct wait read_wait(const struct name *entry)
 
     wait.end = unpack_instant(&from);
     wait.before = unpack_instant(&from);
+    wait.began = unpack_instant(&from);
     return wait;
 }
 
@@ -210,7 +212,7 @@ static void hand_over(struct journal *journal, struct work *work, struct wait wa
         lend_displaced(journal, &wait);
     wait.before = mail_arrival(journal, work->ref, work->arrived);
     if (wait.before > journal->time)
-        store_wait(journal, &wait);
+        wait_store(journal, &wait);
     else
         name_delete(journal, &entry);
     if (wait.may_decline || has_older(journal, &wait, work->ref))
@@ -221,14 +223,16 @@ static void hand_over(struct journal *journal, struct work *work, struct wait wa
                                       wait.ticket, .data = wait.key});
 }
 
-/*
- * Whether a wait may take this reply. The head of a convoy's line is not free, since it starts an
- * instance of its own.
- */
+/* The head of a convoy's line is not among these, since it starts an instance of its own. */
+static bool awaits_taker(const struct work *work)
+{
+    return work->status == WORK_PARKED || work->status == WORK_BLOCKED;
+}
+
+/* Whether a wait that looks for a reply may take this one. */
 static bool is_free(struct journal *journal, const struct work *work)
 {
-    return (work->status == WORK_PARKED || work->status == WORK_BLOCKED) &&
-           !work_has_expired(journal, work);
+    return awaits_taker(work) && !work_has_expired(journal, work);
 }
 
 static bool heads_line(const struct work *work)
@@ -262,17 +266,21 @@ static bool is_older(const struct wait *a, const struct wait *b)
  * reply arrived is passed over: it would only give the reply back, after later replies had been
  * taken. Its instance is woken instead, to look for itself, since the clock that dated the reply
  * may have been fast.
+ *
+ * A reply that is given back after its expiry goes only to a wait that began before that expiry.
  */
 static void find_taker(struct journal *journal, struct span key, const struct work *work,
                        struct wait *best)
 {
     int64_t arrival = mail_arrival(journal, work->ref, work->arrived);
+    bool has_expired = work_has_expired(journal, work);
     SCOPED_ARENA arena = {0};
 
     for (struct name entry = {NAME_WAIT, .key = key}; name_next(journal, &entry, &arena);
          arena_reset(&arena)) {
         struct wait wait = read_wait(&entry);
         if (arrival >= wait.before || has_declined(journal, &wait, work->ref) ||
+            (has_expired && wait.began >= work_expiry(journal, work)) ||
             (heads_line(work) && !is_outside_convoy(journal, wait.instance, ref_queue(work->ref))))
             continue;
         if (arrival <= wait.end) {
@@ -292,12 +300,11 @@ static bool offer(struct journal *journal, struct work *work, bool late)
 {
     struct wait best = {0};
     /* A message that could also start an instance does so, unless a wait wants it right now. */
-    bool starter =
-        !(work->flags & WORK_REPLY) && work->key.size == 0 && !work_has_expired(journal, work);
-    bool is_head = heads_line(work) && !work_has_expired(journal, work);
+    bool starter = !(work->flags & WORK_REPLY) && work->key.size == 0;
+    bool is_head = heads_line(work);
 
     for (struct unpacker keys = {.rest = work->reply_keys};
-         (starter || is_head || is_free(journal, work)) && keys.rest.size > 0;)
+         (starter || is_head || awaits_taker(work)) && keys.rest.size > 0;)
         find_taker(journal, unpack_span(&keys), work, &best);
     if (best.instance && is_head) {
         /*
@@ -308,7 +315,7 @@ static bool offer(struct journal *journal, struct work *work, bool late)
     }
     if (best.instance)
         hand_over(journal, work, best);
-    else if (!starter)
+    else if (!starter || work_has_expired(journal, work))
         for_each_key(journal, work, late ? park_late : name_put);
     return best.instance && is_head;
 }
@@ -477,7 +484,7 @@ void wait_begin(struct journal *journal, const struct wait *wait)
         reply_unpark(journal, &best);
         hand_over(journal, &best, *wait);
     } else {
-        store_wait(journal, wait);
+        wait_store(journal, wait);
     }
 }
 

@@ -73,7 +73,11 @@ struct wait {
     bool may_decline;
     bool has_declined;
     int64_t before; /* it takes only what arrives before this, which may be NEVER */
+    int64_t began;  /* a migration does not change this */
 };
+
+/* Lets a wait be offered replies from now on, but does not yet look at those that are parked. */
+void wait_store(struct journal *journal, const struct wait *wait);
 
 /* Begins a wait, or goes on with one that has declined its mail. */
 void wait_begin(struct journal *journal, const struct wait *wait);

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What steers flows: --max-instances, a step's --rate and --concurrency, priorities and expiry.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load ../lib/flow
 
@@ -246,4 +246,121 @@ END
     mbox-ctl migrate f
     scope-run -j1
     assert_did 1 2 3
+}
+
+@test "a reply that reached a waiting instance in time survives the migration of its wait" {
+    flow <<'END'
+listen
+on receive go = go by .id = $m.id
+    run note "go ${$go.id}"
+on delay 1d
+end
+END
+    scope-run --declare f.flow
+    ids f 1 2
+    scope-run
+    ids go 1 1 --expires 1m
+    ids go 3 3 --expires 1m
+    # The second instance now waits for a reply that expired before anything waited for it.
+    sed -i 's/1d/2d/; s/= $m.id/= $m.id * 2 - 1/' f.flow
+    export SAGABOX_CLOCK=+1h
+    scope-run --declare f.flow
+    mbox-ctl migrate f
+    scope-run
+    assert_did 'go 1'
+    assert_equal "$(trace 4 .event | tail -1)" expired
+    mbox-ctl verify
+}
+
+@test "a convoy's message that reached its waiting instance in time survives a migration" {
+    cat >f.flow <<'END'
+flow f
+receive m = f by .id
+listen
+on receive next = f by .id
+    run note next
+on delay 1d
+end
+END
+    scope-run --declare f.flow
+    ids f 1 1
+    scope-run
+    ids f 1 1 --expires 1m
+    sed -i 's/1d/2d/' f.flow
+    export SAGABOX_CLOCK=+1h
+    scope-run --declare f.flow
+    mbox-ctl migrate f
+    scope-run
+    assert_did next
+    mbox-ctl verify
+}
+
+@test "a migration does not turn a message that reached a waiting instance into a new instance" {
+    flow <<'END'
+listen
+on receive next = f by .id = $m.id
+    run note next
+on delay 1d
+end
+END
+    scope-run --declare f.flow
+    ids f 1 1
+    scope-run
+    ids f 1 1
+    sed -i 's/1d/2d/' f.flow
+    scope-run --declare f.flow
+    mbox-ctl migrate f
+    scope-run
+    assert_did next
+    mbox-ctl verify
+}
+
+@test "a reply that is turned down after its expiry goes only to those that waited before it" {
+    flow <<'END'
+receive go = go by .key = 1 where .id % $m.id == 1
+run note "${$m.id} took ${$go.id}"
+END
+    scope-run --declare f.flow
+    ids f 1 2
+    scope-run
+    echo '{"key":1,"id":3}' | mbox-put -q -t go --expires 1m
+    SAGABOX_CLOCK=+1h scope-run
+    assert_did '2 took 3'
+    export SAGABOX_CLOCK=+1h
+    echo '{"key":1,"id":4}' | mbox-put -q -t go --expires 1m
+    ids f 3 3
+    SAGABOX_CLOCK=+2h scope-run
+    assert_did '2 took 3'
+    assert_equal "$(trace 4 .event | tail -1)" expired
+    mbox-ctl verify
+}
+
+@test "an edited receive gets the messages that had reached it before the migration, in order" {
+    flow <<'END'
+receive a = f by .id = $m.id where .n > 0
+run note "a ${$a.n}"
+receive b = go by .id = $m.id where .n > 0
+run note "b ${$b.n}"
+receive c = go by .id = $m.id
+run note "c ${$c.n}"
+END
+    scope-run --declare f.flow
+    ids f 1 1
+    scope-run
+    echo '{"id":1,"n":1}' | mbox-put -q -t f --expires 1m
+    sed -i '/^receive a/s/> 0/>= 1/' f.flow
+    export SAGABOX_CLOCK=+1h
+    scope-run --declare f.flow
+    mbox-ctl migrate f
+    scope-run
+    assert_did 'a 1'
+    echo '{"id":1,"n":2}' | mbox-put -q -t go --expires 1m
+    echo '{"id":1,"n":3}' | mbox-put -q -t go
+    sed -i '/^receive b/s/> 0/>= 1/' f.flow
+    export SAGABOX_CLOCK=+2h
+    scope-run --declare f.flow
+    mbox-ctl migrate f
+    scope-run
+    assert_did 'a 1' 'b 2' 'c 3'
+    mbox-ctl verify
 }

@@ -144,6 +144,11 @@ const struct statement *wait_next_way(const struct statement *way);
  * false on a fault.
  */
 bool wait_renew(struct thread *thread, const struct statement *timer);
+/*
+ * In a transaction: stores the renewed waits, so that they are offered the mail that their former
+ * selves give back. True if there were any.
+ */
+bool waits_store_renewed(struct instance *instance);
 void wait_register(struct thread *thread); /* in a transaction */
 /*
  * In a transaction, just after the instance's mail was read: finds which of its waits are contested

@@ -111,8 +111,13 @@ static void post_waits(struct instance *instance)
         for (size_t i = 0; i < thread->sends.count; i++)
             thread->sends.items[i].message =
                 instance_message_id(instance, thread->sends.items[i].message);
-    if (instance->mail.unsorted)
-        mail_sort(instance); /* first, so that a reply that is given back can be taken */
+    /* This comes first, so that a reply that is given back can be taken. */
+    if (instance->mail.unsorted) {
+        bool renewed = waits_store_renewed(instance);
+        mail_sort(instance);
+        if (renewed)
+            mail_load(instance);
+    }
     EACH_THREAD (thread, instance->root) {
         if (thread->state == THREAD_WAITING)
             wait_register(thread);

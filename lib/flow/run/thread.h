@@ -73,6 +73,7 @@ struct thread_wait {
     bool registered; /* its keys are in the box, and its mail has been read since; not stored */
     /* Another wait holds a reply that came before this one's mail or time-out; not stored. */
     bool contested;
+    bool renewed;        /* a migration has begun it again, and has yet to save it; not stored */
     bool was_registered; /* it was registered and uncontested when the thread was last advanced */
 };
 

@@ -247,6 +247,7 @@ void wait_execute(struct thread *thread)
 bool wait_renew(struct thread *thread, const struct statement *timer)
 {
     wait_cancel(thread);
+    thread->wait.renewed = true;
     return begin_wait(thread, timer);
 }
 
@@ -274,7 +275,8 @@ static struct wait wait_of(struct thread *thread, const struct wait_key *wait_ke
                          .end = time_limit(thread),
                          .may_decline = may_decline,
                          .has_declined = wait_key->declined != 0,
-                         .before = NEVER};
+                         .before = NEVER,
+                         .began = thread->began};
 }
 
 /* The ways of a listen that share a key share the first one's wait_key. */
@@ -309,6 +311,21 @@ void waits_foresee(struct journal *journal, struct instance *const *instances, s
     mail_foresee(journal, &outlook);
     free(refs);
     free(keys);
+}
+
+bool waits_store_renewed(struct instance *instance)
+{
+    bool any = false;
+
+    EACH_THREAD (thread, instance->root) {
+        for (size_t i = 0; thread->wait.renewed && i < thread->wait.key_count; i++) {
+            struct wait wait = wait_of(thread, &thread->wait.keys[i]);
+            wait_store(instance->engine->journal, &wait);
+            any = true;
+        }
+        thread->wait.renewed = false;
+    }
+    return any;
 }
 
 void wait_register(struct thread *thread)
