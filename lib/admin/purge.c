@@ -312,12 +312,16 @@ static void record(struct journal *journal, enum event_kind kind, struct retenti
                 note);
 }
 
-/* A purge is recorded in the history only if it removes more than the automatic purge would. */
+/*
+ * A purge is recorded in the history only if it has a note, or removes more than the automatic
+ * purge would.
+ */
 static bool begin(struct journal *journal, const struct purge_order *order, struct error *error)
 {
     journal_begin(journal);
     struct retention usual = retention_get(journal);
-    if (order->retention.bodies < usual.bodies || order->retention.trail < usual.trail)
+    if (order->note || order->retention.bodies < usual.bodies ||
+        order->retention.trail < usual.trail)
         record(journal, EVENT_PURGED, order->retention, order->note);
     if (order->trusts_clock)
         auto_purge_renew(journal, true);

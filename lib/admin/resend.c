@@ -4,10 +4,21 @@
 #include "publish/members.h"
 #include "publish/router.h"
 
+/* What a whole resend has found so far. */
+struct matches {
+    const char *name; /* of the queue */
+    bool messages;
+    bool batches;
+    bool resent;
+    /* These count the matching messages that the queue has had, but does not get again. */
+    int64_t purged, closed, unfinished;
+};
+
 /* The messages of one chunk, and what became of each in the queue before. */
 struct resending {
     struct journal *journal;
     const struct chunk *chunk;
+    struct matches *matches;
     int64_t first; /* the ref of the chunk's first message */
     bool chosen[CHUNK_MOST_MESSAGES];
     bool known[CHUNK_MOST_MESSAGES];
@@ -47,13 +58,20 @@ static void weed(struct resending *resending, bool held)
 
     read_history(resending);
     work_mark_known(resending->journal, ref_make(QUEUE_REFUSED, chunk->first), chunk->n, refused);
-    for (int64_t i = 0; i < chunk->n; i++)
-        resending->chosen[i] =
-            retained && resending->chosen[i] && !resending->closed[i] &&
-            (!resending->substitutes[i] ||
-             chunk_has_body(resending->journal, resending->substitutes[i])) &&
-            (resending->known[i] || !(refused[i] || held)) &&
-            !work_find(resending->journal, resending->first + i, &work, &resending->arena);
+    for (int64_t i = 0; i < chunk->n; i++) {
+        if (!resending->chosen[i])
+            continue;
+        resending->chosen[i] = false;
+        if (work_find(resending->journal, resending->first + i, &work, &resending->arena))
+            resending->matches->unfinished++;
+        else if (resending->closed[i])
+            resending->matches->closed++;
+        else if (!retained || (resending->substitutes[i] &&
+                               !chunk_has_body(resending->journal, resending->substitutes[i])))
+            resending->matches->purged += resending->known[i];
+        else
+            resending->chosen[i] = resending->known[i] || !(refused[i] || held);
+    }
 }
 
 /*
@@ -99,6 +117,11 @@ static bool resend_chunk(struct change_request *request, struct resending *resen
         if (resending->chosen[i])
             reroute_release(journal, resending->first + i, 0, false);
     renew(resending, signature);
+    for (int64_t i = 0; !resending->matches->resent && i < resending->chunk->n; i++) {
+        resending->matches->resent = resending->chosen[i];
+        if (resending->chosen[i])
+            history_add(journal, EVENT_RESENT, resending->matches->name, NULL, request->note);
+    }
     /* Only routing can tell which of them the queue takes, so a preview routes and rolls back. */
     if (request->dry)
         journal_rollback(journal);
@@ -114,11 +137,6 @@ static bool resend_chunk(struct change_request *request, struct resending *resen
     alerts_release(&alerts);
     return ok;
 }
-
-struct matches {
-    bool messages;
-    bool batches;
-};
 
 /* A batch is left out, since its port makes a new one of the members that are resent. */
 static bool choose(struct chunk_cache *chunk_cache, const struct expression *where,
@@ -140,6 +158,31 @@ static bool choose(struct chunk_cache *chunk_cache, const struct expression *whe
     return any;
 }
 
+static void tell_left_out(const char *name, int64_t count, const char *why)
+{
+    if (count > 0)
+        error_notice("%s: %lld matching %s not resent, since %s", name, (long long)count,
+                     count == 1 ? "message is" : "messages are", why);
+}
+
+static void tell_matches(const struct matches *matches)
+{
+    const char *name = matches->name;
+
+    tell_left_out(name, matches->unfinished, "an earlier delivery is still unfinished");
+    tell_left_out(name, matches->closed, "the sender was told that the delivery had failed");
+    tell_left_out(name, matches->purged, "a purge has deleted the body");
+    if (!matches->messages && !matches->batches)
+        error_notice("%s: nothing is resent, since no message matches --where; one does not match "
+                     "if the expression fails on it, or reads a body that has been purged",
+                     name);
+    else if (matches->messages && !matches->resent &&
+             matches->unfinished + matches->closed + matches->purged == 0)
+        error_notice("%s: nothing is resent, since it takes none of the messages that match "
+                     "--where",
+                     name);
+}
+
 bool operate_resend(struct change_request *request, const char *name,
                     const struct expression *where, struct error *error)
 {
@@ -150,7 +193,7 @@ bool operate_resend(struct change_request *request, const char *name,
     int64_t end = chunk_next_id(request->journal);
     SCOPED_BUFFER signature = {0};
     SCOPED_ARENA arena = {0};
-    struct matches matches = {0};
+    struct matches matches = {.name = name};
     struct queue queue;
     bool ok = operate_find(request->journal, name, &queue, &arena, error) &&
               (queue.kind != QUEUE_FLOW ||
@@ -163,17 +206,19 @@ bool operate_resend(struct change_request *request, const char *name,
     for (int64_t after = 0;
          ok && term_next_message(&chunk_cache, where, after) && chunk_cache.chunk.first < end;
          after = chunk_cache.chunk.first + chunk_cache.chunk.n - 1) {
-        struct resending resending = {request->journal, &chunk_cache.chunk,
+        struct resending resending = {request->journal, &chunk_cache.chunk, &matches,
                                       .first = ref_make(queue.id, chunk_cache.chunk.first)};
         ok = !choose(&chunk_cache, where, &resending, &matches) ||
              resend_chunk(request, &resending, buffer_span(&signature), error);
         arena_release(&resending.arena);
     }
     chunk_cache_release(&chunk_cache);
-    return ok && journal_check(request->journal, error) &&
-           (matches.messages || !matches.batches ||
-            error_set(error, STATUS_ATTENTION,
-                      "%s: --where matches only batches that --gather made, which cannot be "
-                      "resent; make it match the messages in them",
-                      name));
+    ok = ok && journal_check(request->journal, error);
+    if (ok)
+        tell_matches(&matches);
+    return ok && (matches.messages || !matches.batches ||
+                  error_set(error, STATUS_ATTENTION,
+                            "%s: --where matches only batches that --gather made, which cannot be "
+                            "resent; make it match the messages in them",
+                            name));
 }

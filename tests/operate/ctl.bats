@@ -94,7 +94,7 @@ damage() {
     put other '{"n":5}'
     mbox-sub order --max 3 -- sh -c 'echo $SAGABOX_KEY >>keys'
     drain audit
-    run -0 mbox-ctl resend order --where '.n > 1' -n --json
+    run -0 --separate-stderr mbox-ctl resend order --where '.n > 1' -n --json
     assert_equal "$(jq -r .ref <<<"$output" | xargs)" '2@order 3@order'
     mbox-ctl resend -q order --where '.n > 1'
     mbox-sub order -- sh -c 'echo $SAGABOX_KEY >>keys; echo $SAGABOX_ID >>ids'

@@ -41,3 +41,31 @@ history() {
     assert_equal "$(history 'select(.event == "retained").detail')" \
         "bodies 90d, trail 400d, by $(id -un): audit"
 }
+
+@test "a resend is recorded if it resends anything, and any purge is if it has a note" {
+    mbox-sub order --declare
+    put order a b
+    drain order
+    mbox-ctl -q resend order --where false
+    mbox-ctl -q resend order --where true -n
+    mbox-ctl -q resend order --where true --note 'lost at the depot'
+    mbox-ctl -q purge --note 'make room'
+    assert_equal "$(history .event)" resent,purged
+    assert_equal "$(history .detail order)" "by $(id -un): lost at the depot"
+}
+
+@test "a resend says why it leaves messages out" {
+    mbox-sub order --declare
+    put order a b
+    put other c
+    run -0 mbox-ctl resend order --where true
+    assert_output --partial '2 matching messages are not resent, since an earlier delivery'
+    drain order
+    run -0 mbox-ctl resend order --where '@id == 3'
+    assert_output --partial 'it takes none of the messages'
+    run -0 mbox-ctl resend order --where '@tme > now() - 1h'
+    assert_output --partial 'no message matches'
+    mbox-ctl -q purge --older-than 0
+    run -0 mbox-ctl resend order --where '@time > now() - 1h'
+    assert_output --partial '2 matching messages are not resent, since a purge'
+}

@@ -32,7 +32,7 @@ END
     assert_equal "$(trace 1 'select(.ref == "3@bank").event' | tail -n 1)" in-doubt
     run -0 mbox-trace 1
     refute_output --partial 'not delivered'
-    run -0 mbox-ctl resend bank --where true --json
+    run -0 --separate-stderr mbox-ctl resend bank --where true --json
     assert_output ''
 }
 
