@@ -62,7 +62,11 @@ static bool read_statement(const char **at, enum dialect dialect, struct query *
         struct span token = {*at, (size_t)(end - *at)};
         if (text.size == 0 && query_is_blank(*at))
             continue;
-        if (token.size == 1 && strchr(marks[dialect], **at))
+        if (span_is(token, ":") && dialect == DIALECT_SQLITE && *end == '"')
+            ok = error_set(error, STATUS_MALFORMED,
+                           "a :name cannot be quoted; first give the field a name of letters, "
+                           "digits and underscores, with --map or in a flow's `with`");
+        else if (token.size == 1 && strchr(marks[dialect], **at))
             ok = error_set(error, STATUS_MALFORMED, "write each value as :name, not as %.*s",
                            (int)(query_skip_word(end) - *at), *at);
         else if (**at == ':' && query_is_letter((*at)[1]))

@@ -84,11 +84,11 @@ static bool check_answer(struct journal *journal, const struct answer *answer, s
     case ANSWER_FAILED:
         return body_load(&answer->message->body, arena, &reason, error) &&
                error_set(
-                   error, STATUS_ATTENTION, "%s: failed: %.*s",
+                   error, STATUS_ATTENTION, "%s: %s%.*s",
                    label_of(journal,
                             &(struct work){.ref = answer->message->cause, .flags = WORK_INSTANCE},
                             arena),
-                   SPAN_ARGS(reason));
+                   span_starts(reason, SPAN("failed: ")) ? "" : "failed: ", SPAN_ARGS(reason));
     default:
         return true;
     }

@@ -197,14 +197,30 @@ static bool read_entry(struct reading *reading, struct unpacking *archive, struc
     return true;
 }
 
+/* Lists an archive's first few files, for the error that says that none of them was chosen. */
+static void list_member(struct buffer *names, size_t *count, const struct unpacking *archive)
+{
+    enum { MOST_LISTED = 5 };
+
+    if (archive->entry == UNPACK_FOLDER || !archive->name || ++*count > MOST_LISTED + 1)
+        return;
+    buffer_printf(names, "%s%s", *count == 1 ? ", in which letter case matters; it has " : ", ",
+                  *count > MOST_LISTED ? "and more" : archive->name);
+}
+
 static bool read_members(struct reading *reading, struct unpacking *archive, struct error *error)
 {
+    SCOPED_BUFFER names = {0};
+    size_t listed = 0;
+
     while (unpack_next(archive, error)) {
         if (archive->entry == UNPACK_END && reading->members == 0 &&
             reading->recipe->options.members.count > 0)
-            return error_set(error, STATUS_MALFORMED, "no member matches --member");
+            return error_set(error, STATUS_MALFORMED, "no member matches --member%s",
+                             buffer_text(&names));
         if (archive->entry >= UNPACK_END)
             return true;
+        list_member(&names, &listed, archive);
         reading_begin_member(reading, archive->name);
         if (!read_entry(reading, archive, error) || !unpack_skip(archive, error))
             return false;

@@ -78,6 +78,8 @@ INSERT='INSERT INTO t (id) VALUES (:id)'
     assert_stderr 'COMMIT cannot be used'
     send 65 out --to sqlite:x.db --sql 'SELECT $1' --declare
     assert_stderr 'write each value as :name, not as $1'
+    send 65 out --to sqlite:x.db --sql 'SELECT :"Unit Price"' --declare
+    assert_stderr 'a :name cannot be quoted'
     send 0 out --to sqlite:x.db --sql "$INSERT" --declare
     send 65 out --sql "SELECT 'a" --declare
     assert_stderr 'never closed'

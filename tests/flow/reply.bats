@@ -71,6 +71,7 @@ answers() {
     local runner=$!
     run -1 ask x
     assert_output --regexp '^mbox-put: f/1: failed: .*note'
+    refute_output --partial 'failed: failed'
     kill "$runner"
     wait "$runner" || true
     rm fail-step

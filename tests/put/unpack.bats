@@ -69,7 +69,8 @@ overwrite() {
     printf 1 | tee d/a.csv b.txt __MACOSX/._a.csv >/dev/null
     ln -s /etc/passwd link.csv
     bsdtar -cf x.tar d b.txt __MACOSX link.csv
-    assert_damaged x.tar 'no member matches --member' --unpack --member '*.xml'
+    assert_damaged x.tar 'no member matches --member, in which letter case matters; it has ' \
+        --unpack --member '*.xml'
     put 0 --unpack --member '*.csv' x.tar
     assert_stderr 'x.tar: member link.csv: passed over'
     assert_messages .props.path d/a.csv
