@@ -76,10 +76,14 @@ static bool check_settled(struct erasure *erasure, struct error *error)
             ++count > MOST_NAMED)
             continue;
         work.ref = refs->items[i];
-        error_notice("%s: %s", label_of(journal, &work, &arena),
-                     work_has_ended(work.status)
-                         ? "has a step in doubt, or is the last completed run of its job"
-                         : "is unfinished or suspended");
+        if (work.status == WORK_GATHERED)
+            error_notice("%s: is in batch %" PRId64 ", which must be delivered or discarded whole",
+                         label_of(journal, &work, &arena), work.due);
+        else
+            error_notice("%s: %s", label_of(journal, &work, &arena),
+                         work_has_ended(work.status)
+                             ? "has a step in doubt, or is the last completed run of its job"
+                             : "is unfinished or suspended");
     }
     return count == 0 ||
            error_set(error, STATUS_ATTENTION,

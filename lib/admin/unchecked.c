@@ -1,11 +1,22 @@
 #include "admin/unchecked.h"
 
 #include "journal/log.h"
+#include "journal/queue.h"
 #include "journal/work.h"
+#include "publish/members.h"
 
 #include <inttypes.h>
 
 enum { MOST_RANGES = 50 }; /* of unreadable messages, which a box of plain text is full of */
+
+/* The message that stands for a batch holds only the name of its port. Its body is another. */
+static bool stands_for_batch(struct journal *journal, const struct message *message,
+                             struct arena *arena)
+{
+    return span_is(message->type, TYPE_BATCH) && !message->cause && message->body.bytes &&
+           queue_find_last(journal, (struct span){message->body.bytes, (size_t)message->body.size},
+                           &(struct queue){0}, arena);
+}
 
 bool unchecked_matches(struct unchecked *unchecked, struct journal *journal,
                        const struct expression *filter, const struct message *message,
@@ -21,7 +32,7 @@ bool unchecked_matches(struct unchecked *unchecked, struct journal *journal,
         return false;
     if (!ok && error.status != STATUS_ATTENTION)
         journal_fail(journal, &error);
-    if (message->body.size > 0 &&
+    if (message->body.size > 0 && !stands_for_batch(journal, message, arena) &&
         (!ok || (expression_reads_fields(filter) && !expression_finds_fields(message))))
         *APPEND(unchecked->unreadable.items, unchecked->unreadable.count) = message->id;
     return false;

@@ -28,6 +28,7 @@ struct binding {
     struct port port;
     const struct expression *map;
     const struct expression **requires;
+    const struct expression **promotes;
 };
 
 struct delivery {

@@ -34,6 +34,21 @@ static bool check_map(const struct port *port, bool stored, struct error *error)
            error_context(error, "--map");
 }
 
+static bool check_promotion(const char *setting, struct arena *arena, struct error *error)
+{
+    struct span source = span_of(setting), name = span_cut(&source, '=');
+    size_t size = 0;
+
+    while (size < name.size && expression_is_name_byte(name.data[size]))
+        size++;
+    if (size == 0 || setting[size] != '=')
+        return error_set(error, STATUS_USAGE,
+                         "--promote %s: needs a name of letters, digits and underscores, then '='",
+                         setting);
+    return expression_compile_stored(source, arena, error) ||
+           error_context(error, "--promote %.*s", SPAN_ARGS(name));
+}
+
 static bool check_calendar(const char *option, const char *text, enum schedule_kind kind,
                            struct error *error)
 {
@@ -56,6 +71,9 @@ bool declare_check(const struct settings *settings, struct error *error)
     for (size_t i = 0; i < settings->port.requires.count; i++)
         if (!check_expression("--require", settings->port.requires.items[i], &arena, error))
             return false;
+    for (size_t i = 0; i < settings->port.promotes.count; i++)
+        if (!check_promotion(settings->port.promotes.items[i], &arena, error))
+            return false;
     return check_calendar("--at", settings->port.at, SCHEDULE_TIMES, error) &&
            check_calendar("--window", settings->port.window, SCHEDULE_HOURS, error) &&
            check_expression("--where", selection->where, &arena, error) &&
@@ -71,6 +89,7 @@ static bool check_gathering(const struct settings *settings, struct error *error
     const char *option = port->through              ? "--through"
                          : port->at                 ? "--at"
                          : port->requires.count > 0 ? "--require"
+                         : port->promotes.count > 0 ? "--promote"
                                                     : NULL;
 
     if (!port->gather)
@@ -143,11 +162,26 @@ static bool fix_paths(const char *name, struct settings *settings, const struct 
     return true;
 }
 
+static bool fix_promotion(const char **setting, const char *directory, struct arena *arena,
+                          struct error *error)
+{
+    struct span rest = span_of(*setting), name = span_cut(&rest, '=');
+    const char *source = arena_text(arena, rest);
+
+    if (!expression_fix_files(&source, directory, arena, error))
+        return false;
+    *setting = arena_printf(arena, "%.*s=%s", SPAN_ARGS(name), source);
+    return true;
+}
+
 bool declare_fix_paths(const char *name, struct settings *settings, struct span before,
                        const char *directory, struct arena *arena, struct error *error)
 {
     for (size_t i = 0; i < settings->port.requires.count; i++)
         if (!expression_fix_files(&settings->port.requires.items[i], directory, arena, error))
+            return false;
+    for (size_t i = 0; i < settings->port.promotes.count; i++)
+        if (!fix_promotion(&settings->port.promotes.items[i], directory, arena, error))
             return false;
     if (!schedule_fix_file(&settings->port.at, directory, arena, error) ||
         !schedule_fix_file(&settings->port.window, directory, arena, error) ||

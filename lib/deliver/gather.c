@@ -6,6 +6,7 @@
 #include "loop/verdict.h"
 #include "publish/members.h"
 #include "value/format.h"
+#include "value/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -30,6 +31,14 @@ bool gather_configure(struct binding *binding, struct arena *arena, struct error
     for (size_t i = 0; i < sources->count; i++)
         if (!(binding->requires[i] = expression_compile(span_of(sources->items[i]), arena, error)))
             return false;
+    sources = &binding->port.promotes;
+    binding->promotes = arena_new(arena, sources->count * sizeof(const struct expression *));
+    for (size_t i = 0; i < sources->count; i++) {
+        struct span source = span_of(sources->items[i]);
+        span_cut(&source, '=');
+        if (!(binding->promotes[i] = expression_compile_stored(source, arena, error)))
+            return false;
+    }
     return true;
 }
 
@@ -182,6 +191,7 @@ static bool keep_body(struct loop *loop, struct gathering *gathering, struct mes
                                             .format = body.format,
                                             .columns = body.columns,
                                             .body = body.body,
+                                            .own_props = body.own_props,
                                             .cause = gathering->batch.ref,
                                             .hops = gathering->hops},
                                 .held = true};
@@ -198,14 +208,6 @@ static bool keep_body(struct loop *loop, struct gathering *gathering, struct mes
     return true;
 }
 
-static bool keep_bytes(struct loop *loop, struct gathering *gathering, struct body bytes,
-                       struct error *error)
-{
-    struct message body = {.body = bytes};
-
-    return body_detect(&body.body, &body.format, error) && keep_body(loop, gathering, body, error);
-}
-
 static bool draw_number(void *context, struct span name, int64_t first, int64_t *number,
                         struct error *error)
 {
@@ -214,10 +216,39 @@ static bool draw_number(void *context, struct span name, int64_t first, int64_t 
     return sequence_draw(&loop->sequences, loop->journal, name, first, number, error);
 }
 
-static bool map_members(struct loop *loop, struct gathering *gathering, struct error *error)
+/* Gives the batch the properties of --promote. Each expression sees those before it. */
+static bool promote(const struct binding *binding, const struct evaluation *evaluation,
+                    struct message *batch, struct error *error)
 {
+    SCOPED_BUFFER props = {0};
+    struct value value;
+
+    buffer_add_byte(&props, '{');
+    for (size_t i = 0; i < binding->port.promotes.count; i++) {
+        struct span source = span_of(binding->port.promotes.items[i]);
+        struct span name = span_cut(&source, '=');
+        if (!expression_evaluate(binding->promotes[i], evaluation, &value, error))
+            return error_context(error, "--promote %.*s", SPAN_ARGS(name));
+        if (value.kind == VALUE_NULL)
+            continue;
+        json_member_named(&props, name);
+        if (!value_add_json(value, &props, evaluation->arena, error))
+            return error_context(error, "--promote %.*s", SPAN_ARGS(name));
+        batch->own_props = span_of(arena_printf(evaluation->arena, "%s}", buffer_text(&props)));
+    }
+    return true;
+}
+
+/*
+ * Works out the batch's properties, and keeps them with its body, which is `body` unless the port
+ * has a map. Numbers that were drawn are stored in the same commit, or else given back.
+ */
+static bool finish_batch(struct loop *loop, struct gathering *gathering, struct message body,
+                         struct error *error)
+{
+    const struct binding *binding = gathering->binding;
     struct arena *arena = &gathering->arena;
-    struct message *batch = work_messages(loop->journal, &gathering->batch, arena), body = {0};
+    struct message *batch = work_messages(loop->journal, &gathering->batch, arena);
     struct evaluation evaluation = {
         .arena = arena, .subject = batch, .sequence = draw_number, .context = loop};
     size_t drawn = loop->sequences.count;
@@ -225,15 +256,29 @@ static bool map_members(struct loop *loop, struct gathering *gathering, struct e
 
     if (!batch)
         return journal_check(loop->journal, error);
-    buffer_add_byte(&gathering->text, ']');
-    batch->body = body_of(buffer_span(&gathering->text));
+    batch->body = body_of(binding->map ? buffer_span(&gathering->text) : SPAN("null"));
     batch->format = FORMAT_JSON;
     batch->columns = gathering->columns;
-    if (expression_evaluate(gathering->binding->map, &evaluation, &value, error) &&
-        value_to_message(value, arena, &body, error) && keep_body(loop, gathering, body, error))
-        return true;
-    sequences_give_back(&loop->sequences, loop->journal, drawn);
-    return error_context(error, "--map");
+    bool ok = promote(binding, &evaluation, batch, error);
+    if (ok && binding->map)
+        ok = (expression_evaluate(binding->map, &evaluation, &value, error) &&
+              value_to_message(value, arena, &body, error)) ||
+             error_context(error, "--map");
+    body.own_props = batch->own_props;
+    if (ok && !(ok = keep_body(loop, gathering, body, error)) && binding->map)
+        ok = error_context(error, "--map");
+    if (!ok)
+        sequences_give_back(&loop->sequences, loop->journal, drawn);
+    return ok;
+}
+
+static bool keep_bytes(struct loop *loop, struct gathering *gathering, struct body bytes,
+                       struct error *error)
+{
+    struct message body = {.body = bytes};
+
+    return body_detect(&body.body, &body.format, error) &&
+           finish_batch(loop, gathering, body, error);
 }
 
 static void start_through(struct delivery *delivery, struct gathering *gathering)
@@ -268,8 +313,10 @@ static bool build(struct delivery *delivery, struct gathering *gathering, struct
 {
     struct loop *loop = delivery->consumer.loop;
 
-    if (gathering->binding->map)
-        return map_members(loop, gathering, error);
+    if (gathering->binding->map) {
+        buffer_add_byte(&gathering->text, ']');
+        return finish_batch(loop, gathering, (struct message){0}, error);
+    }
     if (gathering->command.supervisor)
         return gathering->command.pid || end_through(loop, gathering, error);
     if (!file_write(gathering->file, buffer_span(&gathering->text)))

@@ -188,9 +188,10 @@ struct expression *parser_call(struct expr_parser *parser, struct span name, siz
     if (span_is(name, "delivered") && !parser->syntax->delivered)
         return parser_fail(parser, start, "delivered() belongs in a compensation block");
     if (span_is(name, "sequence") && !parser->syntax->sequence)
-        return parser_fail(parser, start,
-                           "sequence() belongs where its value is stored: in a flow's set, send or "
-                           "publish, outside any atomic scope, or in the map of --gather");
+        return parser_fail(
+            parser, start,
+            "sequence() belongs where its value is stored: in a flow's set, send or "
+            "publish, outside any atomic scope, or in the --map or --promote of --gather");
     struct expression *node = parse_list(parser, EXPRESSION_CALL, start, ')');
     if (!node)
         return NULL;

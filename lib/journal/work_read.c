@@ -72,6 +72,9 @@ static struct message *find_messages(struct journal *journal, const struct work 
     }
     messages->body = other->body;
     messages->format = other->format;
+    /* A batch's properties are worked out with its body, and are stored with it. */
+    if (work->flags & WORK_BATCH)
+        messages->own_props = other->own_props;
     return messages;
 }
 

@@ -70,6 +70,8 @@ const struct option_row port_options[] = {
      SETTING_THROUGH},
     {"require", 0, OPTION_LIST, PORT(requires), "EXPR",
      "gather: suspend a member unless this is true", SETTING_REQUIRE},
+    {"promote", 0, OPTION_LIST, PORT(promotes), "NAME=EXPR", "gather: give each batch a property",
+     SETTING_PROMOTE},
     {"at", 0, OPTION_TEXT, PORT(at), "CALENDAR", "gather: cut batches off at these times",
      SETTING_AT},
     {0},

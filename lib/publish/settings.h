@@ -37,8 +37,9 @@ struct port {
     const char *window;
     int64_t batch;
     bool gather;
-    const char *through; /* these three are only for a port that gathers */
+    const char *through; /* these four are only for a port that gathers */
     struct words requires;
+    struct words promotes;
     const char *at;
     struct span sink_options; /* packed, since only each sink knows its own */
 

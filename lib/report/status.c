@@ -58,6 +58,48 @@ const char *status_word(struct journal *journal, const struct work *work)
                                        : phrase_of_delivery(journal, work).word;
 }
 
+static void add_batch(struct journal *journal, const struct work *member, struct buffer *to)
+{
+    SCOPED_ARENA arena = {0};
+    struct work batch;
+
+    if (work_find(journal, ref_make(ref_queue(member->ref), member->due), &batch, &arena) &&
+        work_is_stuck(batch.status))
+        buffer_printf(to, "; its batch, %lld, is %s; poison-check%s shows how to repair it",
+                      (long long)member->due, status_word(journal, &batch),
+                      journal_box_option(journal));
+    else
+        buffer_printf(to, "; it will be delivered as part of batch %lld", (long long)member->due);
+}
+
+/* False if neither the port's --at nor its --window holds this due work back. */
+static bool add_calendar(struct journal *journal, const struct queue *queue,
+                         const struct work *work, struct buffer *to)
+{
+    int64_t now = clock_now(), since = MAX(work->since, work->due);
+    SCOPED_ARENA arena = {0};
+    struct settings settings;
+    struct chunk chunk;
+
+    queue_settings(queue, &settings, &arena);
+    /* A message that the port adopted counts from when it was stored. */
+    if (work->status == WORK_READY && ref_message(work->ref) < queue->start &&
+        work->attempts == 0 && chunk_find(journal, ref_message(work->ref), &chunk, &arena))
+        since = chunk.at;
+    struct port cut = {.at = work->flags & WORK_BATCH ? NULL : settings.port.at};
+    int64_t cut_off = cut.at ? MAX(port_first_chance(&cut, since), now) : now;
+    int64_t chance = port_first_chance(&(struct port){.window = settings.port.window}, cut_off);
+    if (chance <= now)
+        return false;
+    buffer_printf(to, "; it waits for the %s of %s", chance > cut_off ? "hours" : "cut-off",
+                  queue->name);
+    if (chance != NEVER) {
+        buffer_add_text(to, ", until ");
+        clock_add_instant(to, chance);
+    }
+    return true;
+}
+
 static void add_outlook(struct journal *journal, const struct queue *queue, const struct work *work,
                         struct buffer *to)
 {
@@ -70,7 +112,7 @@ static void add_outlook(struct journal *journal, const struct queue *queue, cons
     } else if (work_is_stuck(work->status) || work_has_ended(work->status)) {
         buffer_printf(to, "; poison-check%s shows how to repair it", journal_box_option(journal));
     } else if (work->status == WORK_GATHERED) {
-        buffer_printf(to, "; it will be delivered as part of batch %lld", (long long)work->due);
+        add_batch(journal, work, to);
     } else if (queue->paused) {
         buffer_printf(to, "; %s is paused", queue->name);
     } else if (timed && work->due > clock_now()) {
@@ -83,7 +125,8 @@ static void add_outlook(struct journal *journal, const struct queue *queue, cons
     } else if (queue->outage.since) {
         buffer_printf(to, "; the destination of %s is unavailable", queue->name);
     } else if (timed || work->status == WORK_READY || finding_is_abandoned(journal, work)) {
-        buffer_printf(to, "; it continues when %s next runs", tools[queue->kind]);
+        if (!add_calendar(journal, queue, work, to))
+            buffer_printf(to, "; it continues when %s next runs", tools[queue->kind]);
     }
 }
 

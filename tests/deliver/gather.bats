@@ -229,3 +229,69 @@ END
     assert_equal "$(jq .n got | xargs)" '1 2 1 2'
     poison-check
 }
+
+@test "--promote numbers the files with no gap, whether a batch is held or its delivery repeated" {
+    put_lines out '{"n":1}' '{"n":"x"}'
+    send 1 out --gather --promote 'n=sequence("file")' --promote 'name="P" ++ pad(@n, -3, "0")' \
+        --promote 'count=length(.)' --map '[@n, sum(.[].n)]' --to 'file:out/{@name}-{@count}'
+    send 0 out --declare --map '[@n, .[0].n]'
+    poison-check -q --resume --all
+    mv out away
+    send 0
+    mv away out
+    send 0 --wait --fast-forward
+    put_lines out '{"n":3}'
+    send 0
+    assert_equal "$(cd out && grep -r . -- * | xargs)" 'P001-2:[1,1] P002-1:[2,3]'
+    mbox-ctl verify
+}
+
+@test "--promote works with --through and in a flow's port, and a fault in it holds the batch" {
+    cat >f.flow <<'END'
+flow f
+port out file:out/{@n}.txt --gather --through 'tr a b' --promote 'n=sequence("file", 7)'
+receive m = f
+send $m to out
+END
+    echo a | mbox-put -t f | scope-run -q f.flow
+    send 0
+    assert_file out/7.txt b
+    echo aa | mbox-put -t f | scope-run -q
+    send 1 out --promote 'n=sequence("file") / 0'
+    assert_stuck '.reason | test("held: --promote n: ")' true
+    send 0 out --declare --promote 'n=sequence("file")'
+    poison-check -q --resume --all
+    send 0
+    assert_file out/8.txt bb
+    send 64 other --to file:out/ --promote n=1
+    send 64 other --to file:out/ --gather --promote 'sequence("file")'
+    send 65 other --to file:out/ --gather --promote 'n=('
+}
+
+@test "a trace says that a message waits for a cut-off or for hours, or is in a suspended batch" {
+    local later
+    later=$(date -u -d '+2 hours' +%R)
+    put_lines out '{"n":"x"}'
+    send 0 out --gather --at "$later UTC" --map 'sum(.[].n)' --to file:out/
+    run -0 mbox-trace --sent 1
+    assert_output --regexp "waits for the cut-off of out, until [0-9-]+T$later"
+    put_lines fax 1
+    send 0 fax --window "$later-$(date -u -d '+3 hours' +%R) UTC" --to file:fax/
+    run -0 mbox-trace --sent 2
+    assert_output --partial 'waits for the hours of fax'
+    export SAGABOX_CLOCK=+150m
+    run -0 mbox-trace --sent 1
+    assert_output --partial 'continues when mbox-send next runs'
+    send 1 out
+    run -0 mbox-trace --sent 1
+    assert_output --partial 'its batch, 3, is suspended'
+    run -1 mbox-ctl erase --where '@id == 1'
+    assert_output --partial '1@out: is in batch 3'
+}
+
+@test "erase does not ask a person to check the message that only stands for a batch" {
+    put_lines out '{"n":1}' '{"n":2}'
+    send 0 out --gather --map 'csv(.)' --to file:out/
+    run -0 mbox-ctl erase --where '.n == 1'
+    refute_output --partial 'not checked'
+}
