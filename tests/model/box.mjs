@@ -45,9 +45,12 @@ export class Box {
       this.stderr = "";
       await this.actOnBox(day);
       await this.actOnHistories();
-      await this.migrate();
+
+      // In every other round, messages have just reached the instances that are migrated.
+      if (day.number % 2 === 0) await this.migrate();
       await this.put(day.now, "");
       await this.put(day.now + DELAY, ` --delay ${DELAY}m`);
+      if (day.number % 2 === 1) await this.migrate();
       await this.runFlows(day);
       await this.readEffects();
       await this.readListings();
