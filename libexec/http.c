@@ -21,7 +21,7 @@ enum {
     MOST_UNWANTED = 1 << 16,
     MOST_CONNECTIONS_KEPT = 256,
     CONNECT_MILLISECONDS = 10000,
-    SHARES = 3,
+    SHARES = 8,
 };
 
 enum exchange_state {
