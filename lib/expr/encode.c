@@ -4,7 +4,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "base/calendar.h"
 #include "base/limit.h"
 #include "value/encoding.h"
 #include "value/json.h"
@@ -101,23 +100,6 @@ bool function_pad(const struct function_call *call, struct value *result, struct
         buffer_add(&padded, fill);
     buffer_add(&padded, span_after(text, before));
     return operand_of_buffer(VALUE_TEXT, &padded, call->arena, result, error);
-}
-
-bool function_format_date(const struct function_call *call, struct value *result,
-                          struct error *error)
-{
-    SCOPED_BUFFER text = {0};
-    struct zone zone = {0};
-    int64_t instant;
-
-    if (!value_to_instant(call->arguments[0], call->arena, &instant, error) ||
-        (call->arguments[2].kind != VALUE_NULL &&
-         !zone_parse(call->arguments[2].text, &zone, error)))
-        return false;
-    if (!calendar_format(&text, &zone, instant, arena_text(call->arena, call->arguments[1].text)))
-        return operand_fault(call->arguments[1],
-                             "has %Z, %s, a width or a last %, which cannot be written", error);
-    return operand_of_buffer(VALUE_TEXT, &text, call->arena, result, error);
 }
 
 bool function_base64(const struct function_call *call, struct value *result, struct error *error)

@@ -40,4 +40,4 @@ bool encode_check_layout(const char *path, struct error *error);
 function_apply function_segments, function_loops, function_ack;
 function_apply function_x12, function_edifact, function_hl7;
 function_apply function_csv, function_xml, function_fixed;
-function_apply function_format_date, function_substr, function_pad, function_base64;
+function_apply function_substr, function_pad, function_base64;

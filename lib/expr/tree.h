@@ -139,7 +139,7 @@ typedef bool function_apply(const struct function_call *call, struct value *resu
                             struct error *error);
 
 /* These are in function_time.c. */
-function_apply function_date, function_next, function_now;
+function_apply function_date, function_format_date, function_next, function_now;
 
 enum parameter {
     PARAMETER_NONE,

@@ -40,6 +40,27 @@ load ../lib/edi
     assert_fault 'format_date("1.7.2027", "%F")' 'not an instant'
 }
 
+@test "a zone that is written out in a date's format is the default, and not the host's zone" {
+    export TZ=EST5
+    local mark t='{"t":"2027-07-01T01:30:00Z"}'
+    for mark in Z .000Z ' UTC' ' (GMT)' +00:00 ' +0000'; do
+        assert_value "format_date(.t, '%F %T$mark')" "2027-07-01 01:30:00$mark" "$t"
+        assert_value "date('2027-07-01 01:30${mark#.000}', '%F %R${mark#.000}')" 2027-07-01T01:30:00.000Z
+    done
+    assert_value 'date("2027-07-01 01:30 GMT+02:00", "%F %R GMT+02:00")' 2027-07-01T01:30:00.000+02:00
+    assert_value 'format_date(.t, "%R-03:00")' 22:30-03:00 "$t"
+    assert_value 'date("2027-07-01 01:30Z", "%F %RZ", "+02:00")' 2027-07-01T01:30:00.000+02:00
+    assert_value '[format_date(.t, $f) for f in ["Z-%H", "%H.ZIP", "%H GMT%z", "%H-0001"]]' \
+        '["Z-20","20.ZIP","20 GMT-0500","20-0001"]' "$t"
+}
+
+@test "format_date refuses a conversion that it does not know, and does not copy it" {
+    local conversion
+    for conversion in %:z %f %N %L; do
+        assert_fault "format_date(now(), '%T$conversion')" 'cannot be written'
+    done
+}
+
 @test "base64 takes a text, or a body byte for byte" {
     assert_value 'base64("Å")' 'w4U='
     printf '\xff\0\n' >binary
