@@ -451,7 +451,7 @@ bool script_locate(struct script *script, const struct script_call *call, struct
         script->fast_forward |= script->around.fast_forward;
         script_identify(script, script->around.ref);
     }
-    if (periodic && key && *key && !script_check_periodic(script, call, error))
+    if (periodic && !script_check_periodic(script, call, error))
         return false;
     /*
      * A call with --every is a job of its own, even inside another script, unless that script is

@@ -42,6 +42,16 @@ static bool period_is_shared(int64_t first, int64_t second, int64_t length)
 bool script_check_periodic(struct script *script, const struct script_call *call,
                            struct error *error)
 {
+    const char *key = getenv("SAGABOX_KEY");
+
+    if (getenv("SAGABOX_WORKER"))
+        return error_set(error, STATUS_USAGE,
+                         "%s: --every cannot be given to a job that a worker starts, since it "
+                         "would skip the work of all but one message in each period; name the job "
+                         "after the request's key, or see sagabox-script(7) to share one job",
+                         call->name);
+    if (!key || !*key)
+        return true;
     if (script->nested) {
         const struct message *job =
             messages_find(script->journal, ref_message(script->ref), 1, false, &script->arena);

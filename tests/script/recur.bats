@@ -151,6 +151,23 @@ ticks() {
     assert [ ! -e starts ]
 }
 
+@test "--every is refused for a worker of mbox-sub, unless the worker means to share the job" {
+    script worker <<'END'
+while read -r request; do
+    env -u SAGABOX_WORKER scope-run login --every 1d -- note login </dev/null >&2
+    status=0
+    scope-run work --every 1d -- note work </dev/null >&2 || status=$?
+    printf '%s\n' "$request" | jq -c "{key, status: $status}"
+done
+END
+    mbox-sub a --retry 0 --declare
+    printf '%s\n' 1 2 | mbox-put -q -t a --split lines
+    run -1 --separate-stderr mbox-sub a --worker -- ./worker
+    assert_stderr 'work: --every cannot be given to a job that a worker starts'
+    assert_needs_attention 1@a 2@a
+    assert_did login
+}
+
 @test "handlers can share a job with --every on purpose" {
     printf '%s\n' 1 2 | mbox-put -q -t a --split lines
     script handler <<'END'
