@@ -248,6 +248,9 @@ static void start(struct worker *worker)
     worker->command.input = ends[0];
     worker->input = (struct watch){ends[1], true, send_some, worker};
     worker->running = true;
+    /* A user's worker has no SAGABOX_KEY, so this tells scope-run that it works for messages. */
+    if (worker->hear == hear)
+        command_set(&worker->command, "SAGABOX_WORKER", SPAN("1"));
     command_start(worker->supervisor, &worker->command);
     file_close(&ends[0]);
 }

@@ -201,7 +201,11 @@ bool mend_prepare(struct mending *mending, struct repair_target *target, struct 
         return false;
     if (!replaces && !rereads)
         return true;
-    const struct message *message = chunk_cache_get(&mending->chunk_cache, ref_message(work->ref));
+    /* A batch's properties are stored with its body, and not with the message that stands for it.
+     */
+    bool is_built = (work->flags & WORK_BATCH) && work->substitute;
+    const struct message *message = chunk_cache_get(
+        &mending->chunk_cache, is_built ? work->substitute : ref_message(work->ref));
     if (!message) {
         journal_damaged(mending->journal, "the message of some work");
         return journal_check(mending->journal, error);

@@ -122,8 +122,8 @@ enum entrance { ENTRANCE_RUN, ENTRANCE_REPLAY, ENTRANCE_STUCK };
 bool script_locate(struct script *script, const struct script_call *call, struct error *error);
 
 /*
- * For a call with --every. Fails if the call is made for a message: by its handler, by a worker of
- * mbox-sub, or by a job that one of those has started.
+ * For a call with --every. Fails if the call is made for a message: by its handler, by a worker,
+ * or by a job that one of those has started.
  */
 bool script_check_periodic(struct script *script, const struct script_call *call,
                            struct error *error);

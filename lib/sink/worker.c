@@ -1,5 +1,4 @@
 /* mbox-sub --worker: each delivery is a request to one long-lived command. */
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -54,11 +53,6 @@ static void start(struct batch *batch)
                                 .context = batch};
     batch->command = arena_take(&batch->arena, sizeof *batch->command);
     *batch->command = (struct command){.cause = item->ref, .hops = message->hops + 1};
-    /*
-     * A worker has no SAGABOX_KEY, so this is how scope-run knows that it works for messages. The
-     * worker is this process's only command, and inherits the variable when a request starts it.
-     */
-    setenv("SAGABOX_WORKER", "1", false);
     worker_ask(batch->sink->worker, request, buffer_span(&members));
 }
 

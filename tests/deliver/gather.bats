@@ -246,6 +246,16 @@ END
     mbox-ctl verify
 }
 
+@test "a batch whose body is replaced keeps its number" {
+    put_lines out '{"n":1}'
+    mkdir out && touch out/1
+    send 1 out --gather --retry 0 --promote 'n=sequence("file")' --to 'file:out/{@n}'
+    rm out/1
+    echo mended | poison-check -q --replace - 2@out
+    send 0
+    assert_file out/1 mended
+}
+
 @test "--promote works with --through and in a flow's port, and a fault in it holds the batch" {
     cat >f.flow <<'END'
 flow f

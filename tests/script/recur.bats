@@ -166,6 +166,10 @@ END
     assert_stderr 'work: --every cannot be given to a job that a worker starts'
     assert_needs_attention 1@a 2@a
     assert_did login
+    printf '%s\n' 'flow f' 'worker w ./worker' 'receive m = f' 'run w go' >f.flow
+    mbox-put -q -t f <<<1
+    run -1 --separate-stderr scope-run f.flow
+    assert_stderr 'work: --every cannot be given to a job that a worker starts'
 }
 
 @test "handlers can share a job with --every on purpose" {
