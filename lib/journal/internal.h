@@ -204,6 +204,13 @@ const struct chunk *chunk_in_use(struct journal *journal, int64_t id);
 struct message *messages_of_work(struct journal *journal, const struct work *work, bool load,
                                  struct arena *arena);
 
+/*
+ * expiry.c. These take the expiry from work whose messages a person has asked for again. The first
+ * is for one message that is about to be stored, and the second for a row that has just been.
+ */
+void expiry_review(struct journal *journal, struct work *work);
+void expiry_review_stored(struct journal *journal, const struct work *work);
+
 void owner_resign(struct journal *journal);
 void routes_next_generation(struct journal *journal);
 

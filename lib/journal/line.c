@@ -216,6 +216,7 @@ void work_enqueue(struct journal *journal, struct work *work)
 {
     lines_admit(journal, work, 1);
     work_insert_untried(journal, work, 1);
+    expiry_review_stored(journal, work);
 }
 
 void work_join_line(struct journal *journal, struct work *work, struct span key)

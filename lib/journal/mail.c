@@ -376,6 +376,8 @@ void work_enqueue_all(struct journal *journal, struct work *works, size_t count,
 
     lines_admit(journal, works, count);
     for (struct work *work = works; work < works + count; work++) {
+        if (late)
+            expiry_review(journal, work);
         if (work->reply_keys.size == 0)
             continue;
         has_replies = true;
