@@ -45,14 +45,18 @@ static bool terminate(struct journal *journal, struct work *work, struct span re
     return instance_type_of(work->ref)->terminate(journal, work, reason, dry, error);
 }
 
+static bool is_undone(const struct work *work)
+{
+    return (work->flags & WORK_SPENT) || work->status == WORK_COMPENSATED;
+}
+
 /* Resumes or restarts an instance, as the action and its state call for. */
 static bool revive(struct journal *journal, enum action action, struct work *work, bool dry,
                    struct error *error)
 {
     const struct instance_type *type = instance_type_of(work->ref);
-    bool undone = (work->flags & WORK_SPENT) || work->status == WORK_COMPENSATED;
 
-    if (action == ACTION_RESTART || (action == ACTION_REPLACE && undone))
+    if (action == ACTION_RESTART || (action == ACTION_REPLACE && is_undone(work)))
         return type->restart(journal, work, dry, error);
     /* An orphan is due as soon as its dead owner has been cleared away. */
     if (action == ACTION_RESUME && work->status == WORK_READY)
@@ -371,12 +375,18 @@ static bool mend_instance(struct mending *mending, const struct repair_target *t
                           struct work *work, struct error *error)
 {
     enum action action = mending->repair->action;
+    SCOPED_ARENA arena = {0};
 
     if (action == ACTION_DISCARD || action == ACTION_TERMINATE)
         return mend_terminate(mending->journal, work, mending->signature, error);
     if (action == ACTION_REPLACE)
         substitute(mending, target, work);
-    if (!revive(mending->journal, action, work, false, error))
+    if (action == ACTION_REPLACE && !is_undone(work) &&
+        !instance_type_of(work->ref)->accept_correction(mending->journal, work, &arena, error))
+        return false;
+    bool ok = revive(mending->journal, action, work, false, error);
+    work->key = (struct span){0}; /* It may be in the arena. */
+    if (!ok)
         return false;
     log_action(mending, target, (struct span){0});
     return true;

@@ -53,6 +53,14 @@ struct instance_type {
     bool (*confirm)(struct journal *journal, const struct work *work,
                     const struct undo_record *record, struct error *error);
 
+    /*
+     * In a transaction, before an instance is resumed with a new `substitute`: moves it to the
+     * convoy of the corrected message, or fails if it cannot go there. The work's new key is kept
+     * in the arena. Only a type that is message_driven has this.
+     */
+    bool (*accept_correction)(struct journal *journal, struct work *work, struct arena *arena,
+                              struct error *error);
+
     /* Whether an instance that has stopped would go on from this step in doubt. */
     bool (*has_stopped_at)(struct journal *journal, const struct work *work,
                            const struct undo_record *record);

@@ -70,3 +70,109 @@ assert_sound() {
     scope-run
     assert_did 1 2
 }
+
+@test "an instance whose convoy key is corrected becomes the instance of the new key" {
+    write 'receive a = f by .k' 'run note $a.n' 'receive b = f by .k' 'run note got $a.n $b.n'
+    touch fail-a
+    put '{"k":1,"n":"a"}'
+    put '{"k":1,"n":"b"}'
+    run -1 scope-run f.flow
+    put '{"k":2,"n":"c"}'
+    correct '{"k":2,"n":"A"}'
+    scope-run
+    put '{"k":1,"n":"d"}'
+    scope-run
+    assert_equal "$(sort did | grep got | paste -sd,)" 'got A c,got b d'
+    assert_sound
+}
+
+@test "a correction is refused if its convoy key is missing, or belongs to another instance" {
+    write 'receive a = f by .k' 'run note $a.n' 'receive b = f by .k'
+    touch fail-a
+    put '{"k":1,"n":"a"}'
+    put '{"k":2,"n":"b"}'
+    run -1 scope-run f.flow
+    run -1 correct '{"n":"A"}'
+    assert_output --partial 'has no convoy key'
+    run -1 correct '{"k":2,"n":"A"}'
+    assert_output --partial 'another instance or an older message has'
+    correct '{"k":1,"n":"A"}'
+    scope-run
+    did A
+    assert_sound
+}
+
+@test "or if the instance has received a message by the old key, until it is compensated" {
+    write parallel branch 'receive a = paid by .k' branch 'receive b = packed by .k' end \
+        'run note $a.n $b.n'
+    touch fail-a
+    put '{"k":1,"n":"a"}' paid
+    put '{"k":1,"n":"b"}' packed
+    run -1 scope-run f.flow
+    run -1 correct '{"k":2,"n":"A"}'
+    assert_output --partial 'compensate it first'
+    compensate f/1
+    correct '{"k":2,"n":"A"}'
+    put '{"k":2,"n":"B"}' packed
+    put '{"k":1,"n":"c"}' paid
+    scope-run
+    assert_equal "$(LC_ALL=C sort did | paste -sd,)" 'A B,a b,c b'
+    assert_sound
+}
+
+# Leaves f/1 suspended, for a message of the type refund.
+failed_refund() {
+    write listen 'on receive m = order' 'run note order' 'on receive m = refund where .n > 0' \
+        'run note refund' end
+    touch fail-refund
+    put '{"n":1}' refund
+    run -1 scope-run f.flow
+    rm fail-refund
+}
+
+@test "an instance is not restarted if none of several opening receives takes its message" {
+    failed_refund
+    cp f.flow first
+    for edit in 's/= refund/= gift/' 's/> 0/> 1/' '/^listen/d; /refund/d; /^end/d; s/^on //'; do
+        sed "$edit" first >f.flow
+        scope-run --declare f.flow
+        run -1 poison-check --restart f/1
+        assert_output --partial 'no receive that starts the newest version takes its message'
+    done
+    cp first f.flow
+    scope-run --declare f.flow
+    poison-check -q --restart f/1
+    scope-run
+    assert_did refund refund
+}
+
+@test "one that was restarted before its type left the opening is suspended" {
+    failed_refund
+    cp f.flow first
+    poison-check -q --restart f/1
+    write parallel branch 'receive a = order by .n' branch 'receive b = gift by .n' end
+    run -1 scope-run f.flow
+    assert_output --partial 'takes the type refund'
+    run -1 poison-check --restart f/1
+    cp first f.flow
+    scope-run --declare f.flow
+    poison-check -q --restart f/1
+    sed 's/= refund/= gift/' first >f.flow
+    run -1 scope-run f.flow
+    cp first f.flow
+    scope-run --declare f.flow
+    poison-check -q --restart f/1
+    scope-run
+    assert_did refund refund
+}
+
+@test "a flow with one opening receive restarts an instance whatever that now takes" {
+    flow <<<'throw no'
+    put '{}'
+    run -1 scope-run f.flow
+    write 'receive m = renamed' 'run note ran'
+    scope-run --declare f.flow
+    poison-check -q --restart f/1
+    scope-run
+    assert_did ran
+}

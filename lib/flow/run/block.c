@@ -109,11 +109,15 @@ void block_for(struct thread *thread)
 
 void block_parallel(struct thread *thread)
 {
+    bool opens = thread->statement == thread->variables->program->flow->opening;
+
+    if (opens && !opening_check(thread))
+        return;
     thread_push(thread, FRAME_FORK, thread->statement);
     for (const struct statement *branch = thread->statement->body; branch; branch = branch->next)
         thread_enter(thread_new(thread->instance, thread), branch);
     /* One branch has its message already, and the others will wait for theirs. */
-    if (thread->statement == thread->variables->program->flow->opening)
+    if (opens)
         opening_execute(thread);
     block_join(thread);
 }

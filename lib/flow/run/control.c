@@ -123,14 +123,7 @@ static bool abandon(struct stored_instance *stored, const struct work *work, boo
     return true;
 }
 
-/* The refs of the replies that an instance has received since it last started. */
-struct received {
-    int64_t *refs;
-    size_t count;
-};
-
-static bool find_received(struct journal *journal, const struct work *work,
-                          struct received *received, struct error *error)
+void received_list(struct journal *journal, const struct work *work, struct received *received)
 {
     SCOPED_ARENA arena = {0};
     struct event event;
@@ -145,6 +138,12 @@ static bool find_received(struct journal *journal, const struct work *work,
                 *APPEND(received->refs, received->count) = event_other(&event, work->ref);
         }
     }
+}
+
+static bool find_received(struct journal *journal, const struct work *work,
+                          struct received *received, struct error *error)
+{
+    received_list(journal, work, received);
     for (size_t i = 0; i < received->count; i++)
         if (!chunk_has_body(journal, ref_message(received->refs[i])))
             return work_refuse(
@@ -209,6 +208,10 @@ static bool restart(struct journal *journal, struct work *work, bool dry, struct
               (!message_is_purged(&stored.instance->message) ||
                work_refuse(journal, work, error, STATUS_ATTENTION,
                            "it is too late to restart it: its message has been purged")) &&
+              (opening_takes_again(stored.instance) ||
+               work_refuse(journal, work, error, STATUS_ATTENTION,
+                           "no receive that starts the newest version takes its message; deploy "
+                           "one that does, or give up with --discard")) &&
               find_received(journal, work, &received, error) && abandon(&stored, work, dry, error);
     if (ok && !dry) {
         struct instance *instance = stored.instance;
@@ -436,6 +439,7 @@ const struct instance_type flow_instance_type = {.message_driven = true,
                                                  .plan = flow_plan_compensation,
                                                  .resume = resume,
                                                  .restart = restart,
+                                                 .accept_correction = flow_accept_correction,
                                                  .terminate = terminate,
                                                  .confirm = confirm,
                                                  .has_stopped_at = has_stopped_at};

@@ -29,6 +29,19 @@ bool flow_plan_compensation(struct journal *journal, int64_t ref, const struct o
 bool flow_compensate(struct loop *loop, int64_t ref, const struct order *order,
                      struct error *error);
 
+/* The accept_correction of flow_instance_type. */
+bool flow_accept_correction(struct journal *journal, struct work *work, struct arena *arena,
+                            struct error *error);
+
+/* The refs of the replies that an instance has received since it last started. */
+struct received {
+    int64_t *refs;
+    size_t count;
+};
+
+/* Fills a zeroed list, whose refs the caller frees. */
+void received_list(struct journal *journal, const struct work *work, struct received *received);
+
 /* An instance that is read from its row to be looked at or changed, but not run. */
 struct stored_instance {
     struct engine engine;

@@ -125,6 +125,21 @@ void questions_close(struct instance *instance, const struct work *work);
 const struct statement *opening_choose(struct thread *thread);
 void opening_execute(struct thread *thread); /* a `parallel` must have made its branches */
 
+/* The opening receive that gets a message, which may be NULL, and whether that one matches it. */
+const struct statement *opening_for(struct engine *engine, const struct program *program,
+                                    const struct message *message);
+bool opening_has_receive(struct engine *engine, const struct program *program,
+                         const struct message *message);
+
+/*
+ * Where a flow opens with several receives, a restarted instance must not run the statements that
+ * are meant for another kind of message. opening_takes_again says whether the newest version has a
+ * receive for the instance's message. The flow may change again before the instance runs, so
+ * opening_check is called before the opening. If that returns false, it has suspended the thread.
+ */
+bool opening_takes_again(struct instance *instance);
+bool opening_check(struct thread *thread);
+
 /* Whether a message has the type that began the instance, or one that its parallel convoy needs. */
 bool opening_has_type(struct thread *thread, const struct message *message);
 

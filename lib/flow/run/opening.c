@@ -6,25 +6,24 @@
 #include "journal/queue.h"
 
 /* The first opening receive, from this one on, that takes the message's type; or NULL. */
-static const struct statement *first_of_type(struct thread *thread, const struct statement *receive,
+static const struct statement *first_of_type(struct engine *engine, const struct statement *receive,
                                              const struct message *message)
 {
-    const char *type = arena_text(&thread->instance->engine->scratch, message->type);
+    const char *type = arena_text(&engine->scratch, message->type);
 
-    while (receive && !type_matches(receive->name, type))
+    while (receive && !(receive->name && type_matches(receive->name, type)))
         receive = receive->next_opener;
     return receive;
 }
 
 /* A `where` that faults rejects the message, as it did when the message was routed. */
-static bool accepts(struct thread *thread, const struct statement *receive,
-                    const struct message *message)
+static bool accepts(struct engine *engine, const struct program *program,
+                    const struct statement *receive, const struct message *message)
 {
-    struct engine *engine = thread->instance->engine;
     struct evaluation evaluation = {.arena = &engine->scratch,
                                     .subject = message,
                                     .filter = true,
-                                    .directory = thread->variables->program->directory};
+                                    .directory = program->directory};
     struct value value;
     struct error error;
     bool truth = true;
@@ -37,21 +36,87 @@ static bool accepts(struct thread *thread, const struct statement *receive,
     return false;
 }
 
+/* The first opening receive whose type and `where` match the message; or NULL. */
+static const struct statement *find_taker(struct engine *engine, const struct program *program,
+                                          const struct message *message)
+{
+    const struct statement *receive = first_of_type(engine, program->flow->activation, message);
+
+    while (receive && !accepts(engine, program, receive, message))
+        receive = first_of_type(engine, receive->next_opener, message);
+    return receive;
+}
+
+bool opening_has_receive(struct engine *engine, const struct program *program,
+                         const struct message *message)
+{
+    return find_taker(engine, program, message);
+}
+
+const struct statement *opening_for(struct engine *engine, const struct program *program,
+                                    const struct message *message)
+{
+    const struct statement *first = program->flow->activation;
+
+    if (!first->next_opener || !message)
+        return first;
+    const struct statement *receive = find_taker(engine, program, message);
+
+    receive = receive ? receive : first_of_type(engine, first, message);
+    return receive ? receive : first;
+}
+
 const struct statement *opening_choose(struct thread *thread)
 {
-    const struct statement *first = thread->variables->program->flow->activation;
+    const struct program *program = thread->variables->program;
 
-    if (!first->next_opener)
-        return first;
+    if (!program->flow->activation->next_opener)
+        return program->flow->activation;
     struct value input = datum_value(thread->instance, thread->variables->input);
-    const struct message *message = input.kind == VALUE_MESSAGE ? input.message : NULL;
-    const struct statement *typed = message ? first_of_type(thread, first, message) : NULL;
 
-    for (const struct statement *receive = typed; receive;
-         receive = first_of_type(thread, receive->next_opener, message))
-        if (accepts(thread, receive, message))
-            return receive;
-    return typed ? typed : first;
+    return opening_for(thread->instance->engine, program,
+                       input.kind == VALUE_MESSAGE ? input.message : NULL);
+}
+
+/* Whether the instance's message was addressed to its flow, as by `start`, and not routed there. */
+static bool is_addressed(struct instance *instance)
+{
+    SCOPED_ARENA arena = {0};
+    struct chunk_head head;
+    struct chunk chunk;
+
+    return chunk_find(instance->engine->journal, instance->message.id, &chunk, &arena) &&
+           chunk_unpack_head(&chunk, &head) && head.port.size > 0;
+}
+
+bool opening_takes_again(struct instance *instance)
+{
+    struct engine *engine = instance->engine;
+    int64_t queue = ref_queue(instance->work.ref);
+    const struct program *old = program_get(&engine->programs, queue, instance->work.version);
+    const struct program *new = program_get(&engine->programs, queue, 0);
+
+    if (!old || !new || !new->flow->activation->name ||
+        (!old->flow->activation->next_opener && !new->flow->activation->next_opener))
+        return true;
+    return find_taker(engine, new, &instance->message) ||
+           (is_addressed(instance) && !find_taker(engine, old, &instance->message));
+}
+
+bool opening_check(struct thread *thread)
+{
+    struct instance *instance = thread->instance;
+    const struct program *program = thread->variables->program;
+    const struct statement *first = program->flow->activation;
+
+    if (!first->next_opener || program->queue != ref_queue(instance->work.ref) ||
+        first_of_type(instance->engine, first, &instance->message) || is_addressed(instance))
+        return true;
+    fault_suspend(thread,
+                  "no receive that starts this version takes the type %.*s; deploy one that does, "
+                  "and --restart the instance",
+                  SPAN_ARGS(instance->message.type));
+    return false;
 }
 
 void opening_execute(struct thread *thread)
@@ -77,7 +142,8 @@ bool opening_has_type(struct thread *thread, const struct message *message)
     const struct flow *flow = thread->variables->program->flow;
 
     return span_equal(message->type, thread->instance->message.type) ||
-           (flow_starts_from_all(flow) && first_of_type(thread, flow->activation, message));
+           (flow_starts_from_all(flow) &&
+            first_of_type(thread->instance->engine, flow->activation, message));
 }
 
 /*

@@ -238,10 +238,10 @@ static bool begin_wait(struct thread *thread, const struct statement *kept)
 
 void wait_execute(struct thread *thread)
 {
-    if (thread->statement == thread->variables->program->flow->opening)
-        opening_execute(thread);
-    else
+    if (thread->statement != thread->variables->program->flow->opening)
         begin_wait(thread, NULL);
+    else if (opening_check(thread))
+        opening_execute(thread);
 }
 
 bool wait_renew(struct thread *thread, const struct statement *timer)
