@@ -7,7 +7,7 @@
 // A list may also have `paces`, which put all the moves of some branches first or last: that would
 // otherwise take a choice for each move that they pass. Its `halts` do the like for single moves,
 // which are made only when no other is left. With a `horizon`, its commits are ordered by the undos
-// that are seen in the rounds before that one.
+// that are seen in the rounds before that one. With `wasCut`, it leaves unfinished what it can.
 //
 // Changing one choice at a time fails where an earlier round needs several changes together, since
 // none of them gains anything alone. So as a last resort, earlier rounds are played at random.
@@ -47,6 +47,18 @@ function halted(options, halts) {
   return [...options.filter((move) => !isHalted(move)), ...options.filter(isHalted)];
 }
 
+// Puts last the ends that a kill has probably cut short: those of statements, and those of steps
+// that a later round repeats.
+function unfinished(options, later) {
+  const isRepeated = (move) =>
+    move?.isAskedAgain ||
+    (move?.key &&
+      later.some(({ seen }) =>
+        seen.effects.get(`${move.tag} step`)?.some(({ key }) => key === move.key),
+      ));
+  return [...options.filter((move) => !isRepeated(move)), ...options.filter(isRepeated)];
+}
+
 // Puts first the commit whose undo is seen last. `made` has the undos of the earlier commits.
 function foreseen(options, rounds, made) {
   const [first] = options;
@@ -75,10 +87,11 @@ function play(world, rounds, round, schedule, choices, improvise) {
     const stem = `${list} ${options.map((move) => move?.place)}`;
     const name = `${stem} ${(counts[stem] = (counts[stem] ?? 0) + 1)}`;
     if (improvise) (schedule[list] ??= { taken: {} }).taken[name] = improvise(options.length);
-    const { taken = {}, paces, halts, horizon } = schedule[list] ?? {};
+    const { taken = {}, paces, halts, horizon, wasCut } = schedule[list] ?? {};
     const paths = options.map((move) => move?.path);
     if (paces) options = paced(options, paces);
     if (horizon) options = foreseen(options, rounds.slice(round.number, horizon), made);
+    if (wasCut) options = unfinished(options, rounds.slice(round.number + 1, horizon));
     if (halts) options = halted(options, halts);
     const move = options[taken[name] ?? 0] ?? options[0];
     choices.push({ round: round.number, actor, list, name, paths, place: move?.place });
@@ -117,6 +130,7 @@ function* neighbours({ schedule, choices, wrong, world }, from) {
   for (const [list, choices] of groupedByList(candidates)) {
     const { taken = {}, paces, halts, horizon } = schedule[list] ?? {};
     yield { ...schedule, [list]: { horizon: world.round.number + 1 } };
+    yield { ...schedule, [list]: { horizon: world.round.number + 1, wasCut: true } };
     for (const path of new Set(choices.flatMap(({ paths }) => paths)))
       for (const weight of path ? PACES : []) {
         const pace = { path, weight: weight * (1 + (paces?.length ?? 0)) };

@@ -53,7 +53,13 @@ function* attempts(statement, at) {
       once,
     };
     if (answer === undefined)
-      answer = yield { need: "outcome", once, commits: Boolean(undo), undo: undoOf(statement, at) };
+      answer = yield {
+        need: "outcome",
+        once,
+        tried,
+        commits: Boolean(undo),
+        undo: undoOf(statement, at),
+      };
     if (answer === "cut") {
       setDoubt(true);
       yield TURN;
@@ -103,8 +109,16 @@ export function* sql(statement, at) {
   yield { need: "effect", channel: "sql", text, isAskedAgain };
 
   // It has committed, even if it is now cut short.
-  yield { need: "outcome", commits: true, isAskedAgain, undo: undoOf(statement, at) };
-  commitStep(statement, at);
+  const { instance } = at;
+  const answer = yield { need: "outcome", commits: true, isAskedAgain, undo: undoOf(statement, at) };
+  const record = commitStep(statement, at);
+
+  // After a kill, the instance may learn of the commit only when it goes on and asks again. The
+  // statement then takes its place among the undos.
+  if (answer === "cut" && record && instance.world.round.kills) {
+    yield { ...TURN, commits: true };
+    if (instance.world.choose([false, true])) record.began = record.time = ++instance.clock;
+  }
   yield* finishQuery(statement, at, text);
 }
 

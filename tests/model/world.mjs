@@ -332,8 +332,10 @@ export class World {
     switch (wants.need) {
       case "turn":
         return [{ ...go(wants.answer), order: wants.stopsOthers ? ORDER.stopping : order }];
-      case "outcome":
-        return [{ ...go(), order, undo: wants.undo }, ...killed];
+      case "outcome": {
+        const { undo, tried, isAskedAgain } = wants;
+        return [{ ...go(), order, undo, key: tried?.key, isAskedAgain }, ...killed];
+      }
       case "effect": {
         const { channel, text, tried } = wants;
         // A kill may lose a line of the log, or repeat it.
