@@ -70,6 +70,7 @@ static bool check_answer(struct journal *journal, const struct answer *answer, s
                          struct error *error)
 {
     struct span reason;
+    struct work work;
 
     switch (answer->state) {
     case ANSWER_UNASKED:
@@ -82,12 +83,12 @@ static bool check_answer(struct journal *journal, const struct answer *answer, s
                          "how long bodies are kept",
                          answer->question);
     case ANSWER_FAILED:
+        if (!work_find(journal, answer->message->cause, &work, arena))
+            work = (struct work){0};
+        work.ref = answer->message->cause;
         return body_load(&answer->message->body, arena, &reason, error) &&
                error_set(
-                   error, STATUS_ATTENTION, "%s: %s%.*s",
-                   label_of(journal,
-                            &(struct work){.ref = answer->message->cause, .flags = WORK_INSTANCE},
-                            arena),
+                   error, STATUS_ATTENTION, "%s: %s%.*s", label_of(journal, &work, arena),
                    span_starts(reason, SPAN("failed: ")) ? "" : "failed: ", SPAN_ARGS(reason));
     default:
         return true;

@@ -2,6 +2,7 @@
 
 #include "base/pack.h"
 #include "journal/internal.h"
+#include "journal/log.h"
 #include "journal/name.h"
 
 /* One entry of the index covers NEIGHBOURS questions, so that a busy run adds few entries to it. */
@@ -97,14 +98,27 @@ static struct answer find_stored(struct journal *journal, int64_t question, stru
     return found.message ? found : (struct answer){question, ANSWER_PENDING, NULL};
 }
 
-/* Whether a person has set the work going again since it failed. */
-static bool has_resumed(struct journal *journal, int64_t ref)
+/*
+ * If a person has set a question's failed work going again, gives the question to wait for, or else
+ * 0. A reply has no work once an instance has taken it, so only its trail tells. A corrected reply
+ * is a new message, and is answered in its own name.
+ */
+static int64_t find_revival(struct journal *journal, int64_t question, int64_t ref)
 {
     SCOPED_ARENA arena = {0};
+    struct event event;
     struct work work;
+    int64_t revival = 0;
 
-    return work_find(journal, ref, &work, &arena) && work.status != WORK_SUSPENDED &&
-           !work_has_ended(work.status);
+    if (work_find(journal, ref, &work, &arena))
+        return work.status != WORK_SUSPENDED && !work_has_ended(work.status) ? question : 0;
+    for (struct log_entry entry = {0}; log_next(journal, ref, &entry, &arena); arena_reset(&arena))
+        for (struct span rest = entry.events; rest.size > 0 && event_unpack(&rest, &event);)
+            if (event.kind != EVENT_DELIVERED)
+                revival = event.kind == EVENT_RESUMED    ? question
+                          : event.kind == EVENT_REPLACED ? event.message
+                                                         : 0;
+    return revival;
 }
 
 struct answer answer_find(struct journal *journal, int64_t question, struct span asker,
@@ -117,7 +131,11 @@ struct answer answer_find(struct journal *journal, int64_t question, struct span
     if (!asked || asked->asker.size == 0 || (asker.size > 0 && !span_equal(asker, asked->asker)))
         return (struct answer){question, ANSWER_UNASKED, NULL};
     struct answer answer = find_stored(journal, question, arena);
-    if (answer.state == ANSWER_FAILED && has_resumed(journal, answer.message->cause))
+    int64_t revival =
+        answer.state == ANSWER_FAILED ? find_revival(journal, question, answer.message->cause) : 0;
+    if (revival > question)
+        return answer_find(journal, revival, asker, arena);
+    if (revival)
         return (struct answer){question, ANSWER_PENDING, NULL};
     if (answer.message && answer.state != ANSWER_EMPTY && message_is_purged(answer.message))
         answer.state = ANSWER_PURGED;

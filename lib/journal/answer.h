@@ -39,7 +39,10 @@ struct answer {
     const struct message *message;
 };
 
-/* How a question stands now. If `asker` is empty, a question of any asker is found. */
+/*
+ * How a question stands now. If `asker` is empty, a question of any asker is found. If a person has
+ * replaced the question with a new message, the result is about that message.
+ */
 struct answer answer_find(struct journal *journal, int64_t question, struct span asker,
                           struct arena *arena);
 

@@ -189,6 +189,7 @@ static struct answer find(struct server *server, struct http_request *request)
     struct answer answer =
         answer_find(journal, request->question, waiting_asker(request), &request->arena);
     journal_end_reading(journal);
+    request->question = answer.question;
     return answer;
 }
 

@@ -82,6 +82,33 @@ answers() {
     assert_output mended
 }
 
+@test "a question that was suspended as a reply is answered once it is corrected or resumed" {
+    printf '%s\n' 'flow g' 'receive a = a' 'receive b = f by .k = $a.k' 'delay 1h' \
+        'reply $b.k to $b' >g.flow
+    printf '%s\n' '{"k":1}' '{"k":2}' | mbox-put -q -t a --split lines
+    scope-run g.flow
+    run -1 ask '{}'
+    assert_output --partial 'mbox-put: 3@g: failed: key'
+    echo '{"k":1}' | poison-check --replace - 3
+    scope-run
+    leave '{}'
+
+    run -1 ask '{"key":2}'
+    printf '%s\n' 'flow g' 'receive a = a' 'receive b = f by .key = $a.k' 'delay 1h' \
+        'reply "resumed" to $b' >g.flow
+    scope-run g.flow
+    mbox-ctl migrate g/2
+    poison-check --resume --all
+    scope-run
+    leave '{"key":2}'
+
+    SAGABOX_CLOCK=+2h scope-run
+    run -0 ask '{}'
+    assert_output 1
+    run -0 ask '{"key":2}'
+    assert_output resumed
+}
+
 @test "a reply stands through a failure and a restart, and a second one goes nowhere" {
     flow <<<$'reply "first"\nreply "second"\nrun note step'
     touch fail-step
