@@ -127,6 +127,10 @@ function keepReply(tag) {
   return { name: "keep", command: "poison-check --resume", message: tag, apply };
 }
 
+// The model does not skip a step that sets a variable. After a kill it may take such a step for the
+// next one, which has no effect to show yet, so this goes by the name in the listing.
+const isPlainToSkip = ({ hasDoubtBehind, reason }) => !hasDoubtBehind && !/^v\d*: /.test(reason);
+
 // Picks a history's next action, or none, from those that suit the state that the model is in.
 export function chooseAction(random, history) {
   const { world } = history.explanation;
@@ -145,7 +149,7 @@ export function chooseAction(random, history) {
       if (
         suits(instance, world, history.style) &&
         (!instance.hasSendInDoubt || name === "terminate") &&
-        !(name === "skip" && world.round.seen.instances.get(instance.tag).hasDoubtBehind)
+        (name !== "skip" || isPlainToSkip(world.round.seen.instances.get(instance.tag)))
       )
         options.push([weight, () => onInstance(name, instance.tag, history.style)]);
   for (const { tag, key } of world.messages)
