@@ -74,7 +74,7 @@ bool head_read(struct http_request *request, struct MHD_Connection *connection, 
                        "Content-Length must be a number, and cannot be given with "
                        "Transfer-Encoding.");
     else if (coding.data && !field_is(coding, "chunked"))
-        request_refuse(request, MHD_HTTP_BAD_REQUEST, "Transfer-Encoding can only be chunked.");
+        request_refuse(request, MHD_HTTP_NOT_IMPLEMENTED, "Transfer-Encoding can only be chunked.");
     return !request->status;
 }
 

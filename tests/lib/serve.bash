@@ -4,6 +4,9 @@
 
 export no_proxy='*'
 
+# The start of a raw request.
+POST='POST /order HTTP/1.1\r\nHost: h\r\n'
+
 # serve OPTION...: sets $server to its process, and $url. Its stderr goes to the file `log`.
 serve() {
     serve_at 127.0.0.1:0 "$@"

@@ -5,8 +5,6 @@
 load ../lib/helper
 load ../lib/serve
 
-POST='POST /order HTTP/1.1\r\nHost: h\r\n'
-
 setup() {
     scratch_box
     mbox-sub order --declare
@@ -39,8 +37,7 @@ setup() {
     assert_raw 400 "${POST}Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"
     assert_raw 400 "${POST}Content-Length: 1\r\nContent-Length: 2\r\n\r\nxx"
     assert_raw 400 "${POST}Content-Length: -1\r\n\r\n"
-    # Newer versions of libmicrohttpd refuse this themselves, as not implemented.
-    assert_raw '400|501' "${POST}Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n"
+    assert_raw 501 "${POST}Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n"
     assert_stored a
     stop_serving
 }

@@ -5,8 +5,6 @@
 load ../lib/helper
 load ../lib/serve
 
-POST='POST /order HTTP/1.1\r\nHost: h\r\n'
-
 setup() {
     scratch_box
     mbox-sub order --declare
